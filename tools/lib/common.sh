@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# What every tool shares: paths, messages, packages and the cache. Source it.
+
+set -euo pipefail
+shopt -s inherit_errexit
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${VMM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/vmm}
+PATH=$PATH:/usr/sbin:/sbin
+export PYTHONDONTWRITEBYTECODE=1
+
+say() { echo "${tool:-${0##*/}}: $*" >&2; }
+
+die() {
+	say "$@"
+	exit 125
+}
+
+# quietly CMD...: shows CMD's output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1 </dev/null) && return
+	tail -n 60 <<<"$output" >&2
+	die "failed: $*"
+}
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_debian_12() {
+	grep -qx ID=debian /etc/os-release && grep -qx VERSION_CODENAME=bookworm /etc/os-release
+}
+
+# need PACKAGE...: installs those that are missing.
+need() {
+	local package installed missing=()
+	if ! is_debian_12; then
+		[[ -n ${VMM_HAVE_PACKAGES:-} ]] && return
+		say "this is not Debian 12. Install what your distribution calls these packages:"
+		echo "    $*" >&2
+		die "then run this again with VMM_HAVE_PACKAGES=1"
+	fi
+	installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+	for package; do
+		grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	say "installing ${missing[*]}"
+	((EUID == 0)) || command -v sudo >/dev/null || die "there is no sudo; install them as root"
+	quietly as_root apt-get update
+	quietly as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# cached NAME MAKER <INPUTS: prints the folder that MAKER filled for these inputs.
+# MAKER runs in a scratch folder and gets the folder to fill, which appears whole or not at all.
+cached() (
+	entry=$cache/$1-$(sha256sum | cut -c1-16)
+	scratch=$cache/$1.scratch
+	if [[ ! -d $entry ]]; then
+		mkdir -p "$cache"
+		exec 9>"$cache/$1.lock"
+		flock 9
+	fi
+	if [[ ! -d $entry ]]; then
+		rm -rf "$scratch"
+		mkdir -p "$scratch/entry"
+		trap 'rm -rf "$scratch"' EXIT
+		cd "$scratch"
+		"$2" "$scratch/entry" >&2 </dev/null
+		mv entry "$entry"
+	fi
+	echo "$entry"
+)
+
+# True where vmm can boot Linux with no help.
+kvm_works() { grep -qwE 'vmx|svm' /proc/cpuinfo && [[ -r /dev/kvm && -w /dev/kvm ]]; }

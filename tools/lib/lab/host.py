@@ -1,0 +1,86 @@
+"""The emulated host: QEMU's software CPU has AMD-V, so Linux on it offers a real /dev/kvm."""
+
+import ctypes
+import itertools
+import os
+import select
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import frames
+from frames import Port
+
+BOOT_LIMIT_S = 300
+IDLE_LIMIT_S = 3600
+PR_SET_PDEATHSIG = 1
+
+
+class LabError(Exception):
+    pass
+
+
+def died(console: Path, when: str) -> LabError:
+    lines = console.read_text(errors="replace").splitlines()[-30:] if console.exists() else []
+    return LabError("\n".join([f"the emulated host stopped {when}; the fault is the lab's", *lines]))
+
+
+def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
+    """Returns once the server answers. QEMU dies with this process."""
+    ours, theirs = socket.socketpair()
+    share = "local,security_model=none,multidevs=remap"
+    with console.open("wb") as log, theirs:
+        subprocess.Popen(
+            ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-cpu", "max",
+             "-smp", "2", "-m", "8G", "-nodefaults", "-no-user-config", "-no-reboot",
+             "-display", "none", "-serial", "stdio",
+             "-kernel", boot_files / "kernel", "-initrd", boot_files / "initrd",
+             "-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off "
+                        f"CHECKOUT_HEX={os.fsencode(checkout).hex()}",
+             "-virtfs", f"{share},mount_tag=real,readonly=on,path=/",
+             "-virtfs", f"{share},mount_tag=checkout,path={str(checkout).replace(',', ',,')}",
+             "-chardev", f"socket,id=port,fd={theirs.fileno()}",
+             "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port"],
+            stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[theirs.fileno()],
+            start_new_session=True,
+            preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL))
+    port = Port(ours.detach())
+    if not select.select([port.fd], [], [], BOOT_LIMIT_S)[0] or not port.receive():
+        raise died(console, "while booting")
+    return port
+
+
+class Switchboard:
+    """Shares one emulated host among the clients of a Unix socket, a job for each."""
+
+    def __init__(self, host: Port) -> None:
+        self.host = host
+        self.clients: dict[int, Port] = {}
+        self.last_used = time.monotonic()
+
+    def from_host(self) -> None:
+        while frame := self.host.receive():
+            if client := self.clients.get(frame[0]):
+                client.send(*frame)
+        os._exit(1)
+
+    def from_client(self, job: int, client: Port) -> None:
+        while frame := client.receive():
+            if frame[1] == frames.POWER_OFF:
+                os._exit(0)
+            self.host.send(job, *frame[1:])
+        self.host.send(job, frames.HANGUP)
+        self.last_used = time.monotonic()
+        self.clients.pop(job).close()
+
+    def serve(self, listener: socket.socket) -> None:
+        threading.Thread(target=self.from_host, daemon=True).start()
+        jobs = itertools.count(1)
+        while self.clients or time.monotonic() - self.last_used < IDLE_LIMIT_S:
+            if select.select([listener], [], [], 60)[0]:
+                job, client = next(jobs), Port(listener.accept()[0].detach())
+                self.clients[job] = client
+                threading.Thread(target=self.from_client, args=(job, client), daemon=True).start()
