@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.20)
+project(vmm VERSION 0.1.0 LANGUAGES C)
+
+option(VMM_TESTS "Build the tests, which need Check" OFF)
+option(VMM_SANITIZE "Build with ASan and UBSan, for the unit tests" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(CheckPIESupported)
+check_pie_supported()
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(
+	-Wall -Wextra -Wconversion -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Werror
+	-fstack-protector-strong -fstack-clash-protection -fcf-protection
+	-fno-strict-aliasing -ffunction-sections -fdata-sections)
+add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
+if(VMM_SANITIZE)
+	add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+	add_link_options(-fsanitize=address,undefined)
+else()
+	add_compile_options(-U_FORTIFY_SOURCE $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(capng REQUIRED IMPORTED_TARGET libcap-ng)
+
+# A folder's headers are visible only to the targets that link its library.
+function(vmm_library name)
+	add_library(${name} STATIC ${ARGN})
+	target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()
+
+# A program that libvmm starts, and people do not.
+function(vmm_helper name)
+	add_executable(${name} ${ARGN})
+	set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec)
+endfunction()
+
+# Objects go under obj/, which leaves the names vmm and guest free for what is built.
+foreach(folder vmm/base vmm/io vmm/jail devices boot vmm/protocol vmm/monitor)
+	add_subdirectory(${folder} obj/${folder})
+endforeach()
+if(VMM_TESTS)
+	add_subdirectory(tests obj/tests)
+endif()

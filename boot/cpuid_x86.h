@@ -1,0 +1,21 @@
+/* What the guest's CPUs say they are. */
+#pragma once
+
+#include <asm/kvm.h>
+
+#include "util.h"
+
+#define CPUID_MAX_LEAVES 256
+
+/* A struct kvm_cpuid2 with room. */
+struct cpuid_table {
+	uint32_t count, padding;
+	struct kvm_cpuid_entry2 leaves[CPUID_MAX_LEAVES];
+};
+
+/*
+ * Keeps what the allowlist names of all that KVM supports, for CPU number CPU of a single socket
+ * that has CPUS cores and no SMT.
+ */
+void cpuid_filter(const struct cpuid_table *supported, unsigned cpu, unsigned cpus,
+		  struct cpuid_table *guest);

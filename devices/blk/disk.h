@@ -1,0 +1,58 @@
+/* A raw file, perhaps under a copy-on-write layer, that serves many requests at once. */
+#pragma once
+
+#include "io.h"
+#include "layer.h"
+#include "virtqueue.h"
+
+#define DISK_SECTOR UINT64_C(512)
+
+struct disk_files {
+	int image;
+	int layer;	/* or -1, to write in place */
+	bool read_only; /* the image's descriptor must be so too */
+	bool scratch;	/* nothing outlives the run, so a flush has no work */
+};
+
+struct disk {
+	struct io *io;
+	struct disk_files files;
+	uint64_t image_bytes;
+	uint64_t size; /* the image's, rounded up to whole sectors */
+	struct layer layer;
+
+	/* Requests that change the disk start in order, and some must run alone. */
+	STAILQ_HEAD(, disk_request) waiting;
+	unsigned changing;
+	bool exclusive;
+	uint8_t *block; /* for the request that runs alone */
+	const uint8_t *zeros;
+};
+
+enum disk_action {
+	DISK_READ,
+	DISK_WRITE,
+	DISK_FLUSH,
+	DISK_DISCARD, /* a hint: the range may or may not read as zero afterwards */
+	DISK_ZERO,
+};
+
+struct disk_request {
+	enum disk_action action;
+	uint64_t offset, size; /* within the disk */
+	bool may_unmap;
+	const struct scatter *data;
+	size_t data_offset;
+	/* ERROR is 0 or an error number. This may be called before disk_submit() returns. */
+	void (*done)(struct disk_request *request, int error);
+
+	struct disk *disk;
+	uint64_t progress;
+	STAILQ_ENTRY(disk_request) link;
+	struct io_op op;
+	struct iovec iov[VIRTQ_MAX_SEGMENTS];
+};
+
+int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, struct error *err);
+
+void disk_submit(struct disk *disk, struct disk_request *request);

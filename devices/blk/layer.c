@@ -1,0 +1,115 @@
+#include "layer.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "pages.h"
+
+#define BITS_PER_BLOCK (LAYER_BLOCK * 8)
+
+static int describe_parent(int parent, struct layer_header *header, struct error *err)
+{
+	struct stat status;
+	off_t size = lseek(parent, 0, SEEK_END);
+
+	if (size < 0 || fstat(parent, &status) < 0)
+		return fail_errno(err, "cannot examine the layer's parent");
+	*header = (struct layer_header){
+		.version = LAYER_VERSION,
+		.block_bytes = LAYER_BLOCK,
+		.parent_bytes = (uint64_t)size,
+		.parent_modified_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_S +
+				      (uint64_t)status.st_mtim.tv_nsec,
+	};
+	memcpy(header->magic, LAYER_MAGIC, sizeof(header->magic));
+	return 0;
+}
+
+static uint64_t count_map_blocks(const struct layer_header *header)
+{
+	return header->parent_bytes / (LAYER_BLOCK * BITS_PER_BLOCK) + 1;
+}
+
+static uint64_t find_data(const struct layer_header *header)
+{
+	return (1 + count_map_blocks(header)) * LAYER_BLOCK;
+}
+
+int layer_create(int fd, int parent, struct error *err)
+{
+	struct layer_header header;
+
+	if (describe_parent(parent, &header, err) < 0)
+		return -1;
+	uint64_t size = find_data(&header) + align_up(header.parent_bytes, LAYER_BLOCK);
+	if (fd_write_all(fd, &header, sizeof(header)) < 0 || ftruncate(fd, (off_t)size) < 0)
+		return fail_errno(err, "cannot make a copy-on-write layer");
+	return 0;
+}
+
+/* The map is mostly holes, and reading those would cost memory. */
+static int read_map(struct layer *layer)
+{
+	for (off_t at = LAYER_BLOCK;; at += (off_t)LAYER_BLOCK) {
+		at = lseek(layer->fd, at, SEEK_DATA);
+		if (at < 0)
+			return errno == ENXIO ? 0 : -1;
+		if ((uint64_t)at >= layer->data_offset)
+			return 0;
+		at -= at % (off_t)LAYER_BLOCK;
+		if (fd_read_at(layer->fd, layer->map + at - LAYER_BLOCK, LAYER_BLOCK,
+			       (uint64_t)at) < 0)
+			return -1;
+	}
+}
+
+int layer_open(struct layer *layer, int fd, int parent, struct error *err)
+{
+	struct layer_header expected, header = { 0 };
+
+	if (describe_parent(parent, &expected, err) < 0)
+		return -1;
+	if (fd_read_at(fd, &header, sizeof(header), 0) < 0)
+		return fail_errno(err, "cannot read the layer");
+	if (memcmp(header.magic, expected.magic, sizeof(header.magic)) != 0)
+		return fail(err, "the file is not a copy-on-write layer");
+	if (header.version != LAYER_VERSION || header.block_bytes != LAYER_BLOCK)
+		return fail(err, "the layer has format %u, and this vmm reads format %d",
+			    header.version, LAYER_VERSION);
+	if (memcmp(&header, &expected, sizeof(header)) != 0)
+		return fail(err, "the image under the layer has changed");
+
+	*layer = (struct layer){ .fd = fd,
+				 .data_offset = find_data(&header),
+				 .map_blocks = count_map_blocks(&header) };
+	if (lseek(fd, 0, SEEK_END) < (off_t)(layer->data_offset + header.parent_bytes))
+		return fail(err, "the layer is truncated");
+	layer->map =
+		pages_reserve(layer->map_blocks * LAYER_BLOCK + layer->map_blocks / 8 + 1, err);
+	if (!layer->map)
+		return -1;
+	layer->unsaved = layer->map + layer->map_blocks * LAYER_BLOCK;
+	return read_map(layer) < 0 ? fail_errno(err, "cannot read the layer's map") : 0;
+}
+
+uint64_t layer_run(const struct layer *layer, uint64_t offset, uint64_t size)
+{
+	uint64_t end = align_down(offset, LAYER_BLOCK) + LAYER_BLOCK;
+
+	while (end < offset + size && layer_has(layer, end) == layer_has(layer, offset))
+		end += LAYER_BLOCK;
+	return MIN(end - offset, size);
+}
+
+void layer_mark(struct layer *layer, uint64_t offset, uint64_t size)
+{
+	for (uint64_t block = offset / LAYER_BLOCK; block * LAYER_BLOCK < offset + size; block++) {
+		if (bit_test(layer->map, block))
+			continue;
+		bit_set(layer->map, block);
+		bit_set(layer->unsaved, block / BITS_PER_BLOCK);
+	}
+}

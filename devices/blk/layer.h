@@ -1,0 +1,50 @@
+/*
+ * A copy-on-write layer: one sparse file that holds the 4 KiB blocks written over a parent.
+ *
+ *   0            the header, one block
+ *   4096         the map: bit N is set if block N is here and not in the parent
+ *   data_offset  the blocks, each at its own place
+ *
+ * A block reaches the storage before its bit does, so after a crash each block is the parent's or
+ * one that was written whole. disk.c keeps that order.
+ */
+#pragma once
+
+#include "error.h"
+
+#define LAYER_BLOCK UINT64_C(4096)
+#define LAYER_MAGIC "vmmlayer"
+#define LAYER_VERSION 1
+
+/* Little-endian. The parent's size and time tell whether it is still what the layer was made on. */
+struct layer_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t block_bytes;
+	uint64_t parent_bytes;
+	uint64_t parent_modified_ns;
+};
+
+struct layer {
+	int fd;
+	uint64_t data_offset;
+	uint64_t map_blocks;
+	uint8_t *map;
+	uint8_t *unsaved; /* a bit for each block of the map that differs from the file's */
+};
+
+/* Makes the empty file FD a layer over PARENT. */
+int layer_create(int fd, int parent, struct error *err);
+
+int layer_open(struct layer *layer, int fd, int parent, struct error *err);
+
+static inline bool layer_has(const struct layer *layer, uint64_t offset)
+{
+	return bit_test(layer->map, offset / LAYER_BLOCK);
+}
+
+/* How many of SIZE bytes from OFFSET are in the same file as the first. */
+uint64_t layer_run(const struct layer *layer, uint64_t offset, uint64_t size);
+
+/* Records that every block which the range touches is here. */
+void layer_mark(struct layer *layer, uint64_t offset, uint64_t size);

@@ -1,0 +1,175 @@
+#include "virtio_blk.h"
+
+#include <linux/virtio_blk.h>
+
+#include "pages.h"
+
+#define MAX_REQUESTS 128
+#define MAX_CLEAR_SECTORS (GIB / DISK_SECTOR)
+
+struct request {
+	struct blk *blk;
+	SLIST_ENTRY(request) link;
+	struct virtq_chain chain;
+	struct disk_request work;
+};
+
+struct blk {
+	struct virtio_device device;
+	struct virtio_blk_config config;
+	char serial[VIRTIO_BLK_ID_BYTES];
+	struct disk disk;
+	/* A request's memory is first touched when all that came before it are in flight. */
+	SLIST_HEAD(, request) idle;
+	unsigned requests_used;
+	struct request requests[MAX_REQUESTS];
+};
+
+static void reply(struct request *request, uint8_t status)
+{
+	struct blk *blk = request->blk;
+	const struct scatter *writable = &request->chain.writable;
+
+	scatter_write(writable, writable->size - 1, &status, 1);
+	virtq_push(&blk->device.queues[0], &request->chain, writable->size);
+	SLIST_INSERT_HEAD(&blk->idle, request, link);
+	virtio_wake(&blk->device);
+}
+
+static void work_done(struct disk_request *work, int error)
+{
+	struct request *request = CONTAINER_OF(work, struct request, work);
+	bool changed = work->action != DISK_READ && work->action != DISK_FLUSH;
+
+	/* A driver that cannot flush expects each write to be durable (section 5.2.6.2). */
+	if (!error && changed && !virtio_has(&request->blk->device, VIRTIO_BLK_F_FLUSH)) {
+		work->action = DISK_FLUSH;
+		disk_submit(&request->blk->disk, work);
+		return;
+	}
+	reply(request, error ? VIRTIO_BLK_S_IOERR : VIRTIO_BLK_S_OK);
+}
+
+static void submit(struct request *request, enum disk_action action, uint64_t sector, uint64_t size)
+{
+	struct disk *disk = &request->blk->disk;
+
+	if (size % DISK_SECTOR ||
+	    !range_fits(sector, size / DISK_SECTOR, disk->size / DISK_SECTOR)) {
+		reply(request, VIRTIO_BLK_S_IOERR);
+		return;
+	}
+	request->work.action = action;
+	request->work.offset = sector * DISK_SECTOR;
+	request->work.size = size;
+	request->work.done = work_done;
+	disk_submit(disk, &request->work);
+}
+
+static void submit_clear(struct request *request, enum disk_action action, uint32_t known_flags)
+{
+	struct virtio_blk_discard_write_zeroes range = { 0 };
+	const struct scatter *readable = &request->chain.readable;
+
+	scatter_read(readable, sizeof(struct virtio_blk_outhdr), &range, sizeof(range));
+	request->work.may_unmap = range.flags & VIRTIO_BLK_WRITE_ZEROES_FLAG_UNMAP;
+	if (range.flags & ~known_flags)
+		reply(request, VIRTIO_BLK_S_UNSUPP);
+	else if (readable->size != sizeof(struct virtio_blk_outhdr) + sizeof(range) ||
+		 range.num_sectors > MAX_CLEAR_SECTORS)
+		reply(request, VIRTIO_BLK_S_IOERR);
+	else
+		submit(request, action, range.sector, range.num_sectors * DISK_SECTOR);
+}
+
+static void handle(struct request *request)
+{
+	const struct scatter *readable = &request->chain.readable,
+			     *writable = &request->chain.writable;
+	struct virtio_blk_outhdr header;
+
+	if (scatter_read(readable, 0, &header, sizeof(header)) < sizeof(header) ||
+	    !writable->size) {
+		request->blk->device.queues[0].fault = "a request lacks its header or its status";
+		reply(request, VIRTIO_BLK_S_IOERR);
+		return;
+	}
+	switch (header.type) {
+	case VIRTIO_BLK_T_IN:
+		request->work.data = writable;
+		request->work.data_offset = 0;
+		submit(request, DISK_READ, header.sector, writable->size - 1);
+		break;
+	case VIRTIO_BLK_T_OUT:
+		request->work.data = readable;
+		request->work.data_offset = sizeof(header);
+		submit(request, DISK_WRITE, header.sector, readable->size - sizeof(header));
+		break;
+	case VIRTIO_BLK_T_FLUSH:
+		submit(request, DISK_FLUSH, 0, 0);
+		break;
+	case VIRTIO_BLK_T_DISCARD:
+		submit_clear(request, DISK_DISCARD, 0);
+		break;
+	case VIRTIO_BLK_T_WRITE_ZEROES:
+		submit_clear(request, DISK_ZERO, VIRTIO_BLK_WRITE_ZEROES_FLAG_UNMAP);
+		break;
+	case VIRTIO_BLK_T_GET_ID:
+		scatter_write(writable, 0, request->blk->serial, sizeof(request->blk->serial));
+		reply(request, VIRTIO_BLK_S_OK);
+		break;
+	default:
+		reply(request, VIRTIO_BLK_S_UNSUPP);
+	}
+}
+
+/* When the requests run out, the next reply brings us back. */
+static void serve(struct virtio_device *device)
+{
+	struct blk *blk = CONTAINER_OF(device, struct blk, device);
+
+	for (unsigned budget = VIRTIO_BUDGET; budget; budget--) {
+		if (SLIST_EMPTY(&blk->idle) && blk->requests_used < MAX_REQUESTS) {
+			struct request *fresh = &blk->requests[blk->requests_used++];
+
+			fresh->blk = blk;
+			SLIST_INSERT_HEAD(&blk->idle, fresh, link);
+		}
+		struct request *request = SLIST_FIRST(&blk->idle);
+		if (!request || !virtq_pop(&device->queues[0], &request->chain))
+			return;
+		SLIST_REMOVE_HEAD(&blk->idle, link);
+		handle(request);
+	}
+	virtio_wake(device);
+}
+
+struct virtio_device *virtio_blk_open(const struct device_host *host,
+				      const struct disk_files *files, unsigned index,
+				      struct error *err)
+{
+	static const struct virtio_type type = { "virtio-blk", VIRTIO_ID_BLOCK, 1, serve, NULL };
+	struct blk *blk = pages_reserve(sizeof(*blk), err);
+
+	if (!blk || disk_open(&blk->disk, host->io, files, err) < 0)
+		return NULL;
+	snprintf(blk->serial, sizeof(blk->serial), "disk%u", index);
+	blk->config = (struct virtio_blk_config){
+		.capacity = blk->disk.size / DISK_SECTOR,
+		.seg_max = VIRTQ_MAX_SEGMENTS - 2, /* less the header and the status */
+		.max_discard_sectors = MAX_CLEAR_SECTORS,
+		.max_discard_seg = 1,
+		.discard_sector_alignment = LAYER_BLOCK / DISK_SECTOR,
+		.max_write_zeroes_sectors = MAX_CLEAR_SECTORS,
+		.max_write_zeroes_seg = 1,
+		.write_zeroes_may_unmap = 1,
+	};
+	blk->device.type = &type;
+	blk->device.offered_features =
+		BIT(VIRTIO_BLK_F_SEG_MAX) | BIT(VIRTIO_BLK_F_FLUSH) |
+		(files->read_only ? BIT(VIRTIO_BLK_F_RO)
+				  : BIT(VIRTIO_BLK_F_DISCARD) | BIT(VIRTIO_BLK_F_WRITE_ZEROES));
+	blk->device.config = &blk->config;
+	blk->device.config_size = sizeof(blk->config);
+	return virtio_open(&blk->device, host, err) < 0 ? NULL : &blk->device;
+}

@@ -1,0 +1,10 @@
+/* The block device (virtio 1.2, section 5.2). */
+#pragma once
+
+#include "disk.h"
+#include "virtio.h"
+
+/* INDEX goes into the disk's serial number. NULL on failure; never freed. */
+struct virtio_device *virtio_blk_open(const struct device_host *host,
+				      const struct disk_files *files, unsigned index,
+				      struct error *err);

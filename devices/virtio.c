@@ -1,0 +1,154 @@
+#include "virtio.h"
+
+#include <linux/virtio_config.h>
+#include <linux/virtio_mmio.h>
+#include <sys/eventfd.h>
+
+#include "fd.h"
+
+const struct state_field virtio_state[] = {
+	STATE_FIELD(struct virtio_device, status),
+	STATE_FIELD(struct virtio_device, interrupt_status),
+	STATE_FIELD(struct virtio_device, features),
+	STATE_FIELD(struct virtio_device, offered_select),
+	STATE_FIELD(struct virtio_device, features_select),
+	STATE_FIELD(struct virtio_device, queue_select),
+	{ 0 },
+};
+
+static void interrupt(struct virtio_device *device, uint32_t cause)
+{
+	device->interrupt_status |= cause;
+	fd_signal(device->interrupt_fd);
+}
+
+static void require_reset(struct virtio_device *device, const char *reason)
+{
+	if (atomic_fetch_or(&device->status, VIRTIO_CONFIG_S_NEEDS_RESET) &
+	    VIRTIO_CONFIG_S_NEEDS_RESET)
+		return;
+	interrupt(device, VIRTIO_MMIO_INT_CONFIG);
+	device->host->report_fault(device->host, device->type->name, reason);
+}
+
+static bool holds_chains(const struct virtio_device *device)
+{
+	FOR_EACH (queue, device->queues)
+		if (queue->held)
+			return true;
+	return false;
+}
+
+static void become_idle(struct virtio_device *device)
+{
+	state_clear(virtio_state, device);
+	memset(device->queues, 0, sizeof(device->queues));
+	device->phase = VIRTIO_IDLE;
+}
+
+static void finish_reset(struct virtio_device *device)
+{
+	if (device->type->reset)
+		device->type->reset(device);
+	pthread_mutex_lock(&device->lock);
+	become_idle(device);
+	pthread_cond_broadcast(&device->stopped);
+	pthread_mutex_unlock(&device->lock);
+}
+
+static void serve(struct virtio_device *device)
+{
+	bool wanted = false;
+
+	if (!device->paused && !(device->status & VIRTIO_CONFIG_S_NEEDS_RESET))
+		device->type->serve(device);
+	FOR_EACH (queue, device->queues) {
+		wanted |= virtq_publish(queue);
+		if (queue->fault)
+			require_reset(device, queue->fault);
+	}
+	if (wanted)
+		interrupt(device, VIRTIO_MMIO_INT_VRING);
+}
+
+static void run_service(struct io_task *task)
+{
+	struct virtio_device *device = CONTAINER_OF(task, struct virtio_device, service);
+	enum virtio_phase phase = device->phase;
+
+	if (phase == VIRTIO_RUNNING)
+		serve(device);
+	else if (phase == VIRTIO_STOPPING && !holds_chains(device))
+		finish_reset(device);
+}
+
+static void notified(struct io_doorbell *doorbell)
+{
+	virtio_wake(CONTAINER_OF(doorbell, struct virtio_device, doorbell));
+}
+
+int virtio_open(struct virtio_device *device, const struct device_host *host, struct error *err)
+{
+	device->host = host;
+	device->offered_features |= BIT(VIRTIO_F_VERSION_1) | BIT(VIRTIO_RING_F_INDIRECT_DESC) |
+				    BIT(VIRTIO_RING_F_EVENT_IDX);
+	device->service.run = run_service;
+	pthread_mutex_init(&device->lock, NULL);
+	pthread_cond_init(&device->stopped, NULL);
+	device->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (device->interrupt_fd < 0)
+		return fail_errno(err, "cannot make an eventfd");
+	return io_doorbell_open(host->io, &device->doorbell, notified, err);
+}
+
+void virtio_start(struct virtio_device *device)
+{
+	bool event_index = virtio_has(device, VIRTIO_RING_F_EVENT_IDX);
+
+	FOR_EACH (queue, device->queues) {
+		const char *fault =
+			queue->ready ? virtq_start(queue, device->host->memory, event_index) : NULL;
+
+		if (fault)
+			require_reset(device, fault);
+	}
+	device->phase = VIRTIO_RUNNING;
+	fd_signal(device->doorbell.fd);
+}
+
+void virtio_reset(struct virtio_device *device)
+{
+	if (device->phase == VIRTIO_IDLE) {
+		become_idle(device);
+		return;
+	}
+	device->phase = VIRTIO_STOPPING;
+	fd_signal(device->doorbell.fd);
+	while (device->phase == VIRTIO_STOPPING)
+		pthread_cond_wait(&device->stopped, &device->lock);
+}
+
+void virtio_wake(struct virtio_device *device)
+{
+	io_defer(device->host->io, &device->service);
+}
+
+bool virtio_pause(struct virtio_device *device, bool paused)
+{
+	device->paused = paused;
+	virtio_wake(device);
+	return device->phase == VIRTIO_IDLE || !holds_chains(device);
+}
+
+void virtio_serve_each(struct virtio_device *device, unsigned queue,
+		       size_t (*handle)(struct virtio_device *, const struct virtq_chain *))
+{
+	struct virtq_chain chain;
+
+	for (unsigned budget = VIRTIO_BUDGET; budget; budget--) {
+		if (!virtq_pop(&device->queues[queue], &chain))
+			return;
+		virtq_push(&device->queues[queue], &chain, handle(device, &chain));
+	}
+	virtio_wake(device);
+}

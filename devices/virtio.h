@@ -1,0 +1,87 @@
+/*
+ * What all virtio devices share: their life from start to reset, and the MMIO transport.
+ *
+ * vCPU threads touch the registers, under the lock. Everything else happens on the I/O thread,
+ * which needs no lock because the features and queues cannot change unless the device is idle.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "device_host.h"
+#include "virtqueue.h"
+
+#define VIRTIO_MAX_QUEUES 3
+#define VIRTIO_BUDGET 64 /* chains per queue before other devices get their turn */
+
+struct virtio_device;
+
+struct virtio_type {
+	const char *name;
+	uint32_t id;
+	unsigned queue_count;
+	/* Does what can be done now. Called after each notification and each virtio_wake(). */
+	void (*serve)(struct virtio_device *device);
+	/* Optional: forgets the driver. No chain is held by then. */
+	void (*reset)(struct virtio_device *device);
+};
+
+enum virtio_phase {
+	VIRTIO_IDLE,
+	VIRTIO_RUNNING,
+	VIRTIO_STOPPING, /* a reset waits for the chains in flight */
+};
+
+struct virtio_device {
+	/* Set by the device before virtio_open(), and constant. */
+	const struct virtio_type *type;
+	uint64_t offered_features;
+	const void *config;
+	size_t config_size;
+
+	const struct device_host *host;
+	int interrupt_fd;	     /* an eventfd that we write */
+	struct io_doorbell doorbell; /* an eventfd for writes to QueueNotify */
+	struct io_task service;
+	bool paused;
+
+	pthread_mutex_t lock;
+	pthread_cond_t stopped;
+	_Atomic enum virtio_phase phase;
+	_Atomic uint32_t status, interrupt_status;
+	uint64_t features;
+	uint32_t offered_select, features_select, queue_select;
+	struct virtq queues[VIRTIO_MAX_QUEUES];
+};
+
+/* With virtq_state for each queue, this is all the state of any of our devices at rest. */
+extern const struct state_field virtio_state[];
+
+int virtio_open(struct virtio_device *device, const struct device_host *host, struct error *err);
+
+/* For vCPU threads. Accesses that the specification forbids read as zero and change nothing. */
+void virtio_mmio_read(struct virtio_device *device, uint64_t offset, void *data, size_t size);
+void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void *data,
+		       size_t size);
+
+/* For the transport, which holds the lock. A reset returns when the device has let go of RAM. */
+void virtio_start(struct virtio_device *device);
+void virtio_reset(struct virtio_device *device);
+
+/* The rest is for the I/O thread. */
+
+/* Has the device served, and what it pushed published, before the loop next sleeps. */
+void virtio_wake(struct virtio_device *device);
+
+/* A paused device takes no new requests. Returns whether all that it took are done. */
+bool virtio_pause(struct virtio_device *device, bool paused);
+
+/* Serves a queue whose requests are done at once. HANDLE returns how many bytes it wrote. */
+void virtio_serve_each(struct virtio_device *device, unsigned queue,
+		       size_t (*handle)(struct virtio_device *, const struct virtq_chain *));
+
+static inline bool virtio_has(const struct virtio_device *device, unsigned feature)
+{
+	return device->features & BIT(feature);
+}

@@ -1,0 +1,215 @@
+/*
+ * The network card (virtio 1.2, section 5.1), on a TAP.
+ *
+ * Frames go out straight from guest memory, behind our own copy of their header. They come in
+ * through one buffer, because a frame's size, and so how many of the guest's buffers it needs, is
+ * not known until it has been read. A bad frame is dropped, as on a wire.
+ */
+#include <linux/if_tun.h>
+#include <linux/virtio_net.h>
+#include <sys/ioctl.h>
+
+#include "pages.h"
+#include "virtio_devices.h"
+
+#define HEADER_BYTES sizeof(struct virtio_net_hdr_v1)
+#define MAX_FRAME_BYTES (UINT16_MAX + ETH_HLEN + 4) /* the largest IP packet, with a VLAN tag */
+#define TRANSMIT_SLOTS 16
+
+enum {
+	RECEIVE,
+	TRANSMIT,
+	QUEUE_COUNT
+};
+
+/* The feature bits that allow each offload, in one direction. */
+struct offloads {
+	unsigned checksum, tso4, tso6;
+};
+
+static const struct offloads from_guest = { VIRTIO_NET_F_CSUM, VIRTIO_NET_F_HOST_TSO4,
+					    VIRTIO_NET_F_HOST_TSO6 };
+static const struct offloads to_guest = { VIRTIO_NET_F_GUEST_CSUM, VIRTIO_NET_F_GUEST_TSO4,
+					  VIRTIO_NET_F_GUEST_TSO6 };
+
+struct transmission {
+	struct net *net;
+	struct io_op op;
+	struct virtio_net_hdr_v1 header;
+	struct virtq_chain chain;
+	struct iovec iov[1 + VIRTQ_MAX_SEGMENTS];
+};
+
+struct net {
+	struct virtio_device device;
+	struct virtio_net_config config;
+	int tap;
+	unsigned long tap_offloads;
+
+	struct io_op read;
+	struct iovec read_iov;
+	bool tap_failed;
+	size_t received_bytes; /* of the frame that waits for the guest, with its header */
+	struct {
+		struct virtio_net_hdr_v1 header;
+		uint8_t frame[MAX_FRAME_BYTES];
+	} received;
+
+	struct transmission transmissions[TRANSMIT_SLOTS];
+};
+
+static bool is_negotiated(const struct net *net, const struct offloads *offloads,
+			  const struct virtio_net_hdr_v1 *header)
+{
+	if (header->flags & VIRTIO_NET_HDR_F_NEEDS_CSUM &&
+	    !virtio_has(&net->device, offloads->checksum))
+		return false;
+	switch (header->gso_type) {
+	case VIRTIO_NET_HDR_GSO_NONE:
+		return true;
+	case VIRTIO_NET_HDR_GSO_TCPV4:
+		return virtio_has(&net->device, offloads->tso4);
+	case VIRTIO_NET_HDR_GSO_TCPV6:
+		return virtio_has(&net->device, offloads->tso6);
+	default:
+		return false;
+	}
+}
+
+static void transmitted(struct io_op *op, int result)
+{
+	struct transmission *slot = CONTAINER_OF(op, struct transmission, op);
+
+	(void)result;
+	virtq_push(&slot->net->device.queues[TRANSMIT], &slot->chain, 0);
+	virtio_wake(&slot->net->device);
+}
+
+static void transmit(struct net *net, struct transmission *slot)
+{
+	const struct scatter *packet = &slot->chain.readable;
+
+	slot->net = net;
+	scatter_read(packet, 0, &slot->header, HEADER_BYTES);
+	if (net->tap < 0 || packet->size < HEADER_BYTES + ETH_HLEN ||
+	    packet->size > sizeof(net->received) ||
+	    !is_negotiated(net, &from_guest, &slot->header)) {
+		transmitted(&slot->op, 0);
+		return;
+	}
+	slot->header.flags &= VIRTIO_NET_HDR_F_NEEDS_CSUM;
+	slot->iov[0] = (struct iovec){ &slot->header, HEADER_BYTES };
+	slot->op = (struct io_op){
+		.opcode = IO_WRITE,
+		.fd = net->tap,
+		.iov = slot->iov,
+		.iov_count = 1 + scatter_slice(packet, HEADER_BYTES, packet->size, slot->iov + 1),
+		.offset = IO_STREAM,
+		.done = transmitted,
+	};
+	io_submit(net->device.host->io, &slot->op);
+}
+
+/* Returns false if the frame must wait for more buffers, and true if it is delivered or dropped. */
+static bool deliver(struct net *net)
+{
+	struct virtq *queue = &net->device.queues[RECEIVE];
+	uint32_t most = virtio_has(&net->device, VIRTIO_NET_F_MRG_RXBUF) ? queue->size : 1;
+	struct virtq_chain first, later;
+	uint16_t count = 0;
+	size_t done = 0;
+
+	if (!is_negotiated(net, &to_guest, &net->received.header))
+		return true;
+	if (!virtio_has(&net->device, to_guest.checksum))
+		net->received.header.flags = 0;
+	for (struct virtq_chain *chain = &first;
+	     done < net->received_bytes && count < most && virtq_pop(queue, chain);
+	     chain = &later, count++) {
+		size_t size = scatter_write(&chain->writable, 0, (uint8_t *)&net->received + done,
+					    net->received_bytes - done);
+
+		virtq_push(queue, chain, size);
+		done += size;
+	}
+	if (done < net->received_bytes) {
+		virtq_rewind(queue, count);
+		return count && count == most;
+	}
+	scatter_write(&first.writable, offsetof(struct virtio_net_hdr_v1, num_buffers), &count,
+		      sizeof(count));
+	return true;
+}
+
+static void received(struct io_op *op, int result)
+{
+	struct net *net = CONTAINER_OF(op, struct net, read);
+
+	/* A TAP whose interface was deleted fails every read at once. */
+	net->tap_failed = result <= 0;
+	if (result > (int)HEADER_BYTES && (size_t)result <= sizeof(net->received))
+		net->received_bytes = (size_t)result;
+	virtio_wake(&net->device);
+}
+
+/* If this fails, the TAP sends what it did before, and deliver() drops what the guest refused. */
+static void update_tap_offloads(struct net *net)
+{
+	unsigned long wanted = 0;
+
+	if (virtio_has(&net->device, to_guest.checksum))
+		wanted = TUN_F_CSUM | (virtio_has(&net->device, to_guest.tso4) ? TUN_F_TSO4 : 0) |
+			 (virtio_has(&net->device, to_guest.tso6) ? TUN_F_TSO6 : 0);
+	if (wanted != net->tap_offloads)
+		ioctl(net->tap, TUNSETOFFLOAD, wanted);
+	net->tap_offloads = wanted;
+}
+
+static void serve(struct virtio_device *device)
+{
+	struct net *net = CONTAINER_OF(device, struct net, device);
+
+	FOR_EACH (slot, net->transmissions) {
+		if (slot->op.busy)
+			continue;
+		if (!virtq_pop(&device->queues[TRANSMIT], &slot->chain))
+			break;
+		transmit(net, slot);
+	}
+	if (net->tap < 0)
+		return;
+	update_tap_offloads(net);
+	if (net->received_bytes && deliver(net))
+		net->received_bytes = 0;
+	if (!net->received_bytes && !net->read.busy && !net->tap_failed)
+		io_submit(device->host->io, &net->read);
+}
+
+struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
+				      const uint8_t mac[NET_MAC_BYTES], struct error *err)
+{
+	static const struct virtio_type type = { "virtio-net", VIRTIO_ID_NET, QUEUE_COUNT, serve,
+						 NULL };
+	struct net *net = pages_reserve(sizeof(*net), err);
+
+	if (!net)
+		return NULL;
+	net->tap = tap;
+	memcpy(net->config.mac, mac, NET_MAC_BYTES);
+	net->config.status = tap < 0 ? 0 : VIRTIO_NET_S_LINK_UP;
+	net->read_iov = (struct iovec){ &net->received, sizeof(net->received) };
+	net->read = (struct io_op){ .opcode = IO_READ,
+				    .fd = tap,
+				    .iov = &net->read_iov,
+				    .iov_count = 1,
+				    .offset = IO_STREAM,
+				    .done = received };
+	net->device.type = &type;
+	net->device.offered_features =
+		BIT(VIRTIO_NET_F_MAC) | BIT(VIRTIO_NET_F_STATUS) | BIT(VIRTIO_NET_F_MRG_RXBUF) |
+		BIT(from_guest.checksum) | BIT(from_guest.tso4) | BIT(from_guest.tso6) |
+		BIT(to_guest.checksum) | BIT(to_guest.tso4) | BIT(to_guest.tso6);
+	net->device.config = &net->config;
+	net->device.config_size = sizeof(net->config);
+	return virtio_open(&net->device, host, err) < 0 ? NULL : &net->device;
+}

@@ -1,0 +1,171 @@
+#include "virtqueue.h"
+
+#include <stdatomic.h>
+
+const struct state_field virtq_state[] = {
+	STATE_FIELD(struct virtq, size),
+	STATE_FIELD(struct virtq, ready),
+	STATE_FIELD(struct virtq, descriptors_at),
+	STATE_FIELD(struct virtq, available_at),
+	STATE_FIELD(struct virtq, used_at),
+	STATE_FIELD(struct virtq, next_available),
+	STATE_FIELD(struct virtq, next_used),
+	STATE_FIELD(struct virtq, published_used),
+	{ 0 },
+};
+
+/* Each ring ends with the other side's event index. */
+static size_t ring_bytes(const struct virtq *queue, size_t element_bytes)
+{
+	return 3 * sizeof(uint16_t) + queue->size * element_bytes;
+}
+
+/* Translated for each write, so that it is marked dirty. */
+static volatile struct vring_used *used_ring(const struct virtq *queue)
+{
+	return guest_writable(queue->memory, queue->used_at,
+			      ring_bytes(queue, sizeof(struct vring_used_elem)));
+}
+
+const char *virtq_start(struct virtq *queue, const struct guest_memory *memory, bool event_index)
+{
+	if (!queue->size || queue->size > VIRTQ_MAX_SIZE || !powerof2(queue->size))
+		return "a queue's size is not a power of two up to 256";
+	if (queue->descriptors_at.value % VRING_DESC_ALIGN_SIZE ||
+	    queue->available_at.value % VRING_AVAIL_ALIGN_SIZE ||
+	    queue->used_at.value % VRING_USED_ALIGN_SIZE)
+		return "a queue is misaligned";
+
+	queue->descriptors = guest_readable(memory, queue->descriptors_at,
+					    queue->size * sizeof(struct vring_desc));
+	queue->available =
+		guest_readable(memory, queue->available_at, ring_bytes(queue, sizeof(uint16_t)));
+	if (!queue->descriptors || !queue->available ||
+	    !guest_readable(memory, queue->used_at,
+			    ring_bytes(queue, sizeof(struct vring_used_elem))))
+		return "a queue lies outside RAM";
+	queue->memory = memory;
+	queue->event_index = event_index;
+	return NULL;
+}
+
+static const char *add_piece(const struct virtq *queue, struct virtq_chain *chain,
+			     const struct vring_desc *descriptor)
+{
+	bool writable = descriptor->flags & VRING_DESC_F_WRITE;
+	struct scatter *side = writable ? &chain->writable : &chain->readable;
+	unsigned count = chain->readable.count + chain->writable.count;
+	gpa_t address = GPA(descriptor->addr);
+
+	if (count == VIRTQ_MAX_SEGMENTS)
+		return "a descriptor chain is too long, or loops";
+	if (!writable && chain->writable.count)
+		return "a readable descriptor follows a writable one";
+	if (chain->readable.size + chain->writable.size + descriptor->len > UINT32_MAX)
+		return "a descriptor chain is larger than 4 GiB";
+	const void *host = writable ? guest_writable(queue->memory, address, descriptor->len)
+				    : guest_readable(queue->memory, address, descriptor->len);
+	if (!host)
+		return "a descriptor points outside RAM";
+
+	chain->pieces[count] = (struct iovec){ (void *)host, descriptor->len };
+	side->count++;
+	side->size += descriptor->len;
+	chain->writable.pieces = chain->pieces + chain->readable.count;
+	return NULL;
+}
+
+/* Every turn adds a piece or enters the one indirect table, so a loop runs out of pieces. */
+static const char *walk_chain(const struct virtq *queue, struct virtq_chain *chain)
+{
+	const volatile struct vring_desc *table = queue->descriptors;
+	uint32_t table_size = queue->size;
+	bool indirect = false;
+
+	chain->readable = chain->writable = (struct scatter){ .pieces = chain->pieces };
+	for (uint16_t index = chain->head;;) {
+		if (index >= table_size)
+			return "a descriptor index is out of range";
+		struct vring_desc descriptor = table[index];
+
+		if (descriptor.flags & VRING_DESC_F_INDIRECT) {
+			if (indirect || descriptor.flags & VRING_DESC_F_NEXT)
+				return "an indirect descriptor is nested or chained";
+			table = guest_readable(queue->memory, GPA(descriptor.addr), descriptor.len);
+			if (!table || descriptor.len % sizeof(descriptor) ||
+			    descriptor.addr % _Alignof(struct vring_desc))
+				return "an indirect table is malformed or outside RAM";
+			table_size = descriptor.len / sizeof(descriptor);
+			indirect = true;
+			index = 0;
+			continue;
+		}
+		const char *fault = add_piece(queue, chain, &descriptor);
+		if (fault || !(descriptor.flags & VRING_DESC_F_NEXT))
+			return fault;
+		index = descriptor.next;
+	}
+}
+
+static uint16_t count_available(const struct virtq *queue)
+{
+	if (queue->event_index && queue->available->idx == queue->next_available) {
+		/* Ask for a notification, then look again: the driver may just have missed it. */
+		*(volatile uint16_t *)&used_ring(queue)->ring[queue->size] = queue->next_available;
+		atomic_thread_fence(memory_order_seq_cst);
+	}
+	uint16_t count = (uint16_t)(queue->available->idx - queue->next_available);
+	atomic_thread_fence(memory_order_acquire);
+	return count;
+}
+
+bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
+{
+	uint16_t count = queue->memory && !queue->fault ? count_available(queue) : 0;
+
+	if (!count)
+		return false;
+	chain->head = queue->available->ring[queue->next_available % queue->size];
+	if (count > queue->size)
+		queue->fault = "the available index jumped by more than the queue's size";
+	else if (chain->head < queue->size && bit_test(queue->held_heads, chain->head))
+		queue->fault = "a request was submitted again while in flight";
+	else
+		queue->fault = walk_chain(queue, chain);
+	if (queue->fault)
+		return false;
+
+	bit_set(queue->held_heads, chain->head);
+	queue->held++;
+	queue->next_available++;
+	return true;
+}
+
+void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t written)
+{
+	used_ring(queue)->ring[queue->next_used++ % queue->size] =
+		(struct vring_used_elem){ .id = chain->head, .len = (uint32_t)written };
+	bit_clear(queue->held_heads, chain->head);
+	queue->held--;
+}
+
+void virtq_rewind(struct virtq *queue, uint16_t count)
+{
+	queue->next_available -= count;
+	queue->next_used -= count;
+}
+
+bool virtq_publish(struct virtq *queue)
+{
+	uint16_t before = queue->published_used;
+
+	if (queue->next_used == before)
+		return false;
+	atomic_thread_fence(memory_order_release);
+	used_ring(queue)->idx = queue->published_used = queue->next_used;
+	atomic_thread_fence(memory_order_seq_cst);
+	if (queue->event_index)
+		return vring_need_event(queue->available->ring[queue->size], queue->next_used,
+					before);
+	return !(queue->available->flags & VRING_AVAIL_F_NO_INTERRUPT);
+}

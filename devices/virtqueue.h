@@ -1,0 +1,54 @@
+/*
+ * The split virtqueue (virtio 1.2, section 2.7), for every device.
+ *
+ * A started queue belongs to the I/O thread. A driver's mistake sets `fault`, after which the
+ * queue yields nothing until it is reset.
+ */
+#pragma once
+
+#include <linux/virtio_ring.h>
+
+#include "guest_memory.h"
+#include "scatter.h"
+#include "state.h"
+
+#define VIRTQ_MAX_SIZE 256
+#define VIRTQ_MAX_SEGMENTS 256
+
+struct virtq {
+	uint32_t size, ready;
+	gpa_t descriptors_at, available_at, used_at;
+	uint16_t next_available, next_used, published_used;
+
+	const struct guest_memory *memory; /* NULL unless started */
+	const volatile struct vring_desc *descriptors;
+	const volatile struct vring_avail *available;
+	bool event_index;
+	unsigned held; /* chains popped and not yet pushed */
+	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
+	const char *fault;
+};
+
+extern const struct state_field virtq_state[];
+
+/* One request. Its pieces are known to be RAM, and their contents are the guest's. */
+struct virtq_chain {
+	uint16_t head;
+	struct scatter readable, writable;
+	struct iovec pieces[VIRTQ_MAX_SEGMENTS];
+};
+
+/* Checks what the driver configured. Returns what is wrong with it, or NULL. */
+const char *virtq_start(struct virtq *queue, const struct guest_memory *memory, bool event_index);
+
+/* False if there is no chain; the driver has then been asked to notify us of the next. */
+bool virtq_pop(struct virtq *queue, struct virtq_chain *chain);
+
+/* Gives a chain back. The driver does not see it before virtq_publish(). */
+void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t written);
+
+/* Undoes the last COUNT pops, each of which was pushed and none published. */
+void virtq_rewind(struct virtq *queue, uint16_t count);
+
+/* Returns whether the driver wants an interrupt. */
+bool virtq_publish(struct virtq *queue);

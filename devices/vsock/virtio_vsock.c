@@ -1,0 +1,233 @@
+/* The guest's side of the socket device: packets in, packets out. */
+#include <linux/virtio_ids.h>
+#include <unistd.h>
+
+#include "pages.h"
+#include "vsock_private.h"
+
+#define HOST_CID 2
+#define HEADER_BYTES sizeof(struct virtio_vsock_hdr)
+
+enum {
+	RECEIVE,
+	TRANSMIT,
+	EVENT,
+	QUEUE_COUNT
+};
+
+/* A guest that provokes more resets than it takes loses some. */
+void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
+{
+	if (ring_room(&vsock->resets))
+		ring_push(&vsock->resets, &ports, sizeof(ports));
+	virtio_wake(&vsock->device);
+}
+
+static bool take_data(struct connection *connection, const struct scatter *packet, size_t size)
+{
+	struct ring *ring = &connection->from_guest;
+	struct iovec span[2];
+
+	if (size > packet->size - HEADER_BYTES || size > ring_room(ring) ||
+	    connection->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_SEND)
+		return false;
+	ring_span(ring, ring->used, size, span);
+	scatter_read(packet, HEADER_BYTES, span[0].iov_base, span[0].iov_len);
+	scatter_read(packet, HEADER_BYTES + span[0].iov_len, span[1].iov_base, span[1].iov_len);
+	ring->used += size;
+	return true;
+}
+
+/* Nothing has been written to the socket yet, so the line fits. */
+static bool greet(struct connection *connection)
+{
+	char line[16];
+	int size = snprintf(line, sizeof(line), "OK %u\n", connection->ports.host);
+
+	connection->phase = CONNECTION_OPEN;
+	return write(connection->socket, line, (size_t)size) == size;
+}
+
+/* Returns whether the connection lives on. */
+static bool apply(struct connection *connection, const struct virtio_vsock_hdr *header,
+		  const struct scatter *packet)
+{
+	if (connection->phase != CONNECTION_OPEN)
+		return connection->phase == CONNECTION_CALLING &&
+		       header->op == VIRTIO_VSOCK_OP_RESPONSE && !connection->owed &&
+		       greet(connection);
+	switch (header->op) {
+	case VIRTIO_VSOCK_OP_RW:
+		return take_data(connection, packet, header->len);
+	case VIRTIO_VSOCK_OP_CREDIT_REQUEST:
+		connection->owed |= BIT(VIRTIO_VSOCK_OP_CREDIT_UPDATE);
+		return true;
+	case VIRTIO_VSOCK_OP_CREDIT_UPDATE:
+		return true;
+	case VIRTIO_VSOCK_OP_SHUTDOWN:
+		connection->guest_shutdown |= header->flags & VSOCK_SHUTDOWN_BOTH;
+		return connection->guest_shutdown != VSOCK_SHUTDOWN_BOTH;
+	default:
+		return false;
+	}
+}
+
+static size_t handle_packet(struct virtio_device *device, const struct virtq_chain *chain)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+	struct virtio_vsock_hdr header;
+
+	if (scatter_read(&chain->readable, 0, &header, HEADER_BYTES) < HEADER_BYTES ||
+	    header.src_cid != VSOCK_GUEST_CID || header.dst_cid != HOST_CID)
+		return 0;
+	struct vsock_ports ports = { .guest = header.src_port, .host = header.dst_port };
+	bool is_stream = header.type == VIRTIO_VSOCK_TYPE_STREAM;
+	struct connection *connection = connection_find(vsock, ports);
+	bool is_new = !connection && is_stream && header.op == VIRTIO_VSOCK_OP_REQUEST;
+
+	if (is_new)
+		connection = connection_add(vsock, ports, CONNECTION_DIALING);
+	if (!connection) {
+		if (header.op != VIRTIO_VSOCK_OP_RST)
+			vsock_send_reset(vsock, ports);
+		return 0;
+	}
+	connection->guest_window = header.buf_alloc;
+	connection->guest_consumed = header.fwd_cnt;
+	if (is_new)
+		vsock->dial(device->host, (uint32_t)(connection - vsock->connections), ports.guest,
+			    ports.host);
+	else if (is_stream && apply(connection, &header, &chain->readable))
+		connection_update(connection);
+	else
+		connection_close(connection, header.op != VIRTIO_VSOCK_OP_RST);
+	return 0;
+}
+
+static struct virtio_vsock_hdr make_header(struct vsock_ports ports, uint16_t op)
+{
+	return (struct virtio_vsock_hdr){ .src_cid = HOST_CID,
+					  .dst_cid = VSOCK_GUEST_CID,
+					  .src_port = ports.host,
+					  .dst_port = ports.guest,
+					  .type = VIRTIO_VSOCK_TYPE_STREAM,
+					  .op = op };
+}
+
+/* Every packet of a connection carries its credit. */
+static struct virtio_vsock_hdr make_connection_header(struct connection *connection, uint16_t op)
+{
+	struct virtio_vsock_hdr header = make_header(connection->ports, op);
+
+	header.buf_alloc = VSOCK_WINDOW;
+	header.fwd_cnt = connection->forwarded_told = connection->forwarded;
+	header.flags = op == VIRTIO_VSOCK_OP_SHUTDOWN ? connection->host_shutdown : 0;
+	connection->owed &= ~(BIT(op) | BIT(VIRTIO_VSOCK_OP_CREDIT_UPDATE));
+	return header;
+}
+
+static struct virtio_vsock_hdr next_reset(struct vsock *vsock)
+{
+	struct vsock_ports ports = vsock->reset_storage[vsock->resets.start / sizeof(ports)];
+
+	ring_drop(&vsock->resets, sizeof(ports));
+	return make_header(ports, VIRTIO_VSOCK_OP_RST);
+}
+
+/* The operations are numbered in the order in which a connection needs them. */
+static struct virtio_vsock_hdr next_owed(struct vsock *vsock)
+{
+	struct connection *connection =
+		CONTAINER_OF(TAILQ_FIRST(&vsock->owing), struct connection, owing);
+	struct virtio_vsock_hdr header =
+		make_connection_header(connection, (uint16_t)__builtin_ctzll(connection->owed));
+
+	connection_update(connection);
+	return header;
+}
+
+static struct virtio_vsock_hdr next_data(struct vsock *vsock, const struct scatter *buffer)
+{
+	struct connection *connection = vsock->inbound_owner;
+	struct virtio_vsock_hdr header = make_connection_header(connection, VIRTIO_VSOCK_OP_RW);
+
+	header.len =
+		(uint32_t)scatter_write(buffer, HEADER_BYTES, vsock->inbound + vsock->inbound_next,
+					vsock->inbound_size - vsock->inbound_next);
+	vsock->inbound_next += header.len;
+	if (vsock->inbound_next == vsock->inbound_size) {
+		vsock->inbound_owner = NULL;
+		connection_update(connection);
+	}
+	return header;
+}
+
+/* False if there is nothing to send, or the guest has offered no buffer. */
+static bool send_packet(struct vsock *vsock)
+{
+	struct virtq *queue = &vsock->device.queues[RECEIVE];
+	bool owing = !TAILQ_EMPTY(&vsock->owing);
+	struct virtq_chain chain;
+
+	if (!(vsock->resets.used || owing || vsock->inbound_next < vsock->inbound_size) ||
+	    !virtq_pop(queue, &chain))
+		return false;
+	if (chain.writable.size <= HEADER_BYTES) {
+		queue->fault = "a receive buffer is too small for a packet";
+		virtq_push(queue, &chain, 0);
+		return false;
+	}
+	struct virtio_vsock_hdr header = vsock->resets.used ? next_reset(vsock)
+					 : owing	    ? next_owed(vsock)
+							    : next_data(vsock, &chain.writable);
+	scatter_write(&chain.writable, 0, &header, HEADER_BYTES);
+	virtq_push(queue, &chain, HEADER_BYTES + header.len);
+	return true;
+}
+
+static void serve(struct virtio_device *device)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+	unsigned budget = VIRTIO_BUDGET;
+
+	virtio_serve_each(device, TRANSMIT, handle_packet);
+	while (budget && send_packet(vsock))
+		budget--;
+	if (!budget)
+		virtio_wake(device);
+	connection_receive_next(vsock);
+}
+
+static void reset(struct virtio_device *device)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	FOR_EACH (bucket, vsock->buckets)
+		while (!LIST_EMPTY(bucket))
+			connection_close(LIST_FIRST(bucket), false);
+	ring_drop(&vsock->resets, vsock->resets.used);
+}
+
+struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_dial_fn *dial,
+					struct error *err)
+{
+	static const struct virtio_type type = { "virtio-vsock", VIRTIO_ID_VSOCK, QUEUE_COUNT,
+						 serve, reset };
+	struct vsock *vsock = pages_reserve(sizeof(*vsock), err);
+
+	if (!vsock)
+		return NULL;
+	vsock->windows = pages_reserve(VSOCK_MAX_CONNECTIONS * VSOCK_WINDOW, err);
+	if (!vsock->windows)
+		return NULL;
+	vsock->dial = dial;
+	vsock->resets = (struct ring){ .data = (uint8_t *)vsock->reset_storage,
+				       .capacity = sizeof(vsock->reset_storage) };
+	TAILQ_INIT(&vsock->owing);
+	TAILQ_INIT(&vsock->reading);
+	vsock->config.guest_cid = VSOCK_GUEST_CID;
+	vsock->device.type = &type;
+	vsock->device.config = &vsock->config;
+	vsock->device.config_size = sizeof(vsock->config);
+	return virtio_open(&vsock->device, host, err) < 0 ? NULL : &vsock->device;
+}

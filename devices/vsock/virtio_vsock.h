@@ -1,0 +1,30 @@
+/*
+ * The socket device (virtio 1.2, section 5.10). The host end of each connection is a Unix stream
+ * socket that somebody else has connected: the device can reach nothing by itself.
+ *
+ * Everything here is for the I/O thread. Sockets handed in must not block, and become the device's.
+ */
+#pragma once
+
+#include "virtio.h"
+
+#define VSOCK_GUEST_CID 3
+#define VSOCK_MAX_CALLS 1024			     /* connections that the host began */
+#define VSOCK_MAX_CONNECTIONS (VSOCK_MAX_CALLS + 32) /* the rest are kept for the guest */
+
+/* The guest wants a connection. Each such call must get one vsock_answer() with its TICKET. */
+typedef void vsock_dial_fn(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+			   uint32_t host_port);
+
+/* NULL on failure; never freed. */
+struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_dial_fn *dial,
+					struct error *err);
+
+/* A SOCKET of -1 refuses. */
+void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket);
+
+/* Connects SOCKET to a port of the guest. It then reads "OK <host port>\n", or is closed. */
+void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket);
+
+/* Whether all that the guest has sent has reached the sockets. */
+bool vsock_is_drained(struct virtio_device *device);

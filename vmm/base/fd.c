@@ -1,0 +1,78 @@
+#include "fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+void fd_close(int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(fd_take(fd));
+	errno = saved;
+}
+
+int fd_set_nonblocking(int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+}
+
+ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		ssize_t count = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+
+		if (count > 0)
+			done += (size_t)count;
+		else if (count == 0)
+			break;
+		else if (errno != EINTR)
+			return -1;
+	}
+	return (ssize_t)done;
+}
+
+int fd_write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = write(fd, (const char *)data + done, size - done);
+
+		if (count >= 0)
+			done += (size_t)count;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return -1;
+	}
+	return 0;
+}
+
+void fd_signal(int event_fd)
+{
+	/* This fails only when the counter is full, and then the event is signalled already. */
+	eventfd_write(event_fd, 1);
+}
+
+int file_read_text(const char *path, char *text, size_t capacity)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? -1 : fd_read_at(fd, text, capacity - 1, 0);
+
+	text[MAX(size, 0)] = '\0';
+	return size < 0 ? -1 : 0;
+}
+
+int file_write_text(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}

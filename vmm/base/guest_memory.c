@@ -1,0 +1,30 @@
+#include "guest_memory.h"
+
+#include "pages.h"
+
+static void *translate(const struct guest_memory *memory, gpa_t address, uint64_t size)
+{
+	FOR_EACH (region, memory->regions) {
+		uint64_t offset = address.value - region->start.value;
+
+		if (offset < region->size && range_fits(offset, size, region->size))
+			return region->host + offset;
+	}
+	return NULL;
+}
+
+const void *guest_readable(const struct guest_memory *memory, gpa_t address, uint64_t size)
+{
+	return translate(memory, address, size);
+}
+
+void *guest_writable(const struct guest_memory *memory, gpa_t address, uint64_t size)
+{
+	void *host = translate(memory, address, size);
+
+	if (host && memory->dirty)
+		for (uint64_t page = address.value / PAGE_BYTES;
+		     page * PAGE_BYTES < address.value + size; page++)
+			bit_set(memory->dirty, page);
+	return host;
+}

@@ -1,0 +1,29 @@
+/*
+ * The wait at the bottom of a simple event loop. Each turn, every part says what it waits for and
+ * lends a flag; after the wait, it acts on the flags. No callbacks run, so a part may close
+ * descriptors whenever it likes, and a flag that has gone stale costs only an EAGAIN.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "util.h"
+
+#define POLLSET_MAX 512
+
+struct pollset {
+	size_t count;
+	uint64_t deadline_ns;
+	struct pollfd fds[POLLSET_MAX];
+	bool *flags[POLLSET_MAX];
+};
+
+void pollset_clear(struct pollset *set);
+
+/* *READY will say whether FD had one of EVENTS, or an error. An FD of -1 is never ready. */
+void pollset_add(struct pollset *set, int fd, short events, bool *ready);
+
+/* The wait will end no later than this. */
+void pollset_add_deadline(struct pollset *set, uint64_t deadline_ns);
+
+void pollset_wait(struct pollset *set);

@@ -1,0 +1,87 @@
+#include "text.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+bool text_append(char *buffer, size_t capacity, const char *format, ...)
+{
+	size_t used = strlen(buffer);
+	va_list arguments;
+
+	va_start(arguments, format);
+	int size = vsnprintf(buffer + used, capacity - used, format, arguments);
+	va_end(arguments);
+	return size >= 0 && (size_t)size < capacity - used;
+}
+
+static bool is_printable(uint32_t code)
+{
+	static const struct {
+		uint32_t first, last;
+	} unsafe[] = {
+		{ 0x00, 0x1f },	    { 0x7f, 0x9f },	{ 0x061c, 0x061c }, { 0x200e, 0x200f },
+		{ 0x2028, 0x202e }, { 0x2066, 0x2069 }, { 0xd800, 0xdfff }, { 0x110000, ~0U },
+	};
+
+	FOR_EACH (range, unsafe)
+		if (code >= range->first && code <= range->last)
+			return false;
+	return true;
+}
+
+/* The size of the printable character at BYTES, or 0. */
+static size_t printable_size(const uint8_t *bytes, size_t available)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+
+	if (bytes[0] < 0x80)
+		return is_printable(bytes[0]);
+	size_t size = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
+	if (size < 2 || size > 4 || size > available)
+		return 0;
+	uint32_t code = bytes[0] & (0x7fU >> size);
+	for (size_t i = 1; i < size; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3fU);
+	}
+	return code >= smallest[size] && is_printable(code) ? size : 0;
+}
+
+void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_t size)
+{
+	const uint8_t *next = bytes, *end = next + size;
+	char *out = buffer + strlen(buffer);
+
+	while (next < end && out + sizeof("\\xNN") <= buffer + capacity) {
+		size_t printable = printable_size(next, (size_t)(end - next));
+
+		if (printable) {
+			out = mempcpy(out, next, printable);
+			next += printable;
+		} else {
+			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", *next++);
+		}
+	}
+	*out = '\0';
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+	size_t size = strlen(prefix);
+
+	return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+bool text_to_number(const char *text, uint64_t max, uint64_t *number)
+{
+	uint64_t value = 0;
+
+	do {
+		if (*text < '0' || *text > '9' || __builtin_mul_overflow(value, 10, &value) ||
+		    __builtin_add_overflow(value, *text - '0', &value) || value > max)
+			return false;
+	} while (*++text);
+	*number = value;
+	return true;
+}

@@ -1,0 +1,89 @@
+/*
+ * The jail, in three stages:
+ *
+ *   jail_spawn()  in the parent: starts a program in new namespaces.
+ *   jail_enter()  in that program, before it has threads: gives up its files and its privileges.
+ *   jail_seal()   once it has set itself up: leaves it a short table of system calls.
+ *
+ * Seccomp, no_new_privs and the loss of all capabilities are mandatory. The other layers depend on
+ * the host, so each stage reports those it got and the parent decides whether they are enough.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "error.h"
+
+/* The only descriptor that a jailed program starts with, beside /dev/null as its stdio. */
+#define JAIL_CONTROL_FD 3
+
+enum jail_layer {
+	JAIL_USER_NAMESPACE,
+	JAIL_MOUNT_NAMESPACE,
+	JAIL_PID_NAMESPACE,
+	JAIL_NETWORK_NAMESPACE,
+	JAIL_IPC_NAMESPACE,
+	JAIL_UTS_NAMESPACE,
+	JAIL_EMPTY_ROOT,
+	JAIL_UNPRIVILEGED_USER,
+	JAIL_LANDLOCK,
+	JAIL_VIOLATION_REPORTS,
+	JAIL_LAYER_COUNT,
+};
+
+typedef uint64_t jail_layers; /* a BIT() for each enum jail_layer */
+
+#define JAIL_ALL_LAYERS (BIT(JAIL_LAYER_COUNT) - 1)
+
+/* Lists LAYERS in words. */
+void jail_describe(jail_layers layers, char *text, size_t capacity);
+
+struct jail_process {
+	int pidfd;
+	int control; /* the other end of its JAIL_CONTROL_FD, a SOCK_SEQPACKET socket */
+};
+
+/* What the parent knows and the program cannot find out. The parent sends it along. */
+struct jail_ticket {
+	jail_layers layers;
+	bool leave_root; /* the program's uid is root's outside too, and must change */
+};
+
+/* PROGRAM is killed when the calling thread ends. The caller must have no other thread. */
+int jail_spawn(const char *program, struct jail_process *process, struct jail_ticket *ticket,
+	       struct error *err);
+
+struct jail_limits {
+	unsigned fds;
+	unsigned threads; /* with the workers that KVM and io_uring start */
+};
+
+/* Adds the layers that it got to the ticket. */
+int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, struct error *err);
+
+/* One allowed system call. Several rules for the same call are alternatives. */
+struct jail_rule {
+	int call;
+	int argument; /* which one must equal VALUE, or -1 */
+	uint64_t value;
+};
+
+#define JAIL_ALLOW(name)          \
+	{                         \
+		SYS_##name, -1, 0 \
+	}
+#define JAIL_ALLOW_IF(name, argument, value) \
+	{                                    \
+		SYS_##name, argument, value  \
+	}
+
+/*
+ * Filters every thread. Any other call stops its thread and shows on *LISTENER, which the program
+ * must send to its parent and close. If the host has no listener to give, *LISTENER is -1 and such
+ * a call kills the process.
+ */
+int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
+	      int *listener, struct error *err);
+
+/* For the parent, when LISTENER is readable: names the forbidden call. False if there is none. */
+bool jail_read_violation(int listener, char *text, size_t capacity);

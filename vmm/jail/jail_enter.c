@@ -1,0 +1,121 @@
+/* The jailed program's side: it gives up everything but the descriptors that it holds. */
+#include <cap-ng.h>
+#include <grp.h>
+#include <linux/landlock.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "jail.h"
+#include "jail_private.h"
+
+static bool enter_empty_root(void)
+{
+	/* Any directory would do as the mount point; this is one that every host has. */
+	return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+	       mount("jail", "/dev", "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
+		     "mode=0555") == 0 &&
+	       chdir("/dev") == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
+	       umount2(".", MNT_DETACH) == 0;
+}
+
+static bool leave_root(void)
+{
+	return setgroups(0, NULL) == 0 && setresgid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0 &&
+	       setresuid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0;
+}
+
+/* A ruleset with no rules: all that this kernel's Landlock can deny is denied. */
+static bool enter_landlock(void)
+{
+	/* By version of the interface. The headers of older systems know only the first few. */
+	static const struct {
+		uint64_t files, network, scopes;
+	} rights[] = {
+		[1] = { BIT(13) - 1, 0, 0 }, [2] = { BIT(14) - 1, 0, 0 },
+		[3] = { BIT(15) - 1, 0, 0 }, [4] = { BIT(15) - 1, 3, 0 },
+		[5] = { BIT(16) - 1, 3, 0 }, [6] = { BIT(16) - 1, 3, 3 },
+	};
+	long version =
+		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+	if (version < 1)
+		return false;
+	AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset,
+					      &rights[MIN((size_t)version, ARRAY_LEN(rights) - 1)],
+					      sizeof(rights[0]), 0);
+	return ruleset >= 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+}
+
+static int set_limit(__rlimit_resource_t resource, rlim_t value)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0)
+		return -1;
+	limit.rlim_cur = limit.rlim_max = MIN(value, limit.rlim_max);
+	return setrlimit(resource, &limit);
+}
+
+static int set_limits(const struct jail_ticket *ticket, const struct jail_limits *limits)
+{
+	/* Without a user namespace, the count of threads would take in the user's other work. */
+	if (ticket->layers & BIT(JAIL_USER_NAMESPACE) &&
+	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
+		return -1;
+	if (set_limit(RLIMIT_CORE, 0) < 0 || set_limit(RLIMIT_MSGQUEUE, 0) < 0)
+		return -1;
+	return set_limit(RLIMIT_NOFILE, limits->fds);
+}
+
+static int drop_bounding_set(void)
+{
+	if (capng_get_caps_process() < 0)
+		return -1;
+	/* Whoever lacks this has no capabilities, and under no_new_privs can gain none. */
+	if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP))
+		return 0;
+	capng_clear(CAPNG_SELECT_BOUNDS);
+	return capng_apply(CAPNG_SELECT_BOUNDS) < 0 ? -1 : 0;
+}
+
+static int drop_capabilities(void)
+{
+	capng_clear(CAPNG_SELECT_CAPS);
+	return capng_apply(CAPNG_SELECT_CAPS) < 0 ? -1 : 0;
+}
+
+/* A change of uid cleared the signal. The parent may have died since, so look. */
+static int follow_parent(void)
+{
+	struct pollfd parent = { .fd = JAIL_CONTROL_FD };
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return -1;
+	errno = ESRCH;
+	return poll(&parent, 1, 0) == 0 ? 0 : -1;
+}
+
+int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, struct error *err)
+{
+	if (ticket->layers & BIT(JAIL_MOUNT_NAMESPACE) && enter_empty_root())
+		ticket->layers |= BIT(JAIL_EMPTY_ROOT);
+	if (drop_bounding_set() < 0)
+		return fail_errno(err, "cannot drop the capability bounding set");
+	if (!ticket->leave_root || leave_root())
+		ticket->layers |= BIT(JAIL_UNPRIVILEGED_USER);
+	if (drop_capabilities() < 0)
+		return fail_errno(err, "cannot drop capabilities");
+	if (set_limits(ticket, limits) < 0)
+		return fail_errno(err, "cannot set resource limits");
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+		return fail_errno(err, "cannot set no_new_privs");
+	if (enter_landlock())
+		ticket->layers |= BIT(JAIL_LANDLOCK);
+	return follow_parent() < 0 ? fail_errno(err, "cannot follow the parent process") : 0;
+}

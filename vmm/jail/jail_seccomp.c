@@ -1,0 +1,86 @@
+/* The system call filter, and the parent's view of a call that it stopped. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "jail.h"
+
+#define MAX_INSTRUCTIONS 512
+
+static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size_t count)
+{
+	int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+
+	for (const struct jail_rule *rule = rules; result == 0 && rule < rules + count; rule++) {
+		struct scmp_arg_cmp match = { (unsigned)rule->argument, SCMP_CMP_EQ, rule->value,
+					      0 };
+
+		result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call,
+						rule->argument >= 0, &match);
+	}
+	return result;
+}
+
+/* libseccomp frees memory after it has loaded a filter, with calls that ours forbids. */
+static int compile(const struct jail_rule *rules, size_t count, uint32_t otherwise,
+		   struct sock_fprog *program)
+{
+	AUTO_CLOSE int file = memfd_create("filter", MFD_CLOEXEC);
+	scmp_filter_ctx filter = file < 0 ? NULL : seccomp_init(otherwise);
+
+	if (!filter)
+		return -1;
+	int result = add_rules(filter, rules, count);
+	if (result == 0)
+		result = seccomp_export_bpf(filter, file);
+	seccomp_release(filter);
+	errno = -result;
+	if (result < 0)
+		return -1;
+	ssize_t size =
+		fd_read_at(file, program->filter, MAX_INSTRUCTIONS * sizeof(*program->filter), 0);
+	program->len = (unsigned short)((size_t)size / sizeof(*program->filter));
+	return size < 0 ? -1 : 0;
+}
+
+static int load(const struct jail_rule *rules, size_t count, uint32_t otherwise,
+		unsigned long flags)
+{
+	struct sock_filter instructions[MAX_INSTRUCTIONS];
+	struct sock_fprog program = { .filter = instructions };
+
+	if (compile(rules, count, otherwise, &program) < 0)
+		return -1;
+	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+			    flags | SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
+			    &program);
+}
+
+int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
+	      int *listener, struct error *err)
+{
+	/* A process can have one listener, and a container runtime may hold it already. */
+	*listener = load(rules, rule_count, SCMP_ACT_NOTIFY, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	if (*listener >= 0)
+		ticket->layers |= BIT(JAIL_VIOLATION_REPORTS);
+	else if (load(rules, rule_count, SCMP_ACT_KILL_PROCESS, 0) < 0)
+		return fail_errno(err, "cannot load the seccomp filter");
+	return 0;
+}
+
+bool jail_read_violation(int listener, char *text, size_t capacity)
+{
+	struct seccomp_notif notice = { 0 };
+
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+		return false;
+	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(notice.data.arch, notice.data.nr);
+	snprintf(text, capacity, "%s(%#llx, %#llx, %#llx), number %d", name ? name : "unknown",
+		 notice.data.args[0], notice.data.args[1], notice.data.args[2], notice.data.nr);
+	return true;
+}

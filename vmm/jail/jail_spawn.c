@@ -1,0 +1,159 @@
+/* The parent's side: a child that is born in its namespaces. */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "jail.h"
+#include "jail_private.h"
+#include "text.h"
+
+static const struct {
+	const char *name;
+	unsigned long clone_flag;
+} layer_table[JAIL_LAYER_COUNT] = {
+	[JAIL_USER_NAMESPACE] = { "user namespace", CLONE_NEWUSER },
+	[JAIL_MOUNT_NAMESPACE] = { "mount namespace", CLONE_NEWNS },
+	[JAIL_PID_NAMESPACE] = { "PID namespace", CLONE_NEWPID },
+	[JAIL_NETWORK_NAMESPACE] = { "network namespace", CLONE_NEWNET },
+	[JAIL_IPC_NAMESPACE] = { "IPC namespace", CLONE_NEWIPC },
+	[JAIL_UTS_NAMESPACE] = { "UTS namespace", CLONE_NEWUTS },
+	[JAIL_EMPTY_ROOT] = { "empty root", 0 },
+	[JAIL_UNPRIVILEGED_USER] = { "unprivileged user", 0 },
+	[JAIL_LANDLOCK] = { "Landlock", 0 },
+	[JAIL_VIOLATION_REPORTS] = { "seccomp reports", 0 },
+};
+
+void jail_describe(jail_layers layers, char *text, size_t capacity)
+{
+	text[0] = '\0';
+	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
+		if (layers & BIT(layer))
+			text_append(text, capacity, "%s%s", text[0] ? ", " : "",
+				    layer_table[layer].name);
+}
+
+/* Like fork(). Not clone3(), which container runtimes commonly refuse. */
+static pid_t clone_into(unsigned long namespaces, int *pidfd)
+{
+	return (pid_t)syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, NULL, pidfd, NULL, 0);
+}
+
+/* Finds out, one by one, which of the namespaces the host allows. */
+static unsigned long allowed_namespaces(unsigned long wanted)
+{
+	unsigned long allowed = 0;
+
+	FOR_EACH (layer, layer_table) {
+		AUTO_CLOSE int pidfd = -1;
+
+		if (!(wanted & layer->clone_flag))
+			continue;
+		pid_t pid = clone_into(allowed | layer->clone_flag, &pidfd);
+		if (pid == 0)
+			_exit(0);
+		if (pid > 0 && waitpid(pid, NULL, 0) == pid)
+			allowed |= layer->clone_flag;
+	}
+	return allowed;
+}
+
+static int write_proc(pid_t pid, const char *name, const char *text)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return file_write_text(path, text);
+}
+
+/* The child is root inside, so that it keeps the capabilities to build its jail across exec. */
+static int write_map(pid_t pid, const char *name, unsigned id, bool with_nobody)
+{
+	char map[64] = "";
+
+	text_append(map, sizeof(map), "0 %u 1\n", id);
+	if (with_nobody && id != JAIL_NOBODY)
+		text_append(map, sizeof(map), "%u %u 1\n", JAIL_NOBODY, JAIL_NOBODY);
+	return write_proc(pid, name, map);
+}
+
+static int map_ids(pid_t pid)
+{
+	if (geteuid() == 0 && write_map(pid, "gid_map", getegid(), true) == 0)
+		return write_map(pid, "uid_map", 0, true);
+	if (write_proc(pid, "setgroups", "deny") < 0 ||
+	    write_map(pid, "gid_map", getegid(), false) < 0)
+		return -1;
+	return write_map(pid, "uid_map", geteuid(), false);
+}
+
+static _Noreturn void become(const char *program, int control)
+{
+	char go;
+
+	/* The parent writes once the ids are mapped; if it died first, the read says so. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && read(control, &go, 1) == 1 && setsid() >= 0 &&
+	    dup2(control, JAIL_CONTROL_FD) >= 0 && fcntl(JAIL_CONTROL_FD, F_SETFD, 0) == 0) {
+		closefrom(JAIL_CONTROL_FD + 1);
+		execve(program, (char *[]){ (char *)program, NULL }, (char *[]){ NULL });
+	}
+	_exit(127);
+}
+
+static int start(const char *program, unsigned long namespaces, struct jail_process *process)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	AUTO_CLOSE int ours = ends[0], theirs = ends[1], pidfd = -1;
+	pid_t pid = clone_into(namespaces, &pidfd);
+	if (pid < 0)
+		return -1;
+	if (pid == 0) {
+		fd_close(&ours);
+		become(program, theirs);
+	}
+	if ((namespaces & CLONE_NEWUSER && map_ids(pid) < 0) || write(ours, "", 1) < 0) {
+		int cause = errno;
+
+		pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+		waitpid(pid, NULL, 0);
+		errno = cause;
+		return -1;
+	}
+	*process = (struct jail_process){ .pidfd = fd_take(&pidfd), .control = fd_take(&ours) };
+	return 0;
+}
+
+int jail_spawn(const char *program, struct jail_process *process, struct jail_ticket *ticket,
+	       struct error *err)
+{
+	unsigned long all = 0;
+
+	FOR_EACH (layer, layer_table)
+		all |= layer->clone_flag;
+	unsigned long namespaces = all;
+	int result = start(program, namespaces, process);
+	if (result < 0)
+		result = start(program, namespaces = allowed_namespaces(all), process);
+	/* A security module may grant a user namespace and then refuse to map ids into it. */
+	if (result < 0)
+		result = start(program,
+			       namespaces = allowed_namespaces(all & ~(unsigned long)CLONE_NEWUSER),
+			       process);
+	if (result < 0)
+		return fail_errno(err, "cannot start %s", program);
+
+	*ticket = (struct jail_ticket){ .leave_root = geteuid() == 0 };
+	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
+		if (namespaces & layer_table[layer].clone_flag)
+			ticket->layers |= BIT(layer);
+	return 0;
+}

@@ -1,0 +1,5 @@
+vmm_library(monitor control.c filter.c machine.c machine_x86.c ports_x86.c vcpu.c)
+target_link_libraries(monitor PUBLIC boot devices jail protocol)
+
+vmm_helper(vmm-monitor main.c)
+target_link_libraries(vmm-monitor PRIVATE monitor)

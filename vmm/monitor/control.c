@@ -1,0 +1,80 @@
+#include "control.h"
+
+#include <unistd.h>
+
+#include "fd.h"
+#include "message.h"
+#include "vsock/virtio_vsock.h"
+
+int control_receive_config(struct monitor_config *config, struct error *err)
+{
+	int received[MONITOR_FD_COUNT], *next = received;
+
+	if (message_receive(JAIL_CONTROL_FD, config, sizeof(*config), received,
+			    ARRAY_LEN(received)) != sizeof(*config))
+		return fail(err,
+			    "the monitor got no configuration from a supervisor of its own build");
+	FOR_EACH (fd, config->fds)
+		if (*fd >= 0)
+			*fd = *next++;
+	return 0;
+}
+
+static void order_waiting(struct io_op *op, int result)
+{
+	struct machine *machine = CONTAINER_OF(op, struct machine, control);
+	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
+	struct monitor_order order;
+	int socket;
+
+	/* The supervisor has gone, and the signal that follows from that is on its way. */
+	if (result < 0 ||
+	    message_receive(op->fd, &order, sizeof(order), &socket, 1) != sizeof(order))
+		_exit(EXIT_FAILURE);
+	if (order.kind == MONITOR_ANSWER)
+		vsock_answer(vsock, order.ticket, socket);
+	else if (socket >= 0)
+		vsock_call(vsock, order.guest_port, socket);
+	io_submit(machine->host.io, op);
+}
+
+void control_listen(struct machine *machine)
+{
+	machine->control = (struct io_op){ .opcode = IO_WAIT_READABLE,
+					   .fd = JAIL_CONTROL_FD,
+					   .done = order_waiting };
+	io_submit(machine->host.io, &machine->control);
+}
+
+struct monitor_event control_event(enum monitor_event_kind kind, const char *text)
+{
+	struct monitor_event event = { .kind = kind };
+
+	memcpy(event.text, text, strnlen(text, sizeof(event.text) - 1));
+	return event;
+}
+
+void control_send(const struct monitor_event *event, int fd)
+{
+	if (message_send(JAIL_CONTROL_FD, event, sizeof(*event), &fd, 1) < 0)
+		_exit(EXIT_FAILURE);
+}
+
+void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+		  uint32_t host_port)
+{
+	struct monitor_event event = { .kind = MONITOR_DIAL,
+				       .dial = { ticket, guest_port, host_port } };
+
+	(void)host;
+	control_send(&event, -1);
+}
+
+void control_report_fault(const struct device_host *host, const char *device, const char *reason)
+{
+	struct monitor_event event = { .kind = MONITOR_FAULT };
+
+	(void)host;
+	snprintf(event.text, sizeof(event.text), "%s: %s", device, reason);
+	control_send(&event, -1);
+}

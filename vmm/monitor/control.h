@@ -1,0 +1,18 @@
+/* The monitor's end of the socket to its supervisor. */
+#pragma once
+
+#include "machine.h"
+
+int control_receive_config(struct monitor_config *config, struct error *err);
+
+/* Carries out the supervisor's orders from now on, on the I/O thread. */
+void control_listen(struct machine *machine);
+
+struct monitor_event control_event(enum monitor_event_kind kind, const char *text);
+
+/* For any thread. It may wait for the supervisor, which never waits for us. FD may be -1. */
+void control_send(const struct monitor_event *event, int fd);
+
+void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+		  uint32_t host_port);
+void control_report_fault(const struct device_host *host, const char *device, const char *reason);

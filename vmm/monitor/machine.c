@@ -1,0 +1,161 @@
+/* The VM, its memory, and how the devices are wired to it. */
+#include "machine.h"
+
+#include <linux/virtio_mmio.h>
+
+#include "blk/virtio_blk.h"
+#include "control.h"
+#include "fd.h"
+#include "pages.h"
+#include "virtio_devices.h"
+#include "vsock/virtio_vsock.h"
+
+#define HUGE_PAGE_BYTES (2 * MIB)
+
+static int add_memory(struct machine *machine, struct error *err)
+{
+	uint64_t size = machine->config->boot.memory_bytes;
+	uint8_t *pages = pages_reserve(size + HUGE_PAGE_BYTES, err);
+
+	if (!pages)
+		return -1;
+	/* KVM can use a huge page only where the host's address is aligned as the guest's is. */
+	pages += -(uintptr_t)pages % HUGE_PAGE_BYTES;
+	madvise(pages, size, MADV_HUGEPAGE);
+	madvise(pages, size, MADV_DONTDUMP);
+	machine->memory = boot_map_memory(pages, size);
+
+	FOR_EACH (region, machine->memory.regions) {
+		struct kvm_userspace_memory_region slot = {
+			.slot = (uint32_t)(region - machine->memory.regions),
+			.guest_phys_addr = region->start.value,
+			.memory_size = region->size,
+			.userspace_addr = (uintptr_t)region->host,
+		};
+
+		if (region->size &&
+		    kvm_call(machine->vm, KVM_SET_USER_MEMORY_REGION, &slot, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int machine_create(struct machine *machine, struct error *err)
+{
+	machine->vm = kvm_call(machine->config->fds[MONITOR_FD_KVM], KVM_CREATE_VM, 0, err);
+	/* Memory comes first: once there is an interrupt controller, it waits for a grace period.
+	 */
+	if (machine->vm < 0 || add_memory(machine, err) < 0 || x86_prepare_vm(machine, err) < 0 ||
+	    vcpus_create(machine, err) < 0)
+		return -1;
+	return x86_prepare_vcpus(machine, err);
+}
+
+static int connect_interrupt(const struct machine *machine, int event_fd, unsigned irq,
+			     struct error *err)
+{
+	struct kvm_irqfd irqfd = { .fd = (uint32_t)event_fd, .gsi = irq };
+
+	return kvm_call(machine->vm, KVM_IRQFD, &irqfd, err);
+}
+
+static int connect_slot(const struct machine *machine, unsigned slot, struct error *err)
+{
+	const struct virtio_device *device = machine->slots[slot];
+	struct kvm_ioeventfd notify = { .addr = layout_slot_address(slot) +
+						VIRTIO_MMIO_QUEUE_NOTIFY,
+					.fd = device->doorbell.fd };
+
+	if (kvm_call(machine->vm, KVM_IOEVENTFD, &notify, err) < 0)
+		return -1;
+	return connect_interrupt(machine, device->interrupt_fd, LAYOUT_IRQ_VIRTIO + slot, err);
+}
+
+static struct virtio_device *open_disk(const struct machine *machine, unsigned index,
+				       struct error *err)
+{
+	const struct monitor_config *config = machine->config;
+	struct disk_files files = {
+		.image = config->fds[MONITOR_FD_IMAGES + index],
+		.layer = config->fds[MONITOR_FD_LAYERS + index],
+		.read_only = config->disks[index].read_only,
+		.scratch = config->disks[index].scratch,
+	};
+
+	return virtio_blk_open(&machine->host, &files, index, err);
+}
+
+static struct virtio_device *open_slot(const struct machine *machine, unsigned slot,
+				       struct error *err)
+{
+	const struct monitor_config *config = machine->config;
+
+	switch (slot) {
+	case LAYOUT_SLOT_VSOCK:
+		return virtio_vsock_open(&machine->host, control_dial, err);
+	case LAYOUT_SLOT_NET:
+		return virtio_net_open(&machine->host, config->fds[MONITOR_FD_TAP], config->mac,
+				       err);
+	case LAYOUT_SLOT_RNG:
+		return virtio_rng_open(&machine->host, err);
+	case LAYOUT_SLOT_BALLOON:
+		return virtio_balloon_open(&machine->host, err);
+	default:
+		return open_disk(machine, slot - LAYOUT_SLOT_FIRST_DISK, err);
+	}
+}
+
+static void stop_rung(struct io_doorbell *doorbell)
+{
+	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_bell);
+
+	machine->stopped = true;
+	/* The guest's last words may still be in its queue. Nothing else that it asks matters now.
+	 */
+	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
+		if (machine->slots[slot])
+			virtio_pause(machine->slots[slot], slot != LAYOUT_SLOT_VSOCK);
+}
+
+int machine_add_devices(struct machine *machine, struct error *err)
+{
+	const struct monitor_config *config = machine->config;
+
+	machine->host.memory = &machine->memory;
+	machine->host.report_fault = control_report_fault;
+	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++) {
+		if (!layout_slot_is_filled(slot, config->boot.disks))
+			continue;
+		machine->slots[slot] = open_slot(machine, slot, err);
+		if (!machine->slots[slot] || connect_slot(machine, slot, err) < 0)
+			return -1;
+	}
+	if (serial_open(&machine->serial, &machine->host, config->fds[MONITOR_FD_CONSOLE], err) <
+		    0 ||
+	    connect_interrupt(machine, machine->serial.interrupt_fd, LAYOUT_IRQ_SERIAL, err) < 0)
+		return -1;
+	return io_doorbell_open(machine->host.io, &machine->stop_bell, stop_rung, err);
+}
+
+void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
+			 bool write)
+{
+	uint64_t slot = (address - LAYOUT_VIRTIO) / LAYOUT_VIRTIO_STRIDE;
+	struct virtio_device *device = slot < LAYOUT_SLOT_COUNT ? machine->slots[slot] : NULL;
+
+	if (device && write)
+		virtio_mmio_write(device, address % LAYOUT_VIRTIO_STRIDE, data, size);
+	else if (device)
+		virtio_mmio_read(device, address % LAYOUT_VIRTIO_STRIDE, data, size);
+	else if (!write)
+		memset(data, UINT8_MAX, size);
+}
+
+void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text)
+{
+	if (atomic_flag_test_and_set(&machine->stop_claimed))
+		return;
+	machine->stop_event = control_event(MONITOR_STOPPED, text);
+	machine->stop_event.stop = reason;
+	fd_signal(machine->stop_bell.fd);
+}

@@ -1,0 +1,118 @@
+/* The monitor: the life of one VM, from top to bottom. Only a supervisor starts it. */
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "control.h"
+#include "fd.h"
+#include "filter.h"
+#include "vsock/virtio_vsock.h"
+
+#define FDS_BESIDE_VSOCK 256
+#define KVM_WORKERS 4
+
+static int enter_jail(struct monitor_config *config, struct error *err)
+{
+	const struct jail_limits limits = {
+		.fds = VSOCK_MAX_CONNECTIONS + FDS_BESIDE_VSOCK,
+		.threads = 1 + config->boot.cpus + KVM_WORKERS + 2 * IO_URING_WORKERS,
+	};
+
+	/* A closed socket and a file at its size limit are errors for the guest, not our end. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	/* Growing the table of descriptors takes a grace period once there are threads. */
+	close(fcntl(JAIL_CONTROL_FD, F_DUPFD, FDS_BESIDE_VSOCK - 1));
+	return jail_enter(&config->ticket, &limits, err);
+}
+
+static int open_event_loop(struct machine *machine, struct monitor_event *ready, struct error *err)
+{
+	machine->host.io = io_open_uring(err);
+	if (!machine->host.io) {
+		memcpy(ready->text, err->text, strnlen(err->text, sizeof(ready->text) - 1));
+		machine->host.io = io_open_poll(err);
+	}
+	return machine->host.io ? 0 : -1;
+}
+
+static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
+		 struct error *err)
+{
+	machine->config = config;
+	if (machine_create(machine, err) < 0 || machine_add_devices(machine, err) < 0)
+		return -1;
+	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();
+
+	if (boot_load(&machine->memory, &config->boot, config->fds[MONITOR_FD_KERNEL],
+		      config->fds + MONITOR_FD_ARCHIVES, err) < 0)
+		return -1;
+	for (int fd = MONITOR_FD_KVM; fd < MONITOR_FD_CONSOLE; fd++)
+		fd_close(&config->fds[fd]);
+	milestones_ns[MONITOR_LOADED] = clock_now_ns();
+
+	control_listen(machine);
+	return vcpus_spawn(machine, err);
+}
+
+static int seal_jail(struct monitor_config *config, struct monitor_event *ready, struct error *err)
+{
+	AUTO_CLOSE int listener = -1;
+	char missing[160];
+
+	if (filter_apply(&config->ticket, !ready->text[0], &listener, err) < 0)
+		return -1;
+	if (config->strict && config->ticket.layers != JAIL_ALL_LAYERS) {
+		jail_describe(JAIL_ALL_LAYERS & ~config->ticket.layers, missing, sizeof(missing));
+		return fail(err, "--jail strict: this host does not give the jail its %s", missing);
+	}
+	ready->ready.layers = config->ticket.layers;
+	control_send(ready, listener);
+	return 0;
+}
+
+static int serve(struct machine *machine, struct error *err)
+{
+	struct io *io = machine->host.io;
+
+	while (!machine->stopped || !serial_is_drained(&machine->serial))
+		if (io_run(io, true, err) < 0)
+			return -1;
+	control_send(&machine->stop_event, -1);
+	while (io_has_tasks(io) || !vsock_is_drained(machine->slots[LAYOUT_SLOT_VSOCK]))
+		if (io_run(io, true, err) < 0)
+			return -1;
+	return 0;
+}
+
+static int live(struct error *err)
+{
+	static struct monitor_config config;
+	static struct machine machine;
+	struct monitor_event ready = { .kind = MONITOR_READY };
+
+	if (control_receive_config(&config, err) < 0 || enter_jail(&config, err) < 0)
+		return -1;
+	ready.ready.milestones_ns[MONITOR_JAILED] = clock_now_ns();
+	if (open_event_loop(&machine, &ready, err) < 0)
+		return -1;
+	if (config.probe)
+		return seal_jail(&config, &ready, err);
+	if (build(&machine, &config, ready.ready.milestones_ns, err) < 0 ||
+	    seal_jail(&config, &ready, err) < 0)
+		return -1;
+	vcpus_release(&machine);
+	return serve(&machine, err);
+}
+
+int main(void)
+{
+	struct error err;
+
+	if (live(&err) == 0)
+		_exit(EXIT_SUCCESS);
+	struct monitor_event failure = control_event(MONITOR_FAILED, err.text);
+	control_send(&failure, -1);
+	_exit(EXIT_FAILURE);
+}

@@ -1,0 +1,2 @@
+add_library(protocol INTERFACE)
+target_include_directories(protocol INTERFACE .)
