@@ -44,7 +44,9 @@ function(vmm_helper name)
 endfunction()
 
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
-foreach(folder vmm/base vmm/io vmm/jail devices boot vmm/protocol vmm/monitor)
+foreach(folder
+		vmm/base vmm/io vmm/jail devices boot guest/wire guest/agent
+		vmm/protocol vmm/monitor vmm/supervisor vmm/client vmm/cli)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

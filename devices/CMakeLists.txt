@@ -1,5 +1,9 @@
+# The supervisor makes layers too, and needs nothing else from here.
+vmm_library(layer blk/layer.c)
+target_link_libraries(layer PUBLIC base)
+
 vmm_library(devices
 	serial.c virtio.c virtio_balloon.c virtio_mmio.c virtio_net.c virtio_rng.c virtqueue.c
-	blk/disk.c blk/layer.c blk/virtio_blk.c
+	blk/disk.c blk/virtio_blk.c
 	vsock/virtio_vsock.c vsock/vsock_connection.c)
-target_link_libraries(devices PUBLIC base io)
+target_link_libraries(devices PUBLIC base io layer)

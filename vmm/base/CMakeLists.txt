@@ -1,1 +1,1 @@
-vmm_library(base error.c fd.c guest_memory.c message.c pollset.c ring.c scatter.c text.c)
+vmm_library(base error.c fd.c guest_memory.c ipv4.c message.c pollset.c program.c ring.c scatter.c text.c)

@@ -9,7 +9,7 @@
 
 #include "util.h"
 
-#define POLLSET_MAX 512
+#define POLLSET_MAX 2048
 
 struct pollset {
 	size_t count;

@@ -1,6 +1,7 @@
 /* The system call filter, and the parent's view of a call that it stopped. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -76,8 +77,11 @@ int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t 
 bool jail_read_violation(int listener, char *text, size_t capacity)
 {
 	struct seccomp_notif notice = { 0 };
+	struct pollfd pending = { .fd = listener, .events = POLLIN };
 
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+	/* The ioctl would wait for ever on a listener that has only hung up. */
+	if (poll(&pending, 1, 0) < 0 || !(pending.revents & POLLIN) ||
+	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
 		return false;
 	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(notice.data.arch, notice.data.nr);
 	snprintf(text, capacity, "%s(%#llx, %#llx, %#llx), number %d", name ? name : "unknown",

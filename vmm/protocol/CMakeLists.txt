@@ -1,2 +1,3 @@
-add_library(protocol INTERFACE)
-target_include_directories(protocol INTERFACE .)
+vmm_library(protocol request.c)
+target_include_directories(protocol PUBLIC ../include)
+target_link_libraries(protocol PUBLIC base)

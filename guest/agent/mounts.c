@@ -1,0 +1,102 @@
+/* The kernel's own file systems, and the move from the initramfs to a root. */
+#include <ftw.h>
+#include <limits.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "setup.h"
+
+#define DATA_ONLY (MS_NOSUID | MS_NODEV | MS_NOEXEC)
+
+struct mount_point {
+	const char *path, *type;
+	unsigned long flags;
+	const char *options;
+};
+
+static const struct mount_point essential[] = {
+	{ "/dev", "devtmpfs", MS_NOSUID, "mode=0755" },
+	{ "/proc", "proc", DATA_ONLY, NULL },
+	{ "/sys", "sysfs", DATA_ONLY, NULL },
+};
+
+static const struct mount_point customary[] = {
+	{ "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=0620,ptmxmode=0666" },
+	{ "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777" },
+	{ "/dev/mqueue", "mqueue", DATA_ONLY, NULL },
+	{ "/sys/fs/cgroup", "cgroup2", DATA_ONLY, NULL },
+};
+
+static int add(const struct mount_point *point)
+{
+	mkdir(point->path, 0755);
+	return mount(point->type, point->path, point->type, point->flags, point->options);
+}
+
+int mounts_add_essential(struct error *err)
+{
+	FOR_EACH (point, essential)
+		if (add(point) < 0)
+			return fail_errno(err, "cannot mount %s on %s", point->type, point->path);
+	return 0;
+}
+
+/* A kernel may have been built without any of these, and most programs will not mind. */
+void mounts_add_customary(void)
+{
+	static const struct {
+		const char *path, *target;
+	} links[] = {
+		{ "/dev/fd", "/proc/self/fd" },
+		{ "/dev/stdin", "/proc/self/fd/0" },
+		{ "/dev/stdout", "/proc/self/fd/1" },
+		{ "/dev/stderr", "/proc/self/fd/2" },
+	};
+
+	FOR_EACH (point, customary)
+		add(point);
+	FOR_EACH (link, links)
+		if (symlink(link->target, link->path) < 0)
+			break;
+}
+
+static dev_t initramfs;
+
+static int remove_from_initramfs(const char *path, const struct stat *status, int kind,
+				 struct FTW *place)
+{
+	(void)place;
+	if (status->st_dev != initramfs)
+		return FTW_SKIP_SUBTREE;
+	if (kind == FTW_F)
+		unlink(path);
+	return FTW_CONTINUE;
+}
+
+/* Nothing can unmount an initramfs, so its files would hold their memory for good. */
+static void free_initramfs(void)
+{
+	struct stat status;
+
+	if (stat("/", &status) < 0)
+		return;
+	initramfs = status.st_dev;
+	nftw("/", remove_from_initramfs, 16, FTW_PHYS | FTW_ACTIONRETVAL);
+}
+
+int mounts_switch_root(const char *directory, struct error *err)
+{
+	char target[PATH_MAX];
+
+	FOR_EACH (point, essential) {
+		snprintf(target, sizeof(target), "%s%s", directory, point->path);
+		mkdir(target, 0755);
+		if (mount(point->path, target, NULL, MS_MOVE, NULL) < 0)
+			return fail_errno(err, "cannot mount %s on the root", point->path);
+	}
+	free_initramfs();
+	if (chdir(directory) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
+		return fail_errno(err, "cannot switch to the root");
+	return 0;
+}

@@ -1,0 +1,75 @@
+/* Loopback, and the network card if it was given an address. */
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <net/route.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "fd.h"
+#include "ipv4.h"
+#include "setup.h"
+
+#define CARD "eth0"
+
+static struct sockaddr socket_address(uint32_t address)
+{
+	union {
+		struct sockaddr_in ipv4;
+		struct sockaddr any;
+	} both = { .ipv4 = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(address) } };
+
+	return both.any;
+}
+
+static int set_up(int control, const char *name)
+{
+	struct ifreq request = { 0 };
+
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+	if (ioctl(control, SIOCGIFFLAGS, &request) < 0)
+		return -1;
+	request.ifr_flags |= IFF_UP;
+	return ioctl(control, SIOCSIFFLAGS, &request);
+}
+
+static int set_address(int control, unsigned long which, uint32_t address)
+{
+	struct ifreq request = { .ifr_name = CARD, .ifr_addr = socket_address(address) };
+
+	return ioctl(control, which, &request);
+}
+
+/* The route to the gateway itself lets it lie outside the card's own network. */
+static int set_gateway(int control, uint32_t gateway)
+{
+	struct rtentry direct = { .rt_dst = socket_address(gateway),
+				  .rt_flags = RTF_UP | RTF_HOST,
+				  .rt_dev = CARD };
+	struct rtentry other = { .rt_dst = socket_address(0),
+				 .rt_genmask = socket_address(0),
+				 .rt_gateway = socket_address(gateway),
+				 .rt_flags = RTF_UP | RTF_GATEWAY };
+
+	if (ioctl(control, SIOCADDRT, &other) == 0)
+		return 0;
+	return ioctl(control, SIOCADDRT, &direct) < 0 ? -1 : ioctl(control, SIOCADDRT, &other);
+}
+
+int network_configure(const char *address, const char *gateway, struct error *err)
+{
+	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ipv4_network network;
+	uint32_t router;
+
+	/* A kernel with no TCP/IP can still run a task. */
+	set_up(control, "lo");
+	errno = EINVAL;
+	if (address &&
+	    (!ipv4_parse_network(address, &network) ||
+	     set_address(control, SIOCSIFADDR, network.address) < 0 ||
+	     set_address(control, SIOCSIFNETMASK, network.mask) < 0 || set_up(control, CARD) < 0))
+		return fail_errno(err, "cannot give " CARD " the address %s", address);
+	if (gateway && (!ipv4_parse(gateway, &router) || set_gateway(control, router) < 0))
+		return fail_errno(err, "cannot route through %s", gateway);
+	return 0;
+}

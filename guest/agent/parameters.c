@@ -1,0 +1,40 @@
+#include <string.h>
+
+#include "fd.h"
+#include "setup.h"
+#include "text.h"
+
+/* Each word ends with a NUL, and an empty one ends them all. */
+static char words[4096];
+
+int parameters_read(struct error *err)
+{
+	char line[sizeof(words) - 1], *out = words;
+	bool quoted = false;
+
+	if (file_read_text("/proc/cmdline", line, sizeof(line)) < 0)
+		return fail_errno(err, "cannot read /proc/cmdline");
+	for (const char *in = line; *in; in++) {
+		if (*in == '"')
+			quoted = !quoted;
+		else if (quoted || !strchr(" \t\n", *in))
+			*out++ = *in;
+		else if (out > words && out[-1])
+			out++;
+	}
+	return 0;
+}
+
+const char *parameter(const char *name)
+{
+	const char *value = NULL;
+
+	/* What follows "--" is for init. */
+	for (const char *word = words; *word && strcmp(word, "--") != 0; word += strlen(word) + 1) {
+		const char *rest = text_after(word, name);
+
+		if (rest && *rest == '=')
+			value = rest + 1;
+	}
+	return value;
+}

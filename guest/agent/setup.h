@@ -1,0 +1,39 @@
+/* What the agent does for the machine when it is the first process. */
+#pragma once
+
+#include "error.h"
+
+/* parameters.c: the kernel's command line. */
+int parameters_read(struct error *err);
+
+/* The value of the last NAME=VALUE, or NULL. */
+const char *parameter(const char *name);
+
+/* modules.c: loads a module, and those that it needs, from ROOT/lib/modules. */
+int module_load(const char *root, const char *name, struct error *err);
+
+enum driver_need {
+	DRIVER_OPTIONAL = 0,
+	DRIVER_FOR_DISKS = 1,
+	DRIVER_FOR_VSOCK = 2,
+	DRIVER_FOR_NETWORK = 4,
+};
+
+/* Loads the drivers that are missing and can be found. Fails if one for NEEDS is not among them. */
+int drivers_load(unsigned needs, struct error *err);
+
+/* mounts.c */
+int mounts_add_essential(struct error *err);
+void mounts_add_customary(void);
+
+/* Makes the mount at DIRECTORY the root, and frees the initramfs. */
+int mounts_switch_root(const char *directory, struct error *err);
+
+/* root.c: switches to the file system on DEVICE, or on one of its partitions. */
+int root_enter(const char *device, struct error *err);
+
+/* network.c. ADDRESS has its prefix length. Either may be NULL. */
+int network_configure(const char *address, const char *gateway, struct error *err);
+
+/* power.c: ends every process and leaves every disk clean, first. */
+void power_off(void);

@@ -1,0 +1,171 @@
+#include "spawn.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <pty.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "user.h"
+
+#define CGROUPS "/sys/fs/cgroup/vmm"
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* What systemd gives a service: few enough for select(), with room for those who ask. */
+static const struct rlimit open_files = { 1024, 512 * KIB };
+
+struct command {
+	char **arguments;
+	const char *directory, *user;
+};
+
+/* Sets the environment on the way. This is the child, so nothing is freed. */
+static int read_fields(const struct wire_frame *start, struct command *command, struct error *err)
+{
+	char *fields = (char *)start->payload, *end = fields + start->header.size;
+	size_t count = 0;
+
+	*command = (struct command){ calloc(start->header.size / 2 + 1, sizeof(char *)), "/", "0" };
+	if (!command->arguments || fields == end || end[-1])
+		return fail(err, "cannot read the command");
+	for (char *field = fields; field < end; field += strlen(field) + 1) {
+		if (*field == WIRE_ARGUMENT)
+			command->arguments[count++] = field + 1;
+		else if (*field == WIRE_VARIABLE)
+			putenv(field + 1);
+		else if (*field == WIRE_DIRECTORY)
+			command->directory = field + 1;
+		else if (*field == WIRE_USER)
+			command->user = field + 1;
+	}
+	return count ? 0 : fail(err, "the command is empty");
+}
+
+static int take_stdio(const int stdio[3], bool terminal, struct error *err)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_DFL);
+	setsid();
+	for (int fd = 0; fd < 3; fd++)
+		if (dup2(stdio[fd], fd) < 0)
+			return fail_errno(err, "cannot set up the command's streams");
+	if (terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+		return fail_errno(err, "cannot take the terminal");
+	return 0;
+}
+
+/* In the child. Returns only if it fails, with the status to exit with. */
+static int become(const struct wire_frame *start, const int stdio[3], struct error *err)
+{
+	static struct command command;
+
+	clearenv();
+	setenv("PATH", DEFAULT_PATH, true);
+	if (start->header.value)
+		setenv("TERM", "xterm", true);
+	setrlimit(RLIMIT_NOFILE, &open_files);
+	if (take_stdio(stdio, start->header.value, err) < 0 ||
+	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0)
+		return SPAWN_FAILED;
+	if (chdir(command.directory) < 0) {
+		error_set(err, errno, "cannot enter the directory %s in the guest",
+			  command.directory);
+		return SPAWN_FAILED;
+	}
+
+	const char *program = command.arguments[0];
+	execvp(program, command.arguments);
+	if (errno != ENOENT) {
+		error_set(err, errno, "cannot run %s in the guest", program);
+	} else if (strchr(program, '/') && access(program, F_OK) == 0) {
+		error_set(err, 0, "cannot run %s in the guest: its interpreter is missing",
+			  program);
+	} else {
+		error_set(err, 0, "%s: command not found in the guest", program);
+		return SPAWN_NOT_FOUND;
+	}
+	return SPAWN_CANNOT_RUN;
+}
+
+/* To move a process later would wait for a grace period. A kernel with no cgroups just forks. */
+static pid_t fork_into_cgroup(uint32_t task)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), CGROUPS "/task-%u", task);
+	mkdir(CGROUPS, 0755);
+	mkdir(path, 0755);
+	AUTO_CLOSE int cgroup = open(path, O_PATH | O_CLOEXEC);
+	struct clone_args arguments = { .flags = CLONE_INTO_CGROUP,
+					.exit_signal = SIGCHLD,
+					.cgroup = (uint32_t)cgroup };
+	pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+	return pid < 0 ? fork() : pid;
+}
+
+static int open_pipes(struct child *child, int theirs[3])
+{
+	for (int fd = 0; fd < 3; fd++) {
+		int ends[2];
+
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return -1;
+		child->stdio[fd] = ends[fd == STDIN_FILENO];
+		theirs[fd] = ends[fd != STDIN_FILENO];
+	}
+	return 0;
+}
+
+static int open_terminal(struct child *child, int theirs[3], uint32_t terminal)
+{
+	struct winsize size = spawn_window_size(terminal);
+
+	child->terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+	if (child->terminal < 0 || unlockpt(child->terminal) < 0 ||
+	    ioctl(child->terminal, TIOCSWINSZ, &size) < 0)
+		return -1;
+	for (int fd = 0; fd < 3; fd++) {
+		theirs[fd] = ioctl(child->terminal, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
+		if (fd != STDERR_FILENO)
+			child->stdio[fd] = fcntl(child->terminal, F_DUPFD_CLOEXEC, 0);
+	}
+	return 0;
+}
+
+int spawn(const struct wire_frame *start, struct child *child, struct error *err)
+{
+	uint32_t terminal = start->header.value;
+	int theirs[3] = { -1, -1, -1 }, failure[2] = { -1, -1 };
+
+	*child = (struct child){ .pid = -1, .stdio = { -1, -1, -1 }, .terminal = -1 };
+	if ((terminal ? open_terminal(child, theirs, terminal) : open_pipes(child, theirs)) == 0 &&
+	    pipe2(failure, O_CLOEXEC | O_NONBLOCK) == 0)
+		child->pid = fork_into_cgroup(start->header.task);
+	if (child->pid == 0) {
+		int status = become(start, theirs, err);
+
+		fd_write_all(failure[1], err->text, strlen(err->text));
+		_exit(status);
+	}
+	child->failure = failure[0];
+	fd_close(&failure[1]);
+	FOR_EACH (fd, theirs)
+		fd_close(fd);
+	return child->pid < 0 ? fail_errno(err, "cannot start a process in the guest") : 0;
+}
+
+void spawn_read_failure(struct child *child, struct error *failure)
+{
+	ssize_t size = read(child->failure, failure->text, sizeof(failure->text) - 1);
+
+	failure->text[MAX(size, 0)] = '\0';
+	fd_close(&child->failure);
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "error.h"
+
+/*
+ * Becomes USER[:GROUP], each a name or a number, and hands it the standard streams. Sets HOME
+ * unless that is set. A number needs no entry in /etc/passwd or /etc/group.
+ */
+int user_become(const char *user_and_group, struct error *err);

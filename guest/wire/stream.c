@@ -1,0 +1,170 @@
+#include "stream.h"
+
+#include "fd.h"
+#include "pages.h"
+
+#define NO_LIMIT UINT64_MAX
+#define MAX_DATA (64 * KIB) /* in one frame, so that other streams get their turn */
+
+int stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
+		int fd, struct error *err)
+{
+	*stream = (struct stream){
+		.address = { .task = task, .stream = (uint16_t)number },
+		.is_sender = is_sender,
+		.fd = fd,
+		.window = { .data = pages_reserve(WIRE_WINDOW, err), .capacity = WIRE_WINDOW },
+		.limit = NO_LIMIT,
+	};
+	if (!stream->window.data)
+		return -1;
+	if (fd >= 0 && fd_set_nonblocking(fd) < 0)
+		return fail_errno(err, "cannot set up a stream");
+	return 0;
+}
+
+/* The offset just past the window's last byte. */
+static uint64_t reach(const struct stream *stream)
+{
+	return stream->delivered + stream->window.used;
+}
+
+static void advance(struct stream *stream, size_t size)
+{
+	ring_drop(&stream->window, size);
+	stream->delivered += size;
+}
+
+static bool tell(const struct stream *stream, struct link *link, enum wire_type type,
+		 uint64_t offset, const struct iovec *pieces, unsigned count)
+{
+	struct wire_header header = stream->address;
+
+	header.type = (uint16_t)type;
+	header.offset = offset;
+	return link_send(link, header, pieces, count);
+}
+
+void stream_watch(struct stream *stream, struct pollset *set)
+{
+	bool wanted = stream->is_sender ? ring_room(&stream->window) : stream->window.used;
+
+	pollset_add(set, wanted ? stream->fd : -1, stream->is_sender ? POLLIN : POLLOUT,
+		    &stream->ready);
+}
+
+static void read_source(struct stream *stream)
+{
+	struct ring *window = &stream->window;
+	bool finishing = stream->limit != NO_LIMIT;
+	struct iovec span[2];
+
+	while (stream->fd >= 0 && ring_room(window) && (stream->ready || finishing)) {
+		size_t room = MIN(ring_room(window), stream->limit - reach(stream));
+		ssize_t size =
+			readv(stream->fd, span, (int)ring_span(window, window->used, room, span));
+
+		if (size > 0)
+			window->used += (size_t)size;
+		else if (size == 0 || errno != EAGAIN || finishing)
+			fd_close(&stream->fd);
+		stream->ready = false;
+	}
+}
+
+static void pump_sender(struct stream *stream, struct link *link)
+{
+	struct iovec span[2];
+
+	read_source(stream);
+	while (stream->told < reach(stream)) {
+		size_t size = MIN(reach(stream) - stream->told, MAX_DATA);
+		unsigned count =
+			ring_span(&stream->window, stream->told - stream->delivered, size, span);
+
+		if (!tell(stream, link, WIRE_DATA, stream->told, span, count))
+			return;
+		stream->told += size;
+	}
+	if (stream->fd < 0 && !stream->told_last)
+		stream->told_last = tell(stream, link, WIRE_END, stream->told, NULL, 0);
+}
+
+static void write_sink(struct stream *stream)
+{
+	struct ring *window = &stream->window;
+	struct iovec span[2];
+	ssize_t size = writev(stream->fd, span, (int)ring_span(window, 0, window->used, span));
+
+	if (size >= 0)
+		advance(stream, (size_t)size);
+	else if (errno != EAGAIN)
+		fd_close(&stream->fd);
+}
+
+static void pump_receiver(struct stream *stream, struct link *link)
+{
+	if (stream->fd >= 0 && stream->window.used)
+		write_sink(stream);
+	if (stream->delivered == stream->limit)
+		fd_close(&stream->fd);
+	else if (stream->fd < 0 && !stream->told_last)
+		stream->told_last = tell(stream, link, WIRE_CLOSE, 0, NULL, 0);
+	if (stream->delivered - stream->told >= WIRE_WINDOW / 4 &&
+	    tell(stream, link, WIRE_ACK, stream->delivered, NULL, 0))
+		stream->told = stream->delivered;
+}
+
+void stream_pump(struct stream *stream, struct link *link)
+{
+	if (stream->is_sender)
+		pump_sender(stream, link);
+	else
+		pump_receiver(stream, link);
+}
+
+static int accept_data(struct stream *stream, const struct wire_frame *frame, struct error *err)
+{
+	if (frame->header.offset > reach(stream))
+		return fail(err, "a gap in a stream");
+	size_t repeated = MIN(reach(stream) - frame->header.offset, frame->header.size);
+	size_t fresh = frame->header.size - repeated;
+	if (fresh > MIN(ring_room(&stream->window), stream->limit - reach(stream)))
+		return fail(err, "data past a stream's window or end");
+	ring_push(&stream->window, frame->payload + repeated, fresh);
+	return 0;
+}
+
+int stream_accept(struct stream *stream, const struct wire_frame *frame, struct error *err)
+{
+	uint16_t type = frame->header.type;
+	uint64_t offset = frame->header.offset;
+
+	if (!stream->is_sender && type == WIRE_DATA)
+		return accept_data(stream, frame, err);
+	if (!stream->is_sender && type == WIRE_END && offset == reach(stream)) {
+		stream->limit = offset;
+	} else if (stream->is_sender && type == WIRE_ACK && offset >= stream->delivered &&
+		   offset <= reach(stream)) {
+		advance(stream, offset - stream->delivered);
+		stream->told = MAX(stream->told, offset);
+	} else if (stream->is_sender && type == WIRE_CLOSE) {
+		fd_close(&stream->fd);
+		stream->refused = true;
+	} else {
+		return fail(err, "a frame of type %u at offset %lu of a stream", type, offset);
+	}
+	return 0;
+}
+
+void stream_resume(struct stream *stream)
+{
+	/* A receiver's last acknowledgement may be lost, with the sender waiting for it. */
+	stream->told = stream->is_sender ? stream->delivered : 0;
+	stream->told_last = false;
+}
+
+void stream_finish(struct stream *stream, size_t size)
+{
+	stream->limit = reach(stream) + size;
+}

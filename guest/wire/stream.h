@@ -1,0 +1,48 @@
+/*
+ * One end of a stream of bytes, from a descriptor on one side of a link to one on the other.
+ *
+ * The sender keeps each byte until the receiver has delivered it, and reads no more than a window
+ * ahead. That is both the back-pressure and what lets a stream resume on a new connection.
+ */
+#pragma once
+
+#include "link.h"
+#include "ring.h"
+
+struct stream {
+	struct wire_header address; /* the task and the stream */
+	bool is_sender;
+	int fd;	    /* does not block; -1 once it is finished with */
+	bool ready; /* the flag that the pollset borrows */
+
+	struct ring window;
+	uint64_t delivered; /* the offset of the window's first byte */
+	uint64_t told;	    /* how much this end has sent, or has acknowledged */
+	uint64_t limit;	    /* the stream is no longer than this */
+	bool told_last;	    /* END or CLOSE went out on this connection */
+	bool refused;	    /* a sender got CLOSE */
+};
+
+/* Takes FD, even on failure. With -1, the stream is over from the start. */
+int stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
+		int fd, struct error *err);
+
+void stream_watch(struct stream *stream, struct pollset *set);
+
+/* Moves what it can between the descriptor, the window and the link. */
+void stream_pump(struct stream *stream, struct link *link);
+
+/* Takes a frame from the other end. Fails if that end has broken the rules. */
+int stream_accept(struct stream *stream, const struct wire_frame *frame, struct error *err);
+
+/* The link has a new connection. */
+void stream_resume(struct stream *stream);
+
+/* Ends a sender as soon as it finds nothing to read, or after SIZE more bytes. */
+void stream_finish(struct stream *stream, size_t size);
+
+/* For a receiver: all has been delivered, or its reader has gone. */
+static inline bool stream_is_over(const struct stream *stream)
+{
+	return stream->fd < 0;
+}

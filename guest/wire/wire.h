@@ -1,0 +1,84 @@
+/*
+ * The protocol between a supervisor and the agent in its guest.
+ *
+ * The agent dials WIRE_PORT and says HELLO. A connection may drop at any byte, and the agent then
+ * dials again. So every frame states a fact and may be repeated: after HELLO, each side sends again
+ * all that the other may have missed.
+ *
+ * A saved guest keeps its agent, so a supervisor must go on speaking every released version.
+ */
+#pragma once
+
+#include "util.h"
+
+#define WIRE_VERSION 1
+#define WIRE_PORT 0x766d6d00U
+#define WIRE_PRIVILEGED_PORTS 1024 /* the agent dials from below this, as only root can */
+
+#define WIRE_MAX_TASKS 64
+#define WIRE_MAX_PAYLOAD MIB
+#define WIRE_WINDOW (256 * KIB) /* the bytes of a stream that may be unacknowledged */
+
+/* The agent has no connection while it boots. If that fails, a console line starts with this. */
+#define WIRE_BOOT_FAILURE "vmm-agent: "
+
+enum wire_type {
+	/* From the agent. */
+	WIRE_HELLO, /* value: its version */
+	WIRE_EXIT,  /* value: the task's status, as a shell gives it; payload: why it did not run */
+	/* From the supervisor. */
+	WIRE_START,    /* value: a wire_terminal, or 0 for pipes; payload: fields */
+	WIRE_RESIZE,   /* value: a wire_terminal */
+	WIRE_SHUTDOWN, /* end all processes, write all disks and power off */
+	/* From a stream's sender. */
+	WIRE_DATA, /* offset: of the payload's first byte */
+	WIRE_END,  /* offset: the stream's size */
+	/* From a stream's receiver. */
+	WIRE_ACK,   /* offset: how much has been delivered */
+	WIRE_CLOSE, /* its reader has gone */
+};
+
+/* Signals travel as a stream, one byte each, so that each arrives exactly once. */
+enum wire_stream {
+	WIRE_STDIN,
+	WIRE_STDOUT,
+	WIRE_STDERR,
+	WIRE_SIGNALS,
+	WIRE_STREAM_COUNT
+};
+
+/* A field of START is one of these letters, then a string with its NUL. */
+enum wire_field {
+	WIRE_ARGUMENT = 'a',
+	WIRE_VARIABLE = 'e',
+	WIRE_DIRECTORY = 'w',
+	WIRE_USER = 'u',
+};
+
+/* Little-endian, and followed by SIZE bytes of payload. */
+struct wire_header {
+	uint32_t size;
+	uint16_t type, stream;
+	uint32_t task, value;
+	uint64_t offset;
+};
+
+struct wire_frame {
+	struct wire_header header;
+	const uint8_t *payload;
+};
+
+static inline uint32_t wire_terminal(uint16_t rows, uint16_t columns)
+{
+	return (uint32_t)rows << 16 | columns;
+}
+
+static inline bool wire_is_for_stream(const struct wire_header *header)
+{
+	return header->type >= WIRE_DATA && header->type <= WIRE_CLOSE;
+}
+
+static inline bool wire_flows_to_host(unsigned stream)
+{
+	return stream == WIRE_STDOUT || stream == WIRE_STDERR;
+}

@@ -1,0 +1,107 @@
+#include "pumps.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+
+#define ESCAPE_KEY 0x1d
+#define ESCAPE_PRESSES 3
+#define STACK_BYTES (64 * KIB)
+
+static struct pump {
+	int from, to;
+	int pipe;		   /* the one of those two that is the task's */
+	struct vmm_task *escaping; /* set if keys are being watched */
+	unsigned presses;
+	int write_error;
+	pthread_t thread;
+	uint8_t buffer[64 * KIB];
+} pumps[3];
+
+static ssize_t read_some(struct pump *pump)
+{
+	ssize_t size;
+
+	/* Another program may have left our input non-blocking. */
+	while ((size = read(pump->from, pump->buffer, sizeof(pump->buffer))) < 0 && errno == EAGAIN)
+		poll(&(struct pollfd){ .fd = pump->from, .events = POLLIN }, 1, -1);
+	return size;
+}
+
+static void watch_keys(struct pump *pump, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		pump->presses = pump->buffer[i] == ESCAPE_KEY ? pump->presses + 1 : 0;
+		if (pump->presses == ESCAPE_PRESSES)
+			vmm_task_kill(pump->escaping);
+	}
+}
+
+static void *run_pump(void *argument)
+{
+	struct pump *pump = argument;
+
+	for (ssize_t size; !pump->write_error && (size = read_some(pump)) > 0;) {
+		if (pump->escaping)
+			watch_keys(pump, (size_t)size);
+		if (fd_write_all(pump->to, pump->buffer, (size_t)size) < 0)
+			pump->write_error = errno;
+	}
+	close(pump->pipe);
+	return NULL;
+}
+
+static int start(struct vmm_task *task, int stream)
+{
+	struct pump *pump = &pumps[stream];
+	pthread_attr_t attributes;
+	sigset_t blocked;
+
+	pump->pipe = vmm_task_take_stream(task, stream);
+	pump->from = stream == STDIN_FILENO ? stream : pump->pipe;
+	pump->to = stream == STDIN_FILENO ? pump->pipe : stream;
+	/* A closed pipe is then an error from write(), but job control still stops us. */
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGTTIN);
+	sigdelset(&blocked, SIGTTOU);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	pthread_attr_setsigmask_np(&attributes, &blocked);
+	errno = pthread_create(&pump->thread, &attributes, run_pump, pump);
+	pthread_attr_destroy(&attributes);
+	return errno ? -1 : 0;
+}
+
+int pumps_start(struct vmm_task *task, enum pumps_input input, struct error *err)
+{
+	if (input == PUMPS_INPUT_ENDED)
+		close(vmm_task_take_stream(task, STDIN_FILENO));
+	if (input == PUMPS_INPUT_KEYBOARD)
+		pumps[STDIN_FILENO].escaping = task;
+	for (int stream = input >= PUMPS_INPUT_DATA ? STDIN_FILENO : STDOUT_FILENO;
+	     stream <= STDERR_FILENO; stream++)
+		if (start(task, stream) < 0)
+			return fail_errno(err, "cannot start a thread");
+	return 0;
+}
+
+int pumps_finish(uint64_t deadline_ns, struct error *err)
+{
+	const struct timespec deadline = { (time_t)(deadline_ns / NS_PER_S),
+					   (long)(deadline_ns % NS_PER_S) };
+
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+		errno = pthread_clockjoin_np(pumps[stream].thread, NULL, CLOCK_MONOTONIC,
+					     &deadline);
+		/* A reader that has had enough is no failure of ours: the task got SIGPIPE. */
+		if (!errno && pumps[stream].write_error != EPIPE)
+			errno = pumps[stream].write_error;
+		if (errno)
+			return fail_errno(err, "cannot write the command's output");
+	}
+	return 0;
+}

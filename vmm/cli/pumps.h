@@ -1,0 +1,21 @@
+/*
+ * Copies between our standard streams and a task's. Each has a thread, since ours are shared with
+ * other programs and so must stay blocking.
+ */
+#pragma once
+
+#include "error.h"
+#include "vmm.h"
+
+enum pumps_input {
+	PUMPS_INPUT_ENDED,    /* the task's input is empty */
+	PUMPS_INPUT_SILENT,   /* it stays open, and nothing comes */
+	PUMPS_INPUT_DATA,     /* it is ours, byte for byte */
+	PUMPS_INPUT_KEYBOARD, /* likewise, but Ctrl-] three times kills the task */
+};
+
+/* TASK must last as long as the process. */
+int pumps_start(struct vmm_task *task, enum pumps_input input, struct error *err);
+
+/* Waits for the task's output to be written. Fails with ETIMEDOUT in errno at the deadline. */
+int pumps_finish(uint64_t deadline_ns, struct error *err);

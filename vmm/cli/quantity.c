@@ -1,0 +1,77 @@
+#include "quantity.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define MAX_DIGITS 19
+#define TIB (KIB * GIB)
+
+/* A table ends with an entry that has no name. */
+struct unit {
+	const char *name;
+	uint64_t worth;
+};
+
+static const struct unit sizes[] = {
+	{ "b", 1 },	{ "k", KIB },  { "kb", KIB },  { "ki", KIB }, { "kib", KIB }, { "m", MIB },
+	{ "mb", MIB },	{ "mi", MIB }, { "mib", MIB }, { "g", GIB },  { "gb", GIB },  { "gi", GIB },
+	{ "gib", GIB }, { "t", TIB },  { "tb", TIB },  { "ti", TIB }, { "tib", TIB }, { 0 },
+};
+
+static const struct unit durations[] = {
+	{ "ms", 1 },	  { "s", 1000 },     { "m", 60000 }, { "min", 60000 },
+	{ "h", 3600000 }, { "d", 86400000 }, { 0 },
+};
+
+static uint64_t read_unit(const char **text, const struct unit *units, uint64_t bare_unit)
+{
+	const char *name = *text + strspn(*text, " ");
+	size_t size = strspn(name, LETTERS);
+
+	*text = name + size;
+	for (const struct unit *unit = units; unit->name; unit++)
+		if (strlen(unit->name) == size && strncasecmp(unit->name, name, size) == 0)
+			return unit->worth;
+	return size || *name ? 0 : bare_unit;
+}
+
+/* Reads a decimal number and its unit, and adds what they are worth to *TOTAL. */
+static bool read_term(const char **text, const struct unit *units, uint64_t bare_unit,
+		      uint64_t *total)
+{
+	unsigned __int128 number = 0, scale = 1;
+	bool in_fraction = false;
+	int digits = 0;
+
+	for (; isdigit((unsigned char)**text) || (**text == '.' && !in_fraction); ++*text) {
+		if (**text == '.') {
+			in_fraction = true;
+			continue;
+		}
+		number = number * 10 + (unsigned)(**text - '0');
+		scale *= in_fraction ? 10 : 1;
+		if (++digits > MAX_DIGITS)
+			return false;
+	}
+	uint64_t unit = read_unit(text, units, bare_unit);
+	return digits && unit &&
+	       !__builtin_add_overflow(*total, (number * unit + scale - 1) / scale, total);
+}
+
+bool quantity_parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes)
+{
+	*bytes = 0;
+	return read_term(&text, sizes, bare_unit, bytes) && !*text;
+}
+
+bool quantity_parse_duration(const char *text, uint64_t *milliseconds)
+{
+	*milliseconds = 0;
+	/* Only a number that stands alone may be bare: in 1h30, 30 could be anything. */
+	for (uint64_t bare_unit = 1000; read_term(&text, durations, bare_unit, milliseconds);
+	     bare_unit = 0)
+		if (!*text)
+			return true;
+	return false;
+}

@@ -1,0 +1,9 @@
+/* Passes our signals on to a task. */
+#pragma once
+
+#include "vmm.h"
+
+void signals_forward_to(struct vmm_task *task);
+
+/* From now on, a signal that would have gone to the task ends this process. */
+void signals_stop_forwarding(void);

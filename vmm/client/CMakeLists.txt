@@ -1,0 +1,5 @@
+add_library(libvmm STATIC doctor.c session.c task.c)
+set_target_properties(libvmm PROPERTIES OUTPUT_NAME vmm)
+target_compile_definitions(libvmm PRIVATE VMM_VERSION="${PROJECT_VERSION}")
+target_include_directories(libvmm PUBLIC ../include)
+target_link_libraries(libvmm PRIVATE protocol)

@@ -1,0 +1,34 @@
+/* The guest's serial console. Its last lines are always kept, to explain a crash. */
+#pragma once
+
+#include "error.h"
+#include "pollset.h"
+#include "ring.h"
+
+#define CONSOLE_TAIL_BYTES (16 * KIB)
+
+struct console {
+	struct console_flow {
+		int from, to; /* with nowhere to go, bytes are dropped */
+		bool ready;
+		size_t start, end;
+		uint8_t buffer[4 * KIB];
+	} input, output;
+	struct ring tail;
+	uint8_t tail_storage[CONSOLE_TAIL_BYTES];
+};
+
+/* Returns the guest's end. INPUT and OUTPUT may be -1, and are never closed. */
+int console_open(struct console *console, int input, int output, struct error *err);
+
+void console_watch(struct console *console, struct pollset *set);
+void console_pump(struct console *console);
+
+/* The guest's end has closed, and all that it sent has been passed on. */
+bool console_is_drained(const struct console *console);
+
+/* Finds the last line with MARK in it, and copies what follows the mark. */
+bool console_find(const struct console *console, const char *mark, char *text, size_t capacity);
+
+/* The last lines, escaped, each with its newline. */
+void console_last_lines(const struct console *console, char *text, size_t capacity);

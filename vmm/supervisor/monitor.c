@@ -1,0 +1,134 @@
+#include "monitor.h"
+
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "host.h"
+#include "message.h"
+
+#define RETRY_MS 5
+
+int monitor_start(struct monitor *monitor, struct monitor_config *config, struct error *err)
+{
+	char program[PATH_MAX];
+
+	monitor->listener = -1;
+	if (program_find(HOST_MONITOR, program, err) < 0)
+		return -1;
+	if (access(program, X_OK) < 0)
+		return fail_errno(err, "cannot start %s", program);
+	if (jail_spawn(program, &monitor->process, &config->ticket, err) < 0)
+		return -1;
+	/* If it has died already, the event loop finds out how. */
+	if ((message_send(monitor->process.control, config, sizeof(*config), config->fds,
+			  ARRAY_LEN(config->fds)) < 0 &&
+	     errno != EPIPE) ||
+	    fd_set_nonblocking(monitor->process.control) < 0)
+		return fail_errno(err, "cannot configure the monitor");
+	for (int i = 0; i < MONITOR_FD_COUNT; i++)
+		if (i < MONITOR_FD_IMAGES || i >= MONITOR_FD_LAYERS)
+			fd_close(&config->fds[i]);
+	return 0;
+}
+
+static void send_orders(struct monitor *monitor)
+{
+	for (; monitor->order_count; monitor->order_count--) {
+		struct pending_order *next = &monitor->orders[monitor->first_order];
+
+		if (message_send(monitor->process.control, &next->order, sizeof(next->order),
+				 &next->socket, 1) < 0 &&
+		    (errno == EAGAIN || errno == ETOOMANYREFS))
+			return;
+		fd_close(&next->socket);
+		monitor->first_order = (monitor->first_order + 1) % MONITOR_MAX_ORDERS;
+	}
+	monitor->first_order = 0;
+}
+
+void monitor_order(struct monitor *monitor, struct monitor_order order, int socket)
+{
+	if (monitor->order_count == MONITOR_MAX_ORDERS) {
+		fd_close(&socket);
+		return;
+	}
+	monitor->orders[(monitor->first_order + monitor->order_count++) % MONITOR_MAX_ORDERS] =
+		(struct pending_order){ order, socket };
+	send_orders(monitor);
+}
+
+void monitor_watch(struct monitor *monitor, struct pollset *set)
+{
+	pollset_add(set, monitor->gone ? -1 : monitor->process.control, POLLIN,
+		    &monitor->has_event);
+	pollset_add(set, monitor->listener, POLLIN, &monitor->has_violation);
+	/* No event says when fewer descriptors are in flight, so both kinds of wait use the clock.
+	 */
+	send_orders(monitor);
+	if (monitor->order_count)
+		pollset_add_deadline(set, clock_after_ms(RETRY_MS));
+}
+
+static int check_listener(struct monitor *monitor, struct error *err)
+{
+	char call[160];
+
+	if (jail_read_violation(monitor->listener, call, sizeof(call)))
+		return fail(err,
+			    "the sandbox was ended because its monitor made a forbidden system "
+			    "call: %s",
+			    call);
+	fd_close(&monitor->listener);
+	return 0;
+}
+
+int monitor_receive(struct monitor *monitor, struct monitor_event *event, struct error *err)
+{
+	AUTO_CLOSE int attached = -1;
+
+	if (monitor->has_violation && check_listener(monitor, err) < 0)
+		return -1;
+	if (!monitor->has_event)
+		return 0;
+	/* Only the first event, which comes before the guest runs, may bring a descriptor. */
+	ssize_t size = message_receive(monitor->process.control, event, sizeof(*event), &attached,
+				       !monitor->ready);
+	monitor->gone = size == 0;
+	if (size == 0 || (size < 0 && errno == EAGAIN))
+		return 0;
+	if (size != sizeof(*event) || event->kind > MONITOR_DIAL ||
+	    (event->kind != MONITOR_FAILED && (event->kind == MONITOR_READY) == monitor->ready))
+		return fail(err,
+			    "the sandbox was ended because its monitor sent a malformed message");
+	event->text[sizeof(event->text) - 1] = '\0';
+	if (event->kind == MONITOR_READY) {
+		monitor->ready = true;
+		monitor->listener = fd_take(&attached);
+	}
+	return 1;
+}
+
+void monitor_end(struct monitor *monitor, struct error *how)
+{
+	siginfo_t status = { 0 };
+
+	monitor->gone = true;
+	if (monitor->process.pidfd < 0)
+		return;
+	pidfd_send_signal(monitor->process.pidfd, SIGKILL, NULL, 0);
+	waitid(P_PIDFD, (id_t)monitor->process.pidfd, &status, WEXITED);
+	fd_close(&monitor->process.pidfd);
+	fd_close(&monitor->process.control);
+	fd_close(&monitor->listener);
+	if (status.si_code == CLD_EXITED)
+		error_set(how, 0, "the monitor exited with status %d", status.si_status);
+	else if (status.si_status == SIGSYS)
+		error_set(how, 0,
+			  "the monitor made a forbidden system call, which the kernel's log names");
+	else
+		error_set(how, 0, "the monitor was killed by signal %d", status.si_status);
+}

@@ -1,0 +1,35 @@
+/* The monitor process, seen from outside. Nothing that it does, or fails to do, can block us. */
+#pragma once
+
+#include "monitor_protocol.h"
+#include "pollset.h"
+
+/* A sound monitor never has this many waiting: it has fewer vsock connections. */
+#define MONITOR_MAX_ORDERS 4096
+
+struct monitor {
+	struct jail_process process;
+	int listener;
+	bool has_event, has_violation;
+	bool ready, gone;
+
+	size_t first_order, order_count;
+	struct pending_order {
+		struct monitor_order order;
+		int socket;
+	} orders[MONITOR_MAX_ORDERS];
+};
+
+/* Closes the descriptors in CONFIG, except for the disks' images, which carry our locks. */
+int monitor_start(struct monitor *monitor, struct monitor_config *config, struct error *err);
+
+void monitor_watch(struct monitor *monitor, struct pollset *set);
+
+/* 1 with an event, 0 if there is none now, or -1 if the monitor has broken out of its part. */
+int monitor_receive(struct monitor *monitor, struct monitor_event *event, struct error *err);
+
+/* Takes SOCKET, which may be -1. */
+void monitor_order(struct monitor *monitor, struct monitor_order order, int socket);
+
+/* Kills it unless it has ended, and waits. HOW then says in what way it went. */
+void monitor_end(struct monitor *monitor, struct error *how);

@@ -1,0 +1,178 @@
+#include "plan.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "cpio.h"
+#include "disks.h"
+#include "fd.h"
+#include "host.h"
+#include "ipv4.h"
+#include "report.h"
+#include "tap.h"
+#include "text.h"
+
+#define DEFAULT_MEMORY (512 * MIB)
+#define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
+
+/* ports_x86.c says why a panic must reboot, and warmly. */
+#define COMMAND_LINE "console=ttyS0 quiet panic=-1 reboot=acpi,panic_warm rdinit=/" HOST_AGENT
+
+static int plan_size(const struct vmm_config *config, struct boot_plan *boot, struct error *err)
+{
+	uint64_t memory = config->memory_bytes ? config->memory_bytes : DEFAULT_MEMORY;
+	uint64_t host = host_memory_bytes();
+
+	if (config->cpus > LAYOUT_MAX_CPUS)
+		return fail(err, "--cpus %lu is too many; the limit is %d", config->cpus,
+			    LAYOUT_MAX_CPUS);
+	if (memory < LAYOUT_MIN_MEMORY)
+		return fail(err, "--memory is too small; the least is %luM",
+			    LAYOUT_MIN_MEMORY / MIB);
+	if (memory / MAX_OVERCOMMIT > host)
+		return fail(err,
+			    "--memory %luM is too large; this host has %luM of memory and swap",
+			    memory / MIB, host / MIB);
+	if (memory > host)
+		report(REPORT_WARNING, 0,
+		       "the guest can use up all %luM of this host's memory and swap", host / MIB);
+	boot->cpus = MAX((unsigned)config->cpus, 1);
+	boot->memory_bytes = align_up(memory, MIB);
+	return 0;
+}
+
+static int open_kernel(const char *path, struct monitor_config *monitor, struct error *err)
+{
+	int *fd = &monitor->fds[MONITOR_FD_KERNEL];
+
+	*fd = path ? host_open_input("the kernel", path, O_RDONLY, err)
+		   : host_open_installed("the default kernel", HOST_KERNEL, err);
+	if (*fd < 0 && !path)
+		text_append(err->text, sizeof(err->text), "; name a kernel with --kernel");
+	if (*fd < 0)
+		return -1;
+	if (kernel_image_inspect(*fd, &monitor->boot.kernel, err) < 0)
+		return fail_within(err, "the kernel %s ", path ? path : "that is installed");
+	return 0;
+}
+
+static int open_archives(const char *initrd, struct monitor_config *monitor, struct error *err)
+{
+	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
+	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, err);
+	const struct cpio_entry entries[] = {
+		{ .name = "dev", .mode = S_IFDIR | 0755 },
+		{ .name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1) },
+		{ .name = HOST_AGENT, .mode = S_IFREG | 0755, .contents = agent },
+	};
+
+	if (agent < 0)
+		return -1;
+	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
+	if (archives[BOOT_OUR_ARCHIVE] < 0 ||
+	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, ARRAY_LEN(entries)) < 0)
+		return fail_errno(err, "cannot pack the agent");
+	if (initrd) {
+		archives[BOOT_USER_INITRD] = host_open_input("the initrd", initrd, O_RDONLY, err);
+		if (archives[BOOT_USER_INITRD] < 0)
+			return -1;
+	}
+	for (int i = 0; i < BOOT_ARCHIVE_COUNT; i++)
+		monitor->boot.archive_bytes[i] =
+			archives[i] < 0 ? 0 : (uint64_t)lseek(archives[i], 0, SEEK_END);
+	return 0;
+}
+
+static int check_fit(const struct vmm_config *config, const struct boot_plan *boot,
+		     struct error *err)
+{
+	const char *what = config->initrd ? "the kernel and the initrd are" : "the kernel is";
+	uint64_t needed = boot_memory_needed(boot);
+
+	if (!needed)
+		return fail(err, "%s too big for any amount of memory", what);
+	if (needed > boot->memory_bytes)
+		return fail(err, "%s too big for %luM of memory; give more than --memory %luM",
+			    what, boot->memory_bytes / MIB, needed / MIB);
+	return 0;
+}
+
+static int plan_network(const struct vmm_config *config, struct monitor_config *monitor,
+			struct error *err)
+{
+	struct ipv4_network network;
+	uint32_t gateway;
+
+	if (config->ip && !ipv4_parse_network(config->ip, &network))
+		return fail(err,
+			    "--ip %s is not an IPv4 address with its prefix length, such as "
+			    "10.0.0.2/24",
+			    config->ip);
+	if (config->gateway && !ipv4_parse(config->gateway, &gateway))
+		return fail(err, "--gateway %s is not an IPv4 address", config->gateway);
+	if (config->gateway && !config->ip)
+		return fail(err, "--gateway needs --ip");
+	if (config->ip && !config->tap)
+		return fail(err, "--ip needs --tap");
+
+	/* The same IP address gets the same MAC address, so the host's ARP cache stays right. */
+	arc4random_buf(monitor->mac, sizeof(monitor->mac));
+	if (config->ip)
+		for (unsigned i = 1; i < sizeof(monitor->mac); i++)
+			monitor->mac[i] = (uint8_t)((uint64_t)network.address >> 8 * (5 - i));
+	monitor->mac[0] = 0x06; /* for one card, and not from any vendor's range */
+	if (!config->tap)
+		return 0;
+	monitor->fds[MONITOR_FD_TAP] = tap_open(config->tap, err);
+	return monitor->fds[MONITOR_FD_TAP] < 0 ? -1 : 0;
+}
+
+static int write_command_line(const struct request *request, struct boot_plan *boot,
+			      struct error *err)
+{
+	const struct vmm_config *config = &request->config;
+	size_t capacity =
+		MIN(sizeof(boot->command_line), boot->kernel.header.cmdline_size + UINT64_C(1));
+	char *line = boot->command_line;
+
+	text_append(line, capacity, COMMAND_LINE);
+	if (config->rootfs)
+		text_append(line, capacity, " root=/dev/vda");
+	if (!request->command.arguments)
+		text_append(line, capacity, " vmm.console=1");
+	if (config->ip)
+		text_append(line, capacity, " vmm.ip=%s", config->ip);
+	if (config->gateway)
+		text_append(line, capacity, " vmm.gateway=%s", config->gateway);
+	size_t room = capacity - MIN(capacity, strlen(line) + sizeof(" "));
+	if (config->append && !text_append(line, capacity, " %s", config->append))
+		return fail(err,
+			    "the kernel command line is too long: --append has %zu bytes, and "
+			    "there is room for %zu",
+			    strlen(config->append), room);
+	return 0;
+}
+
+int plan_machine(const struct request *request, struct monitor_config *monitor, struct error *err)
+{
+	const struct vmm_config *config = &request->config;
+
+	*monitor = (struct monitor_config){ .strict = config->jail != VMM_JAIL_BEST };
+	FOR_EACH (fd, monitor->fds)
+		*fd = -1;
+	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
+	if (!config->rootfs && !config->initrd)
+		return fail(err,
+			    "there is nothing to boot; name a root file system with --rootfs FILE");
+	if (plan_size(config, &monitor->boot, err) < 0 ||
+	    open_kernel(config->kernel, monitor, err) < 0 ||
+	    open_archives(config->initrd, monitor, err) < 0 ||
+	    check_fit(config, &monitor->boot, err) < 0 || disks_open(config, monitor, err) < 0 ||
+	    plan_network(config, monitor, err) < 0)
+		return -1;
+	return write_command_line(request, &monitor->boot, err);
+}

@@ -1,0 +1,193 @@
+#include "vsock.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "text.h"
+
+#define LONGEST_SUFFIX "_4294967295"
+#define DIAL_PATIENCE_MS 2000 /* a Linux guest gives up by then */
+#define RETRY_MS 5
+
+/* An address holds 107 bytes. A longer path is reached through its directory, which stays open. */
+static int make_address(struct sockaddr_un *address, const char *path, struct error *err)
+{
+	const size_t capacity = sizeof(address->sun_path) - strlen(LONGEST_SUFFIX);
+	const char *slash = strrchr(path, '/');
+
+	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
+	if (!path[0])
+		return fail(err, "--vsock needs a path");
+	if (text_append(address->sun_path, capacity, "%s", path))
+		return 0;
+	AUTO_FREE char *directory = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");
+	int fd = directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	if (fd < 0)
+		return fail_errno(err, "cannot make the socket %s", path);
+	address->sun_path[0] = '\0';
+	if (!text_append(address->sun_path, capacity, "/proc/self/fd/%d/%s", fd,
+			 slash ? slash + 1 : path))
+		return fail(
+			err,
+			"the name of the socket %s is too long; keep its last part within 75 bytes",
+			path);
+	return 0;
+}
+
+static int new_socket(void)
+{
+	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static int connect_to(const struct sockaddr_un *address)
+{
+	AUTO_CLOSE int fd = new_socket();
+
+	return fd < 0 || connect(fd, (const void *)address, sizeof(*address)) < 0 ? -1
+										  : fd_take(&fd);
+}
+
+/* A supervisor that was killed leaves its socket's file behind. */
+static void remove_if_stale(const struct sockaddr_un *address)
+{
+	struct stat status;
+
+	if (lstat(address->sun_path, &status) < 0 || !S_ISSOCK(status.st_mode))
+		return;
+	AUTO_CLOSE int probe = connect_to(address);
+	if (probe < 0 && errno == ECONNREFUSED)
+		unlink(address->sun_path);
+}
+
+int vsock_open(struct vsock *vsock, const char *path, struct monitor *monitor, struct error *err)
+{
+	vsock->monitor = monitor;
+	vsock->listener = -1;
+	if (!path)
+		return 0;
+	if (make_address(&vsock->address, path, err) < 0)
+		return -1;
+	remove_if_stale(&vsock->address);
+	AUTO_CLOSE int fd = new_socket();
+	if (fd < 0 || bind(fd, (const void *)&vsock->address, sizeof(vsock->address)) < 0)
+		return errno == EADDRINUSE
+			       ? fail(err, "the socket %s is in use, or is some other file", path)
+			       : fail_errno(err, "cannot make the socket %s", path);
+	vsock->listener = fd_take(&fd);
+	return listen(vsock->listener, SOMAXCONN) < 0 ? fail_errno(err, "cannot listen on %s", path)
+						      : 0;
+}
+
+void vsock_close(struct vsock *vsock)
+{
+	if (vsock->listener >= 0)
+		unlink(vsock->address.sun_path);
+	fd_close(&vsock->listener);
+}
+
+/* Returns whether the guest got its answer. */
+static bool try_dial(const struct vsock *vsock, struct vsock_dial dial)
+{
+	struct sockaddr_un address = vsock->address;
+	int fd = -1;
+
+	if (vsock->listener >= 0) {
+		text_append(address.sun_path, sizeof(address.sun_path), "_%u", dial.port);
+		fd = connect_to(&address);
+		if (fd < 0 && errno == EAGAIN && clock_now_ns() < dial.deadline_ns)
+			return false;
+	}
+	monitor_order(vsock->monitor,
+		      (struct monitor_order){ .kind = MONITOR_ANSWER, .ticket = dial.ticket }, fd);
+	return true;
+}
+
+void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port)
+{
+	bool may_wait = vsock->dial_count < VSOCK_MAX_WAITING;
+	struct vsock_dial dial = { ticket, port, may_wait ? clock_after_ms(DIAL_PATIENCE_MS) : 0 };
+
+	if (!try_dial(vsock, dial))
+		vsock->dials[vsock->dial_count++] = dial;
+}
+
+void vsock_watch(struct vsock *vsock, struct pollset *set)
+{
+	bool paused = vsock->pause_until_ns && clock_now_ns() < vsock->pause_until_ns;
+	bool has_room = vsock->caller_count < VSOCK_MAX_WAITING && !vsock->monitor->order_count;
+
+	pollset_add(set, has_room && !paused ? vsock->listener : -1, POLLIN, &vsock->has_caller);
+	for (size_t i = 0; i < vsock->caller_count; i++)
+		pollset_add(set, vsock->callers[i].socket, POLLIN, &vsock->callers[i].ready);
+	if (paused || vsock->dial_count)
+		pollset_add_deadline(set, clock_after_ms(RETRY_MS));
+}
+
+static void put_through(const struct vsock *vsock, struct vsock_caller *caller)
+{
+	static const char verb[] = "CONNECT ";
+	uint64_t port;
+
+	caller->line[strcspn(caller->line, "\r\n")] = '\0';
+	if (strncasecmp(caller->line, verb, strlen(verb)) == 0 &&
+	    text_to_number(caller->line + strlen(verb), UINT32_MAX, &port))
+		monitor_order(vsock->monitor,
+			      (struct monitor_order){ .kind = MONITOR_CALL,
+						      .guest_port = (uint32_t)port },
+			      fd_take(&caller->socket));
+}
+
+/* A byte at a time, since what follows the line is the guest's. True if there is more to come. */
+static bool hear(const struct vsock *vsock, struct vsock_caller *caller)
+{
+	for (size_t used = strlen(caller->line); used + 1 < sizeof(caller->line); used++) {
+		ssize_t size = read(caller->socket, &caller->line[used], 1);
+
+		if (size < 0 && errno == EAGAIN)
+			return true;
+		if (caller->line[used] == '\n')
+			put_through(vsock, caller);
+		if (caller->line[used] == '\n' || !caller->line[used])
+			break;
+	}
+	fd_close(&caller->socket);
+	return false;
+}
+
+static void accept_callers(struct vsock *vsock)
+{
+	while (vsock->caller_count < VSOCK_MAX_WAITING) {
+		int fd = accept4(vsock->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		/* With no descriptor to spare, the listener stays readable and we would spin. */
+		if (fd < 0 && errno != EAGAIN)
+			vsock->pause_until_ns = clock_after_ms(RETRY_MS);
+		if (fd < 0)
+			return;
+		vsock->callers[vsock->caller_count++] =
+			(struct vsock_caller){ .socket = fd, .ready = true };
+	}
+}
+
+void vsock_pump(struct vsock *vsock)
+{
+	size_t kept = 0;
+
+	if (vsock->has_caller)
+		accept_callers(vsock);
+	for (size_t i = 0; i < vsock->caller_count; i++)
+		if (!vsock->callers[i].ready || hear(vsock, &vsock->callers[i]))
+			vsock->callers[kept++] = vsock->callers[i];
+	vsock->caller_count = kept;
+
+	kept = 0;
+	for (size_t i = 0; i < vsock->dial_count; i++)
+		if (!try_dial(vsock, vsock->dials[i]))
+			vsock->dials[kept++] = vsock->dials[i];
+	vsock->dial_count = kept;
+}

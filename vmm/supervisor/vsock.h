@@ -1,0 +1,44 @@
+/*
+ * The Unix sockets behind --vsock. A caller connects to PATH and sends "CONNECT <port>\n"; the
+ * guest's dial to port P goes to PATH_P. We make each connection, and the monitor carries it.
+ */
+#pragma once
+
+#include <sys/un.h>
+
+#include "monitor.h"
+
+#define VSOCK_MAX_WAITING 1024
+
+struct vsock {
+	struct monitor *monitor;
+	int listener; /* -1 without --vsock */
+	bool has_caller;
+	uint64_t pause_until_ns;
+	struct sockaddr_un address;
+
+	/* Those who have not yet named a port. */
+	size_t caller_count;
+	struct vsock_caller {
+		int socket;
+		bool ready;
+		char line[24];
+	} callers[VSOCK_MAX_WAITING];
+
+	/* Those whose listener has no room just now. */
+	size_t dial_count;
+	struct vsock_dial {
+		uint32_t ticket, port;
+		uint64_t deadline_ns;
+	} dials[VSOCK_MAX_WAITING];
+};
+
+/* With no PATH, every dial is refused. */
+int vsock_open(struct vsock *vsock, const char *path, struct monitor *monitor, struct error *err);
+
+void vsock_watch(struct vsock *vsock, struct pollset *set);
+void vsock_pump(struct vsock *vsock);
+void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port);
+
+/* Removes the socket's file. */
+void vsock_close(struct vsock *vsock);
