@@ -17,7 +17,7 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(
 	-Wall -Wextra -Wconversion -Wshadow -Wvla -Wformat=2 -Wmissing-prototypes -Werror
 	-fstack-protector-strong -fstack-clash-protection -fcf-protection
-	-fno-strict-aliasing -ffunction-sections -fdata-sections)
+	-UNDEBUG -fno-strict-aliasing -ffunction-sections -fdata-sections)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed)
 if(VMM_SANITIZE)
 	add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -199,3 +199,11 @@ void cpuid_filter(const struct cpuid_table *supported, unsigned cpu, unsigned cp
 	}
 	add_topology(guest, cpu, cpus);
 }
+
+uint64_t cpuid_xsave_components(const struct cpuid_table *table)
+{
+	for (uint32_t i = 0; i < table->count; i++)
+		if (table->leaves[i].function == LEAF_XSAVE && table->leaves[i].index == 0)
+			return table->leaves[i].eax;
+	return 0;
+}

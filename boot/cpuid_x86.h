@@ -19,3 +19,6 @@ struct cpuid_table {
  */
 void cpuid_filter(const struct cpuid_table *supported, unsigned cpu, unsigned cpus,
 		  struct cpuid_table *guest);
+
+/* The bits that XCR0 may have, or 0 without XSAVE. */
+uint64_t cpuid_xsave_components(const struct cpuid_table *table);

@@ -14,10 +14,9 @@ struct state_field {
 	size_t offset, size;
 };
 
-#define STATE_FIELD(type, member)                                            \
-	{                                                                    \
-#member, offsetof(type, member), sizeof(((type *)0)->member) \
-	}
+/* clang-format off */
+#define STATE_FIELD(type, member) { #member, offsetof(type, member), sizeof(((type *)0)->member) }
+/* clang-format on */
 
 static inline void state_clear(const struct state_field *table, void *object)
 {

@@ -24,8 +24,7 @@ static uint32_t get_half(uint64_t whole, uint32_t half)
 static void set_half(uint64_t *whole, uint32_t half, uint32_t value)
 {
 	if (half < 2)
-		*whole = (*whole & ~((uint64_t)UINT32_MAX << 32 * half)) | (uint64_t)value
-										   << 32 * half;
+		*whole ^= (uint64_t)(get_half(*whole, half) ^ value) << 32 * half;
 }
 
 static uint32_t read_register(struct virtio_device *device, uint64_t offset)

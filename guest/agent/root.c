@@ -2,17 +2,20 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "fd.h"
 #include "setup.h"
+#include "text.h"
 
 #define DISK "/vmm-disk"
 #define SCRATCH "/vmm-scratch"
 #define OVERLAY "/vmm-overlay"
 #define MAX_PARTITIONS 128
+#define KLOG_READ_ALL 3
 
 static const struct format {
 	const char *type, *magic;
@@ -40,6 +43,21 @@ static const struct format *identify(const char *device)
 	return NULL;
 }
 
+/* mount() says only EINVAL. The file system says why, in the kernel's log. */
+static void add_kernel_reason(const char *source, struct error *err)
+{
+	char log[1024] = "", mark[64];
+	const char *reason = NULL;
+
+	snprintf(mark, sizeof(mark), "%s): ", basename(source));
+	klogctl(KLOG_READ_ALL, log, sizeof(log) - 1);
+	for (const char *next = log; (next = strstr(next, mark)); next++)
+		reason = next + strlen(mark);
+	if (reason)
+		text_append(err->text, sizeof(err->text), " (%.*s)", (int)strcspn(reason, "\n"),
+			    reason);
+}
+
 static int mount_as(const char *type, const char *source, const char *target, unsigned long flags,
 		    const char *options, struct error *err)
 {
@@ -51,7 +69,11 @@ static int mount_as(const char *type, const char *source, const char *target, un
 					   "the root needs %s, which the kernel lacks: ", type);
 		result = mount(source, target, type, flags, options);
 	}
-	return result < 0 ? fail_errno(err, "cannot mount the root, %s, as %s", source, type) : 0;
+	if (result == 0)
+		return 0;
+	error_set(err, errno, "cannot mount the root, %s, as %s", source, type);
+	add_kernel_reason(source, err);
+	return -1;
 }
 
 static int mount_disk(const char *device, const struct format *format, struct error *err)

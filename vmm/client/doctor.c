@@ -13,7 +13,7 @@ int vmm_doctor(vmm_finding_fn *found, void *context, struct vmm_error *error)
 		char *detail = report->text;
 		const char *subject = strsep(&detail, "\t");
 
-		found(context, subject, report->value, detail);
+		found(context, subject, (enum vmm_verdict)report->value, detail);
 	}
 	session_close(&session);
 	return result;

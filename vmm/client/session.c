@@ -123,10 +123,11 @@ int session_receive(struct session *session, struct vmm_error *error)
 	struct report *report = &session->report;
 	char text[80] = "the supervisor ended without a word";
 
-	if (message_receive(session->socket, report, sizeof(*report), NULL, 0) > 0)
-		return report->kind == REPORT_ERROR
-			       ? session_fail(error, report->value, report->text)
-			       : 0;
+	if (message_receive(session->socket, report, sizeof(*report), NULL, 0) > 0) {
+		if (report->kind != REPORT_ERROR)
+			return 0;
+		return session_fail(error, (enum vmm_error_code)report->value, report->text);
+	}
 	siginfo_t status = reap(session);
 	if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED)
 		snprintf(text, sizeof(text), "the supervisor was killed by signal %d",

@@ -59,8 +59,7 @@ struct io_doorbell {
 STAILQ_HEAD(io_ops, io_op);
 
 struct io {
-	/* The engine: starts what was submitted, waits if asked, and completes what has finished.
-	 */
+	/* The engine: starts what was submitted, waits if asked, and completes what is done. */
 	int (*turn)(struct io *io, bool wait, struct error *err);
 	struct io_ops submitted;
 	STAILQ_HEAD(, io_task) tasks;

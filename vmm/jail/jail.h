@@ -68,14 +68,10 @@ struct jail_rule {
 	uint64_t value;
 };
 
-#define JAIL_ALLOW(name)          \
-	{                         \
-		SYS_##name, -1, 0 \
-	}
-#define JAIL_ALLOW_IF(name, argument, value) \
-	{                                    \
-		SYS_##name, argument, value  \
-	}
+/* clang-format off */
+#define JAIL_ALLOW(name) { SYS_##name, -1, 0 }
+#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, value }
+/* clang-format on */
 
 /*
  * Filters every thread. Any other call stops its thread and shows on *LISTENER, which the program

@@ -54,6 +54,18 @@ static int set_msrs(const struct vcpu *vcpu, struct error *err)
 	return accepted;
 }
 
+/*
+ * Linux checks the size of the XSAVE area against CPUID, which follows XCR0. A KVM that runs on
+ * QEMU's emulated CPU never hears of the guest's XSETBV, so we set what Linux is about to.
+ */
+static int enable_xsave(const struct vcpu *vcpu, const struct cpuid_table *cpuid, struct error *err)
+{
+	struct kvm_xcrs registers = { .nr_xcrs = 1,
+				      .xcrs[0].value = cpuid_xsave_components(cpuid) };
+
+	return registers.xcrs[0].value ? kvm_call(vcpu->fd, KVM_SET_XCRS, &registers, err) : 0;
+}
+
 static int enter_long_mode(const struct vcpu *vcpu, gpa_t entry, struct error *err)
 {
 	const struct kvm_segment code = { .selector = BOOT_CODE_SELECTOR,
@@ -102,7 +114,8 @@ int x86_prepare_vcpus(const struct machine *machine, struct error *err)
 	for (unsigned cpu = 0; cpu < plan->cpus; cpu++) {
 		cpuid_filter(&supported, cpu, plan->cpus, &guest);
 		if (kvm_call(machine->vcpus[cpu].fd, KVM_SET_CPUID2, &guest, err) < 0 ||
-		    set_msrs(&machine->vcpus[cpu], err) < 0)
+		    set_msrs(&machine->vcpus[cpu], err) < 0 ||
+		    enable_xsave(&machine->vcpus[cpu], &guest, err) < 0)
 			return -1;
 	}
 	return enter_long_mode(&machine->vcpus[0], plan->kernel.entry, err);

@@ -7,10 +7,9 @@
 #include "supervisor_protocol.h"
 #include "text.h"
 
-#define MEMBER(type, path)                                      \
-	{                                                       \
-#path "=", type, offsetof(struct request, path) \
-	}
+/* clang-format off */
+#define MEMBER(type, path) { #path "=", type, offsetof(struct request, path) }
+/* clang-format on */
 
 static const struct member {
 	const char *prefix;

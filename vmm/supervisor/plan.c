@@ -19,8 +19,12 @@
 #define DEFAULT_MEMORY (512 * MIB)
 #define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
 
-/* ports_x86.c says why a panic must reboot, and warmly. */
-#define COMMAND_LINE "console=ttyS0 quiet panic=-1 reboot=acpi,panic_warm rdinit=/" HOST_AGENT
+/*
+ * The log level hides a "PCI: Fatal" that is nothing of the kind. ports_x86.c says why a panic must
+ * reboot, and warmly.
+ */
+#define COMMAND_LINE \
+	"console=ttyS0 quiet loglevel=3 panic=-1 reboot=acpi,panic_warm rdinit=/" HOST_AGENT
 
 static int plan_size(const struct vmm_config *config, struct boot_plan *boot, struct error *err)
 {

@@ -1,0 +1,9 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+
+if(VMM_SANITIZE)
+	add_subdirectory(unit)
+else()
+	# These run in a jail or in a guest, where a sanitizer cannot.
+	add_subdirectory(guests)
+	add_subdirectory(helpers)
+endif()

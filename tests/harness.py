@@ -1,0 +1,128 @@
+"""Runs the built product, and looks at its processes from outside."""
+
+import contextlib
+import os
+import select
+import subprocess
+import time
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parent.parent
+BUILD = TOP / "build"
+PATIENCE_S = 400  # an emulated host on a busy machine is very slow
+
+
+class Product:
+    """A private copy of the build, which anybody may read."""
+
+    def __init__(self, home):
+        self.home = home
+        self.program = home / "vmm"
+        self.kernel = home / "guest/vmlinux"
+        self.root = home / "rootfs.ext4"
+        self.started = []
+
+    def helper(self, name):
+        return self.home / "tests" / name
+
+    def start(self, *words, under=(), root=True, **options):
+        """ROOT is an image, True for the small one, or None."""
+        source = ["--rootfs", self.root if root is True else root] if root else []
+        streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = subprocess.Popen(
+            [*under, self.program, *source, *map(os.fspath, words)],
+            **{**streams, "bufsize": 0, **options},
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *words, input=b"", **options):
+        return finish(self.start(*words, **options), input)
+
+    def shell(self, script, *words, **options):
+        """The output of a script that succeeds, and of which vmm has nothing to say."""
+        result = self.run(*words, "--", "sh", "-ec", script, **options)
+        assert (result.returncode, result.stderr.decode()) == (0, "")
+        return result.stdout.decode()
+
+    def start_script(self, script, *words, **options):
+        """Returns when the script has printed "ready"."""
+        process = self.start(*words, "--", "sh", "-c", script, **options)
+        read_until(process.stdout, b"ready\n")
+        return process
+
+    def boot_bare(self, name, *words, **options):
+        return self.run("--kernel", self.helper(f"{name}.elf"), *words, **options)
+
+
+def finish(process, input=None):
+    stdout, stderr = process.communicate(input, timeout=PATIENCE_S)
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def assert_refused(result, *phrases, status=125):
+    """One line of ours, with these phrases in it."""
+    message = result.stderr.decode()
+    assert result.returncode == status, message
+    assert message.startswith("vmm: ") and message.count("\n") == 1, message
+    assert [phrase for phrase in phrases if phrase not in message] == [], message
+
+
+def read_until(stream, mark):
+    """Reads no further than the mark."""
+    fd = stream if isinstance(stream, int) else stream.fileno()
+    seen = b""
+    while not seen.endswith(mark):
+        assert select.select([fd], [], [], PATIENCE_S)[0], f"no {mark} in {seen}"
+        byte = os.read(fd, 1)
+        assert byte, f"no {mark} in {seen}"
+        seen += byte
+    return seen
+
+
+def wait_until(condition):
+    """For what no descriptor announces."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def children(pid):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(path.read_text().rpartition(")")[2].split()[1]) == pid:
+                found.append(int(path.parent.name))
+    return found
+
+
+def family(process):
+    """The ids of the caller, its supervisor and its monitor."""
+    (supervisor,) = children(process.pid)
+    (monitor,) = children(supervisor)
+    return {"caller": process.pid, "supervisor": supervisor, "monitor": monitor}
+
+
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def unshared(namespaces, script):
+    """A prefix for a command: runs the script first, in new namespaces where it has all power."""
+    user = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
+    return ["unshare", namespaces, *user, "sh", "-ec", f'{script}; exec "$@"', "-"]
+
+
+def host(*words, **options):
+    """The output of a program of the host's that succeeds."""
+    result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def sparse_file(path, size):
+    with open(path, "wb") as file:
+        file.truncate(size)
+    return path

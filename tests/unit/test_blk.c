@@ -1,0 +1,329 @@
+#include "driver.h"
+
+#include <linux/virtio_blk.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "blk/virtio_blk.h"
+#include "fd.h"
+
+#define SECTORS 1001U
+#define DISK_BYTES (SECTORS * DISK_SECTOR)
+#define IMAGE_BYTES (DISK_BYTES - 100) /* an image need not end on a sector */
+
+enum {
+	IN_PLACE,
+	LAYERED,
+	READ_ONLY
+};
+
+static uint8_t original[DISK_BYTES], model[DISK_BYTES];
+static struct disk_files files;
+
+static struct virtio_device *start_disk(int round, int mode)
+{
+	random_fill(original, IMAGE_BYTES);
+	memcpy(model, original, DISK_BYTES);
+	files = (struct disk_files){ file_holding(original, IMAGE_BYTES), -1,
+				     .read_only = mode == READ_ONLY };
+	if (mode == LAYERED) {
+		files.layer = file_holding("", 0);
+		SUCCEEDS(layer_create(files.layer, files.image, &problem));
+	}
+	guest_create(round);
+	struct virtio_device *device = virtio_blk_open(&host, &files, 7, &problem);
+	driver_start(device, ALL_FEATURES);
+	return device;
+}
+
+/* Returns where the status will be. The data is cut in two at a random place. */
+static uint8_t *submit(uint32_t type, uint64_t sector, void *data, size_t size)
+{
+	struct virtio_blk_outhdr *header = guest_allocate(sizeof(*header));
+	uint8_t *status = memset(guest_allocate(1), UINT8_MAX, 1);
+	bool fills = type == VIRTIO_BLK_T_IN || type == VIRTIO_BLK_T_GET_ID;
+	size_t cut = random_below(size + 1);
+	const struct buffer chain[] = {
+		{ header, sizeof(*header), false },
+		{ data, cut, fills },
+		{ (uint8_t *)data + cut, size - cut, fills },
+		{ status, 1, true },
+	};
+
+	*header = (struct virtio_blk_outhdr){ .type = type, .sector = sector };
+	driver_offer(0, chain, ARRAY_LEN(chain));
+	return status;
+}
+
+static uint8_t *submit_clear(uint32_t type, uint64_t sector, uint64_t count, uint32_t flags)
+{
+	struct virtio_blk_discard_write_zeroes *range = guest_allocate(sizeof(*range));
+
+	*range = (struct virtio_blk_discard_write_zeroes){ sector, (uint32_t)count, flags };
+	return submit(type, 0, range, sizeof(*range));
+}
+
+static uint8_t *submit_write(uint64_t sector, uint64_t count)
+{
+	uint8_t *data = guest_allocate(count * DISK_SECTOR);
+
+	random_fill(data, count * DISK_SECTOR);
+	if (range_fits(sector, count, SECTORS))
+		memcpy(model + sector * DISK_SECTOR, data, count * DISK_SECTOR);
+	return submit(VIRTIO_BLK_T_OUT, sector, data, count * DISK_SECTOR);
+}
+
+static uint8_t *submit_flush(void)
+{
+	return submit(VIRTIO_BLK_T_FLUSH, 0, guest_allocate(0), 0);
+}
+
+static uint8_t outcome(const uint8_t *status)
+{
+	driver_await(0);
+	return *status;
+}
+
+static bool disk_holds(const uint8_t *expected)
+{
+	uint8_t *data = memset(guest_allocate(DISK_BYTES), 0xaa, DISK_BYTES);
+
+	REQUIRE(outcome(submit(VIRTIO_BLK_T_IN, 0, data, DISK_BYTES)) == VIRTIO_BLK_S_OK);
+	return memcmp(data, expected, DISK_BYTES) == 0;
+}
+
+static bool image_holds(const uint8_t *expected)
+{
+	static uint8_t data[IMAGE_BYTES];
+
+	SUCCEEDS(fd_read_at(files.image, data, IMAGE_BYTES, 0));
+	return memcmp(data, expected, IMAGE_BYTES) == 0;
+}
+
+static void reopen(void)
+{
+	driver_start(virtio_blk_open(&host, &files, 0, &problem), ALL_FEATURES);
+}
+
+/* Changes that touch no sector twice, but often share a block, all in flight together. */
+static void change_at_random(void)
+{
+	uint8_t *statuses[QUEUE_SIZE];
+	size_t count = 0;
+
+	for (uint64_t at = random_below(200), size = 1; at + size <= SECTORS && count < 200;
+	     at += size + random_below(2) * random_below(60), size = 1 + random_below(20)) {
+		uint64_t kind = random_below(10);
+
+		if (kind == 0) {
+			statuses[count++] = submit_flush();
+		} else if (kind <= 2) {
+			memset(model + at * DISK_SECTOR, 0, size * DISK_SECTOR);
+			statuses[count++] =
+				submit_clear(VIRTIO_BLK_T_WRITE_ZEROES, at, size, kind == 1);
+		} else {
+			statuses[count++] = submit_write(at, size);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		driver_await(0);
+	for (size_t i = 0; i < count; i++)
+		REQUIRE(*statuses[i] == VIRTIO_BLK_S_OK);
+}
+
+TEST_EACH(a_disk_written_in_place_agrees_with_a_model, 4 * ENGINES)
+{
+	start_disk(round, IN_PLACE);
+	for (int batch = 0; batch < 4; batch++) {
+		change_at_random();
+		REQUIRE(disk_holds(model) && image_holds(model));
+	}
+}
+
+TEST_EACH(a_layer_agrees_with_a_model_and_spares_its_image, 8 * ENGINES)
+{
+	start_disk(round, LAYERED);
+	for (int batch = 0; batch < 4; batch++) {
+		change_at_random();
+		REQUIRE(disk_holds(model) && image_holds(original));
+	}
+	REQUIRE(outcome(submit_write(SECTORS - 1, 1)) == VIRTIO_BLK_S_OK);
+	REQUIRE(outcome(submit_flush()) == VIRTIO_BLK_S_OK);
+	reopen();
+	REQUIRE(disk_holds(model));
+}
+
+TEST_EACH(more_requests_than_slots_all_finish, ENGINES)
+{
+	start_disk(round, LAYERED);
+	for (uint64_t i = 0; i < QUEUE_SIZE; i++)
+		submit_write(3 * i, 3);
+	for (int i = 0; i < QUEUE_SIZE; i++)
+		driver_await(0);
+	REQUIRE(disk_holds(model));
+}
+
+TEST_EACH(discard_frees_space_and_harms_no_neighbour, 2 * ENGINES)
+{
+	struct stat before, after;
+
+	start_disk(round, round / ENGINES);
+	int file = files.layer < 0 ? files.image : files.layer;
+	outcome(submit_write(0, SECTORS));
+	outcome(submit_flush());
+	SUCCEEDS(fstat(file, &before));
+	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_DISCARD, 3, 900, 0)) == VIRTIO_BLK_S_OK);
+	SUCCEEDS(fstat(file, &after));
+	REQUIRE(before.st_blocks - after.st_blocks > 800);
+	outcome(submit_write(3, 900));
+	REQUIRE(disk_holds(model));
+}
+
+TEST(the_whole_of_a_request_must_be_on_the_disk)
+{
+	static const uint64_t sectors[] = { SECTORS - 1, SECTORS, UINT64_MAX, BIT(55),
+					    BIT(55) - 1 };
+
+	start_disk(round, IN_PLACE);
+	FOR_EACH (sector, sectors) {
+		REQUIRE(outcome(submit_write(*sector, 2)) == VIRTIO_BLK_S_IOERR);
+		REQUIRE(outcome(submit(VIRTIO_BLK_T_IN, *sector, guest_allocate(1024), 1024)) ==
+			VIRTIO_BLK_S_IOERR);
+		REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_DISCARD, *sector, 2, 0)) ==
+			VIRTIO_BLK_S_IOERR);
+		REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_WRITE_ZEROES, *sector, 2, 0)) ==
+			VIRTIO_BLK_S_IOERR);
+	}
+	REQUIRE(outcome(submit(VIRTIO_BLK_T_OUT, 0, guest_allocate(100), 100)) ==
+		VIRTIO_BLK_S_IOERR);
+	REQUIRE(image_holds(original) && lseek(files.image, 0, SEEK_END) == IMAGE_BYTES);
+}
+
+TEST(a_read_only_disk_refuses_every_change)
+{
+	start_disk(round, READ_ONLY);
+	REQUIRE(outcome(submit_write(0, 1)) == VIRTIO_BLK_S_IOERR);
+	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_DISCARD, 0, 8, 0)) == VIRTIO_BLK_S_IOERR);
+	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_WRITE_ZEROES, 0, 8, 0)) == VIRTIO_BLK_S_IOERR);
+	REQUIRE(disk_holds(original));
+}
+
+TEST(unknown_requests_are_answered_and_the_disk_has_a_name)
+{
+	start_disk(round, IN_PLACE);
+	char *name = guest_allocate(VIRTIO_BLK_ID_BYTES);
+	REQUIRE(outcome(submit(99, 0, name, 0)) == VIRTIO_BLK_S_UNSUPP);
+	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_DISCARD, 0, 8, 1)) == VIRTIO_BLK_S_UNSUPP);
+	REQUIRE(outcome(submit(VIRTIO_BLK_T_GET_ID, 0, name, VIRTIO_BLK_ID_BYTES)) ==
+		VIRTIO_BLK_S_OK);
+	ck_assert_str_eq(name, "disk7");
+}
+
+TEST(a_request_with_no_status_is_a_fault)
+{
+	start_disk(round, IN_PLACE);
+	driver_offer(0, &(struct buffer){ guest_allocate(16), 16, false }, 1);
+	guest_settle();
+	CONTAINS(last_fault, "lacks its header or its status");
+}
+
+TEST(a_head_may_not_be_offered_while_it_is_in_flight)
+{
+	start_disk(round, IN_PLACE);
+	submit_write(0, 1);
+	driver_offer_head(0, 0);
+	guest_settle();
+	CONTAINS(last_fault, "in flight");
+}
+
+TEST_EACH(a_write_that_the_host_cuts_short_is_an_error_and_marks_nothing, ENGINES)
+{
+	struct rlimit limit = { 64 * KIB, RLIM_INFINITY };
+
+	start_disk(round, LAYERED);
+	SUCCEEDS(setrlimit(RLIMIT_FSIZE, &limit));
+	REQUIRE(outcome(submit_write(0, 512)) == VIRTIO_BLK_S_IOERR);
+	REQUIRE(disk_holds(original));
+}
+
+TEST_EACH(a_reset_waits_for_requests_in_flight, ENGINES)
+{
+	struct virtio_device *device = start_disk(round, LAYERED);
+	uint8_t *statuses[20];
+
+	FOR_EACH (status, statuses)
+		*status = submit_write(9 * (uint64_t)(status - statuses), 1);
+	while (!device->queues[0].held)
+		guest_turn();
+	driver_reset();
+	FOR_EACH (status, statuses)
+		REQUIRE(**status == VIRTIO_BLK_S_OK);
+	driver_start(device, ALL_FEATURES);
+	REQUIRE(disk_holds(model));
+}
+
+/* What the layer is asked to do, in order: Data, Map or Sync. */
+static char steps[64];
+static int (*real_turn)(struct io *, bool, struct error *);
+
+static int recording_turn(struct io *io, bool wait, struct error *error)
+{
+	struct io_op *op;
+
+	STAILQ_FOREACH (op, &io->submitted, link)
+		if (op->fd == files.layer && op->opcode != IO_READ)
+			steps[strlen(steps)] = (char)(op->opcode == IO_SYNC	     ? 'S'
+						      : op->offset < 2 * LAYER_BLOCK ? 'M'
+										     : 'D');
+	return real_turn(io, wait, error);
+}
+
+static void record_steps(void)
+{
+	real_turn = host.io->turn;
+	host.io->turn = recording_turn;
+}
+
+TEST(the_map_is_saved_only_after_its_data_and_a_later_write_waits)
+{
+	start_disk(1, LAYERED);
+	record_steps();
+	submit_write(0, 8);
+	submit_flush();
+	submit_write(8, 8);
+	for (int i = 0; i < 3; i++)
+		driver_await(0);
+	ck_assert_str_eq(steps, "DSMSD");
+
+	/* As after a crash: what was flushed is there, and the rest is the image's. */
+	memcpy(model + LAYER_BLOCK, original + LAYER_BLOCK, LAYER_BLOCK);
+	reopen();
+	REQUIRE(disk_holds(model));
+}
+
+TEST(a_driver_that_cannot_flush_gets_durable_writes)
+{
+	struct virtio_device *device = start_disk(1, LAYERED);
+
+	driver_reset();
+	driver_start(device, ~BIT(VIRTIO_BLK_F_FLUSH));
+	record_steps();
+	REQUIRE(outcome(submit_write(0, 8)) == VIRTIO_BLK_S_OK);
+	ck_assert_str_eq(steps, "DSMS");
+}
+
+TEST(a_layer_is_checked_before_it_is_believed)
+{
+	struct layer layer;
+
+	start_disk(round, LAYERED);
+	FAILS_WITH(layer_open(&layer, files.image, files.image, &problem),
+		   "not a copy-on-write layer");
+	FAILS_WITH(layer_open(&layer, files.layer, file_holding("other", 5), &problem),
+		   "has changed");
+	SUCCEEDS(ftruncate(files.layer, 3 * LAYER_BLOCK));
+	FAILS_WITH(layer_open(&layer, files.layer, files.image, &problem), "truncated");
+	SUCCEEDS(pwrite(files.layer, "\2", 1, offsetof(struct layer_header, version)));
+	FAILS_WITH(layer_open(&layer, files.layer, files.image, &problem), "has format 2");
+}
