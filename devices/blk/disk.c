@@ -83,7 +83,7 @@ static void was_read(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
 
-	/* The last sector may reach past the end of the image. */
+	/* The last sectors may reach past the end of the image. */
 	if (result == 0 && request->offset + request->progress >= request->disk->image_bytes)
 		result = (int)scatter_zero(request->data, request->data_offset + request->progress,
 					   request->size - request->progress);
@@ -284,10 +284,9 @@ int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, 
 
 	if (size < 0)
 		return fail_errno(err, "cannot find the size of a disk");
-	*disk = (struct disk){ .io = io,
-			       .files = *files,
-			       .image_bytes = (uint64_t)size,
-			       .size = align_up((uint64_t)size, DISK_SECTOR) };
+	*disk = (struct disk){ .io = io, .files = *files, .image_bytes = (uint64_t)size };
+	/* A file system reads whole blocks, and a squashfs image may end within its last. */
+	disk->size = align_up(disk->image_bytes, is_layered(disk) ? LAYER_BLOCK : DISK_SECTOR);
 	STAILQ_INIT(&disk->waiting);
 	disk->block = pages_reserve(LAYER_BLOCK + ZEROS_BYTES, err);
 	if (!disk->block)

@@ -18,7 +18,7 @@ struct disk {
 	struct io *io;
 	struct disk_files files;
 	uint64_t image_bytes;
-	uint64_t size; /* the image's, rounded up to whole sectors */
+	uint64_t size; /* the image's, rounded up */
 	struct layer layer;
 
 	/* Requests that change the disk start in order, and some must run alone. */
