@@ -106,6 +106,13 @@ static void read_on(struct disk_request *request)
 	start(request, IO_READ, is_layered(disk) && layer_has(&disk->layer, at), at, was_read);
 }
 
+static void finish_change(struct disk_request *request)
+{
+	if (is_layered(request->disk))
+		layer_mark(&request->disk->layer, request->offset, request->size);
+	finish(request, 0);
+}
+
 static void written(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
@@ -113,7 +120,10 @@ static void written(struct io_op *op, int result)
 	if (failed(request, result, 1))
 		return;
 	request->progress += (uint64_t)result;
-	write_on(request);
+	if (request->progress < request->size)
+		write_on(request);
+	else
+		finish_change(request);
 }
 
 static void write_on(struct disk_request *request)
@@ -121,12 +131,6 @@ static void write_on(struct disk_request *request)
 	struct disk *disk = request->disk;
 	uint64_t left = request->size - request->progress;
 
-	if (!left) {
-		if (is_layered(disk))
-			layer_mark(&disk->layer, request->offset, request->size);
-		finish(request, 0);
-		return;
-	}
 	if (request->action == DISK_WRITE)
 		use_guest_data(request, left);
 	else
@@ -140,12 +144,12 @@ static void cleared(struct io_op *op, int result)
 	/* The file system cannot, or a block device cannot at this alignment. */
 	bool unsupported = result == -EOPNOTSUPP || result == -EINVAL;
 
-	if (unsupported && request->action == DISK_DISCARD) {
+	if (unsupported && request->action == DISK_DISCARD)
 		finish(request, 0);
-	} else if (unsupported || !failed(request, result, 0)) {
-		request->progress = unsupported ? 0 : request->size;
+	else if (unsupported)
 		write_on(request);
-	}
+	else if (!failed(request, result, 0))
+		finish_change(request);
 }
 
 static void clear(struct disk_request *request)

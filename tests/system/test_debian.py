@@ -55,7 +55,8 @@ def test_many_requests_at_once_keep_their_data(vmm):
     Path("disk").write_bytes(b"x" * (1 << 20))
     assert vmm.shell("""
         fio --name=v --filename=/tmp/f --size=4M --bsrange=512-64k --rw=randwrite --direct=1 \
-            --ioengine=libaio --iodepth=32 --verify=crc32c --output=/tmp/log; grep -c 'err= 0' /tmp/log
+            --ioengine=libaio --iodepth=32 --verify=crc32c --output=/tmp/log
+        grep -c 'err= 0' /tmp/log
         blkdiscard --zeroout --offset 512 --length 8192 /dev/vdb
         """, "--disk", "disk", root=DEBIAN) == "1\n"
     assert Path("disk").read_bytes() == b"x" * 512 + bytes(8192) + b"x" * ((1 << 20) - 8704)
@@ -79,8 +80,8 @@ def test_a_panic_is_known_on_debians_cloud_kernel(vmm):
 
 
 def test_systemd_boots_to_a_shell_and_powers_off(vmm):
-    process = vmm.start("--append", "systemd.debug_shell=ttyS0 systemd.mask=serial-getty@ttyS0.service",
-                        root=DEBIAN)
+    shell = "systemd.debug_shell=ttyS0 systemd.mask=serial-getty@ttyS0.service"
+    process = vmm.start("--append", shell, root=DEBIAN)
     read_until(process.stdout, b"# ")
     process.stdin.write(b"echo state $(systemctl is-system-running --wait).\n")
     read_until(process.stdout, b"\rstate ")

@@ -38,7 +38,7 @@ def test_disks_come_in_order_and_are_written_in_place_unless_read_only(vmm):
 
 def test_a_file_system_on_a_disk_is_left_clean_with_no_sync_by_the_command(vmm):
     host("mke2fs", "-qt", "ext4", "data", "8M")
-    vmm.shell("mount /dev/vdb /mnt; echo kept >/mnt/file; sleep 1000 >/mnt/open &", "--disk", "data")
+    vmm.shell("mount /dev/vdb /mnt; echo kept >/mnt/file; sleep 99 >/mnt/open &", "--disk", "data")
     assert "needs_recovery" not in host("dumpe2fs", "-h", "data")
     host("e2fsck", "-fn", "data")
     assert host("debugfs", "-R", "cat file", "data") == "kept\n"

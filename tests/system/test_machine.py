@@ -13,14 +13,14 @@ from harness import sparse_file, wait_until
 
 @pytest.mark.parametrize("cpus", [1, 3, pytest.param(32, marks=pytest.mark.slow)])
 def test_cpus_are_the_cores_of_one_socket(vmm, cpus):
-    output = vmm.shell("""
+    script = """
         cd /sys/devices/system/cpu; cat /proc/sys/kernel/tainted online
         for cpu in $(seq 0 $(($(nproc) - 1))); do
             t=cpu$cpu/topology
             echo $(taskset -c $cpu cat $t/physical_package_id $t/core_id $t/thread_siblings_list)
         done
-        grep -m1 ^flags /proc/cpuinfo; dmesg | grep -i 'firmware bug\\|ACPI.*error' || true""",
-        "--cpus", str(cpus), "--boot-timeout", f"{PATIENCE_S}")  # noqa: E128
+        grep -m1 ^flags /proc/cpuinfo; dmesg | grep -i 'firmware bug\\|ACPI.*error' || true"""
+    output = vmm.shell(script, "--cpus", str(cpus), "--boot-timeout", str(PATIENCE_S))
     tainted, online, *places, flags = output.splitlines()
     assert (tainted, online) == ("0", f"0-{cpus - 1}" if cpus > 1 else "0")
     assert places == [f"0 {cpu} {cpu}" for cpu in range(cpus)]
@@ -32,9 +32,10 @@ def test_cpus_are_the_cores_of_one_socket(vmm, cpus):
 def test_memory_is_all_there_and_can_be_used(vmm, size, mib):
     output = vmm.shell("""
         grep 'System RAM' /proc/iomem
-        dd if=/dev/vda of=/dev/shm/copy bs=1M count=8 2>/dev/null; cmp -n 1024 /dev/shm/copy /dev/vda
+        dd if=/dev/vda of=/dev/shm/copy bs=1M count=8 2>/dev/null
+        cmp -n 1024 /dev/shm/copy /dev/vda
         """, "--memory", size)
-    ranges = [[int(edge, 16) for edge in line.split()[0].split("-")] for line in output.splitlines()]
+    ranges = [[int(edge, 16) for edge in pair] for pair in re.findall(r"(\w+)-(\w+)", output)]
     assert round(sum(last - first for first, last in ranges) / 2**20) == mib
     assert (ranges[-1][0] == 4 << 30) == (mib > 3072)
 
@@ -68,7 +69,8 @@ def test_an_initrd_can_be_the_root(vmm):
 def test_iasl_has_no_complaint_about_the_tables_that_the_guest_sees(vmm):
     disks = ["--disk", f"{sparse_file('disk', 4096)}:ro"] * 11
     result = vmm.run("--cpus", "2", *disks, "--", "sh", "-ec", """
-        mkdir /tmp/t; cd /tmp/t; for t in /sys/firmware/acpi/tables/[A-Z]*; do cat $t >${t##*/}; done
+        mkdir /tmp/t; cd /tmp/t
+        for t in /sys/firmware/acpi/tables/[A-Z]*; do cat $t >${t##*/}; done
         tar c *; ls /dev/vd* >&2""")
     assert result.stderr.decode().split() == [f"/dev/vd{letter}" for letter in "abcdefghijkl"]
     with tarfile.open(fileobj=io.BytesIO(result.stdout)) as tables:
@@ -90,14 +92,14 @@ def test_the_guest_has_entropy_and_the_time_and_no_network(vmm):
     assert before - 2 <= int(now) <= time.time() + 2
 
 
-@pytest.mark.parametrize("command, status", [("poweroff", 0), ("reboot -f", 0)])
-def test_with_no_command_init_boots_on_the_console(vmm, command, status):
+@pytest.mark.parametrize("command", ["poweroff", "reboot -f"])
+def test_with_no_command_init_boots_on_the_console(vmm, command):
     process = vmm.start()
     read_until(process.stdout, b"# ")
     process.stdin.write(b"echo $(cat /proc/1/comm) is $((0 + 1))\n")
     read_until(process.stdout, b"init is 1\r\n")
     result = finish(process, command.encode() + b"\n")
-    assert (result.returncode, result.stderr) == (status, b"")
+    assert (result.returncode, result.stderr) == (0, b"")
 
 
 def test_with_no_command_a_panic_is_125(vmm):
@@ -113,7 +115,8 @@ def test_a_guest_that_ends_before_its_command_is_125(vmm, command, word):
 
 
 def test_a_panic_shows_the_last_console_lines(vmm):
-    result = vmm.run("--", "sh", "-c", "echo '<0>last words' >/dev/kmsg; echo c >/proc/sysrq-trigger")
+    script = "echo '<0>last words' >/dev/kmsg; echo c >/proc/sysrq-trigger"
+    result = vmm.run("--", "sh", "-c", script)
     first, *console = result.stderr.decode().splitlines()
     assert (result.returncode, result.stdout) == (125, b"")
     assert first == "vmm: the guest's kernel panicked: sysrq triggered crash"
@@ -147,7 +150,8 @@ def test_any_access_to_any_port_or_register_is_survived(vmm):
 def test_a_bad_driver_is_refused_and_reported_a_bounded_number_of_times(vmm):
     result = vmm.boot_bare("bad_driver")
     assert (result.returncode, result.stdout) == (0, b"refused every time\n")
-    assert result.stderr.count(b"\n") == result.stderr.count(b"virtio-rng: a queue lies outside") == 8
+    assert result.stderr.count(b"\n") == 8
+    assert result.stderr.count(b"virtio-rng: a queue lies outside RAM") == 8
 
 
 def test_a_console_that_nobody_reads_does_not_hold_the_run(vmm):

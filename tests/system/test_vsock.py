@@ -73,7 +73,7 @@ def test_a_thousand_calls_are_open_at_once(vmm):
     assert len({connection.recv(64) for connection in connections}) == 1000
     for number, connection in enumerate(connections):
         send_all_and_close(connection, b"%d" % number)
-    assert [read_all(connection) for connection in connections] == [b"%dbye" % n for n in range(1000)]
+    assert list(map(read_all, connections)) == [b"%dbye" % number for number in range(1000)]
 
 
 def test_the_guest_dials_a_thousand_times_at_once(vmm):

@@ -79,8 +79,8 @@ static const struct {
 	{ "misaligned", VIRTIO_MMIO_QUEUE_DESC_LOW, 8 },
 	{ "misaligned", VIRTIO_MMIO_QUEUE_USED_LOW, 2 },
 	{ "outside RAM", VIRTIO_MMIO_QUEUE_DESC_HIGH, 1 },
-	{ "outside RAM", VIRTIO_MMIO_QUEUE_AVAIL_LOW, RAM_BYTES - 4 - 2 * QUEUE_SIZE },
-	{ "outside RAM", VIRTIO_MMIO_QUEUE_USED_LOW, RAM_BYTES - 4 - 8 * QUEUE_SIZE },
+	{ "outside RAM", VIRTIO_MMIO_QUEUE_AVAIL_LOW, RAM_BYTES - 4 - 2UL * QUEUE_SIZE },
+	{ "outside RAM", VIRTIO_MMIO_QUEUE_USED_LOW, RAM_BYTES - 4 - 8UL * QUEUE_SIZE },
 };
 
 TEST_EACH(a_bad_queue_never_starts, ARRAY_LEN(bad_queues))

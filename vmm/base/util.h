@@ -14,8 +14,9 @@
 #define BIT(n) (UINT64_C(1) << (n))
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
-#define FOR_EACH(item, array) \
-	for (__typeof__(&(array)[0]) item = (array); (item) < (array) + ARRAY_LEN(array); (item)++)
+#define FOR_EACH(item, array)                                                               \
+	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + ARRAY_LEN(array); \
+	     (item)++)
 #define CONTAINER_OF(pointer, type, member) \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 

@@ -87,11 +87,11 @@ static int start(struct vmm_task *task, const struct request *request, struct vm
 }
 
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
-	    struct vmm_task **result, struct vmm_error *error)
+	    struct vmm_task **started, struct vmm_error *error)
 {
 	struct request request = { 0 };
 
-	*result = NULL;
+	*started = NULL;
 	if (!adopt(&request.config, sizeof(request.config), config) ||
 	    !adopt(&request.command, sizeof(request.command), command))
 		return session_fail(
@@ -111,7 +111,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	}
 	/* A short timeout can pass before the guest starts. */
 	task->over = task->session.report.kind != REPORT_STARTED;
-	*result = task;
+	*started = task;
 	return 0;
 }
 

@@ -76,7 +76,7 @@ struct vmm_task;
 
 /* Checks everything, starts a sandbox for COMMAND, and returns as its guest begins to boot. */
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
-	    struct vmm_task **task, struct vmm_error *error);
+	    struct vmm_task **started, struct vmm_error *error);
 
 /*
  * Hands over the pipe for stream 0, 1 or 2, or returns -1 if it has been taken. Close it when done:

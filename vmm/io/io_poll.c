@@ -76,7 +76,8 @@ static int poll_turn(struct io *io, bool wait, struct error *err)
 		while (count <= op->fd)
 			engine->fds[count++] = (struct pollfd){ .fd = -1 };
 		engine->fds[op->fd].fd = op->fd;
-		engine->fds[op->fd].events |= io_awaited_event(op);
+		engine->fds[op->fd].events =
+			(short)(engine->fds[op->fd].events | io_awaited_event(op));
 	}
 	if (ppoll(engine->fds, (nfds_t)count, wait ? NULL : &at_once, NULL) < 0 && errno != EINTR)
 		return fail_errno(err, "ppoll");

@@ -1,4 +1,4 @@
-"""tools/lab's side of a command: usage is client.py CHECKOUT BOOT_FILES (--up | --down | CMD...)."""
+"""tools/lab's side of a command: client.py CHECKOUT BOOT_FILES (--up | --down | CMD...)."""
 
 import contextlib
 import fcntl

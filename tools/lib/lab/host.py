@@ -25,7 +25,8 @@ class LabError(Exception):
 
 def died(console: Path, when: str) -> LabError:
     lines = console.read_text(errors="replace").splitlines()[-30:] if console.exists() else []
-    return LabError("\n".join([f"the emulated host stopped {when}; the fault is the lab's", *lines]))
+    headline = f"the emulated host stopped {when}; the fault is the lab's"
+    return LabError("\n".join([headline, *lines]))
 
 
 def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
