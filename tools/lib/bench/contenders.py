@@ -40,6 +40,7 @@ def qemu(guest: Guest) -> list[str]:
                   "-netdev", f"tap,id=net,ifname={TAP},script=no,downscript=no,vhost=off"]
         setup += "mount -t devtmpfs dev /dev; mount -t proc proc /proc; mount -t tmpfs tmp /tmp; "
         setup += f"ip address add {GUEST_ADDRESS} dev eth0; ip link set eth0 up; "
+    # QEMU lists its devices at the end of the line, where a "--" would hide them from the kernel.
     # The pause lets the console drain before init's exit ends the guest.
-    line += f' console=ttyS0 init=/bin/sh -- -c "{setup}{guest.script}; sleep 1"'
+    line += f' console=ttyS0 S="{setup}{guest.script}; sleep 1" init=/bin/sh -c "eval $S"'
     return [*words, "-serial", "stdio", "-append", line]
