@@ -1,14 +1,13 @@
 #include "virtio.h"
 
 #include <linux/virtio_config.h>
-#include <linux/virtio_mmio.h>
 #include <sys/eventfd.h>
 
 #include "fd.h"
 
 const struct state_field virtio_state[] = {
-	STATE_FIELD(struct virtio_device, status),
-	STATE_FIELD(struct virtio_device, interrupt_status),
+	STATE_FIELD(struct virtio_device, registers.status),
+	STATE_FIELD(struct virtio_device, registers.interrupt_status),
 	STATE_FIELD(struct virtio_device, features),
 	STATE_FIELD(struct virtio_device, offered_select),
 	STATE_FIELD(struct virtio_device, features_select),
@@ -18,13 +17,13 @@ const struct state_field virtio_state[] = {
 
 static void interrupt(struct virtio_device *device, uint32_t cause)
 {
-	device->interrupt_status |= cause;
+	device->registers.interrupt_status |= cause;
 	fd_signal(device->interrupt_fd);
 }
 
 static void require_reset(struct virtio_device *device, const char *reason)
 {
-	if (atomic_fetch_or(&device->status, VIRTIO_CONFIG_S_NEEDS_RESET) &
+	if (atomic_fetch_or(&device->registers.status, VIRTIO_CONFIG_S_NEEDS_RESET) &
 	    VIRTIO_CONFIG_S_NEEDS_RESET)
 		return;
 	interrupt(device, VIRTIO_MMIO_INT_CONFIG);
@@ -60,7 +59,7 @@ static void serve(struct virtio_device *device)
 {
 	bool wanted = false;
 
-	if (!device->paused && !(device->status & VIRTIO_CONFIG_S_NEEDS_RESET))
+	if (!device->paused && !(device->registers.status & VIRTIO_CONFIG_S_NEEDS_RESET))
 		device->type->serve(device);
 	FOR_EACH (queue, device->queues) {
 		wanted |= virtq_publish(queue);
@@ -92,6 +91,7 @@ int virtio_open(struct virtio_device *device, const struct device_host *host, st
 	device->host = host;
 	device->offered_features |= BIT(VIRTIO_F_VERSION_1) | BIT(VIRTIO_RING_F_INDIRECT_DESC) |
 				    BIT(VIRTIO_RING_F_EVENT_IDX);
+	virtio_mmio_refresh(device);
 	device->service.run = run_service;
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_cond_init(&device->stopped, NULL);

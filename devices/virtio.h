@@ -1,15 +1,18 @@
 /*
  * What all virtio devices share: their life from start to reset, and the MMIO transport.
  *
- * vCPU threads touch the registers, under the lock. Everything else happens on the I/O thread,
+ * The guest reads the registers straight from a page that it cannot write, so a read costs no
+ * exit. vCPU threads handle its writes, under the lock. Everything else happens on the I/O thread,
  * which needs no lock because the features and queues cannot change unless the device is idle.
  */
 #pragma once
 
+#include <linux/virtio_mmio.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
 #include "device_host.h"
+#include "pages.h"
 #include "virtqueue.h"
 
 #define VIRTIO_MAX_QUEUES 3
@@ -33,12 +36,25 @@ enum virtio_phase {
 	VIRTIO_STOPPING, /* a reset waits for the chains in flight */
 };
 
+/* What the guest sees (virtio 1.2, section 4.2.2). The gaps are registers that it only writes. */
+struct virtio_registers {
+	_Alignas(PAGE_BYTES) uint32_t magic;
+	uint32_t version, device_id, vendor_id;
+	uint32_t offered_features, gap_1[8];
+	uint32_t queue_size_max, gap_2[3];
+	uint32_t queue_ready, gap_3[6];
+	_Atomic uint32_t interrupt_status, gap_4[3];
+	_Atomic uint32_t status, gap_5[15];
+	uint32_t shared_memory_size[2], gap_6[18];
+	uint8_t config[PAGE_BYTES - VIRTIO_MMIO_CONFIG];
+};
+
 struct virtio_device {
-	/* Set by the device before virtio_open(), and constant. */
+	struct virtio_registers registers;
+
+	/* Set by the device before virtio_open(), with registers.config, and constant. */
 	const struct virtio_type *type;
 	uint64_t offered_features;
-	const void *config;
-	size_t config_size;
 
 	const struct device_host *host;
 	int interrupt_fd;	     /* an eventfd that we write */
@@ -49,7 +65,6 @@ struct virtio_device {
 	pthread_mutex_t lock;
 	pthread_cond_t stopped;
 	_Atomic enum virtio_phase phase;
-	_Atomic uint32_t status, interrupt_status;
 	uint64_t features;
 	uint32_t offered_select, features_select, queue_select;
 	struct virtq queues[VIRTIO_MAX_QUEUES];
@@ -60,10 +75,12 @@ extern const struct state_field virtio_state[];
 
 int virtio_open(struct virtio_device *device, const struct device_host *host, struct error *err);
 
-/* For vCPU threads. Accesses that the specification forbids read as zero and change nothing. */
-void virtio_mmio_read(struct virtio_device *device, uint64_t offset, void *data, size_t size);
+/* For vCPU threads. A write that the specification forbids changes nothing. */
 void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void *data,
 		       size_t size);
+
+/* Brings the registers up to date with the rest of the state. */
+void virtio_mmio_refresh(struct virtio_device *device);
 
 /* For the transport, which holds the lock. A reset returns when the device has let go of RAM. */
 void virtio_start(struct virtio_device *device);

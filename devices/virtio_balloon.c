@@ -41,14 +41,11 @@ struct virtio_device *virtio_balloon_open(const struct device_host *host, struct
 {
 	static const struct virtio_type type = { "virtio-balloon", VIRTIO_ID_BALLOON, QUEUE_COUNT,
 						 serve, NULL };
-	static const struct virtio_balloon_config config;
 	struct virtio_device *device = pages_reserve(sizeof(*device), err);
 
 	if (!device)
 		return NULL;
 	device->type = &type;
 	device->offered_features = BIT(VIRTIO_BALLOON_F_REPORTING);
-	device->config = &config;
-	device->config_size = sizeof(config);
 	return virtio_open(device, host, err) < 0 ? NULL : device;
 }

@@ -1,6 +1,6 @@
 /* The registers of the MMIO transport (virtio 1.2, section 4.2.2). */
+#include <assert.h>
 #include <linux/virtio_config.h>
-#include <linux/virtio_mmio.h>
 
 #include "fd.h"
 #include "virtio.h"
@@ -8,6 +8,17 @@
 #define MAGIC 0x74726976 /* "virt" */
 #define VERSION 2
 #define VENDOR 0x006d6d76 /* "vmm" */
+
+#define LIES_AT(member, name) \
+	static_assert(offsetof(struct virtio_registers, member) == VIRTIO_MMIO_##name, #name)
+
+LIES_AT(offered_features, DEVICE_FEATURES);
+LIES_AT(queue_size_max, QUEUE_NUM_MAX);
+LIES_AT(queue_ready, QUEUE_READY);
+LIES_AT(interrupt_status, INTERRUPT_STATUS);
+LIES_AT(status, STATUS);
+LIES_AT(shared_memory_size, SHM_LEN_LOW);
+LIES_AT(config, CONFIG);
 
 static struct virtq *selected_queue(struct virtio_device *device)
 {
@@ -27,35 +38,20 @@ static void set_half(uint64_t *whole, uint32_t half, uint32_t value)
 		*whole ^= (uint64_t)(get_half(*whole, half) ^ value) << 32 * half;
 }
 
-static uint32_t read_register(struct virtio_device *device, uint64_t offset)
+void virtio_mmio_refresh(struct virtio_device *device)
 {
+	struct virtio_registers *registers = &device->registers;
 	const struct virtq *queue = selected_queue(device);
 
-	switch (offset) {
-	case VIRTIO_MMIO_MAGIC_VALUE:
-		return MAGIC;
-	case VIRTIO_MMIO_VERSION:
-		return VERSION;
-	case VIRTIO_MMIO_DEVICE_ID:
-		return device->type->id;
-	case VIRTIO_MMIO_VENDOR_ID:
-		return VENDOR;
-	case VIRTIO_MMIO_DEVICE_FEATURES:
-		return get_half(device->offered_features, device->offered_select);
-	case VIRTIO_MMIO_QUEUE_NUM_MAX:
-		return queue ? VIRTQ_MAX_SIZE : 0;
-	case VIRTIO_MMIO_QUEUE_READY:
-		return queue ? queue->ready : 0;
-	case VIRTIO_MMIO_INTERRUPT_STATUS:
-		return device->interrupt_status;
-	case VIRTIO_MMIO_STATUS:
-		return device->status;
-	case VIRTIO_MMIO_SHM_LEN_LOW:
-	case VIRTIO_MMIO_SHM_LEN_HIGH:
-		return UINT32_MAX; /* there is no such region */
-	default:
-		return 0;
-	}
+	registers->magic = MAGIC;
+	registers->version = VERSION;
+	registers->device_id = device->type->id;
+	registers->vendor_id = VENDOR;
+	registers->offered_features = get_half(device->offered_features, device->offered_select);
+	registers->queue_size_max = queue ? VIRTQ_MAX_SIZE : 0;
+	registers->queue_ready = queue ? queue->ready : 0;
+	/* This says that there is no such region. */
+	registers->shared_memory_size[0] = registers->shared_memory_size[1] = UINT32_MAX;
 }
 
 static void write_status(struct virtio_device *device, uint32_t status)
@@ -66,9 +62,9 @@ static void write_status(struct virtio_device *device, uint32_t status)
 	}
 	if (device->features & ~device->offered_features || !virtio_has(device, VIRTIO_F_VERSION_1))
 		status &= ~(uint32_t)VIRTIO_CONFIG_S_FEATURES_OK;
-	device->status |= status & UINT8_MAX & ~(uint32_t)VIRTIO_CONFIG_S_NEEDS_RESET;
-	if (device->status & VIRTIO_CONFIG_S_FEATURES_OK && status & VIRTIO_CONFIG_S_DRIVER_OK &&
-	    device->phase == VIRTIO_IDLE)
+	device->registers.status |= status & UINT8_MAX & ~(uint32_t)VIRTIO_CONFIG_S_NEEDS_RESET;
+	if (device->registers.status & VIRTIO_CONFIG_S_FEATURES_OK &&
+	    status & VIRTIO_CONFIG_S_DRIVER_OK && device->phase == VIRTIO_IDLE)
 		virtio_start(device);
 }
 
@@ -110,7 +106,7 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 		device->features_select = value;
 		break;
 	case VIRTIO_MMIO_DRIVER_FEATURES:
-		if (!(device->status & VIRTIO_CONFIG_S_FEATURES_OK))
+		if (!(device->registers.status & VIRTIO_CONFIG_S_FEATURES_OK))
 			set_half(&device->features, device->features_select, value);
 		break;
 	case VIRTIO_MMIO_QUEUE_SEL:
@@ -120,7 +116,7 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 		fd_signal(device->doorbell.fd);
 		break;
 	case VIRTIO_MMIO_INTERRUPT_ACK:
-		device->interrupt_status &= ~value;
+		device->registers.interrupt_status &= ~value;
 		break;
 	case VIRTIO_MMIO_STATUS:
 		write_status(device, value);
@@ -128,23 +124,6 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 	default:
 		if (device->phase == VIRTIO_IDLE && selected_queue(device))
 			write_queue_register(selected_queue(device), offset, value);
-	}
-}
-
-void virtio_mmio_read(struct virtio_device *device, uint64_t offset, void *data, size_t size)
-{
-	uint32_t value;
-
-	memset(data, 0, size);
-	if (offset >= VIRTIO_MMIO_CONFIG) {
-		offset -= VIRTIO_MMIO_CONFIG;
-		if (offset < device->config_size && size <= device->config_size - offset)
-			memcpy(data, (const uint8_t *)device->config + offset, size);
-	} else if (size == sizeof(value)) {
-		pthread_mutex_lock(&device->lock);
-		value = read_register(device, offset);
-		pthread_mutex_unlock(&device->lock);
-		memcpy(data, &value, size);
 	}
 }
 
@@ -158,5 +137,6 @@ void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void
 	memcpy(&value, data, size);
 	pthread_mutex_lock(&device->lock);
 	write_register(device, offset, value);
+	virtio_mmio_refresh(device);
 	pthread_mutex_unlock(&device->lock);
 }

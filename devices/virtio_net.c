@@ -42,7 +42,6 @@ struct transmission {
 
 struct net {
 	struct virtio_device device;
-	struct virtio_net_config config;
 	int tap;
 	unsigned long tap_offloads;
 
@@ -190,13 +189,13 @@ struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 {
 	static const struct virtio_type type = { "virtio-net", VIRTIO_ID_NET, QUEUE_COUNT, serve,
 						 NULL };
+	struct virtio_net_config config = { .status = tap < 0 ? 0 : VIRTIO_NET_S_LINK_UP };
 	struct net *net = pages_reserve(sizeof(*net), err);
 
 	if (!net)
 		return NULL;
 	net->tap = tap;
-	memcpy(net->config.mac, mac, NET_MAC_BYTES);
-	net->config.status = tap < 0 ? 0 : VIRTIO_NET_S_LINK_UP;
+	memcpy(config.mac, mac, NET_MAC_BYTES);
 	net->read_iov = (struct iovec){ &net->received, sizeof(net->received) };
 	net->read = (struct io_op){ .opcode = IO_READ,
 				    .fd = tap,
@@ -209,7 +208,6 @@ struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 		BIT(VIRTIO_NET_F_MAC) | BIT(VIRTIO_NET_F_STATUS) | BIT(VIRTIO_NET_F_MRG_RXBUF) |
 		BIT(from_guest.checksum) | BIT(from_guest.tso4) | BIT(from_guest.tso6) |
 		BIT(to_guest.checksum) | BIT(to_guest.tso4) | BIT(to_guest.tso6);
-	net->device.config = &net->config;
-	net->device.config_size = sizeof(net->config);
+	memcpy(net->device.registers.config, &config, sizeof(config));
 	return virtio_open(&net->device, host, err) < 0 ? NULL : &net->device;
 }

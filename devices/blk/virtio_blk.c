@@ -16,7 +16,6 @@ struct request {
 
 struct blk {
 	struct virtio_device device;
-	struct virtio_blk_config config;
 	char serial[VIRTIO_BLK_ID_BYTES];
 	struct disk disk;
 	/* A request's memory is first touched when all that came before it are in flight. */
@@ -154,7 +153,7 @@ struct virtio_device *virtio_blk_open(const struct device_host *host,
 	if (!blk || disk_open(&blk->disk, host->io, files, err) < 0)
 		return NULL;
 	snprintf(blk->serial, sizeof(blk->serial), "disk%u", index);
-	blk->config = (struct virtio_blk_config){
+	const struct virtio_blk_config config = {
 		.capacity = blk->disk.size / DISK_SECTOR,
 		.seg_max = VIRTQ_MAX_SEGMENTS - 2, /* less the header and the status */
 		.max_discard_sectors = MAX_CLEAR_SECTORS,
@@ -169,7 +168,6 @@ struct virtio_device *virtio_blk_open(const struct device_host *host,
 		BIT(VIRTIO_BLK_F_SEG_MAX) | BIT(VIRTIO_BLK_F_FLUSH) |
 		(files->read_only ? BIT(VIRTIO_BLK_F_RO)
 				  : BIT(VIRTIO_BLK_F_DISCARD) | BIT(VIRTIO_BLK_F_WRITE_ZEROES));
-	blk->device.config = &blk->config;
-	blk->device.config_size = sizeof(blk->config);
+	memcpy(blk->device.registers.config, &config, sizeof(config));
 	return virtio_open(&blk->device, host, err) < 0 ? NULL : &blk->device;
 }

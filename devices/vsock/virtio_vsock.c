@@ -213,6 +213,7 @@ struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_di
 {
 	static const struct virtio_type type = { "virtio-vsock", VIRTIO_ID_VSOCK, QUEUE_COUNT,
 						 serve, reset };
+	static const struct virtio_vsock_config config = { .guest_cid = VSOCK_GUEST_CID };
 	struct vsock *vsock = pages_reserve(sizeof(*vsock), err);
 
 	if (!vsock)
@@ -225,9 +226,7 @@ struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_di
 				       .capacity = sizeof(vsock->reset_storage) };
 	TAILQ_INIT(&vsock->owing);
 	TAILQ_INIT(&vsock->reading);
-	vsock->config.guest_cid = VSOCK_GUEST_CID;
+	memcpy(vsock->device.registers.config, &config, sizeof(config));
 	vsock->device.type = &type;
-	vsock->device.config = &vsock->config;
-	vsock->device.config_size = sizeof(vsock->config);
 	return virtio_open(&vsock->device, host, err) < 0 ? NULL : &vsock->device;
 }

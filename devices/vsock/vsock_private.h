@@ -54,7 +54,6 @@ struct connection {
 
 struct vsock {
 	struct virtio_device device;
-	struct virtio_vsock_config config;
 	vsock_dial_fn *dial;
 
 	struct vsock_line owing, reading;

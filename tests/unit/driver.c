@@ -65,7 +65,7 @@ uint32_t driver_read(unsigned offset)
 {
 	uint32_t value;
 
-	virtio_mmio_read(current, offset, &value, sizeof(value));
+	memcpy(&value, (const char *)&current->registers + offset, sizeof(value));
 	return value;
 }
 

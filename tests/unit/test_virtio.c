@@ -147,19 +147,19 @@ TEST(a_feature_that_was_not_offered_is_refused)
 	REQUIRE(!(driver_read(VIRTIO_MMIO_STATUS) & VIRTIO_CONFIG_S_FEATURES_OK));
 }
 
-TEST(reads_past_the_configuration_give_zero)
+TEST(the_page_that_the_guest_reads_holds_nothing_past_the_configuration)
 {
 	const uint8_t mac[] = { 1, 2, 3, 4, 5, 6 };
-	uint64_t value;
 
 	guest_create(round);
 	struct virtio_device *device = virtio_net_open(&host, -1, mac, &problem);
-	driver_switch_to(device);
+	driver_start(device, ALL_FEATURES);
+	for (unsigned at = VIRTIO_MMIO_CONFIG; at < PAGE_BYTES; at += 4)
+		driver_write(at, UINT32_MAX);
+	REQUIRE((uintptr_t)&device->registers % PAGE_BYTES == 0);
 	REQUIRE(driver_read(VIRTIO_MMIO_CONFIG) == 0x04030201);
-	for (uint64_t at = device->config_size - 7; at < 0xf00; at++) {
-		virtio_mmio_read(device, VIRTIO_MMIO_CONFIG + at, &value, sizeof(value));
-		REQUIRE(value == 0);
-	}
+	for (unsigned at = VIRTIO_MMIO_CONFIG + 8; at < PAGE_BYTES; at += 4)
+		REQUIRE(driver_read(at) == 0);
 }
 
 TEST_EACH(indices_wrap, ENGINES)

@@ -1,7 +1,7 @@
 /* The VM, its memory, and how the devices are wired to it. */
 #include "machine.h"
 
-#include <linux/virtio_mmio.h>
+#include <sys/eventfd.h>
 
 #include "blk/virtio_blk.h"
 #include "control.h"
@@ -11,6 +11,20 @@
 #include "vsock/virtio_vsock.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
+
+static int map(struct machine *machine, struct guest_region region, uint32_t flags,
+	       struct error *err)
+{
+	struct kvm_userspace_memory_region slot = {
+		.slot = machine->kvm_slots_used++,
+		.flags = flags,
+		.guest_phys_addr = region.start.value,
+		.memory_size = region.size,
+		.userspace_addr = (uintptr_t)region.host,
+	};
+
+	return kvm_call(machine->vm, KVM_SET_USER_MEMORY_REGION, &slot, err);
+}
 
 static int add_memory(struct machine *machine, struct error *err)
 {
@@ -24,51 +38,10 @@ static int add_memory(struct machine *machine, struct error *err)
 	madvise(pages, size, MADV_HUGEPAGE);
 	madvise(pages, size, MADV_DONTDUMP);
 	machine->memory = boot_map_memory(pages, size);
-
-	FOR_EACH (region, machine->memory.regions) {
-		struct kvm_userspace_memory_region slot = {
-			.slot = (uint32_t)(region - machine->memory.regions),
-			.guest_phys_addr = region->start.value,
-			.memory_size = region->size,
-			.userspace_addr = (uintptr_t)region->host,
-		};
-
-		if (region->size &&
-		    kvm_call(machine->vm, KVM_SET_USER_MEMORY_REGION, &slot, err) < 0)
+	FOR_EACH (region, machine->memory.regions)
+		if (region->size && map(machine, *region, 0, err) < 0)
 			return -1;
-	}
 	return 0;
-}
-
-int machine_create(struct machine *machine, struct error *err)
-{
-	machine->vm = kvm_call(machine->config->fds[MONITOR_FD_KVM], KVM_CREATE_VM, 0, err);
-	/* Memory comes first: once there is an interrupt controller, it waits for a grace period.
-	 */
-	if (machine->vm < 0 || add_memory(machine, err) < 0 || x86_prepare_vm(machine, err) < 0 ||
-	    vcpus_create(machine, err) < 0)
-		return -1;
-	return x86_prepare_vcpus(machine, err);
-}
-
-static int connect_interrupt(const struct machine *machine, int event_fd, unsigned irq,
-			     struct error *err)
-{
-	struct kvm_irqfd irqfd = { .fd = (uint32_t)event_fd, .gsi = irq };
-
-	return kvm_call(machine->vm, KVM_IRQFD, &irqfd, err);
-}
-
-static int connect_slot(const struct machine *machine, unsigned slot, struct error *err)
-{
-	const struct virtio_device *device = machine->slots[slot];
-	struct kvm_ioeventfd notify = { .addr = layout_slot_address(slot) +
-						VIRTIO_MMIO_QUEUE_NOTIFY,
-					.fd = device->doorbell.fd };
-
-	if (kvm_call(machine->vm, KVM_IOEVENTFD, &notify, err) < 0)
-		return -1;
-	return connect_interrupt(machine, device->interrupt_fd, LAYOUT_IRQ_VIRTIO + slot, err);
 }
 
 static struct virtio_device *open_disk(const struct machine *machine, unsigned index,
@@ -105,34 +78,88 @@ static struct virtio_device *open_slot(const struct machine *machine, unsigned s
 	}
 }
 
+static int add_devices(struct machine *machine, struct error *err)
+{
+	machine->host.memory = &machine->memory;
+	machine->host.report_fault = control_report_fault;
+	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++) {
+		if (!layout_slot_is_filled(slot, machine->config->boot.disks))
+			continue;
+		struct virtio_device *device = machine->slots[slot] = open_slot(machine, slot, err);
+		if (!device)
+			return -1;
+		struct guest_region page = { GPA(layout_slot_address(slot)), PAGE_BYTES,
+					     (uint8_t *)&device->registers };
+		if (map(machine, page, KVM_MEM_READONLY, err) < 0)
+			return -1;
+	}
+	return serial_open(&machine->serial, &machine->host,
+			   machine->config->fds[MONITOR_FD_CONSOLE], err);
+}
+
+static int connect_interrupt(const struct machine *machine, int event_fd, unsigned irq,
+			     struct error *err)
+{
+	struct kvm_irqfd irqfd = { .fd = (uint32_t)event_fd, .gsi = irq };
+
+	return kvm_call(machine->vm, KVM_IRQFD, &irqfd, err);
+}
+
+/*
+ * KVM swallows the acknowledgement of a queue's interrupt, so that cause stays set until a reset.
+ * The line is edge-triggered, and a driver that looks at a queue in vain loses only the look.
+ */
+static int connect_slot(const struct machine *machine, unsigned slot, int unheard,
+			struct error *err)
+{
+	const struct virtio_device *device = machine->slots[slot];
+	uint32_t address = layout_slot_address(slot);
+	const struct kvm_ioeventfd writes[] = {
+		{ .addr = address + VIRTIO_MMIO_QUEUE_NOTIFY, .fd = device->doorbell.fd },
+		{ .addr = address + VIRTIO_MMIO_INTERRUPT_ACK,
+		  .fd = unheard,
+		  .len = sizeof(uint32_t),
+		  .flags = KVM_IOEVENTFD_FLAG_DATAMATCH,
+		  .datamatch = VIRTIO_MMIO_INT_VRING },
+	};
+
+	FOR_EACH (write, writes)
+		if (kvm_call(machine->vm, KVM_IOEVENTFD, write, err) < 0)
+			return -1;
+	return connect_interrupt(machine, device->interrupt_fd, LAYOUT_IRQ_VIRTIO + slot, err);
+}
+
+static int connect_devices(const struct machine *machine, struct error *err)
+{
+	AUTO_CLOSE int unheard = eventfd(0, EFD_CLOEXEC);
+
+	if (unheard < 0)
+		return fail_errno(err, "cannot make an eventfd");
+	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
+		if (machine->slots[slot] && connect_slot(machine, slot, unheard, err) < 0)
+			return -1;
+	return connect_interrupt(machine, machine->serial.interrupt_fd, LAYOUT_IRQ_SERIAL, err);
+}
+
 static void stop_rung(struct io_doorbell *doorbell)
 {
 	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_bell);
 
 	machine->stopped = true;
-	/* The guest's last words may still be in its queue. Nothing else that it asks matters now.
-	 */
+	/* The guest's last words may still be in its vsock queue. Nothing else matters now. */
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
 		if (machine->slots[slot])
 			virtio_pause(machine->slots[slot], slot != LAYOUT_SLOT_VSOCK);
 }
 
-int machine_add_devices(struct machine *machine, struct error *err)
+int machine_create(struct machine *machine, struct error *err)
 {
-	const struct monitor_config *config = machine->config;
-
-	machine->host.memory = &machine->memory;
-	machine->host.report_fault = control_report_fault;
-	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++) {
-		if (!layout_slot_is_filled(slot, config->boot.disks))
-			continue;
-		machine->slots[slot] = open_slot(machine, slot, err);
-		if (!machine->slots[slot] || connect_slot(machine, slot, err) < 0)
-			return -1;
-	}
-	if (serial_open(&machine->serial, &machine->host, config->fds[MONITOR_FD_CONSOLE], err) <
-		    0 ||
-	    connect_interrupt(machine, machine->serial.interrupt_fd, LAYOUT_IRQ_SERIAL, err) < 0)
+	machine->vm = kvm_call(machine->config->fds[MONITOR_FD_KVM], KVM_CREATE_VM, 0, err);
+	/* Mappings come first: once there is an interrupt controller, each waits a grace period. */
+	if (machine->vm < 0 || add_memory(machine, err) < 0 || add_devices(machine, err) < 0)
+		return -1;
+	if (x86_prepare_vm(machine, err) < 0 || vcpus_create(machine, err) < 0 ||
+	    x86_prepare_vcpus(machine, err) < 0 || connect_devices(machine, err) < 0)
 		return -1;
 	return io_doorbell_open(machine->host.io, &machine->stop_bell, stop_rung, err);
 }
@@ -141,14 +168,11 @@ void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *dat
 			 bool write)
 {
 	uint64_t slot = (address - LAYOUT_VIRTIO) / LAYOUT_VIRTIO_STRIDE;
-	struct virtio_device *device = slot < LAYOUT_SLOT_COUNT ? machine->slots[slot] : NULL;
 
-	if (device && write)
-		virtio_mmio_write(device, address % LAYOUT_VIRTIO_STRIDE, data, size);
-	else if (device)
-		virtio_mmio_read(device, address % LAYOUT_VIRTIO_STRIDE, data, size);
-	else if (!write)
+	if (!write)
 		memset(data, UINT8_MAX, size);
+	else if (slot < LAYOUT_SLOT_COUNT && machine->slots[slot])
+		virtio_mmio_write(machine->slots[slot], address % LAYOUT_VIRTIO_STRIDE, data, size);
 }
 
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text)

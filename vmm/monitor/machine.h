@@ -20,6 +20,7 @@ struct vcpu {
 struct machine {
 	const struct monitor_config *config;
 	int vm;
+	uint32_t kvm_slots_used;
 	struct guest_memory memory;
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
 	pthread_barrier_t start_line;
@@ -47,7 +48,6 @@ static inline int kvm_check(int result, const char *request, struct error *err)
 
 /* machine.c */
 int machine_create(struct machine *machine, struct error *err);
-int machine_add_devices(struct machine *machine, struct error *err);
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
 			 bool write);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);

@@ -41,7 +41,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		 struct error *err)
 {
 	machine->config = config;
-	if (machine_create(machine, err) < 0 || machine_add_devices(machine, err) < 0)
+	if (machine_create(machine, err) < 0)
 		return -1;
 	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import mmap
 import os
 import random
 import re
@@ -45,10 +46,25 @@ def running(words: list[str], mark: bytes) -> Iterator[int]:
             process.kill()
 
 
+def clear_freed_memory() -> None:
+    """An emulated CPU is very slow to overwrite pages that have held code. Left alone, each run
+    would pay for the guest before it, and both contenders' times would be mostly that."""
+    with mmap.mmap(-1, 2 * MEMORY_MIB << 20, flags=mmap.MAP_PRIVATE) as pages:
+        pages.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, len(pages), 2 << 20):
+            pages[offset] = 1
+
+
 def measure_start(contender: Contender) -> Sample:
+    clear_freed_memory()
     began = time.monotonic()
     output_of(contender(Guest("rootfs.ext4")))
-    return {"start to exit (ms)": 1000 * (time.monotonic() - began)}
+    elapsed = time.monotonic() - began
+    clear_freed_memory()
+    log = output_of(contender(Guest("rootfs.ext4", "dmesg | grep 'as init process'")))
+    kernel = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
+    return {"start to exit (ms)": 1000 * elapsed,
+            "the guest's kernel alone, up to init (ms)": 1000 * kernel}
 
 
 def pss_kib(pid: int) -> int:

@@ -17,6 +17,8 @@ from frames import Port
 BOOT_LIMIT_S = 300
 IDLE_LIMIT_S = 3600
 PR_SET_PDEATHSIG = 1
+# With ERMS, Linux clears and copies memory by `rep stosb`, which QEMU emulates a byte at a time.
+CPU = "max,-erms"
 
 
 class LabError(Exception):
@@ -35,7 +37,7 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
     share = "local,security_model=none,multidevs=remap"
     with console.open("wb") as log, theirs:
         subprocess.Popen(
-            ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-cpu", "max",
+            ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-cpu", CPU,
              "-smp", "2", "-m", "8G", "-nodefaults", "-no-user-config", "-no-reboot",
              "-display", "none", "-serial", "stdio",
              "-kernel", boot_files / "kernel", "-initrd", boot_files / "initrd",
