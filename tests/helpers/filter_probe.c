@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 	static char output[64 * KIB], *names[CALLS];
 	struct jail_ticket ticket = { 0 };
 	struct error err;
-	struct io *io = strcmp(argv[argc - 1], "uring") == 0 ? io_open_uring(&err) : NULL;
+	struct io *io = strcmp(argv[argc - 1], "uring") == 0 ? io_open_uring(-1, &err) : NULL;
 	int listener;
 
 	setvbuf(stdout, output, _IOFBF, sizeof(output));

@@ -24,7 +24,7 @@ void guest_create(int round)
 	/* From the heap, so that ASan sees any access past either end. */
 	memory.regions[0] = (struct guest_region){ GPA(0), RAM_BYTES, calloc(1, RAM_BYTES) };
 	host = (struct device_host){ round % ENGINES ? io_open_poll(&problem)
-						     : io_open_uring(&problem),
+						     : io_open_uring(-1, &problem),
 				     &memory, note_fault };
 	REQUIRE(host.io && memory.regions[0].host);
 }

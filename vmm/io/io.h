@@ -65,8 +65,13 @@ struct io {
 	STAILQ_HEAD(, io_task) tasks;
 };
 
-/* The two engines. Each returns NULL on failure; a loop lasts as long as the process. */
-struct io *io_open_uring(struct error *err);
+/*
+ * The two engines. Each returns NULL on failure; a loop lasts as long as the process.
+ *
+ * The kernel takes a ring apart in the background. So the ring holds on to SLOW_TO_CLOSE, unless
+ * that is -1, and the process can end without waiting for it. The ring can do nothing with it.
+ */
+struct io *io_open_uring(int slow_to_close, struct error *err);
 struct io *io_open_poll(struct error *err);
 
 #define IO_MAX_FDS 2048	     /* descriptors that the loop is given must be below this */

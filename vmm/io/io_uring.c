@@ -114,7 +114,7 @@ static int restrict_and_enable(const struct io_uring *ring)
 	return ring_register(ring, IORING_REGISTER_ENABLE_RINGS, NULL, 0);
 }
 
-struct io *io_open_uring(struct error *err)
+struct io *io_open_uring(int slow_to_close, struct error *err)
 {
 	struct uring_engine *engine = pages_reserve(sizeof(*engine), err);
 	struct io_uring_params params = {
@@ -130,7 +130,8 @@ struct io *io_open_uring(struct error *err)
 		error_set(err, -result, "io_uring_setup");
 		return NULL;
 	}
-	if (restrict_and_enable(&engine->ring) < 0) {
+	if (ring_register(&engine->ring, IORING_REGISTER_FILES, &slow_to_close, 1) < 0 ||
+	    restrict_and_enable(&engine->ring) < 0) {
 		error_set(err, errno, "io_uring_register");
 		io_uring_queue_exit(&engine->ring);
 		return NULL;

@@ -155,8 +155,13 @@ static void stop_rung(struct io_doorbell *doorbell)
 int machine_create(struct machine *machine, struct error *err)
 {
 	machine->vm = kvm_call(machine->config->fds[MONITOR_FD_KVM], KVM_CREATE_VM, 0, err);
+	return machine->vm;
+}
+
+int machine_assemble(struct machine *machine, struct error *err)
+{
 	/* Mappings come first: once there is an interrupt controller, each waits a grace period. */
-	if (machine->vm < 0 || add_memory(machine, err) < 0 || add_devices(machine, err) < 0)
+	if (add_memory(machine, err) < 0 || add_devices(machine, err) < 0)
 		return -1;
 	if (x86_prepare_vm(machine, err) < 0 || vcpus_create(machine, err) < 0 ||
 	    x86_prepare_vcpus(machine, err) < 0 || connect_devices(machine, err) < 0)

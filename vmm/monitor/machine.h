@@ -46,8 +46,9 @@ static inline int kvm_check(int result, const char *request, struct error *err)
 	return result < 0 ? fail_errno(err, "%s failed", request) : result;
 }
 
-/* machine.c */
+/* machine.c. A machine is created empty, and assembled once it has an event loop. */
 int machine_create(struct machine *machine, struct error *err);
+int machine_assemble(struct machine *machine, struct error *err);
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
 			 bool write);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);

@@ -29,7 +29,7 @@ static int enter_jail(struct monitor_config *config, struct error *err)
 
 static int open_event_loop(struct machine *machine, struct monitor_event *ready, struct error *err)
 {
-	machine->host.io = io_open_uring(err);
+	machine->host.io = io_open_uring(machine->vm, err);
 	if (!machine->host.io) {
 		memcpy(ready->text, err->text, strnlen(err->text, sizeof(ready->text) - 1));
 		machine->host.io = io_open_poll(err);
@@ -40,8 +40,7 @@ static int open_event_loop(struct machine *machine, struct monitor_event *ready,
 static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
 		 struct error *err)
 {
-	machine->config = config;
-	if (machine_create(machine, err) < 0)
+	if (machine_assemble(machine, err) < 0)
 		return -1;
 	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();
 
@@ -89,13 +88,14 @@ static int serve(struct machine *machine, struct error *err)
 static int live(struct error *err)
 {
 	static struct monitor_config config;
-	static struct machine machine;
+	static struct machine machine = { .config = &config, .vm = -1 };
 	struct monitor_event ready = { .kind = MONITOR_READY };
 
 	if (control_receive_config(&config, err) < 0 || enter_jail(&config, err) < 0)
 		return -1;
 	ready.ready.milestones_ns[MONITOR_JAILED] = clock_now_ns();
-	if (open_event_loop(&machine, &ready, err) < 0)
+	if ((!config.probe && machine_create(&machine, err) < 0) ||
+	    open_event_loop(&machine, &ready, err) < 0)
 		return -1;
 	if (config.probe)
 		return seal_jail(&config, &ready, err);
