@@ -59,10 +59,14 @@ static void serve(struct virtio_device *device)
 {
 	bool wanted = false;
 
+	FOR_EACH (queue, device->queues)
+		queue->lingering -= queue->lingering > 0;
 	if (!device->paused && !(device->registers.status & VIRTIO_CONFIG_S_NEEDS_RESET))
 		device->type->serve(device);
 	FOR_EACH (queue, device->queues) {
 		wanted |= virtq_publish(queue);
+		if (queue->lingering)
+			virtio_wake(device);
 		if (queue->fault)
 			require_reset(device, queue->fault);
 	}

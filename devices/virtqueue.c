@@ -2,6 +2,10 @@
 
 #include <stdatomic.h>
 
+/* A count of turns scales with the machine as a time would not, and needs no system call. */
+#define LINGER_TURNS 32
+#define LINGER_BATCH 16
+
 const struct state_field virtq_state[] = {
 	STATE_FIELD(struct virtq, size),
 	STATE_FIELD(struct virtq, ready),
@@ -109,7 +113,8 @@ static const char *walk_chain(const struct virtq *queue, struct virtq_chain *cha
 
 static uint16_t count_available(const struct virtq *queue)
 {
-	if (queue->event_index && queue->available->idx == queue->next_available) {
+	if (queue->event_index && !queue->lingering &&
+	    queue->available->idx == queue->next_available) {
 		/* Ask for a notification, then look again: the driver may just have missed it. */
 		*(volatile uint16_t *)&used_ring(queue)->ring[queue->size] = queue->next_available;
 		atomic_thread_fence(memory_order_seq_cst);
@@ -155,11 +160,17 @@ void virtq_rewind(struct virtq *queue, uint16_t count)
 	queue->next_used -= count;
 }
 
+void virtq_linger(struct virtq *queue)
+{
+	if (queue->lingering || (uint16_t)(queue->next_available - queue->published_used) > 1)
+		queue->lingering = LINGER_TURNS;
+}
+
 bool virtq_publish(struct virtq *queue)
 {
 	uint16_t before = queue->published_used;
 
-	if (queue->next_used == before)
+	if ((uint16_t)(queue->next_used - before) < (queue->lingering ? LINGER_BATCH : 1))
 		return false;
 	atomic_thread_fence(memory_order_release);
 	used_ring(queue)->idx = queue->published_used = queue->next_used;

@@ -26,6 +26,7 @@ struct virtq {
 	bool event_index;
 	unsigned held; /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
+	unsigned lingering; /* turns of the loop left; see virtq_linger() */
 	const char *fault;
 };
 
@@ -41,7 +42,7 @@ struct virtq_chain {
 /* Checks what the driver configured. Returns what is wrong with it, or NULL. */
 const char *virtq_start(struct virtq *queue, const struct guest_memory *memory, bool event_index);
 
-/* False if there is no chain; the driver has then been asked to notify us of the next. */
+/* False if there is no chain. Unless we linger, the driver will then notify us of the next. */
 bool virtq_pop(struct virtq *queue, struct virtq_chain *chain);
 
 /* Gives a chain back. The driver does not see it before virtq_publish(). */
@@ -49,6 +50,13 @@ void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t wri
 
 /* Undoes the last COUNT pops, each of which was pushed and none published. */
 void virtq_rewind(struct virtq *queue, uint16_t count);
+
+/*
+ * For a device that has just popped a short request. If the driver is sending a burst of them, the
+ * queue is polled until that ends, and its answers are published in batches. Otherwise a device
+ * that answers at once would cost the guest a notification and an interrupt for each.
+ */
+void virtq_linger(struct virtq *queue);
 
 /* Returns whether the driver wants an interrupt. */
 bool virtq_publish(struct virtq *queue);

@@ -5,6 +5,8 @@
 #include "pages.h"
 
 #define MAX_REQUESTS 128
+#define SHORT_BYTES (32 * KIB)
+#define TURN_BYTES (256 * KIB) /* a read from the cache is a copy, which holds the loop up */
 #define MAX_CLEAR_SECTORS (GIB / DISK_SECTOR)
 
 struct request {
@@ -126,8 +128,9 @@ static void handle(struct request *request)
 static void serve(struct virtio_device *device)
 {
 	struct blk *blk = CONTAINER_OF(device, struct blk, device);
+	size_t bytes = 0;
 
-	for (unsigned budget = VIRTIO_BUDGET; budget; budget--) {
+	for (unsigned budget = VIRTIO_BUDGET; budget && bytes < TURN_BYTES; budget--) {
 		if (SLIST_EMPTY(&blk->idle) && blk->requests_used < MAX_REQUESTS) {
 			struct request *fresh = &blk->requests[blk->requests_used++];
 
@@ -138,6 +141,10 @@ static void serve(struct virtio_device *device)
 		if (!request || !virtq_pop(&device->queues[0], &request->chain))
 			return;
 		SLIST_REMOVE_HEAD(&blk->idle, link);
+		size_t size = request->chain.readable.size + request->chain.writable.size;
+		if (size < SHORT_BYTES)
+			virtq_linger(&device->queues[0]);
+		bytes += size;
 		handle(request);
 	}
 	virtio_wake(device);

@@ -164,6 +164,34 @@ TEST_EACH(more_requests_than_slots_all_finish, ENGINES)
 	REQUIRE(disk_holds(model));
 }
 
+static void submit_read(void)
+{
+	submit(VIRTIO_BLK_T_IN, 0, guest_allocate(LAYER_BLOCK), LAYER_BLOCK);
+}
+
+TEST(a_burst_gets_one_interrupt_and_a_lone_request_does_not_wait)
+{
+	const struct virtq *queue = start_disk(1, IN_PLACE)->queues;
+
+	submit_read();
+	for (int i = 0; i < 9; i++) {
+		submit_read();
+		guest_turn();
+		REQUIRE(!driver_has_used(0) && !driver_interrupted());
+	}
+	for (int i = 0; i < 10; i++)
+		driver_await(0);
+	REQUIRE(driver_interrupted());
+	/* The driver has been asked to notify us again. */
+	REQUIRE(*(uint16_t *)&queues[0].used->ring[QUEUE_SIZE] == 10);
+
+	submit_read();
+	while (!driver_has_used(0)) {
+		guest_turn();
+		REQUIRE(!queue->lingering);
+	}
+}
+
 TEST_EACH(discard_frees_space_and_harms_no_neighbour, 2 * ENGINES)
 {
 	struct stat before, after;

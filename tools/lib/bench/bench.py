@@ -8,6 +8,7 @@ import random
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -20,6 +21,7 @@ Contender = Callable[[Guest], list[str]]
 Sample = dict[str, float]
 
 SECONDS = 4
+HUNG_S = 180
 DATA_MIB = 256
 READS = {
     "sequential read, 1 MiB, depth 4 (MiB/s)": ("read", 1024, 4),
@@ -31,7 +33,7 @@ STREAMS = {"TAP, guest to host (Mbit/s)": "", "TAP, host to guest (Mbit/s)": "-R
 
 def output_of(words: list[str]) -> str:
     return subprocess.run(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True,
-                          text=True, errors="replace").stdout
+                          text=True, errors="replace", timeout=HUNG_S).stdout
 
 
 @contextlib.contextmanager
@@ -126,7 +128,12 @@ def compare(measure: Callable[[Contender], Sample], rounds: int) -> None:
     results: dict[str, dict[Contender, list[float]]] = defaultdict(lambda: {vmm: [], qemu: []})
     for number in range(rounds):
         for contender in (qemu, vmm) if number % 2 else (vmm, qemu):
-            for name, value in measure(contender).items():
+            try:
+                sample = measure(contender)
+            except subprocess.TimeoutExpired:
+                print(f"bench: {contender.__name__} hung, and lacks a sample", file=sys.stderr)
+                continue
+            for name, value in sample.items():
                 results[name][contender].append(value)
     for name, values in results.items():
         ratio = statistics.median(values[vmm]) / statistics.median(values[qemu])
