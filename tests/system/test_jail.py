@@ -29,11 +29,8 @@ def test_the_monitor_is_in_every_layer_of_its_jail(vmm):
     assert Path(f"/proc/{monitor}/net/dev").read_text().count(":") == 1
     (mount,) = Path(f"/proc/{monitor}/mountinfo").read_text().splitlines()
     assert " / / ro,nosuid,nodev,noexec" in mount
-    # The monitor is not dumpable, so only root may see the rest.
-    if os.geteuid() != 0:
-        pytest.raises(PermissionError, os.listdir, f"/proc/{monitor}/fd")
-        return
-    assert status["Groups"] == [] and os.listdir(f"/proc/{monitor}/root") == []
+    assert status["Groups"] == (status_of("self")["Groups"] if os.getuid() else [])
+    assert os.listdir(f"/proc/{monitor}/root") == []
     assert Path(f"/proc/{monitor}/environ").read_bytes() == b""
     for name in NAMESPACES:
         assert os.readlink(f"/proc/{monitor}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}")

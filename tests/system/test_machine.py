@@ -157,3 +157,9 @@ def test_a_bad_driver_is_refused_and_reported_a_bounded_number_of_times(vmm):
 def test_a_console_that_nobody_reads_does_not_hold_the_run(vmm):
     process = vmm.start("--kernel", vmm.helper("console_flood.elf"), "--timeout", "5")
     assert process.wait(60) == 124
+
+
+def test_a_console_whose_reader_leaves_ends_the_run(vmm):
+    process = vmm.start("--kernel", vmm.helper("console_flood.elf"))
+    process.stdout.close()
+    assert process.wait(PATIENCE_S) == 141

@@ -17,7 +17,6 @@ OPTIONS = "--tap tap0 --ip 192.0.2.2/24 --gateway 192.0.2.1".split()
 def test_tcp_crosses_the_gateway_both_ways_in_large_frames(vmm, engine):
     data = random.Random(5).randbytes(4 << 20)
     Path("data").write_bytes(data)
-    # The server listens before it goes into the background, and serves only the namespace.
     under = unshared("-n", f"""{ROUTER}; busybox httpd -f -h . -p 8080 >/dev/null 2>&1 & server=$!
         busybox nc -l -p 8081 -e dd of=copy 2>/dev/null & sink=$!
         until [ $(ss -Htl | wc -l) = 2 ]; do sleep 0.1; done
@@ -37,7 +36,7 @@ def test_tcp_crosses_the_gateway_both_ways_in_large_frames(vmm, engine):
     assert (b"without io_uring" in result.stderr) == (engine == "fallback")
 
 
-def test_a_tap_can_be_used_again_at_once_but_not_twice_at_a_time(vmm):
+def test_a_tap_serves_one_run_at_a_time_and_is_free_straight_after(vmm):
     under = unshared("-n", f"""{ROUTER}; mkfifo in out
         "$@" <in >out & exec 3>in; read ready <out; "$@" || echo status $?
         exec 3>&-; wait $!""")

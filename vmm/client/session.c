@@ -106,8 +106,7 @@ int session_open(struct session *session, enum order_kind kind, const int *fds, 
 	return session_fail(error, VMM_ERROR_HOST, err.text);
 }
 
-/* A caller who reaps its own children leaves us no status, which is then all zero. */
-static siginfo_t reap(struct session *session)
+siginfo_t session_end(struct session *session)
 {
 	siginfo_t status = { 0 };
 
@@ -128,7 +127,7 @@ int session_receive(struct session *session, struct vmm_error *error)
 			return 0;
 		return session_fail(error, (enum vmm_error_code)report->value, report->text);
 	}
-	siginfo_t status = reap(session);
+	siginfo_t status = session_end(session);
 	if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED)
 		snprintf(text, sizeof(text), "the supervisor was killed by signal %d",
 			 status.si_status);
@@ -137,6 +136,6 @@ int session_receive(struct session *session, struct vmm_error *error)
 
 void session_close(struct session *session)
 {
-	reap(session);
+	session_end(session);
 	fd_close(&session->socket);
 }

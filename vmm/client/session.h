@@ -1,7 +1,7 @@
 /* A supervisor process, and our connection to it. */
 #pragma once
 
-#include <sys/types.h>
+#include <signal.h>
 
 #include "supervisor_protocol.h"
 
@@ -17,7 +17,10 @@ int session_open(struct session *session, enum order_kind kind, const int *fds, 
 /* Waits for the next report. One of an error, and the supervisor's death, are failures. */
 int session_receive(struct session *session, struct vmm_error *error);
 
-/* Returns once the supervisor has ended. */
+/* Hangs up, and waits for the supervisor. If the caller has reaped it, the status is all zero. */
+siginfo_t session_end(struct session *session);
+
+/* Ends the session too. */
 void session_close(struct session *session);
 
 /* Fills ERROR, if there is one, and returns -1. */

@@ -150,6 +150,7 @@ int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_e
 	if (!task->over)
 		await_news(task, &task->error);
 	task->over = true;
+	session_end(&task->session);
 
 	bool failed = task->error.code;
 	struct vmm_result ours = {

@@ -27,6 +27,11 @@ void console_pump(struct console *console);
 /* The guest's end has closed, and all that it sent has been passed on. */
 bool console_is_drained(const struct console *console);
 
+static inline bool console_lost_its_reader(const struct console *console)
+{
+	return console->output.to < 0;
+}
+
 /* Finds the last line with MARK in it, and copies what follows the mark. */
 bool console_find(const struct console *console, const char *mark, char *text, size_t capacity);
 

@@ -301,6 +301,8 @@ static void work(struct sandbox *sandbox)
 	console_pump(&sandbox->console);
 	if (sandbox->has_command)
 		advance_task(sandbox);
+	else if (console_lost_its_reader(&sandbox->console))
+		conclude(sandbox, REPORT_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, "");
 	hear_monitor(sandbox);
 	vsock_pump(&sandbox->vsock);
 

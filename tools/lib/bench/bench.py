@@ -102,11 +102,11 @@ def measure_io(contender: Contender) -> Sample:
 
 
 def prepare(build: Path, with_io: bool) -> None:
-    """Copies what is used to the current directory, since the checkout may be slow to read."""
+    """Copies what is timed to the current directory, since the checkout may be slow to read."""
     files = ["vmm", "libexec", "guest/vmlinux", "guest/rootfs.ext4"]
-    files += ["guest/debian.ext4"] if with_io else []
     output_of(["cp", "-r", "--sparse=always", *(str(build / file) for file in files), "."])
     if with_io:
+        Path("debian.ext4").symlink_to(build / "guest/debian.ext4")  # read only to start programs
         Path("data").write_bytes(random.randbytes(1 << 20) * DATA_MIB)
         output_of(["ip", "tuntap", "add", TAP, "mode", "tap", "user", str(os.getuid())])
         output_of(["ip", "address", "add", f"{HOST_ADDRESS}/24", "dev", TAP])

@@ -1,0 +1,40 @@
+"""tools/lab is as good as running the command here, wherever it runs it."""
+
+import fcntl
+import os
+import pty
+import random
+import subprocess
+import tempfile
+import termios
+from pathlib import Path
+
+from harness import BUILD, PATIENCE_S, TOP, read_until
+
+LAB = TOP / "tools/lab"
+
+
+def test_streams_files_and_the_status_come_back():
+    data = random.Random(6).randbytes(1 << 20)
+    script = "grep -qwE 'vmx|svm' /proc/cpuinfo && test -w /dev/kvm && tee copy; echo e >&2; exit 7"
+    with tempfile.TemporaryDirectory(dir=BUILD) as directory:
+        result = subprocess.run([LAB, "sh", "-c", script], input=data, capture_output=True,
+                                cwd=directory, timeout=PATIENCE_S)
+        assert (result.returncode, result.stderr.splitlines()[-1]) == (7, b"e")
+        assert result.stdout == Path(directory, "copy").read_bytes() == data
+
+
+def test_a_terminal_passes_its_size_and_its_keys():
+    master, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (31, 101))
+    with subprocess.Popen(
+        [LAB, "sh", "-c", "trap 'exit 9' INT; stty size; read line"], cwd=TOP,
+        stdin=terminal, stdout=terminal, stderr=terminal, start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    ) as process:
+        try:
+            read_until(master, b"31 101\r\n")
+            os.write(master, b"\x03")
+            assert process.wait(PATIENCE_S) == 9
+        finally:
+            process.kill()
