@@ -60,7 +60,7 @@ static void serve(struct virtio_device *device)
 	bool wanted = false;
 
 	FOR_EACH (queue, device->queues)
-		queue->lingering -= queue->lingering > 0;
+		virtq_count_turn(queue);
 	if (!device->paused && !(device->registers.status & VIRTIO_CONFIG_S_NEEDS_RESET))
 		device->type->serve(device);
 	FOR_EACH (queue, device->queues) {

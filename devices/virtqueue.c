@@ -3,8 +3,10 @@
 #include <stdatomic.h>
 
 /* A count of turns scales with the machine as a time would not, and needs no system call. */
-#define LINGER_TURNS 32
-#define LINGER_BATCH 16
+#define LINGER_TURNS 256
+/* A batch grows by one for each STREAK_STEP requests, and halves whenever a burst ends. */
+#define STREAK_STEP 32
+#define MAX_BATCH 16
 
 const struct state_field virtq_state[] = {
 	STATE_FIELD(struct virtq, size),
@@ -162,15 +164,24 @@ void virtq_rewind(struct virtq *queue, uint16_t count)
 
 void virtq_linger(struct virtq *queue)
 {
-	if (queue->lingering || (uint16_t)(queue->next_available - queue->published_used) > 1)
-		queue->lingering = LINGER_TURNS;
+	if (!queue->lingering && (uint16_t)(queue->next_available - queue->published_used) < 2)
+		return;
+	queue->lingering = LINGER_TURNS;
+	queue->streak += queue->streak < (MAX_BATCH - 1) * STREAK_STEP;
+}
+
+void virtq_count_turn(struct virtq *queue)
+{
+	if (queue->lingering && !--queue->lingering)
+		queue->streak /= 2;
 }
 
 bool virtq_publish(struct virtq *queue)
 {
 	uint16_t before = queue->published_used;
 
-	if ((uint16_t)(queue->next_used - before) < (queue->lingering ? LINGER_BATCH : 1))
+	if ((uint16_t)(queue->next_used - before) <=
+	    (queue->lingering ? queue->streak / STREAK_STEP : 0))
 		return false;
 	atomic_thread_fence(memory_order_release);
 	used_ring(queue)->idx = queue->published_used = queue->next_used;

@@ -26,7 +26,7 @@ struct virtq {
 	bool event_index;
 	unsigned held; /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
-	unsigned lingering; /* turns of the loop left; see virtq_linger() */
+	unsigned lingering, streak; /* turns left, and requests seen; see virtq_linger() */
 	const char *fault;
 };
 
@@ -53,10 +53,13 @@ void virtq_rewind(struct virtq *queue, uint16_t count);
 
 /*
  * For a device that has just popped a short request. If the driver is sending a burst of them, the
- * queue is polled until that ends, and its answers are published in batches. Otherwise a device
+ * queue is polled until that ends, and a long burst is answered in batches. Otherwise a device
  * that answers at once would cost the guest a notification and an interrupt for each.
  */
 void virtq_linger(struct virtq *queue);
+
+/* Once in each turn of the loop, while the queue lingers. */
+void virtq_count_turn(struct virtq *queue);
 
 /* Returns whether the driver wants an interrupt. */
 bool virtq_publish(struct virtq *queue);

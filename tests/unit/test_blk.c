@@ -169,27 +169,36 @@ static void submit_read(void)
 	submit(VIRTIO_BLK_T_IN, 0, guest_allocate(LAYER_BLOCK), LAYER_BLOCK);
 }
 
-TEST(a_burst_gets_one_interrupt_and_a_lone_request_does_not_wait)
+/* Keeps up to DEPTH reads in flight, one more each turn. Returns how many interrupts that took. */
+static unsigned read_steadily(uint16_t depth, unsigned count)
+{
+	const struct driver_queue *queue = queues;
+	unsigned interrupts = 0;
+
+	for (; count || queue->available->idx != queue->used->idx;) {
+		if (count && (uint16_t)(queue->available->idx - queue->used->idx) < depth) {
+			submit_read();
+			count--;
+		}
+		guest_turn();
+		interrupts += driver_interrupted();
+		queue->available->ring[QUEUE_SIZE] = queue->used->idx;
+	}
+	return interrupts;
+}
+
+TEST(a_long_burst_is_answered_in_batches_and_lone_requests_at_once)
 {
 	const struct virtq *queue = start_disk(1, IN_PLACE)->queues;
 
 	submit_read();
-	for (int i = 0; i < 9; i++) {
-		submit_read();
-		guest_turn();
-		REQUIRE(!driver_has_used(0) && !driver_interrupted());
-	}
-	for (int i = 0; i < 10; i++)
-		driver_await(0);
-	REQUIRE(driver_interrupted());
-	/* The driver has been asked to notify us again. */
-	REQUIRE(*(uint16_t *)&queues[0].used->ring[QUEUE_SIZE] == 10);
-
 	submit_read();
-	while (!driver_has_used(0)) {
-		guest_turn();
-		REQUIRE(!queue->lingering);
-	}
+	REQUIRE(read_steadily(32, 2000) < 250);
+	guest_settle();
+	/* The driver has been asked to notify us again. */
+	REQUIRE(*(uint16_t *)&queues[0].used->ring[QUEUE_SIZE] == 2002);
+	read_steadily(1, 100);
+	REQUIRE(!queue->lingering);
 }
 
 TEST_EACH(discard_frees_space_and_harms_no_neighbour, 2 * ENGINES)
