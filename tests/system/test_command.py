@@ -205,3 +205,19 @@ def test_a_program_can_embed_libvmm(vmm):
         "status 137: ",
         "no children",
     ]
+
+
+@pytest.mark.slow
+def test_many_runs_at_once_keep_their_own_output_and_status(vmm):
+    """The end of a run is a race between the last output, the exit and the shutdown."""
+    for first in range(0, 60, 4):
+        processes = {
+            number: vmm.start("--cpus", str(1 + number % 2), "-i",
+                              *(["--vsock", f"v{number}"] if number % 3 else []),
+                              "--", "sh", "-c", f"cat; exit {number}")
+            for number in range(first, first + 4)
+        }
+        for number, process in processes.items():
+            data = random.Random(number).randbytes(number * 5000)
+            result = finish(process, data)
+            assert (result.returncode, result.stderr, result.stdout == data) == (number, b"", True)
