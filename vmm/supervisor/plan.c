@@ -20,11 +20,12 @@
 #define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
 
 /*
- * The log level hides a "PCI: Fatal" that is nothing of the kind. ports_x86.c says why a panic must
- * reboot, and warmly.
+ * The log level hides a "PCI: Fatal" that is nothing of the kind. noreplace-smp spares a lone CPU
+ * from patching out six thousand lock prefixes. ports_x86.c says why a panic must reboot, warmly.
  */
-#define COMMAND_LINE \
-	"console=ttyS0 quiet loglevel=3 panic=-1 reboot=acpi,panic_warm rdinit=/" HOST_AGENT
+#define COMMAND_LINE                                                                    \
+	"console=ttyS0 quiet loglevel=3 noreplace-smp panic=-1 reboot=acpi,panic_warm " \
+	"rdinit=/" HOST_AGENT
 
 static int plan_size(const struct vmm_config *config, struct boot_plan *boot, struct error *err)
 {

@@ -63,8 +63,10 @@ def measure_start(contender: Contender) -> Sample:
     output_of(contender(Guest("rootfs.ext4")))
     elapsed = time.monotonic() - began
     clear_freed_memory()
-    log = output_of(contender(Guest("rootfs.ext4", "dmesg | grep 'as init process'")))
+    log = output_of(contender(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'")))
     kernel = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
+    # The log's clock loses time while interrupts are off, and says how much when it settles.
+    kernel -= sum(int(ns) for ns in re.findall(r"Marking stable.*, (-?\d+)\)", log)) / 1e9
     return {"start to exit (ms)": 1000 * elapsed,
             "the guest's kernel alone, up to init (ms)": 1000 * kernel}
 

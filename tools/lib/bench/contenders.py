@@ -31,7 +31,7 @@ def qemu(guest: Guest) -> list[str]:
              "-M", "microvm,x-option-roms=off,pit=off,pic=off,rtc=off,acpi=off",
              "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
              "-kernel", "vmlinux", *qemu_disk("root", guest.root)]
-    line = "quiet loglevel=3 panic=-1 reboot=t root=/dev/vda ro"
+    line = "quiet loglevel=3 noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
     if not guest.script:
         return [*words, "-append", f"{line} init=/bin/true"]
     setup = "export PATH=/usr/bin:/usr/sbin:/bin:/sbin; "
