@@ -220,4 +220,5 @@ def test_many_runs_at_once_keep_their_own_output_and_status(vmm):
         for number, process in processes.items():
             data = random.Random(number).randbytes(number * 5000)
             result = finish(process, data)
-            assert (result.returncode, result.stderr, result.stdout == data) == (number, b"", True)
+            assert result.stderr == b"", result.stderr.decode()
+            assert (result.returncode, result.stdout == data) == (number, True)

@@ -155,7 +155,8 @@ def main() -> None:
         parser.error(f"the works are {', '.join(works)}")
 
     where = "an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM"
-    print(f"Measured on {where}, Linux {os.uname().release}. Median (least–most).\n")
+    print(f"Measured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+    print("Each cell is the median (least–most).\n")
     print("| Work | vmm | QEMU microvm | vmm ÷ QEMU |\n|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, contextlib.chdir(directory):
         prepare(options.build, "io" in chosen)

@@ -19,6 +19,8 @@ IDLE_LIMIT_S = 3600
 PR_SET_PDEATHSIG = 1
 # With ERMS, Linux clears and copies memory by `rep stosb`, which QEMU emulates a byte at a time.
 CPU = "max,-erms"
+# With more than one, QEMU 7.2 now and then crashes or hangs a guest, under any monitor.
+CPUS = os.environ.get("VMM_LAB_CPUS", "1")
 
 
 class LabError(Exception):
@@ -38,7 +40,7 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
     with console.open("wb") as log, theirs:
         subprocess.Popen(
             ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-cpu", CPU,
-             "-smp", "2", "-m", "8G", "-nodefaults", "-no-user-config", "-no-reboot",
+             "-smp", CPUS, "-m", "8G", "-nodefaults", "-no-user-config", "-no-reboot",
              "-display", "none", "-serial", "stdio",
              "-kernel", boot_files / "kernel", "-initrd", boot_files / "initrd",
              "-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off "
