@@ -2,7 +2,16 @@
 #pragma once
 
 #include "guest_memory.h"
-#include "io.h"
+#include "throttle.h"
+#include "traffic.h"
+
+/* All the disks share one throttle. */
+enum device_throttle {
+	THROTTLE_DISKS,
+	THROTTLE_RECEIVE,
+	THROTTLE_TRANSMIT,
+	THROTTLE_COUNT
+};
 
 struct device_host {
 	struct io *io;
@@ -10,4 +19,6 @@ struct device_host {
 	/* The driver broke a rule, and the device awaits a reset. Called on any thread. */
 	void (*report_fault)(const struct device_host *host, const char *device,
 			     const char *reason);
+	struct throttle *throttles;
+	struct traffic *traffic;
 };

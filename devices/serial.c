@@ -1,7 +1,6 @@
 #include "serial.h"
 
 #include <linux/serial_reg.h>
-#include <sys/eventfd.h>
 
 #include "fd.h"
 
@@ -227,9 +226,9 @@ int serial_open(struct serial *serial, const struct device_host *host, int socke
 					.offset = IO_STREAM,
 					.done = written };
 	pthread_mutex_init(&serial->lock, NULL);
-	serial->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	serial->interrupt_fd = fd_open_event(err);
 	if (serial->interrupt_fd < 0)
-		return fail_errno(err, "cannot make an eventfd");
+		return -1;
 	start_io(serial);
 	return io_doorbell_open(host->io, &serial->doorbell, rung, err);
 }

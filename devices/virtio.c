@@ -1,7 +1,6 @@
 #include "virtio.h"
 
 #include <linux/virtio_config.h>
-#include <sys/eventfd.h>
 
 #include "fd.h"
 
@@ -99,9 +98,9 @@ int virtio_open(struct virtio_device *device, const struct device_host *host, st
 	device->service.run = run_service;
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_cond_init(&device->stopped, NULL);
-	device->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	device->interrupt_fd = fd_open_event(err);
 	if (device->interrupt_fd < 0)
-		return fail_errno(err, "cannot make an eventfd");
+		return -1;
 	return io_doorbell_open(host->io, &device->doorbell, notified, err);
 }
 

@@ -35,6 +35,7 @@ static const struct offloads to_guest = { VIRTIO_NET_F_GUEST_CSUM, VIRTIO_NET_F_
 struct transmission {
 	struct net *net;
 	struct io_op op;
+	struct throttle_waiter waiter;
 	struct virtio_net_hdr_v1 header;
 	struct virtq_chain chain;
 	struct iovec iov[1 + VIRTQ_MAX_SEGMENTS];
@@ -48,6 +49,7 @@ struct net {
 	struct io_op read;
 	struct iovec read_iov;
 	bool tap_failed;
+	struct throttle_waiter receive_waiter;
 	size_t received_bytes; /* of the frame that waits for the guest, with its header */
 	struct {
 		struct virtio_net_hdr_v1 header;
@@ -84,6 +86,15 @@ static void transmitted(struct io_op *op, int result)
 	virtio_wake(&slot->net->device);
 }
 
+static void send_paid(struct throttle_waiter *waiter)
+{
+	struct transmission *slot = CONTAINER_OF(waiter, struct transmission, waiter);
+	const struct device_host *host = slot->net->device.host;
+
+	host->traffic->net_sent_bytes += slot->chain.readable.size - HEADER_BYTES;
+	io_submit(host->io, &slot->op);
+}
+
 static void transmit(struct net *net, struct transmission *slot)
 {
 	const struct scatter *packet = &slot->chain.readable;
@@ -106,7 +117,10 @@ static void transmit(struct net *net, struct transmission *slot)
 		.offset = IO_STREAM,
 		.done = transmitted,
 	};
-	io_submit(net->device.host->io, &slot->op);
+	slot->waiter.resume = send_paid;
+	if (throttle_admit(&net->device.host->throttles[THROTTLE_TRANSMIT], &slot->waiter,
+			   packet->size - HEADER_BYTES))
+		send_paid(&slot->waiter);
 }
 
 /* Returns false if the frame must wait for more buffers, and true if it is delivered or dropped. */
@@ -140,14 +154,24 @@ static bool deliver(struct net *net)
 	return true;
 }
 
+static void receive_paid(struct throttle_waiter *waiter)
+{
+	virtio_wake(&CONTAINER_OF(waiter, struct net, receive_waiter)->device);
+}
+
 static void received(struct io_op *op, int result)
 {
 	struct net *net = CONTAINER_OF(op, struct net, read);
+	const struct device_host *host = net->device.host;
 
 	/* A TAP whose interface was deleted fails every read at once. */
 	net->tap_failed = result <= 0;
-	if (result > (int)HEADER_BYTES && (size_t)result <= sizeof(net->received))
+	if (result > (int)HEADER_BYTES && (size_t)result <= sizeof(net->received)) {
 		net->received_bytes = (size_t)result;
+		host->traffic->net_received_bytes += net->received_bytes - HEADER_BYTES;
+		throttle_admit(&host->throttles[THROTTLE_RECEIVE], &net->receive_waiter,
+			       net->received_bytes - HEADER_BYTES);
+	}
 	virtio_wake(&net->device);
 }
 
@@ -169,7 +193,7 @@ static void serve(struct virtio_device *device)
 	struct net *net = CONTAINER_OF(device, struct net, device);
 
 	FOR_EACH (slot, net->transmissions) {
-		if (slot->op.busy)
+		if (slot->op.busy || slot->waiter.bytes)
 			continue;
 		if (!virtq_pop(&device->queues[TRANSMIT], &slot->chain))
 			break;
@@ -178,7 +202,7 @@ static void serve(struct virtio_device *device)
 	if (net->tap < 0)
 		return;
 	update_tap_offloads(net);
-	if (net->received_bytes && deliver(net))
+	if (net->received_bytes && !net->receive_waiter.bytes && deliver(net))
 		net->received_bytes = 0;
 	if (!net->received_bytes && !net->read.busy && !net->tap_failed)
 		io_submit(device->host->io, &net->read);
@@ -197,12 +221,8 @@ struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 	net->tap = tap;
 	memcpy(config.mac, mac, NET_MAC_BYTES);
 	net->read_iov = (struct iovec){ &net->received, sizeof(net->received) };
-	net->read = (struct io_op){ .opcode = IO_READ,
-				    .fd = tap,
-				    .iov = &net->read_iov,
-				    .iov_count = 1,
-				    .offset = IO_STREAM,
-				    .done = received };
+	net->read = io_stream_read(tap, &net->read_iov, received);
+	net->receive_waiter.resume = receive_paid;
 	net->device.type = &type;
 	net->device.offered_features =
 		BIT(VIRTIO_NET_F_MAC) | BIT(VIRTIO_NET_F_STATUS) | BIT(VIRTIO_NET_F_MRG_RXBUF) |

@@ -75,6 +75,7 @@ static void use_buffer(struct disk_request *request, const void *buffer, size_t 
 
 static void use_guest_data(struct disk_request *request, size_t size)
 {
+	request->op.size = size;
 	request->op.iov_count = scatter_slice(
 		request->data, request->data_offset + request->progress, size, request->iov);
 }
@@ -83,10 +84,11 @@ static void was_read(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
 
-	/* The last sectors may reach past the end of the image. */
-	if (result == 0 && request->offset + request->progress >= request->disk->image_bytes)
+	/* The disk may reach past the end of its image. */
+	if (result == 0 && op->fd == request->disk->files.image &&
+	    op->offset >= request->disk->image_bytes)
 		result = (int)scatter_zero(request->data, request->data_offset + request->progress,
-					   request->size - request->progress);
+					   MIN(op->size, ZEROS_BYTES));
 	if (failed(request, result, 1))
 		return;
 	request->progress += (uint64_t)result;
@@ -188,9 +190,9 @@ static void copy_written(struct io_op *op, int result)
 static void copy_was_read(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
-	uint64_t at = block_to_copy(request);
+	uint64_t at = block_to_copy(request), end = MAX(request->disk->image_bytes, at);
 
-	if (!failed(request, result, MIN(LAYER_BLOCK, request->disk->image_bytes - at)))
+	if (!failed(request, result, MIN(LAYER_BLOCK, end - at)))
 		start(request, IO_WRITE, true, at, copy_written);
 }
 
@@ -290,11 +292,14 @@ int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, 
 		return fail_errno(err, "cannot find the size of a disk");
 	*disk = (struct disk){ .io = io, .files = *files, .image_bytes = (uint64_t)size };
 	/* A file system reads whole blocks, and a squashfs image may end within its last. */
-	disk->size = align_up(disk->image_bytes, is_layered(disk) ? LAYER_BLOCK : DISK_SECTOR);
+	disk->size = is_layered(disk) ? align_up(MAX(disk->image_bytes, files->size), LAYER_BLOCK)
+				      : align_up(disk->image_bytes, DISK_SECTOR);
 	STAILQ_INIT(&disk->waiting);
 	disk->block = pages_reserve(LAYER_BLOCK + ZEROS_BYTES, err);
 	if (!disk->block)
 		return -1;
 	disk->zeros = disk->block + LAYER_BLOCK;
-	return is_layered(disk) ? layer_open(&disk->layer, files->layer, files->image, err) : 0;
+	return is_layered(disk)
+		       ? layer_open(&disk->layer, files->layer, files->image, disk->size, err)
+		       : 0;
 }

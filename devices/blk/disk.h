@@ -12,13 +12,14 @@ struct disk_files {
 	int layer;	/* or -1, to write in place */
 	bool read_only; /* the image's descriptor must be so too */
 	bool scratch;	/* nothing outlives the run, so a flush has no work */
+	uint64_t size;	/* with a layer, the disk may be larger than its image */
 };
 
 struct disk {
 	struct io *io;
 	struct disk_files files;
 	uint64_t image_bytes;
-	uint64_t size; /* the image's, rounded up */
+	uint64_t size; /* rounded up */
 	struct layer layer;
 
 	/* Requests that change the disk start in order, and some must run alone. */

@@ -28,14 +28,14 @@ static int describe_parent(int parent, struct layer_header *header, struct error
 	return 0;
 }
 
-static uint64_t count_map_blocks(const struct layer_header *header)
+static uint64_t count_map_blocks(uint64_t disk_bytes)
 {
-	return header->parent_bytes / (LAYER_BLOCK * BITS_PER_BLOCK) + 1;
+	return disk_bytes / (LAYER_BLOCK * BITS_PER_BLOCK) + 1;
 }
 
 static uint64_t find_data(const struct layer_header *header)
 {
-	return (1 + count_map_blocks(header)) * LAYER_BLOCK;
+	return (1 + count_map_blocks(MAX(header->parent_bytes, LAYER_MAX_GROWTH))) * LAYER_BLOCK;
 }
 
 int layer_create(int fd, int parent, struct error *err)
@@ -57,7 +57,7 @@ static int read_map(struct layer *layer)
 		at = lseek(layer->fd, at, SEEK_DATA);
 		if (at < 0)
 			return errno == ENXIO ? 0 : -1;
-		if ((uint64_t)at >= layer->data_offset)
+		if ((uint64_t)at >= (1 + layer->map_blocks) * LAYER_BLOCK)
 			return 0;
 		at -= at % (off_t)LAYER_BLOCK;
 		if (fd_read_at(layer->fd, layer->map + at - LAYER_BLOCK, LAYER_BLOCK,
@@ -66,27 +66,52 @@ static int read_map(struct layer *layer)
 	}
 }
 
-int layer_open(struct layer *layer, int fd, int parent, struct error *err)
+/* Returns how large a disk the file has room for. */
+static off_t examine(int fd, int parent, struct layer_header *expected, struct error *err)
 {
-	struct layer_header expected, header = { 0 };
+	struct layer_header header = { 0 };
 
-	if (describe_parent(parent, &expected, err) < 0)
+	if (describe_parent(parent, expected, err) < 0)
 		return -1;
 	if (fd_read_at(fd, &header, sizeof(header), 0) < 0)
 		return fail_errno(err, "cannot read the layer");
-	if (memcmp(header.magic, expected.magic, sizeof(header.magic)) != 0)
+	if (memcmp(header.magic, expected->magic, sizeof(header.magic)) != 0)
 		return fail(err, "the file is not a copy-on-write layer");
 	if (header.version != LAYER_VERSION || header.block_bytes != LAYER_BLOCK)
 		return fail(err, "the layer has format %u, and this vmm reads format %d",
 			    header.version, LAYER_VERSION);
-	if (memcmp(&header, &expected, sizeof(header)) != 0)
-		return fail(err, "the image under the layer has changed");
+	if (memcmp(&header, expected, sizeof(header)) != 0)
+		return fail(err, "the image under the layer has changed; put it back as it was, "
+				 "with its modification time");
+	off_t room = lseek(fd, 0, SEEK_END) - (off_t)find_data(&header);
+	return room < (off_t)header.parent_bytes ? fail(err, "the layer is truncated") : room;
+}
 
+int layer_grow(int fd, int parent, uint64_t size, struct error *err)
+{
+	struct layer_header header;
+	off_t room = examine(fd, parent, &header, err);
+
+	if (room < 0)
+		return -1;
+	if (size > (uint64_t)room &&
+	    ftruncate(fd, (off_t)(find_data(&header) + align_up(size, LAYER_BLOCK))) < 0)
+		return fail_errno(err, "cannot make the layer larger");
+	return 0;
+}
+
+int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err)
+{
+	struct layer_header header;
+	off_t room = examine(fd, parent, &header, err);
+
+	if (room < 0)
+		return -1;
+	if (size > (uint64_t)room)
+		return fail(err, "the layer is truncated");
 	*layer = (struct layer){ .fd = fd,
 				 .data_offset = find_data(&header),
-				 .map_blocks = count_map_blocks(&header) };
-	if (lseek(fd, 0, SEEK_END) < (off_t)(layer->data_offset + header.parent_bytes))
-		return fail(err, "the layer is truncated");
+				 .map_blocks = count_map_blocks(size) };
 	layer->map =
 		pages_reserve(layer->map_blocks * LAYER_BLOCK + layer->map_blocks / 8 + 1, err);
 	if (!layer->map)

@@ -15,6 +15,7 @@
 #define LAYER_BLOCK UINT64_C(4096)
 #define LAYER_MAGIC "vmmlayer"
 #define LAYER_VERSION 1
+#define LAYER_MAX_GROWTH (2048 * GIB) /* the map has room for a disk of this size */
 
 /* Little-endian. The parent's size and time tell whether it is still what the layer was made on. */
 struct layer_header {
@@ -33,10 +34,13 @@ struct layer {
 	uint8_t *unsaved; /* a bit for each block of the map that differs from the file's */
 };
 
-/* Makes the empty file FD a layer over PARENT. */
+/* Makes the empty file FD a layer over PARENT, for a disk of the same size. */
 int layer_create(int fd, int parent, struct error *err);
 
-int layer_open(struct layer *layer, int fd, int parent, struct error *err);
+/* Checks that FD is a whole layer over PARENT, and makes room for a disk of SIZE bytes. */
+int layer_grow(int fd, int parent, uint64_t size, struct error *err);
+
+int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err);
 
 static inline bool layer_has(const struct layer *layer, uint64_t offset)
 {

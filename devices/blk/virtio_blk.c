@@ -6,7 +6,8 @@
 
 #define MAX_REQUESTS 128
 #define SHORT_BYTES (32 * KIB)
-#define TURN_BYTES (256 * KIB) /* a read from the cache is a copy, which holds the loop up */
+#define TURN_BYTES (256 * KIB)	   /* a read from the cache is a copy, which holds the loop up */
+#define LEAST_COST_BYTES (4 * KIB) /* so that a limit on bytes is one on requests too */
 #define MAX_CLEAR_SECTORS (GIB / DISK_SECTOR)
 
 struct request {
@@ -23,6 +24,8 @@ struct blk {
 	/* A request's memory is first touched when all that came before it are in flight. */
 	SLIST_HEAD(, request) idle;
 	unsigned requests_used;
+	struct request *unpaid; /* while it waits for the throttle, no other is taken */
+	struct throttle_waiter waiter;
 	struct request requests[MAX_REQUESTS];
 };
 
@@ -60,6 +63,10 @@ static void submit(struct request *request, enum disk_action action, uint64_t se
 		reply(request, VIRTIO_BLK_S_IOERR);
 		return;
 	}
+	if (action == DISK_READ)
+		request->blk->device.host->traffic->disk_read_bytes += size;
+	if (action == DISK_WRITE)
+		request->blk->device.host->traffic->disk_written_bytes += size;
 	request->work.action = action;
 	request->work.offset = sector * DISK_SECTOR;
 	request->work.size = size;
@@ -124,6 +131,15 @@ static void handle(struct request *request)
 	}
 }
 
+static void paid(struct throttle_waiter *waiter)
+{
+	struct blk *blk = CONTAINER_OF(waiter, struct blk, waiter);
+
+	handle(blk->unpaid);
+	blk->unpaid = NULL;
+	virtio_wake(&blk->device);
+}
+
 /* When the requests run out, the next reply brings us back. */
 static void serve(struct virtio_device *device)
 {
@@ -138,14 +154,18 @@ static void serve(struct virtio_device *device)
 			SLIST_INSERT_HEAD(&blk->idle, fresh, link);
 		}
 		struct request *request = SLIST_FIRST(&blk->idle);
-		if (!request || !virtq_pop(&device->queues[0], &request->chain))
+		if (!request || blk->unpaid || !virtq_pop(&device->queues[0], &request->chain))
 			return;
 		SLIST_REMOVE_HEAD(&blk->idle, link);
 		size_t size = request->chain.readable.size + request->chain.writable.size;
 		if (size < SHORT_BYTES)
 			virtq_linger(&device->queues[0]);
 		bytes += size;
-		handle(request);
+		if (throttle_admit(&device->host->throttles[THROTTLE_DISKS], &blk->waiter,
+				   MAX(size, LEAST_COST_BYTES)))
+			handle(request);
+		else
+			blk->unpaid = request;
 	}
 	virtio_wake(device);
 }
@@ -170,6 +190,7 @@ struct virtio_device *virtio_blk_open(const struct device_host *host,
 		.max_write_zeroes_seg = 1,
 		.write_zeroes_may_unmap = 1,
 	};
+	blk->waiter.resume = paid;
 	blk->device.type = &type;
 	blk->device.offered_features =
 		BIT(VIRTIO_BLK_F_SEG_MAX) | BIT(VIRTIO_BLK_F_FLUSH) |

@@ -4,6 +4,8 @@
 
 #include "pages.h"
 
+static struct throttle throttles[THROTTLE_COUNT];
+static struct traffic traffic;
 struct device_host host;
 const char *last_fault = "";
 struct driver_queue queues[VIRTIO_MAX_QUEUES];
@@ -25,8 +27,10 @@ void guest_create(int round)
 	memory.regions[0] = (struct guest_region){ GPA(0), RAM_BYTES, calloc(1, RAM_BYTES) };
 	host = (struct device_host){ round % ENGINES ? io_open_poll(&problem)
 						     : io_open_uring(-1, &problem),
-				     &memory, note_fault };
+				     &memory, note_fault, throttles, &traffic };
 	REQUIRE(host.io && memory.regions[0].host);
+	FOR_EACH (throttle, throttles)
+		SUCCEEDS(throttle_open(throttle, host.io, &problem));
 }
 
 void *guest_allocate(size_t size)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "blk/virtio_blk.h"
+#include "clock.h"
 #include "fd.h"
 
 #define SECTORS 1001U
@@ -276,9 +277,12 @@ TEST(a_head_may_not_be_offered_while_it_is_in_flight)
 
 TEST_EACH(a_write_that_the_host_cuts_short_is_an_error_and_marks_nothing, ENGINES)
 {
-	struct rlimit limit = { 64 * KIB, RLIM_INFINITY };
+	struct rlimit limit = { .rlim_max = RLIM_INFINITY };
+	struct layer layer;
 
 	start_disk(round, LAYERED);
+	SUCCEEDS(layer_open(&layer, files.layer, files.image, 0, &problem));
+	limit.rlim_cur = layer.data_offset + 64 * KIB;
 	SUCCEEDS(setrlimit(RLIMIT_FSIZE, &limit));
 	REQUIRE(outcome(submit_write(0, 512)) == VIRTIO_BLK_S_IOERR);
 	REQUIRE(disk_holds(original));
@@ -355,12 +359,64 @@ TEST(a_layer_is_checked_before_it_is_believed)
 	struct layer layer;
 
 	start_disk(round, LAYERED);
-	FAILS_WITH(layer_open(&layer, files.image, files.image, &problem),
+	FAILS_WITH(layer_open(&layer, files.image, files.image, 0, &problem),
 		   "not a copy-on-write layer");
-	FAILS_WITH(layer_open(&layer, files.layer, file_holding("other", 5), &problem),
+	FAILS_WITH(layer_open(&layer, files.layer, file_holding("other", 5), 0, &problem),
 		   "has changed");
 	SUCCEEDS(ftruncate(files.layer, 3 * LAYER_BLOCK));
-	FAILS_WITH(layer_open(&layer, files.layer, files.image, &problem), "truncated");
+	FAILS_WITH(layer_open(&layer, files.layer, files.image, 0, &problem), "truncated");
 	SUCCEEDS(pwrite(files.layer, "\2", 1, offsetof(struct layer_header, version)));
-	FAILS_WITH(layer_open(&layer, files.layer, files.image, &problem), "has format 2");
+	FAILS_WITH(layer_open(&layer, files.layer, files.image, 0, &problem), "has format 2");
+}
+
+TEST_EACH(a_disk_that_has_grown_keeps_its_data_and_has_zeros_beyond, ENGINES)
+{
+	static uint8_t expected[2 * MIB];
+	const uint64_t far = 3001, size = 3 * DISK_SECTOR;
+
+	start_disk(round, LAYERED);
+	change_at_random();
+	REQUIRE(outcome(submit_flush()) == VIRTIO_BLK_S_OK);
+	files.size = sizeof(expected);
+	SUCCEEDS(layer_grow(files.layer, files.image, files.size, &problem));
+	reopen();
+
+	uint8_t *data = memset(guest_allocate(sizeof(expected)), 0xaa, sizeof(expected));
+	memcpy(expected, model, DISK_BYTES);
+	memcpy(expected + far * DISK_SECTOR, data, size);
+	REQUIRE(outcome(submit(VIRTIO_BLK_T_OUT, far, data, size)) == VIRTIO_BLK_S_OK);
+	REQUIRE(outcome(submit(VIRTIO_BLK_T_IN, 0, data, sizeof(expected))) == VIRTIO_BLK_S_OK);
+	REQUIRE(memcmp(data, expected, sizeof(expected)) == 0);
+	REQUIRE(outcome(submit_write(sizeof(expected) / DISK_SECTOR, 1)) == VIRTIO_BLK_S_IOERR);
+}
+
+TEST_EACH(neither_one_large_request_nor_many_small_ones_beat_the_rate, ENGINES)
+{
+	start_disk(round, IN_PLACE);
+	host.throttles[THROTTLE_DISKS].bytes_per_s = DISK_BYTES * 4;
+	uint64_t earliest_ns = clock_after_ms(130); /* a quarter second, less what may be saved */
+	REQUIRE(disk_holds(original) && clock_now_ns() > earliest_ns);
+
+	earliest_ns = clock_after_ms(130);
+	for (uint64_t sector = 0; sector < DISK_BYTES / (4 * KIB); sector++)
+		submit_write(sector, 1);
+	for (uint64_t sector = 0; sector < DISK_BYTES / (4 * KIB); sector++)
+		driver_await(0);
+	REQUIRE(clock_now_ns() > earliest_ns && image_holds(model));
+	REQUIRE(host.traffic->disk_read_bytes == DISK_BYTES &&
+		host.traffic->disk_written_bytes == DISK_BYTES / (4 * KIB) * DISK_SECTOR);
+}
+
+TEST_EACH(a_request_that_waits_for_the_rate_goes_on_when_that_is_lifted, ENGINES)
+{
+	struct virtio_device *device = start_disk(round, IN_PLACE);
+
+	host.throttles[THROTTLE_DISKS].bytes_per_s = 1;
+	const uint8_t *status = submit_write(0, 8);
+	while (!device->queues[0].held)
+		guest_turn();
+	REQUIRE(image_holds(original));
+	host.throttles[THROTTLE_DISKS].bytes_per_s = 0;
+	driver_reset();
+	REQUIRE(*status == VIRTIO_BLK_S_OK && image_holds(model));
 }

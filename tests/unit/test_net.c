@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "driver.h"
 #include "virtio_devices.h"
 
@@ -107,4 +108,27 @@ TEST(with_no_tap_the_link_is_down_and_frames_vanish)
 		driver_offer(TRANSMIT, &(struct buffer){ guest_allocate(100), 100, false }, 1);
 	for (int i = 0; i < 100; i++)
 		REQUIRE(driver_await(TRANSMIT).len == 0);
+}
+
+TEST_EACH(frames_keep_to_the_rate_each_way, ENGINES)
+{
+	const size_t count = 20, size = sizeof(((struct frame *)NULL)->bytes);
+
+	start_card(round, ALL_FEATURES);
+	host.throttles[THROTTLE_RECEIVE].bytes_per_s = 4 * count * size;
+	host.throttles[THROTTLE_TRANSMIT].bytes_per_s = 4 * count * size;
+	uint64_t earliest_ns = clock_after_ms(130); /* a quarter second, less what may be saved */
+	for (size_t i = 0; i < count; i++)
+		REQUIRE(transmit(make_frame(0, 0), sizeof(struct frame)));
+	REQUIRE(clock_now_ns() > earliest_ns && host.traffic->net_sent_bytes == count * size);
+
+	earliest_ns = clock_after_ms(130);
+	for (size_t i = 0; i < count; i++) {
+		struct buffer room = { make_frame(0, 0), sizeof(struct frame), true };
+
+		driver_offer(RECEIVE, &room, 1);
+		arrive(make_frame(0, 0), sizeof(struct frame));
+		REQUIRE(driver_await(RECEIVE).len == sizeof(struct frame));
+	}
+	REQUIRE(clock_now_ns() > earliest_ns && host.traffic->net_received_bytes == count * size);
 }

@@ -1,12 +1,15 @@
-/* Monotonic time, which all the processes of a sandbox share. */
+/* Time in nanoseconds is monotonic, and all the processes of a sandbox share it. */
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 #include <time.h>
 
+#define MS_PER_S UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 #define CLOCK_NEVER UINT64_MAX
+#define CLOCK_TEXT_BYTES 40
 
 static inline uint64_t clock_now_ns(void)
 {
@@ -22,4 +25,24 @@ static inline uint64_t clock_after_ms(uint64_t delay_ms)
 
 	return delay_ms < (CLOCK_NEVER - now) / NS_PER_MS ? now + delay_ms * NS_PER_MS
 							  : CLOCK_NEVER;
+}
+
+/* Milliseconds since 1970, for what must outlast a restart of the host. */
+static inline uint64_t clock_wall_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (uint64_t)now.tv_sec * MS_PER_S + (uint64_t)now.tv_nsec / NS_PER_MS;
+}
+
+/* As in RFC 3339, in UTC. */
+static inline void clock_format(uint64_t wall_ms, char text[CLOCK_TEXT_BYTES])
+{
+	time_t seconds = (time_t)(wall_ms / MS_PER_S);
+	struct tm parts = { 0 };
+
+	gmtime_r(&seconds, &parts);
+	size_t size = strftime(text, CLOCK_TEXT_BYTES, "%Y-%m-%dT%H:%M:%S", &parts);
+	snprintf(text + size, CLOCK_TEXT_BYTES - size, ".%03luZ", wall_ms % MS_PER_S);
 }

@@ -10,6 +10,7 @@ void error_set(struct error *err, int number, const char *format, ...)
 	int saved = errno;
 	va_list arguments;
 
+	err->code = 0;
 	va_start(arguments, format);
 	vsnprintf(err->text, sizeof(err->text), format, arguments);
 	va_end(arguments);

@@ -9,12 +9,14 @@
 #include "util.h"
 
 struct error {
+	int code; /* for those who tell kinds apart; 0 unless fail_as() gave it */
 	char text[1024];
 };
 
 /* Each is an expression worth -1: `return fail(err, "...")`. */
 #define fail(err, ...) (error_set(err, 0, __VA_ARGS__), -1)
 #define fail_errno(err, ...) (error_set(err, errno, __VA_ARGS__), -1)
+#define fail_as(err, kind, ...) (error_set(err, 0, __VA_ARGS__), (err)->code = (kind), -1)
 #define fail_within(err, ...) (error_prefix(err, __VA_ARGS__), -1)
 
 /* Sets the text, followed by ": " and the meaning of NUMBER unless that is 0. Keeps errno. */

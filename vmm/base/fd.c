@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void fd_close(int *fd)
@@ -53,6 +54,49 @@ int fd_write_all(int fd, const void *data, size_t size)
 			return -1;
 	}
 	return 0;
+}
+
+int fd_make_stdio(int inside[3], int outside[3], struct error *err)
+{
+	for (int stream = 0; stream < 3; stream++) {
+		int ends[2];
+
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return fail_errno(err, "cannot make a pipe");
+		outside[stream] = ends[stream == STDIN_FILENO];
+		inside[stream] = ends[stream != STDIN_FILENO];
+	}
+	return 0;
+}
+
+int fd_holding(const void *data, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("vmm", MFD_CLOEXEC);
+
+	return fd < 0 || fd_write_all(fd, data, size) < 0 ? -1 : fd_take(&fd);
+}
+
+char *fd_read_all(int fd, size_t max, size_t *size)
+{
+	off_t end = lseek(fd, 0, SEEK_END);
+
+	if (end > 0 && (size_t)end > max)
+		errno = EFBIG;
+	char *data = end < 0 || (size_t)end > max ? NULL : calloc(1, (size_t)end + 2);
+	ssize_t count = data ? fd_read_at(fd, data, (size_t)end, 0) : -1;
+	if (count < 0) {
+		free(data);
+		return NULL;
+	}
+	*size = (size_t)count;
+	return data;
+}
+
+int fd_open_event(struct error *err)
+{
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	return fd < 0 ? fail_errno(err, "cannot make an eventfd") : fd;
 }
 
 void fd_signal(int event_fd)

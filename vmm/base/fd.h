@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util.h"
+#include "error.h"
 
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
@@ -26,6 +26,18 @@ ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset);
 
 /* Writes everything, waiting for room even if FD does not block. */
 int fd_write_all(int fd, const void *data, size_t size);
+
+/* Makes a pipe for each standard stream. OUTSIDE gets the ends that write 0, and read 1 and 2. */
+int fd_make_stdio(int inside[3], int outside[3], struct error *err);
+
+/* A file in memory that holds these bytes. */
+int fd_holding(const void *data, size_t size);
+
+/* All of a regular file, with two NULs after it, to be freed. NULL with EFBIG if it is past MAX. */
+char *fd_read_all(int fd, size_t max, size_t *size);
+
+/* An eventfd that does not block. */
+int fd_open_event(struct error *err);
 
 /* Adds one to an eventfd. */
 void fd_signal(int event_fd);

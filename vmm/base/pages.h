@@ -7,7 +7,7 @@
 
 #define PAGE_BYTES 4096
 
-/* NULL on failure. The pages last as long as the process. */
+/* NULL on failure. Only munmap() ends the pages. */
 static inline void *pages_reserve(size_t size, struct error *err)
 {
 	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,

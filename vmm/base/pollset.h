@@ -9,7 +9,7 @@
 
 #include "util.h"
 
-#define POLLSET_MAX 2048
+#define POLLSET_MAX 4096
 
 struct pollset {
 	size_t count;

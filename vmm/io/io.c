@@ -1,5 +1,4 @@
-#include <sys/eventfd.h>
-
+#include "fd.h"
 #include "io_engine.h"
 
 void io_init(struct io *io, int (*turn)(struct io *, bool, struct error *))
@@ -36,21 +35,16 @@ static void doorbell_read(struct io_op *op, int result)
 int io_doorbell_open(struct io *io, struct io_doorbell *doorbell,
 		     void (*rung)(struct io_doorbell *), struct error *err)
 {
-	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int fd = fd_open_event(err);
 
 	if (fd < 0)
-		return fail_errno(err, "cannot make an eventfd");
+		return -1;
 	*doorbell = (struct io_doorbell){
 		.fd = fd,
 		.rung = rung,
 		.io = io,
 		.iov = { &doorbell->count, sizeof(doorbell->count) },
-		.op = { .opcode = IO_READ,
-			.fd = fd,
-			.iov = &doorbell->iov,
-			.iov_count = 1,
-			.offset = IO_STREAM,
-			.done = doorbell_read },
+		.op = io_stream_read(fd, &doorbell->iov, doorbell_read),
 	};
 	io_submit(io, &doorbell->op);
 	return 0;

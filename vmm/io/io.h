@@ -83,6 +83,13 @@ extern const struct io_uring_permit {
 	uint8_t opcode;
 } io_uring_permits[];
 
+/* An operation that fills one buffer from a stream. */
+static inline struct io_op io_stream_read(int fd, const struct iovec *buffer,
+					  void (*done)(struct io_op *, int))
+{
+	return (struct io_op){ IO_READ, fd, buffer, 1, .offset = IO_STREAM, .done = done };
+}
+
 void io_submit(struct io *io, struct io_op *op);
 
 /* Queues TASK, unless it is queued already. A task that queues itself runs in the next turn. */

@@ -39,6 +39,7 @@ typedef uint64_t jail_layers; /* a BIT() for each enum jail_layer */
 void jail_describe(jail_layers layers, char *text, size_t capacity);
 
 struct jail_process {
+	pid_t pid;
 	int pidfd;
 	int control; /* the other end of its JAIL_CONTROL_FD, a SOCK_SEQPACKET socket */
 };
@@ -55,7 +56,9 @@ int jail_spawn(const char *program, struct jail_process *process, struct jail_ti
 
 struct jail_limits {
 	unsigned fds;
-	unsigned threads; /* with the workers that KVM and io_uring start */
+	unsigned threads;    /* with the workers that KVM and io_uring start */
+	uint64_t file_bytes; /* no file grows past this */
+	int root; /* a directory in which it may make files, and which becomes its root; or -1 */
 };
 
 /* Adds the layers that it got to the ticket. */
@@ -64,13 +67,14 @@ int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, str
 /* One allowed system call. Several rules for the same call are alternatives. */
 struct jail_rule {
 	int call;
-	int argument; /* which one must equal VALUE, or -1 */
-	uint64_t value;
+	int argument; /* which one must equal VALUE in the bits of MASK, or -1 */
+	uint64_t mask, value;
 };
 
 /* clang-format off */
-#define JAIL_ALLOW(name) { SYS_##name, -1, 0 }
-#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, value }
+#define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0 }
+#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value }
+#define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0 }
 /* clang-format on */
 
 /*

@@ -14,14 +14,17 @@
 #include "jail.h"
 #include "jail_private.h"
 
-static bool enter_empty_root(void)
+#define FILTER_BYTES (4 * KIB) /* jail_seal() compiles its filter into a file */
+
+static bool enter_empty_root(int root)
 {
 	/* Any directory would do as the mount point; this is one that every host has. */
 	return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
 	       mount("jail", "/dev", "tmpfs", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC,
 		     "mode=0555") == 0 &&
 	       chdir("/dev") == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
-	       umount2(".", MNT_DETACH) == 0;
+	       umount2(".", MNT_DETACH) == 0 &&
+	       (root < 0 || (fchdir(root) == 0 && chroot(".") == 0));
 }
 
 static bool leave_root(void)
@@ -30,8 +33,20 @@ static bool leave_root(void)
 	       setresuid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0;
 }
 
-/* A ruleset with no rules: all that this kernel's Landlock can deny is denied. */
-static bool enter_landlock(void)
+static bool allow_making_files(int ruleset, int directory)
+{
+	const struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_WRITE_FILE |
+								 LANDLOCK_ACCESS_FS_READ_DIR |
+								 LANDLOCK_ACCESS_FS_MAKE_REG |
+								 LANDLOCK_ACCESS_FS_MAKE_DIR |
+								 LANDLOCK_ACCESS_FS_MAKE_SYM,
+							 directory };
+
+	return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
+/* All that this kernel's Landlock can deny is denied, except to make files under ROOT. */
+static bool enter_landlock(int root)
 {
 	/* By version of the interface. The headers of older systems know only the first few. */
 	static const struct {
@@ -49,7 +64,8 @@ static bool enter_landlock(void)
 	AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset,
 					      &rights[MIN((size_t)version, ARRAY_LEN(rights) - 1)],
 					      sizeof(rights[0]), 0);
-	return ruleset >= 0 && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+	return ruleset >= 0 && (root < 0 || allow_making_files(ruleset, root)) &&
+	       syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
 }
 
 static int set_limit(__rlimit_resource_t resource, rlim_t value)
@@ -68,7 +84,8 @@ static int set_limits(const struct jail_ticket *ticket, const struct jail_limits
 	if (ticket->layers & BIT(JAIL_USER_NAMESPACE) &&
 	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
 		return -1;
-	if (set_limit(RLIMIT_CORE, 0) < 0 || set_limit(RLIMIT_MSGQUEUE, 0) < 0)
+	if (set_limit(RLIMIT_CORE, 0) < 0 || set_limit(RLIMIT_MSGQUEUE, 0) < 0 ||
+	    set_limit(RLIMIT_FSIZE, MAX(limits->file_bytes, FILTER_BYTES)) < 0)
 		return -1;
 	return set_limit(RLIMIT_NOFILE, limits->fds);
 }
@@ -103,7 +120,7 @@ static int follow_parent(void)
 
 int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, struct error *err)
 {
-	if (ticket->layers & BIT(JAIL_MOUNT_NAMESPACE) && enter_empty_root())
+	if (ticket->layers & BIT(JAIL_MOUNT_NAMESPACE) && enter_empty_root(limits->root))
 		ticket->layers |= BIT(JAIL_EMPTY_ROOT);
 	if (drop_bounding_set() < 0)
 		return fail_errno(err, "cannot drop the capability bounding set");
@@ -115,7 +132,7 @@ int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, str
 		return fail_errno(err, "cannot set resource limits");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail_errno(err, "cannot set no_new_privs");
-	if (enter_landlock())
+	if (enter_landlock(limits->root))
 		ticket->layers |= BIT(JAIL_LANDLOCK);
 	return follow_parent() < 0 ? fail_errno(err, "cannot follow the parent process") : 0;
 }

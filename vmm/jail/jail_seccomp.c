@@ -18,8 +18,8 @@ static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size
 	int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 
 	for (const struct jail_rule *rule = rules; result == 0 && rule < rules + count; rule++) {
-		struct scmp_arg_cmp match = { (unsigned)rule->argument, SCMP_CMP_EQ, rule->value,
-					      0 };
+		struct scmp_arg_cmp match = { (unsigned)rule->argument, SCMP_CMP_MASKED_EQ,
+					      rule->mask, rule->value };
 
 		result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call,
 						rule->argument >= 0, &match);

@@ -128,7 +128,7 @@ static int start(const char *program, unsigned long namespaces, struct jail_proc
 		errno = cause;
 		return -1;
 	}
-	*process = (struct jail_process){ .pidfd = fd_take(&pidfd), .control = fd_take(&ours) };
+	*process = (struct jail_process){ pid, fd_take(&pidfd), fd_take(&ours) };
 	return 0;
 }
 

@@ -31,7 +31,9 @@ static void order_waiting(struct io_op *op, int result)
 	if (result < 0 ||
 	    message_receive(op->fd, &order, sizeof(order), &socket, 1) != sizeof(order))
 		_exit(EXIT_FAILURE);
-	if (order.kind == MONITOR_ANSWER)
+	if (order.kind == MONITOR_SET_RATES)
+		machine_set_rates(machine, &order.rates);
+	else if (order.kind == MONITOR_ANSWER)
 		vsock_answer(vsock, order.ticket, socket);
 	else if (socket >= 0)
 		vsock_call(vsock, order.guest_port, socket);
@@ -46,11 +48,16 @@ void control_listen(struct machine *machine)
 	io_submit(machine->host.io, &machine->control);
 }
 
+void control_set_text(struct monitor_event *event, const char *text)
+{
+	memcpy(event->text, text, strnlen(text, sizeof(event->text) - 1));
+}
+
 struct monitor_event control_event(enum monitor_event_kind kind, const char *text)
 {
 	struct monitor_event event = { .kind = kind };
 
-	memcpy(event.text, text, strnlen(text, sizeof(event.text) - 1));
+	control_set_text(&event, text);
 	return event;
 }
 

@@ -8,6 +8,7 @@ int control_receive_config(struct monitor_config *config, struct error *err);
 /* Carries out the supervisor's orders from now on, on the I/O thread. */
 void control_listen(struct machine *machine);
 
+void control_set_text(struct monitor_event *event, const char *text);
 struct monitor_event control_event(enum monitor_event_kind kind, const char *text);
 
 /* For any thread. It may wait for the supervisor, which never waits for us. FD may be -1. */

@@ -1,8 +1,6 @@
 /* The VM, its memory, and how the devices are wired to it. */
 #include "machine.h"
 
-#include <sys/eventfd.h>
-
 #include "blk/virtio_blk.h"
 #include "control.h"
 #include "fd.h"
@@ -53,6 +51,7 @@ static struct virtio_device *open_disk(const struct machine *machine, unsigned i
 		.layer = config->fds[MONITOR_FD_LAYERS + index],
 		.read_only = config->disks[index].read_only,
 		.scratch = config->disks[index].scratch,
+		.size = config->disks[index].size,
 	};
 
 	return virtio_blk_open(&machine->host, &files, index, err);
@@ -78,10 +77,34 @@ static struct virtio_device *open_slot(const struct machine *machine, unsigned s
 	}
 }
 
+void machine_set_rates(struct machine *machine, const struct monitor_rates *rates)
+{
+	machine->throttles[THROTTLE_DISKS].bytes_per_s = rates->disk_bytes_per_s;
+	machine->throttles[THROTTLE_RECEIVE].bytes_per_s = rates->net_bytes_per_s;
+	machine->throttles[THROTTLE_TRANSMIT].bytes_per_s = rates->net_bytes_per_s;
+}
+
+static int prepare_host(struct machine *machine, struct error *err)
+{
+	struct device_host *host = &machine->host;
+	AUTO_CLOSE int traffic = machine->config->fds[MONITOR_FD_TRAFFIC];
+
+	host->memory = &machine->memory;
+	host->report_fault = control_report_fault;
+	host->throttles = machine->throttles;
+	host->traffic =
+		mmap(NULL, sizeof(*host->traffic), PROT_READ | PROT_WRITE, MAP_SHARED, traffic, 0);
+	if (host->traffic == MAP_FAILED)
+		return fail_errno(err, "cannot map the counters");
+	FOR_EACH (throttle, machine->throttles)
+		if (throttle_open(throttle, host->io, err) < 0)
+			return -1;
+	machine_set_rates(machine, &machine->config->rates);
+	return 0;
+}
+
 static int add_devices(struct machine *machine, struct error *err)
 {
-	machine->host.memory = &machine->memory;
-	machine->host.report_fault = control_report_fault;
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++) {
 		if (!layout_slot_is_filled(slot, machine->config->boot.disks))
 			continue;
@@ -131,10 +154,10 @@ static int connect_slot(const struct machine *machine, unsigned slot, int unhear
 
 static int connect_devices(const struct machine *machine, struct error *err)
 {
-	AUTO_CLOSE int unheard = eventfd(0, EFD_CLOEXEC);
+	AUTO_CLOSE int unheard = fd_open_event(err);
 
 	if (unheard < 0)
-		return fail_errno(err, "cannot make an eventfd");
+		return -1;
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
 		if (machine->slots[slot] && connect_slot(machine, slot, unheard, err) < 0)
 			return -1;
@@ -161,7 +184,8 @@ int machine_create(struct machine *machine, struct error *err)
 int machine_assemble(struct machine *machine, struct error *err)
 {
 	/* Mappings come first: once there is an interrupt controller, each waits a grace period. */
-	if (add_memory(machine, err) < 0 || add_devices(machine, err) < 0)
+	if (add_memory(machine, err) < 0 || prepare_host(machine, err) < 0 ||
+	    add_devices(machine, err) < 0)
 		return -1;
 	if (x86_prepare_vm(machine, err) < 0 || vcpus_create(machine, err) < 0 ||
 	    x86_prepare_vcpus(machine, err) < 0 || connect_devices(machine, err) < 0)

@@ -25,7 +25,9 @@ struct machine {
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
 	pthread_barrier_t start_line;
 
+	bool has_io_uring;
 	struct device_host host;
+	struct throttle throttles[THROTTLE_COUNT];
 	struct virtio_device *slots[LAYOUT_SLOT_COUNT];
 	struct io_op control;
 
@@ -51,6 +53,7 @@ int machine_create(struct machine *machine, struct error *err);
 int machine_assemble(struct machine *machine, struct error *err);
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
 			 bool write);
+void machine_set_rates(struct machine *machine, const struct monitor_rates *rates);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);
 
 /* machine_x86.c */

@@ -17,6 +17,8 @@ static int enter_jail(struct monitor_config *config, struct error *err)
 	const struct jail_limits limits = {
 		.fds = VSOCK_MAX_CONNECTIONS + FDS_BESIDE_VSOCK,
 		.threads = 1 + config->boot.cpus + KVM_WORKERS + 2 * IO_URING_WORKERS,
+		.file_bytes = config->largest_file_bytes,
+		.root = -1,
 	};
 
 	/* A closed socket and a file at its size limit are errors for the guest, not our end. */
@@ -30,8 +32,9 @@ static int enter_jail(struct monitor_config *config, struct error *err)
 static int open_event_loop(struct machine *machine, struct monitor_event *ready, struct error *err)
 {
 	machine->host.io = io_open_uring(machine->vm, err);
-	if (!machine->host.io) {
-		memcpy(ready->text, err->text, strnlen(err->text, sizeof(ready->text) - 1));
+	machine->has_io_uring = machine->host.io;
+	if (!machine->has_io_uring) {
+		control_set_text(ready, err->text);
 		machine->host.io = io_open_poll(err);
 	}
 	return machine->host.io ? 0 : -1;
@@ -55,12 +58,13 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 	return vcpus_spawn(machine, err);
 }
 
-static int seal_jail(struct monitor_config *config, struct monitor_event *ready, struct error *err)
+static int seal_jail(const struct machine *machine, struct monitor_config *config,
+		     struct monitor_event *ready, struct error *err)
 {
 	AUTO_CLOSE int listener = -1;
 	char missing[160];
 
-	if (filter_apply(&config->ticket, !ready->text[0], &listener, err) < 0)
+	if (filter_apply(&config->ticket, machine->has_io_uring, &listener, err) < 0)
 		return -1;
 	if (config->strict && config->ticket.layers != JAIL_ALL_LAYERS) {
 		jail_describe(JAIL_ALL_LAYERS & ~config->ticket.layers, missing, sizeof(missing));
@@ -98,9 +102,9 @@ static int live(struct error *err)
 	    open_event_loop(&machine, &ready, err) < 0)
 		return -1;
 	if (config.probe)
-		return seal_jail(&config, &ready, err);
+		return seal_jail(&machine, &config, &ready, err);
 	if (build(&machine, &config, ready.ready.milestones_ns, err) < 0 ||
-	    seal_jail(&config, &ready, err) < 0)
+	    seal_jail(&machine, &config, &ready, err) < 0)
 		return -1;
 	vcpus_release(&machine);
 	return serve(&machine, err);

@@ -15,9 +15,15 @@ enum monitor_fd {
 	MONITOR_FD_ARCHIVES,
 	MONITOR_FD_CONSOLE = MONITOR_FD_ARCHIVES + BOOT_ARCHIVE_COUNT,
 	MONITOR_FD_TAP,
+	MONITOR_FD_TRAFFIC, /* holds a struct traffic */
 	MONITOR_FD_IMAGES,
 	MONITOR_FD_LAYERS = MONITOR_FD_IMAGES + LAYOUT_MAX_DISKS,
 	MONITOR_FD_COUNT = MONITOR_FD_LAYERS + LAYOUT_MAX_DISKS,
+};
+
+/* 0 is no limit. That of the network holds for each direction. */
+struct monitor_rates {
+	uint64_t disk_bytes_per_s, net_bytes_per_s;
 };
 
 struct monitor_config {
@@ -27,7 +33,10 @@ struct monitor_config {
 	struct boot_plan boot;
 	struct {
 		bool read_only, scratch;
+		uint64_t size; /* if it is to be larger than its image */
 	} disks[LAYOUT_MAX_DISKS];
+	uint64_t largest_file_bytes; /* of those that it may write */
+	struct monitor_rates rates;
 	uint8_t mac[6];
 	/* Those that are not -1 come with the message, in this order. */
 	int fds[MONITOR_FD_COUNT];
@@ -36,10 +45,12 @@ struct monitor_config {
 enum monitor_order_kind {
 	MONITOR_CALL,	/* connect the attached socket to guest_port */
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
+	MONITOR_SET_RATES,
 };
 
 struct monitor_order {
 	uint32_t kind, guest_port, ticket;
+	struct monitor_rates rates;
 };
 
 enum monitor_event_kind {

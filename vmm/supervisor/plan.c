@@ -15,6 +15,7 @@
 #include "report.h"
 #include "tap.h"
 #include "text.h"
+#include "traffic.h"
 
 #define DEFAULT_MEMORY (512 * MIB)
 #define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
@@ -179,5 +180,8 @@ int plan_machine(const struct request *request, struct monitor_config *monitor, 
 	    check_fit(config, &monitor->boot, err) < 0 || disks_open(config, monitor, err) < 0 ||
 	    plan_network(config, monitor, err) < 0)
 		return -1;
+	monitor->fds[MONITOR_FD_TRAFFIC] =
+		fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));
+	monitor->largest_file_bytes = UINT64_MAX;
 	return write_command_line(request, &monitor->boot, err);
 }

@@ -1,0 +1,33 @@
+/* Directories. No function follows a symbolic link below the place where it starts. */
+#pragma once
+
+#include <dirent.h>
+
+#include "util.h"
+
+/* Each level of a walk holds a descriptor, and a process may have only 1,024. */
+#define TREE_MAX_DEPTH 400
+
+#define AUTO_CLOSEDIR __attribute__((cleanup(closedir_pointed)))
+
+static inline void closedir_pointed(DIR **listing)
+{
+	if (*listing)
+		closedir(*listing);
+}
+
+/* These two return -1 or NULL with errno. */
+int tree_open(int parent, const char *name);
+DIR *tree_list(int parent, const char *name);
+
+/* The next name other than "." and "..". At the end it is NULL, and errno is 0 if all went well. */
+const char *tree_next(DIR *listing);
+
+/* Makes each missing directory of PATH, up to its last slash. Links in PATH are followed. */
+int tree_make_parents(const char *path, mode_t mode);
+
+/* Gives the owner of a directory all rights to it. */
+void tree_unlock(int parent, const char *name);
+
+/* Removes a file or a whole directory, whatever its modes. That it is not there is no error. */
+int tree_remove(int parent, const char *name);
