@@ -11,6 +11,7 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include(CheckPIESupported)
+include(GNUInstallDirs)
 check_pie_supported()
 
 add_compile_definitions(_GNU_SOURCE)
@@ -30,6 +31,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(capng REQUIRED IMPORTED_TARGET libcap-ng)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
 # A folder's headers are visible only to the targets that link its library.
 function(vmm_library name)
@@ -37,16 +40,19 @@ function(vmm_library name)
 	target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 endfunction()
 
+set(VMM_LIBEXEC ${CMAKE_INSTALL_LIBEXECDIR}/vmm)
+
 # A program that libvmm starts, and people do not.
 function(vmm_helper name)
 	add_executable(${name} ${ARGN})
 	set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec)
+	install(TARGETS ${name} DESTINATION ${VMM_LIBEXEC})
 endfunction()
 
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
-		vmm/base vmm/io vmm/jail devices boot guest/wire guest/agent
-		vmm/protocol vmm/monitor vmm/supervisor vmm/client vmm/cli)
+		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
+		vmm/protocol vmm/store vmm/monitor vmm/supervisor vmm/client vmm/copy vmm/cli package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

@@ -1,6 +1,6 @@
+import contextlib
 import os
 import resource
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -20,6 +20,7 @@ def installation():
         home = Path(name)
         (home / "guest").mkdir()
         host("cp", "-r", BUILD / "vmm", BUILD / "libexec", BUILD / "tests", home)
+        host("cp", BUILD / "libvmm.so.0", home)
         host("cp", BUILD / "guest/vmlinux", BUILD / "guest/bzImage", home / "guest")
         host("cp", "--sparse=always", BUILD / "guest/rootfs.ext4", home)
         host("debugfs", "-wR", "write tests/vsock_peer bin/vsock_peer", "rootfs.ext4", cwd=home)
@@ -27,14 +28,33 @@ def installation():
         yield home
 
 
+@contextlib.contextmanager
+def fresh_product(installation):
+    with tempfile.TemporaryDirectory(dir=installation) as directory:
+        os.chmod(directory, 0o755)
+        product = Product(installation, Path(directory, "state"))
+        yield product
+        product.clean_up()
+
+
 @pytest.fixture
 def vmm(installation, monkeypatch):
-    """Each test starts in an empty directory of its own."""
-    product = Product(installation)
-    directory = tempfile.mkdtemp(dir=installation)
-    monkeypatch.chdir(directory)
-    yield product
-    for process in product.started:
-        process.kill()
-        process.wait()
-    shutil.rmtree(directory)
+    """Each test has a state directory of its own, and starts in an empty directory."""
+    with fresh_product(installation) as product:
+        directory = product.state.with_name("work")
+        directory.mkdir()
+        monkeypatch.chdir(directory)
+        monkeypatch.delenv("VMM_HOME", raising=False)
+        yield product
+
+
+@pytest.fixture(scope="module")
+def shared_sandbox(installation):
+    with fresh_product(installation) as product:
+        yield product.create("box", "--disk-size", "1G")
+
+
+@pytest.fixture
+def box(shared_sandbox, vmm):
+    """A sandbox that a module's tests share, which spares each a boot."""
+    return shared_sandbox

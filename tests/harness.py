@@ -1,22 +1,33 @@
 """Runs the built product, and looks at its processes from outside."""
 
 import contextlib
+import json
 import os
 import select
+import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / "build"
 PATIENCE_S = 400  # an emulated host on a busy machine is very slow
+MIB = 1 << 20
+
+in_the_lab = pytest.mark.skipif(
+    not os.environ.get("VMM_LAB"), reason="it changes cgroups or loop devices, so only in the lab"
+)
 
 
 class Product:
     """A private copy of the build, which anybody may read."""
 
-    def __init__(self, home):
+    def __init__(self, home, state):
         self.home = home
+        self.state = state
         self.program = home / "vmm"
         self.kernel = home / "guest/vmlinux"
         self.root = home / "rootfs.ext4"
@@ -28,6 +39,7 @@ class Product:
     def start(self, *words, under=(), root=True, **options):
         """ROOT is an image, True for the small one, or None."""
         source = ["--rootfs", self.root if root is True else root] if root else []
+        options["env"] = {"VMM_HOME": self.state, **options.get("env", os.environ)}
         streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         process = subprocess.Popen(
             [*under, self.program, *source, *map(os.fspath, words)],
@@ -53,6 +65,91 @@ class Product:
 
     def boot_bare(self, name, *words, **options):
         return self.run("--kernel", self.helper(f"{name}.elf"), *words, **options)
+
+    def begin(self, *words, **options):
+        """Starts any other command than run."""
+        return self.start(*words, root=None, **options)
+
+    def attempt(self, *words, **options):
+        return self.run(*words, root=None, **options)
+
+    def do(self, *words, **options):
+        """The output of a command that succeeds, and of which vmm has nothing to say."""
+        result = self.attempt(*words, **options)
+        assert (result.returncode, result.stderr.decode()) == (0, "")
+        return result.stdout.decode()
+
+    def ask(self, *words):
+        return json.loads(self.do(*words, "--json"))
+
+    def states(self):
+        return {sandbox["name"]: sandbox["state"] for sandbox in self.ask("ls")}
+
+    def create(self, name, *words, **options):
+        assert self.do("create", name, "--rootfs", self.root, *words, **options) == ""
+        return Sandbox(self, name)
+
+    def leftovers(self):
+        """All in the state directory but logs and volumes, and our helpers that still run."""
+        found = [str(path) for path in self.state.glob("sandboxes/*")]
+        found += [str(path) for path in self.state.glob("volumes/.*")]
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                if path.read_bytes().startswith(bytes(self.home / "libexec")):
+                    found.append(f"{path.parent.name} {path.read_text()}")
+        return found
+
+    def with_rogue(self, helper, replacing):
+        """An environment in which a helper of the tests stands in for one of vmm's."""
+        shutil.copytree(self.home / "libexec", "libexec")
+        shutil.copy(self.helper(helper), f"libexec/{replacing}")
+        os.symlink(self.kernel, "libexec/vmlinux")
+        return {"VMM_LIBEXEC": os.path.abspath("libexec")}
+
+    def clean_up(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+        if names := [path.name for path in self.state.glob("sandboxes/[!.]*")]:
+            self.attempt("rm", "--force", *names)
+
+
+class Sandbox:
+    def __init__(self, vmm, name):
+        self.vmm = vmm
+        self.name = name
+
+    def start(self, script, *words, **options):
+        return self.vmm.begin("exec", self.name, *words, "--", "sh", "-c", script, **options)
+
+    def run(self, script, *words, input=b"", **options):
+        return finish(self.start(script, *words, **options), input)
+
+    def shell(self, script, *words, **options):
+        return self.vmm.do("exec", self.name, *words, "--", "sh", "-ec", script, **options)
+
+    def detach(self, script, *words):
+        """Returns the command's id."""
+        return self.shell(script, "-d", *words).strip()
+
+    def ask(self, command):
+        return self.vmm.ask(command, self.name)
+
+    def events(self, *kinds):
+        lines = self.vmm.do("logs", self.name, "--json").splitlines()
+        return [event for event in map(json.loads, lines) if not kinds or event["event"] in kinds]
+
+    def processes(self, name):
+        return self.shell(f"pidof {name} || true").split()
+
+    def kill(self, role):
+        """Kills its "supervisor" or its "monitor", and waits until the monitor has gone."""
+        info = self.ask("inspect")
+        pidfds = {name: os.pidfd_open(info[f"{name}_pid"]) for name in {role, "monitor"}}
+        signal.pidfd_send_signal(pidfds[role], signal.SIGKILL)
+        for pidfd in pidfds.values():
+            assert select.select([pidfd], [], [], PATIENCE_S)[0]
+            os.close(pidfd)
 
 
 def finish(process, input=None):

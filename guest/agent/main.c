@@ -22,6 +22,8 @@ static int bring_up(bool serving, struct error *err)
 	if (sethostname(HOSTNAME, strlen(HOSTNAME)) < 0)
 		return fail_errno(err, "cannot set the hostname");
 	mounts_add_customary();
+	if (storage_mount(err) < 0)
+		return -1;
 	return network_configure(address, parameter("vmm.gateway"), err);
 }
 
@@ -44,6 +46,8 @@ static int become_init(char **argv, struct error *err)
 
 static int live(char **argv, struct error *err)
 {
+	int how;
+
 	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0)
 		return -1;
 	bool serving = !parameter("vmm.console");
@@ -51,9 +55,9 @@ static int live(char **argv, struct error *err)
 		return -1;
 	if (!serving)
 		return become_init(argv, err);
-	if (serve(err) < 0)
+	if (serve(&how, err) < 0)
 		return -1;
-	power_off();
+	power_down(how);
 	return fail_errno(err, "cannot power off");
 }
 

@@ -21,12 +21,12 @@ static void settle_disks(void)
 	endmntent(table);
 }
 
-void power_off(void)
+void power_down(int how)
 {
 	kill(-1, SIGKILL);
 	while (wait(NULL) > 0)
 		continue;
 	settle_disks();
 	sync();
-	reboot(RB_POWER_OFF);
+	reboot(how);
 }

@@ -1,4 +1,5 @@
 /* Finds the root file system and mounts it so that it can be written. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "fd.h"
 #include "setup.h"
 #include "text.h"
+#include "wire.h"
 
 #define DISK "/vmm-disk"
 #define SCRATCH "/vmm-scratch"
@@ -17,17 +19,20 @@
 #define MAX_PARTITIONS 128
 #define KLOG_READ_ALL 3
 
+/*
+ * Zeroing inode tables in the background would only fill a sparse file on the host, and to discard
+ * what is deleted empties it again.
+ */
+#define EXT4_OPTIONS "noinit_itable,discard"
+
 static const struct format {
 	const char *type, *magic;
 	uint64_t magic_offset;
 	bool read_only;
 	const char *options;
 } formats[] = {
-	/* Zeroing inode tables in the background would only fill the copy-on-write layer. */
-	{ "ext4", "\x53\xef", 0x438, false, "noinit_itable" },
-	{ "squashfs", "hsqs", 0, true, NULL },
-	{ "erofs", "\xe2\xe1\xf5\xe0", 0x400, true, NULL },
-	{ "xfs", "XFSB", 0, false, NULL },
+	{ "ext4", "\x53\xef", 0x438, false, EXT4_OPTIONS }, { "squashfs", "hsqs", 0, true, NULL },
+	{ "erofs", "\xe2\xe1\xf5\xe0", 0x400, true, NULL }, { "xfs", "XFSB", 0, false, NULL },
 	{ "btrfs", "_BHRfS_M", 0x10040, false, NULL },
 };
 
@@ -58,28 +63,35 @@ static void add_kernel_reason(const char *source, struct error *err)
 			    reason);
 }
 
-static int mount_as(const char *type, const char *source, const char *target, unsigned long flags,
-		    const char *options, struct error *err)
+static int mount_as(const char *what, const char *type, const char *source, const char *target,
+		    unsigned long flags, const char *options, struct error *err)
 {
 	mkdir(target, 0755);
 	int result = mount(source, target, type, flags, options);
 	if (result < 0 && errno == ENODEV) {
 		if (module_load(DISK, type, err) < 0 && module_load("", type, err) < 0)
-			return fail_within(err,
-					   "the root needs %s, which the kernel lacks: ", type);
+			return fail_within(err, "%s needs %s, which the kernel lacks: ", what,
+					   type);
 		result = mount(source, target, type, flags, options);
 	}
 	if (result == 0)
 		return 0;
-	error_set(err, errno, "cannot mount the root, %s, as %s", source, type);
+	error_set(err, errno, "cannot mount %s, %s, as %s", what, source, type);
 	add_kernel_reason(source, err);
 	return -1;
 }
 
+int root_mount_volume(const char *device, const char *target, bool read_only, struct error *err)
+{
+	return mount_as("a volume", "ext4", device, target, read_only ? MS_RDONLY : 0,
+			read_only ? NULL : EXT4_OPTIONS, err);
+}
+
 static int mount_disk(const char *device, const struct format *format, struct error *err)
 {
-	return mount_as(format->type, device, DISK, format->read_only ? MS_RDONLY : 0,
-			format->options, err);
+	if (format->read_only || parameter(WIRE_SETUP_READ_ONLY))
+		return mount_as("the root", format->type, device, DISK, MS_RDONLY, NULL, err);
+	return mount_as("the root", format->type, device, DISK, 0, format->options, err);
 }
 
 /* As opposed to a partition for /boot, for firmware or for data. */
@@ -126,15 +138,53 @@ static int lay_memory_over_disk(struct error *err)
 {
 	struct stat top;
 
-	if (mount_as("tmpfs", "tmpfs", SCRATCH, 0, NULL, err) < 0)
+	if (mount_as("the root", "tmpfs", "tmpfs", SCRATCH, 0, NULL, err) < 0)
 		return -1;
 	/* The upper directory gives the merged root its mode. */
 	if (stat(DISK, &top) < 0 || mkdir(SCRATCH "/work", 0700) < 0 ||
 	    mkdir(SCRATCH "/upper", 0) < 0 || chmod(SCRATCH "/upper", top.st_mode) < 0)
 		return fail_errno(err, "cannot prepare an overlay for the root");
-	return mount_as("overlay", "overlay", OVERLAY, 0,
+	return mount_as("the root", "overlay", "overlay", OVERLAY, 0,
 			"lowerdir=" DISK ",upperdir=" SCRATCH "/upper,workdir=" SCRATCH "/work",
 			err);
+}
+
+/* Links in the paths must mean what they will mean once DIRECTORY is the root. */
+static int make_mount_points_in(const char *directory, struct error *err)
+{
+	AUTO_CLOSE int old_root = open("/", O_PATH | O_CLOEXEC);
+
+	if (old_root < 0 || chroot(directory) < 0)
+		return fail_errno(err, "cannot enter the root");
+	int result = storage_make_mount_points(err);
+	if (fchdir(old_root) < 0 || chroot(".") < 0)
+		return fail_errno(err, "cannot leave the root");
+	return result;
+}
+
+/* Missing mount points go into a second layer. With no upper one, no remount makes it writable. */
+static int enter_read_only(struct error *err)
+{
+	if (make_mount_points_in(DISK, err) == 0)
+		return mounts_switch_root(DISK, err);
+	if (lay_memory_over_disk(err) < 0 || make_mount_points_in(OVERLAY, err) < 0)
+		return -1;
+	if (umount(OVERLAY) < 0)
+		return fail_errno(err, "cannot seal the root");
+	if (mount_as("the root", "overlay", "overlay", OVERLAY, MS_RDONLY,
+		     "lowerdir=" SCRATCH "/upper:" DISK, err) < 0)
+		return -1;
+	return mounts_switch_root(OVERLAY, err);
+}
+
+static int grow(const char *device, const struct format *format, struct error *err)
+{
+	if (strcmp(format->type, "ext4") != 0)
+		return fail(err, "--disk-size needs an ext4 root, and this one is %s",
+			    format->type);
+	if (!identify(device) || isdigit((unsigned char)device[strlen(device) - 1]))
+		return fail(err, "--disk-size cannot grow a root that is in a partition");
+	return storage_grow(device, DISK, err);
 }
 
 int root_enter(const char *device, struct error *err)
@@ -142,7 +192,16 @@ int root_enter(const char *device, struct error *err)
 	if (access(device, F_OK) < 0)
 		return fail(err, "root=%s names no device; name one such as /dev/vda2", device);
 	const struct format *format = mount_root(device, err);
-	if (!format || (format->read_only && lay_memory_over_disk(err) < 0))
+	if (!format || (parameter(WIRE_SETUP_GROW) && grow(device, format, err) < 0))
 		return -1;
-	return mounts_switch_root(format->read_only ? OVERLAY : DISK, err);
+	if (parameter(WIRE_SETUP_READ_ONLY))
+		return enter_read_only(err);
+	if (!format->read_only)
+		return mounts_switch_root(DISK, err);
+	if (parameter(WIRE_SETUP_LASTING))
+		return fail(err,
+			    "a %s root cannot keep what is written to it; add --read-only, or use "
+			    "an ext4 one",
+			    format->type);
+	return lay_memory_over_disk(err) < 0 ? -1 : mounts_switch_root(OVERLAY, err);
 }

@@ -2,7 +2,10 @@
 #include "serve.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/reboot.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,18 +13,29 @@
 
 #include <linux/vm_sockets.h>
 
+#include "cgroup.h"
 #include "clock.h"
 #include "fd.h"
+#include "setup.h"
 #include "task.h"
 
 #define REDIAL_MS 50
+#define OWN_GRACE_MS 2000 /* when the guest itself asks to shut down */
+#define FDS_PER_TASK 8
 
 struct agent {
 	struct link link;
 	uint64_t next_dial_ns;
 	unsigned dials;
-	int child_signals;
-	bool child_ended, shutting_down;
+	bool owes_pong;
+	struct wire_strain strain, told_strain;
+
+	int signals;
+	bool has_signal, childless;
+	int how;		 /* to shut down; 0 until that has begun */
+	uint64_t grace_until_ns; /* for processes to end by themselves */
+
+	size_t task_count, turn;
 	struct task *tasks[WIRE_MAX_TASKS];
 };
 
@@ -48,44 +62,132 @@ static void stay_connected(struct agent *agent)
 		return;
 	link_attach(&agent->link, dial(agent->dials++));
 	agent->next_dial_ns = clock_after_ms(REDIAL_MS);
-	link_send(&agent->link, (struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION },
-		  NULL, 0);
-	FOR_EACH (task, agent->tasks)
-		if (*task)
-			task_resume(*task);
+	link_say(&agent->link, (struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION });
+	agent->told_strain = (struct wire_strain){ 0 };
+	agent->owes_pong = false;
+	for (size_t i = 0; i < agent->task_count; i++)
+		task_resume(agent->tasks[i]);
+}
+
+/* Orphans come to us too. */
+static void reap(struct agent *agent)
+{
+	bool orphans = false;
+	pid_t pid;
+
+	for (int status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		size_t i = 0;
+
+		while (i < agent->task_count &&
+		       (agent->tasks[i]->child.pid != pid || agent->tasks[i]->exited))
+			i++;
+		if (i < agent->task_count)
+			task_child_ended(agent->tasks[i], status);
+		else
+			orphans = true;
+	}
+	agent->childless = pid < 0;
+	agent->strain = cgroup_read_strain();
+	if (orphans)
+		cgroup_sweep();
+}
+
+static void begin_shutdown(struct agent *agent, int how, uint32_t grace_ms)
+{
+	if (!agent->how && grace_ms)
+		kill(-1, SIGTERM);
+	agent->how = how;
+	agent->grace_until_ns = MIN(agent->grace_until_ns, clock_after_ms(grace_ms));
+	reap(agent);
+}
+
+static void hear_signal(struct agent *agent)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(agent->signals, &signal, sizeof(signal)) < 0)
+		return;
+	if (signal.ssi_signo == SIGCHLD)
+		reap(agent);
+	else if (!agent->how)
+		begin_shutdown(agent, signal.ssi_signo == SIGTERM ? RB_AUTOBOOT : RB_POWER_OFF,
+			       OWN_GRACE_MS);
+}
+
+static bool is_listed(const struct wire_frame *list, uint32_t id)
+{
+	for (size_t at = 0; at + sizeof(id) <= list->header.size; at += sizeof(id))
+		if (memcmp(list->payload + at, &id, sizeof(id)) == 0)
+			return true;
+	return false;
+}
+
+static void keep_only(struct agent *agent, const struct wire_frame *list)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < agent->task_count; i++) {
+		struct task *task = agent->tasks[i];
+
+		if (is_listed(list, task->id)) {
+			agent->tasks[kept++] = task;
+		} else {
+			task_close(task);
+			free(task);
+		}
+	}
+	agent->task_count = kept;
+}
+
+static int pass_to_task(struct agent *agent, const struct wire_frame *frame, struct error *err)
+{
+	for (size_t i = 0; i < agent->task_count; i++)
+		if (agent->tasks[i]->id == frame->header.task)
+			return task_accept(agent->tasks[i], frame, err);
+	if (frame->header.type != WIRE_START || agent->task_count == WIRE_MAX_TASKS)
+		return fail(err, "there is no task %u", frame->header.task);
+	struct task *task = malloc(sizeof(*task));
+	if (!task)
+		return fail_errno(err, "cannot start a task");
+	task_start(task, frame);
+	agent->tasks[agent->task_count++] = task;
+	return 0;
 }
 
 static int obey(struct agent *agent, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
 
-	if (header->type == WIRE_SHUTDOWN) {
-		agent->shutting_down = true;
-		return 0;
-	}
-	if (header->task >= WIRE_MAX_TASKS)
-		return fail(err, "there is no task %u", header->task);
-	struct task **task = &agent->tasks[header->task];
-	if (*task)
-		return task_accept(*task, frame, err);
-	if (header->type != WIRE_START)
-		return fail(err, "task %u has not started", header->task);
-	*task = task_start(frame, err);
-	return *task ? 0 : -1;
+	if (header->type == WIRE_SHUTDOWN)
+		begin_shutdown(agent, RB_POWER_OFF, header->value);
+	else if (header->type == WIRE_KEEP)
+		keep_only(agent, frame);
+	else if (header->type == WIRE_PING)
+		agent->owes_pong = true;
+	else if (header->type == WIRE_PIDS)
+		cgroup_limit_processes(header->value, err);
+	else
+		return pass_to_task(agent, frame, err);
+	return 0;
 }
 
-/* Orphans come to us too. */
-static void reap(struct agent *agent)
+static void speak(struct agent *agent)
 {
-	struct signalfd_siginfo signal;
-	int status;
+	struct link *link = &agent->link;
+	const struct iovec strain = { &agent->strain, sizeof(agent->strain) };
 
-	if (read(agent->child_signals, &signal, sizeof(signal)) < 0)
-		return;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		FOR_EACH (task, agent->tasks)
-			if (*task)
-				task_child_ended(*task, pid, status);
+	if (agent->owes_pong && link_say(link, (struct wire_header){ .type = WIRE_PONG })) {
+		agent->owes_pong = false;
+		agent->strain = cgroup_read_strain();
+	}
+	/* Ahead of the exit that it may explain. */
+	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
+	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
+		agent->told_strain = agent->strain;
+	/* Each task in turn is the first to get the link. */
+	agent->turn++;
+	for (size_t i = 0; i < agent->task_count; i++)
+		task_pump(agent->tasks[(agent->turn + i) % agent->task_count], link);
 }
 
 static void wait_for_work(struct agent *agent)
@@ -96,10 +198,10 @@ static void wait_for_work(struct agent *agent)
 	link_watch(&agent->link, &set);
 	if (agent->link.socket < 0)
 		pollset_add_deadline(&set, agent->next_dial_ns);
-	pollset_add(&set, agent->child_signals, POLLIN, &agent->child_ended);
-	FOR_EACH (task, agent->tasks)
-		if (*task)
-			task_watch(*task, &set);
+	pollset_add_deadline(&set, agent->grace_until_ns);
+	pollset_add(&set, agent->signals, POLLIN, &agent->has_signal);
+	for (size_t i = 0; i < agent->task_count; i++)
+		task_watch(agent->tasks[i], &set);
 	pollset_wait(&set);
 }
 
@@ -112,31 +214,49 @@ static int work(struct agent *agent, struct error *err)
 	while ((result = link_receive(&agent->link, &frame, err)) > 0)
 		if (obey(agent, &frame, err) < 0)
 			return -1;
-	if (agent->child_ended)
-		reap(agent);
+	if (agent->has_signal)
+		hear_signal(agent);
 	stay_connected(agent);
-	FOR_EACH (task, agent->tasks)
-		if (*task)
-			task_pump(*task, &agent->link);
+	speak(agent);
 	return result;
 }
 
-int serve(struct error *err)
+static int watch_signals(struct error *err)
 {
-	static struct agent agent;
-	sigset_t children;
+	sigset_t heard;
 
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
+	sigemptyset(&heard);
+	sigaddset(&heard, SIGCHLD);
+	/* What BusyBox's reboot, halt and poweroff send to the first process. */
+	if (parameter(WIRE_SETUP_LASTING)) {
+		sigaddset(&heard, SIGTERM);
+		sigaddset(&heard, SIGUSR1);
+		sigaddset(&heard, SIGUSR2);
+	}
+	sigprocmask(SIG_BLOCK, &heard, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	agent.child_signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
-	if (agent.child_signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+	int fd = signalfd(-1, &heard, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
 		return fail_errno(err, "cannot watch for children");
-	if (link_open(&agent.link, err) < 0)
+	return fd;
+}
+
+int serve(int *how, struct error *err)
+{
+	static struct agent agent = { .grace_until_ns = CLOCK_NEVER };
+	const rlim_t fds = 2 * FDS_PER_TASK * WIRE_MAX_TASKS;
+	const char *pids = parameter(WIRE_SETUP_PIDS);
+
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ fds, fds });
+	cgroup_prepare();
+	agent.signals = watch_signals(err);
+	if (agent.signals < 0 || link_open(&agent.link, err) < 0 ||
+	    cgroup_limit_processes(pids ? strtoull(pids, NULL, 10) : 0, err) < 0)
 		return -1;
-	for (; work(&agent, err) == 0; wait_for_work(&agent))
-		if (agent.shutting_down)
+	for (; work(&agent, err) == 0; wait_for_work(&agent)) {
+		*how = agent.how;
+		if (agent.how && (agent.childless || clock_now_ns() >= agent.grace_until_ns))
 			return 0;
+	}
 	return -1;
 }

@@ -2,5 +2,5 @@
 
 #include "error.h"
 
-/* Runs tasks for the supervisor, and returns 0 when it asks for a shutdown. */
-int serve(struct error *err);
+/* Runs tasks for the supervisor until it is time to shut down. Returns the command for reboot(). */
+int serve(int *how, struct error *err);

@@ -3,7 +3,7 @@
 
 #include "error.h"
 
-/* parameters.c: the kernel's command line. */
+/* parameters.c: the kernel's command line, and the supervisor's additions to it. */
 int parameters_read(struct error *err);
 
 /* The value of the last NAME=VALUE, or NULL. */
@@ -32,8 +32,15 @@ int mounts_switch_root(const char *directory, struct error *err);
 /* root.c: switches to the file system on DEVICE, or on one of its partitions. */
 int root_enter(const char *device, struct error *err);
 
+int root_mount_volume(const char *device, const char *target, bool read_only, struct error *err);
+
+/* storage.c. The last two are for the present root. */
+int storage_grow(const char *device, const char *mounted_at, struct error *err);
+int storage_make_mount_points(struct error *err);
+int storage_mount(struct error *err);
+
 /* network.c. ADDRESS has its prefix length. Either may be NULL. */
 int network_configure(const char *address, const char *gateway, struct error *err);
 
-/* power.c: ends every process and leaves every disk clean, first. */
-void power_off(void);
+/* power.c: ends every process and leaves every disk clean, first. HOW is for reboot(). */
+void power_down(int how);

@@ -1,19 +1,18 @@
 #include "spawn.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <pty.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cgroup.h"
+#include "copy.h"
 #include "fd.h"
+#include "status.h"
 #include "user.h"
 
-#define CGROUPS "/sys/fs/cgroup/vmm"
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* What systemd gives a service: few enough for select(), with room for those who ask. */
@@ -21,7 +20,7 @@ static const struct rlimit open_files = { 1024, 512 * KIB };
 
 struct command {
 	char **arguments;
-	const char *directory, *user;
+	const char *directory, *user, *source, *destination;
 };
 
 /* Sets the environment on the way. This is the child, so nothing is freed. */
@@ -30,7 +29,8 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 	char *fields = (char *)start->payload, *end = fields + start->header.size;
 	size_t count = 0;
 
-	*command = (struct command){ calloc(start->header.size / 2 + 1, sizeof(char *)), "/", "0" };
+	*command = (struct command){ calloc(start->header.size / 2 + 1, sizeof(char *)), "/", "0",
+				     NULL, NULL };
 	if (!command->arguments || fields == end || end[-1])
 		return fail(err, "cannot read the command");
 	for (char *field = fields; field < end; field += strlen(field) + 1) {
@@ -42,8 +42,23 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 			command->directory = field + 1;
 		else if (*field == WIRE_USER)
 			command->user = field + 1;
+		else if (*field == WIRE_SOURCE)
+			command->source = field + 1;
+		else if (*field == WIRE_DESTINATION)
+			command->destination = field + 1;
 	}
-	return count ? 0 : fail(err, "the command is empty");
+	return count || command->source ? 0 : fail(err, "the command is empty");
+}
+
+bool spawn_has_field(const struct wire_frame *start, enum wire_field kind)
+{
+	const char *fields = (const char *)start->payload, *end = fields + start->header.size;
+
+	for (const char *field = fields; field < end;
+	     field += strnlen(field, (size_t)(end - field)) + 1)
+		if (*field == (char)kind)
+			return true;
+	return false;
 }
 
 static int take_stdio(const int stdio[3], bool terminal, struct error *err)
@@ -62,8 +77,21 @@ static int take_stdio(const int stdio[3], bool terminal, struct error *err)
 	return 0;
 }
 
-/* In the child. Returns only if it fails, with the status to exit with. */
-static int become(const struct wire_frame *start, const int stdio[3], struct error *err)
+/* There is no exec to close the agent's descriptors, which other tasks are waiting on. */
+static int copy(const struct command *command, int failure, struct error *err)
+{
+	for (int fd = STDERR_FILENO + 1; fd < failure; fd++)
+		close(fd);
+	closefrom(failure + 1);
+	err->text[0] = '\0';
+	int result = command->destination ? copy_unpack(command->source, command->destination, err)
+					  : copy_pack(command->source, err);
+	return result < 0 ? STATUS_FAILED : EXIT_SUCCESS;
+}
+
+/* In the child. Returns the status to exit with, unless it has become the command. */
+static int become(const struct wire_frame *start, const int stdio[3], int failure,
+		  struct error *err)
 {
 	static struct command command;
 
@@ -74,12 +102,14 @@ static int become(const struct wire_frame *start, const int stdio[3], struct err
 	setrlimit(RLIMIT_NOFILE, &open_files);
 	if (take_stdio(stdio, start->header.value, err) < 0 ||
 	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0)
-		return SPAWN_FAILED;
+		return STATUS_FAILED;
 	if (chdir(command.directory) < 0) {
 		error_set(err, errno, "cannot enter the directory %s in the guest",
 			  command.directory);
-		return SPAWN_FAILED;
+		return STATUS_FAILED;
 	}
+	if (command.source)
+		return copy(&command, failure, err);
 
 	const char *program = command.arguments[0];
 	execvp(program, command.arguments);
@@ -90,38 +120,9 @@ static int become(const struct wire_frame *start, const int stdio[3], struct err
 			  program);
 	} else {
 		error_set(err, 0, "%s: command not found in the guest", program);
-		return SPAWN_NOT_FOUND;
+		return STATUS_NOT_FOUND;
 	}
-	return SPAWN_CANNOT_RUN;
-}
-
-/* To move a process later would wait for a grace period. A kernel with no cgroups just forks. */
-static pid_t fork_into_cgroup(uint32_t task)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), CGROUPS "/task-%u", task);
-	mkdir(CGROUPS, 0755);
-	mkdir(path, 0755);
-	AUTO_CLOSE int cgroup = open(path, O_PATH | O_CLOEXEC);
-	struct clone_args arguments = { .flags = CLONE_INTO_CGROUP,
-					.exit_signal = SIGCHLD,
-					.cgroup = (uint32_t)cgroup };
-	pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
-	return pid < 0 ? fork() : pid;
-}
-
-static int open_pipes(struct child *child, int theirs[3])
-{
-	for (int fd = 0; fd < 3; fd++) {
-		int ends[2];
-
-		if (pipe2(ends, O_CLOEXEC) < 0)
-			return -1;
-		child->stdio[fd] = ends[fd == STDIN_FILENO];
-		theirs[fd] = ends[fd != STDIN_FILENO];
-	}
-	return 0;
+	return STATUS_CANNOT_RUN;
 }
 
 static int open_terminal(struct child *child, int theirs[3], uint32_t terminal)
@@ -146,11 +147,12 @@ int spawn(const struct wire_frame *start, struct child *child, struct error *err
 	int theirs[3] = { -1, -1, -1 }, failure[2] = { -1, -1 };
 
 	*child = (struct child){ .pid = -1, .stdio = { -1, -1, -1 }, .terminal = -1 };
-	if ((terminal ? open_terminal(child, theirs, terminal) : open_pipes(child, theirs)) == 0 &&
+	if ((terminal ? open_terminal(child, theirs, terminal)
+		      : fd_make_stdio(theirs, child->stdio, err)) == 0 &&
 	    pipe2(failure, O_CLOEXEC | O_NONBLOCK) == 0)
-		child->pid = fork_into_cgroup(start->header.task);
+		child->pid = cgroup_fork(start->header.task);
 	if (child->pid == 0) {
-		int status = become(start, theirs, err);
+		int status = become(start, theirs, failure[1], err);
 
 		fd_write_all(failure[1], err->text, strlen(err->text));
 		_exit(status);
@@ -164,6 +166,8 @@ int spawn(const struct wire_frame *start, struct child *child, struct error *err
 
 void spawn_read_failure(struct child *child, struct error *failure)
 {
+	if (child->failure < 0)
+		return;
 	ssize_t size = read(child->failure, failure->text, sizeof(failure->text) - 1);
 
 	failure->text[MAX(size, 0)] = '\0';

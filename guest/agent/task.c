@@ -1,30 +1,17 @@
 #include "task.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cgroup.h"
 #include "fd.h"
-#include "spawn.h"
-#include "stream.h"
+#include "status.h"
 
 /* More than a terminal holds. Unlike a pipe, it does not say how much that is. */
 #define TERMINAL_BACKLOG (128 * KIB)
-
-struct task {
-	uint32_t id;
-	struct child child;
-	struct stream streams[WIRE_STREAM_COUNT];
-	int signals; /* where WIRE_SIGNALS comes out */
-	bool signalled, terminal_writable, input_ended;
-
-	bool exited, told_exit;
-	uint32_t status;
-	struct error failure;
-};
 
 static void resize(const struct task *task, uint32_t terminal)
 {
@@ -33,49 +20,50 @@ static void resize(const struct task *task, uint32_t terminal)
 	ioctl(task->child.terminal, TIOCSWINSZ, &size);
 }
 
-static int open_streams(struct task *task, struct error *err)
+/* Without cgroups, its process group is the most that can be found. */
+static void kill_all(struct task *task)
 {
-	int signals[2];
-
-	if (pipe2(signals, O_CLOEXEC | O_NONBLOCK) < 0)
-		return fail_errno(err, "cannot make a pipe");
-	task->signals = signals[0];
-	for (unsigned number = 0; number < WIRE_STREAM_COUNT; number++)
-		if (stream_open(&task->streams[number], task->id, number,
-				wire_flows_to_host(number),
-				number == WIRE_SIGNALS ? signals[1] : task->child.stdio[number],
-				err) < 0)
-			return -1;
-	return 0;
+	task->killed = true;
+	cgroup_kill(task->id);
+	if (task->exited)
+		return;
+	kill(-task->child.pid, SIGKILL);
+	kill(task->child.pid, SIGKILL);
 }
 
-struct task *task_start(const struct wire_frame *start, struct error *err)
+void task_start(struct task *task, const struct wire_frame *start)
 {
-	struct task *task = calloc(1, sizeof(*task));
-
-	if (!task) {
-		error_set(err, errno, "cannot start a task");
-		return NULL;
-	}
-	task->id = start->header.task;
-	if (spawn(start, &task->child, &task->failure) < 0) {
+	*task = (struct task){ .id = start->header.task,
+			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
+	task->exited = spawn(start, &task->child, &task->failure) < 0;
+	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, &task->failure) < 0) {
+		kill_all(task);
+		bundle_close(&task->bundle);
 		task->exited = true;
-		task->status = SPAWN_FAILED;
 	}
-	if (open_streams(task, err) == 0)
-		return task;
-	free(task);
-	return NULL;
+	task->status = STATUS_FAILED;
+}
+
+void task_close(struct task *task)
+{
+	if (!task->exited)
+		kill_all(task);
+	bundle_close(&task->bundle);
+	fd_close(&task->child.terminal);
+	fd_close(&task->child.failure);
+	cgroup_remove(task->id);
 }
 
 int task_accept(struct task *task, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
 
-	if (wire_is_for_stream(header) && header->stream < WIRE_STREAM_COUNT)
-		return stream_accept(&task->streams[header->stream], frame, err);
+	if (wire_is_for_stream(header))
+		return task->bundle.windows ? bundle_accept(&task->bundle, frame, err) : 0;
 	if (header->type == WIRE_RESIZE)
 		resize(task, header->value);
+	else if (header->type == WIRE_KILL)
+		kill_all(task);
 	else if (header->type != WIRE_START)
 		return fail(err, "the supervisor sent a frame of type %u", header->type);
 	return 0;
@@ -83,15 +71,15 @@ int task_accept(struct task *task, const struct wire_frame *frame, struct error 
 
 static bool owes_end_of_input(const struct task *task)
 {
-	return task->child.terminal >= 0 && stream_is_over(&task->streams[WIRE_STDIN]) &&
+	return task->child.terminal >= 0 && stream_is_over(&task->bundle.streams[WIRE_STDIN]) &&
 	       !task->input_ended;
 }
 
 void task_watch(struct task *task, struct pollset *set)
 {
-	FOR_EACH (stream, task->streams)
-		stream_watch(stream, set);
-	pollset_add(set, task->signals, POLLIN, &task->signalled);
+	bundle_watch(&task->bundle, set);
+	pollset_add(set, task->confirms ? task->child.failure : -1, POLLIN, &task->has_verdict);
+	pollset_add(set, task->bundle.signals, POLLIN, &task->signalled);
 	pollset_add(set, owes_end_of_input(task) ? task->child.terminal : -1, POLLOUT,
 		    &task->terminal_writable);
 }
@@ -99,59 +87,64 @@ void task_watch(struct task *task, struct pollset *set)
 static void deliver_signal(struct task *task)
 {
 	uint8_t number;
-	ssize_t size = read(task->signals, &number, 1);
+	ssize_t size = read(task->bundle.signals, &number, 1);
 
 	if (size == 0)
-		fd_close(&task->signals);
+		fd_close(&task->bundle.signals);
 	/* To its whole group, as from a terminal; but it may not have made that group yet. */
 	if (size == 1 && !task->exited && kill(-task->child.pid, number) < 0)
 		kill(task->child.pid, number);
 }
 
+static void tell_state(struct task *task, struct link *link)
+{
+	struct wire_header header = { .type = WIRE_RUNNING, .task = task->id };
+	const struct iovec reason = { task->failure.text, strlen(task->failure.text) };
+
+	if (task->confirms && task->child.failure < 0 && !reason.iov_len && !task->told_running)
+		task->told_running = link_say(link, header);
+	header.type = WIRE_EXIT;
+	header.value = task->status;
+	if (task->exited && !task->told_exit && !(task->killed && cgroup_is_populated(task->id)))
+		task->told_exit = link_send(link, header, &reason, 1);
+}
+
 void task_pump(struct task *task, struct link *link)
 {
-	FOR_EACH (stream, task->streams)
-		stream_pump(stream, link);
+	bundle_pump(&task->bundle, link);
 	if (task->signalled)
 		deliver_signal(task);
 	/* A terminal's input ends with Ctrl-D, and an unfinished line takes one more. */
 	if (task->terminal_writable)
 		task->input_ended = write(task->child.terminal, "\4\4", 2) >= 0 || errno != EAGAIN;
 	/* With nobody to read it, the terminal hangs up. */
-	if (task->child.terminal >= 0 && task->streams[WIRE_STDOUT].refused) {
-		fd_close(&task->streams[WIRE_STDIN].fd);
+	if (task->child.terminal >= 0 && task->bundle.streams[WIRE_STDOUT].refused) {
+		fd_close(&task->bundle.streams[WIRE_STDIN].fd);
 		fd_close(&task->child.terminal);
 	}
-	if (task->exited && !task->told_exit) {
-		struct wire_header exit = { .type = WIRE_EXIT,
-					    .task = task->id,
-					    .value = task->status };
-		struct iovec reason = { task->failure.text, strlen(task->failure.text) };
-
-		task->told_exit = link_send(link, exit, &reason, 1);
-	}
+	if (task->has_verdict)
+		spawn_read_failure(&task->child, &task->failure);
+	tell_state(task, link);
 }
 
 void task_resume(struct task *task)
 {
-	FOR_EACH (stream, task->streams)
-		stream_resume(stream);
-	task->told_exit = false;
+	bundle_resume(&task->bundle);
+	task->told_running = task->told_exit = false;
 }
 
-void task_child_ended(struct task *task, pid_t pid, int status)
+void task_child_ended(struct task *task, int status)
 {
-	if (task->exited || pid != task->child.pid)
-		return;
 	task->exited = true;
-	task->status =
-		(uint32_t)(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+	task->status = (uint32_t)(WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status)
+						      : WEXITSTATUS(status));
 	spawn_read_failure(&task->child, &task->failure);
 	/* All that it wrote is waiting by now. What its children write later is not its output. */
 	for (unsigned number = WIRE_STDOUT; number <= WIRE_STDERR; number++) {
 		int waiting = 0;
 
-		ioctl(task->streams[number].fd, FIONREAD, &waiting);
-		stream_finish(&task->streams[number], MAX((size_t)waiting, TERMINAL_BACKLOG));
+		ioctl(task->bundle.streams[number].fd, FIONREAD, &waiting);
+		stream_finish(&task->bundle.streams[number],
+			      MAX((size_t)waiting, TERMINAL_BACKLOG));
 	}
 }

@@ -1,19 +1,32 @@
 /* One command and its streams. It belongs to the agent, and outlives any connection. */
 #pragma once
 
-#include <sys/types.h>
+#include "bundle.h"
+#include "spawn.h"
 
-#include "link.h"
+struct task {
+	uint32_t id;
+	struct child child;
+	struct bundle bundle;
+	bool signalled, terminal_writable, input_ended, has_verdict;
 
-struct task;
+	bool confirms; /* the supervisor wants to hear that it runs */
+	bool killed, exited;
+	bool told_running, told_exit;
+	uint32_t status;
+	struct error failure;
+};
 
 /* A command that cannot start still makes a task, which exits with the reason. */
-struct task *task_start(const struct wire_frame *start, struct error *err);
+void task_start(struct task *task, const struct wire_frame *start);
 
 int task_accept(struct task *task, const struct wire_frame *frame, struct error *err);
 void task_watch(struct task *task, struct pollset *set);
 void task_pump(struct task *task, struct link *link);
 void task_resume(struct task *task);
 
-/* PID may be any process. STATUS is from wait(). */
-void task_child_ended(struct task *task, pid_t pid, int status);
+/* STATUS is from wait(). */
+void task_child_ended(struct task *task, int status);
+
+/* Kills all its processes if it has not exited. */
+void task_close(struct task *task);

@@ -18,6 +18,8 @@ struct link {
 
 int link_open(struct link *link, struct error *err);
 
+void link_close(struct link *link);
+
 /* Takes SOCKET, which may be -1, in place of the one before. Partial frames are forgotten. */
 void link_attach(struct link *link, int socket);
 
@@ -35,3 +37,9 @@ int link_receive(struct link *link, struct wire_frame *frame, struct error *err)
  */
 bool link_send(struct link *link, struct wire_header header, const struct iovec *pieces,
 	       unsigned count);
+
+/* Likewise, with no payload. */
+static inline bool link_say(struct link *link, struct wire_header header)
+{
+	return link_send(link, header, NULL, 0);
+}

@@ -1,38 +1,41 @@
 #include "stream.h"
 
 #include "fd.h"
-#include "pages.h"
 
 #define NO_LIMIT UINT64_MAX
 #define MAX_DATA (64 * KIB) /* in one frame, so that other streams get their turn */
 
-int stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
-		int fd, struct error *err)
+void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
+		 int fd, uint8_t *window)
 {
 	*stream = (struct stream){
 		.address = { .task = task, .stream = (uint16_t)number },
 		.is_sender = is_sender,
 		.fd = fd,
-		.window = { .data = pages_reserve(WIRE_WINDOW, err), .capacity = WIRE_WINDOW },
+		.window.capacity = WIRE_WINDOW,
 		.limit = NO_LIMIT,
 	};
-	if (!stream->window.data)
-		return -1;
-	if (fd >= 0 && fd_set_nonblocking(fd) < 0)
-		return fail_errno(err, "cannot set up a stream");
-	return 0;
+	stream->window.data = window;
 }
 
-/* The offset just past the window's last byte. */
-static uint64_t reach(const struct stream *stream)
+struct iovec stream_peek(const struct stream *stream)
 {
-	return stream->delivered + stream->window.used;
+	struct iovec span[2];
+
+	ring_span(&stream->window, 0, stream->window.used, span);
+	return span[0];
 }
 
-static void advance(struct stream *stream, size_t size)
+void stream_consume(struct stream *stream, size_t size)
 {
 	ring_drop(&stream->window, size);
 	stream->delivered += size;
+}
+
+void stream_abandon(struct stream *stream)
+{
+	fd_close(&stream->fd);
+	stream->fd = -1;
 }
 
 static bool tell(const struct stream *stream, struct link *link, enum wire_type type,
@@ -60,7 +63,7 @@ static void read_source(struct stream *stream)
 	struct iovec span[2];
 
 	while (stream->fd >= 0 && ring_room(window) && (stream->ready || finishing)) {
-		size_t room = MIN(ring_room(window), stream->limit - reach(stream));
+		size_t room = MIN(ring_room(window), stream->limit - stream_reach(stream));
 		ssize_t size =
 			readv(stream->fd, span, (int)ring_span(window, window->used, room, span));
 
@@ -77,8 +80,8 @@ static void pump_sender(struct stream *stream, struct link *link)
 	struct iovec span[2];
 
 	read_source(stream);
-	while (stream->told < reach(stream)) {
-		size_t size = MIN(reach(stream) - stream->told, MAX_DATA);
+	while (stream->told < stream_reach(stream)) {
+		size_t size = MIN(stream_reach(stream) - stream->told, MAX_DATA);
 		unsigned count =
 			ring_span(&stream->window, stream->told - stream->delivered, size, span);
 
@@ -97,7 +100,7 @@ static void write_sink(struct stream *stream)
 	ssize_t size = writev(stream->fd, span, (int)ring_span(window, 0, window->used, span));
 
 	if (size >= 0)
-		advance(stream, (size_t)size);
+		stream_consume(stream, (size_t)size);
 	else if (errno != EAGAIN)
 		fd_close(&stream->fd);
 }
@@ -107,8 +110,8 @@ static void pump_receiver(struct stream *stream, struct link *link)
 	if (stream->fd >= 0 && stream->window.used)
 		write_sink(stream);
 	if (stream->delivered == stream->limit)
-		fd_close(&stream->fd);
-	else if (stream->fd < 0 && !stream->told_last)
+		stream_abandon(stream);
+	else if (stream_is_over(stream) && !stream->told_last)
 		stream->told_last = tell(stream, link, WIRE_CLOSE, 0, NULL, 0);
 	if (stream->delivered - stream->told >= WIRE_WINDOW / 4 &&
 	    tell(stream, link, WIRE_ACK, stream->delivered, NULL, 0))
@@ -125,11 +128,11 @@ void stream_pump(struct stream *stream, struct link *link)
 
 static int accept_data(struct stream *stream, const struct wire_frame *frame, struct error *err)
 {
-	if (frame->header.offset > reach(stream))
+	if (frame->header.offset > stream_reach(stream))
 		return fail(err, "a gap in a stream");
-	size_t repeated = MIN(reach(stream) - frame->header.offset, frame->header.size);
+	size_t repeated = MIN(stream_reach(stream) - frame->header.offset, frame->header.size);
 	size_t fresh = frame->header.size - repeated;
-	if (fresh > MIN(ring_room(&stream->window), stream->limit - reach(stream)))
+	if (fresh > MIN(ring_room(&stream->window), stream->limit - stream_reach(stream)))
 		return fail(err, "data past a stream's window or end");
 	ring_push(&stream->window, frame->payload + repeated, fresh);
 	return 0;
@@ -140,13 +143,15 @@ int stream_accept(struct stream *stream, const struct wire_frame *frame, struct 
 	uint16_t type = frame->header.type;
 	uint64_t offset = frame->header.offset;
 
+	if (stream->cut)
+		return 0;
 	if (!stream->is_sender && type == WIRE_DATA)
 		return accept_data(stream, frame, err);
-	if (!stream->is_sender && type == WIRE_END && offset == reach(stream)) {
+	if (!stream->is_sender && type == WIRE_END && offset == stream_reach(stream)) {
 		stream->limit = offset;
 	} else if (stream->is_sender && type == WIRE_ACK && offset >= stream->delivered &&
-		   offset <= reach(stream)) {
-		advance(stream, offset - stream->delivered);
+		   offset <= stream_reach(stream)) {
+		stream_consume(stream, offset - stream->delivered);
 		stream->told = MAX(stream->told, offset);
 	} else if (stream->is_sender && type == WIRE_CLOSE) {
 		fd_close(&stream->fd);
@@ -166,5 +171,17 @@ void stream_resume(struct stream *stream)
 
 void stream_finish(struct stream *stream, size_t size)
 {
-	stream->limit = reach(stream) + size;
+	stream->limit = stream_reach(stream) + size;
+}
+
+void stream_cut(struct stream *stream, size_t size)
+{
+	stream->window.used = MIN(stream->window.used, size);
+	stream->limit = stream_reach(stream);
+	stream->cut = true;
+}
+
+bool stream_is_complete(const struct stream *stream)
+{
+	return stream_is_over(stream) || stream->limit != NO_LIMIT;
 }

@@ -21,11 +21,15 @@ struct stream {
 	uint64_t limit;	    /* the stream is no longer than this */
 	bool told_last;	    /* END or CLOSE went out on this connection */
 	bool refused;	    /* a sender got CLOSE */
+	bool cut;	    /* a receiver takes no more */
 };
 
-/* Takes FD, even on failure. With -1, the stream is over from the start. */
-int stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
-		int fd, struct error *err);
+/* As a receiver's descriptor: its owner takes the bytes, by stream_peek() and stream_consume(). */
+#define STREAM_BY_HAND (-2)
+
+/* Takes FD. With -1, the stream is over from the start. WINDOW has WIRE_WINDOW bytes. */
+void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
+		 int fd, uint8_t *window);
 
 void stream_watch(struct stream *stream, struct pollset *set);
 
@@ -41,8 +45,27 @@ void stream_resume(struct stream *stream);
 /* Ends a sender as soon as it finds nothing to read, or after SIZE more bytes. */
 void stream_finish(struct stream *stream, size_t size);
 
+/* Ends a receiver after at most SIZE of the bytes that it holds. What comes later is ignored. */
+void stream_cut(struct stream *stream, size_t size);
+
+/* Ends a stream at once. */
+void stream_abandon(struct stream *stream);
+
+/* The oldest bytes that a receiver holds, as far as they are in one piece. */
+struct iovec stream_peek(const struct stream *stream);
+void stream_consume(struct stream *stream, size_t size);
+
+/* How many bytes have entered the window, ever. */
+static inline uint64_t stream_reach(const struct stream *stream)
+{
+	return stream->delivered + stream->window.used;
+}
+
+/* For a receiver: it needs nothing more from the sender. */
+bool stream_is_complete(const struct stream *stream);
+
 /* For a receiver: all has been delivered, or its reader has gone. */
 static inline bool stream_is_over(const struct stream *stream)
 {
-	return stream->fd < 0;
+	return stream->fd == -1;
 }

@@ -15,12 +15,24 @@
 #define WIRE_PORT 0x766d6d00U
 #define WIRE_PRIVILEGED_PORTS 1024 /* the agent dials from below this, as only root can */
 
-#define WIRE_MAX_TASKS 64
+#define WIRE_MAX_TASKS 128 /* at once; their ids are never used twice */
 #define WIRE_MAX_PAYLOAD MIB
 #define WIRE_WINDOW (256 * KIB) /* the bytes of a stream that may be unacknowledged */
 
 /* The agent has no connection while it boots. If that fails, a console line starts with this. */
 #define WIRE_BOOT_FAILURE "vmm-agent: "
+
+/*
+ * What the agent must know before it can dial is in this file of the initramfs: strings that each
+ * end with a NUL, and that it takes for more words of the kernel's command line.
+ */
+#define WIRE_SETUP_FILE "vmm-setup"
+#define WIRE_SETUP_MAX_BYTES (64 * KIB)
+#define WIRE_SETUP_LASTING "vmm.lasting"
+#define WIRE_SETUP_READ_ONLY "vmm.read_only"
+#define WIRE_SETUP_GROW "vmm.grow"
+#define WIRE_SETUP_PIDS "vmm.pids"
+#define WIRE_SETUP_VOLUME "vmm.volume.vd" /* and the disk's letter */
 
 enum wire_type {
 	/* From the agent. */
@@ -29,13 +41,22 @@ enum wire_type {
 	/* From the supervisor. */
 	WIRE_START,    /* value: a wire_terminal, or 0 for pipes; payload: fields */
 	WIRE_RESIZE,   /* value: a wire_terminal */
-	WIRE_SHUTDOWN, /* end all processes, write all disks and power off */
+	WIRE_SHUTDOWN, /* power off cleanly; value: milliseconds from SIGTERM to SIGKILL */
 	/* From a stream's sender. */
 	WIRE_DATA, /* offset: of the payload's first byte */
 	WIRE_END,  /* offset: the stream's size */
 	/* From a stream's receiver. */
 	WIRE_ACK,   /* offset: how much has been delivered */
 	WIRE_CLOSE, /* its reader has gone */
+	/* More from the supervisor. */
+	WIRE_KEEP, /* payload: the 32-bit ids of its tasks; the agent kills and forgets any other */
+	WIRE_KILL, /* all of a task's processes; its EXIT waits for the last */
+	WIRE_PIDS, /* value: the most processes that the tasks may have, or 0 */
+	WIRE_PING,
+	/* More from the agent. */
+	WIRE_PONG,
+	WIRE_RUNNING, /* the task's program has been loaded */
+	WIRE_STRAIN,  /* payload: a wire_strain */
 };
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -53,6 +74,15 @@ enum wire_field {
 	WIRE_VARIABLE = 'e',
 	WIRE_DIRECTORY = 'w',
 	WIRE_USER = 'u',
+	WIRE_CONFIRM = 'c', /* empty; asks for RUNNING */
+	/* With these, the task is a copy, and runs no program. */
+	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
+	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
+};
+
+/* How often the tasks have met their limits, since the guest booted. */
+struct wire_strain {
+	uint64_t oom_kills, refused_forks;
 };
 
 /* Little-endian, and followed by SIZE bytes of payload. */

@@ -10,6 +10,17 @@ target_link_libraries(filter_probe PRIVATE monitor PkgConfig::seccomp PkgConfig:
 add_executable(rogue_monitor rogue_monitor.c)
 target_link_libraries(rogue_monitor PRIVATE monitor)
 
-add_executable(vsock_peer vsock_peer.c)
-target_link_options(vsock_peer PRIVATE -static -no-pie)
-set_target_properties(vsock_peer PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+add_executable(platform platform.c)
+target_link_libraries(platform PRIVATE libvmm_shared)
+set_target_properties(platform PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..")
+
+add_executable(rogue_unpacker rogue_unpacker.c)
+target_link_libraries(rogue_unpacker PRIVATE copy)
+
+# These run in a guest.
+foreach(name rogue_agent vsock_peer)
+	add_executable(${name} ${name}.c)
+	target_link_libraries(${name} PRIVATE parcel wire)
+	target_link_options(${name} PRIVATE -static -no-pie)
+	set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+endforeach()

@@ -198,12 +198,19 @@ def test_timings_add_up(vmm):
 
 
 def test_a_program_can_embed_libvmm(vmm):
-    environment = {"VMM_LIBEXEC": Path(vmm.home, "libexec")}
+    environment = {"VMM_LIBEXEC": Path(vmm.home, "libexec"), "VMM_HOME": vmm.state}
     assert host(vmm.helper("embed"), vmm.root, env=environment).splitlines() == [
         "error 1: there is nothing to boot; name a root file system with --rootfs FILE",
         "status 1: one",
         "status 137: ",
         "no children",
+    ]
+
+
+def test_a_platform_can_share_a_sandbox_among_threads_and_poll_its_tasks(vmm):
+    assert host(vmm.helper("platform"), vmm.root, env={"VMM_HOME": vmm.state}).splitlines() == [
+        "taken: 1", "threads agree", "ready: 0 1", "statuses: 5 6", "older: 1 1", "newer: 1",
+        "stale: 1", "left: 0 descriptors, no children",
     ]
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from pathlib import Path
 
 import pytest
 from harness import BUILD, PATIENCE_S, assert_refused, finish, read_until, unshared
@@ -30,11 +31,12 @@ def test_a_user_with_only_kvm_runs_a_task_and_nothing_is_changed_or_left(vmm):
     result = vmm.run(
         "--kernel", vmm.kernel, "--cpus", "2", "-i", "--", "sh", "-c", "cat; uname -r; exit 3",
         root="debian.ext4", input=b"hello\n", under=under,
-        env={"TMPDIR": ".", "HOME": ".", "PATH": os.environ["PATH"]},
+        env={"TMPDIR": ".", "HOME": os.getcwd(), "VMM_HOME": "", "PATH": os.environ["PATH"]},
     )
     assert (result.returncode, result.stderr) == (3, b"")
     assert re.fullmatch(rb"hello\n6\.12\.\d+-vmm\n", result.stdout)
-    assert os.listdir() == ["debian.ext4"]
+    assert sorted(os.listdir()) == [".local", "debian.ext4"]
+    assert [path.suffix for path in Path(".local/state/vmm").glob("*/*")] == [".jsonl"]
     assert DEBIAN.stat().st_mtime_ns == before.st_mtime_ns
 
 

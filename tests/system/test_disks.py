@@ -6,9 +6,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import assert_refused, finish, host, sparse_file, unshared
-
-MIB = 1 << 20
+from harness import MIB, assert_refused, finish, host, sparse_file, unshared
 
 
 def make_tree():

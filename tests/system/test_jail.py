@@ -2,7 +2,6 @@
 
 import os
 import select
-import shutil
 import signal
 from pathlib import Path
 
@@ -79,18 +78,15 @@ def test_without_io_uring_disks_work_and_vmm_says_so(vmm):
     ],
 )
 def test_a_monitor_that_has_been_taken_over_is_ended(vmm, act, status, phrase):
-    shutil.copytree(vmm.home / "libexec", "libexec")
-    shutil.copy(vmm.helper("rogue_monitor"), "libexec/vmm-monitor")
     limit = ["--timeout", "5"] if status == 124 else []
-    result = vmm.run("--kernel", vmm.kernel, "--append", act, *limit, "--", "true",
-                     env={"VMM_LIBEXEC": "libexec"})
+    result = vmm.run("--append", act, *limit, "--", "true",
+                     env=vmm.with_rogue("rogue_monitor", "vmm-monitor"))
     assert_refused(result, phrase, status=status)
 
 
 @pytest.mark.parametrize("victim", ["caller", "supervisor", "monitor"])
-def test_a_kill_leaves_no_process(vmm, victim):
-    process = vmm.start("--kernel", vmm.helper("hang.elf"), "--cpus", "2", "--vsock", "v",
-                        env={"VMM_HOME": "."})
+def test_a_kill_leaves_no_process_and_only_files_that_gc_removes(vmm, victim):
+    process = vmm.start("--kernel", vmm.helper("hang.elf"), "--cpus", "2", "--vsock", "v")
     read_until(process.stdout, b"hanging\n")
     pidfds = {name: os.pidfd_open(pid) for name, pid in family(process).items()}
     signal.pidfd_send_signal(pidfds[victim], signal.SIGKILL)
@@ -98,7 +94,10 @@ def test_a_kill_leaves_no_process(vmm, victim):
         assert select.select([pidfd], [], [], PATIENCE_S)[0], f"the {name} lives"
     if victim != "caller":
         assert_refused(finish(process), f"the {victim} was killed by signal 9")
-    assert os.listdir() == (["v"] if victim == "supervisor" else [])
+    if victim == "supervisor":
+        ((name, state),) = vmm.states().items()
+        assert (state, os.listdir(), vmm.do("gc")) == ("dead", ["v"], f"{name}\n")
+    assert (os.listdir(), vmm.leftovers()) == ([], [])
 
 
 def test_a_signal_before_the_command_starts_ends_the_run(vmm):

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "fd.h"
+#include "tree.h"
 
 #define TIMEOUT_S 120
 
@@ -66,6 +68,25 @@ int file_holding(const void *data, size_t size)
 	REQUIRE(file);
 	SUCCEEDS(fd_write_all(fileno(file), data, size));
 	return fileno(file);
+}
+
+static char scratch[] = "/tmp/vmm-unit-XXXXXX";
+
+static void remove_scratch(void)
+{
+	tree_remove(AT_FDCWD, scratch);
+}
+
+void enter_scratch_directory(void)
+{
+	REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0 && atexit(remove_scratch) == 0);
+}
+
+void write_file(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+
+	SUCCEEDS(fd_write_all(fd, text, strlen(text)));
 }
 
 void make_sockets(int type, int ends[2])

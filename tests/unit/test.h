@@ -50,5 +50,10 @@ void random_fill(void *data, size_t size);
 /* A file with no name that holds these bytes. */
 int file_holding(const void *data, size_t size);
 
+/* Makes an empty directory, which is removed when the test ends, and enters it. */
+void enter_scratch_directory(void);
+
+void write_file(const char *path, const char *text);
+
 /* Unix sockets that do not block. */
 void make_sockets(int type, int ends[2]);

@@ -1,9 +1,12 @@
 /* What people type, and what they are shown. */
 #include "test.h"
 
+#include <sys/socket.h>
+
 #include "console.h"
 #include "fd.h"
 #include "ipv4.h"
+#include "message.h"
 #include "quantity.h"
 #include "supervisor_protocol.h"
 #include "text.h"
@@ -89,7 +92,7 @@ TEST(the_console_keeps_only_its_last_lines)
 {
 	static struct console console;
 	static char text[16 * KIB];
-	int guest = console_open(&console, -1, -1, &problem);
+	int guest = console_open(&console, -1, -1, NULL, &problem);
 
 	for (int line = 1; line <= 5000; line++) {
 		SUCCEEDS(dprintf(guest, "line %d\x1b\r\n", line));
@@ -111,8 +114,11 @@ TEST(a_request_reaches_the_supervisor_unchanged)
 		.config = { .append = "", .memory_bytes = UINT64_MAX },
 		.command.arguments = (const char *[]){ "", "command.user=x\n", NULL },
 	};
+	int ends[2];
 
-	SUCCEEDS(request_read(request_write(&sent, &problem), &seen, &problem));
+	make_sockets(SOCK_SEQPACKET, ends);
+	SUCCEEDS(request_send(ends[0], &sent, NULL, &problem));
+	REQUIRE(request_receive(ends[1], &seen, &problem) == 1);
 	REQUIRE(!seen.config.kernel && !seen.config.disks && !seen.command.user);
 	REQUIRE(!seen.config.append[0] && seen.config.memory_bytes == UINT64_MAX);
 	REQUIRE(!seen.command.arguments[0][0] && !seen.command.arguments[2]);
@@ -122,7 +128,9 @@ TEST(a_request_reaches_the_supervisor_unchanged)
 TEST(a_request_with_an_unknown_member_is_refused)
 {
 	static struct request seen;
+	int ends[2], file = file_holding("config.gpu=1\0", 14);
 
-	FAILS_WITH(request_read(file_holding("config.gpu=1", 13), &seen, &problem),
-		   "lacks config.gpu");
+	make_sockets(SOCK_SEQPACKET, ends);
+	SUCCEEDS(message_send(ends[0], &(struct order){ 0 }, sizeof(struct order), &file, 1));
+	FAILS_WITH(request_receive(ends[1], &seen, &problem), "it has config.gpu");
 }

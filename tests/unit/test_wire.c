@@ -1,4 +1,4 @@
-/* The streams, and the supervisor's reading of what an agent sends. */
+/* A stream from one end of a link to the other. */
 #include "test.h"
 
 #include <fcntl.h>
@@ -7,11 +7,12 @@
 
 #include "clock.h"
 #include "fd.h"
-#include "task.h"
+#include "stream.h"
 
 struct side {
 	struct link link;
 	struct stream stream;
+	uint8_t window[WIRE_WINDOW];
 	int far_end; /* of its connection; the test carries the bytes between the two */
 	int pipe;    /* the other end of the stream's descriptor */
 };
@@ -37,7 +38,7 @@ static void open_side(struct side *side, bool is_sender)
 	SUCCEEDS(pipe2(ends, O_NONBLOCK));
 	*side = (struct side){ .far_end = -1, .pipe = ends[is_sender] };
 	SUCCEEDS(link_open(&side->link, &problem));
-	SUCCEEDS(stream_open(&side->stream, 0, WIRE_STDOUT, is_sender, ends[!is_sender], &problem));
+	stream_open(&side->stream, 0, WIRE_STDOUT, is_sender, ends[!is_sender], side->window);
 	reconnect(side);
 }
 
@@ -134,120 +135,4 @@ TEST(a_finished_sender_ends_though_its_writer_stays)
 		exchange();
 	SUCCEEDS(read(receiver.pipe, seen, sizeof(seen) - 1));
 	ck_assert_str_eq(seen, "mine");
-}
-
-static struct task task;
-static int agent = -1;
-
-static int hear(const void *bytes, size_t size)
-{
-	SUCCEEDS(write(agent, bytes, size));
-	pollset_clear(&set);
-	pollset_add_deadline(&set, 0);
-	task_watch(&task, &set);
-	pollset_wait(&set);
-	return task_pump(&task, &problem);
-}
-
-static void open_task(void)
-{
-	const struct vmm_command command = { .arguments = (const char *[]){ "true", NULL } };
-	int stdio[3], ends[2];
-
-	FOR_EACH (fd, stdio) {
-		make_sockets(SOCK_STREAM, ends);
-		*fd = ends[0];
-	}
-	SUCCEEDS(task_open(&task, &command, stdio, &problem));
-}
-
-static void greet(void)
-{
-	fd_close(&agent);
-	link_attach(&task.link, -1);
-	SUCCEEDS(agent = task_answer(&task, 1023));
-	SUCCEEDS(hear(&(struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION },
-		      sizeof(struct wire_header)));
-}
-
-TEST(only_one_connection_from_a_privileged_port_reaches_the_supervisor)
-{
-	open_task();
-	REQUIRE(task_answer(&task, 1024) < 0);
-	greet();
-	REQUIRE(task_answer(&task, 1022) < 0);
-}
-
-TEST(an_agent_of_another_version_is_refused)
-{
-	open_task();
-	agent = task_answer(&task, 1);
-	FAILS_WITH(hear(&(struct wire_header){ .value = 99 }, sizeof(struct wire_header)),
-		   "no greeting of version");
-}
-
-static const struct wire_header lies[] = {
-	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .size = UINT32_MAX },
-	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .offset = 1 },
-	{ .type = WIRE_DATA, .stream = WIRE_STDIN },
-	{ .type = WIRE_DATA, .stream = WIRE_STREAM_COUNT },
-	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .task = 1 },
-	{ .type = WIRE_END, .stream = WIRE_STDOUT, .offset = UINT64_MAX },
-	{ .type = WIRE_ACK, .stream = WIRE_STDIN, .offset = 1 },
-	{ .type = WIRE_ACK, .stream = WIRE_STDERR },
-	{ .type = WIRE_EXIT, .value = 256 },
-	{ .type = WIRE_START },
-	{ .type = UINT16_MAX },
-};
-
-TEST_EACH(a_frame_that_breaks_the_rules_ends_the_sandbox, ARRAY_LEN(lies))
-{
-	open_task();
-	greet();
-	FAILS_WITH(hear(&lies[round], sizeof(lies[0])), "broke the protocol");
-}
-
-TEST(an_agent_that_ignores_the_window_is_stopped)
-{
-	static struct {
-		struct wire_header header;
-		uint8_t payload[32 * KIB];
-	} frame = { .header = { .type = WIRE_DATA,
-				.stream = WIRE_STDOUT,
-				.size = sizeof(frame.payload) } };
-
-	open_task();
-	greet();
-	for (; hear(&frame, sizeof(frame)) == 0; frame.header.offset += sizeof(frame.payload))
-		REQUIRE(frame.header.offset < 4 * MIB);
-	CONTAINS(problem.text, "window");
-}
-
-TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
-{
-	unsigned accepted = 0, refused = 0;
-
-	open_task();
-	greet();
-	for (int step = 0; step < 5000; step++) {
-		struct {
-			struct wire_header header;
-			uint8_t payload[1000];
-		} frame = { .header = { .size = (uint32_t)random_below(sizeof(frame.payload)),
-					.type = (uint16_t)random_below(10),
-					.stream = (uint16_t)random_below(5),
-					.value = (uint32_t)random_below(300),
-					.offset = random_below(BIT(random_below(20))) } };
-
-		random_fill(frame.payload, frame.header.size);
-		if (hear(&frame, sizeof(frame.header) + frame.header.size - !random_below(50)) ==
-		    0) {
-			accepted++;
-		} else {
-			refused++;
-			greet();
-		}
-		REQUIRE(strlen(task.reason) < sizeof(task.reason) && task.status <= UINT8_MAX);
-	}
-	REQUIRE(accepted > 100 && refused > 100);
 }

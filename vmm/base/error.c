@@ -5,6 +5,8 @@
 
 #include "text.h"
 
+#define MAX_BEFORE_CAUSE 768
+
 void error_set(struct error *err, int number, const char *format, ...)
 {
 	int saved = errno;
@@ -14,9 +16,14 @@ void error_set(struct error *err, int number, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(err->text, sizeof(err->text), format, arguments);
 	va_end(arguments);
-	/* Unlike strerror(), this never looks for a translation on disk, so it works in a jail. */
-	if (number)
+	if (number) {
+		/* A long path must not push the cause out. */
+		if (strlen(err->text) > MAX_BEFORE_CAUSE)
+			memcpy(err->text + MAX_BEFORE_CAUSE, "...", sizeof("..."));
+		/* Unlike strerror(), this looks for no translation on disk, so it works in a jail.
+		 */
 		text_append(err->text, sizeof(err->text), ": %s", strerrordesc_np(number));
+	}
 	errno = saved;
 }
 

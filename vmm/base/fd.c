@@ -5,8 +5,13 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "clock.h"
+
+#define RETRY_MS 5
 
 void fd_close(int *fd)
 {
@@ -22,6 +27,17 @@ int fd_set_nonblocking(int fd)
 	int flags = fcntl(fd, F_GETFL);
 
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+}
+
+int fd_lock(int fd, int operation, uint64_t patience_ms)
+{
+	uint64_t deadline_ns = clock_after_ms(patience_ms);
+	int result;
+
+	while ((result = flock(fd, operation | LOCK_NB)) < 0 && errno == EWOULDBLOCK &&
+	       clock_now_ns() < deadline_ns)
+		poll(NULL, 0, RETRY_MS);
+	return result;
 }
 
 ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset)

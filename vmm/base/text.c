@@ -73,6 +73,16 @@ const char *text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, size) == 0 ? text + size : NULL;
 }
 
+bool text_cut_suffix(char *text, const char *suffix)
+{
+	char *tail = text + strlen(text) - MIN(strlen(text), strlen(suffix));
+
+	if (strcmp(tail, suffix) != 0)
+		return false;
+	*tail = '\0';
+	return true;
+}
+
 bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 {
 	uint64_t value = 0;

@@ -15,5 +15,8 @@ void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_
 /* What follows PREFIX in TEXT, or NULL if TEXT does not begin with it. */
 const char *text_after(const char *text, const char *prefix);
 
+/* TEXT without SUFFIX, if it ends with that. */
+bool text_cut_suffix(char *text, const char *suffix);
+
 /* Digits and nothing else, worth at most MAX. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);

@@ -1,6 +1,19 @@
-vmm_library(cli doctor.c options.c pumps.c quantity.c run.c say.c signals.c terminal.c)
-target_link_libraries(cli PUBLIC base libvmm)
+vmm_library(cli
+	background.c commands.c config_file.c cp.c decode.c doctor.c help.c inspect.c lifecycle.c
+	listing.c logs.c options.c pumps.c quantity.c run.c say.c signals.c suggestion.c terminal.c
+	volume.c)
+target_link_libraries(cli PUBLIC base libvmm PRIVATE PkgConfig::jansson PkgConfig::yaml)
 
 add_executable(vmm main.c)
 set_target_properties(vmm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 target_link_libraries(vmm PRIVATE cli)
+
+add_executable(describe describe.c)
+target_link_libraries(describe PRIVATE cli)
+add_custom_command(OUTPUT vmm.1 vmm.bash vmm.zsh DEPENDS describe
+	COMMAND describe man >vmm.1
+	COMMAND describe bash >vmm.bash
+	COMMAND describe zsh >vmm.zsh)
+if(NOT VMM_SANITIZE)
+	add_custom_target(manual ALL DEPENDS vmm.1 vmm.bash vmm.zsh)
+endif()

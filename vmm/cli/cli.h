@@ -1,16 +1,49 @@
-/* The commands. Each gets the words after its name, and returns the exit status. */
+/* The vmm program. It uses libvmm through vmm.h alone. */
 #pragma once
 
-#include "util.h"
+#include "error.h"
+#include "status.h"
+#include "vmm.h"
 
-enum {
-	EXIT_TIMEOUT = 124,
-	EXIT_VMM_FAILED = 125,
-	EXIT_SIGNAL_BASE = 128
+/* What was typed. Nothing in it is ever freed. */
+struct invocation {
+	char **operands; /* they end with NULL */
+	struct vmm_config config;
+	struct vmm_command command;
+	const char *const *config_files;
+	const char *jail, *signal;
+	uint64_t size_bytes, grace_ms;
+	bool interactive, terminal, detach, read_only, timings;
+	bool json, quiet, follow, force, volumes, help;
 };
 
-int command_run(char **words);
-int command_doctor(char **words);
+/* Each returns the exit status. commands.c lists them. */
+typedef int command_fn(struct invocation *invocation);
 
-/* One line on standard error, safe whatever the arguments hold. Returns EXIT_VMM_FAILED. */
+command_fn command_run, command_exec, command_attach;			/* run.c */
+command_fn command_create, command_start, command_stop;			/* lifecycle.c */
+command_fn command_update, command_rm, command_gc;			/* lifecycle.c */
+command_fn command_ps, command_kill;					/* background.c */
+command_fn command_cp;							/* cp.c */
+command_fn command_ls, command_inspect, command_stats;			/* inspect.c */
+command_fn command_logs;						/* logs.c */
+command_fn command_volume_create, command_volume_ls, command_volume_rm; /* volume.c */
+command_fn command_doctor;						/* doctor.c */
+
+/* lifecycle.c: NULL, having said why. */
+struct vmm_sandbox *cli_open(const char *name);
+
+/* background.c: false, having said why. */
+bool cli_parse_task_id(const char *text, uint64_t *id);
+
+/* One line on standard error, safe whatever the arguments hold. Returns STATUS_FAILED. */
 PRINTF_LIKE(1) int say(const char *format, ...);
+
+vmm_warn_fn say_warning;
+
+/* The exit status for what a call of libvmm has returned. A failure is said. */
+int say_result(int result, const struct vmm_error *error);
+
+/* On a terminal, shows that this is still going on, once that has taken a while. */
+void say_busy(const char *activity);
+void say_done(void);

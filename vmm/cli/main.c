@@ -2,17 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli.h"
+#include "help.h"
 #include "options.h"
-#include "vmm.h"
-
-static const struct command {
-	const char *name;
-	int (*run)(char **words);
-} commands[] = {
-	{ "run", command_run },
-	{ "doctor", command_doctor },
-};
+#include "suggestion.h"
+#include "text.h"
 
 /* Otherwise the first file that we open would be taken for a standard stream. */
 static void fill_closed_streams(void)
@@ -26,9 +19,40 @@ static void fill_closed_streams(void)
 		close(fd);
 }
 
+static bool is_help(const char *word)
+{
+	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
+}
+
+/* Moves *WORDS past the command's name. NULL, having said why. */
+static const struct command *find_command(char ***words)
+{
+	const char *first = *(*words)++;
+	bool is_group = strcmp(first, "volume") == 0;
+	char name[64] = "";
+	struct suggestion closest = { .typed = name };
+
+	text_append(name, sizeof(name), "%s", first);
+	if (is_group && **words)
+		text_append(name, sizeof(name), " %s", *(*words)++);
+	FOR_EACH (command, commands) {
+		if (strcmp(name, command->name) == 0)
+			return command;
+		suggestion_offer(&closest, command->name);
+	}
+	if (is_group)
+		say("there is no command %s; vmm volume has create, ls and rm", name);
+	else if (closest.best)
+		say("there is no command %s; did you mean %s?", name, closest.best);
+	else
+		say("there is no command %s; see vmm --help", name);
+	return NULL;
+}
+
 static int dispatch(char **words)
 {
-	struct suggestion closest = { .typed = words[0] };
+	static struct invocation invocation;
+	struct error err;
 
 	if (!words[0])
 		return say("name a root file system with --rootfs FILE; see vmm --help");
@@ -36,23 +60,30 @@ static int dispatch(char **words)
 		printf("vmm %s\n", vmm_version());
 		return EXIT_SUCCESS;
 	}
-	if (strcmp(words[0], "help") == 0)
-		return command_run((char *[]){ "--help", NULL });
-	if (words[0][0] == '-')
-		return command_run(words);
-	FOR_EACH (command, commands) {
-		if (strcmp(words[0], command->name) == 0)
-			return command->run(words + 1);
-		suggestion_offer(&closest, command->name);
+	bool asks_help = is_help(words[0]);
+	words += asks_help;
+	if ((asks_help && (!words[0] || words[0][0] == '-')) ||
+	    (strcmp(words[0], "volume") == 0 && (words[1] ? is_help(words[1]) : asks_help))) {
+		help_print_overview();
+		return EXIT_SUCCESS;
 	}
-	if (closest.best)
-		return say("there is no command %s; did you mean %s?", words[0], closest.best);
-	return say("there is no command %s; see vmm --help", words[0]);
+	const struct command *command =
+		words[0][0] == '-' ? &commands[COMMAND_RUN] : find_command(&words);
+	if (!command)
+		return STATUS_FAILED;
+	if (!asks_help && options_parse(command, words, &invocation, &err) < 0)
+		return say("%s", err.text);
+	if (!asks_help && !invocation.help)
+		return command->run(&invocation);
+	help_print(command);
+	return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
 	fill_closed_streams();
 	int status = dispatch(argc > 0 ? argv + 1 : argv);
-	return fflush(stdout) == 0 ? status : say("cannot write the output: %s", strerror(errno));
+	return fflush(stdout) == 0 && !ferror(stdout)
+		       ? status
+		       : say("cannot write the output: %s", strerror(errno));
 }

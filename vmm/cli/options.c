@@ -2,81 +2,87 @@
 
 #include <string.h>
 
+#include "config_file.h"
 #include "quantity.h"
+#include "suggestion.h"
 #include "text.h"
 
-#define MAX_NAME 32
+#define DEFAULT_GRACE_MS 10000
 
-/* How many letters must be added, dropped, changed or swapped with the next. */
-static size_t edit_distance(const char *a, const char *b)
+const struct option_spec *options_find(const struct command *command, const char *name)
 {
-	size_t a_size = strnlen(a, MAX_NAME), b_size = strnlen(b, MAX_NAME);
-	size_t cost[MAX_NAME + 1][MAX_NAME + 1] = { 0 };
-
-	for (size_t i = 0; i <= a_size; i++) {
-		for (size_t j = 0; j <= b_size; j++) {
-			if (!i || !j) {
-				cost[i][j] = i + j;
-				continue;
-			}
-			size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
-			best = MIN(best, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
-			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-				best = MIN(best, cost[i - 2][j - 2] + 1);
-			cost[i][j] = best;
-		}
-	}
-	return cost[a_size][b_size];
+	FOR_EACH_OPTION (option, command)
+		if (strcmp(option->name, name) == 0)
+			return option;
+	return NULL;
 }
 
-void suggestion_offer(struct suggestion *suggestion, const char *candidate)
-{
-	const char *typed = suggestion->typed;
-	size_t distance = edit_distance(typed, candidate);
-	bool similar =
-		distance <= (strlen(candidate) + 2) / 3 ||
-		(strlen(typed) > 2 && (strstr(candidate, typed) || text_after(typed, candidate)));
-
-	if (similar && (!suggestion->best || distance < suggestion->distance)) {
-		suggestion->best = candidate;
-		suggestion->distance = distance;
-	}
-}
-
-static int refuse(const struct option_spec *table, const char *dashes, const char *name,
-		  struct error *err)
+int options_refuse(const struct command *command, const char *dashes, const char *name,
+		   struct error *err)
 {
 	struct suggestion closest = { .typed = name };
 
-	for (const struct option_spec *option = table; option->name; option++)
+	FOR_EACH_OPTION (option, command)
 		suggestion_offer(&closest, option->name);
 	if (closest.best)
-		return fail(err, "there is no option %s%s; did you mean --%s?", dashes, name,
-			    closest.best);
+		return fail(err, "there is no option %s%s; did you mean %s%s?", dashes, name,
+			    dashes[0] ? "--" : "", closest.best);
+	FOR_EACH (other, commands)
+		if (options_find(other, name))
+			return fail(err, "vmm %s has no option %s%s, though vmm %s has",
+				    command->name, dashes, name, other->name);
 	return fail(err, "there is no option %s%s; see --help", dashes, name);
 }
 
-static int append(const char ***list, const char *item, struct error *err)
+/* Its room doubles each time that its count reaches a power of two. */
+int options_append(const char *const **list, const char *item, struct error *err)
 {
+	const char **items = (const char **)*list;
 	size_t count = 0;
 
-	while (*list && (*list)[count])
+	while (items && items[count])
 		count++;
-	const char **longer = reallocarray(*list, count + 2, sizeof(*longer));
-	if (!longer)
+	if (!(count & (count - 1)))
+		items = reallocarray(items, 2 * count + 2, sizeof(*items));
+	if (!items)
 		return fail_errno(err, "cannot keep the options");
-	longer[count] = item;
-	longer[count + 1] = NULL;
-	*list = longer;
+	items[count] = item;
+	items[count + 1] = NULL;
+	*list = items;
 	return 0;
 }
 
-static int store(const struct option_spec *option, const char *text, void *values,
-		 struct error *err)
+/* Returns what was expected, or NULL if that is what TEXT is. */
+static const char *parse_number(enum option_type type, const char *text, uint64_t *number)
 {
-	void *place = (char *)values + option->offset;
+	switch (type) {
+	case OPTION_COUNT:
+		return text_to_number(text, UINT32_MAX, number) && *number ? NULL
+									   : "a count, such as 2";
+	case OPTION_DURATION:
+		return quantity_parse_duration(text, number)
+			       ? NULL
+			       : "a duration, such as 30s, 500ms or 1h30m";
+	case OPTION_CPUS:
+		return quantity_parse_cpus(text, number) && *number
+			       ? NULL
+			       : "a share of the CPU, such as 0.5 or 50%";
+	case OPTION_RATE:
+		return quantity_parse_rate(text, number) && *number
+			       ? NULL
+			       : "a size for each second, such as 50M";
+	default:
+		return quantity_parse_size(text, type == OPTION_MEMORY ? MIB : 1, number) && *number
+			       ? NULL
+			       : "a size, such as 512M or 2G";
+	}
+}
+
+int options_store(const struct option_spec *option, const char *text, struct invocation *invocation,
+		  struct error *err)
+{
+	void *place = (char *)invocation + option->offset;
 	uint64_t *number = place;
-	const char *expected = NULL;
 
 	if (option->type == OPTION_FLAG) {
 		*(bool *)place = true;
@@ -86,87 +92,168 @@ static int store(const struct option_spec *option, const char *text, void *value
 		return fail(err, "--%s needs a value: --%s %s", option->name, option->name,
 			    option->value_name);
 	if (option->type == OPTION_LIST)
-		return append(place, text, err);
-	if (option->type == OPTION_STRING)
+		return options_append(place, text, err);
+	if (option->type == OPTION_STRING) {
 		*(const char **)place = text;
-	if (option->type == OPTION_COUNT && (!text_to_number(text, UINT32_MAX, number) || !*number))
-		expected = "a count, such as 2";
-	if (option->type == OPTION_SIZE && (!quantity_parse_size(text, MIB, number) || !*number))
-		expected = "a size, such as 512M or 2G";
-	if (option->type == OPTION_DURATION && !quantity_parse_duration(text, number))
-		expected = "a duration, such as 30s, 500ms or 1h30m";
+		return 0;
+	}
+	*number = 0;
+	const char *expected = option->is_limit && strcmp(text, "none") == 0
+				       ? NULL
+				       : parse_number(option->type, text, number);
+	if (option->is_limit && !*number)
+		*number = VMM_UNLIMITED;
 	return expected ? fail(err, "--%s '%s' is not %s", option->name, text, expected) : 0;
 }
 
-/* Takes the next word, if the option needs a value. */
-static const char *take_value(const struct option_spec *option, char ***next)
+struct parser {
+	const struct command *command;
+	char **next;
+	struct invocation *invocation;
+};
+
+/* ATTACHED came in the option's own word. Otherwise the next word is its value, if it needs one. */
+static int take(struct parser *parser, const struct option_spec *option, const char *attached,
+		struct error *err)
 {
-	return option->type != OPTION_FLAG && **next && strcmp(**next, "--") != 0 ? *(*next)++
-										  : NULL;
+	if (!attached && option->type != OPTION_FLAG && *parser->next &&
+	    strcmp(*parser->next, "--") != 0)
+		attached = *parser->next++;
+	return options_store(option, attached, parser->invocation, err);
 }
 
 /* --name, --name VALUE or --name=VALUE. */
-static int parse_long(const struct option_spec *table, const char *word, char ***next, void *values,
-		      struct error *err)
+static int parse_long(struct parser *parser, const char *word, struct error *err)
 {
 	const char *equals = strchr(word, '=');
-	char name[2 * MAX_NAME] = "";
+	char name[64] = "";
 
 	text_append(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
-	for (const struct option_spec *option = table; option->name; option++)
-		if (strcmp(option->name, name) == 0)
-			return store(option, equals ? equals + 1 : take_value(option, next), values,
-				     err);
-	return refuse(table, "--", name, err);
+	const struct option_spec *option = options_find(parser->command, name);
+	return option ? take(parser, option, equals ? equals + 1 : NULL, err)
+		      : options_refuse(parser->command, "--", name, err);
+}
+
+static const struct option_spec *find_letter(const struct command *command, char letter)
+{
+	FOR_EACH_OPTION (option, command)
+		if (option->letter == letter)
+			return option;
+	return NULL;
 }
 
 /* -i, -it, -e VALUE or -eVALUE. */
-static int parse_letters(const struct option_spec *table, const char *word, char ***next,
-			 void *values, struct error *err)
+static int parse_letters(struct parser *parser, const char *word, struct error *err)
 {
 	/* Such as -memory, which would otherwise be -m with a strange value. */
-	for (const struct option_spec *option = table; option->name; option++)
-		if (strcmp(option->name, word) == 0)
-			return refuse(table, "-", word, err);
+	if (options_find(parser->command, word))
+		return options_refuse(parser->command, "-", word, err);
 	for (const char *letter = word; *letter; letter++) {
-		const struct option_spec *option = table;
+		const struct option_spec *option = find_letter(parser->command, *letter);
 
-		while (option->name && option->letter != *letter)
-			option++;
-		if (!option->name)
-			return refuse(table, "-", word, err);
+		if (!option)
+			return options_refuse(parser->command, "-", word, err);
 		if (option->type != OPTION_FLAG)
-			return store(option, letter[1] ? letter + 1 : take_value(option, next),
-				     values, err);
-		store(option, NULL, values, err);
+			return take(parser, option, letter[1] ? letter + 1 : NULL, err);
+		take(parser, option, NULL, err);
 	}
 	return 0;
 }
 
-char **options_parse(const struct option_spec *table, char **words, void *values, struct error *err)
+/* Options may come before, between and after the operands, but not after a program's name. */
+static int parse_words(struct parser parser, struct error *err)
 {
-	while (*words && (*words)[0] == '-' && (*words)[1]) {
-		const char *word = *words++;
+	const struct command *command = parser.command;
+	struct invocation *invocation = parser.invocation;
+	bool takes_options = true;
 
-		if (strcmp(word, "--") == 0)
+	for (size_t count = 0; *parser.next;) {
+		char *word = *parser.next++;
+		int result = 0;
+
+		if (takes_options && strcmp(word, "--") == 0) {
+			takes_options = false;
+		} else if (takes_options && word[0] == '-' && word[1]) {
+			result = word[1] == '-' ? parse_long(&parser, word + 2, err)
+						: parse_letters(&parser, word + 1, err);
+		} else if (count < command->most_operands) {
+			invocation->operands[count++] = word;
+		} else if (command->takes_program) {
+			invocation->command.arguments = (const char *const *)parser.next - 1;
 			break;
-		if ((word[1] == '-' ? parse_long(table, word + 2, &words, values, err)
-				    : parse_letters(table, word + 1, &words, values, err)) < 0)
-			return NULL;
+		} else {
+			result = fail(err, "vmm %s has no use for '%s'; its usage is: vmm %s %s",
+				      command->name, word, command->name, command->usage);
+		}
+		if (result < 0)
+			return -1;
 	}
-	return words;
+	return 0;
 }
 
-void options_print_help(const char *usage, const struct option_spec *table)
+/* A bare NAME takes our own value, and is left out if we have none. */
+static void inherit_variables(const char **list)
 {
-	printf("%s\nOptions:\n", usage);
-	for (const struct option_spec *option = table; option->name; option++) {
-		char names[2 * MAX_NAME] = "";
+	const char **kept = list;
 
-		if (option->letter)
-			text_append(names, sizeof(names), "-%c, ", option->letter);
-		text_append(names, sizeof(names), "%s--%s %s", option->letter ? "" : "    ",
-			    option->name, option->value_name ? option->value_name : "");
-		printf("  %-26s%s\n", names, option->help);
+	for (; *list; list++) {
+		const char *value = strchr(*list, '=') ? NULL : getenv(*list);
+
+		if (value)
+			*kept++ = value - strlen(*list) - 1; /* the start of its NAME=VALUE */
+		else if (strchr(*list, '='))
+			*kept++ = *list;
 	}
+	*kept = NULL;
+}
+
+/* Turns what is not stored as libvmm wants it into that. */
+static int finish(const struct command *command, struct invocation *invocation, struct error *err)
+{
+	const char *jail = invocation->jail;
+
+	if (command->least_operands && !invocation->operands[command->least_operands - 1])
+		return fail(err, "something is missing; the usage is: vmm %s %s", command->name,
+			    command->usage);
+	if (jail && strcmp(jail, "strict") == 0)
+		invocation->config.jail = VMM_JAIL_STRICT;
+	else if (jail && strcmp(jail, "best") != 0)
+		return fail(err, "--jail is best or strict, not '%s'; it cannot be turned off",
+			    jail);
+	if (invocation->command.environment)
+		inherit_variables((const char **)invocation->command.environment);
+	invocation->config.read_only = invocation->read_only;
+	return 0;
+}
+
+int options_parse(const struct command *command, char **words, struct invocation *invocation,
+		  struct error *err)
+{
+	struct parser parser = { command, words, invocation };
+	size_t count = 0;
+
+	while (words[count])
+		count++;
+	const struct invocation defaults = {
+		.operands = calloc(count + command->least_operands + 1, sizeof(char *)),
+		.config = { .size = sizeof(defaults.config), .warn = say_warning },
+		.command.size = sizeof(defaults.command),
+		.grace_ms = DEFAULT_GRACE_MS,
+	};
+	*invocation = defaults;
+	if (!defaults.operands)
+		return fail_errno(err, "cannot keep the options");
+	if (parse_words(parser, err) < 0)
+		return -1;
+	if (invocation->help)
+		return 0;
+	/* The words override the files wherever they stand, so those are read and then these again.
+	 */
+	const char *const *files = invocation->config_files;
+	if (files)
+		*invocation = defaults;
+	FOR_EACH_TEXT (file, files)
+		if (config_file_read(*file, command, invocation, err) < 0)
+			return -1;
+	return files && parse_words(parser, err) < 0 ? -1 : finish(command, invocation, err);
 }

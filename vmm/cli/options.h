@@ -1,36 +1,20 @@
-/* Parses a command's options from its table, and prints its help from the same. */
+/* Parses a command's words, by the tables of commands.h. */
 #pragma once
 
-#include "error.h"
+#include "commands.h"
 
-enum option_type {
-	OPTION_FLAG,	 /* bool */
-	OPTION_STRING,	 /* const char * */
-	OPTION_LIST,	 /* const char **, which grows with each use and is never freed */
-	OPTION_COUNT,	 /* uint64_t, at least 1 */
-	OPTION_SIZE,	 /* uint64_t bytes, at least 1; a bare number is MiB */
-	OPTION_DURATION, /* uint64_t milliseconds */
-};
+/* Fills all of INVOCATION, from any --config files and then from WORDS. */
+int options_parse(const struct command *command, char **words, struct invocation *invocation,
+		  struct error *err);
 
-/* A table ends with an entry that has no name. */
-struct option_spec {
-	const char *name;
-	char letter;
-	enum option_type type;
-	size_t offset; /* in the command's own struct */
-	const char *value_name, *help;
-};
+const struct option_spec *options_find(const struct command *command, const char *name);
 
-/* Returns the words that follow the options and any "--", or NULL. */
-char **options_parse(const struct option_spec *table, char **words, void *values,
-		     struct error *err);
+/* TEXT is NULL for a flag, and must outlast INVOCATION. */
+int options_store(const struct option_spec *option, const char *text, struct invocation *invocation,
+		  struct error *err);
 
-void options_print_help(const char *usage, const struct option_spec *table);
+int options_append(const char *const **list, const char *item, struct error *err);
 
-/* The candidate most like what was typed, if any is like it at all. */
-struct suggestion {
-	const char *typed, *best;
-	size_t distance;
-};
-
-void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+/* The error for a NAME that COMMAND lacks. DASHES is what was typed before it. Returns -1. */
+int options_refuse(const struct command *command, const char *dashes, const char *name,
+		   struct error *err);

@@ -14,8 +14,9 @@
 
 static struct pump {
 	int from, to;
-	int pipe;		   /* the one of those two that is the task's */
-	struct vmm_task *escaping; /* set if keys are being watched */
+	int pipe; /* the one of those two that is the task's */
+	struct vmm_task *task;
+	pumps_escape_fn *escape; /* set if keys are being watched */
 	unsigned presses;
 	int write_error;
 	pthread_t thread;
@@ -37,7 +38,7 @@ static void watch_keys(struct pump *pump, size_t size)
 	for (size_t i = 0; i < size; i++) {
 		pump->presses = pump->buffer[i] == ESCAPE_KEY ? pump->presses + 1 : 0;
 		if (pump->presses == ESCAPE_PRESSES)
-			vmm_task_kill(pump->escaping);
+			pump->escape(pump->task);
 	}
 }
 
@@ -46,7 +47,7 @@ static void *run_pump(void *argument)
 	struct pump *pump = argument;
 
 	for (ssize_t size; !pump->write_error && (size = read_some(pump)) > 0;) {
-		if (pump->escaping)
+		if (pump->escape)
 			watch_keys(pump, (size_t)size);
 		if (fd_write_all(pump->to, pump->buffer, (size_t)size) < 0)
 			pump->write_error = errno;
@@ -61,6 +62,7 @@ static int start(struct vmm_task *task, int stream)
 	pthread_attr_t attributes;
 	sigset_t blocked;
 
+	pump->task = task;
 	pump->pipe = vmm_task_take_stream(task, stream);
 	pump->from = stream == STDIN_FILENO ? stream : pump->pipe;
 	pump->to = stream == STDIN_FILENO ? pump->pipe : stream;
@@ -76,12 +78,13 @@ static int start(struct vmm_task *task, int stream)
 	return errno ? -1 : 0;
 }
 
-int pumps_start(struct vmm_task *task, enum pumps_input input, struct error *err)
+int pumps_start(struct vmm_task *task, enum pumps_input input, pumps_escape_fn *escape,
+		struct error *err)
 {
 	if (input == PUMPS_INPUT_ENDED)
 		close(vmm_task_take_stream(task, STDIN_FILENO));
 	if (input == PUMPS_INPUT_KEYBOARD)
-		pumps[STDIN_FILENO].escaping = task;
+		pumps[STDIN_FILENO].escape = escape;
 	for (int stream = input >= PUMPS_INPUT_DATA ? STDIN_FILENO : STDOUT_FILENO;
 	     stream <= STDERR_FILENO; stream++)
 		if (start(task, stream) < 0)

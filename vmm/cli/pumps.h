@@ -11,11 +11,14 @@ enum pumps_input {
 	PUMPS_INPUT_ENDED,    /* the task's input is empty */
 	PUMPS_INPUT_SILENT,   /* it stays open, and nothing comes */
 	PUMPS_INPUT_DATA,     /* it is ours, byte for byte */
-	PUMPS_INPUT_KEYBOARD, /* likewise, but Ctrl-] three times kills the task */
+	PUMPS_INPUT_KEYBOARD, /* likewise, but Ctrl-] three times escapes */
 };
 
+typedef void pumps_escape_fn(struct vmm_task *task);
+
 /* TASK must last as long as the process. */
-int pumps_start(struct vmm_task *task, enum pumps_input input, struct error *err);
+int pumps_start(struct vmm_task *task, enum pumps_input input, pumps_escape_fn *escape,
+		struct error *err);
 
 /* Waits for the task's output to be written. Fails with ETIMEDOUT in errno at the deadline. */
 int pumps_finish(uint64_t deadline_ns, struct error *err);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "text.h"
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_DIGITS 19
 #define TIB (KIB * GIB)
@@ -74,4 +76,25 @@ bool quantity_parse_duration(const char *text, uint64_t *milliseconds)
 		if (!*text)
 			return true;
 	return false;
+}
+
+bool quantity_parse_rate(const char *text, uint64_t *bytes_per_s)
+{
+	AUTO_FREE char *size = strdup(text);
+
+	if (!size)
+		return false;
+	text_cut_suffix(size, "/s");
+	return quantity_parse_size(size, 1, bytes_per_s);
+}
+
+bool quantity_parse_cpus(const char *text, uint64_t *percent)
+{
+	static const struct unit none[] = { { 0 } };
+	AUTO_FREE char *number = strdup(text);
+	const char *rest = number;
+
+	*percent = 0;
+	return number && read_term(&rest, none, text_cut_suffix(number, "%") ? 1 : 100, percent) &&
+	       !*rest;
 }

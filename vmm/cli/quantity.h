@@ -8,3 +8,9 @@ bool quantity_parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes);
 
 /* 30, 30s, 500ms, 5m, 1h30m or 7d. A bare number counts seconds. */
 bool quantity_parse_duration(const char *text, uint64_t *milliseconds);
+
+/* A size, with or without "/s". A bare number counts bytes. */
+bool quantity_parse_rate(const char *text, uint64_t *bytes_per_s);
+
+/* 0.5 or 50%. */
+bool quantity_parse_cpus(const char *text, uint64_t *percent);

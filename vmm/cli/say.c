@@ -1,9 +1,58 @@
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "terminal.h"
 #include "text.h"
+
+#define CLEAR_LINE "\r\x1b[K"
+
+/* Under the lock of stderr. */
+static const char *busy_with;
+static unsigned busy_seconds;
+static bool is_busy_shown;
+
+static void clear_busy(void)
+{
+	if (is_busy_shown)
+		fputs(CLEAR_LINE, stderr);
+	is_busy_shown = false;
+}
+
+static void *show_busy(void *unused)
+{
+	for (;;) {
+		sleep(1);
+		flockfile(stderr);
+		if (busy_with && ++busy_seconds > 1) {
+			fprintf(stderr, CLEAR_LINE "vmm: %s (%u s)", busy_with, busy_seconds);
+			is_busy_shown = true;
+		}
+		funlockfile(stderr);
+	}
+	return unused;
+}
+
+void say_busy(const char *activity)
+{
+	static bool has_thread;
+	pthread_t thread;
+
+	flockfile(stderr);
+	clear_busy();
+	busy_with = activity;
+	busy_seconds = 0;
+	funlockfile(stderr);
+	if (activity && !has_thread && isatty(STDERR_FILENO))
+		has_thread = pthread_create(&thread, NULL, show_busy, NULL) == 0;
+}
+
+void say_done(void)
+{
+	say_busy(NULL);
+}
 
 int say(const char *format, ...)
 {
@@ -14,6 +63,27 @@ int say(const char *format, ...)
 	vsnprintf(raw, sizeof(raw), format, arguments);
 	va_end(arguments);
 	text_append_escaped(safe, sizeof(safe), raw, strlen(raw));
+	flockfile(stderr);
+	clear_busy();
 	fprintf(stderr, "vmm: %s%s", safe, terminal_newline());
-	return EXIT_VMM_FAILED;
+	funlockfile(stderr);
+	return STATUS_FAILED;
+}
+
+void say_warning(void *context, const char *message)
+{
+	(void)context;
+	say("warning: %s", message);
+}
+
+int say_result(int result, const struct vmm_error *error)
+{
+	say_done();
+	if (result == 0)
+		return EXIT_SUCCESS;
+	say("%s", error->message);
+	return error->code == VMM_ERROR_TIMEOUT	     ? STATUS_TIMEOUT
+	       : error->code == VMM_ERROR_CANNOT_RUN ? STATUS_CANNOT_RUN
+	       : error->code == VMM_ERROR_NO_COMMAND ? STATUS_NOT_FOUND
+						     : STATUS_FAILED;
 }

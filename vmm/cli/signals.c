@@ -12,7 +12,7 @@
 #define INSISTENT_COUNT 3
 #define INSISTENT_GAP_MS 1000
 
-static struct vmm_task *_Atomic target;
+static struct vmm_task *_Atomic target, *_Atomic resized;
 
 static bool is_insistent(int number)
 {
@@ -32,7 +32,7 @@ static void forward(int number)
 
 	if (!task) {
 		terminal_restore();
-		_exit(EXIT_SIGNAL_BASE + number);
+		_exit(STATUS_SIGNAL_BASE + number);
 	}
 	if (is_insistent(number))
 		vmm_task_kill(task);
@@ -42,7 +42,7 @@ static void forward(int number)
 
 static void follow_resize(int number)
 {
-	struct vmm_task *task = target;
+	struct vmm_task *task = resized;
 	int saved = errno;
 	struct winsize size = terminal_size();
 
@@ -62,17 +62,23 @@ static void handle(int number, void (*handler)(int))
 		sigaction(number, &action, NULL);
 }
 
-void signals_forward_to(struct vmm_task *task)
+void signals_only_resize(struct vmm_task *task)
 {
 	static const int forwarded[] = {
 		SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM
 	};
 
-	target = task;
+	resized = task;
 	FOR_EACH (number, forwarded)
 		handle(*number, forward);
 	handle(SIGWINCH, follow_resize);
 	follow_resize(SIGWINCH); /* it may have come while the sandbox started */
+}
+
+void signals_forward_to(struct vmm_task *task)
+{
+	target = task;
+	signals_only_resize(task);
 }
 
 void signals_stop_forwarding(void)

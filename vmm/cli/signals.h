@@ -5,5 +5,8 @@
 
 void signals_forward_to(struct vmm_task *task);
 
+/* Only the terminal's size goes to the task. */
+void signals_only_resize(struct vmm_task *task);
+
 /* From now on, a signal that would have gone to the task ends this process. */
 void signals_stop_forwarding(void);

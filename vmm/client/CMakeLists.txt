@@ -1,5 +1,33 @@
-add_library(libvmm STATIC doctor.c session.c task.c)
-set_target_properties(libvmm PROPERTIES OUTPUT_NAME vmm)
-target_compile_definitions(libvmm PRIVATE VMM_VERSION="${PROJECT_VERSION}")
-target_include_directories(libvmm PUBLIC ../include)
-target_link_libraries(libvmm PRIVATE protocol)
+vmm_library(client api.c doctor.c locate.c logs.c sandbox.c session.c survey.c task.c volumes.c)
+target_link_libraries(client PUBLIC store)
+
+set(installed_libexec ${CMAKE_INSTALL_FULL_LIBEXECDIR}/vmm)
+file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${installed_libexec})
+file(RELATIVE_PATH from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_libexec})
+target_compile_definitions(client PRIVATE VMM_VERSION="${PROJECT_VERSION}"
+	LIBEXEC_FROM_PROGRAMS="${from_programs}" LIBEXEC_FROM_LIBRARIES="${from_libraries}")
+configure_file(libexec.c.in libexec.c @ONLY)
+add_library(libexec OBJECT ${CMAKE_CURRENT_BINARY_DIR}/libexec.c)
+
+# All of the library in one object, whose only global names are those of vmm.h. Its internal ones
+# could otherwise clash with a program's that links it statically.
+add_custom_command(OUTPUT whole.o
+	COMMAND ${CMAKE_LINKER} -r -o whole.o --whole-archive $<TARGET_FILE:client> --no-whole-archive
+		$<TARGET_FILE:store> $<TARGET_FILE:protocol> $<TARGET_FILE:base>
+	COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=vmm_* whole.o
+	DEPENDS client store protocol base VERBATIM)
+
+add_library(libvmm STATIC whole.o $<TARGET_OBJECTS:libexec>)
+add_library(libvmm_shared SHARED whole.o $<TARGET_OBJECTS:libexec>)
+add_dependencies(libvmm_shared libvmm) # or both would make whole.o at once
+set_target_properties(libvmm libvmm_shared PROPERTIES
+	OUTPUT_NAME vmm LINKER_LANGUAGE C
+	ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}
+	INTERFACE_INCLUDE_DIRECTORIES
+	"$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/vmm/include>;$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+set_target_properties(libvmm PROPERTIES EXPORT_NAME static)
+set_target_properties(libvmm_shared PROPERTIES
+	EXPORT_NAME vmm VERSION ${PROJECT_VERSION} SOVERSION 0
+	LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libvmm.map)
+target_link_options(libvmm_shared PRIVATE
+	LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libvmm.map)

@@ -4,17 +4,19 @@
 
 int vmm_doctor(vmm_finding_fn *found, void *context, struct vmm_error *error)
 {
-	struct session session;
+	AUTO_END struct session session;
 	struct report *report = &session.report;
-	int result = session_open(&session, ORDER_DOCTOR, NULL, 0, error);
+	struct error err;
 
-	while (result == 0 && (result = session_receive(&session, error)) == 0 &&
+	session_init(&session, (struct api_listener){ 0 });
+	int result = session_spawn(&session, HELPER_SUPERVISOR,
+				   &(struct request){ .kind = ORDER_DOCTOR }, NULL, &err);
+	while (result == 0 && (result = session_receive(&session, &err)) == 0 &&
 	       report->kind == REPORT_FINDING) {
 		char *detail = report->text;
 		const char *subject = strsep(&detail, "\t");
 
 		found(context, subject, (enum vmm_verdict)report->value, detail);
 	}
-	session_close(&session);
-	return result;
+	return api_result(result, &err, error);
 }

@@ -1,27 +1,38 @@
-/* A supervisor process, and our connection to it. */
+/* One request, and the connection on which its reports come. */
 #pragma once
 
-#include <signal.h>
-
-#include "supervisor_protocol.h"
+#include "api.h"
+#include "helper.h"
 
 struct session {
-	int socket, pidfd;
+	struct helper helper; /* it has a pidfd only while it is a child of ours */
+	struct api_listener listener;
 	struct report report; /* the latest */
+	int attached;	      /* the descriptor that came with it, or -1 */
 };
 
-/* Starts a supervisor and gives it its first order. Close the session even if this fails. */
-int session_open(struct session *session, enum order_kind kind, const int *fds, size_t fd_count,
-		 struct vmm_error *error);
+#define AUTO_END __attribute__((cleanup(session_close)))
 
-/* Waits for the next report. One of an error, and the supervisor's death, are failures. */
-int session_receive(struct session *session, struct vmm_error *error);
+void session_init(struct session *session, struct api_listener listener);
 
-/* Hangs up, and waits for the supervisor. If the caller has reaped it, the status is all zero. */
-siginfo_t session_end(struct session *session);
+/* Starts a helper for the request. */
+int session_spawn(struct session *session, const char *helper, const struct request *request,
+		  const int *fds, struct error *err);
 
-/* Ends the session too. */
+/* Has the request accepted by its sandbox's supervisor, and starts that if it is missing. */
+int session_reach(struct session *session, const struct request *request, const int *fds,
+		  struct error *err);
+
+/* Waits for the next report that is no warning. An error, and the peer's death, are failures. */
+int session_receive(struct session *session, struct error *err);
+
+/* Waits for the last report, which must be of success. */
+int session_finish(struct session *session, struct error *err);
+
+/* session_reach(), and then session_finish(). */
+int session_ask(struct session *session, const struct request *request, struct error *err);
+
+/* What has come in a file with the last report, to be freed. NULL on failure. */
+char *session_read_answer(struct session *session, size_t *size, struct error *err);
+
 void session_close(struct session *session);
-
-/* Fills ERROR, if there is one, and returns -1. */
-int session_fail(struct vmm_error *error, enum vmm_error_code code, const char *text);

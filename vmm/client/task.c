@@ -1,130 +1,159 @@
-/* One command in a sandbox of its own. */
-#include <fcntl.h>
+/* A command that the caller follows: in a sandbox of its own, or in one that stays. */
 #include <string.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
 #include "fd.h"
 #include "message.h"
+#include "report.h"
 #include "session.h"
+#include "status.h"
 
 #define MAX_TIMINGS 16
 
 struct vmm_task {
 	struct session session;
-	int streams[3];
-	void (*warn)(void *context, const char *message);
-	void *warn_context;
+	int fds[REQUEST_FD_COUNT]; /* our ends */
 
 	bool over;
 	struct vmm_error error; /* its code is 0 unless that is how the task ended */
 	char *console;
+	uint64_t oom_kills, refused_forks;
 	size_t timing_count;
 	struct vmm_timing timings[MAX_TIMINGS];
 };
 
-/* Copies a struct that starts with its size, from a caller who may know more or fewer members. */
-static bool adopt(void *ours, size_t our_size, const void *theirs)
+static void note(struct vmm_task *task, const struct report *report)
 {
-	size_t size = theirs ? *(const size_t *)theirs : 0;
+	if (report->kind == REPORT_CONSOLE) {
+		free(task->console);
+		task->console = strdup(report->text);
+	} else if (report->kind == REPORT_OOM_KILLS) {
+		task->oom_kills = report->value;
+	} else if (report->kind == REPORT_REFUSED_FORKS) {
+		task->refused_forks = report->value;
+	} else if (report->kind == REPORT_TIMING && task->timing_count < MAX_TIMINGS) {
+		struct vmm_timing timing = { strdup(report->text), report->value };
 
-	if (size < sizeof(size))
-		return false;
-	for (size_t i = our_size; i < size; i++)
-		if (((const char *)theirs)[i])
-			return false;
-	memcpy(ours, theirs, MIN(size, our_size));
-	return true;
+		if (timing.name)
+			task->timings[task->timing_count++] = timing;
+	}
 }
 
 /* Reads reports until one says that the task has started, or how it ended. */
-static int await_news(struct vmm_task *task, struct vmm_error *error)
+static int await_news(struct vmm_task *task, struct error *err)
 {
 	const struct report *report = &task->session.report;
 
-	while (session_receive(&task->session, error) == 0) {
-		if (report->kind == REPORT_WARNING) {
-			if (task->warn)
-				task->warn(task->warn_context, report->text);
-		} else if (report->kind == REPORT_CONSOLE) {
-			free(task->console);
-			task->console = strdup(report->text);
-		} else if (report->kind != REPORT_TIMING) {
-			return 0;
-		} else if (task->timing_count < MAX_TIMINGS) {
-			struct vmm_timing timing = { strdup(report->text), report->value };
-
-			if (timing.name)
-				task->timings[task->timing_count++] = timing;
-		}
-	}
-	return -1;
-}
-
-static int make_streams(struct vmm_task *task, int theirs[3], struct error *err)
-{
-	for (int stream = 0; stream < 3; stream++) {
-		int ends[2];
-
-		if (pipe2(ends, O_CLOEXEC) < 0)
-			return fail_errno(err, "cannot make a pipe");
-		task->streams[stream] = ends[stream == STDIN_FILENO];
-		theirs[stream] = ends[stream != STDIN_FILENO];
-	}
+	do {
+		if (session_receive(&task->session, err) < 0)
+			return -1;
+		note(task, report);
+		task->over = report_is_last(report);
+	} while (!task->over && report->kind != REPORT_STARTED);
 	return 0;
 }
 
-static int start(struct vmm_task *task, const struct request *request, struct vmm_error *error)
+/* Unlike a pipe, a socket whose peer has closed counts as readable for select() and poll() alike.
+ */
+static int make_descriptors(struct vmm_task *task, int theirs[REQUEST_FD_COUNT], struct error *err)
 {
-	struct error err;
-	int fds[ORDER_RUN_FDS] = { -1, -1, -1, request_write(request, &err) };
-	int result = fds[ORDER_RUN_REQUEST] < 0 || make_streams(task, fds, &err) < 0
-			     ? session_fail(error, VMM_ERROR_HOST, err.text)
-			     : session_open(&task->session, ORDER_RUN, fds, ARRAY_LEN(fds), error);
+	int ends[2];
 
-	FOR_EACH (fd, fds)
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "cannot make a socket");
+	task->fds[REQUEST_DONE] = ends[0];
+	theirs[REQUEST_DONE] = ends[1];
+	return fd_make_stdio(theirs + REQUEST_STDIO, task->fds + REQUEST_STDIO, err);
+}
+
+static int start(struct vmm_task *task, const struct request *request, struct error *err)
+{
+	int theirs[REQUEST_FD_COUNT] = { -1, -1, -1, -1 };
+	int result = make_descriptors(task, theirs, err);
+
+	if (result == 0)
+		result = request->kind == ORDER_RUN
+				 ? session_spawn(&task->session, HELPER_SUPERVISOR, request, theirs,
+						 err)
+				 : session_reach(&task->session, request, theirs, err);
+	FOR_EACH (fd, theirs)
 		fd_close(fd);
-	return result < 0 ? -1 : await_news(task, error);
+	/* A short timeout can pass before the guest starts, so the task may be over after this. */
+	return result < 0 ? -1 : await_news(task, err);
+}
+
+int task_begin(const struct request *request, struct api_listener listener,
+	       struct vmm_task **started, struct error *err)
+{
+	struct vmm_task *task = calloc(1, sizeof(*task));
+
+	if (!task)
+		return fail(err, "out of memory");
+	session_init(&task->session, listener);
+	FOR_EACH (fd, task->fds)
+		*fd = -1;
+	if (start(task, request, err) < 0) {
+		vmm_task_free(task);
+		return -1;
+	}
+	*started = task;
+	return 0;
 }
 
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error)
 {
-	struct request request = { 0 };
+	struct request request = { .kind = ORDER_RUN };
+	struct error err;
 
 	*started = NULL;
-	if (!adopt(&request.config, sizeof(request.config), config) ||
-	    !adopt(&request.command, sizeof(request.command), command))
-		return session_fail(
-			error, VMM_ERROR_INVALID,
-			"a struct has no size, or sets a member that this libvmm lacks");
-	struct vmm_task *task = calloc(1, sizeof(*task));
-	if (!task)
-		return session_fail(error, VMM_ERROR_HOST, "out of memory");
-	task->session.socket = task->session.pidfd = -1;
-	FOR_EACH (stream, task->streams)
-		*stream = -1;
-	task->warn = request.config.warn;
-	task->warn_context = request.config.warn_context;
-	if (start(task, &request, error) < 0) {
-		vmm_task_free(task);
-		return -1;
-	}
-	/* A short timeout can pass before the guest starts. */
-	task->over = task->session.report.kind != REPORT_STARTED;
-	*started = task;
-	return 0;
+	if (api_take(&request.config, sizeof(request.config), config, &err) < 0 ||
+	    api_take(&request.command, sizeof(request.command), command, &err) < 0)
+		return api_result(-1, &err, error);
+	survey_clear_name(request.config.name);
+	struct api_listener listener = { request.config.warn, request.config.warn_context };
+	return api_result(task_begin(&request, listener, started, &err), &err, error);
+}
+
+int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+	     struct vmm_task **started, struct vmm_error *error)
+{
+	struct request request = { 0 };
+	struct error err;
+
+	*started = NULL;
+	api_address(&request, ORDER_EXEC, sandbox);
+	if (api_take(&request.command, sizeof(request.command), command, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(task_begin(&request, sandbox->listener, started, &err), &err, error);
+}
+
+int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
+	       struct vmm_error *error)
+{
+	struct request request = { .task = id };
+	struct error err;
+
+	*attached = NULL;
+	api_address(&request, ORDER_ATTACH, sandbox);
+	return api_result(task_begin(&request, sandbox->listener, attached, &err), &err, error);
 }
 
 int vmm_task_take_stream(struct vmm_task *task, int stream)
 {
-	return stream >= 0 && stream < 3 ? fd_take(&task->streams[stream]) : -1;
+	return stream >= 0 && stream < 3 ? fd_take(&task->fds[REQUEST_STDIO + stream]) : -1;
+}
+
+int vmm_task_fd(const struct vmm_task *task)
+{
+	return task->fds[REQUEST_DONE];
 }
 
 static void give_order(const struct vmm_task *task, struct order order)
 {
 	int saved = errno;
 
-	message_send(task->session.socket, &order, sizeof(order), NULL, 0);
+	message_send(task->session.helper.socket, &order, sizeof(order), NULL, 0);
 	errno = saved;
 }
 
@@ -146,23 +175,25 @@ void vmm_task_kill(struct vmm_task *task)
 int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_error *error)
 {
 	const struct report *last = &task->session.report;
+	struct error err;
 
-	if (!task->over)
-		await_news(task, &task->error);
-	task->over = true;
-	session_end(&task->session);
+	while (!task->over)
+		if (api_result(await_news(task, &err), &err, &task->error) < 0)
+			task->over = true;
+	helper_reap(&task->session.helper);
 
 	bool failed = task->error.code;
-	struct vmm_result ours = {
-		.size = result->size,
+	const struct vmm_result ours = {
 		.status = failed ? STATUS_FAILED : (int)last->value,
 		.timed_out = !failed && last->kind == REPORT_TIMEOUT,
 		.reason = failed ? task->error.message : last->text,
-		.console = task->console ? task->console : "",
+		.console = task->console ?: "",
 		.timings = task->timings,
 		.timing_count = task->timing_count,
+		.oom_kills = task->oom_kills,
+		.refused_forks = task->refused_forks,
 	};
-	memcpy(result, &ours, MIN(ours.size, sizeof(ours)));
+	api_give(result, &ours, sizeof(ours));
 	if (failed && error)
 		*error = task->error;
 	return failed ? -1 : 0;
@@ -173,8 +204,8 @@ void vmm_task_free(struct vmm_task *task)
 	if (!task)
 		return;
 	session_close(&task->session);
-	FOR_EACH (stream, task->streams)
-		fd_close(stream);
+	FOR_EACH (fd, task->fds)
+		fd_close(fd);
 	for (size_t i = 0; i < task->timing_count; i++)
 		free((char *)task->timings[i].name);
 	free(task->console);

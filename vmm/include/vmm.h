@@ -1,12 +1,17 @@
 /*
- * libvmm: runs a command in a jailed microVM.
+ * libvmm: runs commands in jailed microVMs.
  *
  * The library starts a supervisor process for each sandbox. It never forks the caller, installs a
- * signal handler, prints or exits. A sandbox ends when its task is freed or its caller dies.
+ * signal handler, prints or exits. Sandboxes, volumes and logs are kept under $VMM_HOME, or else
+ * $XDG_STATE_HOME/vmm, and every program that uses that directory sees the same ones.
  *
  * A call that can fail returns 0, or -1 after filling its struct vmm_error, which may be NULL.
  * A struct with a `size` may grow in later releases: zero it, and set `size` to its sizeof.
  * Zero or NULL asks for a member's default. Lists end with NULL.
+ *
+ * Any thread may make any call, and threads may share a struct vmm_sandbox. A struct vmm_task is
+ * for one thread at a time, except where it says otherwise. A callback runs in the thread that
+ * made the call, and what it is given lasts until it returns.
  */
 #ifndef VMM_H
 #define VMM_H
@@ -26,14 +31,25 @@ enum vmm_error_code {
 	VMM_ERROR_INVALID = 1, /* an option, or a file that one names */
 	VMM_ERROR_HOST,	       /* this host lacks something or has run out of it */
 	VMM_ERROR_GUEST,       /* the guest crashed, ended early or broke the rules */
-	VMM_ERROR_INTERNAL,    /* one of vmm's own processes died */
+	VMM_ERROR_INTERNAL,    /* one of vmm's own processes died, or does not answer */
+	VMM_ERROR_NOT_FOUND,   /* no sandbox, volume or task has that name or id */
+	VMM_ERROR_EXISTS,      /* the name is taken */
+	VMM_ERROR_STATE,       /* the sandbox does not run, or the volume is in use */
+	VMM_ERROR_TIMEOUT,     /* a copy has passed its time limit */
+	VMM_ERROR_CANNOT_RUN,  /* a background command is no program, as with status 126 */
+	VMM_ERROR_NO_COMMAND,  /* or is not found, as with 127 */
 };
 
-/* Like all text from the library, the message is safe to print. It is one line. */
+/* Like every warning and reason from the library, the message is one line and safe to print. */
 struct vmm_error {
 	enum vmm_error_code code;
 	char message[2044];
 };
+
+typedef void vmm_warn_fn(void *context, const char *message);
+
+/* For a limit: none, even where the default is to have one. */
+#define VMM_UNLIMITED UINT64_MAX
 
 enum vmm_jail {
 	VMM_JAIL_BEST,	 /* warn of each layer that the host cannot give */
@@ -55,26 +71,48 @@ struct vmm_config {
 	const char *gateway;
 	uint64_t jail;		  /* an enum vmm_jail */
 	uint64_t boot_timeout_ms; /* until the guest can run a command; two minutes */
-	/* Called from within vmm_run() and vmm_task_wait(). */
-	void (*warn)(void *context, const char *message);
+	vmm_warn_fn *warn;	  /* called from within the calls on the sandbox and its tasks */
 	void *warn_context;
+
+	const char *name; /* up to 63 letters, digits, '_', '.' and '-'; by default a new one */
+	const char *const *labels;   /* "KEY=VALUE" */
+	const char *const *volumes;  /* "NAME:PATH" or "NAME:PATH:ro" */
+	const char *const *copy_in;  /* "HOST:GUEST", once the guest has first booted */
+	const char *const *copy_out; /* "GUEST:HOST", after the command of vmm_run() */
+	uint64_t copy_limit_bytes;   /* for each of those; 4 GiB */
+	uint64_t read_only;	     /* if not 0, the root is, with /tmp and /run in memory */
+	uint64_t disk_bytes;	     /* the root's file system grows to this; its image's size */
+	uint64_t ttl_ms;	     /* from now until the sandbox is removed; none */
+	uint64_t pids;		     /* of all commands together; the guest enforces it; none */
+	uint64_t cpu_quota_percent;  /* of one host CPU; none */
+	uint64_t disk_bytes_per_s;   /* for all disks together; none */
+	uint64_t net_bytes_per_s;    /* each way; none */
+	uint64_t log_bytes;	     /* a log of this size takes no more from the guest; 8 MiB */
+	uint64_t agent_timeout_ms;   /* a guest that is silent for this long is ended; 30 s */
 };
 
 struct vmm_command {
 	size_t size;
-	/* With none, the root's own init boots, and the task's streams are the serial console. */
+	/* With none, vmm_run() boots the root's own init, and the streams are its console. */
 	const char *const *arguments;
 	const char *const *environment; /* "NAME=VALUE"; nothing is inherited */
 	const char *directory;		/* "/" */
 	const char *user;		/* "USER[:GROUP]", by name or number; root */
-	uint64_t timeout_ms;		/* from vmm_run() to the last byte of output; none */
+	uint64_t timeout_ms;		/* from the call to the last byte of output; none */
 	/* If both are set, the command gets a terminal, and all its output is on stream 1. */
 	uint64_t rows, columns;
+	uint64_t output_bytes; /* on both streams together, past which it is killed; none */
+	uint64_t keep_input;   /* if not 0, a background command reads what vmm_attach() sends */
 };
+
+/* Tasks */
 
 struct vmm_task;
 
-/* Checks everything, starts a sandbox for COMMAND, and returns as its guest begins to boot. */
+/*
+ * Checks everything, starts a sandbox for COMMAND, and returns as its guest begins to boot. The
+ * sandbox is removed when the command ends, the task is freed or the caller dies.
+ */
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error);
 
@@ -84,11 +122,13 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
  */
 int vmm_task_take_stream(struct vmm_task *task, int stream);
 
+/* Becomes readable once vmm_task_wait() would not block. Poll it, but do not read or close it. */
+int vmm_task_fd(const struct vmm_task *task);
+
 /*
  * These three are safe in any thread and in a signal handler. They do nothing once the task is
  * over. A signal goes to the command's process group. While there is no command to take it, one
- * that would end a process ends the sandbox. vmm_task_kill() always does, with no help from the
- * guest.
+ * that would end a process ends the task. vmm_task_kill() always does, with all its processes.
  */
 void vmm_task_signal(struct vmm_task *task, int number);
 void vmm_task_resize(struct vmm_task *task, uint16_t rows, uint16_t columns);
@@ -109,13 +149,190 @@ struct vmm_result {
 	const char *console; /* its last lines, if they may explain an error; or "" */
 	const struct vmm_timing *timings;
 	size_t timing_count;
+	/* In the whole guest, by its own account, while the command ran. */
+	uint64_t oom_kills, refused_forks;
 };
 
-/* Returns when the sandbox is gone. RESULT is filled on failure too, with status 125. */
+/*
+ * Returns when the task is over and, after vmm_run(), its sandbox is gone. RESULT is filled on
+ * failure too, with status 125.
+ */
 int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_error *error);
 
-/* Ends the sandbox if it still runs. TASK may be NULL. */
+/* Kills the command if it still runs, unless it is in the background. TASK may be NULL. */
 void vmm_task_free(struct vmm_task *task);
+
+/* Sandboxes that stay */
+
+/* It stands for one sandbox, and never for a later one of the same name. */
+struct vmm_sandbox;
+
+/*
+ * Returns when the sandbox can run a command. It then outlives the caller. DEFAULTS may be NULL;
+ * its environment, directory, user and output_bytes hold for each command that has no others.
+ */
+int vmm_create(const struct vmm_config *config, const struct vmm_command *defaults,
+	       struct vmm_sandbox **created, struct vmm_error *error);
+
+/* WARN may be NULL. */
+int vmm_open(const char *name, vmm_warn_fn *warn, void *warn_context, struct vmm_sandbox **opened,
+	     struct vmm_error *error);
+
+/* Frees the handle, which may be NULL. The sandbox and its tasks go on. */
+void vmm_close(struct vmm_sandbox *sandbox);
+
+/* It is no error if the sandbox runs already. */
+int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error);
+
+/* Sends SIGTERM to the guest's processes, waits up to GRACE_MS, and shuts it down. */
+int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error);
+
+/*
+ * Changes what CHANGES sets: labels and limits at once, and cpus, memory_bytes and disk_bytes from
+ * the next boot. To set any other member is an error.
+ */
+int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
+	       struct vmm_error *error);
+
+enum vmm_remove_flag {
+	VMM_REMOVE_VOLUMES = 1, /* those too, unless another sandbox has them */
+};
+
+/* Ends the sandbox, removes all but its log, and checks that nothing is left. */
+int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error);
+
+/* Up to 128 commands may run in a sandbox at once. */
+int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+	     struct vmm_task **started, struct vmm_error *error);
+
+/* Returns once the program has been loaded. The command outlives the caller. */
+int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+			uint64_t *id, struct vmm_error *error);
+
+/* The task gives the last MiB of each of a background command's streams, and then the rest. */
+int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
+	       struct vmm_error *error);
+
+/* SIGKILL ends all of a command's processes, and waits. Any other signal goes to its group. */
+int vmm_kill(struct vmm_sandbox *sandbox, uint64_t id, int signal, struct vmm_error *error);
+
+/* Times that end in _at_ms count from 1970, and are 0 if there is none. */
+struct vmm_task_info {
+	size_t size;
+	uint64_t id;
+	const char *command; /* the start of its arguments, safe to print */
+	uint64_t background, terminal;
+	uint64_t started_at_ms, ended_at_ms;
+	uint64_t status; /* once it has ended */
+};
+
+typedef void vmm_task_fn(void *context, const struct vmm_task_info *task);
+
+/* Those that run, and the last 128 background commands that have ended. */
+int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *context,
+		   struct vmm_error *error);
+
+/* The paths follow the rules of `docker cp`. */
+struct vmm_copy {
+	size_t size;
+	const char *source, *destination;
+	const char *user;     /* who reads or writes in the guest; root */
+	uint64_t limit_bytes; /* on what comes out, with 4 KiB for each name; 4 GiB */
+	uint64_t timeout_ms;  /* none */
+};
+
+int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
+
+/* Nothing lands outside the destination, or is a device or set-id, whatever the guest sends. */
+int vmm_copy_out(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
+
+/* Looking on */
+
+enum vmm_state {
+	VMM_STATE_STARTING,
+	VMM_STATE_RUNNING,
+	VMM_STATE_STOPPING,
+	VMM_STATE_STOPPED,
+	VMM_STATE_CRASHED, /* the guest or its monitor failed */
+	VMM_STATE_DEAD,	   /* the supervisor was killed, or the host went down */
+};
+
+/* Such as "running". */
+const char *vmm_state_name(enum vmm_state state);
+
+/* The strings of CONFIG and DEFAULTS are as they were given, and so not safe to print. */
+struct vmm_info {
+	size_t size;
+	const char *name, *id;
+	enum vmm_state state;
+	const char *reason; /* why it does not run, or "" */
+	bool lasting;	    /* it is not from vmm_run(), and its creation is complete */
+	uint64_t created_at_ms, started_at_ms, expires_at_ms;
+	uint64_t supervisor_pid, monitor_pid; /* 0 if there is none */
+	const struct vmm_config *config;
+	const struct vmm_command *defaults;
+};
+
+typedef void vmm_info_fn(void *context, const struct vmm_info *info);
+
+int vmm_inspect(struct vmm_sandbox *sandbox, vmm_info_fn *found, void *context,
+		struct vmm_error *error);
+
+/* The sandboxes that have all LABELS, each "KEY" or "KEY=VALUE", in the order of their names. */
+int vmm_list(const char *const *labels, vmm_info_fn *found, void *context, struct vmm_error *error);
+
+/* Counts are since the guest booted. */
+struct vmm_stats {
+	size_t size;
+	uint64_t uptime_ms, cpu_ms;
+	uint64_t memory_bytes; /* that the host holds for the guest and its monitor */
+	uint64_t disk_bytes;   /* that the root's changes take on the host */
+	uint64_t disk_read_bytes, disk_written_bytes;
+	uint64_t net_received_bytes, net_sent_bytes;
+	uint64_t tasks;
+	uint64_t oom_kills, refused_forks; /* by the guest's own account */
+};
+
+int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_error *error);
+
+/* LINE is one JSON object, in ASCII. Return false to hear no more. */
+typedef bool vmm_event_fn(void *context, const char *line);
+
+enum vmm_logs_flag {
+	VMM_LOGS_FOLLOW = 1, /* wait for more, for as long as the sandbox runs */
+};
+
+/* The events of the sandbox that has this name or, failing that, of the last one that had it. */
+int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *context,
+	     struct vmm_error *error);
+
+typedef void vmm_name_fn(void *context, const char *name);
+
+/*
+ * Removes sandboxes that have expired, and what killed processes have left. REMOVED, which may be
+ * NULL, hears of each sandbox. After a failure it goes on with the rest, and reports the first.
+ */
+int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error);
+
+/* Volumes: ext4 disks that outlive a sandbox. Each has one writer or any number of readers. */
+
+int vmm_volume_create(const char *name, uint64_t size_bytes, struct vmm_error *error);
+
+/* Fails while any sandbox has it, even a stopped one. */
+int vmm_volume_remove(const char *name, struct vmm_error *error);
+
+struct vmm_volume_info {
+	size_t size;
+	const char *name;
+	uint64_t size_bytes, used_bytes; /* the second is what it takes on the host */
+	const char *const *sandboxes;	 /* that have it */
+};
+
+typedef void vmm_volume_fn(void *context, const struct vmm_volume_info *volume);
+
+int vmm_volume_list(vmm_volume_fn *found, void *context, struct vmm_error *error);
+
+/* The host */
 
 enum vmm_verdict {
 	VMM_VERDICT_OK,

@@ -95,8 +95,11 @@ static int map_ids(pid_t pid)
 
 static _Noreturn void become(const char *program, int control)
 {
+	sigset_t none;
 	char go;
 
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 	/* The parent writes once the ids are mapped; if it died first, the read says so. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && read(control, &go, 1) == 1 && setsid() >= 0 &&
 	    dup2(control, JAIL_CONTROL_FD) >= 0 && fcntl(JAIL_CONTROL_FD, F_SETFD, 0) == 0) {

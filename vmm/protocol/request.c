@@ -1,118 +1,99 @@
-/* A request is stored as "name=value" strings, each with its NUL. Defaults are left out. */
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
+/* A request travels in a file, since a command line can be larger than a message. */
 #include "fd.h"
+#include "message.h"
 #include "supervisor_protocol.h"
-#include "text.h"
 
-/* clang-format off */
-#define MEMBER(type, path) { #path "=", type, offsetof(struct request, path) }
-/* clang-format on */
+#define MAX_REQUEST_BYTES (32 * MIB)
 
-static const struct member {
-	const char *prefix;
-	enum {
-		NUMBER,
-		STRING,
-		LIST
-	} type;
-	size_t offset;
-} members[] = {
-	MEMBER(STRING, config.kernel),
-	MEMBER(STRING, config.initrd),
-	MEMBER(STRING, config.append),
-	MEMBER(STRING, config.rootfs),
-	MEMBER(LIST, config.disks),
-	MEMBER(NUMBER, config.cpus),
-	MEMBER(NUMBER, config.memory_bytes),
-	MEMBER(STRING, config.vsock),
-	MEMBER(STRING, config.tap),
-	MEMBER(STRING, config.ip),
-	MEMBER(STRING, config.gateway),
-	MEMBER(NUMBER, config.jail),
-	MEMBER(NUMBER, config.boot_timeout_ms),
-	MEMBER(LIST, command.arguments),
-	MEMBER(LIST, command.environment),
-	MEMBER(STRING, command.directory),
-	MEMBER(STRING, command.user),
-	MEMBER(NUMBER, command.timeout_ms),
-	MEMBER(NUMBER, command.rows),
-	MEMBER(NUMBER, command.columns),
+static const struct field request_fields[] = {
+	CONFIG_FIELDS(request),
+	FIELD(request, command.arguments),
+	FIELD(request, command.timeout_ms),
+	FIELD(request, command.rows),
+	FIELD(request, command.columns),
+	FIELD(request, command.keep_input),
+	FIELD(request, copy.source),
+	FIELD(request, copy.destination),
+	FIELD(request, copy.user),
+	FIELD(request, copy.limit_bytes),
+	FIELD(request, copy.timeout_ms),
+	FIELD(request, id),
+	FIELD(request, task),
+	FIELD(request, signal),
+	FIELD(request, grace_ms),
+	FIELD(request, flags),
+	{ 0 },
 };
 
-union value {
-	uint64_t number;
-	const char *string;
-	const char **list;
+const struct field stats_fields[] = {
+	FIELD(vmm_stats, uptime_ms),
+	FIELD(vmm_stats, cpu_ms),
+	FIELD(vmm_stats, memory_bytes),
+	FIELD(vmm_stats, disk_bytes),
+	FIELD(vmm_stats, disk_read_bytes),
+	FIELD(vmm_stats, disk_written_bytes),
+	FIELD(vmm_stats, net_received_bytes),
+	FIELD(vmm_stats, net_sent_bytes),
+	FIELD(vmm_stats, tasks),
+	FIELD(vmm_stats, oom_kills),
+	FIELD(vmm_stats, refused_forks),
+	{ 0 },
 };
 
-static void write_member(FILE *file, const struct member *member, const union value *value)
-{
-	if (member->type == NUMBER && value->number)
-		fprintf(file, "%s%lu%c", member->prefix, value->number, '\0');
-	if (member->type == STRING && value->string)
-		fprintf(file, "%s%s%c", member->prefix, value->string, '\0');
-	if (member->type == LIST && value->list)
-		for (const char **item = value->list; *item; item++)
-			fprintf(file, "%s%s%c", member->prefix, *item, '\0');
-}
+const struct field task_info_fields[] = {
+	FIELD(vmm_task_info, id),
+	FIELD(vmm_task_info, command),
+	FIELD(vmm_task_info, background),
+	FIELD(vmm_task_info, terminal),
+	FIELD(vmm_task_info, started_at_ms),
+	FIELD(vmm_task_info, ended_at_ms),
+	FIELD(vmm_task_info, status),
+	{ 0 },
+};
 
-int request_write(const struct request *request, struct error *err)
+int request_send(int socket, const struct request *request, const int *fds, struct error *err)
 {
+	const struct order order = { .kind = request->kind };
 	AUTO_FREE char *text = NULL;
 	size_t size;
-	FILE *file = open_memstream(&text, &size);
 
-	if (!file)
-		return fail_errno(err, "cannot store the request");
-	FOR_EACH (member, members)
-		write_member(file, member, (const void *)((const char *)request + member->offset));
-	bool complete = !ferror(file);
-	AUTO_CLOSE int fd = memfd_create("request", MFD_CLOEXEC);
-	if (fclose(file) != 0 || !complete || fd < 0 || fd_write_all(fd, text, size) < 0)
-		return fail_errno(err, "cannot store the request");
-	return fd_take(&fd);
+	if (fields_write(request_fields, request, &text, &size, err) < 0)
+		return -1;
+	AUTO_CLOSE int file = fd_holding(text, size);
+	int all[1 + REQUEST_FD_COUNT] = { file };
+	for (int i = 0; i < REQUEST_FD_COUNT; i++)
+		all[1 + i] = fds ? fds[i] : -1;
+	if (file < 0 || message_send(socket, &order, sizeof(order), all, ARRAY_LEN(all)) < 0)
+		return fail_errno(err, "cannot send the request");
+	return 0;
 }
 
-/* A list's items are adjacent. Returns where the member's strings end, or NULL. */
-static const char *read_member(const char *next, const struct member *member, union value *value)
+int request_receive(int socket, struct request *request, struct error *err)
 {
-	size_t count = 0, skip = strlen(member->prefix);
-	const char *end = next;
+	int all[1 + REQUEST_FD_COUNT];
+	struct order order = { 0 };
+	size_t size;
+	ssize_t received = message_receive(socket, &order, sizeof(order), all, ARRAY_LEN(all));
+	AUTO_CLOSE int file = all[0];
 
-	for (; text_after(end, member->prefix); end += strlen(end) + 1)
-		count++;
-	if (!count)
-		return end;
-	if (member->type == NUMBER)
-		return text_to_number(next + skip, UINT64_MAX, &value->number) ? end : NULL;
-	if (member->type == STRING) {
-		value->string = next + skip;
-		return end;
-	}
-	value->list = calloc(count + 1, sizeof(*value->list));
-	for (size_t i = 0; value->list && i < count; i++, next += strlen(next) + 1)
-		value->list[i] = next + skip;
-	return value->list ? end : NULL;
+	*request = (struct request){ .kind = order.kind };
+	for (int i = 0; i < REQUEST_FD_COUNT; i++)
+		request->fds[i] = all[1 + i];
+	if (received != sizeof(order))
+		return 0;
+	request->text = fd_read_all(file, MAX_REQUEST_BYTES, &size);
+	if (!request->text)
+		return fail_errno(err, "cannot read the request");
+	if (fields_read(request_fields, request, request->text, size, err) < 0)
+		return fail_within(err, "the supervisor cannot follow the request: ");
+	return 1;
 }
 
-int request_read(int fd, struct request *request, struct error *err)
+void request_free(struct request *request)
 {
-	off_t size = lseek(fd, 0, SEEK_END);
-
-	/* Two more NULs end the last string and the whole, whatever the file holds. */
-	if (size < 0 || ftruncate(fd, size + 2) < 0)
-		return fail_errno(err, "cannot read the request");
-	const char *next = mmap(NULL, (size_t)size + 2, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (next == MAP_FAILED)
-		return fail_errno(err, "cannot read the request");
-	*request = (struct request){ 0 };
-	FOR_EACH (member, members) {
-		next = read_member(next, member, (void *)((char *)request + member->offset));
-		if (!next)
-			return fail(err, "cannot read the request at %s", member->prefix);
-	}
-	return *next ? fail(err, "libvmm is newer than its supervisor, which lacks %s", next) : 0;
+	fields_free(request_fields, request);
+	free(request->text);
+	request->text = NULL;
+	FOR_EACH (fd, request->fds)
+		fd_close(fd);
 }

@@ -1,35 +1,40 @@
 /*
- * The messages between libvmm and a supervisor, over a SOCK_SEQPACKET socket. The supervisor ends
- * its sandbox when that closes.
+ * The messages between libvmm and the programs that work for it, over SOCK_SEQPACKET sockets.
+ *
+ * A connection carries one request. Its first order names it, and reports come back up to a last
+ * one. A supervisor can be older than its client, so these enums and tables only ever grow.
  */
 #pragma once
 
-#include "error.h"
+#include "fields.h"
 #include "vmm.h"
 
-#define SUPERVISOR_CLIENT_FD 3
-
-/* Exit statuses that are not a command's own. */
-enum {
-	STATUS_TIMEOUT = 124,
-	STATUS_FAILED = 125,
-	STATUS_SIGNAL_BASE = 128
-};
-
 enum order_kind {
-	/* The first is one of these. */
-	ORDER_RUN, /* with ORDER_RUN_FDS descriptors */
-	ORDER_DOCTOR,
-	/* These may follow RUN. */
+	/* These three may follow RUN, EXEC and ATTACH. */
 	ORDER_SIGNAL,
 	ORDER_RESIZE,
 	ORDER_KILL,
+	/* For a new supervisor. */
+	ORDER_DOCTOR,
+	ORDER_MAKE_VOLUME,
+	ORDER_RUN,
+	ORDER_CREATE,
+	/* For a sandbox's supervisor, or for a new one that takes its place. */
+	ORDER_TEND, /* nothing but what any new supervisor does */
+	ORDER_START,
+	ORDER_STOP,
+	ORDER_UPDATE,
+	ORDER_REMOVE,
+	ORDER_EXEC,
+	ORDER_EXEC_BACKGROUND,
+	ORDER_ATTACH,
+	ORDER_SIGNAL_TASK,
+	ORDER_LIST_TASKS,
+	ORDER_STATS,
+	/* libvmm gives these to vmm-copy, which gives them to the supervisor like an EXEC. */
+	ORDER_COPY_IN,
+	ORDER_COPY_OUT,
 };
-
-enum {
-	ORDER_RUN_REQUEST = 3,
-	ORDER_RUN_FDS
-}; /* after the task's three streams */
 
 struct order {
 	uint32_t kind;
@@ -38,15 +43,21 @@ struct order {
 };
 
 enum report_kind {
-	REPORT_STARTED,
+	/* The last is one of these. */
+	REPORT_EXIT, /* value: the status, or 0; it may bring a descriptor */
+	REPORT_TIMEOUT,
+	REPORT_ERROR, /* value: an enum vmm_error_code */
+	/* These come before. */
+	REPORT_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
+	/* Until this, nothing has been done. For a new sandbox, the text is its id and name. */
+	REPORT_ACCEPTED,
+	REPORT_STARTED, /* value: the task's id */
 	REPORT_WARNING,
 	REPORT_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
 	REPORT_TIMING,	/* value: the time */
 	REPORT_CONSOLE,
-	/* The last is one of these. */
-	REPORT_EXIT, /* value: the status */
-	REPORT_TIMEOUT,
-	REPORT_ERROR, /* value: an enum vmm_error_code */
+	REPORT_OOM_KILLS, /* value: how many */
+	REPORT_REFUSED_FORKS,
 };
 
 /* Sent only as far as the text's NUL. The text is safe to print. */
@@ -55,13 +66,70 @@ struct report {
 	char text[16 * KIB];
 };
 
-struct request {
-	struct vmm_config config;
-	struct vmm_command command;
+/* What a request for a task brings. */
+enum request_fd {
+	REQUEST_STDIO,
+	REQUEST_DONE = 3, /* closed after the last report */
+	REQUEST_FD_COUNT,
 };
 
-/* Returns a new file that holds REQUEST, or -1. */
-int request_write(const struct request *request, struct error *err);
+/* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
+struct request {
+	enum order_kind kind;
+	struct vmm_config config;
+	struct vmm_command command;
+	struct vmm_copy copy;
+	const char *id; /* the sandbox's, if it matters that it is the same one */
+	uint64_t task, signal, grace_ms, flags;
 
-/* What REQUEST then points to is never freed. */
-int request_read(int fd, struct request *request, struct error *err);
+	/* For the receiver. */
+	int fds[REQUEST_FD_COUNT];
+	char *text;
+};
+
+/* FDS is NULL, or has REQUEST_FD_COUNT. Fails with EPIPE in errno if the peer has gone. */
+int request_send(int socket, const struct request *request, const int *fds, struct error *err);
+
+/* 1 with a request, 0 if the peer has gone, or -1. In each case, request_free() must follow. */
+int request_receive(int socket, struct request *request, struct error *err);
+void request_free(struct request *request);
+
+/* What STATS and LIST_TASKS answer, in a file that comes with the last report. */
+extern const struct field stats_fields[], task_info_fields[];
+
+/* For the tables of structs that have a `config` and a `command`. */
+/* clang-format off */
+#define CONFIG_FIELDS(owner)                     \
+	FIELD(owner, config.name),               \
+	FIELD(owner, config.labels),             \
+	FIELD(owner, config.kernel),             \
+	FIELD(owner, config.initrd),             \
+	FIELD(owner, config.append),             \
+	FIELD(owner, config.rootfs),             \
+	FIELD(owner, config.disks),              \
+	FIELD(owner, config.volumes),            \
+	FIELD(owner, config.cpus),               \
+	FIELD(owner, config.memory_bytes),       \
+	FIELD(owner, config.vsock),              \
+	FIELD(owner, config.tap),                \
+	FIELD(owner, config.ip),                 \
+	FIELD(owner, config.gateway),            \
+	FIELD(owner, config.jail),               \
+	FIELD(owner, config.boot_timeout_ms),    \
+	FIELD(owner, config.agent_timeout_ms),   \
+	FIELD(owner, config.copy_in),            \
+	FIELD(owner, config.copy_out),           \
+	FIELD(owner, config.copy_limit_bytes),   \
+	FIELD(owner, config.read_only),          \
+	FIELD(owner, config.disk_bytes),         \
+	FIELD(owner, config.ttl_ms),             \
+	FIELD(owner, config.pids),               \
+	FIELD(owner, config.cpu_quota_percent),  \
+	FIELD(owner, config.disk_bytes_per_s),   \
+	FIELD(owner, config.net_bytes_per_s),    \
+	FIELD(owner, config.log_bytes),          \
+	FIELD(owner, command.environment),       \
+	FIELD(owner, command.directory),         \
+	FIELD(owner, command.user),              \
+	FIELD(owner, command.output_bytes)
+/* clang-format on */

@@ -11,7 +11,8 @@
 #define LAST_LINES 40
 #define LINE_BYTES 256 /* a longer one is cut */
 
-int console_open(struct console *console, int input, int output, struct error *err)
+int console_open(struct console *console, int input, int output, struct events *events,
+		 struct error *err)
 {
 	int ends[2];
 
@@ -20,11 +21,39 @@ int console_open(struct console *console, int input, int output, struct error *e
 	    (output >= 0 && fd_set_nonblocking(output) < 0))
 		return fail_errno(err, "cannot make the console");
 	console->input.from = input;
-	console->input.to = console->output.from = ends[0];
+	console->socket = console->input.to = console->output.from = ends[0];
+	console->events = events;
 	console->output.to = output;
 	console->tail =
 		(struct ring){ .data = console->tail_storage, .capacity = CONSOLE_TAIL_BYTES };
 	return ends[1];
+}
+
+static void log_line(struct console *console)
+{
+	console->line[console->line_size] = '\0';
+	if (console->line_size)
+		events_record(console->events, EVENT_CONSOLE,
+			      json_pack("{so}", "text", json_text(console->line)), NULL);
+	console->line_size = 0;
+}
+
+static void log_lines(struct console *console, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++) {
+		bool is_end = !bytes[i] || bytes[i] == '\r' || bytes[i] == '\n';
+
+		if (!is_end)
+			console->line[console->line_size++] = (char)bytes[i];
+		if (is_end || console->line_size == sizeof(console->line) - 1)
+			log_line(console);
+	}
+}
+
+void console_close(struct console *console)
+{
+	log_line(console);
+	fd_close(&console->socket);
 }
 
 static void watch(struct console_flow *flow, struct pollset *set)
@@ -72,6 +101,8 @@ void console_pump(struct console *console)
 	if (size > ring_room(&console->tail))
 		ring_drop(&console->tail, size - ring_room(&console->tail));
 	ring_push(&console->tail, console->output.buffer, size);
+	if (console->events)
+		log_lines(console, console->output.buffer, size);
 	pump(&console->input);
 }
 

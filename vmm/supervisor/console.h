@@ -1,13 +1,14 @@
 /* The guest's serial console. Its last lines are always kept, to explain a crash. */
 #pragma once
 
-#include "error.h"
+#include "events.h"
 #include "pollset.h"
 #include "ring.h"
 
 #define CONSOLE_TAIL_BYTES (16 * KIB)
 
 struct console {
+	int socket;
 	struct console_flow {
 		int from, to; /* with nowhere to go, bytes are dropped */
 		bool ready;
@@ -16,10 +17,16 @@ struct console {
 	} input, output;
 	struct ring tail;
 	uint8_t tail_storage[CONSOLE_TAIL_BYTES];
+
+	struct events *events;
+	size_t line_size;
+	char line[KIB]; /* for the log; a longer one is split */
 };
 
-/* Returns the guest's end. INPUT and OUTPUT may be -1, and are never closed. */
-int console_open(struct console *console, int input, int output, struct error *err);
+/* Returns the guest's end. INPUT and OUTPUT may be -1, and are never closed. EVENTS may be NULL. */
+int console_open(struct console *console, int input, int output, struct events *events,
+		 struct error *err);
+void console_close(struct console *console);
 
 void console_watch(struct console *console, struct pollset *set);
 void console_pump(struct console *console);

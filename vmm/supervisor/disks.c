@@ -4,10 +4,24 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <linux/magic.h>
 
 #include "blk/layer.h"
 #include "fd.h"
 #include "host.h"
+#include "record.h"
+#include "text.h"
+#include "volume.h"
+#include "wire.h"
+
+#define RELEASE_PATIENCE_MS 10000
+
+/* In ext4's superblock. */
+#define EXT4_MAGIC_OFFSET 0x438
+#define EXT4_INCOMPAT_OFFSET 0x460
+#define EXT4_INCOMPAT_RECOVER 0x4
 
 #define MAKE_IMAGE "make an image of it with: mke2fs -t ext4 -d DIRECTORY root.ext4 2G"
 #define CONVERT "convert it with: qemu-img convert -O raw FILE disk.raw"
@@ -58,69 +72,196 @@ static int open_image(const char *path, bool is_root, bool writable, struct erro
 	return writable ? fail_errno(err, "cannot lock %s %s", what, path) : fd_take(&fd);
 }
 
-static int add_root(const char *path, struct monitor_config *monitor, struct error *err)
+/* Returns the next disk's index. */
+static int add_slot(struct monitor_config *monitor, struct error *err)
 {
-	unsigned index = monitor->boot.disks++;
-	int *image = &monitor->fds[MONITOR_FD_IMAGES + index];
-	int *layer = &monitor->fds[MONITOR_FD_LAYERS + index];
-	struct stat status;
-
-	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		return fail(err, "the root %s is a directory; " MAKE_IMAGE, path);
-	monitor->disks[index].scratch = true;
-	*image = open_image(path, true, false, err);
-	if (*image < 0)
-		return -1;
-	*layer = host_open_scratch(err);
-	return *layer < 0 ? -1 : layer_create(*layer, *image, err);
+	if (monitor->boot.disks == LAYOUT_MAX_DISKS)
+		return fail(err, "too many disks: the limit is %d, with the root and the volumes",
+			    LAYOUT_MAX_DISKS);
+	return (int)monitor->boot.disks++;
 }
 
-static bool cut_suffix(char *text, const char *suffix)
+static int add_scratch_layer(struct monitor_config *monitor, int index, struct error *err)
 {
-	char *colon = strrchr(text, ':');
+	int *layer = &monitor->fds[MONITOR_FD_LAYERS + index];
 
-	if (!colon || strcmp(colon, suffix) != 0)
-		return false;
-	*colon = '\0';
-	return true;
+	monitor->disks[index].scratch = true;
+	*layer = host_open_scratch(err);
+	return *layer < 0 ? -1 : layer_create(*layer, monitor->fds[MONITOR_FD_IMAGES + index], err);
+}
+
+/* Even to be read, an ext4 whose last writer crashed must replay its journal, which is a write. */
+static int make_read_only(struct monitor_config *monitor, int index, struct error *err)
+{
+	int image = monitor->fds[MONITOR_FD_IMAGES + index];
+	uint32_t features = 0;
+	uint16_t magic = 0;
+
+	fd_read_at(image, &magic, sizeof(magic), EXT4_MAGIC_OFFSET);
+	fd_read_at(image, &features, sizeof(features), EXT4_INCOMPAT_OFFSET);
+	if (magic == EXT4_SUPER_MAGIC && features & EXT4_INCOMPAT_RECOVER)
+		return add_scratch_layer(monitor, index, err);
+	monitor->disks[index].read_only = true;
+	return 0;
+}
+
+static int lock_layer(int layer, struct error *err)
+{
+	if (fd_lock(layer, LOCK_EX, RELEASE_PATIENCE_MS) == 0)
+		return 0;
+	return errno == EWOULDBLOCK ? fail(err, "a process still has the sandbox's disk open")
+				    : fail_errno(err, "cannot lock the sandbox's disk");
+}
+
+int disks_await_release(int directory, struct error *err)
+{
+	AUTO_CLOSE int layer = openat(directory, RECORD_LAYER, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	return layer < 0 ? 0 : lock_layer(layer, err);
+}
+
+static int add_lasting_layer(struct monitor_config *monitor, int directory, struct error *err)
+{
+	int *layer = &monitor->fds[MONITOR_FD_LAYERS];
+
+	*layer = openat(directory, RECORD_LAYER, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	if (*layer < 0)
+		return fail_errno(err, "cannot open the sandbox's disk");
+	if (lock_layer(*layer, err) < 0)
+		return -1;
+	if (lseek(*layer, 0, SEEK_END) > 0)
+		return 0;
+	if (layer_create(*layer, monitor->fds[MONITOR_FD_IMAGES], err) < 0)
+		return fail_within(err, "in " HOME_IN_WORDS ", ");
+	return fsync(*layer) < 0 ? fail_errno(err, "cannot write the sandbox's disk") : 0;
+}
+
+static int size_root(const struct vmm_config *config, struct monitor_config *monitor, FILE *setup,
+		     struct error *err)
+{
+	int image = monitor->fds[MONITOR_FD_IMAGES];
+	uint64_t least = (uint64_t)lseek(image, 0, SEEK_END);
+	uint64_t size = config->disk_bytes ?: least;
+
+	if (size < least)
+		return fail(err, "--disk-size is less than the root's image, which has %luM",
+			    align_up(least, MIB) / MIB);
+	if (size > MAX(least, LAYER_MAX_GROWTH))
+		return fail(err, "--disk-size is too large; the limit is %luG",
+			    LAYER_MAX_GROWTH / GIB);
+	if (size > least) {
+		size = align_up(size, LAYER_BLOCK);
+		monitor->disks[0].size = size;
+		fprintf(setup, WIRE_SETUP_GROW "=1%c", '\0');
+	}
+	return layer_grow(monitor->fds[MONITOR_FD_LAYERS], image, size, err) < 0
+		       ? fail_within(err, "cannot use the root %s: ", config->rootfs)
+		       : 0;
+}
+
+static int add_root(const struct vmm_config *config, int directory, struct monitor_config *monitor,
+		    FILE *setup, struct error *err)
+{
+	struct stat status;
+
+	if (stat(config->rootfs, &status) == 0 && S_ISDIR(status.st_mode))
+		return fail(err, "the root %s is a directory; " MAKE_IMAGE, config->rootfs);
+	monitor->boot.disks = 1;
+	monitor->fds[MONITOR_FD_IMAGES] = open_image(config->rootfs, true, false, err);
+	if (monitor->fds[MONITOR_FD_IMAGES] < 0)
+		return -1;
+	if (config->read_only) {
+		fprintf(setup, WIRE_SETUP_READ_ONLY "=1%c", '\0');
+		return make_read_only(monitor, 0, err);
+	}
+	if ((directory < 0 ? add_scratch_layer(monitor, 0, err)
+			   : add_lasting_layer(monitor, directory, err)) < 0)
+		return -1;
+	return size_root(config, monitor, setup, err);
 }
 
 static int add_disk(const char *name, struct monitor_config *monitor, struct error *err)
 {
 	AUTO_FREE char *path = strdup(name);
+	int index = path ? add_slot(monitor, err) : fail(err, "out of memory");
 
-	if (!path)
-		return fail_errno(err, "cannot add a disk");
-	if (monitor->boot.disks == LAYOUT_MAX_DISKS)
-		return fail(err, "too many disks: the limit is %d, with the root",
-			    LAYOUT_MAX_DISKS);
-	unsigned index = monitor->boot.disks++;
-	bool read_only = !cut_suffix(path, ":rw") && cut_suffix(path, ":ro");
+	if (index < 0)
+		return -1;
+	bool read_only = !text_cut_suffix(path, ":rw") && text_cut_suffix(path, ":ro");
 	monitor->disks[index].read_only = read_only;
 	monitor->fds[MONITOR_FD_IMAGES + index] = open_image(path, false, !read_only, err);
 	return monitor->fds[MONITOR_FD_IMAGES + index] < 0 ? -1 : 0;
 }
 
-int disks_open(const struct vmm_config *config, struct monitor_config *monitor, struct error *err)
+static int add_volume(const struct volume_use *use, struct monitor_config *monitor, FILE *setup,
+		      struct error *err)
 {
-	if (config->rootfs && add_root(config->rootfs, monitor, err) < 0)
+	int index = add_slot(monitor, err);
+
+	if (index < 0)
 		return -1;
-	for (const char *const *disk = config->disks; disk && *disk; disk++)
+	monitor->fds[MONITOR_FD_IMAGES + index] = volume_open(use->name, use->read_only, err);
+	if (monitor->fds[MONITOR_FD_IMAGES + index] < 0)
+		return -1;
+	fprintf(setup, WIRE_SETUP_VOLUME "%c=%s%s%c", 'a' + index, use->read_only ? "ro" : "rw",
+		use->path, '\0');
+	return use->read_only ? make_read_only(monitor, index, err) : 0;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(((const struct volume_use *)a)->path, ((const struct volume_use *)b)->path);
+}
+
+/* In the order of their paths, so that each is mounted before any that is inside it. */
+static int add_volumes(const char *const *list, struct monitor_config *monitor, FILE *setup,
+		       struct error *err)
+{
+	struct volume_use uses[LAYOUT_MAX_DISKS + 1];
+	size_t count = 0;
+
+	for (; list && list[count] && count < ARRAY_LEN(uses); count++)
+		if (volume_parse(list[count], &uses[count], err) < 0)
+			return -1;
+	qsort(uses, count, sizeof(*uses), compare_paths);
+	for (size_t i = 1; i < count; i++)
+		if (compare_paths(&uses[i - 1], &uses[i]) == 0)
+			return fail(err, "two volumes are to be mounted on %s", uses[i].path);
+	for (size_t i = 0; i < count; i++)
+		if (add_volume(&uses[i], monitor, setup, err) < 0)
+			return -1;
+	return 0;
+}
+
+int disks_open(const struct vmm_config *config, int directory, struct monitor_config *monitor,
+	       FILE *setup, struct error *err)
+{
+	if (config->rootfs && add_root(config, directory, monitor, setup, err) < 0)
+		return -1;
+	FOR_EACH_TEXT (disk, config->disks)
 		if (add_disk(*disk, monitor, err) < 0)
 			return -1;
+	if (add_volumes(config->volumes, monitor, setup, err) < 0)
+		return -1;
+	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_COUNT; i++)
+		if (monitor->fds[i] >= 0)
+			monitor->largest_file_bytes =
+				MAX(monitor->largest_file_bytes,
+				    (uint64_t)lseek(monitor->fds[i], 0, SEEK_END));
 	return 0;
 }
 
 bool disks_are_kept(const struct monitor_config *monitor)
 {
 	for (unsigned i = 0; i < monitor->boot.disks; i++)
-		if (!monitor->disks[i].read_only && !monitor->disks[i].scratch)
+		if (!monitor->disks[i].read_only && monitor->fds[MONITOR_FD_LAYERS + i] < 0)
 			return true;
 	return false;
 }
 
 void disks_unlock(const struct monitor_config *monitor)
 {
-	for (unsigned i = 0; i < monitor->boot.disks; i++)
-		flock(monitor->fds[MONITOR_FD_IMAGES + i], LOCK_UN);
+	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_COUNT; i++)
+		if (monitor->fds[i] >= 0)
+			flock(monitor->fds[i], LOCK_UN);
 }

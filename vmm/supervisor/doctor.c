@@ -1,11 +1,13 @@
 #include "doctor.h"
 
 #include <glob.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "clock.h"
 #include "fd.h"
+#include "helper.h"
 #include "host.h"
 #include "monitor.h"
 #include "report.h"
@@ -14,6 +16,21 @@
 #define OLDEST_HOST "6.1"
 #define PROBE_MS 30000
 
+PRINTF_LIKE(3)
+static void find(const char *subject, enum vmm_verdict verdict, const char *format, ...)
+{
+	struct report finding = { .kind = REPORT_FINDING, .value = verdict };
+	char raw[2 * KIB];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(raw, sizeof(raw), format, arguments);
+	va_end(arguments);
+	text_append(finding.text, sizeof(finding.text), "%s\t", subject);
+	text_append_escaped(finding.text, sizeof(finding.text), raw, strlen(raw));
+	report_send(HELPER_CLIENT_FD, &finding, -1);
+}
+
 static void examine_kvm(void)
 {
 	struct error err;
@@ -21,16 +38,16 @@ static void examine_kvm(void)
 	struct utsname host;
 
 	if (kvm < 0)
-		report_finding("kvm", VMM_VERDICT_FAILURE, "%s", err.text);
+		find("kvm", VMM_VERDICT_FAILURE, "%s", err.text);
 	else
-		report_finding("kvm", VMM_VERDICT_OK,
-			       "/dev/kvm opens, and the CPU has hardware virtualization");
+		find("kvm", VMM_VERDICT_OK,
+		     "/dev/kvm opens, and the CPU has hardware virtualization");
 	uname(&host);
 	if (strverscmp(host.release, OLDEST_HOST) < 0)
-		report_finding("host-kernel", VMM_VERDICT_WARNING,
-			       "%s is older than " OLDEST_HOST "; upgrade it", host.release);
+		find("host-kernel", VMM_VERDICT_WARNING,
+		     "%s is older than " OLDEST_HOST "; upgrade it", host.release);
 	else
-		report_finding("host-kernel", VMM_VERDICT_OK, "%s", host.release);
+		find("host-kernel", VMM_VERDICT_OK, "%s", host.release);
 }
 
 static void examine_installation(void)
@@ -39,30 +56,32 @@ static void examine_installation(void)
 	struct kernel_image image;
 	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, &err);
 
-	report_finding("agent", agent < 0 ? VMM_VERDICT_FAILURE : VMM_VERDICT_OK, "%s",
-		       agent < 0 ? err.text : "installed");
-	AUTO_CLOSE int kernel = host_open_installed("the default kernel", HOST_KERNEL, &err);
+	find("agent", agent < 0 ? VMM_VERDICT_FAILURE : VMM_VERDICT_OK, "%s",
+	     agent < 0 ? err.text : "installed");
+	AUTO_CLOSE int kernel = host_open_default_kernel(&err);
 	if (kernel < 0)
-		report_finding("guest-kernel", VMM_VERDICT_WARNING,
-			       "%s; tools/run builds it, or give --kernel", err.text);
+		find("guest-kernel", VMM_VERDICT_WARNING,
+		     "%s; tools/run builds it, or give --kernel", err.text);
 	else if (kernel_image_inspect(kernel, &image, &err) < 0)
-		report_finding("guest-kernel", VMM_VERDICT_WARNING, "the default kernel %s",
-			       err.text);
+		find("guest-kernel", VMM_VERDICT_WARNING, "the default kernel %s", err.text);
 	else
-		report_finding("guest-kernel", VMM_VERDICT_OK, "installed");
+		find("guest-kernel", VMM_VERDICT_OK, "installed");
 }
 
 /* The real monitor enters its real jail, and says what it got. */
 static int probe(struct monitor_event *event, struct error *err)
 {
-	static struct monitor monitor = { .process.pidfd = -1 };
+	static struct monitor monitor;
 	static struct monitor_config config = { .probe = true };
 	static struct pollset set;
 	struct error how;
 
 	FOR_EACH (fd, config.fds)
 		*fd = -1;
-	int result = monitor_start(&monitor, &config, err);
+	monitor_init(&monitor);
+	int result = monitor_spawn(&monitor, &config.ticket, err);
+	if (result == 0)
+		result = monitor_configure(&monitor, &config, err);
 	if (result == 0) {
 		pollset_clear(&set);
 		monitor_watch(&monitor, &set);
@@ -83,25 +102,25 @@ static void examine_jail(void)
 	char layers[256];
 
 	if (probe(&ready, &err) < 0) {
-		report_finding("jail", VMM_VERDICT_FAILURE, "%s", err.text);
+		find("jail", VMM_VERDICT_FAILURE, "%s", err.text);
 		return;
 	}
 	jail_layers missing = JAIL_ALL_LAYERS & ~ready.ready.layers;
 	jail_describe(missing ? missing : JAIL_ALL_LAYERS, layers, sizeof(layers));
 	if (missing)
-		report_finding("jail", VMM_VERDICT_WARNING,
-			       "lacks its %s; allow unprivileged user namespaces, "
-			       "and have landlock in the host's lsm= list",
-			       layers);
+		find("jail", VMM_VERDICT_WARNING,
+		     "lacks its %s; allow unprivileged user namespaces, "
+		     "and have landlock in the host's lsm= list",
+		     layers);
 	else
-		report_finding("jail", VMM_VERDICT_OK, "seccomp, no capabilities, %s", layers);
+		find("jail", VMM_VERDICT_OK, "seccomp, no capabilities, %s", layers);
 	if (ready.text[0])
-		report_finding("io_uring", VMM_VERDICT_WARNING,
-			       "%s; I/O will be slower. See the sysctl "
-			       "kernel.io_uring_disabled, or the container's seccomp profile",
-			       ready.text);
+		find("io_uring", VMM_VERDICT_WARNING,
+		     "%s; I/O will be slower. See the sysctl "
+		     "kernel.io_uring_disabled, or the container's seccomp profile",
+		     ready.text);
 	else
-		report_finding("io_uring", VMM_VERDICT_OK, "available, with restrictions");
+		find("io_uring", VMM_VERDICT_OK, "available, with restrictions");
 }
 
 /* A kernel that lacks the file lacks the feature. */
@@ -110,8 +129,8 @@ static void examine_sharing(const char *subject, const char *path, const char *r
 	char value[8];
 
 	file_read_text(path, value, sizeof(value));
-	report_finding(subject, value[0] == '1' ? VMM_VERDICT_WARNING : VMM_VERDICT_OK, "%s",
-		       value[0] == '1' ? risk : "off");
+	find(subject, value[0] == '1' ? VMM_VERDICT_WARNING : VMM_VERDICT_OK, "%s",
+	     value[0] == '1' ? risk : "off");
 }
 
 static void examine_mitigations(void)
@@ -120,8 +139,7 @@ static void examine_mitigations(void)
 	glob_t files;
 
 	if (glob("/sys/devices/system/cpu/vulnerabilities/*", 0, NULL, &files) != 0) {
-		report_finding("mitigations", VMM_VERDICT_WARNING,
-			       "this kernel does not say which it has");
+		find("mitigations", VMM_VERDICT_WARNING, "this kernel does not say which it has");
 		return;
 	}
 	for (size_t i = 0; i < files.gl_pathc; i++) {
@@ -132,14 +150,13 @@ static void examine_mitigations(void)
 	}
 	globfree(&files);
 	if (open[0])
-		report_finding(
-			"mitigations", VMM_VERDICT_WARNING,
-			"the CPU is open to %s; "
-			"update its microcode and the kernel, and do not boot with mitigations=off",
-			open);
+		find("mitigations", VMM_VERDICT_WARNING,
+		     "the CPU is open to %s; "
+		     "update its microcode and the kernel, and do not boot with mitigations=off",
+		     open);
 	else
-		report_finding("mitigations", VMM_VERDICT_OK,
-			       "the kernel knows of no open CPU vulnerability");
+		find("mitigations", VMM_VERDICT_OK,
+		     "the kernel knows of no open CPU vulnerability");
 }
 
 void doctor_examine(void)
@@ -154,5 +171,4 @@ void doctor_examine(void)
 			"on, and merged pages tell one guest about another; write 2 to "
 			"/sys/kernel/mm/ksm/run");
 	examine_mitigations();
-	report(REPORT_EXIT, 0, "%s", "");
 }

@@ -74,6 +74,15 @@ int host_open_installed(const char *what, const char *relative, struct error *er
 						     : host_open_input(what, path, O_RDONLY, err);
 }
 
+int host_open_default_kernel(struct error *err)
+{
+	static const char in_a_build[] = "../guest/vmlinux";
+	char path[PATH_MAX];
+	bool is_build = program_find(in_a_build, path, err) == 0 && access(path, F_OK) == 0;
+
+	return host_open_installed("the default kernel", is_build ? in_a_build : "vmlinux", err);
+}
+
 static int open_unnamed(const char *directory)
 {
 	char path[PATH_MAX];
@@ -99,9 +108,7 @@ int host_open_scratch(struct error *err)
 {
 	const char *directory = variable("VMM_HOME");
 
-	if (directory)
-		mkdir(directory, 0700);
-	else
+	if (!directory)
 		directory = variable("TMPDIR");
 	/* /tmp comes last because it is often memory. */
 	int fd = open_unnamed(directory ? directory : "/var/tmp");

@@ -5,7 +5,6 @@
 
 #define HOST_AGENT "vmm-agent"
 #define HOST_MONITOR "vmm-monitor"
-#define HOST_KERNEL "../guest/vmlinux"
 
 /* Returns a /dev/kvm that can boot Linux, or says what to do about it. */
 int host_open_kvm(struct error *err);
@@ -13,8 +12,10 @@ int host_open_kvm(struct error *err);
 /* Opens a regular file or block device that is not empty. WHAT it is for goes into errors. */
 int host_open_input(const char *what, const char *path, int mode, struct error *err);
 
-/* The agent, or the default kernel. */
+/* A file that is installed beside this program. */
 int host_open_installed(const char *what, const char *relative, struct error *err);
+
+int host_open_default_kernel(struct error *err);
 
 /* A file that has no name, for what is lost when the sandbox ends. */
 int host_open_scratch(struct error *err);

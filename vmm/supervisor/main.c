@@ -1,9 +1,9 @@
 /* The supervisor: one for each sandbox. It opens everything, and trusts nothing that it starts. */
-#include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "doctor.h"
-#include "message.h"
+#include "format.h"
 #include "report.h"
 #include "sandbox.h"
 
@@ -18,27 +18,32 @@ static void allow_many_files(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/* One that may outlive its caller must not be left for the caller to reap. */
+static int leave_parent(struct error *err)
+{
+	pid_t pid = fork();
+
+	if (pid > 0)
+		_exit(EXIT_SUCCESS);
+	return pid < 0 ? fail_errno(err, "cannot start a supervisor") : 0;
+}
+
 int main(void)
 {
 	static struct request request;
-	struct order order;
 	struct error err;
-	int fds[ORDER_RUN_FDS];
+	int result = 0;
 
-	if (message_receive(SUPERVISOR_CLIENT_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) !=
-	    sizeof(order)) {
-		fputs("vmm-supervisor: only libvmm starts this program\n", stderr);
-		return STATUS_FAILED;
-	}
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	helper_begin(&request);
 	allow_many_files();
-
-	if (order.kind == ORDER_DOCTOR)
+	if (request.kind == ORDER_DOCTOR) {
 		doctor_examine();
-	else if (request_read(fds[ORDER_RUN_REQUEST], &request, &err) < 0)
-		report(REPORT_ERROR, VMM_ERROR_INTERNAL, "%s", err.text);
-	else
-		sandbox_run(&request, fds);
+	} else if (request.kind == ORDER_MAKE_VOLUME) {
+		result = format_volume(request.config.name, request.config.disk_bytes, &err);
+	} else if (request.kind == ORDER_RUN || (result = leave_parent(&err)) == 0) {
+		sandbox_serve(&request);
+		return EXIT_SUCCESS;
+	}
+	report_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "monitor.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -9,29 +10,38 @@
 #include "fd.h"
 #include "host.h"
 #include "message.h"
+#include "pages.h"
+#include "text.h"
 
 #define RETRY_MS 5
 
-int monitor_start(struct monitor *monitor, struct monitor_config *config, struct error *err)
+void monitor_init(struct monitor *monitor)
+{
+	monitor->process = (struct jail_process){ .pidfd = -1, .control = -1 };
+	monitor->listener = -1;
+}
+
+int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct error *err)
 {
 	char program[PATH_MAX];
 
-	monitor->listener = -1;
 	if (program_find(HOST_MONITOR, program, err) < 0)
 		return -1;
 	if (access(program, X_OK) < 0)
 		return fail_errno(err, "cannot start %s", program);
-	if (jail_spawn(program, &monitor->process, &config->ticket, err) < 0)
-		return -1;
+	return jail_spawn(program, &monitor->process, ticket, err);
+}
+
+int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err)
+{
 	/* If it has died already, the event loop finds out how. */
 	if ((message_send(monitor->process.control, config, sizeof(*config), config->fds,
 			  ARRAY_LEN(config->fds)) < 0 &&
 	     errno != EPIPE) ||
 	    fd_set_nonblocking(monitor->process.control) < 0)
 		return fail_errno(err, "cannot configure the monitor");
-	for (int i = 0; i < MONITOR_FD_COUNT; i++)
-		if (i < MONITOR_FD_IMAGES || i >= MONITOR_FD_LAYERS)
-			fd_close(&config->fds[i]);
+	for (int i = 0; i < MONITOR_FD_TRAFFIC; i++)
+		fd_close(&config->fds[i]);
 	return 0;
 }
 
@@ -112,6 +122,32 @@ int monitor_receive(struct monitor *monitor, struct monitor_event *event, struct
 	return 1;
 }
 
+/* In /proc/PID/stat, counted from the state, which follows the name. */
+enum {
+	STAT_USER_TICKS = 11,
+	STAT_SYSTEM_TICKS,
+	STAT_RESIDENT_PAGES = 21,
+	STAT_COUNT
+};
+
+void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *memory_bytes)
+{
+	uint64_t numbers[STAT_COUNT] = { 0 };
+	char path[64], text[1024] = "";
+
+	/* Until we reap it, the number is its own. */
+	snprintf(path, sizeof(path), "/proc/%d/stat", monitor->process.pid);
+	if (monitor->process.pidfd >= 0)
+		file_read_text(path, text, sizeof(text));
+	char *rest = strrchr(text, ')');
+	strsep(&rest, " ");
+	for (size_t i = 0; rest && i < STAT_COUNT; i++)
+		text_to_number(strsep(&rest, " "), UINT64_MAX, &numbers[i]);
+	*cpu_ms = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS]) * MS_PER_S /
+		  (uint64_t)sysconf(_SC_CLK_TCK);
+	*memory_bytes = numbers[STAT_RESIDENT_PAGES] * PAGE_BYTES;
+}
+
 void monitor_end(struct monitor *monitor, struct error *how)
 {
 	siginfo_t status = { 0 };
@@ -124,6 +160,7 @@ void monitor_end(struct monitor *monitor, struct error *how)
 	fd_close(&monitor->process.pidfd);
 	fd_close(&monitor->process.control);
 	fd_close(&monitor->listener);
+	send_orders(monitor); /* which now fails, and closes their sockets */
 	if (status.si_code == CLD_EXITED)
 		error_set(how, 0, "the monitor exited with status %d", status.si_status);
 	else if (status.si_status == SIGSYS)

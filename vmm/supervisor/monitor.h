@@ -20,8 +20,14 @@ struct monitor {
 	} orders[MONITOR_MAX_ORDERS];
 };
 
-/* Closes the descriptors in CONFIG, except for the disks' images, which carry our locks. */
-int monitor_start(struct monitor *monitor, struct monitor_config *config, struct error *err);
+/* MONITOR must be zero. */
+void monitor_init(struct monitor *monitor);
+
+/* It does nothing until it is configured. */
+int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct error *err);
+
+/* Closes the descriptors in CONFIG, except for the counters and the disks, which carry locks. */
+int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err);
 
 void monitor_watch(struct monitor *monitor, struct pollset *set);
 
@@ -30,6 +36,8 @@ int monitor_receive(struct monitor *monitor, struct monitor_event *event, struct
 
 /* Takes SOCKET, which may be -1. */
 void monitor_order(struct monitor *monitor, struct monitor_order order, int socket);
+
+void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *memory_bytes);
 
 /* Kills it unless it has ended, and waits. HOW then says in what way it went. */
 void monitor_end(struct monitor *monitor, struct error *how);

@@ -12,12 +12,11 @@
 #include "fd.h"
 #include "host.h"
 #include "ipv4.h"
-#include "report.h"
 #include "tap.h"
 #include "text.h"
 #include "traffic.h"
+#include "wire.h"
 
-#define DEFAULT_MEMORY (512 * MIB)
 #define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
 
 /*
@@ -28,26 +27,20 @@
 	"console=ttyS0 quiet loglevel=3 noreplace-smp panic=-1 reboot=acpi,panic_warm " \
 	"rdinit=/" HOST_AGENT
 
-static int plan_size(const struct vmm_config *config, struct boot_plan *boot, struct error *err)
+int plan_check_size(const struct vmm_config *config, struct error *err)
 {
-	uint64_t memory = config->memory_bytes ? config->memory_bytes : DEFAULT_MEMORY;
 	uint64_t host = host_memory_bytes();
 
 	if (config->cpus > LAYOUT_MAX_CPUS)
 		return fail(err, "--cpus %lu is too many; the limit is %d", config->cpus,
 			    LAYOUT_MAX_CPUS);
-	if (memory < LAYOUT_MIN_MEMORY)
+	if (config->memory_bytes < LAYOUT_MIN_MEMORY)
 		return fail(err, "--memory is too small; the least is %luM",
 			    LAYOUT_MIN_MEMORY / MIB);
-	if (memory / MAX_OVERCOMMIT > host)
+	if (config->memory_bytes / MAX_OVERCOMMIT > host)
 		return fail(err,
 			    "--memory %luM is too large; this host has %luM of memory and swap",
-			    memory / MIB, host / MIB);
-	if (memory > host)
-		report(REPORT_WARNING, 0,
-		       "the guest can use up all %luM of this host's memory and swap", host / MIB);
-	boot->cpus = MAX((unsigned)config->cpus, 1);
-	boot->memory_bytes = align_up(memory, MIB);
+			    config->memory_bytes / MIB, host / MIB);
 	return 0;
 }
 
@@ -56,7 +49,7 @@ static int open_kernel(const char *path, struct monitor_config *monitor, struct 
 	int *fd = &monitor->fds[MONITOR_FD_KERNEL];
 
 	*fd = path ? host_open_input("the kernel", path, O_RDONLY, err)
-		   : host_open_installed("the default kernel", HOST_KERNEL, err);
+		   : host_open_default_kernel(err);
 	if (*fd < 0 && !path)
 		text_append(err->text, sizeof(err->text), "; name a kernel with --kernel");
 	if (*fd < 0)
@@ -66,7 +59,8 @@ static int open_kernel(const char *path, struct monitor_config *monitor, struct 
 	return 0;
 }
 
-static int open_archives(const char *initrd, struct monitor_config *monitor, struct error *err)
+static int open_archives(const char *initrd, int setup, struct monitor_config *monitor,
+			 struct error *err)
 {
 	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
 	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, err);
@@ -74,6 +68,7 @@ static int open_archives(const char *initrd, struct monitor_config *monitor, str
 		{ .name = "dev", .mode = S_IFDIR | 0755 },
 		{ .name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1) },
 		{ .name = HOST_AGENT, .mode = S_IFREG | 0755, .contents = agent },
+		{ .name = WIRE_SETUP_FILE, .mode = S_IFREG | 0644, .contents = setup },
 	};
 
 	if (agent < 0)
@@ -137,10 +132,9 @@ static int plan_network(const struct vmm_config *config, struct monitor_config *
 	return monitor->fds[MONITOR_FD_TAP] < 0 ? -1 : 0;
 }
 
-static int write_command_line(const struct request *request, struct boot_plan *boot,
-			      struct error *err)
+static int write_command_line(const struct vmm_config *config, bool has_agent,
+			      struct boot_plan *boot, struct error *err)
 {
-	const struct vmm_config *config = &request->config;
 	size_t capacity =
 		MIN(sizeof(boot->command_line), boot->kernel.header.cmdline_size + UINT64_C(1));
 	char *line = boot->command_line;
@@ -148,7 +142,7 @@ static int write_command_line(const struct request *request, struct boot_plan *b
 	text_append(line, capacity, COMMAND_LINE);
 	if (config->rootfs)
 		text_append(line, capacity, " root=/dev/vda");
-	if (!request->command.arguments)
+	if (!has_agent)
 		text_append(line, capacity, " vmm.console=1");
 	if (config->ip)
 		text_append(line, capacity, " vmm.ip=%s", config->ip);
@@ -163,25 +157,48 @@ static int write_command_line(const struct request *request, struct boot_plan *b
 	return 0;
 }
 
-int plan_machine(const struct request *request, struct monitor_config *monitor, struct error *err)
+/* Returns a file that holds the agent's setup. */
+static int plan_storage(const struct vmm_config *config, int directory,
+			struct monitor_config *monitor, struct error *err)
 {
-	const struct vmm_config *config = &request->config;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	AUTO_FCLOSE FILE *setup = open_memstream(&text, &size);
 
-	*monitor = (struct monitor_config){ .strict = config->jail != VMM_JAIL_BEST };
+	if (!setup)
+		return fail(err, "out of memory");
+	if (disks_open(config, directory, monitor, setup, err) < 0)
+		return -1;
+	if (directory >= 0)
+		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
+	if (config->pids)
+		fprintf(setup, WIRE_SETUP_PIDS "=%lu%c", config->pids, '\0');
+	int fd = fflush(setup) == 0 ? fd_holding(text, size) : -1;
+	return fd < 0 ? fail_errno(err, "cannot pack the agent's setup") : fd;
+}
+
+int plan_machine(const struct vmm_config *config, int directory, bool has_agent,
+		 struct monitor_config *monitor, struct error *err)
+{
+	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
+
+	*monitor = (struct monitor_config){ .strict = config->jail != VMM_JAIL_BEST,
+					    .rates = plan_rates(config) };
 	FOR_EACH (fd, monitor->fds)
 		*fd = -1;
-	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
-	if (!config->rootfs && !config->initrd)
-		return fail(err,
-			    "there is nothing to boot; name a root file system with --rootfs FILE");
-	if (plan_size(config, &monitor->boot, err) < 0 ||
-	    open_kernel(config->kernel, monitor, err) < 0 ||
-	    open_archives(config->initrd, monitor, err) < 0 ||
-	    check_fit(config, &monitor->boot, err) < 0 || disks_open(config, monitor, err) < 0 ||
-	    plan_network(config, monitor, err) < 0)
+	if (plan_check_size(config, err) < 0)
 		return -1;
-	monitor->fds[MONITOR_FD_TRAFFIC] =
-		fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));
-	monitor->largest_file_bytes = UINT64_MAX;
-	return write_command_line(request, &monitor->boot, err);
+	monitor->boot.cpus = (unsigned)config->cpus;
+	monitor->boot.memory_bytes = align_up(config->memory_bytes, MIB);
+	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
+	if (open_kernel(config->kernel, monitor, err) < 0)
+		return -1;
+	AUTO_CLOSE int setup = plan_storage(config, directory, monitor, err);
+	if (setup < 0 || open_archives(config->initrd, setup, monitor, err) < 0 ||
+	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
+		return -1;
+	*traffic = fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));
+	if (*traffic < 0)
+		return fail_errno(err, "cannot make a file in memory");
+	return write_command_line(config, has_agent, &monitor->boot, err);
 }

@@ -1,8 +1,19 @@
-/* Turns a request into a monitor's configuration, and finds every mistake in it on the way. */
+/* Turns a sandbox's options into a monitor's configuration, and finds every mistake on the way. */
 #pragma once
 
 #include "monitor_protocol.h"
-#include "supervisor_protocol.h"
+#include "vmm.h"
 
-/* Opens all that the machine needs except /dev/kvm and the console. */
-int plan_machine(const struct request *request, struct monitor_config *monitor, struct error *err);
+int plan_check_size(const struct vmm_config *config, struct error *err);
+
+/*
+ * Opens all that the machine needs except /dev/kvm and the console. MONITOR's descriptors are the
+ * caller's to close, even on failure. DIRECTORY is as for disks_open().
+ */
+int plan_machine(const struct vmm_config *config, int directory, bool has_agent,
+		 struct monitor_config *monitor, struct error *err);
+
+static inline struct monitor_rates plan_rates(const struct vmm_config *config)
+{
+	return (struct monitor_rates){ config->disk_bytes_per_s, config->net_bytes_per_s };
+}

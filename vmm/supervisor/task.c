@@ -1,181 +1,299 @@
 #include "task.h"
 
 #include <fcntl.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <signal.h>
 #include <unistd.h>
 
-#include "pages.h"
+#include "command.h"
+#include "fd.h"
+#include "status.h"
 
-#define TASK_ID 0
+#define KILL_PATIENCE_MS 5000 /* for the agent to say that it has killed, and send the rest */
 
-static bool add_field(struct iovec *fields, enum wire_field kind, const char *text)
+static struct stream *output(struct task *task, int index)
 {
-	char *next = (char *)fields->iov_base + fields->iov_len;
-	size_t size = text ? 1 + strlen(text) + 1 : 0;
-
-	if (size > WIRE_MAX_PAYLOAD - fields->iov_len)
-		return false;
-	if (text)
-		snprintf(next, size, "%c%s", kind, text);
-	fields->iov_len += size;
-	return true;
+	return &task->bundle.streams[WIRE_STDOUT + index];
 }
 
-static bool add_fields(struct iovec *fields, enum wire_field kind, const char *const *list)
+static int open_background_streams(struct task *task, int stdio[3], struct error *err)
 {
-	for (; list && *list; list++)
-		if (!add_field(fields, kind, *list))
-			return false;
-	return true;
-}
+	int ends[2] = { -1, -1 };
 
-static int encode(struct task *task, const struct vmm_command *command, struct error *err)
-{
-	struct iovec *fields = &task->fields;
-
-	for (const char *const *item = command->environment; item && *item; item++)
-		if (**item == '=' || !strchr(*item, '='))
-			return fail(err, "the variable '%s' is not NAME=VALUE", *item);
-	fields->iov_base = pages_reserve(WIRE_MAX_PAYLOAD, err);
-	if (!fields->iov_base)
-		return -1;
-	if (!add_fields(fields, WIRE_ARGUMENT, command->arguments) ||
-	    !add_fields(fields, WIRE_VARIABLE, command->environment) ||
-	    !add_field(fields, WIRE_DIRECTORY, command->directory) ||
-	    !add_field(fields, WIRE_USER, command->user))
-		return fail(err,
-			    "the command line is too long: with its environment, the limit is %lu "
-			    "bytes",
-			    WIRE_MAX_PAYLOAD);
-	if (command->rows && command->columns)
-		task->terminal = wire_terminal((uint16_t)MIN(command->rows, UINT16_MAX),
-					       (uint16_t)MIN(command->columns, UINT16_MAX));
-	return 0;
-}
-
-int task_open(struct task *task, const struct vmm_command *command, const int stdio[3],
-	      struct error *err)
-{
-	int signals[2];
-
-	*task = (struct task){ 0 };
-	if (encode(task, command, err) < 0 || link_open(&task->link, err) < 0)
-		return -1;
-	if (pipe2(signals, O_CLOEXEC | O_NONBLOCK) < 0)
+	/* A terminal whose input had ended would send Ctrl-D. */
+	if ((task->takes_input || task->terminal) && pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
 		return fail_errno(err, "cannot make a pipe");
-	task->signals = signals[1];
-	for (unsigned number = 0; number < WIRE_STREAM_COUNT; number++)
-		if (stream_open(&task->streams[number], TASK_ID, number,
-				!wire_flows_to_host(number),
-				number == WIRE_SIGNALS ? signals[0] : stdio[number], err) < 0)
+	task->input = ends[1];
+	stdio[WIRE_STDIN] = ends[0];
+	stdio[WIRE_STDOUT] = stdio[WIRE_STDERR] = STREAM_BY_HAND;
+	FOR_EACH (backlog, task->backlogs)
+		if (backlog_open(backlog, err) < 0)
 			return -1;
 	return 0;
 }
 
-int task_answer(struct task *task, uint32_t guest_port)
+static void set_limits(struct task *task, const struct request *request,
+		       const struct vmm_command *defaults)
 {
-	int ends[2];
+	bool is_copy = command_is_copy(request);
+	uint64_t timeout_ms = is_copy ? request->copy.timeout_ms : request->command.timeout_ms;
+	uint64_t bytes = request->command.output_bytes ?: defaults->output_bytes;
 
-	if (guest_port >= WIRE_PRIVILEGED_PORTS || task->link.socket >= 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+	task->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
+	task->kill_deadline_ns = CLOCK_NEVER;
+	task->output_limit = bytes && !is_copy ? bytes : VMM_UNLIMITED;
+}
+
+int task_open(struct task *task, uint32_t id, struct request *request,
+	      const struct vmm_command *defaults, struct error *err)
+{
+	const struct vmm_command *command = &request->command;
+	int stdio[3] = { -1, -1, -1 }, result = 0;
+
+	*task = (struct task){ .id = id,
+			       .background = request->kind == ORDER_EXEC_BACKGROUND,
+			       .input = -1,
+			       .takes_input = command->keep_input,
+			       .started_at_ms = clock_wall_ms() };
+	set_limits(task, request, defaults);
+	if (command->rows && command->columns)
+		task->terminal = wire_terminal((uint16_t)MIN(command->rows, UINT16_MAX),
+					       (uint16_t)MIN(command->columns, UINT16_MAX));
+	if (task->background)
+		result = open_background_streams(task, stdio, err);
+	for (int i = 0; i < 3 && !task->background; i++)
+		stdio[i] = fd_take(&request->fds[REQUEST_STDIO + i]);
+	if (bundle_open(&task->bundle, id, true, stdio, err) < 0 || result < 0 ||
+	    command_encode(request, defaults, &task->fields, err) < 0)
 		return -1;
-	link_attach(&task->link, ends[0]);
-	task->told = (struct task_told){ 0 };
-	FOR_EACH (stream, task->streams)
-		stream_resume(stream);
-	return ends[1];
+	command_describe(request, task->title, sizeof(task->title));
+	return 0;
+}
+
+static void close_streams(struct task *task)
+{
+	bundle_close(&task->bundle);
+	fd_close(&task->input);
+	free(task->fields.iov_base);
+	task->fields = (struct iovec){ 0 };
+}
+
+void task_close(struct task *task)
+{
+	close_streams(task);
+	FOR_EACH (backlog, task->backlogs)
+		backlog_close(backlog);
 }
 
 void task_watch(struct task *task, struct pollset *set)
 {
-	link_watch(&task->link, set);
-	FOR_EACH (stream, task->streams)
-		stream_watch(stream, set);
+	if (task->finished)
+		return;
+	bundle_watch(&task->bundle, set);
+	pollset_add_deadline(set, MIN(task->deadline_ns, task->kill_deadline_ns));
 }
 
-static int accept_frame(struct task *task, const struct wire_frame *frame, struct error *err)
+/* Expects no more from the guest. What has come is still delivered. */
+static void give_up(struct task *task)
+{
+	task->exited = true;
+	task->kill_deadline_ns = CLOCK_NEVER;
+	for (int i = 0; i < 2; i++)
+		stream_cut(output(task, i), SIZE_MAX);
+}
+
+static void doom(struct task *task, struct outcome outcome)
+{
+	outcome_settle(&task->outcome, outcome);
+	if (!task_is_in_guest(task))
+		give_up(task);
+	else if (!task->doomed)
+		task->kill_deadline_ns = clock_after_ms(KILL_PATIENCE_MS);
+	task->doomed = true;
+}
+
+static void drop_output(struct task *task)
+{
+	for (int i = 0; i < 2; i++) {
+		stream_cut(output(task, i), 0);
+		stream_abandon(output(task, i));
+	}
+}
+
+static void log_signal(const struct task *task, int number)
+{
+	events_record(task->events, EVENT_SIGNAL,
+		      json_pack("{sI si}", "task", (json_int_t)task->id, "signal", number), NULL);
+}
+
+void task_kill(struct task *task)
+{
+	if (task->finished)
+		return;
+	log_signal(task, SIGKILL);
+	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+}
+
+void task_abandon(struct task *task)
+{
+	if (task->finished)
+		return;
+	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, "its caller has gone"));
+	drop_output(task);
+}
+
+/* A limit stands above the command's own status, which may have come first. */
+static void meet_limit(struct task *task, const char *limit, struct outcome outcome)
+{
+	events_record(task->events, EVENT_LIMIT,
+		      json_pack("{sI ss}", "task", (json_int_t)task->id, "limit", limit), NULL);
+	task->outcome = outcome;
+	doom(task, outcome);
+}
+
+static void limit_output(struct task *task, struct stream *latest)
+{
+	uint64_t total = stream_reach(output(task, 0)) + stream_reach(output(task, 1));
+	struct error why;
+
+	if (total <= task->output_limit)
+		return;
+	stream_cut(latest, latest->window.used - (total - task->output_limit));
+	for (int i = 0; i < 2; i++)
+		stream_cut(output(task, i), SIZE_MAX);
+	error_set(&why, 0,
+		  "the command's output has passed its limit of %lu bytes; see --max-output",
+		  task->output_limit);
+	meet_limit(task, "output", outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
+}
+
+int task_accept(struct task *task, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
+	char reason[512];
 
-	if (!task->told.greeted) {
-		if (header->type != WIRE_HELLO || header->value != WIRE_VERSION)
-			return fail(err, "no greeting of version %d", WIRE_VERSION);
-		task->told.greeted = task->reached = true;
-		return 0;
-	}
-	if (header->task == TASK_ID && wire_is_for_stream(header) &&
-	    header->stream < WIRE_STREAM_COUNT)
-		return stream_accept(&task->streams[header->stream], frame, err);
-	if (header->task != TASK_ID || header->type != WIRE_EXIT || header->value > UINT8_MAX)
+	if (wire_is_for_stream(header)) {
+		if (bundle_accept(&task->bundle, frame, err) < 0)
+			return -1;
+		limit_output(task, &task->bundle.streams[header->stream]);
+	} else if (header->type == WIRE_RUNNING) {
+		task->running = true;
+	} else if (header->type == WIRE_EXIT && header->value <= UINT8_MAX) {
+		snprintf(reason, sizeof(reason), "%.*s", (int)header->size, frame->payload);
+		outcome_settle(&task->outcome, outcome_of(REPORT_EXIT, (int)header->value, reason));
+		task->exited = true;
+	} else {
 		return fail(err, "a frame of type %u for task %u", header->type, header->task);
-	task->exited = true;
-	task->status = (int)header->value;
-	snprintf(task->reason, sizeof(task->reason), "%.*s", (int)header->size, frame->payload);
+	}
 	return 0;
 }
 
-/* Returns whether the agent knows of the task, so that its streams may speak. */
-static bool tell_state(struct task *task)
+void task_speak(struct task *task, struct link *link, struct wire_strain strain)
 {
 	struct wire_header header = { .type = WIRE_START,
-				      .task = TASK_ID,
+				      .task = task->id,
 				      .value = task->terminal };
 	struct task_told *told = &task->told;
 
-	if (!told->start)
-		told->start = told->greeted && link_send(&task->link, header, &task->fields, 1);
+	if (task->held || task->orphaned || task->finished || (task->doomed && !task->sent))
+		return;
+	if (!told->start) {
+		if (!link_send(link, header, &task->fields, 1))
+			return;
+		if (!task->sent) {
+			task->strain = strain;
+			told->terminal = task->terminal;
+		}
+		task->sent = told->start = true;
+		bundle_pump(&task->bundle, link);
+	}
 	header.type = WIRE_RESIZE;
-	if (told->start && told->terminal != task->terminal &&
-	    link_send(&task->link, header, NULL, 0))
+	if (told->terminal != task->terminal && link_say(link, header))
 		told->terminal = task->terminal;
-	return told->start;
+	header.type = WIRE_KILL;
+	if (task->doomed && !told->kill)
+		told->kill = link_say(link, header);
 }
 
-int task_pump(struct task *task, struct error *err)
+static void watch_the_clock(struct task *task)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	if (now_ns >= task->deadline_ns) {
+		task->deadline_ns = CLOCK_NEVER;
+		meet_limit(task, "time",
+			   outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed"));
+	}
+	if (now_ns >= task->kill_deadline_ns)
+		give_up(task);
+	/* A time limit holds against a reader that has stalled, too. */
+	if (task->outcome.kind == REPORT_TIMEOUT && task_is_given_up(task))
+		drop_output(task);
+}
+
+bool task_pump(struct task *task, struct link *link)
 {
 	struct link down = { .socket = -1 };
-	struct wire_frame frame;
-	int result;
 
-	link_pump(&task->link);
-	while ((result = link_receive(&task->link, &frame, err)) > 0 &&
-	       accept_frame(task, &frame, err) == 0)
-		continue;
-	if (result != 0)
-		return fail_within(
-			err, "the sandbox was ended because its agent broke the protocol, with ");
-	struct link *link = tell_state(task) ? &task->link : &down;
-	FOR_EACH (stream, task->streams)
-		stream_pump(stream, link);
-	return 0;
+	if (task->finished)
+		return false;
+	watch_the_clock(task);
+	for (int i = 0; i < 2 && task->background; i++)
+		backlog_fill(&task->backlogs[i], output(task, i));
+	bundle_pump(&task->bundle, task->told.start && !task->orphaned ? link : &down);
+	if (!task->exited || !stream_is_over(output(task, 0)) || !stream_is_over(output(task, 1)))
+		return false;
+	task->finished = true;
+	task->ended_at_ms = clock_wall_ms();
+	close_streams(task);
+	return true;
 }
 
-void task_shut_guest_down(struct task *task)
+void task_resume(struct task *task)
 {
-	if (task->told.greeted && !task->told.shutdown)
-		task->told.shutdown = link_send(
-			&task->link, (struct wire_header){ .type = WIRE_SHUTDOWN }, NULL, 0);
+	bundle_resume(&task->bundle);
+	task->told = (struct task_told){ 0 };
 }
 
-bool task_signal(struct task *task, uint8_t number)
+bool task_signal_is_fatal(int number)
 {
-	return task->reached && !task->exited && write(task->signals, &number, 1) == 1;
+	static const int harmless[] = { SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP,
+					SIGTTIN, SIGTTOU, SIGURG,  SIGWINCH };
+
+	FOR_EACH (other, harmless)
+		if (number == *other)
+			return false;
+	return true;
 }
 
-bool task_is_finished(const struct task *task)
+void task_signal(struct task *task, int number)
 {
-	return task->exited && stream_is_over(&task->streams[WIRE_STDOUT]) &&
-	       stream_is_over(&task->streams[WIRE_STDERR]);
+	uint8_t byte = (uint8_t)number;
+
+	if (task->finished)
+		return;
+	log_signal(task, number);
+	if (task->sent && !task->exited && write(task->bundle.signals, &byte, 1) == 1)
+		return;
+	if (!task_signal_is_fatal(number))
+		return;
+	task->outcome = outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + number, "");
+	doom(task, task->outcome);
+	drop_output(task);
 }
 
-static bool has_output(const struct stream *stream)
+void task_resize(struct task *task, uint16_t rows, uint16_t columns)
 {
-	return !stream_is_over(stream) && stream->window.used;
+	if (task->terminal && rows && columns)
+		task->terminal = wire_terminal(rows, columns);
 }
 
-bool task_is_drained(const struct task *task)
+void task_orphan(struct task *task, const struct outcome *outcome)
 {
-	return task->link.socket < 0 && !has_output(&task->streams[WIRE_STDOUT]) &&
-	       !has_output(&task->streams[WIRE_STDERR]);
+	if (task->finished || task->orphaned)
+		return;
+	if (!task->doomed && (!task->exited || !stream_is_complete(output(task, 0)) ||
+			      !stream_is_complete(output(task, 1))))
+		task->outcome = *outcome;
+	task->orphaned = true;
+	give_up(task);
 }

@@ -1,48 +1,89 @@
-/* The command in the guest: our half of the agent's protocol. */
+/* One command or copy in the guest: our half of it in the agent's protocol. */
 #pragma once
 
-#include "stream.h"
-#include "vmm.h"
+#include "backlog.h"
+#include "bundle.h"
+#include "clock.h"
+#include "events.h"
+#include "outcome.h"
 
 struct task {
-	struct link link;
-	struct stream streams[WIRE_STREAM_COUNT];
-	int signals; /* where WIRE_SIGNALS goes in */
+	uint32_t id;
+	char title[256];
 	struct iovec fields;
 	uint32_t terminal;
+	struct events *events;
+	unsigned users; /* who point to it */
 
-	/* Of this connection. */
+	struct bundle bundle;
+	bool background;
+	struct backlog backlogs[2]; /* of a background command's two outputs */
+	int input;		    /* where its input goes in, or -1 */
+	bool takes_input;
+
+	uint64_t output_limit, deadline_ns, kill_deadline_ns;
+	uint64_t started_at_ms, ended_at_ms;
+	struct wire_strain strain; /* the guest's when it was sent; once finished, what was added */
+
+	/* In the order in which they come true. */
+	bool held;     /* not yet to be sent */
+	bool sent;     /* the agent may have heard of it */
+	bool running;  /* a background command's program has been loaded */
+	bool doomed;   /* the agent is to kill it */
+	bool exited;   /* or has been given up on */
+	bool orphaned; /* its guest has gone */
+	bool finished; /* all its output has been delivered, and its streams are closed */
+	struct outcome outcome;
+
+	/* On this connection. */
 	struct task_told {
-		bool greeted, start, shutdown;
+		bool start, kill;
 		uint32_t terminal;
 	} told;
-
-	bool reached; /* the agent has answered at least once */
-	bool exited;
-	int status;
-	char reason[512]; /* why it never ran, in the guest's own words */
 };
 
-/* Checks the command, and takes STDIO. */
-int task_open(struct task *task, const struct vmm_command *command, const int stdio[3],
-	      struct error *err);
-
-/* The guest has dialled the agent's port. Returns its end of a connection, or -1 to refuse. */
-int task_answer(struct task *task, uint32_t guest_port);
+/* Checks the request and takes its streams. The task must be closed, even on failure. */
+int task_open(struct task *task, uint32_t id, struct request *request,
+	      const struct vmm_command *defaults, struct error *err);
+void task_close(struct task *task);
 
 void task_watch(struct task *task, struct pollset *set);
 
-/* Fails if the agent breaks the protocol. */
-int task_pump(struct task *task, struct error *err);
+/* Fails if the agent has broken the protocol. */
+int task_accept(struct task *task, const struct wire_frame *frame, struct error *err);
 
-/* False if there is no command to take it. */
-bool task_signal(struct task *task, uint8_t number);
+/* Tells the agent what it does not know yet. */
+void task_speak(struct task *task, struct link *link, struct wire_strain strain);
 
-/* Call it after every pump, until the guest is off. */
-void task_shut_guest_down(struct task *task);
+/* Moves its streams and applies its limits. LINK may be down. True when it has just finished. */
+bool task_pump(struct task *task, struct link *link);
 
-/* It has exited, and all its output has been delivered. */
-bool task_is_finished(const struct task *task);
+/* The link has a new connection. */
+void task_resume(struct task *task);
 
-/* There is no connection, and no output left to deliver. */
-bool task_is_drained(const struct task *task);
+/* SIGNAL and RESIZE, as vmm.h describes them. */
+void task_signal(struct task *task, int number);
+void task_resize(struct task *task, uint16_t rows, uint16_t columns);
+
+/* Ends all its processes. It finishes in bounded time, unless its output is not being read. */
+void task_kill(struct task *task);
+
+/* Likewise, when its caller has gone and nobody will read. */
+void task_abandon(struct task *task);
+
+/* Its guest has gone. Unless it had exited and all its output has come, this is its outcome. */
+void task_orphan(struct task *task, const struct outcome *outcome);
+
+/* Whether the agent has to know of it. */
+static inline bool task_is_in_guest(const struct task *task)
+{
+	return task->sent && !task->orphaned && !task->finished;
+}
+
+/* It was to be killed, and the agent has had all its time for that. */
+static inline bool task_is_given_up(const struct task *task)
+{
+	return task->doomed && task->kill_deadline_ns == CLOCK_NEVER;
+}
+
+bool task_signal_is_fatal(int number);

@@ -3,19 +3,20 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
 #include "text.h"
+#include "unix_socket.h"
 
 #define LONGEST_SUFFIX "_4294967295"
 #define DIAL_PATIENCE_MS 2000 /* a Linux guest gives up by then */
 #define RETRY_MS 5
 
-/* An address holds 107 bytes. A longer path is reached through its directory, which stays open. */
-static int make_address(struct sockaddr_un *address, const char *path, struct error *err)
+/* A path that is too long for an address is reached through *DIRECTORY, which must stay open. */
+static int make_address(struct sockaddr_un *address, int *directory, const char *path,
+			struct error *err)
 {
 	const size_t capacity = sizeof(address->sun_path) - strlen(LONGEST_SUFFIX);
 	const char *slash = strrchr(path, '/');
@@ -25,13 +26,12 @@ static int make_address(struct sockaddr_un *address, const char *path, struct er
 		return fail(err, "--vsock needs a path");
 	if (text_append(address->sun_path, capacity, "%s", path))
 		return 0;
-	AUTO_FREE char *directory = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");
-	int fd = directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-	if (fd < 0)
+	AUTO_FREE char *parent = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");
+	*directory = parent ? open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+	if (*directory < 0)
 		return fail_errno(err, "cannot make the socket %s", path);
-	address->sun_path[0] = '\0';
-	if (!text_append(address->sun_path, capacity, "/proc/self/fd/%d/%s", fd,
-			 slash ? slash + 1 : path))
+	if (!unix_address_at(address, *directory, slash ? slash + 1 : path) ||
+	    strlen(address->sun_path) >= capacity)
 		return fail(
 			err,
 			"the name of the socket %s is too long; keep its last part within 75 bytes",
@@ -39,48 +39,35 @@ static int make_address(struct sockaddr_un *address, const char *path, struct er
 	return 0;
 }
 
-static int new_socket(void)
+void vsock_remove_stale(const char *path)
 {
-	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int directory = -1;
+	struct sockaddr_un address;
+	struct error ignored;
+
+	if (make_address(&address, &directory, path, &ignored) == 0)
+		unix_remove_if_stale(&address);
 }
 
-static int connect_to(const struct sockaddr_un *address)
-{
-	AUTO_CLOSE int fd = new_socket();
-
-	return fd < 0 || connect(fd, (const void *)address, sizeof(*address)) < 0 ? -1
-										  : fd_take(&fd);
-}
-
-/* A supervisor that was killed leaves its socket's file behind. */
-static void remove_if_stale(const struct sockaddr_un *address)
-{
-	struct stat status;
-
-	if (lstat(address->sun_path, &status) < 0 || !S_ISSOCK(status.st_mode))
-		return;
-	AUTO_CLOSE int probe = connect_to(address);
-	if (probe < 0 && errno == ECONNREFUSED)
-		unlink(address->sun_path);
-}
-
-int vsock_open(struct vsock *vsock, const char *path, struct monitor *monitor, struct error *err)
+void vsock_init(struct vsock *vsock, struct monitor *monitor)
 {
 	vsock->monitor = monitor;
-	vsock->listener = -1;
+	vsock->listener = vsock->directory = -1;
+}
+
+int vsock_listen(struct vsock *vsock, const char *path, struct error *err)
+{
 	if (!path)
 		return 0;
-	if (make_address(&vsock->address, path, err) < 0)
+	if (make_address(&vsock->address, &vsock->directory, path, err) < 0)
 		return -1;
-	remove_if_stale(&vsock->address);
-	AUTO_CLOSE int fd = new_socket();
-	if (fd < 0 || bind(fd, (const void *)&vsock->address, sizeof(vsock->address)) < 0)
-		return errno == EADDRINUSE
-			       ? fail(err, "the socket %s is in use, or is some other file", path)
-			       : fail_errno(err, "cannot make the socket %s", path);
-	vsock->listener = fd_take(&fd);
-	return listen(vsock->listener, SOMAXCONN) < 0 ? fail_errno(err, "cannot listen on %s", path)
-						      : 0;
+	unix_remove_if_stale(&vsock->address);
+	vsock->listener = unix_listen(&vsock->address, SOCK_STREAM);
+	if (vsock->listener >= 0)
+		return 0;
+	return errno == EADDRINUSE
+		       ? fail(err, "the socket %s is in use, or is some other file", path)
+		       : fail_errno(err, "cannot make the socket %s", path);
 }
 
 void vsock_close(struct vsock *vsock)
@@ -88,6 +75,9 @@ void vsock_close(struct vsock *vsock)
 	if (vsock->listener >= 0)
 		unlink(vsock->address.sun_path);
 	fd_close(&vsock->listener);
+	fd_close(&vsock->directory);
+	while (vsock->caller_count)
+		fd_close(&vsock->callers[--vsock->caller_count].socket);
 }
 
 /* Returns whether the guest got its answer. */
@@ -98,7 +88,7 @@ static bool try_dial(const struct vsock *vsock, struct vsock_dial dial)
 
 	if (vsock->listener >= 0) {
 		text_append(address.sun_path, sizeof(address.sun_path), "_%u", dial.port);
-		fd = connect_to(&address);
+		fd = unix_connect(&address, SOCK_STREAM | SOCK_NONBLOCK);
 		if (fd < 0 && errno == EAGAIN && clock_now_ns() < dial.deadline_ns)
 			return false;
 	}

@@ -12,7 +12,8 @@
 
 struct vsock {
 	struct monitor *monitor;
-	int listener; /* -1 without --vsock */
+	int listener;  /* -1 without --vsock */
+	int directory; /* that the address goes through, or -1 */
 	bool has_caller;
 	uint64_t pause_until_ns;
 	struct sockaddr_un address;
@@ -33,8 +34,11 @@ struct vsock {
 	} dials[VSOCK_MAX_WAITING];
 };
 
+/* VSOCK must be zero. */
+void vsock_init(struct vsock *vsock, struct monitor *monitor);
+
 /* With no PATH, every dial is refused. */
-int vsock_open(struct vsock *vsock, const char *path, struct monitor *monitor, struct error *err);
+int vsock_listen(struct vsock *vsock, const char *path, struct error *err);
 
 void vsock_watch(struct vsock *vsock, struct pollset *set);
 void vsock_pump(struct vsock *vsock);
@@ -42,3 +46,6 @@ void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port);
 
 /* Removes the socket's file. */
 void vsock_close(struct vsock *vsock);
+
+/* Removes the file that a killed supervisor has left at PATH, and nothing else. */
+void vsock_remove_stale(const char *path);

@@ -100,7 +100,7 @@ def main(checkout: Path, boot_files: Path, argv: list[str]) -> int:
     state = checkout / "build/lab"
     state.mkdir(mode=0o700, parents=True, exist_ok=True)
     # By way of a descriptor, because a socket's path holds only 107 bytes.
-    address = f"/proc/self/fd/{os.open(state, os.O_PATH)}/socket"
+    address = f"/proc/self/fd/{os.open(state, os.O_PATH)}/{os.environ['VMM_LAB_KERNEL']}"
     port = connect(address)
 
     if argv == ["--up"]:

@@ -1,0 +1,29 @@
+/*
+ * The cgroups that hold the commands: one for all, which has the limits, and in it one for each.
+ * The limits leave the agent the memory, processes and CPU time to answer whatever they do.
+ *
+ * A kernel may lack cgroups or any controller. Commands then run without what is missing.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "error.h"
+#include "wire.h"
+
+void cgroup_prepare(void);
+
+/* With 0, the limit is most of what the kernel allows. Fails only if one was asked for. */
+int cgroup_limit_processes(uint64_t most, struct error *err);
+
+/* Like fork(), into the task's own cgroup. */
+pid_t cgroup_fork(uint32_t task);
+
+void cgroup_kill(uint32_t task);
+bool cgroup_is_populated(uint32_t task);
+
+/* If processes are still in it, it is left to cgroup_sweep(). */
+void cgroup_remove(uint32_t task);
+void cgroup_sweep(void);
+
+struct wire_strain cgroup_read_strain(void);

@@ -1,0 +1,44 @@
+#include "copy.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "parcel.h"
+#include "tree.h"
+
+static struct parcel parcel;
+
+int copy_pack(const char *source, struct error *err)
+{
+	parcel.fd = STDOUT_FILENO;
+	fcntl(parcel.fd, F_SETPIPE_SZ, sizeof(parcel.buffer));
+	return parcel_pack(&parcel, source, err) < 0 ? fail_within(err, "in the guest, ") : 0;
+}
+
+static int unpack(const char *source, const char *destination, struct error *err)
+{
+	AUTO_FREE char *parents = strdup(destination);
+	struct parcel_place place;
+	int kind = parcel_peek(&parcel, err);
+
+	if (kind < 0)
+		return -1;
+	/* A directory becomes DESTINATION/, and anything else goes into it. */
+	for (size_t size = parents ? strlen(parents) : 0;
+	     kind == PARCEL_DIRECTORY && size && parents[size - 1] == '/'; size--)
+		parents[size - 1] = '\0';
+	if (!parents || tree_make_parents(parents, 0755) < 0)
+		return fail_errno(err, "cannot make the directory for %s", destination);
+	if (parcel_locate(source, destination, &place, err) < 0)
+		return -1;
+	return parcel_unpack(&parcel, place.directory, place.name, err);
+}
+
+int copy_unpack(const char *source, const char *destination, struct error *err)
+{
+	parcel.fd = STDIN_FILENO;
+	fcntl(parcel.fd, F_SETPIPE_SZ, sizeof(parcel.buffer));
+	parcel_descend(&parcel, source);
+	return unpack(source, destination, err) < 0 ? fail_within(err, "in the guest, ") : 0;
+}

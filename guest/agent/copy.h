@@ -1,0 +1,9 @@
+/* The guest's end of `vmm cp`. Each runs as a task's process, with the parcel on its stdio. */
+#pragma once
+
+#include "error.h"
+
+int copy_pack(const char *source, struct error *err);
+
+/* SOURCE is the host's path, which may lend its name. Missing directories are made. */
+int copy_unpack(const char *source, const char *destination, struct error *err);

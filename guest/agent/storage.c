@@ -1,0 +1,103 @@
+/* What the options ask of the guest's file systems: growth, volumes and a read-only root. */
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "setup.h"
+#include "tree.h"
+#include "wire.h"
+
+/* The kernel's own headers have this only from 6.4. */
+#define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
+
+static const struct {
+	const char *path, *options;
+} scratch_places[] = { { "/tmp", "mode=1777" }, { "/run", "mode=0755" } };
+
+int storage_grow(const char *device, const char *mounted_at, struct error *err)
+{
+	AUTO_CLOSE int disk = open(device, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int top = open(mounted_at, O_RDONLY | O_CLOEXEC);
+	struct statfs status;
+
+	if (disk < 0 || top < 0 || fstatfs(top, &status) < 0)
+		return fail_errno(err, "cannot examine the root");
+	uint64_t blocks = (uint64_t)(lseek(disk, 0, SEEK_END) / status.f_bsize);
+	if (ioctl(top, EXT4_IOC_RESIZE_FS, &blocks) < 0)
+		return fail_errno(err, "cannot grow the root's file system to --disk-size");
+	return 0;
+}
+
+struct volume {
+	char device[sizeof("/dev/vda")];
+	bool read_only;
+	const char *path;
+};
+
+/* Its parameter is named for its device, and holds "ro" or "rw" and then the path. */
+static bool find_volume(char letter, struct volume *volume)
+{
+	char name[sizeof(WIRE_SETUP_VOLUME) + 1];
+
+	snprintf(name, sizeof(name), WIRE_SETUP_VOLUME "%c", letter);
+	snprintf(volume->device, sizeof(volume->device), "/dev/vd%c", letter);
+	const char *value = parameter(name);
+	if (!value)
+		return false;
+	volume->read_only = value[1] == 'o';
+	volume->path = value + strlen("ro");
+	return true;
+}
+
+static int make_directory(const char *path, struct error *err)
+{
+	char slashed[PATH_MAX];
+
+	snprintf(slashed, sizeof(slashed), "%s/", path);
+	return tree_make_parents(slashed, 0755) < 0
+		       ? fail_errno(err, "cannot make the directory %s", path)
+		       : 0;
+}
+
+int storage_make_mount_points(struct error *err)
+{
+	static const char *const always[] = { "/dev", "/proc", "/sys", "/tmp", "/run" };
+	struct volume volume;
+
+	FOR_EACH (path, always)
+		if (make_directory(*path, err) < 0)
+			return -1;
+	for (char letter = 'a'; letter <= 'z'; letter++)
+		if (find_volume(letter, &volume) && make_directory(volume.path, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* The supervisor lists a volume before any that is inside it. */
+static int mount_volumes(struct error *err)
+{
+	struct volume volume;
+
+	for (char letter = 'a'; letter <= 'z'; letter++) {
+		if (!find_volume(letter, &volume))
+			continue;
+		if (make_directory(volume.path, err) < 0 ||
+		    root_mount_volume(volume.device, volume.path, volume.read_only, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int storage_mount(struct error *err)
+{
+	FOR_EACH (place, scratch_places)
+		if (parameter(WIRE_SETUP_READ_ONLY) &&
+		    mount("tmpfs", place->path, "tmpfs", MS_NOSUID | MS_NODEV, place->options) < 0)
+			return fail_errno(err, "cannot mount a tmpfs on %s", place->path);
+	return mount_volumes(err);
+}

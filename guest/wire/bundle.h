@@ -1,0 +1,22 @@
+/* All the streams of one task, at one end of the link. */
+#pragma once
+
+#include "stream.h"
+
+struct bundle {
+	struct stream streams[WIRE_STREAM_COUNT];
+	int signals; /* the far end of WIRE_SIGNALS: the host writes it, and the guest reads */
+	uint8_t *windows;
+};
+
+/* Takes STDIO, and must be closed, even on failure. */
+int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int stdio[3],
+		struct error *err);
+
+void bundle_close(struct bundle *bundle);
+
+/* As for one stream. */
+void bundle_watch(struct bundle *bundle, struct pollset *set);
+void bundle_pump(struct bundle *bundle, struct link *link);
+int bundle_accept(struct bundle *bundle, const struct wire_frame *frame, struct error *err);
+void bundle_resume(struct bundle *bundle);

@@ -1,0 +1,81 @@
+/* An agent that has been taken over. The kernel's parameter act=NAME says what it does. */
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <linux/vm_sockets.h>
+
+#include "fd.h"
+#include "parcel.h"
+#include "wire.h"
+
+static int host;
+
+static bool is_asked_to(const char *act)
+{
+	return strcmp(getenv("act") ?: "", act) == 0;
+}
+
+static void say(struct wire_header header, const void *payload)
+{
+	fd_write_all(host, &header, sizeof(header));
+	fd_write_all(host, payload, header.size);
+}
+
+static uint32_t await_start(void)
+{
+	static uint8_t payload[WIRE_MAX_PAYLOAD];
+	struct wire_header header;
+
+	while (recv(host, &header, sizeof(header), MSG_WAITALL) == sizeof(header)) {
+		if (header.size)
+			recv(host, payload, header.size, MSG_WAITALL);
+		if (header.type == WIRE_PING)
+			say((struct wire_header){ .type = WIRE_PONG }, NULL);
+		if (header.type == WIRE_START)
+			break;
+	}
+	return header.task;
+}
+
+static void send_parcel_that_climbs(uint32_t task)
+{
+	const struct PACKED {
+		struct parcel_header top, file;
+		char name[sizeof("../../../escaped") - 1];
+		uint32_t last_chunk;
+		struct parcel_header end;
+	} parcel = { { .kind = PARCEL_DIRECTORY, .mode = 0755 },
+		     { .kind = PARCEL_FILE, .name_size = sizeof(parcel.name), .mode = 04755 },
+		     "../../../escaped",
+		     0,
+		     { .kind = PARCEL_END } };
+
+	say((struct wire_header){ sizeof(parcel), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &parcel);
+}
+
+int main(void)
+{
+	struct sockaddr_vm ours = { AF_VSOCK, .svm_port = 1000, .svm_cid = VMADDR_CID_ANY };
+	struct sockaddr_vm theirs = { AF_VSOCK, .svm_port = WIRE_PORT, .svm_cid = VMADDR_CID_HOST };
+
+	/* Only ever in a guest. */
+	if (getpid() != 1 || !getenv("act"))
+		return EXIT_FAILURE;
+	host = socket(AF_VSOCK, SOCK_STREAM, 0);
+	if (bind(host, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
+	    connect(host, (struct sockaddr *)&theirs, sizeof(theirs)) < 0)
+		return EXIT_FAILURE;
+	say((struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION }, NULL);
+	uint32_t task = await_start();
+	if (is_asked_to("lie"))
+		say((struct wire_header){ .type = WIRE_EXIT, .task = task + 1 }, NULL);
+	while (is_asked_to("flood"))
+		say((struct wire_header){ .type = WIRE_RUNNING, .task = task }, NULL);
+	if (is_asked_to("climb"))
+		send_parcel_that_climbs(task);
+	while (is_asked_to("climb") || is_asked_to("stall"))
+		await_start();
+	for (;;)
+		pause();
+}

@@ -1,0 +1,147 @@
+"""cp, --copy-in and --copy-out."""
+
+import os
+import random
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+from harness import MIB, Sandbox, assert_refused, finish, host, wait_until
+
+NAMES = [b"plain", b"with space", b"new\nline", b"-dash", b"co:lon", b"\xff\xfe", b"..."]
+NAMES += ["ünï\u202e".encode(), b"x" * 255, b"back\\slash", b"\x1b[2J"]
+
+
+def make_tree(top):
+    generator = random.Random(1)
+    os.makedirs(f"{top}/deep/er/empty")
+    for number, name in enumerate(NAMES):
+        path = Path(top, "deep", os.fsdecode(name))
+        path.write_bytes(generator.randbytes(number**3 * 700))
+        path.chmod(0o400 | number * 23 % 0o400)
+    os.symlink("/nowhere/at all", f"{top}/dangling")
+    os.symlink("deep", f"{top}/short")
+    os.chmod(f"{top}/deep/er", 0o550)
+    for number, path in enumerate([Path(top), *Path(top).rglob("*")]):
+        os.utime(path, ns=(0, 10**18 + number * 1_000_000_007), follow_symlinks=False)
+
+
+def describe(top):
+    found = {}
+    for path in [Path(top), *Path(top).rglob("*")]:
+        status = path.lstat()
+        contents = (os.readlink(path) if path.is_symlink()
+                    else path.read_bytes() if path.is_file() else None)
+        found[path.relative_to(top)] = status.st_mode, status.st_mtime_ns, status.st_uid, contents
+    return found
+
+
+def test_a_tree_comes_back_with_its_modes_times_links_and_names(box):
+    make_tree("tree")
+    box.vmm.do("cp", "tree", "box:/a/b/there")
+    assert box.shell("stat -c '%a %Y' /a/b/there/deep/er").startswith("550 1000000")
+    box.vmm.do("cp", "box:/a/b/there", "back")
+    assert describe("back") == describe("tree")
+    assert sorted(os.listdir()) == ["back", "tree"]
+
+
+def test_paths_mean_what_they_do_to_docker(box):
+    os.mkdir("dir")
+    Path("dir/file").write_text("one")
+    for source, destination in [("dir", "/p/new"), ("dir", "/p/new"), ("dir/.", "/p/contents"),
+                                ("dir/file", "/p/renamed"), ("dir/file", "/p/into/")]:
+        box.vmm.do("cp", source, f"box:{destination}")
+    assert sorted(box.shell("cd /p; find * -type f").split()) == [
+        "contents/file", "into/file", "new/dir/file", "new/file", "renamed"]
+    Path("dir/file").write_text("two")
+    box.vmm.do("cp", "dir/file", "box:/p/renamed")
+    box.vmm.do("cp", "box:/p/renamed", "./a:b")
+    box.vmm.do("cp", "box:/p/new/.", "dir")
+    box.vmm.do("cp", "box:/proc/version", ".")
+    assert Path("a:b").read_text() == "two" and Path("dir/dir/file").read_text() == "one"
+    assert Path("version").read_text().startswith("Linux")
+
+
+def test_a_copy_that_cannot_be_made_says_which_end_is_wrong(box):
+    Path("file").write_text("mine")
+    for words, phrase in [
+        ("absent box:/", "cannot read absent"),
+        ("box:/absent file", "in the guest, cannot read /absent"),
+        ("box:/etc absent/dir", "cannot copy to absent/dir"),
+        ("box:/etc file", "would replace file"),
+        ("box:/dev/zero file", "a device"),
+        ("file box:/proc/file", "in the guest, cannot write"),
+        ("-u nobody file box:/etc/", "Permission denied"),
+    ]:
+        assert_refused(box.vmm.attempt("cp", *words.split()), phrase)
+    assert os.listdir() == ["file"] and Path("file").read_text() == "mine"
+
+
+def test_what_comes_out_is_no_device_is_not_set_id_and_stays_inside(box):
+    os.mkdir("outside")
+    box.shell(f"""mkdir /evil; cd /evil; mknod disk b 8 0; mkfifo fifo
+        cp /bin/busybox suid; chmod 6755 suid; chmod g+s .; ln -s {os.getcwd()}/outside trap""")
+    assert_refused(box.vmm.attempt("cp", "box:/evil", "out"), "2 left out", status=0)
+    assert sorted(os.listdir("out")) == ["suid", "trap"]
+    assert [stat.S_IMODE(os.stat(path).st_mode) for path in ("out", "out/suid")] == [0o755] * 2
+
+    box.shell("cd /evil; rm disk fifo trap; mkdir trap; touch trap/escaped")
+    assert_refused(box.vmm.attempt("cp", "box:/evil/.", "out"), "a symbolic link")
+    assert_refused(box.vmm.attempt("cp", "box:/evil/trap", "out/trap"), "a symbolic link")
+    assert os.listdir("outside") == []
+
+
+def test_what_comes_out_stays_within_its_limit(box):
+    box.shell("mkdir /large; cd /large; truncate -s 3M a b; truncate -s 500G /sparse")
+    assert_refused(box.vmm.attempt("cp", "--copy-limit=5M", "box:/large", "."), "its limit")
+    assert_refused(box.vmm.attempt("cp", "box:/sparse", "."), f"limit of {4 << 30} bytes")
+    assert os.listdir() == []
+
+
+def test_a_copy_whose_caller_is_killed_or_whose_time_is_up_leaves_nothing(box):
+    box.shell("truncate -s 3G /long")
+    assert_refused(box.vmm.attempt("cp", "--timeout=1", "box:/long", "."), "time", status=124)
+    process = box.vmm.begin("cp", "box:/long", ".")
+    wait_until(lambda: list(Path().glob(".*/*/top")))
+    process.kill()
+    wait_until(lambda: os.listdir() == [] and box.ask("stats")["tasks"] == 0)
+
+
+@pytest.mark.parametrize("act, call", [("setuid", "fchmod"), ("fifo", "mknodat"),
+                                       ("socket", "socket"), ("climb", None)])
+def test_an_unpacker_that_has_been_taken_over_can_do_no_more(box, vmm, act, call):
+    os.mkdir("out")
+    os.chmod("out", 0o777)
+    result = box.vmm.attempt("cp", f"box:/{act}", "out",
+                             env=vmm.with_rogue("rogue_unpacker", "vmm-unpack"))
+    if call:
+        assert_refused(result, f"forbidden system call: {call}(")
+    assert os.listdir("out") == ([] if call else ["climb"])
+
+
+def test_a_run_copies_in_and_out_with_no_shell_and_no_tar(vmm):
+    os.mkdir("bare")
+    host("mke2fs", "-qt", "ext4", "-d", "bare", "root", "32M")
+    shutil.copy("/bin/busybox", "cp")
+    Path("in:put").write_bytes(random.Random(2).randbytes(2 * MIB))
+    result = vmm.run("--copy-in", "cp:/work/", "--copy-in", "in:put:/work/a", "-w", "/work",
+                     "--copy-out", "b:out:put", "--", "./cp", "a", "b", root="root")
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert Path("out:put").read_bytes() == Path("in:put").read_bytes()
+
+
+def test_a_missing_result_is_an_error_but_does_not_hide_the_commands_own(vmm):
+    words = "--copy-out /absent:a --copy-out /etc/group:b -- sh -c".split()
+    assert_refused(vmm.run(*words, "true"), "cannot read /absent")
+    os.remove("b")
+    assert_refused(vmm.run(*words, "exit 3"), "warning", "cannot read /absent", status=3)
+    assert os.listdir() == ["b"]
+
+
+def test_what_a_command_made_before_it_was_ended_is_still_copied_out(vmm):
+    process = vmm.start_script("echo half >/result; echo ready; sleep 1000", "--name", "run",
+                               "--copy-out", "/result:.", "--timeout", "20")
+    assert Sandbox(vmm, "run").ask("ps")[0]["id"] == 0
+    assert_refused(finish(process), "time limit", status=124)
+    assert Path("result").read_text() == "half\n"

@@ -1,0 +1,305 @@
+/* The supervisor's reading of what an agent sends, and what its tasks make of that. */
+#include "test.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "agent.h"
+#include "fd.h"
+
+static struct vmm_config config = { .agent_timeout_ms = VMM_UNLIMITED };
+static struct events events = { .fd = -1 };
+static struct tasks tasks = { .events = &events };
+static struct agent agent;
+static int guest = -1;
+static int outside[3]; /* of the latest task's streams */
+
+static int turn(uint64_t deadline_ns)
+{
+	static struct pollset set;
+
+	pollset_clear(&set);
+	pollset_add_deadline(&set, deadline_ns);
+	agent_watch(&agent, &set);
+	tasks_watch(&tasks, &set);
+	pollset_wait(&set);
+	if (agent_hear(&agent, &problem) < 0)
+		return -1;
+	agent_speak(&agent);
+	tasks_pump(&tasks, &agent.link, agent.strain);
+	return 0;
+}
+
+static int hear(const void *bytes, size_t size)
+{
+	SUCCEEDS(write(guest, bytes, size));
+	return turn(0);
+}
+
+static int hear_frame(struct wire_header header, const void *payload)
+{
+	static uint8_t frame[sizeof(header) + 64 * KIB];
+
+	memcpy(mempcpy(frame, &header, sizeof(header)), payload ?: "", header.size);
+	return hear(frame, sizeof(header) + header.size);
+}
+
+static struct task *try_to_add(enum order_kind kind, uint64_t output_bytes)
+{
+	struct request request = { .kind = kind,
+				   .command = { .arguments = (const char *[]){ "true", NULL },
+						.output_bytes = output_bytes } };
+
+	SUCCEEDS(fd_make_stdio(request.fds, outside, &problem));
+	struct task *task = tasks_add(&tasks, &request, &(struct vmm_command){ 0 }, &problem);
+	if (task)
+		task->users++;
+	return task;
+}
+
+static void greet(void)
+{
+	if (!agent.tasks)
+		SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
+	fd_close(&guest);
+	link_attach(&agent.link, -1);
+	SUCCEEDS(guest = agent_answer(&agent, 1023));
+	SUCCEEDS(hear_frame((struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION },
+			    NULL));
+}
+
+static struct task *start(enum order_kind kind, uint64_t output_bytes)
+{
+	struct task *task = try_to_add(kind, output_bytes);
+
+	REQUIRE(task);
+	greet();
+	return task;
+}
+
+static int send_output(struct task *task, enum wire_stream stream, const void *bytes, size_t size)
+{
+	return hear_frame(
+		(struct wire_header){ (uint32_t)size, WIRE_DATA, (uint16_t)stream, task->id,
+				      .offset = stream_reach(&task->bundle.streams[stream]) },
+		bytes);
+}
+
+static void send_exit(struct task *task, uint32_t status)
+{
+	for (uint16_t stream = WIRE_STDOUT; stream <= WIRE_STDERR; stream++)
+		SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_END, stream, task->id,
+							  .offset = stream_reach(
+								  &task->bundle.streams[stream]) },
+				    NULL));
+	SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_EXIT, 0, task->id, status, 0 }, NULL));
+}
+
+TEST(only_one_connection_from_a_privileged_port_reaches_the_supervisor)
+{
+	SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
+	REQUIRE(agent_answer(&agent, 1024) < 0);
+	greet();
+	REQUIRE(agent_answer(&agent, 1022) < 0);
+}
+
+TEST(an_agent_of_another_version_is_refused)
+{
+	SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
+	guest = agent_answer(&agent, 1);
+	FAILS_WITH(hear_frame((struct wire_header){ .value = 99 }, NULL), "no greeting of version");
+}
+
+static const struct wire_header lies[] = {
+	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .size = UINT32_MAX },
+	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .offset = 1 },
+	{ .type = WIRE_DATA, .stream = WIRE_STDIN },
+	{ .type = WIRE_DATA, .stream = WIRE_STREAM_COUNT },
+	{ .type = WIRE_DATA, .stream = WIRE_STDOUT, .task = 1 },
+	{ .type = WIRE_END, .stream = WIRE_STDOUT, .offset = UINT64_MAX },
+	{ .type = WIRE_ACK, .stream = WIRE_STDIN, .offset = 1 },
+	{ .type = WIRE_ACK, .stream = WIRE_STDERR },
+	{ .type = WIRE_EXIT, .value = 256 },
+	{ .type = WIRE_START },
+	{ .type = WIRE_PONG },
+	{ .type = WIRE_STRAIN },
+	{ .type = UINT16_MAX },
+};
+
+TEST_EACH(a_frame_that_breaks_the_rules_ends_the_sandbox, ARRAY_LEN(lies))
+{
+	start(ORDER_EXEC, 0);
+	FAILS_WITH(hear(&lies[round], sizeof(lies[0])), "broke the protocol");
+}
+
+TEST(an_agent_that_ignores_the_window_is_stopped)
+{
+	static const uint8_t bytes[32 * KIB];
+	struct task *task = start(ORDER_EXEC, 0);
+
+	for (size_t sent = 0; send_output(task, WIRE_STDOUT, bytes, sizeof(bytes)) == 0;
+	     sent += sizeof(bytes))
+		REQUIRE(sent < 4 * MIB);
+	CONTAINS(problem.text, "window");
+}
+
+TEST(to_connect_again_is_no_answer_to_a_ping)
+{
+	config.agent_timeout_ms = 60;
+	greet();
+	while (!agent.told.ping)
+		SUCCEEDS(turn(CLOCK_NEVER));
+	uint64_t asked_ns = agent.heard_ns;
+	config.agent_timeout_ms = VMM_UNLIMITED;
+	greet();
+	config.agent_timeout_ms = 60;
+	while (turn(CLOCK_NEVER) == 0)
+		continue;
+	CONTAINS(problem.text, "did not answer for 0.06 s");
+	REQUIRE(agent.heard_ns == asked_ns);
+}
+
+TEST(output_is_cut_at_the_very_byte_of_its_limit)
+{
+	struct task *task = start(ORDER_EXEC, 10);
+	char seen[16] = "";
+
+	SUCCEEDS(send_output(task, WIRE_STDERR, "123456", 6));
+	SUCCEEDS(send_output(task, WIRE_STDOUT, "abcd", 4));
+	REQUIRE(!task->doomed);
+	SUCCEEDS(send_output(task, WIRE_STDOUT, "e", 1));
+	send_exit(task, 0);
+	REQUIRE(task->finished && task->outcome.value == 128 + SIGKILL);
+	REQUIRE(read(outside[WIRE_STDOUT], seen, sizeof(seen)) == 4);
+	ck_assert_str_eq(seen, "abcd");
+}
+
+TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
+{
+	const struct outcome crash = outcome_of(REPORT_ERROR, VMM_ERROR_GUEST, "crash");
+	struct task *cut = try_to_add(ORDER_EXEC, 0), *whole = start(ORDER_EXEC, 0);
+	static const uint8_t bytes[50 * KIB];
+
+	for (int i = 0; i < 2; i++)
+		SUCCEEDS(send_output(whole, WIRE_STDOUT, bytes, sizeof(bytes)));
+	send_exit(whole, 7);
+	SUCCEEDS(hear_frame((struct wire_header){ .type = WIRE_EXIT, .task = cut->id }, NULL));
+	REQUIRE(!whole->finished && !cut->finished);
+	task_orphan(whole, &crash);
+	task_orphan(cut, &crash);
+	REQUIRE(whole->outcome.kind == REPORT_EXIT && whole->outcome.value == 7);
+	REQUIRE(cut->outcome.kind == REPORT_ERROR);
+}
+
+TEST(one_task_too_many_is_refused_until_another_has_finished)
+{
+	for (int i = 0; i < WIRE_MAX_TASKS; i++) {
+		REQUIRE(try_to_add(ORDER_EXEC, 0));
+		FOR_EACH (fd, outside)
+			fd_close(fd);
+	}
+	REQUIRE(!try_to_add(ORDER_EXEC, 0));
+	CONTAINS(problem.text, "128 commands");
+	greet();
+	send_exit(tasks.items[5], 0);
+	REQUIRE(try_to_add(ORDER_EXEC, 0));
+}
+
+TEST(only_the_last_background_commands_are_kept)
+{
+	for (int i = 0; i < TASKS_MAX_KEPT + 10; i++) {
+		struct task *task = start(ORDER_EXEC_BACKGROUND, 0);
+
+		task->users = 0;
+		send_exit(task, 0);
+		FOR_EACH (fd, outside)
+			fd_close(fd);
+	}
+	REQUIRE(tasks.count == TASKS_MAX_KEPT && !tasks_find(&tasks, 9) && tasks_find(&tasks, 10));
+}
+
+/* Each byte is the low bits of its offset's page, so that a reader can tell where it is. */
+static bool offer_page(struct task *task)
+{
+	struct stream *stream = &task->bundle.streams[WIRE_STDOUT];
+	uint8_t page[4 * KIB];
+
+	if (!ring_room(&stream->window))
+		return false;
+	memset(page, (int)(stream_reach(stream) / sizeof(page) % 251), sizeof(page));
+	SUCCEEDS(send_output(task, WIRE_STDOUT, page, sizeof(page)));
+	return true;
+}
+
+TEST(a_backlog_waits_for_its_fastest_reader_and_for_no_other)
+{
+	struct task *task = start(ORDER_EXEC_BACKGROUND, 0);
+	int fast_ends[2], slow_ends[2];
+	uint8_t page[4 * KIB];
+	size_t offered = 0;
+
+	make_sockets(SOCK_STREAM, fast_ends);
+	make_sockets(SOCK_STREAM, slow_ends);
+	struct backlog_reader fast = { task->backlogs, fast_ends[0], true, 0, 0 };
+	struct backlog_reader slow = { task->backlogs, slow_ends[0], true, 0, 0 };
+	do {
+		backlog_reader_pump(&fast);
+		backlog_reader_pump(&slow);
+		REQUIRE(++offered < 1000);
+	} while (offer_page(task));
+	REQUIRE(!fast.missed && !slow.missed);
+
+	for (size_t got = 0; got < 4 * MIB; offer_page(task)) {
+		ssize_t size = read(fast_ends[1], page, sizeof(page));
+
+		for (ssize_t i = 0; i < size; i++, got++)
+			REQUIRE(page[i] == got / sizeof(page) % 251);
+		backlog_reader_pump(&fast);
+		backlog_reader_pump(&slow);
+		SUCCEEDS(turn(0));
+		backlog_reader_pump(&fast);
+	}
+	REQUIRE(!fast.missed && slow.missed > 2 * MIB);
+}
+
+TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
+{
+	unsigned accepted = 0, refused = 0, finished = 0;
+	struct task *task = start(ORDER_EXEC, 0);
+
+	for (int step = 0; step < 5000; step++) {
+		struct {
+			struct wire_header header;
+			uint8_t payload[1000];
+		} frame = { .header = { .size = (uint32_t)random_below(BIT(random_below(10))),
+					.type = (uint16_t)random_below(WIRE_STRAIN + 2),
+					.stream = (uint16_t)random_below(5),
+					.task = task->id - !random_below(20),
+					.value = (uint32_t)random_below(300),
+					.offset = random_below(2) *
+						  random_below(BIT(random_below(12))) } };
+
+		random_fill(frame.payload, frame.header.size);
+		if (hear(&frame, sizeof(frame.header) + frame.header.size - !random_below(200)) ==
+		    0) {
+			accepted++;
+		} else {
+			refused++;
+			greet();
+		}
+		REQUIRE(task->outcome.value <= UINT8_MAX);
+		if (!random_below(200)) {
+			greet();
+			send_exit(task, 0);
+		}
+		if (!task->finished)
+			continue;
+		finished++;
+		task->users = 0;
+		FOR_EACH (fd, outside)
+			fd_close(fd);
+		task = start(ORDER_EXEC, random_below(2) * 300);
+	}
+	REQUIRE(accepted > 100 && refused > 100 && finished > 2);
+}

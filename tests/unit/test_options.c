@@ -1,0 +1,165 @@
+/* Command lines, and --config files as people save them. */
+#include "test.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sanitizer/lsan_interface.h>
+
+#include "fd.h"
+#include "options.h"
+
+static struct invocation got;
+
+/* The program never frees its options. */
+static int parse(enum command_id command, const char *line)
+{
+	__lsan_disable();
+	char **words = calloc(32, sizeof(*words)), *rest = strdup(line);
+	for (size_t i = 0; rest; i++)
+		words[i] = strsep(&rest, " ");
+	int result = options_parse(&commands[command], words, &got, &problem);
+	__lsan_enable();
+	return result;
+}
+
+TEST(options_may_stand_on_either_side_of_a_name_but_not_after_a_program)
+{
+	static const char *const lines[] = { "-i box -w /w -- ls -t", "box -iw/w ls -t",
+					     "-i --workdir=/w -- box ls -t" };
+
+	FOR_EACH (line, lines) {
+		SUCCEEDS(parse(COMMAND_EXEC, *line));
+		REQUIRE(!strcmp(got.operands[0], "box") && got.interactive && !got.terminal);
+		REQUIRE(!strcmp(got.command.directory, "/w") &&
+			!strcmp(got.command.arguments[1], "-t"));
+	}
+}
+
+TEST(limits_are_read_as_people_type_them)
+{
+	SUCCEEDS(parse(COMMAND_UPDATE, "box --cpu-quota 0.25 --disk-rate 10MB/s --ttl none"));
+	REQUIRE(got.config.cpu_quota_percent == 25 && got.config.disk_bytes_per_s == 10 * MIB &&
+		got.config.ttl_ms == VMM_UNLIMITED);
+	SUCCEEDS(parse(COMMAND_UPDATE, "box --cpu-quota 150% --net-rate 4096 -m 100"));
+	REQUIRE(got.config.cpu_quota_percent == 150 && got.config.net_bytes_per_s == 4096 &&
+		got.config.memory_bytes == 100 * MIB);
+	FAILS_WITH(parse(COMMAND_UPDATE, "box --cpu-quota 1G"), "not a share of the CPU");
+	FAILS_WITH(parse(COMMAND_UPDATE, "box --cpus none"), "not a count");
+}
+
+TEST(no_command_has_two_options_of_one_name_or_letter)
+{
+	FOR_EACH (command, commands)
+		FOR_EACH_OPTION (option, command)
+			FOR_EACH_OPTION (other, command)
+				REQUIRE(option == other ||
+					(strcmp(option->name, other->name) != 0 &&
+					 (!option->letter || option->letter != other->letter)));
+}
+
+static const char *const samples[] = {
+	"# café\nrootfs: ré.ext4\nmemory: 1G\nread-only: yes\ntty: false\nkernel:\n"
+	"env:\n  A: 1\n  B: two words\nlabel: [a=b]\ncommand:\n- sh\n- '-c'\n",
+	"{\n\t\"rootfs\": \"r\\u00e9.ext4\",\n\t\"memory\":1024,\"read-only\":true,\n"
+	"\t\"kernel\": null, \"env\": [\"A=1\", \"B=two words\"],\n"
+	"\t\"label\": {\"a\": \"b\"}, \"command\": [\"sh\", \"-c\"]\n}",
+};
+static const char *const encodings[] = { "UTF-8",    "UTF-16LE", "UTF-16BE",
+					 "UTF-32LE", "UTF-32BE", "WINDOWS-1252" };
+static const char *const newlines[] = { "\n", "\r\n", "\r", "  \n\n" };
+
+static void save(const char *text, const char *encoding, bool with_mark, const char *newline)
+{
+	char plain[KIB], encoded[4 * KIB], *in = plain, *out = encoded;
+	char *end = stpcpy(plain, with_mark ? "\xef\xbb\xbf" : "");
+	iconv_t converter = iconv_open(encoding, "UTF-8");
+
+	for (; *text; text++)
+		end = stpcpy(end, *text == '\n' ? newline : (char[]){ *text, '\0' });
+	size_t size = (size_t)(end - plain), room = sizeof(encoded);
+	REQUIRE(iconv(converter, &in, &size, &out, &room) == 0);
+	iconv_close(converter);
+	AUTO_CLOSE int fd = open("file", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	SUCCEEDS(fd_write_all(fd, encoded, (size_t)(out - encoded)));
+}
+
+static void expect_the_sample(void)
+{
+	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
+	ck_assert_str_eq(got.config.rootfs, "ré.ext4");
+	ck_assert_str_eq(got.command.environment[1], "B=two words");
+	ck_assert_str_eq(got.config.labels[0], "a=b");
+	ck_assert_str_eq(got.command.arguments[1], "-c");
+	REQUIRE(got.config.memory_bytes == GIB && got.config.read_only && !got.terminal &&
+		!got.config.kernel);
+}
+
+TEST_EACH(a_file_means_the_same_however_it_was_saved, ARRAY_LEN(encodings))
+{
+	enter_scratch_directory();
+	FOR_EACH (sample, samples) {
+		FOR_EACH (newline, newlines) {
+			save(*sample, encodings[round], false, *newline);
+			expect_the_sample();
+			save(*sample, encodings[round], encodings[round][0] == 'U', *newline);
+			expect_the_sample();
+		}
+	}
+}
+
+TEST(the_command_line_overrides_a_file_and_adds_to_its_lists)
+{
+	enter_scratch_directory();
+	write_file("file", samples[0]);
+	SUCCEEDS(parse(COMMAND_RUN, "-m 128 -e C=3 --config file -- true"));
+	REQUIRE(got.config.memory_bytes == 128 * MIB && !strcmp(got.command.environment[2], "C=3"));
+	REQUIRE(!strcmp(got.command.arguments[0], "true") && !got.command.arguments[1]);
+}
+
+TEST(json_escapes_past_the_first_plane_are_joined)
+{
+	enter_scratch_directory();
+	write_file("file", "{\"append\": \"\\ud83d\\ude00 \\\\ud83d\\/\"}");
+	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
+	ck_assert_str_eq(got.config.append, "\xf0\x9f\x98\x80 \\ud83d/");
+}
+
+static const char *const mistakes[][2] = {
+	{ "cpus: 1\r\n\r\nmemroy: 1G\r\n",
+	  "file, line 3: there is no option memroy; did you mean memory?" },
+	{ "{\n\"cpus\": 1,\n\"nonsense\": 2}", "line 3: there is no option nonsense" },
+	{ "cpus: 1\nmemory: lots", "line 2: --memory 'lots' is not a size" },
+	{ "cpus: 1\ncpus: 2", "line 2: cpus is given twice" },
+	{ "follow: true", "vmm run has no option follow" },
+	{ "\ntty: maybe", "line 2: tty is true or false" },
+	{ "cpus: [1]", "cpus takes one value" },
+	{ "disk: {a: b}", "disk takes text, or a list" },
+	{ "env:\n- [a]", "line 2: no option has a list" },
+	{ "command: echo hello", "a list of words" },
+	{ "config: file", "only for the command line" },
+	{ "- cpus", "must be a mapping" },
+	{ "cpus: 1\n---\ncpus: 2", "a second document" },
+	{ "cpus: 1\nappend: 'open", "line 2: this is neither YAML nor JSON" },
+	{ "cpus: 1\nappend: \x01", "line 2: this is neither YAML nor JSON" },
+	{ "append: \"a\\0b\"", "append takes one value" },
+	{ "env: &self [*self]", "each item of env must be text" },
+};
+
+TEST_EACH(a_mistake_in_a_file_is_named_with_its_line, ARRAY_LEN(mistakes))
+{
+	enter_scratch_directory();
+	write_file("file", mistakes[round][0]);
+	FAILS_WITH(parse(COMMAND_RUN, "--config file"), mistakes[round][1]);
+}
+
+TEST(a_file_that_is_endless_or_nested_without_end_is_refused_at_once)
+{
+	static char nested[MIB];
+
+	enter_scratch_directory();
+	FAILS_WITH(parse(COMMAND_RUN, "--config /dev/zero"), "too large");
+	FAILS_WITH(parse(COMMAND_RUN, "--config ."), "Is a directory");
+	memset(nested, '[', sizeof(nested) - 1);
+	write_file("file", nested);
+	FAILS_WITH(parse(COMMAND_RUN, "--config file"), "within its value");
+}

@@ -1,0 +1,203 @@
+#include "commands.h"
+
+const char commands_about[] =
+	"Runs commands as root in jailed microVMs, each with a Linux kernel of its own.\n";
+
+const char commands_statuses[] =
+	"The exit status is CMD's, or 128+N after signal N, or 124 at a time limit, or 125 if\n"
+	"vmm or the guest failed, or 126 if CMD cannot run, or 127 if it is not found.\n";
+
+/* clang-format off */
+const struct command commands[COMMAND_COUNT] = {
+	[COMMAND_RUN] = {
+		"run", command_run, "--rootfs FILE [OPTIONS] [-- CMD [ARG...]]",
+		0, 0, OPERAND_OTHER, true, "run one command in a fresh sandbox",
+		"The sandbox is gone when CMD exits. With no CMD, the root's own init boots with the\n"
+		"console attached; Ctrl-] three times ends it. The word run may be left out.\n" },
+	[COMMAND_CREATE] = {
+		"create", command_create, "NAME --rootfs FILE [OPTIONS]",
+		0, 1, OPERAND_OTHER, false, "make a sandbox that stays",
+		"Returns when it can run a command. -e, -w, -u and --max-output hold for every one.\n" },
+	[COMMAND_EXEC] = {
+		"exec", command_exec, "NAME [OPTIONS] -- CMD [ARG...]",
+		1, 1, OPERAND_SANDBOX, true, "run a command in a sandbox",
+		"Unless it is in the background, CMD is killed if vmm is.\n" },
+	[COMMAND_PS] = {
+		"ps", command_ps, "NAME [--json]",
+		1, 1, OPERAND_SANDBOX, false, "list a sandbox's commands",
+		"Those that run, and the last 128 in the background that have ended.\n" },
+	[COMMAND_ATTACH] = {
+		"attach", command_attach, "NAME ID [-i]",
+		2, 2, OPERAND_SANDBOX, false, "get a background command's output and status",
+		"Gives the last MiB of each stream, and then the rest as it comes. Ctrl-C, or Ctrl-]\n"
+		"three times on the command's terminal, leaves it running.\n" },
+	[COMMAND_KILL] = {
+		"kill", command_kill, "NAME ID [--signal SIGNAL]",
+		2, 2, OPERAND_SANDBOX, false, "end a command and all its processes", NULL },
+	[COMMAND_CP] = {
+		"cp", command_cp, "SOURCE NAME:DESTINATION | NAME:SOURCE DESTINATION [OPTIONS]",
+		2, 2, OPERAND_FILE, false, "copy a file or a tree into or out of a sandbox",
+		"If DESTINATION is a directory, the copy goes into it. DIR/. is what DIR holds.\n"
+		"Write ./ before a path on the host that has a colon.\n" },
+	[COMMAND_LS] = {
+		"ls", command_ls, "[OPTIONS]",
+		0, 0, OPERAND_OTHER, false, "list sandboxes", NULL },
+	[COMMAND_INSPECT] = {
+		"inspect", command_inspect, "NAME",
+		1, 1, OPERAND_SANDBOX, false, "show a sandbox's state and options, as JSON", NULL },
+	[COMMAND_STATS] = {
+		"stats", command_stats, "NAME [--json]",
+		1, 1, OPERAND_SANDBOX, false, "show what a sandbox uses", NULL },
+	[COMMAND_LOGS] = {
+		"logs", command_logs, "NAME [OPTIONS]",
+		1, 1, OPERAND_SANDBOX, false, "show a sandbox's events, even after its removal", NULL },
+	[COMMAND_STOP] = {
+		"stop", command_stop, "NAME... [--timeout TIME]",
+		1, ANY_NUMBER, OPERAND_SANDBOX, false, "shut sandboxes down, and keep their disks", NULL },
+	[COMMAND_START] = {
+		"start", command_start, "NAME...",
+		1, ANY_NUMBER, OPERAND_SANDBOX, false, "boot sandboxes again", NULL },
+	[COMMAND_UPDATE] = {
+		"update", command_update, "NAME OPTIONS",
+		1, 1, OPERAND_SANDBOX, false, "change a sandbox's labels and limits",
+		"--cpus, --memory and --disk-size take effect at its next start, and the rest at once.\n" },
+	[COMMAND_RM] = {
+		"rm", command_rm, "NAME... [OPTIONS]",
+		1, ANY_NUMBER, OPERAND_SANDBOX, false, "end and remove sandboxes", NULL },
+	[COMMAND_GC] = {
+		"gc", command_gc, "",
+		0, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
+		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
+		"its TTL has passed.\n" },
+	[COMMAND_VOLUME_CREATE] = {
+		"volume create", command_volume_create, "NAME --size SIZE",
+		1, 1, OPERAND_OTHER, false, "make a data disk that outlives sandboxes", NULL },
+	[COMMAND_VOLUME_LS] = {
+		"volume ls", command_volume_ls, "[OPTIONS]",
+		0, 0, OPERAND_OTHER, false, "list volumes", NULL },
+	[COMMAND_VOLUME_RM] = {
+		"volume rm", command_volume_rm, "NAME... [--force]",
+		1, ANY_NUMBER, OPERAND_VOLUME, false, "remove volumes that no sandbox has", NULL },
+	[COMMAND_DOCTOR] = {
+		"doctor", command_doctor, "[--json]",
+		0, 0, OPERAND_OTHER, false, "check that this host can run guests, and how safely",
+		"Checks KVM, the jail, io_uring, and what guests share through the CPU and memory.\n"
+		"Exits 0 if this host can run guests, even with warnings, and 125 if it cannot.\n" },
+};
+
+#define AT(member) offsetof(struct invocation, member)
+#define IN(command) BIT(COMMAND_##command)
+#define NEW (IN(RUN) | IN(CREATE))
+#define CHANGEABLE (NEW | IN(UPDATE))
+#define TASKS (IN(RUN) | IN(EXEC))
+#define LISTS (IN(LS) | IN(VOLUME_LS))
+#define LIMIT .is_limit = true
+#define PLAIN .is_limit = false
+
+const struct option_spec options[] = {
+	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
+	  "a raw disk image to boot; it is never written", NEW, PLAIN },
+	{ "kernel", 0, OPTION_STRING, AT(config.kernel), "FILE",
+	  "a vmlinux or bzImage (default: the installed one)", NEW, PLAIN },
+	{ "initrd", 0, OPTION_STRING, AT(config.initrd), "FILE",
+	  "an initramfs: the kernel's modules, or the root itself", NEW, PLAIN },
+	{ "append", 0, OPTION_STRING, AT(config.append), "TEXT",
+	  "more for the kernel's command line", NEW, PLAIN },
+	{ "cpus", 0, OPTION_COUNT, AT(config.cpus), "N",
+	  "from 1, the default, to 32", CHANGEABLE, PLAIN },
+	{ "memory", 'm', OPTION_MEMORY, AT(config.memory_bytes), "SIZE",
+	  "from 64M up (default: 512M)", CHANGEABLE, PLAIN },
+	{ "name", 0, OPTION_STRING, AT(config.name), "NAME",
+	  "what to call the sandbox", NEW, PLAIN },
+	{ "label", 'l', OPTION_LIST, AT(config.labels), "KEY=VALUE",
+	  "a label to find it by; may be repeated", CHANGEABLE, PLAIN },
+	{ "label", 'l', OPTION_LIST, AT(config.labels), "KEY[=VALUE]",
+	  "only those with this label; may be repeated", IN(LS), PLAIN },
+
+	{ "disk-size", 0, OPTION_SIZE, AT(config.disk_bytes), "SIZE",
+	  "grow the root's file system to this", CHANGEABLE, PLAIN },
+	{ "read-only", 0, OPTION_FLAG, AT(read_only), NULL,
+	  "a root that cannot be written, with /tmp and /run in memory", NEW, PLAIN },
+	{ "disk", 0, OPTION_LIST, AT(config.disks), "FILE[:ro]",
+	  "another disk, written in place; may be repeated", NEW, PLAIN },
+	{ "volume", 'v', OPTION_LIST, AT(config.volumes), "NAME:PATH[:ro]",
+	  "mount a volume; may be repeated", NEW, PLAIN },
+	{ "copy-in", 0, OPTION_LIST, AT(config.copy_in), "HOST:GUEST",
+	  "copy a file or a tree in first; may be repeated", NEW, PLAIN },
+	{ "copy-out", 0, OPTION_LIST, AT(config.copy_out), "GUEST:HOST",
+	  "copy one out after CMD; may be repeated", IN(RUN), PLAIN },
+	{ "copy-limit", 0, OPTION_SIZE, AT(config.copy_limit_bytes), "SIZE",
+	  "the most that one copy may bring out (default: 4G)", IN(RUN) | IN(CP), LIMIT },
+
+	{ "tap", 0, OPTION_STRING, AT(config.tap), "NAME",
+	  "connect the guest's eth0 to this TAP interface", NEW, PLAIN },
+	{ "ip", 0, OPTION_STRING, AT(config.ip), "ADDRESS/LENGTH",
+	  "the guest's IPv4 address", NEW, PLAIN },
+	{ "gateway", 0, OPTION_STRING, AT(config.gateway), "ADDRESS",
+	  "its default route", NEW, PLAIN },
+	{ "vsock", 0, OPTION_STRING, AT(config.vsock), "SOCKET",
+	  "make a Unix socket for vsock connections", NEW, PLAIN },
+
+	{ "interactive", 'i', OPTION_FLAG, AT(interactive), NULL,
+	  "pass standard input to the command", TASKS | IN(ATTACH), PLAIN },
+	{ "tty", 't', OPTION_FLAG, AT(terminal), NULL,
+	  "give CMD a terminal", TASKS, PLAIN },
+	{ "detach", 'd', OPTION_FLAG, AT(detach), NULL,
+	  "leave CMD in the background, and print its id", IN(EXEC), PLAIN },
+	{ "env", 'e', OPTION_LIST, AT(command.environment), "NAME[=VALUE]",
+	  "set a variable, or pass one on; may be repeated", TASKS | NEW, PLAIN },
+	{ "workdir", 'w', OPTION_STRING, AT(command.directory), "DIR",
+	  "where CMD starts (default: /)", TASKS | NEW, PLAIN },
+	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
+	  "whom to be in the guest (default: root)", TASKS | NEW | IN(CP), PLAIN },
+
+	{ "timeout", 0, OPTION_DURATION, AT(command.timeout_ms), "TIME",
+	  "end the whole run after this long, such as 30s or 5m", IN(RUN), PLAIN },
+	{ "timeout", 0, OPTION_DURATION, AT(command.timeout_ms), "TIME",
+	  "kill all its processes after this long, such as 30s or 5m", IN(EXEC) | IN(CP), PLAIN },
+	{ "timeout", 't', OPTION_DURATION, AT(grace_ms), "TIME",
+	  "from SIGTERM to SIGKILL in the guest (default: 10s)", IN(STOP), PLAIN },
+	{ "ttl", 0, OPTION_DURATION, AT(config.ttl_ms), "TIME",
+	  "remove the sandbox this long from now", CHANGEABLE, LIMIT },
+	{ "cpu-quota", 0, OPTION_CPUS, AT(config.cpu_quota_percent), "CPUS",
+	  "the host CPU time that it may use, such as 0.5 or 50%", CHANGEABLE, LIMIT },
+	{ "disk-rate", 0, OPTION_RATE, AT(config.disk_bytes_per_s), "SIZE",
+	  "bytes a second for all its disks, such as 50M", CHANGEABLE, LIMIT },
+	{ "net-rate", 0, OPTION_RATE, AT(config.net_bytes_per_s), "SIZE",
+	  "bytes a second on its network, each way", CHANGEABLE, LIMIT },
+	{ "pids", 0, OPTION_COUNT, AT(config.pids), "N",
+	  "the most processes; the guest enforces this itself", CHANGEABLE, LIMIT },
+	{ "max-output", 0, OPTION_SIZE, AT(command.output_bytes), "SIZE",
+	  "kill CMD if it writes more than this", TASKS | NEW, LIMIT },
+	{ "log-size", 0, OPTION_SIZE, AT(config.log_bytes), "SIZE",
+	  "past this, log no more of the guest's (default: 8M)", CHANGEABLE, LIMIT },
+	{ "boot-timeout", 0, OPTION_DURATION, AT(config.boot_timeout_ms), "TIME",
+	  "fail if no command can start by then (default: 2m)", CHANGEABLE, PLAIN },
+	{ "agent-timeout", 0, OPTION_DURATION, AT(config.agent_timeout_ms), "TIME",
+	  "end a guest that is silent this long (default: 30s)", CHANGEABLE, LIMIT },
+	{ "jail", 0, OPTION_STRING, AT(jail), "best|strict",
+	  "if the host lacks a layer: warn (default), or fail", NEW, PLAIN },
+
+	{ "size", 0, OPTION_SIZE, AT(size_bytes), "SIZE",
+	  "such as 10G; it takes room only as it fills", IN(VOLUME_CREATE), PLAIN },
+	{ "signal", 's', OPTION_STRING, AT(signal), "SIGNAL",
+	  "send this to its process group instead, such as TERM", IN(KILL), PLAIN },
+	{ "follow", 'f', OPTION_FLAG, AT(follow), NULL,
+	  "go on for as long as the sandbox runs", IN(LOGS), PLAIN },
+	{ "force", 'f', OPTION_FLAG, AT(force), NULL,
+	  "pass over names that do not exist", IN(RM) | IN(VOLUME_RM), PLAIN },
+	{ "volumes", 'v', OPTION_FLAG, AT(volumes), NULL,
+	  "its volumes too, unless another sandbox has them", IN(RM), PLAIN },
+	{ "quiet", 'q', OPTION_FLAG, AT(quiet), NULL,
+	  "print only names", LISTS, PLAIN },
+	{ "json", 0, OPTION_FLAG, AT(json), NULL,
+	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(STATS) | IN(LOGS) | IN(DOCTOR), PLAIN },
+	{ "timings", 0, OPTION_FLAG, AT(timings), NULL,
+	  "say where the time went", IN(RUN), PLAIN },
+	{ "config", 0, OPTION_LIST, AT(config_files), "FILE",
+	  "take options from YAML or JSON first", UINT64_MAX, PLAIN },
+	{ "help", 'h', OPTION_FLAG, AT(help), NULL,
+	  "show this", UINT64_MAX, PLAIN },
+	{ 0 },
+};
+/* clang-format on */

@@ -1,0 +1,86 @@
+/* The commands and their options, declared once. Parsing, help, manual and completion follow. */
+#pragma once
+
+#include "cli.h"
+
+enum command_id {
+	COMMAND_RUN,
+	COMMAND_CREATE,
+	COMMAND_EXEC,
+	COMMAND_PS,
+	COMMAND_ATTACH,
+	COMMAND_KILL,
+	COMMAND_CP,
+	COMMAND_LS,
+	COMMAND_INSPECT,
+	COMMAND_STATS,
+	COMMAND_LOGS,
+	COMMAND_STOP,
+	COMMAND_START,
+	COMMAND_UPDATE,
+	COMMAND_RM,
+	COMMAND_GC,
+	COMMAND_VOLUME_CREATE,
+	COMMAND_VOLUME_LS,
+	COMMAND_VOLUME_RM,
+	COMMAND_DOCTOR,
+	COMMAND_COUNT,
+};
+
+#define ANY_NUMBER UINT32_MAX
+
+struct command {
+	const char *name; /* one word or two */
+	command_fn *run;
+	const char *usage;
+	unsigned least_operands, most_operands;
+	enum {
+		OPERAND_OTHER,
+		OPERAND_SANDBOX,
+		OPERAND_VOLUME,
+		OPERAND_FILE
+	} operand;
+	bool takes_program; /* the words after its operands */
+	const char *summary;
+	const char *details; /* in lines that fit a terminal, or NULL */
+};
+
+extern const struct command commands[COMMAND_COUNT];
+
+enum option_type {
+	OPTION_FLAG,   /* bool */
+	OPTION_STRING, /* const char * */
+	OPTION_LIST,   /* const char **, which grows with each use */
+	/* The rest are uint64_t. */
+	OPTION_COUNT,
+	OPTION_MEMORY, /* bytes; a bare number is MiB */
+	OPTION_SIZE,
+	OPTION_RATE,
+	OPTION_DURATION, /* milliseconds */
+	OPTION_CPUS,	 /* per cent */
+};
+
+struct option_spec {
+	const char *name;
+	char letter;
+	enum option_type type;
+	size_t offset; /* in a struct invocation */
+	const char *value_name, *help;
+	uint64_t commands; /* a BIT() for each that has it */
+	bool is_limit;	   /* it takes "none" too */
+};
+
+/* It ends with an entry that has no name. */
+extern const struct option_spec options[];
+
+static inline bool command_has_option(const struct command *command,
+				      const struct option_spec *option)
+{
+	return option->commands & BIT(command - commands);
+}
+
+#define FOR_EACH_OPTION(option, command)                                               \
+	for (const struct option_spec *(option) = options; (option)->name; (option)++) \
+		if (command_has_option(command, option))
+
+extern const char commands_about[], commands_statuses[];

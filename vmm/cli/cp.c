@@ -1,0 +1,44 @@
+/* vmm cp. */
+#include <string.h>
+
+#include "cli.h"
+
+/* Cuts NAME:PATH in two and returns the path, or returns NULL for a path on the host. */
+static const char *split(char *word)
+{
+	char *end = word + strcspn(word, ":/");
+
+	if (*end != ':' || end == word || word[0] == '.')
+		return NULL;
+	*end = '\0';
+	return end + 1;
+}
+
+int command_cp(struct invocation *invocation)
+{
+	char *from = invocation->operands[0], *to = invocation->operands[1];
+	const char *from_guest = split(from), *to_guest = split(to);
+	const struct vmm_copy copy = { .size = sizeof(copy),
+				       .source = from_guest ?: from,
+				       .destination = to_guest ?: to,
+				       .user = invocation->command.user,
+				       .limit_bytes = invocation->config.copy_limit_bytes,
+				       .timeout_ms = invocation->command.timeout_ms };
+	struct vmm_error error;
+
+	if (!from_guest == !to_guest)
+		return say(
+			"one side of a copy must be NAME:PATH, and the other on the host; write ./ "
+			"before a path there that has a colon");
+	if (!copy.source[0] || !copy.destination[0])
+		return say("a copy needs a source and a destination, and one is empty");
+	if (strcmp(from_guest ? to : from, "-") == 0)
+		return say(
+			"a copy cannot use standard input or output; use vmm exec with cat or tar");
+	struct vmm_sandbox *sandbox = cli_open(from_guest ? from : to);
+	if (!sandbox)
+		return STATUS_FAILED;
+	say_busy("copying");
+	return say_result((from_guest ? vmm_copy_out : vmm_copy_in)(sandbox, &copy, &error),
+			  &error);
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "commands.h"
+
+void help_print_overview(void);
+void help_print(const struct command *command);

@@ -1,0 +1,183 @@
+/* vmm ls, inspect and stats. */
+#include "clock.h"
+#include "listing.h"
+
+static json_t *describe_labels(const char *const *labels)
+{
+	json_t *object = json_object();
+
+	FOR_EACH_TEXT (label, labels) {
+		size_t key_size = strcspn(*label, "=");
+		AUTO_FREE char *bytes = strndup(*label, key_size);
+		json_auto_t *key = json_text(bytes);
+
+		json_object_set_new(object, json_string_value(key),
+				    json_text(*label + key_size + ((*label)[key_size] == '=')));
+	}
+	return object;
+}
+
+static json_t *number_or_null(uint64_t number)
+{
+	return number && number != VMM_UNLIMITED ? json_count(number) : json_null();
+}
+
+/* clang-format off */
+#define TEXT(from, member) json_object_set_new(object, #member, json_text((from)->member))
+#define TEXTS(from, member) json_object_set_new(object, #member, json_texts((from)->member))
+#define NUMBER(from, member) json_object_set_new(object, #member, number_or_null((from)->member))
+#define FLAG(from, member) json_object_set_new(object, #member, json_boolean((from)->member))
+#define COUNT(from, member) json_object_set_new(object, #member, json_count((from)->member))
+/* clang-format on */
+
+static json_t *describe_config(const struct vmm_config *config, const struct vmm_command *defaults)
+{
+	json_t *object = json_object();
+
+	TEXT(config, rootfs);
+	TEXT(config, kernel);
+	TEXT(config, initrd);
+	TEXT(config, append);
+	NUMBER(config, cpus);
+	NUMBER(config, memory_bytes);
+	NUMBER(config, disk_bytes);
+	FLAG(config, read_only);
+	TEXTS(config, disks);
+	TEXTS(config, volumes);
+	TEXT(config, tap);
+	TEXT(config, ip);
+	TEXT(config, gateway);
+	TEXT(config, vsock);
+	TEXTS(defaults, environment);
+	TEXT(defaults, directory);
+	TEXT(defaults, user);
+	NUMBER(config, ttl_ms);
+	NUMBER(config, cpu_quota_percent);
+	NUMBER(config, disk_bytes_per_s);
+	NUMBER(config, net_bytes_per_s);
+	NUMBER(config, pids);
+	NUMBER(defaults, output_bytes);
+	NUMBER(config, log_bytes);
+	NUMBER(config, boot_timeout_ms);
+	NUMBER(config, agent_timeout_ms);
+	json_object_set_new(object, "jail", json_string(config->jail ? "strict" : "best"));
+	return object;
+}
+
+static json_t *describe(const struct vmm_info *info)
+{
+	json_t *object = json_object();
+
+	TEXT(info, name);
+	TEXT(info, id);
+	json_object_set_new(object, "state", json_string(vmm_state_name(info->state)));
+	TEXT(info, reason);
+	FLAG(info, lasting);
+	json_object_set_new(object, "labels", describe_labels(info->config->labels));
+	json_object_set_new(object, "created_at", listing_json_time(info->created_at_ms));
+	json_object_set_new(object, "started_at", listing_json_time(info->started_at_ms));
+	json_object_set_new(object, "expires_at", listing_json_time(info->expires_at_ms));
+	NUMBER(info, supervisor_pid);
+	NUMBER(info, monitor_pid);
+	json_object_set_new(object, "config", describe_config(info->config, info->defaults));
+	return object;
+}
+
+static void list_sandbox(void *context, const struct vmm_info *info)
+{
+	struct listing *listing = context;
+	uint64_t now_ms = clock_wall_ms();
+	char labels[KIB] = "";
+
+	if (listing->json) {
+		listing_add_object(listing, describe(info));
+		return;
+	}
+	FOR_EACH_TEXT (label, info->config->labels)
+		text_append(labels, sizeof(labels), "%s%s", labels[0] ? "," : "", *label);
+	struct cell cpus = listing_number(info->config->cpus);
+	struct cell memory = listing_size(info->config->memory_bytes);
+	struct cell age = listing_duration(now_ms - MIN(now_ms, info->created_at_ms ?: now_ms));
+	struct cell ttl = listing_duration(info->expires_at_ms - MIN(now_ms, info->expires_at_ms));
+	listing_add_row(listing,
+			(const char *[]){ info->name, vmm_state_name(info->state), cpus.text,
+					  memory.text, age.text,
+					  info->expires_at_ms ? ttl.text : "-", labels, NULL });
+}
+
+int command_ls(struct invocation *invocation)
+{
+	struct listing listing =
+		listing_begin(invocation, (const char *[]){ "NAME", "STATE", "CPUS", "MEMORY",
+							    "AGE", "TTL", "LABELS", NULL });
+	struct vmm_error error;
+
+	return listing_end(&listing,
+			   vmm_list(invocation->config.labels, list_sandbox, &listing, &error),
+			   &error);
+}
+
+static void print_sandbox(void *context, const struct vmm_info *info)
+{
+	(void)context;
+	listing_print_json(describe(info));
+}
+
+int command_inspect(struct invocation *invocation)
+{
+	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
+	struct vmm_error error;
+
+	return sandbox ? say_result(vmm_inspect(sandbox, print_sandbox, NULL, &error), &error)
+		       : STATUS_FAILED;
+}
+
+static json_t *describe_stats(const struct vmm_stats *stats)
+{
+	json_t *object = json_object();
+
+	COUNT(stats, uptime_ms);
+	COUNT(stats, cpu_ms);
+	COUNT(stats, memory_bytes);
+	COUNT(stats, disk_bytes);
+	COUNT(stats, disk_read_bytes);
+	COUNT(stats, disk_written_bytes);
+	COUNT(stats, net_received_bytes);
+	COUNT(stats, net_sent_bytes);
+	COUNT(stats, tasks);
+	COUNT(stats, oom_kills);
+	COUNT(stats, refused_forks);
+	return object;
+}
+
+static void print_stats(const struct vmm_stats *stats)
+{
+	printf("up        %s\n", listing_duration(stats->uptime_ms).text);
+	printf("CPU time  %.2fs\n", (double)stats->cpu_ms / MS_PER_S);
+	printf("memory    %s on the host\n", listing_size(stats->memory_bytes).text);
+	printf("disk      %s on the host, %s read, %s written\n",
+	       listing_size(stats->disk_bytes).text, listing_size(stats->disk_read_bytes).text,
+	       listing_size(stats->disk_written_bytes).text);
+	printf("network   %s received, %s sent\n", listing_size(stats->net_received_bytes).text,
+	       listing_size(stats->net_sent_bytes).text);
+	printf("commands  %lu\n", stats->tasks);
+	printf("limits    %lu killed for memory, %lu forks refused\n", stats->oom_kills,
+	       stats->refused_forks);
+}
+
+int command_stats(struct invocation *invocation)
+{
+	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
+	struct vmm_stats stats = { .size = sizeof(stats) };
+	struct vmm_error error;
+
+	if (!sandbox)
+		return STATUS_FAILED;
+	if (vmm_stats(sandbox, &stats, &error) < 0)
+		return say("%s", error.message);
+	if (invocation->json)
+		listing_print_json(describe_stats(&stats));
+	else
+		print_stats(&stats);
+	return EXIT_SUCCESS;
+}

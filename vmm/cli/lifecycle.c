@@ -1,0 +1,116 @@
+/* vmm create, start, stop, update, rm and gc. */
+#include <string.h>
+
+#include "cli.h"
+
+struct vmm_sandbox *cli_open(const char *name)
+{
+	struct vmm_sandbox *sandbox;
+	struct vmm_error error;
+
+	say_result(vmm_open(name, say_warning, NULL, &sandbox, &error), &error);
+	return sandbox;
+}
+
+int command_create(struct invocation *invocation)
+{
+	struct vmm_config *config = &invocation->config;
+	struct vmm_sandbox *sandbox;
+	struct vmm_error error;
+
+	config->name = invocation->operands[0] ?: config->name;
+	if (!config->name)
+		return say("the sandbox needs a name: vmm create NAME --rootfs FILE");
+	say_busy("booting");
+	int result = vmm_create(config, &invocation->command, &sandbox, &error);
+	vmm_close(sandbox);
+	return say_result(result, &error);
+}
+
+typedef int action_fn(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+		      struct vmm_error *error);
+
+/* A failure does not keep it from the rest. */
+static int for_each_sandbox(const struct invocation *invocation, const char *activity,
+			    action_fn *act)
+{
+	int status = EXIT_SUCCESS;
+
+	for (char **name = invocation->operands; *name; name++) {
+		struct vmm_sandbox *sandbox;
+		struct vmm_error error;
+
+		say_busy(activity);
+		int result = vmm_open(*name, say_warning, NULL, &sandbox, &error);
+		if (result == 0)
+			result = act(sandbox, invocation, &error);
+		vmm_close(sandbox);
+		if (result < 0 && invocation->force && error.code == VMM_ERROR_NOT_FOUND)
+			result = 0;
+		status = say_result(result, &error) ?: status;
+	}
+	return status;
+}
+
+static int start(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+		 struct vmm_error *error)
+{
+	(void)invocation;
+	return vmm_start(sandbox, error);
+}
+
+int command_start(struct invocation *invocation)
+{
+	return for_each_sandbox(invocation, "booting", start);
+}
+
+static int stop(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+		struct vmm_error *error)
+{
+	return vmm_stop(sandbox, invocation->grace_ms, error);
+}
+
+int command_stop(struct invocation *invocation)
+{
+	return for_each_sandbox(invocation, "stopping", stop);
+}
+
+static int update(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+		  struct vmm_error *error)
+{
+	return vmm_update(sandbox, &invocation->config, error);
+}
+
+int command_update(struct invocation *invocation)
+{
+	const struct vmm_config nothing = { .size = sizeof(nothing), .warn = say_warning };
+
+	if (memcmp(&invocation->config, &nothing, sizeof(nothing)) == 0)
+		return say("there is nothing to change; see vmm update --help");
+	return for_each_sandbox(invocation, NULL, update);
+}
+
+static int remove_sandbox(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+			  struct vmm_error *error)
+{
+	return vmm_remove(sandbox, invocation->volumes ? VMM_REMOVE_VOLUMES : 0, error);
+}
+
+int command_rm(struct invocation *invocation)
+{
+	return for_each_sandbox(invocation, "removing", remove_sandbox);
+}
+
+static void print_name(void *context, const char *name)
+{
+	(void)context;
+	puts(name);
+}
+
+int command_gc(struct invocation *invocation)
+{
+	struct vmm_error error;
+
+	(void)invocation;
+	return say_result(vmm_gc(print_name, NULL, &error), &error);
+}

@@ -1,0 +1,40 @@
+/* What a command lists: a table for people, or a JSON array. It is all printed at the end. */
+#pragma once
+
+#include "cli.h"
+#include "json_text.h"
+
+#define LISTING_MAX_COLUMNS 8
+#define LISTING_CELL_BYTES 32
+
+struct listing {
+	bool json, quiet; /* quiet is the first column alone, with no heading */
+	json_t *items;	  /* objects, or arrays of cells */
+};
+
+/* HEADINGS, like each row, ends with NULL. */
+struct listing listing_begin(const struct invocation *invocation, const char *const *headings);
+
+/* The cells may hold anything. */
+void listing_add_row(struct listing *listing, const char *const *cells);
+
+/* Takes OBJECT. */
+void listing_add_object(struct listing *listing, json_t *object);
+
+/* Prints it, unless the call that filled it has failed. Returns the exit status. */
+int listing_end(struct listing *listing, int result, const struct vmm_error *error);
+
+/* Takes VALUE. */
+void listing_print_json(json_t *value);
+
+/* RFC 3339, or null for 0. */
+json_t *listing_json_time(uint64_t at_ms);
+
+struct cell {
+	char text[LISTING_CELL_BYTES];
+};
+
+/* Rounded, as in 1.5G or 3m20s. */
+struct cell listing_size(uint64_t bytes);
+struct cell listing_duration(uint64_t milliseconds);
+struct cell listing_number(uint64_t number);

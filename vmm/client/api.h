@@ -1,0 +1,44 @@
+/* What the calls of vmm.h share. Within the library, an error is a struct error with a code. */
+#pragma once
+
+#include <limits.h>
+
+#include "record.h"
+
+struct api_listener {
+	vmm_warn_fn *warn;
+	void *context;
+};
+
+/* It never changes, which is why threads may share it. */
+struct vmm_sandbox {
+	char name[HOME_NAME_MAX + 1];
+	char id[HOME_ID_LENGTH + 1]; /* empty if its record is damaged */
+	uint64_t jail;
+	struct api_listener listener;
+};
+
+/* Returns 0 unless RESULT is negative. Then it fills ERROR, if there is one, and returns -1. */
+int api_result(int result, const struct error *err, struct vmm_error *error);
+
+/* Copies a struct that starts with its size, from a caller who may know more or fewer members. */
+int api_take(void *ours, size_t our_size, const void *theirs, struct error *err);
+
+/* The other way. THEIRS keeps its size. */
+void api_give(void *theirs, const void *ours, size_t our_size);
+
+/* Makes REQUEST one of this kind, for this sandbox. */
+void api_address(struct request *request, enum order_kind kind, const struct vmm_sandbox *sandbox);
+
+/* locate.c: the path of one of the programs under libexec. */
+int locate_helper(const char *name, char path[PATH_MAX], struct error *err);
+
+/* survey.c: removes the sandbox with this name, if there is one and it is garbage. */
+void survey_clear_name(const char *name);
+
+/* survey.c: as record_examine(), but one that has expired is removed, and so not found. */
+int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err);
+
+/* task.c: starts a task for a RUN, or for a request that has been addressed. */
+int task_begin(const struct request *request, struct api_listener listener,
+	       struct vmm_task **started, struct error *err);

@@ -1,0 +1,112 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api.h"
+#include "fd.h"
+#include "text.h"
+
+#define FOLLOW_PAUSE_MS 100
+
+struct log {
+	const char *name;
+	char id[HOME_ID_LENGTH + 1];
+	int sandboxes;
+};
+
+/* They are visited in order, so the last is the latest. */
+static int note_if_its_log(void *context, int logs, const char *file, struct error *err)
+{
+	struct log *log = context;
+	const char *rest = text_after(file, log->name);
+
+	(void)logs;
+	(void)err;
+	if (rest && *rest++ == '.' && strcspn(rest, ".") == HOME_ID_LENGTH &&
+	    strcmp(rest + HOME_ID_LENGTH, HOME_LOG_SUFFIX) == 0)
+		memcpy(log->id, rest, HOME_ID_LENGTH);
+	return 0;
+}
+
+static int find_id(struct log *log, struct error *err)
+{
+	struct record record;
+
+	if (survey_examine(log->sandboxes, log->name, &record, err) < 0 &&
+	    err->code != VMM_ERROR_NOT_FOUND)
+		return -1;
+	snprintf(log->id, sizeof(log->id), "%s", record.id ?: "");
+	record_free(&record);
+	if (!log->id[0] && home_walk(HOME_LOGS, note_if_its_log, log, err) < 0)
+		return -1;
+	return log->id[0] ? 0
+			  : fail_as(err, VMM_ERROR_NOT_FOUND,
+				    "there is no sandbox %s, and no log of one; see vmm ls",
+				    log->name);
+}
+
+static FILE *open_log(struct log *log, struct error *err)
+{
+	AUTO_CLOSE int logs = find_id(log, err) < 0 ? -1 : home_open(HOME_LOGS, err);
+	char name[NAME_MAX];
+
+	if (logs < 0)
+		return NULL;
+	snprintf(name, sizeof(name), "%s.%s" HOME_LOG_SUFFIX, log->name, log->id);
+	int fd = openat(logs, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!file) {
+		error_set(err, errno, "cannot open the log of %s", log->name);
+		fd_close(&fd);
+	}
+	return file;
+}
+
+static bool is_running(const struct log *log)
+{
+	struct record record;
+	struct error ignored;
+	bool runs = record_examine(log->sandboxes, log->name, &record, &ignored) == 0 &&
+		    record_is_active(&record) && strcmp(record.id, log->id) == 0;
+
+	record_free(&record);
+	return runs;
+}
+
+/* Returns 1 if more are wanted. A line that is still being written is left for the next time. */
+static int pass_lines(FILE *file, vmm_event_fn *found, void *context, struct error *err)
+{
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	ssize_t size;
+
+	while ((size = getline(&line, &capacity, file)) > 0 && line[size - 1] == '\n') {
+		line[size - 1] = '\0';
+		if (!found(context, line))
+			return 0;
+	}
+	if (ferror(file) || fseeko(file, -MAX(size, 0), SEEK_CUR) < 0)
+		return fail_errno(err, "cannot read the log");
+	return 1;
+}
+
+int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *context,
+	     struct vmm_error *error)
+{
+	struct error err;
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
+	struct log log = { name, "", sandboxes };
+	AUTO_FCLOSE FILE *file = sandboxes < 0 ? NULL : open_log(&log, &err);
+
+	if (!file)
+		return api_result(-1, &err, error);
+	for (;; poll(NULL, 0, FOLLOW_PAUSE_MS)) {
+		/* First, so that what it wrote before it ended is still read. */
+		bool will_grow = flags & VMM_LOGS_FOLLOW && is_running(&log);
+		int result = pass_lines(file, found, context, &err);
+
+		if (result <= 0 || !will_grow)
+			return api_result(result, &err, error);
+	}
+}

@@ -1,0 +1,221 @@
+/* The calls on a sandbox that its supervisor answers. */
+#include <string.h>
+
+#include "fd.h"
+#include "session.h"
+
+static int make_handle(const char *name, const char *id, uint64_t jail,
+		       struct api_listener listener, struct vmm_sandbox **made, struct error *err)
+{
+	struct vmm_sandbox *sandbox = malloc(sizeof(*sandbox));
+
+	if (!sandbox)
+		return fail(err, "out of memory");
+	*sandbox = (struct vmm_sandbox){ .jail = jail, .listener = listener };
+	snprintf(sandbox->name, sizeof(sandbox->name), "%.*s", HOME_NAME_MAX, name);
+	snprintf(sandbox->id, sizeof(sandbox->id), "%.*s", HOME_ID_LENGTH, id ?: "");
+	*made = sandbox;
+	return 0;
+}
+
+static int create(const struct request *request, struct vmm_sandbox **created, struct error *err)
+{
+	const struct vmm_config *config = &request->config;
+	struct api_listener listener = { config->warn, config->warn_context };
+	AUTO_END struct session session;
+	const char *id = session.report.text;
+
+	session_init(&session, listener);
+	survey_clear_name(config->name);
+	if (session_spawn(&session, HELPER_SUPERVISOR, request, NULL, err) < 0)
+		return -1;
+	do
+		if (session_receive(&session, err) < 0)
+			return -1;
+	while (session.report.kind != REPORT_ACCEPTED);
+	helper_reap(&session.helper);
+	if (make_handle(id + HOME_ID_LENGTH + 1, id, config->jail, listener, created, err) < 0)
+		return -1;
+	return session_finish(&session, err);
+}
+
+int vmm_create(const struct vmm_config *config, const struct vmm_command *defaults,
+	       struct vmm_sandbox **created, struct vmm_error *error)
+{
+	struct request request = { .kind = ORDER_CREATE };
+	struct error err;
+
+	*created = NULL;
+	if (api_take(&request.config, sizeof(request.config), config, &err) == 0 &&
+	    (!defaults ||
+	     api_take(&request.command, sizeof(request.command), defaults, &err) == 0) &&
+	    create(&request, created, &err) == 0)
+		return 0;
+	vmm_close(*created);
+	*created = NULL;
+	return api_result(-1, &err, error);
+}
+
+int vmm_open(const char *name, vmm_warn_fn *warn, void *warn_context, struct vmm_sandbox **opened,
+	     struct vmm_error *error)
+{
+	struct record record;
+	struct error err;
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
+
+	*opened = NULL;
+	if (sandboxes < 0 || survey_examine(sandboxes, name, &record, &err) < 0)
+		return api_result(-1, &err, error);
+	int result = make_handle(name, record.id, record.config.jail,
+				 (struct api_listener){ warn, warn_context }, opened, &err);
+	record_free(&record);
+	return api_result(result, &err, error);
+}
+
+void vmm_close(struct vmm_sandbox *sandbox)
+{
+	free(sandbox);
+}
+
+/* For a request that has no answer but success. */
+static int ask(struct vmm_sandbox *sandbox, enum order_kind kind, struct request *request,
+	       struct vmm_error *error)
+{
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	api_address(request, kind, sandbox);
+	return api_result(session_ask(&session, request, &err), &err, error);
+}
+
+int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error)
+{
+	return ask(sandbox, ORDER_START, &(struct request){ 0 }, error);
+}
+
+int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error)
+{
+	return ask(sandbox, ORDER_STOP, &(struct request){ .grace_ms = grace_ms }, error);
+}
+
+int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
+	       struct vmm_error *error)
+{
+	struct request request = { 0 };
+	struct error err;
+
+	if (api_take(&request.config, sizeof(request.config), changes, &err) < 0)
+		return api_result(-1, &err, error);
+	if (request.config.name && strcmp(request.config.name, sandbox->name) != 0)
+		return api_result(fail_as(&err, VMM_ERROR_INVALID, "a sandbox cannot be renamed"),
+				  &err, error);
+	return ask(sandbox, ORDER_UPDATE, &request, error);
+}
+
+int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
+{
+	return ask(sandbox, ORDER_REMOVE, &(struct request){ .flags = flags }, error);
+}
+
+int vmm_kill(struct vmm_sandbox *sandbox, uint64_t id, int signal, struct vmm_error *error)
+{
+	return ask(sandbox, ORDER_SIGNAL_TASK,
+		   &(struct request){ .task = id, .signal = (uint64_t)signal }, error);
+}
+
+int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+			uint64_t *id, struct vmm_error *error)
+{
+	struct request request = { 0 };
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	api_address(&request, ORDER_EXEC_BACKGROUND, sandbox);
+	if (api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
+	    session_reach(&session, &request, NULL, &err) < 0 ||
+	    session_receive(&session, &err) < 0)
+		return api_result(-1, &err, error);
+	*id = session.report.value;
+	return api_result(session_finish(&session, &err), &err, error);
+}
+
+/* Returns the text of the answer, to be freed, or NULL. */
+static char *inquire(struct vmm_sandbox *sandbox, enum order_kind kind, size_t *size,
+		     struct error *err)
+{
+	struct request request = { 0 };
+	AUTO_END struct session session;
+
+	session_init(&session, sandbox->listener);
+	api_address(&request, kind, sandbox);
+	return session_ask(&session, &request, err) < 0 ? NULL
+							: session_read_answer(&session, size, err);
+}
+
+static int cannot_follow(struct error *err, struct vmm_error *error)
+{
+	return api_result(fail_within(err, "cannot follow the supervisor's answer: "), err, error);
+}
+
+int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *context,
+		   struct vmm_error *error)
+{
+	struct error err;
+	size_t size;
+	AUTO_FREE char *text = inquire(sandbox, ORDER_LIST_TASKS, &size, &err);
+
+	if (!text)
+		return api_result(-1, &err, error);
+	for (size_t at = 0; at < size;) {
+		struct vmm_task_info info = { .size = sizeof(info) };
+		ssize_t taken = fields_read(task_info_fields, &info, text + at, size - at, &err);
+
+		if (taken < 0)
+			return cannot_follow(&err, error);
+		found(context, &info);
+		at += (size_t)taken;
+	}
+	return 0;
+}
+
+int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_error *error)
+{
+	struct vmm_stats ours = { 0 };
+	struct error err;
+	size_t size;
+	AUTO_FREE char *text = inquire(sandbox, ORDER_STATS, &size, &err);
+
+	if (!text)
+		return api_result(-1, &err, error);
+	if (fields_read(stats_fields, &ours, text, size, &err) < 0)
+		return cannot_follow(&err, error);
+	api_give(stats, &ours, sizeof(ours));
+	return 0;
+}
+
+static int copy_files(struct vmm_sandbox *sandbox, enum order_kind kind,
+		      const struct vmm_copy *copy, struct vmm_error *error)
+{
+	struct request request = { .config.jail = sandbox->jail };
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	api_address(&request, kind, sandbox);
+	if (api_take(&request.copy, sizeof(request.copy), copy, &err) < 0 ||
+	    session_spawn(&session, HELPER_COPY, &request, NULL, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(session_finish(&session, &err), &err, error);
+}
+
+int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)
+{
+	return copy_files(sandbox, ORDER_COPY_IN, copy, error);
+}
+
+int vmm_copy_out(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)
+{
+	return copy_files(sandbox, ORDER_COPY_OUT, copy, error);
+}

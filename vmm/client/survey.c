@@ -1,0 +1,187 @@
+/* What can be told from the records alone, with no word to a supervisor; and tidying up. */
+#include <string.h>
+
+#include "fd.h"
+#include "session.h"
+#include "text.h"
+
+const char *vmm_state_name(enum vmm_state state)
+{
+	static const char *const names[] = {
+		[VMM_STATE_STARTING] = "starting", [VMM_STATE_RUNNING] = "running",
+		[VMM_STATE_STOPPING] = "stopping", [VMM_STATE_STOPPED] = "stopped",
+		[VMM_STATE_CRASHED] = "crashed",   [VMM_STATE_DEAD] = "dead",
+	};
+
+	return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
+}
+
+/* Has a supervisor look at it. Returns 1 if that removes it. */
+static int tend(const struct record *record, struct error *err)
+{
+	const struct request request = { .kind = ORDER_TEND,
+					 .config.name = record->config.name,
+					 .id = record->id };
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ 0 });
+	if (session_ask(&session, &request, err) < 0)
+		return err->code == VMM_ERROR_NOT_FOUND ? 0 : -1;
+	return session.report.value != 0;
+}
+
+void survey_clear_name(const char *name)
+{
+	struct record record;
+	struct error ignored;
+	AUTO_CLOSE int sandboxes = name ? home_open(HOME_SANDBOXES, &ignored) : -1;
+
+	if (sandboxes < 0 || record_examine(sandboxes, name, &record, &ignored) < 0)
+		return;
+	if (record_is_garbage(&record))
+		tend(&record, &ignored);
+	record_free(&record);
+}
+
+int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err)
+{
+	if (record_examine(sandboxes, name, record, err) < 0)
+		return -1;
+	if (record->tended || !record_has_expired(record) || tend(record, err) < 0)
+		return 0;
+	record_free(record);
+	return record_examine(sandboxes, name, record, err);
+}
+
+static void show(const struct record *record, vmm_info_fn *found, void *context)
+{
+	found(context, &(struct vmm_info){
+			       .size = sizeof(struct vmm_info),
+			       .name = record->config.name,
+			       .id = record->id ?: "",
+			       .state = (enum vmm_state)record->state,
+			       .reason = record->reason ?: "",
+			       .lasting = record->lasting,
+			       .created_at_ms = record->created_at_ms,
+			       .started_at_ms = record->started_at_ms,
+			       .expires_at_ms = record->expires_at_ms,
+			       .supervisor_pid = record->supervisor_pid,
+			       .monitor_pid = record->monitor_pid,
+			       .config = &record->config,
+			       .defaults = &record->command,
+		       });
+}
+
+int vmm_inspect(struct vmm_sandbox *sandbox, vmm_info_fn *found, void *context,
+		struct vmm_error *error)
+{
+	struct record record;
+	struct error err;
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
+
+	if (sandboxes < 0 || survey_examine(sandboxes, sandbox->name, &record, &err) < 0)
+		return api_result(-1, &err, error);
+	bool is_another = record.id && sandbox->id[0] && strcmp(record.id, sandbox->id) != 0;
+	if (!is_another)
+		show(&record, found, context);
+	record_free(&record);
+	return api_result(is_another ? record_refuse_stranger(sandbox->name, &err) : 0, &err,
+			  error);
+}
+
+static bool has_label(const struct record *record, const char *wanted)
+{
+	FOR_EACH_TEXT (label, record->config.labels) {
+		const char *rest = text_after(*label, wanted);
+
+		if (rest && (!*rest || (*rest == '=' && !strchr(wanted, '='))))
+			return true;
+	}
+	return false;
+}
+
+struct listing {
+	const char *const *labels;
+	vmm_info_fn *found;
+	void *context;
+};
+
+/* A name may have gone since the directory was read, or be of some file that is not ours. */
+static int pass_over(const struct error *err)
+{
+	return err->code == VMM_ERROR_NOT_FOUND || err->code == VMM_ERROR_INVALID ? 0 : -1;
+}
+
+static int list_one(void *context, int sandboxes, const char *name, struct error *err)
+{
+	const struct listing *listing = context;
+	struct record record;
+	bool matches = true;
+
+	if (survey_examine(sandboxes, name, &record, err) < 0)
+		return pass_over(err);
+	FOR_EACH_TEXT (label, listing->labels)
+		matches &= has_label(&record, *label);
+	if (matches)
+		show(&record, listing->found, listing->context);
+	record_free(&record);
+	return 0;
+}
+
+int vmm_list(const char *const *labels, vmm_info_fn *found, void *context, struct vmm_error *error)
+{
+	struct listing listing = { labels, found, context };
+	struct error err;
+
+	return api_result(home_walk(HOME_SANDBOXES, list_one, &listing, &err), &err, error);
+}
+
+struct collection {
+	vmm_name_fn *removed;
+	void *context;
+	int result;
+	struct error first_failure;
+};
+
+static void note_result(struct collection *collection, int result, const struct error *err)
+{
+	if (result < 0 && collection->result == 0) {
+		collection->result = -1;
+		collection->first_failure = *err;
+	}
+}
+
+/* A TTL needs a supervisor to keep its time, and what a dead one had outside needs removing. */
+static bool wants_tending(const struct record *record)
+{
+	return record_is_garbage(record) ||
+	       (!record->tended && (record->expires_at_ms || record->cgroup || record->vsock_file));
+}
+
+static int collect_one(void *context, int sandboxes, const char *name, struct error *err)
+{
+	struct collection *collection = context;
+	struct record record;
+
+	if (record_examine(sandboxes, name, &record, err) < 0) {
+		note_result(collection, pass_over(err), err);
+		return 0;
+	}
+	int result = wants_tending(&record) ? tend(&record, err) : 0;
+	record_free(&record);
+	note_result(collection, result, err);
+	if (result > 0 && collection->removed)
+		collection->removed(collection->context, name);
+	return 0;
+}
+
+int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
+{
+	struct collection collection = { removed, context, .result = 0 };
+	struct error err;
+
+	note_result(&collection, home_sweep(HOME_SANDBOXES, &err), &err);
+	note_result(&collection, home_sweep(HOME_VOLUMES, &err), &err);
+	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
+	return api_result(collection.result, &collection.first_failure, error);
+}

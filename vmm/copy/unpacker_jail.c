@@ -1,0 +1,47 @@
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "fd.h"
+#include "message.h"
+#include "tree.h"
+#include "unpacker.h"
+
+#define SET_ID (S_ISUID | S_ISGID)
+
+/* With no mknod, link or rename, and no way to set a set-id bit. */
+static const struct jail_rule rules[] = {
+	JAIL_ALLOW(read),
+	JAIL_ALLOW(write),
+	JAIL_ALLOW(close),
+	JAIL_ALLOW_WITHOUT(openat, 3, SET_ID),
+	JAIL_ALLOW_WITHOUT(mkdirat, 2, SET_ID),
+	JAIL_ALLOW_WITHOUT(fchmod, 1, SET_ID),
+	JAIL_ALLOW(symlinkat),
+	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),
+	JAIL_ALLOW(exit_group),
+};
+
+int unpacker_enter_jail(struct unpacker_order *order, int directory, struct error *err)
+{
+	const struct jail_limits limits = { .fds = TREE_MAX_DEPTH + 16,
+					    .threads = 1,
+					    .file_bytes = order->limit_bytes,
+					    .root = directory };
+	static const struct unpacker_report jailed = { .verdict = UNPACKER_JAILED };
+	AUTO_CLOSE int listener = -1;
+	char missing[160];
+
+	signal(SIGXFSZ, SIG_IGN);
+	umask(0);
+	if (jail_enter(&order->ticket, &limits, err) < 0 ||
+	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0)
+		return -1;
+	jail_describe(JAIL_ALL_LAYERS & ~order->ticket.layers, missing, sizeof(missing));
+	if (order->strict && missing[0])
+		return fail(err, "--jail strict: this host does not give the jail its %s", missing);
+	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
+		       ? fail_errno(err, "cannot report")
+		       : 0;
+}

@@ -1,0 +1,97 @@
+#include "helper.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "report.h"
+#include "status.h"
+
+/* In a session of its own, so that Ctrl-C reaches only the caller, who decides what it means. */
+static int spawn(const char *path, int socket, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all, none;
+
+	sigfillset(&all);
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
+						      POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	int result = posix_spawn_file_actions_adddup2(&actions, socket, HELPER_CLIENT_FD);
+	for (int fd = 0; fd < HELPER_CLIENT_FD && !result; fd++)
+		result = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+	if (!result)
+		result = posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CLIENT_FD + 1);
+	if (!result)
+		result = posix_spawn(pid, path, &actions, &attributes,
+				     (char *[]){ (char *)path, NULL }, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	errno = result;
+	return result ? -1 : 0;
+}
+
+int helper_start(struct helper *helper, const char *path, const struct request *request,
+		 const int *fds, struct error *err)
+{
+	int ends[2];
+	pid_t pid;
+
+	*helper = HELPER_NONE;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "cannot make a socket");
+	AUTO_CLOSE int theirs = ends[1];
+	helper->socket = ends[0];
+	if (spawn(path, theirs, &pid) < 0)
+		return fail_errno(err, "cannot start %s", path);
+	/* It waits for its request, so the number is still its own. */
+	helper->pidfd = pidfd_open(pid, 0);
+	if (helper->pidfd < 0)
+		return fail_errno(err, "cannot follow %s", path);
+	return request_send(helper->socket, request, fds, err);
+}
+
+siginfo_t helper_reap(struct helper *helper)
+{
+	siginfo_t status = { 0 };
+
+	if (helper->pidfd >= 0)
+		TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)helper->pidfd, &status, WEXITED));
+	fd_close(&helper->pidfd);
+	return status;
+}
+
+void helper_close(struct helper *helper)
+{
+	/* A child that the caller has forked may hold a copy of the socket. */
+	if (helper->socket >= 0)
+		shutdown(helper->socket, SHUT_RDWR);
+	fd_close(&helper->socket);
+	helper_reap(helper);
+}
+
+void helper_begin(struct request *request)
+{
+	struct error err;
+	int result = request_receive(HELPER_CLIENT_FD, request, &err);
+
+	if (result == 0)
+		fprintf(stderr, "%s: only libvmm starts this program\n",
+			program_invocation_short_name);
+	if (result < 0)
+		report_result(HELPER_CLIENT_FD, result, &err);
+	if (result <= 0)
+		exit(STATUS_FAILED);
+	fcntl(HELPER_CLIENT_FD, F_SETFD, FD_CLOEXEC);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}

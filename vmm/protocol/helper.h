@@ -1,0 +1,31 @@
+/* A program of ours that is started to serve one request. */
+#pragma once
+
+#include <signal.h>
+
+#include "supervisor_protocol.h"
+
+#define HELPER_SUPERVISOR "vmm-supervisor"
+#define HELPER_COPY "vmm-copy"
+
+/* Its end of the connection: the only descriptor that it has, beside /dev/null as its stdio. */
+#define HELPER_CLIENT_FD 3
+
+struct helper {
+	int socket, pidfd;
+};
+
+#define HELPER_NONE ((struct helper){ -1, -1 })
+
+/* FDS is as for request_send(). Close the helper even if this fails. */
+int helper_start(struct helper *helper, const char *path, const struct request *request,
+		 const int *fds, struct error *err);
+
+/* Waits for the process. If there is none, or the caller has reaped it, the status is all zero. */
+siginfo_t helper_reap(struct helper *helper);
+
+/* Hangs up, which ends it, and waits. */
+void helper_close(struct helper *helper);
+
+/* For the helper's main(): gets the request, or exits with a word on why it cannot. */
+void helper_begin(struct request *request);

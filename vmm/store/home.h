@@ -1,0 +1,48 @@
+/*
+ * The state directory:
+ *
+ *   sandboxes/NAME/     record.h says what is in it
+ *   volumes/NAME.ext4
+ *   logs/NAME.ID.jsonl
+ *
+ * What is being made or removed has a name that starts with a dot, and its maker holds a shared
+ * flock() on the directory above. So whoever gets the exclusive lock may remove all such names.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "error.h"
+
+#define HOME_SANDBOXES "sandboxes"
+#define HOME_VOLUMES "volumes"
+#define HOME_LOGS "logs"
+#define HOME_LOG_SUFFIX ".jsonl"
+#define HOME_IN_WORDS "the state directory (VMM_HOME says where)"
+
+#define HOME_NAME_MAX 63
+#define HOME_ID_LENGTH 20
+#define HOME_LOCK_MS 30000
+
+/* $VMM_HOME or its default, which is made if it is missing. */
+int home_find(char path[PATH_MAX], struct error *err);
+
+/* Opens one of the three parts, which only its owner may enter. */
+int home_open(const char *part, struct error *err);
+
+/* KIND is for the error: "sandbox" or "volume". */
+int home_check_name(const char *kind, const char *name, struct error *err);
+
+/* Later ids sort after earlier ones. */
+void home_new_id(char id[HOME_ID_LENGTH + 1]);
+
+/* The shared lock, until the descriptor that this returns is closed. */
+int home_begin_change(int part, struct error *err);
+
+/* Removes what was left half made or half removed. */
+int home_sweep(const char *part, struct error *err);
+
+typedef int home_visit_fn(void *context, int part, const char *name, struct error *err);
+
+/* Visits in order each name that does not start with a dot, until a visit fails. */
+int home_walk(const char *part, home_visit_fn *visit, void *context, struct error *err);

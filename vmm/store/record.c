@@ -1,0 +1,193 @@
+#include "record.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "text.h"
+#include "tree.h"
+
+#define LOCK "lock"
+#define RECORD "record"
+#define DRAFT "record.new"
+#define MAX_RECORD_BYTES (4 * MIB)
+#define FILE_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+const struct field record_fields[] = {
+	FIELD(record, format),
+	FIELD(record, id),
+	FIELD(record, lasting),
+	FIELD(record, state),
+	FIELD(record, reason),
+	FIELD(record, created_at_ms),
+	FIELD(record, started_at_ms),
+	FIELD(record, expires_at_ms),
+	FIELD(record, supervisor_pid),
+	FIELD(record, monitor_pid),
+	FIELD(record, next_task),
+	FIELD(record, cgroup),
+	FIELD(record, vsock_file),
+	CONFIG_FIELDS(record),
+	{ 0 },
+};
+
+int record_open_directory(int sandboxes, const char *name, struct error *err)
+{
+	if (home_check_name("sandbox", name, err) < 0)
+		return -1;
+	int fd = tree_open(sandboxes, name);
+	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no sandbox %s; see vmm ls",
+			       name);
+	return fd < 0 ? fail_errno(err, "cannot open the sandbox %s", name) : fd;
+}
+
+/* Unlike flock(), this kind of lock can be tested without being taken. */
+int record_lock(int directory)
+{
+	AUTO_CLOSE int fd = openat(directory, LOCK, O_RDWR | O_CREAT | FILE_FLAGS, 0600);
+
+	if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+		return -1;
+	return fd_take(&fd);
+}
+
+static bool is_locked(int directory)
+{
+	AUTO_CLOSE int fd = openat(directory, LOCK, O_RDONLY | FILE_FLAGS);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static int read_record(int directory, struct record *record, struct error *err)
+{
+	AUTO_CLOSE int fd = openat(directory, RECORD, O_RDONLY | FILE_FLAGS);
+	size_t size;
+
+	record->text = fd < 0 ? NULL : fd_read_all(fd, MAX_RECORD_BYTES, &size);
+	if (!record->text)
+		return fail(err, "%s", strerrordesc_np(errno));
+	ssize_t taken = fields_read(record_fields, record, record->text, size, err);
+	if (record->format > RECORD_FORMAT)
+		return fail(err, "it has format %lu, and this vmm reads format %d", record->format,
+			    RECORD_FORMAT);
+	if (taken < 0)
+		return -1;
+	if ((size_t)taken != size || !record->format || record->state > VMM_STATE_DEAD ||
+	    !record->id || strlen(record->id) != HOME_ID_LENGTH || strchr(record->id, '/'))
+		return fail(err, "it is malformed");
+	return 0;
+}
+
+void record_load(int directory, const char *name, struct record *record)
+{
+	struct error err;
+
+	*record = (struct record){ 0 };
+	if (read_record(directory, record, &err) < 0) {
+		/* A crash may empty a record that was never synced. Others are for the user to
+		 * judge. */
+		bool is_empty = record->text && !record->text[0];
+
+		record_free(record);
+		error_prefix(&err, "its record cannot be read: ");
+		*record = (struct record){
+			.lasting = !is_empty || faccessat(directory, RECORD_LAYER, F_OK, 0) == 0,
+			.state = VMM_STATE_DEAD,
+			.damaged = true,
+			.text = strdup(err.text),
+		};
+		record->reason = record->text;
+	}
+	record->config.name = name;
+	record->config.size = sizeof(record->config);
+	record->command.size = sizeof(record->command);
+}
+
+int record_examine(int sandboxes, const char *name, struct record *record, struct error *err)
+{
+	AUTO_CLOSE int directory = record_open_directory(sandboxes, name, err);
+
+	*record = (struct record){ 0 };
+	if (directory < 0)
+		return -1;
+	/* A supervisor may come or go while we read, so it is missing only if it is so twice. */
+	bool tended = is_locked(directory);
+	record_load(directory, name, record);
+	if (record->damaged && faccessat(sandboxes, name, F_OK, 0) < 0) {
+		record_free(record);
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "the sandbox %s has been removed", name);
+	}
+	record->tended = tended || (record_is_active(record) && is_locked(directory));
+	if (record->tended)
+		return 0;
+	record->supervisor_pid = record->monitor_pid = 0;
+	if (record_is_active(record)) {
+		record->state = VMM_STATE_DEAD;
+		record->reason = RECORD_LOST;
+	}
+	return 0;
+}
+
+static int write_draft(int directory, const char *text, size_t size, bool durable)
+{
+	AUTO_CLOSE int fd =
+		openat(directory, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | FILE_FLAGS, 0600);
+
+	return fd < 0 || fd_write_all(fd, text, size) < 0 || (durable && fsync(fd) < 0) ? -1 : 0;
+}
+
+int record_save(int directory, const struct record *record, struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+
+	if (fields_write(record_fields, record, &text, &size, err) < 0)
+		return -1;
+	if (size > MAX_RECORD_BYTES)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the sandbox's options are too long; the limit is %luM together",
+			       MAX_RECORD_BYTES / MIB);
+	if (write_draft(directory, text, size, record->lasting) == 0 &&
+	    renameat(directory, DRAFT, directory, RECORD) == 0 &&
+	    (!record->lasting || fsync(directory) == 0))
+		return 0;
+	error_set(err, errno, "cannot write the record of %s in " HOME_IN_WORDS,
+		  record->config.name);
+	unlinkat(directory, DRAFT, 0);
+	return -1;
+}
+
+int record_copy(struct record *copy, const struct record *record, struct error *err)
+{
+	size_t size;
+
+	*copy = (struct record){ 0 };
+	if (fields_write(record_fields, record, &copy->text, &size, err) == 0 &&
+	    fields_read(record_fields, copy, copy->text, size, err) >= 0)
+		return 0;
+	record_free(copy);
+	return -1;
+}
+
+void record_free(struct record *record)
+{
+	fields_free(record_fields, record);
+	free(record->text);
+	*record = (struct record){ 0 };
+}
+
+bool record_has_expired(const struct record *record)
+{
+	return record->expires_at_ms && clock_wall_ms() >= record->expires_at_ms;
+}
+
+int record_refuse_stranger(const char *name, struct error *err)
+{
+	return fail_as(err, VMM_ERROR_NOT_FOUND,
+		       "the sandbox %s has been removed, and another has its name", name);
+}

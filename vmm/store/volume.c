@@ -1,0 +1,169 @@
+#include "volume.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "record.h"
+#include "text.h"
+
+/* The kernel lets go of a killed monitor's files a moment after its end. */
+#define BUSY_GRACE_MS 500
+
+static bool tidy_path(char *path, char *tidy, size_t capacity)
+{
+	char *rest;
+
+	if (path[0] != '/')
+		return false;
+	for (char *part = strtok_r(path, "/", &rest); part; part = strtok_r(NULL, "/", &rest))
+		if (strcmp(part, ".") == 0 || strcmp(part, "..") == 0 ||
+		    !text_append(tidy, capacity, "/%s", part))
+			return false;
+	return tidy[0];
+}
+
+int volume_parse(const char *text, struct volume_use *use, struct error *err)
+{
+	AUTO_FREE char *copy = strdup(text);
+	char *path = copy;
+
+	if (!copy)
+		return fail(err, "out of memory");
+	*use = (struct volume_use){ .read_only = !text_cut_suffix(copy, ":rw") &&
+						 text_cut_suffix(copy, ":ro") };
+	const char *name = strsep(&path, ":");
+	if (!path)
+		return fail_as(err, VMM_ERROR_INVALID, "--volume %s is not NAME:PATH[:ro]", text);
+	if (strchr(name, '/') || name[0] == '.')
+		return fail_as(
+			err, VMM_ERROR_INVALID,
+			"--volume %s: no host directory can be shared; use --copy-in, or vmm "
+			"volume create",
+			text);
+	if (home_check_name("volume", name, err) < 0)
+		return -1;
+	text_append(use->name, sizeof(use->name), "%s", name);
+	if (strchr(path, ':') || !tidy_path(path, use->path, sizeof(use->path)))
+		return fail_as(
+			err, VMM_ERROR_INVALID,
+			"--volume %s needs a plain absolute path below /, such as /data, and "
+			"then :ro or nothing",
+			text);
+	return 0;
+}
+
+static int open_in(int volumes, const char *name, bool read_only, struct error *err)
+{
+	char file[NAME_MAX];
+	struct stat status;
+
+	if (home_check_name("volume", name, err) < 0)
+		return -1;
+	snprintf(file, sizeof(file), "%s" VOLUME_SUFFIX, name);
+	AUTO_CLOSE int fd =
+		openat(volumes, file, (read_only ? O_RDONLY : O_RDWR) | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && fd_lock(fd, read_only ? LOCK_SH : LOCK_EX, BUSY_GRACE_MS) == 0 &&
+	    fstat(fd, &status) == 0) {
+		if (status.st_nlink)
+			return fd_take(&fd);
+		errno = ENOENT;
+	}
+	if (errno == ENOENT)
+		return fail_as(err, VMM_ERROR_NOT_FOUND,
+			       "there is no volume %s; see vmm volume ls, and vmm volume create",
+			       name);
+	if (errno == EWOULDBLOCK)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the volume %s is in use, and can have one writer or many readers "
+			       "(:ro); see vmm volume ls",
+			       name);
+	return fail_errno(err, "cannot open the volume %s", name);
+}
+
+int volume_open(const char *name, bool read_only, struct error *err)
+{
+	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, err);
+
+	return volumes < 0 ? -1 : open_in(volumes, name, read_only, err);
+}
+
+static int add_claim(struct volume_census *census, const char *item, const char *sandbox)
+{
+	struct volume_claim *items = reallocarray(census->items, census->count + 1, sizeof(*items));
+
+	if (!items)
+		return -1;
+	census->items = items;
+	struct volume_claim *claim = &items[census->count++];
+	snprintf(claim->volume, sizeof(claim->volume), "%.*s", (int)strcspn(item, ":"), item);
+	snprintf(claim->sandbox, sizeof(claim->sandbox), "%s", sandbox);
+	return 0;
+}
+
+static int add_claims(void *census, int sandboxes, const char *name, struct error *err)
+{
+	struct record record;
+	struct error ignored;
+	int result = 0;
+
+	if (record_examine(sandboxes, name, &record, &ignored) < 0)
+		return 0;
+	FOR_EACH_TEXT (item, record.config.volumes)
+		if (add_claim(census, *item, name) < 0)
+			result = fail(err, "out of memory");
+	record_free(&record);
+	return result;
+}
+
+int volume_take_census(struct volume_census *census, struct error *err)
+{
+	*census = (struct volume_census){ 0 };
+	return home_walk(HOME_SANDBOXES, add_claims, census, err);
+}
+
+const char **volume_users(const struct volume_census *census, const char *name, struct error *err)
+{
+	const char **users = calloc(census->count + 1, sizeof(*users)), **next = users;
+
+	if (!users)
+		error_set(err, 0, "out of memory");
+	for (size_t i = 0; users && i < census->count; i++)
+		if (strcmp(census->items[i].volume, name) == 0)
+			*next++ = census->items[i].sandbox;
+	return users;
+}
+
+static int check_unused(const char *name, struct error *err)
+{
+	struct volume_census census;
+	int result = volume_take_census(&census, err);
+
+	for (size_t i = 0; result == 0 && i < census.count; i++)
+		if (strcmp(census.items[i].volume, name) == 0)
+			result = fail_as(
+				err, VMM_ERROR_STATE,
+				"the volume %s is in use by the sandbox %s; remove that first",
+				name, census.items[i].sandbox);
+	free(census.items);
+	return result;
+}
+
+int volume_remove(const char *name, struct error *err)
+{
+	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, err);
+	char file[NAME_MAX];
+
+	if (volumes < 0)
+		return -1;
+	/* A new sandbox has its record before it takes this lock, so one of us sees the other. */
+	AUTO_CLOSE int lock = open_in(volumes, name, false, err);
+	if ((lock < 0 && err->code != VMM_ERROR_STATE) || check_unused(name, err) < 0 || lock < 0)
+		return -1;
+	snprintf(file, sizeof(file), "%s" VOLUME_SUFFIX, name);
+	return unlinkat(volumes, file, 0) < 0 ? fail_errno(err, "cannot remove the volume %s", name)
+					      : 0;
+}

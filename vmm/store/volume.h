@@ -1,0 +1,34 @@
+/* Volumes. Each is a raw ext4 image, and whoever has it open holds an flock() on it. */
+#pragma once
+
+#include "home.h"
+
+#define VOLUME_SUFFIX ".ext4"
+
+/* An item of vmm_config.volumes. */
+struct volume_use {
+	char name[HOME_NAME_MAX + 1];
+	char path[1024]; /* absolute, with no empty part, "." or ".." */
+	bool read_only;
+};
+
+int volume_parse(const char *text, struct volume_use *use, struct error *err);
+
+/* Opens and locks it, as its one writer or as one of its readers. */
+int volume_open(const char *name, bool read_only, struct error *err);
+
+/* Which sandbox has which volume, in the order of the sandboxes' names. */
+struct volume_census {
+	size_t count;
+	struct volume_claim {
+		char volume[HOME_NAME_MAX + 1], sandbox[HOME_NAME_MAX + 1];
+	} * items; /* to be freed, even on failure */
+};
+
+int volume_take_census(struct volume_census *census, struct error *err);
+
+/* The sandboxes that have one volume: a list to be freed, or NULL. */
+const char **volume_users(const struct volume_census *census, const char *name, struct error *err);
+
+/* Refuses one that a sandbox has. */
+int volume_remove(const char *name, struct error *err);

@@ -1,0 +1,182 @@
+#include "agent.h"
+
+#include <sys/socket.h>
+
+#include "clock.h"
+
+#define PINGS_PER_TIMEOUT 3
+
+int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config *config,
+	       struct error *err)
+{
+	agent->tasks = tasks;
+	agent->config = config;
+	agent->told.pids = config->pids; /* from its setup file */
+	return link_open(&agent->link, err);
+}
+
+int agent_answer(struct agent *agent, uint32_t guest_port)
+{
+	int ends[2];
+
+	if (guest_port >= WIRE_PRIVILEGED_PORTS || agent->link.socket >= 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+		return -1;
+	link_attach(&agent->link, ends[0]);
+	agent->told = (struct agent_told){ .pids = agent->reached ? UINT64_MAX : agent->told.pids };
+	agent->tasks->has_dropped = agent->reached;
+	FOR_EACH_IN (task, agent->tasks)
+		task_resume(task);
+	return ends[1];
+}
+
+/* When to ask next or, having asked, when to give up. A guest that is leaving has other bounds. */
+static uint64_t heartbeat_ns(const struct agent *agent)
+{
+	uint64_t wait_ms =
+		agent->config->agent_timeout_ms / (agent->awaits_pong ? 1 : PINGS_PER_TIMEOUT);
+
+	if (!agent->reached || agent->is_leaving || wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
+		return CLOCK_NEVER;
+	return agent->heard_ns + wait_ms * NS_PER_MS;
+}
+
+void agent_watch(struct agent *agent, struct pollset *set)
+{
+	link_watch(&agent->link, set);
+	pollset_add_deadline(set, heartbeat_ns(agent));
+}
+
+/* Small counts are logged one by one, and large ones as they grow by an eighth. */
+static bool has_grown(uint64_t logged, uint64_t now)
+{
+	return now > logged && now - logged > logged / 8;
+}
+
+static int accept_strain(struct agent *agent, const struct wire_frame *frame, struct error *err)
+{
+	const struct wire_strain *logged = &agent->logged_strain;
+	struct wire_strain strain;
+
+	if (frame->header.size != sizeof(strain))
+		return fail(err, "counts of %u bytes", frame->header.size);
+	memcpy(&strain, frame->payload, sizeof(strain));
+	if (strain.oom_kills < agent->strain.oom_kills ||
+	    strain.refused_forks < agent->strain.refused_forks)
+		return 0; /* root has been at the cgroups */
+	agent->strain = strain;
+	if (!has_grown(logged->oom_kills, strain.oom_kills) &&
+	    !has_grown(logged->refused_forks, strain.refused_forks))
+		return 0;
+	agent->logged_strain = strain;
+	events_record(agent->tasks->events, EVENT_STRAIN,
+		      json_pack("{so so}", "oom_kills", json_count(strain.oom_kills),
+				"refused_forks", json_count(strain.refused_forks)),
+		      NULL);
+	return 0;
+}
+
+static int accept_greeting(struct agent *agent, const struct wire_header *header, struct error *err)
+{
+	if (header->type != WIRE_HELLO || header->value != WIRE_VERSION)
+		return fail(err, "no greeting of version %d", WIRE_VERSION);
+	if (!agent->reached)
+		agent->heard_ns = clock_now_ns();
+	agent->told.greeted = agent->reached = true;
+	return 0;
+}
+
+static int accept_frame(struct agent *agent, const struct wire_frame *frame, struct error *err)
+{
+	const struct wire_header *header = &frame->header;
+
+	if (!agent->told.greeted)
+		return accept_greeting(agent, header, err);
+	if (header->type == WIRE_STRAIN)
+		return accept_strain(agent, frame, err);
+	if (header->type == WIRE_PONG && agent->told.ping) {
+		agent->awaits_pong = agent->told.ping = false;
+		agent->heard_ns = clock_now_ns();
+		return 0;
+	}
+	if (!wire_is_for_stream(header) && header->type != WIRE_EXIT &&
+	    header->type != WIRE_RUNNING)
+		return fail(err, "a frame of type %u", header->type);
+	if (header->task >= agent->tasks->next_id)
+		return fail(err, "a frame for task %u, which never was", header->task);
+	struct task *task = tasks_find(agent->tasks, header->task);
+	/* It may not have heard yet that we are done with a task. */
+	return task && task_is_in_guest(task) ? task_accept(task, frame, err) : 0;
+}
+
+int agent_hear(struct agent *agent, struct error *err)
+{
+	struct wire_frame frame;
+	int result;
+
+	link_pump(&agent->link);
+	while ((result = link_receive(&agent->link, &frame, err)) > 0 &&
+	       accept_frame(agent, &frame, err) == 0)
+		continue;
+	if (result != 0)
+		return fail_within(
+			err, "the sandbox was ended because its agent broke the protocol, with ");
+	if (clock_now_ns() < heartbeat_ns(agent))
+		return 0;
+	if (agent->awaits_pong)
+		return fail(err,
+			    "the sandbox was ended because its agent did not answer for %g s; see "
+			    "--agent-timeout",
+			    (double)agent->config->agent_timeout_ms / MS_PER_S);
+	agent->awaits_pong = true;
+	agent->heard_ns = clock_now_ns();
+	return 0;
+}
+
+static bool tell_what_to_keep(struct agent *agent)
+{
+	uint32_t ids[WIRE_MAX_TASKS];
+	struct iovec list = { ids, 0 };
+
+	FOR_EACH_IN (task, agent->tasks) {
+		if (!task_is_in_guest(task))
+			continue;
+		ids[list.iov_len / sizeof(*ids)] = task->id;
+		list.iov_len += sizeof(*ids);
+	}
+	return link_send(&agent->link, (struct wire_header){ .type = WIRE_KEEP }, &list, 1);
+}
+
+static bool say(struct agent *agent, enum wire_type type, uint64_t value)
+{
+	return link_say(&agent->link,
+			(struct wire_header){ .type = (uint16_t)type,
+					      .value = (uint32_t)MIN(value, UINT32_MAX) });
+}
+
+void agent_speak(struct agent *agent)
+{
+	struct agent_told *told = &agent->told;
+
+	if (!told->greeted)
+		return;
+	if (agent->awaits_pong && !told->ping)
+		told->ping = say(agent, WIRE_PING, 0);
+	/* Ahead of any START, for which it makes room. */
+	if (agent->tasks->has_dropped && !tell_what_to_keep(agent))
+		return;
+	agent->tasks->has_dropped = false;
+	if (told->pids != agent->config->pids && say(agent, WIRE_PIDS, agent->config->pids))
+		told->pids = agent->config->pids;
+	FOR_EACH_IN (task, agent->tasks)
+		task_speak(task, &agent->link, agent->strain);
+	if (agent->is_leaving && !told->shutdown)
+		told->shutdown = say(agent, WIRE_SHUTDOWN, agent->grace_ms);
+}
+
+void agent_shut_down(struct agent *agent, uint64_t grace_ms)
+{
+	agent->is_leaving = true;
+	agent->grace_ms = (uint32_t)MIN(grace_ms, UINT32_MAX);
+	agent->told.shutdown = false;
+}

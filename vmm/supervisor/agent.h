@@ -1,0 +1,40 @@
+/* The agent, seen from outside: its connection, its heartbeat, and what is not about one task. */
+#pragma once
+
+#include "tasks.h"
+
+struct agent {
+	struct link link;
+	struct tasks *tasks;
+	const struct vmm_config *config; /* its limits may change at any time */
+	bool reached;			 /* it has answered at least once */
+
+	bool awaits_pong;
+	uint64_t heard_ns; /* when it last answered or, while we await that, when we asked */
+	struct wire_strain strain, logged_strain;
+
+	bool is_leaving; /* it is to shut the guest down */
+	uint32_t grace_ms;
+
+	/* On this connection. */
+	struct agent_told {
+		bool greeted, ping, shutdown;
+		uint64_t pids;
+	} told;
+};
+
+int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config *config,
+	       struct error *err);
+
+/* The guest has dialled the agent's port. Returns its end of a connection, or -1 to refuse. */
+int agent_answer(struct agent *agent, uint32_t guest_port);
+
+void agent_watch(struct agent *agent, struct pollset *set);
+
+/* Fails if the agent has broken the protocol, or has been silent for too long. */
+int agent_hear(struct agent *agent, struct error *err);
+
+void agent_speak(struct agent *agent);
+
+/* Its processes have GRACE_MS from SIGTERM to SIGKILL. */
+void agent_shut_down(struct agent *agent, uint64_t grace_ms);

@@ -1,0 +1,35 @@
+/*
+ * The last of a background command's output on one stream, and those who read it.
+ *
+ * With no reader, the oldest bytes make way. With readers, the command is held back to the pace of
+ * the fastest, so a lone reader loses nothing and a slow one stalls no other.
+ */
+#pragma once
+
+#include "stream.h"
+
+#define BACKLOG_BYTES MIB
+
+struct backlog {
+	struct ring ring;
+	uint64_t start;	   /* the offset of the ring's oldest byte */
+	bool is_read;	   /* in this turn */
+	uint64_t furthest; /* that a reader has come */
+};
+
+int backlog_open(struct backlog *backlog, struct error *err);
+void backlog_close(struct backlog *backlog);
+
+/* Takes what it can from a stream. Call it in each turn, after the readers have been pumped. */
+void backlog_fill(struct backlog *backlog, struct stream *stream);
+
+struct backlog_reader {
+	struct backlog *backlog;
+	int fd; /* does not block; -1 once the reader has gone */
+	bool ready;
+	uint64_t offset, missed;
+};
+
+void backlog_reader_watch(struct backlog_reader *reader, struct pollset *set);
+void backlog_reader_pump(struct backlog_reader *reader);
+bool backlog_reader_has_all(const struct backlog_reader *reader);

@@ -1,0 +1,316 @@
+#include <fcntl.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "message.h"
+#include "report.h"
+#include "sandbox.h"
+#include "status.h"
+
+#define RETRY_MS 5
+#define NEARLY_FULL_BYTES (256 * KIB)
+
+struct client *clients_add(struct clients *clients, int socket)
+{
+	struct client *client = malloc(sizeof(*client));
+
+	if (!client) {
+		close(socket);
+		return NULL;
+	}
+	*client = (struct client){ socket, .done = -1, .readers = { { .fd = -1 }, { .fd = -1 } },
+				   .input = -1 };
+	return clients->items[clients->count++] = client;
+}
+
+void client_follow(struct client *client, enum client_wait wait, struct task *task)
+{
+	client->wait = wait;
+	client->task = task;
+	task->users++;
+}
+
+static void drop(struct client *client)
+{
+	if (client->task)
+		client->task->users--;
+	FOR_EACH (reader, client->readers)
+		fd_close(&reader->fd);
+	fd_close(&client->input);
+	fd_close(&client->done);
+	fd_close(&client->socket);
+	free(client);
+}
+
+void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum report_kind kind,
+		  uint64_t value, const char *text)
+{
+	FOR_EACH_IN (client, &sandbox->clients)
+		if (client->wait == wait)
+			report(client->socket, kind, value, "%s", text);
+}
+
+static void watch_attached(struct client *client, struct pollset *set)
+{
+	FOR_EACH (reader, client->readers)
+		backlog_reader_watch(reader, set);
+	if (client->input_blocked)
+		pollset_add(set, client->task->input, POLLOUT, &client->input_ready);
+	else
+		pollset_add(set, client->input, POLLIN, &client->input_ready);
+}
+
+void clients_watch(struct sandbox *sandbox, struct pollset *set)
+{
+	struct clients *clients = &sandbox->clients;
+	bool paused = clients->pause_until_ns && clock_now_ns() < clients->pause_until_ns;
+
+	pollset_add(set,
+		    paused || clients->count == SANDBOX_MAX_CLIENTS ? -1
+								    : sandbox->directory.listener,
+		    POLLIN, &clients->has_caller);
+	if (paused)
+		pollset_add_deadline(set, clients->pause_until_ns);
+	FOR_EACH_IN (client, clients) {
+		pollset_add(set, client->socket, POLLIN, &client->ready);
+		if (client->wait == WAIT_ATTACHED)
+			watch_attached(client, set);
+	}
+}
+
+static void hear_request(struct sandbox *sandbox, struct client *client)
+{
+	struct request request;
+	struct error err;
+	int result = request_receive(client->socket, &request, &err);
+
+	client->wait = WAIT_NOTHING;
+	if (result > 0)
+		orders_obey(sandbox, client, &request);
+	if (result < 0)
+		report_result(client->socket, result, &err);
+	request_free(&request);
+}
+
+static void obey_for_task(struct task *task, const struct order *order)
+{
+	if (order->kind == ORDER_KILL)
+		task_kill(task);
+	else if (order->kind == ORDER_SIGNAL)
+		task_signal(task, order->signal);
+	else if (order->kind == ORDER_RESIZE)
+		task_resize(task, order->rows, order->columns);
+}
+
+static void hear_order(struct sandbox *sandbox, struct client *client)
+{
+	struct order order;
+	bool has_left =
+		message_receive(client->socket, &order, sizeof(order), NULL, 0) != sizeof(order);
+
+	if (has_left)
+		order = (struct order){ .kind = ORDER_KILL };
+	if (order.kind == ORDER_SIGNAL && (order.signal <= 0 || order.signal >= NSIG))
+		return;
+	if (client->wait == WAIT_JOB)
+		job_obey(sandbox, &order);
+	else if (client->wait == WAIT_TASK && has_left)
+		task_abandon(client->task);
+	else if (client->wait == WAIT_TASK || (client->wait == WAIT_ATTACHED && !has_left))
+		obey_for_task(client->task, &order);
+	if (has_left)
+		client->wait = WAIT_NOTHING;
+}
+
+/* That one reader has left is no end of the command's input: another may come. */
+static void pump_attached(struct client *client)
+{
+	FOR_EACH (reader, client->readers)
+		backlog_reader_pump(reader);
+	if (!client->input_ready)
+		return;
+	ssize_t size = splice(client->input, NULL, client->task->input, NULL, WIRE_WINDOW,
+			      SPLICE_F_NONBLOCK);
+	bool stalled = size < 0 && errno == EAGAIN;
+	client->input_blocked = stalled && !client->input_blocked;
+	if (size <= 0 && !stalled)
+		fd_close(&client->input);
+}
+
+static void accept_caller(struct sandbox *sandbox)
+{
+	int socket = accept4(sandbox->directory.listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (socket >= 0)
+		clients_add(&sandbox->clients, socket);
+	/* With no descriptor to spare, the listener stays readable and we would spin. */
+	else if (errno != EAGAIN)
+		sandbox->clients.pause_until_ns = clock_after_ms(RETRY_MS);
+}
+
+void clients_hear(struct sandbox *sandbox)
+{
+	FOR_EACH_IN (client, &sandbox->clients) {
+		if (client->ready && client->wait == WAIT_ORDER)
+			hear_request(sandbox, client);
+		else if (client->ready)
+			hear_order(sandbox, client);
+		if (client->wait == WAIT_ATTACHED)
+			pump_attached(client);
+	}
+	if (sandbox->clients.has_caller)
+		accept_caller(sandbox);
+}
+
+static void conclude(const struct sandbox *sandbox, struct client *client,
+		     const struct outcome *outcome)
+{
+	if (outcome->show_console)
+		report_send(client->socket, &sandbox->console, -1);
+	report(client->socket, outcome->kind, outcome->value, "%s", outcome->why.text);
+	client->wait = WAIT_NOTHING;
+}
+
+static void succeed(struct client *client)
+{
+	report_result(client->socket, 0, NULL);
+	client->wait = WAIT_NOTHING;
+}
+
+/* For a client that has no task, whatever ended one is an error. */
+static void refuse(const struct sandbox *sandbox, struct client *client, struct outcome why)
+{
+	if (why.kind != REPORT_ERROR) {
+		why.kind = REPORT_ERROR;
+		why.value = why.value == STATUS_NOT_FOUND    ? VMM_ERROR_NO_COMMAND
+			    : why.value == STATUS_CANNOT_RUN ? VMM_ERROR_CANNOT_RUN
+							     : VMM_ERROR_GUEST;
+	}
+	if (!why.why.text[0])
+		error_set(&why.why, 0, "the command was ended before it had started");
+	conclude(sandbox, client, &why);
+}
+
+/* What the command may have suffered from. */
+static void tell_hardship(const struct sandbox *sandbox, int socket, const struct task *task)
+{
+	const struct wire_strain *strain = &task->strain;
+	struct statvfs disk;
+
+	if (strain->oom_kills)
+		report(socket, REPORT_OOM_KILLS, strain->oom_kills,
+		       "the guest ran out of memory, and killed %lu of its processes; see --memory",
+		       strain->oom_kills);
+	if (strain->refused_forks)
+		report(socket, REPORT_REFUSED_FORKS, strain->refused_forks,
+		       "the guest reached its limit on processes, and refused %lu more; see --pids",
+		       strain->refused_forks);
+	if (fstatvfs(sandbox->directory.parent, &disk) == 0 && disk.f_blocks &&
+	    disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES)
+		report(socket, REPORT_WARNING, 0,
+		       HOME_IN_WORDS " is full, so the guest's writes fail");
+}
+
+static void conclude_task(const struct sandbox *sandbox, struct client *client)
+{
+	uint64_t missed = client->readers[0].missed + client->readers[1].missed;
+
+	if (missed)
+		report(client->socket, REPORT_WARNING, 0,
+		       "%lu bytes of output are missing: only the last %luM of each stream is kept",
+		       missed, BACKLOG_BYTES / MIB);
+	tell_hardship(sandbox, client->socket, client->task);
+	conclude(sandbox, client, &client->task->outcome);
+}
+
+static void answer_about_task(const struct sandbox *sandbox, struct client *client)
+{
+	const struct task *task = client->task;
+
+	if ((client->wait == WAIT_RUNNING && task->running) ||
+	    (client->wait == WAIT_KILLED && (task->finished || task_is_given_up(task))))
+		succeed(client);
+	else if (client->wait == WAIT_RUNNING && task->finished)
+		refuse(sandbox, client, task->outcome);
+	else if (task->finished && backlog_reader_has_all(&client->readers[0]) &&
+		 backlog_reader_has_all(&client->readers[1]))
+		conclude_task(sandbox, client);
+}
+
+static void answer(const struct sandbox *sandbox, struct client *client)
+{
+	const struct guest *guest = sandbox->guest;
+
+	if (client->wait == WAIT_NOTHING)
+		return;
+	if (client->task) {
+		answer_about_task(sandbox, client);
+	} else if (client->wait == WAIT_JOB && !sandbox->job.request) {
+		succeed(client);
+	} else if (client->wait == WAIT_READY && guest && guest_is_ready(guest)) {
+		succeed(client);
+	} else if (client->wait == WAIT_READY && !guest) {
+		refuse(sandbox, client, sandbox->ending);
+	} else if (client->wait == WAIT_STOPPED && !guest) {
+		if (sandbox->end == GUEST_FAILED)
+			report(client->socket, REPORT_WARNING, 0, "%s", sandbox->ending.why.text);
+		succeed(client);
+	}
+}
+
+void clients_answer(struct sandbox *sandbox)
+{
+	struct clients *clients = &sandbox->clients;
+	size_t count = 0;
+
+	FOR_EACH_IN (client, clients) {
+		answer(sandbox, client);
+		if (client->wait == WAIT_NOTHING)
+			drop(client);
+		else
+			clients->items[count++] = client;
+	}
+	clients->count = count;
+}
+
+static void dismiss_owner(const struct sandbox *sandbox, struct client *client, int result,
+			  const struct error *err)
+{
+	const struct job *job = &sandbox->job;
+	const struct outcome *outcome = job->outcome.known ? &job->outcome : &sandbox->ending;
+
+	if (result < 0)
+		report(client->socket, REPORT_WARNING, 0, "%s; try vmm gc", err->text);
+	report(client->socket, REPORT_TIMING, clock_now_ns(), "sandbox removed");
+	if (job->task && job->task->finished)
+		tell_hardship(sandbox, client->socket, job->task);
+	if (sandbox->one_shot)
+		conclude(sandbox, client, outcome);
+	else
+		refuse(sandbox, client, *outcome);
+}
+
+void clients_dismiss(struct sandbox *sandbox, int result, const struct error *err)
+{
+	/* With this, a client can tell when the last of the sandbox's processes has gone. */
+	AUTO_CLOSE int self = pidfd_open(getpid(), 0);
+
+	FOR_EACH_IN (client, &sandbox->clients) {
+		answer(sandbox, client);
+		if (client->wait == WAIT_JOB)
+			dismiss_owner(sandbox, client, result, err);
+		else if (client->wait == WAIT_REMOVED && result < 0)
+			report_result(client->socket, result, err);
+		else if (client->wait == WAIT_REMOVED)
+			report_send(client->socket, &(struct report){ REPORT_EXIT, true, "" },
+				    self);
+		else if (client->wait == WAIT_KILLED)
+			succeed(client);
+		else if (client->wait != WAIT_NOTHING && client->wait != WAIT_ORDER)
+			conclude(sandbox, client, &sandbox->ending);
+	}
+}

@@ -1,0 +1,98 @@
+#include "command.h"
+
+#include <string.h>
+
+#include "text.h"
+#include "wire.h"
+
+int command_check_environment(const char *const *environment, struct error *err)
+{
+	FOR_EACH_TEXT (item, environment)
+		if (**item == '=' || !strchr(*item, '='))
+			return fail_as(err, VMM_ERROR_INVALID,
+				       "the variable '%s' is not NAME=VALUE", *item);
+	return 0;
+}
+
+static void put(FILE *file, enum wire_field kind, const char *text)
+{
+	if (text)
+		fprintf(file, "%c%s%c", kind, text, '\0');
+}
+
+static void put_all(FILE *file, enum wire_field kind, const char *const *list)
+{
+	FOR_EACH_TEXT (item, list)
+		put(file, kind, *item);
+}
+
+/* Of two fields for one thing, the agent takes the later. */
+static void put_surroundings(FILE *file, const struct vmm_command *command)
+{
+	put_all(file, WIRE_VARIABLE, command->environment);
+	put(file, WIRE_DIRECTORY, command->directory);
+	put(file, WIRE_USER, command->user);
+}
+
+static void put_copy(FILE *file, const struct request *request, const char *directory)
+{
+	const struct vmm_copy *copy = &request->copy;
+	bool inward = request->kind == ORDER_COPY_IN;
+
+	put(file, WIRE_SOURCE, copy->source);
+	put(file, WIRE_DESTINATION, inward ? copy->destination : NULL);
+	put(file, WIRE_USER, copy->user);
+	/* Only where it matters, since this may be the copy that makes the directory. */
+	if ((inward ? copy->destination : copy->source)[0] != '/')
+		put(file, WIRE_DIRECTORY, directory);
+}
+
+static int check(const struct request *request, struct error *err)
+{
+	if (command_is_copy(request) && (!request->copy.source || !request->copy.destination))
+		return fail_as(err, VMM_ERROR_INVALID, "a copy needs a source and a destination");
+	if (!command_is_copy(request) && !request->command.arguments)
+		return fail_as(err, VMM_ERROR_INVALID, "there is no command; name one after --");
+	return command_check_environment(request->command.environment, err);
+}
+
+int command_encode(const struct request *request, const struct vmm_command *defaults,
+		   struct iovec *fields, struct error *err)
+{
+	if (check(request, err) < 0)
+		return -1;
+	FILE *file = open_memstream((char **)&fields->iov_base, &fields->iov_len);
+	if (!file)
+		return fail(err, "out of memory");
+	if (command_is_copy(request)) {
+		put_copy(file, request, defaults->directory);
+	} else {
+		put_all(file, WIRE_ARGUMENT, request->command.arguments);
+		if (request->kind != ORDER_RUN)
+			put_surroundings(file, defaults);
+		put_surroundings(file, &request->command);
+		put(file, WIRE_CONFIRM, request->kind == ORDER_EXEC_BACKGROUND ? "" : NULL);
+	}
+	bool failed = ferror(file);
+	if (fclose(file) != 0 || failed)
+		return fail(err, "out of memory");
+	if (fields->iov_len > WIRE_MAX_PAYLOAD)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the command line is too long: with its environment, the limit is "
+			       "%lu bytes",
+			       WIRE_MAX_PAYLOAD);
+	return 0;
+}
+
+void command_describe(const struct request *request, char *text, size_t capacity)
+{
+	const char *const copy[] = { "(copy)", request->copy.source, request->copy.destination,
+				     NULL };
+
+	text[0] = '\0';
+	FOR_EACH_TEXT (word, command_is_copy(request) ? copy : request->command.arguments) {
+		if (text[0] && !text_append(text, capacity, " "))
+			break;
+		text_append_escaped(text, capacity, *word, strnlen(*word, capacity));
+	}
+}

@@ -1,0 +1,116 @@
+#include "directory.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "tree.h"
+#include "unix_socket.h"
+
+static int open_parent(struct directory *directory, const char *name, struct error *err)
+{
+	*directory = (struct directory){ home_open(HOME_SANDBOXES, err), -1, -1, -1, "" };
+	snprintf(directory->name, sizeof(directory->name), "%s", name ?: "");
+	return directory->parent;
+}
+
+static int cannot(const char *verb, const struct directory *directory, struct error *err)
+{
+	return fail_errno(err, "cannot %s the sandbox %s in " HOME_IN_WORDS, verb, directory->name);
+}
+
+int directory_listen(struct directory *directory, struct error *err)
+{
+	struct sockaddr_un address;
+
+	unix_address_at(&address, directory->fd, RECORD_SOCKET);
+	unlinkat(directory->fd, RECORD_SOCKET, 0);
+	directory->listener = unix_listen(&address, SOCK_SEQPACKET);
+	return directory->listener < 0 ? cannot("make a socket for", directory, err) : 0;
+}
+
+static int furnish(struct directory *directory, const char *draft, const struct record *record,
+		   bool with_layer, struct error *err)
+{
+	if (mkdirat(directory->parent, draft, S_IRWXU) < 0 ||
+	    (directory->fd = tree_open(directory->parent, draft)) < 0 ||
+	    (directory->lock = record_lock(directory->fd)) < 0 ||
+	    (with_layer && mknodat(directory->fd, RECORD_LAYER, S_IFREG | 0600, 0) < 0))
+		return cannot("make", directory, err);
+	if (record_save(directory->fd, record, err) < 0 || directory_listen(directory, err) < 0)
+		return -1;
+	if (renameat(directory->parent, draft, directory->parent, directory->name) == 0)
+		return 0;
+	if (errno != ENOTEMPTY && errno != EEXIST)
+		return cannot("make", directory, err);
+	return fail_as(err, VMM_ERROR_EXISTS,
+		       "the sandbox %s exists already; choose another name, or: vmm rm %s",
+		       directory->name, directory->name);
+}
+
+int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
+		    struct error *err)
+{
+	char draft[NAME_MAX];
+
+	if (open_parent(directory, record->config.name, err) < 0)
+		return -1;
+	AUTO_CLOSE int changing = home_begin_change(directory->parent, err);
+	if (changing < 0)
+		return -1;
+	snprintf(draft, sizeof(draft), ".%s", record->id);
+	if (furnish(directory, draft, record, with_layer, err) == 0)
+		return 0;
+	tree_remove(directory->parent, draft);
+	return -1;
+}
+
+static bool has_its_name(const struct directory *directory)
+{
+	struct stat named, ours;
+
+	return fstatat(directory->parent, directory->name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       fstat(directory->fd, &ours) == 0 && named.st_ino == ours.st_ino;
+}
+
+int directory_adopt(struct directory *directory, const char *name, struct error *err)
+{
+	if (open_parent(directory, name, err) < 0 ||
+	    (directory->fd = record_open_directory(directory->parent, name, err)) < 0)
+		return -1;
+	directory->lock = record_lock(directory->fd);
+	if (directory->lock < 0 && errno != EAGAIN && errno != ENOENT)
+		return cannot("lock", directory, err);
+	/* Its last supervisor may have removed it since we opened it. */
+	return directory->lock >= 0 && has_its_name(directory);
+}
+
+void directory_leave(struct directory *directory)
+{
+	if (directory->listener >= 0)
+		unlinkat(directory->fd, RECORD_SOCKET, 0);
+	fd_close(&directory->listener);
+}
+
+int directory_remove(struct directory *directory, struct error *err)
+{
+	AUTO_CLOSE int changing = home_begin_change(directory->parent, err);
+	char hidden[1 + HOME_ID_LENGTH + 1] = ".";
+
+	if (changing < 0)
+		return -1;
+	home_new_id(hidden + 1);
+	/* On a full disk even a new name may not fit, until the largest file has gone. */
+	if (renameat(directory->parent, directory->name, directory->parent, hidden) < 0 &&
+	    (errno != ENOSPC || tree_remove(directory->fd, RECORD_LAYER) < 0 ||
+	     renameat(directory->parent, directory->name, directory->parent, hidden) < 0))
+		return cannot("remove", directory, err);
+	fd_close(&directory->listener);
+	if (tree_remove(directory->parent, hidden) < 0)
+		return cannot("remove the files of", directory, err);
+	errno = EEXIST;
+	return faccessat(directory->parent, hidden, F_OK, 0) == 0
+		       ? cannot("remove the files of", directory, err)
+		       : 0;
+}

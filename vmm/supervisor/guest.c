@@ -1,0 +1,322 @@
+#include "guest.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "disks.h"
+#include "fd.h"
+#include "host.h"
+#include "pages.h"
+#include "plan.h"
+#include "quota.h"
+#include "traffic.h"
+
+#define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
+#define MAX_FAULT_WARNINGS 8
+#define SLOW_DISK_BYTES_PER_S (20 * MIB)
+
+static void tell(const struct guest *guest, enum report_kind kind, uint64_t value, const char *text)
+{
+	guest->listener.hear(guest->listener.context, kind, value, text);
+}
+
+static void warn(const struct guest *guest, const struct error *warning)
+{
+	tell(guest, REPORT_WARNING, 0, warning->text);
+}
+
+static void note_time(const struct guest *guest, const char *step)
+{
+	tell(guest, REPORT_TIMING, clock_now_ns(), step);
+}
+
+struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
+			 struct tasks *tasks, struct guest_listener listener, struct error *err)
+{
+	struct guest *guest = pages_reserve(sizeof(*guest), err);
+	const struct vmm_config *config = &record->config;
+	struct error warning;
+
+	if (!guest)
+		return NULL;
+	guest->record = record;
+	guest->events = tasks->events;
+	guest->listener = listener;
+	guest->has_agent = has_agent;
+	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
+	guest->agent.link.socket = guest->console.socket = -1;
+	monitor_init(&guest->monitor);
+	vsock_init(&guest->vsock, &guest->monitor);
+	if (plan_machine(config, directory, has_agent, &guest->config, err) < 0 ||
+	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
+	    agent_open(&guest->agent, tasks, config, err) < 0) {
+		err->code = err->code ?: VMM_ERROR_INVALID;
+		guest_free(guest);
+		return NULL;
+	}
+	error_set(&warning, 0, "the guest can use up all %luM of this host's memory and swap",
+		  host_memory_bytes() / MIB);
+	if (config->memory_bytes > host_memory_bytes())
+		warn(guest, &warning);
+	return guest;
+}
+
+int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err)
+{
+	int *fds = guest->config.fds;
+
+	fds[MONITOR_FD_KVM] = host_open_kvm(err);
+	if (fds[MONITOR_FD_KVM] < 0)
+		return -1;
+	fds[MONITOR_FD_CONSOLE] =
+		guest->has_agent ? console_open(&guest->console, -1, -1, guest->events, err)
+				 : console_open(&guest->console, console[0], console[1], NULL, err);
+	if (fds[MONITOR_FD_CONSOLE] < 0)
+		return -1;
+	note_time(guest, "inputs checked");
+	guest->started_ns = clock_now_ns();
+	if (guest->has_agent)
+		guest->boot_deadline_ns = clock_after_ms(guest->record->config.boot_timeout_ms);
+	if (monitor_spawn(&guest->monitor, &guest->config.ticket, err) < 0 ||
+	    (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0))
+		return -1;
+	return monitor_configure(&guest->monitor, &guest->config, err);
+}
+
+/* The first end stands. */
+static void end(struct guest *guest, enum guest_end how, enum vmm_error_code code, const char *why)
+{
+	if (guest->end)
+		return;
+	guest->end = how;
+	guest->outcome = outcome_of(REPORT_ERROR, (int)code, why);
+}
+
+static void blame(struct guest *guest, const char *why, bool show_console)
+{
+	if (guest->end)
+		return;
+	end(guest, GUEST_FAILED, VMM_ERROR_GUEST, why);
+	/* With no agent, the caller has seen the console already. */
+	guest->outcome.show_console = show_console && guest->has_agent;
+}
+
+static void begin(struct guest *guest, const struct monitor_event *ready)
+{
+	static const char *const milestones[MONITOR_MILESTONE_COUNT] = {
+		[MONITOR_JAILED] = "monitor jailed",
+		[MONITOR_VM_MADE] = "VM created",
+		[MONITOR_LOADED] = "kernel loaded",
+	};
+	struct error warning;
+	char missing[160];
+
+	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
+		tell(guest, REPORT_TIMING, ready->ready.milestones_ns[i], milestones[i]);
+	note_time(guest, "jail sealed");
+	jail_describe(JAIL_ALL_LAYERS & ~ready->ready.layers, missing, sizeof(missing));
+	error_set(&warning, 0, "this host does not give the jail its %s; see vmm doctor", missing);
+	if (missing[0])
+		warn(guest, &warning);
+	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
+	if (ready->text[0])
+		warn(guest, &warning);
+	tell(guest, REPORT_STARTED, 0, "");
+}
+
+static void note_fault(struct guest *guest, const char *fault)
+{
+	struct error warning;
+
+	events_record(guest->events, EVENT_FAULT, json_pack("{so}", "reason", json_text(fault)),
+		      NULL);
+	if (guest->faults == MAX_FAULT_WARNINGS)
+		return;
+	guest->faults++;
+	error_set(&warning, 0, "the guest misused a device, which needs a reset: %s", fault);
+	warn(guest, &warning);
+}
+
+static void answer_dial(struct guest *guest, const struct monitor_event *event)
+{
+	struct monitor_order answer = { .kind = MONITOR_ANSWER, .ticket = event->dial.ticket };
+
+	if (event->dial.host_port != WIRE_PORT)
+		vsock_dial(&guest->vsock, event->dial.ticket, event->dial.host_port);
+	else
+		monitor_order(&guest->monitor, answer,
+			      guest->has_agent ? agent_answer(&guest->agent, event->dial.guest_port)
+					       : -1);
+}
+
+static void handle_event(struct guest *guest, const struct monitor_event *event)
+{
+	switch ((enum monitor_event_kind)event->kind) {
+	case MONITOR_READY:
+		begin(guest, event);
+		break;
+	case MONITOR_FAILED:
+		end(guest, GUEST_FAILED, VMM_ERROR_HOST, event->text);
+		break;
+	case MONITOR_STOPPED:
+		guest->stopped = true;
+		guest->stop = *event;
+		guest->drain_deadline_ns = MIN(guest->drain_deadline_ns, clock_after_ms(DRAIN_MS));
+		break;
+	case MONITOR_FAULT:
+		note_fault(guest, event->text);
+		break;
+	case MONITOR_DIAL:
+		answer_dial(guest, event);
+		break;
+	}
+}
+
+static void hear_monitor(struct guest *guest)
+{
+	struct monitor_event event;
+	struct error err;
+	int result = monitor_receive(&guest->monitor, &event, &err);
+
+	if (result > 0)
+		handle_event(guest, &event);
+	if (result < 0)
+		blame(guest, err.text, false);
+	if (!guest->monitor.gone && clock_now_ns() < guest->drain_deadline_ns)
+		return;
+	guest->drain_deadline_ns = CLOCK_NEVER;
+	monitor_end(&guest->monitor, &err);
+	if (!guest->stopped)
+		end(guest, GUEST_FAILED, VMM_ERROR_INTERNAL, err.text);
+}
+
+static void explain_stop(struct guest *guest)
+{
+	const struct console *console = &guest->console;
+	uint32_t stop = guest->stop.stop;
+	char detail[512];
+	struct error why;
+
+	if (stop == MONITOR_POWER_OFF) {
+		end(guest, GUEST_POWERED_OFF, VMM_ERROR_GUEST, "the guest powered off");
+		return;
+	}
+	if (stop == MONITOR_REBOOT) {
+		end(guest, GUEST_REBOOTED, VMM_ERROR_GUEST, "the guest rebooted");
+		return;
+	}
+	bool is_explained = stop == MONITOR_PANIC && !guest->agent.reached &&
+			    console_find(console, WIRE_BOOT_FAILURE, detail, sizeof(detail));
+	if (is_explained)
+		error_set(&why, 0, "the guest could not boot: %s", detail);
+	else if (stop == MONITOR_TRIPLE_FAULT)
+		error_set(&why, 0, "the guest crashed with a triple fault");
+	else if (stop != MONITOR_PANIC)
+		error_set(&why, 0, "KVM could not run the guest: %s", guest->stop.text);
+	else if (console_find(console, "Kernel panic - not syncing: ", detail, sizeof(detail)))
+		error_set(&why, 0, "the guest's kernel panicked: %s", detail);
+	else
+		error_set(&why, 0, "the guest's kernel panicked");
+	blame(guest, why.text, !is_explained);
+}
+
+void guest_watch(struct guest *guest, struct pollset *set)
+{
+	monitor_watch(&guest->monitor, set);
+	console_watch(&guest->console, set);
+	vsock_watch(&guest->vsock, set);
+	agent_watch(&guest->agent, set);
+	pollset_add_deadline(set, guest->boot_deadline_ns);
+	pollset_add_deadline(set, guest->stop_deadline_ns);
+	pollset_add_deadline(set, guest->drain_deadline_ns);
+}
+
+void guest_pump(struct guest *guest)
+{
+	struct error err;
+
+	console_pump(&guest->console);
+	if (agent_hear(&guest->agent, &err) < 0)
+		blame(guest, err.text, false);
+	if (guest->agent.reached && guest->boot_deadline_ns != CLOCK_NEVER) {
+		guest->boot_deadline_ns = CLOCK_NEVER;
+		note_time(guest, "guest booted");
+	}
+	hear_monitor(guest);
+	vsock_pump(&guest->vsock);
+
+	if (guest->stopped && guest->monitor.gone && console_is_drained(&guest->console) &&
+	    guest->agent.link.socket < 0)
+		explain_stop(guest);
+	uint64_t now_ns = clock_now_ns();
+	if (now_ns >= guest->boot_deadline_ns)
+		blame(guest,
+		      "the guest did not boot in time; see --boot-timeout, "
+		      "and --append loglevel=7 for more of its console",
+		      true);
+	if (now_ns >= guest->stop_deadline_ns)
+		blame(guest, "the guest did not shut down in time, and was switched off", false);
+}
+
+void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms)
+{
+	if (!patience_ms || !guest->agent.reached) {
+		end(guest, GUEST_SWITCHED_OFF, VMM_ERROR_STATE, "the guest was switched off");
+		return;
+	}
+	agent_shut_down(&guest->agent, grace_ms);
+	guest->stop_deadline_ns = MIN(guest->stop_deadline_ns, clock_after_ms(patience_ms));
+}
+
+uint64_t guest_flush_ms(const struct guest *guest)
+{
+	const struct vmm_config *config = &guest->record->config;
+	uint64_t rate = MIN(config->disk_bytes_per_s ?: UINT64_MAX, SLOW_DISK_BYTES_PER_S);
+
+	return MIN(config->agent_timeout_ms, UINT32_MAX) +
+	       guest->config.boot.memory_bytes * MS_PER_S / rate;
+}
+
+void guest_apply_rates(struct guest *guest)
+{
+	monitor_order(&guest->monitor,
+		      (struct monitor_order){ .kind = MONITOR_SET_RATES,
+					      .rates = plan_rates(&guest->record->config) },
+		      -1);
+}
+
+void guest_measure(struct guest *guest, struct vmm_stats *stats)
+{
+	struct traffic traffic = { 0 };
+	struct stat layer = { 0 };
+
+	fd_read_at(guest->config.fds[MONITOR_FD_TRAFFIC], &traffic, sizeof(traffic), 0);
+	fstat(guest->config.fds[MONITOR_FD_LAYERS], &layer);
+	*stats = (struct vmm_stats){
+		.uptime_ms = (clock_now_ns() - guest->started_ns) / NS_PER_MS,
+		.disk_bytes = (uint64_t)layer.st_blocks * DEV_BSIZE,
+		.disk_read_bytes = traffic.disk_read_bytes,
+		.disk_written_bytes = traffic.disk_written_bytes,
+		.net_received_bytes = traffic.net_received_bytes,
+		.net_sent_bytes = traffic.net_sent_bytes,
+		.tasks = tasks_count_unfinished(guest->agent.tasks),
+		.oom_kills = guest->agent.strain.oom_kills,
+		.refused_forks = guest->agent.strain.refused_forks,
+	};
+	monitor_measure(&guest->monitor, &stats->cpu_ms, &stats->memory_bytes);
+}
+
+void guest_free(struct guest *guest)
+{
+	struct error ignored;
+
+	monitor_end(&guest->monitor, &ignored);
+	disks_unlock(&guest->config);
+	FOR_EACH (fd, guest->config.fds)
+		fd_close(fd);
+	vsock_close(&guest->vsock);
+	console_close(&guest->console);
+	link_close(&guest->agent.link);
+	munmap(guest, sizeof(*guest));
+}

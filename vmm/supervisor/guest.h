@@ -1,0 +1,74 @@
+/* One boot of a sandbox, from the plan of its machine to the end of its monitor. */
+#pragma once
+
+#include "agent.h"
+#include "console.h"
+#include "vsock.h"
+
+enum guest_end {
+	GUEST_ALIVE,
+	GUEST_POWERED_OFF,
+	GUEST_REBOOTED,
+	GUEST_SWITCHED_OFF, /* by us, as we were asked to */
+	GUEST_FAILED,
+};
+
+/* Hears of warnings and timings, and of REPORT_STARTED when the guest's first instruction runs. */
+struct guest_listener {
+	void (*hear)(void *context, enum report_kind kind, uint64_t value, const char *text);
+	void *context;
+};
+
+struct guest {
+	const struct record *record;
+	struct events *events;
+	struct guest_listener listener;
+	bool has_agent; /* or else its own init runs, with the console attached */
+
+	struct monitor_config config;
+	struct monitor monitor;
+	struct console console;
+	struct vsock vsock;
+	struct agent agent;
+
+	uint64_t started_ns;
+	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
+	unsigned faults;
+	bool stopped;
+	struct monitor_event stop;
+
+	enum guest_end end;
+	struct outcome outcome; /* the end, as a task that it cuts short is told of it */
+};
+
+/*
+ * Opens and checks all that the record names. DIRECTORY is where the root's layer is kept, or -1
+ * to keep none. NULL on failure.
+ */
+struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
+			 struct tasks *tasks, struct guest_listener listener, struct error *err);
+
+/* Boots it. CGROUP may be NULL. CONSOLE has the input and output of a guest with no agent. */
+int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err);
+
+void guest_watch(struct guest *guest, struct pollset *set);
+void guest_pump(struct guest *guest);
+
+static inline bool guest_is_ready(const struct guest *guest)
+{
+	return guest->has_agent ? guest->agent.reached : guest->monitor.ready;
+}
+
+/* Asks it to shut down, and switches it off if that takes PATIENCE_MS, which may be 0. */
+void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms);
+
+/* How long a sound guest may need to write out all that it holds. */
+uint64_t guest_flush_ms(const struct guest *guest);
+
+/* The record's rates have changed. */
+void guest_apply_rates(struct guest *guest);
+
+void guest_measure(struct guest *guest, struct vmm_stats *stats);
+
+/* Ends the monitor and waits for it, if that has not been done. */
+void guest_free(struct guest *guest);

@@ -1,0 +1,401 @@
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "disks.h"
+#include "quota.h"
+#include "sandbox.h"
+#include "settings.h"
+#include "status.h"
+#include "volume.h"
+
+#define TASK_IDS_AT_ONCE 100	 /* are set aside by each save, so that few commands need one */
+#define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
+
+int lifecycle_save(struct sandbox *sandbox, struct error *err)
+{
+	struct record *record = &sandbox->record;
+	struct error ignored;
+
+	record->cgroup = sandbox->cgroup[0] ? sandbox->cgroup : NULL;
+	record->vsock_file = sandbox->vsock_file[0] ? sandbox->vsock_file : NULL;
+	record->reason = sandbox->reason[0] ? sandbox->reason : NULL;
+	record->supervisor_pid = (uint64_t)getpid();
+	record->monitor_pid = sandbox->guest ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
+	uint64_t before = record->next_task;
+	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
+	if (record_save(sandbox->directory.fd, record, err ?: &ignored) == 0)
+		return 0;
+	record->next_task = before;
+	return -1;
+}
+
+/* What has happened has happened, whether or not it can be written down. */
+static void enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
+{
+	sandbox->record.state = state;
+	sandbox->reason[0] = '\0';
+	text_append_escaped(sandbox->reason, sizeof(sandbox->reason), reason, strlen(reason));
+	if (sandbox->goal != GOAL_REMOVE || sandbox->guest)
+		lifecycle_save(sandbox, NULL);
+}
+
+static void log_reason(struct sandbox *sandbox, enum event event, const char *reason)
+{
+	events_record(&sandbox->events, event, json_pack("{so}", "reason", json_text(reason)),
+		      NULL);
+}
+
+/* By the wall clock, which goes on while the host is asleep or down. */
+static void set_expiry_timer(const struct sandbox *sandbox)
+{
+	uint64_t at_ms = sandbox->record.expires_at_ms;
+	const struct itimerspec when = { .it_value = { (time_t)(at_ms / MS_PER_S),
+						       (long)(at_ms % MS_PER_S * NS_PER_MS) } };
+
+	timerfd_settime(sandbox->expiry_timer, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+/* Removes what the last guest had outside the sandbox's directory. */
+static int clean_outside(struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox->vsock_file[0])
+		vsock_remove_stale(sandbox->vsock_file);
+	sandbox->vsock_file[0] = '\0';
+	if (sandbox->cgroup[0] && quota_remove(sandbox->cgroup, err) < 0)
+		return -1;
+	sandbox->cgroup[0] = '\0';
+	return 0;
+}
+
+/* So that we hold no directory of the caller's busy. */
+static int leave_working_directory(struct error *err)
+{
+	char home[PATH_MAX];
+
+	if (home_find(home, err) < 0)
+		return -1;
+	return setenv("VMM_HOME", home, true) < 0 || chdir("/") < 0
+		       ? fail_errno(err, "cannot leave the working directory")
+		       : 0;
+}
+
+int lifecycle_claim(struct sandbox *sandbox, struct error *err)
+{
+	struct record *record = &sandbox->record;
+
+	sandbox->tasks.next_id = !sandbox->one_shot;
+	record->supervisor_pid = (uint64_t)getpid();
+	set_expiry_timer(sandbox);
+	return directory_claim(&sandbox->directory, record,
+			       !sandbox->one_shot && !record->config.read_only, err);
+}
+
+int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err)
+{
+	struct record *record = &sandbox->record;
+	struct error ignored;
+	int result = directory_adopt(&sandbox->directory, name, err);
+
+	if (result <= 0)
+		return result;
+	record_load(sandbox->directory.fd, sandbox->directory.name, record);
+	snprintf(sandbox->cgroup, sizeof(sandbox->cgroup), "%s", record->cgroup ?: "");
+	snprintf(sandbox->vsock_file, sizeof(sandbox->vsock_file), "%s", record->vsock_file ?: "");
+	snprintf(sandbox->reason, sizeof(sandbox->reason), "%s", record->reason ?: "");
+	sandbox->tasks.next_id = (uint32_t)record->next_task;
+	sandbox->goal = GOAL_STOP;
+	if (!record->lasting)
+		lifecycle_remove(sandbox, 0,
+				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, RECORD_LOST));
+	if (record->damaged)
+		return 1;
+	/* On a full disk these fail, and a sandbox must be removable even so. */
+	events_open(&sandbox->events, record, &ignored);
+	directory_listen(&sandbox->directory, &ignored);
+	clean_outside(sandbox, &ignored);
+	if (record_is_active(record)) {
+		log_reason(sandbox, EVENT_LOST, RECORD_LOST);
+		enter_state(sandbox, VMM_STATE_DEAD, RECORD_LOST);
+	} else if (record->expires_at_ms || record->cgroup) {
+		lifecycle_save(sandbox, NULL);
+	}
+	set_expiry_timer(sandbox);
+	lifecycle_advance(sandbox);
+	return leave_working_directory(err) < 0 ? -1 : 1;
+}
+
+static void announce(void *context, enum report_kind kind, uint64_t value, const char *text)
+{
+	clients_tell(context, WAIT_JOB, kind, value, text);
+	clients_tell(context, WAIT_READY, kind, value, text);
+}
+
+static int remember_vsock(struct sandbox *sandbox, const char *path, struct error *err)
+{
+	char *file = sandbox->vsock_file;
+
+	if (path[0] != '/' && !getcwd(file, PATH_MAX))
+		return fail_errno(err, "cannot tell where the socket %s is", path);
+	text_append(file, sizeof(sandbox->vsock_file), "%s%s", file[0] ? "/" : "", path);
+	return lifecycle_save(sandbox, err);
+}
+
+/* The record names the cgroup before it exists, so none is ever forgotten. */
+static int set_quota(struct sandbox *sandbox, struct error *err)
+{
+	uint64_t percent = sandbox->record.config.cpu_quota_percent;
+	char path[PATH_MAX];
+
+	if (percent && !sandbox->cgroup[0]) {
+		if (quota_choose(sandbox->record.id, path, err) < 0)
+			return -1;
+		memcpy(sandbox->cgroup, path, sizeof(path));
+		if (lifecycle_save(sandbox, err) < 0)
+			return -1;
+	}
+	return sandbox->cgroup[0] ? quota_set(sandbox->cgroup, percent, err) : 0;
+}
+
+static int abandon_guest(struct sandbox *sandbox)
+{
+	struct error ignored;
+
+	if (sandbox->guest)
+		guest_free(sandbox->guest);
+	sandbox->guest = NULL;
+	clean_outside(sandbox, &ignored);
+	return -1;
+}
+
+int lifecycle_plan(struct sandbox *sandbox, bool has_agent, struct error *err)
+{
+	const char *vsock = sandbox->record.config.vsock;
+
+	sandbox->vsock_file[0] = '\0';
+	sandbox->guest = guest_plan(
+		&sandbox->record, sandbox->one_shot ? -1 : sandbox->directory.fd, has_agent,
+		&sandbox->tasks, (struct guest_listener){ announce, sandbox }, err);
+	if (!sandbox->guest || (vsock && remember_vsock(sandbox, vsock, err) < 0) ||
+	    set_quota(sandbox, err) < 0)
+		return abandon_guest(sandbox);
+	return 0;
+}
+
+int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *err)
+{
+	if (guest_start(sandbox->guest, sandbox->cgroup[0] ? sandbox->cgroup : NULL, console, err) <
+	    0)
+		return abandon_guest(sandbox);
+	sandbox->record.state = VMM_STATE_STARTING;
+	sandbox->record.started_at_ms = clock_wall_ms();
+	sandbox->reason[0] = '\0';
+	sandbox->goal = GOAL_RUN;
+	sandbox->end = GUEST_ALIVE;
+	sandbox->ending.known = false;
+	return 0;
+}
+
+static int boot_again(struct sandbox *sandbox, struct error *err)
+{
+	uint64_t state = sandbox->record.state;
+	enum goal goal = sandbox->goal;
+
+	if (lifecycle_plan(sandbox, true, err) == 0 && lifecycle_boot(sandbox, NULL, err) == 0 &&
+	    lifecycle_save(sandbox, err) == 0)
+		return 0;
+	abandon_guest(sandbox);
+	sandbox->record.state = state;
+	sandbox->goal = goal;
+	return -1;
+}
+
+int lifecycle_start(struct sandbox *sandbox, struct error *err)
+{
+	if ((sandbox->directory.listener < 0 && directory_listen(&sandbox->directory, err) < 0) ||
+	    (sandbox->events.fd < 0 && events_open(&sandbox->events, &sandbox->record, err) < 0) ||
+	    disks_await_release(sandbox->directory.fd, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_START, NULL, err) < 0)
+		return -1;
+	if (boot_again(sandbox, err) == 0)
+		return 0;
+	log_reason(sandbox, EVENT_STOPPED, err->text);
+	return -1;
+}
+
+int lifecycle_commit(struct sandbox *sandbox, struct error *err)
+{
+	struct record *record = &sandbox->record;
+
+	record->lasting = true;
+	record->expires_at_ms = settings_expiry(record->config.ttl_ms);
+	set_expiry_timer(sandbox);
+	if (lifecycle_save(sandbox, err) < 0)
+		return -1;
+	if (fsync(sandbox->directory.parent) < 0)
+		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+	return leave_working_directory(err);
+}
+
+static int apply_quota(struct sandbox *sandbox, struct error *err)
+{
+	struct guest *guest = sandbox->guest;
+
+	if (set_quota(sandbox, err) < 0)
+		return -1;
+	if (!guest)
+		return clean_outside(sandbox, err);
+	return sandbox->cgroup[0] && !guest->monitor.gone
+		       ? quota_enter(sandbox->cgroup, guest->monitor.process.pid, err)
+		       : 0;
+}
+
+int lifecycle_update(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err)
+{
+	struct record old = sandbox->record, updated, asked = { .config = *changes };
+	struct error ignored;
+
+	asked.config.name = NULL;
+	if (settings_update(&old, changes, &updated, err) < 0)
+		return -1;
+	sandbox->record = updated;
+	if ((changes->cpu_quota_percent && apply_quota(sandbox, err) < 0) ||
+	    lifecycle_save(sandbox, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_UPDATE,
+			  json_pack("{so}", "options", events_describe(&asked)), err) < 0) {
+		record_free(&sandbox->record);
+		sandbox->record = old;
+		apply_quota(sandbox, &ignored);
+		lifecycle_save(sandbox, NULL);
+		return -1;
+	}
+	record_free(&old);
+	set_expiry_timer(sandbox);
+	if (sandbox->guest)
+		guest_apply_rates(sandbox->guest);
+	return 0;
+}
+
+static void end_guest(struct sandbox *sandbox, enum goal goal, uint64_t grace_ms,
+		      uint64_t patience_ms, struct outcome why)
+{
+	sandbox->goal = MAX(sandbox->goal, goal);
+	outcome_settle(&sandbox->ending, why);
+	if (!sandbox->guest)
+		return;
+	guest_stop(sandbox->guest, grace_ms, patience_ms);
+	if (!sandbox->guest->end && sandbox->record.state != VMM_STATE_STOPPING)
+		enter_state(sandbox, VMM_STATE_STOPPING, "");
+}
+
+void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
+{
+	if (!sandbox->guest)
+		return;
+	grace_ms = MIN(grace_ms, UINT32_MAX);
+	log_reason(sandbox, EVENT_STOP, why);
+	end_guest(sandbox, GOAL_STOP, grace_ms, grace_ms + guest_flush_ms(sandbox->guest),
+		  outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+}
+
+void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
+{
+	bool has_more_to_write = sandbox->guest && disks_are_kept(&sandbox->guest->config);
+
+	if (sandbox->goal != GOAL_REMOVE)
+		sandbox->ending = why;
+	end_guest(sandbox, GOAL_REMOVE, 0, has_more_to_write ? patience_ms : 0, why);
+}
+
+/* After a reboot, those that the last guest never heard of go to the next. */
+static void orphan_tasks(struct sandbox *sandbox, bool spare_unsent)
+{
+	struct outcome outcome = sandbox->ending;
+
+	if (outcome.kind == REPORT_ERROR && sandbox->end != GUEST_FAILED)
+		text_append(outcome.why.text, sizeof(outcome.why.text),
+			    " before the command finished");
+	FOR_EACH_IN (task, &sandbox->tasks)
+		if (task->sent || !spare_unsent)
+			task_orphan(task, &outcome);
+	sandbox->tasks.has_dropped = false;
+}
+
+static void bury_guest(struct sandbox *sandbox)
+{
+	struct guest *guest = sandbox->guest;
+	/* One that reboots before it can run a command would do so for ever. */
+	bool reboots = guest->end == GUEST_REBOOTED && sandbox->goal == GOAL_RUN &&
+		       sandbox->record.lasting && guest->agent.reached;
+	struct error err;
+
+	sandbox->end = guest->end;
+	if (!sandbox->ending.known || (guest->end == GUEST_FAILED && sandbox->goal != GOAL_REMOVE))
+		sandbox->ending = guest->outcome;
+	sandbox->console.kind = REPORT_CONSOLE;
+	if (sandbox->ending.show_console)
+		console_last_lines(&guest->console, sandbox->console.text,
+				   sizeof(sandbox->console.text));
+	orphan_tasks(sandbox, reboots);
+	abandon_guest(sandbox);
+	if (reboots) {
+		events_record(&sandbox->events, EVENT_REBOOT, NULL, NULL);
+		if (boot_again(sandbox, &err) == 0)
+			return;
+		error_prefix(&err, "the guest rebooted, and could not start again: ");
+		sandbox->end = GUEST_FAILED;
+		sandbox->ending = outcome_of_error(&err);
+		orphan_tasks(sandbox, false);
+	}
+	bool crashed = sandbox->end == GUEST_FAILED;
+	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
+	log_reason(sandbox, crashed ? EVENT_CRASHED : EVENT_STOPPED, sandbox->ending.why.text);
+	enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED,
+		    sandbox->ending.why.text);
+}
+
+void lifecycle_advance(struct sandbox *sandbox)
+{
+	const struct record *record = &sandbox->record;
+
+	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record)) {
+		events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
+		lifecycle_remove(sandbox, EXPIRY_PATIENCE_MS,
+				 outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+					    "the sandbox's time to live (--ttl) has passed"));
+	}
+	if (!sandbox->guest)
+		return;
+	if (sandbox->guest->end) {
+		bury_guest(sandbox);
+	} else if (record->state == VMM_STATE_STARTING && guest_is_ready(sandbox->guest)) {
+		events_record(&sandbox->events, EVENT_READY, NULL, NULL);
+		enter_state(sandbox, VMM_STATE_RUNNING, "");
+	}
+}
+
+static int remove_volumes(struct sandbox *sandbox, struct error *err)
+{
+	struct volume_use use;
+
+	FOR_EACH_TEXT (item, sandbox->record.config.volumes) {
+		if (volume_parse(*item, &use, err) < 0 || volume_remove(use.name, err) == 0 ||
+		    err->code == VMM_ERROR_NOT_FOUND)
+			continue;
+		if (err->code != VMM_ERROR_STATE)
+			return -1;
+		error_set(err, 0, "the volume %s stays, since another sandbox has it", use.name);
+		clients_tell(sandbox, WAIT_REMOVED, REPORT_WARNING, 0, err->text);
+	}
+	return 0;
+}
+
+int lifecycle_erase(struct sandbox *sandbox, struct error *err)
+{
+	if (clean_outside(sandbox, err) < 0 ||
+	    disks_await_release(sandbox->directory.fd, err) < 0 ||
+	    directory_remove(&sandbox->directory, err) < 0)
+		return -1;
+	events_record(&sandbox->events, EVENT_REMOVED, NULL, NULL);
+	return sandbox->removes_volumes ? remove_volumes(sandbox, err) : 0;
+}

@@ -1,0 +1,270 @@
+#include "fd.h"
+#include "report.h"
+#include "sandbox.h"
+
+#define MAX_ATTACHED (SANDBOX_MAX_CLIENTS / 4) /* which leaves room for all other clients */
+
+static const char *name_of(const struct sandbox *sandbox)
+{
+	return sandbox->directory.name;
+}
+
+static int tend(struct sandbox *sandbox, struct client *client, struct request *request,
+		struct error *err)
+{
+	(void)request;
+	(void)err;
+	lifecycle_advance(sandbox);
+	if (sandbox->goal == GOAL_REMOVE)
+		client->wait = WAIT_REMOVED;
+	return 0;
+}
+
+static int start(struct sandbox *sandbox, struct client *client, struct request *request,
+		 struct error *err)
+{
+	(void)request;
+	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.lasting)
+		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
+			       name_of(sandbox));
+	client->wait = WAIT_READY;
+	return sandbox->guest ? 0 : lifecycle_start(sandbox, err);
+}
+
+static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
+		struct error *err)
+{
+	(void)err;
+	if (sandbox->guest)
+		client->wait = WAIT_STOPPED;
+	lifecycle_stop(sandbox, request->grace_ms, "the sandbox was stopped");
+	return 0;
+}
+
+static int update(struct sandbox *sandbox, struct client *client, struct request *request,
+		  struct error *err)
+{
+	const struct vmm_config *changes = &request->config;
+
+	if (lifecycle_update(sandbox, changes, err) < 0)
+		return -1;
+	if (sandbox->guest && (changes->cpus || changes->memory_bytes || changes->disk_bytes))
+		report(client->socket, REPORT_WARNING, 0,
+		       "--cpus, --memory and --disk-size take effect when the sandbox next starts");
+	return 0;
+}
+
+static int remove_sandbox(struct sandbox *sandbox, struct client *client, struct request *request,
+			  struct error *err)
+{
+	(void)err;
+	sandbox->removes_volumes |= request->flags & VMM_REMOVE_VOLUMES;
+	client->wait = WAIT_REMOVED;
+	lifecycle_remove(sandbox, sandbox->guest ? guest_flush_ms(sandbox->guest) : 0,
+			 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "the sandbox was removed"));
+	return 0;
+}
+
+static int exec(struct sandbox *sandbox, struct client *client, struct request *request,
+		struct error *err)
+{
+	if (!sandbox->guest->has_agent)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox %s runs its own init, and so takes no commands",
+			       name_of(sandbox));
+	if (sandbox->tasks.next_id >= sandbox->record.next_task && lifecycle_save(sandbox, err) < 0)
+		return -1;
+	struct task *task = tasks_add(&sandbox->tasks, request, &sandbox->record.command, err);
+	if (!task || tasks_log(task, request, err) < 0)
+		return -1;
+	client_follow(client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
+	report(client->socket, REPORT_STARTED, task->id, "%s", "");
+	return 0;
+}
+
+static struct task *find_task(struct sandbox *sandbox, uint64_t id, struct error *err)
+{
+	struct task *task = tasks_find(&sandbox->tasks, id);
+
+	if (!task)
+		(void)fail_as(err, VMM_ERROR_NOT_FOUND,
+			      "the sandbox %s has no command %lu; see: vmm ps %s", name_of(sandbox),
+			      id, name_of(sandbox));
+	return task;
+}
+
+static int attach(struct sandbox *sandbox, struct client *client, struct request *request,
+		  struct error *err)
+{
+	struct task *task = find_task(sandbox, request->task, err);
+	int *stdio = request->fds + REQUEST_STDIO;
+	size_t attached = 0;
+
+	if (!task)
+		return -1;
+	if (!task->background)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the command %u is not in the background, so its output is its "
+			       "caller's",
+			       task->id);
+	FOR_EACH_IN (other, &sandbox->clients)
+		attached += other->wait == WAIT_ATTACHED;
+	if (attached == MAX_ATTACHED)
+		return fail_as(err, VMM_ERROR_STATE, "%d are attached already, which is the limit",
+			       MAX_ATTACHED);
+	for (int i = 0; i < 3; i++)
+		if (fd_set_nonblocking(stdio[i]) < 0)
+			return fail_errno(err, "cannot set up the command's streams");
+	for (int i = 0; i < 2; i++)
+		client->readers[i] =
+			(struct backlog_reader){ &task->backlogs[i],
+						 .fd = fd_take(&stdio[WIRE_STDOUT + i]) };
+	if (task->takes_input)
+		client->input = fd_take(&stdio[WIRE_STDIN]);
+	client_follow(client, WAIT_ATTACHED, task);
+	report(client->socket, REPORT_STARTED, task->id, "%s", "");
+	return 0;
+}
+
+static int signal_task(struct sandbox *sandbox, struct client *client, struct request *request,
+		       struct error *err)
+{
+	struct task *task = find_task(sandbox, request->task, err);
+
+	if (!task)
+		return -1;
+	if (!request->signal || request->signal >= NSIG)
+		return fail_as(err, VMM_ERROR_INVALID, "there is no signal with that number");
+	if (request->signal != SIGKILL) {
+		task_signal(task, (int)request->signal);
+		return 0;
+	}
+	task_kill(task);
+	client_follow(client, WAIT_KILLED, task);
+	return 0;
+}
+
+static int answer_with(struct client *client, const char *text, size_t size, struct error *err)
+{
+	AUTO_CLOSE int file = fd_holding(text, size);
+
+	if (file < 0)
+		return fail_errno(err, "cannot make a file in memory");
+	report_send(client->socket, &(struct report){ .kind = REPORT_EXIT }, file);
+	client->wait = WAIT_NOTHING;
+	return 0;
+}
+
+static int list_tasks(struct sandbox *sandbox, struct client *client, struct request *request,
+		      struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+
+	(void)request;
+	return tasks_list(&sandbox->tasks, &text, &size, err) < 0
+		       ? -1
+		       : answer_with(client, text, size, err);
+}
+
+static int measure(struct sandbox *sandbox, struct client *client, struct request *request,
+		   struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	struct vmm_stats stats;
+	size_t size;
+
+	(void)request;
+	guest_measure(sandbox->guest, &stats);
+	return fields_write(stats_fields, &stats, &text, &size, err) < 0
+		       ? -1
+		       : answer_with(client, text, size, err);
+}
+
+/* Each includes those before it. */
+enum need {
+	NEED_NOTHING,
+	NEED_RECORD, /* that is whole, and of a sandbox that is not on its way out */
+	NEED_GUEST,
+	NEED_STAYING_GUEST,
+};
+
+static const struct handler {
+	int (*obey)(struct sandbox *sandbox, struct client *client, struct request *request,
+		    struct error *err);
+	enum need need;
+} handlers[] = {
+	[ORDER_TEND] = { tend, NEED_NOTHING },
+	[ORDER_REMOVE] = { remove_sandbox, NEED_NOTHING },
+	[ORDER_START] = { start, NEED_RECORD },
+	[ORDER_STOP] = { stop, NEED_RECORD },
+	[ORDER_UPDATE] = { update, NEED_RECORD },
+	[ORDER_ATTACH] = { attach, NEED_GUEST },
+	[ORDER_SIGNAL_TASK] = { signal_task, NEED_GUEST },
+	[ORDER_LIST_TASKS] = { list_tasks, NEED_GUEST },
+	[ORDER_STATS] = { measure, NEED_GUEST },
+	[ORDER_EXEC] = { exec, NEED_STAYING_GUEST },
+	[ORDER_EXEC_BACKGROUND] = { exec, NEED_STAYING_GUEST },
+	[ORDER_COPY_IN] = { exec, NEED_STAYING_GUEST },
+	[ORDER_COPY_OUT] = { exec, NEED_STAYING_GUEST },
+};
+
+static int check_need(const struct sandbox *sandbox, enum need need, struct error *err)
+{
+	const struct record *record = &sandbox->record;
+	const char *name = name_of(sandbox);
+
+	if (need >= NEED_RECORD && sandbox->goal == GOAL_REMOVE)
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "the sandbox %s is gone: %s", name,
+			       sandbox->ending.why.text);
+	if (need >= NEED_RECORD && record->damaged)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox %s is dead (%s); remove it with: vmm rm %s", name,
+			       sandbox->reason, name);
+	if (need >= NEED_GUEST && !sandbox->guest && record->state == VMM_STATE_STOPPED)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox %s is stopped; start it with: vmm start %s", name,
+			       name);
+	if (need >= NEED_GUEST && !sandbox->guest)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox %s %s (%s); start it again with: vmm start %s", name,
+			       record->state == VMM_STATE_DEAD ? "is dead" : "has crashed",
+			       sandbox->reason, name);
+	if (need >= NEED_STAYING_GUEST && sandbox->goal != GOAL_RUN)
+		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping", name);
+	return 0;
+}
+
+static int dispatch(struct sandbox *sandbox, struct client *client, struct request *request,
+		    struct error *err)
+{
+	const char *id = sandbox->record.id;
+
+	if (request->kind >= ARRAY_LEN(handlers) || !handlers[request->kind].obey)
+		return fail_as(
+			err, VMM_ERROR_INTERNAL,
+			"the supervisor of %s is too old for this; stop the sandbox and start it",
+			name_of(sandbox));
+	if (request->id && id && strcmp(request->id, id) != 0)
+		return record_refuse_stranger(name_of(sandbox), err);
+	if (check_need(sandbox, handlers[request->kind].need, err) < 0)
+		return -1;
+	return handlers[request->kind].obey(sandbox, client, request, err);
+}
+
+void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request)
+{
+	struct error err;
+
+	client->done = fd_take(&request->fds[REQUEST_DONE]);
+	client->wait = WAIT_NOTHING;
+	/* One who has given up waiting for us takes it that nothing was done. */
+	if (report(client->socket, REPORT_ACCEPTED, 0, "%s", "") < 0)
+		return;
+	client->wait = WAIT_ORDER;
+	int result = dispatch(sandbox, client, request, &err);
+	if (result == 0 && client->wait != WAIT_ORDER)
+		return;
+	report_result(client->socket, result, &err);
+	client->wait = WAIT_NOTHING;
+}

@@ -1,0 +1,257 @@
+#include "settings.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "blk/layer.h"
+#include "clock.h"
+#include "command.h"
+#include "plan.h"
+#include "text.h"
+
+#define MAX_LABELS 256
+#define MAX_LABEL_BYTES (4 * KIB)
+#define MAX_PIDS 4194304 /* as in any Linux */
+#define MAX_QUOTA_PERCENT 100000
+#define LEAST_BYTES_PER_S KIB
+#define MOST_BYTES_PER_S (1024 * GIB)
+#define LONGEST_TTL_MS (MS_PER_S * 86400 * 365 * 100)
+
+/* clang-format off */
+#define NUMBER(member, ...) { offsetof(struct vmm_config, member), __VA_ARGS__ }
+/* clang-format on */
+
+/* The numbers that vmm_update() may change. */
+static const struct number {
+	size_t offset;
+	const char *option;
+	uint64_t usual; /* if that is 0, it is also what VMM_UNLIMITED comes to */
+	uint64_t least, most;
+} numbers[] = {
+	NUMBER(cpus, "--cpus", 1, 1, UINT64_MAX),
+	NUMBER(memory_bytes, "--memory", 512 * MIB, 1, UINT64_MAX),
+	NUMBER(disk_bytes, "--disk-size", 0, 1, UINT64_MAX),
+	NUMBER(ttl_ms, "--ttl", 0, 1, LONGEST_TTL_MS),
+	NUMBER(pids, "--pids", 0, 1, MAX_PIDS),
+	NUMBER(cpu_quota_percent, "--cpu-quota", 0, 1, MAX_QUOTA_PERCENT),
+	NUMBER(disk_bytes_per_s, "--disk-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
+	NUMBER(net_bytes_per_s, "--net-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
+	NUMBER(log_bytes, "--log-size", 8 * MIB, 1, UINT64_MAX),
+	NUMBER(boot_timeout_ms, "--boot-timeout", 120 * MS_PER_S, 1, UINT64_MAX),
+	NUMBER(agent_timeout_ms, "--agent-timeout", 30 * MS_PER_S, 1, UINT64_MAX),
+};
+
+static uint64_t *place_of(const struct number *number, struct vmm_config *config)
+{
+	return (void *)((char *)config + number->offset);
+}
+
+static int settle_numbers(struct vmm_config *config, struct error *err)
+{
+	FOR_EACH (number, numbers) {
+		uint64_t *value = place_of(number, config);
+
+		if (!*value || (*value == VMM_UNLIMITED && !number->usual))
+			*value = number->usual;
+		else if (*value < number->least)
+			return fail(err, "%s is too small; the least is %lu", number->option,
+				    number->least);
+		else if (*value > number->most)
+			return fail(err, "%s is too large; for no limit, give none",
+				    number->option);
+	}
+	/* It would limit nothing, and was more likely meant as a percentage. */
+	if (config->cpu_quota_percent > (config->cpus + 1) * 100)
+		return fail(err,
+			    "--cpu-quota is more than %lu vCPUs and their I/O can use; for a part "
+			    "of a CPU, give it as 0.5 or 50%%",
+			    config->cpus);
+	if (config->read_only && config->disk_bytes)
+		return fail(err, "--disk-size cannot grow a root that is --read-only");
+	return plan_check_size(config, err);
+}
+
+static size_t key_size(const char *label)
+{
+	return strcspn(label, "=");
+}
+
+/* A label takes the place of one that has its key. MERGED has room for MAX_LABELS and a NULL. */
+static int merge_labels(const char **merged, const char *const *labels, struct error *err)
+{
+	FOR_EACH_TEXT (label, labels) {
+		size_t size = key_size(*label), i = 0;
+
+		if (!size)
+			return fail(err, "the label '%s' is not KEY=VALUE", *label);
+		if (strlen(*label) > MAX_LABEL_BYTES)
+			return fail(err, "a label is too long; the limit is %lu bytes",
+				    MAX_LABEL_BYTES);
+		while (merged[i] &&
+		       (key_size(merged[i]) != size || strncmp(merged[i], *label, size) != 0))
+			i++;
+		if (i == MAX_LABELS)
+			return fail(err, "too many labels: the limit is %d", MAX_LABELS);
+		merged[i] = *label;
+	}
+	return 0;
+}
+
+static int check_purpose(const struct request *request, struct error *err)
+{
+	const struct vmm_config *config = &request->config;
+	const struct vmm_command *command = &request->command;
+	bool lasting = request->kind == ORDER_CREATE;
+
+	if (!config->rootfs && !config->initrd)
+		return fail(err,
+			    "there is nothing to boot; name a root file system with --rootfs FILE");
+	if (!config->rootfs && (lasting || config->read_only || config->disk_bytes))
+		return fail(err, "%s needs a disk; name one with --rootfs FILE",
+			    lasting		? "a sandbox that stays"
+			    : config->read_only ? "--read-only"
+						: "--disk-size");
+	if (lasting && (command->arguments || config->copy_out))
+		return fail(err, "a sandbox is created with no command and no --copy-out; use vmm "
+				 "exec and vmm cp");
+	if (lasting || command->arguments)
+		return command_check_environment(command->environment, err);
+	if (command->environment || command->directory || command->user)
+		return fail(err, "-e, -w and -u are for a command; name one after --");
+	if (config->pids || config->copy_in || config->copy_out || command->output_bytes)
+		return fail(err,
+			    "--pids, --max-output, --copy-in and --copy-out are for a command; "
+			    "name one after --");
+	return 0;
+}
+
+/* The paths that a sandbox will open again, from another directory. */
+struct paths {
+	size_t count;
+	char *items[4 + LAYOUT_MAX_DISKS + 1];
+	const char *disks[LAYOUT_MAX_DISKS + 2];
+};
+
+static void free_paths(struct paths *paths)
+{
+	FOR_EACH_IN (path, paths)
+		free(path);
+}
+
+/* A path that leads nowhere stays as it is, for the error that it will get. */
+static void make_absolute(struct paths *paths, const char **path)
+{
+	char directory[PATH_MAX], *absolute;
+
+	if (!*path || !**path || **path == '/')
+		return;
+	const char *slash = strrchr(*path, '/');
+	AUTO_FREE char *parent = slash ? strndup(*path, (size_t)(slash - *path)) : strdup(".");
+	if (parent && realpath(parent, directory) &&
+	    asprintf(&absolute, "%s/%s", directory[1] ? directory : "",
+		     slash ? slash + 1 : *path) >= 0)
+		*path = paths->items[paths->count++] = absolute;
+}
+
+static void anchor(struct vmm_config *config, struct paths *paths)
+{
+	make_absolute(paths, &config->kernel);
+	make_absolute(paths, &config->initrd);
+	make_absolute(paths, &config->rootfs);
+	make_absolute(paths, &config->vsock);
+	for (size_t i = 0; config->disks && config->disks[i] && i <= LAYOUT_MAX_DISKS; i++) {
+		paths->disks[i] = config->disks[i];
+		make_absolute(paths, &paths->disks[i]);
+	}
+	config->disks = paths->disks;
+}
+
+uint64_t settings_expiry(uint64_t ttl_ms)
+{
+	return ttl_ms ? clock_wall_ms() + ttl_ms : 0;
+}
+
+static int as_invalid(struct error *err)
+{
+	err->code = VMM_ERROR_INVALID;
+	return -1;
+}
+
+int settings_draft(const struct request *request, struct record *record, struct error *err)
+{
+	__attribute__((cleanup(free_paths))) struct paths paths = { 0 };
+	const char *labels[MAX_LABELS + 1] = { 0 };
+	char id[HOME_ID_LENGTH + 1], name[HOME_NAME_MAX + 1];
+	struct record draft = { .format = RECORD_FORMAT,
+				.id = id,
+				.created_at_ms = clock_wall_ms(),
+				.config = request->config,
+				.command = request->command };
+	struct vmm_config *config = &draft.config;
+
+	home_new_id(id);
+	snprintf(name, sizeof(name), "%s-%08x", request->kind == ORDER_RUN ? "run" : "box",
+		 arc4random());
+	config->name = config->name ?: name;
+	config->labels = labels;
+	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||
+	    settle_numbers(config, err) < 0 ||
+	    merge_labels(labels, request->config.labels, err) < 0)
+		return as_invalid(err);
+	if (request->kind == ORDER_CREATE)
+		anchor(config, &paths);
+	else
+		draft.expires_at_ms = settings_expiry(config->ttl_ms);
+	return record_copy(record, &draft, err);
+}
+
+/* The file system may have grown into all of the size before. */
+static int check_growth(const struct vmm_config *old, uint64_t size, struct error *err)
+{
+	struct stat image = { 0 };
+
+	if (old->rootfs)
+		stat(old->rootfs, &image);
+	uint64_t least = old->disk_bytes ?: (uint64_t)image.st_size;
+	if (size < least)
+		return fail(err, "--disk-size can only grow, and is %luM now",
+			    align_up(least, MIB) / MIB);
+	if (size > MAX(least, LAYER_MAX_GROWTH))
+		return fail(err, "--disk-size is too large; the limit is %luG",
+			    LAYER_MAX_GROWTH / GIB);
+	return 0;
+}
+
+static int change(struct vmm_config *config, struct vmm_config changes, struct error *err)
+{
+	static const struct vmm_config nothing;
+
+	if (changes.disk_bytes && check_growth(config, changes.disk_bytes, err) < 0)
+		return -1;
+	FOR_EACH (number, numbers) {
+		if (*place_of(number, &changes))
+			*place_of(number, config) = *place_of(number, &changes);
+		*place_of(number, &changes) = 0;
+	}
+	changes.name = NULL;
+	changes.labels = NULL;
+	if (memcmp(&changes, &nothing, sizeof(changes)) != 0)
+		return fail(err, "only a sandbox's labels and limits can be changed");
+	return settle_numbers(config, err);
+}
+
+int settings_update(const struct record *old, const struct vmm_config *changes,
+		    struct record *record, struct error *err)
+{
+	const char *labels[MAX_LABELS + 1] = { 0 };
+	struct record draft = *old;
+
+	draft.config.labels = labels;
+	if (change(&draft.config, *changes, err) < 0 ||
+	    merge_labels(labels, old->config.labels, err) < 0 ||
+	    merge_labels(labels, changes->labels, err) < 0)
+		return as_invalid(err);
+	if (changes->ttl_ms)
+		draft.expires_at_ms = settings_expiry(draft.config.ttl_ms);
+	return record_copy(record, &draft, err);
+}

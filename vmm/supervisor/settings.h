@@ -1,0 +1,13 @@
+/* Makes records out of what callers ask for. Each has its own strings, and every default in it. */
+#pragma once
+
+#include "record.h"
+
+/* For a RUN or a CREATE. */
+int settings_draft(const struct request *request, struct record *record, struct error *err);
+
+int settings_update(const struct record *old, const struct vmm_config *changes,
+		    struct record *record, struct error *err);
+
+/* When a sandbox expires that has this long from now; 0 for never. */
+uint64_t settings_expiry(uint64_t ttl_ms);

@@ -1,0 +1,190 @@
+#include "tasks.h"
+
+#include "command.h"
+#include "status.h"
+
+size_t tasks_count_unfinished(struct tasks *tasks)
+{
+	size_t count = 0;
+
+	FOR_EACH_IN (task, tasks)
+		count += !task->finished;
+	return count;
+}
+
+static void discard(struct task *task)
+{
+	task_close(task);
+	free(task);
+}
+
+struct task *tasks_add(struct tasks *tasks, struct request *request,
+		       const struct vmm_command *defaults, struct error *err)
+{
+	if (tasks_count_unfinished(tasks) == WIRE_MAX_TASKS ||
+	    tasks->count == ARRAY_LEN(tasks->items)) {
+		(void)fail_as(
+			err, VMM_ERROR_STATE,
+			"the sandbox runs %d commands already, which is the limit; see vmm ps",
+			WIRE_MAX_TASKS);
+		return NULL;
+	}
+	struct task *task = malloc(sizeof(*task));
+	if (!task) {
+		error_set(err, 0, "out of memory");
+		return NULL;
+	}
+	if (task_open(task, tasks->next_id, request, defaults, err) < 0) {
+		discard(task);
+		return NULL;
+	}
+	task->events = tasks->events;
+	tasks->next_id++;
+	tasks->items[tasks->count++] = task;
+	return task;
+}
+
+/* The values may be secrets. */
+static json_t *name_variables(const char *const *environment)
+{
+	json_t *names = json_array();
+
+	FOR_EACH_TEXT (item, environment) {
+		AUTO_FREE char *name = strndup(*item, strcspn(*item, "="));
+
+		json_array_append_new(names, json_text(name));
+	}
+	return names;
+}
+
+int tasks_log(struct task *task, const struct request *request, struct error *err)
+{
+	const struct vmm_command *command = &request->command;
+	const struct vmm_command *defaults = &task->events->record->command;
+	const struct vmm_copy *copy = &request->copy;
+	json_int_t id = task->id;
+	int result;
+
+	if (command_is_copy(request))
+		result = events_record(task->events, EVENT_COPY,
+				       json_pack("{sI ss so so so}", "task", id, "direction",
+						 request->kind == ORDER_COPY_IN ? "in" : "out",
+						 "from", json_text(copy->source), "to",
+						 json_text(copy->destination), "user",
+						 json_text(copy->user)),
+				       err);
+	else
+		result = events_record(
+			task->events, EVENT_EXEC,
+			json_pack("{sI so so so so sb}", "task", id, "arguments",
+				  json_texts(command->arguments), "user",
+				  json_text(command->user ?: defaults->user), "directory",
+				  json_text(command->directory ?: defaults->directory), "variables",
+				  name_variables(command->environment), "background",
+				  task->background),
+			err);
+	if (result < 0) {
+		struct outcome refusal = outcome_of_error(err);
+
+		task_orphan(task, &refusal);
+	}
+	return result;
+}
+
+struct task *tasks_find(struct tasks *tasks, uint64_t id)
+{
+	FOR_EACH_IN (task, tasks)
+		if (task->id == id)
+			return task;
+	return NULL;
+}
+
+void tasks_watch(struct tasks *tasks, struct pollset *set)
+{
+	FOR_EACH_IN (task, tasks)
+		task_watch(task, set);
+}
+
+static uint64_t status_of(const struct task *task)
+{
+	return task->outcome.kind == REPORT_ERROR ? STATUS_FAILED : task->outcome.value;
+}
+
+static uint64_t increase(uint64_t before, uint64_t now)
+{
+	return now - MIN(before, now);
+}
+
+static void note_finish(struct tasks *tasks, struct task *task, struct wire_strain strain)
+{
+	const char *reason = task->outcome.why.text;
+
+	tasks->has_dropped |= task->sent;
+	if (!task->sent)
+		task->strain = strain;
+	task->strain =
+		(struct wire_strain){ increase(task->strain.oom_kills, strain.oom_kills),
+				      increase(task->strain.refused_forks, strain.refused_forks) };
+	events_record(tasks->events, EVENT_EXIT,
+		      json_pack("{sI so so so*}", "task", (json_int_t)task->id, "status",
+				json_count(status_of(task)), "duration_ms",
+				json_count(increase(task->started_at_ms, task->ended_at_ms)),
+				"reason", reason[0] ? json_text(reason) : NULL),
+		      NULL);
+}
+
+/* Of too many that are kept, the one that ended first goes. */
+static void sweep(struct tasks *tasks)
+{
+	const struct task *oldest = NULL;
+	size_t kept = 0, count = 0;
+
+	FOR_EACH_IN (task, tasks) {
+		if (!task->finished || !task->background || task->users)
+			continue;
+		kept++;
+		if (!oldest || task->ended_at_ms < oldest->ended_at_ms)
+			oldest = task;
+	}
+	FOR_EACH_IN (task, tasks) {
+		bool is_wanted = task->background && (task != oldest || kept <= TASKS_MAX_KEPT);
+
+		if (task->finished && !task->users && !is_wanted)
+			discard(task);
+		else
+			tasks->items[count++] = task;
+	}
+	tasks->count = count;
+}
+
+void tasks_pump(struct tasks *tasks, struct link *link, struct wire_strain strain)
+{
+	/* Each in turn is the first to get the link. */
+	tasks->turn++;
+	for (size_t i = 0; i < tasks->count; i++) {
+		struct task *task = tasks->items[(tasks->turn + i) % tasks->count];
+
+		if (task_pump(task, link))
+			note_finish(tasks, task, strain);
+	}
+	sweep(tasks);
+}
+
+int tasks_list(struct tasks *tasks, char **text, size_t *size, struct error *err)
+{
+	FOR_EACH_IN (task, tasks) {
+		const struct vmm_task_info info = { .id = task->id,
+						    .command = task->title,
+						    .background = task->background,
+						    .terminal = task->terminal != 0,
+						    .started_at_ms = task->started_at_ms,
+						    .ended_at_ms = task->ended_at_ms,
+						    .status =
+							    task->finished ? status_of(task) : 0 };
+
+		if ((task->background || !task->finished) &&
+		    fields_write(task_info_fields, &info, text, size, err) < 0)
+			return -1;
+	}
+	return 0;
+}

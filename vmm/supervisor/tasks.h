@@ -1,0 +1,32 @@
+/* All the tasks of a sandbox, in the order of their ids. */
+#pragma once
+
+#include "task.h"
+
+#define TASKS_MAX_KEPT 128 /* background commands that have finished */
+
+struct tasks {
+	struct events *events;
+	uint32_t next_id;
+	bool has_dropped; /* the agent knows of one that it should forget */
+	size_t turn;
+
+	size_t count;
+	struct task *items[4 * WIRE_MAX_TASKS + TASKS_MAX_KEPT];
+};
+
+/* NULL on failure. It is sent once it is not held, and freed once finished and without users. */
+struct task *tasks_add(struct tasks *tasks, struct request *request,
+		       const struct vmm_command *defaults, struct error *err);
+
+/* Writes down a task that has been added. If that fails, it never runs. */
+int tasks_log(struct task *task, const struct request *request, struct error *err);
+
+struct task *tasks_find(struct tasks *tasks, uint64_t id);
+size_t tasks_count_unfinished(struct tasks *tasks);
+
+void tasks_watch(struct tasks *tasks, struct pollset *set);
+void tasks_pump(struct tasks *tasks, struct link *link, struct wire_strain strain);
+
+/* What vmm_list_tasks() gives, as fields_write() adds it. */
+int tasks_list(struct tasks *tasks, char **text, size_t *size, struct error *err);
