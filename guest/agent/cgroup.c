@@ -57,6 +57,8 @@ void cgroup_prepare(void)
 	FOR_EACH (controller, controllers)
 		file_write_text(ROOT "/cgroup.subtree_control", *controller);
 	mkdir(ALL, 0755);
+	/* Each task then gets an equal share, however many processes it has. */
+	file_write_text(ALL "/cgroup.subtree_control", "+cpu");
 	if (sysinfo(&system) < 0)
 		return;
 	uint64_t free_bytes = system.freeram * system.mem_unit;
@@ -67,9 +69,10 @@ int cgroup_limit_processes(uint64_t most, struct error *err)
 {
 	uint64_t possible = MIN(read_number("/proc/sys/kernel/threads-max", ""),
 				read_number("/proc/sys/kernel/pid_max", ""));
-	uint64_t safe = possible / 4 * 3;
+	/* Even the smallest processes would take nearly all memory at the kernel's own limit. */
+	uint64_t limit = most ? MIN(most, possible / 4 * 3) : possible / 2;
 
-	if (write_number(ALL "/pids.max", most ? MIN(most, safe) : safe) < 0 && most)
+	if (write_number(ALL "/pids.max", limit) < 0 && most)
 		return fail(err, "--pids needs a kernel with cgroup v2 and its pids controller");
 	return 0;
 }

@@ -13,7 +13,7 @@
 
 void cgroup_prepare(void);
 
-/* With 0, the limit is most of what the kernel allows. Fails only if one was asked for. */
+/* With 0, the limit is half of what the kernel allows. Fails only if one was asked for. */
 int cgroup_limit_processes(uint64_t most, struct error *err);
 
 /* Like fork(), into the task's own cgroup. */

@@ -144,6 +144,10 @@ static int pass_to_task(struct agent *agent, const struct wire_frame *frame, str
 	for (size_t i = 0; i < agent->task_count; i++)
 		if (agent->tasks[i]->id == frame->header.task)
 			return task_accept(agent->tasks[i], frame, err);
+	if (frame->header.type == WIRE_KILL) {
+		cgroup_kill(frame->header.task);
+		return 0;
+	}
 	if (frame->header.type != WIRE_START || agent->task_count == WIRE_MAX_TASKS)
 		return fail(err, "there is no task %u", frame->header.task);
 	struct task *task = malloc(sizeof(*task));
@@ -244,7 +248,7 @@ static int watch_signals(struct error *err)
 int serve(int *how, struct error *err)
 {
 	static struct agent agent = { .grace_until_ns = CLOCK_NEVER };
-	const rlim_t fds = 2 * FDS_PER_TASK * WIRE_MAX_TASKS;
+	const rlim_t fds = (rlim_t)2 * FDS_PER_TASK * WIRE_MAX_TASKS;
 	const char *pids = parameter(WIRE_SETUP_PIDS);
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ fds, fds });

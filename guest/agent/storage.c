@@ -40,7 +40,7 @@ struct volume {
 };
 
 /* Its parameter is named for its device, and holds "ro" or "rw" and then the path. */
-static bool find_volume(char letter, struct volume *volume)
+static bool find_volume(int letter, struct volume *volume)
 {
 	char name[sizeof(WIRE_SETUP_VOLUME) + 1];
 
@@ -72,7 +72,7 @@ int storage_make_mount_points(struct error *err)
 	FOR_EACH (path, always)
 		if (make_directory(*path, err) < 0)
 			return -1;
-	for (char letter = 'a'; letter <= 'z'; letter++)
+	for (int letter = 'a'; letter <= 'z'; letter++)
 		if (find_volume(letter, &volume) && make_directory(volume.path, err) < 0)
 			return -1;
 	return 0;
@@ -83,7 +83,7 @@ static int mount_volumes(struct error *err)
 {
 	struct volume volume;
 
-	for (char letter = 'a'; letter <= 'z'; letter++) {
+	for (int letter = 'a'; letter <= 'z'; letter++) {
 		if (!find_volume(letter, &volume))
 			continue;
 		if (make_directory(volume.path, err) < 0 ||

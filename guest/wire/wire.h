@@ -50,7 +50,7 @@ enum wire_type {
 	WIRE_CLOSE, /* its reader has gone */
 	/* More from the supervisor. */
 	WIRE_KEEP, /* payload: the 32-bit ids of its tasks; the agent kills and forgets any other */
-	WIRE_KILL, /* all of a task's processes; its EXIT waits for the last */
+	WIRE_KILL, /* all processes of a task, even a forgotten one; EXIT waits for the last */
 	WIRE_PIDS, /* value: the most processes that the tasks may have, or 0 */
 	WIRE_PING,
 	/* More from the agent. */

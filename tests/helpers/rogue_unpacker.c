@@ -27,8 +27,8 @@ int main(void)
 	if (strcmp(order.source, "/climb") == 0) {
 		if (symlinkat("../../..", fds[1], "up") < 0)
 			return EXIT_FAILURE;
-		openat(fds[1], "up/escaped", O_WRONLY | O_CREAT, 0644);
-		openat(fds[1], "../../escaped", O_WRONLY | O_CREAT, 0644);
+		close(openat(fds[1], "up/escaped", O_WRONLY | O_CREAT, 0644));
+		close(openat(fds[1], "../../escaped", O_WRONLY | O_CREAT, 0644));
 		if (openat(AT_FDCWD, "/etc/passwd", O_RDONLY) >= 0)
 			report.verdict = UNPACKER_FAILED;
 	}

@@ -51,7 +51,9 @@ def test_a_command_dies_with_its_client_but_what_it_has_left_behind_does_not(box
     process.kill()
     wait_until(lambda: box.processes("tail sleep") == [])
     box.shell("sleep 1000 >/dev/null 2>&1 &")
-    box.shell("killall sleep")
+    assert len(box.processes("sleep")) == 1
+    box.vmm.do("kill", "box", str(box.events("exec")[-2]["task"]))
+    wait_until(lambda: box.processes("sleep") == [])
 
 
 def test_signals_are_forwarded(box):

@@ -144,21 +144,28 @@ def test_a_user_needs_a_delegated_cgroup_for_a_cpu_quota(vmm):
         delegated.rmdir()
 
 
-def test_the_agent_answers_during_a_fork_bomb_and_the_caller_is_told(vmm):
-    box = vmm.create("box", "--pids", "40")
-    number = box.detach("bomb() { while :; do (bomb &) ; done; }; (bomb) 2>/dev/null; sleep 1000")
-    wait_until(lambda: box.ask("stats")["refused_forks"])
+@pytest.mark.parametrize("limit", [["--pids", "40"], ["-m", "256"]])
+def test_the_agent_answers_during_a_fork_bomb_and_the_caller_is_told(vmm, limit):
+    box = vmm.create("box", *limit)
+    number = box.detach("exec hog processes")
+    wait_until(lambda: box.events("strain"))
     assert box.run("echo alive").stdout == b"alive\n"
     vmm.do("kill", "box", number)
-    assert_refused(vmm.attempt("attach", "box", number), "limit on processes", status=137)
-    assert box.events("strain")[0]["refused_forks"] > 0
+    result = vmm.attempt("attach", "box", number)
+    assert result.returncode == 137 and b"warning: the guest" in result.stderr
+    wait_until(lambda: box.run("pidof hog").returncode == 1)
 
+
+def test_the_limit_on_processes_can_be_changed(vmm):
+    box = vmm.create("box", "--pids", "5")
+    script = "for i in 1 2 3 4 5 6; do sleep 1000 & done; killall sleep"
+    result = box.run(script)
+    assert result.returncode == 2 and b"limit on processes" in result.stderr
     vmm.do("update", "box", "--pids", "none")
-    assert box.shell("for i in $(seq 50); do sleep 1000 & done; echo all") == "all\n"
+    box.shell(script)
 
 
 def test_the_agent_outlives_a_command_that_takes_all_memory_and_the_caller_is_told(vmm):
     box = vmm.create("box", "-m", "64")
-    result = box.run("exec dd if=/dev/zero of=/dev/null bs=55M count=2")
-    assert_refused(result, "ran out of memory", status=137)
+    assert_refused(box.run("exec hog memory"), "ran out of memory", status=137)
     assert box.shell("echo alive") == "alive\n" and box.ask("stats")["oom_kills"] == 1

@@ -213,7 +213,10 @@ int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *c
 int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
 	       struct vmm_error *error);
 
-/* SIGKILL ends all of a command's processes, and waits. Any other signal goes to its group. */
+/*
+ * SIGKILL ends all of a command's processes, and waits for it to end. If it has ended already, what
+ * it has left running is killed. Any other signal goes to its process group.
+ */
 int vmm_kill(struct vmm_sandbox *sandbox, uint64_t id, int signal, struct vmm_error *error);
 
 /* Times that end in _at_ms count from 1970, and are 0 if there is none. */

@@ -1,5 +1,6 @@
 #include "agent.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "clock.h"
@@ -147,6 +148,18 @@ static bool tell_what_to_keep(struct agent *agent)
 	return link_send(&agent->link, (struct wire_header){ .type = WIRE_KEEP }, &list, 1);
 }
 
+static void tell_what_to_purge(struct agent *agent)
+{
+	size_t *told = &agent->told.purges;
+
+	*told = MAX(*told, agent->purge_count - MIN(agent->purge_count, AGENT_MAX_PURGES));
+	while (*told < agent->purge_count &&
+	       link_say(&agent->link,
+			(struct wire_header){ .type = WIRE_KILL,
+					      .task = agent->purges[*told % AGENT_MAX_PURGES] }))
+		++*told;
+}
+
 static bool say(struct agent *agent, enum wire_type type, uint64_t value)
 {
 	return link_say(&agent->link,
@@ -168,10 +181,18 @@ void agent_speak(struct agent *agent)
 	agent->tasks->has_dropped = false;
 	if (told->pids != agent->config->pids && say(agent, WIRE_PIDS, agent->config->pids))
 		told->pids = agent->config->pids;
+	tell_what_to_purge(agent);
 	FOR_EACH_IN (task, agent->tasks)
 		task_speak(task, &agent->link, agent->strain);
 	if (agent->is_leaving && !told->shutdown)
 		told->shutdown = say(agent, WIRE_SHUTDOWN, agent->grace_ms);
+}
+
+void agent_purge(struct agent *agent, uint32_t task)
+{
+	events_record(agent->tasks->events, EVENT_SIGNAL,
+		      json_pack("{sI si}", "task", (json_int_t)task, "signal", SIGKILL), NULL);
+	agent->purges[agent->purge_count++ % AGENT_MAX_PURGES] = task;
 }
 
 void agent_shut_down(struct agent *agent, uint64_t grace_ms)

@@ -3,6 +3,8 @@
 
 #include "tasks.h"
 
+#define AGENT_MAX_PURGES 64
+
 struct agent {
 	struct link link;
 	struct tasks *tasks;
@@ -13,6 +15,10 @@ struct agent {
 	uint64_t heard_ns; /* when it last answered or, while we await that, when we asked */
 	struct wire_strain strain, logged_strain;
 
+	/* The last tasks whose processes were to be killed after they had finished; a circle. */
+	uint32_t purges[AGENT_MAX_PURGES];
+	size_t purge_count;
+
 	bool is_leaving; /* it is to shut the guest down */
 	uint32_t grace_ms;
 
@@ -20,6 +26,7 @@ struct agent {
 	struct agent_told {
 		bool greeted, ping, shutdown;
 		uint64_t pids;
+		size_t purges;
 	} told;
 };
 
@@ -35,6 +42,9 @@ void agent_watch(struct agent *agent, struct pollset *set);
 int agent_hear(struct agent *agent, struct error *err);
 
 void agent_speak(struct agent *agent);
+
+/* Kills what a task that has finished has left running. */
+void agent_purge(struct agent *agent, uint32_t task);
 
 /* Its processes have GRACE_MS from SIGTERM to SIGKILL. */
 void agent_shut_down(struct agent *agent, uint64_t grace_ms);

@@ -221,8 +221,9 @@ static void conclude_task(const struct sandbox *sandbox, struct client *client)
 
 	if (missed)
 		report(client->socket, REPORT_WARNING, 0,
-		       "%lu bytes of output are missing: only the last %luM of each stream is kept",
-		       missed, BACKLOG_BYTES / MIB);
+		       "%lu bytes of output are missing: only the last %lu KiB of each stream is "
+		       "kept",
+		       missed, BACKLOG_BYTES / KIB);
 	tell_hardship(sandbox, client->socket, client->task);
 	conclude(sandbox, client, &client->task->outcome);
 }
@@ -249,9 +250,8 @@ static void answer(const struct sandbox *sandbox, struct client *client)
 		return;
 	if (client->task) {
 		answer_about_task(sandbox, client);
-	} else if (client->wait == WAIT_JOB && !sandbox->job.request) {
-		succeed(client);
-	} else if (client->wait == WAIT_READY && guest && guest_is_ready(guest)) {
+	} else if ((client->wait == WAIT_JOB && !sandbox->job.request) ||
+		   (client->wait == WAIT_READY && guest && guest_is_ready(guest))) {
 		succeed(client);
 	} else if (client->wait == WAIT_READY && !guest) {
 		refuse(sandbox, client, sandbox->ending);

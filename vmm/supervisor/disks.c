@@ -146,9 +146,6 @@ static int size_root(const struct vmm_config *config, struct monitor_config *mon
 	if (size < least)
 		return fail(err, "--disk-size is less than the root's image, which has %luM",
 			    align_up(least, MIB) / MIB);
-	if (size > MAX(least, LAYER_MAX_GROWTH))
-		return fail(err, "--disk-size is too large; the limit is %luG",
-			    LAYER_MAX_GROWTH / GIB);
 	if (size > least) {
 		size = align_up(size, LAYER_BLOCK);
 		monitor->disks[0].size = size;

@@ -131,6 +131,12 @@ static int signal_task(struct sandbox *sandbox, struct client *client, struct re
 {
 	struct task *task = find_task(sandbox, request->task, err);
 
+	/* A fork bomb's first process is among the first to go. */
+	if (request->signal == SIGKILL && request->task < sandbox->tasks.next_id &&
+	    (!task || task->finished)) {
+		agent_purge(&sandbox->guest->agent, (uint32_t)request->task);
+		return 0;
+	}
 	if (!task)
 		return -1;
 	if (!request->signal || request->signal >= NSIG)

@@ -66,6 +66,9 @@ static int settle_numbers(struct vmm_config *config, struct error *err)
 			    "--cpu-quota is more than %lu vCPUs and their I/O can use; for a part "
 			    "of a CPU, give it as 0.5 or 50%%",
 			    config->cpus);
+	if (config->disk_bytes > LAYER_MAX_GROWTH)
+		return fail(err, "--disk-size is too large; the limit is %luG",
+			    LAYER_MAX_GROWTH / GIB);
 	if (config->read_only && config->disk_bytes)
 		return fail(err, "--disk-size cannot grow a root that is --read-only");
 	return plan_check_size(config, err);
@@ -216,9 +219,6 @@ static int check_growth(const struct vmm_config *old, uint64_t size, struct erro
 	if (size < least)
 		return fail(err, "--disk-size can only grow, and is %luM now",
 			    align_up(least, MIB) / MIB);
-	if (size > MAX(least, LAYER_MAX_GROWTH))
-		return fail(err, "--disk-size is too large; the limit is %luG",
-			    LAYER_MAX_GROWTH / GIB);
 	return 0;
 }
 

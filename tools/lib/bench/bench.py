@@ -1,168 +1,62 @@
-"""The measurements of tools/bench. docs/performance.md gives the method."""
+"""tools/bench: picks the works, and gives them a directory to run in."""
 
 import argparse
 import contextlib
-import mmap
 import os
-import random
-import re
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from contenders import HOST_ADDRESS, MEMORY_MIB, TAP, Guest, qemu, vmm
+import machines
+import sandboxes
+from method import output_of, print_heading
 
-Contender = Callable[[Guest], list[str]]
-Sample = dict[str, float]
-
-SECONDS = 4
-HUNG_S = 180
-DATA_MIB = 256
-READS = {
-    "sequential read, 1 MiB, depth 4 (MiB/s)": ("read", 1024, 4),
-    "random read, 4 KiB, depth 1 (IOPS)": ("randread", 4, 1),
-    "random read, 4 KiB, depth 32 (IOPS)": ("randread", 4, 32),
-}
-STREAMS = {"TAP, guest to host (Mbit/s)": "", "TAP, host to guest (Mbit/s)": "-R"}
+AGAINST_QEMU = {"start": (machines.measure_start, 15), "memory": (machines.measure_memory, 3),
+                "io": (machines.measure_io, 5)}
+AGAINST_MICROSANDBOX = {"exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
+                        "cp": (sandboxes.compare_copy, 1)}
+AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15)}
+WORKS = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF]
 
 
-def output_of(words: list[str]) -> str:
-    return subprocess.run(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True,
-                          text=True, errors="replace", timeout=HUNG_S).stdout
-
-
-@contextlib.contextmanager
-def running(words: list[str], mark: bytes) -> Iterator[int]:
-    """Gives the process's id once it has printed the mark."""
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        try:
-            if not any(mark in line for line in process.stdout or ()):
-                raise SystemExit(f"bench: {words[0]} ended early")
-            yield process.pid
-        finally:
-            process.kill()
-
-
-def clear_freed_memory() -> None:
-    """An emulated CPU is very slow to overwrite pages that have held code. Left alone, each run
-    would pay for the guest before it, and both contenders' times would be mostly that."""
-    with mmap.mmap(-1, 2 * MEMORY_MIB << 20, flags=mmap.MAP_PRIVATE) as pages:
-        pages.madvise(mmap.MADV_HUGEPAGE)
-        for offset in range(0, len(pages), 2 << 20):
-            pages[offset] = 1
-
-
-def measure_start(contender: Contender) -> Sample:
-    clear_freed_memory()
-    began = time.monotonic()
-    output_of(contender(Guest("rootfs.ext4")))
-    elapsed = time.monotonic() - began
-    clear_freed_memory()
-    log = output_of(contender(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'")))
-    kernel = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
-    # The log's clock loses time while interrupts are off, and says how much when it settles.
-    kernel -= sum(int(ns) for ns in re.findall(r"Marking stable.*, (-?\d+)\)", log)) / 1e9
-    return {"start to exit (ms)": 1000 * elapsed,
-            "the guest's kernel alone, up to init (ms)": 1000 * kernel}
-
-
-def pss_kib(pid: int) -> int:
-    """Of a process and all its descendants, without the mapping of the guest's RAM."""
-    mappings = re.findall(r"^Size: +(\d+) kB$.*?^Pss: +(\d+) kB$",
-                          Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return (sum(int(pss) for size, pss in mappings if int(size) != MEMORY_MIB * 1024)
-            + sum(pss_kib(int(child)) for child in children))
-
-
-def measure_memory(contender: Contender) -> Sample:
-    with running(contender(Guest("rootfs.ext4", "sleep 1; echo idle; sleep 999")), b"idle") as pid:
-        return {"idle PSS beside guest RAM (MiB)": pss_kib(pid) / 1024}
-
-
-def measure_io(contender: Contender) -> Sample:
-    script = [f"fio --name=r --filename=/dev/vdb --readonly --direct=1 --ioengine=libaio "
-              f"--rw={order} --bs={kib}k --iodepth={depth} --time_based --runtime={SECONDS} "
-              f"--ramp_time=1 --minimal" for order, kib, depth in READS.values()]
-    script += [f"iperf3 -c {HOST_ADDRESS} -t {SECONDS} -O 1 -f m {flag}"
-               for flag in STREAMS.values()]
-    with running(["iperf3", "--server", "--forceflush"], b"listening"):
-        output = output_of(contender(Guest("debian.ext4", "; ".join(script), with_io=True)))
-    # Version 3 of fio's terse format has the error, then KiB read, KiB/s and IOPS.
-    reads = re.findall(r"^3;fio-[^;]*;r;0;0;\d+;(\d+);(\d+);", output, re.M)
-    streams = re.findall(r"([\d.]+) Mbits/sec +receiver", output)
-    if (len(reads), len(streams)) != (len(READS), len(STREAMS)):
-        raise SystemExit(f"bench: {contender.__name__}'s guest did not finish:\n{output}")
-    sample = {name: int(kib) / 1024 if "MiB/s" in name else float(iops)
-              for name, (kib, iops) in zip(READS, reads)}
-    return sample | {name: float(rate) for name, rate in zip(STREAMS, streams)}
-
-
-def prepare(build: Path, with_io: bool) -> None:
+def prepare(build: Path, microsandbox: Path) -> None:
     """Copies what is timed to the current directory, since the checkout may be slow to read."""
-    files = ["vmm", "libexec", "guest/vmlinux", "guest/rootfs.ext4"]
-    output_of(["cp", "-r", "--sparse=always", *(str(build / file) for file in files), "."])
-    if with_io:
-        Path("debian.ext4").symlink_to(build / "guest/debian.ext4")  # read only to start programs
-        Path("data").write_bytes(random.randbytes(1 << 20) * DATA_MIB)
-        output_of(["ip", "tuntap", "add", TAP, "mode", "tap", "user", str(os.getuid())])
-        output_of(["ip", "address", "add", f"{HOST_ADDRESS}/24", "dev", TAP])
-        output_of(["ip", "link", "set", TAP, "up"])
-    # QEMU exits 0 whether or not its guest got as far as init, so see that it does.
-    for contender in vmm, qemu:
-        if "booted" not in output_of(contender(Guest("rootfs.ext4", "echo booted"))).split():
-            raise SystemExit(f"bench: {contender.__name__} did not boot the guest")
-
-
-def summary(values: list[float]) -> str:
-    digits = 2 if max(values) < 100 else 0
-    median, least, most = (f"{value:,.{digits}f}"
-                           for value in (statistics.median(values), min(values), max(values)))
-    return f"{median} ({least}–{most})"
-
-
-def compare(measure: Callable[[Contender], Sample], rounds: int) -> None:
-    results: dict[str, dict[Contender, list[float]]] = defaultdict(lambda: {vmm: [], qemu: []})
-    for number in range(rounds):
-        for contender in (qemu, vmm) if number % 2 else (vmm, qemu):
-            try:
-                sample = measure(contender)
-            except subprocess.TimeoutExpired:
-                print(f"bench: {contender.__name__} hung, and lacks a sample", file=sys.stderr)
-                continue
-            for name, value in sample.items():
-                results[name][contender].append(value)
-    for name, values in results.items():
-        ratio = statistics.median(values[vmm]) / statistics.median(values[qemu])
-        print(f"| {name} | {summary(values[vmm])} | {summary(values[qemu])} | {ratio:.2f} |",
-              flush=True)
+    files = [build / name for name in ("vmm", "libexec", "guest/vmlinux", "guest/rootfs.ext4")]
+    output_of(["cp", "-r", "--sparse=always", *map(str, [*files, microsandbox]), "/bin/true", "."])
+    Path("libexec/vmlinux").hardlink_to("vmlinux")
+    os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
+    sandboxes.prepare()
 
 
 def main() -> None:
-    works = {"start": (measure_start, 15), "memory": (measure_memory, 3), "io": (measure_io, 5)}
     parser = argparse.ArgumentParser(prog="tools/bench")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)}; by default all")
-    parser.add_argument("--rounds", type=int, help="by default 15, 3 and 5 for those")
+    parser.add_argument("microsandbox", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORKS)}; by default all")
+    parser.add_argument("--rounds", type=int, help="by default as in docs/performance.md")
     options = parser.parse_intermixed_args()
-    chosen = options.work or list(works)
-    if not set(chosen) <= set(works):
-        parser.error(f"the works are {', '.join(works)}")
+    chosen = set(options.work or WORKS)
+    if not chosen <= set(WORKS):
+        parser.error(f"the works are {', '.join(WORKS)}")
 
     where = "an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM"
     print(f"Measured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
-    print("Each cell is the median (least–most).\n")
-    print("| Work | vmm | QEMU microvm | vmm ÷ QEMU |\n|---|---|---|---|", flush=True)
+    print("Each cell is the median (least–most).")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, contextlib.chdir(directory):
-        prepare(options.build, "io" in chosen)
-        for name in chosen:
-            measure, rounds = works[name]
-            compare(measure, options.rounds or rounds)
+        prepare(options.build, options.microsandbox)
+        if chosen & AGAINST_QEMU.keys():
+            print_heading("Work", "vmm", "QEMU microvm", "vmm ÷ QEMU")
+        for name, (measure, rounds) in AGAINST_QEMU.items():
+            if name in chosen:
+                machines.run(measure, options.build, options.rounds or rounds)
+        for works, heading in [
+            (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
+            (AGAINST_ITSELF, ["The larger", "The smaller", "Larger ÷ smaller"]),
+        ]:
+            if chosen & works.keys():
+                print_heading("Work", *heading)
+            for name, (compare, rounds) in works.items():
+                if name in chosen:
+                    compare(options.rounds or rounds)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-MEMORY_MIB = 256
+from method import MEMORY_MIB
+
 HOST_ADDRESS, GUEST_ADDRESS, TAP = "192.0.2.1", "192.0.2.2/24", "bench0"
 
 
