@@ -192,8 +192,14 @@ int root_enter(const char *device, struct error *err)
 	if (access(device, F_OK) < 0)
 		return fail(err, "root=%s names no device; name one such as /dev/vda2", device);
 	const struct format *format = mount_root(device, err);
-	if (!format || (parameter(WIRE_SETUP_GROW) && grow(device, format, err) < 0))
+	if (!format)
 		return -1;
+	const char *growth = parameter(WIRE_SETUP_GROW);
+	if (growth && grow(device, format, err) < 0) {
+		if (strcmp(growth, "must") == 0)
+			return -1;
+		fprintf(stderr, "the root keeps its size: %s\n", err->text);
+	}
 	if (parameter(WIRE_SETUP_READ_ONLY))
 		return enter_read_only(err);
 	if (!format->read_only)

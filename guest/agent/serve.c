@@ -15,6 +15,7 @@
 
 #include "cgroup.h"
 #include "clock.h"
+#include "drain.h"
 #include "fd.h"
 #include "setup.h"
 #include "task.h"
@@ -206,6 +207,7 @@ static void wait_for_work(struct agent *agent)
 	pollset_add(&set, agent->signals, POLLIN, &agent->has_signal);
 	for (size_t i = 0; i < agent->task_count; i++)
 		task_watch(agent->tasks[i], &set);
+	drain_watch(&set);
 	pollset_wait(&set);
 }
 
@@ -220,6 +222,7 @@ static int work(struct agent *agent, struct error *err)
 			return -1;
 	if (agent->has_signal)
 		hear_signal(agent);
+	drain_pump();
 	stay_connected(agent);
 	speak(agent);
 	return result;

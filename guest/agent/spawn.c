@@ -83,10 +83,12 @@ static int copy(const struct command *command, int failure, struct error *err)
 	for (int fd = STDERR_FILENO + 1; fd < failure; fd++)
 		close(fd);
 	closefrom(failure + 1);
-	err->text[0] = '\0';
 	int result = command->destination ? copy_unpack(command->source, command->destination, err)
 					  : copy_pack(command->source, err);
-	return result < 0 ? STATUS_FAILED : EXIT_SUCCESS;
+	if (result < 0)
+		return STATUS_FAILED;
+	err->text[0] = '\0';
+	return EXIT_SUCCESS;
 }
 
 /* In the child. Returns the status to exit with, unless it has become the command. */

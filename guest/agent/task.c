@@ -1,5 +1,6 @@
 #include "task.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "cgroup.h"
+#include "drain.h"
 #include "fd.h"
 #include "status.h"
 
@@ -34,6 +36,7 @@ static void kill_all(struct task *task)
 void task_start(struct task *task, const struct wire_frame *start)
 {
 	*task = (struct task){ .id = start->header.task,
+			       .spare_outputs = { -1, -1 },
 			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
 	task->exited = spawn(start, &task->child, &task->failure) < 0;
 	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, &task->failure) < 0) {
@@ -51,6 +54,8 @@ void task_close(struct task *task)
 	bundle_close(&task->bundle);
 	fd_close(&task->child.terminal);
 	fd_close(&task->child.failure);
+	FOR_EACH (fd, task->spare_outputs)
+		drain_add(*fd);
 	cgroup_remove(task->id);
 }
 
@@ -143,6 +148,9 @@ void task_child_ended(struct task *task, int status)
 	for (unsigned number = WIRE_STDOUT; number <= WIRE_STDERR; number++) {
 		int waiting = 0;
 
+		if (task->child.terminal < 0)
+			task->spare_outputs[number - WIRE_STDOUT] =
+				fcntl(task->bundle.streams[number].fd, F_DUPFD_CLOEXEC, 0);
 		ioctl(task->bundle.streams[number].fd, FIONREAD, &waiting);
 		stream_finish(&task->bundle.streams[number],
 			      MAX((size_t)waiting, TERMINAL_BACKLOG));

@@ -8,6 +8,7 @@ struct task {
 	uint32_t id;
 	struct child child;
 	struct bundle bundle;
+	int spare_outputs[2]; /* keep the pipes open from its exit until they are drained */
 	bool signalled, terminal_writable, input_ended, has_verdict;
 
 	bool confirms; /* the supervisor wants to hear that it runs */

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "text.h"
 
@@ -75,5 +76,9 @@ int parcel_locate_safely(const char *source, const char *destination, struct par
 		return fail(err,
 			    "%s is a symbolic link; remove it, or end it with a slash to follow it",
 			    destination);
-	return parcel_locate(source, destination, place, err);
+	if (parcel_locate(source, destination, place, err) < 0)
+		return -1;
+	return faccessat(place->directory, ".", W_OK | X_OK, AT_EACCESS) < 0
+		       ? fail_errno(err, "cannot copy to %s", destination)
+		       : 0;
 }

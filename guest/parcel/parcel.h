@@ -50,6 +50,7 @@ struct parcel {
 
 	/* For unpacking. */
 	bool hostile; /* there is a limit, no set-id bit is kept, and nothing is replaced */
+	bool refused; /* the fault is the parcel's */
 	uint64_t limit_bytes, spent_bytes;
 
 	char path[512]; /* of the entry at hand, for errors */

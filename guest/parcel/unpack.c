@@ -44,8 +44,9 @@ static int get(struct parcel *parcel, void *data, size_t size, struct error *err
 	return 0;
 }
 
-static int malformed(const struct parcel *parcel, const char *what, struct error *err)
+static int malformed(struct parcel *parcel, const char *what, struct error *err)
 {
+	parcel->refused = true;
 	return fail(err, "the copy was refused, with %s at %s", what, parcel->path);
 }
 
@@ -71,10 +72,11 @@ static int get_entry(struct parcel *parcel, struct entry *entry, struct error *e
 	return get_string(parcel, entry->name, sizeof(entry->name), header->name_size, err);
 }
 
-static int check_room(const struct parcel *parcel, uint64_t size, struct error *err)
+static int check_room(struct parcel *parcel, uint64_t size, struct error *err)
 {
 	if (!parcel->hostile || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
 		return 0;
+	parcel->refused = true;
 	return fail(err, "the copy passes its limit of %lu bytes at %s; see --copy-limit",
 		    parcel->limit_bytes, parcel->path);
 }
@@ -123,61 +125,70 @@ static int write_chunk(struct parcel *parcel, int fd, size_t size, struct error 
 	return 0;
 }
 
-/* These two fail with EEXIST in errno, having read nothing, if NAME is taken. */
-static int make_file(struct parcel *parcel, const struct entry *entry, const char *name,
-		     struct error *err)
+enum making {
+	MADE,
+	NAME_TAKEN, /* and nothing has been read */
+	NOT_MADE,
+	HALF_MADE,
+};
+
+static enum making refuse_name(const struct parcel *parcel, struct error *err)
+{
+	cannot_write(parcel, err);
+	return errno == EEXIST ? NAME_TAKEN : NOT_MADE;
+}
+
+static enum making make_file(struct parcel *parcel, const struct entry *entry, const char *name,
+			     struct error *err)
 {
 	AUTO_CLOSE int fd = openat(entry->parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 				   S_IRUSR | S_IWUSR);
 	uint32_t size;
 
 	if (fd < 0)
-		return cannot_write(parcel, err);
-	errno = 0;
+		return refuse_name(parcel, err);
 	do
 		if (get(parcel, &size, sizeof(size), err) < 0 || spend(parcel, size, err) < 0 ||
 		    write_chunk(parcel, fd, size, err) < 0)
-			return -1;
+			return HALF_MADE;
 	while (size);
-	return set_attributes(parcel, fd, &entry->header, err);
+	return set_attributes(parcel, fd, &entry->header, err) < 0 ? HALF_MADE : MADE;
 }
 
-static int make_link(struct parcel *parcel, const struct entry *entry, const char *name,
-		     struct error *err)
+static enum making make_link(struct parcel *parcel, const struct entry *entry, const char *name,
+			     struct error *err)
 {
 	size_t size = entry->header.size;
 	struct timespec times[2];
 	char target[PATH_MAX];
 
-	errno = 0;
 	if (get_string(parcel, target, sizeof(target), size, err) < 0)
-		return -1;
+		return NOT_MADE;
 	if (symlinkat(target, entry->parent, name) < 0) {
 		parcel->start -= size;
-		return cannot_write(parcel, err);
+		return refuse_name(parcel, err);
 	}
 	get_times(&entry->header, times);
-	return utimensat(entry->parent, name, times, AT_SYMLINK_NOFOLLOW) < 0
-		       ? cannot_write(parcel, err)
-		       : 0;
+	if (utimensat(entry->parent, name, times, AT_SYMLINK_NOFOLLOW) == 0)
+		return MADE;
+	cannot_write(parcel, err);
+	return HALF_MADE;
 }
 
 /* What is there already stays until its replacement is whole. */
 static int unpack_leaf(struct parcel *parcel, const struct entry *entry, struct error *err)
 {
 	__auto_type make = entry->header.kind == PARCEL_FILE ? make_file : make_link;
-	int result = make(parcel, entry, entry->name, err);
-
-	if (result == 0 || parcel->hostile)
-		return result;
-	if (errno != EEXIST) {
-		unlinkat(entry->parent, entry->name, 0);
-		return -1;
-	}
+	enum making result = make(parcel, entry, entry->name, err);
 	char draft[sizeof(DRAFT) + sizeof("-4294967295")];
+
+	if (result == HALF_MADE && !parcel->hostile)
+		unlinkat(entry->parent, entry->name, 0);
+	if (result != NAME_TAKEN || parcel->hostile)
+		return result == MADE ? 0 : -1;
 	snprintf(draft, sizeof(draft), DRAFT "-%d", getpid());
 	unlinkat(entry->parent, draft, 0);
-	if (make(parcel, entry, draft, err) == 0) {
+	if (make(parcel, entry, draft, err) == MADE) {
 		if (renameat(entry->parent, draft, entry->parent, entry->name) == 0)
 			return 0;
 		cannot_write(parcel, err);
@@ -198,10 +209,11 @@ static int unpack_directory(struct parcel *parcel, const struct entry *entry, st
 {
 	if (entry->depth == TREE_MAX_DEPTH)
 		return malformed(parcel, "directories nested too deep", err);
-	if (mkdirat(entry->parent, entry->name, S_IRWXU) < 0 &&
-	    (errno != EEXIST || parcel->hostile))
+	bool is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
+	if (!is_new && (errno != EEXIST || parcel->hostile))
 		return cannot_write(parcel, err);
-	/* Only one that was there already can be a link, as /bin is in many roots. */
+	/* One that was there already keeps its mode, and may be a link, as /bin is in many roots.
+	 */
 	AUTO_CLOSE int fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return cannot_write(parcel, err);
@@ -209,9 +221,7 @@ static int unpack_directory(struct parcel *parcel, const struct entry *entry, st
 	struct entry child = { .parent = fd, .depth = entry->depth + 1 };
 	while (get_entry(parcel, &child, err) == 0) {
 		if (child.header.kind == PARCEL_END)
-			return is_component(entry->name)
-				       ? set_attributes(parcel, fd, &entry->header, err)
-				       : 0;
+			return is_new ? set_attributes(parcel, fd, &entry->header, err) : 0;
 		size_t mark = parcel_descend(parcel, child.name);
 		if (!is_component(child.name))
 			return malformed(parcel, "a name that is no file's", err);

@@ -30,7 +30,7 @@
 #define WIRE_SETUP_MAX_BYTES (64 * KIB)
 #define WIRE_SETUP_LASTING "vmm.lasting"
 #define WIRE_SETUP_READ_ONLY "vmm.read_only"
-#define WIRE_SETUP_GROW "vmm.grow"
+#define WIRE_SETUP_GROW "vmm.grow" /* "must" or "try" */
 #define WIRE_SETUP_PIDS "vmm.pids"
 #define WIRE_SETUP_VOLUME "vmm.volume.vd" /* and the disk's letter */
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MIB, assert_refused, finish, host, unshared
+from harness import MIB, assert_refused, finish, host, unshared, wait_until
 
 HOUR_MS = 3_600_000
 
@@ -78,6 +78,7 @@ def test_a_command_that_is_misused_says_how(vmm, words, phrase):
         ("--disk-size 1G --read-only", "cannot grow"),
         ("--disk-rate 10", "the least is 1024"),
         ("--cpu-quota 50", "0.5 or 50%"),
+        ("--ttl 0", "for no limit, give none"),
         ("--label =x", "not KEY=VALUE"),
         ("--volume ghost:/data", "no volume ghost"),
         ("--volume /home:/data", "no host directory can be shared"),
@@ -112,6 +113,21 @@ def test_a_state_directory_that_cannot_be_written_is_named(vmm, options, then, p
     for words in ["create", "box", "--rootfs", vmm.root], ["volume", "create", "v", "--size=16M"]:
         result = vmm.attempt(*words, under=under, env={"VMM_HOME": "state"})
         assert_refused(result, "VMM_HOME", *([phrase] if words[0] == "create" else []))
+
+
+def test_a_log_that_cannot_be_written_stops_the_run_before_it_boots(vmm):
+    os.mkdir(vmm.state)
+    (vmm.state / "logs").touch()
+    assert_refused(vmm.run("--", "true"), "logs: Not a directory")
+    assert vmm.leftovers() == []
+
+
+def test_a_state_that_could_not_be_saved_is_saved_when_there_is_room(vmm):
+    obstacle = plant(vmm, "box", expires_at_ms=now_ms() + HOUR_MS) / "record.new"
+    obstacle.mkdir()
+    vmm.do("gc")
+    obstacle.rmdir()
+    wait_until(lambda: vmm.states() == {"box": "dead"})
 
 
 def test_a_state_directory_past_the_longest_path_is_refused_with_the_cause(vmm):

@@ -34,7 +34,11 @@ def test_the_ttl_removes_a_sandbox_with_no_help_and_ends_its_commands(vmm):
 
 
 def test_a_stopped_sandbox_expires_too(vmm):
-    vmm.create("box")
+    box = vmm.create("box", "--ttl", "1h")
+    box.detach("true")
+    for command in "stop", "start":
+        vmm.do(command, "box")
+    assert box.ask("ps") == []
     vmm.do("stop", "box")
     vmm.do("update", "box", "--ttl", "2s")
     wait_until(lambda: vmm.leftovers() == [])
@@ -93,7 +97,7 @@ def test_an_agent_that_will_not_obey_cannot_outlast_a_limit_or_escape_a_copy(vmm
     environment = vmm.with_rogue("rogue_agent", "vmm-agent")
     assert_refused(vmm.run("--append", "act=climb", "--copy-in", "libexec:/a", "--timeout", "12",
                            "--", "true", env=environment), "time limit", status=124)
-    rogue = vmm.create("rogue", "--append", "act=climb", "-m", "64", "--agent-timeout", "4",
+    rogue = vmm.create("rogue", "--append", "act=climb", "--disk-rate", "1k", "--agent-timeout", "4",
                        env=environment)
     os.makedirs("a/b/c")
     assert_refused(vmm.attempt("cp", "rogue:/x", "a/b/c"), "the copy was refused")

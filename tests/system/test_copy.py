@@ -60,6 +60,11 @@ def test_paths_mean_what_they_do_to_docker(box):
     box.vmm.do("cp", "box:/p/new/.", "dir")
     box.vmm.do("cp", "box:/proc/version", ".")
     assert Path("a:b").read_text() == "two" and Path("dir/dir/file").read_text() == "one"
+    assert "reason" not in box.events("exit")[-4]
+    os.makedirs("stage/tmp")
+    Path("stage/tmp/mine").touch()
+    box.vmm.do("cp", "-u", "nobody", "stage/.", "box:/")
+    assert box.shell("stat -c '%a %U' /tmp /tmp/mine") == "1777 root\n644 nobody\n"
     assert Path("version").read_text().startswith("Linux")
 
 
@@ -129,6 +134,29 @@ def test_a_run_copies_in_and_out_with_no_shell_and_no_tar(vmm):
                      "--copy-out", "b:out:put", "--", "./cp", "a", "b", root="root")
     assert (result.returncode, result.stderr) == (0, b"")
     assert Path("out:put").read_bytes() == Path("in:put").read_bytes()
+
+
+def test_one_copy_out_cannot_lead_the_next_astray(vmm):
+    os.mkdir("out")
+    os.mkdir("outside")
+    result = vmm.run("--copy-out", "/mnt/.:out", "--copy-out", "/etc/group:out/logs/", "--",
+                     "ln", "-s", os.path.abspath("outside"), "/mnt/logs")
+    assert_refused(result, "out/logs/, which no longer leads where it did")
+    assert os.listdir("outside") == []
+
+
+def test_a_user_can_copy_a_read_only_tree_out_twice(vmm):
+    os.mkdir(vmm.state)
+    under = []
+    if os.geteuid() == 0:
+        host("chown", "54321", ".", vmm.state)
+        under = ["setpriv", "--reuid=54321", f"--regid={os.stat('/dev/kvm').st_gid}",
+                 "--clear-groups"]
+    assert_refused(vmm.run("--copy-out", "/etc:/", "--", "true", under=under), "cannot copy to /")
+    vmm.shell("mkdir -p /mod/a/b; echo x >/mod/a/b/c; chmod -R a-w /mod",
+              *["--copy-out", "/mod:."] * 2, under=under)
+    assert Path("mod/a/b/c").read_text() == "x\n" and os.listdir() == ["mod"]
+    assert stat.S_IMODE(os.stat("mod/a").st_mode) == 0o555
 
 
 def test_a_missing_result_is_an_error_but_does_not_hide_the_commands_own(vmm):

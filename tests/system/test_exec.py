@@ -50,9 +50,11 @@ def test_a_command_dies_with_its_client_but_what_it_has_left_behind_does_not(box
     read_until(process.stdout, b"ready\n")
     process.kill()
     wait_until(lambda: box.processes("tail sleep") == [])
-    box.shell("sleep 1000 >/dev/null 2>&1 &")
-    assert len(box.processes("sleep")) == 1
-    box.vmm.do("kill", "box", str(box.events("exec")[-2]["task"]))
+    box.shell("mkfifo /go; (read go </go; seq 50000 && seq 50000 >&2 && exec sleep 1000) &")
+    number = box.events("exec")[-1]["task"]
+    box.shell("echo >/go")
+    wait_until(lambda: box.processes("sleep"))
+    box.vmm.do("kill", "box", str(number))
     wait_until(lambda: box.processes("sleep") == [])
 
 

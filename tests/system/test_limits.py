@@ -32,6 +32,16 @@ def test_the_root_grows_and_the_machine_changes_at_the_next_start(vmm):
     assert (cpus, kept) == ("2", "kept") and 250_000 < int(memory_kib) < 310_000
 
 
+def test_a_root_that_cannot_grow_is_an_error_at_first_but_never_locks_its_owner_out(vmm):
+    host("sh", "-ec", """mkdir -p tree/bin; cp /bin/busybox tree/bin/; truncate -s 16M disk
+        echo 1M,12M | sfdisk disk; mke2fs -qFt ext4 -E offset=1048576 -d tree disk 12M""")
+    assert_refused(vmm.run("--disk-size", "1G", "--", "true", root="disk"), "in a partition")
+    vmm.do("create", "box", "--rootfs", "disk")
+    for words in ["stop"], ["update", "--disk-size", "1G"], ["start"]:
+        vmm.do(*words, "box")
+    wait_until(lambda: "the root keeps its size" in vmm.do("logs", "box"))
+
+
 def test_memory_and_disk_space_go_back_to_the_host(vmm):
     box = vmm.create("box")
     box.shell("""dd if=/dev/zero of=/big bs=1M count=40 conv=fsync 2>&1

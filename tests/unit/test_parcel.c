@@ -165,6 +165,35 @@ TEST(a_tree_is_merged_into_one_that_is_there_which_keeps_its_mode)
 	REQUIRE(mode_of("out/sub/both") == (S_IFREG | 0755) && count_names("out/sub") == 3);
 }
 
+TEST(a_conflict_anywhere_keeps_all_of_a_copy_out)
+{
+	enter_scratch_directory();
+	REQUIRE(mkdir("out", 0700) == 0 && mkdir("out/m", 0700) == 0);
+	enter("");
+	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
+		put_entry(PARCEL_FILE, name, 0644, "");
+	leave();
+	FAILS_WITH(copy_out("/.", "out", MIB), "replace m, which is a directory");
+	REQUIRE(count_names("out") == 1);
+}
+
+TEST_EACH(a_copy_in_that_is_cut_anywhere_leaves_the_old_file, 2)
+{
+	static struct parcel parcel;
+
+	enter_scratch_directory();
+	write_file("file", "old");
+	put_entry(round ? PARCEL_LINK : PARCEL_FILE, "", 0644, "new");
+	for (size_t cut = 0; cut < size; cut++) {
+		AUTO_CLOSE int stream = fd_holding(bytes, cut);
+
+		parcel = (struct parcel){ .fd = stream };
+		lseek(stream, 0, SEEK_SET);
+		FAILS_WITH(parcel_unpack(&parcel, AT_FDCWD, "file", &problem), "cut short");
+		REQUIRE(!strcmp(contents_of("file"), "old") && count_names(".") == 1);
+	}
+}
+
 TEST(a_file_replaces_no_fifo_and_no_directory)
 {
 	enter_scratch_directory();

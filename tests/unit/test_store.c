@@ -144,6 +144,9 @@ TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 			old.created_at_ms &&new.config.memory_bytes ==
 		512 * MIB);
 	record_free(&new);
+	changes.disk_bytes = VMM_UNLIMITED;
+	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "can only grow");
+	changes.disk_bytes = 0;
 	changes.rootfs = "other";
 	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "only a sandbox's labels");
 	record_free(&old);

@@ -97,12 +97,13 @@ int options_store(const struct option_spec *option, const char *text, struct inv
 		*(const char **)place = text;
 		return 0;
 	}
-	*number = 0;
-	const char *expected = option->is_limit && strcmp(text, "none") == 0
-				       ? NULL
-				       : parse_number(option->type, text, number);
-	if (option->is_limit && !*number)
+	if (option->is_limit && strcmp(text, "none") == 0) {
 		*number = VMM_UNLIMITED;
+		return 0;
+	}
+	const char *expected = parse_number(option->type, text, number);
+	if (!expected && option->is_limit && !*number)
+		expected = "above zero; for no limit, give none";
 	return expected ? fail(err, "--%s '%s' is not %s", option->name, text, expected) : 0;
 }
 

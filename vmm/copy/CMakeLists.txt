@@ -1,5 +1,5 @@
 vmm_library(copy merge.c unpacker.c unpacker_jail.c)
-target_link_libraries(copy PUBLIC jail parcel)
+target_link_libraries(copy PUBLIC jail parcel protocol)
 
 vmm_helper(vmm-copy main.c)
 target_link_libraries(vmm-copy PRIVATE client copy libexec)

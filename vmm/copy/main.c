@@ -78,7 +78,7 @@ static int await_guest(struct vmm_task *task, struct error *err)
 	if (result.timed_out)
 		return fail_as(err, VMM_ERROR_TIMEOUT, "the copy was ended: %s", result.reason);
 	if (result.status && result.reason[0])
-		return fail_as(err, VMM_ERROR_GUEST, "%s", result.reason);
+		return fail_as(err, VMM_ERROR_INVALID, "%s", result.reason);
 	return result.status
 		       ? fail_as(err, VMM_ERROR_GUEST,
 				 "the guest's end of the copy exited with status %d", result.status)
@@ -130,7 +130,10 @@ static int receive(const struct request *request, int stream, const struct parce
 			     clock_after_ms(patience_ms), report);
 		result = report->verdict == UNPACKER_DONE
 				 ? staging_merge(&staging, UNPACKER_TOP, place, err)
-				 : fail(err, "%s", report->err.text);
+				 : fail_as(err,
+					   report->verdict == UNPACKER_FAILED ? VMM_ERROR_HOST
+									      : VMM_ERROR_GUEST,
+					   "%s", report->err.text);
 	}
 	staging_remove(&staging);
 	hold_signals(SIG_UNBLOCK);

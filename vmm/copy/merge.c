@@ -7,6 +7,7 @@
 
 #include "fd.h"
 #include "tree.h"
+#include "vmm.h"
 
 #define INNER "inner"
 
@@ -68,59 +69,90 @@ static int move(struct place from, const struct stat *status, struct place to)
 			 : 0;
 }
 
-static int merge(struct place from, struct place to, unsigned depth, struct error *err);
+/* A merge is rehearsed first, so that a conflict is found before anything has moved. */
+struct pass {
+	bool for_real;
+	unsigned depth;
+};
 
-/* One that was there already keeps its own mode. */
+static int merge(struct place from, struct place to, struct pass pass, struct error *err);
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int merge_directory(struct place from, struct place to, unsigned depth, struct error *err)
+static int merge_entries(struct place from, struct place to, struct pass pass, struct error *err)
 {
-	tree_unlock(from.parent, from.name);
 	AUTO_CLOSEDIR DIR *listing = tree_list(from.parent, from.name);
 	AUTO_CLOSE int target =
 		openat(to.parent, to.name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
-	if (!listing || target < 0)
+	if (!listing || target < 0 || faccessat(target, ".", W_OK | X_OK, AT_EACCESS) < 0)
 		return fail_errno(err, "cannot copy into %s", to.name);
+	pass.depth++;
 	for (const char *name; (name = tree_next(listing));)
 		if (merge((struct place){ dirfd(listing), name }, (struct place){ target, name },
-			  depth + 1, err) < 0)
+			  pass, err) < 0)
 			return -1;
 	return errno ? fail_errno(err, "cannot copy into %s", to.name) : 0;
 }
 
+/* One that was there already keeps its own mode, even one that an earlier copy made read-only. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int merge(struct place from, struct place to, unsigned depth, struct error *err)
+static int merge_directory(struct place from, struct place to, const struct stat *old,
+			   struct pass pass, struct error *err)
+{
+	tree_unlock(from.parent, from.name);
+	tree_unlock(to.parent, to.name);
+	int result = merge_entries(from, to, pass, err);
+	if (~old->st_mode & S_IRWXU)
+		(void)!fchmodat(to.parent, to.name, old->st_mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
+	return result;
+}
+
+static const char *kind_of(mode_t mode)
+{
+	return S_ISDIR(mode)   ? "a directory"
+	       : S_ISLNK(mode) ? "a symbolic link"
+	       : S_ISREG(mode) ? "a file"
+			       : "a device, FIFO or socket";
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int merge(struct place from, struct place to, struct pass pass, struct error *err)
 {
 	struct stat fresh, old;
 
-	if (depth > TREE_MAX_DEPTH ||
+	if (pass.depth > TREE_MAX_DEPTH ||
 	    fstatat(from.parent, from.name, &fresh, AT_SYMLINK_NOFOLLOW) < 0)
 		return fail(err, "the unpacker has not left %s as it should", to.name);
-	if (fstatat(to.parent, to.name, &old, AT_SYMLINK_NOFOLLOW) == 0) {
-		if (S_ISDIR(fresh.st_mode) && S_ISDIR(old.st_mode))
-			return merge_directory(from, to, depth, err);
-		if (S_ISDIR(fresh.st_mode) || (!S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode)))
-			return fail(err, "the copy would replace %s, which is %s, with %s", to.name,
-				    S_ISDIR(old.st_mode)   ? "a directory"
-				    : S_ISLNK(old.st_mode) ? "a symbolic link"
-				    : S_ISREG(old.st_mode) ? "a file"
-							   : "a device, FIFO or socket",
-				    S_ISDIR(fresh.st_mode) ? "a directory" : "a file");
-	}
-	return move(from, &fresh, to) < 0 ? fail_errno(err, "cannot put %s in its place", to.name)
-					  : 0;
+	bool is_taken = fstatat(to.parent, to.name, &old, AT_SYMLINK_NOFOLLOW) == 0;
+	if (is_taken && S_ISDIR(fresh.st_mode) && S_ISDIR(old.st_mode))
+		return fresh.st_dev == old.st_dev ? merge_directory(from, to, &old, pass, err)
+						  : fail_as(err, VMM_ERROR_INVALID,
+							    "the copy would reach into %s, which "
+							    "is another file system",
+							    to.name);
+	if (is_taken &&
+	    (S_ISDIR(fresh.st_mode) || (!S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode))))
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the copy would replace %s, which is %s, with %s", to.name,
+			       kind_of(old.st_mode), kind_of(fresh.st_mode));
+	if (pass.for_real && move(from, &fresh, to) < 0)
+		return fail_errno(err, "cannot put %s in its place", to.name);
+	return 0;
 }
 
 int staging_merge(const struct staging *staging, const char *top, const struct parcel_place *place,
 		  struct error *err)
 {
-	const struct place from = { staging->fd, top };
+	const struct place from = { staging->fd, top }, to = { place->directory, place->name };
 	struct stat status;
 
 	if (fstatat(from.parent, top, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    (geteuid() == 0 && make_ours(from, 0) < 0))
 		return fail_errno(err, "cannot take over the copy");
 	if (place->needs_directory && !S_ISDIR(status.st_mode))
-		return fail(err, "there is no directory %s to copy a file into", place->name);
-	return merge(from, (struct place){ place->directory, place->name }, 0, err);
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "there is no directory %s to copy a file into", place->name);
+	if (merge(from, to, (struct pass){ .for_real = false }, err) < 0)
+		return -1;
+	return merge(from, to, (struct pass){ .for_real = true }, err);
 }

@@ -23,6 +23,8 @@ int main(void)
 		report.verdict = UNPACKER_DONE;
 	else if (parcel.broken)
 		report.verdict = UNPACKER_CUT_SHORT;
+	else if (parcel.refused)
+		report.verdict = UNPACKER_REFUSED;
 	report.tally = parcel.tally;
 	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
 	_exit(EXIT_SUCCESS);

@@ -20,6 +20,7 @@ struct unpacker_report {
 		UNPACKER_JAILED,
 		UNPACKER_DONE,
 		UNPACKER_FAILED,
+		UNPACKER_REFUSED,   /* the parcel is malformed, or too large */
 		UNPACKER_CUT_SHORT, /* the other end of the stream knows why */
 	} verdict;
 	struct parcel_tally tally;

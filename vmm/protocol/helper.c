@@ -55,9 +55,12 @@ int helper_start(struct helper *helper, const char *path, const struct request *
 		return fail_errno(err, "cannot start %s", path);
 	/* It waits for its request, so the number is still its own. */
 	helper->pidfd = pidfd_open(pid, 0);
-	if (helper->pidfd < 0)
-		return fail_errno(err, "cannot follow %s", path);
-	return request_send(helper->socket, request, fds, err);
+	if (helper->pidfd >= 0)
+		return request_send(helper->socket, request, fds, err);
+	error_set(err, errno, "cannot follow %s", path);
+	shutdown(helper->socket, SHUT_RDWR);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return -1;
 }
 
 siginfo_t helper_reap(struct helper *helper)

@@ -8,6 +8,8 @@
 #include "tree.h"
 #include "unix_socket.h"
 
+#define REMOVAL_ATTEMPTS 100
+
 static int open_parent(struct directory *directory, const char *name, struct error *err)
 {
 	*directory = (struct directory){ home_open(HOME_SANDBOXES, err), -1, -1, -1, "" };
@@ -107,7 +109,12 @@ int directory_remove(struct directory *directory, struct error *err)
 	     renameat(directory->parent, directory->name, directory->parent, hidden) < 0))
 		return cannot("remove", directory, err);
 	fd_close(&directory->listener);
-	if (tree_remove(directory->parent, hidden) < 0)
+	/* A supervisor that opened it just before may make the lock again, and then gives up. */
+	int result, attempts = REMOVAL_ATTEMPTS;
+	while ((result = tree_remove(directory->parent, hidden)) < 0 && errno == ENOTEMPTY &&
+	       --attempts)
+		continue;
+	if (result < 0)
 		return cannot("remove the files of", directory, err);
 	errno = EEXIST;
 	return faccessat(directory->parent, hidden, F_OK, 0) == 0

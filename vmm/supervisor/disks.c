@@ -120,6 +120,7 @@ int disks_await_release(int directory, struct error *err)
 	return layer < 0 ? 0 : lock_layer(layer, err);
 }
 
+/* Returns 1 if it has been booted before. */
 static int add_lasting_layer(struct monitor_config *monitor, int directory, struct error *err)
 {
 	int *layer = &monitor->fds[MONITOR_FD_LAYERS];
@@ -130,14 +131,14 @@ static int add_lasting_layer(struct monitor_config *monitor, int directory, stru
 	if (lock_layer(*layer, err) < 0)
 		return -1;
 	if (lseek(*layer, 0, SEEK_END) > 0)
-		return 0;
+		return 1;
 	if (layer_create(*layer, monitor->fds[MONITOR_FD_IMAGES], err) < 0)
 		return fail_within(err, "in " HOME_IN_WORDS ", ");
 	return fsync(*layer) < 0 ? fail_errno(err, "cannot write the sandbox's disk") : 0;
 }
 
-static int size_root(const struct vmm_config *config, struct monitor_config *monitor, FILE *setup,
-		     struct error *err)
+static int size_root(const struct vmm_config *config, bool has_data, struct monitor_config *monitor,
+		     FILE *setup, struct error *err)
 {
 	int image = monitor->fds[MONITOR_FD_IMAGES];
 	uint64_t least = (uint64_t)lseek(image, 0, SEEK_END);
@@ -149,7 +150,8 @@ static int size_root(const struct vmm_config *config, struct monitor_config *mon
 	if (size > least) {
 		size = align_up(size, LAYER_BLOCK);
 		monitor->disks[0].size = size;
-		fprintf(setup, WIRE_SETUP_GROW "=1%c", '\0');
+		/* A file system that cannot grow must not lock its owner out. */
+		fprintf(setup, WIRE_SETUP_GROW "=%s%c", has_data ? "try" : "must", '\0');
 	}
 	return layer_grow(monitor->fds[MONITOR_FD_LAYERS], image, size, err) < 0
 		       ? fail_within(err, "cannot use the root %s: ", config->rootfs)
@@ -171,10 +173,9 @@ static int add_root(const struct vmm_config *config, int directory, struct monit
 		fprintf(setup, WIRE_SETUP_READ_ONLY "=1%c", '\0');
 		return make_read_only(monitor, 0, err);
 	}
-	if ((directory < 0 ? add_scratch_layer(monitor, 0, err)
-			   : add_lasting_layer(monitor, directory, err)) < 0)
-		return -1;
-	return size_root(config, monitor, setup, err);
+	int result = directory < 0 ? add_scratch_layer(monitor, 0, err)
+				   : add_lasting_layer(monitor, directory, err);
+	return result < 0 ? -1 : size_root(config, result, monitor, setup, err);
 }
 
 static int add_disk(const char *name, struct monitor_config *monitor, struct error *err)

@@ -14,6 +14,7 @@
 
 #define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
 #define MAX_FAULT_WARNINGS 8
+#define LONGEST_FLUSH_MS 600000
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
 static void tell(const struct guest *guest, enum report_kind kind, uint64_t value, const char *text)
@@ -45,6 +46,7 @@ struct guest *guest_plan(const struct record *record, int directory, bool has_ag
 	guest->listener = listener;
 	guest->has_agent = has_agent;
 	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
+	guest->quiet_deadline_ns = CLOCK_NEVER;
 	guest->agent.link.socket = guest->console.socket = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
@@ -221,6 +223,29 @@ static void explain_stop(struct guest *guest)
 	blame(guest, why.text, !is_explained);
 }
 
+static struct traffic read_traffic(const struct guest *guest)
+{
+	struct traffic traffic = { 0 };
+
+	fd_read_at(guest->config.fds[MONITOR_FD_TRAFFIC], &traffic, sizeof(traffic), 0);
+	return traffic;
+}
+
+static uint64_t quiet_ms(const struct guest *guest)
+{
+	return MIN(guest->record->config.agent_timeout_ms, LONGEST_FLUSH_MS);
+}
+
+/* Since this was last asked, which it will be again after a while. */
+static bool is_writing(struct guest *guest)
+{
+	uint64_t before = guest->written_bytes;
+
+	guest->written_bytes = read_traffic(guest).disk_written_bytes;
+	guest->quiet_deadline_ns = clock_after_ms(quiet_ms(guest));
+	return guest->written_bytes != before;
+}
+
 void guest_watch(struct guest *guest, struct pollset *set)
 {
 	monitor_watch(&guest->monitor, set);
@@ -228,7 +253,7 @@ void guest_watch(struct guest *guest, struct pollset *set)
 	vsock_watch(&guest->vsock, set);
 	agent_watch(&guest->agent, set);
 	pollset_add_deadline(set, guest->boot_deadline_ns);
-	pollset_add_deadline(set, guest->stop_deadline_ns);
+	pollset_add_deadline(set, MIN(guest->stop_deadline_ns, guest->quiet_deadline_ns));
 	pollset_add_deadline(set, guest->drain_deadline_ns);
 }
 
@@ -255,7 +280,8 @@ void guest_pump(struct guest *guest)
 		      "the guest did not boot in time; see --boot-timeout, "
 		      "and --append loglevel=7 for more of its console",
 		      true);
-	if (now_ns >= guest->stop_deadline_ns)
+	if (now_ns >= guest->stop_deadline_ns ||
+	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))
 		blame(guest, "the guest did not shut down in time, and was switched off", false);
 }
 
@@ -266,6 +292,8 @@ void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms)
 		return;
 	}
 	agent_shut_down(&guest->agent, grace_ms);
+	guest->written_bytes = read_traffic(guest).disk_written_bytes;
+	guest->quiet_deadline_ns = clock_after_ms(grace_ms + quiet_ms(guest));
 	guest->stop_deadline_ns = MIN(guest->stop_deadline_ns, clock_after_ms(patience_ms));
 }
 
@@ -274,8 +302,8 @@ uint64_t guest_flush_ms(const struct guest *guest)
 	const struct vmm_config *config = &guest->record->config;
 	uint64_t rate = MIN(config->disk_bytes_per_s ?: UINT64_MAX, SLOW_DISK_BYTES_PER_S);
 
-	return MIN(config->agent_timeout_ms, UINT32_MAX) +
-	       guest->config.boot.memory_bytes * MS_PER_S / rate;
+	return MIN(quiet_ms(guest) + guest->config.boot.memory_bytes * MS_PER_S / rate,
+		   LONGEST_FLUSH_MS);
 }
 
 void guest_apply_rates(struct guest *guest)
@@ -288,10 +316,9 @@ void guest_apply_rates(struct guest *guest)
 
 void guest_measure(struct guest *guest, struct vmm_stats *stats)
 {
-	struct traffic traffic = { 0 };
+	struct traffic traffic = read_traffic(guest);
 	struct stat layer = { 0 };
 
-	fd_read_at(guest->config.fds[MONITOR_FD_TRAFFIC], &traffic, sizeof(traffic), 0);
 	fstat(guest->config.fds[MONITOR_FD_LAYERS], &layer);
 	*stats = (struct vmm_stats){
 		.uptime_ms = (clock_now_ns() - guest->started_ns) / NS_PER_MS,

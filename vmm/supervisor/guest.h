@@ -33,6 +33,7 @@ struct guest {
 
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
+	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */
 	unsigned faults;
 	bool stopped;
 	struct monitor_event stop;
@@ -59,7 +60,10 @@ static inline bool guest_is_ready(const struct guest *guest)
 	return guest->has_agent ? guest->agent.reached : guest->monitor.ready;
 }
 
-/* Asks it to shut down, and switches it off if that takes PATIENCE_MS, which may be 0. */
+/*
+ * Asks it to shut down. It is switched off if that takes PATIENCE_MS, which may be 0, or if after
+ * the grace it writes nothing for as long as its agent may be silent.
+ */
 void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms);
 
 /* How long a sound guest may need to write out all that it holds. */

@@ -2,6 +2,7 @@
  * A job boots a new sandbox and copies in. A creation ends there. A run goes on to its command,
  * copies out, and removes the sandbox. If a job fails or its caller leaves, the sandbox goes too.
  */
+#include <libgen.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -31,6 +32,43 @@ static int parse_copy(char *text, enum order_kind kind, struct vmm_copy *copy, s
 	*colon = '\0';
 	*copy = (struct vmm_copy){ .source = text, .destination = colon + 1 };
 	return 0;
+}
+
+/* Where a path leads now, whether or not its last part exists. To be freed. */
+static char *resolve(const char *path)
+{
+	AUTO_FREE char *parent = strdup(path), *name = strdup(path);
+	char *resolved = realpath(path, NULL), directory[PATH_MAX];
+
+	if (!resolved && parent && name && realpath(dirname(parent), directory) &&
+	    asprintf(&resolved, "%s/%s", directory[1] ? directory : "", basename(name)) < 0)
+		return NULL;
+	return resolved;
+}
+
+static int remember_places(struct job *job, struct error *err)
+{
+	size_t count = 0;
+
+	FOR_EACH_TEXT (item, job->copy_out)
+		count++;
+	job->next_place = job->places = calloc(count + 1, sizeof(*job->places));
+	for (size_t i = 0; job->places && i < count; i++)
+		job->places[i] = resolve(strchr(job->copy_out[i], ':') + 1);
+	return job->places ? 0 : fail(err, "out of memory");
+}
+
+/* One copy may leave a link on the way to the next, and nobody gets to look in between. */
+static int check_place(const char *destination, const char *before, struct error *err)
+{
+	AUTO_FREE char *now = resolve(destination);
+
+	if (now && before && strcmp(now, before) == 0)
+		return 0;
+	return fail_as(
+		err, VMM_ERROR_GUEST,
+		"nothing is copied to %s, which no longer leads where it did when the run began",
+		destination);
 }
 
 /* A mistake in a path on the host should not cost a boot, let alone a whole run. */
@@ -92,7 +130,7 @@ int job_begin(struct sandbox *sandbox, struct request *request, struct error *er
 	job->copy_out = request->config.copy_out;
 	if (settings_draft(request, &sandbox->record, err) < 0 ||
 	    check_copies(job->copy_in, ORDER_COPY_IN, err) < 0 ||
-	    check_copies(job->copy_out, ORDER_COPY_OUT, err) < 0 ||
+	    check_copies(job->copy_out, ORDER_COPY_OUT, err) < 0 || remember_places(job, err) < 0 ||
 	    lifecycle_claim(sandbox, err) < 0)
 		return -1;
 	report(HELPER_CLIENT_FD, REPORT_ACCEPTED, 0, "%s %s", sandbox->record.id,
@@ -107,6 +145,7 @@ void job_conclude(struct sandbox *sandbox, struct outcome outcome)
 	struct job *job = &sandbox->job;
 
 	outcome_settle(&job->outcome, outcome);
+	job->has_acted = true;
 	if (job->task)
 		task_orphan(job->task, &job->outcome);
 	lifecycle_remove(
@@ -138,6 +177,9 @@ static uint64_t deadline_of(const struct job *job)
 
 void job_watch(struct job *job, struct pollset *set)
 {
+	if (job->has_acted)
+		pollset_add_deadline(set, 0);
+	job->has_acted = false;
 	pollset_add(set, job->copier.socket, POLLIN, &job->has_report);
 	if (job->request && !job->outcome.known)
 		pollset_add_deadline(set, deadline_of(job));
@@ -173,6 +215,8 @@ static void start_copy(struct sandbox *sandbox, enum order_kind kind, const char
 	struct error err;
 
 	if (parse_copy(text, kind, &request.copy, &err) == 0 &&
+	    (kind == ORDER_COPY_IN ||
+	     check_place(request.copy.destination, *job->next_place++, &err) == 0) &&
 	    program_find(HELPER_COPY, program, &err) == 0) {
 		request.copy.limit_bytes = job->request->config.copy_limit_bytes;
 		request.copy.timeout_ms = sandbox->one_shot ? job->request->command.timeout_ms : 0;
@@ -180,7 +224,7 @@ static void start_copy(struct sandbox *sandbox, enum order_kind kind, const char
 			return;
 	}
 	helper_close(&job->copier);
-	job_conclude(sandbox, outcome_of_error(&err));
+	note_copy_failure(sandbox, outcome_of_error(&err));
 }
 
 static void hear_copier(struct sandbox *sandbox)
@@ -236,6 +280,9 @@ static void take_next_step(struct sandbox *sandbox)
 {
 	struct job *job = &sandbox->job;
 
+	if (job->task && !job->task->held && !job->task->finished)
+		return;
+	job->has_acted = true;
 	if (has_more(job->copy_in))
 		start_copy(sandbox, ORDER_COPY_IN, *job->copy_in++);
 	else if (!sandbox->one_shot)

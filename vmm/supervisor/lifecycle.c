@@ -9,7 +9,8 @@
 #include "status.h"
 #include "volume.h"
 
-#define TASK_IDS_AT_ONCE 100	 /* are set aside by each save, so that few commands need one */
+#define TASK_IDS_AT_ONCE 100 /* are set aside by each save, so that few commands need one */
+#define SAVE_RETRY_MS 1000
 #define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
 
 int lifecycle_save(struct sandbox *sandbox, struct error *err)
@@ -24,8 +25,11 @@ int lifecycle_save(struct sandbox *sandbox, struct error *err)
 	record->monitor_pid = sandbox->guest ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
 	uint64_t before = record->next_task;
 	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
+	sandbox->save_retry_ns = CLOCK_NEVER;
 	if (record_save(sandbox->directory.fd, record, err ?: &ignored) == 0)
 		return 0;
+	/* For as long as we hold the lock, the old record is believed. */
+	sandbox->save_retry_ns = clock_after_ms(SAVE_RETRY_MS);
 	record->next_task = before;
 	return -1;
 }
@@ -347,6 +351,8 @@ static void bury_guest(struct sandbox *sandbox)
 		sandbox->ending = outcome_of_error(&err);
 		orphan_tasks(sandbox, false);
 	}
+	FOR_EACH_IN (task, &sandbox->tasks)
+		task->forgotten = true;
 	bool crashed = sandbox->end == GUEST_FAILED;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
 	log_reason(sandbox, crashed ? EVENT_CRASHED : EVENT_STOPPED, sandbox->ending.why.text);
@@ -358,6 +364,8 @@ void lifecycle_advance(struct sandbox *sandbox)
 {
 	const struct record *record = &sandbox->record;
 
+	if (clock_now_ns() >= sandbox->save_retry_ns)
+		lifecycle_save(sandbox, NULL);
 	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record)) {
 		events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
 		lifecycle_remove(sandbox, EXPIRY_PATIENCE_MS,

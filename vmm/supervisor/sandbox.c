@@ -21,6 +21,7 @@ static int prepare(struct loop *loop, struct error *err)
 	sigset_t ending;
 
 	sandbox->events.fd = -1;
+	sandbox->save_retry_ns = CLOCK_NEVER;
 	sandbox->tasks.events = &sandbox->events;
 	sandbox->job.copier = HELPER_NONE;
 	sigemptyset(&ending);
@@ -66,6 +67,7 @@ static void wait_for_work(struct loop *loop)
 	pollset_clear(&set);
 	pollset_add(&set, loop->signals, POLLIN, &loop->has_signal);
 	pollset_add(&set, sandbox->expiry_timer, POLLIN, &loop->has_tick);
+	pollset_add_deadline(&set, sandbox->save_retry_ns);
 	clients_watch(sandbox, &set);
 	tasks_watch(&sandbox->tasks, &set);
 	job_watch(&sandbox->job, &set);
@@ -114,15 +116,12 @@ static void work(struct loop *loop)
 		hear_signal(loop);
 	if (loop->has_tick)
 		(void)!read(sandbox->expiry_timer, &ticks, sizeof(ticks));
-	if (sandbox->guest)
+	if (sandbox->guest && !sandbox->guest->end)
 		guest_pump(sandbox->guest);
 	clients_hear(sandbox);
-	/* The job looks at the tasks and the guest, and then may change both. */
-	for (int pass = 0; pass < (sandbox->job.request ? 2 : 1); pass++) {
-		lifecycle_advance(sandbox);
-		pump_tasks(sandbox);
-		job_pump(sandbox);
-	}
+	lifecycle_advance(sandbox);
+	pump_tasks(sandbox);
+	job_pump(sandbox);
 	clients_answer(sandbox);
 }
 

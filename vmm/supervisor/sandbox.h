@@ -59,8 +59,10 @@ struct job {
 	struct task *task;
 	uint64_t deadline_ns;
 	const char *const *copy_in, *const *copy_out; /* those that have not begun */
+	char **places, **next_place; /* where each copy out led before the guest had a say */
 	struct helper copier;
 	bool has_report, awaits_shutdown;
+	bool has_acted; /* on the guest or the task, whose turn has passed */
 	struct outcome copy_failure, outcome;
 };
 
@@ -83,6 +85,7 @@ struct sandbox {
 
 	/* What the record says of these is taken from here. */
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
+	uint64_t save_retry_ns; /* CLOCK_NEVER unless the stored record is behind */
 	int expiry_timer;
 };
 

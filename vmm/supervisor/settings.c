@@ -216,7 +216,7 @@ static int check_growth(const struct vmm_config *old, uint64_t size, struct erro
 	if (old->rootfs)
 		stat(old->rootfs, &image);
 	uint64_t least = old->disk_bytes ?: (uint64_t)image.st_size;
-	if (size < least)
+	if (size < least || size == VMM_UNLIMITED)
 		return fail(err, "--disk-size can only grow, and is %luM now",
 			    align_up(least, MIB) / MIB);
 	return 0;

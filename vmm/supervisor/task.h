@@ -26,13 +26,14 @@ struct task {
 	struct wire_strain strain; /* the guest's when it was sent; once finished, what was added */
 
 	/* In the order in which they come true. */
-	bool held;     /* not yet to be sent */
-	bool sent;     /* the agent may have heard of it */
-	bool running;  /* a background command's program has been loaded */
-	bool doomed;   /* the agent is to kill it */
-	bool exited;   /* or has been given up on */
-	bool orphaned; /* its guest has gone */
-	bool finished; /* all its output has been delivered, and its streams are closed */
+	bool held;	/* not yet to be sent */
+	bool sent;	/* the agent may have heard of it */
+	bool running;	/* a background command's program has been loaded */
+	bool doomed;	/* the agent is to kill it */
+	bool exited;	/* or has been given up on */
+	bool orphaned;	/* its guest has gone */
+	bool finished;	/* all its output has been delivered, and its streams are closed */
+	bool forgotten; /* its sandbox has stopped, so it is not kept */
 	struct outcome outcome;
 
 	/* On this connection. */

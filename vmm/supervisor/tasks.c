@@ -147,7 +147,8 @@ static void sweep(struct tasks *tasks)
 			oldest = task;
 	}
 	FOR_EACH_IN (task, tasks) {
-		bool is_wanted = task->background && (task != oldest || kept <= TASKS_MAX_KEPT);
+		bool is_wanted = task->background && !task->forgotten &&
+				 (task != oldest || kept <= TASKS_MAX_KEPT);
 
 		if (task->finished && !task->users && !is_wanted)
 			discard(task);

@@ -24,7 +24,6 @@ def prepare(build: Path, microsandbox: Path) -> None:
     output_of(["cp", "-r", "--sparse=always", *map(str, [*files, microsandbox]), "/bin/true", "."])
     Path("libexec/vmlinux").hardlink_to("vmlinux")
     os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
-    sandboxes.prepare()
 
 
 def main() -> None:

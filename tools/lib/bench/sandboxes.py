@@ -22,17 +22,20 @@ EMPTY_PROGRAM = ["./true"]
 class Runtime:
     """The words of each command, up to those that are the same for both."""
 
+    root: str
     run: list[str]
     create: list[str]
     exec: list[str]
     cp: list[str]
     remove: list[str]
 
-    def shell(self, script: str) -> str:
-        return output_of([*self.exec, "/bin/sh", "-ec", script])
+    def take_root(self, image: str = "rootfs.ext4") -> None:
+        """A copy, since microsandbox writes to it."""
+        output_of(["cp", "--sparse=always", image, self.root])
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, image: str = "rootfs.ext4") -> Iterator[None]:
+        self.take_root(image)
         output_of(self.create)
         try:
             yield
@@ -41,20 +44,13 @@ class Runtime:
 
 
 OURS = ["--rootfs", "ours.raw", "--memory", f"{MEMORY_MIB}M"]
-VMM = Runtime(["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
+VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
               ["./vmm", "exec", "box", "--"], ["./vmm", "cp"], ["./vmm", "rm", "box"])
 MSB = "./package/bin/msb"
 THEIRS = ["-q", "--no-net", "-c", "1", "-m", f"{MEMORY_MIB}M", "./theirs.raw"]
-MICROSANDBOX = Runtime([MSB, "run", "--no-tty", *THEIRS, "--"], [MSB, "create", "-n", "box", *THEIRS],
-                       [MSB, "exec", "-q", "--no-tty", "box", "--"], [MSB, "cp", "-q"],
-                       [MSB, "rm", "-q", "--force", "box"])
-
-
-def prepare() -> None:
-    """Each gets the same BusyBox root, with room for the copies."""
-    for name in "ours.raw", "theirs.raw":
-        output_of(["cp", "--sparse=always", "rootfs.ext4", name])
-        subprocess.run(["resize2fs", name, "2G"], check=True, capture_output=True)
+MICROSANDBOX = Runtime(
+    "theirs.raw", [MSB, "run", "--no-tty", *THEIRS, "--"], [MSB, "create", "-n", "box", *THEIRS],
+    [MSB, "exec", "-q", "--no-tty", "box", "--"], [MSB, "cp", "-q"], [MSB, "rm", "-qf", "box"])
 
 
 def with_floor(name: str, words: list[str]) -> Sample:
@@ -79,41 +75,40 @@ def compare_run(rounds: int) -> None:
         clear_freed_memory()
         return with_floor("`run … -- true`", [*runtime.run, "/bin/true"])
 
+    for runtime in VMM, MICROSANDBOX:
+        runtime.take_root()
     compare(lambda: measure(VMM), lambda: measure(MICROSANDBOX), rounds)
 
 
 def time_copy(runtime: Runtime, source: str, destination: str) -> float:
-    try:
-        return milliseconds_of([*runtime.cp, source, destination])
-    except subprocess.TimeoutExpired:
-        return math.inf
+    with runtime.running("seeded.ext4"):
+        try:
+            return milliseconds_of([*runtime.cp, source, destination])
+        except subprocess.TimeoutExpired:
+            return math.inf
 
 
 def measure_copy(runtime: Runtime, name: str, title: str) -> Sample:
-    """What comes out is unpacked in the guest beforehand, since what goes in may not finish."""
+    """Each copy gets a fresh sandbox. What comes out is in its root from the start."""
     back = os.path.abspath("back")
-    with runtime.running():
-        inward = time_copy(runtime, name, "box:/there")
-        if inward == math.inf:
-            output_of(["tar", "-cf", "seed.tar", "-C", name, "."])
-            output_of([*runtime.cp, "seed.tar", "box:/seed.tar"])
-            runtime.shell("mkdir -p /there; tar -xf /seed.tar -C /there; rm /seed.tar")
-        runtime.shell("sync")
-        outward = time_copy(runtime, "box:/there", back)
-        runtime.shell("rm -r /there; sync")
+    inward = time_copy(runtime, f"tree/{name}", "box:/there")
+    outward = time_copy(runtime, f"box:/{name}", back)
     if outward != math.inf:
-        output_of(["diff", "-r", name, back])
+        output_of(["diff", "-r", f"tree/{name}", back])
     output_of(["rm", "-rf", back])
     return {f"`cp` of {title}, in (ms)": inward, f"`cp` of {title}, out (ms)": outward}
 
 
 def compare_copy(rounds: int) -> None:
     generator = random.Random(1)
-    Path("big").write_bytes(generator.randbytes(1 << 20) * BIG_MIB)
+    os.mkdir("tree")
+    subprocess.run(["debugfs", "-R", "rdump / tree", "rootfs.ext4"], check=True, capture_output=True)
+    Path("tree/big").write_bytes(generator.randbytes(1 << 20) * BIG_MIB)
     for number in range(SMALL_FILES):
-        path = Path(f"small/{number // 100}/{number}")
+        path = Path(f"tree/small/{number // 100}/{number}")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(generator.randbytes(1024))
+    output_of(["mke2fs", "-qt", "ext4", "-d", "tree", "seeded.ext4", "2G"])
     for name, title in ("big", f"{BIG_MIB} MiB"), ("small", f"{SMALL_FILES:,} files of 1 KiB"):
         compare(lambda: measure_copy(VMM, name, title),
                 lambda: measure_copy(MICROSANDBOX, name, title), rounds)
