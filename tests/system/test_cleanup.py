@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -84,7 +83,7 @@ def test_a_state_directory_that_fills_up_is_named_and_can_be_cleared(vmm):
     "act, phrase",
     [("lie", "broke the protocol"), ("flood", "did not answer"), ("hush", "did not answer")],
 )
-def test_an_agent_that_lies_floods_or_goes_silent_is_ended_and_harms_no_other(vmm, box, act, phrase):
+def test_an_agent_that_lies_floods_or_goes_silent_is_ended_and_harms_none(vmm, box, act, phrase):
     rogue = vmm.create("rogue", "--append", f"act={act}", "--agent-timeout", "4",
                        env=vmm.with_rogue("rogue_agent", "vmm-agent"))
     process = rogue.start("true")
@@ -97,14 +96,13 @@ def test_an_agent_that_will_not_obey_cannot_outlast_a_limit_or_escape_a_copy(vmm
     environment = vmm.with_rogue("rogue_agent", "vmm-agent")
     assert_refused(vmm.run("--append", "act=climb", "--copy-in", "libexec:/a", "--timeout", "12",
                            "--", "true", env=environment), "time limit", status=124)
-    rogue = vmm.create("rogue", "--append", "act=climb", "--disk-rate", "1k", "--agent-timeout", "4",
+    rogue = vmm.create("rogue", "--append", "act=climb", "--disk-rate=1k", "--agent-timeout=4",
                        env=environment)
     os.makedirs("a/b/c")
     assert_refused(vmm.attempt("cp", "rogue:/x", "a/b/c"), "the copy was refused")
     assert [str(path) for path in Path("a").rglob("*")] == ["a/b", "a/b/c"]
     assert_refused(rogue.run("true", "--timeout", "1"), "time limit", status=124)
     assert_refused(vmm.attempt("stop", "rogue", "-t", "0"), "did not shut down in time", status=0)
-    shutil.rmtree("libexec")
 
 
 def kill_something(vmm, generator, client):

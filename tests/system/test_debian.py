@@ -3,7 +3,6 @@
 import os
 import re
 from pathlib import Path
-from pathlib import Path
 
 import pytest
 from harness import BUILD, PATIENCE_S, assert_refused, finish, read_until, unshared

@@ -14,7 +14,8 @@ def test_a_disk_is_kept_through_a_stop_a_reboot_a_power_off_and_a_panic(vmm):
     box.detach("trap 'echo term >>/story; exit' TERM; echo ready >/story; sleep 1000 & wait")
     box.shell("until [ -s /story ]; do usleep 10000; done")
     vmm.do("stop", "box")
-    assert (vmm.states(), len(vmm.leftovers()) <= 2) == ({"box": "stopped"}, True)
+    assert vmm.states() == {"box": "stopped"}
+    wait_until(lambda: vmm.leftovers() == [str(vmm.state / "sandboxes/box")])
     assert_refused(box.run("true"), "is stopped", "vmm start box")
     vmm.do("stop", "box")
 

@@ -1,6 +1,7 @@
 """What a guest may use, and what it gives back."""
 
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def test_the_disks_rate_holds_and_can_be_lifted(vmm):
     assert seconds_for(box, "dd if=/dev/vda of=/dev/null bs=1M count=16 iflag=direct 2>&1") > 3.5
     vmm.do("update", "box", "--disk-rate", "1k")
     stuck = box.start("dd if=/dev/zero of=/big bs=1M count=8 oflag=direct")
-    with pytest.raises(Exception, match="timed out"):
+    with pytest.raises(subprocess.TimeoutExpired):
         stuck.wait(4)
     vmm.do("update", "box", "--disk-rate", "none")
     assert stuck.wait(120) == 0

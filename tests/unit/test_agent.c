@@ -88,8 +88,8 @@ static int send_output(struct task *task, enum wire_stream stream, const void *b
 
 static void send_exit(struct task *task, uint32_t status)
 {
-	for (uint16_t stream = WIRE_STDOUT; stream <= WIRE_STDERR; stream++)
-		SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_END, stream, task->id,
+	for (int stream = WIRE_STDOUT; stream <= WIRE_STDERR; stream++)
+		SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_END, (uint16_t)stream, task->id,
 							  .offset = stream_reach(
 								  &task->bundle.streams[stream]) },
 				    NULL));

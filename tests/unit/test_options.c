@@ -137,6 +137,10 @@ static const char *const mistakes[][2] = {
 	{ "env:\n- [a]", "line 2: no option has a list" },
 	{ "command: echo hello", "a list of words" },
 	{ "config: file", "only for the command line" },
+	{ "env:\r\n\tA: 1", "indent with spaces" },
+	{ "cpus:\xc2\xa0"
+	  "1\ntty: no",
+	  "no-break space" },
 	{ "- cpus", "must be a mapping" },
 	{ "cpus: 1\n---\ncpus: 2", "a second document" },
 	{ "cpus: 1\nappend: 'open", "line 2: this is neither YAML nor JSON" },

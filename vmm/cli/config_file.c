@@ -11,6 +11,7 @@
 #define MAX_BYTES MIB
 #define MAX_DEPTH 2
 #define MAX_ITEMS 4096
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define PROGRAM_KEY "command"
 
 struct reader {
@@ -63,13 +64,33 @@ static void make_json_yaml(char *text)
 		*tab = ' ';
 }
 
+static size_t break_size(const char *text)
+{
+	return text_after(text, "\r\n") ? 2 : *text == '\r' || *text == '\n';
+}
+
+/* The parser's own words do not name a character that nobody can see. */
 static int explain(struct reader *reader, const yaml_parser_t *parser, const char *text,
 		   struct error *err)
 {
-	reader->line = parser->problem_mark.line;
-	for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++)
-		reader->line += text[i] == '\n';
-	return fail(err, "this is neither YAML nor JSON: %s", parser->problem ?: "out of memory");
+	bool is_offset = parser->error == YAML_READER_ERROR;
+	const char *line = text, *hint = "";
+
+	for (reader->line = 0; is_offset || reader->line < parser->problem_mark.line;
+	     reader->line++) {
+		const char *end = line + strcspn(line, "\r\n");
+
+		if (!*end || (is_offset && end >= text + parser->problem_offset))
+			break;
+		line = end + break_size(end);
+	}
+	if (line[strspn(line, " ")] == '\t')
+		hint = "; indent with spaces, not tabs";
+	else if (strstr(text, NO_BREAK_SPACE))
+		hint = "; the file has a no-break space, which YAML does not take for a space";
+	return fail(err, "this is neither YAML nor JSON: %s, at '%.*s'%s",
+		    parser->problem ?: "out of memory", (int)MIN(strcspn(line, "\r\n"), 40), line,
+		    hint);
 }
 
 /* Before the text is loaded, which takes the parser very long if it is nested deeply. */
@@ -196,8 +217,11 @@ static int read_option(struct reader *reader, const struct option_spec *option,
 		       const yaml_node_t *value, struct error *err)
 {
 	void *place = (char *)reader->invocation + option->offset;
-	const char *text = text_of(value);
+	char *text = text_of(value);
 
+	/* As a program writes a whole number that it holds as a float. */
+	if (text && option->type == OPTION_COUNT)
+		text_cut_suffix(text, ".0");
 	if (option->type == OPTION_LIST && value->type == YAML_SEQUENCE_NODE)
 		return read_sequence(reader, option->name, value, place, err);
 	if (option->type == OPTION_LIST && value->type == YAML_MAPPING_NODE &&

@@ -279,16 +279,17 @@ static void finish_run(struct sandbox *sandbox)
 static void take_next_step(struct sandbox *sandbox)
 {
 	struct job *job = &sandbox->job;
+	struct task *task = job->task; /* a creation has none */
 
-	if (job->task && !job->task->held && !job->task->finished)
+	if (task && !task->held && !task->finished)
 		return;
 	job->has_acted = true;
 	if (has_more(job->copy_in))
 		start_copy(sandbox, ORDER_COPY_IN, *job->copy_in++);
-	else if (!sandbox->one_shot)
+	else if (!task)
 		finish_creation(sandbox);
-	else if (!job->task->finished)
-		job->task->held = false;
+	else if (!task->finished)
+		task->held = false;
 	else if (has_more(job->copy_out))
 		start_copy(sandbox, ORDER_COPY_OUT, *job->copy_out++);
 	else

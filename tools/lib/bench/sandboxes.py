@@ -102,7 +102,8 @@ def measure_copy(runtime: Runtime, name: str, title: str) -> Sample:
 def compare_copy(rounds: int) -> None:
     generator = random.Random(1)
     os.mkdir("tree")
-    subprocess.run(["debugfs", "-R", "rdump / tree", "rootfs.ext4"], check=True, capture_output=True)
+    subprocess.run(["debugfs", "-R", "rdump / tree", "rootfs.ext4"], check=True,
+                   capture_output=True)
     Path("tree/big").write_bytes(generator.randbytes(1 << 20) * BIG_MIB)
     for number in range(SMALL_FILES):
         path = Path(f"tree/small/{number // 100}/{number}")
@@ -140,12 +141,13 @@ def compare_ls(rounds: int) -> None:
         with contextlib.chdir(f"{count}-records"):
             floor = milliseconds_of(["../true"])
             whole = milliseconds_of(["../vmm", "ls"])
-        return {"`ls` of 1,000 and of 100 (ms)": whole, "net of an empty program (ms)": whole - floor}
+        return {"`ls` of 1,000 and of 100 (ms)": whole,
+                "net of an empty program (ms)": whole - floor}
 
     with VMM.running():
         output_of(["./vmm", "stop", "box"])
         for count in 1000, 100:
             for number in range(count):
-                shutil.copytree("state/sandboxes/box", f"{count}-records/state/sandboxes/box{number}",
+                shutil.copytree("state/sandboxes/box", f"{count}-records/state/sandboxes/{number}",
                                 ignore=shutil.ignore_patterns("socket", "root.layer"))
     compare(lambda: measure(1000), lambda: measure(100), rounds)
