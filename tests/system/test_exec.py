@@ -140,11 +140,11 @@ def test_commands_leave_nothing_in_the_supervisor_or_the_guest(box):
     def count():
         guest = box.shell("ls /proc/1/fd /sys/fs/cgroup/vmm | wc -l")
         box.ask("stats")
-        return guest, len(os.listdir(f"/proc/{supervisor}/fd"))
+        return int(guest), len(os.listdir(f"/proc/{supervisor}/fd"))
 
     supervisor = box.ask("inspect")["supervisor_pid"]
     before = count()
     for _ in range(3):
         box.shell("true", "-t")
         box.vmm.do("attach", "box", box.detach("true", "-i"))
-    wait_until(lambda: count() <= before)
+    wait_until(lambda: all(now <= then for now, then in zip(count(), before)))
