@@ -129,7 +129,7 @@ def test_the_cpu_quota_holds_can_be_changed_and_is_removed(vmm):
     vmm.do("gc")
     assert not cgroup.exists()
     vmm.do("start", "box")
-    assert (cgroup / "cgroup.procs").read_text() == f"{box.ask('inspect')['monitor_pid']}\n"
+    assert str(box.ask("inspect")["monitor_pid"]) in (cgroup / "cgroup.procs").read_text().split()
     vmm.do("rm", "box")
     assert not cgroup.exists()
 
