@@ -16,11 +16,11 @@ def cloud(series):
             "--boot-timeout", str(PATIENCE_S)]
 
 
-def test_a_user_with_only_kvm_runs_a_task_and_nothing_is_changed_or_left(vmm):
+def test_a_user_with_only_kvm_runs_a_task_and_leaves_nothing_but_its_log(vmm):
     before = DEBIAN.stat()
-    os.chmod(".", 0o777)
     under = []
     if os.geteuid() == 0:
+        os.chown(".", 54321, 54321)
         # The checkout may be closed to that user.
         under = unshared("-m", f"touch debian.ext4; mount --bind '{DEBIAN}' debian.ext4")
         under += ["setpriv", "--reuid=54321", "--regid=54321"]
