@@ -33,6 +33,11 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(capng REQUIRED IMPORTED_TARGET libcap-ng)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(ext2fs REQUIRED IMPORTED_TARGET ext2fs com_err)
+pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
 
 # A folder's headers are visible only to the targets that link its library.
 function(vmm_library name)
@@ -52,7 +57,8 @@ endfunction()
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
 		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
-		vmm/protocol vmm/store vmm/monitor vmm/supervisor vmm/client vmm/copy vmm/cli package)
+		vmm/protocol vmm/store vmm/monitor vmm/supervisor vmm/client vmm/copy vmm/document
+		vmm/image vmm/cli package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

@@ -13,6 +13,7 @@
 
 #define ROOT "/sys/fs/cgroup"
 #define ALL ROOT "/vmm"
+#define OWN ROOT "/vmm-agent"
 #define RESERVE_BYTES (16 * MIB)
 
 /* Tasks that are over, but whose daemons live. If there are more, their cgroups stay. */
@@ -63,6 +64,16 @@ void cgroup_prepare(void)
 		return;
 	uint64_t free_bytes = system.freeram * system.mem_unit;
 	write_number(ALL "/memory.max", free_bytes - MIN(RESERVE_BYTES, free_bytes / 8));
+}
+
+void cgroup_step_aside(void)
+{
+	/* An init switches off the controllers that it has no use for, unless they are in use
+	 * below. */
+	file_write_text(ALL "/cgroup.subtree_control", "+memory");
+	file_write_text(ALL "/cgroup.subtree_control", "+pids");
+	mkdir(OWN, 0755);
+	file_write_text(OWN "/cgroup.procs", "0");
 }
 
 int cgroup_limit_processes(uint64_t most, struct error *err)

@@ -13,6 +13,9 @@
 
 void cgroup_prepare(void);
 
+/* Moves the agent to a cgroup that an init will leave alone, like those of the commands. */
+void cgroup_step_aside(void);
+
 /* With 0, the limit is half of what the kernel allows. Fails only if one was asked for. */
 int cgroup_limit_processes(uint64_t most, struct error *err);
 

@@ -3,59 +3,46 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "cgroup.h"
+#include "cloud.h"
+#include "init.h"
 #include "serve.h"
 #include "setup.h"
 #include "wire.h"
-
-#define HOSTNAME "sandbox"
 
 static int bring_up(bool serving, struct error *err)
 {
 	const char *root = parameter("root"), *address = parameter("vmm.ip");
 
+	furnish_keep_modules();
 	/* Modules may be in the initrd or on the root, so look on both sides of the switch. */
 	if (root && (drivers_load(DRIVER_FOR_DISKS, err) < 0 || root_enter(root, err) < 0))
 		return -1;
 	if (drivers_load((serving ? DRIVER_FOR_VSOCK : 0) | (address ? DRIVER_FOR_NETWORK : 0),
 			 err) < 0)
 		return -1;
-	if (sethostname(HOSTNAME, strlen(HOSTNAME)) < 0)
+	if (sethostname(SETUP_HOSTNAME, strlen(SETUP_HOSTNAME)) < 0)
 		return fail_errno(err, "cannot set the hostname");
 	mounts_add_customary();
-	if (storage_mount(err) < 0)
+	if (furnish_root(err) < 0 || storage_mount(err) < 0 || furnish_mount_modules(err) < 0 ||
+	    cloud_seed(err) < 0)
 		return -1;
 	return network_configure(address, parameter("vmm.gateway"), err);
-}
-
-/* Looks where the kernel would have. */
-static int become_init(char **argv, struct error *err)
-{
-	static const char *const usual[] = { "/sbin/init", "/etc/init", "/bin/init", "/bin/sh" };
-	const char *named = parameter("init");
-
-	if (!named && !parameter("root") && access("/init", F_OK) == 0)
-		named = "/init";
-	FOR_EACH (path, usual) {
-		argv[0] = (char *)(named ? named : *path);
-		execv(argv[0], argv);
-		if (named || errno != ENOENT)
-			return fail_errno(err, "cannot run %s", argv[0]);
-	}
-	return fail(err, "the root has no /sbin/init and no /bin/sh; name a command after --");
 }
 
 static int live(char **argv, struct error *err)
 {
 	int how;
 
-	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0)
+	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0 || cloud_read(err) < 0)
 		return -1;
 	bool serving = !parameter("vmm.console");
 	if (bring_up(serving, err) < 0)
 		return -1;
 	if (!serving)
-		return become_init(argv, err);
-	if (serve(&how, err) < 0)
+		return init_become(argv, err);
+	cgroup_prepare();
+	if ((parameter(WIRE_SETUP_INIT) && init_start(argv, err) < 0) || serve(&how, err) < 0)
 		return -1;
 	power_down(how);
 	return fail_errno(err, "cannot power off");

@@ -1,11 +1,13 @@
 /* The kernel's own file systems, and the move from the initramfs to a root. */
 #include <ftw.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "setup.h"
+#include "wire.h"
 
 #define DATA_ONLY (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
@@ -67,7 +69,7 @@ static int remove_from_initramfs(const char *path, const struct stat *status, in
 				 struct FTW *place)
 {
 	(void)place;
-	if (status->st_dev != initramfs)
+	if (status->st_dev != initramfs || strcmp(path, "/" WIRE_MODULES) == 0)
 		return FTW_SKIP_SUBTREE;
 	if (kind == FTW_F)
 		unlink(path);

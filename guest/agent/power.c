@@ -1,12 +1,26 @@
+#include <fcntl.h>
 #include <mntent.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/reboot.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fd.h"
 #include "setup.h"
 #include "text.h"
+
+/* <linux/fs.h> has this, but clashes with <sys/mount.h>. */
+#define FIFREEZE _IOWR('X', 119, int)
+
+/* An init cannot be killed, and may keep a file open or start more processes. */
+static void freeze(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	ioctl(fd, FIFREEZE, 0);
+}
 
 /* To go read-only leaves a file system as clean as to unmount it, and needs no order. */
 static void settle_disks(void)
@@ -16,8 +30,9 @@ static void settle_disks(void)
 	if (!table)
 		return;
 	for (const struct mntent *entry; (entry = getmntent(table));)
-		if (text_after(entry->mnt_fsname, "/dev/"))
-			mount(NULL, entry->mnt_dir, NULL, MS_REMOUNT | MS_RDONLY, NULL);
+		if (text_after(entry->mnt_fsname, "/dev/") &&
+		    mount(NULL, entry->mnt_dir, NULL, MS_REMOUNT | MS_RDONLY, NULL) < 0)
+			freeze(entry->mnt_dir);
 	endmntent(table);
 }
 
@@ -26,7 +41,7 @@ void power_down(int how)
 	kill(-1, SIGKILL);
 	while (wait(NULL) > 0)
 		continue;
-	settle_disks();
 	sync();
+	settle_disks();
 	reboot(how);
 }

@@ -17,6 +17,7 @@
 #include "clock.h"
 #include "drain.h"
 #include "fd.h"
+#include "init.h"
 #include "setup.h"
 #include "task.h"
 
@@ -30,6 +31,11 @@ struct agent {
 	unsigned dials;
 	bool owes_pong;
 	struct wire_strain strain, told_strain;
+
+	/* With an init. */
+	pid_t boot_watcher;
+	int boot_complaint;
+	bool has_booted, told_booted;
 
 	int signals;
 	bool has_signal, childless;
@@ -65,7 +71,7 @@ static void stay_connected(struct agent *agent)
 	agent->next_dial_ns = clock_after_ms(REDIAL_MS);
 	link_say(&agent->link, (struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION });
 	agent->told_strain = (struct wire_strain){ 0 };
-	agent->owes_pong = false;
+	agent->owes_pong = agent->told_booted = false;
 	for (size_t i = 0; i < agent->task_count; i++)
 		task_resume(agent->tasks[i]);
 }
@@ -79,6 +85,7 @@ static void reap(struct agent *agent)
 	for (int status; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
 		size_t i = 0;
 
+		agent->has_booted |= pid == agent->boot_watcher;
 		while (i < agent->task_count &&
 		       (agent->tasks[i]->child.pid != pid || agent->tasks[i]->exited))
 			i++;
@@ -87,7 +94,7 @@ static void reap(struct agent *agent)
 		else
 			orphans = true;
 	}
-	agent->childless = pid < 0;
+	agent->childless = pid < 0 && !init_is_running();
 	agent->strain = cgroup_read_strain();
 	if (orphans)
 		cgroup_sweep();
@@ -95,7 +102,9 @@ static void reap(struct agent *agent)
 
 static void begin_shutdown(struct agent *agent, int how, uint32_t grace_ms)
 {
-	if (!agent->how && grace_ms)
+	if (!agent->how && grace_ms && init_is_running())
+		init_ask_to_power_off();
+	else if (!agent->how && grace_ms)
 		kill(-1, SIGTERM);
 	agent->how = how;
 	agent->grace_until_ns = MIN(agent->grace_until_ns, clock_after_ms(grace_ms));
@@ -110,7 +119,7 @@ static void hear_signal(struct agent *agent)
 		return;
 	if (signal.ssi_signo == SIGCHLD)
 		reap(agent);
-	else if (!agent->how)
+	else if (!agent->how && !init_is_running())
 		begin_shutdown(agent, signal.ssi_signo == SIGTERM ? RB_AUTOBOOT : RB_POWER_OFF,
 			       OWN_GRACE_MS);
 }
@@ -176,6 +185,15 @@ static int obey(struct agent *agent, const struct wire_frame *frame, struct erro
 	return 0;
 }
 
+static bool tell_booted(struct agent *agent)
+{
+	struct error complaint;
+	ssize_t size = fd_read_at(agent->boot_complaint, complaint.text, sizeof(complaint.text), 0);
+	const struct iovec payload = { complaint.text, (size_t)MAX(size, 0) };
+
+	return link_send(&agent->link, (struct wire_header){ .type = WIRE_BOOTED }, &payload, 1);
+}
+
 static void speak(struct agent *agent)
 {
 	struct link *link = &agent->link;
@@ -185,6 +203,8 @@ static void speak(struct agent *agent)
 		agent->owes_pong = false;
 		agent->strain = cgroup_read_strain();
 	}
+	if (agent->has_booted && !agent->told_booted)
+		agent->told_booted = tell_booted(agent);
 	/* Ahead of the exit that it may explain. */
 	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
 	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
@@ -234,8 +254,9 @@ static int watch_signals(struct error *err)
 
 	sigemptyset(&heard);
 	sigaddset(&heard, SIGCHLD);
-	/* What BusyBox's reboot, halt and poweroff send to the first process. */
-	if (parameter(WIRE_SETUP_LASTING)) {
+	/* What BusyBox's reboot, halt and poweroff send to the first process, and an init to all.
+	 */
+	if (parameter(WIRE_SETUP_LASTING) || init_is_running()) {
 		sigaddset(&heard, SIGTERM);
 		sigaddset(&heard, SIGUSR1);
 		sigaddset(&heard, SIGUSR2);
@@ -255,11 +276,12 @@ int serve(int *how, struct error *err)
 	const char *pids = parameter(WIRE_SETUP_PIDS);
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ fds, fds });
-	cgroup_prepare();
 	agent.signals = watch_signals(err);
 	if (agent.signals < 0 || link_open(&agent.link, err) < 0 ||
 	    cgroup_limit_processes(pids ? strtoull(pids, NULL, 10) : 0, err) < 0)
 		return -1;
+	if (init_is_running() && (agent.boot_watcher = init_await(&agent.boot_complaint)) < 0)
+		return fail_errno(err, "cannot wait for the init");
 	for (; work(&agent, err) == 0; wait_for_work(&agent)) {
 		*how = agent.how;
 		if (agent.how && (agent.childless || clock_now_ns() >= agent.grace_until_ns))

@@ -3,6 +3,8 @@
 
 #include "error.h"
 
+#define SETUP_HOSTNAME "sandbox"
+
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
 int parameters_read(struct error *err);
 
@@ -33,6 +35,16 @@ int mounts_switch_root(const char *directory, struct error *err);
 int root_enter(const char *device, struct error *err);
 
 int root_mount_volume(const char *device, const char *target, bool read_only, struct error *err);
+
+/* furnish.c */
+int furnish_directory(const char *path, struct error *err);
+
+/* The first while the initramfs is the root, and the second after furnish_root(). */
+void furnish_keep_modules(void);
+int furnish_mount_modules(struct error *err);
+
+/* Adds what an image expects of a container runtime, and a place for the kernel's modules. */
+int furnish_root(struct error *err);
 
 /* storage.c. The last two are for the present root. */
 int storage_grow(const char *device, const char *mounted_at, struct error *err);

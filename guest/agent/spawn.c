@@ -10,10 +10,10 @@
 #include "cgroup.h"
 #include "copy.h"
 #include "fd.h"
+#include "init.h"
 #include "status.h"
+#include "tree.h"
 #include "user.h"
-
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* What systemd gives a service: few enough for select(), with room for those who ask. */
 static const struct rlimit open_files = { 1024, 512 * KIB };
@@ -98,10 +98,12 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 	static struct command command;
 
 	clearenv();
-	setenv("PATH", DEFAULT_PATH, true);
+	setenv("PATH", WIRE_USUAL_PATH, true);
 	if (start->header.value)
 		setenv("TERM", "xterm", true);
 	setrlimit(RLIMIT_NOFILE, &open_files);
+	if (init_is_running())
+		file_write_text("/proc/self/oom_score_adj", "0");
 	if (take_stdio(stdio, start->header.value, err) < 0 ||
 	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0)
 		return STATUS_FAILED;
@@ -110,6 +112,9 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 			  command.directory);
 		return STATUS_FAILED;
 	}
+	/* If this fails, so will the copy, with the better error. */
+	if (command.destination && spawn_has_field(start, WIRE_PARENTS))
+		tree_make_parents(command.destination, 0755);
 	if (command.source)
 		return copy(&command, failure, err);
 

@@ -1,6 +1,5 @@
 /* What the options ask of the guest's file systems: growth, volumes and a read-only root. */
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -9,15 +8,10 @@
 
 #include "fd.h"
 #include "setup.h"
-#include "tree.h"
 #include "wire.h"
 
 /* The kernel's own headers have this only from 6.4. */
 #define EXT4_IOC_RESIZE_FS _IOW('f', 16, uint64_t)
-
-static const struct {
-	const char *path, *options;
-} scratch_places[] = { { "/tmp", "mode=1777" }, { "/run", "mode=0755" } };
 
 int storage_grow(const char *device, const char *mounted_at, struct error *err)
 {
@@ -54,28 +48,18 @@ static bool find_volume(int letter, struct volume *volume)
 	return true;
 }
 
-static int make_directory(const char *path, struct error *err)
-{
-	char slashed[PATH_MAX];
-
-	snprintf(slashed, sizeof(slashed), "%s/", path);
-	return tree_make_parents(slashed, 0755) < 0
-		       ? fail_errno(err, "cannot make the directory %s", path)
-		       : 0;
-}
-
 int storage_make_mount_points(struct error *err)
 {
 	static const char *const always[] = { "/dev", "/proc", "/sys", "/tmp", "/run" };
 	struct volume volume;
 
 	FOR_EACH (path, always)
-		if (make_directory(*path, err) < 0)
+		if (furnish_directory(*path, err) < 0)
 			return -1;
 	for (int letter = 'a'; letter <= 'z'; letter++)
-		if (find_volume(letter, &volume) && make_directory(volume.path, err) < 0)
+		if (find_volume(letter, &volume) && furnish_directory(volume.path, err) < 0)
 			return -1;
-	return 0;
+	return furnish_root(err);
 }
 
 /* The supervisor lists a volume before any that is inside it. */
@@ -86,18 +70,30 @@ static int mount_volumes(struct error *err)
 	for (int letter = 'a'; letter <= 'z'; letter++) {
 		if (!find_volume(letter, &volume))
 			continue;
-		if (make_directory(volume.path, err) < 0 ||
+		if (furnish_directory(volume.path, err) < 0 ||
 		    root_mount_volume(volume.device, volume.path, volume.read_only, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
+static int mount_memory(const char *path, const char *options, struct error *err)
+{
+	if (furnish_directory(path, err) < 0)
+		return -1;
+	return mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0
+		       ? fail_errno(err, "cannot mount a tmpfs on %s", path)
+		       : 0;
+}
+
+/* An init keeps the /run that it finds, and would otherwise hide what we have put there. */
 int storage_mount(struct error *err)
 {
-	FOR_EACH (place, scratch_places)
-		if (parameter(WIRE_SETUP_READ_ONLY) &&
-		    mount("tmpfs", place->path, "tmpfs", MS_NOSUID | MS_NODEV, place->options) < 0)
-			return fail_errno(err, "cannot mount a tmpfs on %s", place->path);
+	bool read_only = parameter(WIRE_SETUP_READ_ONLY);
+
+	if ((read_only && mount_memory("/tmp", "mode=1777", err) < 0) ||
+	    ((read_only || parameter(WIRE_SETUP_INIT)) &&
+	     mount_memory("/run", "mode=0755", err) < 0))
+		return -1;
 	return mount_volumes(err);
 }

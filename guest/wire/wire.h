@@ -32,7 +32,20 @@
 #define WIRE_SETUP_READ_ONLY "vmm.read_only"
 #define WIRE_SETUP_GROW "vmm.grow" /* "must" or "try" */
 #define WIRE_SETUP_PIDS "vmm.pids"
-#define WIRE_SETUP_VOLUME "vmm.volume.vd" /* and the disk's letter */
+#define WIRE_SETUP_VOLUME "vmm.volume.vd"    /* and the disk's letter */
+#define WIRE_SETUP_DIRECTORY "vmm.directory" /* only for an image: where its commands start */
+#define WIRE_SETUP_INIT "vmm.init"
+#define WIRE_SETUP_INSTANCE "vmm.instance" /* only for cloud-init: the sandbox's id */
+
+/* The initramfs may also have a #cloud-config, and a directory of the kernel's modules. */
+#define WIRE_USER_DATA_FILE "vmm-user-data"
+#define WIRE_USER_DATA_MAX_BYTES MIB
+#define WIRE_MODULES "vmm-modules"
+
+/* Where the agent puts cloud-init's source, and the kernel's command line says that it is. */
+#define WIRE_SEED "/run/vmm/cloud-init/"
+
+#define WIRE_USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 enum wire_type {
 	/* From the agent. */
@@ -57,6 +70,7 @@ enum wire_type {
 	WIRE_PONG,
 	WIRE_RUNNING, /* the task's program has been loaded */
 	WIRE_STRAIN,  /* payload: a wire_strain */
+	WIRE_BOOTED,  /* the root's own init has; payload: what went wrong, if anything */
 };
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -78,6 +92,7 @@ enum wire_field {
 	/* With these, the task is a copy, and runs no program. */
 	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
 	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
+	WIRE_PARENTS = 'p',	/* empty; make the directories above the destination */
 };
 
 /* How often the tasks have met their limits, since the guest booted. */

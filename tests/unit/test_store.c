@@ -136,7 +136,7 @@ TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 				      .ttl_ms = 1000 };
 	struct record old, new;
 
-	SUCCEEDS(settings_draft(&request, &old, &problem));
+	SUCCEEDS(settings_draft(&request, &(struct image){ 0 }, &old, &problem));
 	SUCCEEDS(settings_update(&old, &changes, &new, &problem));
 	const char *const *labels = new.config.labels;
 	REQUIRE(!strcmp(labels[0], "a=3") && !strcmp(labels[1], "ab=2") && !strcmp(labels[2], "c"));

@@ -1,6 +1,5 @@
 #include "text.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 bool text_append(char *buffer, size_t capacity, const char *format, ...)
@@ -66,6 +65,14 @@ void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_
 	*out = '\0';
 }
 
+void text_append_safely(char *buffer, size_t capacity, const char *format, va_list arguments)
+{
+	char raw[TEXT_MESSAGE_BYTES];
+
+	vsnprintf(raw, sizeof(raw), format, arguments);
+	text_append_escaped(buffer, capacity, raw, strlen(raw));
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
 	size_t size = strlen(prefix);
@@ -94,4 +101,40 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 	} while (*++text);
 	*number = value;
 	return true;
+}
+
+/* Its room doubles each time that its count reaches a power of two. */
+int text_list_append(const char *const **list, const char *item, struct error *err)
+{
+	const char **items = (const char **)*list;
+	size_t count = 0;
+
+	while (items && items[count])
+		count++;
+	if (!(count & (count - 1)))
+		items = reallocarray(items, 2 * count + 2, sizeof(*items));
+	if (!items)
+		return fail(err, "out of memory");
+	items[count] = item;
+	items[count + 1] = NULL;
+	*list = items;
+	return 0;
+}
+
+const char **text_list_join(const char *const *first, const char *const *second)
+{
+	size_t count = 0;
+
+	FOR_EACH_TEXT (item, first)
+		count++;
+	FOR_EACH_TEXT (item, second)
+		count++;
+	const char **joined = calloc(count + 1, sizeof(*joined)), **next = joined;
+	if (!joined)
+		return NULL;
+	FOR_EACH_TEXT (item, first)
+		*next++ = *item;
+	FOR_EACH_TEXT (item, second)
+		*next++ = *item;
+	return joined;
 }

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -76,4 +78,15 @@ int tree_remove(int parent, const char *name)
 {
 	/* With room for the directories that hold a tree of the greatest depth. */
 	return remove_within(parent, name, 2 * TREE_MAX_DEPTH);
+}
+
+char *tree_anchor(const char *path)
+{
+	AUTO_FREE char *parent = strdup(path), *name = strdup(path);
+	char directory[PATH_MAX], *anchored;
+
+	if (!parent || !name || !realpath(dirname(parent), directory) ||
+	    asprintf(&anchored, "%s/%s", directory[1] ? directory : "", basename(name)) < 0)
+		return NULL;
+	return anchored;
 }

@@ -31,3 +31,6 @@ void tree_unlock(int parent, const char *name);
 
 /* Removes a file or a whole directory, whatever its modes. That it is not there is no error. */
 int tree_remove(int parent, const char *name);
+
+/* PATH from the root, with no link in it but its last part, which need not exist. To be freed. */
+char *tree_anchor(const char *path);

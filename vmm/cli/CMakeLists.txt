@@ -1,8 +1,7 @@
 vmm_library(cli
-	background.c commands.c config_file.c cp.c decode.c doctor.c help.c inspect.c lifecycle.c
-	listing.c logs.c options.c pumps.c quantity.c run.c say.c signals.c suggestion.c terminal.c
-	volume.c)
-target_link_libraries(cli PUBLIC base libvmm PRIVATE PkgConfig::jansson PkgConfig::yaml)
+	background.c commands.c config_file.c cp.c doctor.c help.c image.c inspect.c lifecycle.c
+	listing.c logs.c options.c pumps.c quantity.c run.c say.c signals.c terminal.c volume.c)
+target_link_libraries(cli PUBLIC document libvmm PRIVATE PkgConfig::jansson)
 
 add_executable(vmm main.c)
 set_target_properties(vmm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})

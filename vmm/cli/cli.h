@@ -10,28 +10,35 @@ struct invocation {
 	char **operands; /* they end with NULL */
 	struct vmm_config config;
 	struct vmm_command command;
+	struct vmm_image_options image;
 	const char *const *config_files;
-	const char *jail, *signal;
+	const char *jail, *signal, *cloud_init;
 	uint64_t size_bytes, grace_ms;
-	bool interactive, terminal, detach, read_only, timings;
+	bool interactive, terminal, detach, read_only, init, pull, timings;
 	bool json, quiet, follow, force, volumes, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */
 typedef int command_fn(struct invocation *invocation);
 
-command_fn command_run, command_exec, command_attach;			/* run.c */
-command_fn command_create, command_start, command_stop;			/* lifecycle.c */
-command_fn command_update, command_rm, command_gc;			/* lifecycle.c */
-command_fn command_ps, command_kill;					/* background.c */
-command_fn command_cp;							/* cp.c */
-command_fn command_ls, command_inspect, command_stats;			/* inspect.c */
-command_fn command_logs;						/* logs.c */
-command_fn command_volume_create, command_volume_ls, command_volume_rm; /* volume.c */
-command_fn command_doctor;						/* doctor.c */
+command_fn command_run, command_exec, command_attach;			  /* run.c */
+command_fn command_create, command_start, command_stop;			  /* lifecycle.c */
+command_fn command_update, command_rm, command_gc;			  /* lifecycle.c */
+command_fn command_ps, command_kill;					  /* background.c */
+command_fn command_cp;							  /* cp.c */
+command_fn command_ls, command_inspect, command_stats;			  /* inspect.c */
+command_fn command_logs;						  /* logs.c */
+command_fn command_volume_create, command_volume_ls, command_volume_rm;	  /* volume.c */
+command_fn command_image_import, command_image_pull, command_image_build; /* image.c */
+command_fn command_image_ls, command_image_inspect, command_image_rm;	  /* image.c */
+command_fn command_doctor;						  /* doctor.c */
 
 /* lifecycle.c: NULL, having said why. */
 struct vmm_sandbox *cli_open(const char *name);
+
+/* lifecycle.c: removes the image or volume that each operand names. Returns the exit status. */
+int cli_remove_each(const struct invocation *invocation,
+		    int (*remove)(const char *name, struct vmm_error *error));
 
 /* background.c: false, having said why. */
 bool cli_parse_task_id(const char *text, uint64_t *id);
@@ -46,4 +53,5 @@ int say_result(int result, const struct vmm_error *error);
 
 /* On a terminal, shows that this is still going on, once that has taken a while. */
 void say_busy(const char *activity);
+vmm_progress_fn say_progress;
 void say_done(void);

@@ -1,5 +1,7 @@
 #include "commands.h"
 
+#include "text.h"
+
 const char commands_about[] =
 	"Runs commands as root in jailed microVMs, each with a Linux kernel of its own.\n";
 
@@ -10,12 +12,13 @@ const char commands_statuses[] =
 /* clang-format off */
 const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_RUN] = {
-		"run", command_run, "--rootfs FILE [OPTIONS] [-- CMD [ARG...]]",
+		"run", command_run, "(--image IMAGE | --rootfs FILE) [OPTIONS] [-- CMD [ARG...]]",
 		0, 0, OPERAND_OTHER, true, "run one command in a fresh sandbox",
-		"The sandbox is gone when CMD exits. With no CMD, the root's own init boots with the\n"
-		"console attached; Ctrl-] three times ends it. The word run may be left out.\n" },
+		"The sandbox is gone when CMD exits. With no CMD, the image's own command runs. With\n"
+		"neither, the root's own init boots with the console attached; Ctrl-] three times ends\n"
+		"it. The word run may be left out.\n" },
 	[COMMAND_CREATE] = {
-		"create", command_create, "NAME --rootfs FILE [OPTIONS]",
+		"create", command_create, "NAME (--image IMAGE | --rootfs FILE) [OPTIONS]",
 		0, 1, OPERAND_OTHER, false, "make a sandbox that stays",
 		"Returns when it can run a command. -e, -w, -u and --max-output hold for every one.\n" },
 	[COMMAND_EXEC] = {
@@ -69,6 +72,29 @@ const struct command commands[COMMAND_COUNT] = {
 		0, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
 		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
 		"its TTL has passed.\n" },
+	[COMMAND_IMAGE_IMPORT] = {
+		"image import", command_image_import, "SOURCE[:TAG] NAME [OPTIONS]",
+		2, 2, OPERAND_FILE, false, "make an image of an archive or a directory",
+		"SOURCE is an OCI layout or archive, what docker save writes, a tar archive of a root,\n"
+		"an ext4 disk or a directory; - is standard input. TAG chooses among several images.\n" },
+	[COMMAND_IMAGE_PULL] = {
+		"image pull", command_image_pull, "NAME [OPTIONS]",
+		1, 1, OPERAND_IMAGE, false, "fetch an image from a registry",
+		"NAME is [REGISTRY/]NAME[:TAG][@DIGEST], as for Docker, whose logins are used.\n" },
+	[COMMAND_IMAGE_BUILD] = {
+		"image build", command_image_build, "FILE NAME [OPTIONS]",
+		2, 2, OPERAND_FILE, false, "make an image from a YAML definition",
+		"Its keys are base, packages, files, commands, environment, workdir, user, entrypoint,\n"
+		"cmd, kernel and init. The steps run in a sandbox, in the order of the file.\n" },
+	[COMMAND_IMAGE_LS] = {
+		"image ls", command_image_ls, "[OPTIONS]",
+		0, 0, OPERAND_OTHER, false, "list images", NULL },
+	[COMMAND_IMAGE_INSPECT] = {
+		"image inspect", command_image_inspect, "NAME",
+		1, 1, OPERAND_IMAGE, false, "show an image's origin and settings, as JSON", NULL },
+	[COMMAND_IMAGE_RM] = {
+		"image rm", command_image_rm, "NAME... [--force]",
+		1, ANY_NUMBER, OPERAND_IMAGE, false, "remove images that no sandbox has", NULL },
 	[COMMAND_VOLUME_CREATE] = {
 		"volume create", command_volume_create, "NAME --size SIZE",
 		1, 1, OPERAND_OTHER, false, "make a data disk that outlives sandboxes", NULL },
@@ -90,23 +116,34 @@ const struct command commands[COMMAND_COUNT] = {
 #define NEW (IN(RUN) | IN(CREATE))
 #define CHANGEABLE (NEW | IN(UPDATE))
 #define TASKS (IN(RUN) | IN(EXEC))
-#define LISTS (IN(LS) | IN(VOLUME_LS))
+#define LISTS (IN(LS) | IN(IMAGE_LS) | IN(VOLUME_LS))
+#define BUILD IN(IMAGE_BUILD)
+#define FETCHES (IN(IMAGE_PULL) | BUILD)
+#define IMPORTS (IN(IMAGE_IMPORT) | FETCHES)
 #define LIMIT .is_limit = true
 #define PLAIN .is_limit = false
 
 const struct option_spec options[] = {
+	{ "image", 0, OPTION_STRING, AT(config.image), "IMAGE",
+	  "an image to boot; it is pulled if it is missing", NEW, PLAIN },
 	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
 	  "a raw disk image to boot; it is never written", NEW, PLAIN },
-	{ "kernel", 0, OPTION_STRING, AT(config.kernel), "FILE",
-	  "a vmlinux or bzImage (default: the installed one)", NEW, PLAIN },
+	{ "kernel", 0, OPTION_STRING, AT(config.kernel), "FILE|full",
+	  "a vmlinux or bzImage, or the one for Docker, FUSE and modules", NEW | BUILD, PLAIN },
 	{ "initrd", 0, OPTION_STRING, AT(config.initrd), "FILE",
 	  "an initramfs: the kernel's modules, or the root itself", NEW, PLAIN },
 	{ "append", 0, OPTION_STRING, AT(config.append), "TEXT",
 	  "more for the kernel's command line", NEW, PLAIN },
+	{ "init", 0, OPTION_FLAG, AT(init), NULL,
+	  "boot the root's own init, such as systemd, and wait for it", NEW, PLAIN },
+	{ "cloud-init", 0, OPTION_STRING, AT(cloud_init), "FILE",
+	  "likewise, and have cloud-init apply this #cloud-config", NEW, PLAIN },
 	{ "cpus", 0, OPTION_COUNT, AT(config.cpus), "N",
-	  "from 1, the default, to 32", CHANGEABLE, PLAIN },
+	  "from 1, the default, to 32", CHANGEABLE | BUILD, PLAIN },
 	{ "memory", 'm', OPTION_MEMORY, AT(config.memory_bytes), "SIZE",
 	  "from 64M up (default: 512M)", CHANGEABLE, PLAIN },
+	{ "memory", 'm', OPTION_MEMORY, AT(config.memory_bytes), "SIZE",
+	  "from 64M up (default: 1G)", BUILD, PLAIN },
 	{ "name", 0, OPTION_STRING, AT(config.name), "NAME",
 	  "what to call the sandbox", NEW, PLAIN },
 	{ "label", 'l', OPTION_LIST, AT(config.labels), "KEY=VALUE",
@@ -115,7 +152,7 @@ const struct option_spec options[] = {
 	  "only those with this label; may be repeated", IN(LS), PLAIN },
 
 	{ "disk-size", 0, OPTION_SIZE, AT(config.disk_bytes), "SIZE",
-	  "grow the root's file system to this", CHANGEABLE, PLAIN },
+	  "grow the root's file system to this (an image: 8G more)", CHANGEABLE | BUILD, PLAIN },
 	{ "read-only", 0, OPTION_FLAG, AT(read_only), NULL,
 	  "a root that cannot be written, with /tmp and /run in memory", NEW, PLAIN },
 	{ "disk", 0, OPTION_LIST, AT(config.disks), "FILE[:ro]",
@@ -130,11 +167,11 @@ const struct option_spec options[] = {
 	  "the most that one copy may bring out (default: 4G)", IN(RUN) | IN(CP), LIMIT },
 
 	{ "tap", 0, OPTION_STRING, AT(config.tap), "NAME",
-	  "connect the guest's eth0 to this TAP interface", NEW, PLAIN },
+	  "connect the guest's eth0 to this TAP interface", NEW | BUILD, PLAIN },
 	{ "ip", 0, OPTION_STRING, AT(config.ip), "ADDRESS/LENGTH",
-	  "the guest's IPv4 address", NEW, PLAIN },
+	  "the guest's IPv4 address", NEW | BUILD, PLAIN },
 	{ "gateway", 0, OPTION_STRING, AT(config.gateway), "ADDRESS",
-	  "its default route", NEW, PLAIN },
+	  "its default route", NEW | BUILD, PLAIN },
 	{ "vsock", 0, OPTION_STRING, AT(config.vsock), "SOCKET",
 	  "make a Unix socket for vsock connections", NEW, PLAIN },
 
@@ -147,9 +184,13 @@ const struct option_spec options[] = {
 	{ "env", 'e', OPTION_LIST, AT(command.environment), "NAME[=VALUE]",
 	  "set a variable, or pass one on; may be repeated", TASKS | IN(CREATE), PLAIN },
 	{ "workdir", 'w', OPTION_STRING, AT(command.directory), "DIR",
-	  "where CMD starts (default: /)", TASKS | IN(CREATE), PLAIN },
+	  "where CMD starts (default: the image's, or /)", TASKS | IN(CREATE), PLAIN },
 	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
-	  "whom to be in the guest (default: root)", TASKS | IN(CREATE) | IN(CP), PLAIN },
+	  "whom to be in the guest (default: the image's user, or root)", TASKS | IN(CREATE), PLAIN },
+	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
+	  "whom to be in the guest (default: root)", IN(CP), PLAIN },
+	{ "entrypoint", 0, OPTION_STRING, AT(config.entrypoint), "PROGRAM",
+	  "in place of the image's entry point and command; '' is none", IN(RUN), PLAIN },
 
 	{ "timeout", 0, OPTION_DURATION, AT(command.timeout_ms), "TIME",
 	  "end the whole run after this long, such as 30s or 5m", IN(RUN), PLAIN },
@@ -172,11 +213,24 @@ const struct option_spec options[] = {
 	{ "log-size", 0, OPTION_SIZE, AT(config.log_bytes), "SIZE",
 	  "past this, log no more of the guest's (default: 8M)", CHANGEABLE, LIMIT },
 	{ "boot-timeout", 0, OPTION_DURATION, AT(config.boot_timeout_ms), "TIME",
-	  "fail if no command can start by then (default: 2m)", CHANGEABLE, PLAIN },
+	  "fail if no command can start by then (default: 2m)", CHANGEABLE | BUILD, PLAIN },
 	{ "agent-timeout", 0, OPTION_DURATION, AT(config.agent_timeout_ms), "TIME",
-	  "end a guest that is silent this long (default: 30s)", CHANGEABLE, LIMIT },
+	  "end a guest that is silent this long (default: 30s)", CHANGEABLE | BUILD, LIMIT },
 	{ "jail", 0, OPTION_STRING, AT(jail), "best|strict",
-	  "if the host lacks a layer: warn (default), or fail", NEW, PLAIN },
+	  "if the host lacks a layer: warn (default), or fail", NEW | IMPORTS, PLAIN },
+
+	{ "if-older-than", 0, OPTION_DURATION, AT(image.if_older_than_ms), "TIME",
+	  "leave a younger image alone, such as 7d", FETCHES, PLAIN },
+	{ "pull", 0, OPTION_FLAG, AT(pull), NULL,
+	  "pull the base, even if it is here", BUILD, PLAIN },
+	{ "timeout", 0, OPTION_DURATION, AT(image.timeout_ms), "TIME",
+	  "fail if the steps take longer than this", BUILD, PLAIN },
+	{ "stall-timeout", 0, OPTION_DURATION, AT(image.stall_timeout_ms), "TIME",
+	  "give up on a registry that is silent this long (default: 20s)", FETCHES, PLAIN },
+	{ "max-size", 0, OPTION_SIZE, AT(image.limit_bytes), "SIZE",
+	  "refuse an image that unpacks to more (default: 32G)", IMPORTS, PLAIN },
+	{ "quiet", 'q', OPTION_FLAG, AT(quiet), NULL,
+	  "do not print the commands' output", BUILD, PLAIN },
 
 	{ "size", 0, OPTION_SIZE, AT(size_bytes), "SIZE",
 	  "such as 10G; it takes room only as it fills", IN(VOLUME_CREATE), PLAIN },
@@ -185,13 +239,14 @@ const struct option_spec options[] = {
 	{ "follow", 'f', OPTION_FLAG, AT(follow), NULL,
 	  "go on for as long as the sandbox runs", IN(LOGS), PLAIN },
 	{ "force", 'f', OPTION_FLAG, AT(force), NULL,
-	  "pass over names that do not exist", IN(RM) | IN(VOLUME_RM), PLAIN },
+	  "pass over names that do not exist", IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM), PLAIN },
 	{ "volumes", 'v', OPTION_FLAG, AT(volumes), NULL,
 	  "its volumes too, unless another sandbox has them", IN(RM), PLAIN },
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), NULL,
 	  "print only names", LISTS, PLAIN },
 	{ "json", 0, OPTION_FLAG, AT(json), NULL,
-	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(STATS) | IN(LOGS) | IN(DOCTOR), PLAIN },
+	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(IMAGE_INSPECT) | IN(STATS) | IN(LOGS) |
+	  IN(DOCTOR), PLAIN },
 	{ "timings", 0, OPTION_FLAG, AT(timings), NULL,
 	  "say where the time went", IN(RUN), PLAIN },
 	{ "config", 0, OPTION_LIST, AT(config_files), "FILE",
@@ -201,3 +256,16 @@ const struct option_spec options[] = {
 	{ 0 },
 };
 /* clang-format on */
+
+const char *command_in_group(const struct command *command, const char *group)
+{
+	return text_after(text_after(command->name, group) ?: "", " ");
+}
+
+bool command_is_group(const char *word)
+{
+	FOR_EACH (command, commands)
+		if (command_in_group(command, word))
+			return true;
+	return false;
+}

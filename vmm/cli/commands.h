@@ -20,6 +20,12 @@ enum command_id {
 	COMMAND_UPDATE,
 	COMMAND_RM,
 	COMMAND_GC,
+	COMMAND_IMAGE_IMPORT,
+	COMMAND_IMAGE_PULL,
+	COMMAND_IMAGE_BUILD,
+	COMMAND_IMAGE_LS,
+	COMMAND_IMAGE_INSPECT,
+	COMMAND_IMAGE_RM,
 	COMMAND_VOLUME_CREATE,
 	COMMAND_VOLUME_LS,
 	COMMAND_VOLUME_RM,
@@ -37,6 +43,7 @@ struct command {
 	enum {
 		OPERAND_OTHER,
 		OPERAND_SANDBOX,
+		OPERAND_IMAGE,
 		OPERAND_VOLUME,
 		OPERAND_FILE
 	} operand;
@@ -46,6 +53,11 @@ struct command {
 };
 
 extern const struct command commands[COMMAND_COUNT];
+
+/* If COMMAND has two words and the first is GROUP: the second. Otherwise NULL. */
+const char *command_in_group(const struct command *command, const char *group);
+
+bool command_is_group(const char *word);
 
 enum option_type {
 	OPTION_FLAG,   /* bool */

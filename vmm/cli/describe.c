@@ -38,8 +38,13 @@ static void print_manual_section(const struct command *command)
 static void print_manual(void)
 {
 	static const char *const variables[][2] = {
-		{ "VMM_HOME", "Where sandboxes, volumes and logs are kept. The default is "
+		{ "VMM_HOME", "Where sandboxes, images, volumes and logs are kept. The default is "
 			      "$XDG_STATE_HOME/vmm, or ~/.local/state/vmm." },
+		{ "VMM_REGISTRY",
+		  "HOST[:PORT] of a mirror, for images whose names have no registry." },
+		{ "VMM_INSECURE_REGISTRIES",
+		  "Those that may be reached without TLS, with commas." },
+		{ "DOCKER_CONFIG", "Where Docker's config.json is. The default is ~/.docker." },
 		{ "VMM_CGROUP", "The cgroup under which --cpu-quota makes its own." },
 		{ "VMM_LIBEXEC", "Where the helper programs, the agent and the kernel are." },
 	};
@@ -76,21 +81,47 @@ static bool takes_file(const struct option_spec *option)
 static const char *find_lister(const struct command *command)
 {
 	return command->operand == OPERAND_SANDBOX  ? "ls -q"
+	       : command->operand == OPERAND_IMAGE  ? "image ls -q"
 	       : command->operand == OPERAND_VOLUME ? "volume ls -q"
 						    : NULL;
 }
 
-/* The first words of all commands or, with a GROUP such as "volume ", the second words in that. */
-static void print_command_names(const char *group)
+static int first_word_size(const struct command *command)
 {
-	FOR_EACH (command, commands) {
-		const char *name = text_after(command->name, group);
-		int size = name ? (int)strcspn(name, " ") : 0;
+	return (int)strcspn(command->name, " ");
+}
 
-		if (name && (command == commands || group[0] || !name[size] ||
-			     strncmp(command[-1].name, name, (size_t)size) != 0))
-			printf("%.*s ", size, name);
+/* Whether the command before it has another first word. */
+static bool is_first_of_its_name(const struct command *command)
+{
+	return command == commands ||
+	       strncmp(command[-1].name, command->name, (size_t)first_word_size(command) + 1) != 0;
+}
+
+static void print_first_words(void)
+{
+	FOR_EACH (command, commands)
+		if (is_first_of_its_name(command))
+			printf("%.*s ", first_word_size(command), command->name);
+}
+
+/* For both shells: sets `members` to the second words that may follow the first in `command`. */
+static void print_groups(void)
+{
+	printf("\tlocal members=''\n\tcase $command in\n");
+	FOR_EACH (command, commands) {
+		char group[16];
+
+		snprintf(group, sizeof(group), "%.*s", first_word_size(command), command->name);
+		if (!is_first_of_its_name(command) || !command_is_group(group))
+			continue;
+		printf("\t%s) members='", group);
+		FOR_EACH (member, commands)
+			if (command_in_group(member, group))
+				printf("%s ", command_in_group(member, group));
+		printf("' ;;\n");
 	}
+	printf("\tesac\n");
 }
 
 static void print_bash_case(const struct command *command)
@@ -114,8 +145,9 @@ static void print_bash(void)
 	printf("_vmm() {\n"
 	       "\tlocal word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]}\n"
 	       "\tlocal words='' lister='' options='' valued=''\n"
-	       "\t[[ $command == -* ]] && command=run\n"
-	       "\t[[ $command == volume ]] && command+=\" ${COMP_WORDS[2]}\"\n"
+	       "\t[[ $command == -* ]] && command=run\n");
+	print_groups();
+	printf("\t[[ -n $members ]] && command+=\" ${COMP_WORDS[2]}\"\n"
 	       "\tcase $command in\n");
 	FOR_EACH (command, commands)
 		print_bash_case(command);
@@ -127,10 +159,10 @@ static void print_bash(void)
 	       "\t\twords=$options\n"
 	       "\telif ((COMP_CWORD == 1)); then\n"
 	       "\t\twords='");
-	print_command_names("");
-	printf("'\n\telif [[ $COMP_CWORD == 2 && $command == volume* ]]; then\n\t\twords='");
-	print_command_names("volume ");
-	printf("'\n\telif [[ -n $lister ]]; then\n"
+	print_first_words();
+	printf("'\n\telif [[ $COMP_CWORD == 2 && -n $members ]]; then\n"
+	       "\t\twords=$members\n"
+	       "\telif [[ -n $lister ]]; then\n"
 	       "\t\t# shellcheck disable=SC2086\n"
 	       "\t\twords=$(\"$1\" $lister 2>/dev/null)\n"
 	       "\tfi\n"
@@ -189,15 +221,14 @@ static void print_zsh(void)
 	       "local program=$words[1] command=run\n"
 	       "if [[ $words[2] != -* ]]; then\n"
 	       "\t((CURRENT == 2)) && { compadd ");
-	print_command_names("");
+	print_first_words();
 	printf("; return; }\n"
 	       "\tcommand=$words[2]\n"
 	       "\tshift words && ((CURRENT--))\n"
-	       "fi\n"
-	       "if [[ $command == volume ]]; then\n"
-	       "\t((CURRENT == 2)) && { compadd ");
-	print_command_names("volume ");
-	printf("; return; }\n"
+	       "fi\n");
+	print_groups();
+	printf("if [[ -n $members ]]; then\n"
+	       "\t((CURRENT == 2)) && { compadd ${=members}; return; }\n"
 	       "\tcommand+=\" $words[2]\"\n"
 	       "\tshift words && ((CURRENT--))\n"
 	       "fi\n"

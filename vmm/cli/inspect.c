@@ -22,44 +22,43 @@ static json_t *number_or_null(uint64_t number)
 	return number && number != VMM_UNLIMITED ? json_count(number) : json_null();
 }
 
-/* clang-format off */
-#define TEXT(from, member) json_object_set_new(object, #member, json_text((from)->member))
-#define TEXTS(from, member) json_object_set_new(object, #member, json_texts((from)->member))
-#define NUMBER(from, member) json_object_set_new(object, #member, number_or_null((from)->member))
-#define FLAG(from, member) json_object_set_new(object, #member, json_boolean((from)->member))
-#define COUNT(from, member) json_object_set_new(object, #member, json_count((from)->member))
-/* clang-format on */
+#define JSON_NUMBER(from, member) \
+	json_object_set_new(object, #member, number_or_null((from)->member))
 
 static json_t *describe_config(const struct vmm_config *config, const struct vmm_command *defaults)
 {
 	json_t *object = json_object();
 
-	TEXT(config, rootfs);
-	TEXT(config, kernel);
-	TEXT(config, initrd);
-	TEXT(config, append);
-	NUMBER(config, cpus);
-	NUMBER(config, memory_bytes);
-	NUMBER(config, disk_bytes);
-	FLAG(config, read_only);
-	TEXTS(config, disks);
-	TEXTS(config, volumes);
-	TEXT(config, tap);
-	TEXT(config, ip);
-	TEXT(config, gateway);
-	TEXT(config, vsock);
-	TEXTS(defaults, environment);
-	TEXT(defaults, directory);
-	TEXT(defaults, user);
-	NUMBER(config, ttl_ms);
-	NUMBER(config, cpu_quota_percent);
-	NUMBER(config, disk_bytes_per_s);
-	NUMBER(config, net_bytes_per_s);
-	NUMBER(config, pids);
-	NUMBER(defaults, output_bytes);
-	NUMBER(config, log_bytes);
-	NUMBER(config, boot_timeout_ms);
-	NUMBER(config, agent_timeout_ms);
+	JSON_TEXT(config, image);
+	JSON_TEXT(config, rootfs);
+	JSON_TEXT(config, entrypoint);
+	JSON_FLAG(config, init);
+	JSON_FLAG(config, cloud_init);
+	JSON_TEXT(config, kernel);
+	JSON_TEXT(config, initrd);
+	JSON_TEXT(config, append);
+	JSON_NUMBER(config, cpus);
+	JSON_NUMBER(config, memory_bytes);
+	JSON_NUMBER(config, disk_bytes);
+	JSON_FLAG(config, read_only);
+	JSON_TEXTS(config, disks);
+	JSON_TEXTS(config, volumes);
+	JSON_TEXT(config, tap);
+	JSON_TEXT(config, ip);
+	JSON_TEXT(config, gateway);
+	JSON_TEXT(config, vsock);
+	JSON_TEXTS(defaults, environment);
+	JSON_TEXT(defaults, directory);
+	JSON_TEXT(defaults, user);
+	JSON_NUMBER(config, ttl_ms);
+	JSON_NUMBER(config, cpu_quota_percent);
+	JSON_NUMBER(config, disk_bytes_per_s);
+	JSON_NUMBER(config, net_bytes_per_s);
+	JSON_NUMBER(config, pids);
+	JSON_NUMBER(defaults, output_bytes);
+	JSON_NUMBER(config, log_bytes);
+	JSON_NUMBER(config, boot_timeout_ms);
+	JSON_NUMBER(config, agent_timeout_ms);
 	json_object_set_new(object, "jail", json_string(config->jail ? "strict" : "best"));
 	return object;
 }
@@ -68,17 +67,18 @@ static json_t *describe(const struct vmm_info *info)
 {
 	json_t *object = json_object();
 
-	TEXT(info, name);
-	TEXT(info, id);
+	JSON_TEXT(info, name);
+	JSON_TEXT(info, id);
 	json_object_set_new(object, "state", json_string(vmm_state_name(info->state)));
-	TEXT(info, reason);
-	FLAG(info, lasting);
+	JSON_TEXT(info, reason);
+	JSON_FLAG(info, lasting);
 	json_object_set_new(object, "labels", describe_labels(info->config->labels));
 	json_object_set_new(object, "created_at", listing_json_time(info->created_at_ms));
 	json_object_set_new(object, "started_at", listing_json_time(info->started_at_ms));
 	json_object_set_new(object, "expires_at", listing_json_time(info->expires_at_ms));
-	NUMBER(info, supervisor_pid);
-	NUMBER(info, monitor_pid);
+	JSON_TEXT(info, image_digest);
+	JSON_NUMBER(info, supervisor_pid);
+	JSON_NUMBER(info, monitor_pid);
 	json_object_set_new(object, "config", describe_config(info->config, info->defaults));
 	return object;
 }
@@ -136,17 +136,17 @@ static json_t *describe_stats(const struct vmm_stats *stats)
 {
 	json_t *object = json_object();
 
-	COUNT(stats, uptime_ms);
-	COUNT(stats, cpu_ms);
-	COUNT(stats, memory_bytes);
-	COUNT(stats, disk_bytes);
-	COUNT(stats, disk_read_bytes);
-	COUNT(stats, disk_written_bytes);
-	COUNT(stats, net_received_bytes);
-	COUNT(stats, net_sent_bytes);
-	COUNT(stats, tasks);
-	COUNT(stats, oom_kills);
-	COUNT(stats, refused_forks);
+	JSON_COUNT(stats, uptime_ms);
+	JSON_COUNT(stats, cpu_ms);
+	JSON_COUNT(stats, memory_bytes);
+	JSON_COUNT(stats, disk_bytes);
+	JSON_COUNT(stats, disk_read_bytes);
+	JSON_COUNT(stats, disk_written_bytes);
+	JSON_COUNT(stats, net_received_bytes);
+	JSON_COUNT(stats, net_sent_bytes);
+	JSON_COUNT(stats, tasks);
+	JSON_COUNT(stats, oom_kills);
+	JSON_COUNT(stats, refused_forks);
 	return object;
 }
 

@@ -12,6 +12,19 @@ struct vmm_sandbox *cli_open(const char *name)
 	return sandbox;
 }
 
+int cli_remove_each(const struct invocation *invocation,
+		    int (*remove)(const char *name, struct vmm_error *error))
+{
+	int status = EXIT_SUCCESS;
+	struct vmm_error error;
+
+	for (char **name = invocation->operands; *name; name++)
+		if (remove(*name, &error) < 0 &&
+		    !(invocation->force && error.code == VMM_ERROR_NOT_FOUND))
+			status = say("%s", error.message);
+	return status;
+}
+
 int command_create(struct invocation *invocation)
 {
 	struct vmm_config *config = &invocation->config;
@@ -20,7 +33,8 @@ int command_create(struct invocation *invocation)
 
 	config->name = invocation->operands[0] ?: config->name;
 	if (!config->name)
-		return say("the sandbox needs a name: vmm create NAME --rootfs FILE");
+		return say("the sandbox needs a name: vmm create NAME --image IMAGE");
+	config->progress = say_progress;
 	say_busy("booting");
 	int result = vmm_create(config, &invocation->command, &sandbox, &error);
 	vmm_close(sandbox);

@@ -27,6 +27,14 @@ int listing_end(struct listing *listing, int result, const struct vmm_error *err
 /* Takes VALUE. */
 void listing_print_json(json_t *value);
 
+/* Each adds a struct's member, by its name, to the json_t called `object`. */
+/* clang-format off */
+#define JSON_TEXT(from, member) json_object_set_new(object, #member, json_text((from)->member))
+#define JSON_TEXTS(from, member) json_object_set_new(object, #member, json_texts((from)->member))
+#define JSON_FLAG(from, member) json_object_set_new(object, #member, json_boolean((from)->member))
+#define JSON_COUNT(from, member) json_object_set_new(object, #member, json_count((from)->member))
+/* clang-format on */
+
 /* RFC 3339, or null for 0. */
 json_t *listing_json_time(uint64_t at_ms);
 

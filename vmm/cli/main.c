@@ -28,8 +28,8 @@ static bool is_help(const char *word)
 static const struct command *find_command(char ***words)
 {
 	const char *first = *(*words)++;
-	bool is_group = strcmp(first, "volume") == 0;
-	char name[64] = "";
+	bool is_group = command_is_group(first);
+	char name[64] = "", members[128] = "";
 	struct suggestion closest = { .typed = name };
 
 	text_append(name, sizeof(name), "%s", first);
@@ -39,9 +39,12 @@ static const struct command *find_command(char ***words)
 		if (strcmp(name, command->name) == 0)
 			return command;
 		suggestion_offer(&closest, command->name);
+		if (command_in_group(command, first))
+			text_append(members, sizeof(members), "%s%s", members[0] ? ", " : "",
+				    command_in_group(command, first));
 	}
 	if (is_group)
-		say("there is no command %s; vmm volume has create, ls and rm", name);
+		say("there is no command %s; vmm %s has %s", name, first, members);
 	else if (closest.best)
 		say("there is no command %s; did you mean %s?", name, closest.best);
 	else
@@ -55,7 +58,7 @@ static int dispatch(char **words)
 	struct error err;
 
 	if (!words[0])
-		return say("name a root file system with --rootfs FILE; see vmm --help");
+		return say("name a root with --image NAME or --rootfs FILE; see vmm --help");
 	if (strcmp(words[0], "--version") == 0) {
 		printf("vmm %s\n", vmm_version());
 		return EXIT_SUCCESS;
@@ -63,7 +66,7 @@ static int dispatch(char **words)
 	bool asks_help = is_help(words[0]);
 	words += asks_help;
 	if ((asks_help && (!words[0] || words[0][0] == '-')) ||
-	    (strcmp(words[0], "volume") == 0 && (words[1] ? is_help(words[1]) : asks_help))) {
+	    (command_is_group(words[0]) && (words[1] ? is_help(words[1]) : asks_help))) {
 		help_print_overview();
 		return EXIT_SUCCESS;
 	}

@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "config_file.h"
+#include "decode.h"
+#include "document.h"
 #include "quantity.h"
 #include "suggestion.h"
 #include "text.h"
 
 #define DEFAULT_GRACE_MS 10000
+#define MAX_CLOUD_CONFIG_DEPTH 64
 
 const struct option_spec *options_find(const struct command *command, const char *name)
 {
@@ -32,24 +35,6 @@ int options_refuse(const struct command *command, const char *dashes, const char
 			return fail(err, "vmm %s has no option %s%s, though vmm %s has",
 				    command->name, dashes, name, other->name);
 	return fail(err, "there is no option %s%s; see --help", dashes, name);
-}
-
-/* Its room doubles each time that its count reaches a power of two. */
-int options_append(const char *const **list, const char *item, struct error *err)
-{
-	const char **items = (const char **)*list;
-	size_t count = 0;
-
-	while (items && items[count])
-		count++;
-	if (!(count & (count - 1)))
-		items = reallocarray(items, 2 * count + 2, sizeof(*items));
-	if (!items)
-		return fail_errno(err, "cannot keep the options");
-	items[count] = item;
-	items[count + 1] = NULL;
-	*list = items;
-	return 0;
 }
 
 /* Returns what was expected, or NULL if that is what TEXT is. */
@@ -92,7 +77,7 @@ int options_store(const struct option_spec *option, const char *text, struct inv
 		return fail(err, "--%s needs a value: --%s %s", option->name, option->name,
 			    option->value_name);
 	if (option->type == OPTION_LIST)
-		return options_append(place, text, err);
+		return text_list_append(place, text, err);
 	if (option->type == OPTION_STRING) {
 		*(const char **)place = text;
 		return 0;
@@ -208,6 +193,21 @@ static void inherit_variables(const char **list)
 	*kept = NULL;
 }
 
+/* cloud-init would take a file that is not YAML for an empty one, and call that a success. */
+static int read_cloud_config(const char *path, struct vmm_config *config, struct error *err)
+{
+	struct document document = { .max_depth = MAX_CLOUD_CONFIG_DEPTH };
+
+	config->cloud_init = decode_file(path, DOCUMENT_MAX_BYTES, err);
+	if (!config->cloud_init)
+		return -1;
+	bool is_yaml = text_after(config->cloud_init + strspn(config->cloud_init, " \t\r\n"),
+				  "#cloud-config");
+	return is_yaml && document_check(&document, config->cloud_init, err) < 0
+		       ? document_blame(&document, path, err)
+		       : 0;
+}
+
 /* Turns what is not stored as libvmm wants it into that. */
 static int finish(const struct command *command, struct invocation *invocation, struct error *err)
 {
@@ -224,7 +224,10 @@ static int finish(const struct command *command, struct invocation *invocation, 
 	if (invocation->command.environment)
 		inherit_variables((const char **)invocation->command.environment);
 	invocation->config.read_only = invocation->read_only;
-	return 0;
+	invocation->config.init = invocation->init;
+	return invocation->cloud_init
+		       ? read_cloud_config(invocation->cloud_init, &invocation->config, err)
+		       : 0;
 }
 
 int options_parse(const struct command *command, char **words, struct invocation *invocation,

@@ -13,8 +13,6 @@ const struct option_spec *options_find(const struct command *command, const char
 int options_store(const struct option_spec *option, const char *text, struct invocation *invocation,
 		  struct error *err);
 
-int options_append(const char *const **list, const char *item, struct error *err);
-
 /* The error for a NAME that COMMAND lacks. DASHES is what was typed before it. Returns -1. */
 int options_refuse(const struct command *command, const char *dashes, const char *name,
 		   struct error *err);

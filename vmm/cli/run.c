@@ -87,10 +87,11 @@ int command_run(struct invocation *invocation)
 	struct vmm_error error;
 
 	take_terminal_size(invocation);
-	if (vmm_run(&invocation->config, &invocation->command, &task, &error) < 0)
-		return say("%s", error.message);
+	invocation->config.progress = say_progress;
+	if (say_result(vmm_run(&invocation->config, &invocation->command, &task, &error), &error))
+		return STATUS_FAILED;
 	/* The console is a terminal too. */
-	if (!invocation->command.arguments)
+	if (vmm_task_has_console(task))
 		invocation->interactive = invocation->terminal = true;
 	signals_forward_to(task);
 	return see_through(invocation, task, vmm_task_kill, start_ns);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "listing.h"
 #include "terminal.h"
 #include "text.h"
 
@@ -49,6 +50,22 @@ void say_busy(const char *activity)
 		has_thread = pthread_create(&thread, NULL, show_busy, NULL) == 0;
 }
 
+void say_progress(void *context, const char *activity, uint64_t done_bytes, uint64_t total_bytes)
+{
+	(void)context;
+	if (!isatty(STDERR_FILENO))
+		return;
+	flockfile(stderr);
+	busy_seconds = 0;
+	fprintf(stderr, CLEAR_LINE "vmm: %s", activity);
+	if (done_bytes)
+		fprintf(stderr, ": %s", listing_size(done_bytes).text);
+	if (done_bytes && total_bytes)
+		fprintf(stderr, " of %s", listing_size(total_bytes).text);
+	is_busy_shown = true;
+	funlockfile(stderr);
+}
+
 void say_done(void)
 {
 	say_busy(NULL);
@@ -56,13 +73,12 @@ void say_done(void)
 
 int say(const char *format, ...)
 {
-	char raw[2 * KIB], safe[4 * sizeof(raw)] = "";
+	char safe[4 * TEXT_MESSAGE_BYTES] = "";
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(raw, sizeof(raw), format, arguments);
+	text_append_safely(safe, sizeof(safe), format, arguments);
 	va_end(arguments);
-	text_append_escaped(safe, sizeof(safe), raw, strlen(raw));
 	flockfile(stderr);
 	clear_busy();
 	fprintf(stderr, "vmm: %s%s", safe, terminal_newline());

@@ -41,12 +41,5 @@ int command_volume_ls(struct invocation *invocation)
 
 int command_volume_rm(struct invocation *invocation)
 {
-	int status = EXIT_SUCCESS;
-	struct vmm_error error;
-
-	for (char **name = invocation->operands; *name; name++)
-		if (vmm_volume_remove(*name, &error) < 0 &&
-		    !(invocation->force && error.code == VMM_ERROR_NOT_FOUND))
-			status = say("%s", error.message);
-	return status;
+	return cli_remove_each(invocation, vmm_volume_remove);
 }

@@ -1,4 +1,5 @@
-vmm_library(client api.c doctor.c locate.c logs.c sandbox.c session.c survey.c task.c volumes.c)
+vmm_library(client
+	api.c doctor.c images.c locate.c logs.c sandbox.c session.c survey.c task.c volumes.c)
 target_link_libraries(client PUBLIC store)
 
 set(installed_libexec ${CMAKE_INSTALL_FULL_LIBEXECDIR}/vmm)

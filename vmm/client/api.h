@@ -39,6 +39,9 @@ void survey_clear_name(const char *name);
 /* survey.c: as record_examine(), but one that has expired is removed, and so not found. */
 int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err);
 
+/* images.c: pulls the image that CONFIG names, if there is one and it is missing. */
+int images_provide(const struct vmm_config *config, struct error *err);
+
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);

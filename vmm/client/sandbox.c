@@ -27,7 +27,8 @@ static int create(const struct request *request, struct vmm_sandbox **created, s
 
 	session_init(&session, listener);
 	survey_clear_name(config->name);
-	if (session_spawn(&session, HELPER_SUPERVISOR, request, NULL, err) < 0)
+	if (images_provide(config, err) < 0 ||
+	    session_spawn(&session, HELPER_SUPERVISOR, request, NULL, err) < 0)
 		return -1;
 	do
 		if (session_receive(&session, err) < 0)

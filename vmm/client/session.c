@@ -19,6 +19,7 @@
 void session_init(struct session *session, struct api_listener listener)
 {
 	session->helper = HELPER_NONE;
+	session->role = "the supervisor";
 	session->listener = listener;
 	session->attached = -1;
 }
@@ -75,9 +76,9 @@ int session_receive(struct session *session, struct error *err)
 		return MIN(result, 0);
 	siginfo_t status = helper_reap(&session->helper);
 	if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED)
-		return fail_as(err, VMM_ERROR_INTERNAL, "the supervisor was killed by signal %d",
+		return fail_as(err, VMM_ERROR_INTERNAL, "%s was killed by signal %d", session->role,
 			       status.si_status);
-	return fail_as(err, VMM_ERROR_INTERNAL, "the supervisor has died; see vmm ls");
+	return fail_as(err, VMM_ERROR_INTERNAL, "%s has died; see vmm ls", session->role);
 }
 
 /* Returns 1 once the request is on its way, or 0 to try again. */

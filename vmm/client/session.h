@@ -6,6 +6,7 @@
 
 struct session {
 	struct helper helper; /* it has a pidfd only while it is a child of ours */
+	const char *role;     /* of the peer, for errors */
 	struct api_listener listener;
 	struct report report; /* the latest */
 	int attached;	      /* the descriptor that came with it, or -1 */

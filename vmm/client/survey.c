@@ -1,7 +1,9 @@
 /* What can be told from the records alone, with no word to a supervisor; and tidying up. */
 #include <string.h>
+#include <sys/file.h>
 
 #include "fd.h"
+#include "image_use.h"
 #include "session.h"
 #include "text.h"
 
@@ -69,6 +71,7 @@ static void show(const struct record *record, vmm_info_fn *found, void *context)
 			       .monitor_pid = record->monitor_pid,
 			       .config = &record->config,
 			       .defaults = &record->command,
+			       .image_digest = record->image_digest,
 		       });
 }
 
@@ -183,5 +186,7 @@ int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
 	note_result(&collection, home_sweep(HOME_SANDBOXES, &err), &err);
 	note_result(&collection, home_sweep(HOME_VOLUMES, &err), &err);
 	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
+	AUTO_CLOSE int images = image_lock_store(LOCK_EX, &err);
+	note_result(&collection, images < 0 ? -1 : image_prune(images, &err), &err);
 	return api_result(collection.result, &collection.first_failure, error);
 }

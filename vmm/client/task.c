@@ -14,7 +14,7 @@ struct vmm_task {
 	struct session session;
 	int fds[REQUEST_FD_COUNT]; /* our ends */
 
-	bool over;
+	bool over, has_console;
 	struct vmm_error error; /* its code is 0 unless that is how the task ended */
 	char *console;
 	uint64_t oom_kills, refused_forks;
@@ -27,6 +27,8 @@ static void note(struct vmm_task *task, const struct report *report)
 	if (report->kind == REPORT_CONSOLE) {
 		free(task->console);
 		task->console = strdup(report->text);
+	} else if (report->kind == REPORT_CONSOLE_ATTACHED) {
+		task->has_console = true;
 	} else if (report->kind == REPORT_OOM_KILLS) {
 		task->oom_kills = report->value;
 	} else if (report->kind == REPORT_REFUSED_FORKS) {
@@ -108,7 +110,8 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 
 	*started = NULL;
 	if (api_take(&request.config, sizeof(request.config), config, &err) < 0 ||
-	    api_take(&request.command, sizeof(request.command), command, &err) < 0)
+	    api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
+	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
 	survey_clear_name(request.config.name);
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
@@ -142,6 +145,11 @@ int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attac
 int vmm_task_take_stream(struct vmm_task *task, int stream)
 {
 	return stream >= 0 && stream < 3 ? fd_take(&task->fds[REQUEST_STDIO + stream]) : -1;
+}
+
+bool vmm_task_has_console(const struct vmm_task *task)
+{
+	return task->has_console;
 }
 
 int vmm_task_fd(const struct vmm_task *task)

@@ -19,16 +19,6 @@
 #define PIPE_BYTES (256 * KIB)
 #define UNPACKER_GRACE_MS 10000 /* after the time limit, at which its stream ends */
 
-/* The caller sends nothing more, so SIGIO can only mean that it has hung up. That ends us. */
-static void follow_caller(void)
-{
-	struct pollfd caller = { .fd = HELPER_CLIENT_FD, .events = POLLIN };
-
-	if (fcntl(caller.fd, F_SETOWN, getpid()) < 0 || fcntl(caller.fd, F_SETFL, O_ASYNC) < 0 ||
-	    poll(&caller, 1, 0) != 0)
-		exit(EXIT_FAILURE);
-}
-
 /* While there is something to clean up. */
 static void hold_signals(int how)
 {
@@ -176,7 +166,7 @@ int main(void)
 	int result;
 
 	helper_begin(&request);
-	follow_caller();
+	helper_follow_caller(NULL);
 	if (!request.copy.source || !request.copy.destination)
 		result =
 			fail_as(&err, VMM_ERROR_INVALID, "a copy needs a source and a destination");

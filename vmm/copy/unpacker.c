@@ -1,9 +1,5 @@
 #include "unpacker.h"
 
-#include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
-
 #include "clock.h"
 #include "fd.h"
 #include "message.h"
@@ -49,7 +45,6 @@ static int run(struct unpacker_order *order, const int fds[2], int cancel, uint6
 {
 	struct jail_process process;
 	char program[PATH_MAX];
-	siginfo_t status;
 
 	if (program_find("vmm-unpack", program, err) < 0 ||
 	    jail_spawn(program, &process, &order->ticket, err) < 0)
@@ -57,10 +52,7 @@ static int run(struct unpacker_order *order, const int fds[2], int cancel, uint6
 	int result = message_send(process.control, order, sizeof(*order), fds, 2) < 0
 			     ? fail_errno(err, "cannot start %s", program)
 			     : follow(process.control, cancel, deadline_ns, report, err);
-	pidfd_send_signal(process.pidfd, SIGKILL, NULL, 0);
-	waitid(P_PIDFD, (id_t)process.pidfd, &status, WEXITED);
-	fd_close(&process.pidfd);
-	fd_close(&process.control);
+	jail_end(&process);
 	return result;
 }
 

@@ -31,16 +31,13 @@ int unpacker_enter_jail(struct unpacker_order *order, int directory, struct erro
 					    .root = directory };
 	static const struct unpacker_report jailed = { .verdict = UNPACKER_JAILED };
 	AUTO_CLOSE int listener = -1;
-	char missing[160];
 
 	signal(SIGXFSZ, SIG_IGN);
 	umask(0);
 	if (jail_enter(&order->ticket, &limits, err) < 0 ||
-	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0)
+	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0 ||
+	    (order->strict && jail_require_all(&order->ticket, err) < 0))
 		return -1;
-	jail_describe(JAIL_ALL_LAYERS & ~order->ticket.layers, missing, sizeof(missing));
-	if (order->strict && missing[0])
-		return fail(err, "--jail strict: this host does not give the jail its %s", missing);
 	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
 		       ? fail_errno(err, "cannot report")
 		       : 0;

@@ -2,8 +2,8 @@
  * libvmm: runs commands in jailed microVMs.
  *
  * The library starts a supervisor process for each sandbox. It never forks the caller, installs a
- * signal handler, prints or exits. Sandboxes, volumes and logs are kept under $VMM_HOME, or else
- * $XDG_STATE_HOME/vmm, and every program that uses that directory sees the same ones.
+ * signal handler, prints or exits. Sandboxes, images, volumes and logs are kept under $VMM_HOME, or
+ * else $XDG_STATE_HOME/vmm, and every program that uses that directory sees the same ones.
  *
  * A call that can fail returns 0, or -1 after filling its struct vmm_error, which may be NULL.
  * A struct with a `size` may grow in later releases: zero it, and set `size` to its sizeof.
@@ -32,10 +32,10 @@ enum vmm_error_code {
 	VMM_ERROR_HOST,	       /* this host lacks something or has run out of it */
 	VMM_ERROR_GUEST,       /* the guest crashed, ended early or broke the rules */
 	VMM_ERROR_INTERNAL,    /* one of vmm's own processes died, or does not answer */
-	VMM_ERROR_NOT_FOUND,   /* no sandbox, volume or task has that name or id */
+	VMM_ERROR_NOT_FOUND,   /* no sandbox, image, volume or task has that name or id */
 	VMM_ERROR_EXISTS,      /* the name is taken */
-	VMM_ERROR_STATE,       /* the sandbox does not run, or the volume is in use */
-	VMM_ERROR_TIMEOUT,     /* a copy has passed its time limit */
+	VMM_ERROR_STATE,       /* the sandbox does not run, or the image or volume is in use */
+	VMM_ERROR_TIMEOUT,     /* a copy or a build has passed its time limit */
 	VMM_ERROR_CANNOT_RUN,  /* a background command is no program, as with status 126 */
 	VMM_ERROR_NO_COMMAND,  /* or is not found, as with 127 */
 };
@@ -48,6 +48,10 @@ struct vmm_error {
 
 typedef void vmm_warn_fn(void *context, const char *message);
 
+/* Comes a few times a second during long work. TOTAL_BYTES is 0 if it is not known. */
+typedef void vmm_progress_fn(void *context, const char *activity, uint64_t done_bytes,
+			     uint64_t total_bytes);
+
 /* For a limit: none, even where the default is to have one. */
 #define VMM_UNLIMITED UINT64_MAX
 
@@ -58,7 +62,7 @@ enum vmm_jail {
 
 struct vmm_config {
 	size_t size;
-	const char *kernel; /* vmlinux or bzImage; by default the installed one */
+	const char *kernel; /* vmlinux or bzImage, or "full"; the image's choice, or "stripped" */
 	const char *initrd;
 	const char *append;	  /* to the kernel's command line */
 	const char *rootfs;	  /* never written; without one, the initrd is the root */
@@ -81,19 +85,25 @@ struct vmm_config {
 	const char *const *copy_out; /* "GUEST:HOST", after the command of vmm_run() */
 	uint64_t copy_limit_bytes;   /* for each of those; 4 GiB */
 	uint64_t read_only;	     /* if not 0, the root is, with /tmp and /run in memory */
-	uint64_t disk_bytes;	     /* the root's file system grows to this; its image's size */
-	uint64_t ttl_ms;	     /* from now until the sandbox is removed; none */
-	uint64_t pids;		     /* of all commands together; the guest enforces it; none */
-	uint64_t cpu_quota_percent;  /* of one host CPU; none */
-	uint64_t disk_bytes_per_s;   /* for all disks together; none */
-	uint64_t net_bytes_per_s;    /* each way; none */
-	uint64_t log_bytes;	     /* a log of this size takes no more from the guest; 8 MiB */
-	uint64_t agent_timeout_ms;   /* a guest that is silent for this long is ended; 30 s */
+	uint64_t disk_bytes; /* the root's file system grows to this; 8 GiB more for `image` */
+	uint64_t ttl_ms;     /* from now until the sandbox is removed; none */
+	uint64_t pids;	     /* of all commands together; the guest enforces it; none */
+	uint64_t cpu_quota_percent; /* of one host CPU; none */
+	uint64_t disk_bytes_per_s;  /* for all disks together; none */
+	uint64_t net_bytes_per_s;   /* each way; none */
+	uint64_t log_bytes;	    /* a log of this size takes no more from the guest; 8 MiB */
+	uint64_t agent_timeout_ms;  /* a guest that is silent for this long is ended; 30 s */
+
+	const char *image;	/* in place of rootfs; it is pulled if it is missing */
+	const char *entrypoint; /* in place of the image's, and of its arguments; "" is none */
+	uint64_t init;		/* if not 0, the root's own init runs, with the agent beside it */
+	const char *cloud_init; /* the text of a #cloud-config, up to 1 MiB; it implies init */
+	vmm_progress_fn *progress; /* of that pull; it gets warn_context */
 };
 
 struct vmm_command {
 	size_t size;
-	/* With none, vmm_run() boots the root's own init, and the streams are its console. */
+	/* For vmm_run(), they follow an image's entry point. See vmm_task_has_console(). */
 	const char *const *arguments;
 	const char *const *environment; /* "NAME=VALUE"; nothing is inherited */
 	const char *directory;		/* "/" */
@@ -121,6 +131,12 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
  * that ends the input, or gives the command SIGPIPE. A task waits for its output to be read.
  */
 int vmm_task_take_stream(struct vmm_task *task, int stream);
+
+/*
+ * Whether neither the caller nor the image gave vmm_run() a command. Then the root's own init
+ * boots, and the streams are its console.
+ */
+bool vmm_task_has_console(const struct vmm_task *task);
 
 /* Becomes readable once vmm_task_wait() would not block. Poll it, but do not read or close it. */
 int vmm_task_fd(const struct vmm_task *task);
@@ -239,9 +255,10 @@ int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *contex
 struct vmm_copy {
 	size_t size;
 	const char *source, *destination;
-	const char *user;     /* who reads or writes in the guest; root */
-	uint64_t limit_bytes; /* on what comes out, with 4 KiB for each name; 4 GiB */
-	uint64_t timeout_ms;  /* none */
+	const char *user;      /* who reads or writes in the guest; root */
+	uint64_t limit_bytes;  /* on what comes out, with 4 KiB for each name; 4 GiB */
+	uint64_t timeout_ms;   /* none */
+	uint64_t make_parents; /* if not 0, a copy in makes the directories above its destination */
 };
 
 int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
@@ -274,6 +291,7 @@ struct vmm_info {
 	uint64_t supervisor_pid, monitor_pid; /* 0 if there is none */
 	const struct vmm_config *config;
 	const struct vmm_command *defaults;
+	const char *image_digest; /* or NULL */
 };
 
 typedef void vmm_info_fn(void *context, const struct vmm_info *info);
@@ -312,8 +330,9 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 typedef void vmm_name_fn(void *context, const char *name);
 
 /*
- * Removes sandboxes that have expired, and what killed processes have left. REMOVED, which may be
- * NULL, hears of each sandbox. After a failure it goes on with the rest, and reports the first.
+ * Removes sandboxes that have expired, and what killed processes have left, and the disks of
+ * replaced images that no sandbox has any more. REMOVED, which may be NULL, hears of each sandbox.
+ * After a failure it goes on with the rest, and reports the first.
  */
 int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error);
 
@@ -334,6 +353,67 @@ struct vmm_volume_info {
 typedef void vmm_volume_fn(void *context, const struct vmm_volume_info *volume);
 
 int vmm_volume_list(vmm_volume_fn *found, void *context, struct vmm_error *error);
+
+/* Images: root file systems with Docker's names, and with the settings to run them by. */
+
+typedef void vmm_line_fn(void *context, const char *line);
+
+/* The pointer to it may be NULL. */
+struct vmm_image_options {
+	size_t size;
+	uint64_t limit_bytes; /* on all layers unpacked, with 4 KiB for each name; 32 GiB */
+	uint64_t jail;	      /* an enum vmm_jail */
+	uint64_t
+		if_older_than_ms; /* do nothing to a younger image, unless its definition differs */
+	uint64_t stall_timeout_ms; /* give up on a registry that is silent for this long; 20 s */
+	vmm_warn_fn *warn;
+	vmm_progress_fn *progress;
+	void *context; /* for all three callbacks */
+
+	/* For a build. */
+	vmm_line_fn *output;		  /* each line that its commands write, safe to print */
+	const struct vmm_config *machine; /* the size, limits and network of its sandbox */
+	uint64_t pull_base;		  /* if not 0, even if it is here */
+	uint64_t timeout_ms;		  /* for its steps together; none */
+};
+
+/*
+ * Each of these three replaces any image of that name, or fails and changes nothing.
+ *
+ * SOURCE is an OCI layout or archive, what `docker save` writes, a tar archive of a root, an ext4
+ * disk or a directory; "-" is standard input. "SOURCE:TAG" chooses among several images.
+ */
+int vmm_image_import(const char *source, const char *name, const struct vmm_image_options *options,
+		     struct vmm_error *error);
+int vmm_image_pull(const char *name, const struct vmm_image_options *options,
+		   struct vmm_error *error);
+int vmm_image_build(const char *definition, const char *name,
+		    const struct vmm_image_options *options, struct vmm_error *error);
+
+/* Fails while any sandbox has it, even a stopped one. */
+int vmm_image_remove(const char *name, struct vmm_error *error);
+
+/* Only the name and the problem are safe to print. What does not apply is NULL. */
+struct vmm_image_info {
+	size_t size;
+	const char *name;
+	const char *problem;	     /* why it cannot be read; all that follows is then zero */
+	const char *digest;	     /* of its disk and its settings */
+	const char *source;	     /* what was imported, pulled or built */
+	const char *manifest_digest; /* in the registry */
+	const char *definition, *base, *base_digest;
+	uint64_t created_at_ms;		 /* when it was imported, last pulled, or built */
+	uint64_t size_bytes, used_bytes; /* the second is what it takes on the host */
+	const char *const *entrypoint, *const *arguments, *const *environment;
+	const char *directory, *user, *kernel;
+	uint64_t init;
+	const char *const *sandboxes; /* that have it */
+};
+
+typedef void vmm_image_fn(void *context, const struct vmm_image_info *image);
+
+/* The image that has NAME or, if that is NULL, all of them in order. */
+int vmm_image_list(const char *name, vmm_image_fn *found, void *context, struct vmm_error *error);
 
 /* The host */
 

@@ -54,6 +54,9 @@ struct jail_ticket {
 int jail_spawn(const char *program, struct jail_process *process, struct jail_ticket *ticket,
 	       struct error *err);
 
+/* Kills it if it still runs, waits for it, and closes its descriptors. */
+void jail_end(struct jail_process *process);
+
 struct jail_limits {
 	unsigned fds;
 	unsigned threads;    /* with the workers that KVM and io_uring start */
@@ -84,6 +87,9 @@ struct jail_rule {
  */
 int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
 	      int *listener, struct error *err);
+
+/* For --jail strict. */
+int jail_require_all(const struct jail_ticket *ticket, struct error *err);
 
 /* For the parent, when LISTENER is readable: names the forbidden call. False if there is none. */
 bool jail_read_violation(int listener, char *text, size_t capacity);

@@ -39,6 +39,16 @@ void jail_describe(jail_layers layers, char *text, size_t capacity)
 				    layer_table[layer].name);
 }
 
+int jail_require_all(const struct jail_ticket *ticket, struct error *err)
+{
+	char missing[160];
+
+	jail_describe(JAIL_ALL_LAYERS & ~ticket->layers, missing, sizeof(missing));
+	return missing[0] ? fail(err, "--jail strict: this host does not give the jail its %s",
+				 missing)
+			  : 0;
+}
+
 /* Like fork(). Not clone3(), which container runtimes commonly refuse. */
 static pid_t clone_into(unsigned long namespaces, int *pidfd)
 {
@@ -159,4 +169,14 @@ int jail_spawn(const char *program, struct jail_process *process, struct jail_ti
 		if (namespaces & layer_table[layer].clone_flag)
 			ticket->layers |= BIT(layer);
 	return 0;
+}
+
+void jail_end(struct jail_process *process)
+{
+	siginfo_t status;
+
+	pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0);
+	TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)process->pidfd, &status, WEXITED));
+	fd_close(&process->pidfd);
+	fd_close(&process->control);
 }

@@ -62,14 +62,11 @@ static int seal_jail(const struct machine *machine, struct monitor_config *confi
 		     struct monitor_event *ready, struct error *err)
 {
 	AUTO_CLOSE int listener = -1;
-	char missing[160];
 
 	if (filter_apply(&config->ticket, machine->has_io_uring, &listener, err) < 0)
 		return -1;
-	if (config->strict && config->ticket.layers != JAIL_ALL_LAYERS) {
-		jail_describe(JAIL_ALL_LAYERS & ~config->ticket.layers, missing, sizeof(missing));
-		return fail(err, "--jail strict: this host does not give the jail its %s", missing);
-	}
+	if (config->strict && jail_require_all(&config->ticket, err) < 0)
+		return -1;
 	ready->ready.layers = config->ticket.layers;
 	control_send(ready, listener);
 	return 0;

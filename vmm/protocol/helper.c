@@ -1,6 +1,7 @@
 #include "helper.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -97,4 +98,34 @@ void helper_begin(struct request *request)
 	fcntl(HELPER_CLIENT_FD, F_SETFD, FD_CLOEXEC);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+}
+
+static void (*last_words)(void);
+
+/* The caller sends nothing more, so if there is anything to read it is the end. */
+static void hear_signal(int number)
+{
+	int saved = errno;
+
+	if (number != SIGIO ||
+	    poll(&(struct pollfd){ .fd = HELPER_CLIENT_FD, .events = POLLIN }, 1, 0) > 0) {
+		if (last_words)
+			last_words();
+		_exit(STATUS_FAILED);
+	}
+	errno = saved;
+}
+
+void helper_follow_caller(void (*clean_up)(void))
+{
+	static const int signals[] = { SIGIO, SIGHUP, SIGINT, SIGTERM };
+	const struct sigaction action = { .sa_handler = hear_signal, .sa_flags = SA_RESTART };
+
+	last_words = clean_up;
+	FOR_EACH (number, signals)
+		sigaction(*number, &action, NULL);
+	if (fcntl(HELPER_CLIENT_FD, F_SETOWN, getpid()) < 0 ||
+	    fcntl(HELPER_CLIENT_FD, F_SETFL, O_ASYNC) < 0)
+		exit(STATUS_FAILED);
+	hear_signal(SIGIO);
 }

@@ -7,6 +7,7 @@
 
 #define HELPER_SUPERVISOR "vmm-supervisor"
 #define HELPER_COPY "vmm-copy"
+#define HELPER_IMAGE "vmm-image"
 
 /* Its end of the connection: the only descriptor that it has, beside /dev/null as its stdio. */
 #define HELPER_CLIENT_FD 3
@@ -29,3 +30,6 @@ void helper_close(struct helper *helper);
 
 /* For the helper's main(): gets the request, or exits with a word on why it cannot. */
 void helper_begin(struct request *request);
+
+/* From now on, the helper ends as soon as its caller hangs up. A signal handler calls CLEAN_UP. */
+void helper_follow_caller(void (*clean_up)(void));

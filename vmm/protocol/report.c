@@ -15,13 +15,11 @@ int report_send(int socket, const struct report *message, int fd)
 int report(int socket, enum report_kind kind, uint64_t value, const char *format, ...)
 {
 	struct report message = { .kind = kind, .value = value };
-	char raw[2 * KIB];
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(raw, sizeof(raw), format, arguments);
+	text_append_safely(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
-	text_append_escaped(message.text, sizeof(message.text), raw, strlen(raw));
 	return report_send(socket, &message, -1);
 }
 

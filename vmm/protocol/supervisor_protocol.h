@@ -34,6 +34,10 @@ enum order_kind {
 	/* libvmm gives these to vmm-copy, which gives them to the supervisor like an EXEC. */
 	ORDER_COPY_IN,
 	ORDER_COPY_OUT,
+	/* For vmm-image. config.image is the name, and the first descriptor the source, if any. */
+	ORDER_IMPORT,
+	ORDER_PULL,
+	ORDER_BUILD,
 };
 
 struct order {
@@ -58,6 +62,9 @@ enum report_kind {
 	REPORT_CONSOLE,
 	REPORT_OOM_KILLS, /* value: how many */
 	REPORT_REFUSED_FORKS,
+	REPORT_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
+	REPORT_OUTPUT,	 /* a line from a build's command */
+	REPORT_CONSOLE_ATTACHED, /* a run has no command, even from its image */
 };
 
 /* Sent only as far as the text's NUL. The text is safe to print. */
@@ -73,13 +80,19 @@ enum request_fd {
 	REQUEST_FD_COUNT,
 };
 
+/* Among the flags of a CREATE: for a build. The sandbox never gets to be lasting, and boots no
+ * init. */
+#define REQUEST_FOR_BUILD 1
+
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
 struct request {
 	enum order_kind kind;
 	struct vmm_config config;
 	struct vmm_command command;
 	struct vmm_copy copy;
-	const char *id; /* the sandbox's, if it matters that it is the same one */
+	struct vmm_image_options image;
+	const char *source, *tag; /* of an import or a build */
+	const char *id;		  /* the sandbox's, if it matters that it is the same one */
 	uint64_t task, signal, grace_ms, flags;
 
 	/* For the receiver. */
@@ -128,6 +141,10 @@ extern const struct field stats_fields[], task_info_fields[];
 	FIELD(owner, config.disk_bytes_per_s),   \
 	FIELD(owner, config.net_bytes_per_s),    \
 	FIELD(owner, config.log_bytes),          \
+	FIELD(owner, config.image),              \
+	FIELD(owner, config.entrypoint),         \
+	FIELD(owner, config.init),               \
+	FIELD(owner, config.cloud_init),         \
 	FIELD(owner, command.environment),       \
 	FIELD(owner, command.directory),         \
 	FIELD(owner, command.user),              \

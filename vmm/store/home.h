@@ -3,10 +3,12 @@
  *
  *   sandboxes/NAME/     record.h says what is in it
  *   volumes/NAME.ext4
+ *   images/             image.h says what is in it
  *   logs/NAME.ID.jsonl
  *
- * What is being made or removed has a name that starts with a dot, and its maker holds a shared
- * flock() on the directory above. So whoever gets the exclusive lock may remove all such names.
+ * A sandbox or a volume that is being made or removed has a name that starts with a dot, and its
+ * maker holds a shared flock() on the directory above. So whoever gets the exclusive lock may
+ * remove all such names.
  */
 #pragma once
 
@@ -16,6 +18,7 @@
 
 #define HOME_SANDBOXES "sandboxes"
 #define HOME_VOLUMES "volumes"
+#define HOME_IMAGES "images"
 #define HOME_LOGS "logs"
 #define HOME_LOG_SUFFIX ".jsonl"
 #define HOME_IN_WORDS "the state directory (VMM_HOME says where)"
@@ -27,7 +30,7 @@
 /* $VMM_HOME or its default, which is made if it is missing. */
 int home_find(char path[PATH_MAX], struct error *err);
 
-/* Opens one of the three parts, which only its owner may enter. */
+/* Opens one of the parts, which only its owner may enter. */
 int home_open(const char *part, struct error *err);
 
 /* KIND is for the error: "sandbox" or "volume". */

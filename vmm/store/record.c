@@ -30,6 +30,8 @@ const struct field record_fields[] = {
 	FIELD(record, next_task),
 	FIELD(record, cgroup),
 	FIELD(record, vsock_file),
+	FIELD(record, image_digest),
+	FIELD(record, image_disk),
 	CONFIG_FIELDS(record),
 	{ 0 },
 };

@@ -30,6 +30,7 @@ struct record {
 	uint64_t next_task; /* no task has had this id, or a higher one */
 	/* Outside the directory, and to be removed with it. */
 	const char *cgroup, *vsock_file;
+	const char *image_digest, *image_disk; /* what config.image meant when it was made */
 	struct vmm_config config;
 	struct vmm_command command; /* the defaults */
 

@@ -84,6 +84,7 @@ static int accept_greeting(struct agent *agent, const struct wire_header *header
 	if (!agent->reached)
 		agent->heard_ns = clock_now_ns();
 	agent->told.greeted = agent->reached = true;
+	agent->has_booted |= !agent->config->init;
 	return 0;
 }
 
@@ -95,6 +96,11 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		return accept_greeting(agent, header, err);
 	if (header->type == WIRE_STRAIN)
 		return accept_strain(agent, frame, err);
+	if (header->type == WIRE_BOOTED && agent->config->init) {
+		error_set(&agent->boot_complaint, 0, "%.*s", (int)header->size, frame->payload);
+		agent->has_booted = true;
+		return 0;
+	}
 	if (header->type == WIRE_PONG && agent->told.ping) {
 		agent->awaits_pong = agent->told.ping = false;
 		agent->heard_ns = clock_now_ns();

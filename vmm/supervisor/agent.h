@@ -10,6 +10,8 @@ struct agent {
 	struct tasks *tasks;
 	const struct vmm_config *config; /* its limits may change at any time */
 	bool reached;			 /* it has answered at least once */
+	bool has_booted;		 /* and any init has too */
+	struct error boot_complaint;
 
 	bool awaits_pong;
 	uint64_t heard_ns; /* when it last answered or, while we await that, when we asked */

@@ -41,6 +41,7 @@ static void put_copy(FILE *file, const struct request *request, const char *dire
 
 	put(file, WIRE_SOURCE, copy->source);
 	put(file, WIRE_DESTINATION, inward ? copy->destination : NULL);
+	put(file, WIRE_PARENTS, copy->make_parents ? "" : NULL);
 	put(file, WIRE_USER, copy->user);
 	/* Only where it matters, since this may be the copy that makes the directory. */
 	if ((inward ? copy->destination : copy->source)[0] != '/')
@@ -68,9 +69,9 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 		put_copy(file, request, defaults->directory);
 	} else {
 		put_all(file, WIRE_ARGUMENT, request->command.arguments);
+		put_surroundings(file, defaults);
 		if (request->kind != ORDER_RUN)
-			put_surroundings(file, defaults);
-		put_surroundings(file, &request->command);
+			put_surroundings(file, &request->command);
 		put(file, WIRE_CONFIRM, request->kind == ORDER_EXEC_BACKGROUND ? "" : NULL);
 	}
 	bool failed = ferror(file);

@@ -11,7 +11,7 @@
 #include "blk/layer.h"
 #include "fd.h"
 #include "host.h"
-#include "record.h"
+#include "image.h"
 #include "text.h"
 #include "volume.h"
 #include "wire.h"
@@ -23,7 +23,7 @@
 #define EXT4_INCOMPAT_OFFSET 0x460
 #define EXT4_INCOMPAT_RECOVER 0x4
 
-#define MAKE_IMAGE "make an image of it with: mke2fs -t ext4 -d DIRECTORY root.ext4 2G"
+#define MAKE_IMAGE "make an image of it with vmm image import, and give that to --image"
 #define CONVERT "convert it with: qemu-img convert -O raw FILE disk.raw"
 
 /* These only ever refuse a file. Every disk is served as raw bytes, whatever it holds. */
@@ -35,7 +35,7 @@ static const struct mistake {
 	{ 0, "QFI\xfb", "a qcow2 image", CONVERT, true },
 	{ 0, "KDMV", "a VMDK image", CONVERT, false },
 	{ 0, "vhdxfile", "a VHDX image", CONVERT, false },
-	{ 257, "ustar", "a tar archive", "unpack it, and " MAKE_IMAGE, false },
+	{ 257, "ustar", "a tar archive", MAKE_IMAGE, false },
 	{ 0, "\x1f\x8b\x08", "compressed with gzip", "decompress it first", false },
 	{ 0,
 	  "\xfd"
@@ -154,19 +154,30 @@ static int size_root(const struct vmm_config *config, bool has_data, struct moni
 		fprintf(setup, WIRE_SETUP_GROW "=%s%c", has_data ? "try" : "must", '\0');
 	}
 	return layer_grow(monitor->fds[MONITOR_FD_LAYERS], image, size, err) < 0
-		       ? fail_within(err, "cannot use the root %s: ", config->rootfs)
+		       ? fail_within(err,
+				     "cannot use the root %s: ", config->rootfs ?: config->image)
 		       : 0;
 }
 
-static int add_root(const struct vmm_config *config, int directory, struct monitor_config *monitor,
-		    FILE *setup, struct error *err)
+static int open_root(const struct record *record, struct error *err)
 {
+	const char *path = record->config.rootfs;
 	struct stat status;
 
-	if (stat(config->rootfs, &status) == 0 && S_ISDIR(status.st_mode))
-		return fail(err, "the root %s is a directory; " MAKE_IMAGE, config->rootfs);
+	if (record->image_disk)
+		return image_open_disk(record->image_disk, err);
+	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		return fail(err, "the root %s is a directory; " MAKE_IMAGE, path);
+	return open_image(path, true, false, err);
+}
+
+static int add_root(const struct record *record, int directory, struct monitor_config *monitor,
+		    FILE *setup, struct error *err)
+{
+	const struct vmm_config *config = &record->config;
+
 	monitor->boot.disks = 1;
-	monitor->fds[MONITOR_FD_IMAGES] = open_image(config->rootfs, true, false, err);
+	monitor->fds[MONITOR_FD_IMAGES] = open_root(record, err);
 	if (monitor->fds[MONITOR_FD_IMAGES] < 0)
 		return -1;
 	if (config->read_only) {
@@ -231,10 +242,13 @@ static int add_volumes(const char *const *list, struct monitor_config *monitor, 
 	return 0;
 }
 
-int disks_open(const struct vmm_config *config, int directory, struct monitor_config *monitor,
+int disks_open(const struct record *record, int directory, struct monitor_config *monitor,
 	       FILE *setup, struct error *err)
 {
-	if (config->rootfs && add_root(config, directory, monitor, setup, err) < 0)
+	const struct vmm_config *config = &record->config;
+
+	if ((config->rootfs || record->image_disk) &&
+	    add_root(record, directory, monitor, setup, err) < 0)
 		return -1;
 	FOR_EACH_TEXT (disk, config->disks)
 		if (add_disk(*disk, monitor, err) < 0)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "monitor_protocol.h"
-#include "vmm.h"
+#include "record.h"
 
 /*
  * Fills in the monitor's disks: the root, if there is one, the others in order, and the volumes.
  * DIRECTORY keeps the root's layer, or is -1. SETUP gets what the agent must know of them.
  */
-int disks_open(const struct vmm_config *config, int directory, struct monitor_config *monitor,
+int disks_open(const struct record *record, int directory, struct monitor_config *monitor,
 	       FILE *setup, struct error *err);
 
 /* Whether the guest writes to a disk that outlasts its sandbox. */

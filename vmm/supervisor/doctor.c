@@ -20,14 +20,12 @@ PRINTF_LIKE(3)
 static void find(const char *subject, enum vmm_verdict verdict, const char *format, ...)
 {
 	struct report finding = { .kind = REPORT_FINDING, .value = verdict };
-	char raw[2 * KIB];
 	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(raw, sizeof(raw), format, arguments);
-	va_end(arguments);
 	text_append(finding.text, sizeof(finding.text), "%s\t", subject);
-	text_append_escaped(finding.text, sizeof(finding.text), raw, strlen(raw));
+	va_start(arguments, format);
+	text_append_safely(finding.text, sizeof(finding.text), format, arguments);
+	va_end(arguments);
 	report_send(HELPER_CLIENT_FD, &finding, -1);
 }
 

@@ -130,7 +130,10 @@ json_t *events_describe(const struct record *record)
 
 		if (!name || !*(const uint64_t *)value)
 			continue;
-		if (field->type == FIELD_STRING)
+		/* It may hold passwords. */
+		if (value == &record->config.cloud_init)
+			json_object_set_new(options, name, json_true());
+		else if (field->type == FIELD_STRING)
 			json_object_set_new(options, name, json_text(*(const char *const *)value));
 		else if (field->type == FIELD_LIST)
 			json_object_set_new(options, name,
@@ -140,5 +143,7 @@ json_t *events_describe(const struct record *record)
 		else
 			json_object_set_new(options, name, json_count(*(const uint64_t *)value));
 	}
+	if (record->image_digest)
+		json_object_set_new(options, "image_digest", json_text(record->image_digest));
 	return options;
 }

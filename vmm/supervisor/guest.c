@@ -50,7 +50,7 @@ struct guest *guest_plan(const struct record *record, int directory, bool has_ag
 	guest->agent.link.socket = guest->console.socket = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
-	if (plan_machine(config, directory, has_agent, &guest->config, err) < 0 ||
+	if (plan_machine(record, directory, has_agent, &guest->config, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
 	    agent_open(&guest->agent, tasks, config, err) < 0) {
 		err->code = err->code ?: VMM_ERROR_INVALID;
@@ -257,6 +257,19 @@ void guest_watch(struct guest *guest, struct pollset *set)
 	pollset_add_deadline(set, guest->drain_deadline_ns);
 }
 
+/* What cloud-init has failed to do must not lock the owner out of a sandbox that exists. */
+static void end_boot(struct guest *guest)
+{
+	const struct error *complaint = &guest->agent.boot_complaint;
+
+	guest->boot_deadline_ns = CLOCK_NEVER;
+	note_time(guest, "guest booted");
+	if (complaint->text[0] && guest->record->lasting)
+		warn(guest, complaint);
+	else if (complaint->text[0])
+		blame(guest, complaint->text, true);
+}
+
 void guest_pump(struct guest *guest)
 {
 	struct error err;
@@ -264,10 +277,8 @@ void guest_pump(struct guest *guest)
 	console_pump(&guest->console);
 	if (agent_hear(&guest->agent, &err) < 0)
 		blame(guest, err.text, false);
-	if (guest->agent.reached && guest->boot_deadline_ns != CLOCK_NEVER) {
-		guest->boot_deadline_ns = CLOCK_NEVER;
-		note_time(guest, "guest booted");
-	}
+	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
+		end_boot(guest);
 	hear_monitor(guest);
 	vsock_pump(&guest->vsock);
 
@@ -277,8 +288,10 @@ void guest_pump(struct guest *guest)
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns)
 		blame(guest,
-		      "the guest did not boot in time; see --boot-timeout, "
-		      "and --append loglevel=7 for more of its console",
+		      guest->agent.reached ? "the guest's init did not finish booting in time; see "
+					     "--boot-timeout"
+					   : "the guest did not boot in time; see --boot-timeout, "
+					     "and --append loglevel=7 for more of its console",
 		      true);
 	if (now_ns >= guest->stop_deadline_ns ||
 	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))
@@ -291,6 +304,7 @@ void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms)
 		end(guest, GUEST_SWITCHED_OFF, VMM_ERROR_STATE, "the guest was switched off");
 		return;
 	}
+	guest->boot_deadline_ns = CLOCK_NEVER;
 	agent_shut_down(&guest->agent, grace_ms);
 	guest->written_bytes = read_traffic(guest).disk_written_bytes;
 	guest->quiet_deadline_ns = clock_after_ms(grace_ms + quiet_ms(guest));

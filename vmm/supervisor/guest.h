@@ -57,7 +57,7 @@ void guest_pump(struct guest *guest);
 
 static inline bool guest_is_ready(const struct guest *guest)
 {
-	return guest->has_agent ? guest->agent.reached : guest->monitor.ready;
+	return guest->has_agent ? guest->agent.has_booted : guest->monitor.ready;
 }
 
 /*

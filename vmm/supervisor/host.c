@@ -74,13 +74,18 @@ int host_open_installed(const char *what, const char *relative, struct error *er
 						     : host_open_input(what, path, O_RDONLY, err);
 }
 
+int host_open_for_guest(const char *what, const char *name, struct error *err)
+{
+	char in_a_build[NAME_MAX], path[PATH_MAX];
+
+	snprintf(in_a_build, sizeof(in_a_build), "../guest/%s", name);
+	bool is_build = program_find(in_a_build, path, err) == 0 && access(path, F_OK) == 0;
+	return host_open_installed(what, is_build ? in_a_build : name, err);
+}
+
 int host_open_default_kernel(struct error *err)
 {
-	static const char in_a_build[] = "../guest/vmlinux";
-	char path[PATH_MAX];
-	bool is_build = program_find(in_a_build, path, err) == 0 && access(path, F_OK) == 0;
-
-	return host_open_installed("the default kernel", is_build ? in_a_build : "vmlinux", err);
+	return host_open_for_guest("the default kernel", "vmlinux", err);
 }
 
 static int open_unnamed(const char *directory)

@@ -15,6 +15,9 @@ int host_open_input(const char *what, const char *path, int mode, struct error *
 /* A file that is installed beside this program. */
 int host_open_installed(const char *what, const char *relative, struct error *err);
 
+/* A kernel or its modules: beside this program, or where a checkout builds them. */
+int host_open_for_guest(const char *what, const char *name, struct error *err);
+
 int host_open_default_kernel(struct error *err);
 
 /* A file that has no name, for what is lost when the sandbox ends. */

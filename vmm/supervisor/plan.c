@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "disks.h"
 #include "fd.h"
 #include "host.h"
+#include "image.h"
 #include "ipv4.h"
 #include "tap.h"
 #include "text.h"
@@ -26,6 +28,12 @@
 #define COMMAND_LINE                                                                    \
 	"console=ttyS0 quiet loglevel=3 noreplace-smp panic=-1 reboot=acpi,panic_warm " \
 	"rdinit=/" HOST_AGENT
+
+/* Nobody could log in, and without udev systemd would wait 90 s for the device. */
+#define BESIDE_INIT " systemd.mask=serial-getty@ttyS0.service"
+
+/* The network is set up by the agent, or not at all. */
+#define FOR_CLOUD_INIT " ci.ds=NoCloud ds=nocloud;s=file://" WIRE_SEED " network-config=disabled"
 
 int plan_check_size(const struct vmm_config *config, struct error *err)
 {
@@ -44,39 +52,68 @@ int plan_check_size(const struct vmm_config *config, struct error *err)
 	return 0;
 }
 
-static int open_kernel(const char *path, struct monitor_config *monitor, struct error *err)
+static bool is_profile(const struct vmm_config *config, const char *profile)
+{
+	return strcmp(config->kernel ?: KERNEL_STRIPPED, profile) == 0;
+}
+
+static int open_kernel(const struct vmm_config *config, struct monitor_config *monitor,
+		       struct error *err)
 {
 	int *fd = &monitor->fds[MONITOR_FD_KERNEL];
 
-	*fd = path ? host_open_input("the kernel", path, O_RDONLY, err)
-		   : host_open_default_kernel(err);
-	if (*fd < 0 && !path)
+	if (is_profile(config, KERNEL_STRIPPED) && (*fd = host_open_default_kernel(err)) < 0)
 		text_append(err->text, sizeof(err->text), "; name a kernel with --kernel");
+	else if (is_profile(config, KERNEL_FULL) &&
+		 (*fd = host_open_for_guest("the full kernel", "vmlinux-full", err)) < 0)
+		text_append(err->text, sizeof(err->text),
+			    "; build it with tools/build full, and install again");
+	else if (*fd < 0)
+		*fd = host_open_input("the kernel", config->kernel, O_RDONLY, err);
 	if (*fd < 0)
 		return -1;
 	if (kernel_image_inspect(*fd, &monitor->boot.kernel, err) < 0)
-		return fail_within(err, "the kernel %s ", path ? path : "that is installed");
+		return fail_within(err, "the kernel %s ", config->kernel ?: "that is installed");
 	return 0;
 }
 
-static int open_archives(const char *initrd, int setup, struct monitor_config *monitor,
+/* They are an archive of their own, which the kernel unpacks with the others. */
+static int add_modules(int archive, struct error *err)
+{
+	AUTO_CLOSE int modules =
+		host_open_for_guest("the full kernel's modules", "modules-full.cpio", err);
+	ssize_t size;
+
+	if (modules < 0)
+		return -1;
+	for (off_t at = 0; (size = sendfile(archive, modules, &at, GIB)) > 0;)
+		continue;
+	return size < 0 ? fail_errno(err, "cannot pack the full kernel's modules") : 0;
+}
+
+static int open_archives(const struct vmm_config *config, int setup, struct monitor_config *monitor,
 			 struct error *err)
 {
 	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
+	const char *initrd = config->initrd, *text = config->cloud_init;
 	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, err);
+	AUTO_CLOSE int user_data = text ? fd_holding(text, strlen(text)) : -1;
 	const struct cpio_entry entries[] = {
 		{ .name = "dev", .mode = S_IFDIR | 0755 },
 		{ .name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1) },
 		{ .name = HOST_AGENT, .mode = S_IFREG | 0755, .contents = agent },
 		{ .name = WIRE_SETUP_FILE, .mode = S_IFREG | 0644, .contents = setup },
+		{ .name = WIRE_USER_DATA_FILE, .mode = S_IFREG | 0600, .contents = user_data },
 	};
 
 	if (agent < 0)
 		return -1;
 	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
 	if (archives[BOOT_OUR_ARCHIVE] < 0 ||
-	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, ARRAY_LEN(entries)) < 0)
+	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, ARRAY_LEN(entries) - !text) < 0)
 		return fail_errno(err, "cannot pack the agent");
+	if (is_profile(config, KERNEL_FULL) && add_modules(archives[BOOT_OUR_ARCHIVE], err) < 0)
+		return -1;
 	if (initrd) {
 		archives[BOOT_USER_INITRD] = host_open_input("the initrd", initrd, O_RDONLY, err);
 		if (archives[BOOT_USER_INITRD] < 0)
@@ -140,10 +177,14 @@ static int write_command_line(const struct vmm_config *config, bool has_agent,
 	char *line = boot->command_line;
 
 	text_append(line, capacity, COMMAND_LINE);
-	if (config->rootfs)
+	if (config->rootfs || config->image)
 		text_append(line, capacity, " root=/dev/vda");
 	if (!has_agent)
 		text_append(line, capacity, " vmm.console=1");
+	if (has_agent && config->init)
+		text_append(line, capacity, BESIDE_INIT);
+	if (config->cloud_init)
+		text_append(line, capacity, FOR_CLOUD_INIT);
 	if (config->ip)
 		text_append(line, capacity, " vmm.ip=%s", config->ip);
 	if (config->gateway)
@@ -158,28 +199,37 @@ static int write_command_line(const struct vmm_config *config, bool has_agent,
 }
 
 /* Returns a file that holds the agent's setup. */
-static int plan_storage(const struct vmm_config *config, int directory,
-			struct monitor_config *monitor, struct error *err)
+static int plan_storage(const struct record *record, int directory, struct monitor_config *monitor,
+			struct error *err)
 {
+	const struct vmm_config *config = &record->config;
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	AUTO_FCLOSE FILE *setup = open_memstream(&text, &size);
 
 	if (!setup)
 		return fail(err, "out of memory");
-	if (disks_open(config, directory, monitor, setup, err) < 0)
+	if (disks_open(record, directory, monitor, setup, err) < 0)
 		return -1;
 	if (directory >= 0)
 		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
 	if (config->pids)
 		fprintf(setup, WIRE_SETUP_PIDS "=%lu%c", config->pids, '\0');
+	if (config->image)
+		fprintf(setup, WIRE_SETUP_DIRECTORY "=%.*s%c", PATH_MAX,
+			record->command.directory ?: "/", '\0');
+	if (config->init)
+		fprintf(setup, WIRE_SETUP_INIT "=1%c", '\0');
+	if (config->cloud_init)
+		fprintf(setup, WIRE_SETUP_INSTANCE "=%s%c", record->id, '\0');
 	int fd = fflush(setup) == 0 ? fd_holding(text, size) : -1;
 	return fd < 0 ? fail_errno(err, "cannot pack the agent's setup") : fd;
 }
 
-int plan_machine(const struct vmm_config *config, int directory, bool has_agent,
+int plan_machine(const struct record *record, int directory, bool has_agent,
 		 struct monitor_config *monitor, struct error *err)
 {
+	const struct vmm_config *config = &record->config;
 	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
 
 	*monitor = (struct monitor_config){ .strict = config->jail != VMM_JAIL_BEST,
@@ -191,10 +241,10 @@ int plan_machine(const struct vmm_config *config, int directory, bool has_agent,
 	monitor->boot.cpus = (unsigned)config->cpus;
 	monitor->boot.memory_bytes = align_up(config->memory_bytes, MIB);
 	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
-	if (open_kernel(config->kernel, monitor, err) < 0)
+	if (open_kernel(config, monitor, err) < 0)
 		return -1;
-	AUTO_CLOSE int setup = plan_storage(config, directory, monitor, err);
-	if (setup < 0 || open_archives(config->initrd, setup, monitor, err) < 0 ||
+	AUTO_CLOSE int setup = plan_storage(record, directory, monitor, err);
+	if (setup < 0 || open_archives(config, setup, monitor, err) < 0 ||
 	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
 		return -1;
 	*traffic = fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "monitor_protocol.h"
-#include "vmm.h"
+#include "record.h"
 
 int plan_check_size(const struct vmm_config *config, struct error *err);
 
@@ -10,7 +10,7 @@ int plan_check_size(const struct vmm_config *config, struct error *err);
  * Opens all that the machine needs except /dev/kvm and the console. MONITOR's descriptors are the
  * caller's to close, even on failure. DIRECTORY is as for disks_open().
  */
-int plan_machine(const struct vmm_config *config, int directory, bool has_agent,
+int plan_machine(const struct record *record, int directory, bool has_agent,
 		 struct monitor_config *monitor, struct error *err);
 
 static inline struct monitor_rates plan_rates(const struct vmm_config *config)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "copies.h"
 #include "directory.h"
 #include "guest.h"
 #include "helper.h"
@@ -58,8 +59,7 @@ struct job {
 	struct request *request; /* NULL if there is no job, or it is over */
 	struct task *task;
 	uint64_t deadline_ns;
-	const char *const *copy_in, *const *copy_out; /* those that have not begun */
-	char **places, **next_place; /* where each copy out led before the guest had a say */
+	struct copies copies;
 	struct helper copier;
 	bool has_report, awaits_shutdown;
 	bool has_acted; /* on the guest or the task, whose turn has passed */

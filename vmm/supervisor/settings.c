@@ -8,7 +8,10 @@
 #include "command.h"
 #include "plan.h"
 #include "text.h"
+#include "tree.h"
+#include "wire.h"
 
+#define CLOUD_INIT_TIMEOUT_MS (MS_PER_S * 60 * 15)
 #define MAX_LABELS 256
 #define MAX_LABEL_BYTES (4 * KIB)
 #define MAX_PIDS 4194304 /* as in any Linux */
@@ -100,21 +103,40 @@ static int merge_labels(const char **merged, const char *const *labels, struct e
 	return 0;
 }
 
+/* cloud-init would pass over anything else in silence. */
+static int check_cloud_config(const struct vmm_config *config, struct error *err)
+{
+	const char *text = config->cloud_init + strspn(config->cloud_init, " \t\r\n");
+
+	if (!text_after(text, "#cloud-config") && !text_after(text, "## template: jinja"))
+		return fail(err,
+			    "the file for --cloud-init must start with the line #cloud-config");
+	if (strlen(config->cloud_init) > WIRE_USER_DATA_MAX_BYTES)
+		return fail(err, "the file for --cloud-init is too large; the limit is %luM",
+			    WIRE_USER_DATA_MAX_BYTES / MIB);
+	return config->read_only
+		       ? fail(err, "--cloud-init cannot set up a root that is --read-only")
+		       : 0;
+}
+
 static int check_purpose(const struct request *request, struct error *err)
 {
 	const struct vmm_config *config = &request->config;
 	const struct vmm_command *command = &request->command;
-	bool lasting = request->kind == ORDER_CREATE;
+	bool lasting = request->kind == ORDER_CREATE, has_disk = config->rootfs || config->image;
 
-	if (!config->rootfs && !config->initrd)
-		return fail(err,
-			    "there is nothing to boot; name a root file system with --rootfs FILE");
-	if (!config->rootfs && (lasting || config->read_only || config->disk_bytes))
-		return fail(err, "%s needs a disk; name one with --rootfs FILE",
+	if (!has_disk && !config->initrd)
+		return fail(
+			err,
+			"there is nothing to boot; name a root with --image NAME or --rootfs FILE");
+	if (!has_disk && (lasting || config->read_only || config->disk_bytes))
+		return fail(err, "%s needs a disk; name one with --image NAME or --rootfs FILE",
 			    lasting		? "a sandbox that stays"
 			    : config->read_only ? "--read-only"
 						: "--disk-size");
-	if (lasting && (command->arguments || config->copy_out))
+	if (config->cloud_init && check_cloud_config(config, err) < 0)
+		return -1;
+	if (lasting && (command->arguments || config->entrypoint || config->copy_out))
 		return fail(err, "a sandbox is created with no command and no --copy-out; use vmm "
 				 "exec and vmm cp");
 	if (lasting || command->arguments)
@@ -144,21 +166,16 @@ static void free_paths(struct paths *paths)
 /* A path that leads nowhere stays as it is, for the error that it will get. */
 static void make_absolute(struct paths *paths, const char **path)
 {
-	char directory[PATH_MAX], *absolute;
+	char *absolute = *path && **path && **path != '/' ? tree_anchor(*path) : NULL;
 
-	if (!*path || !**path || **path == '/')
-		return;
-	const char *slash = strrchr(*path, '/');
-	AUTO_FREE char *parent = slash ? strndup(*path, (size_t)(slash - *path)) : strdup(".");
-	if (parent && realpath(parent, directory) &&
-	    asprintf(&absolute, "%s/%s", directory[1] ? directory : "",
-		     slash ? slash + 1 : *path) >= 0)
+	if (absolute)
 		*path = paths->items[paths->count++] = absolute;
 }
 
 static void anchor(struct vmm_config *config, struct paths *paths)
 {
-	make_absolute(paths, &config->kernel);
+	if (!image_names_kernel(config->kernel))
+		make_absolute(paths, &config->kernel);
 	make_absolute(paths, &config->initrd);
 	make_absolute(paths, &config->rootfs);
 	make_absolute(paths, &config->vsock);
@@ -180,7 +197,8 @@ static int as_invalid(struct error *err)
 	return -1;
 }
 
-int settings_draft(const struct request *request, struct record *record, struct error *err)
+int settings_draft(const struct request *request, const struct image *image, struct record *record,
+		   struct error *err)
 {
 	__attribute__((cleanup(free_paths))) struct paths paths = { 0 };
 	const char *labels[MAX_LABELS + 1] = { 0 };
@@ -188,6 +206,8 @@ int settings_draft(const struct request *request, struct record *record, struct 
 	struct record draft = { .format = RECORD_FORMAT,
 				.id = id,
 				.created_at_ms = clock_wall_ms(),
+				.image_digest = image->digest,
+				.image_disk = image->disk,
 				.config = request->config,
 				.command = request->command };
 	struct vmm_config *config = &draft.config;
@@ -197,6 +217,8 @@ int settings_draft(const struct request *request, struct record *record, struct 
 		 arc4random());
 	config->name = config->name ?: name;
 	config->labels = labels;
+	if (config->cloud_init && !config->boot_timeout_ms)
+		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||
 	    settle_numbers(config, err) < 0 ||
 	    merge_labels(labels, request->config.labels, err) < 0)

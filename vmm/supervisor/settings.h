@@ -1,10 +1,12 @@
 /* Makes records out of what callers ask for. Each has its own strings, and every default in it. */
 #pragma once
 
+#include "image.h"
 #include "record.h"
 
-/* For a RUN or a CREATE. */
-int settings_draft(const struct request *request, struct record *record, struct error *err);
+/* For a RUN or a CREATE, to which its IMAGE has been applied. */
+int settings_draft(const struct request *request, const struct image *image, struct record *record,
+		   struct error *err);
 
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err);

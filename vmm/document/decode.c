@@ -42,11 +42,17 @@ static char *convert(const char *encoding, char *bytes, size_t size)
 
 char *decode_file(const char *path, size_t max_bytes, struct error *err)
 {
-	AUTO_FREE char *bytes = malloc(max_bytes + 1);
-	AUTO_FCLOSE FILE *file = bytes ? fopen(path, "re") : NULL;
-	size_t size = file ? fread(bytes, 1, max_bytes + 1, file) : 0;
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
 
-	if (!file || ferror(file)) {
+	return decode_stream(file, path, max_bytes, err);
+}
+
+char *decode_stream(FILE *file, const char *path, size_t max_bytes, struct error *err)
+{
+	AUTO_FREE char *bytes = file ? malloc(max_bytes + 1) : NULL;
+	size_t size = bytes ? fread(bytes, 1, max_bytes + 1, file) : 0;
+
+	if (!bytes || ferror(file)) {
 		error_set(err, errno, "cannot read %s", path);
 		return NULL;
 	}

@@ -1,0 +1,108 @@
+/* What the root must have before anything is mounted on it or run in it. */
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "setup.h"
+#include "tree.h"
+#include "wire.h"
+
+#define HOSTS                                  \
+	"# From vmm, as the image has none.\n" \
+	"127.0.0.1 localhost " SETUP_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"
+
+#define MOUNT_OPTIONS "/run/mount/utab"
+
+static int modules = -1;
+
+int furnish_directory(const char *path, struct error *err)
+{
+	char slashed[PATH_MAX];
+
+	snprintf(slashed, sizeof(slashed), "%s/", path);
+	return tree_make_parents(slashed, 0755) < 0
+		       ? fail_errno(err, "cannot make the directory %s", path)
+		       : 0;
+}
+
+void furnish_keep_modules(void)
+{
+	if (access("/" WIRE_MODULES, F_OK) == 0)
+		modules =
+			open_tree(AT_FDCWD, "/" WIRE_MODULES, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+}
+
+static void find_modules(char path[PATH_MAX])
+{
+	struct utsname kernel;
+
+	uname(&kernel);
+	snprintf(path, PATH_MAX, "/lib/modules/%s", kernel.release);
+}
+
+/* Otherwise systemd tries to unmount them while udev still has them open, and reports a failure. */
+static void mark_as_the_initrds(const char *path)
+{
+	AUTO_FREE char *target = realpath(path, NULL);
+	AUTO_CLOSE int table = tree_make_parents(MOUNT_OPTIONS, 0755) < 0
+				       ? -1
+				       : open(MOUNT_OPTIONS, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+
+	if (target && table >= 0)
+		dprintf(table, "SRC=rootfs TARGET=%s ROOT=/" WIRE_MODULES " OPTS=x-initrd.mount\n",
+			target);
+}
+
+int furnish_mount_modules(struct error *err)
+{
+	char path[PATH_MAX];
+
+	if (modules < 0)
+		return 0;
+	find_modules(path);
+	if (move_mount(modules, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return fail_errno(err, "cannot mount the kernel's modules on %s", path);
+	fd_close(&modules);
+	if (parameter(WIRE_SETUP_INIT))
+		mark_as_the_initrds(path);
+	return 0;
+}
+
+/* An image counts on its container runtime for this file, so that "localhost" has a meaning. */
+static int furnish_hosts(struct error *err)
+{
+	struct stat status;
+
+	if (lstat("/etc/hosts", &status) == 0 && (status.st_size || !S_ISREG(status.st_mode)))
+		return 0;
+	if (mkdir("/etc", 0755) < 0 && errno == EROFS)
+		return fail_errno(err, "cannot make /etc");
+	AUTO_CLOSE int fd = open("/etc/hosts", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (fd < 0 ? errno == EROFS : fd_write_all(fd, HOSTS, strlen(HOSTS)) < 0 && errno != ENOSPC)
+		return fail_errno(err, "cannot write /etc/hosts");
+	return 0;
+}
+
+int furnish_root(struct error *err)
+{
+	const char *directory = parameter(WIRE_SETUP_DIRECTORY);
+	char path[PATH_MAX];
+
+	if (modules >= 0) {
+		find_modules(path);
+		if (furnish_directory(path, err) < 0)
+			return -1;
+	}
+	if (!directory)
+		return 0;
+	/* Any other failure is for a command to report, and must not keep a sandbox from starting.
+	 */
+	if (furnish_directory(directory, err) < 0 && errno == EROFS)
+		return -1;
+	return furnish_hosts(err);
+}

@@ -1,0 +1,19 @@
+/* The root's own init: it takes the agent's place as the first process, and may have it beside. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "error.h"
+
+/* Returns only if it has failed. */
+int init_become(char **argv, struct error *err);
+
+/* Returns in a new process, which is to go on as the agent. This one becomes the init. */
+int init_start(char **argv, struct error *err);
+
+bool init_is_running(void);
+
+/* Starts a process that exits when the init has booted, and says on *COMPLAINT what went wrong. */
+pid_t init_await(int *complaint);
+
+void init_ask_to_power_off(void);

@@ -1,0 +1,185 @@
+/*
+ * A build takes its steps in a sandbox that lasts only as long as this process. The converter then
+ * copies the files from that sandbox's disk to a new one, which leaves out all that was deleted.
+ */
+#include "build.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "conversion.h"
+#include "fd.h"
+#include "inherit.h"
+#include "progress.h"
+#include "pull.h"
+#include "report.h"
+#include "session.h"
+#include "shelf.h"
+#include "steps.h"
+#include "text.h"
+#include "tree.h"
+
+#define USUAL_MEMORY_BYTES GIB
+#define GRACE_MS 2000 /* for what the steps have left running */
+
+struct build {
+	const struct request *request;
+	const struct definition *definition;
+	struct image base;
+	struct image_settings settings;
+	struct session session;
+	struct workshop workshop;
+	char name[HOME_NAME_MAX + 1], directory[PATH_MAX];
+	struct conversion conversion;
+};
+
+static void warn(void *context, const char *message)
+{
+	(void)context;
+	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", message);
+}
+
+static int find_base(struct build *build, struct error *err)
+{
+	const struct vmm_image_options *options = &build->request->image;
+	const char *name = build->definition->base;
+	AUTO_CLOSE int store = home_open(HOME_IMAGES, err);
+
+	if (store < 0)
+		return -1;
+	if (!options->pull_base && image_read(store, name, &build->base, err) == 0)
+		return 0;
+	if (!options->pull_base && err->code != VMM_ERROR_NOT_FOUND)
+		return -1;
+	return pull_image(name, options, err) < 0 ? -1 : image_read(store, name, &build->base, err);
+}
+
+static int boot(struct build *build, struct error *err)
+{
+	struct request request = { .kind = ORDER_CREATE,
+				   .flags = REQUEST_FOR_BUILD,
+				   .config = build->request->config,
+				   .command = { .environment = build->settings.environment,
+						.directory = build->settings.directory,
+						.user = "0" } };
+	struct vmm_error error;
+
+	snprintf(build->name, sizeof(build->name), "build-%08x", arc4random());
+	request.config.name = build->name;
+	request.config.image = build->definition->base;
+	request.config.jail |= build->request->image.jail;
+	request.config.memory_bytes = request.config.memory_bytes ?: USUAL_MEMORY_BYTES;
+	request.config.kernel = request.config.kernel ?: build->settings.kernel;
+	progress_report("booting", 0, 0);
+	if (session_spawn(&build->session, HELPER_SUPERVISOR, &request, NULL, err) < 0)
+		return -1;
+	do
+		if (session_receive(&build->session, err) < 0)
+			return -1;
+	while (build->session.report.kind != REPORT_STARTED);
+	if (vmm_open(build->name, warn, NULL, &build->workshop.sandbox, &error) < 0)
+		return session_finish(&build->session, err);
+	return 0;
+}
+
+/* Now, since the sandbox will be removed as soon as it has stopped. */
+static int open_disks(struct build *build, struct error *err)
+{
+	struct conversion *conversion = &build->conversion;
+	struct record record;
+
+	if (home_find(build->directory, err) < 0)
+		return -1;
+	text_append(build->directory, sizeof(build->directory), "/" HOME_SANDBOXES "/%s",
+		    build->name);
+	AUTO_CLOSE int directory = tree_open(AT_FDCWD, build->directory);
+	conversion->layer = openat(directory, RECORD_LAYER, O_RDONLY | O_CLOEXEC);
+	if (conversion->layer < 0)
+		return fail_errno(err, "cannot open the disk of the build's sandbox");
+	record_load(directory, build->name, &record);
+	if (strcmp(record.image_digest ?: "", build->base.digest) != 0)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the base %s has just been replaced; build again", build->base.name);
+	conversion->order.layer_bytes = record.config.disk_bytes;
+	conversion->source = image_open_disk(build->base.disk, err);
+	return conversion->source;
+}
+
+static void note_warning(void *context, const char *message)
+{
+	error_set(context, 0, "the build's sandbox did not stop cleanly: %s", message);
+}
+
+/* To start one that runs is to wait for its boot, which no step may have done. */
+static int shut_down(struct build *build, struct error *err)
+{
+	struct vmm_sandbox sandbox = *build->workshop.sandbox;
+	struct vmm_error error;
+
+	progress_report("shutting down", 0, 0);
+	if (vmm_start(&sandbox, &error) < 0)
+		return fail_as(err, (int)error.code, "%s", error.message);
+	err->text[0] = '\0';
+	sandbox.listener = (struct api_listener){ note_warning, err };
+	if (vmm_stop(&sandbox, GRACE_MS, &error) < 0)
+		return fail_as(err, (int)error.code, "%s", error.message);
+	return err->text[0] ? -1 : 0;
+}
+
+static int work(struct build *build, struct error *err)
+{
+	const struct request *request = build->request;
+	uint64_t timeout_ms = request->image.timeout_ms;
+
+	build->workshop = (struct workshop){
+		.directory = build->directory,
+		.deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER,
+		.has_network = request->config.tap,
+	};
+	if (boot(build, err) < 0 || open_disks(build, err) < 0 ||
+	    steps_take(&build->workshop, build->definition, err) < 0)
+		return -1;
+	return shut_down(build, err);
+}
+
+/* Returns once the supervisor has removed the sandbox. */
+static void dismiss(struct session *session)
+{
+	struct error ignored;
+
+	shutdown(session->helper.socket, SHUT_WR);
+	while (session_receive(session, &ignored) == 0)
+		continue;
+	session_close(session);
+}
+
+int build_image(const struct request *request, const struct definition *definition,
+		struct error *err)
+{
+	static struct build build;
+
+	build.request = request;
+	build.definition = definition;
+	session_init(&build.session, (struct api_listener){ warn, NULL });
+	if (conversion_prepare(&build.conversion, INPUT_FILE, &request->image, err) < 0 ||
+	    find_base(&build, err) < 0 ||
+	    inherit_settings(definition, &build.base.settings, &build.settings, err) < 0)
+		return -1;
+	int result = work(&build, err);
+	dismiss(&build.session);
+	if (result < 0)
+		return -1;
+	if (conversion_run(&build.conversion, err) < 0)
+		return fail_within(err, "cannot store what was built: ");
+	AUTO_FREE char *path = tree_anchor(definition->path);
+	return shelf_add((struct image){ .name = request->config.image,
+					 .source = path ?: definition->path,
+					 .definition = definition->text,
+					 .base = definition->base,
+					 .base_digest = build.base.digest,
+					 .settings = build.settings },
+			 build.conversion.disk, err);
+}

@@ -1,0 +1,154 @@
+#include "conversion.h"
+
+#include <sys/stat.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "helper.h"
+#include "message.h"
+#include "pollset.h"
+#include "program.h"
+#include "progress.h"
+#include "report.h"
+#include "shelf.h"
+
+#define USUAL_LIMIT_BYTES (32 * GIB)
+#define LARGEST_LIMIT_BYTES (1024 * GIB)
+#define MAX_WISHES 300 /* a few more than an image may have layers */
+
+int conversion_prepare(struct conversion *conversion, enum converter_input input,
+		       const struct vmm_image_options *options, struct error *err)
+{
+	*conversion = (struct conversion){
+		.order = { .strict = options->jail != VMM_JAIL_BEST,
+			   .input = input,
+			   .limit_bytes = options->limit_bytes ?: USUAL_LIMIT_BYTES },
+		.source = -1,
+		.layer = -1,
+	};
+	if (conversion->order.limit_bytes > LARGEST_LIMIT_BYTES)
+		return fail_as(err, VMM_ERROR_INVALID, "--max-size is too large; the limit is %luG",
+			       LARGEST_LIMIT_BYTES / GIB);
+	return 0;
+}
+
+static void show_progress(const int *disks)
+{
+	struct stat status[2] = { 0 };
+
+	fstat(disks[0], &status[0]);
+	fstat(disks[1], &status[1]);
+	progress_report("unpacking",
+			(uint64_t)(status[1].st_blocks ?: status[0].st_blocks) * DEV_BSIZE, 0);
+}
+
+/* Only the first may bring the listener. */
+static int await_report(int control, int *listener, bool is_first, const int *disks,
+			struct converter_report *report, struct error *err)
+{
+	static struct pollset set;
+	bool has_report = false, has_violation;
+	char call[160];
+
+	while (!has_report) {
+		pollset_clear(&set);
+		pollset_add(&set, control, POLLIN, &has_report);
+		pollset_add(&set, *listener, POLLIN, &has_violation);
+		pollset_add_deadline(&set, clock_after_ms(PROGRESS_MS));
+		pollset_wait(&set);
+		if (has_violation && jail_read_violation(*listener, call, sizeof(call)))
+			return fail(err, "the converter made a forbidden system call: %s", call);
+		if (has_violation)
+			fd_close(listener);
+		if (!has_report)
+			show_progress(disks);
+	}
+	if (message_receive(control, report, sizeof(*report), listener, is_first) !=
+	    sizeof(*report))
+		return fail_as(err, VMM_ERROR_INTERNAL, "the converter has died");
+	report->err.text[sizeof(report->err.text) - 1] = '\0';
+	return 0;
+}
+
+static int grant(const struct conversion *conversion, int control,
+		 const struct converter_report *wish, struct error *err)
+{
+	AUTO_CLOSE int fd = -1;
+
+	if (conversion->grant && conversion->grant(conversion->context, wish, &fd, err) < 0)
+		return -1;
+	return message_send(control, "", 1, &fd, 1) < 0
+		       ? fail_as(err, VMM_ERROR_INTERNAL, "the converter has died")
+		       : 0;
+}
+
+static void warn_of_jail(jail_layers layers)
+{
+	char missing[160];
+
+	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
+	if (missing[0])
+		report(HELPER_CLIENT_FD, REPORT_WARNING, 0,
+		       "this host does not give the jail its %s; see vmm doctor", missing);
+}
+
+/* Returns which of the disks is the image. */
+static int follow(const struct conversion *conversion, int control, const int *disks,
+		  struct error *err)
+{
+	struct converter_report report;
+	AUTO_CLOSE int listener = -1;
+
+	for (int count = 0; count < MAX_WISHES; count++) {
+		if (await_report(control, &listener, !count, disks, &report, err) < 0 ||
+		    (report.kind == CONVERTER_WISH && grant(conversion, control, &report, err) < 0))
+			return -1;
+		if (report.kind == CONVERTER_JAILED && !count)
+			warn_of_jail(report.layers);
+		if (report.kind == CONVERTER_DONE)
+			return report.disk != 0;
+		if (report.kind == CONVERTER_FAILED)
+			return fail_as(err,
+				       report.err.code == VMM_ERROR_HOST ? VMM_ERROR_HOST
+									 : VMM_ERROR_INVALID,
+				       "%s", report.err.text);
+	}
+	return fail(err, "the converter asks for too many files");
+}
+
+static int read_settings(int fd, struct image *found, struct error *err)
+{
+	size_t size;
+
+	found->text = fd_read_all(fd, IMAGE_MAX_BYTES, &size);
+	if (!found->text)
+		return fail_errno(err, "cannot read the image's settings");
+	return fields_read(image_fields, found, found->text, size, err) < 0
+		       ? -1
+		       : image_check_settings(&found->settings, err);
+}
+
+int conversion_run(struct conversion *conversion, struct error *err)
+{
+	AUTO_CLOSE int settings = shelf_open_scratch(err);
+	const int fds[CONVERTER_FD_COUNT] = { shelf_open_draft(err), shelf_open_draft(err),
+					      settings, conversion->source, conversion->layer };
+	struct jail_process process;
+	char program[PATH_MAX];
+
+	if (fds[0] < 0 || fds[1] < 0 || settings < 0 ||
+	    program_find("vmm-convert", program, err) < 0 ||
+	    jail_spawn(program, &process, &conversion->order.ticket, err) < 0)
+		return -1;
+	int which = fd_set_nonblocking(process.control) < 0 ||
+				    message_send(process.control, &conversion->order,
+						 sizeof(conversion->order), fds, ARRAY_LEN(fds)) < 0
+			    ? fail_errno(err, "cannot start %s", program)
+			    : follow(conversion, process.control, fds, err);
+	/* From here on, nobody else can write to the disk. */
+	jail_end(&process);
+	if (which < 0)
+		return -1;
+	conversion->disk = fds[which];
+	return read_settings(settings, &conversion->found, err);
+}

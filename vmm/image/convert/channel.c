@@ -1,0 +1,140 @@
+#include "channel.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fd.h"
+
+struct channel {
+	struct struct_io_channel io;
+	int fd;
+	const struct layer *layer;
+};
+
+static struct channel next;
+
+static const struct channel *channel_of(io_channel io)
+{
+	return CONTAINER_OF(io, struct channel, io);
+}
+
+/* A negative count is of bytes. */
+static size_t size_of(io_channel io, int count)
+{
+	return count < 0 ? -(size_t)count : (size_t)count * (size_t)io->block_size;
+}
+
+static errcode_t open_channel(const char *name, int flags, io_channel *opened)
+{
+	struct channel *channel = malloc(sizeof(*channel));
+
+	(void)name;
+	(void)flags;
+	if (!channel)
+		return ENOMEM;
+	*channel = next;
+	*opened = &channel->io;
+	return 0;
+}
+
+static errcode_t close_channel(io_channel io)
+{
+	if (--io->refcount == 0)
+		free(io);
+	return 0;
+}
+
+static errcode_t set_block_size(io_channel io, int size)
+{
+	io->block_size = size;
+	return 0;
+}
+
+/* Past the end of the file there are zeros. */
+static errcode_t read_blocks(io_channel io, unsigned long long block, int count, void *data)
+{
+	const struct channel *channel = channel_of(io);
+	const struct layer *layer = channel->layer;
+	uint64_t offset = block * size_of(io, 1), left = size_of(io, count);
+	char *out = data;
+
+	if (layer && !range_fits(offset, left, layer->map_blocks * 8 * LAYER_BLOCK * LAYER_BLOCK))
+		return EXT2_ET_SHORT_READ;
+	for (uint64_t size; left; out += size, offset += size, left -= size) {
+		size = layer ? layer_run(layer, offset, left) : left;
+		ssize_t got =
+			layer && layer_has(layer, offset)
+				? fd_read_at(layer->fd, out, size, layer->data_offset + offset)
+				: fd_read_at(channel->fd, out, size, offset);
+		if (got < 0)
+			return errno;
+		memset(out + got, 0, size - (size_t)got);
+	}
+	return 0;
+}
+
+static errcode_t write_blocks(io_channel io, unsigned long long block, int count, const void *data)
+{
+	off_t offset = (off_t)block * io->block_size;
+
+	for (size_t done = 0, size = size_of(io, count); done < size;) {
+		ssize_t written = pwrite(channel_of(io)->fd, (const char *)data + done, size - done,
+					 offset + (off_t)done);
+
+		if (written < 0)
+			return errno;
+		done += (size_t)written;
+	}
+	return 0;
+}
+
+static errcode_t read_low_blocks(io_channel io, unsigned long block, int count, void *data)
+{
+	return read_blocks(io, block, count, data);
+}
+
+static errcode_t write_low_blocks(io_channel io, unsigned long block, int count, const void *data)
+{
+	return write_blocks(io, block, count, data);
+}
+
+static errcode_t discard(io_channel io, unsigned long long block, unsigned long long count)
+{
+	int result = fallocate(channel_of(io)->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			       (off_t)block * io->block_size, (off_t)count * io->block_size);
+
+	return result < 0 && errno != EOPNOTSUPP ? errno : 0;
+}
+
+/* Whoever keeps the file syncs it. */
+static errcode_t flush(io_channel io)
+{
+	(void)io;
+	return 0;
+}
+
+io_manager channel_prepare(int fd, const struct layer *layer)
+{
+	static struct struct_io_manager manager = {
+		.magic = EXT2_ET_MAGIC_IO_MANAGER,
+		.name = "vmm",
+		.open = open_channel,
+		.close = close_channel,
+		.set_blksize = set_block_size,
+		.read_blk = read_low_blocks,
+		.write_blk = write_low_blocks,
+		.read_blk64 = read_blocks,
+		.write_blk64 = write_blocks,
+		.discard = discard,
+		.flush = flush,
+	};
+
+	next = (struct channel){ .fd = fd,
+				 .layer = layer,
+				 .io = { .magic = EXT2_ET_MAGIC_IO_CHANNEL,
+					 .manager = &manager,
+					 .block_size = EXT2_MIN_BLOCK_SIZE,
+					 .refcount = 1 } };
+	return &manager;
+}

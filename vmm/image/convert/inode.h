@@ -1,0 +1,24 @@
+/* Inodes, from and to libarchive's description of a file. */
+#pragma once
+
+#include <archive_entry.h>
+#include <limits.h>
+
+#include "ext4.h"
+
+/*
+ * Writes all but the contents of a regular file or a directory. *NUMBER is 0 for a new inode, or is
+ * of a directory that is described anew.
+ */
+int inode_write(struct ext4 *ext4, struct archive_entry *entry, ext2_ino_t *number,
+		struct error *err);
+
+/* For one that is no directory. */
+int inode_add_link(struct ext4 *ext4, ext2_ino_t number, struct error *err);
+
+/* With the last link go the inode and its data, which leaves no trace in the file. */
+int inode_drop_link(struct ext4 *ext4, ext2_ino_t number, struct error *err);
+
+/* These two work on anybody's file system. The first gives all but the name and the contents. */
+errcode_t inode_describe(ext2_filsys fs, ext2_ino_t number, struct archive_entry *entry);
+errcode_t inode_read_target(ext2_filsys fs, ext2_ino_t number, char target[PATH_MAX]);

@@ -1,0 +1,165 @@
+/* vmm-convert: the only program on the host that reads an image's archives, manifests and disks. */
+#include <fcntl.h>
+#include <iconv.h>
+#include <langinfo.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "container.h"
+#include "disk.h"
+#include "fd.h"
+#include "message.h"
+#include "tar.h"
+
+#define MAX_MEMORY_BYTES (2 * GIB)
+
+/* It can open nothing, and so reaches only the files that it is given. */
+static const struct jail_rule rules[] = {
+	JAIL_ALLOW(read),
+	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(write),
+	JAIL_ALLOW(pwrite64),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW_IF(fallocate, 1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE),
+	JAIL_ALLOW(close),
+	JAIL_ALLOW(brk),
+	JAIL_ALLOW_WITHOUT(mmap, 2, PROT_EXEC),
+	JAIL_ALLOW(mremap),
+	JAIL_ALLOW(munmap),
+	JAIL_ALLOW(futex),
+	JAIL_ALLOW(sysinfo),	   /* for qsort() */
+	JAIL_ALLOW(time),	   /* where there is no vDSO */
+	JAIL_ALLOW(clock_gettime), /* likewise */
+	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),
+	JAIL_ALLOW_IF(recvmsg, 0, JAIL_CONTROL_FD),
+	JAIL_ALLOW(exit_group),
+};
+
+struct converter {
+	struct converter_order order;
+	int fds[CONVERTER_FD_COUNT];
+	struct layer layer;
+	struct root roots[2];
+	struct manifest manifest;
+	struct image image;
+};
+
+/* What libraries would open files for, the first time that it is needed. */
+static int warm_up(struct error *err)
+{
+	struct hash hash;
+
+	initialize_ext2_error_table();
+	json_object_seed(0);
+	iconv_open(nl_langinfo(CODESET), "UTF-8");
+	return hash_begin(&hash, "sha256:", err) < 0 ? -1 : hash_begin(&hash, "sha512:", err);
+}
+
+static int enter_jail(struct converter_order *order, struct error *err)
+{
+	const struct jail_limits limits = { .fds = 32,
+					    .threads = 1,
+					    .file_bytes = ext4_largest_bytes(order->limit_bytes),
+					    .root = -1 };
+	static struct converter_report jailed = { .kind = CONVERTER_JAILED };
+	AUTO_CLOSE int listener = -1;
+
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
+	if (warm_up(err) < 0 || jail_enter(&order->ticket, &limits, err) < 0 ||
+	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0 ||
+	    (order->strict && jail_require_all(&order->ticket, err) < 0))
+		return -1;
+	jailed.layers = order->ticket.layers;
+	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
+		       ? fail_errno(err, "cannot report")
+		       : 0;
+}
+
+static struct root *begin(struct converter *converter, size_t which, struct error *err)
+{
+	struct root *root = &converter->roots[which];
+
+	return root_begin(root, converter->fds[CONVERTER_FD_DISKS + which],
+			  converter->order.limit_bytes, err) < 0
+		       ? NULL
+		       : root;
+}
+
+static int add_file(struct converter *converter, struct root *root, struct error *err)
+{
+	struct blob blob = { .fd = converter->fds[CONVERTER_FD_SOURCE] };
+
+	if (converter->fds[CONVERTER_FD_LAYER] >= 0)
+		return disk_add(root, blob.fd, &converter->layer, err);
+	return disk_is_ext4(blob.fd) ? disk_add(root, blob.fd, NULL, err)
+				     : tar_add(root, &blob, err);
+}
+
+/*
+ * Only the end of an archive may show whether it is a root or holds an image. So it is unpacked as
+ * a root and, if that turns out to have a manifest, the image is made from the files in it.
+ */
+static struct root *convert(struct converter *converter, struct error *err)
+{
+	const struct converter_order *order = &converter->order;
+	struct source source = { .is_registry = order->input == INPUT_REGISTRY };
+	struct root *root = begin(converter, 0, err);
+	struct blob tree = BLOB_NONE;
+
+	if (!root || (order->input == INPUT_FILE && add_file(converter, root, err) < 0))
+		return NULL;
+	if (converter->fds[CONVERTER_FD_LAYER] >= 0)
+		return root;
+	source.archive = order->input == INPUT_FILE ? root : NULL;
+	int found = manifest_find(&source, order, &converter->manifest, err);
+	if (found < 0 || (found && source.archive && !(root = begin(converter, 1, err))))
+		return NULL;
+	if (found)
+		found = container_add(root, &source, &converter->manifest,
+				      &converter->image.settings, err);
+	else if (!source.archive &&
+		 (found = source_open(&source, WISH_TREE, "", 0, &tree, err)) >= 0)
+		found = tar_add(root, &tree, err);
+	return found < 0 ? NULL : root;
+}
+
+static int work(struct converter *converter, struct converter_report *report, struct error *err)
+{
+	const int *fds = converter->fds;
+	char *text = NULL;
+	size_t size;
+
+	if (fds[CONVERTER_FD_LAYER] >= 0 &&
+	    layer_open(&converter->layer, fds[CONVERTER_FD_LAYER], fds[CONVERTER_FD_SOURCE],
+		       converter->order.layer_bytes, err) < 0)
+		return -1;
+	struct root *root = enter_jail(&converter->order, err) < 0 ? NULL : convert(converter, err);
+	if (!root || root_finish(root, err) < 0 ||
+	    fields_write(image_fields, &converter->image, &text, &size, err) < 0)
+		return -1;
+	report->disk = (uint32_t)(root - converter->roots);
+	return fd_write_all(fds[CONVERTER_FD_SETTINGS], text, size) < 0
+		       ? fail_errno(err, "cannot write the image's settings")
+		       : 0;
+}
+
+int main(void)
+{
+	static struct converter converter;
+	static struct converter_report report;
+
+	if (message_receive(JAIL_CONTROL_FD, &converter.order, sizeof(converter.order),
+			    converter.fds, CONVERTER_FD_COUNT) != sizeof(converter.order)) {
+		fputs("vmm-convert: only libvmm starts this program\n", stderr);
+		return EXIT_FAILURE;
+	}
+	report.kind =
+		work(&converter, &report, &report.err) < 0 ? CONVERTER_FAILED : CONVERTER_DONE;
+	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
+	_exit(EXIT_SUCCESS);
+}

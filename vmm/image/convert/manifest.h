@@ -1,0 +1,32 @@
+/* Finds one image among what an OCI layout, `docker save` or a registry offers. */
+#pragma once
+
+#include <jansson.h>
+
+#include "source.h"
+
+#define MANIFEST_MAX_LAYERS 256
+
+/* What a descriptor says. `docker save` gives only a path. */
+struct part {
+	const char *path, *digest;
+	uint64_t size;
+};
+
+/* Nothing in it is ever freed. */
+struct manifest {
+	json_t *config;
+	size_t layer_count;
+	struct part layers[MANIFEST_MAX_LAYERS];
+};
+
+/* Returns 1, or 0 if the source is no image but a plain tree. */
+int manifest_find(const struct source *source, const struct converter_order *order,
+		  struct manifest *manifest, struct error *err);
+
+/* manifest_check() must follow once the blob has been read, or has been found to be unsound. */
+int manifest_open(const struct source *source, enum converter_wish wish, const struct part *part,
+		  struct blob *blob, struct error *err);
+
+/* Reads the rest, and checks its size and digest. ERR is left alone if they are right. */
+int manifest_check(const struct part *part, struct blob *blob, struct error *err);

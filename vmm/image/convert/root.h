@@ -1,0 +1,31 @@
+/* A root file system that is put together from entries, one layer after another. */
+#pragma once
+
+#include "contents.h"
+#include "names.h"
+
+struct root {
+	struct ext4 ext4;
+	struct names names;
+	uint64_t limit_bytes, spent_bytes, entries;
+};
+
+/* Gives a regular file's data to contents_add(). */
+typedef int root_fill_fn(void *context, struct contents *contents, struct error *err);
+
+int root_begin(struct root *root, int fd, uint64_t limit_bytes, struct error *err);
+
+/* Entries may now replace, hide and lead through what there is so far. */
+void root_next_layer(struct root *root);
+
+/* Whether the limit allows this many more bytes of input. The second counts them too. */
+int root_check_room(const struct root *root, uint64_t bytes, struct error *err);
+int root_spend(struct root *root, uint64_t bytes, struct error *err);
+
+int root_add(struct root *root, struct archive_entry *entry, root_fill_fn *fill, void *context,
+	     struct error *err);
+
+/* Obeys an entry of an OCI layer if it is a whiteout. Returns 1 if it was, and otherwise 0. */
+int root_hide(struct root *root, struct archive_entry *entry, struct error *err);
+
+int root_finish(struct root *root, struct error *err);

@@ -1,0 +1,41 @@
+#include "source.h"
+
+#include <string.h>
+
+#include "message.h"
+#include "text.h"
+
+static int ask_parent(enum converter_wish wish, const char *name, uint64_t size, struct blob *blob,
+		      struct error *err)
+{
+	struct converter_report report = { .kind = CONVERTER_WISH, .wish = wish, .size = size };
+	char answer;
+
+	if (!text_append(report.err.text, sizeof(report.err.text), "%s", name))
+		return 0;
+	if (message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0) < 0 ||
+	    message_receive(JAIL_CONTROL_FD, &answer, 1, &blob->fd, 1) != 1)
+		return fail(err, "cannot ask for %s", name);
+	return blob->fd >= 0;
+}
+
+int source_open(const struct source *source, enum converter_wish wish, const char *name,
+		uint64_t size, struct blob *blob, struct error *err)
+{
+	char path[DIGEST_BYTES + sizeof("blobs/")];
+	struct name *found;
+
+	if (!source->is_registry && (wish == WISH_MANIFEST || wish == WISH_BLOB)) {
+		snprintf(path, sizeof(path), "blobs/%s", name);
+		*strchr(path, ':') = '/';
+		name = path;
+		wish = WISH_FILE;
+	}
+	if (!source->archive)
+		return ask_parent(wish, name, size, blob, err);
+	if (names_search(&source->archive->names, name, NAMES_FIND, &found, err) < 0 || !found ||
+	    found->type != EXT2_FT_REG_FILE)
+		return 0;
+	errcode_t code = ext2fs_file_open(source->archive->ext4.fs, found->inode, 0, &blob->file);
+	return code ? fail_ext4(err, code, "cannot read the archive") : 1;
+}

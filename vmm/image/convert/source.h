@@ -1,0 +1,15 @@
+/* Where the parts of an image are: in an archive that has been unpacked, or with our parent. */
+#pragma once
+
+#include "blob.h"
+#include "converter_protocol.h"
+#include "root.h"
+
+struct source {
+	struct root *archive; /* or NULL */
+	bool is_registry;
+};
+
+/* Returns 1, or 0 if there is no such file. SIZE is what a blob is said to have. */
+int source_open(const struct source *source, enum converter_wish wish, const char *name,
+		uint64_t size, struct blob *blob, struct error *err);

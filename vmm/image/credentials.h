@@ -1,0 +1,17 @@
+/* What `docker login` has left for a registry, in config.json or with a credential helper. */
+#pragma once
+
+#include <limits.h>
+
+#include "error.h"
+
+/* Any of them may be NULL. They are never freed. */
+struct credentials {
+	const char *basic;	   /* USER:PASSWORD, in base64 */
+	const char *refresh_token; /* to be exchanged for a token */
+	const char *token;
+	char file[PATH_MAX]; /* where they were looked for */
+};
+
+/* REGISTRY is HOST[:PORT]. That there are none is no error. */
+int credentials_find(const char *registry, struct credentials *credentials, struct error *err);

@@ -1,0 +1,28 @@
+/* Digests as OCI writes them: "sha256:" or "sha512:", and then lowercase hexadecimal. */
+#pragma once
+
+#include "error.h"
+
+#define DIGEST_BYTES (sizeof("sha512:") + 128)
+#define DIGEST_USUAL "sha256:"
+
+struct hash {
+	struct evp_md_ctx_st *context;
+	const char *prefix;
+};
+
+#define AUTO_FREE_HASH __attribute__((cleanup(hash_free)))
+
+int digest_check_form(const char *digest, struct error *err);
+
+int digest_check(const char *expected, const char *found, struct error *err);
+
+/* With the algorithm that LIKE starts with. */
+int hash_begin(struct hash *hash, const char *like, struct error *err);
+void hash_add(struct hash *hash, const void *data, size_t size);
+
+/* Frees it too. */
+void hash_end(struct hash *hash, char digest[DIGEST_BYTES]);
+
+/* It may be all zero. */
+void hash_free(struct hash *hash);

@@ -1,0 +1,94 @@
+/* The rules are those of a Dockerfile's ENV, WORKDIR and ENTRYPOINT. */
+#include "inherit.h"
+
+#include <string.h>
+
+#include "text.h"
+#include "wire.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const char **find(const char **environment, const char *name, size_t size)
+{
+	while (*environment &&
+	       (strncmp(*environment, name, size) != 0 || (*environment)[size] != '='))
+		environment++;
+	return environment;
+}
+
+/* $NAME and ${NAME} stand for a variable that is set. Any other dollar sign is itself. */
+static char *expand(const char *item, const char **environment)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	if (!out)
+		return NULL;
+	while (*item && ftell(out) < (long)WIRE_MAX_PAYLOAD) {
+		bool has_braces = text_after(item, "${");
+		const char *name = item + 1 + has_braces;
+		size_t size = *item == '$' ? strspn(name, NAME_CHARACTERS) : 0;
+		const char *found = size && (!has_braces || name[size] == '}')
+					    ? *find(environment, name, size)
+					    : NULL;
+
+		if (!found && size == strlen("PATH") &&
+		    text_after(name, has_braces ? "PATH}" : "PATH"))
+			found = "PATH=" WIRE_USUAL_PATH;
+		if (found)
+			fputs(found + size + 1, out);
+		else
+			fputc(*item, out);
+		item = found ? name + size + has_braces : item + 1;
+	}
+	return fclose(out) == 0 ? text : NULL;
+}
+
+static int merge_environment(const char *const *base, const char *const *more,
+			     const char *const **merged, struct error *err)
+{
+	const char **all = text_list_join(base, more);
+	size_t kept = 0, bytes = 0;
+
+	if (!all)
+		return fail(err, "out of memory");
+	FOR_EACH_TEXT (item, base)
+		kept++;
+	FOR_EACH_TEXT (item, more)
+		all[kept + (size_t)(item - more)] = NULL;
+	FOR_EACH_TEXT (item, more) {
+		const char *expanded = expand(*item, all);
+
+		if (!expanded || (bytes += strlen(expanded)) >= WIRE_MAX_PAYLOAD)
+			return fail(err, "the environment is too large");
+		*find(all, *item, strcspn(*item, "=")) = expanded;
+	}
+	*merged = all;
+	return 0;
+}
+
+int inherit_settings(const struct definition *definition, const struct image_settings *base,
+		     struct image_settings *settings, struct error *err)
+{
+	const struct image_settings *given = &definition->settings;
+
+	*settings = (struct image_settings){
+		.entrypoint = given->entrypoint ?: base->entrypoint,
+		.arguments =
+			given->arguments || given->entrypoint ? given->arguments : base->arguments,
+		.directory = given->directory ?: base->directory,
+		.user = given->user ?: base->user,
+		.kernel = given->kernel ?: base->kernel,
+		.init = definition->gives_init ? given->init : base->init,
+	};
+	const char *above =
+		base->directory && strcmp(base->directory, "/") != 0 ? base->directory : "";
+	if (given->directory && given->directory[0] != '/' &&
+	    asprintf((char **)&settings->directory, "%s/%s", above, given->directory) < 0)
+		return fail(err, "out of memory");
+	if (merge_environment(base->environment, given->environment, &settings->environment, err) <
+	    0)
+		return -1;
+	return image_check_settings(settings, err);
+}

@@ -1,0 +1,187 @@
+#include "steps.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "helper.h"
+#include "pollset.h"
+#include "progress.h"
+#include "report.h"
+#include "text.h"
+
+static const char install_script[] = "has() { command -v \"$1\" >/dev/null; }\n"
+				     "if has apt-get; then\n"
+				     "	export DEBIAN_FRONTEND=noninteractive\n"
+				     "	apt-get update\n"
+				     "	apt-get install -y --no-install-recommends \"$@\"\n"
+				     "	apt-get clean\n"
+				     "elif has apk; then\n"
+				     "	apk add --no-cache \"$@\"\n"
+				     "elif has dnf; then\n"
+				     "	dnf install -y \"$@\"\n"
+				     "	dnf clean all\n"
+				     "else\n"
+				     "	echo 'the base has no apt-get, apk or dnf' >&2\n"
+				     "	exit 1\n"
+				     "fi\n";
+
+struct stream {
+	int fd;
+	bool is_ready;
+	size_t size;
+	char line[512], last[256];
+};
+
+static void end_line(struct stream *stream)
+{
+	if (!stream->size)
+		return;
+	report(HELPER_CLIENT_FD, REPORT_OUTPUT, 0, "%.*s", (int)stream->size, stream->line);
+	snprintf(stream->last, sizeof(stream->last), "%.*s", (int)stream->size, stream->line);
+	stream->size = 0;
+}
+
+static void pass_lines(struct stream *stream)
+{
+	char data[4 * KIB];
+	ssize_t size = read(stream->fd, data, sizeof(data));
+
+	for (ssize_t i = 0; i < size; i++) {
+		if (!strchr("\r\n", data[i]))
+			stream->line[stream->size++] = (char)(data[i] == '\t' ? ' ' : data[i]);
+		if (strchr("\r\n", data[i]) || stream->size == sizeof(stream->line))
+			end_line(stream);
+	}
+	if (size <= 0) {
+		end_line(stream);
+		fd_close(&stream->fd);
+	}
+}
+
+static void pass_output(struct stream streams[2])
+{
+	static struct pollset set;
+
+	while (streams[0].fd >= 0 || streams[1].fd >= 0) {
+		pollset_clear(&set);
+		for (int i = 0; i < 2; i++)
+			pollset_add(&set, streams[i].fd, POLLIN, &streams[i].is_ready);
+		pollset_wait(&set);
+		for (int i = 0; i < 2; i++)
+			if (streams[i].is_ready)
+				pass_lines(&streams[i]);
+	}
+}
+
+static uint64_t time_left_ms(const struct workshop *workshop)
+{
+	uint64_t now_ns = MIN(clock_now_ns(), workshop->deadline_ns);
+
+	return workshop->deadline_ns == CLOCK_NEVER
+		       ? 0
+		       : (workshop->deadline_ns - now_ns) / NS_PER_MS + 1;
+}
+
+static int fail_with(const struct vmm_error *error, struct error *err)
+{
+	return fail_as(err, (int)error->code, "%s", error->message);
+}
+
+static int run(const struct workshop *workshop, const char *what, const char *const *words,
+	       struct error *err)
+{
+	const struct vmm_command command = { .size = sizeof(command),
+					     .arguments = words,
+					     .timeout_ms = time_left_ms(workshop) };
+	struct vmm_result result = { .size = sizeof(result) };
+	struct vmm_task *task;
+	struct vmm_error error;
+
+	if (vmm_exec(workshop->sandbox, &command, &task, &error) < 0)
+		return fail_with(&error, err);
+	struct stream streams[2] = { { .fd = vmm_task_take_stream(task, STDOUT_FILENO) },
+				     { .fd = vmm_task_take_stream(task, STDERR_FILENO) } };
+	close(vmm_task_take_stream(task, STDIN_FILENO));
+	pass_output(streams);
+	if (vmm_task_wait(task, &result, &error) < 0)
+		return fail_with(&error, err);
+	if (result.timed_out)
+		return fail_as(err, VMM_ERROR_TIMEOUT, "the build's time limit has passed");
+	const char *why =
+		result.reason[0] ? result.reason : streams[streams[1].last[0] != '\0'].last;
+	if (result.status)
+		return fail_as(err, VMM_ERROR_GUEST, "%s failed with status %d%s%s", what,
+			       result.status, why[0] ? ": " : "", why);
+	vmm_task_free(task);
+	return 0;
+}
+
+static int install(const struct workshop *workshop, const struct step *step, struct error *err)
+{
+	AUTO_FREE const char **words = text_list_join(
+		(const char *[]){ "/bin/sh", "-ec", install_script, "sh", NULL }, step->words);
+
+	if (!words)
+		return fail(err, "out of memory");
+	if (run(workshop, "the installation", words, err) == 0)
+		return 0;
+	if (!workshop->has_network)
+		text_append(err->text, sizeof(err->text), " (the build has no network; see --tap)");
+	return -1;
+}
+
+static int write_text(const char *path, const struct step *step, struct error *err)
+{
+	unlink(path);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fd_write_all(fd, step->text, strlen(step->text)) < 0 ||
+	    fchmod(fd, step->mode | S_IRUSR) < 0)
+		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+	return 0;
+}
+
+/* As in a Dockerfile, what a directory holds goes to TO, whether or not that exists. */
+static int copy(const struct workshop *workshop, const struct step *step, struct error *err)
+{
+	char source[2 * PATH_MAX];
+	const struct vmm_copy copy = { .size = sizeof(copy),
+				       .source = source,
+				       .destination = step->to,
+				       .timeout_ms = time_left_ms(workshop),
+				       .make_parents = true };
+	struct vmm_error error;
+	struct stat status;
+
+	if (step->text)
+		snprintf(source, sizeof(source), "%s/text", workshop->directory);
+	else
+		snprintf(source, sizeof(source), "%s%s", step->from,
+			 stat(step->from, &status) == 0 && S_ISDIR(status.st_mode) ? "/." : "");
+	if (step->text && write_text(source, step, err) < 0)
+		return -1;
+	return vmm_copy_in(workshop->sandbox, &copy, &error) < 0 ? fail_with(&error, err) : 0;
+}
+
+int steps_take(const struct workshop *workshop, const struct definition *definition,
+	       struct error *err)
+{
+	for (size_t i = 0; i < definition->step_count; i++) {
+		const struct step *step = &definition->steps[i];
+		char activity[64];
+
+		snprintf(activity, sizeof(activity), "step %zu of %zu, at line %zu", i + 1,
+			 definition->step_count, step->line);
+		progress_report(activity, 0, 0);
+		if ((step->kind == STEP_PACKAGES ? install(workshop, step, err)
+		     : step->kind == STEP_FILE
+			     ? copy(workshop, step, err)
+			     : run(workshop, "the command", step->words, err)) < 0)
+			return fail_within(err, "%s, line %zu: ", definition->path, step->line);
+	}
+	return 0;
+}

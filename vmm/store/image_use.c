@@ -1,0 +1,148 @@
+#include "image_use.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "record.h"
+#include "text.h"
+#include "tree.h"
+
+static int add_claim(struct image_census *census, const char *sandbox, const char *image,
+		     const char *disk, struct error *err)
+{
+	struct image_claim *items = reallocarray(census->items, census->count + 1, sizeof(*items));
+
+	if (!items)
+		return fail(err, "out of memory");
+	census->items = items;
+	struct image_claim *claim = &items[census->count++];
+	snprintf(claim->sandbox, sizeof(claim->sandbox), "%s", sandbox);
+	snprintf(claim->image, sizeof(claim->image), "%s", image);
+	snprintf(claim->disk, sizeof(claim->disk), "%s", disk);
+	return 0;
+}
+
+static int count_sandbox(void *context, int sandboxes, const char *name, struct error *err)
+{
+	struct image_census *census = context;
+	struct record record;
+	int result = 0;
+
+	if (record_examine(sandboxes, name, &record, err) < 0)
+		return err->code == VMM_ERROR_NOT_FOUND || err->code == VMM_ERROR_INVALID ? 0 : -1;
+	census->has_doubts |= record.damaged;
+	if (record.image_disk && (record.tended || !record_is_garbage(&record)))
+		result = add_claim(census, name, record.config.image ?: "", record.image_disk, err);
+	record_free(&record);
+	return result;
+}
+
+int image_take_census(struct image_census *census, struct error *err)
+{
+	*census = (struct image_census){ 0 };
+	return home_walk(HOME_SANDBOXES, count_sandbox, census, err);
+}
+
+const char **image_users(const struct image_census *census, const char *name, struct error *err)
+{
+	const char **users = calloc(census->count + 1, sizeof(*users)), **next = users;
+
+	if (!users)
+		error_set(err, 0, "out of memory");
+	for (size_t i = 0; users && i < census->count; i++)
+		if (reference_is_same(census->items[i].image, name))
+			*next++ = census->items[i].sandbox;
+	return users;
+}
+
+static bool has_suffix(const char *file, const char *suffix)
+{
+	return strcmp(strrchr(file, '.') ?: "", suffix) == 0;
+}
+
+static int count_image(void *context, int store, const char *file, struct error *err)
+{
+	struct image_census *census = context;
+	AUTO_FREE_IMAGE struct image image = { 0 };
+
+	if (!has_suffix(file, IMAGE_SUFFIX))
+		return 0;
+	if (image_read_file(store, file, &image, err) == 0)
+		return add_claim(census, "", "", image.disk, err);
+	census->has_doubts = true;
+	return 0;
+}
+
+static bool is_garbage(const struct image_census *census, int store, const char *file)
+{
+	if (file[0] == '.') {
+		AUTO_CLOSE int draft =
+			openat(store, file, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+		return draft >= 0 && flock(draft, LOCK_EX | LOCK_NB) == 0;
+	}
+	for (size_t i = 0; i < census->count; i++)
+		if (text_after(file, census->items[i].disk))
+			return false;
+	return !census->has_doubts && has_suffix(file, IMAGE_DISK_SUFFIX);
+}
+
+static int remove_garbage(const struct image_census *census, int store, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *listing = tree_list(store, ".");
+
+	if (!listing)
+		return fail_errno(err, "cannot list the images in " HOME_IN_WORDS);
+	for (const char *file; (file = tree_next(listing));)
+		if (is_garbage(census, store, file) && tree_remove(store, file) < 0)
+			return fail_errno(
+				err, "cannot remove " HOME_IMAGES "/%s from " HOME_IN_WORDS, file);
+	return 0;
+}
+
+int image_prune(int store, struct error *err)
+{
+	struct image_census census;
+	bool failed = image_take_census(&census, err) < 0 ||
+		      home_walk(HOME_IMAGES, count_image, &census, err) < 0 ||
+		      remove_garbage(&census, store, err) < 0;
+
+	free(census.items);
+	return failed ? -1 : 0;
+}
+
+static int check_unused(const char *name, struct error *err)
+{
+	struct image_census census;
+	AUTO_FREE const char **users =
+		image_take_census(&census, err) < 0 ? NULL : image_users(&census, name, err);
+	int result =
+		!users	   ? -1
+		: users[0] ? fail_as(err, VMM_ERROR_STATE,
+				     "the image %s is in use by the sandbox %s; remove that first",
+				     name, users[0])
+			   : 0;
+
+	free(census.items);
+	return result;
+}
+
+int image_remove(const char *name, struct error *err)
+{
+	char file[NAME_MAX + 1];
+	AUTO_CLOSE int store =
+		image_name_file(name, file, err) < 0 ? -1 : image_lock_store(LOCK_EX, err);
+
+	if (store < 0 || check_unused(name, err) < 0)
+		return -1;
+	/* The name must be gone for good before the disk is. */
+	if (unlinkat(store, file, 0) == 0 && fsync(store) == 0)
+		return image_prune(store, err);
+	if (errno == ENOENT)
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no image %s; see vmm image ls",
+			       name);
+	return fail_errno(err, "cannot remove the image %s", name);
+}
