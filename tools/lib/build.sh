@@ -4,20 +4,24 @@
 
 host_packages=(
 	build-essential cmake pkg-config liburing-dev libseccomp-dev libcap-ng-dev libjansson-dev
-	libyaml-dev
+	libyaml-dev libarchive-dev zlib1g-dev libext2fs-dev comerr-dev libssl-dev libcurl4-openssl-dev
 )
-guest_packages=(linux-source-6.12 flex bison bc libelf-dev xz-utils lz4 busybox-static e2fsprogs fakeroot)
+guest_packages=(
+	linux-source-6.12 flex bison bc libelf-dev xz-utils lz4 busybox-static e2fsprogs fakeroot cpio kmod
+)
 deb_packages=(dpkg-dev file)
 debian_guest_packages=(mmdebstrap uidmap)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils python3)
 
-# build DIRECTORY [CMAKE_OPTION...]: brings a build under the checkout up to date.
+# build DIRECTORY [OPTION...]: brings a build under the checkout up to date, with these options on.
 build() {
-	local directory=$top/$1
-	shift
-	[[ -f $directory/CMakeCache.txt ]] || say "compiling in ${directory#"$top"/}"
-	if [[ ! -f $directory/Makefile ]] || (($#)); then
-		quietly cmake -S "$top" -B "$directory" "$@"
+	local directory=$top/$1 option missing=()
+	[[ -f $directory/CMakeCache.txt ]] || say "compiling in $1"
+	for option in "${@:2}"; do
+		grep -qsx "$option:BOOL=ON" "$directory/CMakeCache.txt" || missing+=("-D$option=ON")
+	done
+	if [[ ! -f $directory/Makefile ]] || ((${#missing[@]})); then
+		quietly cmake -S "$top" -B "$directory" "${missing[@]}"
 	fi
 	quietly cmake --build "$directory" --parallel "$(nproc)"
 }

@@ -2,6 +2,8 @@
 # Makes what guests boot from: the kernel and the root file systems. Source it after common.sh.
 
 kernel_source=${VMM_KERNEL_SOURCE:-/usr/src/linux-source-6.12.tar.xz}
+stripped_fragments=("$top"/guest/kernel/*.config)
+full_fragments=("${stripped_fragments[@]}" "$top"/guest/kernel/full/*.config)
 
 # Turns the kernel build's one line per file into a line every hundred files.
 show_progress() {
@@ -9,38 +11,62 @@ show_progress() {
 	while IFS= read -r line; do
 		echo "$line"
 		[[ $line == '  CC '* ]] || continue
-		((++count % 100)) || say "kernel: $count of about 1,300 files, $((SECONDS - start)) s"
+		((++count % 100)) || say "kernel: $count of about $1 files, $((SECONDS - start)) s"
 	done
+}
+
+# kernel_options FRAGMENT...: the last word of the fragments on each option.
+kernel_options() {
+	awk '/^(# )?CONFIG_/ { name = $0; sub(/^# /, "", name); sub(/[= ].*/, "", name); last[name] = $0 }
+		END { for (name in last) print last[name] }' "$@" | LC_ALL=C sort
 }
 
 # Kconfig silently drops an option whose dependencies are not met.
 check_kernel_config() {
 	local dropped
 	dropped=$(
-		grep -h '^CONFIG_' "$top"/guest/kernel/*.config | grep -vxFf .config || true
-		sed -n 's/^# \(CONFIG_.*\) is not set$/\1=y/p' "$top"/guest/kernel/*.config |
-			grep -xFf .config || true
+		grep '^CONFIG_' wanted | grep -vxFf .config || true
+		sed -n 's/^# \(CONFIG_.*\) is not set$/\1=y/p' wanted | grep -xFf .config || true
 	)
 	[[ -z $dropped ]] || die "the kernel's configuration disagrees with guest/kernel/ on: $dropped"
 }
 
-make_kernel() {
-	local start=$SECONDS
-	say "building the guest kernel; this takes about five minutes, once"
+# compile_kernel FILE_COUNT TARGETS FRAGMENT...
+compile_kernel() {
+	local start=$SECONDS targets
+	read -ra targets <<<"$2"
 	tar -I 'xz -T0' -xf "$kernel_source" --strip-components=1
+	kernel_options "${@:3}" >wanted
 	quietly make tinyconfig
-	quietly scripts/kconfig/merge_config.sh -m .config "$top"/guest/kernel/*.config
+	quietly scripts/kconfig/merge_config.sh -m .config wanted
 	quietly make olddefconfig
 	check_kernel_config
-	if ! KBUILD_BUILD_USER=vmm KBUILD_BUILD_HOST=vmm make -j"$(nproc)" bzImage 2>&1 |
-		show_progress >build.log; then
+	if ! KBUILD_BUILD_USER=vmm KBUILD_BUILD_HOST=vmm make -j"$(nproc)" "${targets[@]}" 2>&1 |
+		show_progress "$1" >build.log; then
 		tail -n 40 build.log
 		die "the kernel did not build"
 	fi
+	say "kernel: done in $((SECONDS - start)) s"
+}
+
+make_kernel() {
+	say "building the guest kernel; this takes about five minutes, once"
+	compile_kernel 1,300 bzImage "${stripped_fragments[@]}"
 	strip -o "$1/vmlinux" vmlinux
 	cp arch/x86/boot/bzImage "$1/"
 	chmod 644 "$1"/*
-	say "kernel: done in $((SECONDS - start)) s"
+}
+
+make_full_kernel() {
+	say "building the full guest kernel; this takes about ten minutes, once"
+	compile_kernel 1,600 'vmlinux modules' "${full_fragments[@]}"
+	strip -o "$1/vmlinux-full" vmlinux
+	quietly make modules_install INSTALL_MOD_PATH=stage INSTALL_MOD_STRIP=1
+	mv stage/lib/modules/* vmm-modules
+	rm vmm-modules/build
+	chmod -R go+rX vmm-modules
+	find vmm-modules | LC_ALL=C sort | cpio --quiet -o -H newc -R 0:0 >"$1/modules-full.cpio"
+	chmod 644 "$1"/*
 }
 
 make_busybox_root() {
@@ -76,6 +102,16 @@ make_debian_root() {
 	chmod 644 "$1"/*
 }
 
+# A root tarball for the slow tests: a whole machine, with cloud-init and Docker.
+make_machine_root() {
+	say "building a larger Debian root for the slow tests; this takes a few minutes, once"
+	quietly mmdebstrap --variant=apt --include=systemd-sysv,udev,dbus,kmod,iproute2,procps \
+		--include=cloud-init,sudo,docker.io,busybox-static,fuse3,fuse2fs,ca-certificates \
+		--include=build-essential,python3,python3-venv,nodejs,git,curl,less \
+		bookworm "$1/machine.tar"
+	chmod 644 "$1"/*
+}
+
 # publish ENTRY: copies a cache entry's files to build/guest, unless they are there already.
 publish() {
 	local file target
@@ -88,16 +124,24 @@ publish() {
 	done
 }
 
-build_guest() {
+# build_kernel NAME RECIPE FRAGMENT...
+build_kernel() {
 	local entry
 	[[ -f $kernel_source ]] || die "$kernel_source is missing; set VMM_KERNEL_SOURCE to a 6.12 tarball"
 	entry=$({
 		stat -c '%s %Y' "$kernel_source"
 		gcc -dumpfullversion
-		grep -hE '^(# )?CONFIG_' "$top"/guest/kernel/*.config
-		declare -f make_kernel
-	} | cached kernel make_kernel)
+		kernel_options "${@:3}"
+		declare -f compile_kernel "$2"
+	} | cached "$1" "$2")
 	publish "$entry"
+}
+
+build_full_kernel() { build_kernel full-kernel make_full_kernel "${full_fragments[@]}"; }
+
+build_guest() {
+	local entry
+	build_kernel kernel make_kernel "${stripped_fragments[@]}"
 	entry=$({ cat /bin/busybox && declare -f make_busybox_root; } | cached busybox make_busybox_root)
 	publish "$entry"
 }
@@ -106,4 +150,11 @@ build_debian_guest() {
 	local entry
 	entry=$(declare -f make_debian_root | cached debian make_debian_root)
 	publish "$entry"
+}
+
+# Imports it outside the lab, where that is quick, into a state directory that the tests copy.
+build_machine_image() {
+	local entry
+	entry=$(declare -f make_machine_root | cached machine make_machine_root)
+	VMM_HOME=$top/build/guest/state "$top/build/vmm" image import "$entry/machine.tar" machine
 }
