@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("containers", "harness")
 from harness import BUILD, Product, host  # noqa: E402
 
 
@@ -15,6 +15,8 @@ def installation():
     """The checkout may be slow to read, or closed to other users, so the tests use a copy."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    for name in "VMM_REGISTRY", "DOCKER_CONFIG":
+        os.environ.pop(name, None)
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         home = Path(name)

@@ -39,7 +39,9 @@ class Product:
     def start(self, *words, under=(), root=True, **options):
         """ROOT is an image, True for the small one, or None."""
         source = ["--rootfs", self.root if root is True else root] if root else []
-        options["env"] = {"VMM_HOME": self.state, **options.get("env", os.environ)}
+        # No test may reach for a real registry, or with its user's credentials.
+        options["env"] = {"VMM_HOME": self.state, "VMM_REGISTRY": "127.0.0.1:1",
+                          "DOCKER_CONFIG": self.state, **options.get("env", os.environ)}
         streams = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         process = subprocess.Popen(
             [*under, self.program, *source, *map(os.fspath, words)],
@@ -90,9 +92,9 @@ class Product:
         return Sandbox(self, name)
 
     def leftovers(self):
-        """All in the state directory but logs and volumes, and our helpers that still run."""
+        """All in the state directory but logs, images and volumes, and our live helpers."""
         found = [str(path) for path in self.state.glob("sandboxes/*")]
-        found += [str(path) for path in self.state.glob("volumes/.*")]
+        found += [str(path) for path in self.state.glob("*/.*")]
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             with contextlib.suppress(OSError):
                 if path.read_bytes().startswith(bytes(self.home / "libexec")):

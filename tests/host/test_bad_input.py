@@ -104,7 +104,7 @@ def test_a_root_that_is_no_disk_image_is_named_with_the_way_out(vmm):
     host("qemu-img", "create", "-f", "qcow2", "cow", "1M")
     with tarfile.open("archive", "w") as archive:
         archive.add("empty")
-    assert_refused(vmm.run(root="."), "is a directory", "mke2fs")
+    assert_refused(vmm.run(root="."), "is a directory", "vmm image import")
     assert_refused(vmm.run(root="empty"), "the root empty is empty")
     assert_refused(vmm.run(root="fifo"), "not a regular file")
     assert_refused(vmm.run(root="cow"), "cow is a qcow2 image", "qemu-img convert")

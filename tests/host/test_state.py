@@ -61,7 +61,7 @@ def test_an_unknown_name_is_called_so(vmm):
         ("cp a b", "one side"),
         ("cp a:/a b:/b", "one side"),
         ("cp box: b", "is empty"),
-        ("volume", "create, ls and rm"),
+        ("volume", "create, ls, rm"),
         ("volume create data", "needs a --size"),
         ("exce box", "did you mean exec?"),
     ],

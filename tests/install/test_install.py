@@ -71,11 +71,11 @@ def test_the_prefix_runs_the_main_job_and_the_readmes_program_however_that_is_li
 
 def test_the_libraries_offer_the_headers_calls_and_no_other_name(prefix):
     header = prefix / "include/vmm.h"
-    declared = set(re.findall(r"^(?:int|void|const char) \*?(vmm_\w+)\(", header.read_text(), re.M))
+    declared = set(re.findall(r"^(?:int|void|bool|const char) \*?(vmm_\w+)\(", header.read_text(), re.M))
     shared = host("nm", "-D", "--defined-only", "-j", prefix / "lib/libvmm.so.0").split()
     static = host("nm", "-g", "--defined-only", "-j", prefix / "lib/libvmm.a").split()
     assert {name.partition("@@VMM_")[0] for name in shared if "@@" in name} == declared
-    assert {name for name in shared if "@@" not in name} == {"VMM_0.1"}
+    assert {name for name in shared if "@@" not in name} == {"VMM_0.1", "VMM_0.2"}
     assert set(static) - {"vmm_installed_libexec"} == declared
     for language, standard in ("c", "c99"), ("c++", "c++11"):
         host("cc", "-x", language, f"-std={standard}", "-pedantic-errors", "-fsyntax-only", header)
@@ -87,6 +87,7 @@ def test_the_deb_installs_and_runs_the_main_job(place, prefix):
     host("dpkg", "--root=system", "--log=/dev/null", "--force-depends", "--force-not-root",
          "--force-bad-path", "--unpack", "vmm.deb")
     for path in ["libexec/vmm/vmlinux", "libexec/vmm/vmm-agent", "share/man/man1/vmm.1",
+                 "libexec/vmm/vmm-convert", "share/vmm/images/debian-dev.yaml",
                  "share/bash-completion/completions/vmm", "share/zsh/vendor-completions/_vmm"]:
         assert Path("system/usr", path).is_file()
     assert "libdir=/usr/lib\n" in Path("system/usr/lib/pkgconfig/vmm.pc").read_text()
@@ -100,13 +101,14 @@ def test_the_manual_has_every_command_and_option(prefix):
                             capture_output=True, text=True, env={"MANWIDTH": "200"})
     overview = host(prefix / "bin/vmm", "--help")
     commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  +[a-z]", overview, re.M)
-    assert (result.stderr, len(commands)) == ("", 20)
+    assert (result.stderr, len(commands)) == ("", 26)
     for command in commands:
         options = re.findall(r"--[a-z-]+", host(prefix / "bin/vmm", *command.split(), "--help"))
         assert [word for word in [f"vmm {command}", *options] if word not in result.stdout] == []
 
 
 LINES = {"vmm cre": "create", "vmm run --disk-s": "--disk-size", "vmm --root": "--rootfs",
+         "vmm image pu": "pull",
          "vmm volume l": "ls", "vmm volume rm sc": "scratch", "vmm logs box --fo": "--follow"}
 
 

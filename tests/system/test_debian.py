@@ -80,6 +80,7 @@ def test_a_panic_is_known_on_debians_cloud_kernel(vmm):
     assert result.returncode == 125 and b"panicked: sysrq" in result.stderr
 
 
+@pytest.mark.slow
 def test_systemd_boots_to_a_shell_and_powers_off(vmm):
     shell = "systemd.debug_shell=ttyS0 systemd.mask=serial-getty@ttyS0.service"
     process = vmm.start("--append", shell, root=DEBIAN)

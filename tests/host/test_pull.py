@@ -1,0 +1,276 @@
+"""Pulls from Debian's docker-registry, and from a registry that misbehaves. All on loopback."""
+
+import base64
+import contextlib
+import json
+import os
+import pty
+import random
+import re
+import subprocess
+import threading
+import time
+import urllib.parse
+from pathlib import Path
+
+import pytest
+from containers import (Layout, Server, disk_of, entry, layout_of, list_disk, serve_layout, stored,
+                        tar)
+from harness import BUILD, MIB, assert_refused, finish, host, read_until
+
+PASSWORD = "open:s\u00e9same"
+BASIC = base64.b64encode(f"ada:{PASSWORD}".encode()).decode()
+HTPASSWD = "ada:$2y$04$jq3OukdJ3sjXM5uTGgmad.PubcC9CfpA3FD6zLqWROEsf0NI.vFay"
+
+
+@contextlib.contextmanager
+def real_registry(**http_and_auth):
+    """Gives its HOST:PORT. What it stores outlasts it."""
+    Path("registry.yml").write_text(json.dumps({
+        "version": "0.1", "storage": {"filesystem": {"rootdirectory": os.path.abspath("blobs")}},
+        **http_and_auth, "http": {"addr": "127.0.0.1:0", **http_and_auth.get("http", {})}}))
+    with subprocess.Popen([BUILD / "docker-registry", "serve", "registry.yml"], bufsize=0,
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        try:
+            read_until(process.stderr, b"listening on ")
+            port = re.search(r":(\d+)", read_until(process.stderr, b'"').decode())[1]
+            threading.Thread(target=process.stderr.readall, daemon=True).start()
+            yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def push(source, target, *options):
+    host("skopeo", "--insecure-policy", "copy", "--all", "--dest-tls-verify=false", *options,
+         f"oci:{source}", f"docker://{target}")
+
+
+@pytest.fixture
+def filled(vmm):
+    """The registry's storage has app:latest, and there is a certificate."""
+    layout_of("layout", tar("one", "two"), tar(".wh.one"), Cmd=["hello"])
+    with real_registry() as name:
+        push("layout", f"{name}/app")
+    host("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+         "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem")
+
+
+def logged_in(config, encoding="utf-8"):
+    Path("config.json").write_text(json.dumps(config), encoding)
+    return {"DOCKER_CONFIG": os.getcwd(), "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
+
+
+def test_a_pull_gives_what_an_import_would(vmm, filled):
+    vmm.do("image", "import", "layout", "imported")
+    with real_registry() as name:
+        push("layout", f"{name}/library/python:3.12", "--format=v2s2")
+        vmm.do("image", "pull", "python:3.12", env={"VMM_REGISTRY": name})
+        vmm.do("image", "pull", f"{name}/app")
+        pinned = f"{name}/app@" + vmm.ask("image", "inspect", f"{name}/app")["manifest_digest"]
+        vmm.do("image", "pull", pinned)
+        assert_refused(vmm.attempt("image", "pull", f"{name}/app:absent"), "404 (manifest unknown)")
+    images = vmm.ask("image", "ls")
+    assert {image["name"] for image in images} == {f"{name}/app", pinned, "imported", "python:3.12"}
+    assert len({image["digest"] for image in images}) == 1
+    assert list(list_disk(disk_of(vmm, "python:3.12"))) == ["/two"]
+
+
+@pytest.mark.parametrize("form", ["oci", "v2s2"])
+def test_an_index_gives_the_image_for_this_machine(vmm, form):
+    layout = Layout("layout")
+    layout.tag(layout.index("arm64", "amd64"), "both").tag(layout.index("arm64"), "arm")
+    with real_registry() as name:
+        for tag in layout.tags:
+            push(f"layout:{tag}", f"{name}/app:{tag}", f"--format={form}")
+        assert_refused(vmm.attempt("image", "pull", f"{name}/app:arm"), "is for linux/arm64")
+        vmm.do("image", "pull", f"{name}/app:both")
+    assert list(list_disk(disk_of(vmm, f"{name}/app:both"))) == ["/amd64"]
+
+
+def test_a_password_comes_from_dockers_config_or_its_helper(vmm, filled):
+    Path("htpasswd").write_text(HTPASSWD)
+    Path("docker-credential-safe").write_text("""#!/bin/sh
+        echo "$1 $(cat)" >asked; cat secret.json""")
+    Path("secret.json").write_text(json.dumps({"Username": "ada", "Secret": PASSWORD}))
+    os.chmod("docker-credential-safe", 0o755)
+    with real_registry(auth={"htpasswd": {"realm": "test", "path": "htpasswd"}}) as name:
+        pull = "image", "pull", f"{name}/app"
+        assert_refused(vmm.attempt(*pull), "401", f"docker login {name}")
+        for config, phrase in [({"auths": {name: {"auth": "YTpi"}}}, "config.json"),
+                               ({"auths": {name + "0": {"auth": BASIC}}}, "docker login"),
+                               ({"credsStore": "absent"}, "cannot run docker-credential-absent")]:
+            assert_refused(vmm.attempt(*pull, env=logged_in(config)), "401", phrase)
+        assert stored(vmm) == {}
+        for config, encoding in [
+                ({"auths": {name: {"auth": BASIC}}}, "utf-16"),
+                ({"auths": {f"https://{name}/v1/": {"username": "ada", "password": PASSWORD}}},
+                 "utf-8-sig"),
+                ({"credsStore": "absent", "credHelpers": {name: "safe"}}, "utf-8")]:
+            vmm.do(*pull, env=logged_in(config, encoding))
+            vmm.do("image", "rm", f"{name}/app")
+    assert Path("asked").read_text() == f"get {name}\n"
+
+
+def sign_token(scope):
+    def encode(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    certificate = "".join(Path("cert.pem").read_text().splitlines()[1:-1])
+    kind, name, action = scope.split(":")
+    text = b".".join(encode(json.dumps(part).encode()) for part in [
+        {"typ": "JWT", "alg": "RS256", "x5c": [certificate]},
+        {"iss": "test", "aud": "a, b", "exp": int(time.time()) + 3600, "nbf": 0,
+         "access": [{"type": kind, "name": name, "actions": [action]}]}])
+    signature = subprocess.run(["openssl", "dgst", "-sha256", "-sign", "key.pem"], input=text,
+                               capture_output=True, check=True).stdout
+    return (text + b"." + encode(signature)).decode()
+
+
+def test_a_token_is_got_with_a_password_a_refresh_token_or_nothing(vmm, filled):
+    def issue(request):
+        body = request.rfile.read(int(request.headers["Content-Length"] or 0)).decode()
+        asked = dict(urllib.parse.parse_qsl(body or request.path.partition("?")[2]))
+        if asked["service"] == "a, b" and (is_public or asked.get("refresh_token") == "r&t" or
+                                           request.headers["Authorization"] == f"Basic {BASIC}"):
+            key = "access_token" if body else "token"
+            request.send(200, json.dumps({key: sign_token(asked["scope"])}).encode())
+        else:
+            request.send(401)
+
+    with Server(issue) as issuer, real_registry(auth={"token": {
+            "realm": f"http://{issuer.name}/token", "service": "a, b", "issuer": "test",
+            "rootcertbundle": "cert.pem"}}) as name:
+        is_public = False
+        assert_refused(vmm.attempt("image", "pull", f"{name}/app"), "401", "docker login")
+        for login in {"auth": BASIC}, {"identitytoken": "r&t"}, {}:
+            is_public = not login
+            vmm.do("image", "pull", f"{name}/app", env=logged_in({"auths": {name: login}}))
+            vmm.do("image", "rm", f"{name}/app")
+    assert len(issuer.seen) == 4
+
+
+def test_a_certificate_is_verified(vmm, filled):
+    with real_registry(http={"tls": {"certificate": "cert.pem", "key": "key.pem"}}) as name:
+        assert_refused(vmm.attempt("image", "pull", f"{name}/app"), "certificate")
+        vmm.do("image", "pull", f"{name}/app", env={"SSL_CERT_FILE": "cert.pem"})
+
+
+@pytest.fixture
+def layout(vmm):
+    return layout_of("layout", tar(entry("noise", data=random.Random(4).randbytes(MIB))))
+
+
+def registry_where(layout, for_layer):
+    """FOR_LAYER answers the requests for that blob, and gets its bytes."""
+    digest = layout.layers[0]["digest"]
+    data = layout.file(digest).read_bytes()
+    return Server(lambda request: for_layer(request, data) if digest in request.path
+                  else serve_layout(layout, request))
+
+
+def test_a_redirect_is_followed_and_gets_no_credentials(vmm, layout):
+    def guard(request):
+        if request.headers["Authorization"] != f"Basic {BASIC}":
+            request.send(401, WWW_Authenticate='Basic realm="x"')
+        elif "/blobs/" in request.path:
+            request.send(307, b"moved", Location=f"http://{other.name}{request.path}")
+        else:
+            serve_layout(layout, request)
+
+    def lure(request):
+        request.send(401, WWW_Authenticate=f'Bearer realm="http://{other.name}/token"')
+
+    for answer, status in (lure, 125), (lambda request: serve_layout(layout, request), 0):
+        with Server(answer) as other, Server(guard) as registry:
+            env = logged_in({"auths": {registry.name: {"auth": BASIC}}})
+            assert vmm.attempt("image", "pull", f"{registry.name}/a", env=env).returncode == status
+        assert {request.headers["Authorization"] for request in other.seen} == {None}
+
+
+@pytest.mark.parametrize("knows_ranges", [True, False])
+def test_a_busy_registry_is_asked_again_and_a_broken_download_goes_on(vmm, layout, knows_ranges):
+    def answer(request, data):
+        ranges.append(request.headers["Range"])
+        if len(ranges) == 1:
+            request.send(429, Retry_After=1)
+        elif len(ranges) == 2:
+            request.send(200, data[:5000], Content_Length=len(data))
+        elif len(ranges) == 3:
+            request.send(503, b"busy")
+        elif knows_ranges:
+            request.send(206, data[5000:], Content_Range=f"bytes 5000-{len(data) - 1}/{len(data)}")
+        else:
+            request.send(200, data)
+
+    ranges = []
+    with registry_where(layout, answer) as registry:
+        vmm.do("image", "pull", f"{registry.name}/app")
+    assert ranges == [None, None, "bytes=5000-", "bytes=5000-"]
+
+
+def stall(request, data):
+    request.send(200, data[:10], Content_Length=len(data))
+    request.rfile.read()
+
+
+@pytest.mark.parametrize("answer, phrase", [
+    (lambda request, data: request.send(404), "answers 404"),
+    (lambda request, data: request.send(401, WWW_Authenticate="Basic"), "answers 401"),
+    (lambda request, data: request.send(429, Retry_After=3600), "try again in 3600 s"),
+    (lambda request, data: request.send(429), "too many requests"),
+    (lambda request, data: request.send(403, b'{"errors": [{"message": "\\u001b[2J"}]}'), "\\x1b"),
+    (lambda request, data: request.send(200, data[::-1]), "its digest is wrong"),
+    (lambda request, data: request.send(200, data[:999]), "truncated"),
+    (lambda request, data: request.send(200, data * 2), "more than the"),
+    (lambda request, data: request.send(302, Location=request.path), "redirects"),
+    (lambda request, data: request.send(302, Location=f"file://{os.getcwd()}/x"), '"file"'),
+    (stall, "has stalled for 1 s"),
+])
+def test_a_registry_that_fails_leaves_the_store_as_it_was(vmm, layout, answer, phrase):
+    Path("old").write_bytes(tar("old"))
+    with registry_where(layout, answer) as registry:
+        vmm.do("image", "import", "old", f"{registry.name}/app")
+        before = stored(vmm)
+        result = vmm.attempt("image", "pull", f"{registry.name}/app", "--stall-timeout=1")
+    assert_refused(result, f"cannot pull {registry.name}/app", phrase)
+    assert stored(vmm) == before and vmm.leftovers() == []
+
+
+def test_a_registry_that_is_silent_or_absent_is_named(vmm):
+    with Server(lambda request: request.rfile.read()) as silent:
+        result = vmm.attempt("image", "pull", f"{silent.name}/app", "--stall-timeout=1")
+    assert_refused(result, "has stalled")
+    assert_refused(vmm.attempt("--image", f"{silent.name}/app", "--", "true"),
+                   "there is no image", "cannot pull", "connect")
+
+
+def test_a_manifest_must_have_the_digest_that_was_asked_for(vmm, layout):
+    with Server(lambda request: request.send(200, b"{}")) as registry:
+        result = vmm.attempt("image", "pull", f"{registry.name}/app@sha256:{'0' * 64}")
+    assert_refused(result, "its digest is wrong")
+
+
+def test_no_layer_is_downloaded_that_is_here_already_or_too_large(vmm, layout):
+    def blobs_for(*options):
+        registry.seen.clear()
+        result = vmm.attempt("image", "pull", f"{registry.name}/app", *options)
+        return result.returncode, [request.path.split("/")[3] for request in registry.seen[1:]]
+
+    with Server(lambda request: serve_layout(layout, request)) as registry:
+        assert blobs_for("--max-size=1M") == (125, ["manifests", "blobs"])
+        assert blobs_for() == (0, ["manifests", "blobs", "blobs"])
+        assert blobs_for() == (0, ["manifests"])
+        layout.tag(layout.image(tar("new")))
+        assert blobs_for("--if-older-than=7d") == (0, [])
+        assert blobs_for("--if-older-than=1ms") == (0, ["manifests", "blobs", "blobs"])
+    assert list(list_disk(disk_of(vmm, f"{registry.name}/app"))) == ["/new"]
+    assert len(stored(vmm)) == 2
+
+
+def test_progress_shows_on_a_terminal_and_is_wiped(vmm, layout):
+    ours, theirs = pty.openpty()
+    with Server(lambda request: serve_layout(layout, request)) as registry:
+        process = vmm.begin("image", "pull", f"{registry.name}/app", stderr=theirs)
+        assert re.search(rb"vmm: downloading layer 1: \S+ of 1.0M", read_until(ours, b"storing"))
+        read_until(ours, b"\r\x1b[K")
+        assert finish(process).returncode == 0

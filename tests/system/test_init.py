@@ -1,0 +1,63 @@
+"""The root's own init, with the agent beside it."""
+
+from pathlib import Path
+
+from containers import busybox, entry, tar
+from harness import BUILD, PATIENCE_S, Sandbox, assert_refused, host
+
+UNIT = """
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=sh -c 'echo started >>/var/story'
+ExecStop=sh -c 'echo stopped >>/var/story'
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def test_systemd_runs_units_and_shuts_down_cleanly(vmm):
+    Path("story.service").write_text(UNIT)
+    vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--init", "--pids", "40",
+           "--copy-in", "story.service:/etc/systemd/system/", "--boot-timeout", str(PATIENCE_S))
+    box = Sandbox(vmm, "box")
+    assert box.shell("""cat /proc/1/comm; systemctl is-system-running
+        systemctl --quiet enable --now story; cat /sys/fs/cgroup/vmm/pids.max
+        cat /proc/self/oom_score_adj""") == "systemd\nrunning\n40\n0\n"
+    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    vmm.do("start", "box")
+    assert box.shell("cat /var/story; dmesg | grep -c 'recovery' || true") == (
+        "started\nstopped\nstarted\n0\n")
+
+
+def with_init(vmm, *entries):
+    Path("root").write_bytes(tar(*busybox("sh", "sleep", "poweroff", "cat"), *entries))
+    vmm.do("image", "import", "root", "it")
+    vmm.do("volume", "create", "data", "--size", "16M")
+    vmm.do("create", "box", "--image", "it", "--init", "--volume", "data:/data")
+    return Sandbox(vmm, "box"), vmm.state / "volumes/data.ext4"
+
+
+def test_another_init_is_asked_in_its_own_way(vmm):
+    table = b"::once:/bin/sh -c ': >/up'\n::shutdown:/bin/sh -c 'echo bye >/data/f'"
+    box, volume = with_init(vmm, entry("sbin/init", "symlink", to="/bin/busybox"),
+                            entry("etc/inittab", data=table))
+    box.shell("until [ -e /up ]; do sleep 0.1; done")
+    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    assert host("debugfs", "-R", "cat f", volume) == "bye\n"
+
+
+def test_an_init_that_will_not_stop_still_leaves_the_disks_clean(vmm):
+    script = b"#!/bin/sh\nexec 3>/data/f; echo held >&3; while :; do sleep 1; done"
+    box, volume = with_init(vmm, entry("sbin/init", data=script, mode=0o755))
+    box.shell("until [ -s /data/f ]; do sleep 0.1; done")
+    vmm.do("stop", "box", "--timeout", "1")
+    assert "needs_recovery" not in host("dumpe2fs", "-h", volume)
+    assert host("debugfs", "-R", "cat f", volume) == "held\n"
+
+
+def test_a_root_without_cloud_init_is_refused(vmm):
+    Path("config").write_text("#cloud-config\npassword: hunter2\n")
+    result = vmm.attempt("create", "box", "--rootfs", vmm.root, "--cloud-init", "config")
+    assert_refused(result, "needs an image that has cloud-init")
+    assert vmm.leftovers() == [] and "hunter2" not in vmm.do("logs", "box")
