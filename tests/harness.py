@@ -78,7 +78,7 @@ class Product:
     def do(self, *words, **options):
         """The output of a command that succeeds, and of which vmm has nothing to say."""
         result = self.attempt(*words, **options)
-        assert (result.returncode, result.stderr.decode()) == (0, "")
+        assert (result.returncode, result.stderr.decode()) == (0, ""), result.stderr.decode()
         return result.stdout.decode()
 
     def ask(self, *words):

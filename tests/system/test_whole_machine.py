@@ -110,7 +110,7 @@ def test_the_development_definition_gives_a_whole_machine(vmm):
         python3 -c 'import ssl, sqlite3; print("python")'; node -p '"node"'
         """) == "gcc\npython\nnode\n"
     assert box.shell("""systemd-run --quiet --wait --pipe -p DynamicUser=yes -p MemoryMax=50M \
-        -p PrivateNetwork=yes -p IPAddressDeny=any ls /sys/class/net""") == "lo\n"
+        -p PrivateNetwork=yes -p IPAddressDeny=any grep -c : /proc/net/dev""") == "1\n"
     assert box.shell("""
         mke2fs -qt ext4 disk 16M >/dev/null; mount -o loop disk /mnt; echo loop >/mnt/f; umount /mnt
         fuse2fs disk /mnt; cat /mnt/f; findmnt -no FSTYPE /mnt; fusermount3 -u /mnt

@@ -2,20 +2,25 @@
 
 import argparse
 import contextlib
+import functools
 import os
 import tempfile
 from pathlib import Path
 
+import images
 import machines
 import sandboxes
 from method import output_of, print_heading
 
+SIZES = ["The larger", "The smaller", "Larger ÷ smaller"]
 AGAINST_QEMU = {"start": (machines.measure_start, 15), "memory": (machines.measure_memory, 3),
                 "io": (machines.measure_io, 5)}
 AGAINST_MICROSANDBOX = {"exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
                         "cp": (sandboxes.compare_copy, 1)}
 AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15)}
-WORKS = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF]
+WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, "create"]
+WORKS = [*WITH_KVM, "import", "files"]
+NOTHING_MORE = 3  # an exit status, for tools/bench
 
 
 def prepare(build: Path, microsandbox: Path) -> None:
@@ -26,10 +31,46 @@ def prepare(build: Path, microsandbox: Path) -> None:
     os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/bench")
-    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("microsandbox", type=Path, help=argparse.SUPPRESS)
+def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path) -> None:
+    if chosen & {"import", "files"}:
+        print(f"Measured on this host itself: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+    if "import" in chosen:
+        print_heading("Work", "vmm", "umoci and mke2fs", "vmm ÷ those")
+        images.compare_import(rounds or 5)
+    if "files" in chosen:
+        print_heading("Work", *SIZES)
+        images.compare_files(rounds or 3)
+    if "create" in chosen:
+        os.environ["VMM_HOME"] = str(stock)
+        images.make_images()
+
+
+def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
+    where = "an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM"
+    print(f"\nMeasured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+    if chosen & AGAINST_QEMU.keys():
+        print_heading("Work", "vmm", "QEMU microvm", "vmm ÷ QEMU")
+    for name, (measure, usual) in AGAINST_QEMU.items():
+        if name in chosen:
+            machines.run(measure, build, rounds or usual)
+    create = functools.partial(images.compare_create, stock / "images")
+    for works, heading in [
+        (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
+        ({**AGAINST_ITSELF, "create": (create, 21)}, SIZES),
+    ]:
+        if chosen & works.keys():
+            print_heading("Work", *heading)
+        for name, (compare, usual) in works.items():
+            if name in chosen:
+                compare(rounds or usual)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench", description="Each cell is the median (least–most).")
+    parser.add_argument("part", choices=["native", "kvm"], help=argparse.SUPPRESS)
+    for hidden in "build", "microsandbox", "stock":
+        parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORKS)}; by default all")
     parser.add_argument("--rounds", type=int, help="by default as in docs/performance.md")
     options = parser.parse_intermixed_args()
@@ -37,26 +78,14 @@ def main() -> None:
     if not chosen <= set(WORKS):
         parser.error(f"the works are {', '.join(WORKS)}")
 
-    where = "an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM"
-    print(f"Measured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
-    print("Each cell is the median (least–most).")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, contextlib.chdir(directory):
         prepare(options.build, options.microsandbox)
-        if chosen & AGAINST_QEMU.keys():
-            print_heading("Work", "vmm", "QEMU microvm", "vmm ÷ QEMU")
-        for name, (measure, rounds) in AGAINST_QEMU.items():
-            if name in chosen:
-                machines.run(measure, options.build, options.rounds or rounds)
-        for works, heading in [
-            (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
-            (AGAINST_ITSELF, ["The larger", "The smaller", "Larger ÷ smaller"]),
-        ]:
-            if chosen & works.keys():
-                print_heading("Work", *heading)
-            for name, (compare, rounds) in works.items():
-                if name in chosen:
-                    compare(options.rounds or rounds)
+        if options.part == "kvm":
+            work_with_kvm(chosen, options.rounds, options.stock, options.build)
+            return 0
+        work_without_kvm(chosen, options.rounds, options.stock)
+    return 0 if chosen & set(WITH_KVM) else NOTHING_MORE
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())
