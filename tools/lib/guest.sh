@@ -106,8 +106,8 @@ make_debian_root() {
 make_machine_root() {
 	say "building a larger Debian root for the slow tests; this takes a few minutes, once"
 	quietly mmdebstrap --variant=apt --include=systemd-sysv,udev,dbus,kmod,iproute2,procps \
-		--include=cloud-init,sudo,docker.io,busybox-static,fuse3,fuse2fs,ca-certificates \
-		--include=build-essential,python3,python3-venv,nodejs,git,curl,less \
+		--include=cloud-init,sudo,docker.io,busybox-static,e2fsprogs,fuse3,fuse2fs \
+		--include=build-essential,python3,python3-venv,nodejs,git,curl,less,ca-certificates \
 		bookworm "$1/machine.tar"
 	chmod 644 "$1"/*
 }
