@@ -104,7 +104,7 @@ def layout_of(path, *layers, **options):
 class Server(http.server.ThreadingHTTPServer):
     """On loopback, until the `with` ends. ANSWER gets each request, and calls its send()."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, port=0):
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(request):
                 self.seen.append(request)
@@ -122,7 +122,7 @@ class Server(http.server.ThreadingHTTPServer):
             def log_message(*_):
                 pass
 
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", port), Handler)
         self.seen = []
         self.name = f"127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -10,6 +10,9 @@
 #include "tree.h"
 #include "wire.h"
 
+/* The root has its size already, and an image may lack the tools that would change it. */
+#define VENDOR_DATA "#cloud-config\nresize_rootfs: false\ngrowpart: {mode: 'off'}\n"
+
 static char *user_data;
 
 int cloud_read(struct error *err)
@@ -45,7 +48,8 @@ int cloud_seed(struct error *err)
 		 "instance-id: vmm-%s\nlocal-hostname: " SETUP_HOSTNAME "\n",
 		 parameter(WIRE_SETUP_INSTANCE));
 	if (tree_make_parents(WIRE_SEED, 0755) < 0 || put(WIRE_SEED "user-data", user_data) < 0 ||
-	    put(WIRE_SEED "meta-data", meta_data) < 0 || put(WIRE_SEED "vendor-data", "") < 0)
+	    put(WIRE_SEED "meta-data", meta_data) < 0 ||
+	    put(WIRE_SEED "vendor-data", VENDOR_DATA) < 0)
 		return fail_errno(err, "cannot write cloud-init's source to " WIRE_SEED);
 	return 0;
 }

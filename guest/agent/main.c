@@ -27,6 +27,9 @@ static int bring_up(bool serving, struct error *err)
 	if (furnish_root(err) < 0 || storage_mount(err) < 0 || furnish_mount_modules(err) < 0 ||
 	    cloud_seed(err) < 0)
 		return -1;
+	/* A volume may have hidden it. If it cannot be made, that is for a command to report. */
+	if (parameter(WIRE_SETUP_DIRECTORY))
+		furnish_directory(parameter(WIRE_SETUP_DIRECTORY), err);
 	return network_configure(address, parameter("vmm.gateway"), err);
 }
 

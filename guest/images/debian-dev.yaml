@@ -9,6 +9,7 @@ packages:
   - curl
   - dbus
   - docker.io
+  - e2fsprogs
   - fuse3
   - git
   - iproute2

@@ -27,6 +27,7 @@ from harness import assert_refused
     ("base: a\nfiles:\n- {to: /a}", 3, "either 'from' or 'text'"),
     ("base: a\nfiles:\n- {to: /a, from: absent}", 3, "cannot read ./absent: No such file"),
     ("base: a\nfiles:\n- {to: /a, text: x, mode: rwx}", 3, "octal"),
+    ("base: a\nfiles:\n- {to: /a, text: x, mode: 200}", 3, "chmod"),
     ("base: a\nfiles:\n- a:/b", 3, "a file is a mapping"),
     ("base: a\nkernel: /boot/vmlinuz", 2, "full or stripped"),
     ("base: a\ninit: maybe", 2, "true or false"),

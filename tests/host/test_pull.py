@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from containers import (Layout, Server, disk_of, entry, layout_of, list_disk, serve_layout, stored,
                         tar)
-from harness import BUILD, MIB, assert_refused, finish, host, read_until
+from harness import BUILD, MIB, PATIENCE_S, assert_refused, finish, host, read_until
 
 PASSWORD = "open:s\u00e9same"
 BASIC = base64.b64encode(f"ada:{PASSWORD}".encode()).decode()
@@ -89,17 +89,23 @@ def test_an_index_gives_the_image_for_this_machine(vmm, form):
 
 def test_a_password_comes_from_dockers_config_or_its_helper(vmm, filled):
     Path("htpasswd").write_text(HTPASSWD)
-    Path("docker-credential-safe").write_text("""#!/bin/sh
-        echo "$1 $(cat)" >asked; cat secret.json""")
+    for helper, script in {"safe": 'echo "$1 $(cat)" >asked; cat secret.json',
+                           "empty": "echo credentials not found in native keychain; exit 1",
+                           "locked": "echo it is locked; exit 1", "slow": "exec sleep 999"}.items():
+        Path(f"docker-credential-{helper}").write_text(f"#!/bin/sh\n{script}")
+        os.chmod(f"docker-credential-{helper}", 0o755)
     Path("secret.json").write_text(json.dumps({"Username": "ada", "Secret": PASSWORD}))
-    os.chmod("docker-credential-safe", 0o755)
     with real_registry(auth={"htpasswd": {"realm": "test", "path": "htpasswd"}}) as name:
         pull = "image", "pull", f"{name}/app"
         assert_refused(vmm.attempt(*pull), "401", f"docker login {name}")
         for config, phrase in [({"auths": {name: {"auth": "YTpi"}}}, "config.json"),
                                ({"auths": {name + "0": {"auth": BASIC}}}, "docker login"),
-                               ({"credsStore": "absent"}, "cannot run docker-credential-absent")]:
-            assert_refused(vmm.attempt(*pull, env=logged_in(config)), "401", phrase)
+                               ({"credsStore": "absent"}, "docker-credential-absent, which"),
+                               ({"credsStore": "empty"}, "docker login"),
+                               ({"credsStore": "locked"}, "has failed: it is locked"),
+                               ({"credsStore": "slow"}, "has not answered in time")]:
+            result = vmm.attempt(*pull, "--stall-timeout=2", env=logged_in(config))
+            assert_refused(result, "401", phrase)
         assert stored(vmm) == {}
         for config, encoding in [
                 ({"auths": {name: {"auth": BASIC}}}, "utf-16"),
@@ -180,11 +186,46 @@ def test_a_redirect_is_followed_and_gets_no_credentials(vmm, layout):
     def lure(request):
         request.send(401, WWW_Authenticate=f'Bearer realm="http://{other.name}/token"')
 
-    for answer, status in (lure, 125), (lambda request: serve_layout(layout, request), 0):
+    for answer in lure, lambda request: serve_layout(layout, request):
         with Server(answer) as other, Server(guard) as registry:
             env = logged_in({"auths": {registry.name: {"auth": BASIC}}})
-            assert vmm.attempt("image", "pull", f"{registry.name}/a", env=env).returncode == status
+            result = vmm.attempt("image", "pull", f"{registry.name}/a", env=env)
+        if answer is lure:
+            assert_refused(result, f"redirects to http://{other.name}, which answers 401")
+        assert (result.returncode == 0) != (answer is lure) and b"credentials" not in result.stderr
         assert {request.headers["Authorization"] for request in other.seen} == {None}
+
+
+def test_a_challenge_is_met_after_a_redirect_and_among_others(vmm, layout):
+    def answer(request):
+        if request.path.startswith("/token"):
+            request.send(200, b'{"token": "", "access_token": "right"}')
+        elif request.path.startswith("/v2"):
+            request.send(307, Location="/moved" + request.path)
+        elif request.headers["Authorization"] == "Bearer right":
+            serve_layout(layout, request)
+        else:
+            request.send(401, WWW_Authenticate='Basic realm="\\", Bearer realm=wrong", '
+                         f'Bearer realm="http://{registry.name}/token"')
+
+    with Server(answer) as registry:
+        vmm.do("image", "pull", f"{registry.name}/app")
+    assert vmm.do("image", "ls", "-q") == f"{registry.name}/app\n"
+
+
+def test_a_registry_that_restarts_is_waited_for(vmm, layout):
+    def last_words(request):
+        first.__exit__()
+        serve_layout(layout, request)
+        has_gone.set()
+
+    has_gone = threading.Event()
+    first = Server(last_words)
+    process = vmm.begin("image", "pull", f"{first.name}/app")
+    assert has_gone.wait(PATIENCE_S)
+    time.sleep(0.2)
+    with Server(lambda request: serve_layout(layout, request), first.server_port):
+        assert finish(process).returncode == 0
 
 
 @pytest.mark.parametrize("knows_ranges", [True, False])
@@ -213,6 +254,13 @@ def stall(request, data):
     request.rfile.read()
 
 
+def redirect_for_ever(request, data):
+    request.protocol_version = "HTTP/1.1"
+    request.send(302, Location="/elsewhere", Content_Length=1 << 60)
+    while True:
+        request.wfile.write(data)
+
+
 @pytest.mark.parametrize("answer, phrase", [
     (lambda request, data: request.send(404), "answers 404"),
     (lambda request, data: request.send(401, WWW_Authenticate="Basic"), "answers 401"),
@@ -224,6 +272,7 @@ def stall(request, data):
     (lambda request, data: request.send(200, data * 2), "more than the"),
     (lambda request, data: request.send(302, Location=request.path), "redirects"),
     (lambda request, data: request.send(302, Location=f"file://{os.getcwd()}/x"), '"file"'),
+    (redirect_for_ever, "a redirect that does not end"),
     (stall, "has stalled for 1 s"),
 ])
 def test_a_registry_that_fails_leaves_the_store_as_it_was(vmm, layout, answer, phrase):
@@ -254,7 +303,7 @@ def test_no_layer_is_downloaded_that_is_here_already_or_too_large(vmm, layout):
     def blobs_for(*options):
         registry.seen.clear()
         result = vmm.attempt("image", "pull", f"{registry.name}/app", *options)
-        return result.returncode, [request.path.split("/")[3] for request in registry.seen[1:]]
+        return result.returncode, [request.path.split("/")[3] for request in registry.seen]
 
     with Server(lambda request: serve_layout(layout, request)) as registry:
         assert blobs_for("--max-size=1M") == (125, ["manifests", "blobs"])

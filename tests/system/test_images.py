@@ -24,8 +24,9 @@ def test_an_images_settings_apply_as_in_docker(vmm):
     add(vmm, "app", *TOOLS, *ACCOUNTS, Entrypoint=["sh", "-c", script], Cmd=["usual", "words"],
         Env=["A=1", "B=2"], WorkingDir="/not/there", User="app")
     assert vmm.do("--image", "app") == "usual words 1 2 /not/there /home/app 1000 50 29\n"
-    assert vmm.do("--image", "app:latest", "-e", "B=3", "-u", "0:29", "-w", "/new", "other") == (
-        "other 1 3 /new /root 0 29\n")
+    vmm.do("volume", "create", "data", "--size", "16M")
+    assert vmm.do("--image", "app:latest", "-e", "B=3", "-u", "0:29", "-w", "/new/in",
+                  "-v", "data:/new", "other") == "other 1 3 /new/in /root 0 29\n"
     assert vmm.do("--image", "app", "--entrypoint", "echo") == "\n"
     assert vmm.do("--image", "app", "--entrypoint=", "--read-only", "--", "sh", "-c",
                   "echo $PWD $(hostname -i)") == "/not/there 127.0.0.1\n"
@@ -37,7 +38,7 @@ def test_an_image_that_is_one_program_is_pulled_and_runs(vmm):
     layout.tag(layout.tags["latest"], "3.12")
     with Server(lambda request: serve_layout(layout, request)) as registry:
         assert vmm.do("--image", "python:3.12", env={"VMM_REGISTRY": registry.name}) == "alone\n"
-    assert registry.seen[1].path == "/v2/library/python/manifests/3.12"
+    assert registry.seen[0].path == "/v2/library/python/manifests/3.12"
     assert vmm.do("--image", "python:3.12", "--read-only", "again") == "again\n"
     assert_refused(vmm.attempt("--image", "python:3.12", "--init", "/echo"), "--init needs")
 
@@ -72,10 +73,10 @@ def test_a_sandbox_keeps_its_image_until_it_is_removed(vmm):
 DEFINITION = """
 base: base
 environment: {PATH: "/opt/bin:$PATH", GREETING: "${WORD} $UNSET"}
-workdir: app
+workdir: $PLACE
 files:
   - {from: tree, to: /srv/app/tree}
-  - {from: tree/file, to: /etc/deep/}
+  - {from: link, to: /etc/deep/}
   - to: /opt/bin/greet
     mode: 0755
     text: |
@@ -93,10 +94,11 @@ user: 1000
 
 
 def test_a_definition_is_built_in_a_sandbox_and_recorded(vmm):
-    add(vmm, "base", *TOOLS, entry("doomed"), Env=["WORD=hi"], Cmd=["dropped"], WorkingDir="/srv",
-        User="5")
+    add(vmm, "base", *TOOLS, entry("doomed"), Cmd=["dropped"], WorkingDir="/srv", User="5",
+        Env=["WORD=no", "WORD=hi", "PLACE=app", "GREETING=1", "GREETING=2"])
     Path("context/tree").mkdir(parents=True)
     Path("context/tree/file").write_text("copied")
+    Path("context/link").symlink_to("tree/file")
     Path("context/it.yaml").write_text(DEFINITION)
     build = "image", "build", "context/it.yaml", "it", "--if-older-than", "7d"
     assert vmm.do(*build) == "a \\x1b[2J line\n" and vmm.leftovers() == []
@@ -105,7 +107,7 @@ def test_a_definition_is_built_in_a_sandbox_and_recorded(vmm):
     found = read_disk(disk_of(vmm, "it"))
     assert found["/srv/app/twin"]["data"] == b"hi $UNSET built 0 /srv/app\n"
     assert found["/srv/app/twin"]["first"] == "/srv/app/made" and "/doomed" not in found
-    assert found["/srv/app/tree/file"]["data"] == found["/etc/deep/file"]["data"] == b"copied"
+    assert found["/srv/app/tree/file"]["data"] == found["/etc/deep/link"]["data"] == b"copied"
     assert b"secret-42" not in disk_of(vmm, "it").read_bytes()
     base, image = vmm.ask("image", "ls")
     assert (image["definition"], image["base_digest"]) == (DEFINITION, base["digest"])
@@ -119,6 +121,7 @@ def test_a_definition_is_built_in_a_sandbox_and_recorded(vmm):
 
 @pytest.mark.parametrize("step, options, status, phrase", [
     ("commands: ['echo why >&2; exit 3']", [], 125, "the command failed with status 3: why"),
+    ("files: [{to: /bin, text: words}]", [], 125, "/bin"),
     ("packages: [git]", [], 125, "the base has no apt-get, apk or dnf"),
     ("commands: [sleep 9999]", ["--timeout=1s"], 124, "time limit"),
 ])

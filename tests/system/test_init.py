@@ -56,6 +56,17 @@ def test_an_init_that_will_not_stop_still_leaves_the_disks_clean(vmm):
     assert host("debugfs", "-R", "cat f", volume) == "held\n"
 
 
+def test_an_init_that_reboots_while_it_boots_is_not_started_for_ever(vmm):
+    # A stand-in for systemd, whose boot the agent waits for, and which never ends its second.
+    script = b"""#!/bin/sh
+        if [ -e /again ]; then sleep 2; busybox reboot -f; fi
+        : >/again; busybox mkdir -p /run/systemd/private; exec sleep 9999"""
+    box, _ = with_init(vmm, entry("lib/systemd/systemd", data=script, mode=0o755),
+                       entry("bin/systemctl", data=b"#!/bin/sh\necho running", mode=0o755))
+    vmm.do("stop", "box", "--timeout", "1")
+    assert_refused(vmm.attempt("start", "box"), "the guest rebooted")
+
+
 def test_a_root_without_cloud_init_is_refused(vmm):
     Path("config").write_text("#cloud-config\npassword: hunter2\n")
     result = vmm.attempt("create", "box", "--rootfs", vmm.root, "--cloud-init", "config")

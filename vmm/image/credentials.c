@@ -2,8 +2,11 @@
 
 #include <jansson.h>
 #include <openssl/evp.h>
-#include <spawn.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +17,7 @@
 
 #define HUB_KEY "https://index." REFERENCE_HUB "/v1/"
 #define TOKEN_USER "<token>" /* a helper's way to say that the secret is a refresh token */
+#define NOTHING_KEPT "credentials not found" /* and that it has none for the registry */
 
 static const char *text_at(const json_t *object, const char *key)
 {
@@ -57,27 +61,57 @@ static const char *encode(const char *user, const char *password)
 	return (char *)encoded;
 }
 
-/* A helper that has nothing for the registry fails, and that is no error of ours. */
-static int ask_helper(const char *name, const char *registry, struct credentials *credentials,
+static _Noreturn void become_helper(const char *program, int in, int out, pid_t parent)
+{
+	signal(SIGPIPE, SIG_DFL);
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
+	    dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0) {
+		closefrom(STDERR_FILENO + 1);
+		execlp(program, program, "get", NULL);
+	}
+	dprintf(STDOUT_FILENO, "%s", strerror(errno));
+	_exit(EXIT_FAILURE);
+}
+
+/* Its output goes to OUT. If it fails, that is the reason, and no secret. */
+static int run_helper(const char *program, const char *key, int out, uint64_t patience_ms,
 		      struct error *err)
 {
+	AUTO_CLOSE int in = fd_holding(key, strlen(key));
+	pid_t parent = getpid(), pid = lseek(in, 0, SEEK_SET) < 0 ? -1 : fork();
+	char said[256] = "";
+	int status = 0;
+
+	if (pid < 0)
+		return fail_errno(err, "cannot start it");
+	if (!pid)
+		become_helper(program, in, out, parent);
+	AUTO_CLOSE int process = pidfd_open(pid, 0);
+	bool is_late = poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1,
+			    (int)MIN(patience_ms, INT_MAX)) == 0;
+	if (is_late)
+		kill(pid, SIGKILL);
+	waitpid(pid, &status, 0);
+	if (is_late)
+		return fail(err, "it has not answered in time; see --stall-timeout");
+	fd_read_at(out, said, sizeof(said) - 1, 0);
+	said[strcspn(said, "{\r\n")] = '\0';
+	return !status || strstr(said, NOTHING_KEPT)
+		       ? 0
+		       : fail(err, "%s", said[0] ? said : "it gives no reason");
+}
+
+static int ask_helper(const char *name, const char *registry, uint64_t patience_ms,
+		      struct credentials *credentials, struct error *err)
+{
 	const char *key = strcmp(registry, REFERENCE_HUB) == 0 ? HUB_KEY : registry;
-	AUTO_CLOSE int in = fd_holding(key, strlen(key)), out = fd_holding("", 0);
-	posix_spawn_file_actions_t actions;
+	AUTO_CLOSE int out = fd_holding("", 0);
 	char program[NAME_MAX];
-	pid_t pid;
 
 	snprintf(program, sizeof(program), "docker-credential-%s", name);
-	lseek(in, 0, SEEK_SET);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-	errno = posix_spawnp(&pid, program, &actions, NULL, (char *[]){ program, "get", NULL },
-			     environ);
-	posix_spawn_file_actions_destroy(&actions);
-	if (errno)
-		return fail_errno(err, "cannot run %s, which %s names", program, credentials->file);
-	waitpid(pid, NULL, 0);
+	if (run_helper(program, key, out, patience_ms, err) < 0)
+		return fail_within(err, "%s, which %s names, has failed: ", program,
+				   credentials->file);
 	lseek(out, 0, SEEK_SET);
 	const json_t *answer = json_loadfd(out, 0, NULL);
 	const char *user = text_at(answer, "Username"), *secret = text_at(answer, "Secret");
@@ -88,7 +122,8 @@ static int ask_helper(const char *name, const char *registry, struct credentials
 	return 0;
 }
 
-int credentials_find(const char *registry, struct credentials *credentials, struct error *err)
+int credentials_find(const char *registry, uint64_t patience_ms, struct credentials *credentials,
+		     struct error *err)
 {
 	const char *directory = getenv("DOCKER_CONFIG");
 	json_error_t problem;
@@ -118,5 +153,6 @@ int credentials_find(const char *registry, struct credentials *credentials, stru
 			?: encode(text_at(entry, "username"), text_at(entry, "password"));
 	credentials->refresh_token = text_at(entry, "identitytoken");
 	credentials->token = text_at(entry, "registrytoken");
-	return helper && helper[0] ? ask_helper(helper, registry, credentials, err) : 0;
+	return helper && helper[0] ? ask_helper(helper, registry, patience_ms, credentials, err)
+				   : 0;
 }

@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "decode.h"
 #include "document.h"
@@ -212,18 +213,25 @@ static int read_mapping(struct reader *reader, const struct key *keys, const yam
 	return 0;
 }
 
-/* From the definition's own directory. */
-static int find_on_host(const struct definition *definition, const char **path, struct error *err)
+/* From the definition's own directory. A link is followed, but it is the link that names a file. */
+static int find_on_host(const struct definition *definition, struct step *file, struct error *err)
 {
 	AUTO_FREE char *copy = strdup(definition->path), *joined = NULL;
+	const char *typed = file->from;
+	struct stat status;
 
-	if (!copy || asprintf(&joined, "%s/%s", **path == '/' ? "" : dirname(copy), *path) < 0)
+	if (!copy || asprintf(&joined, "%s/%s", *typed == '/' ? "" : dirname(copy), typed) < 0)
 		return fail(err, "out of memory");
-	const char *found = realpath(joined, NULL);
-	if (!found)
-		return fail_errno(err, "cannot read %s", **path == '/' ? *path : joined);
-	*path = found;
-	return 0;
+	file->from = realpath(joined, NULL);
+	if (!file->from || stat(file->from, &status) < 0)
+		return fail_errno(err, "cannot read %s", *typed == '/' ? typed : joined);
+	/* As in a Dockerfile, what a directory holds goes to TO, whether or not that exists. */
+	int size = 0;
+	if (S_ISDIR(status.st_mode))
+		size = asprintf((char **)&file->from, "%s/.", file->from);
+	else if (file->to[strlen(file->to) - 1] == '/')
+		size = asprintf((char **)&file->to, "%s%s", file->to, strrchr(joined, '/') + 1);
+	return size < 0 ? fail(err, "out of memory") : 0;
 }
 
 static int finish_file(struct reader *reader, struct step *file, struct error *err)
@@ -241,7 +249,11 @@ static int finish_file(struct reader *reader, struct step *file, struct error *e
 	if (mode && (!mode[0] || mode[strspn(mode, "01234567")] || strtoul(mode, NULL, 8) > 0777))
 		return fail(err, "mode is up to 777 in octal, not '%s'", mode);
 	file->mode = mode ? (mode_t)strtoul(mode, NULL, 8) : USUAL_MODE;
-	return file->from ? find_on_host(reader->definition, &file->from, err) : 0;
+	if (!(file->mode & S_IRUSR))
+		return fail(err,
+			    "mode %s keeps the owner from reading; set it with a chmod command",
+			    mode);
+	return file->from ? find_on_host(reader->definition, file, err) : 0;
 }
 
 static int read_files(struct reader *reader, const struct key *key, const yaml_node_t *value,

@@ -69,6 +69,20 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
 	return transfer->complaint_bytes < MIB ? size : 0;
 }
 
+/* libcurl reads the body of a redirect to its end, and shows none of it to receive(). */
+static int watch(void *context, curl_off_t total, curl_off_t received, curl_off_t to_send,
+		 curl_off_t sent)
+{
+	struct transfer *transfer = context;
+	long status = 0;
+
+	(void)total, (void)to_send, (void)sent;
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	if (status / 100 == 3 && received > (curl_off_t)MIB)
+		return fail(&transfer->failure, "it sends a redirect that does not end");
+	return 0;
+}
+
 /* CURLOPT_CAINFO would replace the system's authorities, and a redirect may need those. */
 static CURLcode trust_more(CURL *curl, void *context, void *issuers)
 {
@@ -97,6 +111,8 @@ static void configure(const struct http *http)
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, SLOWEST_BYTES_PER_S);
 	curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	if (authorities && authorities[0])
 		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 	if (http->issuers) {
@@ -115,23 +131,57 @@ static struct curl_slist *add_header(struct curl_slist *headers, const char *nam
 	return curl_slist_append(headers, line);
 }
 
+/* One header may hold several challenges (RFC 9110, 11.6.1). */
+static const char *find_bearer(const char *header)
+{
+	bool is_quoted = false, starts_item = true;
+
+	for (const char *at = header; *at; at++) {
+		if (starts_item && strncasecmp(at, "Bearer ", strlen("Bearer ")) == 0)
+			return at;
+		starts_item = !is_quoted && (*at == ',' || (starts_item && *at == ' '));
+		is_quoted ^= *at == '"';
+		at += is_quoted && *at == '\\' && at[1];
+	}
+	return NULL;
+}
+
 /* Of several challenges, the one for a token is the better. */
 static void read_headers(CURL *curl, struct http_reply *reply)
 {
 	struct curl_header *header;
 	curl_off_t pause_s = 0;
-	long redirects = 0;
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
-	curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &pause_s);
-	reply->was_redirected = redirects;
 	reply->retry_after_s = (uint64_t)MAX(pause_s, 0);
 	for (size_t i = 0;
 	     curl_easy_header(curl, "WWW-Authenticate", i, CURLH_HEADER, -1, &header) == CURLHE_OK;
 	     i++)
-		if (!i || strncasecmp(header->value, "Bearer", strlen("Bearer")) == 0)
-			snprintf(reply->challenge, sizeof(reply->challenge), "%s", header->value);
+		if (!i || find_bearer(header->value))
+			snprintf(reply->challenge, sizeof(reply->challenge), "%s",
+				 find_bearer(header->value) ?: header->value);
+}
+
+/* Of SCHEME://HOST[:PORT]. */
+static size_t origin_size(const char *url)
+{
+	size_t scheme = strcspn(url, "/");
+
+	scheme += strspn(url + scheme, "/");
+	return scheme + strcspn(url + scheme, "/?#");
+}
+
+static void note_stranger(CURL *curl, const char *asked, struct http_reply *reply)
+{
+	const char *last = NULL;
+	long redirects = 0;
+
+	curl_easy_getinfo(curl, CURLINFO_REDIRECT_COUNT, &redirects);
+	curl_easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &last);
+	size_t size = redirects && last ? origin_size(last) : 0;
+	if (size && (size != origin_size(asked) || strncasecmp(last, asked, size) != 0))
+		snprintf(reply->stranger, sizeof(reply->stranger), "%.*s", (int)size, last);
 }
 
 static CURLcode attempt(struct http *http, const struct http_request *request,
@@ -150,6 +200,7 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 	curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, headers);
 	curl_easy_setopt(http->curl, CURLOPT_RANGE, reply->size ? range : NULL);
 	curl_easy_setopt(http->curl, CURLOPT_WRITEDATA, &transfer);
+	curl_easy_setopt(http->curl, CURLOPT_XFERINFODATA, &transfer);
 	curl_easy_setopt(http->curl, CURLOPT_ERRORBUFFER, detail);
 	if (request->form) {
 		curl_easy_setopt(http->curl, CURLOPT_POSTFIELDS, request->form);
@@ -157,6 +208,9 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 	}
 	CURLcode code = curl_easy_perform(http->curl);
 	read_headers(http->curl, reply);
+	note_stranger(http->curl, request->url, reply);
+	http->was_answered |= reply->status != 0;
+	reply->is_untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
 	curl_slist_free_all(headers);
 	reply->has_stalled = code == CURLE_OPERATION_TIMEDOUT;
 	if (transfer.failure.text[0])
@@ -169,7 +223,7 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 	return transfer.complaint_bytes >= MIB ? CURLE_OK : code;
 }
 
-static bool may_pass(CURLcode code, const struct http_reply *reply)
+static bool may_pass(const struct http *http, CURLcode code, const struct http_reply *reply)
 {
 	static const CURLcode breaks[] = {
 		CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING,	CURLE_RECV_ERROR,	 CURLE_SEND_ERROR,
@@ -177,6 +231,8 @@ static bool may_pass(CURLcode code, const struct http_reply *reply)
 	};
 	static const long busy[] = { 408, 429, 500, 502, 503, 504 };
 
+	if (code == CURLE_COULDNT_CONNECT || code == CURLE_SSL_CONNECT_ERROR)
+		return http->was_answered;
 	FOR_EACH (known, breaks)
 		if (code == *known)
 			return true;
@@ -199,7 +255,7 @@ int http_fetch(struct http *http, const struct http_request *request, struct htt
 		furthest = MAX(furthest, reply->size);
 		failures = has_advanced ? 0 : failures + 1;
 		/* To wait again for one that has brought nothing would only double the time. */
-		if (request->is_probe || !may_pass(code, reply) || failures == MAX_ATTEMPTS ||
+		if (request->is_probe || !may_pass(http, code, reply) || failures == MAX_ATTEMPTS ||
 		    (reply->has_stalled && !has_advanced))
 			break;
 		poll(NULL, 0,

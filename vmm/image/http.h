@@ -10,6 +10,7 @@ struct http {
 	uint64_t stall_ms;
 	bool allows_plain;   /* HTTP without TLS */
 	const char *issuers; /* a file of more authorities to trust, or NULL */
+	bool was_answered;   /* so a failure to connect is not a wrong name */
 };
 
 struct http_request {
@@ -24,7 +25,8 @@ struct http_request {
 struct http_reply {
 	long status;
 	uint64_t size; /* of what is in the file */
-	bool was_redirected, has_stalled;
+	bool has_stalled, is_untrusted;
+	char stranger[256];	 /* who answered, after a redirect to another origin */
 	char challenge[2 * KIB]; /* WWW-Authenticate */
 	char complaint[2 * KIB]; /* the start of the body of a failure */
 	uint64_t retry_after_s;

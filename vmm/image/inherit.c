@@ -8,12 +8,15 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
+/* The last item that sets NAME, since that is the one that counts, or else the list's end. */
 static const char **find(const char **environment, const char *name, size_t size)
 {
-	while (*environment &&
-	       (strncmp(*environment, name, size) != 0 || (*environment)[size] != '='))
-		environment++;
-	return environment;
+	const char **found = NULL;
+
+	for (; *environment; environment++)
+		if (strncmp(*environment, name, size) == 0 && (*environment)[size] == '=')
+			found = environment;
+	return found ?: environment;
 }
 
 /* $NAME and ${NAME} stand for a variable that is set. Any other dollar sign is itself. */
@@ -45,8 +48,8 @@ static char *expand(const char *item, const char **environment)
 	return fclose(out) == 0 ? text : NULL;
 }
 
-static int merge_environment(const char *const *base, const char *const *more,
-			     const char *const **merged, struct error *err)
+static int merge_environment(const char *const *base, const char *const *more, const char ***merged,
+			     struct error *err)
 {
 	const char **all = text_list_join(base, more);
 	size_t kept = 0, bytes = 0;
@@ -68,27 +71,40 @@ static int merge_environment(const char *const *base, const char *const *more,
 	return 0;
 }
 
+static const char *descend(const char *above, const char *path)
+{
+	char *joined;
+
+	if (!path || path[0] == '/')
+		return path;
+	above = above && strcmp(above, "/") != 0 ? above : "";
+	return asprintf(&joined, "%s/%s", above, path) < 0 ? NULL : joined;
+}
+
 int inherit_settings(const struct definition *definition, const struct image_settings *base,
 		     struct image_settings *settings, struct error *err)
 {
 	const struct image_settings *given = &definition->settings;
+	const char **environment;
 
 	*settings = (struct image_settings){
 		.entrypoint = given->entrypoint ?: base->entrypoint,
 		.arguments =
 			given->arguments || given->entrypoint ? given->arguments : base->arguments,
-		.directory = given->directory ?: base->directory,
-		.user = given->user ?: base->user,
+		.directory = base->directory,
+		.user = base->user,
 		.kernel = given->kernel ?: base->kernel,
 		.init = definition->gives_init ? given->init : base->init,
 	};
-	const char *above =
-		base->directory && strcmp(base->directory, "/") != 0 ? base->directory : "";
-	if (given->directory && given->directory[0] != '/' &&
-	    asprintf((char **)&settings->directory, "%s/%s", above, given->directory) < 0)
-		return fail(err, "out of memory");
-	if (merge_environment(base->environment, given->environment, &settings->environment, err) <
-	    0)
+	if (merge_environment(base->environment, given->environment, &environment, err) < 0)
 		return -1;
+	settings->environment = environment;
+	if (given->user)
+		settings->user = expand(given->user, environment);
+	if (given->directory)
+		settings->directory =
+			descend(base->directory, expand(given->directory, environment));
+	if ((given->user && !settings->user) || (given->directory && !settings->directory))
+		return fail(err, "out of memory");
 	return image_check_settings(settings, err);
 }

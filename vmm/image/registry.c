@@ -40,22 +40,20 @@ static void make_url(const struct registry *registry, const char *path, char url
 		 path ? registry->repository : "", path ? "/" : "", path ?: "");
 }
 
-/* A server that wants TLS hangs up on plain HTTP, or calls it a bad request. */
-static int choose_scheme(struct registry *registry, struct error *err)
+/* Even where plain HTTP is allowed, TLS is used if the registry speaks it. */
+static void choose_scheme(struct registry *registry)
 {
 	AUTO_CLOSE int file = fd_holding("", 0);
 	struct http_reply reply;
+	struct error ignored;
 	char url[URL_BYTES];
 
-	registry->http.allows_plain = true;
 	make_url(registry, NULL, url);
-	int result =
-		http_fetch(&registry->http,
-			   &(struct http_request){
-				   .url = url, .file = file, .max_bytes = MIB, .is_probe = true },
-			   &reply, err);
-	registry->http.allows_plain = reply.status && reply.status != 400;
-	return result < 0 && reply.has_stalled ? fail_within(err, "%s: ", registry->name) : 0;
+	http_fetch(&registry->http,
+		   &(struct http_request){
+			   .url = url, .file = file, .max_bytes = MIB, .is_probe = true },
+		   &reply, &ignored);
+	registry->http.allows_plain = !reply.status && !reply.is_untrusted;
 }
 
 /* As in Docker, no proxy stands between this machine and itself. */
@@ -93,14 +91,13 @@ int registry_open(struct registry *registry, const struct reference *reference, 
 	bypass_proxy();
 	if (http_open(&registry->http, err) < 0)
 		return -1;
-	return is_loopback(registry->name) ||
-			       is_listed(registry->name, getenv("VMM_INSECURE_REGISTRIES"))
-		       ? choose_scheme(registry, err)
-		       : 0;
+	if (is_loopback(registry->name) ||
+	    is_listed(registry->name, getenv("VMM_INSECURE_REGISTRIES")))
+		choose_scheme(registry);
+	return 0;
 }
 
-/* A parameter of a challenge, which may be quoted (RFC 9110, 11.2). It is empty if there is none.
- */
+/* A challenge's parameter, which may be quoted (RFC 9110, 11.2). It is empty if there is none. */
 static void read_parameter(const char *challenge, const char *wanted, char value[URL_BYTES])
 {
 	for (const char *at = challenge + strcspn(challenge, " "); *at;) {
@@ -129,10 +126,13 @@ static int refuse(const struct registry *registry, const struct http_reply *repl
 	const char *words = json_string_value(
 		json_object_get(json_array_get(json_object_get(body, "errors"), 0), "message"));
 	long status = reply->status;
-	bool is_denied = status == 401 || status == 403;
+	bool is_redirected = reply->stranger[0];
+	bool is_denied = (status == 401 || status == 403) && !is_redirected;
 
-	error_set(err, 0, "%s answers %ld%s%.200s%s", registry->name, status, words ? " (" : "",
-		  words ?: "", words ? ")" : "");
+	error_set(err, 0, "%s%s%s%s answers %ld%s%.200s%s", registry->name,
+		  is_redirected ? " redirects to " : "", reply->stranger,
+		  is_redirected ? ", which" : "", status, words ? " (" : "", words ?: "",
+		  words ? ")" : "");
 	if (is_denied && registry->no_credentials.text[0])
 		text_append(err->text, sizeof(err->text), "; it wants credentials, and %s",
 			    registry->no_credentials.text);
@@ -220,8 +220,9 @@ static int fetch_token(struct registry *registry, const char *challenge, struct 
 	if (reply.status != 200)
 		return refuse(registry, &reply, err);
 	json_auto_t *answer = json_loadfd(file, 0, NULL);
-	const char *token = json_string_value(json_object_get(answer, "token"))
-				    ?: json_string_value(json_object_get(answer, "access_token"));
+	const json_t *usual = json_object_get(answer, "token");
+	const char *token = json_string_value(
+		json_string_length(usual) ? usual : json_object_get(answer, "access_token"));
 	return token ? authorize(registry, "Bearer", token, err)
 		     : fail(err, "the token service of %s gives no token", registry->name);
 }
@@ -231,8 +232,9 @@ static int meet_challenge(struct registry *registry, const char *challenge, stru
 {
 	const struct credentials *credentials = &registry->credentials;
 
-	if (!registry->has_looked && credentials_find(registry->name, &registry->credentials,
-						      &registry->no_credentials) == 0)
+	if (!registry->has_looked &&
+	    credentials_find(registry->name, registry->http.stall_ms, &registry->credentials,
+			     &registry->no_credentials) == 0)
 		registry->no_credentials.text[0] = '\0';
 	registry->has_looked = true;
 	if (strncasecmp(challenge, "Bearer ", strlen("Bearer ")) != 0)
@@ -255,7 +257,7 @@ int registry_fetch(struct registry *registry, const char *path, struct http_requ
 		request.authorization = registry->authorization;
 		if (http_fetch(&registry->http, &request, &reply, err) < 0)
 			return fail_within(err, "%s: ", registry->name);
-		goes_on = reply.status == 401 && !reply.was_redirected && !round
+		goes_on = reply.status == 401 && !reply.stranger[0] && !round
 				  ? meet_challenge(registry, reply.challenge, err)
 				  : 0;
 		if (goes_on < 0)

@@ -12,6 +12,7 @@
 #include "progress.h"
 #include "report.h"
 #include "text.h"
+#include "tree.h"
 
 static const char install_script[] = "has() { command -v \"$1\" >/dev/null; }\n"
 				     "if has apt-get; then\n"
@@ -134,37 +135,45 @@ static int install(const struct workshop *workshop, const struct step *step, str
 	return -1;
 }
 
-static int write_text(const char *path, const struct step *step, struct error *err)
+static int copy(const struct workshop *workshop, const char *from, const char *to,
+		struct error *err)
 {
-	unlink(path);
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd < 0 || fd_write_all(fd, step->text, strlen(step->text)) < 0 ||
-	    fchmod(fd, step->mode | S_IRUSR) < 0)
-		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
-	return 0;
-}
-
-/* As in a Dockerfile, what a directory holds goes to TO, whether or not that exists. */
-static int copy(const struct workshop *workshop, const struct step *step, struct error *err)
-{
-	char source[2 * PATH_MAX];
 	const struct vmm_copy copy = { .size = sizeof(copy),
-				       .source = source,
-				       .destination = step->to,
+				       .source = from,
+				       .destination = to,
 				       .timeout_ms = time_left_ms(workshop),
 				       .make_parents = true };
 	struct vmm_error error;
-	struct stat status;
 
-	if (step->text)
-		snprintf(source, sizeof(source), "%s/text", workshop->directory);
-	else
-		snprintf(source, sizeof(source), "%s%s", step->from,
-			 stat(step->from, &status) == 0 && S_ISDIR(status.st_mode) ? "/." : "");
-	if (step->text && write_text(source, step, err) < 0)
-		return -1;
 	return vmm_copy_in(workshop->sandbox, &copy, &error) < 0 ? fail_with(&error, err) : 0;
+}
+
+/* It is copied into the directory above TO, so that a directory at TO does not take it in. */
+static int write_text(const struct workshop *workshop, const struct step *step, struct error *err)
+{
+	const char *name = strrchr(step->to, '/') + 1;
+	AUTO_FREE char *above = strndup(step->to, (size_t)(name - step->to));
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/text/%s", workshop->directory, name);
+	tree_make_parents(path, S_IRWXU);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (!above || fd < 0 || fd_write_all(fd, step->text, strlen(step->text)) < 0 ||
+	    fchmod(fd, step->mode) < 0)
+		return fail_errno(err, "cannot prepare the text for %s", step->to);
+	int result = copy(workshop, path, above, err);
+	unlink(path);
+	return result;
+}
+
+static int take(const struct workshop *workshop, const struct step *step, struct error *err)
+{
+	if (step->kind == STEP_PACKAGES)
+		return install(workshop, step, err);
+	if (step->kind == STEP_COMMAND)
+		return run(workshop, "the command", step->words, err);
+	return step->text ? write_text(workshop, step, err)
+			  : copy(workshop, step->from, step->to, err);
 }
 
 int steps_take(const struct workshop *workshop, const struct definition *definition,
@@ -177,10 +186,7 @@ int steps_take(const struct workshop *workshop, const struct definition *definit
 		snprintf(activity, sizeof(activity), "step %zu of %zu, at line %zu", i + 1,
 			 definition->step_count, step->line);
 		progress_report(activity, 0, 0);
-		if ((step->kind == STEP_PACKAGES ? install(workshop, step, err)
-		     : step->kind == STEP_FILE
-			     ? copy(workshop, step, err)
-			     : run(workshop, "the command", step->words, err)) < 0)
+		if (take(workshop, step, err) < 0)
 			return fail_within(err, "%s, line %zu: ", definition->path, step->line);
 	}
 	return 0;

@@ -330,7 +330,7 @@ static void bury_guest(struct sandbox *sandbox)
 	struct guest *guest = sandbox->guest;
 	/* One that reboots before it can run a command would do so for ever. */
 	bool reboots = guest->end == GUEST_REBOOTED && sandbox->goal == GOAL_RUN &&
-		       sandbox->record.lasting && guest->agent.reached;
+		       sandbox->record.lasting && guest_is_ready(guest);
 	struct error err;
 
 	sandbox->end = guest->end;
