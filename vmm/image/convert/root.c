@@ -59,7 +59,8 @@ static int tidy(const char *given, struct path *path, struct error *err)
 		if (size == 2 && text_after(given, ".."))
 			return fail(err, "its path climbs with ..");
 		if (size > 1 || (size && *given != '.')) {
-			out = mempcpy(out, "/", out > path->text);
+			if (out > path->text)
+				*out++ = '/';
 			out = mempcpy(out, given, size);
 		}
 	}
