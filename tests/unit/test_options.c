@@ -134,7 +134,7 @@ static const char *const mistakes[][2] = {
 	{ "\ntty: maybe", "line 2: tty is true or false" },
 	{ "cpus: [1]", "cpus takes one value" },
 	{ "disk: {a: b}", "disk takes text, or a list" },
-	{ "env:\n- [a]", "line 2: no option has a list" },
+	{ "env:\n- [a]", "line 2: there is a list or a mapping within" },
 	{ "command: echo hello", "a list of words" },
 	{ "config: file", "only for the command line" },
 	{ "env:\r\n\tA: 1", "indent with spaces" },
@@ -165,5 +165,5 @@ TEST(a_file_that_is_endless_or_nested_without_end_is_refused_at_once)
 	FAILS_WITH(parse(COMMAND_RUN, "--config ."), "Is a directory");
 	memset(nested, '[', sizeof(nested) - 1);
 	write_file("file", nested);
-	FAILS_WITH(parse(COMMAND_RUN, "--config file"), "within its value");
+	FAILS_WITH(parse(COMMAND_RUN, "--config file"), "within a value");
 }

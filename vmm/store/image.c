@@ -77,7 +77,7 @@ static bool is_disk_name(const char *disk)
 int image_read_file(int store, const char *file, struct image *image, struct error *err)
 {
 	AUTO_CLOSE int fd = openat(store, file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	size_t size;
+	size_t size = 0;
 
 	*image = (struct image){ .text = fd < 0 ? NULL : fd_read_all(fd, IMAGE_MAX_BYTES, &size) };
 	if (!image->text)

@@ -55,7 +55,7 @@ static int warm_up(struct error *err)
 
 	initialize_ext2_error_table();
 	json_object_seed(0);
-	iconv_open(nl_langinfo(CODESET), "UTF-8");
+	(void)iconv_open(nl_langinfo(CODESET), "UTF-8");
 	return hash_begin(&hash, "sha256:", err) < 0 ? -1 : hash_begin(&hash, "sha512:", err);
 }
 
