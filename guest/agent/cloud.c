@@ -10,8 +10,8 @@
 #include "tree.h"
 #include "wire.h"
 
-/* The root has its size already, and an image may lack the tools that would change it. */
-#define VENDOR_DATA "#cloud-config\nresize_rootfs: false\ngrowpart: {mode: 'off'}\n"
+/* The root has its size already, and an image may lack the tools for that, or any locale. */
+#define VENDOR_DATA "#cloud-config\nresize_rootfs: false\ngrowpart: {mode: 'off'}\nlocale: false\n"
 
 static char *user_data;
 
