@@ -20,6 +20,12 @@ static void interrupt(struct virtio_device *device, uint32_t cause)
 	fd_signal(device->interrupt_fd);
 }
 
+void virtio_announce_config(struct virtio_device *device)
+{
+	if (device->registers.status & VIRTIO_CONFIG_S_DRIVER_OK)
+		interrupt(device, VIRTIO_MMIO_INT_CONFIG);
+}
+
 static void require_reset(struct virtio_device *device, const char *reason)
 {
 	if (atomic_fetch_or(&device->registers.status, VIRTIO_CONFIG_S_NEEDS_RESET) &

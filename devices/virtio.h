@@ -52,7 +52,8 @@ struct virtio_registers {
 struct virtio_device {
 	struct virtio_registers registers;
 
-	/* Set by the device before virtio_open(), with registers.config, and constant. */
+	/* Set by the device before virtio_open(), and constant. So is registers.config, unless
+	 * announced. */
 	const struct virtio_type *type;
 	uint64_t offered_features;
 
@@ -90,6 +91,9 @@ void virtio_reset(struct virtio_device *device);
 
 /* Has the device served, and what it pushed published, before the loop next sleeps. */
 void virtio_wake(struct virtio_device *device);
+
+/* Tells the driver, if there is one, that registers.config has changed. */
+void virtio_announce_config(struct virtio_device *device);
 
 /* A paused device takes no new requests. Returns whether all that it took are done. */
 bool virtio_pause(struct virtio_device *device, bool paused);

@@ -9,6 +9,10 @@ struct virtio_device *virtio_rng_open(const struct device_host *host, struct err
 
 struct virtio_device *virtio_balloon_open(const struct device_host *host, struct error *err);
 
-/* TAP carries frames with a 12-byte virtio header and does not block. With -1, the link is down. */
+/*
+ * TAP is that or a socket. It carries frames with a 12-byte virtio header, and does not block. With
+ * -1 the link is down, until there is one to plug in; and it goes down if that fails.
+ */
 struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 				      const uint8_t mac[NET_MAC_BYTES], struct error *err);
+void virtio_net_plug(struct virtio_device *device, int tap);

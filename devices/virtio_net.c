@@ -1,5 +1,5 @@
 /*
- * The network card (virtio 1.2, section 5.1), on a TAP.
+ * The network card (virtio 1.2, section 5.1), on a TAP or on a socket that acts as one.
  *
  * Frames go out straight from guest memory, behind our own copy of their header. They come in
  * through one buffer, because a frame's size, and so how many of the guest's buffers it needs, is
@@ -159,6 +159,13 @@ static void receive_paid(struct throttle_waiter *waiter)
 	virtio_wake(&CONTAINER_OF(waiter, struct net, receive_waiter)->device);
 }
 
+static void set_link(struct net *net, uint16_t status)
+{
+	memcpy(net->device.registers.config + offsetof(struct virtio_net_config, status), &status,
+	       sizeof(status));
+	virtio_announce_config(&net->device);
+}
+
 static void received(struct io_op *op, int result)
 {
 	struct net *net = CONTAINER_OF(op, struct net, read);
@@ -166,6 +173,8 @@ static void received(struct io_op *op, int result)
 
 	/* A TAP whose interface was deleted fails every read at once. */
 	net->tap_failed = result <= 0;
+	if (net->tap_failed)
+		set_link(net, 0);
 	if (result > (int)HEADER_BYTES && (size_t)result <= sizeof(net->received)) {
 		net->received_bytes = (size_t)result;
 		host->traffic->net_received_bytes += net->received_bytes - HEADER_BYTES;
@@ -230,4 +239,13 @@ struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 		BIT(to_guest.checksum) | BIT(to_guest.tso4) | BIT(to_guest.tso6);
 	memcpy(net->device.registers.config, &config, sizeof(config));
 	return virtio_open(&net->device, host, err) < 0 ? NULL : &net->device;
+}
+
+void virtio_net_plug(struct virtio_device *device, int tap)
+{
+	struct net *net = CONTAINER_OF(device, struct net, device);
+
+	net->tap = net->read.fd = tap;
+	set_link(net, tap < 0 ? 0 : VIRTIO_NET_S_LINK_UP);
+	virtio_wake(device);
 }

@@ -88,6 +88,22 @@ static int furnish_hosts(struct error *err)
 	return 0;
 }
 
+bool furnish_has_gateway(void)
+{
+	return strcmp(parameter(WIRE_SETUP_NETWORK) ?: "", "gateway") == 0;
+}
+
+int furnish_resolver(struct error *err)
+{
+	struct stat status;
+
+	if (lstat(SETUP_RESOLVER, &status) == 0)
+		return 0;
+	return tree_make_parents(SETUP_RESOLVER, 0755) < 0 || mknod(SETUP_RESOLVER, 0644, 0) < 0
+		       ? fail_errno(err, "cannot make " SETUP_RESOLVER)
+		       : 0;
+}
+
 int furnish_root(struct error *err)
 {
 	const char *directory = parameter(WIRE_SETUP_DIRECTORY);
@@ -98,6 +114,8 @@ int furnish_root(struct error *err)
 		if (furnish_directory(path, err) < 0)
 			return -1;
 	}
+	if (furnish_has_gateway() && furnish_resolver(err) < 0)
+		return -1;
 	if (!directory)
 		return 0;
 	/* Any other failure is for a command to report, and must not keep a sandbox from starting.

@@ -5,6 +5,7 @@
 
 #include "cgroup.h"
 #include "cloud.h"
+#include "gateway.h"
 #include "init.h"
 #include "serve.h"
 #include "setup.h"
@@ -18,7 +19,8 @@ static int bring_up(bool serving, struct error *err)
 	/* Modules may be in the initrd or on the root, so look on both sides of the switch. */
 	if (root && (drivers_load(DRIVER_FOR_DISKS, err) < 0 || root_enter(root, err) < 0))
 		return -1;
-	if (drivers_load((serving ? DRIVER_FOR_VSOCK : 0) | (address ? DRIVER_FOR_NETWORK : 0),
+	if (drivers_load((serving ? DRIVER_FOR_VSOCK : 0) |
+				 (address || furnish_has_gateway() ? DRIVER_FOR_NETWORK : 0),
 			 err) < 0)
 		return -1;
 	if (sethostname(SETUP_HOSTNAME, strlen(SETUP_HOSTNAME)) < 0)
@@ -30,14 +32,16 @@ static int bring_up(bool serving, struct error *err)
 	/* A volume may have hidden it. If it cannot be made, that is for a command to report. */
 	if (parameter(WIRE_SETUP_DIRECTORY))
 		furnish_directory(parameter(WIRE_SETUP_DIRECTORY), err);
-	return network_configure(address, parameter("vmm.gateway"), err);
+	return network_configure(address, parameter("vmm.gateway"), err) < 0 ? -1
+									     : gateway_start(err);
 }
 
 static int live(char **argv, struct error *err)
 {
 	int how;
 
-	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0 || cloud_read(err) < 0)
+	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0 || cloud_read(err) < 0 ||
+	    gateway_read(err) < 0)
 		return -1;
 	bool serving = !parameter("vmm.console");
 	if (bring_up(serving, err) < 0)

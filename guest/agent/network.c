@@ -8,6 +8,7 @@
 #include "fd.h"
 #include "ipv4.h"
 #include "setup.h"
+#include "wire.h"
 
 #define CARD "eth0"
 
@@ -55,6 +56,28 @@ static int set_gateway(int control, uint32_t gateway)
 	return ioctl(control, SIOCADDRT, &direct) < 0 ? -1 : ioctl(control, SIOCADDRT, &other);
 }
 
+static int raise_card(int control, struct ipv4_network network)
+{
+	return set_address(control, SIOCSIFADDR, network.address) < 0 ||
+			       set_address(control, SIOCSIFNETMASK, network.mask) < 0
+		       ? -1
+		       : set_up(control, CARD);
+}
+
+/* With no IPv6 the card is silent until it is used, and the gateway need not start before. */
+int network_use_gateway(struct error *err)
+{
+	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq large = { .ifr_name = CARD, .ifr_mtu = WIRE_MTU };
+
+	file_write_text("/proc/sys/net/ipv6/conf/" CARD "/disable_ipv6", "1");
+	if (ioctl(control, SIOCSIFMTU, &large) < 0 ||
+	    raise_card(control, (struct ipv4_network){ WIRE_GUEST_ADDRESS, WIRE_GUEST_MASK }) < 0 ||
+	    set_gateway(control, WIRE_GATEWAY_ADDRESS) < 0)
+		return fail_errno(err, "cannot set up " CARD);
+	return 0;
+}
+
 int network_configure(const char *address, const char *gateway, struct error *err)
 {
 	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -64,10 +87,7 @@ int network_configure(const char *address, const char *gateway, struct error *er
 	/* A kernel with no TCP/IP can still run a task. */
 	set_up(control, "lo");
 	errno = EINVAL;
-	if (address &&
-	    (!ipv4_parse_network(address, &network) ||
-	     set_address(control, SIOCSIFADDR, network.address) < 0 ||
-	     set_address(control, SIOCSIFNETMASK, network.mask) < 0 || set_up(control, CARD) < 0))
+	if (address && (!ipv4_parse_network(address, &network) || raise_card(control, network) < 0))
 		return fail_errno(err, "cannot give " CARD " the address %s", address);
 	if (gateway && (!ipv4_parse(gateway, &router) || set_gateway(control, router) < 0))
 		return fail_errno(err, "cannot route through %s", gateway);

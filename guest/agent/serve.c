@@ -17,6 +17,7 @@
 #include "clock.h"
 #include "drain.h"
 #include "fd.h"
+#include "gateway.h"
 #include "init.h"
 #include "setup.h"
 #include "task.h"
@@ -29,7 +30,7 @@ struct agent {
 	struct link link;
 	uint64_t next_dial_ns;
 	unsigned dials;
-	bool owes_pong;
+	bool owes_pong, owes_unrouted;
 	struct wire_strain strain, told_strain;
 
 	/* With an init. */
@@ -89,6 +90,7 @@ static void reap(struct agent *agent)
 		while (i < agent->task_count &&
 		       (agent->tasks[i]->child.pid != pid || agent->tasks[i]->exited))
 			i++;
+		agent->owes_unrouted |= i < agent->task_count && status && gateway_was_missed();
 		if (i < agent->task_count)
 			task_child_ended(agent->tasks[i], status);
 		else
@@ -180,8 +182,10 @@ static int obey(struct agent *agent, const struct wire_frame *frame, struct erro
 		agent->owes_pong = true;
 	else if (header->type == WIRE_PIDS)
 		cgroup_limit_processes(header->value, err);
-	else
+	else if (header->type != WIRE_NETWORK)
 		return pass_to_task(agent, frame, err);
+	else if (gateway_join(frame->payload, header->size, err) < 0)
+		fprintf(stderr, "the network cannot be used: %s\n", err->text);
 	return 0;
 }
 
@@ -205,7 +209,9 @@ static void speak(struct agent *agent)
 	}
 	if (agent->has_booted && !agent->told_booted)
 		agent->told_booted = tell_booted(agent);
-	/* Ahead of the exit that it may explain. */
+	/* Ahead of the exit that they may explain. */
+	if (agent->owes_unrouted && link_say(link, (struct wire_header){ .type = WIRE_UNROUTED }))
+		agent->owes_unrouted = false;
 	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
 	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
 		agent->told_strain = agent->strain;

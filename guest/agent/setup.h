@@ -4,6 +4,7 @@
 #include "error.h"
 
 #define SETUP_HOSTNAME "sandbox"
+#define SETUP_RESOLVER "/etc/resolv.conf"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
 int parameters_read(struct error *err);
@@ -39,6 +40,10 @@ int root_mount_volume(const char *device, const char *target, bool read_only, st
 /* furnish.c */
 int furnish_directory(const char *path, struct error *err);
 
+/* Whether the guest boots with one. It then needs a file to mount the name server's on. */
+bool furnish_has_gateway(void);
+int furnish_resolver(struct error *err);
+
 /* The first while the initramfs is the root, and the second after furnish_root(). */
 void furnish_keep_modules(void);
 int furnish_mount_modules(struct error *err);
@@ -53,6 +58,7 @@ int storage_mount(struct error *err);
 
 /* network.c. ADDRESS has its prefix length. Either may be NULL. */
 int network_configure(const char *address, const char *gateway, struct error *err);
+int network_use_gateway(struct error *err);
 
 /* power.c: ends every process and leaves every disk clean, first. HOW is for reboot(). */
 void power_down(int how);

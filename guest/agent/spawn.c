@@ -10,6 +10,7 @@
 #include "cgroup.h"
 #include "copy.h"
 #include "fd.h"
+#include "gateway.h"
 #include "init.h"
 #include "status.h"
 #include "tree.h"
@@ -101,12 +102,14 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 	setenv("PATH", WIRE_USUAL_PATH, true);
 	if (start->header.value)
 		setenv("TERM", "xterm", true);
+	gateway_export_trust();
 	setrlimit(RLIMIT_NOFILE, &open_files);
 	if (init_is_running())
 		file_write_text("/proc/self/oom_score_adj", "0");
 	if (take_stdio(stdio, start->header.value, err) < 0 ||
 	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0)
 		return STATUS_FAILED;
+	gateway_export_placeholders();
 	if (chdir(command.directory) < 0) {
 		error_set(err, errno, "cannot enter the directory %s in the guest",
 			  command.directory);
@@ -154,6 +157,7 @@ int spawn(const struct wire_frame *start, struct child *child, struct error *err
 	int theirs[3] = { -1, -1, -1 }, failure[2] = { -1, -1 };
 
 	*child = (struct child){ .pid = -1, .stdio = { -1, -1, -1 }, .terminal = -1 };
+	gateway_refresh_trust();
 	if ((terminal ? open_terminal(child, theirs, terminal)
 		      : fd_make_stdio(theirs, child->stdio, err)) == 0 &&
 	    pipe2(failure, O_CLOEXEC | O_NONBLOCK) == 0)

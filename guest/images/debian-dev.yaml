@@ -1,6 +1,6 @@
 # A whole Debian machine for development. Run it with --init for systemd and Docker.
 #
-#     vmm image build debian-dev.yaml debian-dev --pull --if-older-than 7d
+#     vmm image build debian-dev.yaml debian-dev --allow '*.debian.org' --pull --if-older-than 7d
 base: debian:12
 packages:
   - build-essential

@@ -36,6 +36,23 @@
 #define WIRE_SETUP_DIRECTORY "vmm.directory" /* only for an image: where its commands start */
 #define WIRE_SETUP_INIT "vmm.init"
 #define WIRE_SETUP_INSTANCE "vmm.instance" /* only for cloud-init: the sandbox's id */
+#define WIRE_SETUP_NETWORK "vmm.network"   /* "gateway" or "none"; not for a TAP */
+
+/* The link to the gateway, in a range that is for no real network (RFC 2544). */
+#define WIRE_GATEWAY_TEXT "198.18.0.1"
+#define WIRE_GATEWAY_ADDRESS 0xc6120001U
+#define WIRE_GUEST_ADDRESS 0xc6120002U
+#define WIRE_GUEST_MASK 0xfffffffcU
+#define WIRE_FIRST_NAMED_ADDRESS 0xc6130001U
+#define WIRE_MTU 32768 /* two segments fill libslirp's window, and one frame with offload */
+
+/* A guest with a gateway gets a brief, of fields as in START: in this file, or by NETWORK. */
+#define WIRE_BRIEF_FILE "vmm-network"
+
+/* Where distributions keep the authorities that they trust. */
+#define WIRE_USUAL_BUNDLES                                                        \
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", \
+		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"
 
 /* The initramfs may also have a #cloud-config, and a directory of the kernel's modules. */
 #define WIRE_USER_DATA_FILE "vmm-user-data"
@@ -68,9 +85,13 @@ enum wire_type {
 	WIRE_PING,
 	/* More from the agent. */
 	WIRE_PONG,
-	WIRE_RUNNING, /* the task's program has been loaded */
-	WIRE_STRAIN,  /* payload: a wire_strain */
-	WIRE_BOOTED,  /* the root's own init has; payload: what went wrong, if anything */
+	WIRE_RUNNING,  /* the task's program has been loaded */
+	WIRE_STRAIN,   /* payload: a wire_strain */
+	WIRE_BOOTED,   /* the root's own init has; payload: what went wrong, if anything */
+	WIRE_UNROUTED, /* a task has failed, and something has tried the network that there is not
+			*/
+	/* From the supervisor. */
+	WIRE_NETWORK, /* payload: a brief */
 };
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -93,6 +114,9 @@ enum wire_field {
 	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
 	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
 	WIRE_PARENTS = 'p',	/* empty; make the directories above the destination */
+	/* In a brief, beside the variables that hold placeholders. Both are PEM. */
+	WIRE_AUTHORITIES = 't', /* to be trusted */
+	WIRE_ROOTS = 'r',	/* likewise, by a root that has none of its own */
 };
 
 /* How often the tasks have met their limits, since the guest booted. */

@@ -9,7 +9,7 @@
 
 #include "util.h"
 
-#define POLLSET_MAX 4096
+#define POLLSET_MAX 8192
 
 struct pollset {
 	size_t count;

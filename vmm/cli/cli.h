@@ -21,11 +21,12 @@ struct invocation {
 /* Each returns the exit status. commands.c lists them. */
 typedef int command_fn(struct invocation *invocation);
 
-command_fn command_run, command_exec, command_attach;			  /* run.c */
+command_fn command_run, command_exec, command_attach, command_ssh_proxy;  /* run.c */
 command_fn command_create, command_start, command_stop;			  /* lifecycle.c */
 command_fn command_update, command_rm, command_gc;			  /* lifecycle.c */
 command_fn command_ps, command_kill;					  /* background.c */
 command_fn command_cp;							  /* cp.c */
+command_fn command_ssh_config;						  /* ssh.c */
 command_fn command_ls, command_inspect, command_stats;			  /* inspect.c */
 command_fn command_logs;						  /* logs.c */
 command_fn command_volume_create, command_volume_ls, command_volume_rm;	  /* volume.c */

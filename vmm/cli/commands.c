@@ -42,6 +42,13 @@ const struct command commands[COMMAND_COUNT] = {
 		2, 2, OPERAND_FILE, false, "copy a file or a tree into or out of a sandbox",
 		"If DESTINATION is a directory, the copy goes into it. DIR/. is what DIR holds.\n"
 		"Write ./ before a path on the host that has a colon.\n" },
+	[COMMAND_SSH_CONFIG] = {
+		"ssh-config", command_ssh_config, "",
+		0, 0, OPERAND_OTHER, false, "print what makes ssh NAME.vmm, scp and rsync work",
+		"Put it at the top of ~/.ssh/config. The image needs sshd, and no network.\n" },
+	[COMMAND_SSH_PROXY] = {
+		"ssh-proxy", command_ssh_proxy, "NAME[.vmm]",
+		1, 1, OPERAND_SANDBOX, false, "carry one SSH connection, as ssh's ProxyCommand", NULL },
 	[COMMAND_LS] = {
 		"ls", command_ls, "[OPTIONS]",
 		0, 0, OPERAND_OTHER, false, "list sandboxes", NULL },
@@ -62,8 +69,10 @@ const struct command commands[COMMAND_COUNT] = {
 		1, ANY_NUMBER, OPERAND_SANDBOX, false, "boot sandboxes again", NULL },
 	[COMMAND_UPDATE] = {
 		"update", command_update, "NAME OPTIONS",
-		1, 1, OPERAND_SANDBOX, false, "change a sandbox's labels and limits",
-		"--cpus, --memory and --disk-size take effect at its next start, and the rest at once.\n" },
+		1, 1, OPERAND_SANDBOX, false, "change a sandbox's labels, limits and network",
+		"--cpus, --memory and --disk-size take effect at its next start, and the rest at once.\n"
+		"--allow and -p replace their lists, and --deny and --secret add to theirs. none empties\n"
+		"a list: --allow none closes the network.\n" },
 	[COMMAND_RM] = {
 		"rm", command_rm, "NAME... [OPTIONS]",
 		1, ANY_NUMBER, OPERAND_SANDBOX, false, "end and remove sandboxes", NULL },
@@ -166,8 +175,18 @@ const struct option_spec options[] = {
 	{ "copy-limit", 0, OPTION_SIZE, AT(config.copy_limit_bytes), "SIZE",
 	  "the most that one copy may bring out (default: 4G)", IN(RUN) | IN(CP), LIMIT },
 
+	{ "allow", 0, OPTION_LIST, AT(config.allow), "HOST[:PORTS]",
+	  "open a name, *.suffix, address, range or public; may be repeated", CHANGEABLE | BUILD, PLAIN },
+	{ "deny", 0, OPTION_LIST, AT(config.deny), "HOST[:PORTS]",
+	  "close it, whatever is allowed; may be repeated", CHANGEABLE | BUILD, PLAIN },
+	{ "secret", 0, OPTION_LIST, AT(config.secrets), "VARIABLE@HOST",
+	  "send HOST this variable's value, which the guest never has", CHANGEABLE | BUILD, PLAIN },
+	{ "publish", 'p', OPTION_LIST, AT(config.publish), "HOST:GUEST",
+	  "publish a TCP port, on 127.0.0.1 unless ADDRESS: comes first", CHANGEABLE, PLAIN },
+	{ "network", 0, OPTION_STRING, AT(config.network), "NAME",
+	  "reach the other sandboxes that have this, by their names", CHANGEABLE | BUILD, PLAIN },
 	{ "tap", 0, OPTION_STRING, AT(config.tap), "NAME",
-	  "connect the guest's eth0 to this TAP interface", NEW | BUILD, PLAIN },
+	  "put eth0 on this TAP interface instead, with no rules or log", NEW | BUILD, PLAIN },
 	{ "ip", 0, OPTION_STRING, AT(config.ip), "ADDRESS/LENGTH",
 	  "the guest's IPv4 address", NEW | BUILD, PLAIN },
 	{ "gateway", 0, OPTION_STRING, AT(config.gateway), "ADDRESS",

@@ -43,6 +43,11 @@ static json_t *describe_config(const struct vmm_config *config, const struct vmm
 	JSON_FLAG(config, read_only);
 	JSON_TEXTS(config, disks);
 	JSON_TEXTS(config, volumes);
+	JSON_TEXTS(config, allow);
+	JSON_TEXTS(config, deny);
+	JSON_TEXTS(config, secrets);
+	JSON_TEXTS(config, publish);
+	JSON_TEXT(config, network);
 	JSON_TEXT(config, tap);
 	JSON_TEXT(config, ip);
 	JSON_TEXT(config, gateway);

@@ -1,4 +1,4 @@
-/* vmm run, exec and attach: the commands that stay with a task to its end. */
+/* vmm run, exec, ssh-proxy and attach: the commands that stay with a task to its end. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "pumps.h"
 #include "signals.h"
 #include "terminal.h"
+#include "text.h"
 
 #define LAST_OUTPUT_MS 1000 /* after the time limit, for output that has left the guest */
 
@@ -125,6 +126,19 @@ int command_exec(struct invocation *invocation)
 	if (vmm_exec(sandbox, &invocation->command, &task, &error) < 0)
 		return say("%s", error.message);
 	signals_forward_to(task);
+	return see_through(invocation, task, vmm_task_kill, 0);
+}
+
+int command_ssh_proxy(struct invocation *invocation)
+{
+	struct vmm_task *task;
+	struct vmm_error error;
+
+	text_cut_suffix(invocation->operands[0], ".vmm");
+	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
+	if (!sandbox || say_result(vmm_ssh_connect(sandbox, &task, &error), &error))
+		return STATUS_FAILED;
+	invocation->interactive = true;
 	return see_through(invocation, task, vmm_task_kill, 0);
 }
 

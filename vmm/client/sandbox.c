@@ -1,6 +1,7 @@
 /* The calls on a sandbox that its supervisor answers. */
 #include <string.h>
 
+#include "environment.h"
 #include "fd.h"
 #include "session.h"
 
@@ -18,14 +19,16 @@ static int make_handle(const char *name, const char *id, uint64_t jail,
 	return 0;
 }
 
-static int create(const struct request *request, struct vmm_sandbox **created, struct error *err)
+static int create(struct request *request, struct vmm_sandbox **created, struct error *err)
 {
 	const struct vmm_config *config = &request->config;
 	struct api_listener listener = { config->warn, config->warn_context };
 	AUTO_END struct session session;
 	const char *id = session.report.text;
+	struct environment lent;
 
 	session_init(&session, listener);
+	environment_lend(request, config, &lent);
 	survey_clear_name(config->name);
 	if (images_provide(config, err) < 0 ||
 	    session_spawn(&session, HELPER_SUPERVISOR, request, NULL, err) < 0)
@@ -92,7 +95,18 @@ static int ask(struct vmm_sandbox *sandbox, enum order_kind kind, struct request
 
 int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error)
 {
-	return ask(sandbox, ORDER_START, &(struct request){ 0 }, error);
+	struct request request = { 0 };
+	struct environment lent;
+	struct record record;
+	struct error ignored;
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &ignored);
+
+	/* If the record cannot be read, the supervisor has the better error. */
+	if (sandboxes >= 0 && record_examine(sandboxes, sandbox->name, &record, &ignored) == 0) {
+		environment_lend(&request, &record.config, &lent);
+		record_free(&record);
+	}
+	return ask(sandbox, ORDER_START, &request, error);
 }
 
 int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error)
@@ -100,10 +114,22 @@ int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *e
 	return ask(sandbox, ORDER_STOP, &(struct request){ .grace_ms = grace_ms }, error);
 }
 
+/* A request cannot tell an empty list from none, which would leave the old one. */
+static void spell_out_emptiness(struct vmm_config *config)
+{
+	static const char *const none[] = { "none", NULL };
+	const char *const **lists[] = { &config->allow, &config->publish };
+
+	FOR_EACH (list, lists)
+		if (**list && !***list)
+			**list = none;
+}
+
 int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	       struct vmm_error *error)
 {
 	struct request request = { 0 };
+	struct environment lent;
 	struct error err;
 
 	if (api_take(&request.config, sizeof(request.config), changes, &err) < 0)
@@ -111,6 +137,8 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	if (request.config.name && strcmp(request.config.name, sandbox->name) != 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "a sandbox cannot be renamed"),
 				  &err, error);
+	spell_out_emptiness(&request.config);
+	environment_lend(&request, &request.config, &lent);
 	return ask(sandbox, ORDER_UPDATE, &request, error);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "environment.h"
 #include "fd.h"
 #include "message.h"
 #include "report.h"
@@ -106,6 +107,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error)
 {
 	struct request request = { .kind = ORDER_RUN };
+	struct environment lent;
 	struct error err;
 
 	*started = NULL;
@@ -113,6 +115,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
 	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
+	environment_lend(&request, &request.config, &lent);
 	survey_clear_name(request.config.name);
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
 	return api_result(task_begin(&request, listener, started, &err), &err, error);

@@ -11,6 +11,7 @@
 
 #include "clock.h"
 #include "conversion.h"
+#include "environment.h"
 #include "fd.h"
 #include "inherit.h"
 #include "progress.h"
@@ -65,8 +66,10 @@ static int boot(struct build *build, struct error *err)
 				   .command = { .environment = build->settings.environment,
 						.directory = build->settings.directory,
 						.user = "0" } };
+	struct environment lent;
 	struct vmm_error error;
 
+	environment_lend(&request, &request.config, &lent);
 	snprintf(build->name, sizeof(build->name), "build-%08x", arc4random());
 	request.config.name = build->name;
 	request.config.image = build->definition->base;
@@ -137,7 +140,7 @@ static int work(struct build *build, struct error *err)
 	build->workshop = (struct workshop){
 		.directory = build->directory,
 		.deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER,
-		.has_network = request->config.tap,
+		.has_network = request->config.tap || request_wants_gateway(&request->config),
 	};
 	if (boot(build, err) < 0 || open_disks(build, err) < 0 ||
 	    steps_take(&build->workshop, build->definition, err) < 0)

@@ -131,7 +131,8 @@ static int install(const struct workshop *workshop, const struct step *step, str
 	if (run(workshop, "the installation", words, err) == 0)
 		return 0;
 	if (!workshop->has_network)
-		text_append(err->text, sizeof(err->text), " (the build has no network; see --tap)");
+		text_append(err->text, sizeof(err->text),
+			    " (the build has no network; see --allow)");
 	return -1;
 }
 

@@ -99,6 +99,15 @@ struct vmm_config {
 	uint64_t init;		/* if not 0, the root's own init runs, with the agent beside it */
 	const char *cloud_init; /* the text of a #cloud-config, up to 1 MiB; it implies init */
 	vmm_progress_fn *progress; /* of that pull; it gets warn_context */
+
+	/* With any of the next five, the guest has a gateway. "none" in a list empties it. */
+	const char *const *allow;   /* "HOST[:PORTS][/udp]": a name, *.suffix, range or "public" */
+	const char *const *deny;    /* likewise, and for every port unless it has some */
+	const char *const *secrets; /* "VARIABLE@HOST[:PORT]", which allows that host too */
+	const char *const *publish; /* "[ADDRESS:]HOST_PORT:GUEST_PORT"; on 127.0.0.1 */
+	const char *network;	    /* those with the same one reach each other by name */
+	/* "NAME=VALUE", ahead of the caller's own: secrets, proxies, authorities. Never stored. */
+	const char *const *host_environment;
 };
 
 struct vmm_command {
@@ -197,15 +206,18 @@ int vmm_open(const char *name, vmm_warn_fn *warn, void *warn_context, struct vmm
 /* Frees the handle, which may be NULL. The sandbox and its tasks go on. */
 void vmm_close(struct vmm_sandbox *sandbox);
 
-/* It is no error if the sandbox runs already. */
+/* It is no error if the sandbox runs already. Secrets and proxies are read from the environment. */
 int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error);
 
 /* Sends SIGTERM to the guest's processes, waits up to GRACE_MS, and shuts it down. */
 int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error);
 
 /*
- * Changes what CHANGES sets: labels and limits at once, and cpus, memory_bytes and disk_bytes from
- * the next boot. To set any other member is an error.
+ * Changes what CHANGES sets: labels, limits and the gateway's members at once, and cpus,
+ * memory_bytes and disk_bytes from the next boot. To set any other member is an error.
+ *
+ * `allow` and `publish` take the place of the old lists. `deny` adds to its list, and so does
+ * `secrets`, but for variables that it names again. Flows that are no longer allowed are ended.
  */
 int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	       struct vmm_error *error);
@@ -335,6 +347,15 @@ typedef void vmm_name_fn(void *context, const char *name);
  * After a failure it goes on with the rest, and reports the first.
  */
 int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error);
+
+/* SSH, with no port and no network. The root needs OpenSSH's sshd, and the host its ssh-keygen. */
+
+/* Gives the path of the private key that every sandbox accepts. It is made on first use. */
+int vmm_ssh_identity(vmm_name_fn *found, void *context, struct vmm_error *error);
+
+/* The task's streams 0 and 1 are one connection to an SSH server in the sandbox. */
+int vmm_ssh_connect(struct vmm_sandbox *sandbox, struct vmm_task **started,
+		    struct vmm_error *error);
 
 /* Volumes: ext4 disks that outlive a sandbox. Each has one writer or any number of readers. */
 

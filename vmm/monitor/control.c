@@ -4,6 +4,7 @@
 
 #include "fd.h"
 #include "message.h"
+#include "virtio_devices.h"
 #include "vsock/virtio_vsock.h"
 
 int control_receive_config(struct monitor_config *config, struct error *err)
@@ -35,6 +36,8 @@ static void order_waiting(struct io_op *op, int result)
 		machine_set_rates(machine, &order.rates);
 	else if (order.kind == MONITOR_ANSWER)
 		vsock_answer(vsock, order.ticket, socket);
+	else if (order.kind == MONITOR_PLUG)
+		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], socket);
 	else if (socket >= 0)
 		vsock_call(vsock, order.guest_port, socket);
 	io_submit(machine->host.io, op);

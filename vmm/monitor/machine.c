@@ -66,7 +66,7 @@ static struct virtio_device *open_slot(const struct machine *machine, unsigned s
 	case LAYOUT_SLOT_VSOCK:
 		return virtio_vsock_open(&machine->host, control_dial, err);
 	case LAYOUT_SLOT_NET:
-		return virtio_net_open(&machine->host, config->fds[MONITOR_FD_TAP], config->mac,
+		return virtio_net_open(&machine->host, config->fds[MONITOR_FD_FRAMES], config->mac,
 				       err);
 	case LAYOUT_SLOT_RNG:
 		return virtio_rng_open(&machine->host, err);

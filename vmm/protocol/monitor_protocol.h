@@ -14,7 +14,7 @@ enum monitor_fd {
 	MONITOR_FD_KERNEL,
 	MONITOR_FD_ARCHIVES,
 	MONITOR_FD_CONSOLE = MONITOR_FD_ARCHIVES + BOOT_ARCHIVE_COUNT,
-	MONITOR_FD_TAP,
+	MONITOR_FD_FRAMES,  /* a TAP, or the socket to a gateway */
 	MONITOR_FD_TRAFFIC, /* holds a struct traffic */
 	MONITOR_FD_IMAGES,
 	MONITOR_FD_LAYERS = MONITOR_FD_IMAGES + LAYOUT_MAX_DISKS,
@@ -46,6 +46,7 @@ enum monitor_order_kind {
 	MONITOR_CALL,	/* connect the attached socket to guest_port */
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
 	MONITOR_SET_RATES,
+	MONITOR_PLUG, /* the attached socket is the network card's, which has had none */
 };
 
 struct monitor_order {

@@ -7,6 +7,7 @@
 
 static const struct field request_fields[] = {
 	CONFIG_FIELDS(request),
+	FIELD(request, config.host_environment),
 	FIELD(request, command.arguments),
 	FIELD(request, command.timeout_ms),
 	FIELD(request, command.rows),
@@ -31,8 +32,25 @@ static const struct field request_fields[] = {
 	FIELD(request, signal),
 	FIELD(request, grace_ms),
 	FIELD(request, flags),
+	FIELD(request, protocol),
+	FIELD(request, port),
 	{ 0 },
 };
+
+const char *const request_host_variables[] = { "http_proxy",
+					       "HTTP_PROXY",
+					       "https_proxy",
+					       "HTTPS_PROXY",
+					       "all_proxy",
+					       "ALL_PROXY",
+					       "no_proxy",
+					       "NO_PROXY",
+					       "SSL_CERT_FILE",
+					       "SSL_CERT_DIR",
+					       "CURL_CA_BUNDLE",
+					       "REQUESTS_CA_BUNDLE",
+					       "NODE_EXTRA_CA_CERTS",
+					       NULL };
 
 const struct field stats_fields[] = {
 	FIELD(vmm_stats, uptime_ms),

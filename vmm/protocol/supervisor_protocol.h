@@ -38,6 +38,9 @@ enum order_kind {
 	ORDER_IMPORT,
 	ORDER_PULL,
 	ORDER_BUILD,
+	/* From the supervisor of `source`, on config.network. The descriptor is its end of a flow.
+	 */
+	ORDER_CONNECT,
 };
 
 struct order {
@@ -93,7 +96,7 @@ struct request {
 	struct vmm_image_options image;
 	const char *source, *tag; /* of an import or a build */
 	const char *id;		  /* the sandbox's, if it matters that it is the same one */
-	uint64_t task, signal, grace_ms, flags;
+	uint64_t task, signal, grace_ms, flags, protocol, port;
 
 	/* For the receiver. */
 	int fds[REQUEST_FD_COUNT];
@@ -106,6 +109,15 @@ int request_send(int socket, const struct request *request, const int *fds, stru
 /* 1 with a request, 0 if the peer has gone, or -1. In each case, request_free() must follow. */
 int request_receive(int socket, struct request *request, struct error *err);
 void request_free(struct request *request);
+
+static inline bool request_wants_gateway(const struct vmm_config *config)
+{
+	return config->allow || config->deny || config->secrets || config->publish ||
+	       config->network;
+}
+
+/* The names of those that a gateway heeds, beside its secrets. */
+extern const char *const request_host_variables[];
 
 /* What STATS and LIST_TASKS answer, in a file that comes with the last report. */
 extern const struct field stats_fields[], task_info_fields[];
@@ -145,6 +157,11 @@ extern const struct field stats_fields[], task_info_fields[];
 	FIELD(owner, config.entrypoint),         \
 	FIELD(owner, config.init),               \
 	FIELD(owner, config.cloud_init),         \
+	FIELD(owner, config.allow),              \
+	FIELD(owner, config.deny),               \
+	FIELD(owner, config.secrets),            \
+	FIELD(owner, config.publish),            \
+	FIELD(owner, config.network),            \
 	FIELD(owner, command.environment),       \
 	FIELD(owner, command.directory),         \
 	FIELD(owner, command.user),              \

@@ -5,6 +5,7 @@
  *   volumes/NAME.ext4
  *   images/             image.h says what is in it
  *   logs/NAME.ID.jsonl
+ *   ssh/                the key that sandboxes accept
  *
  * A sandbox or a volume that is being made or removed has a name that starts with a dot, and its
  * maker holds a shared flock() on the directory above. So whoever gets the exclusive lock may
@@ -20,6 +21,7 @@
 #define HOME_VOLUMES "volumes"
 #define HOME_IMAGES "images"
 #define HOME_LOGS "logs"
+#define HOME_SSH "ssh"
 #define HOME_LOG_SUFFIX ".jsonl"
 #define HOME_IN_WORDS "the state directory (VMM_HOME says where)"
 
@@ -33,7 +35,7 @@ int home_find(char path[PATH_MAX], struct error *err);
 /* Opens one of the parts, which only its owner may enter. */
 int home_open(const char *part, struct error *err);
 
-/* KIND is for the error: "sandbox" or "volume". */
+/* KIND is for the error: "sandbox", "volume" or "network". */
 int home_check_name(const char *kind, const char *name, struct error *err);
 
 /* Later ids sort after earlier ones. */

@@ -1,8 +1,14 @@
 vmm_library(supervisor
 	agent.c backlog.c clients.c command.c console.c copies.c directory.c disks.c doctor.c
 	events.c format.c guest.c host.c job.c lifecycle.c monitor.c orders.c origin.c plan.c quota.c
-	sandbox.c settings.c tap.c task.c tasks.c vsock.c)
-target_link_libraries(supervisor PUBLIC boot jail layer parcel store wire PkgConfig::jansson)
+	sandbox.c settings.c tap.c task.c tasks.c update.c vsock.c
+	network/egress.c network/flows.c network/gateway.c network/journal.c network/lookups.c
+	network/names.c network/network.c network/options.c network/peers.c network/ports.c
+	network/proxy.c network/terms.c network/trust.c network/variables.c)
+target_link_libraries(supervisor PUBLIC boot jail layer parcel policy store wire PkgConfig::jansson)
 
 vmm_helper(vmm-supervisor main.c)
 target_link_libraries(vmm-supervisor PRIVATE supervisor)
+
+vmm_helper(vmm-resolve network/resolver.c)
+target_link_libraries(vmm-resolve PRIVATE policy protocol)

@@ -96,6 +96,10 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		return accept_greeting(agent, header, err);
 	if (header->type == WIRE_STRAIN)
 		return accept_strain(agent, frame, err);
+	if (header->type == WIRE_UNROUTED) {
+		agent->tasks->unrouted_at_ms = clock_wall_ms();
+		return 0;
+	}
 	if (header->type == WIRE_BOOTED && agent->config->init) {
 		error_set(&agent->boot_complaint, 0, "%.*s", (int)header->size, frame->payload);
 		agent->has_booted = true;
@@ -188,10 +192,20 @@ void agent_speak(struct agent *agent)
 	if (told->pids != agent->config->pids && say(agent, WIRE_PIDS, agent->config->pids))
 		told->pids = agent->config->pids;
 	tell_what_to_purge(agent);
+	if (agent->brief.iov_base && !told->brief &&
+	    !(told->brief = link_send(&agent->link, (struct wire_header){ .type = WIRE_NETWORK },
+				      &agent->brief, 1)))
+		return;
 	FOR_EACH_IN (task, agent->tasks)
 		task_speak(task, &agent->link, agent->strain);
 	if (agent->is_leaving && !told->shutdown)
 		told->shutdown = say(agent, WIRE_SHUTDOWN, agent->grace_ms);
+}
+
+void agent_brief(struct agent *agent, struct iovec brief)
+{
+	agent->brief = brief;
+	agent->told.brief = false;
 }
 
 void agent_purge(struct agent *agent, uint32_t task)

@@ -21,12 +21,14 @@ struct agent {
 	uint32_t purges[AGENT_MAX_PURGES];
 	size_t purge_count;
 
+	struct iovec brief; /* the latest, which its owner keeps; if there has been none, NULL */
+
 	bool is_leaving; /* it is to shut the guest down */
 	uint32_t grace_ms;
 
 	/* On this connection. */
 	struct agent_told {
-		bool greeted, ping, shutdown;
+		bool greeted, ping, shutdown, brief;
 		uint64_t pids;
 		size_t purges;
 	} told;
@@ -44,6 +46,9 @@ void agent_watch(struct agent *agent, struct pollset *set);
 int agent_hear(struct agent *agent, struct error *err);
 
 void agent_speak(struct agent *agent);
+
+/* It hears this before any later command. */
+void agent_brief(struct agent *agent, struct iovec brief);
 
 /* Kills what a task that has finished has left running. */
 void agent_purge(struct agent *agent, uint32_t task);

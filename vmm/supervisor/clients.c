@@ -195,12 +195,23 @@ static void refuse(const struct sandbox *sandbox, struct client *client, struct 
 	conclude(sandbox, client, &why);
 }
 
+static void explain_network(const struct sandbox *sandbox, int socket, uint64_t since_ms)
+{
+	if (sandbox->network.terms)
+		network_explain(&sandbox->network, since_ms, socket);
+	else if (sandbox->tasks.unrouted_at_ms >= since_ms)
+		report(socket, REPORT_WARNING, 0,
+		       "the sandbox has no network; name what it may reach with --allow HOST");
+}
+
 /* What the command may have suffered from. */
 static void tell_hardship(const struct sandbox *sandbox, int socket, const struct task *task)
 {
 	const struct wire_strain *strain = &task->strain;
 	struct statvfs disk;
 
+	if (task->outcome.kind != REPORT_EXIT || task->outcome.value)
+		explain_network(sandbox, socket, task->started_at_ms);
 	if (strain->oom_kills)
 		report(socket, REPORT_OOM_KILLS, strain->oom_kills,
 		       "the guest ran out of memory, and killed %lu of its processes; see --memory",
@@ -288,6 +299,8 @@ static void dismiss_owner(const struct sandbox *sandbox, struct client *client, 
 	report(client->socket, REPORT_TIMING, clock_now_ns(), "sandbox removed");
 	if (job->task && job->task->finished)
 		tell_hardship(sandbox, client->socket, job->task);
+	else if (outcome->kind != REPORT_EXIT)
+		explain_network(sandbox, client->socket, sandbox->record.created_at_ms);
 	if (sandbox->one_shot)
 		conclude(sandbox, client, outcome);
 	else

@@ -31,6 +31,12 @@ static const struct {
 	[EVENT_FAULT] = { "fault", false, true },
 	[EVENT_CONSOLE] = { "console", true, true },
 	[EVENT_LOG_FULL] = { "log-full", false, false },
+	[EVENT_LOOKUP] = { "lookup", false, true },
+	[EVENT_CONNECT] = { "connect", false, true },
+	[EVENT_FLOW] = { "flow", false, true },
+	[EVENT_DROPPED] = { "dropped", false, true },
+	[EVENT_FLOOD] = { "flood", false, false },
+	[EVENT_NETWORK_CLOSED] = { "network-closed", false, true },
 };
 
 /* A crash may have left the last line unfinished. */
@@ -97,7 +103,12 @@ static int append(struct events *events, enum event event, json_t *details)
 	return -1;
 }
 
-static bool has_room(struct events *events)
+const char *events_name(enum event event)
+{
+	return kinds[event].name;
+}
+
+bool events_have_room(struct events *events)
 {
 	bool was_full = events->full;
 
@@ -111,7 +122,7 @@ int events_record(struct events *events, enum event event, json_t *details, stru
 {
 	json_auto_t *taken = details;
 
-	if (events->fd >= 0 && kinds[event].is_rationed && !has_room(events))
+	if (events->fd >= 0 && kinds[event].is_rationed && !events_have_room(events))
 		return 0;
 	if (events->fd >= 0 && append(events, event, taken) == 0)
 		return 0;

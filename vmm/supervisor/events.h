@@ -28,6 +28,12 @@ enum event {
 	EVENT_FAULT,
 	EVENT_CONSOLE,
 	EVENT_LOG_FULL,
+	EVENT_LOOKUP,
+	EVENT_CONNECT,
+	EVENT_FLOW,
+	EVENT_DROPPED,
+	EVENT_FLOOD,
+	EVENT_NETWORK_CLOSED,
 };
 
 struct events {
@@ -45,6 +51,11 @@ int events_open(struct events *events, const struct record *record, struct error
  * whether or not it can be written down.
  */
 int events_record(struct events *events, enum event event, json_t *details, struct error *err);
+
+/* Whether it still takes the events that a guest can cause at will. */
+bool events_have_room(struct events *events);
+
+const char *events_name(enum event event);
 
 /* The options of a configuration that are set, as details. */
 json_t *events_describe(const struct record *record);

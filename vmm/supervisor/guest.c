@@ -33,7 +33,8 @@ static void note_time(const struct guest *guest, const char *step)
 }
 
 struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
-			 struct tasks *tasks, struct guest_listener listener, struct error *err)
+			 const struct iovec *brief, struct tasks *tasks,
+			 struct guest_listener listener, struct error *err)
 {
 	struct guest *guest = pages_reserve(sizeof(*guest), err);
 	const struct vmm_config *config = &record->config;
@@ -50,7 +51,7 @@ struct guest *guest_plan(const struct record *record, int directory, bool has_ag
 	guest->agent.link.socket = guest->console.socket = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
-	if (plan_machine(record, directory, has_agent, &guest->config, err) < 0 ||
+	if (plan_machine(record, directory, has_agent, brief, &guest->config, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
 	    agent_open(&guest->agent, tasks, config, err) < 0) {
 		err->code = err->code ?: VMM_ERROR_INVALID;
@@ -318,6 +319,15 @@ uint64_t guest_flush_ms(const struct guest *guest)
 
 	return MIN(quiet_ms(guest) + guest->config.boot.memory_bytes * MS_PER_S / rate,
 		   LONGEST_FLUSH_MS);
+}
+
+void guest_plug(struct guest *guest, int frames)
+{
+	if (guest->started_ns)
+		monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_PLUG },
+			      frames);
+	else
+		guest->config.fds[MONITOR_FD_FRAMES] = frames;
 }
 
 void guest_apply_rates(struct guest *guest)

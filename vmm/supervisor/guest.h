@@ -44,10 +44,11 @@ struct guest {
 
 /*
  * Opens and checks all that the record names. DIRECTORY is where the root's layer is kept, or -1
- * to keep none. NULL on failure.
+ * to keep none. BRIEF is as for plan_machine(). NULL on failure.
  */
 struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
-			 struct tasks *tasks, struct guest_listener listener, struct error *err);
+			 const struct iovec *brief, struct tasks *tasks,
+			 struct guest_listener listener, struct error *err);
 
 /* Boots it. CGROUP may be NULL. CONSOLE has the input and output of a guest with no agent. */
 int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err);
@@ -60,6 +61,12 @@ static inline bool guest_is_ready(const struct guest *guest)
 	return guest->has_agent ? guest->agent.has_booted : guest->monitor.ready;
 }
 
+/* Its network card is up by then, even if its init is not. */
+static inline bool guest_can_be_called(const struct guest *guest)
+{
+	return guest->has_agent ? guest->agent.reached : guest->monitor.ready;
+}
+
 /*
  * Asks it to shut down. It is switched off if that takes PATIENCE_MS, which may be 0, or if after
  * the grace it writes nothing for as long as its agent may be silent.
@@ -68,6 +75,9 @@ void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms);
 
 /* How long a sound guest may need to write out all that it holds. */
 uint64_t guest_flush_ms(const struct guest *guest);
+
+/* Takes the socket to a gateway, before the start or after it. */
+void guest_plug(struct guest *guest, int frames);
 
 /* The record's rates have changed. */
 void guest_apply_rates(struct guest *guest);

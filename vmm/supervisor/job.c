@@ -51,6 +51,7 @@ int job_begin(struct sandbox *sandbox, struct request *request, struct error *er
 	job->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
 	bool failed = origin_apply(&origin, request, err) < 0 ||
 		      settings_draft(request, &origin.image, &sandbox->record, err) < 0 ||
+		      lifecycle_draw_terms(sandbox, request, err) < 0 ||
 		      copies_prepare(&job->copies, &request->config, err) < 0 ||
 		      lifecycle_claim(sandbox, err) < 0;
 	fd_close(&origin.lock);

@@ -51,7 +51,7 @@ static void log_reason(struct sandbox *sandbox, enum event event, const char *re
 }
 
 /* By the wall clock, which goes on while the host is asleep or down. */
-static void set_expiry_timer(const struct sandbox *sandbox)
+void lifecycle_set_timer(const struct sandbox *sandbox)
 {
 	uint64_t at_ms = sandbox->record.expires_at_ms;
 	const struct itimerspec when = { .it_value = { (time_t)(at_ms / MS_PER_S),
@@ -90,7 +90,7 @@ int lifecycle_claim(struct sandbox *sandbox, struct error *err)
 
 	sandbox->tasks.next_id = !sandbox->one_shot;
 	record->supervisor_pid = (uint64_t)getpid();
-	set_expiry_timer(sandbox);
+	lifecycle_set_timer(sandbox);
 	return directory_claim(&sandbox->directory, record,
 			       !sandbox->one_shot && !record->config.read_only, err);
 }
@@ -124,7 +124,7 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	} else if (record->expires_at_ms || record->cgroup) {
 		lifecycle_save(sandbox, NULL);
 	}
-	set_expiry_timer(sandbox);
+	lifecycle_set_timer(sandbox);
 	lifecycle_advance(sandbox);
 	return leave_working_directory(err) < 0 ? -1 : 1;
 }
@@ -168,20 +168,47 @@ static int abandon_guest(struct sandbox *sandbox)
 	if (sandbox->guest)
 		guest_free(sandbox->guest);
 	sandbox->guest = NULL;
+	network_close(&sandbox->network);
 	clean_outside(sandbox, &ignored);
 	return -1;
 }
 
+int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request, struct error *err)
+{
+	if (!request_wants_gateway(&sandbox->record.config))
+		return 0;
+	struct terms *terms = network_draw(&sandbox->network, &request->config, err);
+	if (!terms)
+		return -1;
+	network_settle(&sandbox->network, terms);
+	return terms_check_command(terms, &request->command, err);
+}
+
+static int open_network(struct sandbox *sandbox, struct error *err)
+{
+	const char *warning = sandbox->network.terms->warning.text;
+	int frames = network_open(&sandbox->network, err);
+
+	if (frames < 0)
+		return -1;
+	guest_plug(sandbox->guest, frames);
+	if (warning[0])
+		announce(sandbox, REPORT_WARNING, 0, warning);
+	return 0;
+}
+
 int lifecycle_plan(struct sandbox *sandbox, bool has_agent, struct error *err)
 {
+	const struct terms *terms = sandbox->network.terms;
 	const char *vsock = sandbox->record.config.vsock;
 
 	sandbox->vsock_file[0] = '\0';
-	sandbox->guest = guest_plan(
-		&sandbox->record, sandbox->one_shot ? -1 : sandbox->directory.fd, has_agent,
-		&sandbox->tasks, (struct guest_listener){ announce, sandbox }, err);
+	sandbox->guest =
+		guest_plan(&sandbox->record, sandbox->one_shot ? -1 : sandbox->directory.fd,
+			   has_agent, terms ? &terms->brief : NULL, &sandbox->tasks,
+			   (struct guest_listener){ announce, sandbox }, err);
 	if (!sandbox->guest || (vsock && remember_vsock(sandbox, vsock, err) < 0) ||
-	    set_quota(sandbox, err) < 0)
+	    set_quota(sandbox, err) < 0 || (terms && open_network(sandbox, err) < 0))
 		return abandon_guest(sandbox);
 	return 0;
 }
@@ -214,11 +241,12 @@ static int boot_again(struct sandbox *sandbox, struct error *err)
 	return -1;
 }
 
-int lifecycle_start(struct sandbox *sandbox, struct error *err)
+int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err)
 {
 	if ((sandbox->directory.listener < 0 && directory_listen(&sandbox->directory, err) < 0) ||
 	    (sandbox->events.fd < 0 && events_open(&sandbox->events, &sandbox->record, err) < 0) ||
 	    disks_await_release(sandbox->directory.fd, err) < 0 ||
+	    lifecycle_draw_terms(sandbox, request, err) < 0 ||
 	    events_record(&sandbox->events, EVENT_START, NULL, err) < 0)
 		return -1;
 	if (boot_again(sandbox, err) == 0)
@@ -233,7 +261,7 @@ int lifecycle_commit(struct sandbox *sandbox, struct error *err)
 
 	record->lasting = true;
 	record->expires_at_ms = settings_expiry(record->config.ttl_ms);
-	set_expiry_timer(sandbox);
+	lifecycle_set_timer(sandbox);
 	if (lifecycle_save(sandbox, err) < 0)
 		return -1;
 	if (fsync(sandbox->directory.parent) < 0)
@@ -241,7 +269,7 @@ int lifecycle_commit(struct sandbox *sandbox, struct error *err)
 	return leave_working_directory(err);
 }
 
-static int apply_quota(struct sandbox *sandbox, struct error *err)
+int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err)
 {
 	struct guest *guest = sandbox->guest;
 
@@ -249,35 +277,10 @@ static int apply_quota(struct sandbox *sandbox, struct error *err)
 		return -1;
 	if (!guest)
 		return clean_outside(sandbox, err);
-	return sandbox->cgroup[0] && !guest->monitor.gone
-		       ? quota_enter(sandbox->cgroup, guest->monitor.process.pid, err)
-		       : 0;
-}
-
-int lifecycle_update(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err)
-{
-	struct record old = sandbox->record, updated, asked = { .config = *changes };
-	struct error ignored;
-
-	asked.config.name = NULL;
-	if (settings_update(&old, changes, &updated, err) < 0)
+	if (sandbox->cgroup[0] && !guest->monitor.gone &&
+	    quota_enter(sandbox->cgroup, guest->monitor.process.pid, err) < 0)
 		return -1;
-	sandbox->record = updated;
-	if ((changes->cpu_quota_percent && apply_quota(sandbox, err) < 0) ||
-	    lifecycle_save(sandbox, err) < 0 ||
-	    events_record(&sandbox->events, EVENT_UPDATE,
-			  json_pack("{so}", "options", events_describe(&asked)), err) < 0) {
-		record_free(&sandbox->record);
-		sandbox->record = old;
-		apply_quota(sandbox, &ignored);
-		lifecycle_save(sandbox, NULL);
-		return -1;
-	}
-	record_free(&old);
-	set_expiry_timer(sandbox);
-	if (sandbox->guest)
-		guest_apply_rates(sandbox->guest);
-	return 0;
+	return network_enter_cgroup(&sandbox->network, err);
 }
 
 static void end_guest(struct sandbox *sandbox, enum goal goal, uint64_t grace_ms,
@@ -353,6 +356,7 @@ static void bury_guest(struct sandbox *sandbox)
 	}
 	FOR_EACH_IN (task, &sandbox->tasks)
 		task->forgotten = true;
+	journal_flush(&sandbox->network.journal, true);
 	bool crashed = sandbox->end == GUEST_FAILED;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
 	log_reason(sandbox, crashed ? EVENT_CRASHED : EVENT_STOPPED, sandbox->ending.why.text);

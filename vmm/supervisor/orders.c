@@ -23,12 +23,11 @@ static int tend(struct sandbox *sandbox, struct client *client, struct request *
 static int start(struct sandbox *sandbox, struct client *client, struct request *request,
 		 struct error *err)
 {
-	(void)request;
 	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.lasting)
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
 			       name_of(sandbox));
 	client->wait = WAIT_READY;
-	return sandbox->guest ? 0 : lifecycle_start(sandbox, err);
+	return sandbox->guest ? 0 : lifecycle_start(sandbox, request, err);
 }
 
 static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
@@ -46,8 +45,12 @@ static int update(struct sandbox *sandbox, struct client *client, struct request
 {
 	const struct vmm_config *changes = &request->config;
 
-	if (lifecycle_update(sandbox, changes, err) < 0)
+	if (update_sandbox(sandbox, changes, err) < 0)
 		return -1;
+	if (sandbox->guest && request_wants_gateway(changes) &&
+	    sandbox->network.terms->warning.text[0])
+		report(client->socket, REPORT_WARNING, 0, "%s",
+		       sandbox->network.terms->warning.text);
 	if (sandbox->guest && (changes->cpus || changes->memory_bytes || changes->disk_bytes))
 		report(client->socket, REPORT_WARNING, 0,
 		       "--cpus, --memory and --disk-size take effect when the sandbox next starts");
@@ -72,6 +75,9 @@ static int exec(struct sandbox *sandbox, struct client *client, struct request *
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s runs its own init, and so takes no commands",
 			       name_of(sandbox));
+	if (sandbox->network.terms &&
+	    terms_check_command(sandbox->network.terms, &request->command, err) < 0)
+		return -1;
 	if (sandbox->tasks.next_id >= sandbox->record.next_task && lifecycle_save(sandbox, err) < 0)
 		return -1;
 	struct task *task = tasks_add(&sandbox->tasks, request, &sandbox->record.command, err);
@@ -187,6 +193,16 @@ static int measure(struct sandbox *sandbox, struct client *client, struct reques
 		       : answer_with(client, text, size, err);
 }
 
+static int connect_peer(struct sandbox *sandbox, struct client *client, struct request *request,
+			struct error *err)
+{
+	(void)client;
+	if (!guest_can_be_called(sandbox->guest))
+		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is starting",
+			       name_of(sandbox));
+	return peers_answer(&sandbox->network, request, err);
+}
+
 /* Each includes those before it. */
 enum need {
 	NEED_NOTHING,
@@ -209,6 +225,7 @@ static const struct handler {
 	[ORDER_SIGNAL_TASK] = { signal_task, NEED_GUEST },
 	[ORDER_LIST_TASKS] = { list_tasks, NEED_GUEST },
 	[ORDER_STATS] = { measure, NEED_GUEST },
+	[ORDER_CONNECT] = { connect_peer, NEED_GUEST },
 	[ORDER_EXEC] = { exec, NEED_STAYING_GUEST },
 	[ORDER_EXEC_BACKGROUND] = { exec, NEED_STAYING_GUEST },
 	[ORDER_COPY_IN] = { exec, NEED_STAYING_GUEST },

@@ -91,26 +91,35 @@ static int add_modules(int archive, struct error *err)
 	return size < 0 ? fail_errno(err, "cannot pack the full kernel's modules") : 0;
 }
 
-static int open_archives(const struct vmm_config *config, int setup, struct monitor_config *monitor,
-			 struct error *err)
+static int open_archives(const struct vmm_config *config, int setup, const struct iovec *brief,
+			 struct monitor_config *monitor, struct error *err)
 {
 	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
 	const char *initrd = config->initrd, *text = config->cloud_init;
 	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, err);
 	AUTO_CLOSE int user_data = text ? fd_holding(text, strlen(text)) : -1;
-	const struct cpio_entry entries[] = {
+	AUTO_CLOSE int network = brief ? fd_holding(brief->iov_base, brief->iov_len) : -1;
+	struct cpio_entry entries[6] = {
 		{ .name = "dev", .mode = S_IFDIR | 0755 },
 		{ .name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1) },
 		{ .name = HOST_AGENT, .mode = S_IFREG | 0755, .contents = agent },
 		{ .name = WIRE_SETUP_FILE, .mode = S_IFREG | 0644, .contents = setup },
-		{ .name = WIRE_USER_DATA_FILE, .mode = S_IFREG | 0600, .contents = user_data },
 	};
+	size_t count = 4;
 
 	if (agent < 0)
 		return -1;
+	if (text)
+		entries[count++] = (struct cpio_entry){ .name = WIRE_USER_DATA_FILE,
+							.mode = S_IFREG | 0600,
+							.contents = user_data };
+	if (brief)
+		entries[count++] = (struct cpio_entry){ .name = WIRE_BRIEF_FILE,
+							.mode = S_IFREG | 0600,
+							.contents = network };
 	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
 	if (archives[BOOT_OUR_ARCHIVE] < 0 ||
-	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, ARRAY_LEN(entries) - !text) < 0)
+	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, count) < 0)
 		return fail_errno(err, "cannot pack the agent");
 	if (is_profile(config, KERNEL_FULL) && add_modules(archives[BOOT_OUR_ARCHIVE], err) < 0)
 		return -1;
@@ -165,8 +174,8 @@ static int plan_network(const struct vmm_config *config, struct monitor_config *
 	monitor->mac[0] = 0x06; /* for one card, and not from any vendor's range */
 	if (!config->tap)
 		return 0;
-	monitor->fds[MONITOR_FD_TAP] = tap_open(config->tap, err);
-	return monitor->fds[MONITOR_FD_TAP] < 0 ? -1 : 0;
+	monitor->fds[MONITOR_FD_FRAMES] = tap_open(config->tap, err);
+	return monitor->fds[MONITOR_FD_FRAMES] < 0 ? -1 : 0;
 }
 
 static int write_command_line(const struct vmm_config *config, bool has_agent,
@@ -220,6 +229,9 @@ static int plan_storage(const struct record *record, int directory, struct monit
 			record->command.directory ?: "/", '\0');
 	if (config->init)
 		fprintf(setup, WIRE_SETUP_INIT "=1%c", '\0');
+	if (!config->tap)
+		fprintf(setup, WIRE_SETUP_NETWORK "=%s%c",
+			request_wants_gateway(config) ? "gateway" : "none", '\0');
 	if (config->cloud_init)
 		fprintf(setup, WIRE_SETUP_INSTANCE "=%s%c", record->id, '\0');
 	int fd = fflush(setup) == 0 ? fd_holding(text, size) : -1;
@@ -227,7 +239,7 @@ static int plan_storage(const struct record *record, int directory, struct monit
 }
 
 int plan_machine(const struct record *record, int directory, bool has_agent,
-		 struct monitor_config *monitor, struct error *err)
+		 const struct iovec *brief, struct monitor_config *monitor, struct error *err)
 {
 	const struct vmm_config *config = &record->config;
 	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
@@ -244,7 +256,7 @@ int plan_machine(const struct record *record, int directory, bool has_agent,
 	if (open_kernel(config, monitor, err) < 0)
 		return -1;
 	AUTO_CLOSE int setup = plan_storage(record, directory, monitor, err);
-	if (setup < 0 || open_archives(config, setup, monitor, err) < 0 ||
+	if (setup < 0 || open_archives(config, setup, brief, monitor, err) < 0 ||
 	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
 		return -1;
 	*traffic = fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));

@@ -24,6 +24,7 @@ static int prepare(struct loop *loop, struct error *err)
 	sandbox->save_retry_ns = CLOCK_NEVER;
 	sandbox->tasks.events = &sandbox->events;
 	sandbox->job.copier = HELPER_NONE;
+	network_init(&sandbox->network, &sandbox->record, &sandbox->events, sandbox->cgroup);
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
 	sigaddset(&ending, SIGINT);
@@ -73,6 +74,8 @@ static void wait_for_work(struct loop *loop)
 	job_watch(&sandbox->job, &set);
 	if (sandbox->guest)
 		guest_watch(sandbox->guest, &set);
+	network_watch(&sandbox->network, sandbox->guest && guest_can_be_called(sandbox->guest),
+		      &set);
 	pollset_wait(&set);
 }
 
@@ -118,6 +121,7 @@ static void work(struct loop *loop)
 		(void)!read(sandbox->expiry_timer, &ticks, sizeof(ticks));
 	if (sandbox->guest && !sandbox->guest->end)
 		guest_pump(sandbox->guest);
+	network_pump(&sandbox->network);
 	clients_hear(sandbox);
 	lifecycle_advance(sandbox);
 	pump_tasks(sandbox);

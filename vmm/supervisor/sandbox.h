@@ -6,6 +6,7 @@
  *   job.c        what the caller of vmm_run() or vmm_create() is waiting for
  *   clients.c    connections, and the answers that they wait for
  *   orders.c     what each request does
+ *   update.c     a change to its options
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #include "directory.h"
 #include "guest.h"
 #include "helper.h"
+#include "network/network.h"
 
 #define SANDBOX_MAX_CLIENTS 512
 
@@ -87,6 +89,8 @@ struct sandbox {
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
 	uint64_t save_retry_ns; /* CLOCK_NEVER unless the stored record is behind */
 	int expiry_timer;
+
+	struct network network;
 };
 
 /* sandbox.c: serves the sandbox that REQUEST names or makes, for as long as it needs that. */
@@ -104,13 +108,19 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 int lifecycle_plan(struct sandbox *sandbox, bool has_agent, struct error *err);
 int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *err);
 
-int lifecycle_start(struct sandbox *sandbox, struct error *err);
+/* Before either, takes the secrets and proxies from the request for the boot. */
+int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request, struct error *err);
+
+int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err);
 
 /* From now on the sandbox is lasting. */
 int lifecycle_commit(struct sandbox *sandbox, struct error *err);
 
 int lifecycle_save(struct sandbox *sandbox, struct error *err);
-int lifecycle_update(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err);
+
+/* The record's CPU quota, or its expiry, has changed. */
+int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err);
+void lifecycle_set_timer(const struct sandbox *sandbox);
 
 /* WHY is what the tasks that this cuts short are told. */
 void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why);
@@ -123,6 +133,9 @@ void lifecycle_advance(struct sandbox *sandbox);
 
 /* The removal itself, once there is no guest. */
 int lifecycle_erase(struct sandbox *sandbox, struct error *err);
+
+/* update.c: all of CHANGES, or none. */
+int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err);
 
 /* job.c */
 int job_begin(struct sandbox *sandbox, struct request *request, struct error *err);

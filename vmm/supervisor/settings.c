@@ -6,6 +6,7 @@
 #include "blk/layer.h"
 #include "clock.h"
 #include "command.h"
+#include "network/options.h"
 #include "plan.h"
 #include "text.h"
 #include "tree.h"
@@ -201,6 +202,7 @@ int settings_draft(const struct request *request, const struct image *image, str
 		   struct error *err)
 {
 	__attribute__((cleanup(free_paths))) struct paths paths = { 0 };
+	__attribute__((cleanup(options_free))) struct option_lists lists = { 0 };
 	const char *labels[MAX_LABELS + 1] = { 0 };
 	char id[HOME_ID_LENGTH + 1], name[HOME_NAME_MAX + 1];
 	struct record draft = { .format = RECORD_FORMAT,
@@ -217,11 +219,13 @@ int settings_draft(const struct request *request, const struct image *image, str
 		 arc4random());
 	config->name = config->name ?: name;
 	config->labels = labels;
+	config->deny = config->secrets = NULL;
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||
 	    settle_numbers(config, err) < 0 ||
-	    merge_labels(labels, request->config.labels, err) < 0)
+	    merge_labels(labels, request->config.labels, err) < 0 ||
+	    options_merge(config, &request->config, &lists, err) < 0)
 		return as_invalid(err);
 	if (request->kind == ORDER_CREATE)
 		anchor(config, &paths);
@@ -256,22 +260,26 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 		*place_of(number, &changes) = 0;
 	}
 	changes.name = NULL;
-	changes.labels = NULL;
+	changes.labels = changes.host_environment = NULL;
+	changes.allow = changes.deny = changes.secrets = changes.publish = NULL;
+	changes.network = NULL;
 	if (memcmp(&changes, &nothing, sizeof(changes)) != 0)
-		return fail(err, "only a sandbox's labels and limits can be changed");
+		return fail(err, "only a sandbox's labels, limits and network can be changed");
 	return settle_numbers(config, err);
 }
 
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err)
 {
+	__attribute__((cleanup(options_free))) struct option_lists lists = { 0 };
 	const char *labels[MAX_LABELS + 1] = { 0 };
 	struct record draft = *old;
 
 	draft.config.labels = labels;
 	if (change(&draft.config, *changes, err) < 0 ||
 	    merge_labels(labels, old->config.labels, err) < 0 ||
-	    merge_labels(labels, changes->labels, err) < 0)
+	    merge_labels(labels, changes->labels, err) < 0 ||
+	    options_merge(&draft.config, changes, &lists, err) < 0)
 		return as_invalid(err);
 	if (changes->ttl_ms)
 		draft.expires_at_ms = settings_expiry(draft.config.ttl_ms);

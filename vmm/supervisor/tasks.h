@@ -8,7 +8,8 @@
 struct tasks {
 	struct events *events;
 	uint32_t next_id;
-	bool has_dropped; /* the agent knows of one that it should forget */
+	uint64_t unrouted_at_ms; /* when one last failed for want of a network, as the guest says */
+	bool has_dropped;	 /* the agent knows of one that it should forget */
 	size_t turn;
 
 	size_t count;

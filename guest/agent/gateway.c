@@ -1,0 +1,199 @@
+/* All files are in memory, so nothing of this is in the sandbox's disk or in an image built there.
+ */
+#include "gateway.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "setup.h"
+#include "text.h"
+#include "tree.h"
+#include "wire.h"
+
+#define FILES "/dev/.vmm/"
+#define BUNDLE FILES "ca-bundle.pem"
+#define AUTHORITIES FILES "ca-extra.pem"
+#define SYSTEMD_SETTINGS "/run/systemd/system.conf.d/vmm.conf"
+#define MAX_BUNDLE_BYTES (4 * MIB)
+
+static const char *const trust_variables[] = {
+	"SSL_CERT_FILE=" BUNDLE,
+	"CURL_CA_BUNDLE=" BUNDLE,
+	"GIT_SSL_CAINFO=" BUNDLE,
+	"REQUESTS_CA_BUNDLE=" BUNDLE,
+	"PIP_CERT=" BUNDLE,
+	"AWS_CA_BUNDLE=" BUNDLE,
+	"CARGO_HTTP_CAINFO=" BUNDLE,
+	"NODE_EXTRA_CA_CERTS=" AUTHORITIES,
+	"APT_CONFIG=" FILES "apt.conf",
+};
+
+static struct {
+	char *text;
+	size_t size;
+	const char *authorities, *roots;
+	bool has_joined, has_bundle;
+	struct timespec bundle_time; /* of the guest's own, when ours was made from it */
+} brief;
+
+#define FOR_EACH_FIELD(field)                                               \
+	for (char *(field) = brief.text; (field) < brief.text + brief.size; \
+	     (field) += strlen(field) + 1)
+
+/* A program that reads it meanwhile gets the old or the new. */
+static int put(const char *path, const char *first, const char *second)
+{
+	char draft[128];
+
+	snprintf(draft, sizeof(draft), "%s.new", path);
+	AUTO_CLOSE int fd = tree_make_parents(path, 0755) < 0
+				    ? -1
+				    : open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+	return fd < 0 || fd_write_all(fd, first, strlen(first)) < 0 ||
+			       fd_write_all(fd, second, strlen(second)) < 0
+		       ? -1
+		       : rename(draft, path);
+}
+
+void gateway_refresh_trust(void)
+{
+	static const char *const bundles[] = { WIRE_USUAL_BUNDLES };
+	struct stat status = { 0 };
+	AUTO_CLOSE int fd = -1;
+	size_t size;
+
+	if (!brief.authorities)
+		return;
+	FOR_EACH (path, bundles)
+		if (fd < 0)
+			fd = open(*path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	fstat(fd, &status);
+	if (brief.has_bundle &&
+	    !memcmp(&status.st_ctim, &brief.bundle_time, sizeof(status.st_ctim)))
+		return;
+	AUTO_FREE char *own = fd_read_all(fd, MAX_BUNDLE_BYTES, &size);
+	brief.has_bundle = put(BUNDLE, brief.authorities, own && size ? own : brief.roots ?: "") == 0;
+	brief.bundle_time = status.st_ctim;
+}
+
+void gateway_export_trust(void)
+{
+	FOR_EACH (variable, trust_variables)
+		if (brief.authorities)
+			putenv((char *)*variable);
+}
+
+void gateway_export_placeholders(void)
+{
+	FOR_EACH_FIELD (field)
+		if (*field == WIRE_VARIABLE)
+			putenv(field + 1);
+}
+
+/* So that services get what commands do. No variable has a space or a quote. */
+static int tell_systemd(void)
+{
+	char line[32 * KIB] = "";
+
+	FOR_EACH (variable, trust_variables)
+		if (brief.authorities)
+			text_append(line, sizeof(line), " %s", *variable);
+	FOR_EACH_FIELD (field)
+		if (*field == WIRE_VARIABLE)
+			text_append(line, sizeof(line), " %s", field + 1);
+	return line[0] && text_append(line, sizeof(line), "\n")
+		       ? put(SYSTEMD_SETTINGS, "[Manager]\nDefaultEnvironment=", line)
+		       : 0;
+}
+
+/* The mount covers the name itself, even if that is a link to a resolver's file. */
+static int point_at_name_server(struct error *err)
+{
+	if (furnish_resolver(err) < 0)
+		return -1;
+	AUTO_CLOSE int file = put(FILES "resolv.conf", "nameserver " WIRE_GATEWAY_TEXT "\n", "") < 0
+				      ? -1
+				      : open_tree(AT_FDCWD, FILES "resolv.conf",
+						  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	if (file < 0 || move_mount(file, "", AT_FDCWD, SETUP_RESOLVER, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return fail_errno(err, "cannot mount " SETUP_RESOLVER);
+	return 0;
+}
+
+static int apply(struct error *err)
+{
+	brief.authorities = brief.roots = NULL;
+	brief.has_bundle = false;
+	FOR_EACH_FIELD (field) {
+		if (*field == WIRE_AUTHORITIES)
+			brief.authorities = field + 1;
+		else if (*field == WIRE_ROOTS)
+			brief.roots = field + 1;
+	}
+	gateway_refresh_trust();
+	if ((brief.authorities &&
+	     (put(AUTHORITIES, brief.authorities, "") < 0 ||
+	      put(FILES "apt.conf", "Acquire::https::CAInfo \"" BUNDLE "\";\n", "") < 0)) ||
+	    (parameter(WIRE_SETUP_INIT) && tell_systemd() < 0))
+		return fail_errno(err, "cannot write to " FILES);
+	if (brief.has_joined)
+		return 0;
+	brief.has_joined = true;
+	return network_use_gateway(err) < 0 ? -1 : point_at_name_server(err);
+}
+
+int gateway_join(const void *text, size_t size, struct error *err)
+{
+	char *copy = calloc(1, size + 1);
+
+	if (!copy)
+		return fail(err, "out of memory");
+	free(brief.text);
+	brief.text = memcpy(copy, text, brief.size = size);
+	return apply(err);
+}
+
+int gateway_read(struct error *err)
+{
+	if (!furnish_has_gateway())
+		return 0;
+	AUTO_CLOSE int fd = open("/" WIRE_BRIEF_FILE, O_RDONLY | O_CLOEXEC);
+	brief.text = fd < 0 ? NULL : fd_read_all(fd, WIRE_MAX_PAYLOAD, &brief.size);
+	return brief.text ? 0 : fail_errno(err, "cannot read the network's settings");
+}
+
+int gateway_start(struct error *err)
+{
+	return brief.text ? apply(err) : 0;
+}
+
+/* In /proc/net/snmp, a line of names is followed by one of numbers. */
+static uint64_t read_counter(const char *table, const char *line_start, const char *name)
+{
+	const char *names = strstr(table, line_start), *at = names ? strstr(names, name) : NULL;
+	const char *number = at ? strchr(at, '\n') : NULL;
+
+	for (; number && names <= at; names++)
+		if (*names == ' ')
+			number = strchr(number + 1, ' ');
+	return number ? strtoull(number, NULL, 10) : 0;
+}
+
+/* With no name server set, a lookup goes to a port of the guest's own, where nobody listens. */
+bool gateway_was_missed(void)
+{
+	static uint64_t misses;
+	uint64_t before = misses;
+	char table[4 * KIB];
+
+	if (brief.has_joined || strcmp(parameter(WIRE_SETUP_NETWORK) ?: "", "none") != 0 ||
+	    file_read_text("/proc/net/snmp", table, sizeof(table)) < 0)
+		return false;
+	misses = read_counter(table, "Ip:", " OutNoRoutes") +
+		 read_counter(table, "\nUdp:", " NoPorts");
+	return misses != before;
+}

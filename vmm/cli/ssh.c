@@ -1,0 +1,56 @@
+/* vmm ssh-config. */
+#include <limits.h>
+#include <string.h>
+
+#include "cli.h"
+
+/* ssh expands each %, and a shell then reads the rest. */
+static void print_word(const char *text, size_t size, char quote)
+{
+	putchar(quote);
+	for (const char *letter = text; letter < text + size; letter++) {
+		if (*letter == '%')
+			fputs("%%", stdout);
+		else if (*letter == '\'' && quote == '\'')
+			fputs("'\\''", stdout);
+		else
+			putchar(*letter);
+	}
+	putchar(quote);
+}
+
+static void keep_path(void *context, const char *path)
+{
+	snprintf(context, PATH_MAX, "%s", path);
+}
+
+/* The socket in the state directory proves who the sandbox is, so its host key need not. */
+int command_ssh_config(struct invocation *invocation)
+{
+	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+	char key[PATH_MAX];
+	struct vmm_error error;
+
+	(void)invocation;
+	if (vmm_ssh_identity(keep_path, key, &error) < 0)
+		return say("%s", error.message);
+	if (!program || strchr(program, '\n') || strpbrk(key, "\n\"\\$"))
+		return say("ssh cannot be told the path of vmm, or that of %s", key);
+	const char *home_end = memrchr(key, '/', (size_t)(strrchr(key, '/') - key));
+	fputs("# This must come before any Host *, since ssh keeps the first value that it reads.\n"
+	      "Host *.vmm\n  ProxyCommand env VMM_HOME=",
+	      stdout);
+	print_word(key, (size_t)(home_end - key), '\'');
+	putchar(' ');
+	print_word(program, strlen(program), '\'');
+	fputs(" ssh-proxy '%n'\n  IdentityFile ", stdout);
+	print_word(key, strlen(key), '"');
+	puts("\n  IdentitiesOnly yes\n"
+	     "  User root\n"
+	     "  StrictHostKeyChecking no\n"
+	     "  UserKnownHostsFile /dev/null\n"
+	     "  LogLevel ERROR\n"
+	     "  ForwardAgent no\n"
+	     "  ForwardX11 no");
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,6 @@
+# What both halves need.
+vmm_library(gateway buffer.c half.c)
+target_link_libraries(gateway PUBLIC jail protocol)
+
+add_subdirectory(stack)
+add_subdirectory(relay)

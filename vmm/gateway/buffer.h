@@ -1,0 +1,31 @@
+/*
+ * A queue of bytes that grows as needed, and holds no memory while it is empty. Its users bound its
+ * size, so to run out of memory is to be past the jail's limit, and ends the process.
+ */
+#pragma once
+
+#include "util.h"
+
+#define AUTO_FREE_BUFFER __attribute__((cleanup(buffer_free)))
+
+struct buffer {
+	char *memory, *data;
+	size_t capacity, size;
+};
+
+/* Zeroed memory, on the same terms. */
+void *allocate(size_t size);
+
+/* Room for SIZE bytes after the data. Add to `size` what has been put there. */
+char *buffer_reserve(struct buffer *buffer, size_t size);
+
+void buffer_push(struct buffer *buffer, const void *data, size_t size);
+PRINTF_LIKE(2) void buffer_print(struct buffer *buffer, const char *format, ...);
+
+/* Forgets the oldest bytes. */
+void buffer_drop(struct buffer *buffer, size_t size);
+
+/* Moves all of FROM to the end of TO. */
+void buffer_move(struct buffer *to, struct buffer *from);
+
+void buffer_free(struct buffer *buffer);

@@ -1,0 +1,12 @@
+/* The certificate authority that one sandbox trusts, for the hosts of its secrets. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "error.h"
+
+/* Writes a new one's key and certificate, as PEM. */
+int authority_make(int file, struct error *err);
+
+/* Has SERVER speak for NAME, by the authority that PEM holds. That must be the same each time. */
+int authority_vouch(const char *pem, const char *name, SSL *server, struct error *err);

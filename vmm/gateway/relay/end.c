@@ -1,0 +1,95 @@
+#include "end.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "fd.h"
+
+/* TLS answers some messages by itself, and a peer that reads none must not pile those up. */
+#define MAX_SENDING_BYTES (4 * END_READ_BYTES)
+
+int end_awaited_events(const struct end *end, bool wants_input)
+{
+	bool reads = wants_input && !end->has_ended && end->sending.size < MAX_SENDING_BYTES;
+	int events = (reads ? POLLIN : 0) | (end->sending.size ? POLLOUT : 0);
+
+	/* A hang-up is news even with nothing to do. A server may leave too much behind to read
+	 * then. */
+	return events || ((end->has_ended || end->is_guest) && !end->is_shut && !end->is_deaf)
+		       ? events
+		       : -1;
+}
+
+void end_read(struct end *end, int events)
+{
+	if (end->has_ended)
+		end->is_deaf |= events & (POLLHUP | POLLERR);
+	if (end->has_ended || !(events & (POLLIN | POLLHUP | POLLERR)))
+		return;
+	ssize_t size =
+		read(end->socket, buffer_reserve(&end->received, END_READ_BYTES), END_READ_BYTES);
+	bool is_empty_datagram = !size && end->has_datagrams && !(events & POLLHUP);
+	if (size > 0) {
+		end->received.size += (size_t)size;
+		end->received_bytes += (size_t)size;
+		return;
+	}
+	end->has_ended = end->is_at_end = !is_empty_datagram && (!size || errno != EAGAIN);
+	/* The stack shuts its socket down for a FIN, and closes it for a reset. */
+	end->was_reset = end->has_ended &&
+			 (size < 0 || end->has_datagrams || (events & POLLHUP && !end->is_shut));
+	end->is_deaf |= end->was_reset;
+	buffer_drop(&end->received, 0);
+}
+
+int end_convert(struct end *end, struct error *err)
+{
+	if (!end->tls.ssl)
+		return 0;
+	int result = tls_pump(&end->tls, &end->received, &end->sending, err);
+	end->has_ended |= end->tls.has_ended;
+	return result;
+}
+
+void end_finish(struct end *end, bool was_all)
+{
+	if (!end->is_ending && was_all && end->tls.is_ready)
+		tls_end(&end->tls, &end->sending);
+	end->is_ending = true;
+}
+
+void end_write(struct end *end)
+{
+	struct buffer *sending = &end->sending;
+
+	if (sending->size && !end->is_deaf) {
+		ssize_t size = write(end->socket, sending->data, sending->size);
+
+		end->is_deaf = size < 0 && (end->has_datagrams ? errno == EPIPE : errno != EAGAIN);
+		end->sent_bytes += (size_t)MAX(size, 0);
+		buffer_drop(sending, (size_t)MAX(size, 0));
+	}
+	if (end->is_deaf || end->has_datagrams)
+		buffer_free(sending);
+	if (end->is_ending && !end->is_shut && !sending->size) {
+		shutdown(end->socket, SHUT_WR);
+		end->is_shut = true;
+	}
+}
+
+void end_prepare_reset(const struct end *end)
+{
+	const struct linger at_once = { .l_onoff = true };
+
+	if (end->socket >= 0)
+		setsockopt(end->socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+void end_close(struct end *end)
+{
+	fd_close(&end->socket);
+	buffer_free(&end->received);
+	buffer_free(&end->sending);
+	tls_free(&end->tls);
+}

@@ -1,0 +1,334 @@
+#include "flow.h"
+
+#include <string.h>
+
+#include "clock.h"
+#include "half.h"
+#include "sniff.h"
+#include "text.h"
+
+#define LINGER_MS 5000
+#define PAUSE_MS 200 /* in a stream, after which the bytes that are held are looked at exactly */
+#define MAX_PROXY_ANSWER_BYTES (16 * KIB)
+
+static enum flow_stage first_stage(const struct flow *flow)
+{
+	return flow->terms.check || flow->terms.route == ROUTE_FORWARD ? STAGE_SNIFF : STAGE_COPY;
+}
+
+void flow_open(struct flow *flow, const struct gateway_message *terms, const int sockets[2])
+{
+	bool has_datagrams = terms->protocol == IPPROTO_UDP;
+	struct buffer *sending = &flow->server.sending;
+
+	*flow = (struct flow){ .terms = *terms,
+			       .guest = { sockets[0], has_datagrams, .is_guest = true },
+			       .server = { sockets[1], has_datagrams },
+			       .deadline_ns = CLOCK_NEVER };
+	flow->stage = terms->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
+	if (flow->stage != STAGE_TUNNEL)
+		return;
+	buffer_print(sending, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", terms->text, terms->port,
+		     terms->text, terms->port);
+	terms_write_login(terms, sending);
+	buffer_print(sending, "\r\n");
+}
+
+static void report(struct flow *flow, enum gateway_end how, const char *why)
+{
+	struct gateway_message ended = {
+		.kind = GATEWAY_ENDED,
+		.ticket = flow->terms.ticket,
+		.result = how,
+		.secrets = flow->http.used_secrets,
+		.sent = flow->guest.received_bytes,
+		.received = flow->guest.sent_bytes + flow->guest.sending.size,
+	};
+
+	text_append(ended.text, sizeof(ended.text), "%s", why ?: "");
+	if (flow->stage < STAGE_LINGER)
+		half_tell(&ended);
+	end_close(&flow->server);
+	http_close(&flow->http);
+	buffer_free(&flow->ahead);
+}
+
+static void finish(struct flow *flow, enum gateway_end how, const char *why)
+{
+	buffer_free(&flow->guest.sending);
+	report(flow, how, why);
+	end_close(&flow->guest);
+	flow->stage = STAGE_OVER;
+}
+
+void flow_close(struct flow *flow)
+{
+	finish(flow, END_CLOSED, NULL);
+}
+
+void flow_reset(struct flow *flow, enum gateway_end how, const char *why)
+{
+	end_prepare_reset(&flow->server);
+	finish(flow, how, why);
+}
+
+/* To close the guest's socket now would be a reset, which might overtake what it has not read. */
+static void linger(struct flow *flow, enum gateway_end how, const char *why)
+{
+	struct error ignored;
+
+	end_convert(&flow->guest, &ignored);
+	end_finish(&flow->guest, false);
+	tls_free(&flow->guest.tls);
+	flow->guest.has_ended = flow->guest.is_at_end;
+	if (how != END_CLOSED)
+		end_prepare_reset(&flow->server);
+	report(flow, how, why);
+	flow->stage = STAGE_LINGER;
+	flow->deadline_ns = CLOCK_NEVER;
+}
+
+static void alert(struct flow *flow, uint8_t description, const struct error *why)
+{
+	const uint8_t record[] = { SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, description };
+
+	buffer_push(&flow->guest.sending, record, sizeof(record));
+	linger(flow, END_REFUSED, why->text);
+}
+
+static void hear_proxy(struct flow *flow)
+{
+	struct buffer *answer = &flow->server.received;
+	const char *end = answer->size ? memmem(answer->data, answer->size, "\r\n\r\n", 4) : NULL;
+	const char *status = end ? memchr(answer->data, ' ', (size_t)(end - answer->data)) : NULL;
+	struct error why;
+
+	if (status && status[1] == '2') {
+		buffer_drop(answer, (size_t)(end - answer->data) + 4);
+		flow->stage = first_stage(flow);
+	} else if (status) {
+		error_set(&why, 0, "the host's proxy answered%.*s", (int)strcspn(status, "\r"),
+			  status);
+		flow_reset(flow, END_FAILED, why.text);
+	} else if (end || flow->server.has_ended || answer->size > MAX_PROXY_ANSWER_BYTES) {
+		flow_reset(flow, END_FAILED, "the host's proxy gave no answer");
+	}
+}
+
+static void begin_http(struct flow *flow, uint64_t secrets)
+{
+	http_open(&flow->http, &flow->terms, secrets, end_output(&flow->server),
+		  end_output(&flow->guest));
+	flow->stage = STAGE_HTTP;
+}
+
+static void begin_tls(struct flow *flow, const struct sniff *hello)
+{
+	struct error err;
+
+	if (terms_check_name(&flow->terms, "TLS server name", hello->name, hello->name_size, &err) <
+	    0)
+		alert(flow, SSL_AD_ACCESS_DENIED, &err);
+	else if (flow->terms.secrets && tls_connect(&flow->server.tls, flow->terms.text, &err) < 0)
+		flow_reset(flow, END_FAILED, err.text);
+	else
+		flow->stage = flow->terms.secrets ? STAGE_HANDSHAKE : STAGE_COPY;
+}
+
+/* Some protocols wait for an answer to less than a line. No server finds a Host in so little. */
+static void send_ahead(struct flow *flow)
+{
+	const struct buffer *start = &flow->guest.received;
+	size_t sent = flow->ahead.size;
+
+	buffer_push(&flow->server.sending, start->data + sent, start->size - sent);
+	buffer_push(&flow->ahead, start->data + sent, start->size - sent);
+}
+
+static void hear_first_bytes(struct flow *flow)
+{
+	struct buffer *start = &flow->guest.received;
+	struct sniff found = sniff(start->data, start->size);
+	bool needs_name = terms_need_name(&flow->terms);
+
+	buffer_move(&flow->guest.sending, &flow->server.received);
+	if (found.kind <= SNIFF_PART_OF_LINE && !flow->guest.has_ended) {
+		if (found.kind == SNIFF_PART_OF_LINE && !needs_name)
+			send_ahead(flow);
+	} else if (found.kind == SNIFF_HTTP) {
+		begin_http(flow, 0);
+	} else if (found.kind == SNIFF_TLS && flow->terms.route != ROUTE_FORWARD) {
+		begin_tls(flow, &found);
+	} else if (found.kind == SNIFF_BAD_TLS ||
+		   (found.kind == SNIFF_PART_OF_TLS && start->size)) {
+		flow_reset(flow, END_REFUSED, "its TLS was malformed");
+	} else if (found.kind == SNIFF_ENDLESS_LINE || (needs_name && start->size)) {
+		flow_reset(flow, END_REFUSED, "it spoke neither TLS nor HTTP, and so gave no name");
+	} else {
+		buffer_drop(start, flow->ahead.size);
+		flow->stage = STAGE_COPY;
+	}
+}
+
+/* The guest gets no certificate from us unless the server's is good. */
+static void hear_handshake(struct flow *flow)
+{
+	struct error err = { .text = "the server hung up during the TLS handshake" };
+
+	if (end_convert(&flow->server, &err) < 0 ||
+	    (flow->server.has_ended && !flow->server.tls.is_ready))
+		alert(flow, SSL_AD_BAD_CERTIFICATE, &err);
+	else if (flow->server.tls.is_ready &&
+		 tls_accept(&flow->guest.tls, flow->terms.text, &err) < 0)
+		flow_reset(flow, END_FAILED, err.text);
+	else if (flow->server.tls.is_ready)
+		begin_http(flow, flow->terms.secrets);
+}
+
+/* False unless the first request starts with what the server has been given already. */
+static bool skip_what_went_ahead(struct flow *flow, size_t unsent)
+{
+	struct buffer *out = &flow->server.sending, *ahead = &flow->ahead;
+
+	if (!ahead->size || out->size == unsent)
+		return true;
+	if (out->size - unsent < ahead->size ||
+	    memcmp(out->data + unsent, ahead->data, ahead->size) != 0)
+		return false;
+	memmove(out->data + ahead->size, out->data, unsent);
+	buffer_drop(out, ahead->size);
+	buffer_free(ahead);
+	return true;
+}
+
+static int convert_both(struct flow *flow, struct error *err)
+{
+	return end_convert(&flow->guest, err) < 0 ? -1 : end_convert(&flow->server, err);
+}
+
+static void hear_http(struct flow *flow, bool has_paused)
+{
+	struct http *http = &flow->http;
+	size_t unsent = flow->server.sending.size;
+	struct error err;
+
+	if (convert_both(flow, &err) < 0) {
+		linger(flow, END_FAILED, err.text);
+		return;
+	}
+	if (http_pump(http, end_input(&flow->guest), end_input(&flow->server), &err) < 0) {
+		http_explain(http, &err);
+		linger(flow, http->blame, err.text);
+		return;
+	}
+	if (flow->server.has_ended && !flow->server.was_reset)
+		http_end(http);
+	if (has_paused)
+		response_pause(http);
+	if (!skip_what_went_ahead(flow, unsent))
+		flow_reset(flow, END_REFUSED, "its HTTP request was malformed");
+	else if (convert_both(flow, &err) < 0)
+		linger(flow, END_FAILED, err.text);
+}
+
+static bool is_drained(struct end *end)
+{
+	return end->has_ended && !end_input(end)->size;
+}
+
+static void pass_end_on(struct end *from, struct end *to)
+{
+	if (is_drained(from) && !from->was_reset)
+		end_finish(to, !from->tls.ssl || from->tls.has_ended);
+	end_write(to);
+}
+
+static void conclude(struct flow *flow)
+{
+	struct end *guest = &flow->guest, *server = &flow->server;
+
+	if (flow->stage > STAGE_SNIFF && flow->stage != STAGE_HANDSHAKE)
+		pass_end_on(guest, server);
+	else
+		end_write(server);
+	pass_end_on(server, guest);
+	if (guest->was_reset || (server->was_reset && !guest->sending.size))
+		flow_reset(flow, END_CLOSED, NULL);
+	else if ((guest->is_shut && server->is_shut && guest->is_at_end) ||
+		 (guest->is_deaf && guest->is_at_end && !server->sending.size))
+		flow_close(flow);
+	else if ((guest->is_shut && server->is_shut) ||
+		 (server->is_deaf && is_drained(server) && !server->was_reset))
+		linger(flow, END_CLOSED, NULL);
+}
+
+static void pump_lingering(struct flow *flow, bool is_due)
+{
+	struct end *guest = &flow->guest;
+
+	buffer_free(&guest->received);
+	end_write(guest);
+	if (guest->is_shut && flow->deadline_ns == CLOCK_NEVER)
+		flow->deadline_ns = clock_after_ms(LINGER_MS);
+	if (guest->is_deaf || (guest->is_shut && guest->has_ended) || is_due)
+		flow_close(flow);
+}
+
+void flow_pump(struct flow *flow)
+{
+	int guest_events = flow->polled[0] ? flow->polled[0]->revents : 0;
+	int server_events = flow->polled[1] ? flow->polled[1]->revents : 0;
+	bool is_due = flow->deadline_ns != CLOCK_NEVER && clock_now_ns() >= flow->deadline_ns;
+
+	if (!guest_events && !server_events && !is_due)
+		return;
+	end_read(&flow->guest, guest_events);
+	end_read(&flow->server, server_events);
+	if (flow->stage != STAGE_LINGER && (is_due || server_events))
+		flow->deadline_ns = CLOCK_NEVER;
+	if (flow->stage == STAGE_TUNNEL)
+		hear_proxy(flow);
+	if (flow->stage == STAGE_SNIFF)
+		hear_first_bytes(flow);
+	if (flow->stage == STAGE_HANDSHAKE)
+		hear_handshake(flow);
+	if (flow->stage == STAGE_HTTP)
+		hear_http(flow, is_due && !server_events);
+	if (flow->stage == STAGE_COPY) {
+		buffer_move(&flow->server.sending, &flow->guest.received);
+		buffer_move(&flow->guest.sending, &flow->server.received);
+	}
+	if (flow->stage < STAGE_LINGER)
+		conclude(flow);
+	if (flow->stage == STAGE_LINGER)
+		pump_lingering(flow, is_due && flow->deadline_ns != CLOCK_NEVER);
+}
+
+/* Input is taken only while the other end has nothing waiting, which is all the back-pressure. */
+static const struct pollfd *watch(struct end *end, const struct end *other, struct pollset *set)
+{
+	static bool ready;
+	int events = end_awaited_events(end, !other->sending.size && !other->tls.output.size &&
+						     end_input(end)->size < SNIFF_MAX_BYTES);
+
+	if (end->socket < 0 || events < 0)
+		return NULL;
+	pollset_add(set, end->socket, (short)events, &ready);
+	return &set->fds[set->count - 1];
+}
+
+void flow_watch(struct flow *flow, struct pollset *set)
+{
+	const struct http *http = &flow->http;
+
+	flow->polled[0] = watch(&flow->guest, &flow->server, set);
+	flow->polled[1] = watch(&flow->server, &flow->guest, set);
+	/* Only a response of no stated length is a stream, whose reader may wait for each byte. */
+	bool awaits_pause = http->held.size > http->shown &&
+			    !(http->response.parser.flags & F_CONTENTLENGTH) && flow->polled[1] &&
+			    flow->polled[1]->events & POLLIN;
+	if (flow->stage == STAGE_HTTP)
+		flow->deadline_ns = awaits_pause ? MIN(flow->deadline_ns, clock_after_ms(PAUSE_MS))
+						 : CLOCK_NEVER;
+	pollset_add_deadline(set, flow->deadline_ns);
+}

@@ -1,0 +1,37 @@
+/* One flow, from the supervisor's GATEWAY_CARRY to our GATEWAY_ENDED. */
+#pragma once
+
+#include "end.h"
+#include "http.h"
+#include "pollset.h"
+
+enum flow_stage {
+	STAGE_TUNNEL,	 /* a proxy has yet to answer */
+	STAGE_SNIFF,	 /* the guest has yet to show what it speaks */
+	STAGE_HANDSHAKE, /* the server has yet to prove its name */
+	STAGE_HTTP,
+	STAGE_COPY,
+	STAGE_LINGER, /* it has been reported, and only the guest is left to hear the last of it */
+	STAGE_OVER,
+};
+
+struct flow {
+	struct gateway_message terms;
+	enum flow_stage stage;
+	struct end guest, server;
+	struct http http;
+	struct buffer ahead; /* what the server was given before it turned out to be HTTP */
+	uint64_t deadline_ns;
+	const struct pollfd *polled[2];
+};
+
+/* Takes the guest's socket and the server's. */
+void flow_open(struct flow *flow, const struct gateway_message *terms, const int sockets[2]);
+
+void flow_watch(struct flow *flow, struct pollset *set);
+void flow_pump(struct flow *flow);
+
+/* Both report it, unless that has been done. The first is for a server that has all it should get.
+ */
+void flow_close(struct flow *flow);
+void flow_reset(struct flow *flow, enum gateway_end how, const char *why);

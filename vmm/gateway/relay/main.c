@@ -1,0 +1,136 @@
+/*
+ * vmm-relay: the half of the gateway that carries each granted flow to its server. It checks the
+ * name that the guest claims there, and puts in secrets. It can neither connect nor send to an
+ * address, and never sees a frame.
+ */
+#include <openssl/crypto.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "authority.h"
+#include "fd.h"
+#include "flow.h"
+#include "half.h"
+
+static const struct jail_rule rules[] = {
+	HALF_RULES,
+	JAIL_ALLOW(read),
+	JAIL_ALLOW(write),
+	JAIL_ALLOW_IF(setsockopt, 2, SO_LINGER), /* for a reset */
+	JAIL_ALLOW(pread64),			 /* the settings */
+	/* For OpenSSL, and the last for qsort(). */
+	JAIL_ALLOW(getrandom),
+	JAIL_ALLOW(getpid),
+	JAIL_ALLOW(futex),
+	JAIL_ALLOW(time),
+	JAIL_ALLOW(gettimeofday),
+	JAIL_ALLOW(sysinfo),
+};
+
+static struct {
+	size_t count;
+	struct flow *items[GATEWAY_MAX_FLOWS];
+	bool are_last; /* the guest has gone */
+} flows;
+
+static int hear_settings(int file, size_t size, struct error *err)
+{
+	char *text = allocate(size);
+
+	if (fd_read_at(file, text, size, 0) != (ssize_t)size)
+		return fail_errno(err, "cannot read the settings");
+	return terms_settle(text, size, err);
+}
+
+static void carry(const struct gateway_message *terms, int sockets[2])
+{
+	struct flow *flow = allocate(sizeof(*flow));
+
+	flow_open(flow, terms, sockets);
+	if (flows.count < ARRAY_LEN(flows.items) && sockets[1] >= 0) {
+		flows.items[flows.count++] = flow;
+	} else {
+		flow_reset(flow, END_FAILED, "the gateway has no room for more connections");
+		free(flow);
+	}
+	sockets[0] = sockets[1] = -1;
+}
+
+static void cut(uint32_t ticket)
+{
+	FOR_EACH_IN (flow, &flows)
+		if (flow->terms.ticket == ticket && flow->stage != STAGE_OVER)
+			flow_reset(flow, END_CLOSED, NULL);
+}
+
+/* Returns 0 once the supervisor has hung up. */
+static int obey(struct error *err)
+{
+	struct gateway_message message;
+	int fds[2], result = 1;
+
+	if (!half_hear(&message, fds))
+		return 0;
+	if (message.kind == GATEWAY_CARRY)
+		carry(&message, fds);
+	else if (message.kind == GATEWAY_CUT)
+		cut(message.ticket);
+	else if (message.kind == GATEWAY_FINISH)
+		flows.are_last = true;
+	else if (hear_settings(fds[0], message.sent, err) < 0)
+		result = -1;
+	fd_close(fds);
+	return result;
+}
+
+static void pump_all(void)
+{
+	size_t kept = 0;
+
+	FOR_EACH_IN (flow, &flows) {
+		if (flow->stage != STAGE_OVER)
+			flow_pump(flow);
+		if (flow->stage != STAGE_OVER && flows.are_last && flow->server.is_shut)
+			flow_close(flow);
+		if (flow->stage != STAGE_OVER)
+			flows.items[kept++] = flow;
+		else
+			free(flow);
+	}
+	flows.count = kept;
+}
+
+static int serve(struct error *err)
+{
+	static struct pollset set;
+	int result = 1;
+
+	for (bool has_order; result > 0; pump_all()) {
+		pollset_clear(&set);
+		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_order);
+		FOR_EACH_IN (flow, &flows)
+			flow_watch(flow, &set);
+		pollset_wait(&set);
+		if (has_order)
+			result = obey(err);
+	}
+	return result;
+}
+
+int main(void)
+{
+	struct gateway_start start;
+	struct error err;
+	int authority;
+
+	if (half_begin(&start, &authority, &err) < 0)
+		return half_give_up(&err);
+	/* Each makes forbidden calls the first time. */
+	(void)!arc4random();
+	tzset();
+	OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
+	if (half_seal(&start, rules, ARRAY_LEN(rules), &err) < 0 ||
+	    (authority >= 0 ? authority_make(authority, &err) : serve(&err)) < 0)
+		return half_give_up(&err);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,29 @@
+/* What a stream is, by the first bytes that its client sends. */
+#pragma once
+
+#include "rule.h"
+
+#define SNIFF_MAX_BYTES (64 * KIB)
+
+enum sniff_kind {
+	SNIFF_PART_OF_TLS,
+	SNIFF_PART_OF_LINE, /* which may yet end as an HTTP request's does */
+	SNIFF_TLS,
+	SNIFF_BAD_TLS,
+	SNIFF_HTTP,
+	SNIFF_ENDLESS_LINE,
+	SNIFF_OTHER,
+};
+
+struct sniff {
+	enum sniff_kind kind;
+	/* Of TLS: the server name, as it came. */
+	char name[NAME_BYTES];
+	size_t name_size;
+};
+
+/* Given SNIFF_MAX_BYTES or more, it is never undecided. */
+struct sniff sniff(const char *data, size_t size);
+
+/* The characters of a method, or of a header's name (RFC 9110, section 5.6.2). */
+size_t sniff_token_size(const char *data, size_t size);

@@ -1,0 +1,243 @@
+/*
+ * libslirp makes its own sockets, and this process can make none. So the functions by which it
+ * would are defined here, ahead of the C library's, and hand it the Unix socket of the flow at
+ * hand. Its reads, writes and closes are real.
+ */
+#include <fcntl.h>
+#include <slirp/libslirp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "stack.h"
+
+#define LISTENER INT32_MAX /* a descriptor that is never open */
+
+static Slirp *slirp;
+static int offered = -1;	  /* what the next socket() or accept() gives */
+static struct sockaddr_in caller; /* of what is accepted */
+static bool has_hung_up;	  /* the peer of the socket that libslirp is about to read */
+
+static int take_offer(void)
+{
+	int taken = offered;
+
+	offered = -1;
+	errno = ECONNREFUSED;
+	return taken;
+}
+
+static int give_address(struct sockaddr *to, socklen_t *size, const struct sockaddr_in *address)
+{
+	memcpy(to, address, *size = sizeof(*address));
+	return 0;
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-unused-parameters) */
+/* NOLINTBEGIN(readability-non-const-parameter) */
+
+int socket(int domain, int type, int protocol)
+{
+	return take_offer();
+}
+
+int accept(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+	give_address(address.__sockaddr__, size, &caller);
+	return take_offer();
+}
+
+int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+	return 0;
+}
+
+int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+	return 0;
+}
+
+int listen(int fd, int backlog)
+{
+	return 0;
+}
+
+/* Each socket comes as one that does not block. */
+int fcntl64(int fd, int command, ...)
+{
+	return 0;
+}
+
+int setsockopt(int fd, int level, int name, const void *value, socklen_t size)
+{
+	return 0;
+}
+
+int getsockopt(int fd, int level, int name, void *value, socklen_t *size)
+{
+	memset(value, 0, *size);
+	return 0;
+}
+
+int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+	return give_address(address.__sockaddr__, size,
+			    &(struct sockaddr_in){ .sin_family = AF_INET });
+}
+
+/* Asked at the end of a stream. A relay that has closed, and not just shut down, means a reset. */
+int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
+{
+	errno = ENOTCONN;
+	return has_hung_up ? -1 : 0;
+}
+
+ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+	ssize_t result = size ? sendto(fd, data, size, flags, NULL, 0) : 0;
+
+	tcp_wrote(fd, result);
+	return result;
+}
+
+static ssize_t send_frame(const void *frame, size_t size, void *context)
+{
+	tcp_send(frame, size);
+	return (ssize_t)size;
+}
+
+static void count_mistake(const char *words, void *context)
+{
+	card_count_drop(DROP_MALFORMED_FRAME);
+}
+
+static int64_t tell_time(void *context)
+{
+	return (int64_t)clock_now_ns();
+}
+
+static void note_opening(int fd, void *context)
+{
+}
+
+static void note_closing(int fd, void *context)
+{
+	tcp_closed(fd);
+}
+
+static void note_room(void *context)
+{
+}
+
+static int watch_only_listener(int fd, int events, void *context)
+{
+	return fd == LISTENER ? 0 : -1;
+}
+
+static int say_readable(int index, void *context)
+{
+	return SLIRP_POLL_IN;
+}
+
+/* NOLINTEND(readability-non-const-parameter) */
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-unused-parameters) */
+#pragma GCC diagnostic pop
+
+int engine_open(struct error *err)
+{
+	static const SlirpCb callbacks = { .send_packet = send_frame,
+					   .guest_error = count_mistake,
+					   .clock_get_ns = tell_time,
+					   .register_poll_fd = note_opening,
+					   .unregister_poll_fd = note_closing,
+					   .notify = note_room };
+	const SlirpConfig config = { .version = 4,
+				     .in_enabled = true,
+				     .vnetwork = { htonl(WIRE_GUEST_ADDRESS & WIRE_GUEST_MASK) },
+				     .vnetmask = { htonl(WIRE_GUEST_MASK) },
+				     .vhost = { htonl(WIRE_GATEWAY_ADDRESS) },
+				     .if_mtu = WIRE_MTU,
+				     .if_mru = WIRE_MTU,
+				     .disable_dns = true,
+				     .disable_dhcp = true };
+
+	slirp = slirp_new(&config, &callbacks, NULL);
+	return slirp ? 0 : fail(err, "libslirp %s is too old", slirp_version_string());
+}
+
+void engine_feed(const uint8_t *frame, size_t size)
+{
+	slirp_input(slirp, frame, (int)size);
+}
+
+/* In case libslirp has not taken it. */
+static void withdraw_offer(void)
+{
+	if (offered < 0)
+		return;
+	tcp_closed(offered);
+	close(take_offer());
+}
+
+void engine_connect(const struct flow *flow, const uint8_t *syn, size_t size)
+{
+	offered = flow->socket;
+	engine_feed(syn, size);
+	withdraw_offer();
+}
+
+/* libslirp connects to a guest only for a listener, so there is one for this moment. */
+void engine_accept(const struct flow *flow)
+{
+	const struct in_addr any = { INADDR_ANY }, guest = { htonl(flow->key.source) };
+
+	offered = LISTENER;
+	slirp_add_hostfwd(slirp, false, any, 0, guest, flow->key.source_port);
+	offered = flow->socket;
+	caller = (struct sockaddr_in){ .sin_family = AF_INET,
+				       .sin_port = htons(flow->key.destination_port),
+				       .sin_addr = { htonl(flow->key.destination) } };
+	slirp_pollfds_fill(slirp, &(uint32_t){ 0 }, watch_only_listener, NULL);
+	slirp_pollfds_poll(slirp, false, say_readable, NULL);
+	slirp_remove_hostfwd(slirp, false, any, 0);
+	withdraw_offer();
+}
+
+static int watch(int fd, int events, void *context)
+{
+	struct pollset *set = context;
+	static bool ready;
+
+	pollset_add(set, fd,
+		    (short)((events & SLIRP_POLL_IN ? POLLIN : 0) |
+			    (events & SLIRP_POLL_OUT ? POLLOUT : 0)),
+		    &ready);
+	return (int)set->count - 1;
+}
+
+void engine_watch(struct pollset *set)
+{
+	uint32_t timeout_ms = UINT32_MAX;
+
+	slirp_pollfds_fill(slirp, &timeout_ms, watch, set);
+	if (flows.count)
+		pollset_add_deadline(set, clock_after_ms(timeout_ms));
+}
+
+/* libslirp would read at an error even with no room to read into, so it hears only what it asked.
+ */
+static int tell_events(int index, void *context)
+{
+	const struct pollfd *polled = &((const struct pollset *)context)->fds[index];
+	int events = polled->revents & (POLLHUP | POLLERR) ? polled->events : polled->revents;
+
+	has_hung_up = polled->revents & POLLHUP;
+	return (events & POLLIN ? SLIRP_POLL_IN : 0) | (events & POLLOUT ? SLIRP_POLL_OUT : 0);
+}
+
+void engine_pump(const struct pollset *set)
+{
+	slirp_pollfds_poll(slirp, false, tell_events, (void *)set);
+}

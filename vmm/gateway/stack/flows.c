@@ -1,0 +1,105 @@
+#include "stack.h"
+
+#define FIRST_PORT 1024
+
+struct flows flows;
+
+static struct flow *recent;
+
+static bool has_key(const struct flow *flow, const struct packet *key)
+{
+	return flow->key.source_port == key->source_port &&
+	       flow->key.destination_port == key->destination_port &&
+	       flow->key.destination == key->destination && flow->key.protocol == key->protocol;
+}
+
+struct flow *flows_find(const struct packet *key)
+{
+	if (recent && has_key(recent, key))
+		return recent;
+	FOR_EACH_IN (flow, &flows)
+		if (has_key(flow, key))
+			return recent = flow;
+	return NULL;
+}
+
+struct flow *flows_find_ticket(uint32_t ticket)
+{
+	FOR_EACH_IN (flow, &flows)
+		if (flow->socket < 0 && flow->ticket == ticket)
+			return flow;
+	return NULL;
+}
+
+struct flow *flows_find_socket(int socket)
+{
+	if (recent && socket >= 0 && recent->socket == socket)
+		return recent;
+	FOR_EACH_IN (flow, &flows)
+		if (socket >= 0 && flow->socket == socket)
+			return flow;
+	return NULL;
+}
+
+bool flows_are_asking(void)
+{
+	FOR_EACH_IN (flow, &flows)
+		if (flow->socket < 0 && flow->key.protocol == IPPROTO_UDP)
+			return true;
+	return false;
+}
+
+static struct flow *add(const struct packet *key)
+{
+	static uint32_t tickets;
+
+	if (flows.count == GATEWAY_MAX_FLOWS) {
+		card_count_drop(DROP_OVER_LIMIT);
+		return NULL;
+	}
+	struct flow *flow = flows.items[flows.count++] = allocate(sizeof(*flow));
+	struct packet reverse = packet_reverse(key);
+	flow->key = packet_reverse(&reverse);
+	flow->ticket = ++tickets;
+	flow->socket = -1;
+	return flow;
+}
+
+struct flow *flows_ask(const struct packet *first)
+{
+	struct flow *flow = add(first);
+
+	if (flow)
+		half_tell(&(struct gateway_message){ .kind = GATEWAY_CONNECT,
+						     .ticket = flow->ticket,
+						     .protocol = first->protocol,
+						     .address = first->destination,
+						     .port = first->destination_port });
+	else
+		card_refuse(first);
+	return flow;
+}
+
+struct flow *flows_admit(const struct gateway_message *arrived)
+{
+	static uint16_t port = FIRST_PORT;
+	struct packet key = { .protocol = arrived->protocol,
+			      .source = WIRE_GUEST_ADDRESS,
+			      .source_port = arrived->port,
+			      .destination = arrived->address };
+
+	do
+		key.destination_port = port = port == UINT16_MAX ? FIRST_PORT : port + 1;
+	while (flows_find(&key));
+	return add(&key);
+}
+
+void flows_remove(struct flow *flow)
+{
+	for (size_t i = 0; i < flows.count; i++)
+		if (flows.items[i] == flow)
+			flows.items[i] = flows.items[--flows.count];
+	recent = NULL;
+	buffer_free(&flow->udp.waiting);
+	free(flow);
+}

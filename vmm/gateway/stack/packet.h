@@ -1,0 +1,67 @@
+/* Ethernet frames with IPv4 in them, taken apart and put together. */
+#pragma once
+
+#include <net/ethernet.h>
+#include <netinet/in.h>
+
+#include "util.h"
+
+#define PACKET_MAX_FRAME_BYTES (ETH_HLEN + UINT16_MAX)
+#define PACKET_IP_BYTES 20
+#define PACKET_UDP_BYTES 8
+#define PACKET_ICMP_BYTES 8
+#define PACKET_MAX_DATAGRAM_BYTES (UINT16_MAX - PACKET_IP_BYTES - PACKET_UDP_BYTES)
+
+enum packet_kind {
+	PACKET_MALFORMED,
+	PACKET_UNSUPPORTED, /* another protocol, a fragment, or IP options */
+	PACKET_ARP,	    /* only the two addresses are filled in */
+	PACKET_IP,
+};
+
+/* Numbers are in the host's byte order. */
+struct packet {
+	uint8_t protocol;
+	uint32_t source, destination;
+	uint16_t source_port, destination_port;
+	uint32_t sequence, acknowledged;
+	uint8_t flags;
+	uint16_t window;
+	const uint8_t *payload; /* of ICMP, with its header */
+	size_t payload_size;
+};
+
+/* Checks all but the checksum of TCP, UDP or ICMP. */
+enum packet_kind packet_parse(const uint8_t *frame, size_t size, struct packet *packet);
+
+/* These two are for a frame that is PACKET_IP. The second first clears these flags of TCP's. */
+bool packet_is_intact(const uint8_t *frame);
+void packet_seal(uint8_t *frame, uint8_t flags);
+
+/* Fills in all of FRAME but its two hardware addresses, and returns its size. */
+size_t packet_build(const struct packet *packet, uint8_t *frame);
+
+/* The protocol, addresses and ports of an answer. */
+struct packet packet_reverse(const struct packet *packet);
+
+static inline uint16_t load16(const uint8_t *bytes)
+{
+	return (uint16_t)(bytes[0] << 8 | bytes[1]);
+}
+
+static inline uint32_t load32(const uint8_t *bytes)
+{
+	return (uint32_t)load16(bytes) << 16 | load16(bytes + 2);
+}
+
+static inline void store16(uint8_t *bytes, size_t value)
+{
+	bytes[0] = (uint8_t)(value >> 8);
+	bytes[1] = (uint8_t)value;
+}
+
+static inline void store32(uint8_t *bytes, uint32_t value)
+{
+	store16(bytes, value >> 16);
+	store16(bytes + 2, value);
+}

@@ -1,0 +1,94 @@
+/* Each flow has a SOCK_SEQPACKET socket, with a message for each datagram that is not empty. */
+#include <string.h>
+#include <sys/socket.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "stack.h"
+
+#define IDLE_MS 60000
+#define MAX_WAITING_BYTES (64 * KIB)
+
+/* One for which there is no room is lost, as on a wire. */
+static void pass_on(struct flow *flow, const void *datagram, size_t size)
+{
+	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
+	send(flow->socket, datagram, size, 0);
+}
+
+void udp_receive(const struct packet *packet)
+{
+	size_t size = packet->payload_size;
+	struct flow *flow = size ? flows_find(packet) ?: flows_ask(packet) : NULL;
+
+	if (flow && flow->socket >= 0) {
+		pass_on(flow, packet->payload, size);
+	} else if (flow && flow->udp.waiting.size < MAX_WAITING_BYTES) {
+		buffer_push(&flow->udp.waiting, &size, sizeof(size));
+		buffer_push(&flow->udp.waiting, packet->payload, size);
+	}
+}
+
+void udp_grant(struct flow *flow)
+{
+	struct buffer *waiting = &flow->udp.waiting;
+
+	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
+	if (flow->confirms)
+		pass_on(flow, "", 1);
+	for (size_t size; waiting->size; buffer_drop(waiting, sizeof(size) + size)) {
+		memcpy(&size, waiting->data, sizeof(size));
+		pass_on(flow, waiting->data + sizeof(size), size);
+	}
+}
+
+static bool is_open(const struct flow *flow)
+{
+	return flow->key.protocol == IPPROTO_UDP && flow->socket >= 0;
+}
+
+void udp_watch(struct pollset *set)
+{
+	FOR_EACH_IN (flow, &flows) {
+		if (!is_open(flow))
+			continue;
+		pollset_add(set, flow->socket, POLLIN, &flow->udp.ready);
+		pollset_add_deadline(set, flow->udp.deadline_ns);
+	}
+}
+
+/* False once the flow is over. */
+static bool deliver(struct flow *flow)
+{
+	static uint8_t datagram[PACKET_MAX_DATAGRAM_BYTES];
+	struct packet packet = packet_reverse(&flow->key);
+
+	if (!flow->udp.ready)
+		return clock_now_ns() < flow->udp.deadline_ns;
+	ssize_t size = recv(flow->socket, datagram, sizeof(datagram), 0);
+	if (size <= 0) {
+		card_refuse(&flow->key);
+		return false;
+	}
+	packet.payload = datagram;
+	packet.payload_size = (size_t)size;
+	card_send(&packet);
+	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
+	return true;
+}
+
+void udp_close(struct flow *flow)
+{
+	fd_close(&flow->socket);
+	flows_remove(flow);
+}
+
+void udp_pump(void)
+{
+	for (size_t i = flows.count; i--;) {
+		struct flow *flow = flows.items[i];
+
+		if (is_open(flow) && !deliver(flow))
+			udp_close(flow);
+	}
+}

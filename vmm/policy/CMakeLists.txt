@@ -1,0 +1,2 @@
+vmm_library(policy address.c policy.c rule.c)
+target_link_libraries(policy PUBLIC base)

@@ -1,0 +1,158 @@
+#include "policy.h"
+
+#include <string.h>
+
+#define FOR_EACH_RULE(item, rules) \
+	for (struct rule * (item) = (rules).items; (item) < (rules).items + (rules).count; (item)++)
+
+static int parse_rules(const char *option, const char *const *texts, struct rules *rules,
+		       struct error *err)
+{
+	size_t count = 0;
+
+	FOR_EACH_TEXT (text, texts)
+		count++;
+	if (count > POLICY_MAX_RULES)
+		return fail(err, "%s has too many rules; the limit is %d", option,
+			    POLICY_MAX_RULES);
+	rules->items = calloc(count + 1, sizeof(*rules->items));
+	if (!rules->items)
+		return fail(err, "out of memory");
+	FOR_EACH_TEXT (text, texts)
+		if (strcmp(*text, POLICY_NONE) != 0 &&
+		    rule_parse(*text, &rules->items[rules->count++], err) < 0)
+			return fail_within(err, "%s '%.*s' ", option, RULE_TEXT_BYTES, *text);
+	return 0;
+}
+
+/* What a rule leaves unsaid is narrow if it allows, and wide if it denies. */
+int policy_parse(const char *const *allow, const char *const *deny, struct policy *policy,
+		 struct error *err)
+{
+	*policy = (struct policy){ 0 };
+	if (parse_rules("--allow", allow, &policy->allow, err) < 0)
+		return -1;
+	FOR_EACH_RULE (rule, policy->allow) {
+		rule->protocol = rule->protocol ?: IPPROTO_TCP;
+		if (rule->span_count)
+			continue;
+		if (rule->protocol == IPPROTO_UDP)
+			return fail(err, "--allow '%s' needs a port, as in :123/udp", rule->text);
+		rule->spans[rule->span_count++] = (struct span){ 80, 80 };
+		rule->spans[rule->span_count++] = (struct span){ 443, 443 };
+	}
+	return parse_rules("--deny", deny, &policy->deny, err);
+}
+
+void policy_free(struct policy *policy)
+{
+	free(policy->allow.items);
+	free(policy->deny.items);
+	*policy = (struct policy){ 0 };
+}
+
+/* A proxy would find the others inside its own network. */
+static bool is_public_name(const char *name)
+{
+	static const char *const endings[] = { ".arpa", ".internal", ".local", ".localdomain",
+					       ".localhost" };
+	const char *last = strrchr(name, '.');
+
+	FOR_EACH (ending, endings)
+		if (last && strcmp(last, *ending) == 0)
+			return false;
+	return last;
+}
+
+static bool is_for(const struct rule *rule, const char *name)
+{
+	return rule->kind == RULE_PUBLIC ? is_public_name(name) : rule_matches_name(rule, name);
+}
+
+/* The denial that leaves nothing of what RULE allows for NAME. */
+static const struct rule *find_shadow(const struct policy *policy, const struct rule *rule,
+				      const char *name)
+{
+	FOR_EACH_RULE (denial, policy->deny)
+		if ((denial->kind == RULE_PUBLIC ? rule->kind == RULE_PUBLIC
+						 : rule_matches_name(denial, name)) &&
+		    rule_covers_all(denial, rule))
+			return denial;
+	return NULL;
+}
+
+struct verdict policy_judge_name(const struct policy *policy, const char *name)
+{
+	const struct rule *denial = policy_deny_name(policy, name, IPPROTO_TCP, 443), *shadow;
+
+	FOR_EACH_RULE (rule, policy->allow) {
+		if (!is_for(rule, name))
+			continue;
+		if (!(shadow = find_shadow(policy, rule, name)))
+			return (struct verdict){ VERDICT_ALLOWED, rule, NULL };
+		denial = shadow;
+	}
+	return (struct verdict){ denial ? VERDICT_DENIED : VERDICT_UNLISTED, denial, NULL };
+}
+
+struct verdict policy_foresee(const struct policy *policy, const struct destination *to)
+{
+	const struct rule *denial = policy_deny_name(policy, to->name, to->protocol, to->port);
+
+	if (denial)
+		return (struct verdict){ VERDICT_DENIED, denial, NULL };
+	FOR_EACH_RULE (rule, policy->allow)
+		if (rule_covers(rule, to->protocol, to->port) &&
+		    (rule->kind == RULE_RANGE || is_for(rule, to->name)))
+			return policy_judge_name(policy, to->name);
+	return (struct verdict){ VERDICT_UNLISTED, NULL, NULL };
+}
+
+const struct rule *policy_deny_name(const struct policy *policy, const char *name, int protocol,
+				    uint16_t port)
+{
+	FOR_EACH_RULE (rule, policy->deny)
+		if (rule_covers(rule, protocol, port) &&
+		    (name ? rule_matches_name(rule, name) : rule_is_for_names(rule)))
+			return rule;
+	return NULL;
+}
+
+static bool matches(const struct rule *rule, const struct destination *to)
+{
+	if (!rule_covers(rule, to->protocol, to->port))
+		return false;
+	if (rule_is_for_names(rule))
+		return to->name && rule_matches_name(rule, to->name);
+	return rule->kind == RULE_PUBLIC ||
+	       (to->address && range_contains(&rule->range, to->address));
+}
+
+struct verdict policy_judge(const struct policy *policy, const struct destination *to)
+{
+	struct address_class class =
+		to->address ? address_classify(to->address) : (struct address_class){ 0 };
+	const struct rule *by_name = NULL, *by_range = NULL, *wider = NULL;
+
+	FOR_EACH_RULE (rule, policy->deny)
+		if (matches(rule, to) && (rule->kind != RULE_PUBLIC || !class.name))
+			return (struct verdict){ VERDICT_DENIED, rule, class.name };
+	FOR_EACH_RULE (rule, policy->allow) {
+		if (!matches(rule, to) ||
+		    (rule->kind == RULE_PUBLIC && to->name && !is_public_name(to->name)))
+			continue;
+		if (rule_is_for_names(rule))
+			by_name = by_name ?: rule;
+		else if (rule->kind == RULE_RANGE && rule->range.bits >= class.bits)
+			by_range = by_range ?: rule;
+		else
+			wider = wider ?: rule;
+	}
+	const struct rule *rule = by_name ?: by_range ?: wider;
+	if (!rule)
+		return (struct verdict){ VERDICT_UNLISTED, NULL, class.name };
+	if (!class.name && to->is_own && rule == wider)
+		class.name = "this host's";
+	return (struct verdict){ class.name && !by_range ? VERDICT_INTERNAL : VERDICT_ALLOWED, rule,
+				 class.name };
+}

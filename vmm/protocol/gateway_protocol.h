@@ -1,0 +1,106 @@
+/*
+ * The messages between a supervisor and the two halves of its gateway, which come from the same
+ * build and never talk to each other.
+ *
+ * The stack asks for each name and each flow. For a flow that it grants, the supervisor gives the
+ * stack one end of a new Unix socket, and the relay the other end and a connected socket. Either
+ * half may have been taken over, so the supervisor treats what they say as the guest's own words.
+ */
+#pragma once
+
+#include "fields.h"
+#include "jail.h"
+
+#define GATEWAY_STACK "vmm-stack"
+#define GATEWAY_RELAY "vmm-relay"
+
+#define GATEWAY_MAX_FLOWS 1200
+#define GATEWAY_MAX_LOOKUPS 256 /* that await an answer */
+#define GATEWAY_MAX_SECRETS 64
+#define GATEWAY_MAX_MEMORY_BYTES GIB /* of each half */
+
+/* What a guest holds in place of a secret, as a format for the variable's name. */
+#define GATEWAY_PLACEHOLDER "vmm-secret-%.*s-placeholder"
+
+/*
+ * The first message. The stack's brings the socket for frames. If the relay's brings a file, it
+ * only writes a new authority's key and certificate there, and exits.
+ */
+struct gateway_start {
+	struct jail_ticket ticket;
+	bool strict;
+};
+
+enum gateway_kind {
+	/* From either half. */
+	GATEWAY_JAILED, /* with the seccomp listener */
+	GATEWAY_FAILED, /* text */
+	/* From the stack. */
+	GATEWAY_LOOKUP,	 /* ticket, text, and the type of record in port */
+	GATEWAY_CONNECT, /* ticket, protocol, address, port */
+	GATEWAY_DROPPED, /* result: an enum gateway_drop; sent: how many */
+	GATEWAY_FINISH,	 /* it has dealt with a guest's last frames; this is passed on to the relay
+			  */
+	/* To the stack. */
+	GATEWAY_FOUND,	   /* ticket, address; result: a response code of the DNS */
+	GATEWAY_CONNECTED, /* ticket; with a socket, or with none to refuse */
+	/* protocol, address, port; with a socket. If result is set, a zero byte there accepts. */
+	GATEWAY_ARRIVED,
+	/* To the relay. */
+	GATEWAY_SETTINGS, /* a file with a struct relay_settings, of `sent` bytes */
+	GATEWAY_CARRY,	  /* ticket, protocol, port, check, route, secrets; text: the host */
+	GATEWAY_CUT,	  /* ticket */
+	/* From the relay. */
+	GATEWAY_ENDED, /* ticket, sent, received, the secrets used; result: an enum gateway_end */
+};
+
+enum gateway_drop {
+	DROP_MALFORMED_FRAME,
+	DROP_MALFORMED_DNS,
+	DROP_UNSUPPORTED,
+	DROP_OVER_LIMIT,
+	DROP_KIND_COUNT,
+};
+
+/* What the relay requires of the TLS server name, or of each HTTP request's Host. */
+enum gateway_check {
+	CHECK_NOTHING,
+	CHECK_NOT_DENIED,
+	CHECK_SAME_NAME,
+};
+
+enum gateway_route {
+	ROUTE_DIRECT,
+	ROUTE_FORWARD, /* each request goes to the proxy for HTTP */
+	ROUTE_TUNNEL,  /* a CONNECT does, to that for HTTPS */
+	ROUTE_COUNT,
+};
+
+/* The text says why, for all but the first. */
+enum gateway_end {
+	END_CLOSED,
+	END_REFUSED,
+	END_FAILED,
+};
+
+struct gateway_message {
+	uint32_t kind, ticket, result;
+	uint32_t address; /* as the guest sees it, in the host's byte order */
+	uint16_t port;
+	uint8_t protocol, check, route;
+	uint64_t secrets;	 /* a BIT() for each in the settings */
+	uint64_t sent, received; /* by the guest */
+	char text[400];
+};
+
+struct relay_settings {
+	const char *const *secrets; /* "NAME=VALUE" */
+	const char *const *deny;
+	const char *authority, *trusted;	  /* PEM */
+	const char *forward_login, *tunnel_login; /* "USER:PASSWORD", for each proxy */
+};
+
+#define RELAY_SETTINGS_FIELDS                                                     \
+	FIELD(relay_settings, secrets), FIELD(relay_settings, deny),              \
+		FIELD(relay_settings, authority), FIELD(relay_settings, trusted), \
+		FIELD(relay_settings, forward_login), FIELD(relay_settings, tunnel_login)

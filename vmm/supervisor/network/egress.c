@@ -1,0 +1,307 @@
+/* A name is resolved once. Each of its addresses is judged, and only those that pass are dialled.
+ */
+#include <ifaddrs.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "network.h"
+#include "wire.h"
+
+#define ATTEMPT_MS 3000 /* for an address that has another after it */
+#define LAST_ATTEMPT_MS 60000
+#define OWN_ADDRESSES_FRESH_MS 1000
+
+/* If they cannot be listed, any might be. */
+static bool is_own(const struct address *address)
+{
+	static struct ifaddrs *list;
+	static uint64_t fresh_until_ns;
+	struct address own;
+
+	if (clock_now_ns() >= fresh_until_ns) {
+		freeifaddrs(list);
+		list = NULL;
+		if (getifaddrs(&list) < 0)
+			return true;
+		fresh_until_ns = clock_after_ms(OWN_ADDRESSES_FRESH_MS);
+	}
+	for (const struct ifaddrs *item = list; item; item = item->ifa_next)
+		if (address_from_socket(item->ifa_addr, &own) && address_equals(&own, address))
+			return true;
+	return false;
+}
+
+static struct verdict judge(const struct network *network, const struct flow *flow)
+{
+	const struct policy *policy = &network->terms->policy;
+	struct destination to = flow_destination(flow);
+	struct verdict verdict = policy_judge(policy, &to);
+
+	to.is_own = verdict.kind == VERDICT_ALLOWED && verdict.rule->kind == RULE_PUBLIC &&
+		    to.address && is_own(to.address);
+	return to.is_own ? policy_judge(policy, &to) : verdict;
+}
+
+static enum gateway_check choose_check(const struct terms *terms, const struct destination *to,
+				       struct verdict verdict)
+{
+	if (to->protocol != IPPROTO_TCP)
+		return CHECK_NOTHING;
+	if (rule_is_for_names(verdict.rule) || terms_find_secrets(terms, to))
+		return CHECK_SAME_NAME;
+	return policy_deny_name(&terms->policy, NULL, to->protocol, to->port) ? CHECK_NOT_DENIED
+									      : CHECK_NOTHING;
+}
+
+static bool are_same(const struct rules *one, const struct rules *other)
+{
+	return one->count == other->count &&
+	       memcmp(one->items, other->items, one->count * sizeof(*one->items)) == 0;
+}
+
+/* What a flow has claimed to be is not known here, so one that would now be asked cannot stay. */
+bool egress_may_stay(const struct network *network, const struct flow *flow,
+		     const struct terms *old)
+{
+	const struct terms *terms = network->terms;
+	struct destination to = flow_destination(flow);
+
+	if (flow->is_peer)
+		return strcmp(flow->peer_network, network->record->config.network ?: "") == 0 &&
+		       (flow->is_inbound ||
+			!policy_deny_name(&terms->policy, flow->name, flow->protocol, flow->port));
+	if (flow->is_inbound)
+		return ports_have(&network->ports, &flow->published);
+	if (flow->state == FLOW_RESOLVING)
+		return true;
+	struct verdict verdict = judge(network, flow);
+	enum gateway_check check = choose_check(terms, &to, verdict);
+	return verdict.kind == VERDICT_ALLOWED &&
+	       (check != CHECK_SAME_NAME || flow->check == check) &&
+	       (check != CHECK_NOT_DENIED || to.name ||
+		are_same(&old->policy.deny, &terms->policy.deny)) &&
+	       (!(flow->secrets || terms_find_secrets(terms, &to)) ||
+		terms_have_same_secrets(old, terms));
+}
+
+static void refuse(struct network *network, struct flow *flow, struct verdict verdict)
+{
+	char address[ADDRESS_TEXT_BYTES], remedy[RULE_TEXT_BYTES];
+	bool is_internal = verdict.kind == VERDICT_INTERNAL;
+	bool by_address = is_internal || !flow->name[0];
+	bool brackets = by_address && !address_is_ipv4(&flow->address);
+	struct error why;
+
+	address_format(&flow->address, address);
+	snprintf(remedy, sizeof(remedy), "%s%s%s:%u%s", brackets ? "[" : "",
+		 by_address ? address : flow->name, brackets ? "]" : "", flow->port,
+		 flow->protocol == IPPROTO_UDP ? "/udp" : "");
+	snprintf(flow->rule, sizeof(flow->rule), "%s",
+		 verdict.kind == VERDICT_DENIED ? verdict.rule->text : "");
+	if (verdict.kind == VERDICT_DENIED)
+		error_set(&why, 0, "it is denied by %s", flow->rule);
+	else if (is_internal)
+		error_set(&why, 0, "the address %s is %s", address, verdict.class);
+	else
+		error_set(&why, 0, "no rule allows it");
+	flows_refuse(network, flow, why.text, verdict.kind == VERDICT_DENIED ? NULL : remedy);
+}
+
+static void allow(struct network *network, struct flow *flow, struct verdict verdict)
+{
+	const struct terms *terms = network->terms;
+	struct destination to = flow_destination(flow);
+
+	memcpy(flow->rule, verdict.rule->text, sizeof(flow->rule));
+	flow->secrets = terms_find_secrets(terms, &to);
+	flow->check = choose_check(terms, &to, verdict);
+}
+
+/* Returns 0 once it is connected, or else an error number. */
+static int start_connecting(struct flow *flow, const struct address *address, uint16_t port)
+{
+	struct socket_address to = address_to_socket(address, port);
+	bool is_tcp = flow->protocol == IPPROTO_TCP;
+	const int on = true;
+
+	flow->socket =
+		socket(to.any.sa_family,
+		       (is_tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (flow->socket < 0)
+		return errno;
+	if (is_tcp) {
+		setsockopt(flow->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+		setsockopt(flow->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+	}
+	return connect(flow->socket, &to.any, to.size) < 0 ? errno : 0;
+}
+
+/* CAUSE is why the last attempt failed. */
+static void dial_next(struct network *network, struct flow *flow, int cause)
+{
+	const struct proxy *proxy = &network->terms->proxies.by_route[flow->route];
+	struct error err;
+
+	flow->state = FLOW_DIALING;
+	while (cause && cause != EINPROGRESS && flow->tried < flow->candidates.count) {
+		const struct address *address = &flow->candidates.addresses[flow->tried++];
+
+		fd_close(&flow->socket);
+		if (!flow->route)
+			flow->address = *address;
+		struct verdict verdict = judge(network, flow);
+		if (verdict.kind != VERDICT_ALLOWED)
+			continue;
+		allow(network, flow, verdict);
+		if (flows_announce(network, flow, &err) < 0) {
+			flows_fail(network, flow, err.text);
+			return;
+		}
+		cause = start_connecting(flow, address, flow->route ? proxy->port : flow->port);
+	}
+	flow->deadline_ns =
+		clock_after_ms(flow->tried < flow->candidates.count ? ATTEMPT_MS : LAST_ATTEMPT_MS);
+	if (!cause && flow->tried > 1)
+		names_prefer(&network->names, flow->route ? proxy->host : flow->name,
+			     &flow->candidates.addresses[flow->tried - 1]);
+	if (!cause) {
+		flows_carry(network, flow, 0);
+	} else if (cause != EINPROGRESS) {
+		error_set(&err, 0, "%s%s", flow->route ? "the host's proxy: " : "",
+			  strerrordesc_np(cause));
+		flows_fail(network, flow, err.text);
+	}
+}
+
+/* Keeps those of FOUND that are allowed. A proxy picks for itself, so it needs all to be. */
+static struct verdict sift(const struct network *network, struct flow *flow,
+			   const struct resolution *found)
+{
+	struct verdict verdict = { 0 };
+
+	flow->has_address = found->count;
+	flow->candidates.count = 0;
+	for (size_t i = found->count; i-- && !(flow->route && verdict.kind);) {
+		flow->address = found->addresses[i];
+		verdict = judge(network, flow);
+		if (verdict.kind != VERDICT_ALLOWED)
+			continue;
+		memmove(flow->candidates.addresses + 1, flow->candidates.addresses,
+			flow->candidates.count++ * sizeof(flow->address));
+		flow->candidates.addresses[0] = flow->address;
+	}
+	if (!found->count)
+		return judge(network, flow);
+	return flow->candidates.count && !flow->route ? (struct verdict){ 0 } : verdict;
+}
+
+/* It starts over each time that a name which it waits for may have been resolved. */
+static void decide(struct network *network, struct flow *flow)
+{
+	const struct proxies *proxies = &network->terms->proxies;
+	const struct resolution given = { .count = 1, .addresses = { flow->address } },
+				*found = &given;
+
+	flow->has_address = !flow->name[0];
+	struct destination to = flow_destination(flow);
+	struct verdict verdict =
+		to.name ? policy_foresee(&network->terms->policy, &to) : (struct verdict){ 0 };
+	flow->route = verdict.kind ? ROUTE_DIRECT : proxies_route(proxies, &to);
+	if (!verdict.kind && to.name &&
+	    !(found = names_resolve(&network->names, to.name, flow->route)))
+		return;
+	if (verdict.kind || (verdict = sift(network, flow, found)).kind) {
+		refuse(network, flow, verdict);
+		return;
+	}
+	if (flow->route) {
+		found = names_resolve(&network->names, proxies->by_route[flow->route].host, false);
+		if (!found)
+			return;
+		flow->candidates = *found;
+	}
+	if (flow->candidates.count)
+		dial_next(network, flow, EHOSTUNREACH);
+	else
+		flows_fail(network, flow,
+			   flow->route ? "the host's proxy has no address" : "it has no address");
+}
+
+static void call_peer(struct network *network, struct flow *flow, const char *peer)
+{
+	const struct rule *denial =
+		policy_deny_name(&network->terms->policy, flow->name, flow->protocol, flow->port);
+	struct error err;
+
+	flow->state = FLOW_DIALING;
+	flow->deadline_ns = clock_after_ms(LAST_ATTEMPT_MS);
+	if (denial)
+		refuse(network, flow, (struct verdict){ VERDICT_DENIED, denial, NULL });
+	else if (peers_call(network, flow, peer, &err) < 0)
+		flows_fail(network, flow, err.text);
+}
+
+void egress_begin(struct network *network, const struct gateway_message *ask)
+{
+	const struct name *name = names_at(&network->names, ask->address);
+	struct flow *flow = flows_add(network, ask->protocol, ask->port);
+
+	if (!flow) {
+		half_send(&network->stack,
+			  (struct gateway_message){ .kind = GATEWAY_CONNECTED,
+						    .ticket = ask->ticket },
+			  -1, -1);
+		return;
+	}
+	flow->ticket = ask->ticket;
+	flow->has_address = !name;
+	flow->address = address_from_ipv4(ask->address == WIRE_GATEWAY_ADDRESS ? INADDR_LOOPBACK
+									       : ask->address);
+	if (name)
+		memcpy(flow->name, name->text, sizeof(flow->name));
+	if (name && name->peer[0] && network->record->config.network)
+		call_peer(network, flow, name->peer);
+	else if (name || !names_is_made_up(ask->address))
+		decide(network, flow);
+	else
+		flows_refuse(network, flow, "that address is from no recent lookup", NULL);
+}
+
+void egress_watch(struct network *network, struct pollset *set)
+{
+	FOR_EACH_IN (flow, &network->flows) {
+		if (flow->state != FLOW_DIALING)
+			continue;
+		pollset_add(set, flow->socket, flow->is_peer ? POLLIN : POLLOUT, &flow->is_ready);
+		pollset_add_deadline(set, flow->deadline_ns);
+	}
+}
+
+static int find_outcome(const struct flow *flow)
+{
+	int cause = ETIMEDOUT;
+
+	if (flow->is_ready && flow->is_peer)
+		return read(flow->socket, &(char){ 0 }, 1) == 1 ? 0 : ECONNREFUSED;
+	if (flow->is_ready)
+		getsockopt(flow->socket, SOL_SOCKET, SO_ERROR, &cause,
+			   &(socklen_t){ sizeof(cause) });
+	return cause;
+}
+
+void egress_pump(struct network *network, bool has_new_names)
+{
+	uint64_t now_ns = network->flows.count ? clock_now_ns() : 0;
+
+	for (size_t i = network->flows.count; i--;) {
+		struct flow *flow = network->flows.items[i];
+
+		if (flow->state == FLOW_RESOLVING && has_new_names)
+			decide(network, flow);
+		else if (flow->state == FLOW_DIALING &&
+			 (flow->is_ready || now_ns >= flow->deadline_ns))
+			dial_next(network, flow, find_outcome(flow));
+	}
+}

@@ -1,0 +1,162 @@
+#include "names.h"
+
+#include <arpa/nameser.h>
+#include <search.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/pidfd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "message.h"
+#include "program.h"
+#include "wire.h"
+
+/* Each place has several addresses in turn, so that one which is stale is noticed. */
+#define ADDRESS_COUNT (15 * NAMES_MAX)
+
+#define FRESH_MS 30000
+#define FAILURE_FRESH_MS 1000
+#define PATIENCE_MS 10000
+#define OPTIONAL_PATIENCE_MS 2000
+
+void names_init(struct names *names)
+{
+	names->resolver = HELPER_NONE;
+	names->wake_ns = CLOCK_NEVER;
+}
+
+static int compare(const void *one, const void *other)
+{
+	return strcmp(one, other);
+}
+
+static struct name *find(struct names *names, const char *text)
+{
+	char **node = tfind(text, &names->by_text, compare);
+
+	return node ? CONTAINER_OF(*node, struct name, text) : NULL;
+}
+
+struct name *names_enter(struct names *names, const char *text)
+{
+	struct name *name = find(names, text);
+
+	if (name)
+		return name;
+	name = &names->items[names->count % NAMES_MAX];
+	if (names->count >= NAMES_MAX)
+		tdelete(name->text, &names->by_text, compare);
+	*name = (struct name){ .address = WIRE_FIRST_NAMED_ADDRESS +
+					  (uint32_t)(names->count++ % ADDRESS_COUNT),
+			       .found.code = ns_r_servfail };
+	snprintf(name->text, sizeof(name->text), "%s", text);
+	tsearch(name->text, &names->by_text, compare);
+	return name;
+}
+
+bool names_is_made_up(uint32_t address)
+{
+	return address - WIRE_FIRST_NAMED_ADDRESS < ADDRESS_COUNT;
+}
+
+const struct name *names_at(const struct names *names, uint32_t address)
+{
+	const struct name *name = &names->items[(address - WIRE_FIRST_NAMED_ADDRESS) % NAMES_MAX];
+
+	return names_is_made_up(address) && name->address == address ? name : NULL;
+}
+
+static bool ask(struct names *names, const struct name *name)
+{
+	struct resolver_message question = { 0 };
+	struct helper *resolver = &names->resolver;
+	char program[PATH_MAX];
+	struct error ignored;
+
+	if (resolver->socket < 0 &&
+	    (program_find(RESOLVER, program, &ignored) < 0 ||
+	     helper_start(resolver, program, &(struct request){ 0 }, NULL, &ignored) < 0 ||
+	     fd_set_nonblocking(resolver->socket) < 0))
+		helper_close(resolver);
+	memcpy(question.name, name->text, sizeof(question.name));
+	return message_send(resolver->socket, &question, sizeof(question), NULL, 0) == 0;
+}
+
+const struct resolution *names_resolve(struct names *names, const char *text, bool is_optional)
+{
+	struct name *name = names_enter(names, text);
+	uint64_t now_ns = clock_now_ns();
+	uint64_t fresh_ms = name->found.count || is_optional ? FRESH_MS : FAILURE_FRESH_MS;
+
+	if (!name->asked_ns && name->answered_ns &&
+	    now_ns < name->answered_ns + fresh_ms * NS_PER_MS)
+		return &name->found;
+	if (!name->asked_ns && ask(names, name))
+		name->asked_ns = now_ns;
+	uint64_t limit_ns =
+		name->asked_ns + (is_optional ? OPTIONAL_PATIENCE_MS : PATIENCE_MS) * NS_PER_MS;
+	if (!name->asked_ns || now_ns >= limit_ns)
+		return &name->found;
+	names->wake_ns = MIN(names->wake_ns, limit_ns);
+	return NULL;
+}
+
+void names_prefer(struct names *names, const char *text, const struct address *address)
+{
+	struct name *name = find(names, text);
+
+	for (size_t i = 1; name && i < name->found.count; i++) {
+		if (!address_equals(&name->found.addresses[i], address))
+			continue;
+		name->found.addresses[i] = name->found.addresses[0];
+		name->found.addresses[0] = *address;
+	}
+}
+
+void names_watch(struct names *names, struct pollset *set)
+{
+	pollset_add(set, names->resolver.socket, POLLIN, &names->has_answer);
+	pollset_add_deadline(set, names->wake_ns);
+}
+
+/* An old answer is better than none. */
+static void settle(struct name *name, const struct resolution *found)
+{
+	if (found && found->code != ns_r_servfail)
+		name->found = *found;
+	name->asked_ns = 0;
+	name->answered_ns = clock_now_ns();
+}
+
+bool names_pump(struct names *names)
+{
+	struct resolver_message answer;
+	struct name *name;
+
+	if (!names->has_answer &&
+	    (names->wake_ns == CLOCK_NEVER || clock_now_ns() < names->wake_ns))
+		return false;
+	names->wake_ns = CLOCK_NEVER;
+	while (names->has_answer) {
+		ssize_t size =
+			message_receive(names->resolver.socket, &answer, sizeof(answer), NULL, 0);
+
+		names->has_answer = size > 0;
+		if (size > 0 && (name = find(names, answer.name)))
+			settle(name, &answer.found);
+		if (!size)
+			names_close(names);
+	}
+	return true;
+}
+
+void names_close(struct names *names)
+{
+	if (names->resolver.pidfd >= 0)
+		pidfd_send_signal(names->resolver.pidfd, SIGKILL, NULL, 0);
+	helper_close(&names->resolver);
+	for (size_t i = 0; i < MIN(names->count, NAMES_MAX); i++)
+		if (names->items[i].asked_ns)
+			settle(&names->items[i], NULL);
+}

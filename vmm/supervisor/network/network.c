@@ -1,0 +1,290 @@
+#include "network.h"
+
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "program.h"
+#include "quota.h"
+#include "report.h"
+
+#define FRAME_BUFFER_BYTES (1024 * 1024)
+#define DRAIN_MS 2000 /* for each step of closing */
+
+void network_init(struct network *network, const struct record *record, struct events *events,
+		  const char *cgroup)
+{
+	network->record = record;
+	network->cgroup = cgroup;
+	network->journal.events = events;
+	network->frames = -1;
+	half_init(&network->stack, GATEWAY_STACK);
+	half_init(&network->relay, GATEWAY_RELAY);
+	names_init(&network->names);
+}
+
+struct terms *network_draw(const struct network *network, const struct vmm_config *request,
+			   struct error *err)
+{
+	const struct record *record = network->record;
+	const struct vmm_command stored = {
+		.arguments = (const char *[]){ record->config.cloud_init, NULL },
+		.environment = record->config.labels
+	};
+	struct terms *terms = terms_draw(
+		(struct terms_source){ .config = &record->config,
+				       .environment = request->host_environment,
+				       .new_secrets = request->secrets,
+				       .old = network->state == NETWORK_OFF ? NULL
+									    : network->terms },
+		err);
+
+	if (!terms || (terms_check_command(terms, &record->command, err) == 0 &&
+		       terms_check_command(terms, &stored, err) == 0))
+		return terms;
+	terms_free(terms);
+	return NULL;
+}
+
+static void end_gateway(struct network *network, const char *why)
+{
+	half_end(&network->stack);
+	half_end(&network->relay);
+	fd_close(&network->frames);
+	ports_set(&network->ports, NULL, NULL);
+	names_close(&network->names);
+	network->lookup_count = 0;
+	while (network->flows.count) {
+		struct flow *flow = network->flows.items[0];
+
+		flows_fail(network, flow, flow->why_cut ?: why);
+	}
+}
+
+static void drain(struct network *network, bool of_flows)
+{
+	static struct pollset set;
+	uint64_t deadline_ns = clock_after_ms(DRAIN_MS);
+
+	while (network->state == NETWORK_CLOSING && clock_now_ns() < deadline_ns &&
+	       (of_flows ? network->flows.count : !network->has_last_frame)) {
+		pollset_clear(&set);
+		network_watch(network, false, &set);
+		pollset_add_deadline(&set, deadline_ns);
+		pollset_wait(&set);
+		network_pump(network);
+	}
+}
+
+static void cut_all(struct network *network, bool even_carried, const char *why)
+{
+	for (size_t i = network->flows.count; i--;)
+		if (even_carried || network->flows.items[i]->state != FLOW_CARRIED)
+			flows_cut(network, network->flows.items[i], why);
+}
+
+/* If the relay is sound it reports first, or a stack could erase what it had sent by dying. */
+static void break_down(struct network *network, const struct error *why, bool spares_relay)
+{
+	static const char closed[] = "the network has closed";
+
+	if (!network->failure.text[0]) {
+		network->failure = *why;
+		journal_log(&network->journal, EVENT_NETWORK_CLOSED,
+			    json_pack("{so}", "reason", json_text(why->text)), NULL);
+	}
+	if (spares_relay) {
+		network->state = NETWORK_CLOSING;
+		half_end(&network->stack);
+		cut_all(network, true, closed);
+		drain(network, true);
+	}
+	network->state = NETWORK_BROKEN;
+	end_gateway(network, closed);
+}
+
+static int brief_relay(struct network *network, struct error *err)
+{
+	size_t size;
+	int file = terms_write_for_relay(network->terms, &network->record->config, &size, err);
+
+	if (file >= 0)
+		half_send(&network->relay,
+			  (struct gateway_message){ .kind = GATEWAY_SETTINGS, .sent = size }, file,
+			  -1);
+	return MIN(file, 0);
+}
+
+void network_settle(struct network *network, struct terms *terms)
+{
+	struct terms *old = network->terms;
+	struct error err;
+
+	network->terms = terms;
+	for (size_t i = network->flows.count; i--;)
+		if (!egress_may_stay(network, network->flows.items[i], old))
+			flows_cut(network, network->flows.items[i], "an update has ended it");
+	terms_free(old);
+	if (network->state == NETWORK_BUSY && brief_relay(network, &err) < 0)
+		break_down(network, &err, false);
+}
+
+int network_open(struct network *network, struct error *err)
+{
+	static const char *const programs[] = { GATEWAY_STACK, GATEWAY_RELAY, RESOLVER };
+	char path[PATH_MAX];
+	int ends[2];
+
+	FOR_EACH (program, programs) {
+		if (program_find(*program, path, err) < 0)
+			return -1;
+		if (access(path, X_OK) < 0)
+			return fail_errno(err, "cannot start %s", path);
+	}
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "cannot make a socket");
+	AUTO_CLOSE int monitors = ends[0], stacks = ends[1];
+	FOR_EACH (end, ends)
+		setsockopt(*end, SOL_SOCKET, SO_SNDBUF, &(int){ FRAME_BUFFER_BYTES }, sizeof(int));
+	if (fd_set_nonblocking(monitors) < 0)
+		return fail_errno(err, "cannot make a socket");
+	if (ports_set(&network->ports, network->record->config.publish, err) < 0)
+		return -1;
+	network->frames = fd_take(&stacks);
+	network->state = NETWORK_IDLE;
+	network->has_last_frame = false;
+	network->failure.text[0] = '\0';
+	return fd_take(&monitors);
+}
+
+int network_enter_cgroup(struct network *network, struct error *err)
+{
+	if (!network->cgroup[0] || network->state != NETWORK_BUSY)
+		return 0;
+	return quota_enter(network->cgroup, network->stack.process.pid, err) < 0
+		       ? -1
+		       : quota_enter(network->cgroup, network->relay.process.pid, err);
+}
+
+bool network_wake(struct network *network)
+{
+	bool strict = network->record->config.jail != VMM_JAIL_BEST;
+	struct error err;
+
+	if (network->state != NETWORK_IDLE)
+		return network->state == NETWORK_BUSY;
+	network->state = NETWORK_BUSY;
+	if (half_start(&network->stack, strict, network->frames, &err) < 0 ||
+	    half_start(&network->relay, strict, -1, &err) < 0 ||
+	    network_enter_cgroup(network, &err) < 0 || brief_relay(network, &err) < 0)
+		break_down(network, &err, false);
+	fd_close(&network->frames);
+	return network->state == NETWORK_BUSY;
+}
+
+void network_watch(struct network *network, bool accepts, struct pollset *set)
+{
+	journal_watch(&network->journal, set);
+	if (network->state == NETWORK_OFF)
+		return;
+	pollset_add(set, network->frames, POLLIN, &network->has_frame);
+	half_watch(&network->stack, set);
+	half_watch(&network->relay, set);
+	names_watch(&network->names, set);
+	egress_watch(network, set);
+	/* Otherwise callers wait in the kernel's queue. */
+	if (accepts && network->flows.count < GATEWAY_MAX_FLOWS && !network->stack.letter_count)
+		ports_watch(&network->ports, set);
+}
+
+static int hear_stack(struct network *network, struct error *err)
+{
+	struct gateway_message message;
+	int result = half_receive(&network->stack, &message, err);
+
+	if (result <= 0)
+		return result;
+	if (message.kind == GATEWAY_LOOKUP && message.ticket < GATEWAY_MAX_LOOKUPS)
+		lookups_begin(network, &message);
+	else if (message.kind == GATEWAY_CONNECT && message.port &&
+		 (message.protocol == IPPROTO_TCP || message.protocol == IPPROTO_UDP))
+		egress_begin(network, &message);
+	else if (message.kind == GATEWAY_DROPPED && message.result < DROP_KIND_COUNT)
+		flows_count_drop(network, message.result, message.sent);
+	else if (message.kind == GATEWAY_FINISH)
+		network->has_last_frame = true;
+	else
+		return fail(err, GATEWAY_STACK " sent a malformed message");
+	return 0;
+}
+
+static int hear_relay(struct network *network, struct error *err)
+{
+	struct gateway_message message;
+	int result = half_receive(&network->relay, &message, err);
+
+	if (result <= 0)
+		return result;
+	if (message.kind != GATEWAY_ENDED || message.result > END_FAILED)
+		return fail(err, GATEWAY_RELAY " sent a malformed message");
+	flows_hear_end(network, &message);
+	return 0;
+}
+
+static void hear_first_frame(struct network *network)
+{
+	if (recv(network->frames, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+		network_wake(network);
+	else if (network->has_frame)
+		fd_close(&network->frames);
+}
+
+void network_pump(struct network *network)
+{
+	struct error err;
+
+	journal_flush(&network->journal, false);
+	if (network->state == NETWORK_OFF)
+		return;
+	if (network->has_frame && network->frames >= 0)
+		hear_first_frame(network);
+	if (hear_relay(network, &err) < 0)
+		break_down(network, &err, false);
+	else if (hear_stack(network, &err) < 0)
+		break_down(network, &err, true);
+	bool has_new_names = names_pump(&network->names);
+	if (has_new_names)
+		lookups_resume(network);
+	egress_pump(network, has_new_names);
+	for (size_t i = 0; i < network->ports.count; i++)
+		flows_accept(network, &network->ports.items[i]);
+}
+
+void network_close(struct network *network)
+{
+	static const char why[] = "the guest has gone";
+
+	if (network->frames >= 0)
+		hear_first_frame(network);
+	if (network->state == NETWORK_BUSY) {
+		network->state = NETWORK_CLOSING;
+		drain(network, false);
+		cut_all(network, false, why);
+		half_send(&network->relay, (struct gateway_message){ .kind = GATEWAY_FINISH }, -1,
+			  -1);
+		drain(network, true);
+		cut_all(network, true, why);
+		drain(network, true);
+	}
+	end_gateway(network, why);
+	network->state = NETWORK_OFF;
+}
+
+void network_explain(const struct network *network, uint64_t since_ms, int socket)
+{
+	journal_explain(&network->journal, since_ms, socket);
+	if (network->failure.text[0])
+		report(socket, REPORT_WARNING, 0,
+		       "the network is closed until the guest boots again, because %s",
+		       network->failure.text);
+}

@@ -1,0 +1,163 @@
+/*
+ * A sandbox's network: here each name and flow is judged, logged and only then connected.
+ *
+ *   network.c  its life, and what the two halves of the gateway say
+ *   lookups.c  the guest's questions about names
+ *   flows.c    the table of flows, their events, and how they are handed to the gateway
+ *   egress.c   where a flow from the guest may go, and the connection to there
+ *   peers.c    the other sandboxes of a --network
+ */
+#pragma once
+
+#include "gateway.h"
+#include "journal.h"
+#include "names.h"
+#include "ports.h"
+#include "terms.h"
+
+#define NETWORK_PEER_RULE "--network"
+
+struct flow {
+	uint64_t id, started_ns;
+	enum {
+		FLOW_RESOLVING,
+		FLOW_DIALING,
+		FLOW_CARRIED
+	} state;
+	bool is_inbound, is_peer, is_logged;
+	uint32_t ticket; /* the stack's */
+
+	/* The far end, but the guest's port if it is inbound. */
+	uint8_t protocol;
+	uint16_t port;
+	char name[NAME_BYTES];
+	bool has_address;
+	struct address address;
+
+	char rule[RULE_TEXT_BYTES], peer_network[HOME_NAME_MAX + 1];
+	enum gateway_check check;
+	enum gateway_route route;
+	uint64_t secrets;
+	json_t *secret_names; /* of each bit, under the terms that it began with */
+	struct port_option published;
+	const char *why_cut;
+
+	/* While it dials. */
+	struct resolution candidates;
+	size_t tried;
+	int socket, call; /* the second is to a peer's supervisor */
+	bool is_ready;
+	uint64_t deadline_ns;
+};
+
+struct lookup {
+	uint32_t ticket;
+	char name[NAME_BYTES];
+};
+
+enum network_state {
+	NETWORK_OFF,
+	NETWORK_IDLE, /* the gateway starts when the first frame or caller comes */
+	NETWORK_BUSY,
+	NETWORK_CLOSING,
+	NETWORK_BROKEN,
+};
+
+struct network {
+	const struct record *record;
+	const char *cgroup;  /* for the gateway, or "" */
+	struct terms *terms; /* NULL unless the sandbox has a gateway */
+	struct journal journal;
+
+	enum network_state state;
+	struct error failure;
+	int frames; /* the stack's end, until that has it */
+	bool has_frame, has_last_frame;
+	struct half stack, relay;
+	struct ports ports;
+	uint64_t next_id;
+
+	size_t lookup_count;
+	struct lookup lookups[GATEWAY_MAX_LOOKUPS];
+	struct {
+		size_t count;
+		struct flow *items[GATEWAY_MAX_FLOWS];
+	} flows;
+	struct names names;
+};
+
+/* network.c. NETWORK must be zero, and what it is given must stay where it is. */
+void network_init(struct network *network, const struct record *record, struct events *events,
+		  const char *cgroup);
+
+/* Draws new terms from the record, and from the environment and secrets of a request. */
+struct terms *network_draw(const struct network *network, const struct vmm_config *request,
+			   struct error *err);
+
+/* Takes TERMS, and applies them to the flows that there are. */
+void network_settle(struct network *network, struct terms *terms);
+
+/* For a guest. Returns the monitor's end of the socket for frames. */
+int network_open(struct network *network, struct error *err);
+
+/* ACCEPTS says whether the guest is far enough along to be called. */
+void network_watch(struct network *network, bool accepts, struct pollset *set);
+void network_pump(struct network *network);
+
+/* Starts the gateway, unless it runs. False if it cannot. */
+bool network_wake(struct network *network);
+
+/* The record's cgroup has been made or changed. */
+int network_enter_cgroup(struct network *network, struct error *err);
+
+/* Once the monitor has gone. It waits a moment for what the guest sent last. */
+void network_close(struct network *network);
+
+/* Tells a client, whose command has failed, what the network has refused since then. */
+void network_explain(const struct network *network, uint64_t since_ms, int socket);
+
+/* lookups.c */
+void lookups_begin(struct network *network, const struct gateway_message *question);
+void lookups_resume(struct network *network);
+
+/* flows.c. What ends a flow moves the last of the table into its place. */
+
+/* NULL, having counted that, if there are too many. */
+struct flow *flows_add(struct network *network, uint8_t protocol, uint16_t port);
+
+struct destination flow_destination(const struct flow *flow);
+void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t count);
+
+/* Before each attempt to connect. */
+int flows_announce(struct network *network, struct flow *flow, struct error *err);
+
+/* Hands its socket to the relay. An inbound one seems to the guest to come from CALLER. */
+void flows_carry(struct network *network, struct flow *flow, uint32_t caller);
+
+/* REMEDY is a rule that would allow it, or NULL. */
+void flows_refuse(struct network *network, struct flow *flow, const char *why, const char *remedy);
+void flows_fail(struct network *network, struct flow *flow, const char *why);
+void flows_hear_end(struct network *network, const struct gateway_message *ended);
+
+/* Ends it in whatever state it is. WHY must last. */
+void flows_cut(struct network *network, struct flow *flow, const char *why);
+
+void flows_accept(struct network *network, struct port *port);
+
+/* egress.c */
+void egress_begin(struct network *network, const struct gateway_message *ask);
+void egress_watch(struct network *network, struct pollset *set);
+void egress_pump(struct network *network, bool has_new_names);
+
+/* Whether a flow may go on under the terms that have replaced OLD. */
+bool egress_may_stay(const struct network *network, const struct flow *flow,
+		     const struct terms *old);
+
+/* peers.c */
+bool peers_find(const struct network *network, const char *name, char peer[HOME_NAME_MAX + 1]);
+
+/* Gives the flow a socket, on which one byte will come if the peer's guest accepts. */
+int peers_call(struct network *network, struct flow *flow, const char *peer, struct error *err);
+
+/* The other side of that. */
+int peers_answer(struct network *network, struct request *request, struct error *err);

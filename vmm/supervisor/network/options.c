@@ -1,0 +1,193 @@
+#include "options.h"
+
+#include <string.h>
+
+#include "gateway_protocol.h"
+#include "home.h"
+#include "text.h"
+
+#define VARIABLE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+int options_parse_secret(const char *text, struct secret_option *secret, struct error *err)
+{
+	size_t size = strspn(text, VARIABLE);
+
+	/* What follows might be the value, so it is not repeated. */
+	if (text[size] == '=')
+		return fail(err,
+			    "--secret takes no value, which would show in a list of processes; "
+			    "export %.*s, and give --secret %.*s@HOST",
+			    (int)size, text, (int)size, text);
+	if (!size || size >= sizeof(secret->variable) || text[size] != '@')
+		return fail(err, "--secret is VARIABLE@HOST, such as API_KEY@api.example.com");
+	snprintf(secret->variable, sizeof(secret->variable), "%.*s", (int)size, text);
+	if (rule_parse(text + size + 1, &secret->host, err) < 0)
+		return fail_within(err, "the host of --secret %s ", secret->variable);
+	if (!rule_is_for_names(&secret->host) || secret->host.protocol == IPPROTO_UDP)
+		return fail(err, "the host of --secret %s must be a name that TLS can prove",
+			    secret->variable);
+	return 0;
+}
+
+static bool parse_number(const char *text, uint16_t *port)
+{
+	uint64_t number = 0;
+
+	text_to_number(text, UINT16_MAX, &number);
+	return (*port = (uint16_t)number);
+}
+
+/* Cuts off the last part, and returns it. */
+static char *cut_last(char **text)
+{
+	char *last = *text, *colon = strrchr(last, ':');
+
+	if (!colon)
+		*text = NULL;
+	else
+		*colon = '\0';
+	return colon ? colon + 1 : last;
+}
+
+int options_parse_port(const char *text, struct port_option *port, struct error *err)
+{
+	char copy[ADDRESS_TEXT_BYTES + 32] = "", *rest = copy;
+	bool fits = text_append(copy, sizeof(copy), "%s", text);
+
+	if (text_cut_suffix(copy, "/udp"))
+		return fail(err, "-p '%s': only TCP ports can be published", text);
+	text_cut_suffix(copy, "/tcp");
+	const char *guest = cut_last(&rest), *host = rest ? cut_last(&rest) : guest;
+	if (rest && rest[0] == '[' && text_cut_suffix(rest, "]"))
+		rest++;
+	port->address = address_from_ipv4(INADDR_LOOPBACK);
+	if (!fits || !parse_number(guest, &port->guest) || !parse_number(host, &port->host) ||
+	    (rest && strcmp(rest, "localhost") != 0 && !address_parse(rest, &port->address)))
+		return fail(err,
+			    "-p '%.80s' is not [ADDRESS:]HOST:GUEST with ports from 1 to 65535, "
+			    "such as 8080:80",
+			    text);
+	return 0;
+}
+
+static void clear(struct option_list *list)
+{
+	for (; list->count; list->items[list->count] = NULL)
+		free(list->items[--list->count]);
+}
+
+void options_free(struct option_lists *lists)
+{
+	clear(&lists->allow);
+	clear(&lists->deny);
+	clear(&lists->secrets);
+	clear(&lists->publish);
+}
+
+static int add(struct option_list *list, const char *text, struct error *err)
+{
+	if (strcmp(text, POLICY_NONE) == 0) {
+		clear(list);
+		return 0;
+	}
+	FOR_EACH_IN (item, list)
+		if (strcmp(item, text) == 0)
+			return 0;
+	if (list->count == POLICY_MAX_RULES)
+		return fail(err, "there are too many rules; the limit is %d of each kind",
+			    POLICY_MAX_RULES);
+	list->items[list->count] = strdup(text);
+	return list->items[list->count++] ? 0 : fail(err, "out of memory");
+}
+
+static int add_all(struct option_list *list, const char *const *texts, struct error *err)
+{
+	FOR_EACH_TEXT (text, texts)
+		if (add(list, *text, err) < 0)
+			return -1;
+	return 0;
+}
+
+static bool has_variable_of(const char *const *secrets, const char *secret)
+{
+	FOR_EACH_TEXT (other, secrets)
+		if (strncmp(*other, secret, strcspn(secret, "@") + 1) == 0)
+			return true;
+	return false;
+}
+
+/* To name a secret's host is to allow it, and the rule that does so is kept like any other. */
+static int merge_secrets(struct option_lists *lists, const char *const *old,
+			 const char *const *changes, struct error *err)
+{
+	FOR_EACH_TEXT (text, old)
+		if (!has_variable_of(changes, *text) && add(&lists->secrets, *text, err) < 0)
+			return -1;
+	FOR_EACH_TEXT (text, changes) {
+		struct secret_option secret;
+		char rule[RULE_TEXT_BYTES + sizeof(":443")];
+
+		if (add(&lists->secrets, *text, err) < 0)
+			return -1;
+		if (strcmp(*text, POLICY_NONE) == 0)
+			continue;
+		if (options_parse_secret(*text, &secret, err) < 0)
+			return -1;
+		snprintf(rule, sizeof(rule), "%s%s", secret.host.text,
+			 secret.host.span_count || secret.host.protocol ? "" : ":443");
+		if (add(&lists->allow, rule, err) < 0)
+			return -1;
+	}
+	return lists->secrets.count > GATEWAY_MAX_SECRETS
+		       ? fail(err, "there are too many secrets; the limit is %d",
+			      GATEWAY_MAX_SECRETS)
+		       : 0;
+}
+
+static int check(const struct vmm_config *config, size_t port_count, struct error *err)
+{
+	struct port_option port;
+	struct policy policy;
+	int result = policy_parse(config->allow, config->deny, &policy, err);
+
+	policy_free(&policy);
+	if (result < 0 || (config->network && home_check_name("network", config->network, err) < 0))
+		return -1;
+	if (port_count > OPTIONS_MAX_PORTS)
+		return fail(err, "too many ports are published; the limit is %d",
+			    OPTIONS_MAX_PORTS);
+	FOR_EACH_TEXT (text, config->publish)
+		if (options_parse_port(*text, &port, err) < 0)
+			return -1;
+	return config->tap ? fail(err, "--tap bypasses the gateway, so it cannot go with --allow, "
+				       "--deny, --secret, -p or --network")
+			   : 0;
+}
+
+static const char *const *view(const struct option_list *list)
+{
+	return list->count ? (const char *const *)list->items : NULL;
+}
+
+int options_merge(struct vmm_config *config, const struct vmm_config *changes,
+		  struct option_lists *lists, struct error *err)
+{
+	static const char *const nothing[] = { POLICY_NONE, NULL };
+
+	if (!request_wants_gateway(changes))
+		return 0;
+	if (add_all(&lists->allow, changes->allow ?: config->allow, err) < 0 ||
+	    add_all(&lists->deny, config->deny, err) < 0 ||
+	    add_all(&lists->deny, changes->deny, err) < 0 ||
+	    add_all(&lists->publish, changes->publish ?: config->publish, err) < 0 ||
+	    merge_secrets(lists, config->secrets, changes->secrets, err) < 0)
+		return -1;
+	/* A sandbox that has had a gateway keeps it, so that what it tries is still on record. */
+	config->allow = view(&lists->allow) ?: nothing;
+	config->deny = view(&lists->deny);
+	config->secrets = view(&lists->secrets);
+	config->publish = view(&lists->publish);
+	if (changes->network)
+		config->network = strcmp(changes->network, POLICY_NONE) ? changes->network : NULL;
+	return check(config, lists->publish.count, err);
+}

@@ -1,0 +1,112 @@
+#include "proxy.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "text.h"
+#include "variables.h"
+
+#define HTTP_PORT 80
+
+static void unescape(char *text)
+{
+	for (const char *in = text; (*text = *in); text++) {
+		bool is_escape =
+			in[0] == '%' && isxdigit((uint8_t)in[1]) && isxdigit((uint8_t)in[2]);
+
+		if (is_escape)
+			*text = (char)strtoul((char[]){ in[1], in[2], '\0' }, NULL, 16);
+		in += is_escape ? strlen("%NN") : 1;
+	}
+}
+
+/* [http://][USER[:PASSWORD]@]HOST[:PORT][/] */
+static bool parse(const char *url, struct proxy *proxy)
+{
+	const char *start =
+		strncasecmp(url, "http://", strlen("http://")) ? url : strchr(url, '/') + 2;
+	const char *at = strrchr(start, '@'), *host = at ? at + 1 : start;
+	char place[RULE_TEXT_BYTES] = "";
+	struct error ignored;
+	struct rule rule;
+
+	text_append(place, sizeof(place), "%.*s", (int)strcspn(host, "/"), host);
+	if (strstr(start, "://") || rule_parse(place, &rule, &ignored) < 0 ||
+	    (at && !text_append(proxy->login, sizeof(proxy->login), "%.*s%s", (int)(at - start),
+				start, start + strcspn(start, ":") < at ? "" : ":")))
+		return false;
+	unescape(proxy->login);
+	proxy->port = rule.span_count ? rule.spans[0].first : HTTP_PORT;
+	if (rule.name[0])
+		memcpy(proxy->host, rule.name, sizeof(proxy->host));
+	else
+		address_format(&rule.range.base, proxy->host);
+	return true;
+}
+
+/* The error leaves out the value, which may have a password. */
+static int read_one(struct proxy *proxy, const char *const *variables, const char *lower,
+		    const char *upper, struct error *err)
+{
+	const char *name = variables_get(variables, lower) ? lower : upper;
+	const char *url = variables_get(variables, name);
+	const char *for_all =
+		variables_get(variables, "all_proxy") ?: variables_get(variables, "ALL_PROXY");
+
+	if (!url && for_all && !parse(for_all, proxy))
+		*proxy = (struct proxy){ 0 };
+	return url && !parse(url, proxy)
+		       ? fail(err,
+			      "%s is not http://[USER:PASSWORD@]HOST:PORT, the only kind of proxy "
+			      "that the gateway can use",
+			      name)
+		       : 0;
+}
+
+int proxies_read(struct proxies *proxies, const char *const *variables, struct error *err)
+{
+	*proxies =
+		(struct proxies){ .exceptions = variables_get(variables, "no_proxy")
+							?: variables_get(variables, "NO_PROXY") };
+	if (read_one(&proxies->by_route[ROUTE_FORWARD], variables, "http_proxy", "HTTP_PROXY",
+		     err) < 0)
+		return -1;
+	return read_one(&proxies->by_route[ROUTE_TUNNEL], variables, "https_proxy", "HTTPS_PROXY",
+			err);
+}
+
+/* A name stands for those under it too, whether or not it starts with "." or "*.". */
+static bool is_exception(const char *entry, const struct destination *to)
+{
+	struct error ignored;
+	struct rule rule;
+
+	if (rule_parse(entry + strspn(entry, "*."), &rule, &ignored) < 0)
+		return strcmp(entry, "*") == 0;
+	if (!rule_covers(&rule, to->protocol, to->port))
+		return false;
+	if (rule.kind == RULE_RANGE)
+		return to->address && range_contains(&rule.range, to->address);
+	rule.kind = RULE_SUFFIX;
+	return to->name && (strcmp(to->name, rule.name) == 0 || rule_matches_name(&rule, to->name));
+}
+
+enum gateway_route proxies_route(const struct proxies *proxies, const struct destination *to)
+{
+	enum gateway_route route = to->port == HTTP_PORT ? ROUTE_FORWARD : ROUTE_TUNNEL;
+
+	/* The proxy's loopback, or its private network, may not be this host's. */
+	if (to->protocol != IPPROTO_TCP || !proxies->by_route[route].host[0] ||
+	    (to->address && address_classify(to->address).name))
+		return ROUTE_DIRECT;
+	for (const char *rest = proxies->exceptions ?: ""; *(rest += strspn(rest, ", \t"));) {
+		char entry[RULE_TEXT_BYTES] = "";
+		size_t size = strcspn(rest, ", \t");
+
+		text_append(entry, sizeof(entry), "%.*s", (int)size, rest);
+		if (is_exception(entry, to))
+			return ROUTE_DIRECT;
+		rest += size;
+	}
+	return route;
+}

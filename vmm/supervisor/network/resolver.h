@@ -1,0 +1,19 @@
+/* The messages between a supervisor and its vmm-resolve. */
+#pragma once
+
+#include "rule.h"
+
+#define RESOLVER "vmm-resolve"
+#define RESOLVER_MAX_ADDRESSES 8
+
+struct resolution {
+	uint32_t code; /* a response code of the DNS */
+	uint32_t count;
+	struct address addresses[RESOLVER_MAX_ADDRESSES];
+};
+
+/* It goes there with the name, and comes back filled in. */
+struct resolver_message {
+	char name[NAME_BYTES];
+	struct resolution found;
+};

@@ -1,0 +1,256 @@
+#include "terms.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "fd.h"
+#include "gateway.h"
+#include "supervisor_protocol.h"
+#include "text.h"
+#include "trust.h"
+#include "variables.h"
+#include "wire.h"
+
+#define MAX_VALUE_BYTES (8 * KIB)
+#define TELLING_BYTES 8 /* a shorter value may be in a command by chance */
+
+#define FOR_EACH_SECRET(secret, terms)                                \
+	for (const struct secret_option *(secret) = (terms)->secrets; \
+	     (secret) < (terms)->secrets + (terms)->secret_count; (secret)++)
+
+static int check_value(const char *name, const char *value, struct error *err)
+{
+	for (const char *byte = value; *byte; byte++)
+		if (iscntrl((uint8_t)*byte))
+			return fail(
+				err,
+				"the value of %s has a line break or another control character, "
+				"which a header cannot carry",
+				name);
+	return strlen(value) > MAX_VALUE_BYTES
+		       ? fail(err, "the value of %s is too long; the limit is %luK", name,
+			      MAX_VALUE_BYTES / KIB)
+		       : 0;
+}
+
+/* We have our caller's environment too. Our helpers, /proc and a core file need not. */
+static void hide(const char *name)
+{
+	char *value = getenv(name);
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+	unsetenv(name);
+	if (value)
+		explicit_bzero(value, strlen(value));
+}
+
+static int add_secret(struct terms *terms, const struct terms_source *source, const char *text,
+		      struct error *err)
+{
+	struct secret_option *secret = &terms->secrets[terms->secret_count++];
+	const char *name = secret->variable;
+
+	if (options_parse_secret(text, secret, err) < 0)
+		return -1;
+	hide(name);
+	FOR_EACH_TEXT (given, source->new_secrets)
+		if (strcmp(*given, text) == 0 && !variables_get(source->environment, name))
+			return fail(err, "--secret %s has no value, since that variable is not set",
+				    name);
+	if (variables_copy(&terms->variables, source->environment, name, err) < 0 ||
+	    (source->old &&
+	     variables_copy(&terms->variables, source->old->variables, name, err) < 0))
+		return -1;
+	if (!variables_get(terms->variables, name))
+		error_set(&terms->warning, 0,
+			  "the secret %s has no value; export it, and give vmm update --secret %s",
+			  name, text);
+	return check_value(name, variables_get(terms->variables, name) ?: "", err);
+}
+
+static int read_host(struct terms *terms, const struct terms_source *source, struct error *err)
+{
+	const char *const *host = source->old ? source->old->variables : source->environment;
+	size_t size;
+
+	FOR_EACH_TEXT (name, request_host_variables)
+		if (variables_copy(&terms->variables, host, *name, err) < 0)
+			return -1;
+	AUTO_FCLOSE FILE *extras = open_memstream(&terms->extras, &size);
+	if (extras && source->old)
+		fputs(source->old->extras, extras);
+	else if (extras)
+		trust_add_extras(terms->variables, extras, &terms->warning);
+	if (!extras || fflush(extras) != 0)
+		return fail(err, "out of memory");
+	return proxies_read(&terms->proxies, terms->variables, err);
+}
+
+static int provide_authority(struct terms *terms, const struct terms_source *source,
+			     struct error *err)
+{
+	if (source->old && source->old->authority)
+		return (terms->authority = strdup(source->old->authority))
+			       ? 0
+			       : fail(err, "out of memory");
+	if (terms->secret_count)
+		terms->authority =
+			gateway_make_authority(source->config->jail != VMM_JAIL_BEST, err);
+	return terms->secret_count && !terms->authority ? -1 : 0;
+}
+
+static int write_brief(struct terms *terms, struct error *err)
+{
+	AUTO_FCLOSE FILE *out =
+		open_memstream((char **)&terms->brief.iov_base, &terms->brief.iov_len);
+	const char *authority = terms->authority ?: "";
+
+	if (!out)
+		return fail(err, "out of memory");
+	FOR_EACH_SECRET (secret, terms)
+		fprintf(out, "%c%s=" GATEWAY_PLACEHOLDER "%c", WIRE_VARIABLE, secret->variable,
+			OPTIONS_VARIABLE_BYTES, secret->variable, '\0');
+	if (authority[0] || terms->extras[0]) {
+		fputc(WIRE_AUTHORITIES, out);
+		trust_copy(authority, strlen(authority), out);
+		fprintf(out, "%s%c%c", terms->extras, '\0', WIRE_ROOTS);
+		trust_add_roots(out);
+		fputc('\0', out);
+	}
+	if (fflush(out) != 0)
+		return fail(err, "out of memory");
+	return terms->brief.iov_len > WIRE_MAX_PAYLOAD
+		       ? fail(err,
+			      "this host's certificate authorities are too many; the limit is %luM",
+			      WIRE_MAX_PAYLOAD / MIB)
+		       : 0;
+}
+
+static int draw(struct terms *terms, const struct terms_source *source, struct error *err)
+{
+	const struct vmm_config *config = source->config;
+
+	FOR_EACH_TEXT (text, config->secrets)
+		if (add_secret(terms, source, *text, err) < 0)
+			return -1;
+	if (policy_parse(config->allow, config->deny, &terms->policy, err) < 0 ||
+	    read_host(terms, source, err) < 0 || provide_authority(terms, source, err) < 0)
+		return -1;
+	return write_brief(terms, err);
+}
+
+struct terms *terms_draw(struct terms_source source, struct error *err)
+{
+	struct terms *terms = calloc(1, sizeof(*terms));
+
+	if (!terms)
+		error_set(err, 0, "out of memory");
+	if (!terms || draw(terms, &source, err) == 0)
+		return terms;
+	err->code = err->code ?: VMM_ERROR_INVALID;
+	terms_free(terms);
+	return NULL;
+}
+
+void terms_free(struct terms *terms)
+{
+	if (!terms)
+		return;
+	variables_free(terms->variables);
+	policy_free(&terms->policy);
+	free(terms->authority);
+	free(terms->extras);
+	free(terms->brief.iov_base);
+	free(terms);
+}
+
+static bool has_value(const char *const *texts, const char *value)
+{
+	FOR_EACH_TEXT (text, texts)
+		if (strlen(value) >= TELLING_BYTES && strstr(*text, value))
+			return true;
+	return false;
+}
+
+int terms_check_command(const struct terms *terms, const struct vmm_command *command,
+			struct error *err)
+{
+	FOR_EACH_SECRET (secret, terms) {
+		const char *value = variables_get(terms->variables, secret->variable);
+		const char *given = variables_get(command->environment, secret->variable);
+
+		if (value && (has_value(command->arguments, value) ||
+			      has_value(command->environment, value) ||
+			      (given && strcmp(given, value) == 0)))
+			return fail_as(err, VMM_ERROR_INVALID,
+				       "the command or an option would bring the secret %s into "
+				       "the guest; "
+				       "have a shell there expand $%s, which holds its placeholder",
+				       secret->variable, secret->variable);
+	}
+	return 0;
+}
+
+bool terms_have_same_secrets(const struct terms *one, const struct terms *other)
+{
+	FOR_EACH_SECRET (secret, one)
+		if (strcmp(variables_get(one->variables, secret->variable) ?: "",
+			   variables_get(other->variables, secret->variable) ?: "") != 0)
+			return false;
+	return memcmp(one->secrets, other->secrets, sizeof(one->secrets)) == 0;
+}
+
+uint64_t terms_find_secrets(const struct terms *terms, const struct destination *to)
+{
+	uint64_t found = 0;
+
+	FOR_EACH_SECRET (secret, terms)
+		if (to->name && to->protocol == IPPROTO_TCP &&
+		    rule_matches_name(&secret->host, to->name) &&
+		    rule_covers(&secret->host, to->protocol, to->port))
+			found |= BIT(secret - terms->secrets);
+	return found;
+}
+
+static const char *login_for(const struct terms *terms, enum gateway_route route)
+{
+	const char *login = terms->proxies.by_route[route].login;
+
+	return login[0] ? login : NULL;
+}
+
+int terms_write_for_relay(const struct terms *terms, const struct vmm_config *config, size_t *size,
+			  struct error *err)
+{
+	static const struct field fields[] = { RELAY_SETTINGS_FIELDS, { 0 } };
+	const char *secrets[GATEWAY_MAX_SECRETS + 1] = { 0 };
+	AUTO_FREE char *trusted = NULL, *text = NULL;
+	size_t trusted_size;
+	AUTO_FCLOSE FILE *out = open_memstream(&trusted, &trusted_size);
+
+	FOR_EACH_SECRET (secret, terms) {
+		const char *value = variables_get(terms->variables, secret->variable);
+
+		secrets[secret - terms->secrets] =
+			value ? value - strlen(secret->variable) - 1 : "=";
+	}
+	if (out && terms->authority) {
+		fputs(terms->extras, out);
+		trust_add_roots(out);
+	}
+	if (!out || fflush(out) != 0)
+		return fail(err, "out of memory");
+	const struct relay_settings settings = { secrets,
+						 config->deny,
+						 terms->authority,
+						 trusted,
+						 login_for(terms, ROUTE_FORWARD),
+						 login_for(terms, ROUTE_TUNNEL) };
+	*size = 0;
+	if (fields_write(fields, &settings, &text, size, err) < 0)
+		return -1;
+	int file = fd_holding(text, *size);
+	explicit_bzero(text, *size);
+	return file < 0 ? fail_errno(err, "cannot make a file in memory") : file;
+}

@@ -1,0 +1,86 @@
+#include "fd.h"
+#include "sandbox.h"
+#include "settings.h"
+
+/* What has been made ready for the network, and takes effect only if all else does. */
+struct network_change {
+	struct terms *terms;
+	int frames; /* if the guest has had no gateway */
+};
+
+static int prepare_network(struct sandbox *sandbox, const struct vmm_config *changes,
+			   struct network_change *change, struct error *err)
+{
+	struct network *network = &sandbox->network;
+
+	if (!request_wants_gateway(changes))
+		return 0;
+	if (sandbox->guest && !sandbox->guest->has_agent &&
+	    (network->state == NETWORK_OFF || changes->secrets))
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox runs its own init, which cannot be given a network or "
+			       "secrets now");
+	change->terms = network_draw(network, changes, err);
+	if (!change->terms)
+		return -1;
+	if (!sandbox->guest || network->state == NETWORK_BROKEN)
+		return 0;
+	if (network->state != NETWORK_OFF)
+		return ports_set(&network->ports, sandbox->record.config.publish, err);
+	change->frames = network_open(network, err);
+	return MIN(change->frames, 0);
+}
+
+static void abandon_network(struct sandbox *sandbox, struct network_change *change)
+{
+	struct error ignored;
+
+	if (change->frames >= 0)
+		network_close(&sandbox->network);
+	else if (change->terms && sandbox->guest && sandbox->network.state != NETWORK_BROKEN &&
+		 sandbox->network.state != NETWORK_OFF)
+		ports_set(&sandbox->network.ports, sandbox->record.config.publish, &ignored);
+	fd_close(&change->frames);
+	terms_free(change->terms);
+}
+
+static void commit_network(struct sandbox *sandbox, const struct network_change *change)
+{
+	if (!change->terms)
+		return;
+	network_settle(&sandbox->network, change->terms);
+	if (sandbox->guest)
+		agent_brief(&sandbox->guest->agent, change->terms->brief);
+	if (change->frames >= 0)
+		guest_plug(sandbox->guest, change->frames);
+}
+
+int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err)
+{
+	struct record old = sandbox->record, updated, asked = { .config = *changes };
+	struct network_change change = { .frames = -1 };
+	struct error ignored;
+
+	asked.config.name = NULL;
+	if (settings_update(&old, changes, &updated, err) < 0)
+		return -1;
+	sandbox->record = updated;
+	if (prepare_network(sandbox, changes, &change, err) < 0 ||
+	    (changes->cpu_quota_percent && lifecycle_apply_quota(sandbox, err) < 0) ||
+	    lifecycle_save(sandbox, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_UPDATE,
+			  json_pack("{so}", "options", events_describe(&asked)), err) < 0) {
+		record_free(&sandbox->record);
+		sandbox->record = old;
+		abandon_network(sandbox, &change);
+		lifecycle_apply_quota(sandbox, &ignored);
+		lifecycle_save(sandbox, NULL);
+		return -1;
+	}
+	record_free(&old);
+	commit_network(sandbox, &change);
+	lifecycle_set_timer(sandbox);
+	if (sandbox->guest)
+		guest_apply_rates(sandbox->guest);
+	return 0;
+}
