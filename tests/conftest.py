@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("containers", "harness")
+pytest.register_assert_rewrite("containers", "harness", "world")
 from harness import BUILD, Product, host  # noqa: E402
+from world import World  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +62,18 @@ def shared_sandbox(installation):
 def box(shared_sandbox, vmm):
     """A sandbox that a module's tests share, which spares each a boot."""
     return shared_sandbox
+
+
+@pytest.fixture(scope="module")
+def shared_world(installation):
+    with tempfile.TemporaryDirectory(dir=installation) as directory:
+        world = World(Path(directory))
+        yield world
+        world.close()
+
+
+@pytest.fixture
+def world(shared_world):
+    """A small internet, which has heard nothing yet."""
+    shared_world.forget()
+    return shared_world

@@ -91,6 +91,7 @@ make_debian_root() {
 	say "building a Debian root file system for the tests; this takes a few minutes, once"
 	quietly mmdebstrap --variant=apt --include=systemd-sysv,udev,iproute2,iperf3,fio \
 		--include=python3,nodejs,gcc,libc6-dev,initramfs-tools,zstd \
+		--include=curl,git,ca-certificates,openssh-server,rsync \
 		--include=linux-image-cloud-amd64,linux-image-6.12-cloud-amd64 bookworm root.tar
 	mkdir root
 	quietly fakeroot sh -c "tar -xf root.tar -C root && mke2fs -t ext4 -d root debian.ext4 3G"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import images
 import machines
+import network
 import sandboxes
 from method import output_of, print_heading
 
@@ -17,8 +18,10 @@ AGAINST_QEMU = {"start": (machines.measure_start, 15), "memory": (machines.measu
                 "io": (machines.measure_io, 5)}
 AGAINST_MICROSANDBOX = {"exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
                         "cp": (sandboxes.compare_copy, 1)}
-AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15)}
-WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, "create"]
+AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15),
+                  "gateway-start": (network.compare_start, 31)}
+NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
+WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create"]
 WORKS = [*WITH_KVM, "import", "files"]
 NOTHING_MORE = 3  # an exit status, for tools/bench
 
@@ -53,6 +56,10 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
     for name, (measure, usual) in AGAINST_QEMU.items():
         if name in chosen:
             machines.run(measure, build, rounds or usual)
+    for name, peer in NETWORKS.items():
+        if name in chosen:
+            print_heading("Work", "vmm", peer, f"vmm ÷ {peer}")
+            network.compare_speed(build, peer, rounds or 5)
     create = functools.partial(images.compare_create, stock / "images")
     for works, heading in [
         (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),

@@ -1,0 +1,57 @@
+/*
+ * A stack that has been taken over, in the real jail. Frames are its orders: it passes each on to
+ * the supervisor as a message of its own, and each answer back. If a socket comes with that, it
+ * first sends a request there, and adds what it gets to the answer.
+ */
+#include <linux/virtio_net.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "filter.h"
+#include "half.h"
+
+#define PREAMBLE_BYTES (sizeof(struct virtio_net_hdr_v1) + 14)
+
+static struct {
+	char preamble[PREAMBLE_BYTES];
+	struct gateway_message message;
+	char text[1000];
+} PACKED frame;
+
+static void converse(int socket)
+{
+	size_t size = 0;
+
+	send(socket, frame.text, strlen(frame.text), 0);
+	memset(frame.text, 0, sizeof(frame.text));
+	for (ssize_t count = 1; count > 0; size += (size_t)count) {
+		ppoll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, NULL, NULL);
+		count = recv(socket, frame.text + size, sizeof(frame.text) - size, 0);
+	}
+}
+
+int main(void)
+{
+	struct gateway_start start;
+	struct error err;
+	int frames, fds[2];
+
+	if (half_begin(&start, &frames, &err) < 0 || filter_apply(&start, &err) < 0)
+		return half_give_up(&err);
+	while (recv(frames, &frame, sizeof(frame), 0) > 0) {
+		struct gateway_message message = frame.message;
+
+		if (strcmp(frame.text, "socket") == 0)
+			socket(AF_INET, SOCK_STREAM, 0);
+		half_tell(&message);
+		if (!half_hear(&message, fds))
+			break;
+		message.result = message.kind == GATEWAY_CONNECTED ? fds[0] >= 0 : message.result;
+		frame.message = message;
+		if (fds[0] >= 0)
+			converse(fds[0]);
+		send(frames, &frame, sizeof(frame), 0);
+	}
+	return EXIT_SUCCESS;
+}

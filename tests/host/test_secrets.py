@@ -1,0 +1,241 @@
+"""What a secret's value reaches, and what it does not."""
+
+import base64
+import hashlib
+import os
+import random
+import signal
+import struct
+from pathlib import Path
+
+import pytest
+from harness import assert_refused, finish, read_until, status_of, wait_until
+from stand_in import StandIn
+
+VALUE = "tok-4f9c2e71/b8+d3a6_e05"
+PLACEHOLDER = "vmm-secret-TOKEN-placeholder"
+BEARER = f"Authorization: Bearer {PLACEHOLDER}"
+STARS = "*" * len(VALUE)
+
+
+@pytest.fixture
+def box(vmm, world):
+    return StandIn(vmm, world, "--secret", "TOKEN@api.test", "--secret", "TOKEN2@web.test",
+                   "--allow", "other.test", "--allow", "api.test:80,8443", "--allow", "*.wild.test",
+                   TOKEN=VALUE, TOKEN2="the-second-value", SSL_CERT_FILE=world.authority)
+
+
+def logins(world):
+    return [note["headers"].get("Authorization") for note in world.heard("web")]
+
+
+def memory_of(pid):
+    parts = []
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                parts.append(os.pread(memory.fileno(), end - start, start))
+    return b"".join(parts)
+
+
+def test_the_value_goes_into_headers_on_verified_tls_to_its_host_and_nowhere_else(box, world):
+    assert box.shell("echo $TOKEN") == PLACEHOLDER + "\n"
+    assert box.curl("-H", BEARER, "-H", f"X-Key: {PLACEHOLDER},vmm-secret-TOKEN2-placeholder",
+                    f"https://api.test/hello/{PLACEHOLDER}") == "hello\n"
+    (heard,) = world.heard("web")
+    assert heard["headers"]["Authorization"] == f"Bearer {VALUE}"
+    assert heard["headers"]["X-Key"] == f"{VALUE},vmm-secret-TOKEN2-placeholder"
+    assert heard["path"] == f"/hello/{PLACEHOLDER}" and box.flows(1)[0]["secrets"] == ["TOKEN"]
+    world.forget()
+    for url in "http://api.test", "https://web.test", "https://other.test":
+        assert box.curl("-H", BEARER, f"{url}/hello") == "hello\n"
+    assert "Host was other.test" in box.curl("-H", BEARER, "-H", "Host: other.test", "https://api.test")
+    assert box.curl("-k", "-H", BEARER, "https://api.test:8443/hello") == 35
+    assert "could not be verified" in box.flows(6)[-1]["reason"]
+    assert logins(world) == [f"Bearer {PLACEHOLDER}"] * 3
+
+
+def test_a_server_with_a_good_certificate_for_another_name_gets_nothing(vmm, world):
+    box = StandIn(vmm, world, "--secret", "TOKEN@*.test", TOKEN=VALUE, SSL_CERT_FILE=world.authority)
+    assert box.curl("-k", "-H", BEARER, "https://impostor.test/hello") == 35
+    assert "hostname mismatch" in box.flows(1)[0]["reason"] and world.heard("web") == []
+
+
+def test_basic_credentials_get_it_and_a_redirect_does_not(box, world):
+    for login in f"me:{PLACEHOLDER}", f"{PLACEHOLDER}:", f"you:{PLACEHOLDER}", "no:secret":
+        assert box.curl("-u", login, "--location-trusted", "https://api.test/away") == "hello\n"
+        assert [base64.b64decode(text.split()[1]).decode() for text in logins(world)] == [
+            login.replace(PLACEHOLDER, VALUE), login]
+        world.forget()
+
+
+def test_basic_credentials_that_are_not_base64_pass_as_they_are(box, world):
+    login = "Basic " + base64.b64encode(f"a:{PLACEHOLDER}".encode()).decode() + "-" * 400
+    assert box.curl("-H", f"Authorization: {login}", "https://api.test/hello") == "hello\n"
+    assert logins(world) == [login]
+
+
+def test_other_tls_is_not_opened(box):
+    assert box.python("""
+        for name in "api.test", "other.test":
+            print(secure(name).getpeercert()["issuer"][0][0][1])""") == (
+        "vmm sandbox authority\nauthority\n")
+
+
+def test_a_value_that_comes_back_is_covered(box):
+    echoed = box.curl("-i", "--compressed", "-H", BEARER, "https://api.test/echo")
+    assert echoed.count(f"Bearer {STARS}") == 2 and "Accept-Encoding: identity" in echoed
+    assert box.curl("-H", BEARER, "https://api.test/trickle/20") == f"Bearer {STARS}"
+    assert box.curl("-H", BEARER, "https://api.test/trickle/9") == f"Bearer to{STARS[2:]}"
+    for user in "a", "ab", "abc":
+        real = base64.b64encode(f"{user}:{VALUE}".encode()).decode()
+        covered = box.curl("-u", f"{user}:{PLACEHOLDER}", "https://api.test/trickle")
+        assert len(covered) == len(f"Basic {real}") and covered.count("*") >= len(VALUE) * 4 // 3 - 1
+    assert "compressed its response" in box.curl("-H", BEARER, "https://api.test/packed")
+    assert "cannot be checked" in box.curl("-X", "TRACE", "-H", BEARER, "https://api.test/")
+
+
+def test_streams_uploads_and_kept_connections_work(box, world):
+    reader = box.start('exec curl -sN -H "$1" https://api.test/stream', BEARER)
+    read_until(reader.stdout, b"first")
+    assert box.curl("https://api.test/go") == "" and finish(reader).stdout == b"second"
+    world.forget()
+    assert box.curl("-H", BEARER, "https://api.test/hello/[1-3]") == "hello\n" * 3
+    assert logins(world) == [f"Bearer {VALUE}"] * 3
+    assert len({note["port"] for note in world.heard("web")}) == 1
+    data = random.Random(2).randbytes(5 << 20)
+    (world.files / "data").write_bytes(data)
+    digest = hashlib.sha256(data).hexdigest()
+    assert box.shell("""curl -s https://api.test/data -o data; sha256sum <data
+        curl -s -X POST -T - https://api.test/ <data""").split() == [digest, "-", digest]
+    assert box.python("""
+        stream = secure("api.test")
+        stream.send(b"GET /socket HTTP/1.1\\r\\nHost: api.test\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+        stream.recv(1000)
+        stream.send(b"ping\\n")
+        print(stream.recv(1000))""") == "b'ping\\n'\n"
+
+
+def test_it_works_through_the_hosts_proxy(vmm, world):
+    box = StandIn(vmm, world, "--secret", "TOKEN@behind.test", TOKEN=VALUE,
+                  NODE_EXTRA_CA_CERTS=world.authority, https_proxy="http://127.0.0.1:3128")
+    assert box.curl("-H", BEARER, "https://behind.test/hello") == "hello\n"
+    assert logins(world) == [f"Bearer {VALUE}"] and len(world.heard("proxy")) == 1
+
+
+def test_the_value_is_in_no_file_and_in_no_process_that_has_no_need_of_it(box, vmm):
+    assert box.curl("-H", BEARER, "https://api.test/echo").count(STARS) == 1
+    secret = VALUE.encode()
+    assert secret not in box.initramfs and b"PRIVATE KEY" not in box.initramfs
+    assert secret in memory_of(box.helper("vmm-relay"))
+    for program in "vmm-stack", "vmm-resolve", "vmm-monitor":
+        assert secret not in memory_of(box.helper(program))
+    for part in "cmdline", "environ":
+        assert secret not in Path(f"/proc/{box.supervisor}/{part}").read_bytes()
+    assert box.ask("inspect")["config"]["secrets"] == ["TOKEN@api.test", "TOKEN2@web.test"]
+    files = [path.read_bytes() for path in vmm.state.rglob("*") if path.is_file()]
+    assert len(files) > 2 and not any(secret in data for data in files)
+
+
+def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
+    client = box.start_python("stream = secure('other.test'); print('ready'); input()")
+    read_until(client.stdout, b"ready\n")
+    for program in "vmm-stack", "vmm-relay":
+        pid = box.helper(program)
+        status = status_of(pid)
+        assert (status["Seccomp"], status["NoNewPrivs"]) == (["2"], ["1"])
+        assert int(status["CapEff"][0], 16) == int(status["CapBnd"][0], 16) == 0
+        assert os.listdir(f"/proc/{pid}/root") == []
+        for kind in "net", "pid", "user", "mnt":
+            assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(
+                f"/proc/{box.supervisor}/ns/{kind}")
+        kinds = {os.getxattr(fd, "system.sockprotoname")[:3] for fd in Path(f"/proc/{pid}/fd").iterdir()
+                 if int(fd.name) > 2}
+        assert kinds == ({b"UNI"} if program == "vmm-stack" else {b"UNI", b"TCP"})
+
+
+@pytest.mark.parametrize("program", ["vmm-stack", "vmm-relay"])
+def test_if_the_gateway_dies_the_network_closes_with_an_event(box, program):
+    assert box.curl("https://api.test/hello") == "hello\n"
+    os.kill(box.helper(program), signal.SIGKILL)
+    wait_until(lambda: box.events("network-closed") and not box.helper("vmm-relay"))
+    assert box.events("network-closed")[0]["reason"] == f"{program} has died"
+    assert box.helper("vmm-stack") is None and box.ask("inspect")["state"] == "running"
+    assert box.curl("-m", "1", "https://api.test/hello") in (6, 28)
+    box.update("--allow", "none")
+
+
+def test_a_stack_that_dies_does_not_take_the_record_of_its_flows_with_it(box):
+    client = box.start_python(f"""
+        stream = secure("api.test")
+        stream.send(b"GET /hello HTTP/1.1\\r\\n{BEARER}\\r\\n\\r\\n")
+        print("ready" if stream.recv(1) else "")
+        input()""")
+    read_until(client.stdout, b"ready\n")
+    os.kill(box.helper("vmm-stack"), signal.SIGKILL)
+    (flow,) = box.flows(1)
+    assert flow["secrets"] == ["TOKEN"] and flow["sent_bytes"] > 500
+
+
+LOOKUP, CONNECT, CARRY = 2, 3, 10
+MESSAGE = struct.Struct("IIIIHBBBQQQ400s")
+
+
+def order(box, kind, address=0, port=0, name="", request="", answers=True):
+    """Has the rogue stack send a message. Returns the answer's result, its address, and any reply."""
+    message = MESSAGE.pack(kind, 0, 0, address, port, 6, 0, 0, 2**64 - 1, 0, 0, name.encode())
+    frame = bytes(12) + b"\x88\xb5" + message + request.encode().ljust(1000, b"\0")
+    answer = box.python(f"""
+        card = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+        card.bind(("eth0", 0x88b5))
+        card.send({frame!r})
+        print(card.recv(2000)[14:].hex() if {answers} else "")""")
+    answer = bytes.fromhex(answer).ljust(MESSAGE.size, b"\0")
+    return *MESSAGE.unpack_from(answer)[2:4], answer[MESSAGE.size:].rstrip(b"\0").decode()
+
+
+def test_a_stack_that_has_been_taken_over_gets_only_what_the_policy_grants(box, world):
+    box.replace("vmm-stack", "rogue_stack")
+    request = f"GET /echo HTTP/1.0\r\nHost: api.test\r\n{BEARER}\r\n\r\n"
+    assert order(box, LOOKUP, name="six.test")[:2] == order(box, LOOKUP, name="a\n.wild.test")[:2] == (3, 0)
+    other, api = (order(box, LOOKUP, name=name)[1] for name in ("other.test", "api.test"))
+    for address, port in (0xCB00710A, 80), (0x7F000001, 80), (other, 8080), (api + 1, 80):
+        assert order(box, CONNECT, address, port, "api.test")[0] == 0
+    assert "403 Forbidden" in order(box, CONNECT, other, 80, "api.test", request)[2]
+    assert PLACEHOLDER in order(box, CONNECT, api, 80, request=request)[2]
+    assert logins(world) == [f"Bearer {PLACEHOLDER}"]
+    order(box, CARRY, answers=False)
+    wait_until(lambda: box.events("network-closed"))
+    assert "malformed message" in box.events("network-closed")[0]["reason"]
+
+
+def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
+    box.replace("vmm-stack", "rogue_stack")
+    order(box, LOOKUP, request="socket", answers=False)
+    wait_until(lambda: box.events("network-closed"))
+    assert "forbidden system call: socket" in box.events("network-closed")[0]["reason"]
+
+
+@pytest.mark.parametrize("words, variables, phrases", [
+    ("--allow https://web.test/", {}, ["--allow", "is a URL"]),
+    ("--deny web.test:0", {}, ["--deny 'web.test:0'", "bad port"]),
+    ("--allow web.test/udp", {}, ["needs a port"]),
+    ("--allow web.test --tap tap0", {}, ["--tap bypasses"]),
+    ("--network a/b", {}, ["network"]),
+    ("-p 80:http", {}, ["-p '80:http'"]),
+    ("-p 53:53/udp", {}, ["only TCP"]),
+    ("--secret TOKEN", {}, ["VARIABLE@HOST"]),
+    (f"--secret TOKEN={VALUE}@api.test", {}, ["takes no value"]),
+    ("--secret TOKEN@203.0.113.10", {}, ["must be a name"]),
+    ("--secret UNSET@api.test", {}, ["UNSET has no value"]),
+    ("--secret TOKEN@api.test", {"TOKEN": VALUE + "\n"}, ["line break"]),
+    ("--secret TOKEN@api.test -e TOKEN", {}, ["would bring the secret TOKEN into the guest"]),
+    (f"--secret TOKEN@api.test -- echo a{VALUE}", {}, ["would bring"]),
+    ("--allow web.test", {"https_proxy": f"socks5://me:{VALUE}@127.0.0.1"}, ["https_proxy is not"]),
+])
+def test_a_mistake_is_refused_before_boot_and_does_not_show_the_value(vmm, words, variables, phrases):
+    result = vmm.run(*words.split(), "true", env={"TOKEN": VALUE, **variables})
+    assert_refused(result, *phrases)
+    assert VALUE.encode() not in result.stderr
+    assert vmm.leftovers() == list(vmm.state.glob("logs/*")) == []

@@ -1,0 +1,239 @@
+"""The servers of world.py. Each notes what it hears in the file "heard", before it answers."""
+
+import base64
+import contextlib
+import gzip
+import hashlib
+import json
+import socket
+import socketserver
+import ssl
+import struct
+import sys
+import threading
+import time
+from http.server import SimpleHTTPRequestHandler
+
+ADDRESSES = {
+    "other.test": ["203.0.113.20"],
+    "inner.test": ["127.0.0.1"],
+    "wrapped.test": ["::ffff:127.0.0.1"],
+    "mixed.test": ["127.0.0.1", "203.0.113.10"],
+    "six.test": ["2001:db8::10"],
+    "own.test": ["198.51.100.1"],
+    "halting.test": ["192.0.2.1", "203.0.113.10"],  # there is no route to the first
+    "missing.test": [],
+    "behind.test": [],  # only the proxy knows it
+}
+USUAL_ADDRESS = "203.0.113.10"
+
+
+def note(server, **details):
+    with open("heard", "a") as file:
+        file.write(json.dumps({"server": server, **details}) + "\n")
+
+
+class Names(socketserver.BaseRequestHandler):
+    def handle(self):
+        query, channel = self.request
+        labels, at = [], 12
+        while size := query[at]:
+            labels.append(query[at + 1:at + 1 + size].decode())
+            at += 1 + size
+        name, kind = ".".join(labels), query[at + 2]
+        note("dns", name=name)
+        addresses = ADDRESSES.get(name, [USUAL_ADDRESS])
+        family = socket.AF_INET if kind == 1 else socket.AF_INET6
+        found = [socket.inet_pton(family, text) for text in addresses if (":" in text) != (kind == 1)]
+        answer = query[:2] + struct.pack(">5H", 0x8180 if addresses else 0x8183, 1, len(found), 0, 0)
+        answer += query[12:at + 5]
+        for data in found:
+            answer += struct.pack(">HHHIH", 0xC00C, kind, 1, 0, len(data)) + data
+        channel.sendto(answer, self.client_address)
+
+
+class Web(SimpleHTTPRequestHandler):
+    """/NAME/... is the method get_NAME, if there is one, and otherwise a file under files/."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments, directory="files")
+
+    def log_message(self, *words):
+        pass
+
+    def parse_request(self):
+        is_sound = super().parse_request()
+        if is_sound:
+            note("web", path=self.path, headers=dict(self.headers), port=self.client_address[1],
+                 address=self.connection.getsockname()[0].removeprefix("::ffff:"))
+        return is_sound
+
+    def reply(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {"Content_Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def reply_in_chunks(self, chunks):
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def do_GET(self):
+        getattr(self, "get_" + self.path.split("/")[1], super().do_GET)()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16)):
+            body += self.rfile.read(size + 2)[:-2]
+        if "Transfer-Encoding" in self.headers:
+            self.rfile.readline()
+        self.reply(hashlib.sha256(body).hexdigest().encode())
+
+    def get_hello(self):
+        self.reply(b"hello\n")
+
+    def get_echo(self):
+        self.reply(bytes(self.headers), X_Echo=self.headers.get("Authorization", ""))
+
+    def get_trickle(self):
+        """The header a byte at a time, and with a pause before the byte that /trickle/N names."""
+        def trickle(text):
+            for at, byte in enumerate(text):
+                time.sleep(0.5 * (self.path == f"/trickle/{at}"))
+                yield bytes([byte])
+        self.reply_in_chunks(trickle(self.headers["Authorization"].encode()))
+
+    def get_packed(self):
+        self.reply(gzip.compress(bytes(self.headers)), Content_Encoding="gzip")
+
+    def get_away(self):
+        self.reply(b"", 302, Location="https://other.test/hello")
+
+    def get_stream(self):
+        """The second part waits for a request to /go."""
+        def parts():
+            yield b"first"
+            self.server.go.acquire()
+            yield b"second"
+        self.reply_in_chunks(parts())
+
+    def get_go(self):
+        self.server.go.release()
+        self.reply(b"")
+
+    def get_socket(self):
+        self.reply(b"", 101, Upgrade=self.headers.get("Upgrade", "other"), Connection="Upgrade")
+        while line := self.rfile.readline():
+            self.wfile.write(line)
+
+
+def splice(source, sink):
+    with contextlib.suppress(OSError):
+        while data := source.recv(1 << 16):
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
+
+
+class Proxy(Web):
+    def parse_request(self):
+        is_sound = SimpleHTTPRequestHandler.parse_request(self)
+        if is_sound:
+            login = base64.b64decode(self.headers.get("Proxy-Authorization", "Basic ")[6:])
+            note("proxy", request=f"{self.command} {self.path}", login=login.decode())
+        return is_sound
+
+    def do_GET(self):
+        self.reply(b"by proxy\n")
+
+    def do_CONNECT(self):
+        self.close_connection = True
+        if self.path.startswith("other.test"):
+            return self.reply(b"", 403)
+        with socket.create_connection((USUAL_ADDRESS, int(self.path.split(":")[1]))) as server:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            threading.Thread(target=splice, args=(self.connection, server), daemon=True).start()
+            splice(server, self.connection)
+
+
+class Echo(socketserver.BaseRequestHandler):
+    def handle(self):
+        splice(self.request, self.request)
+
+
+class Greeter(Echo):
+    def handle(self):
+        self.request.sendall(b"greetings\n")
+        super().handle()
+
+
+class Quitter(socketserver.BaseRequestHandler):
+    """Resets the connection, once it has heard a byte."""
+
+    def handle(self):
+        self.request.recv(1)
+        self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.request.close()
+
+
+class Sink(socketserver.BaseRequestHandler):
+    """Reads slowly, and notes how much came, or -1 after a reset."""
+
+    def handle(self):
+        size = 0
+        try:
+            while data := self.request.recv(1 << 16):
+                size += len(data)
+                time.sleep(0.005)
+        except ConnectionResetError:
+            size = -1
+        note("sink", size=size)
+
+
+class Datagrams(socketserver.BaseRequestHandler):
+    def handle(self):
+        note("udp", text=self.request[0][:100].decode())
+        self.request[1].sendto(self.request[0], self.client_address)
+
+
+class Tcp(socketserver.ThreadingTCPServer):
+    address_family = socket.AF_INET6
+    daemon_threads = True
+    request_queue_size = 2048
+    go = threading.Semaphore(0)
+
+    def __init__(self, port, handler, certificate=None):
+        super().__init__(("::", port), handler)
+        self.tls = certificate and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if certificate:
+            self.tls.load_cert_chain(certificate, "key.pem")
+
+    def finish_request(self, request, address):
+        with contextlib.suppress(OSError):
+            with self.tls.wrap_socket(request, server_side=True) if self.tls else request as stream:
+                super().finish_request(stream, address)
+
+
+def main():
+    socketserver.UDPServer.max_packet_size = 1 << 16
+    threading.stack_size(256 << 10)
+    for server in [
+        socketserver.UDPServer(("127.0.0.1", 53), Names),
+        socketserver.UDPServer((USUAL_ADDRESS, 7), Datagrams),
+        Tcp(80, Web), Tcp(8080, Web), Tcp(443, Web, "server.pem"), Tcp(8443, Web, "stranger.pem"),
+        Tcp(3128, Proxy), Tcp(7, Echo), Tcp(17, Greeter), Tcp(9, Quitter), Tcp(21, Sink),
+    ]:
+        threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
+    print("ready", flush=True)
+    sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main()

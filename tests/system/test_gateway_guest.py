@@ -1,0 +1,144 @@
+"""The gateway with real guests. What needs none is in tests/host, which is far quicker."""
+
+import hashlib
+import os
+import random
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Sandbox, assert_refused, children, finish, host
+
+VALUE = "tok-4f9c2e71b8d3a6e05"
+
+
+def test_a_failed_run_says_what_was_refused_and_how_to_allow_it(vmm, world):
+    result = vmm.run("--allow", "*.test", "--read-only", "--", "sh", "-c", """
+        wget -qO- http://web.test/hello
+        for url in web.test:8080 inner.test 203.0.113.20 host.vmm.internal:3000 example.invalid; do
+            wget -qO- http://$url/ 2>/dev/null
+        done""", **world.options())
+    assert (result.returncode, result.stdout) == (1, b"hello\n")
+    advice = [line.partition("; add ")[2].split(" (")[0] for line in result.stderr.decode().splitlines()]
+    assert advice == [f"--allow {rule}" for rule in (
+        "web.test:8080", "127.0.0.1:80", "203.0.113.20:80", "127.0.0.1:3000", "example.invalid")]
+    assert vmm.leftovers() == []
+
+
+def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):
+    box = vmm.create("box", **world.options())
+    data = random.Random(5).randbytes(4 << 20)
+    (world.files / "data").write_bytes(data)
+    digest = hashlib.sha256(data).hexdigest()
+    assert box.run("false").stderr == b""
+    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "no network", "--allow", status=1)
+    vmm.do("update", "box", "--allow", "web.test:80,7", "-p", "4000:80", **world.options())
+    assert len(children(box.ask("inspect")["supervisor_pid"])) == 1
+    assert box.shell("""
+        wget -qO /tmp/data http://web.test/data; sha256sum </tmp/data
+        nc web.test 7 </tmp/data | sha256sum; httpd -h /tmp""").split() == [digest, "-"] * 2
+    assert world.run("curl", "-s", "http://127.0.0.1:4000/data").stdout == data
+    vmm.do("update", "box", "--allow", "none")
+    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "refused web.test", status=1)
+    assert box.shell("wget -q http://web.test/ 2>/dev/null || true") == ""
+
+    (stack,) = [pid for pid in children(box.ask("inspect")["supervisor_pid"])
+                if Path(f"/proc/{pid}/comm").read_text() == "vmm-stack\n"]
+    os.kill(stack, 9)
+    assert_refused(box.run("until grep -q 0 /sys/class/net/eth0/carrier; do sleep 1; done; false"),
+                   "network is closed", "vmm-stack has died", status=1)
+
+
+def test_a_build_reaches_what_it_is_allowed_and_keeps_nothing_of_the_gateway(vmm, world):
+    vmm.do("image", "import", vmm.root, "base")
+    Path("made.yaml").write_text("base: base\ncommands: [wget -qO /got http://web.test/hello]\n")
+    vmm.do("image", "build", "made.yaml", "made", "--allow", "web.test", "-q", **world.options())
+    assert vmm.do("--image", "made", "--", "cat", "/got", "/etc/resolv.conf") == "hello\n"
+
+
+@pytest.fixture
+def served(world):
+    """A Git repository and a package repository, as static files."""
+    host("sh", "-ec", """
+        git init -q source; echo text >source/file; git -C source add file
+        git -C source -c user.name=a -c user.email=a@a.test commit -qm first
+        git clone -q --bare source git; git -C git update-server-info
+        mkdir -p apt package/DEBIAN package/opt; echo installed >package/opt/proof
+        printf '%s\\n' 'Package: proof' 'Version: 1' 'Architecture: all' 'Maintainer: a <a@a.test>' \\
+            'Description: proof' >package/DEBIAN/control
+        dpkg-deb -b package apt; cd apt; apt-ftparchive packages . >Packages""", cwd=world.files)
+
+
+def guest_memory(box):
+    pid = box.ask("inspect")["monitor_pid"]
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            for at in range(start, end, 1 << 24) if end - start >= 256 << 20 else ():
+                yield os.pread(memory.fileno(), min(end - at, (1 << 24) + 100), at)
+
+
+def test_debians_clients_use_a_secret_with_no_set_up_and_never_have_it(vmm, world, served):
+    def options(value):
+        return world.options(TOKEN=value, SSL_CERT_FILE=world.authority)
+
+    def logins():
+        found = {note["headers"].get("Authorization") for note in world.heard("web")}
+        world.forget()
+        return found
+
+    vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--memory", "256",
+           "--secret", "TOKEN@api.test", "--allow", "web.test", **options(VALUE))
+    box = Sandbox(vmm, "box")
+    curl = 'curl -sS -H "Authorization: $TOKEN" https://api.test/echo | grep Auth'
+    assert box.shell(curl + """
+        git -c "http.extraHeader=Authorization: $TOKEN" clone -q https://api.test/git; cat git/file
+        python3 -Sc 'if True:
+            import http.client, os
+            client = http.client.HTTPSConnection("api.test")
+            client.request("GET", "/hello", headers={"Authorization": os.environ["TOKEN"]})
+            print(client.getresponse().read().decode(), end="")'
+        node -e 'require("https").get("https://api.test/hello",
+            {headers: {Authorization: process.env.TOKEN}}, answer => answer.pipe(process.stdout))'
+        """).split() == ["Authorization:", "*" * len(VALUE), "text", "hello", "hello"]
+    assert logins() == {VALUE}
+    assert box.shell("""
+        rm -f /etc/apt/sources.list.d/*
+        echo 'deb [trusted=yes] https://api.test/apt ./' >/etc/apt/sources.list
+        (apt-get -qq update && apt-get -qq install proof) >/dev/null 2>&1; cat /opt/proof
+        curl -sS https://web.test/hello""") == "installed\nhello\n"
+    found = [(VALUE.encode() in part, b"TOKEN-placeholder" in part) for part in guest_memory(box)]
+    assert [any(column) for column in zip(*found)] == [False, True]
+    assert_refused(box.run("true", "-e", "TOKEN", **options(VALUE)), "would bring the secret")
+
+    vmm.do("update", "box", "--secret", "TOKEN@api.test", **options("the-next-value"))
+    world.forget()
+    box.shell(curl)
+    assert logins() == {"the-next-value"}
+
+
+def test_a_secret_is_taken_from_the_environment_again_at_each_start(vmm, world):
+    box = vmm.create("box", "--secret", "TOKEN@api.test", **world.options(TOKEN=VALUE))
+    vmm.do("stop", "box")
+    assert not any(VALUE.encode() in path.read_bytes() for path in vmm.state.rglob("record"))
+    assert_refused(vmm.attempt("start", "box", **world.options()), "TOKEN has no value", status=0)
+    vmm.do("stop", "box")
+    vmm.do("start", "box", **world.options(TOKEN=VALUE))
+    assert box.shell("echo $TOKEN") == "vmm-secret-TOKEN-placeholder\n"
+    assert_refused(box.run(f"echo {VALUE}"), "would bring the secret")
+
+
+def test_ssh_scp_and_rsync_work_with_no_network(vmm):
+    vmm.do("create", "Box", "--rootfs", BUILD / "guest/debian.ext4", "-e", "GREETING=good day")
+    Path("config").write_text(vmm.do("ssh-config"))
+    data = random.Random(6).randbytes(1 << 20)
+    Path("data").write_bytes(data)
+    assert host("sh", "-ec", """
+        ssh -F config Box.vmm 'id -un; echo $GREETING; ss -Htuln; exit 7' 2>&1 || echo $?
+        scp -F config data Box.vmm:/tmp/; rsync -e 'ssh -F config' Box.vmm:/tmp/data copy
+        """, stdin=open(os.devnull)) == "root\ngood day\n7\n"
+    assert Path("copy").read_bytes() == data
+
+
+def test_an_image_with_no_sshd_is_told_so(vmm):
+    vmm.create("box")
+    assert_refused(finish(vmm.begin("ssh-proxy", "box.vmm")), "has no sshd", status=127)
