@@ -108,7 +108,8 @@ void address_format(const struct address *address, char text[ADDRESS_TEXT_BYTES]
 
 struct socket_address address_to_socket(const struct address *address, uint16_t port)
 {
-	struct socket_address socket = { .ipv6 = { AF_INET6, htons(port) },
+	struct socket_address socket = { .ipv6 = { .sin6_family = AF_INET6,
+						   .sin6_port = htons(port) },
 					 .size = sizeof(socket.ipv6) };
 
 	if (address_is_ipv4(address)) {

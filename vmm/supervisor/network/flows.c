@@ -189,8 +189,8 @@ void flows_carry(struct network *network, struct flow *flow, uint32_t caller)
 					    .ticket = (uint32_t)flow->id,
 					    .port = flow->port,
 					    .protocol = flow->protocol,
-					    .check = flow->check,
-					    .route = flow->route,
+					    .check = (uint8_t)flow->check,
+					    .route = (uint8_t)flow->route,
 					    .secrets = flow->secrets };
 	const struct gateway_message to_stack = {
 		.kind = flow->is_inbound ? GATEWAY_ARRIVED : GATEWAY_CONNECTED,

@@ -30,7 +30,7 @@ static bool try_answer(struct network *network, const struct lookup *lookup)
 	const struct name *name = names_enter(&network->names, lookup->name);
 	const struct resolution *found =
 		name->peer[0] || is_for_proxy(network, name->text)
-			? &(struct resolution){ ns_r_noerror }
+			? &(struct resolution){ .code = ns_r_noerror }
 			: names_resolve(&network->names, name->text, false);
 
 	if (found)
