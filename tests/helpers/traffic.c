@@ -95,7 +95,8 @@ static void measure(char work, uint64_t seconds)
 	uint64_t start_ns = clock_now_ns();
 	while (clock_now_ns() < start_ns + seconds * NS_PER_S)
 		done += step(fd, work);
-	printf("figure %f\n", done * NS_PER_S / (double)(clock_now_ns() - start_ns));
+	dprintf(STDOUT_FILENO, "figure %f\n",
+		done * NS_PER_S / (double)(clock_now_ns() - start_ns));
 	if (work == WORK_UP && shutdown(fd, SHUT_WR) == 0)
 		(void)!read(fd, block, 1);
 	close(fd);

@@ -26,7 +26,7 @@ static uint16_t plain_sum(const uint8_t *bytes, size_t size)
 	uint64_t sum = 0;
 
 	for (size_t i = 0; i < size; i++)
-		sum += i % 2 ? bytes[i] : bytes[i] << 8U;
+		sum += (uint64_t)bytes[i] << (i % 2 ? 0 : 8);
 	return (uint16_t)(sum % UINT16_MAX);
 }
 
@@ -85,8 +85,8 @@ TEST(a_query_gives_a_name_that_is_plain_text_or_none)
 
 TEST(a_hello_is_undecided_until_it_is_whole_and_then_gives_its_name)
 {
-	struct buffer hello = { 0 }, none = { 0 };
-	struct tls client = { 0 };
+	static struct buffer hello, none;
+	static struct tls client;
 
 	SUCCEEDS(tls_connect(&client, "a.test", &problem));
 	SUCCEEDS(tls_pump(&client, &none, &hello, &problem));
@@ -113,8 +113,11 @@ static void open_wires(struct wires *wires)
 						      .port = 443,
 						      .text = "a.test" };
 
-	*wires = (struct wires){ 0 };
-	secrets_learn((const char *const[]){ "K=" VALUE, NULL });
+	http_close(&wires->http);
+	buffer_free(&wires->from_guest);
+	buffer_free(&wires->to_server);
+	static const char text[] = "secrets=K=" VALUE "\0";
+	SUCCEEDS(terms_settle(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text), &problem));
 	http_open(&wires->http, &terms, 1, &wires->to_server, &wires->to_guest);
 }
 
@@ -147,7 +150,7 @@ TEST(a_damaged_request_is_refused_or_goes_out_with_one_host_and_whole_lines)
 	for (int count = 0; count < 5000; count++) {
 		size_t size = strlen(good);
 		AUTO_FREE char *bad = damage(good, &size);
-		struct wires wires;
+		static struct wires wires;
 
 		open_wires(&wires);
 		pour(&wires, &wires.from_guest, bad, size);
@@ -165,8 +168,8 @@ TEST_EACH(a_value_is_masked_however_the_response_is_cut_up, 200)
 {
 	static const char request[] = "GET / HTTP/1.1\r\n\r\n",
 			  body[] = "tok-" VALUE VALUE " tok-4f";
-	struct buffer response = { 0 }, seen = { 0 };
-	struct wires wires;
+	static struct buffer response, seen;
+	static struct wires wires;
 
 	open_wires(&wires);
 	SUCCEEDS(pour(&wires, &wires.from_guest, request, strlen(request)));

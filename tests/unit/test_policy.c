@@ -6,6 +6,14 @@
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+static struct policy policy;
+
+static int parse(const char *const *allow, const char *const *deny)
+{
+	policy_free(&policy);
+	return policy_parse(allow, deny, &policy, &problem);
+}
+
 static struct address address_of(const char *text)
 {
 	struct address address;
@@ -39,7 +47,8 @@ static const char *const classes[][2] = {
 
 TEST_EACH(each_address_has_its_class, ARRAY_LEN(classes))
 {
-	char *rest = strdup(classes[round][0]);
+	AUTO_FREE char *texts = strdup(classes[round][0]);
+	char *rest = texts;
 
 	for (const char *text; (text = strsep(&rest, " "));) {
 		struct address address = address_of(text);
@@ -98,27 +107,23 @@ TEST_EACH(a_flow_gets_its_verdict, ARRAY_LEN(cases))
 	struct address address = address_of(cases[round].address ?: "::");
 	const struct destination to = { cases[round].name, cases[round].address ? &address : NULL,
 					false, IPPROTO_TCP, cases[round].port };
-	struct policy policy;
 
-	SUCCEEDS(
-		policy_parse(LIST(cases[round].allow), LIST(cases[round].deny), &policy, &problem));
+	SUCCEEDS(parse(LIST(cases[round].allow), LIST(cases[round].deny)));
 	ck_assert_int_eq(policy_judge(&policy, &to).kind, cases[round].verdict);
 }
 
 TEST(public_lets_a_resolver_hear_only_of_names_that_may_be_public)
 {
-	struct policy policy;
-
-	SUCCEEDS(policy_parse(LIST("public"), LIST("*.bad.test", "a.test:22"), &policy, &problem));
+	SUCCEEDS(parse(LIST("public"), LIST("*.bad.test", "a.test:22")));
 	REQUIRE(policy_judge_name(&policy, "a.test").kind == VERDICT_ALLOWED);
 	FOR_EACH_TEXT (name, LIST("x.bad.test", "intranet", "metadata.google.internal",
 				  "a.localhost", "1.0.0.10.in-addr.arpa"))
 		REQUIRE(policy_judge_name(&policy, *name).kind != VERDICT_ALLOWED);
 	FOR_EACH_TEXT (denial, LIST("a.test:*", "a.test/tcp", "a.test:80,400-500", "public:*")) {
-		SUCCEEDS(policy_parse(LIST("public"), LIST(*denial), &policy, &problem));
+		SUCCEEDS(parse(LIST("public"), LIST(*denial)));
 		REQUIRE(policy_judge_name(&policy, "a.test").kind == VERDICT_DENIED);
 	}
-	SUCCEEDS(policy_parse(LIST("public"), LIST("public"), &policy, &problem));
+	SUCCEEDS(parse(LIST("public"), LIST("public")));
 	REQUIRE(policy_judge_name(&policy, "a.test").kind == VERDICT_DENIED);
 }
 
@@ -138,10 +143,7 @@ static const char *const mistakes[][2] = {
 
 TEST_EACH(a_malformed_rule_is_named, ARRAY_LEN(mistakes))
 {
-	struct policy policy;
-
-	FAILS_WITH(policy_parse(LIST(mistakes[round][0]), NULL, &policy, &problem),
-		   mistakes[round][1]);
+	FAILS_WITH(parse(LIST(mistakes[round][0]), NULL), mistakes[round][1]);
 	CONTAINS(problem.text, mistakes[round][0]);
 }
 
@@ -245,7 +247,7 @@ TEST(only_the_certificates_of_a_file_are_passed_on)
 {
 	static const char pem[] =
 		"\xef\xbb\xbf" KEY CERTIFICATE "\r\n-----BEGIN CERTIFICATE-----\n" KEY CERTIFICATE;
-	char *text;
+	AUTO_FREE char *text = NULL;
 	FILE *out = open_memstream(&text, &(size_t){ 0 });
 
 	trust_copy(pem, strlen(pem), out);

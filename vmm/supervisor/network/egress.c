@@ -135,7 +135,11 @@ static int start_connecting(struct flow *flow, const struct address *address, ui
 		setsockopt(flow->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 		setsockopt(flow->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
 	}
-	return connect(flow->socket, &to.any, to.size) < 0 ? errno : 0;
+	/* A server on this host has answered by the time that the first call returns. */
+	if (connect(flow->socket, &to.any, to.size) == 0 ||
+	    (errno == EINPROGRESS && connect(flow->socket, &to.any, to.size) == 0))
+		return 0;
+	return errno == EALREADY ? EINPROGRESS : errno;
 }
 
 /* CAUSE is why the last attempt failed. */
