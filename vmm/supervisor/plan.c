@@ -35,6 +35,9 @@
 /* The network is set up by the agent, or not at all. */
 #define FOR_CLOUD_INIT " ci.ds=NoCloud ds=nocloud;s=file://" WIRE_SEED " network-config=disabled"
 
+/* A frame is taken at once, so an interrupt to say so would only double their number. */
+#define FOR_GATEWAY " virtio_net.napi_tx=0"
+
 int plan_check_size(const struct vmm_config *config, struct error *err)
 {
 	uint64_t host = host_memory_bytes();
@@ -194,6 +197,8 @@ static int write_command_line(const struct vmm_config *config, bool has_agent,
 		text_append(line, capacity, BESIDE_INIT);
 	if (config->cloud_init)
 		text_append(line, capacity, FOR_CLOUD_INIT);
+	if (request_wants_gateway(config))
+		text_append(line, capacity, FOR_GATEWAY);
 	if (config->ip)
 		text_append(line, capacity, " vmm.ip=%s", config->ip);
 	if (config->gateway)
