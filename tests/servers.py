@@ -44,9 +44,10 @@ class Names(socketserver.BaseRequestHandler):
         note("dns", name=name)
         addresses = ADDRESSES.get(name, [USUAL_ADDRESS])
         family = socket.AF_INET if kind == 1 else socket.AF_INET6
-        found = [socket.inet_pton(family, text) for text in addresses if (":" in text) != (kind == 1)]
-        answer = query[:2] + struct.pack(">5H", 0x8180 if addresses else 0x8183, 1, len(found), 0, 0)
-        answer += query[12:at + 5]
+        found = [socket.inet_pton(family, text) for text in addresses
+                 if (":" in text) != (kind == 1)]
+        flags = 0x8180 if addresses else 0x8183
+        answer = query[:2] + struct.pack(">5H", flags, 1, len(found), 0, 0) + query[12:at + 5]
         for data in found:
             answer += struct.pack(">HHHIH", 0xC00C, kind, 1, 0, len(data)) + data
         channel.sendto(answer, self.client_address)

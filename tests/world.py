@@ -1,6 +1,7 @@
 """
 A small internet in namespaces of its own, which have no route out. Its public addresses are from
-the ranges for documentation, and its only internal ones are loopback. servers.py says what is there.
+the ranges for documentation, and its only internal ones are loopback.
+servers.py says what is there.
 """
 
 import json

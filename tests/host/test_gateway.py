@@ -95,16 +95,16 @@ def test_a_rule_that_names_an_internal_address_opens_it(guest):
 def test_a_name_rule_binds_the_server_name_of_tls(guest, world):
     box = guest("--allow", "web.test:443,8443")
     for port in 443, 8443:
-        assert box.curl("-k", "--connect-to", "::web.test:", f"https://api.test:{port}") == BAD_HANDSHAKE
-        assert box.curl("-k", "--connect-to", "::web.test:", f"https://192.0.2.9:{port}") == BAD_HANDSHAKE
+        for url in f"https://api.test:{port}", f"https://192.0.2.9:{port}":
+            assert box.curl("-k", "--connect-to", "::web.test:", url) == BAD_HANDSHAKE
     assert [flow["reason"] for flow in box.flows(4)] == [
         "its TLS server name was api.test", "it gave no TLS server name"] * 2
     # One byte of the hello in each record, and the records in three segments.
     assert box.python("""
         for name in "web.test", "api.test":
-            out = ssl.MemoryBIO()
+            out, context = ssl.MemoryBIO(), ssl.create_default_context()
             try:
-                ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), out, False, name).do_handshake()
+                context.wrap_bio(ssl.MemoryBIO(), out, False, name).do_handshake()
             except ssl.SSLWantReadError:
                 hello = b"".join(b"\\x16\\3\\1\\0\\1" + bytes([byte]) for byte in out.read()[5:])
             stream = connect("web.test", 443)
@@ -153,7 +153,8 @@ def test_ordinary_http_passes_however_it_is_sent(guest, world):
     (world.files / "data").write_bytes(data)
     digest = hashlib.sha256(data).hexdigest()
     assert box.shell("""
-        curl -s http://web.test/data -o data; sha256sum <data; curl -sI http://web.test/data | head -1
+        curl -s http://web.test/data -o data; sha256sum <data
+        curl -sI http://web.test/data | head -1
         curl -s --data-binary @data http://web.test/; echo
         curl -s -X POST -T - http://web.test/ <data""").split() == [
         digest, "-", "HTTP/1.1", "200", "OK", digest, digest]
@@ -164,7 +165,8 @@ def test_ordinary_http_passes_however_it_is_sent(guest, world):
                        b"HEAD /data HTTP/1.1\\r\\nHost: web.test\\r\\nX:\\r\\n\\r\\n" + last]):
             print(exchange(connect("web.test", 8080), *parts).count(b"hello\\n"))
         stream = connect("web.test", 80)
-        stream.send(b"GET /socket HTTP/1.1\\r\\nHost: web.test\\r\\nUpgrade: websocket\\r\\n\\r\\nping\\n")
+        stream.send(b"GET /socket HTTP/1.1\\r\\nHost: web.test\\r\\nUpgrade: websocket\\r\\n"
+                    b"\\r\\nping\\n")
         stream.shutdown(socket.SHUT_WR)
         print(drain(stream)[-5:])
         """) == "1\n1\n2\nb'ping\\n'\n"
@@ -181,7 +183,8 @@ def test_other_protocols_pass_on_other_ports_whoever_speaks_first(guest):
         print(exchange(connect("web.test", 9), b"?"))
         print(exchange(connect("web.test", 443), b"SSH-2.0\\r\\n"))
         data, stream = os.urandom(20 << 20), connect("web.test", 7)
-        threading.Thread(target=lambda: (stream.sendall(data), stream.shutdown(socket.SHUT_WR))).start()
+        threading.Thread(
+            target=lambda: (stream.sendall(data), stream.shutdown(socket.SHUT_WR))).start()
         time.sleep(0.5)
         print(drain(stream) == data)
         """) == "b'greetings\\n'\nb'(reset)'\nb'(reset)'\nTrue\n"
@@ -222,7 +225,8 @@ def test_udp_passes_only_by_a_rule_of_its_own(guest, world):
                 print("refused")
         """).split() == ["refused", "refused", "1", "30000"]
     box.end()
-    assert pick(box.flows(3)[-1], "protocol", "sent_bytes", "received_bytes") == ("udp", 30001, 30001)
+    assert pick(box.flows(3)[-1], "protocol", "sent_bytes", "received_bytes") == (
+        "udp", 30001, 30001)
     assert len(world.heard("udp")) == 2
 
 
@@ -250,7 +254,8 @@ def test_an_update_ends_the_flows_that_it_no_longer_allows(guest):
 
 def test_a_flow_whose_name_was_never_checked_does_not_outlive_a_rule_that_binds_it(guest):
     box = guest("--allow", "public:7")
-    client = box.start_python("stream = connect('web.test', 7); print('ready'); print(drain(stream))")
+    client = box.start_python(
+        "stream = connect('web.test', 7); print('ready'); print(drain(stream))")
     read_until(client.stdout, b"ready\n")
     box.update("--allow", "web.test:7")
     assert finish(client).stdout == b"b'(reset)'\n"
@@ -371,7 +376,8 @@ FLOOD = """
     channel = socket.socket(type=socket.SOCK_DGRAM)
     channel.connect(("198.18.0.1", 53))
     for number in range(5000):
-        channel.send(struct.pack(">6H", 0, 0, 1, 0, 0, 0) + b"\\4%04d\\4test\\0\\0\\1\\0\\1" % number)
+        channel.send(struct.pack(">6H", 0, 0, 1, 0, 0, 0)
+                     + b"\\4%04d\\4test\\0\\0\\1\\0\\1" % number)
         channel.recv(512)"""
 
 
@@ -400,8 +406,9 @@ def test_what_cannot_be_logged_is_not_connected_however_often_it_is_tried(guest,
     box = guest("--allow", "203.0.113.10")
     assert box.curl("http://203.0.113.10/hello") == "hello\n"
     resource.prlimit(box.supervisor, resource.RLIMIT_FSIZE, (1, -1))
-    assert box.python("print({socket.socket().connect_ex(('203.0.113.10', 80)) for _ in range(2500)})"
-                      ) == f"{{{errno.ECONNREFUSED}}}\n"
+    assert box.python("""
+        print({socket.socket().connect_ex(("203.0.113.10", 80)) for _ in range(2500)})
+        """) == f"{{{errno.ECONNREFUSED}}}\n"
     resource.prlimit(box.supervisor, resource.RLIMIT_FSIZE, (-1, -1))
     assert box.curl("http://203.0.113.10/hello") == "hello\n"
 
@@ -442,8 +449,7 @@ def test_segments_out_of_order_or_a_guest_that_does_not_read_cost_little_memory(
         watch = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP)
         stream = connect("web.test", 7)
         answer = watch.recv(100)
-        ours, theirs, sequence, acknowledged = struct.unpack(">HHII", answer[20:32])[1::-1] + (
-            *struct.unpack(">II", answer[24:32])[::-1],)
+        theirs, ours, acknowledged, sequence = struct.unpack(">HHII", answer[20:32])
         pseudo = answer[16:20] + answer[12:16] + struct.pack(">HH", 6, 22)
         for gap in range(2, 60000, 3):
             head = struct.pack(">HHIIHH", ours, theirs, (sequence + gap) % 2**32,

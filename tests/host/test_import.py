@@ -14,7 +14,8 @@ from containers import (Layout, debugfs, disk_of, entry, layout_of, list_disk, r
                         read_tree, stored, tar)
 from harness import MIB, assert_refused, host
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="umoci gives files their owners only as root")
+as_root = pytest.mark.skipif(os.geteuid() != 0,
+                             reason="umoci gives files their owners only as root")
 NET_RAW = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
 ACL = struct.pack("<I" + "HHi" * 5, 2, 1, 6, -1, 2, 6, 1234, 4, 4, -1, 16, 6, -1, 32, 0, -1)
 
@@ -132,7 +133,8 @@ def test_one_image_is_stored_once_however_it_comes(vmm):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, zstd, bz2.compress,
-                                  lambda data: gzip.compress(data[:700]) + gzip.compress(data[700:])])
+                                  lambda data: gzip.compress(data[:700])
+                                  + gzip.compress(data[700:])])
 def test_a_root_tarball_may_be_compressed_in_any_usual_way(vmm, pack):
     data = random.Random(1).randbytes(3 * MIB + 1)
     Path("root").write_bytes(pack(tar(entry("large", data=data), "manifest.json", ".wh.plain")))

@@ -50,14 +50,16 @@ def test_the_value_goes_into_headers_on_verified_tls_to_its_host_and_nowhere_els
     world.forget()
     for url in "http://api.test", "https://web.test", "https://other.test":
         assert box.curl("-H", BEARER, f"{url}/hello") == "hello\n"
-    assert "Host was other.test" in box.curl("-H", BEARER, "-H", "Host: other.test", "https://api.test")
+    assert "Host was other.test" in box.curl("-H", BEARER, "-H", "Host: other.test",
+                                             "https://api.test")
     assert box.curl("-k", "-H", BEARER, "https://api.test:8443/hello") == 35
     assert "could not be verified" in box.flows(6)[-1]["reason"]
     assert logins(world) == [f"Bearer {PLACEHOLDER}"] * 3
 
 
 def test_a_server_with_a_good_certificate_for_another_name_gets_nothing(vmm, world):
-    box = StandIn(vmm, world, "--secret", "TOKEN@*.test", TOKEN=VALUE, SSL_CERT_FILE=world.authority)
+    box = StandIn(vmm, world, "--secret", "TOKEN@*.test", TOKEN=VALUE,
+                  SSL_CERT_FILE=world.authority)
     assert box.curl("-k", "-H", BEARER, "https://impostor.test/hello") == 35
     assert "hostname mismatch" in box.flows(1)[0]["reason"] and world.heard("web") == []
 
@@ -91,7 +93,8 @@ def test_a_value_that_comes_back_is_covered(box):
     for user in "a", "ab", "abc":
         real = base64.b64encode(f"{user}:{VALUE}".encode()).decode()
         covered = box.curl("-u", f"{user}:{PLACEHOLDER}", "https://api.test/trickle")
-        assert len(covered) == len(f"Basic {real}") and covered.count("*") >= len(VALUE) * 4 // 3 - 1
+        assert len(covered) == len(f"Basic {real}")
+        assert covered.count("*") >= len(VALUE) * 4 // 3 - 1
     assert "compressed its response" in box.curl("-H", BEARER, "https://api.test/packed")
     assert "cannot be checked" in box.curl("-X", "TRACE", "-H", BEARER, "https://api.test/")
 
@@ -150,8 +153,8 @@ def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
         for kind in "net", "pid", "user", "mnt":
             assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(
                 f"/proc/{box.supervisor}/ns/{kind}")
-        kinds = {os.getxattr(fd, "system.sockprotoname")[:3] for fd in Path(f"/proc/{pid}/fd").iterdir()
-                 if int(fd.name) > 2}
+        kinds = {os.getxattr(fd, "system.sockprotoname")[:3]
+                 for fd in Path(f"/proc/{pid}/fd").iterdir() if int(fd.name) > 2}
         assert kinds == ({b"UNI"} if program == "vmm-stack" else {b"UNI", b"TCP"})
 
 
@@ -183,7 +186,7 @@ MESSAGE = struct.Struct("IIIIHBBBQQQ400s")
 
 
 def order(box, kind, address=0, port=0, name="", request="", answers=True):
-    """Has the rogue stack send a message. Returns the answer's result, its address, and any reply."""
+    """Has the rogue stack send a message. Returns the answer's result, address and text."""
     message = MESSAGE.pack(kind, 0, 0, address, port, 6, 0, 0, 2**64 - 1, 0, 0, name.encode())
     frame = bytes(12) + b"\x88\xb5" + message + request.encode().ljust(1000, b"\0")
     answer = box.python(f"""
@@ -198,7 +201,8 @@ def order(box, kind, address=0, port=0, name="", request="", answers=True):
 def test_a_stack_that_has_been_taken_over_gets_only_what_the_policy_grants(box, world):
     box.replace("vmm-stack", "rogue_stack")
     request = f"GET /echo HTTP/1.0\r\nHost: api.test\r\n{BEARER}\r\n\r\n"
-    assert order(box, LOOKUP, name="six.test")[:2] == order(box, LOOKUP, name="a\n.wild.test")[:2] == (3, 0)
+    for name in "six.test", "a\n.wild.test":
+        assert order(box, LOOKUP, name=name)[:2] == (3, 0)
     other, api = (order(box, LOOKUP, name=name)[1] for name in ("other.test", "api.test"))
     for address, port in (0xCB00710A, 80), (0x7F000001, 80), (other, 8080), (api + 1, 80):
         assert order(box, CONNECT, address, port, "api.test")[0] == 0
@@ -234,7 +238,7 @@ def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     (f"--secret TOKEN@api.test -- echo a{VALUE}", {}, ["would bring"]),
     ("--allow web.test", {"https_proxy": f"socks5://me:{VALUE}@127.0.0.1"}, ["https_proxy is not"]),
 ])
-def test_a_mistake_is_refused_before_boot_and_does_not_show_the_value(vmm, words, variables, phrases):
+def test_a_mistake_is_refused_before_boot_and_shows_no_value(vmm, words, variables, phrases):
     result = vmm.run(*words.split(), "true", env={"TOKEN": VALUE, **variables})
     assert_refused(result, *phrases)
     assert VALUE.encode() not in result.stderr

@@ -71,7 +71,8 @@ def test_the_prefix_runs_the_main_job_and_the_readmes_program_however_that_is_li
 
 def test_the_libraries_offer_the_headers_calls_and_no_other_name(prefix):
     header = prefix / "include/vmm.h"
-    declared = set(re.findall(r"^(?:int|void|bool|const char) \*?(vmm_\w+)\(", header.read_text(), re.M))
+    declared = set(re.findall(r"^(?:int|void|bool|const char) \*?(vmm_\w+)\(",
+                              header.read_text(), re.M))
     shared = host("nm", "-D", "--defined-only", "-j", prefix / "lib/libvmm.so.0").split()
     static = host("nm", "-g", "--defined-only", "-j", prefix / "lib/libvmm.a").split()
     assert {name.partition("@@VMM_")[0] for name in shared if "@@" in name} == declared

@@ -18,7 +18,8 @@ def test_a_failed_run_says_what_was_refused_and_how_to_allow_it(vmm, world):
             wget -qO- http://$url/ 2>/dev/null
         done""", **world.options())
     assert (result.returncode, result.stdout) == (1, b"hello\n")
-    advice = [line.partition("; add ")[2].split(" (")[0] for line in result.stderr.decode().splitlines()]
+    advice = [line.partition("; add ")[2].split(" (")[0]
+              for line in result.stderr.decode().splitlines()]
     assert advice == [f"--allow {rule}" for rule in (
         "web.test:8080", "127.0.0.1:80", "203.0.113.20:80", "127.0.0.1:3000", "example.invalid")]
     assert vmm.leftovers() == []
@@ -30,7 +31,7 @@ def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):
     (world.files / "data").write_bytes(data)
     digest = hashlib.sha256(data).hexdigest()
     assert box.run("false").stderr == b""
-    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "no network", "--allow", status=1)
+    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "has no network", status=1)
     vmm.do("update", "box", "--allow", "web.test:80,7", "-p", "4000:80", **world.options())
     assert len(children(box.ask("inspect")["supervisor_pid"])) == 1
     assert box.shell("""
@@ -63,8 +64,8 @@ def served(world):
         git -C source -c user.name=a -c user.email=a@a.test commit -qm first
         git clone -q --bare source git; git -C git update-server-info
         mkdir -p apt package/DEBIAN package/opt; echo installed >package/opt/proof
-        printf '%s\\n' 'Package: proof' 'Version: 1' 'Architecture: all' 'Maintainer: a <a@a.test>' \\
-            'Description: proof' >package/DEBIAN/control
+        printf '%s\\n' 'Package: proof' 'Version: 1' 'Architecture: all' \\
+            'Maintainer: a <a@a.test>' 'Description: proof' >package/DEBIAN/control
         dpkg-deb -b package apt; cd apt; apt-ftparchive packages . >Packages""", cwd=world.files)
 
 

@@ -1,17 +1,16 @@
 """What an agent expects of a machine, in a Debian image on the full kernel."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import BUILD, PATIENCE_S, TOP, Sandbox, host, read_until, unshared
+from harness import BUILD, PATIENCE_S, TOP, Sandbox, host
 
 pytestmark = pytest.mark.slow
-NETWORK = "--tap tap0 --ip 192.0.2.2/24".split()
+NETWORK = "--allow web.test --secret TOKEN@api.test".split()
 PATIENT = ["--boot-timeout", str(PATIENCE_S), "--agent-timeout", str(PATIENCE_S)]
-SOURCES = "deb [trusted=yes] http://192.0.2.1:8080/ ./"
+SOURCES = "deb [trusted=yes] https://api.test/served ./"
 
 
 @pytest.fixture(scope="module")
@@ -34,25 +33,19 @@ def vmm(vmm, stocked):
     stocked.clean_up()
 
 
-@pytest.fixture
-def repository(vmm):
-    """Serves the package "greeter" in a network namespace. Gives the way into that."""
+@pytest.fixture(scope="module")
+def repository(shared_world):
+    """Serves the package "greeter". Gives the options for a command of vmm's that can reach it."""
     host("sh", "-ec", r"""mkdir -p p/DEBIAN p/usr/bin served
         printf '#!/bin/sh\necho greetings\n' >p/usr/bin/greeter; chmod -R 755 p
         printf 'Package: greeter\nVersion: 1\nArchitecture: all\nMaintainer: -\nDescription: -\n' \
             >p/DEBIAN/control
-        dpkg-deb --root-owner-group -b p served; cd served; apt-ftparchive packages . >Packages""")
-    under = unshared("-n", """ip tuntap add tap0 mode tap user $(id -u); ip link set tap0 up
-        ip address add 192.0.2.1/24 dev tap0; echo ready""")
-    with subprocess.Popen([*under, "busybox", "httpd", "-f", "-h", "served", "-p", "8080"],
-                          stdout=subprocess.PIPE) as server:
-        read_until(server.stdout, b"ready\n")
-        user = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
-        yield ["nsenter", "--target", str(server.pid), "--net", *user]
-        server.kill()
+        dpkg-deb --root-owner-group -b p served; cd served; apt-ftparchive packages . >Packages
+        """, cwd=shared_world.files)
+    return shared_world.options(TOKEN="the-real-value", SSL_CERT_FILE=shared_world.authority)
 
 
-def test_cloud_init_sets_a_machine_up_once(vmm, repository):
+def test_cloud_init_sets_a_machine_up_once(vmm, world, repository):
     Path("config").write_text(f"""#cloud-config
 apt: {{preserve_sources_list: true}}
 write_files:
@@ -64,15 +57,18 @@ users:
   - {{name: ada, groups: [sudo], shell: /bin/bash}}
 runcmd:
   - greeter >>/var/ran
+  - 'curl -H "Authorization: $TOKEN" https://api.test/hello'
 """, "utf-16", newline="\r\n")
     vmm.do("create", "box", "--image", "machine", "--kernel", "full", "--cloud-init", "config",
-           *NETWORK, *PATIENT[2:], under=repository)
+           *NETWORK, *PATIENT[2:], **repository)
     box = Sandbox(vmm, "box")
-    assert box.shell("cat /var/ran /etc/note; stat -c ' %a' /etc/note") == "greetings\ncaf\u00e9 640\n"
+    assert box.shell("cat /var/ran /etc/note; stat -c ' %a' /etc/note") == (
+        "greetings\ncaf\u00e9 640\n")
     assert box.shell("id -Gn; echo $HOME", "-u", "ada") == "ada sudo\n/home/ada\n"
+    assert world.heard("web")[-1]["headers"]["Authorization"] == "the-real-value"
     os.remove("config")
     vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
-    vmm.do("start", "box", under=repository)
+    vmm.do("start", "box", **repository)
     assert box.shell("cat /var/ran") == "greetings\n"
 
 
@@ -89,19 +85,20 @@ def test_packages_are_installed_by_a_build_and_by_hand(vmm, repository):
         base: machine
         files: [{{to: /etc/apt/sources.list, text: "{SOURCES}"}}]
         packages: [greeter]""")
-    vmm.do("image", "build", "it.yaml", "it", *NETWORK, under=repository)
+    vmm.do("image", "build", "it.yaml", "it", *NETWORK, **repository)
     assert vmm.do("--image", "it", *NETWORK, "--", "sh", "-ec", """greeter
         { dpkg -r greeter; ! greeter; apt install -y greeter; } >/dev/null 2>&1; greeter
-        """, under=repository) == "greetings\n" * 2
+        """, **repository) == "greetings\n" * 2
     vmm.do("image", "rm", "it")
 
 
-def test_the_development_definition_gives_a_whole_machine(vmm):
+def test_the_development_definition_gives_a_whole_machine(vmm, world, repository):
     # The stand-in for its base has the packages already, and nowhere to look for more.
     Path("base.yaml").write_text("base: machine\ncommands: [': >/etc/apt/sources.list']")
     vmm.do("image", "build", "base.yaml", "debian:12")
     vmm.do("image", "build", TOP / "guest/images/debian-dev.yaml", "dev")
-    vmm.do("create", "box", "--image", "dev", "--init", "--memory", "1G", *PATIENT)
+    vmm.do("create", "box", "--image", "dev", "--init", "--memory", "1G", *PATIENT, *NETWORK,
+           **repository)
     box = Sandbox(vmm, "box")
     assert box.shell("uname -r; systemctl is-system-running").endswith("-vmm-full\nrunning\n")
 
@@ -126,6 +123,8 @@ def test_the_development_definition_gives_a_whole_machine(vmm):
         curl -s --retry 60 --retry-all-errors --retry-delay 1 127.0.0.1:8080
         docker run --rm --link web app wget -qO- web; docker rm -f web
         """) == "served\nserved\nweb\n"
+    (world.files / "large").write_bytes(bytes(1 << 20))
+    assert box.shell("docker run --rm app wget -qO- http://web.test/large | wc -c") == "1048576\n"
 
     vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
     assert [event for event in box.events("console") if "FAILED" in event["text"]] == []

@@ -36,7 +36,8 @@ def through_qemu(arguments: str) -> list[str]:
 def through_microsandbox(arguments: str) -> list[str]:
     MICROSANDBOX.take_root(ROOT)
     return [MSB, "run", "--no-tty", "-q", "--net-rule", f"allow@{ADDRESS}", "-c", "1",
-            "-m", f"{MEMORY_MIB}M", f"./{MICROSANDBOX.root}", "--", "/bin/traffic", ADDRESS, arguments]
+            "-m", f"{MEMORY_MIB}M", f"./{MICROSANDBOX.root}", "--",
+            "/bin/traffic", ADDRESS, arguments]
 
 
 def figures_of(words: list[str], names: list[str]) -> Sample:
