@@ -8,7 +8,7 @@ int gateway_read(struct error *err);
 int gateway_start(struct error *err);
 
 /* Takes a brief as wire.h has it, now or in place of the last. */
-int gateway_join(const void *brief, size_t size, struct error *err);
+int gateway_join(const void *text, size_t size, struct error *err);
 
 /* For a command, before and after its own variables are set. */
 void gateway_export_trust(void);

@@ -117,7 +117,8 @@ static void open_wires(struct wires *wires)
 	buffer_free(&wires->from_guest);
 	buffer_free(&wires->to_server);
 	static const char text[] = "secrets=K=" VALUE "\0";
-	SUCCEEDS(terms_settle(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text), &problem));
+	SUCCEEDS(terms_settle(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text),
+			      &problem));
 	http_open(&wires->http, &terms, 1, &wires->to_server, &wires->to_guest);
 }
 

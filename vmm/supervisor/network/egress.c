@@ -57,8 +57,10 @@ static enum gateway_check choose_check(const struct terms *terms, const struct d
 
 static bool are_same(const struct rules *one, const struct rules *other)
 {
-	return one->count == other->count &&
-	       memcmp(one->items, other->items, one->count * sizeof(*one->items)) == 0;
+	for (size_t i = 0; i < MIN(one->count, other->count); i++)
+		if (strcmp(one->items[i].text, other->items[i].text) != 0)
+			return false;
+	return one->count == other->count;
 }
 
 /* What a flow has claimed to be is not known here, so one that would now be asked cannot stay. */

@@ -13,7 +13,7 @@
 #include "wire.h"
 
 /* Each place has several addresses in turn, so that one which is stale is noticed. */
-#define ADDRESS_COUNT (15 * NAMES_MAX)
+#define ADDRESS_COUNT (UINT64_C(15) * NAMES_MAX)
 
 #define FRESH_MS 30000
 #define FAILURE_FRESH_MS 1000

@@ -9,6 +9,7 @@
 #include "report.h"
 
 #define FRAME_BUFFER_BYTES (1024 * 1024)
+#define HAS_CLOSED "the network has closed"
 #define DRAIN_MS 2000 /* for each step of closing */
 
 void network_init(struct network *network, const struct record *record, struct events *events,
@@ -61,21 +62,6 @@ static void end_gateway(struct network *network, const char *why)
 	}
 }
 
-static void drain(struct network *network, bool of_flows)
-{
-	static struct pollset set;
-	uint64_t deadline_ns = clock_after_ms(DRAIN_MS);
-
-	while (network->state == NETWORK_CLOSING && clock_now_ns() < deadline_ns &&
-	       (of_flows ? network->flows.count : !network->has_last_frame)) {
-		pollset_clear(&set);
-		network_watch(network, false, &set);
-		pollset_add_deadline(&set, deadline_ns);
-		pollset_wait(&set);
-		network_pump(network);
-	}
-}
-
 static void cut_all(struct network *network, bool even_carried, const char *why)
 {
 	for (size_t i = network->flows.count; i--;)
@@ -83,24 +69,18 @@ static void cut_all(struct network *network, bool even_carried, const char *why)
 			flows_cut(network, network->flows.items[i], why);
 }
 
-/* If the relay is sound it reports first, or a stack could erase what it had sent by dying. */
-static void break_down(struct network *network, const struct error *why, bool spares_relay)
+/* The relay stays to report its flows, or a stack could erase what it had sent by dying. */
+static void break_down(struct network *network, const struct error *why)
 {
-	static const char closed[] = "the network has closed";
-
-	if (!network->failure.text[0]) {
-		network->failure = *why;
-		journal_log(&network->journal, EVENT_NETWORK_CLOSED,
-			    json_pack("{so}", "reason", json_text(why->text)), NULL);
-	}
-	if (spares_relay) {
-		network->state = NETWORK_CLOSING;
-		half_end(&network->stack);
-		cut_all(network, true, closed);
-		drain(network, true);
-	}
+	if (network->state == NETWORK_BROKEN)
+		return;
 	network->state = NETWORK_BROKEN;
-	end_gateway(network, closed);
+	network->failure = *why;
+	journal_log(&network->journal, EVENT_NETWORK_CLOSED,
+		    json_pack("{so}", "reason", json_text(why->text)), NULL);
+	half_end(&network->stack);
+	ports_set(&network->ports, NULL, NULL);
+	cut_all(network, true, HAS_CLOSED);
 }
 
 static int brief_relay(struct network *network, struct error *err)
@@ -126,7 +106,7 @@ void network_settle(struct network *network, struct terms *terms)
 			flows_cut(network, network->flows.items[i], "an update has ended it");
 	terms_free(old);
 	if (network->state == NETWORK_BUSY && brief_relay(network, &err) < 0)
-		break_down(network, &err, false);
+		break_down(network, &err);
 }
 
 int network_open(struct network *network, struct error *err)
@@ -177,7 +157,7 @@ bool network_wake(struct network *network)
 	if (half_start(&network->stack, strict, network->frames, &err) < 0 ||
 	    half_start(&network->relay, strict, -1, &err) < 0 ||
 	    network_enter_cgroup(network, &err) < 0 || brief_relay(network, &err) < 0)
-		break_down(network, &err, false);
+		break_down(network, &err);
 	fd_close(&network->frames);
 	return network->state == NETWORK_BUSY;
 }
@@ -248,16 +228,33 @@ void network_pump(struct network *network)
 		return;
 	if (network->has_frame && network->frames >= 0)
 		hear_first_frame(network);
-	if (hear_relay(network, &err) < 0)
-		break_down(network, &err, false);
-	else if (hear_stack(network, &err) < 0)
-		break_down(network, &err, true);
+	bool has_relay = hear_relay(network, &err) == 0;
+	if (!has_relay || hear_stack(network, &err) < 0)
+		break_down(network, &err);
+	if (network->state == NETWORK_BROKEN && (!has_relay || !network->flows.count))
+		end_gateway(network, HAS_CLOSED);
 	bool has_new_names = names_pump(&network->names);
 	if (has_new_names)
 		lookups_resume(network);
 	egress_pump(network, has_new_names);
 	for (size_t i = 0; i < network->ports.count; i++)
 		flows_accept(network, &network->ports.items[i]);
+}
+
+static void drain(struct network *network, bool of_flows)
+{
+	static struct pollset set;
+	uint64_t deadline_ns = clock_after_ms(DRAIN_MS);
+
+	while (clock_now_ns() < deadline_ns &&
+	       (of_flows ? network->flows.count
+			 : network->state == NETWORK_CLOSING && !network->has_last_frame)) {
+		pollset_clear(&set);
+		network_watch(network, false, &set);
+		pollset_add_deadline(&set, deadline_ns);
+		pollset_wait(&set);
+		network_pump(network);
+	}
 }
 
 void network_close(struct network *network)
@@ -273,9 +270,9 @@ void network_close(struct network *network)
 		half_send(&network->relay, (struct gateway_message){ .kind = GATEWAY_FINISH }, -1,
 			  -1);
 		drain(network, true);
-		cut_all(network, true, why);
-		drain(network, true);
 	}
+	cut_all(network, true, why);
+	drain(network, true);
 	end_gateway(network, why);
 	network->state = NETWORK_OFF;
 }

@@ -194,11 +194,16 @@ int terms_check_command(const struct terms *terms, const struct vmm_command *com
 
 bool terms_have_same_secrets(const struct terms *one, const struct terms *other)
 {
-	FOR_EACH_SECRET (secret, one)
-		if (strcmp(variables_get(one->variables, secret->variable) ?: "",
+	FOR_EACH_SECRET (secret, one) {
+		const struct secret_option *counterpart = &other->secrets[secret - one->secrets];
+
+		if (strcmp(secret->variable, counterpart->variable) != 0 ||
+		    strcmp(secret->host.text, counterpart->host.text) != 0 ||
+		    strcmp(variables_get(one->variables, secret->variable) ?: "",
 			   variables_get(other->variables, secret->variable) ?: "") != 0)
 			return false;
-	return memcmp(one->secrets, other->secrets, sizeof(one->secrets)) == 0;
+	}
+	return one->secret_count == other->secret_count;
 }
 
 uint64_t terms_find_secrets(const struct terms *terms, const struct destination *to)
