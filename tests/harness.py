@@ -18,7 +18,7 @@ PATIENCE_S = 400  # an emulated host on a busy machine is very slow
 MIB = 1 << 20
 
 in_the_lab = pytest.mark.skipif(
-    not os.environ.get("VMM_LAB"), reason="it changes cgroups or loop devices, so only in the lab"
+    not os.environ.get("VMM_LAB"), reason="it changes cgroups, users or devices, so only in the lab"
 )
 
 

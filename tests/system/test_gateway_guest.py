@@ -6,7 +6,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Sandbox, assert_refused, children, finish, host
+from harness import BUILD, Sandbox, assert_refused, children, finish, host, in_the_lab
 
 VALUE = "tok-4f9c2e71b8d3a6e05"
 
@@ -23,6 +23,18 @@ def test_a_failed_run_says_what_was_refused_and_how_to_allow_it(vmm, world):
     assert advice == [f"--allow {rule}" for rule in (
         "web.test:8080", "127.0.0.1:80", "203.0.113.20:80", "127.0.0.1:3000", "example.invalid")]
     assert vmm.leftovers() == []
+
+
+@in_the_lab
+def test_the_gateway_needs_no_root(vmm, world):
+    vmm.state.mkdir()
+    os.chown(vmm.state, 1234, 1234)
+    options = world.options(TOKEN=VALUE)
+    options["under"] = [*options["under"], "unshare", "--mount", "sh", "-ec", """
+        mknod -m 666 kvm c 10 232; mount --bind kvm /dev/kvm; mount -o remount,bind,dev /dev/kvm
+        exec setpriv --reuid=1234 --regid=1234 --clear-groups "$@" """, "-"]
+    assert vmm.shell("wget -qO- http://web.test/hello", "--allow", "web.test", "--jail", "strict",
+                     "--secret", "TOKEN@api.test", "-p", "4000", **options) == "hello\n"
 
 
 def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):

@@ -62,6 +62,7 @@ TEST(a_query_gives_a_name_that_is_plain_text_or_none)
 {
 	static const uint8_t good[] = "\1\2\1\0\0\1\0\0\0\0\0\0\3a.\0\4Test\0\0\1\0\1";
 	uint8_t answer[DNS_MAX_ANSWER_BYTES], longest[400] = { [5] = 1 };
+	const size_t three = (size_t)3 * (1 + NS_MAXLABEL); /* labels, as long as can be */
 	struct dns_query query;
 
 	REQUIRE(dns_parse((const uint8_t *)good, sizeof(good) - 1, &query));
@@ -69,9 +70,9 @@ TEST(a_query_gives_a_name_that_is_plain_text_or_none)
 	REQUIRE(load32(answer + dns_answer(&query, ns_r_noerror, 77, answer) - 4) == 77);
 	REQUIRE(dns_answer(&query, ns_r_nxdomain, 77, answer) == query.size && answer[3] == 0x83);
 	for (size_t last = 55; last <= NS_MAXLABEL; last++) {
-		memset(longest + NS_HFIXEDSZ, NS_MAXLABEL, 3 * 64 + 1 + last);
-		longest[NS_HFIXEDSZ + 3 * 64] = (uint8_t)last;
-		memcpy(longest + NS_HFIXEDSZ + 3 * 64 + 1 + last, (uint8_t[]){ 0, 0, 1, 0, 1 }, 5);
+		memset(longest + NS_HFIXEDSZ, NS_MAXLABEL, three + 1 + last);
+		longest[NS_HFIXEDSZ + three] = (uint8_t)last;
+		memcpy(longest + NS_HFIXEDSZ + three + 1 + last, (uint8_t[]){ 0, 0, 1, 0, 1 }, 5);
 		REQUIRE(dns_parse(longest, sizeof(longest), &query) == (last <= 61));
 	}
 	for (int count = 0; count < 30000; count++) {

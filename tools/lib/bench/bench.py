@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import images
@@ -13,11 +14,14 @@ import network
 import sandboxes
 from method import output_of, print_heading
 
+Work = tuple[Callable[[int], None], int]  # and its usual number of rounds
+
 SIZES = ["The larger", "The smaller", "Larger ÷ smaller"]
 AGAINST_QEMU = {"start": (machines.measure_start, 15), "memory": (machines.measure_memory, 3),
                 "io": (machines.measure_io, 5)}
-AGAINST_MICROSANDBOX = {"exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
-                        "cp": (sandboxes.compare_copy, 1)}
+AGAINST_MICROSANDBOX: dict[str, Work] = {
+    "exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
+    "cp": (sandboxes.compare_copy, 1)}
 AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15),
                   "gateway-start": (network.compare_start, 31)}
 NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
@@ -61,10 +65,11 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
             print_heading("Work", "vmm", peer, f"vmm ÷ {peer}")
             network.compare_speed(build, peer, rounds or 5)
     create = functools.partial(images.compare_create, stock / "images")
-    for works, heading in [
+    tables: list[tuple[dict[str, Work], list[str]]] = [
         (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
         ({**AGAINST_ITSELF, "create": (create, 21)}, SIZES),
-    ]:
+    ]
+    for works, heading in tables:
         if chosen & works.keys():
             print_heading("Work", *heading)
         for name, (compare, usual) in works.items():
