@@ -313,6 +313,17 @@ def test_a_published_port_is_on_loopback_unless_told_otherwise(guest, vmm, world
     assert box.curl("http://web.test") == UNKNOWN_HOST
 
 
+def test_the_first_caller_is_not_kept_waiting_for_a_timer(guest, world):
+    def first_flow_ms(number):
+        box = guest("-p", f"{4100 + number}:5000", name=f"box{number}")
+        read_until(box.start_python(SERVE).stdout, b"ready\n")
+        assert world.run("python3", "-c", CALL, "127.0.0.1", str(4100 + number)).returncode == 0
+        return box.flows(1)[0]["duration_ms"]
+
+    # libslirp's runs every 500 ms. A busy machine is not slow five times over.
+    assert any(first_flow_ms(number) < 450 for number in range(5))
+
+
 def test_sandboxes_of_one_network_reach_each_other_and_no_others(guest):
     web, store = guest("--network", "one", name="web"), guest("--network", "one", name="Store")
     strangers = guest("--network", "two", name="far"), guest("--allow", "public", name="lone")

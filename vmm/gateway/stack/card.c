@@ -137,7 +137,7 @@ static void receive(uint8_t *frame, size_t size, bool has_checksum)
 	if (packet.protocol == IPPROTO_TCP && (!has_checksum || packet.flags & TCP_WITHHELD))
 		packet_seal(frame, TCP_WITHHELD);
 	if (kind == PACKET_ARP)
-		engine_feed(frame, size);
+		engine_feed_arp(frame, size);
 	else if (packet.protocol == IPPROTO_TCP)
 		tcp_receive(frame, size, &packet);
 	else if (packet.protocol == IPPROTO_ICMP)

@@ -172,6 +172,13 @@ void engine_feed(const uint8_t *frame, size_t size)
 	slirp_input(slirp, frame, (int)size);
 }
 
+/* What has waited for the guest's hardware address would otherwise wait for a timer too. */
+void engine_feed_arp(const uint8_t *frame, size_t size)
+{
+	engine_feed(frame, size);
+	slirp_pollfds_poll(slirp, true, NULL, NULL);
+}
+
 /* In case libslirp has not taken it. */
 static void withdraw_offer(void)
 {

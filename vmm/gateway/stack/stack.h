@@ -116,6 +116,7 @@ void tcp_closed(int socket);
 /* engine.c. Feeding may end any flow. */
 int engine_open(struct error *err);
 void engine_feed(const uint8_t *frame, size_t size);
+void engine_feed_arp(const uint8_t *frame, size_t size);
 
 /* libslirp takes the flow's socket. SYN is as the guest sent it. */
 void engine_connect(const struct flow *flow, const uint8_t *syn, size_t size);
