@@ -211,6 +211,20 @@ def test_what_a_guest_has_sent_arrives_whole_or_is_followed_by_a_reset(guest, wo
     assert sorted(note["size"] for note in world.heard("sink")) == [-1, -1, 1 + (7 << 20)]
 
 
+def test_a_slow_reader_gets_all_that_a_server_sent_before_it_closed(guest, world):
+    box = guest("--allow", "203.0.113.10")
+    (world.files / "data").write_bytes(bytes(500_000) + b"end")
+    client = box.start_python("""
+        stream = socket.socket()
+        stream.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        stream.connect(("203.0.113.10", 80))
+        stream.send(b"GET /data HTTP/1.0\\r\\n\\r\\n")
+        input()
+        print(exchange(stream, b"late")[-7:])""")
+    wait_until(lambda: world.run("ss", "-Ht", "state", "close-wait", "dport = 80").stdout)
+    assert finish(client, b"\n").stdout == b"b'\\x00\\x00\\x00\\x00end'\n"
+
+
 def test_udp_passes_only_by_a_rule_of_its_own(guest, world):
     box = guest("--allow", "web.test:7", "--allow", "public:*", "--allow", "api.test:7/udp")
     assert box.python("""

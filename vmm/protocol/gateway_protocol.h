@@ -48,8 +48,9 @@ enum gateway_kind {
 	GATEWAY_ARRIVED,
 	/* To the relay. */
 	GATEWAY_SETTINGS, /* a file with a struct relay_settings, of `sent` bytes */
-	GATEWAY_CARRY,	  /* ticket, protocol, port, check, route, secrets; text: the host */
-	GATEWAY_CUT,	  /* ticket */
+	/* ticket, protocol, port, check, route, secrets; text: the host; result: it is a peer */
+	GATEWAY_CARRY,
+	GATEWAY_CUT, /* ticket */
 	/* From the relay. */
 	GATEWAY_ENDED, /* ticket, sent, received, the secrets used; result: an enum gateway_end */
 };

@@ -36,9 +36,9 @@ void end_read(struct end *end, int events)
 		return;
 	}
 	end->has_ended = end->is_at_end = !is_empty_datagram && (!size || errno != EAGAIN);
-	/* The stack shuts its socket down for a FIN, and closes it for a reset. */
-	end->was_reset = end->has_ended &&
-			 (size < 0 || end->has_datagrams || (events & POLLHUP && !end->is_shut));
+	/* A Unix socket is shut down for a FIN, and closed for a reset. */
+	end->was_reset = end->has_ended && (size < 0 || end->has_datagrams ||
+					    (end->is_local && events & POLLHUP && !end->is_shut));
 	end->is_deaf |= end->was_reset;
 	buffer_drop(&end->received, 0);
 }

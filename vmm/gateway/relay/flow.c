@@ -21,12 +21,15 @@ void flow_open(struct flow *flow, const struct gateway_message *terms, const int
 	bool has_datagrams = terms->protocol == IPPROTO_UDP;
 	struct buffer *sending = &flow->server.sending;
 
-	*flow = (struct flow){
-		.terms = *terms,
-		.guest = { .socket = sockets[0], .has_datagrams = has_datagrams, .is_guest = true },
-		.server = { .socket = sockets[1], .has_datagrams = has_datagrams },
-		.deadline_ns = CLOCK_NEVER
-	};
+	*flow = (struct flow){ .terms = *terms,
+			       .guest = { .socket = sockets[0],
+					  .has_datagrams = has_datagrams,
+					  .is_guest = true,
+					  .is_local = true },
+			       .server = { .socket = sockets[1],
+					   .has_datagrams = has_datagrams,
+					   .is_local = terms->result },
+			       .deadline_ns = CLOCK_NEVER };
 	flow->stage = terms->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
 	if (flow->stage != STAGE_TUNNEL)
 		return;

@@ -187,6 +187,7 @@ void flows_carry(struct network *network, struct flow *flow, uint32_t caller)
 {
 	struct gateway_message to_relay = { .kind = GATEWAY_CARRY,
 					    .ticket = (uint32_t)flow->id,
+					    .result = flow->is_peer,
 					    .port = flow->port,
 					    .protocol = flow->protocol,
 					    .check = (uint8_t)flow->check,
