@@ -3,6 +3,7 @@ A sandbox whose guest is a network namespace, by the helper tap_monitor. The sup
 gateway are the real ones, and so are the guest's TCP and its clients, but nothing boots.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -75,9 +76,11 @@ class StandIn(Sandbox):
 
     def helper(self, program):
         """The id of one of its supervisor's children, or None."""
-        found = [pid for pid in children(self.supervisor)
-                 if Path(f"/proc/{pid}/comm").read_text().strip() == program]
-        return found[0] if found else None
+        for pid in children(self.supervisor):
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text().strip() == program:
+                    return pid
+        return None
 
     def flows(self, count):
         """Their events, once there are that many."""

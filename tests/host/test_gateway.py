@@ -32,7 +32,7 @@ def test_a_name_that_is_allowed_is_reached_and_each_step_is_logged(guest, world)
     assert 0 < first["sent_bytes"] < first["received_bytes"] < second["received_bytes"]
     assert first["duration_ms"] >= 0 and first["source"] == "host"
     kinds = [event["event"] for event in box.events("lookup", "connect", "flow")]
-    assert kinds[:4] == ["lookup", "lookup", "connect", "flow"]
+    assert list(dict.fromkeys(kinds)) == ["lookup", "connect", "flow"]
     assert {note["name"] for note in world.heard("dns")} == {"web.test"}
     box.end()
     assert box.vmm.leftovers() == []

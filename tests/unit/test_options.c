@@ -130,7 +130,7 @@ static const char *const mistakes[][2] = {
 	{ "{\n\"cpus\": 1,\n\"nonsense\": 2}", "line 3: there is no option nonsense" },
 	{ "cpus: 1\nmemory: lots", "line 2: --memory 'lots' is not a size" },
 	{ "cpus: 1\ncpus: 2", "line 2: cpus is given twice" },
-	{ "force: true", "vmm run has no option force" },
+	{ "follow: true", "vmm run has no option follow" },
 	{ "\ntty: maybe", "line 2: tty is true or false" },
 	{ "cpus: [1]", "cpus takes one value" },
 	{ "disk: {a: b}", "disk takes text, or a list" },

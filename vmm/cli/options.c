@@ -24,16 +24,20 @@ int options_refuse(const struct command *command, const char *dashes, const char
 		   struct error *err)
 {
 	struct suggestion closest = { .typed = name };
+	const struct command *owner = NULL;
 
 	FOR_EACH_OPTION (option, command)
 		suggestion_offer(&closest, option->name);
-	if (closest.best)
+	FOR_EACH (other, commands)
+		if (!owner && options_find(other, name))
+			owner = other;
+	/* Another command's option is no typo, unless it starts like the closest of ours. */
+	if (closest.best && (!owner || closest.best[0] == name[0]))
 		return fail(err, "there is no option %s%s; did you mean %s%s?", dashes, name,
 			    dashes[0] ? "--" : "", closest.best);
-	FOR_EACH (other, commands)
-		if (options_find(other, name))
-			return fail(err, "vmm %s has no option %s%s, though vmm %s has",
-				    command->name, dashes, name, other->name);
+	if (owner)
+		return fail(err, "vmm %s has no option %s%s, though vmm %s has", command->name,
+			    dashes, name, owner->name);
 	return fail(err, "there is no option %s%s; see --help", dashes, name);
 }
 
