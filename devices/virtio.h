@@ -52,8 +52,7 @@ struct virtio_registers {
 struct virtio_device {
 	struct virtio_registers registers;
 
-	/* Set by the device before virtio_open(), and constant. So is registers.config, unless
-	 * announced. */
+	/* Set before virtio_open(), and constant. So is registers.config, unless announced. */
 	const struct virtio_type *type;
 	uint64_t offered_features;
 

@@ -68,8 +68,7 @@ void cgroup_prepare(void)
 
 void cgroup_step_aside(void)
 {
-	/* An init switches off the controllers that it has no use for, unless they are in use
-	 * below. */
+	/* An init switches off the controllers that neither it nor a cgroup below uses. */
 	file_write_text(ALL "/cgroup.subtree_control", "+memory");
 	file_write_text(ALL "/cgroup.subtree_control", "+pids");
 	mkdir(OWN, 0755);

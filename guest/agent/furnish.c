@@ -118,8 +118,7 @@ int furnish_root(struct error *err)
 		return -1;
 	if (!directory)
 		return 0;
-	/* Any other failure is for a command to report, and must not keep a sandbox from starting.
-	 */
+	/* Any other failure must not stop the boot, and is for a command to report. */
 	if (furnish_directory(directory, err) < 0 && errno == EROFS)
 		return -1;
 	return furnish_hosts(err);

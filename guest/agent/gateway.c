@@ -1,5 +1,4 @@
-/* All files are in memory, so nothing of this is in the sandbox's disk or in an image built there.
- */
+/* All files are in memory, so none gets into the sandbox's disk or an image built there. */
 #include "gateway.h"
 
 #include <fcntl.h>

@@ -66,16 +66,14 @@ int init_start(char **argv, struct error *err)
 	pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 	if (pid)
 		return pid < 0 ? fail_errno(err, "cannot start the agent") : init_become(argv, err);
-	/* If the exec fails, the kernel panics first, and the supervisor takes that for a failed
-	 * boot. */
+	/* If the exec fails, the kernel panics first, which counts as a failed boot. */
 	close(ends[1]);
 	while (read(ends[0], real, 1) < 0 || access("/proc/1/exe", F_OK) < 0)
 		poll(NULL, 0, RETRY_MS);
 	close(ends[0]);
 	is_running = true;
 	is_systemd = realpath(path, real) && strcmp(basename(real), "systemd") == 0;
-	/* systemd spares a process with such a name when it shuts down, so we can see that through.
-	 */
+	/* systemd spares a process with such a name, so we can see its shutdown through. */
 	argv[0][0] = '@';
 	setsid();
 	file_write_text("/proc/self/oom_score_adj", "-1000");

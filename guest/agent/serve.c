@@ -260,8 +260,7 @@ static int watch_signals(struct error *err)
 
 	sigemptyset(&heard);
 	sigaddset(&heard, SIGCHLD);
-	/* What BusyBox's reboot, halt and poweroff send to the first process, and an init to all.
-	 */
+	/* What BusyBox's reboot, halt and poweroff send to PID 1, and an init to all. */
 	if (parameter(WIRE_SETUP_LASTING) || init_is_running()) {
 		sigaddset(&heard, SIGTERM);
 		sigaddset(&heard, SIGUSR1);

@@ -212,8 +212,7 @@ static int unpack_directory(struct parcel *parcel, const struct entry *entry, st
 	bool is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
 	if (!is_new && (errno != EEXIST || parcel->hostile))
 		return cannot_write(parcel, err);
-	/* One that was there already keeps its mode, and may be a link, as /bin is in many roots.
-	 */
+	/* One that was there already keeps its mode, and may be a link, as /bin often is. */
 	AUTO_CLOSE int fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return cannot_write(parcel, err);

@@ -1,5 +1,4 @@
-/* Linked into a supervisor, this lets it start a monitor that needs no KVM on a host that has none.
- */
+/* Linked into a supervisor, this lets it start a stand-in monitor on a host with no KVM. */
 #include <fcntl.h>
 
 #include "error.h"

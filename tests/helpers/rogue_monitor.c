@@ -1,5 +1,4 @@
-/* A monitor that has been taken over, in the real jail. The last word of --append says what it
- * does. */
+/* A monitor that has been taken over, in the real jail. It obeys the last word of --append. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>

@@ -1,5 +1,4 @@
-/* The gateway's parsers, on input that is nearly right. Each copy is exact, so ASan sees an
- * overrun. */
+/* The gateway's parsers on nearly right input. Each copy is exact, so ASan sees an overrun. */
 #include <netinet/tcp.h>
 
 #include "dns.h"

@@ -20,8 +20,7 @@ void error_set(struct error *err, int number, const char *format, ...)
 		/* A long path must not push the cause out. */
 		if (strlen(err->text) > MAX_BEFORE_CAUSE)
 			memcpy(err->text + MAX_BEFORE_CAUSE, "...", sizeof("..."));
-		/* Unlike strerror(), this looks for no translation on disk, so it works in a jail.
-		 */
+		/* Unlike strerror(), this seeks no translation, so it works in a jail. */
 		text_append(err->text, sizeof(err->text), ": %s", strerrordesc_np(number));
 	}
 	errno = saved;

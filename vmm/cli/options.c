@@ -255,8 +255,7 @@ int options_parse(const struct command *command, char **words, struct invocation
 		return -1;
 	if (invocation->help)
 		return 0;
-	/* The words override the files wherever they stand, so those are read and then these again.
-	 */
+	/* The words override the files wherever they stand, so they are read again last. */
 	const char *const *files = invocation->config_files;
 	if (files)
 		*invocation = defaults;

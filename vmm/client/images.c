@@ -53,8 +53,7 @@ static int prepare(struct request *request, const char *name,
 	return reference_parse(name, &reference, err);
 }
 
-/* Here and not in the helper, since a path such as /dev/fd/63 means something only to the caller.
- */
+/* Not in the helper, since a path such as /dev/fd/63 means something only to the caller. */
 static int open_source(const char *path, struct error *err)
 {
 	int fd = strcmp(path ?: "", "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)

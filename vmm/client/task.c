@@ -56,8 +56,7 @@ static int await_news(struct vmm_task *task, struct error *err)
 	return 0;
 }
 
-/* Unlike a pipe, a socket whose peer has closed counts as readable for select() and poll() alike.
- */
+/* Unlike a pipe, a socket whose peer has closed is readable for select() and poll() alike. */
 static int make_descriptors(struct vmm_task *task, int theirs[REQUEST_FD_COUNT], struct error *err)
 {
 	int ends[2];

@@ -382,10 +382,9 @@ typedef void vmm_line_fn(void *context, const char *line);
 /* The pointer to it may be NULL. */
 struct vmm_image_options {
 	size_t size;
-	uint64_t limit_bytes; /* on all layers unpacked, with 4 KiB for each name; 32 GiB */
-	uint64_t jail;	      /* an enum vmm_jail */
-	uint64_t
-		if_older_than_ms; /* do nothing to a younger image, unless its definition differs */
+	uint64_t limit_bytes;	   /* on all layers unpacked, with 4 KiB for each name; 32 GiB */
+	uint64_t jail;		   /* an enum vmm_jail */
+	uint64_t if_older_than_ms; /* leave a younger image alone, unless its definition differs */
 	uint64_t stall_timeout_ms; /* give up on a registry that is silent for this long; 20 s */
 	vmm_warn_fn *warn;
 	vmm_progress_fn *progress;

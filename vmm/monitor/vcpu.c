@@ -64,8 +64,7 @@ static void *vcpu_thread(void *argument)
 	pthread_barrier_wait(start_line); /* with vcpus_release() */
 	while (run_until_exit(vcpu))
 		continue;
-	/* The main thread never comes a third time. To end a thread would take more system calls.
-	 */
+	/* The main thread never comes a third time. Ending a thread needs more system calls. */
 	pthread_barrier_wait(start_line);
 	return NULL;
 }

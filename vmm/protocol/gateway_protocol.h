@@ -39,8 +39,7 @@ enum gateway_kind {
 	GATEWAY_LOOKUP,	 /* ticket, text, and the type of record in port */
 	GATEWAY_CONNECT, /* ticket, protocol, address, port */
 	GATEWAY_DROPPED, /* result: an enum gateway_drop; sent: how many */
-	GATEWAY_FINISH,	 /* it has dealt with a guest's last frames; this is passed on to the relay
-			  */
+	GATEWAY_FINISH,	 /* it has dealt with a guest's last frames; the relay is told too */
 	/* To the stack. */
 	GATEWAY_FOUND,	   /* ticket, address; result: a response code of the DNS */
 	GATEWAY_CONNECTED, /* ticket; with a socket, or with none to refuse */

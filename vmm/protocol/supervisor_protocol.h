@@ -38,8 +38,7 @@ enum order_kind {
 	ORDER_IMPORT,
 	ORDER_PULL,
 	ORDER_BUILD,
-	/* From the supervisor of `source`, on config.network. The descriptor is its end of a flow.
-	 */
+	/* From the supervisor of `source`, on config.network, with its end of a flow. */
 	ORDER_CONNECT,
 };
 
@@ -83,8 +82,7 @@ enum request_fd {
 	REQUEST_FD_COUNT,
 };
 
-/* Among the flags of a CREATE: for a build. The sandbox never gets to be lasting, and boots no
- * init. */
+/* Among the flags of a CREATE. The sandbox never gets to be lasting, and boots no init. */
 #define REQUEST_FOR_BUILD 1
 
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */

@@ -91,8 +91,7 @@ void record_load(int directory, const char *name, struct record *record)
 
 	*record = (struct record){ 0 };
 	if (read_record(directory, record, &err) < 0) {
-		/* A crash may empty a record that was never synced. Others are for the user to
-		 * judge. */
+		/* A crash may empty an unsynced record. Others are for the user to judge. */
 		bool is_empty = record->text && !record->text[0];
 
 		record_free(record);

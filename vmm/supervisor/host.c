@@ -21,8 +21,7 @@ static bool has_cpu_feature(unsigned leaf, uint64_t ecx_bit)
 int host_open_kvm(struct error *err)
 {
 	AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
-	/* Without these, a /dev/kvm interprets the guest's kernel, and fails on it after a while.
-	 */
+	/* Without these, a /dev/kvm interprets the guest's kernel, and soon fails on it. */
 	bool in_hardware = has_cpu_feature(1, CPUID_VMX) || has_cpu_feature(0x80000001, CPUID_SVM);
 
 	if (kvm >= 0 && in_hardware)

@@ -76,8 +76,7 @@ void monitor_watch(struct monitor *monitor, struct pollset *set)
 	pollset_add(set, monitor->gone ? -1 : monitor->process.control, POLLIN,
 		    &monitor->has_event);
 	pollset_add(set, monitor->listener, POLLIN, &monitor->has_violation);
-	/* No event says when fewer descriptors are in flight, so both kinds of wait use the clock.
-	 */
+	/* No event says when fewer descriptors are in flight, so both waits use the clock. */
 	send_orders(monitor);
 	if (monitor->order_count)
 		pollset_add_deadline(set, clock_after_ms(RETRY_MS));

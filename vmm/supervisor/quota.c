@@ -102,8 +102,7 @@ int quota_choose(const char *id, char path[PATH_MAX], struct error *err)
 		       : fail(err, CANNOT "the cgroup's path is too long");
 }
 
-/* A cgroup that has both processes and a controller for its children can have only threaded ones.
- */
+/* A cgroup with both processes and a controller for its children can have only threaded ones. */
 static int make_usable(const char *path)
 {
 	char type[32];

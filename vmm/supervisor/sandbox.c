@@ -103,8 +103,7 @@ static void pump_tasks(struct sandbox *sandbox)
 		return;
 	}
 	struct agent *agent = &sandbox->guest->agent;
-	/* Before, or a flood of input would keep all else off the link; after, for what has ended.
-	 */
+	/* Before, or a flood of input would keep all else off the link; after, for what ended. */
 	agent_speak(agent);
 	tasks_pump(&sandbox->tasks, &agent->link, agent->strain);
 	agent_speak(agent);

@@ -14,8 +14,7 @@ int end_awaited_events(const struct end *end, bool wants_input)
 	bool reads = wants_input && !end->has_ended && end->sending.size < MAX_SENDING_BYTES;
 	int events = (reads ? POLLIN : 0) | (end->sending.size ? POLLOUT : 0);
 
-	/* A hang-up is news even with nothing to do. A server may leave too much behind to read
-	 * then. */
+	/* A hang-up is news even when idle, but a server may leave too much to read then. */
 	return events || ((end->has_ended || end->is_guest) && !end->is_shut && !end->is_deaf)
 		       ? events
 		       : -1;

@@ -31,7 +31,6 @@ void flow_open(struct flow *flow, const struct gateway_message *terms, const int
 void flow_watch(struct flow *flow, struct pollset *set);
 void flow_pump(struct flow *flow);
 
-/* Both report it, unless that has been done. The first is for a server that has all it should get.
- */
+/* Both report it, unless that has been done. The first is for a server that has had all. */
 void flow_close(struct flow *flow);
 void flow_reset(struct flow *flow, enum gateway_end how, const char *why);

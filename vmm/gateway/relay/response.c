@@ -66,8 +66,7 @@ void response_release(struct http *http, size_t kept)
 	buffer_drop(&http->held, size);
 }
 
-/* The first few bytes of a secret are too common to stall a stream for. The rest is still masked.
- */
+/* A secret's first few bytes are too common to stall a stream for. The rest is still masked. */
 void response_pause(struct http *http)
 {
 	response_release(http,

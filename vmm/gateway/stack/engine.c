@@ -233,8 +233,7 @@ void engine_watch(struct pollset *set)
 		pollset_add_deadline(set, clock_after_ms(timeout_ms));
 }
 
-/* libslirp would read at an error even with no room to read into, so it hears only what it asked.
- */
+/* libslirp would read at an error even with no room, so it hears only what it asked. */
 static int tell_events(int index, void *context)
 {
 	const struct pollfd *polled = &((const struct pollset *)context)->fds[index];

@@ -79,8 +79,7 @@ static void open_flow(const struct packet *syn)
 		note(flow, syn);
 }
 
-/* Once libslirp has both FINs it drops what it has yet to write, so it gets the guest's after that.
- */
+/* With both FINs libslirp drops what it has yet to write, so the guest's comes after that. */
 static void wind_down(struct flow *flow)
 {
 	const struct packet key = flow->key;

@@ -1,5 +1,4 @@
-/* A name is resolved once. Each of its addresses is judged, and only those that pass are dialled.
- */
+/* A name is resolved once. Each of its addresses is judged, and dialled only if it passes. */
 #include <ifaddrs.h>
 #include <netinet/tcp.h>
 #include <unistd.h>

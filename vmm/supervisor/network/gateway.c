@@ -98,8 +98,7 @@ int half_receive(struct half *half, struct gateway_message *message, struct erro
 		return fail(err, "%s has stopped listening", half->program);
 	if (!half->has_message)
 		return 0;
-	/* Only the first, which comes before it has heard from the guest, may bring a descriptor.
-	 */
+	/* Only the first, sent before it has heard from the guest, may bring a descriptor. */
 	ssize_t size = message_receive(half->process.control, message, sizeof(*message),
 				       &half->listener, !half->is_jailed);
 	if (size < 0 && errno == EAGAIN)

@@ -1,5 +1,4 @@
-/* The certificate authorities that this host trusts. Each function adds only certificates to OUT.
- */
+/* The authorities that this host trusts. Each function adds only certificates to OUT. */
 #pragma once
 
 #include "error.h"
