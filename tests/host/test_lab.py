@@ -38,3 +38,15 @@ def test_a_terminal_passes_its_size_and_its_keys():
             assert process.wait(PATIENCE_S) == 9
         finally:
             process.kill()
+
+
+def test_a_signal_reaches_the_command_and_does_not_end_the_lab():
+    script = "trap 'exit 8' TERM; echo ready; while :; do sleep 1 & wait; done"
+    with subprocess.Popen([LAB, "sh", "-c", script], cwd=TOP, stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE) as process:
+        try:
+            read_until(process.stdout, b"ready\n")
+            process.terminate()
+            assert process.wait(PATIENCE_S) == 8
+        finally:
+            process.kill()

@@ -16,6 +16,7 @@ from frames import Port
 
 BOOT_LIMIT_S = 300
 IDLE_LIMIT_S = 3600
+NUDGE_PERIOD_S = 0.5
 PR_SET_PDEATHSIG = 1
 # With ERMS, Linux clears and copies memory by `rep stosb`, which QEMU emulates a byte at a time.
 CPU = "max,-erms"
@@ -31,6 +32,16 @@ def died(console: Path, when: str) -> LabError:
     lines = console.read_text(errors="replace").splitlines()[-30:] if console.exists() else []
     headline = f"the emulated host stopped {when}; the fault is the lab's"
     return LabError("\n".join([headline, *lines]))
+
+
+def nudge(port: Port) -> None:
+    """At a VM exit QEMU 7.2 rewrites the CPU's interrupt requests without a lock, and can drop one
+    that has just come. If that was the one-shot timer's, the host sleeps until some other interrupt
+    revives it. So send it frames that mean nothing."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    while True:
+        time.sleep(NUDGE_PERIOD_S)
+        port.send(0, frames.NUDGE)
 
 
 def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
@@ -55,6 +66,7 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
     port = Port(ours.detach())
     if not select.select([port.fd], [], [], BOOT_LIMIT_S)[0] or not port.receive():
         raise died(console, "while booting")
+    threading.Thread(target=nudge, args=(port,), daemon=True).start()
     return port
 
 
