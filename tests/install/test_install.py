@@ -101,7 +101,7 @@ def test_the_manual_has_every_command_and_option(prefix):
     result = subprocess.run(["man", "--warnings", "-l", prefix / "share/man/man1/vmm.1"],
                             capture_output=True, text=True, env={"MANWIDTH": "200"})
     overview = host(prefix / "bin/vmm", "--help")
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  +[a-z]", overview, re.M)
+    commands = re.findall(r"^  ([a-z][a-z-]*(?: [a-z]+)?)  +[a-z]", overview, re.M)
     assert (result.stderr, len(commands)) == ("", 28)
     for command in commands:
         options = re.findall(r"--[a-z-]+", host(prefix / "bin/vmm", *command.split(), "--help"))
@@ -109,7 +109,7 @@ def test_the_manual_has_every_command_and_option(prefix):
 
 
 LINES = {"vmm cre": "create", "vmm run --disk-s": "--disk-size", "vmm --root": "--rootfs",
-         "vmm image pu": "pull",
+         "vmm image pu": "pull", "vmm ssh-c": "ssh-config",
          "vmm volume l": "ls", "vmm volume rm sc": "scratch", "vmm logs box --fo": "--follow"}
 
 
