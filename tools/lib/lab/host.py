@@ -38,6 +38,7 @@ def nudge(port: Port) -> None:
     """At a VM exit QEMU 7.2 rewrites the CPU's interrupt requests without a lock, and can drop one
     that has just come. If that was the one-shot timer's, the host sleeps until some other interrupt
     revives it. So send it frames that mean nothing."""
+    # The client forwards signals, which it can do only if no other thread takes them.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     while True:
         time.sleep(NUDGE_PERIOD_S)
