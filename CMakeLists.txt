@@ -37,6 +37,8 @@ pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 pkg_check_modules(ext2fs REQUIRED IMPORTED_TARGET ext2fs com_err)
 pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(xxhash REQUIRED libxxhash)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
 
 # A folder's headers are visible only to the targets that link its library.
@@ -58,7 +60,7 @@ endfunction()
 foreach(folder
 		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
 		vmm/protocol vmm/store vmm/policy vmm/monitor vmm/gateway vmm/supervisor vmm/client
-		vmm/copy vmm/document vmm/image vmm/cli package)
+		vmm/copy vmm/document vmm/image vmm/snapshot vmm/cli package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

@@ -7,11 +7,19 @@
 
 #include <asm/kvm_para.h>
 #include <cpuid.h>
+#include <string.h>
 
 #define ALL UINT32_MAX
 #define ANY UINT32_MAX
 #define B(n) (1U << (n))
 #define BITS(low, high) (ALL >> (31 - (high)) & ALL << (low))
+
+enum {
+	EAX,
+	EBX,
+	ECX,
+	EDX
+};
 
 enum {
 	LEAF_BASIC = 0x0,
@@ -200,10 +208,68 @@ void cpuid_filter(const struct cpuid_table *supported, unsigned cpu, unsigned cp
 	add_topology(guest, cpu, cpus);
 }
 
+/* REG counts from EAX. A leaf that is missing is zero. */
+static uint32_t read_register(const struct cpuid_table *table, uint32_t leaf, uint32_t subleaf,
+			      unsigned reg)
+{
+	for (const struct kvm_cpuid_entry2 *entry = table->leaves;
+	     entry < table->leaves + table->count; entry++)
+		if (entry->function == leaf && entry->index == subleaf)
+			return (uint32_t[]){ entry->eax, entry->ebx, entry->ecx, entry->edx }[reg];
+	return 0;
+}
+
 uint64_t cpuid_xsave_components(const struct cpuid_table *table)
 {
-	for (uint32_t i = 0; i < table->count; i++)
-		if (table->leaves[i].function == LEAF_XSAVE && table->leaves[i].index == 0)
-			return table->leaves[i].eax;
+	return read_register(table, LEAF_XSAVE, 0, EAX);
+}
+
+static void read_vendor(const struct cpuid_table *table, uint32_t name[3])
+{
+	name[0] = read_register(table, LEAF_BASIC, 0, EBX);
+	name[1] = read_register(table, LEAF_BASIC, 0, EDX);
+	name[2] = read_register(table, LEAF_BASIC, 0, ECX);
+}
+
+int cpuid_check(const struct cpuid_table *used, const struct cpuid_table *offered,
+		struct error *err)
+{
+	static const struct {
+		uint32_t leaf, subleaf, reg;
+	} words[] = {
+		{ LEAF_FEATURES, 0, ECX },
+		{ LEAF_FEATURES, 0, EDX },
+		{ 0x7, 0, EBX },
+		{ 0x7, 0, ECX },
+		{ 0x7, 0, EDX },
+		{ 0x7, 1, EAX },
+		{ 0x7, 2, EDX },
+		{ LEAF_XSAVE, 0, EAX },
+		{ LEAF_XSAVE, 1, EAX },
+		{ KVM_CPUID_FEATURES, 0, EAX },
+		{ LEAF_AMD_FEATURES, 0, ECX },
+		{ LEAF_AMD_FEATURES, 0, EDX },
+		{ LEAF_AMD_SIZES, 0, EBX },
+		{ LEAF_AMD_FEATURES_2, 0, EAX },
+	};
+	uint32_t theirs[3], ours[3];
+
+	read_vendor(used, theirs);
+	read_vendor(offered, ours);
+	if (memcmp(theirs, ours, sizeof(ours)) != 0)
+		return fail(err,
+			    "the guest began on a CPU from %.12s, and this host's is from %.12s",
+			    (char *)theirs, (char *)ours);
+	FOR_EACH (word, words) {
+		uint32_t missing = read_register(used, word->leaf, word->subleaf, word->reg) &
+				   ~read_register(offered, word->leaf, word->subleaf, word->reg);
+
+		if (missing)
+			return fail(
+				err,
+				"this host's CPU lacks features that the guest began with: bits "
+				"%#x of E%cX in CPUID leaf %#x.%u",
+				missing, 'A' + word->reg, word->leaf, word->subleaf);
+	}
 	return 0;
 }

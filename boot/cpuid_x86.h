@@ -3,7 +3,7 @@
 
 #include <asm/kvm.h>
 
-#include "util.h"
+#include "error.h"
 
 #define CPUID_MAX_LEAVES 256
 
@@ -22,3 +22,7 @@ void cpuid_filter(const struct cpuid_table *supported, unsigned cpu, unsigned cp
 
 /* The bits that XCR0 may have, or 0 without XSAVE. */
 uint64_t cpuid_xsave_components(const struct cpuid_table *table);
+
+/* Fails unless a guest that has seen USED can go on where it would see OFFERED. */
+int cpuid_check(const struct cpuid_table *used, const struct cpuid_table *offered,
+		struct error *err);

@@ -7,19 +7,11 @@
 #define FIFO_BYTES 16 /* what a driver may write each time it finds the transmitter empty */
 #define IIR_FIFO_ENABLED 0xc0
 
-const struct state_field serial_state[] = {
-	STATE_FIELD(struct serial, interrupt_enable),
-	STATE_FIELD(struct serial, fifo_control),
-	STATE_FIELD(struct serial, line_control),
-	STATE_FIELD(struct serial, modem_control),
-	STATE_FIELD(struct serial, scratch),
-	STATE_FIELD(struct serial, divisor),
-	STATE_FIELD(struct serial, empty_unseen),
-	STATE_FIELD(struct serial, interrupting),
-	STATE_FIELD(struct serial, input_next),
-	STATE_FIELD(struct serial, input_size),
-	STATE_FIELD(struct serial, input),
-	{ 0 },
+static const struct state_field serial_state[] = {
+	STATE_FIELD(struct serial, interrupt_enable), STATE_FIELD(struct serial, fifo_control),
+	STATE_FIELD(struct serial, line_control),     STATE_FIELD(struct serial, modem_control),
+	STATE_FIELD(struct serial, scratch),	      STATE_FIELD(struct serial, divisor),
+	STATE_FIELD(struct serial, empty_unseen),     { 0 },
 };
 
 /* Input is held back until a driver listens, since it empties the receiver while it probes. */
@@ -239,4 +231,12 @@ bool serial_is_drained(struct serial *serial)
 	bool drained = !serial->output.used;
 	pthread_mutex_unlock(&serial->lock);
 	return drained;
+}
+
+/* Input stays behind. An interrupt that was due is given again, as it may not have arrived. */
+void serial_transfer(struct serial *serial, struct state *state)
+{
+	pthread_mutex_lock(&serial->lock);
+	state_transfer_all(state, serial_state, serial);
+	update_and_unlock(serial);
 }

@@ -24,14 +24,12 @@ struct serial {
 
 	pthread_mutex_t lock;
 	uint8_t interrupt_enable, fifo_control, line_control, modem_control, scratch, divisor[2];
-	bool empty_unseen; /* the transmitter has room, and the driver has not been told */
+	uint8_t empty_unseen; /* the transmitter has room, and the driver has not been told */
 	bool interrupting;
 	uint8_t input_next, input_size, input[64];
 	struct ring output;
 	uint8_t output_bytes[16 * KIB];
 };
-
-extern const struct state_field serial_state[];
 
 /* SERIAL starts zeroed, and SOCKET does not block. */
 int serial_open(struct serial *serial, const struct device_host *host, int socket,
@@ -42,3 +40,6 @@ void serial_write(struct serial *serial, unsigned offset, uint8_t value);
 
 /* Whether all output has reached the socket. */
 bool serial_is_drained(struct serial *serial);
+
+/* For when the vCPUs are at rest, and the output is drained. */
+void serial_transfer(struct serial *serial, struct state *state);

@@ -4,7 +4,7 @@
 
 #include "fd.h"
 
-const struct state_field virtio_state[] = {
+static const struct state_field virtio_state[] = {
 	STATE_FIELD(struct virtio_device, registers.status),
 	STATE_FIELD(struct virtio_device, registers.interrupt_status),
 	STATE_FIELD(struct virtio_device, features),
@@ -142,11 +142,35 @@ void virtio_wake(struct virtio_device *device)
 	io_defer(device->host->io, &device->service);
 }
 
-bool virtio_pause(struct virtio_device *device, bool paused)
+void virtio_pause(struct virtio_device *device, bool paused)
 {
 	device->paused = paused;
 	virtio_wake(device);
-	return device->phase == VIRTIO_IDLE || !holds_chains(device);
+}
+
+bool virtio_is_at_rest(const struct virtio_device *device)
+{
+	return !device->service.queued && (device->phase == VIRTIO_IDLE || !holds_chains(device));
+}
+
+void virtio_transfer(struct virtio_device *device, struct state *state)
+{
+	const uint32_t running = VIRTIO_CONFIG_S_FEATURES_OK | VIRTIO_CONFIG_S_DRIVER_OK;
+
+	state_transfer_all(state, virtio_state, device);
+	for (unsigned i = 0; i < device->type->queue_count; i++)
+		state_transfer_all(state, virtq_state, &device->queues[i]);
+	if (!state_has_loaded(state))
+		return;
+	virtio_mmio_refresh(device);
+	if (device->registers.status & VIRTIO_CONFIG_S_FEATURES_OK &&
+	    device->features & ~device->offered_features) {
+		state_fail(state, "the guest uses features that %s lacks here", device->type->name);
+	} else if ((device->registers.status & running) == running) {
+		/* A notification or an interrupt may have been on its way, so both come again. */
+		virtio_start(device);
+		interrupt(device, VIRTIO_MMIO_INT_VRING);
+	}
 }
 
 void virtio_serve_each(struct virtio_device *device, unsigned queue,

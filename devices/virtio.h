@@ -70,9 +70,6 @@ struct virtio_device {
 	struct virtq queues[VIRTIO_MAX_QUEUES];
 };
 
-/* With virtq_state for each queue, this is all the state of any of our devices at rest. */
-extern const struct state_field virtio_state[];
-
 int virtio_open(struct virtio_device *device, const struct device_host *host, struct error *err);
 
 /* For vCPU threads. A write that the specification forbids changes nothing. */
@@ -94,8 +91,14 @@ void virtio_wake(struct virtio_device *device);
 /* Tells the driver, if there is one, that registers.config has changed. */
 void virtio_announce_config(struct virtio_device *device);
 
-/* A paused device takes no new requests. Returns whether all that it took are done. */
-bool virtio_pause(struct virtio_device *device, bool paused);
+/* A paused device takes no new requests. */
+void virtio_pause(struct virtio_device *device, bool paused);
+
+/* Whether all requests that it took are done, and the driver has been told. */
+bool virtio_is_at_rest(const struct virtio_device *device);
+
+/* Saves a device that is paused and at rest, or loads and starts one that has just been opened. */
+void virtio_transfer(struct virtio_device *device, struct state *state);
 
 /* Serves a queue whose requests are done at once. HANDLE returns how many bytes it wrote. */
 void virtio_serve_each(struct virtio_device *device, unsigned queue,

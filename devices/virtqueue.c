@@ -150,6 +150,9 @@ bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
 
 void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t written)
 {
+	for (unsigned i = 0; queue->memory->dirty && i < chain->writable.count; i++)
+		guest_mark_dirty(queue->memory, chain->writable.pieces[i].iov_base,
+				 chain->writable.pieces[i].iov_len);
 	used_ring(queue)->ring[queue->next_used++ % queue->size] =
 		(struct vring_used_elem){ .id = chain->head, .len = (uint32_t)written };
 	bit_clear(queue->held_heads, chain->head);

@@ -1,8 +1,8 @@
 /*
  * A request is a chain of steps. Each starts one operation and names the step that gets its result.
  *
- * Two things on a layer exclude other changes while they run. One is copying a block up from the
- * image before part of it is overwritten, which would race with a write to the same block. The
+ * Two things on a layer exclude other changes while they run. One is copying a block up from
+ * below before part of it is overwritten, which would race with a write to the same block. The
  * other is a flush, which saves the map and so must not see a bit whose data it has not synced.
  */
 #include "disk.h"
@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "bitmap.h"
+#include "fd.h"
 #include "pages.h"
 
 #define ZEROS_BYTES MIB
@@ -53,15 +55,35 @@ static bool failed(struct disk_request *request, int result, uint64_t least)
 	return true;
 }
 
-/* Starts the request's operation on the image or the layer, at OFFSET of the disk. */
-static void start(struct disk_request *request, enum io_opcode opcode, bool on_layer,
+/* Where changes go: the layer, or NULL for the image. */
+static const struct layer *top_of(const struct disk *disk)
+{
+	return is_layered(disk) ? &disk->layer : NULL;
+}
+
+/* The layer that has OFFSET, or NULL for the image. *SIZE is cut to what that has in a row. */
+static const struct layer *find_holder(const struct disk *disk, uint64_t offset, uint64_t *size)
+{
+	const struct layer *layer = top_of(disk);
+
+	for (unsigned below = disk->frozen_count; layer;
+	     layer = below ? &disk->frozen[--below] : NULL) {
+		*size = layer_run(layer, offset, *size);
+		if (layer_has(layer, offset))
+			break;
+	}
+	return layer;
+}
+
+/* Starts the request's operation on a layer, or with NULL on the image, at OFFSET of the disk. */
+static void start(struct disk_request *request, enum io_opcode opcode, const struct layer *layer,
 		  uint64_t offset, step_fn *next)
 {
 	struct disk *disk = request->disk;
 
 	request->op.opcode = opcode;
-	request->op.fd = on_layer ? disk->files.layer : disk->files.image;
-	request->op.offset = offset + (on_layer ? disk->layer.data_offset : 0);
+	request->op.fd = layer ? layer->fd : disk->files.image;
+	request->op.offset = offset + (layer ? layer->data_offset : 0);
 	request->op.iov = request->iov;
 	request->op.done = next;
 	io_submit(disk->io, &request->op);
@@ -104,8 +126,9 @@ static void read_on(struct disk_request *request)
 		finish(request, 0);
 		return;
 	}
-	use_guest_data(request, is_layered(disk) ? layer_run(&disk->layer, at, left) : left);
-	start(request, IO_READ, is_layered(disk) && layer_has(&disk->layer, at), at, was_read);
+	const struct layer *holder = find_holder(disk, at, &left);
+	use_guest_data(request, left);
+	start(request, IO_READ, holder, at, was_read);
 }
 
 static void finish_change(struct disk_request *request)
@@ -137,7 +160,7 @@ static void write_on(struct disk_request *request)
 		use_guest_data(request, left);
 	else
 		use_buffer(request, disk->zeros, MIN(left, ZEROS_BYTES));
-	start(request, IO_WRITE, is_layered(disk), request->offset + request->progress, written);
+	start(request, IO_WRITE, top_of(disk), request->offset + request->progress, written);
 }
 
 static void cleared(struct io_op *op, int result)
@@ -162,7 +185,7 @@ static void clear(struct disk_request *request)
 	request->op.mode =
 		FALLOC_FL_KEEP_SIZE | (punch ? FALLOC_FL_PUNCH_HOLE : FALLOC_FL_ZERO_RANGE);
 	request->op.size = request->size;
-	start(request, IO_FALLOCATE, layered, request->offset, cleared);
+	start(request, IO_FALLOCATE, top_of(request->disk), request->offset, cleared);
 }
 
 /* The offset of a block that the request covers in part and that the layer lacks. */
@@ -191,9 +214,10 @@ static void copy_was_read(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
 	uint64_t at = block_to_copy(request), end = MAX(request->disk->image_bytes, at);
+	bool may_be_short = op->fd == request->disk->files.image;
 
-	if (!failed(request, result, MIN(LAYER_BLOCK, end - at)))
-		start(request, IO_WRITE, true, at, copy_written);
+	if (!failed(request, result, may_be_short ? MIN(LAYER_BLOCK, end - at) : LAYER_BLOCK))
+		start(request, IO_WRITE, top_of(request->disk), at, copy_written);
 }
 
 static void change(struct disk_request *request)
@@ -202,7 +226,8 @@ static void change(struct disk_request *request)
 
 	if (at != NO_BLOCK) {
 		use_buffer(request, memset(request->disk->block, 0, LAYER_BLOCK), LAYER_BLOCK);
-		start(request, IO_READ, false, at, copy_was_read);
+		start(request, IO_READ, find_holder(request->disk, at, &(uint64_t){ LAYER_BLOCK }),
+		      at, copy_was_read);
 	} else if (request->action == DISK_WRITE) {
 		write_on(request);
 	} else {
@@ -241,7 +266,7 @@ static void save_map(struct io_op *op, int result)
 		op->offset = LAYER_BLOCK + at;
 		io_submit(request->disk->io, op);
 	} else if (wrote) {
-		start(request, IO_SYNC, true, 0, map_synced);
+		start(request, IO_SYNC, layer, 0, map_synced);
 	} else {
 		finish(request, 0);
 	}
@@ -260,7 +285,7 @@ static void admit(struct disk *disk)
 		disk->changing++;
 		disk->exclusive = alone;
 		if (flush)
-			start(request, IO_SYNC, is_layered(disk), 0, save_map);
+			start(request, IO_SYNC, top_of(disk), 0, save_map);
 		else
 			change(request);
 	}
@@ -284,6 +309,25 @@ void disk_submit(struct disk *disk, struct disk_request *request)
 	}
 }
 
+/* There is room for every map from the start, as the jail allows no new memory. */
+static int open_layers(struct disk *disk, const struct disk_files *files, struct error *err)
+{
+	if (layer_open(&disk->layer, files->layer, files->image, disk->size, err) < 0)
+		return -1;
+	uint8_t *maps = pages_reserve(LAYER_MAX_FROZEN * layer_map_bytes(&disk->layer), err);
+	if (!maps)
+		return -1;
+	disk->frozen_count = files->frozen_count;
+	for (unsigned i = 0; i < LAYER_MAX_FROZEN; i++) {
+		disk->frozen[i] = (struct layer){ files->frozen[i], disk->layer.data_offset,
+						  disk->layer.map_blocks,
+						  .map = maps + i * layer_map_bytes(&disk->layer) };
+		if (i < disk->frozen_count && layer_load(&disk->frozen[i], files->image, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, struct error *err)
 {
 	off_t size = lseek(files->image, 0, SEEK_END);
@@ -299,7 +343,28 @@ int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, 
 	if (!disk->block)
 		return -1;
 	disk->zeros = disk->block + LAYER_BLOCK;
-	return is_layered(disk)
-		       ? layer_open(&disk->layer, files->layer, files->image, disk->size, err)
-		       : 0;
+	return is_layered(disk) ? open_layers(disk, files, err) : 0;
+}
+
+void disk_push_layer(struct disk *disk, int fd)
+{
+	struct layer *frozen = &disk->frozen[disk->frozen_count++];
+
+	bitmap_move(frozen->map, disk->layer.map, layer_map_bytes(frozen));
+	frozen->fd = disk->layer.fd;
+	disk->files.layer = disk->layer.fd = fd;
+}
+
+void disk_merge_layers(struct disk *disk, unsigned kept, int fd)
+{
+	struct layer *merged = &disk->frozen[kept];
+
+	for (; disk->frozen_count > kept + 1; disk->frozen_count--) {
+		struct layer *last = &disk->frozen[disk->frozen_count - 1];
+
+		bitmap_move(merged->map, last->map, layer_map_bytes(merged));
+		fd_close(&last->fd);
+	}
+	fd_close(&merged->fd);
+	merged->fd = fd;
 }

@@ -1,4 +1,4 @@
-/* A raw file, perhaps under a copy-on-write layer, that serves many requests at once. */
+/* A raw file, perhaps under copy-on-write layers, that serves many requests at once. */
 #pragma once
 
 #include "io.h"
@@ -13,6 +13,8 @@ struct disk_files {
 	bool read_only; /* the image's descriptor must be so too */
 	bool scratch;	/* nothing outlives the run, so a flush has no work */
 	uint64_t size;	/* with a layer, the disk may be larger than its image */
+	unsigned frozen_count;
+	int frozen[LAYER_MAX_FROZEN]; /* between the image and the layer, the lowest first */
 };
 
 struct disk {
@@ -21,6 +23,8 @@ struct disk {
 	uint64_t image_bytes;
 	uint64_t size; /* rounded up */
 	struct layer layer;
+	unsigned frozen_count;
+	struct layer frozen[LAYER_MAX_FROZEN];
 
 	/* Requests that change the disk start in order, and some must run alone. */
 	STAILQ_HEAD(, disk_request) waiting;
@@ -57,3 +61,12 @@ struct disk_request {
 int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, struct error *err);
 
 void disk_submit(struct disk *disk, struct disk_request *request);
+
+/*
+ * These two are for a layered disk that has been flushed and has no request. They take FD.
+ *
+ * The first freezes the layer, and goes on in FD, which is an empty one. The second replaces all
+ * frozen layers but the lowest KEPT with FD, which holds what they do.
+ */
+void disk_push_layer(struct disk *disk, int fd);
+void disk_merge_layers(struct disk *disk, unsigned kept, int fd);

@@ -12,10 +12,10 @@
 
 static int describe_parent(int parent, struct layer_header *header, struct error *err)
 {
-	struct stat status;
-	off_t size = lseek(parent, 0, SEEK_END);
+	struct stat status = { 0 };
+	off_t size = parent < 0 ? 0 : lseek(parent, 0, SEEK_END);
 
-	if (size < 0 || fstat(parent, &status) < 0)
+	if (size < 0 || (parent >= 0 && fstat(parent, &status) < 0))
 		return fail_errno(err, "cannot examine the layer's parent");
 	*header = (struct layer_header){
 		.version = LAYER_VERSION,
@@ -51,18 +51,16 @@ int layer_create(int fd, int parent, struct error *err)
 }
 
 /* The map is mostly holes, and reading those would cost memory. */
-static int read_map(struct layer *layer)
+static int read_map(struct layer *layer, struct error *err)
 {
 	for (off_t at = LAYER_BLOCK;; at += (off_t)LAYER_BLOCK) {
 		at = lseek(layer->fd, at, SEEK_DATA);
-		if (at < 0)
-			return errno == ENXIO ? 0 : -1;
-		if ((uint64_t)at >= (1 + layer->map_blocks) * LAYER_BLOCK)
+		if (at < 0 ? errno == ENXIO : (uint64_t)at >= LAYER_BLOCK + layer_map_bytes(layer))
 			return 0;
-		at -= at % (off_t)LAYER_BLOCK;
-		if (fd_read_at(layer->fd, layer->map + at - LAYER_BLOCK, LAYER_BLOCK,
-			       (uint64_t)at) < 0)
-			return -1;
+		at -= MAX(at, 0) % (off_t)LAYER_BLOCK;
+		if (at < 0 || fd_read_at(layer->fd, layer->map + at - LAYER_BLOCK, LAYER_BLOCK,
+					 (uint64_t)at) < 0)
+			return fail_errno(err, "cannot read the layer's map");
 	}
 }
 
@@ -100,6 +98,21 @@ int layer_grow(int fd, int parent, uint64_t size, struct error *err)
 	return 0;
 }
 
+static size_t count_reserved_bytes(const struct layer *layer)
+{
+	return layer_map_bytes(layer) + layer->map_blocks / 8 + 1;
+}
+
+int layer_reserve(struct layer *layer, uint64_t size, struct error *err)
+{
+	layer->map_blocks = count_map_blocks(size);
+	layer->map = pages_reserve(count_reserved_bytes(layer), err);
+	if (!layer->map)
+		return -1;
+	layer->unsaved = layer->map + layer_map_bytes(layer);
+	return 0;
+}
+
 int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err)
 {
 	struct layer_header header;
@@ -109,15 +122,25 @@ int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct er
 		return -1;
 	if (size > (uint64_t)room)
 		return fail(err, "the layer is truncated");
-	*layer = (struct layer){ .fd = fd,
-				 .data_offset = find_data(&header),
-				 .map_blocks = count_map_blocks(size) };
-	layer->map =
-		pages_reserve(layer->map_blocks * LAYER_BLOCK + layer->map_blocks / 8 + 1, err);
-	if (!layer->map)
+	*layer = (struct layer){ .fd = fd, .data_offset = find_data(&header) };
+	return layer_reserve(layer, size, err) < 0 ? -1 : read_map(layer, err);
+}
+
+void layer_close(struct layer *layer)
+{
+	if (layer->map)
+		munmap(layer->map, count_reserved_bytes(layer));
+	layer->map = NULL;
+}
+
+int layer_load(struct layer *layer, int parent, struct error *err)
+{
+	struct layer_header header;
+
+	if (examine(layer->fd, parent, &header, err) < 0)
 		return -1;
-	layer->unsaved = layer->map + layer->map_blocks * LAYER_BLOCK;
-	return read_map(layer) < 0 ? fail_errno(err, "cannot read the layer's map") : 0;
+	layer->data_offset = find_data(&header);
+	return read_map(layer, err);
 }
 
 uint64_t layer_run(const struct layer *layer, uint64_t offset, uint64_t size)
@@ -132,6 +155,8 @@ uint64_t layer_run(const struct layer *layer, uint64_t offset, uint64_t size)
 void layer_mark(struct layer *layer, uint64_t offset, uint64_t size)
 {
 	for (uint64_t block = offset / LAYER_BLOCK; block * LAYER_BLOCK < offset + size; block++) {
+		if (layer->changed)
+			bit_set(layer->changed, block);
 		if (bit_test(layer->map, block))
 			continue;
 		bit_set(layer->map, block);

@@ -7,6 +7,9 @@
  *
  * A block reaches the storage before its bit does, so after a crash each block is the parent's or
  * one that was written whole. disk.c keeps that order.
+ *
+ * Layers stack. All of a stack name the image at its bottom as their parent, and all but the top
+ * are frozen. A guest's saved memory is a stack over zeros, for which the parent is -1.
  */
 #pragma once
 
@@ -16,6 +19,8 @@
 #define LAYER_MAGIC "vmmlayer"
 #define LAYER_VERSION 1
 #define LAYER_MAX_GROWTH (2048 * GIB) /* the map has room for a disk of this size */
+#define LAYER_MAX_FROZEN 8
+#define LAYER_MAX_RUNS 4096 /* of a stack of memory, where each costs a mapping */
 
 /* Little-endian. The parent's size and time tell whether it is still what the layer was made on. */
 struct layer_header {
@@ -32,7 +37,14 @@ struct layer {
 	uint64_t map_blocks;
 	uint8_t *map;
 	uint8_t *unsaved; /* a bit for each block of the map that differs from the file's */
+	uint8_t *changed; /* if set, a bit for each block that has been written since it was cleared
+			   */
 };
+
+static inline size_t layer_map_bytes(const struct layer *layer)
+{
+	return layer->map_blocks * LAYER_BLOCK;
+}
 
 /* Makes the empty file FD a layer over PARENT, for a disk of the same size. */
 int layer_create(int fd, int parent, struct error *err);
@@ -41,6 +53,15 @@ int layer_create(int fd, int parent, struct error *err);
 int layer_grow(int fd, int parent, uint64_t size, struct error *err);
 
 int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err);
+
+/* Gives it an empty map, for a disk of SIZE bytes. */
+int layer_reserve(struct layer *layer, uint64_t size, struct error *err);
+
+/* Frees the map. The descriptor stays open. */
+void layer_close(struct layer *layer);
+
+/* Checks the file of a layer that has room for its map, and reads that. The file may be short. */
+int layer_load(struct layer *layer, int parent, struct error *err);
 
 static inline bool layer_has(const struct layer *layer, uint64_t offset)
 {

@@ -199,3 +199,8 @@ struct virtio_device *virtio_blk_open(const struct device_host *host,
 	memcpy(blk->device.registers.config, &config, sizeof(config));
 	return virtio_open(&blk->device, host, err) < 0 ? NULL : &blk->device;
 }
+
+struct disk *virtio_blk_disk(struct virtio_device *device)
+{
+	return &CONTAINER_OF(device, struct blk, device)->disk;
+}

@@ -8,3 +8,5 @@
 struct virtio_device *virtio_blk_open(const struct device_host *host,
 				      const struct disk_files *files, unsigned index,
 				      struct error *err);
+
+struct disk *virtio_blk_disk(struct virtio_device *device);

@@ -185,11 +185,25 @@ static bool send_packet(struct vsock *vsock)
 	return true;
 }
 
+static void announce_reset(struct vsock *vsock)
+{
+	static const struct virtio_vsock_event event = { VIRTIO_VSOCK_EVENT_TRANSPORT_RESET };
+	struct virtq *queue = &vsock->device.queues[EVENT];
+	struct virtq_chain chain;
+
+	if (!virtq_pop(queue, &chain))
+		return;
+	virtq_push(queue, &chain, scatter_write(&chain.writable, 0, &event, sizeof(event)));
+	vsock->owes_reset = false;
+}
+
 static void serve(struct virtio_device *device)
 {
 	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
 	unsigned budget = VIRTIO_BUDGET;
 
+	if (vsock->owes_reset)
+		announce_reset(vsock);
 	virtio_serve_each(device, TRANSMIT, handle_packet);
 	while (budget && send_packet(vsock))
 		budget--;
@@ -206,6 +220,17 @@ static void reset(struct virtio_device *device)
 		while (!LIST_EMPTY(bucket))
 			connection_close(LIST_FIRST(bucket), false);
 	ring_drop(&vsock->resets, vsock->resets.used);
+	vsock->owes_reset = false;
+}
+
+/* The guest may keep a socket that has been reset, so its port must not come again. */
+void vsock_transfer(struct virtio_device *device, struct state *state)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	state_transfer(state, "next_host_port", &vsock->next_host_port,
+		       sizeof(vsock->next_host_port));
+	vsock->owes_reset |= state->is_loading && device->phase == VIRTIO_RUNNING;
 }
 
 struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_dial_fn *dial,

@@ -28,3 +28,6 @@ void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket);
 
 /* Whether all that the guest has sent has reached the sockets. */
 bool vsock_is_drained(struct virtio_device *device);
+
+/* Follows virtio_transfer(). No connection is saved, and a guest that is loaded is told so. */
+void vsock_transfer(struct virtio_device *device, struct state *state);

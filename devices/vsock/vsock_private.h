@@ -60,6 +60,7 @@ struct vsock {
 	LIST_HEAD(, connection) buckets[256], free;
 	unsigned connections_used, calls;
 	uint32_t next_host_port;
+	bool owes_reset; /* the guest has yet to hear that all its connections are gone */
 	uint8_t *windows;
 
 	/* Bytes for the guest pass through one buffer, which is for one connection at a time. */

@@ -147,13 +147,19 @@ static int apply(struct error *err)
 
 int gateway_join(const void *text, size_t size, struct error *err)
 {
+	if (brief.has_joined && size == brief.size && memcmp(text, brief.text, size) == 0)
+		return 0;
 	char *copy = calloc(1, size + 1);
-
 	if (!copy)
 		return fail(err, "out of memory");
 	free(brief.text);
 	brief.text = memcpy(copy, text, brief.size = size);
 	return apply(err);
+}
+
+bool gateway_has_joined(void)
+{
+	return brief.has_joined;
 }
 
 int gateway_read(struct error *err)

@@ -10,6 +10,8 @@ int gateway_start(struct error *err);
 /* Takes a brief as wire.h has it, now or in place of the last. */
 int gateway_join(const void *text, size_t size, struct error *err);
 
+bool gateway_has_joined(void);
+
 /* For a command, before and after its own variables are set. */
 void gateway_export_trust(void);
 void gateway_export_placeholders(void);

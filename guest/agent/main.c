@@ -14,6 +14,7 @@
 static int bring_up(bool serving, struct error *err)
 {
 	const char *root = parameter("root"), *address = parameter("vmm.ip");
+	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: SETUP_HOSTNAME;
 
 	furnish_keep_modules();
 	/* Modules may be in the initrd or on the root, so look on both sides of the switch. */
@@ -23,12 +24,14 @@ static int bring_up(bool serving, struct error *err)
 				 (address || furnish_has_gateway() ? DRIVER_FOR_NETWORK : 0),
 			 err) < 0)
 		return -1;
-	if (sethostname(SETUP_HOSTNAME, strlen(SETUP_HOSTNAME)) < 0)
+	if (sethostname(hostname, strlen(hostname)) < 0)
 		return fail_errno(err, "cannot set the hostname");
 	mounts_add_customary();
 	if (furnish_root(err) < 0 || storage_mount(err) < 0 || furnish_mount_modules(err) < 0 ||
 	    cloud_seed(err) < 0)
 		return -1;
+	if (parameter(WIRE_SETUP_MACHINE_ID))
+		identity_assume(hostname, parameter(WIRE_SETUP_MACHINE_ID));
 	/* A volume may have hidden it. If it cannot be made, that is for a command to report. */
 	if (parameter(WIRE_SETUP_DIRECTORY))
 		furnish_directory(parameter(WIRE_SETUP_DIRECTORY), err);

@@ -19,6 +19,7 @@
 #include "fd.h"
 #include "gateway.h"
 #include "init.h"
+#include "restored.h"
 #include "setup.h"
 #include "task.h"
 
@@ -30,7 +31,8 @@ struct agent {
 	struct link link;
 	uint64_t next_dial_ns;
 	unsigned dials;
-	bool owes_pong, owes_unrouted;
+	bool owes_pong, owes_unrouted, owes_restored, owes_sync;
+	pid_t syncer;
 	struct wire_strain strain, told_strain;
 
 	/* With an init. */
@@ -72,7 +74,8 @@ static void stay_connected(struct agent *agent)
 	agent->next_dial_ns = clock_after_ms(REDIAL_MS);
 	link_say(&agent->link, (struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION });
 	agent->told_strain = (struct wire_strain){ 0 };
-	agent->owes_pong = agent->told_booted = false;
+	agent->owes_pong = agent->owes_restored = agent->owes_sync = agent->told_booted = false;
+	agent->syncer = 0;
 	for (size_t i = 0; i < agent->task_count; i++)
 		task_resume(agent->tasks[i]);
 }
@@ -87,6 +90,7 @@ static void reap(struct agent *agent)
 		size_t i = 0;
 
 		agent->has_booted |= pid == agent->boot_watcher;
+		agent->owes_sync |= pid == agent->syncer;
 		while (i < agent->task_count &&
 		       (agent->tasks[i]->child.pid != pid || agent->tasks[i]->exited))
 			i++;
@@ -170,11 +174,27 @@ static int pass_to_task(struct agent *agent, const struct wire_frame *frame, str
 	return 0;
 }
 
+/* It may take longer than we may be silent. */
+static void begin_sync(struct agent *agent)
+{
+	agent->syncer = fork();
+	if (agent->syncer <= 0)
+		sync();
+	if (agent->syncer == 0)
+		_exit(EXIT_SUCCESS);
+	agent->owes_sync = agent->syncer < 0;
+}
+
 static int obey(struct agent *agent, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
 
-	if (header->type == WIRE_SHUTDOWN)
+	agent->owes_restored |= header->type == WIRE_RESTORED;
+	if (header->type == WIRE_RESTORED)
+		return restored_catch_up(frame, err);
+	if (header->type == WIRE_SYNC)
+		begin_sync(agent);
+	else if (header->type == WIRE_SHUTDOWN)
 		begin_shutdown(agent, RB_POWER_OFF, header->value);
 	else if (header->type == WIRE_KEEP)
 		keep_only(agent, frame);
@@ -198,6 +218,11 @@ static bool tell_booted(struct agent *agent)
 	return link_send(&agent->link, (struct wire_header){ .type = WIRE_BOOTED }, &payload, 1);
 }
 
+static bool tell_done(struct link *link, enum wire_type what)
+{
+	return link_say(link, (struct wire_header){ .type = WIRE_DONE, .value = what });
+}
+
 static void speak(struct agent *agent)
 {
 	struct link *link = &agent->link;
@@ -207,6 +232,10 @@ static void speak(struct agent *agent)
 		agent->owes_pong = false;
 		agent->strain = cgroup_read_strain();
 	}
+	if (agent->owes_restored && tell_done(link, WIRE_RESTORED))
+		agent->owes_restored = false;
+	if (agent->owes_sync && tell_done(link, WIRE_SYNC))
+		agent->owes_sync = false;
 	if (agent->has_booted && !agent->told_booted)
 		agent->told_booted = tell_booted(agent);
 	/* Ahead of the exit that they may explain. */

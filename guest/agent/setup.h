@@ -4,6 +4,7 @@
 #include "error.h"
 
 #define SETUP_HOSTNAME "sandbox"
+#define SETUP_OWN_HOSTS "# From vmm, as the image has none.\n"
 #define SETUP_RESOLVER "/etc/resolv.conf"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
@@ -50,6 +51,9 @@ int furnish_mount_modules(struct error *err);
 
 /* Adds what an image expects of a container runtime, and a place for the kernel's modules. */
 int furnish_root(struct error *err);
+
+/* identity.c: makes a clone a machine of its own, as far as its root allows. */
+void identity_assume(const char *hostname, const char *machine_id);
 
 /* storage.c. The last two are for the present root. */
 int storage_grow(const char *device, const char *mounted_at, struct error *err);

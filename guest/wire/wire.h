@@ -37,6 +37,8 @@
 #define WIRE_SETUP_INIT "vmm.init"
 #define WIRE_SETUP_INSTANCE "vmm.instance" /* only for cloud-init: the sandbox's id */
 #define WIRE_SETUP_NETWORK "vmm.network"   /* "gateway" or "none"; not for a TAP */
+#define WIRE_SETUP_HOSTNAME "vmm.hostname"
+#define WIRE_SETUP_MACHINE_ID "vmm.machine_id" /* only for the first boot of a clone */
 
 /* The link to the gateway, in a range that is for no real network (RFC 2544). */
 #define WIRE_GATEWAY_TEXT "198.18.0.1"
@@ -90,7 +92,11 @@ enum wire_type {
 	WIRE_BOOTED,   /* the root's own init has; payload: what went wrong, if anything */
 	WIRE_UNROUTED, /* a task has failed, and something has tried the absent network */
 	/* From the supervisor. */
-	WIRE_NETWORK, /* payload: a brief */
+	WIRE_NETWORK,  /* payload: a brief */
+	WIRE_RESTORED, /* payload: a wire_restored */
+	WIRE_SYNC,     /* write out what the file systems hold */
+	/* From the agent. */
+	WIRE_DONE, /* value: the type of one of the last two */
 };
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -121,6 +127,13 @@ enum wire_field {
 /* How often the tasks have met their limits, since the guest booted. */
 struct wire_strain {
 	uint64_t oom_kills, refused_forks;
+};
+
+/* The guest has been saved and goes on. Its names are empty unless it is now another machine. */
+struct wire_restored {
+	uint64_t wall_ns;
+	uint8_t seed[32];
+	char hostname[64], machine_id[40];
 };
 
 /* Little-endian, and followed by SIZE bytes of payload. */

@@ -84,7 +84,7 @@ int main(int argc, char **argv)
 	for (int call = 0; call < CALLS; call++)
 		names[call] = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    filter_apply(&ticket, io, &listener, &err) < 0 || close(listener) < 0)
+	    filter_apply(&ticket, io, argc > 2, &listener, &err) < 0 || close(listener) < 0)
 		return 1;
 	for (int call = 0; call < CALLS; call++)
 		if (call != SYS_exit_group && call != SYS_URETPROBE && call != SYS_UPROBE)

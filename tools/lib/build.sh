@@ -5,7 +5,7 @@
 host_packages=(
 	build-essential cmake pkg-config liburing-dev libseccomp-dev libcap-ng-dev libjansson-dev
 	libyaml-dev libarchive-dev zlib1g-dev libext2fs-dev comerr-dev libssl-dev libcurl4-openssl-dev
-	libslirp-dev libhttp-parser-dev
+	libslirp-dev libhttp-parser-dev libsodium-dev libxxhash-dev
 )
 guest_packages=(
 	linux-source-6.12 flex bison bc libelf-dev xz-utils lz4 busybox-static e2fsprogs fakeroot cpio kmod

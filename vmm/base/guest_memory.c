@@ -22,9 +22,16 @@ void *guest_writable(const struct guest_memory *memory, gpa_t address, uint64_t 
 {
 	void *host = translate(memory, address, size);
 
-	if (host && memory->dirty)
-		for (uint64_t page = address.value / PAGE_BYTES;
-		     page * PAGE_BYTES < address.value + size; page++)
-			bit_set(memory->dirty, page);
+	if (host)
+		guest_mark_dirty(memory, host, size);
 	return host;
+}
+
+void guest_mark_dirty(const struct guest_memory *memory, const void *host, uint64_t size)
+{
+	uint64_t offset = (uint64_t)((const uint8_t *)host - memory->regions[0].host);
+
+	for (uint64_t page = offset / PAGE_BYTES;
+	     memory->dirty && page * PAGE_BYTES < offset + size; page++)
+		bit_set(memory->dirty, page);
 }

@@ -22,7 +22,10 @@ struct guest_region {
 
 struct guest_memory {
 	struct guest_region regions[2]; /* below and above the hole; the second may be empty */
-	/* If set, a bit for each guest page that the host has written. KVM's log misses those. */
+	/*
+	 * If set, a bit for each page that the host has written, which KVM's log misses. The
+	 * regions are adjacent in the host, and the pages are counted there.
+	 */
 	uint8_t *dirty;
 };
 
@@ -31,3 +34,6 @@ const void *guest_readable(const struct guest_memory *memory, gpa_t address, uin
 
 /* Likewise, and marks the range dirty. Every write by the host passes here first. */
 void *guest_writable(const struct guest_memory *memory, gpa_t address, uint64_t size);
+
+/* Marks again what guest_writable() gave: the mark may have been taken before the write came. */
+void guest_mark_dirty(const struct guest_memory *memory, const void *host, uint64_t size);

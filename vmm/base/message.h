@@ -5,7 +5,7 @@
 
 #include "util.h"
 
-#define MESSAGE_MAX_FDS 32
+#define MESSAGE_MAX_FDS 64
 
 /* Entries of FDS that are -1 are left out. Returns 0, or -1 with errno. Raises no SIGPIPE. */
 int message_send(int socket, const void *data, size_t size, const int *fds, size_t fd_count);

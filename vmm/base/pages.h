@@ -31,3 +31,13 @@ static inline void pages_release(void *start, size_t size)
 		madvise((uint8_t *)start + skip, align_down(size - skip, PAGE_BYTES),
 			MADV_DONTNEED);
 }
+
+static inline bool page_is_zero(const void *page)
+{
+	const uint64_t *word = page, *end = word + PAGE_BYTES / sizeof(*word);
+
+	for (; word < end; word += 8)
+		if (word[0] | word[1] | word[2] | word[3] | word[4] | word[5] | word[6] | word[7])
+			return false;
+	return true;
+}

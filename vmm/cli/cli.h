@@ -14,30 +14,35 @@ struct invocation {
 	const char *const *config_files;
 	const char *jail, *signal, *cloud_init;
 	uint64_t size_bytes, grace_ms;
-	bool interactive, terminal, detach, read_only, init, pull, timings;
+	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
 	bool json, quiet, follow, force, volumes, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */
 typedef int command_fn(struct invocation *invocation);
 
-command_fn command_run, command_exec, command_attach, command_ssh_proxy;  /* run.c */
-command_fn command_create, command_start, command_stop;			  /* lifecycle.c */
-command_fn command_update, command_rm, command_gc;			  /* lifecycle.c */
-command_fn command_ps, command_kill;					  /* background.c */
-command_fn command_cp;							  /* cp.c */
-command_fn command_ssh_config;						  /* ssh.c */
-command_fn command_ls, command_inspect, command_stats;			  /* inspect.c */
-command_fn command_logs;						  /* logs.c */
-command_fn command_volume_create, command_volume_ls, command_volume_rm;	  /* volume.c */
-command_fn command_image_import, command_image_pull, command_image_build; /* image.c */
-command_fn command_image_ls, command_image_inspect, command_image_rm;	  /* image.c */
-command_fn command_doctor;						  /* doctor.c */
+command_fn command_run, command_exec, command_attach, command_ssh_proxy;      /* run.c */
+command_fn command_create, command_start, command_stop;			      /* lifecycle.c */
+command_fn command_update, command_rm, command_gc;			      /* lifecycle.c */
+command_fn command_ps, command_kill;					      /* background.c */
+command_fn command_cp;							      /* cp.c */
+command_fn command_ssh_config;						      /* ssh.c */
+command_fn command_ls, command_inspect, command_stats;			      /* inspect.c */
+command_fn command_logs;						      /* logs.c */
+command_fn command_volume_create, command_volume_ls, command_volume_rm;	      /* volume.c */
+command_fn command_image_import, command_image_pull, command_image_build;     /* image.c */
+command_fn command_image_ls, command_image_inspect, command_image_rm;	      /* image.c */
+command_fn command_sleep, command_wake;					      /* lifecycle.c */
+command_fn command_snapshot_create, command_snapshot_ls, command_snapshot_rm; /* snapshot.c */
+command_fn command_snapshot_verify, command_snapshot_export;		      /* snapshot.c */
+command_fn command_snapshot_import, command_fork, command_migrate;	      /* snapshot.c */
+command_fn command_receive;						      /* snapshot.c */
+command_fn command_doctor;						      /* doctor.c */
 
 /* lifecycle.c: NULL, having said why. */
 struct vmm_sandbox *cli_open(const char *name);
 
-/* lifecycle.c: removes the image or volume that each operand names. Returns the exit status. */
+/* lifecycle.c: removes the thing that each operand names. Returns the exit status. */
 int cli_remove_each(const struct invocation *invocation,
 		    int (*remove)(const char *name, struct vmm_error *error));
 

@@ -12,13 +12,13 @@ const char commands_statuses[] =
 /* clang-format off */
 const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_RUN] = {
-		"run", command_run, "(--image IMAGE | --rootfs FILE) [OPTIONS] [-- CMD [ARG...]]",
+		"run", command_run, "(--image IMAGE | --rootfs FILE | --from SNAPSHOT) [OPTIONS] [-- CMD...]",
 		0, 0, OPERAND_OTHER, true, "run one command in a fresh sandbox",
 		"The sandbox is gone when CMD exits. With no CMD, the image's own command runs. With\n"
 		"neither, the root's own init boots with the console attached; Ctrl-] three times ends\n"
 		"it. The word run may be left out.\n" },
 	[COMMAND_CREATE] = {
-		"create", command_create, "NAME (--image IMAGE | --rootfs FILE) [OPTIONS]",
+		"create", command_create, "NAME (--image IMAGE | --rootfs FILE | --from SNAPSHOT) [OPTIONS]",
 		0, 1, OPERAND_OTHER, false, "make a sandbox that stays",
 		"Returns when it can run a command. -e, -w, -u and --max-output hold for every one.\n" },
 	[COMMAND_EXEC] = {
@@ -81,6 +81,48 @@ const struct command commands[COMMAND_COUNT] = {
 		0, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
 		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
 		"its TTL has passed.\n" },
+	[COMMAND_FORK] = {
+		"fork", command_fork, "NAME CHILD... [OPTIONS]",
+		2, ANY_NUMBER, OPERAND_SANDBOX, false, "clone a sandbox while it runs",
+		"Each child has its processes, files, labels, limits, rules and secrets, but not its\n"
+		"ports. Options change those as vmm update does.\n" },
+	[COMMAND_SLEEP] = {
+		"sleep", command_sleep, "NAME...",
+		1, ANY_NUMBER, OPERAND_SANDBOX, false, "save sandboxes, and free their memory",
+		"A command, a copy, SSH or a call to a published port wakes one.\n" },
+	[COMMAND_WAKE] = {
+		"wake", command_wake, "NAME... [--force]",
+		1, ANY_NUMBER, OPERAND_SANDBOX, false, "let sandboxes that sleep go on",
+		"It takes the values of their secrets from its environment, as vmm start does.\n" },
+	[COMMAND_MIGRATE] = {
+		"migrate", command_migrate, "NAME ([USER@]HOST | exec:COMMAND) [OPTIONS]",
+		2, 2, OPERAND_SANDBOX, false, "move a sandbox to another host while it runs",
+		"It runs ssh HOST vmm receive, or else COMMAND, which must lead to a vmm receive. That\n"
+		"host needs the same base image.\n" },
+	[COMMAND_RECEIVE] = {
+		"receive", command_receive, "",
+		0, 0, OPERAND_OTHER, false, "be the other end of vmm migrate, on standard I/O", NULL },
+	[COMMAND_SNAPSHOT_CREATE] = {
+		"snapshot create", command_snapshot_create, "NAME SNAPSHOT [--disk-only]",
+		2, 2, OPERAND_SANDBOX, false, "save a sandbox as it is, for --from",
+		"The sandbox goes on. A later snapshot of it stores only what has changed.\n" },
+	[COMMAND_SNAPSHOT_LS] = {
+		"snapshot ls", command_snapshot_ls, "[OPTIONS]",
+		0, 0, OPERAND_OTHER, false, "list snapshots", NULL },
+	[COMMAND_SNAPSHOT_VERIFY] = {
+		"snapshot verify", command_snapshot_verify, "SNAPSHOT...",
+		1, ANY_NUMBER, OPERAND_SNAPSHOT, false, "check every byte of snapshots", NULL },
+	[COMMAND_SNAPSHOT_EXPORT] = {
+		"snapshot export", command_snapshot_export, "SNAPSHOT FILE",
+		2, 2, OPERAND_SNAPSHOT, false, "write a snapshot to one file",
+		"- is standard output. The file does not hold the base image.\n" },
+	[COMMAND_SNAPSHOT_IMPORT] = {
+		"snapshot import", command_snapshot_import, "FILE SNAPSHOT [--rootfs FILE]",
+		2, 2, OPERAND_FILE, false, "read a snapshot that has been exported",
+		"- is standard input. This host needs the same base image.\n" },
+	[COMMAND_SNAPSHOT_RM] = {
+		"snapshot rm", command_snapshot_rm, "SNAPSHOT... [--force]",
+		1, ANY_NUMBER, OPERAND_SNAPSHOT, false, "remove snapshots; their clones go on", NULL },
 	[COMMAND_IMAGE_IMPORT] = {
 		"image import", command_image_import, "SOURCE[:TAG] NAME [OPTIONS]",
 		2, 2, OPERAND_FILE, false, "make an image of an archive or a directory",
@@ -123,9 +165,11 @@ const struct command commands[COMMAND_COUNT] = {
 #define AT(member) offsetof(struct invocation, member)
 #define IN(command) BIT(COMMAND_##command)
 #define NEW (IN(RUN) | IN(CREATE))
-#define CHANGEABLE (NEW | IN(UPDATE))
+#define SIZED (NEW | IN(UPDATE))
+#define CHANGEABLE (SIZED | IN(FORK))
+#define DEFAULTS (IN(CREATE) | IN(FORK))
 #define TASKS (IN(RUN) | IN(EXEC))
-#define LISTS (IN(LS) | IN(IMAGE_LS) | IN(VOLUME_LS))
+#define LISTS (IN(LS) | IN(IMAGE_LS) | IN(VOLUME_LS) | IN(SNAPSHOT_LS))
 #define BUILD IN(IMAGE_BUILD)
 #define FETCHES (IN(IMAGE_PULL) | BUILD)
 #define IMPORTS (IN(IMAGE_IMPORT) | FETCHES)
@@ -137,6 +181,10 @@ const struct option_spec options[] = {
 	  "an image to boot; it is pulled if it is missing", NEW, PLAIN },
 	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
 	  "a raw disk image to boot; it is never written", NEW, PLAIN },
+	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
+	  "where its --rootfs is on the new host", IN(MIGRATE) | IN(SNAPSHOT_IMPORT), PLAIN },
+	{ "from", 0, OPTION_STRING, AT(config.from), "SNAPSHOT",
+	  "a snapshot to go on from, with no network but what is given", NEW, PLAIN },
 	{ "kernel", 0, OPTION_STRING, AT(config.kernel), "FILE|full",
 	  "a vmlinux or bzImage, or the one for Docker, FUSE and modules", NEW | BUILD, PLAIN },
 	{ "initrd", 0, OPTION_STRING, AT(config.initrd), "FILE",
@@ -148,9 +196,9 @@ const struct option_spec options[] = {
 	{ "cloud-init", 0, OPTION_STRING, AT(cloud_init), "FILE",
 	  "likewise, and have cloud-init apply this #cloud-config", NEW, PLAIN },
 	{ "cpus", 0, OPTION_COUNT, AT(config.cpus), "N",
-	  "from 1, the default, to 32", CHANGEABLE | BUILD, PLAIN },
+	  "from 1, the default, to 32", SIZED | BUILD, PLAIN },
 	{ "memory", 'm', OPTION_MEMORY, AT(config.memory_bytes), "SIZE",
-	  "from 64M up (default: 512M)", CHANGEABLE, PLAIN },
+	  "from 64M up (default: 512M)", SIZED, PLAIN },
 	{ "memory", 'm', OPTION_MEMORY, AT(config.memory_bytes), "SIZE",
 	  "from 64M up (default: 1G)", BUILD, PLAIN },
 	{ "name", 0, OPTION_STRING, AT(config.name), "NAME",
@@ -161,7 +209,7 @@ const struct option_spec options[] = {
 	  "only those with this label; may be repeated", IN(LS), PLAIN },
 
 	{ "disk-size", 0, OPTION_SIZE, AT(config.disk_bytes), "SIZE",
-	  "grow the root's file system to this (an image: 8G more)", CHANGEABLE | BUILD, PLAIN },
+	  "grow the root's file system to this (an image: 8G more)", SIZED | BUILD, PLAIN },
 	{ "read-only", 0, OPTION_FLAG, AT(read_only), NULL,
 	  "a root that cannot be written, with /tmp and /run in memory", NEW, PLAIN },
 	{ "disk", 0, OPTION_LIST, AT(config.disks), "FILE[:ro]",
@@ -187,6 +235,8 @@ const struct option_spec options[] = {
 	  "reach the other sandboxes that have this, by their names", CHANGEABLE | BUILD, PLAIN },
 	{ "tap", 0, OPTION_STRING, AT(config.tap), "NAME",
 	  "put eth0 on this TAP interface instead, with no rules or log", NEW | BUILD, PLAIN },
+	{ "tap", 0, OPTION_STRING, AT(config.tap), "NAME",
+	  "the TAP on the new host, if it has another name", IN(MIGRATE), PLAIN },
 	{ "ip", 0, OPTION_STRING, AT(config.ip), "ADDRESS/LENGTH",
 	  "the guest's IPv4 address", NEW | BUILD, PLAIN },
 	{ "gateway", 0, OPTION_STRING, AT(config.gateway), "ADDRESS",
@@ -201,11 +251,11 @@ const struct option_spec options[] = {
 	{ "detach", 'd', OPTION_FLAG, AT(detach), NULL,
 	  "leave CMD in the background, and print its id", IN(EXEC), PLAIN },
 	{ "env", 'e', OPTION_LIST, AT(command.environment), "NAME[=VALUE]",
-	  "set a variable, or pass one on; may be repeated", TASKS | IN(CREATE), PLAIN },
+	  "set a variable, or pass one on; may be repeated", TASKS | DEFAULTS, PLAIN },
 	{ "workdir", 'w', OPTION_STRING, AT(command.directory), "DIR",
-	  "where CMD starts (default: the image's, or /)", TASKS | IN(CREATE), PLAIN },
+	  "where CMD starts (default: the image's, or /)", TASKS | DEFAULTS, PLAIN },
 	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
-	  "whom to be in the guest (default: the image's user, or root)", TASKS | IN(CREATE), PLAIN },
+	  "whom to be in the guest (default: the image's user, or root)", TASKS | DEFAULTS, PLAIN },
 	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
 	  "whom to be in the guest (default: root)", IN(CP), PLAIN },
 	{ "entrypoint", 0, OPTION_STRING, AT(config.entrypoint), "PROGRAM",
@@ -219,6 +269,8 @@ const struct option_spec options[] = {
 	  "from SIGTERM to SIGKILL in the guest (default: 10s)", IN(STOP), PLAIN },
 	{ "ttl", 0, OPTION_DURATION, AT(config.ttl_ms), "TIME",
 	  "remove the sandbox this long from now", CHANGEABLE, LIMIT },
+	{ "idle", 0, OPTION_DURATION, AT(config.idle_ms), "TIME",
+	  "sleep after this long with no command, traffic or load", CHANGEABLE & ~IN(RUN), LIMIT },
 	{ "cpu-quota", 0, OPTION_CPUS, AT(config.cpu_quota_percent), "CPUS",
 	  "the host CPU time that it may use, such as 0.5 or 50%", CHANGEABLE, LIMIT },
 	{ "disk-rate", 0, OPTION_RATE, AT(config.disk_bytes_per_s), "SIZE",
@@ -228,7 +280,7 @@ const struct option_spec options[] = {
 	{ "pids", 0, OPTION_COUNT, AT(config.pids), "N",
 	  "the most processes; the guest enforces this itself", CHANGEABLE, LIMIT },
 	{ "max-output", 0, OPTION_SIZE, AT(command.output_bytes), "SIZE",
-	  "kill CMD if it writes more than this", TASKS | IN(CREATE), LIMIT },
+	  "kill CMD if it writes more than this", TASKS | DEFAULTS, LIMIT },
 	{ "log-size", 0, OPTION_SIZE, AT(config.log_bytes), "SIZE",
 	  "past this, log no more of the guest's (default: 8M)", CHANGEABLE, LIMIT },
 	{ "boot-timeout", 0, OPTION_DURATION, AT(config.boot_timeout_ms), "TIME",
@@ -258,7 +310,12 @@ const struct option_spec options[] = {
 	{ "follow", 'f', OPTION_FLAG, AT(follow), NULL,
 	  "go on for as long as the sandbox runs", IN(LOGS), PLAIN },
 	{ "force", 'f', OPTION_FLAG, AT(force), NULL,
-	  "pass over names that do not exist", IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM), PLAIN },
+	  "pass over names that do not exist", IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM) |
+	  IN(SNAPSHOT_RM), PLAIN },
+	{ "force", 'f', OPTION_FLAG, AT(force), NULL,
+	  "after a migration was cut short: it does not run there", IN(WAKE), PLAIN },
+	{ "disk-only", 0, OPTION_FLAG, AT(disk_only), NULL,
+	  "only its disk, so its clones boot; it may be stopped", IN(SNAPSHOT_CREATE), PLAIN },
 	{ "volumes", 'v', OPTION_FLAG, AT(volumes), NULL,
 	  "its volumes too, unless another sandbox has them", IN(RM), PLAIN },
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), NULL,

@@ -38,8 +38,9 @@ static void print_manual_section(const struct command *command)
 static void print_manual(void)
 {
 	static const char *const variables[][2] = {
-		{ "VMM_HOME", "Where sandboxes, images, volumes and logs are kept. The default is "
-			      "$XDG_STATE_HOME/vmm, or ~/.local/state/vmm." },
+		{ "VMM_HOME",
+		  "Where sandboxes, images, snapshots, volumes and logs are kept. The default is "
+		  "$XDG_STATE_HOME/vmm, or ~/.local/state/vmm." },
 		{ "VMM_REGISTRY",
 		  "HOST[:PORT] of a mirror, for images whose names have no registry." },
 		{ "VMM_INSECURE_REGISTRIES",
@@ -80,10 +81,11 @@ static bool takes_file(const struct option_spec *option)
 /* What lists the names that it takes, or NULL. */
 static const char *find_lister(const struct command *command)
 {
-	return command->operand == OPERAND_SANDBOX  ? "ls -q"
-	       : command->operand == OPERAND_IMAGE  ? "image ls -q"
-	       : command->operand == OPERAND_VOLUME ? "volume ls -q"
-						    : NULL;
+	return command->operand == OPERAND_SANDBOX    ? "ls -q"
+	       : command->operand == OPERAND_IMAGE    ? "image ls -q"
+	       : command->operand == OPERAND_SNAPSHOT ? "snapshot ls -q"
+	       : command->operand == OPERAND_VOLUME   ? "volume ls -q"
+						      : NULL;
 }
 
 static int first_word_size(const struct command *command)

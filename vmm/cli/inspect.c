@@ -31,6 +31,7 @@ static json_t *describe_config(const struct vmm_config *config, const struct vmm
 
 	JSON_TEXT(config, image);
 	JSON_TEXT(config, rootfs);
+	JSON_TEXT(config, from);
 	JSON_TEXT(config, entrypoint);
 	JSON_FLAG(config, init);
 	JSON_FLAG(config, cloud_init);
@@ -56,6 +57,7 @@ static json_t *describe_config(const struct vmm_config *config, const struct vmm
 	JSON_TEXT(defaults, directory);
 	JSON_TEXT(defaults, user);
 	JSON_NUMBER(config, ttl_ms);
+	JSON_NUMBER(config, idle_ms);
 	JSON_NUMBER(config, cpu_quota_percent);
 	JSON_NUMBER(config, disk_bytes_per_s);
 	JSON_NUMBER(config, net_bytes_per_s);

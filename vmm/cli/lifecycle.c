@@ -1,4 +1,4 @@
-/* vmm create, start, stop, update, rm and gc. */
+/* vmm create, start, stop, sleep, wake, update, rm and gc. */
 #include <string.h>
 
 #include "cli.h"
@@ -44,6 +44,8 @@ int command_create(struct invocation *invocation)
 typedef int action_fn(struct vmm_sandbox *sandbox, const struct invocation *invocation,
 		      struct vmm_error *error);
 
+static action_fn remove_sandbox;
+
 /* A failure does not keep it from the rest. */
 static int for_each_sandbox(const struct invocation *invocation, const char *activity,
 			    action_fn *act)
@@ -59,7 +61,8 @@ static int for_each_sandbox(const struct invocation *invocation, const char *act
 		if (result == 0)
 			result = act(sandbox, invocation, &error);
 		vmm_close(sandbox);
-		if (result < 0 && invocation->force && error.code == VMM_ERROR_NOT_FOUND)
+		if (result < 0 && invocation->force && act == remove_sandbox &&
+		    error.code == VMM_ERROR_NOT_FOUND)
 			result = 0;
 		status = say_result(result, &error) ?: status;
 	}
@@ -87,6 +90,29 @@ static int stop(struct vmm_sandbox *sandbox, const struct invocation *invocation
 int command_stop(struct invocation *invocation)
 {
 	return for_each_sandbox(invocation, "stopping", stop);
+}
+
+static int put_to_sleep(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+			struct vmm_error *error)
+{
+	(void)invocation;
+	return vmm_sleep(sandbox, error);
+}
+
+int command_sleep(struct invocation *invocation)
+{
+	return for_each_sandbox(invocation, "saving", put_to_sleep);
+}
+
+static int wake(struct vmm_sandbox *sandbox, const struct invocation *invocation,
+		struct vmm_error *error)
+{
+	return vmm_wake(sandbox, invocation->force ? VMM_WAKE_FORCE : 0, error);
+}
+
+int command_wake(struct invocation *invocation)
+{
+	return for_each_sandbox(invocation, "waking", wake);
 }
 
 static int update(struct vmm_sandbox *sandbox, const struct invocation *invocation,

@@ -30,17 +30,25 @@ void api_give(void *theirs, const void *ours, size_t our_size);
 /* Makes REQUEST one of this kind, for this sandbox. */
 void api_address(struct request *request, enum order_kind kind, const struct vmm_sandbox *sandbox);
 
+/* sandbox.c: a request cannot tell an empty list from none, which would leave the old one. */
+void api_spell_out_emptiness(struct vmm_config *config);
+
 /* locate.c: the path of one of the programs under libexec. */
 int locate_helper(const char *name, char path[PATH_MAX], struct error *err);
 
 /* survey.c: removes the sandbox with this name, if there is one and it is garbage. */
 void survey_clear_name(const char *name);
 
-/* survey.c: as record_examine(), but one that has expired is removed, and so not found. */
+/* survey.c: as record_examine(), but one that has expired is removed, and a sleeper gets a
+ * supervisor. */
 int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err);
 
 /* images.c: pulls the image that CONFIG names, if there is one and it is missing. */
 int images_provide(const struct vmm_config *config, struct error *err);
+
+/* snapshots.c: has vmm-snapshot serve a request. FDS may be NULL. */
+int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT],
+		  struct error *err);
 
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,

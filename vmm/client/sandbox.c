@@ -95,7 +95,17 @@ static int ask(struct vmm_sandbox *sandbox, enum order_kind kind, struct request
 
 int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error)
 {
-	struct request request = { 0 };
+	return vmm_wake(sandbox, 0, error);
+}
+
+int vmm_sleep(struct vmm_sandbox *sandbox, struct vmm_error *error)
+{
+	return ask(sandbox, ORDER_SLEEP, &(struct request){ 0 }, error);
+}
+
+int vmm_wake(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
+{
+	struct request request = { .flags = flags };
 	struct environment lent;
 	struct record record;
 	struct error ignored;
@@ -114,8 +124,7 @@ int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *e
 	return ask(sandbox, ORDER_STOP, &(struct request){ .grace_ms = grace_ms }, error);
 }
 
-/* A request cannot tell an empty list from none, which would leave the old one. */
-static void spell_out_emptiness(struct vmm_config *config)
+void api_spell_out_emptiness(struct vmm_config *config)
 {
 	static const char *const none[] = { "none", NULL };
 	const char *const **lists[] = { &config->allow, &config->publish };
@@ -137,7 +146,7 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	if (request.config.name && strcmp(request.config.name, sandbox->name) != 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "a sandbox cannot be renamed"),
 				  &err, error);
-	spell_out_emptiness(&request.config);
+	api_spell_out_emptiness(&request.config);
 	environment_lend(&request, &request.config, &lent);
 	return ask(sandbox, ORDER_UPDATE, &request, error);
 }

@@ -13,6 +13,7 @@ const char *vmm_state_name(enum vmm_state state)
 		[VMM_STATE_STARTING] = "starting", [VMM_STATE_RUNNING] = "running",
 		[VMM_STATE_STOPPING] = "stopping", [VMM_STATE_STOPPED] = "stopped",
 		[VMM_STATE_CRASHED] = "crashed",   [VMM_STATE_DEAD] = "dead",
+		[VMM_STATE_SLEEPING] = "sleeping",
 	};
 
 	return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
@@ -49,7 +50,9 @@ int survey_examine(int sandboxes, const char *name, struct record *record, struc
 {
 	if (record_examine(sandboxes, name, record, err) < 0)
 		return -1;
-	if (record->tended || !record_has_expired(record) || tend(record, err) < 0)
+	if (record->tended ||
+	    !(record_has_expired(record) || record->state == VMM_STATE_SLEEPING) ||
+	    tend(record, err) < 0)
 		return 0;
 	record_free(record);
 	return record_examine(sandboxes, name, record, err);
@@ -154,11 +157,12 @@ static void note_result(struct collection *collection, int result, const struct 
 	}
 }
 
-/* A TTL needs a supervisor to keep its time, and what a dead one had outside needs removing. */
+/* A TTL and a sleeper's ports need a supervisor, and what a dead one had outside needs removing. */
 static bool wants_tending(const struct record *record)
 {
 	return record_is_garbage(record) ||
-	       (!record->tended && (record->expires_at_ms || record->cgroup || record->vsock_file));
+	       (!record->tended && (record->expires_at_ms || record->cgroup || record->vsock_file ||
+				    record->state == VMM_STATE_SLEEPING || record->memory));
 }
 
 static int collect_one(void *context, int sandboxes, const char *name, struct error *err)
@@ -185,6 +189,7 @@ int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
 
 	note_result(&collection, home_sweep(HOME_SANDBOXES, &err), &err);
 	note_result(&collection, home_sweep(HOME_VOLUMES, &err), &err);
+	note_result(&collection, home_sweep(HOME_SNAPSHOTS, &err), &err);
 	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
 	AUTO_CLOSE int images = image_lock_store(LOCK_EX, &err);
 	note_result(&collection, images < 0 ? -1 : image_prune(images, &err), &err);

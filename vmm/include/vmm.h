@@ -2,7 +2,7 @@
  * libvmm: runs commands in jailed microVMs.
  *
  * The library starts a supervisor process for each sandbox. It never forks the caller, installs a
- * signal handler, prints or exits. Sandboxes, images, volumes and logs are kept under $VMM_HOME, or
+ * signal handler, prints or exits. All that it stores is kept under $VMM_HOME, or
  * else $XDG_STATE_HOME/vmm, and every program that uses that directory sees the same ones.
  *
  * A call that can fail returns 0, or -1 after filling its struct vmm_error, which may be NULL.
@@ -32,7 +32,7 @@ enum vmm_error_code {
 	VMM_ERROR_HOST,	       /* this host lacks something or has run out of it */
 	VMM_ERROR_GUEST,       /* the guest crashed, ended early or broke the rules */
 	VMM_ERROR_INTERNAL,    /* one of vmm's own processes died, or does not answer */
-	VMM_ERROR_NOT_FOUND,   /* no sandbox, image, volume or task has that name or id */
+	VMM_ERROR_NOT_FOUND,   /* no sandbox, image, volume, snapshot or task has that name or id */
 	VMM_ERROR_EXISTS,      /* the name is taken */
 	VMM_ERROR_STATE,       /* the sandbox does not run, or the image or volume is in use */
 	VMM_ERROR_TIMEOUT,     /* a copy or a build has passed its time limit */
@@ -108,6 +108,13 @@ struct vmm_config {
 	const char *network;	    /* those with the same one reach each other by name */
 	/* "NAME=VALUE", ahead of the caller's own: secrets, proxies, authorities. Never stored. */
 	const char *const *host_environment;
+
+	/*
+	 * A snapshot, in place of image and rootfs. It gives the machine and the commands'
+	 * defaults, but no network, label or limit.
+	 */
+	const char *from;
+	uint64_t idle_ms; /* a sandbox that has been idle for this long goes to sleep; none */
 };
 
 struct vmm_command {
@@ -287,6 +294,7 @@ enum vmm_state {
 	VMM_STATE_STOPPED,
 	VMM_STATE_CRASHED, /* the guest or its monitor failed */
 	VMM_STATE_DEAD,	   /* the supervisor was killed, or the host went down */
+	VMM_STATE_SLEEPING,
 };
 
 /* Such as "running". */
@@ -434,6 +442,80 @@ typedef void vmm_image_fn(void *context, const struct vmm_image_info *image);
 
 /* The image that has NAME or, if that is NULL, all of them in order. */
 int vmm_image_list(const char *name, vmm_image_fn *found, void *context, struct vmm_error *error);
+
+/* Snapshots, forks, sleep and migration. They are for sandboxes from vmm_create(). */
+
+enum vmm_snapshot_flag {
+	VMM_SNAPSHOT_DISK_ONLY = 1, /* its clones boot; the sandbox need not run */
+};
+
+/* Saves the whole machine as it is at one instant, after which it goes on. */
+int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
+			struct vmm_error *error);
+
+/* Sandboxes that were made from it lose nothing. */
+int vmm_snapshot_remove(const char *name, struct vmm_error *error);
+
+/* Reads all of it, and checks that its base is as it was. */
+int vmm_snapshot_verify(const char *name, struct vmm_error *error);
+
+/*
+ * A snapshot as one stream, which does not hold its base image. FD stays open. ROOTFS is NULL, or
+ * where the file that the sandbox had as its rootfs is on this host.
+ */
+int vmm_snapshot_export(const char *name, int fd, struct vmm_error *error);
+int vmm_snapshot_import(int fd, const char *name, const char *rootfs, struct vmm_error *error);
+
+/* Only the name and the problem are safe to print. */
+struct vmm_snapshot_info {
+	size_t size;
+	const char *name;
+	const char *problem; /* why it cannot be read; all that follows is then zero */
+	const char *sandbox; /* that it was made of */
+	const char *image, *rootfs;
+	uint64_t created_at_ms, disk_only, cpus, memory_bytes;
+	uint64_t used_bytes, unshared_bytes; /* on the host; its removal would free the second */
+};
+
+typedef void vmm_snapshot_fn(void *context, const struct vmm_snapshot_info *snapshot);
+
+int vmm_snapshot_list(vmm_snapshot_fn *found, void *context, struct vmm_error *error);
+
+/*
+ * Makes a clone with each of NAMES, and returns when all can run a command. They have the sandbox's
+ * labels, limits, rules and secrets, but not its ports or its vsock. CHANGES is as for vmm_update()
+ * and DEFAULTS as for vmm_create(); either may be NULL. If some clones fail, the others stay.
+ */
+int vmm_fork(struct vmm_sandbox *sandbox, const char *const *names,
+	     const struct vmm_config *changes, const struct vmm_command *defaults,
+	     struct vmm_error *error);
+
+/* Saves the sandbox and ends its monitor. A call that needs the guest wakes it. */
+int vmm_sleep(struct vmm_sandbox *sandbox, struct vmm_error *error);
+
+enum vmm_wake_flag {
+	VMM_WAKE_FORCE = 1, /* a migration has failed at its very end, and it does not run there */
+};
+
+/* As vmm_start(), which wakes a sandbox too. */
+int vmm_wake(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error);
+
+struct vmm_migration {
+	size_t size;
+	/*
+	 * "[USER@]HOST" or "ssh://[USER@]HOST[:PORT]", for ssh; or "exec:COMMAND", for a shell
+	 * whose standard input and output are to be those of vmm_receive().
+	 */
+	const char *destination;
+	const char *tap, *rootfs; /* if they have other names there */
+};
+
+/* Moves the sandbox while it runs. On failure it goes on here, unless the error says otherwise. */
+int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migration,
+		struct vmm_error *error);
+
+/* The other end. It trusts the sender as it would the caller. The descriptors stay open. */
+int vmm_receive(int input, int output, struct vmm_error *error);
 
 /* The host */
 

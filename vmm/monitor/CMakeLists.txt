@@ -1,4 +1,5 @@
-vmm_library(monitor control.c filter.c machine.c machine_x86.c ports_x86.c vcpu.c)
+vmm_library(monitor
+	control.c copy.c filter.c machine.c machine_x86.c pause.c ports_x86.c restore.c state_x86.c vcpu.c)
 target_link_libraries(monitor PUBLIC boot devices jail protocol)
 
 vmm_helper(vmm-monitor main.c)

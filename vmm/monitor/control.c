@@ -21,10 +21,51 @@ int control_receive_config(struct monitor_config *config, struct error *err)
 	return 0;
 }
 
+static void obey(struct machine *machine, const struct monitor_order *order, int fd)
+{
+	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
+
+	switch ((enum monitor_order_kind)order->kind) {
+	case MONITOR_CALL:
+		if (fd >= 0)
+			vsock_call(vsock, order->guest_port, fd);
+		break;
+	case MONITOR_ANSWER:
+		vsock_answer(vsock, order->ticket, fd);
+		break;
+	case MONITOR_SET_RATES:
+		machine->rates = order->rates;
+		machine_throttle(machine, &machine->rates);
+		break;
+	case MONITOR_PLUG:
+		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], fd);
+		break;
+	case MONITOR_LOAD:
+		break;
+	case MONITOR_HOLD:
+		vcpus_hold(machine);
+		break;
+	case MONITOR_PAUSE:
+		pause_begin(machine, order);
+		break;
+	case MONITOR_RESUME:
+		pause_end(machine);
+		break;
+	case MONITOR_COPY:
+		copy_begin(machine, order->flags, fd);
+		break;
+	case MONITOR_PUSH_LAYER:
+		disk_push_layer(machine_disk(machine, 0), fd);
+		break;
+	case MONITOR_MERGE_LAYERS:
+		disk_merge_layers(machine_disk(machine, 0), order->kept, fd);
+		break;
+	}
+}
+
 static void order_waiting(struct io_op *op, int result)
 {
 	struct machine *machine = CONTAINER_OF(op, struct machine, control);
-	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
 	struct monitor_order order;
 	int socket;
 
@@ -32,14 +73,7 @@ static void order_waiting(struct io_op *op, int result)
 	if (result < 0 ||
 	    message_receive(op->fd, &order, sizeof(order), &socket, 1) != sizeof(order))
 		_exit(EXIT_FAILURE);
-	if (order.kind == MONITOR_SET_RATES)
-		machine_set_rates(machine, &order.rates);
-	else if (order.kind == MONITOR_ANSWER)
-		vsock_answer(vsock, order.ticket, socket);
-	else if (order.kind == MONITOR_PLUG)
-		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], socket);
-	else if (socket >= 0)
-		vsock_call(vsock, order.guest_port, socket);
+	obey(machine, &order, socket);
 	io_submit(machine->host.io, op);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 static const struct jail_rule common[] = {
 	JAIL_ALLOW_IF(ioctl, 1, KVM_RUN),
@@ -34,13 +35,36 @@ static const struct jail_rule poll_engine[] = {
 	JAIL_ALLOW(fdatasync), JAIL_ALLOW(fallocate),
 };
 
-int filter_apply(struct jail_ticket *ticket, bool with_io_uring, int *listener, struct error *err)
+/* KVM answers only the process that made the VM, so no other can do this for the monitor. */
+static const struct jail_rule saving[] = {
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_MP_STATE),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_REGS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_SREGS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_XSAVE),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_XCRS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_DEBUGREGS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_LAPIC),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_MSRS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_VCPU_EVENTS),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_TSC_KHZ),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_IRQCHIP),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_CLOCK),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_DIRTY_LOG),
+	JAIL_ALLOW_IF(ioctl, 1, KVM_SET_USER_MEMORY_REGION), /* to start that log */
+	JAIL_ALLOW(rt_sigreturn),			     /* from a kick */
+};
+
+int filter_apply(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
+		 struct error *err)
 {
-	struct jail_rule
-		rules[ARRAY_LEN(common) + ARRAY_LEN(uring_engine) + ARRAY_LEN(poll_engine)];
+	struct jail_rule rules[ARRAY_LEN(common) + ARRAY_LEN(poll_engine) + ARRAY_LEN(saving) + 1];
 	struct jail_rule *end = mempcpy(rules, common, sizeof(common));
 
 	end = with_io_uring ? mempcpy(end, uring_engine, sizeof(uring_engine))
 			    : mempcpy(end, poll_engine, sizeof(poll_engine));
+	if (is_savable) {
+		end = mempcpy(end, saving, sizeof(saving));
+		*end++ = (struct jail_rule)JAIL_ALLOW_IF(tgkill, 0, (uint64_t)getpid());
+	}
 	return jail_seal(ticket, rules, (size_t)(end - rules), listener, err);
 }

@@ -1,7 +1,6 @@
 /* The VM, its memory, and how the devices are wired to it. */
 #include "machine.h"
 
-#include "blk/virtio_blk.h"
 #include "control.h"
 #include "fd.h"
 #include "pages.h"
@@ -10,11 +9,12 @@
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 
-static int map(struct machine *machine, struct guest_region region, uint32_t flags,
-	       struct error *err)
+/* The regions of RAM have the first two of KVM's slots, and the devices' registers the rest. */
+static int map(const struct machine *machine, size_t index, struct guest_region region,
+	       uint32_t flags, struct error *err)
 {
 	struct kvm_userspace_memory_region slot = {
-		.slot = machine->kvm_slots_used++,
+		.slot = (uint32_t)index,
 		.flags = flags,
 		.guest_phys_addr = region.start.value,
 		.memory_size = region.size,
@@ -22,6 +22,28 @@ static int map(struct machine *machine, struct guest_region region, uint32_t fla
 	};
 
 	return kvm_call(machine->vm, KVM_SET_USER_MEMORY_REGION, &slot, err);
+}
+
+static int map_memory(const struct machine *machine, struct error *err)
+{
+	const struct guest_memory *memory = &machine->memory;
+
+	for (size_t i = 0; i < ARRAY_LEN(memory->regions) && memory->regions[i].size; i++)
+		if (map(machine, i, memory->regions[i], memory->dirty ? KVM_MEM_LOG_DIRTY_PAGES : 0,
+			err) < 0)
+			return -1;
+	return 0;
+}
+
+int machine_log_writes(struct machine *machine, struct error *err)
+{
+	if (machine->memory.dirty)
+		return 0;
+	machine->memory.dirty = machine->dirty;
+	if (map_memory(machine, err) == 0)
+		return 0;
+	machine->memory.dirty = NULL;
+	return -1;
 }
 
 static int add_memory(struct machine *machine, struct error *err)
@@ -36,10 +58,14 @@ static int add_memory(struct machine *machine, struct error *err)
 	madvise(pages, size, MADV_HUGEPAGE);
 	madvise(pages, size, MADV_DONTDUMP);
 	machine->memory = boot_map_memory(pages, size);
-	FOR_EACH (region, machine->memory.regions)
-		if (region->size && map(machine, *region, 0, err) < 0)
-			return -1;
-	return 0;
+	if (!machine->config->is_savable)
+		return map_memory(machine, err);
+	machine->dirty = pages_reserve(size / PAGE_BYTES / 8, err);
+	if (!machine->dirty)
+		return -1;
+	/* What a restored guest writes is all that its next copy need hold. */
+	return machine->config->is_restored ? machine_log_writes(machine, err)
+					    : map_memory(machine, err);
 }
 
 static struct virtio_device *open_disk(const struct machine *machine, unsigned index,
@@ -54,6 +80,9 @@ static struct virtio_device *open_disk(const struct machine *machine, unsigned i
 		.size = config->disks[index].size,
 	};
 
+	for (const int *fd = config->fds + MONITOR_FD_FROZEN;
+	     !index && files.frozen_count < LAYER_MAX_FROZEN && *fd >= 0; fd++)
+		files.frozen[files.frozen_count++] = *fd;
 	return virtio_blk_open(&machine->host, &files, index, err);
 }
 
@@ -77,7 +106,7 @@ static struct virtio_device *open_slot(const struct machine *machine, unsigned s
 	}
 }
 
-void machine_set_rates(struct machine *machine, const struct monitor_rates *rates)
+void machine_throttle(struct machine *machine, const struct monitor_rates *rates)
 {
 	machine->throttles[THROTTLE_DISKS].bytes_per_s = rates->disk_bytes_per_s;
 	machine->throttles[THROTTLE_RECEIVE].bytes_per_s = rates->net_bytes_per_s;
@@ -99,7 +128,8 @@ static int prepare_host(struct machine *machine, struct error *err)
 	FOR_EACH (throttle, machine->throttles)
 		if (throttle_open(throttle, host->io, err) < 0)
 			return -1;
-	machine_set_rates(machine, &machine->config->rates);
+	machine->rates = machine->config->rates;
+	machine_throttle(machine, &machine->rates);
 	return 0;
 }
 
@@ -113,7 +143,8 @@ static int add_devices(struct machine *machine, struct error *err)
 			return -1;
 		struct guest_region page = { GPA(layout_slot_address(slot)), PAGE_BYTES,
 					     (uint8_t *)&device->registers };
-		if (map(machine, page, KVM_MEM_READONLY, err) < 0)
+		if (map(machine, ARRAY_LEN(machine->memory.regions) + slot, page, KVM_MEM_READONLY,
+			err) < 0)
 			return -1;
 	}
 	return serial_open(&machine->serial, &machine->host,
@@ -190,7 +221,25 @@ int machine_assemble(struct machine *machine, struct error *err)
 	if (x86_prepare_vm(machine, err) < 0 || vcpus_create(machine, err) < 0 ||
 	    x86_prepare_vcpus(machine, err) < 0 || connect_devices(machine, err) < 0)
 		return -1;
+	if (machine->config->is_savable &&
+	    (pause_open(machine, err) < 0 || copy_open(machine, err) < 0))
+		return -1;
 	return io_doorbell_open(machine->host.io, &machine->stop_bell, stop_rung, err);
+}
+
+/* The interrupt controllers come first, since a device that is loaded interrupts. */
+void machine_transfer(struct machine *machine, struct state *state)
+{
+	x86_transfer(machine, state);
+	state_enter(state, "serial.");
+	serial_transfer(&machine->serial, state);
+	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++) {
+		state_enter(state, "slot%u.", slot);
+		if (machine->slots[slot])
+			virtio_transfer(machine->slots[slot], state);
+		if (slot == LAYOUT_SLOT_VSOCK)
+			vsock_transfer(machine->slots[slot], state);
+	}
 }
 
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,

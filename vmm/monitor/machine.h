@@ -7,29 +7,46 @@
 #include <linux/kvm.h>
 #include <sys/ioctl.h>
 
+#include "blk/virtio_blk.h"
+#include "cpuid_x86.h"
 #include "monitor_protocol.h"
 #include "serial.h"
-#include "virtio.h"
 
 struct vcpu {
 	struct machine *machine;
 	int fd;
+	pid_t thread;
 	struct kvm_run *run;
+};
+
+/* Where the vCPUs wait while they are held. Each rings as it arrives. */
+struct gate {
+	pthread_mutex_t lock;
+	pthread_cond_t opened;
+	bool is_closed;
+	unsigned waiting;
+	pid_t process;
+	struct io_doorbell bell;
 };
 
 struct machine {
 	const struct monitor_config *config;
 	int vm;
-	uint32_t kvm_slots_used;
 	struct guest_memory memory;
+	uint8_t *dirty; /* for the memory's, once writes are logged */
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
 	pthread_barrier_t start_line;
+	struct gate gate;
+	struct cpuid_table *cpuid; /* the first vCPU's */
 
 	bool has_io_uring;
 	struct device_host host;
 	struct throttle throttles[THROTTLE_COUNT];
 	struct virtio_device *slots[LAYOUT_SLOT_COUNT];
 	struct io_op control;
+	struct monitor_rates rates;
+	struct pause *pause; /* these two are NULL unless it is savable */
+	struct copy *copy;
 
 	/* The first vCPU to stop fills in the event, and then rings. */
 	atomic_flag stop_claimed;
@@ -53,12 +70,40 @@ int machine_create(struct machine *machine, struct error *err);
 int machine_assemble(struct machine *machine, struct error *err);
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
 			 bool write);
-void machine_set_rates(struct machine *machine, const struct monitor_rates *rates);
+void machine_throttle(struct machine *machine, const struct monitor_rates *rates);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);
+
+/* From now on, KVM and the devices note each page that is written. Huge pages end with that. */
+int machine_log_writes(struct machine *machine, struct error *err);
+
+/* Saves a machine that is paused, or loads one that has never run. */
+void machine_transfer(struct machine *machine, struct state *state);
+
+static inline struct disk *machine_disk(const struct machine *machine, unsigned index)
+{
+	return virtio_blk_disk(machine->slots[LAYOUT_SLOT_FIRST_DISK + index]);
+}
+
+/* pause.c. pause_advance() follows each turn of the loop. */
+int pause_open(struct machine *machine, struct error *err);
+void pause_begin(struct machine *machine, const struct monitor_order *order);
+void pause_advance(struct machine *machine);
+bool pause_is_complete(const struct machine *machine);
+void pause_end(struct machine *machine);
+
+/* copy.c. copy_begin() takes STREAM, and closes it when the copy is over or has failed. */
+int copy_open(struct machine *machine, struct error *err);
+void copy_begin(struct machine *machine, uint32_t flags, int stream);
+
+/* restore.c: waits for the state of a machine that has been assembled, and loads it. */
+int restore_machine(struct machine *machine, struct error *err);
+
+/* state_x86.c */
+void x86_transfer(struct machine *machine, struct state *state);
 
 /* machine_x86.c */
 int x86_prepare_vm(const struct machine *machine, struct error *err);
-int x86_prepare_vcpus(const struct machine *machine, struct error *err);
+int x86_prepare_vcpus(struct machine *machine, struct error *err);
 
 /* ports_x86.c. Returns false if the access stopped the machine. */
 bool x86_access_port(struct machine *machine, uint16_t port, uint8_t *data, bool write);
@@ -67,3 +112,8 @@ bool x86_access_port(struct machine *machine, uint16_t port, uint8_t *data, bool
 int vcpus_create(struct machine *machine, struct error *err);
 int vcpus_spawn(struct machine *machine, struct error *err);
 void vcpus_release(struct machine *machine);
+
+/* None of these waits. A vCPU that is at rest has finished its last exit. */
+void vcpus_hold(struct machine *machine);
+bool vcpus_are_at_rest(struct machine *machine);
+void vcpus_let_go(struct machine *machine);

@@ -1,8 +1,8 @@
 /* The interrupt controllers, and the CPUs as the 64-bit boot protocol wants them. */
 #include <asm/processor-flags.h>
 
-#include "cpuid_x86.h"
 #include "machine.h"
+#include "pages.h"
 
 #define EFER_LONG_MODE (BIT(8) | BIT(10)) /* enabled, and active */
 
@@ -103,14 +103,18 @@ static int enter_long_mode(const struct vcpu *vcpu, gpa_t entry, struct error *e
 }
 
 /* The other CPUs wait, inside KVM, for the first to start them. */
-int x86_prepare_vcpus(const struct machine *machine, struct error *err)
+int x86_prepare_vcpus(struct machine *machine, struct error *err)
 {
 	const struct boot_plan *plan = &machine->config->boot;
 	struct cpuid_table supported = { .count = CPUID_MAX_LEAVES }, guest;
 
-	if (kvm_call(machine->config->fds[MONITOR_FD_KVM], KVM_GET_SUPPORTED_CPUID, &supported,
-		     err) < 0)
+	machine->cpuid = pages_reserve(sizeof(*machine->cpuid), err);
+	if (!machine->cpuid || kvm_call(machine->config->fds[MONITOR_FD_KVM],
+					KVM_GET_SUPPORTED_CPUID, &supported, err) < 0)
 		return -1;
+	cpuid_filter(&supported, 0, plan->cpus, machine->cpuid);
+	if (machine->config->is_restored)
+		return 0;
 	for (unsigned cpu = 0; cpu < plan->cpus; cpu++) {
 		cpuid_filter(&supported, cpu, plan->cpus, &guest);
 		if (kvm_call(machine->vcpus[cpu].fd, KVM_SET_CPUID2, &guest, err) < 0 ||

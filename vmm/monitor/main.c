@@ -47,8 +47,10 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		return -1;
 	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();
 
-	if (boot_load(&machine->memory, &config->boot, config->fds[MONITOR_FD_KERNEL],
-		      config->fds + MONITOR_FD_ARCHIVES, err) < 0)
+	if (config->is_restored
+		    ? restore_machine(machine, err) < 0
+		    : boot_load(&machine->memory, &config->boot, config->fds[MONITOR_FD_KERNEL],
+				config->fds + MONITOR_FD_ARCHIVES, err) < 0)
 		return -1;
 	for (int fd = MONITOR_FD_KVM; fd < MONITOR_FD_CONSOLE; fd++)
 		fd_close(&config->fds[fd]);
@@ -63,7 +65,8 @@ static int seal_jail(const struct machine *machine, struct monitor_config *confi
 {
 	AUTO_CLOSE int listener = -1;
 
-	if (filter_apply(&config->ticket, machine->has_io_uring, &listener, err) < 0)
+	if (filter_apply(&config->ticket, machine->has_io_uring, config->is_savable, &listener,
+			 err) < 0)
 		return -1;
 	if (config->strict && jail_require_all(&config->ticket, err) < 0)
 		return -1;
@@ -76,9 +79,12 @@ static int serve(struct machine *machine, struct error *err)
 {
 	struct io *io = machine->host.io;
 
-	while (!machine->stopped || !serial_is_drained(&machine->serial))
+	while (!machine->stopped || !serial_is_drained(&machine->serial)) {
 		if (io_run(io, true, err) < 0)
 			return -1;
+		if (machine->pause)
+			pause_advance(machine);
+	}
 	control_send(&machine->stop_event, -1);
 	while (io_has_tasks(io) || !vsock_is_drained(machine->slots[LAYOUT_SLOT_VSOCK]))
 		if (io_run(io, true, err) < 0)

@@ -1,9 +1,13 @@
 /* The vCPU threads. */
+#include <signal.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include "fd.h"
 #include "machine.h"
 
 #define STACK_BYTES (64 * KIB)
+#define KICK SIGUSR1
 
 /* A wide access is one to each port in turn, and a string instruction repeats that. */
 static bool access_ports(struct machine *machine, struct kvm_run *run)
@@ -26,6 +30,19 @@ static bool give_up(struct machine *machine, const char *what, uint64_t code)
 	return false;
 }
 
+static bool pass_gate(struct gate *gate)
+{
+	pthread_mutex_lock(&gate->lock);
+	gate->waiting++;
+	if (gate->is_closed)
+		fd_signal(gate->bell.fd);
+	while (gate->is_closed)
+		pthread_cond_wait(&gate->opened, &gate->lock);
+	gate->waiting--;
+	pthread_mutex_unlock(&gate->lock);
+	return true;
+}
+
 /* Returns whether the vCPU goes on. */
 static bool run_until_exit(struct vcpu *vcpu)
 {
@@ -33,8 +50,10 @@ static bool run_until_exit(struct vcpu *vcpu)
 	struct kvm_run *run = vcpu->run;
 
 	if (ioctl(vcpu->fd, KVM_RUN, 0) < 0)
-		return errno == EINTR || errno == EAGAIN ||
-		       give_up(machine, "KVM_RUN failed with error", (uint64_t)errno);
+		return errno == EINTR
+			       ? pass_gate(&machine->gate)
+			       : errno == EAGAIN || give_up(machine, "KVM_RUN failed with error",
+							    (uint64_t)errno);
 	switch (run->exit_reason) {
 	case KVM_EXIT_IO:
 		return access_ports(machine, run);
@@ -60,6 +79,7 @@ static void *vcpu_thread(void *argument)
 	struct vcpu *vcpu = argument;
 	pthread_barrier_t *start_line = &vcpu->machine->start_line;
 
+	vcpu->thread = gettid();
 	pthread_barrier_wait(start_line); /* with vcpus_spawn() */
 	pthread_barrier_wait(start_line); /* with vcpus_release() */
 	while (run_until_exit(vcpu))
@@ -89,12 +109,33 @@ int vcpus_create(struct machine *machine, struct error *err)
 	return run_bytes;
 }
 
+/* Both only end a wait: of KVM_RUN, and of the event loop. */
+static void hear_kick(int number)
+{
+	(void)number;
+}
+
+static void hear_bell(struct io_doorbell *bell)
+{
+	(void)bell;
+}
+
+static int open_gate(struct machine *machine, struct error *err)
+{
+	machine->gate.process = getpid();
+	sigaction(KICK, &(struct sigaction){ .sa_handler = hear_kick, .sa_flags = SA_RESTART },
+		  NULL);
+	return io_doorbell_open(machine->host.io, &machine->gate.bell, hear_bell, err);
+}
+
 int vcpus_spawn(struct machine *machine, struct error *err)
 {
 	unsigned cpus = machine->config->boot.cpus;
 	pthread_attr_t attributes;
 	pthread_t thread;
 
+	if (machine->config->is_savable && open_gate(machine, err) < 0)
+		return -1;
 	pthread_barrier_init(&machine->start_line, NULL, cpus + 1);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -110,4 +151,39 @@ int vcpus_spawn(struct machine *machine, struct error *err)
 void vcpus_release(struct machine *machine)
 {
 	pthread_barrier_wait(&machine->start_line);
+}
+
+/* With immediate_exit, KVM_RUN finishes the last exit and fails. The kick is for one that runs. */
+static void set_gate(struct machine *machine, bool is_closed)
+{
+	struct gate *gate = &machine->gate;
+
+	pthread_mutex_lock(&gate->lock);
+	gate->is_closed = is_closed;
+	for (const struct vcpu *vcpu = machine->vcpus;
+	     vcpu < machine->vcpus + machine->config->boot.cpus; vcpu++) {
+		vcpu->run->immediate_exit = is_closed;
+		if (is_closed && vcpu->thread)
+			tgkill(gate->process, vcpu->thread, KICK);
+	}
+	pthread_cond_broadcast(&gate->opened);
+	pthread_mutex_unlock(&gate->lock);
+}
+
+void vcpus_hold(struct machine *machine)
+{
+	set_gate(machine, true);
+}
+
+void vcpus_let_go(struct machine *machine)
+{
+	set_gate(machine, false);
+}
+
+bool vcpus_are_at_rest(struct machine *machine)
+{
+	pthread_mutex_lock(&machine->gate.lock);
+	bool at_rest = machine->gate.waiting == machine->config->boot.cpus;
+	pthread_mutex_unlock(&machine->gate.lock);
+	return at_rest;
 }

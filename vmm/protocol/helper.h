@@ -8,6 +8,7 @@
 #define HELPER_SUPERVISOR "vmm-supervisor"
 #define HELPER_COPY "vmm-copy"
 #define HELPER_IMAGE "vmm-image"
+#define HELPER_SNAPSHOT "vmm-snapshot"
 
 /* Its end of the connection: the only descriptor that it has, beside /dev/null as its stdio. */
 #define HELPER_CLIENT_FD 3

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "blk/layer.h"
 #include "boot.h"
 #include "jail.h"
 
@@ -18,7 +19,9 @@ enum monitor_fd {
 	MONITOR_FD_TRAFFIC, /* holds a struct traffic */
 	MONITOR_FD_IMAGES,
 	MONITOR_FD_LAYERS = MONITOR_FD_IMAGES + LAYOUT_MAX_DISKS,
-	MONITOR_FD_COUNT = MONITOR_FD_LAYERS + LAYOUT_MAX_DISKS,
+	MONITOR_FD_FROZEN = MONITOR_FD_LAYERS + LAYOUT_MAX_DISKS, /* the root's, the lowest first */
+	MONITOR_FD_MEMORY = MONITOR_FD_FROZEN + LAYER_MAX_FROZEN, /* a saved guest's, likewise */
+	MONITOR_FD_COUNT = MONITOR_FD_MEMORY + LAYER_MAX_FROZEN,
 };
 
 /* 0 is no limit. That of the network holds for each direction. */
@@ -28,8 +31,11 @@ struct monitor_rates {
 
 struct monitor_config {
 	struct jail_ticket ticket;
-	bool strict; /* start no guest unless the jail has every layer */
-	bool probe;  /* start no machine at all: enter the jail, report and exit */
+	bool strict;	  /* start no guest unless the jail has every layer */
+	bool probe;	  /* start no machine at all: enter the jail, report and exit */
+	bool is_savable;  /* it may get the orders for that, and its filter allows them */
+	bool is_restored; /* it boots nothing, and its first order is LOAD */
+	bool is_clone;	  /* a guest that is restored gets the generation id too */
 	struct boot_plan boot;
 	struct {
 		bool read_only, scratch;
@@ -47,11 +53,45 @@ enum monitor_order_kind {
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
 	MONITOR_SET_RATES,
 	MONITOR_PLUG, /* the attached socket is the network card's, which has had none */
+	MONITOR_LOAD, /* the machine's state is in the attached file; with HELD, it awaits RESUME */
+	/* For a monitor that is savable. */
+	MONITOR_HOLD,	/* stop the vCPUs, and nothing else */
+	MONITOR_PAUSE,	/* bring all to rest, and then send PAUSED with this ticket */
+	MONITOR_RESUME, /* after any of the last three */
+	MONITOR_COPY,	/* write to the attached stream what has changed since the last copy */
+	/* For one that is paused. disk.h says what they do to the root with the attached file. */
+	MONITOR_PUSH_LAYER,
+	MONITOR_MERGE_LAYERS,
+};
+
+enum monitor_flag {
+	MONITOR_HELD = 1,
+	MONITOR_FLUSH = 2, /* PAUSE: sync the disks too */
+	/* For COPY. */
+	MONITOR_ALL = 4,	/* take all as changed */
+	MONITOR_WITH_ROOT = 8,	/* say which blocks of the root's layer have changed, too */
+	MONITOR_WITH_STATE = 16 /* it is paused, so this copy is whole */
 };
 
 struct monitor_order {
-	uint32_t kind, guest_port, ticket;
+	uint32_t kind, guest_port, ticket, flags, kept;
 	struct monitor_rates rates;
+};
+
+/* A copy is a series of pieces, in the order of these kinds and then of their offsets. */
+enum monitor_piece_kind {
+	MONITOR_PAGES,	    /* of RAM, counted as if it had no hole */
+	MONITOR_ZERO_PAGES, /* no bytes follow; these mix with the other pages */
+	MONITOR_ROOT_MAP,   /* a block of a bitmap of the changed blocks */
+	MONITOR_END,	    /* with the machine's state, if that was asked for */
+	MONITOR_FAILURE,    /* in place of all else, with the reason */
+};
+
+#define MONITOR_MAX_PIECE_BYTES MIB
+
+struct monitor_piece {
+	uint32_t kind, size;
+	uint64_t offset;
 };
 
 enum monitor_event_kind {
@@ -60,6 +100,7 @@ enum monitor_event_kind {
 	MONITOR_STOPPED, /* sent after the last of the console's output */
 	MONITOR_FAULT,	 /* a driver broke a device's rules */
 	MONITOR_DIAL,
+	MONITOR_PAUSED, /* with a text if the disks could not be synced */
 };
 
 enum monitor_stop {
@@ -84,7 +125,7 @@ struct monitor_event {
 			jail_layers layers;
 			uint64_t milestones_ns[MONITOR_MILESTONE_COUNT];
 		} ready;
-		uint32_t stop;
+		uint32_t stop, ticket;
 		struct {
 			uint32_t ticket, guest_port, host_port;
 		} dial;

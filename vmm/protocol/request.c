@@ -78,6 +78,8 @@ const struct field task_info_fields[] = {
 	{ 0 },
 };
 
+const struct field inheritance_fields[] = { FIELD(vmm_config, host_environment), { 0 } };
+
 int request_send(int socket, const struct request *request, const int *fds, struct error *err)
 {
 	const struct order order = { .kind = request->kind };

@@ -40,6 +40,19 @@ enum order_kind {
 	ORDER_BUILD,
 	/* From the supervisor of `source`, on config.network, with its end of a flow. */
 	ORDER_CONNECT,
+	/* For a supervisor, which gives each to vmm-snapshot in turn. */
+	ORDER_SNAPSHOT, /* into the directory of the first descriptor */
+	ORDER_SLEEP,
+	ORDER_MIGRATE, /* to `source`, over the first descriptor */
+	/* For vmm-snapshot. config.from is the name, and the descriptors are the stream. */
+	ORDER_VERIFY,
+	ORDER_EXPORT,
+	ORDER_IMPORT_SNAPSHOT,
+	ORDER_RECEIVE,
+	/* For a new supervisor. The first descriptor is a directory with a checkpoint. */
+	ORDER_FORK,
+	ORDER_ARRIVE,
+	ORDER_PROCEED, /* saving_protocol.h says when */
 };
 
 struct order {
@@ -67,6 +80,7 @@ enum report_kind {
 	REPORT_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
 	REPORT_OUTPUT,	 /* a line from a build's command */
 	REPORT_CONSOLE_ATTACHED, /* a run has no command, even from its image */
+	REPORT_STEP,		 /* value: an enum saving_step */
 };
 
 /* Sent only as far as the text's NUL. The text is safe to print. */
@@ -84,6 +98,8 @@ enum request_fd {
 
 /* Among the flags of a CREATE. The sandbox never gets to be lasting, and boots no init. */
 #define REQUEST_FOR_BUILD 1
+/* Of a SNAPSHOT, beside the public ones. The answer has the secrets and proxies. */
+#define REQUEST_FOR_FORK 0x100
 
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
 struct request {
@@ -119,6 +135,9 @@ extern const char *const request_host_variables[];
 
 /* What STATS and LIST_TASKS answer, in a file that comes with the last report. */
 extern const struct field stats_fields[], task_info_fields[];
+
+/* Likewise for a fork, of a struct vmm_config. */
+extern const struct field inheritance_fields[];
 
 /* For the tables of structs that have a `config` and a `command`. */
 /* clang-format off */
@@ -160,6 +179,8 @@ extern const struct field stats_fields[], task_info_fields[];
 	FIELD(owner, config.secrets),            \
 	FIELD(owner, config.publish),            \
 	FIELD(owner, config.network),            \
+	FIELD(owner, config.from),               \
+	FIELD(owner, config.idle_ms),            \
 	FIELD(owner, command.environment),       \
 	FIELD(owner, command.directory),         \
 	FIELD(owner, command.user),              \

@@ -119,6 +119,13 @@ int home_begin_change(int part, struct error *err)
 	return lock(part, LOCK_SH, err);
 }
 
+static bool is_held(int part, const char *name)
+{
+	AUTO_CLOSE int fd = tree_open(part, name);
+
+	return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 int home_sweep(const char *part, struct error *err)
 {
 	AUTO_CLOSE int fd = home_open(part, err), exclusive = -1;
@@ -133,7 +140,7 @@ int home_sweep(const char *part, struct error *err)
 			continue;
 		if (exclusive < 0 && (exclusive = lock(fd, LOCK_EX, err)) < 0)
 			return -1;
-		if (tree_remove(fd, name) < 0)
+		if (!is_held(fd, name) && tree_remove(fd, name) < 0)
 			return fail_errno(err, "cannot remove %s/%s from " HOME_IN_WORDS, part,
 					  name);
 	}

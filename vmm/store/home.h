@@ -4,12 +4,13 @@
  *   sandboxes/NAME/     record.h says what is in it
  *   volumes/NAME.ext4
  *   images/             image.h says what is in it
+ *   snapshots/NAME/     snapshot.h says what is in it
  *   logs/NAME.ID.jsonl
  *   ssh/                the key that sandboxes accept
  *
  * A sandbox or a volume that is being made or removed has a name that starts with a dot, and its
  * maker holds a shared flock() on the directory above. So whoever gets the exclusive lock may
- * remove all such names.
+ * remove all such names, but for those whose makers hold an flock() on the thing itself.
  */
 #pragma once
 
@@ -20,6 +21,7 @@
 #define HOME_SANDBOXES "sandboxes"
 #define HOME_VOLUMES "volumes"
 #define HOME_IMAGES "images"
+#define HOME_SNAPSHOTS "snapshots"
 #define HOME_LOGS "logs"
 #define HOME_SSH "ssh"
 #define HOME_LOG_SUFFIX ".jsonl"
@@ -35,7 +37,7 @@ int home_find(char path[PATH_MAX], struct error *err);
 /* Opens one of the parts, which only its owner may enter. */
 int home_open(const char *part, struct error *err);
 
-/* KIND is for the error: "sandbox", "volume" or "network". */
+/* KIND is for the error: "sandbox", "volume", "snapshot" or "network". */
 int home_check_name(const char *kind, const char *name, struct error *err);
 
 /* Later ids sort after earlier ones. */

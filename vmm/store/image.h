@@ -5,9 +5,9 @@
  *   NAME.image  a struct image, as fields.h writes it; each '/' of the name is a '+'
  *   .ID         a draft, which is garbage unless its maker holds an flock() on it
  *
- * A disk stays for as long as an image or a sandbox names it. Whoever changes the store holds the
- * directory's exclusive flock(). A new sandbox holds the shared one from when it reads an image
- * until it has a record. No lock is held for long.
+ * A disk stays for as long as an image, a sandbox or a snapshot names it. Whoever changes the store
+ * holds the directory's exclusive flock(). A new sandbox holds the shared one from when it reads an
+ * image until it has a record. No lock is held for long.
  */
 #pragma once
 

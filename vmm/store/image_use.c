@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "record.h"
+#include "snapshot.h"
 #include "text.h"
 #include "tree.h"
 
@@ -38,6 +38,21 @@ static int count_sandbox(void *context, int sandboxes, const char *name, struct 
 		result = add_claim(census, name, record.config.image ?: "", record.image_disk, err);
 	record_free(&record);
 	return result;
+}
+
+/* It keeps the disk, even when the image's name has gone. */
+static int count_snapshot(void *context, int snapshots, const char *name, struct error *err)
+{
+	struct image_census *census = context;
+	AUTO_FREE_CHECKPOINT struct checkpoint checkpoint = { 0 };
+	AUTO_CLOSE int directory = tree_open(snapshots, name);
+
+	if (directory < 0)
+		return 0;
+	census->has_doubts |= checkpoint_load(directory, &checkpoint, false, err) < 0;
+	return checkpoint.record.image_disk
+		       ? add_claim(census, "", "", checkpoint.record.image_disk, err)
+		       : 0;
 }
 
 int image_take_census(struct image_census *census, struct error *err)
@@ -107,6 +122,7 @@ int image_prune(int store, struct error *err)
 {
 	struct image_census census;
 	bool failed = image_take_census(&census, err) < 0 ||
+		      home_walk(HOME_SNAPSHOTS, count_snapshot, &census, err) < 0 ||
 		      home_walk(HOME_IMAGES, count_image, &census, err) < 0 ||
 		      remove_garbage(&census, store, err) < 0;
 

@@ -17,23 +17,17 @@
 #define FILE_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 const struct field record_fields[] = {
-	FIELD(record, format),
-	FIELD(record, id),
-	FIELD(record, lasting),
-	FIELD(record, state),
-	FIELD(record, reason),
-	FIELD(record, created_at_ms),
-	FIELD(record, started_at_ms),
-	FIELD(record, expires_at_ms),
-	FIELD(record, supervisor_pid),
-	FIELD(record, monitor_pid),
-	FIELD(record, next_task),
-	FIELD(record, cgroup),
-	FIELD(record, vsock_file),
-	FIELD(record, image_digest),
-	FIELD(record, image_disk),
-	CONFIG_FIELDS(record),
-	{ 0 },
+	FIELD(record, format),	       FIELD(record, id),
+	FIELD(record, lasting),	       FIELD(record, state),
+	FIELD(record, reason),	       FIELD(record, created_at_ms),
+	FIELD(record, started_at_ms),  FIELD(record, expires_at_ms),
+	FIELD(record, supervisor_pid), FIELD(record, monitor_pid),
+	FIELD(record, next_task),      FIELD(record, cgroup),
+	FIELD(record, vsock_file),     FIELD(record, image_digest),
+	FIELD(record, image_disk),     FIELD(record, top),
+	FIELD(record, frozen),	       FIELD(record, memory),
+	FIELD(record, machine_id),     FIELD(record, moved_to),
+	CONFIG_FIELDS(record),	       { 0 },
 };
 
 int record_open_directory(int sandboxes, const char *name, struct error *err)
@@ -65,24 +59,30 @@ static bool is_locked(int directory)
 	return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
+int record_parse(struct record *record, const char *text, size_t size, struct error *err)
+{
+	ssize_t taken = fields_read(record_fields, record, text, size, err);
+
+	if (record->format > RECORD_FORMAT)
+		return fail(err, "it has format %lu, and this vmm reads format %d", record->format,
+			    RECORD_FORMAT);
+	if (taken < 0)
+		return -1;
+	if ((size_t)taken != size || !record->format || record->state > VMM_STATE_SLEEPING ||
+	    !record->id || strlen(record->id) != HOME_ID_LENGTH || strchr(record->id, '/') ||
+	    strchr(record_top(record), '/'))
+		return fail(err, "it is malformed");
+	return 0;
+}
+
 static int read_record(int directory, struct record *record, struct error *err)
 {
 	AUTO_CLOSE int fd = openat(directory, RECORD, O_RDONLY | FILE_FLAGS);
 	size_t size;
 
 	record->text = fd < 0 ? NULL : fd_read_all(fd, MAX_RECORD_BYTES, &size);
-	if (!record->text)
-		return fail(err, "%s", strerrordesc_np(errno));
-	ssize_t taken = fields_read(record_fields, record, record->text, size, err);
-	if (record->format > RECORD_FORMAT)
-		return fail(err, "it has format %lu, and this vmm reads format %d", record->format,
-			    RECORD_FORMAT);
-	if (taken < 0)
-		return -1;
-	if ((size_t)taken != size || !record->format || record->state > VMM_STATE_DEAD ||
-	    !record->id || strlen(record->id) != HOME_ID_LENGTH || strchr(record->id, '/'))
-		return fail(err, "it is malformed");
-	return 0;
+	return record->text ? record_parse(record, record->text, size, err)
+			    : fail(err, "%s", strerrordesc_np(errno));
 }
 
 void record_load(int directory, const char *name, struct record *record)
@@ -182,9 +182,35 @@ void record_free(struct record *record)
 	*record = (struct record){ 0 };
 }
 
+void record_name_log(const struct record *record, char file[NAME_MAX])
+{
+	snprintf(file, NAME_MAX, "%s.%s" HOME_LOG_SUFFIX, record->config.name, record->id);
+}
+
+int record_open_log(const struct record *record, int flags, struct error *err)
+{
+	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);
+	char file[NAME_MAX];
+
+	if (logs < 0)
+		return -1;
+	record_name_log(record, file);
+	int fd = openat(logs, file, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
+	return fd < 0 ? fail_errno(err, "cannot open the log of %s in " HOME_IN_WORDS,
+				   record->config.name)
+		      : fd;
+}
+
 bool record_has_expired(const struct record *record)
 {
 	return record->expires_at_ms && clock_wall_ms() >= record->expires_at_ms;
+}
+
+int record_refuse_twin(const char *name, struct error *err)
+{
+	return fail_as(err, VMM_ERROR_EXISTS,
+		       "the sandbox %s exists already; choose another name, or: vmm rm %s", name,
+		       name);
 }
 
 int record_refuse_stranger(const char *name, struct error *err)

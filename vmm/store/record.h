@@ -4,7 +4,9 @@
  *   lock        held by its supervisor, which alone changes the rest
  *   record      a struct record, as fields.h writes it
  *   socket      where the supervisor listens
- *   root.layer  what a lasting sandbox has written to its root
+ *   root.layer  what a lasting sandbox has written to its root, unless `top` names another
+ *   *.layer     the layers of chain.h
+ *   checkpoint  while it sleeps
  *
  * The kernel drops the lock when its holder dies, so a record that says "running" is believed only
  * while the lock is held. No process id is ever trusted.
@@ -31,6 +33,10 @@ struct record {
 	/* Outside the directory, and to be removed with it. */
 	const char *cgroup, *vsock_file;
 	const char *image_digest, *image_disk; /* what config.image meant when it was made */
+	const char *top, *frozen;	       /* the root's layer, and the chain below it */
+	const char *memory; /* the chain that the guest's memory was when last saved or restored */
+	const char *machine_id; /* only of a clone */
+	const char *moved_to;	/* a migration has begun to end, so it may run there */
 	struct vmm_config config;
 	struct vmm_command command; /* the defaults */
 
@@ -47,6 +53,9 @@ int record_open_directory(int sandboxes, const char *name, struct error *err);
 
 /* Returns the descriptor that holds the lock, or -1 with EAGAIN in errno if another has it. */
 int record_lock(int directory);
+
+/* RECORD is zero, and will point into TEXT. record_free() must follow. */
+int record_parse(struct record *record, const char *text, size_t size, struct error *err);
 
 /* A record that cannot be read is no error, but damaged. NAME must outlast it. */
 void record_load(int directory, const char *name, struct record *record);
@@ -67,6 +76,15 @@ static inline bool record_is_active(const struct record *record)
 	return record->state <= VMM_STATE_STOPPING;
 }
 
+static inline const char *record_top(const struct record *record)
+{
+	return record->top ?: RECORD_LAYER;
+}
+
+/* FLAGS are as for open(). */
+int record_open_log(const struct record *record, int flags, struct error *err);
+void record_name_log(const struct record *record, char file[NAME_MAX]);
+
 bool record_has_expired(const struct record *record);
 
 /* For an examined record: it has expired, or its run or its creation has lost its supervisor. */
@@ -74,6 +92,9 @@ static inline bool record_is_garbage(const struct record *record)
 {
 	return record_has_expired(record) || (!record->lasting && !record->tended);
 }
+
+/* The error for a name that is taken. Returns -1. */
+int record_refuse_twin(const char *name, struct error *err);
 
 /* The error for one who means an earlier sandbox of this name. Returns -1. */
 int record_refuse_stranger(const char *name, struct error *err);

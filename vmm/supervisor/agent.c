@@ -16,16 +16,43 @@ int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config
 	return link_open(&agent->link, err);
 }
 
+void agent_restore(struct agent *agent, const struct record *clone)
+{
+	struct wire_restored *news = &agent->news;
+
+	agent->is_restored = true;
+	agent->strain = agent->logged_strain = agent->tasks->saved_strain;
+	if (!clone)
+		return;
+	arc4random_buf(news->seed, sizeof(news->seed));
+	snprintf(news->hostname, sizeof(news->hostname), "%s", clone->config.name);
+	snprintf(news->machine_id, sizeof(news->machine_id), "%s", clone->machine_id);
+}
+
+void agent_excuse(struct agent *agent, bool is_excused)
+{
+	if (agent->is_excused && !is_excused)
+		agent->heard_ns = clock_now_ns();
+	agent->is_excused = is_excused;
+}
+
+void agent_sync(struct agent *agent)
+{
+	agent->awaits_sync = true;
+	agent->told.sync = false;
+}
+
 int agent_answer(struct agent *agent, uint32_t guest_port)
 {
+	bool has_past = agent->reached || agent->is_restored;
 	int ends[2];
 
 	if (guest_port >= WIRE_PRIVILEGED_PORTS || agent->link.socket >= 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
 		return -1;
 	link_attach(&agent->link, ends[0]);
-	agent->told = (struct agent_told){ .pids = agent->reached ? UINT64_MAX : agent->told.pids };
-	agent->tasks->has_dropped = agent->reached;
+	agent->told = (struct agent_told){ .pids = has_past ? UINT64_MAX : agent->told.pids };
+	agent->tasks->has_dropped = has_past;
 	FOR_EACH_IN (task, agent->tasks)
 		task_resume(task);
 	return ends[1];
@@ -37,7 +64,8 @@ static uint64_t heartbeat_ns(const struct agent *agent)
 	uint64_t wait_ms =
 		agent->config->agent_timeout_ms / (agent->awaits_pong ? 1 : PINGS_PER_TIMEOUT);
 
-	if (!agent->reached || agent->is_leaving || wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
+	if (!agent->reached || agent->is_leaving || agent->is_excused ||
+	    wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
 		return CLOCK_NEVER;
 	return agent->heard_ns + wait_ms * NS_PER_MS;
 }
@@ -84,7 +112,7 @@ static int accept_greeting(struct agent *agent, const struct wire_header *header
 	if (!agent->reached)
 		agent->heard_ns = clock_now_ns();
 	agent->told.greeted = agent->reached = true;
-	agent->has_booted |= !agent->config->init;
+	agent->has_booted |= !agent->config->init && !agent->is_restored;
 	return 0;
 }
 
@@ -100,6 +128,13 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		agent->tasks->unrouted_at_ms = clock_wall_ms();
 		return 0;
 	}
+	if (header->type == WIRE_DONE) {
+		agent->has_booted |= header->value == WIRE_RESTORED && agent->told.news;
+		agent->awaits_sync &= header->value != WIRE_SYNC;
+		return 0;
+	}
+	if (header->type == WIRE_BOOTED && agent->is_restored)
+		return 0;
 	if (header->type == WIRE_BOOTED && agent->config->init) {
 		error_set(&agent->boot_complaint, 0, "%.*s", (int)header->size, frame->payload);
 		agent->has_booted = true;
@@ -177,12 +212,28 @@ static bool say(struct agent *agent, enum wire_type type, uint64_t value)
 					      .value = (uint32_t)MIN(value, UINT32_MAX) });
 }
 
+static bool tell_news(struct agent *agent)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	agent->news.wall_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	return link_send(&agent->link, (struct wire_header){ .type = WIRE_RESTORED },
+			 &(struct iovec){ &agent->news, sizeof(agent->news) }, 1);
+}
+
 void agent_speak(struct agent *agent)
 {
 	struct agent_told *told = &agent->told;
 
 	if (!told->greeted)
 		return;
+	/* Ahead of all that could start a command. */
+	if (agent->is_restored && !agent->has_booted && !told->news &&
+	    !(told->news = tell_news(agent)))
+		return;
+	if (agent->awaits_sync && !told->sync)
+		told->sync = say(agent, WIRE_SYNC, 0);
 	if (agent->awaits_pong && !told->ping)
 		told->ping = say(agent, WIRE_PING, 0);
 	/* Ahead of any START, for which it makes room. */

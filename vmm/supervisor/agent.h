@@ -23,12 +23,17 @@ struct agent {
 
 	struct iovec brief; /* the latest, which its owner keeps; if there has been none, NULL */
 
+	bool is_restored; /* it has served another guest, and has booted when it has had the news */
+	struct wire_restored news;
+	bool awaits_sync;
+	bool is_excused; /* from answering, since the guest is being held */
+
 	bool is_leaving; /* it is to shut the guest down */
 	uint32_t grace_ms;
 
 	/* On this connection. */
 	struct agent_told {
-		bool greeted, ping, shutdown, brief;
+		bool greeted, ping, shutdown, brief, news, sync;
 		uint64_t pids;
 		size_t purges;
 	} told;
@@ -36,6 +41,14 @@ struct agent {
 
 int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config *config,
 	       struct error *err);
+
+/* For a guest that goes on from a checkpoint. CLONE is the record of one that is new, or NULL. */
+void agent_restore(struct agent *agent, const struct record *clone);
+
+void agent_excuse(struct agent *agent, bool is_excused);
+
+/* It writes out what the guest's file systems hold, and `awaits_sync` says if it has not yet. */
+void agent_sync(struct agent *agent);
 
 /* The guest has dialled the agent's port. Returns its end of a connection, or -1 to refuse. */
 int agent_answer(struct agent *agent, uint32_t guest_port);

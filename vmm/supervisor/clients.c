@@ -40,6 +40,9 @@ static void drop(struct client *client)
 		client->task->users--;
 	FOR_EACH (reader, client->readers)
 		fd_close(&reader->fd);
+	if (client->parked)
+		request_free(client->parked);
+	free(client->parked);
 	fd_close(&client->input);
 	fd_close(&client->done);
 	fd_close(&client->socket);
@@ -52,6 +55,28 @@ void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum report_ki
 	FOR_EACH_IN (client, &sandbox->clients)
 		if (client->wait == wait)
 			report(client->socket, kind, value, "%s", text);
+}
+
+void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result, int fd,
+		      const struct error *err)
+{
+	FOR_EACH_IN (client, &sandbox->clients) {
+		if (client->wait != wait)
+			continue;
+		if (result < 0)
+			report_result(client->socket, result, err);
+		else
+			report_send(client->socket, &(struct report){ .kind = REPORT_EXIT }, fd);
+		client->wait = WAIT_NOTHING;
+	}
+}
+
+bool clients_have(const struct clients *clients, enum client_wait wait)
+{
+	for (size_t i = 0; i < clients->count; i++)
+		if (clients->items[i]->wait == wait)
+			return true;
+	return false;
 }
 
 static void watch_attached(struct client *client, struct pollset *set)
@@ -323,6 +348,8 @@ void clients_dismiss(struct sandbox *sandbox, int result, const struct error *er
 				    self);
 		else if (client->wait == WAIT_KILLED)
 			succeed(client);
+		else if (client->wait == WAIT_TURN)
+			refuse(sandbox, client, sandbox->ending);
 		else if (client->wait != WAIT_NOTHING && client->wait != WAIT_ORDER)
 			conclude(sandbox, client, &sandbox->ending);
 	}

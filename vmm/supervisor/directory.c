@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "chain.h"
 #include "fd.h"
 #include "tree.h"
 #include "unix_socket.h"
@@ -32,27 +33,35 @@ int directory_listen(struct directory *directory, struct error *err)
 	return directory->listener < 0 ? cannot("make a socket for", directory, err) : 0;
 }
 
+/* Only a sandbox that arrives from another host brings its own. */
+static int provide_top(int directory, const char *file, int source)
+{
+	return source >= 0 && linkat(source, file, directory, file, 0) == 0
+		       ? 0
+		       : mknodat(directory, file, S_IFREG | 0600, 0);
+}
+
 static int furnish(struct directory *directory, const char *draft, const struct record *record,
-		   bool with_layer, struct error *err)
+		   bool with_layer, int source, struct error *err)
 {
 	if (mkdirat(directory->parent, draft, S_IRWXU) < 0 ||
 	    (directory->fd = tree_open(directory->parent, draft)) < 0 ||
 	    (directory->lock = record_lock(directory->fd)) < 0 ||
-	    (with_layer && mknodat(directory->fd, RECORD_LAYER, S_IFREG | 0600, 0) < 0))
+	    (with_layer && provide_top(directory->fd, record_top(record), source) < 0))
 		return cannot("make", directory, err);
-	if (record_save(directory->fd, record, err) < 0 || directory_listen(directory, err) < 0)
+	if (chain_share(record->frozen, source, directory->fd, err) < 0 ||
+	    chain_share(record->memory, source, directory->fd, err) < 0 ||
+	    record_save(directory->fd, record, err) < 0 || directory_listen(directory, err) < 0)
 		return -1;
 	if (renameat(directory->parent, draft, directory->parent, directory->name) == 0)
 		return 0;
 	if (errno != ENOTEMPTY && errno != EEXIST)
 		return cannot("make", directory, err);
-	return fail_as(err, VMM_ERROR_EXISTS,
-		       "the sandbox %s exists already; choose another name, or: vmm rm %s",
-		       directory->name, directory->name);
+	return record_refuse_twin(directory->name, err);
 }
 
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
-		    struct error *err)
+		    int source, struct error *err)
 {
 	char draft[NAME_MAX];
 
@@ -62,7 +71,7 @@ int directory_claim(struct directory *directory, const struct record *record, bo
 	if (changing < 0)
 		return -1;
 	snprintf(draft, sizeof(draft), ".%s", record->id);
-	if (furnish(directory, draft, record, with_layer, err) == 0)
+	if (furnish(directory, draft, record, with_layer, source, err) == 0)
 		return 0;
 	tree_remove(directory->parent, draft);
 	return -1;
@@ -103,10 +112,15 @@ int directory_remove(struct directory *directory, struct error *err)
 	if (changing < 0)
 		return -1;
 	home_new_id(hidden + 1);
-	/* On a full disk even a new name may not fit, until the largest file has gone. */
-	if (renameat(directory->parent, directory->name, directory->parent, hidden) < 0 &&
-	    (errno != ENOSPC || tree_remove(directory->fd, RECORD_LAYER) < 0 ||
-	     renameat(directory->parent, directory->name, directory->parent, hidden) < 0))
+	bool is_hidden =
+		renameat(directory->parent, directory->name, directory->parent, hidden) == 0;
+	/* On a full disk even a new name may not fit, until the largest files have gone. */
+	if (!is_hidden && errno == ENOSPC) {
+		chain_sweep(directory->fd, NULL);
+		is_hidden = renameat(directory->parent, directory->name, directory->parent,
+				     hidden) == 0;
+	}
+	if (!is_hidden)
 		return cannot("remove", directory, err);
 	fd_close(&directory->listener);
 	/* A supervisor that opened it just before may make the lock again, and then gives up. */

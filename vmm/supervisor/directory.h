@@ -8,9 +8,12 @@ struct directory {
 	char name[HOME_NAME_MAX + 1];
 };
 
-/* Makes it whole under another name and then renames it, so of two claims exactly one wins. */
+/*
+ * Makes it whole under another name and then renames it, so of two claims exactly one wins. SOURCE
+ * is a directory that has the layers which the record names, or -1.
+ */
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
-		    struct error *err);
+		    int source, struct error *err);
 
 /* Takes one that has no supervisor. Returns 1, or 0 if it has one after all. */
 int directory_adopt(struct directory *directory, const char *name, struct error *err);

@@ -1,5 +1,6 @@
 #include "disks.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
@@ -9,6 +10,7 @@
 #include <linux/magic.h>
 
 #include "blk/layer.h"
+#include "chain.h"
 #include "fd.h"
 #include "host.h"
 #include "image.h"
@@ -113,19 +115,21 @@ static int lock_layer(int layer, struct error *err)
 				    : fail_errno(err, "cannot lock the sandbox's disk");
 }
 
-int disks_await_release(int directory, struct error *err)
+int disks_await_release(const struct record *record, int directory, struct error *err)
 {
-	AUTO_CLOSE int layer = openat(directory, RECORD_LAYER, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int layer =
+		openat(directory, record_top(record), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
 	return layer < 0 ? 0 : lock_layer(layer, err);
 }
 
 /* Returns 1 if it has been booted before. */
-static int add_lasting_layer(struct monitor_config *monitor, int directory, struct error *err)
+static int add_lasting_layer(const struct plan *plan, struct monitor_config *monitor,
+			     struct error *err)
 {
 	int *layer = &monitor->fds[MONITOR_FD_LAYERS];
 
-	*layer = openat(directory, RECORD_LAYER, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+	*layer = openat(plan->directory, record_top(plan->record), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 	if (*layer < 0)
 		return fail_errno(err, "cannot open the sandbox's disk");
 	if (lock_layer(*layer, err) < 0)
@@ -137,12 +141,14 @@ static int add_lasting_layer(struct monitor_config *monitor, int directory, stru
 	return fsync(*layer) < 0 ? fail_errno(err, "cannot write the sandbox's disk") : 0;
 }
 
-static int size_root(const struct vmm_config *config, bool has_data, struct monitor_config *monitor,
+static int size_root(const struct plan *plan, bool has_data, struct monitor_config *monitor,
 		     FILE *setup, struct error *err)
 {
+	const struct vmm_config *config = &plan->record->config;
 	int image = monitor->fds[MONITOR_FD_IMAGES];
 	uint64_t least = (uint64_t)lseek(image, 0, SEEK_END);
-	uint64_t size = config->disk_bytes ?: least;
+	uint64_t size =
+		(plan_is_warm(plan) ? plan->saved->disk_bytes : config->disk_bytes) ?: least;
 
 	if (size < least)
 		return fail(err, "--disk-size is less than the root's image, which has %luM",
@@ -171,22 +177,71 @@ static int open_root(const struct record *record, struct error *err)
 	return open_image(path, true, false, err);
 }
 
-static int add_root(const struct record *record, int directory, struct monitor_config *monitor,
-		    FILE *setup, struct error *err)
+int disks_open_chain(int directory, const char *text, int *fds, struct error *err)
 {
+	static_assert(CHAIN_MAX - 1 == LAYER_MAX_FROZEN, "a chain that is parsed fits a monitor");
+	struct chain chain;
+
+	if (chain_parse(text, &chain, err) < 0)
+		return -1;
+	FOR_EACH_LINK(link, &chain)
+	if ((*fds++ = chain_open(directory, link, err)) < 0)
+		return -1;
+	return 0;
+}
+
+int disks_add_layer(const struct record *record, const struct monitor_config *running,
+		    int directory, const char *file, struct error *err)
+{
+	AUTO_CLOSE int opened = running ? -1 : open_root(record, err);
+	int image = running ? running->fds[MONITOR_FD_IMAGES] : opened;
+
+	if (image < 0)
+		return -1;
+	AUTO_CLOSE int layer = openat(directory, file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (layer >= 0 && (lock_layer(layer, err) < 0 || layer_create(layer, image, err) < 0 ||
+			   layer_grow(layer, image, running ? running->disks[0].size : 0, err) < 0))
+		return fail_within(err, "in " HOME_IN_WORDS ", ");
+	return layer < 0 || fsync(layer) < 0 ? fail_errno(err, "cannot write to " HOME_IN_WORDS)
+					     : fd_take(&layer);
+}
+
+static int check_stamp(const struct plan *plan, const char *what, const char *name, int fd,
+		       struct error *err)
+{
+	return checkpoint_has_stamp_of(plan->saved, fd)
+		       ? 0
+		       : fail(err,
+			      "%s%s has changed since the guest was saved; put it back as it was, "
+			      "with "
+			      "its modification time",
+			      what, name);
+}
+
+static int add_root(const struct plan *plan, struct monitor_config *monitor, FILE *setup,
+		    struct error *err)
+{
+	const struct record *record = plan->record;
 	const struct vmm_config *config = &record->config;
 
 	monitor->boot.disks = 1;
 	monitor->fds[MONITOR_FD_IMAGES] = open_root(record, err);
 	if (monitor->fds[MONITOR_FD_IMAGES] < 0)
+		return plan->saved ? fail_within(err, "the saved guest needs its base image: ")
+				   : -1;
+	if (plan->saved && check_stamp(plan, "the base image ", config->rootfs ?: config->image,
+				       monitor->fds[MONITOR_FD_IMAGES], err) < 0)
 		return -1;
 	if (config->read_only) {
 		fprintf(setup, WIRE_SETUP_READ_ONLY "=1%c", '\0');
 		return make_read_only(monitor, 0, err);
 	}
-	int result = directory < 0 ? add_scratch_layer(monitor, 0, err)
-				   : add_lasting_layer(monitor, directory, err);
-	return result < 0 ? -1 : size_root(config, result, monitor, setup, err);
+	if (disks_open_chain(plan->directory, record->frozen, monitor->fds + MONITOR_FD_FROZEN,
+			     err) < 0)
+		return fail_within(err, "cannot use the saved disk: ");
+	int result = plan->is_lasting ? add_lasting_layer(plan, monitor, err)
+				      : add_scratch_layer(monitor, 0, err);
+	return result < 0 ? -1 : size_root(plan, result || record->frozen, monitor, setup, err);
 }
 
 static int add_disk(const char *name, struct monitor_config *monitor, struct error *err)
@@ -242,25 +297,67 @@ static int add_volumes(const char *const *list, struct monitor_config *monitor, 
 	return 0;
 }
 
-int disks_open(const struct record *record, int directory, struct monitor_config *monitor,
-	       FILE *setup, struct error *err)
+static int add_others(const struct vmm_config *config, struct monitor_config *monitor, FILE *setup,
+		      struct error *err)
 {
-	const struct vmm_config *config = &record->config;
-
-	if ((config->rootfs || record->image_disk) &&
-	    add_root(record, directory, monitor, setup, err) < 0)
-		return -1;
 	FOR_EACH_TEXT (disk, config->disks)
 		if (add_disk(*disk, monitor, err) < 0)
 			return -1;
-	if (add_volumes(config->volumes, monitor, setup, err) < 0)
+	return add_volumes(config->volumes, monitor, setup, err);
+}
+
+void disks_hold(const struct record *record, struct monitor_config *held)
+{
+	AUTO_FCLOSE FILE *unheard = fopen("/dev/null", "we");
+	struct error ignored;
+
+	*held = (struct monitor_config){ 0 };
+	FOR_EACH (fd, held->fds)
+		*fd = -1;
+	if (unheard)
+		add_others(&record->config, held, unheard, &ignored);
+}
+
+int disks_open(const struct plan *plan, struct monitor_config *monitor, FILE *setup,
+	       struct error *err)
+{
+	const struct record *record = plan->record;
+
+	if (((record->config.rootfs || record->image_disk) &&
+	     add_root(plan, monitor, setup, err) < 0) ||
+	    add_others(&record->config, monitor, setup, err) < 0)
 		return -1;
-	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_COUNT; i++)
+	for (unsigned i = 1; plan_is_warm(plan) && i < monitor->boot.disks; i++)
+		if (check_stamp(plan, "the --disk or volume that the guest has as /dev/vd",
+				(char[]){ (char)('a' + i), '\0' },
+				monitor->fds[MONITOR_FD_IMAGES + i], err) < 0)
+			return -1;
+	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_FROZEN; i++)
 		if (monitor->fds[i] >= 0)
 			monitor->largest_file_bytes =
 				MAX(monitor->largest_file_bytes,
 				    (uint64_t)lseek(monitor->fds[i], 0, SEEK_END));
 	return 0;
+}
+
+static uint64_t measure_file(int directory, const char *file)
+{
+	struct stat status = { 0 };
+
+	fstatat(directory, file, &status, AT_SYMLINK_NOFOLLOW);
+	return (uint64_t)status.st_blocks * DEV_BSIZE;
+}
+
+uint64_t disks_measure(const struct record *record, int directory)
+{
+	uint64_t bytes = measure_file(directory, record_top(record));
+	struct error ignored;
+	struct chain chain;
+
+	chain_parse(record->frozen, &chain, &ignored);
+	FOR_EACH_LINK(link, &chain)
+	bytes += measure_file(directory, link->file);
+	return bytes;
 }
 
 bool disks_are_kept(const struct monitor_config *monitor)
@@ -271,9 +368,25 @@ bool disks_are_kept(const struct monitor_config *monitor)
 	return false;
 }
 
-void disks_unlock(const struct monitor_config *monitor)
+bool disks_have_scratch(const struct monitor_config *monitor)
 {
-	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_COUNT; i++)
-		if (monitor->fds[i] >= 0)
-			flock(monitor->fds[i], LOCK_UN);
+	FOR_EACH (disk, monitor->disks)
+		if (disk->scratch)
+			return true;
+	return false;
+}
+
+void disks_release(struct monitor_config *monitor)
+{
+	for (unsigned i = 0; i < monitor->boot.disks; i++) {
+		int *fds[] = { &monitor->fds[MONITOR_FD_IMAGES + i],
+			       &monitor->fds[MONITOR_FD_LAYERS + i] };
+
+		FOR_EACH (fd, fds) {
+			if (**fd >= 0)
+				flock(**fd, LOCK_UN);
+			fd_close(*fd);
+		}
+	}
+	monitor->boot.disks = 0;
 }

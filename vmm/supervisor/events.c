@@ -37,6 +37,13 @@ static const struct {
 	[EVENT_DROPPED] = { "dropped", false, true },
 	[EVENT_FLOOD] = { "flood", false, false },
 	[EVENT_NETWORK_CLOSED] = { "network-closed", false, true },
+	[EVENT_SNAPSHOT] = { "snapshot", false, false },
+	[EVENT_SLEEP] = { "sleep", false, true },
+	[EVENT_WAKE] = { "wake", false, true },
+	[EVENT_MIGRATE] = { "migrate", false, false },
+	[EVENT_MIGRATED] = { "migrated", false, false },
+	[EVENT_ARRIVED] = { "arrived", false, false },
+	[EVENT_SAVE_FAILED] = { "save-failed", false, true },
 };
 
 /* A crash may have left the last line unfinished. */
@@ -57,20 +64,13 @@ static off_t find_last_whole_line(int fd)
 
 int events_open(struct events *events, const struct record *record, struct error *err)
 {
-	AUTO_CLOSE int logs = home_open(HOME_LOGS, &events->failure), fd = -1;
-	char name[NAME_MAX];
+	AUTO_CLOSE int fd = record_open_log(record, O_RDWR | O_CREAT | O_APPEND, &events->failure);
 	off_t size = -1;
 
 	events->record = record;
-	if (logs >= 0) {
-		snprintf(name, sizeof(name), "%s.%s" HOME_LOG_SUFFIX, record->config.name,
-			 record->id);
-		fd = openat(logs, name, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
-		if (fd < 0 || (size = find_last_whole_line(fd)) < 0 || ftruncate(fd, size) < 0)
-			size = fail_errno(&events->failure,
-					  "cannot open the log of %s in " HOME_IN_WORDS,
-					  record->config.name);
-	}
+	if (fd >= 0 && ((size = find_last_whole_line(fd)) < 0 || ftruncate(fd, size) < 0))
+		size = fail_errno(&events->failure, "cannot open the log of %s in " HOME_IN_WORDS,
+				  record->config.name);
 	if (size < 0)
 		return fail(err, "%s", events->failure.text);
 	events->fd = fd_take(&fd);

@@ -1,5 +1,6 @@
 #include "guest.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,8 +9,8 @@
 #include "fd.h"
 #include "host.h"
 #include "pages.h"
-#include "plan.h"
 #include "quota.h"
+#include "tap.h"
 #include "traffic.h"
 
 #define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
@@ -32,32 +33,35 @@ static void note_time(const struct guest *guest, const char *step)
 	tell(guest, REPORT_TIMING, clock_now_ns(), step);
 }
 
-struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
-			 const struct iovec *brief, struct tasks *tasks,
+struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 			 struct guest_listener listener, struct error *err)
 {
 	struct guest *guest = pages_reserve(sizeof(*guest), err);
-	const struct vmm_config *config = &record->config;
+	const struct vmm_config *config = &plan->record->config;
 	struct error warning;
 
 	if (!guest)
 		return NULL;
-	guest->record = record;
+	guest->record = plan->record;
 	guest->events = tasks->events;
 	guest->listener = listener;
-	guest->has_agent = has_agent;
+	guest->has_agent = plan->has_agent;
 	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
 	guest->quiet_deadline_ns = CLOCK_NEVER;
-	guest->agent.link.socket = guest->console.socket = -1;
+	guest->agent.link.socket = guest->console.socket = guest->tap = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
-	if (plan_machine(record, directory, has_agent, brief, &guest->config, err) < 0 ||
+	if (plan_machine(plan, &guest->config, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
 	    agent_open(&guest->agent, tasks, config, err) < 0) {
 		err->code = err->code ?: VMM_ERROR_INVALID;
 		guest_free(guest);
 		return NULL;
 	}
+	if (plan_is_warm(plan) && config->tap)
+		guest->tap = fcntl(guest->config.fds[MONITOR_FD_FRAMES], F_DUPFD_CLOEXEC, 0);
+	if (plan_is_warm(plan) && plan->brief)
+		agent_brief(&guest->agent, *plan->brief);
 	error_set(&warning, 0, "the guest can use up all %luM of this host's memory and swap",
 		  host_memory_bytes() / MIB);
 	if (config->memory_bytes > host_memory_bytes())
@@ -79,12 +83,42 @@ int guest_start(struct guest *guest, const char *cgroup, const int console[2], s
 		return -1;
 	note_time(guest, "inputs checked");
 	guest->started_ns = clock_now_ns();
-	if (guest->has_agent)
+	if (guest->has_agent && !guest->config.is_restored)
 		guest->boot_deadline_ns = clock_after_ms(guest->record->config.boot_timeout_ms);
 	if (monitor_spawn(&guest->monitor, &guest->config.ticket, err) < 0 ||
 	    (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0))
 		return -1;
 	return monitor_configure(&guest->monitor, &guest->config, err);
+}
+
+static void expect_agent(struct guest *guest)
+{
+	guest->boot_deadline_ns = clock_after_ms(guest->record->config.boot_timeout_ms);
+	if (guest->tap >= 0)
+		tap_announce(guest->tap, guest->config.mac);
+	fd_close(&guest->tap);
+}
+
+int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held, struct error *err)
+{
+	int state = fd_holding(saved->machine.iov_base, saved->machine.iov_len);
+
+	if (state < 0)
+		return fail_errno(err, "cannot make a file in memory");
+	monitor_order(&guest->monitor,
+		      (struct monitor_order){ MONITOR_LOAD, .flags = is_held ? MONITOR_HELD : 0 },
+		      state);
+	agent_restore(&guest->agent, guest->config.is_clone ? guest->record : NULL);
+	guest->has_base = true;
+	if (!is_held)
+		expect_agent(guest);
+	return 0;
+}
+
+void guest_let_go(struct guest *guest)
+{
+	monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_RESUME }, -1);
+	expect_agent(guest);
 }
 
 /* The first end stands. */
@@ -116,7 +150,9 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	char missing[160];
 
 	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
-		tell(guest, REPORT_TIMING, ready->ready.milestones_ns[i], milestones[i]);
+		tell(guest, REPORT_TIMING, ready->ready.milestones_ns[i],
+		     i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
+								      : milestones[i]);
 	note_time(guest, "jail sealed");
 	jail_describe(JAIL_ALL_LAYERS & ~ready->ready.layers, missing, sizeof(missing));
 	error_set(&warning, 0, "this host does not give the jail its %s; see vmm doctor", missing);
@@ -160,6 +196,7 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 		begin(guest, event);
 		break;
 	case MONITOR_FAILED:
+		guest->has_never_run = !guest->monitor.ready;
 		end(guest, GUEST_FAILED, VMM_ERROR_HOST, event->text);
 		break;
 	case MONITOR_STOPPED:
@@ -172,6 +209,9 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 		break;
 	case MONITOR_DIAL:
 		answer_dial(guest, event);
+		break;
+	case MONITOR_PAUSED:
+		guest->pause = *event;
 		break;
 	}
 }
@@ -251,7 +291,9 @@ void guest_watch(struct guest *guest, struct pollset *set)
 {
 	monitor_watch(&guest->monitor, set);
 	console_watch(&guest->console, set);
-	vsock_watch(&guest->vsock, set);
+	/* The reset of all connections would take a call that came before it too. */
+	if (!guest->config.is_restored || guest_is_ready(guest))
+		vsock_watch(&guest->vsock, set);
 	agent_watch(&guest->agent, set);
 	pollset_add_deadline(set, guest->boot_deadline_ns);
 	pollset_add_deadline(set, MIN(guest->stop_deadline_ns, guest->quiet_deadline_ns));
@@ -287,6 +329,10 @@ void guest_pump(struct guest *guest)
 	    guest->agent.link.socket < 0)
 		explain_stop(guest);
 	uint64_t now_ns = clock_now_ns();
+	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)
+		blame(guest,
+		      "the guest was restored, and did not answer in time; see --boot-timeout",
+		      true);
 	if (now_ns >= guest->boot_deadline_ns)
 		blame(guest,
 		      guest->agent.reached ? "the guest's init did not finish booting in time; see "
@@ -363,7 +409,8 @@ void guest_free(struct guest *guest)
 	struct error ignored;
 
 	monitor_end(&guest->monitor, &ignored);
-	disks_unlock(&guest->config);
+	disks_release(&guest->config);
+	fd_close(&guest->tap);
 	FOR_EACH (fd, guest->config.fds)
 		fd_close(fd);
 	vsock_close(&guest->vsock);

@@ -3,6 +3,7 @@
 
 #include "agent.h"
 #include "console.h"
+#include "plan.h"
 #include "vsock.h"
 
 enum guest_end {
@@ -38,20 +39,26 @@ struct guest {
 	bool stopped;
 	struct monitor_event stop;
 
+	int tap;	    /* of one that is restored, until it has been announced there */
+	bool has_never_run; /* its monitor has failed before that */
+	bool has_base;	    /* the record's memory is what the monitor copied or mapped last */
+	struct monitor_event pause; /* the last PAUSED */
+
 	enum guest_end end;
 	struct outcome outcome; /* the end, as a task that it cuts short is told of it */
 };
 
-/*
- * Opens and checks all that the record names. DIRECTORY is where the root's layer is kept, or -1
- * to keep none. BRIEF is as for plan_machine(). NULL on failure.
- */
-struct guest *guest_plan(const struct record *record, int directory, bool has_agent,
-			 const struct iovec *brief, struct tasks *tasks,
+/* Opens and checks all that the record names. NULL on failure. */
+struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 			 struct guest_listener listener, struct error *err);
 
 /* Boots it. CGROUP may be NULL. CONSOLE has the input and output of a guest with no agent. */
 int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err);
+
+/* For one that is restored. If it IS_HELD, it does not run before guest_let_go(). */
+int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held,
+	       struct error *err);
+void guest_let_go(struct guest *guest);
 
 void guest_watch(struct guest *guest, struct pollset *set);
 void guest_pump(struct guest *guest);
@@ -64,7 +71,8 @@ static inline bool guest_is_ready(const struct guest *guest)
 /* Its network card is up by then, even if its init is not. */
 static inline bool guest_can_be_called(const struct guest *guest)
 {
-	return guest->has_agent ? guest->agent.reached : guest->monitor.ready;
+	return guest->has_agent && !guest->config.is_restored ? guest->agent.reached
+							      : guest_is_ready(guest);
 }
 
 /*

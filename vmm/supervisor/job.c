@@ -1,12 +1,14 @@
 /*
  * A job boots a new sandbox and copies in. A creation ends there. A run goes on to its command,
  * copies out, and removes the sandbox. If a job fails or its caller leaves, the sandbox goes too.
+ * A fork and an arrival from another host are creations.
  */
 #include "clock.h"
 #include "disks.h"
 #include "fd.h"
+#include "ledger.h"
 #include "message.h"
-#include "origin.h"
+#include "offspring.h"
 #include "program.h"
 #include "report.h"
 #include "sandbox.h"
@@ -19,7 +21,12 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 {
 	const struct record *record = &sandbox->record;
 	struct job *job = &sandbox->job;
+	const struct checkpoint *saved = job->origin.directory < 0 ? NULL : &job->origin.saved;
+	bool is_warm = saved && !saved->disk_only;
 
+	if (is_warm &&
+	    ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) < 0)
+		return -1;
 	if (request->command.arguments) {
 		job->task = tasks_add(&sandbox->tasks, request, &record->command, err);
 		if (!job->task)
@@ -27,41 +34,86 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 		job->task->held = true;
 		job->task->users++;
 	}
-	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, err) < 0 ||
+	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved, err) < 0 ||
 	    events_open(&sandbox->events, record, err) < 0 ||
 	    events_record(&sandbox->events, EVENT_CREATE,
-			  json_pack("{si ss sb so}", "format", EVENTS_FORMAT, "id", record->id,
+			  json_pack("{si ss sb so so*}", "format", EVENTS_FORMAT, "id", record->id,
 				    "lasting", !sandbox->one_shot, "options",
-				    events_describe(record)),
+				    events_describe(record), "parent",
+				    saved ? json_text(saved->record.id) : NULL),
 			  err) < 0 ||
-	    (job->task && tasks_log(job->task, request, err) < 0))
+	    (job->task && tasks_log(job->task, request, err) < 0) ||
+	    lifecycle_boot(sandbox, request->fds + REQUEST_STDIO, err) < 0)
 		return -1;
-	return lifecycle_boot(sandbox, request->fds + REQUEST_STDIO, err);
+	fd_close(&job->origin.directory);
+	return is_warm ? guest_load(sandbox->guest, saved, false, err) : 0;
+}
+
+/* The three steps of an arrival, as saving_protocol.h has them. */
+static int make_place(struct sandbox *sandbox, struct error *err)
+{
+	if (lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, err) < 0 ||
+	    lifecycle_boot(sandbox, NULL, err) < 0)
+		return -1;
+	clients_tell(sandbox, WAIT_JOB, REPORT_STEP, 0, "");
+	return 0;
+}
+
+static int take_arrival(struct sandbox *sandbox, struct error *err)
+{
+	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	AUTO_CLOSE int directory = fd_take(&sandbox->job.origin.directory);
+
+	if (checkpoint_load(directory, &saved, true, err) < 0)
+		return fail_within(err, "the checkpoint ");
+	return ledger_load(saved.ledger, &sandbox->tasks, &sandbox->network.names, err) < 0
+		       ? -1
+		       : guest_load(sandbox->guest, &saved, true, err);
+}
+
+static int let_arrival_run(struct sandbox *sandbox, struct error *err)
+{
+	if (events_open(&sandbox->events, &sandbox->record, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_ARRIVED, NULL, err) < 0)
+		return -1;
+	guest_let_go(sandbox->guest);
+	return 0;
+}
+
+static int draft(struct sandbox *sandbox, struct request *request, struct error *err)
+{
+	struct origin *origin = &sandbox->job.origin;
+
+	if (offspring_is_asked_for(request))
+		return offspring_draft(origin, request, &sandbox->record, err);
+	return origin_apply(origin, request, err) < 0
+		       ? -1
+		       : settings_draft(request, &origin->image, &sandbox->record, err);
 }
 
 int job_begin(struct sandbox *sandbox, struct request *request, struct error *err)
 {
 	uint64_t timeout_ms = request->kind == ORDER_RUN ? request->command.timeout_ms : 0;
 	struct job *job = &sandbox->job;
-	static struct origin origin;
 
 	clients_tell(sandbox, WAIT_JOB, REPORT_TIMING, clock_now_ns(), "supervisor started");
 	sandbox->one_shot = request->kind == ORDER_RUN;
 	job->request = request;
 	job->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
-	bool failed = origin_apply(&origin, request, err) < 0 ||
-		      settings_draft(request, &origin.image, &sandbox->record, err) < 0 ||
-		      lifecycle_draw_terms(sandbox, request, err) < 0 ||
-		      copies_prepare(&job->copies, &request->config, err) < 0 ||
-		      lifecycle_claim(sandbox, err) < 0;
-	fd_close(&origin.lock);
+	bool failed =
+		draft(sandbox, request, err) < 0 ||
+		lifecycle_draw_terms(sandbox, request, job->origin.saved.authority, err) < 0 ||
+		copies_prepare(&job->copies, &request->config, err) < 0 ||
+		lifecycle_claim(sandbox, err) < 0;
+	fd_close(&job->origin.lock);
 	if (failed)
 		return -1;
 	report(HELPER_CLIENT_FD, REPORT_ACCEPTED, 0, "%s %s", sandbox->record.id,
 	       sandbox->record.config.name);
 	if (sandbox->one_shot && !request->command.arguments)
 		clients_tell(sandbox, WAIT_JOB, REPORT_CONSOLE_ATTACHED, 0, "");
-	if (boot(sandbox, request, err) < 0)
+	if ((request->kind == ORDER_ARRIVE ? make_place(sandbox, err)
+					   : boot(sandbox, request, err)) < 0)
 		job_conclude(sandbox, outcome_of_error(err));
 	return 0;
 }
@@ -83,8 +135,13 @@ void job_conclude(struct sandbox *sandbox, struct outcome outcome)
 void job_obey(struct sandbox *sandbox, const struct order *order)
 {
 	struct task *task = sandbox->job.task;
+	struct error err;
 
-	if (order->kind == ORDER_KILL)
+	if (order->kind == ORDER_PROCEED && sandbox->guest &&
+	    (sandbox->job.origin.directory >= 0 ? take_arrival : let_arrival_run)(sandbox, &err) <
+		    0)
+		job_conclude(sandbox, outcome_of_error(&err));
+	else if (order->kind == ORDER_KILL)
 		job_conclude(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
 	else if (order->kind == ORDER_RESIZE && task)
 		task_resize(task, order->rows, order->columns);

@@ -13,16 +13,47 @@
 #define SAVE_RETRY_MS 1000
 #define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
 
+/* clang-format off */
+#define TEXT(name) { offsetof(struct sandbox, name), sizeof(((struct sandbox *)0)->name), offsetof(struct record, name) }
+/* clang-format on */
+
+/* The record's texts that change, and so are kept in the sandbox. */
+static const struct text {
+	size_t offset, capacity, in_record;
+} texts[] = { TEXT(cgroup), TEXT(vsock_file), TEXT(reason),  TEXT(top),
+	      TEXT(frozen), TEXT(memory),     TEXT(moved_to) };
+
+static const char **in_record(struct sandbox *sandbox, const struct text *text)
+{
+	return (void *)((char *)&sandbox->record + text->in_record);
+}
+
+static void show_texts(struct sandbox *sandbox)
+{
+	FOR_EACH (text, texts) {
+		const char *ours = (char *)sandbox + text->offset;
+
+		*in_record(sandbox, text) = ours[0] ? ours : NULL;
+	}
+}
+
+static void take_texts(struct sandbox *sandbox)
+{
+	FOR_EACH (text, texts)
+		snprintf((char *)sandbox + text->offset, text->capacity, "%s",
+			 *in_record(sandbox, text) ?: "");
+	show_texts(sandbox);
+}
+
 int lifecycle_save(struct sandbox *sandbox, struct error *err)
 {
 	struct record *record = &sandbox->record;
+	bool has_monitor = sandbox->guest && record->state != VMM_STATE_SLEEPING;
 	struct error ignored;
 
-	record->cgroup = sandbox->cgroup[0] ? sandbox->cgroup : NULL;
-	record->vsock_file = sandbox->vsock_file[0] ? sandbox->vsock_file : NULL;
-	record->reason = sandbox->reason[0] ? sandbox->reason : NULL;
+	show_texts(sandbox);
 	record->supervisor_pid = (uint64_t)getpid();
-	record->monitor_pid = sandbox->guest ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
+	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
 	uint64_t before = record->next_task;
 	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
 	sandbox->save_retry_ns = CLOCK_NEVER;
@@ -34,8 +65,22 @@ int lifecycle_save(struct sandbox *sandbox, struct error *err)
 	return -1;
 }
 
-/* What has happened has happened, whether or not it can be written down. */
-static void enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
+void lifecycle_sweep(struct sandbox *sandbox)
+{
+	const struct record *record = &sandbox->record;
+
+	if (!record->lasting || saving_is_on(&sandbox->saving))
+		return;
+	if (!sandbox->guest && !sleep_is_on(sandbox))
+		sandbox->memory[0] = '\0';
+	show_texts(sandbox);
+	chain_sweep(sandbox->directory.fd,
+		    (const char *[]){ record_top(record), sandbox->frozen, sandbox->memory, NULL });
+	if (!sleep_is_on(sandbox))
+		unlinkat(sandbox->directory.fd, CHECKPOINT_FILE, 0);
+}
+
+void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
 {
 	sandbox->record.state = state;
 	sandbox->reason[0] = '\0';
@@ -90,9 +135,11 @@ int lifecycle_claim(struct sandbox *sandbox, struct error *err)
 
 	sandbox->tasks.next_id = !sandbox->one_shot;
 	record->supervisor_pid = (uint64_t)getpid();
+	take_texts(sandbox);
 	lifecycle_set_timer(sandbox);
 	return directory_claim(&sandbox->directory, record,
-			       !sandbox->one_shot && !record->config.read_only, err);
+			       !sandbox->one_shot && !record->config.read_only,
+			       sandbox->job.origin.directory, err);
 }
 
 int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err)
@@ -104,9 +151,7 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	if (result <= 0)
 		return result;
 	record_load(sandbox->directory.fd, sandbox->directory.name, record);
-	snprintf(sandbox->cgroup, sizeof(sandbox->cgroup), "%s", record->cgroup ?: "");
-	snprintf(sandbox->vsock_file, sizeof(sandbox->vsock_file), "%s", record->vsock_file ?: "");
-	snprintf(sandbox->reason, sizeof(sandbox->reason), "%s", record->reason ?: "");
+	take_texts(sandbox);
 	sandbox->tasks.next_id = (uint32_t)record->next_task;
 	sandbox->goal = GOAL_STOP;
 	if (!record->lasting)
@@ -120,10 +165,13 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	clean_outside(sandbox, &ignored);
 	if (record_is_active(record)) {
 		log_reason(sandbox, EVENT_LOST, RECORD_LOST);
-		enter_state(sandbox, VMM_STATE_DEAD, RECORD_LOST);
-	} else if (record->expires_at_ms || record->cgroup) {
+		lifecycle_enter_state(sandbox, VMM_STATE_DEAD, RECORD_LOST);
+	} else if (record->expires_at_ms || record->cgroup || sleep_is_on(sandbox)) {
 		lifecycle_save(sandbox, NULL);
 	}
+	lifecycle_sweep(sandbox);
+	if (sleep_is_on(sandbox))
+		sleep_go_on(sandbox);
 	lifecycle_set_timer(sandbox);
 	lifecycle_advance(sandbox);
 	return leave_working_directory(err) < 0 ? -1 : 1;
@@ -133,6 +181,8 @@ static void announce(void *context, enum report_kind kind, uint64_t value, const
 {
 	clients_tell(context, WAIT_JOB, kind, value, text);
 	clients_tell(context, WAIT_READY, kind, value, text);
+	if (kind == REPORT_WARNING)
+		clients_tell(context, WAIT_TURN, kind, value, text);
 }
 
 static int remember_vsock(struct sandbox *sandbox, const char *path, struct error *err)
@@ -161,23 +211,32 @@ static int set_quota(struct sandbox *sandbox, struct error *err)
 	return sandbox->cgroup[0] ? quota_set(sandbox->cgroup, percent, err) : 0;
 }
 
-static int abandon_guest(struct sandbox *sandbox)
+void lifecycle_drop_guest(struct sandbox *sandbox)
 {
 	struct error ignored;
 
 	if (sandbox->guest)
 		guest_free(sandbox->guest);
 	sandbox->guest = NULL;
-	network_close(&sandbox->network);
+	if (sleep_is_on(sandbox))
+		network_doze(&sandbox->network, &ignored);
+	else
+		network_close(&sandbox->network);
 	clean_outside(sandbox, &ignored);
+}
+
+static int abandon_guest(struct sandbox *sandbox)
+{
+	lifecycle_drop_guest(sandbox);
 	return -1;
 }
 
-int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request, struct error *err)
+int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request,
+			 const char *authority, struct error *err)
 {
 	if (!request_wants_gateway(&sandbox->record.config))
 		return 0;
-	struct terms *terms = network_draw(&sandbox->network, &request->config, err);
+	struct terms *terms = network_draw(&sandbox->network, &request->config, authority, err);
 	if (!terms)
 		return -1;
 	network_settle(&sandbox->network, terms);
@@ -197,16 +256,21 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
-int lifecycle_plan(struct sandbox *sandbox, bool has_agent, struct error *err)
+int lifecycle_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
+		   struct error *err)
 {
 	const struct terms *terms = sandbox->network.terms;
 	const char *vsock = sandbox->record.config.vsock;
+	const struct plan plan = {
+		&sandbox->record, sandbox->directory.fd,	!sandbox->one_shot,
+		has_agent,	  terms ? &terms->brief : NULL, saved
+	};
 
 	sandbox->vsock_file[0] = '\0';
-	sandbox->guest =
-		guest_plan(&sandbox->record, sandbox->one_shot ? -1 : sandbox->directory.fd,
-			   has_agent, terms ? &terms->brief : NULL, &sandbox->tasks,
-			   (struct guest_listener){ announce, sandbox }, err);
+	if (!terms)
+		network_close(&sandbox->network);
+	sandbox->guest = guest_plan(&plan, &sandbox->tasks,
+				    (struct guest_listener){ announce, sandbox }, err);
 	if (!sandbox->guest || (vsock && remember_vsock(sandbox, vsock, err) < 0) ||
 	    set_quota(sandbox, err) < 0 || (terms && open_network(sandbox, err) < 0))
 		return abandon_guest(sandbox);
@@ -219,7 +283,8 @@ int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *
 	    0)
 		return abandon_guest(sandbox);
 	sandbox->record.state = VMM_STATE_STARTING;
-	sandbox->record.started_at_ms = clock_wall_ms();
+	if (!sandbox->guest->config.is_restored || sandbox->guest->config.is_clone)
+		sandbox->record.started_at_ms = clock_wall_ms();
 	sandbox->reason[0] = '\0';
 	sandbox->goal = GOAL_RUN;
 	sandbox->end = GUEST_ALIVE;
@@ -227,29 +292,36 @@ int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *
 	return 0;
 }
 
-static int boot_again(struct sandbox *sandbox, struct error *err)
+/* The record must have stopped saying that it sleeps before the guest can change its disk. */
+int lifecycle_boot_again(struct sandbox *sandbox, const struct checkpoint *saved, struct error *err)
 {
 	uint64_t state = sandbox->record.state;
 	enum goal goal = sandbox->goal;
 
-	if (lifecycle_plan(sandbox, true, err) == 0 && lifecycle_boot(sandbox, NULL, err) == 0 &&
-	    lifecycle_save(sandbox, err) == 0)
+	if (lifecycle_plan(sandbox, true, saved, err) == 0 &&
+	    lifecycle_boot(sandbox, NULL, err) == 0 && lifecycle_save(sandbox, err) == 0 &&
+	    (!saved || guest_load(sandbox->guest, saved, false, err) == 0))
 		return 0;
-	abandon_guest(sandbox);
 	sandbox->record.state = state;
 	sandbox->goal = goal;
-	return -1;
+	return abandon_guest(sandbox);
+}
+
+int lifecycle_reopen(struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox->directory.listener < 0 && directory_listen(&sandbox->directory, err) < 0)
+		return -1;
+	return sandbox->events.fd < 0 ? events_open(&sandbox->events, &sandbox->record, err) : 0;
 }
 
 int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err)
 {
-	if ((sandbox->directory.listener < 0 && directory_listen(&sandbox->directory, err) < 0) ||
-	    (sandbox->events.fd < 0 && events_open(&sandbox->events, &sandbox->record, err) < 0) ||
-	    disks_await_release(sandbox->directory.fd, err) < 0 ||
-	    lifecycle_draw_terms(sandbox, request, err) < 0 ||
+	if (lifecycle_reopen(sandbox, err) < 0 ||
+	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0 ||
+	    lifecycle_draw_terms(sandbox, request, NULL, err) < 0 ||
 	    events_record(&sandbox->events, EVENT_START, NULL, err) < 0)
 		return -1;
-	if (boot_again(sandbox, err) == 0)
+	if (lifecycle_boot_again(sandbox, NULL, err) == 0)
 		return 0;
 	log_reason(sandbox, EVENT_STOPPED, err->text);
 	return -1;
@@ -260,7 +332,8 @@ int lifecycle_commit(struct sandbox *sandbox, struct error *err)
 	struct record *record = &sandbox->record;
 
 	record->lasting = true;
-	record->expires_at_ms = settings_expiry(record->config.ttl_ms);
+	if (sandbox->job.request->kind != ORDER_ARRIVE)
+		record->expires_at_ms = settings_expiry(record->config.ttl_ms);
 	lifecycle_set_timer(sandbox);
 	if (lifecycle_save(sandbox, err) < 0)
 		return -1;
@@ -288,11 +361,12 @@ static void end_guest(struct sandbox *sandbox, enum goal goal, uint64_t grace_ms
 {
 	sandbox->goal = MAX(sandbox->goal, goal);
 	outcome_settle(&sandbox->ending, why);
+	saving_cancel(sandbox, why.why.text);
 	if (!sandbox->guest)
 		return;
 	guest_stop(sandbox->guest, grace_ms, patience_ms);
 	if (!sandbox->guest->end && sandbox->record.state != VMM_STATE_STOPPING)
-		enter_state(sandbox, VMM_STATE_STOPPING, "");
+		lifecycle_enter_state(sandbox, VMM_STATE_STOPPING, "");
 }
 
 void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
@@ -328,6 +402,18 @@ static void orphan_tasks(struct sandbox *sandbox, bool spare_unsent)
 	sandbox->tasks.has_dropped = false;
 }
 
+/* Its checkpoint and its disk are still as they were. */
+static void fail_to_wake(struct sandbox *sandbox)
+{
+	sandbox->ending = sandbox->guest->outcome;
+	error_prefix(&sandbox->ending.why, "cannot wake the sandbox %s: ", sandbox->directory.name);
+	sandbox->record.state = VMM_STATE_SLEEPING;
+	lifecycle_drop_guest(sandbox);
+	lifecycle_enter_state(sandbox, VMM_STATE_SLEEPING, sandbox->ending.why.text);
+	sleep_go_on(sandbox);
+	sandbox->slumber.has_failed = true;
+}
+
 static void bury_guest(struct sandbox *sandbox)
 {
 	struct guest *guest = sandbox->guest;
@@ -336,6 +422,7 @@ static void bury_guest(struct sandbox *sandbox)
 		       sandbox->record.lasting && guest_is_ready(guest);
 	struct error err;
 
+	saving_cancel(sandbox, guest->outcome.why.text);
 	sandbox->end = guest->end;
 	if (!sandbox->ending.known || (guest->end == GUEST_FAILED && sandbox->goal != GOAL_REMOVE))
 		sandbox->ending = guest->outcome;
@@ -344,10 +431,11 @@ static void bury_guest(struct sandbox *sandbox)
 		console_last_lines(&guest->console, sandbox->console.text,
 				   sizeof(sandbox->console.text));
 	orphan_tasks(sandbox, reboots);
-	abandon_guest(sandbox);
+	lifecycle_drop_guest(sandbox);
+	lifecycle_sweep(sandbox);
 	if (reboots) {
 		events_record(&sandbox->events, EVENT_REBOOT, NULL, NULL);
-		if (boot_again(sandbox, &err) == 0)
+		if (lifecycle_boot_again(sandbox, NULL, &err) == 0)
 			return;
 		error_prefix(&err, "the guest rebooted, and could not start again: ");
 		sandbox->end = GUEST_FAILED;
@@ -360,8 +448,8 @@ static void bury_guest(struct sandbox *sandbox)
 	bool crashed = sandbox->end == GUEST_FAILED;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
 	log_reason(sandbox, crashed ? EVENT_CRASHED : EVENT_STOPPED, sandbox->ending.why.text);
-	enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED,
-		    sandbox->ending.why.text);
+	lifecycle_enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED,
+			      sandbox->ending.why.text);
 }
 
 void lifecycle_advance(struct sandbox *sandbox)
@@ -378,11 +466,15 @@ void lifecycle_advance(struct sandbox *sandbox)
 	}
 	if (!sandbox->guest)
 		return;
-	if (sandbox->guest->end) {
+	if (sandbox->guest->has_never_run && sandbox->guest->config.is_restored &&
+	    record->lasting && sandbox->goal == GOAL_RUN) {
+		fail_to_wake(sandbox);
+	} else if (sandbox->guest->end) {
 		bury_guest(sandbox);
 	} else if (record->state == VMM_STATE_STARTING && guest_is_ready(sandbox->guest)) {
 		events_record(&sandbox->events, EVENT_READY, NULL, NULL);
-		enter_state(sandbox, VMM_STATE_RUNNING, "");
+		lifecycle_enter_state(sandbox, VMM_STATE_RUNNING, "");
+		lifecycle_sweep(sandbox);
 	}
 }
 
@@ -404,8 +496,9 @@ static int remove_volumes(struct sandbox *sandbox, struct error *err)
 
 int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 {
+	disks_release(&sandbox->slumber.held);
 	if (clean_outside(sandbox, err) < 0 ||
-	    disks_await_release(sandbox->directory.fd, err) < 0 ||
+	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0 ||
 	    directory_remove(&sandbox->directory, err) < 0)
 		return -1;
 	events_record(&sandbox->events, EVENT_REMOVED, NULL, NULL);

@@ -40,8 +40,9 @@ int monitor_configure(struct monitor *monitor, struct monitor_config *config, st
 	     errno != EPIPE) ||
 	    fd_set_nonblocking(monitor->process.control) < 0)
 		return fail_errno(err, "cannot configure the monitor");
-	for (int i = 0; i < MONITOR_FD_TRAFFIC; i++)
-		fd_close(&config->fds[i]);
+	for (int i = 0; i < MONITOR_FD_COUNT; i++)
+		if (i < MONITOR_FD_TRAFFIC || i >= MONITOR_FD_FROZEN)
+			fd_close(&config->fds[i]);
 	return 0;
 }
 
@@ -109,7 +110,7 @@ int monitor_receive(struct monitor *monitor, struct monitor_event *event, struct
 	monitor->gone = size == 0;
 	if (size == 0 || (size < 0 && errno == EAGAIN))
 		return 0;
-	if (size != sizeof(*event) || event->kind > MONITOR_DIAL ||
+	if (size != sizeof(*event) || event->kind > MONITOR_PAUSED ||
 	    (event->kind != MONITOR_FAILED && (event->kind == MONITOR_READY) == monitor->ready))
 		return fail(err,
 			    "the sandbox was ended because its monitor sent a malformed message");

@@ -1,3 +1,4 @@
+#include "disks.h"
 #include "fd.h"
 #include "report.h"
 #include "sandbox.h"
@@ -7,6 +8,41 @@
 static const char *name_of(const struct sandbox *sandbox)
 {
 	return sandbox->directory.name;
+}
+
+static int check_is_ours(const struct sandbox *sandbox, struct error *err)
+{
+	if (!sandbox->moved_to[0])
+		return 0;
+	return fail_as(
+		err, VMM_ERROR_STATE,
+		"the sandbox %s may be running at %s, to which a migration was cut short; if it "
+		"is, use vmm rm %s here, and if not, vmm wake --force %s",
+		name_of(sandbox), sandbox->moved_to, name_of(sandbox), name_of(sandbox));
+}
+
+/* Keeps the request for orders_resume(). */
+static int park(struct client *client, struct request *request, struct error *err)
+{
+	if (!client->parked) {
+		client->parked = malloc(sizeof(*request));
+		if (!client->parked)
+			return fail(err, "out of memory");
+		*client->parked = *request;
+		*request = (struct request){ .fds = { -1, -1, -1, -1 } };
+	}
+	client->wait = WAIT_TURN;
+	return 0;
+}
+
+static int park_and_wake(struct sandbox *sandbox, struct client *client, struct request *request,
+			 struct error *err)
+{
+	if (sandbox->slumber.has_failed)
+		return fail_as(err, (int)sandbox->ending.value, "%s", sandbox->ending.why.text);
+	return check_is_ours(sandbox, err) < 0 || park(client, request, err) < 0
+		       ? -1
+		       : sleep_wake(sandbox, NULL, err);
 }
 
 static int tend(struct sandbox *sandbox, struct client *client, struct request *request,
@@ -26,14 +62,29 @@ static int start(struct sandbox *sandbox, struct client *client, struct request 
 	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.lasting)
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
 			       name_of(sandbox));
+	if (!sandbox->guest && request->flags & VMM_WAKE_FORCE)
+		sandbox->moved_to[0] = '\0';
+	if (!sandbox->guest && check_is_ours(sandbox, err) < 0)
+		return -1;
 	client->wait = WAIT_READY;
-	return sandbox->guest ? 0 : lifecycle_start(sandbox, request, err);
+	if (sandbox->guest)
+		return 0;
+	return sleep_is_on(sandbox) ? sleep_wake(sandbox, request, err)
+				    : lifecycle_start(sandbox, request, err);
 }
 
 static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
 		struct error *err)
 {
-	(void)err;
+	/* Only the guest can write out what it holds. */
+	if (sleep_is_on(sandbox) && park_and_wake(sandbox, client, request, err) < 0) {
+		report(client->socket, REPORT_WARNING, 0, "its memory is lost, since %s",
+		       err->text);
+		sleep_discard(sandbox, "the sandbox was stopped while it slept");
+		client->wait = WAIT_ORDER;
+	}
+	if (client->wait == WAIT_TURN)
+		return 0;
 	if (sandbox->guest)
 		client->wait = WAIT_STOPPED;
 	lifecycle_stop(sandbox, request->grace_ms, "the sandbox was stopped");
@@ -47,11 +98,12 @@ static int update(struct sandbox *sandbox, struct client *client, struct request
 
 	if (update_sandbox(sandbox, changes, err) < 0)
 		return -1;
-	if (sandbox->guest && request_wants_gateway(changes) &&
+	if ((sandbox->guest || sleep_is_on(sandbox)) && request_wants_gateway(changes) &&
 	    sandbox->network.terms->warning.text[0])
 		report(client->socket, REPORT_WARNING, 0, "%s",
 		       sandbox->network.terms->warning.text);
-	if (sandbox->guest && (changes->cpus || changes->memory_bytes || changes->disk_bytes))
+	if ((sandbox->guest || sleep_is_on(sandbox)) &&
+	    (changes->cpus || changes->memory_bytes || changes->disk_bytes))
 		report(client->socket, REPORT_WARNING, 0,
 		       "--cpus, --memory and --disk-size take effect when the sandbox next starts");
 	return 0;
@@ -174,20 +226,23 @@ static int list_tasks(struct sandbox *sandbox, struct client *client, struct req
 	size_t size = 0;
 
 	(void)request;
-	return tasks_list(&sandbox->tasks, &text, &size, err) < 0
-		       ? -1
-		       : answer_with(client, text, size, err);
+	int result = sandbox->guest ? tasks_list(&sandbox->tasks, &text, &size, err)
+				    : sleep_list_tasks(sandbox, &text, &size, err);
+	return result < 0 ? -1 : answer_with(client, text, size, err);
 }
 
 static int measure(struct sandbox *sandbox, struct client *client, struct request *request,
 		   struct error *err)
 {
 	AUTO_FREE char *text = NULL;
-	struct vmm_stats stats;
+	struct vmm_stats stats = { 0 };
 	size_t size;
 
 	(void)request;
-	guest_measure(sandbox->guest, &stats);
+	if (sandbox->guest)
+		guest_measure(sandbox->guest, &stats);
+	if (!sandbox->one_shot)
+		stats.disk_bytes = disks_measure(&sandbox->record, sandbox->directory.fd);
 	return fields_write(stats_fields, &stats, &text, &size, err) < 0
 		       ? -1
 		       : answer_with(client, text, size, err);
@@ -203,34 +258,77 @@ static int connect_peer(struct sandbox *sandbox, struct client *client, struct r
 	return peers_answer(&sandbox->network, request, err);
 }
 
+static int save(struct sandbox *sandbox, struct client *client, struct request *request,
+		struct error *err)
+{
+	if (request->kind == ORDER_SLEEP && sleep_is_on(sandbox))
+		return 0;
+	client->wait = WAIT_SAVED;
+	return saving_begin(sandbox, request, err);
+}
+
 /* Each includes those before it. */
 enum need {
 	NEED_NOTHING,
 	NEED_RECORD, /* that is whole, and of a sandbox that is not on its way out */
+	NEED_LIFE,   /* a guest, or the checkpoint of one */
 	NEED_GUEST,
 	NEED_STAYING_GUEST,
+};
+
+/* What a request waits for. Likewise. */
+enum turn {
+	TURN_NOW,
+	TURN_STAYING, /* until the guest is neither being restored nor being taken away */
+	TURN_ALONE,   /* nor being saved at all */
+	TURN_BOOTED,
 };
 
 static const struct handler {
 	int (*obey)(struct sandbox *sandbox, struct client *client, struct request *request,
 		    struct error *err);
 	enum need need;
+	enum turn turn;
 } handlers[] = {
-	[ORDER_TEND] = { tend, NEED_NOTHING },
-	[ORDER_REMOVE] = { remove_sandbox, NEED_NOTHING },
-	[ORDER_START] = { start, NEED_RECORD },
-	[ORDER_STOP] = { stop, NEED_RECORD },
-	[ORDER_UPDATE] = { update, NEED_RECORD },
-	[ORDER_ATTACH] = { attach, NEED_GUEST },
-	[ORDER_SIGNAL_TASK] = { signal_task, NEED_GUEST },
-	[ORDER_LIST_TASKS] = { list_tasks, NEED_GUEST },
-	[ORDER_STATS] = { measure, NEED_GUEST },
-	[ORDER_CONNECT] = { connect_peer, NEED_GUEST },
-	[ORDER_EXEC] = { exec, NEED_STAYING_GUEST },
-	[ORDER_EXEC_BACKGROUND] = { exec, NEED_STAYING_GUEST },
-	[ORDER_COPY_IN] = { exec, NEED_STAYING_GUEST },
-	[ORDER_COPY_OUT] = { exec, NEED_STAYING_GUEST },
+	[ORDER_TEND] = { tend, NEED_NOTHING, TURN_NOW },
+	[ORDER_REMOVE] = { remove_sandbox, NEED_NOTHING, TURN_NOW },
+	[ORDER_START] = { start, NEED_RECORD, TURN_ALONE },
+	[ORDER_STOP] = { stop, NEED_RECORD, TURN_ALONE },
+	[ORDER_UPDATE] = { update, NEED_RECORD, TURN_ALONE },
+	[ORDER_ATTACH] = { attach, NEED_GUEST, TURN_STAYING },
+	[ORDER_SIGNAL_TASK] = { signal_task, NEED_GUEST, TURN_STAYING },
+	[ORDER_LIST_TASKS] = { list_tasks, NEED_LIFE, TURN_NOW },
+	[ORDER_STATS] = { measure, NEED_LIFE, TURN_NOW },
+	[ORDER_CONNECT] = { connect_peer, NEED_GUEST, TURN_STAYING },
+	[ORDER_EXEC] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_EXEC_BACKGROUND] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_COPY_IN] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_COPY_OUT] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_SNAPSHOT] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
+	[ORDER_SLEEP] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
+	[ORDER_MIGRATE] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 };
+
+static enum need need_of(const struct sandbox *sandbox, const struct request *request)
+{
+	if (request->kind == ORDER_SLEEP && sleep_is_on(sandbox))
+		return NEED_LIFE;
+	if (request->kind == ORDER_SNAPSHOT && request->flags & VMM_SNAPSHOT_DISK_ONLY &&
+	    !sandbox->guest && !sleep_is_on(sandbox))
+		return NEED_RECORD;
+	return handlers[request->kind].need;
+}
+
+static bool must_wait(const struct sandbox *sandbox, enum turn turn)
+{
+	const struct guest *guest = sandbox->guest;
+	bool is_starting = guest && sandbox->record.state == VMM_STATE_STARTING;
+
+	return (turn >= TURN_STAYING && (saving_takes_guest(&sandbox->saving) ||
+					 (is_starting && guest->config.is_restored))) ||
+	       (turn >= TURN_ALONE && saving_is_on(&sandbox->saving)) ||
+	       (turn >= TURN_BOOTED && is_starting);
+}
 
 static int check_need(const struct sandbox *sandbox, enum need need, struct error *err)
 {
@@ -244,11 +342,13 @@ static int check_need(const struct sandbox *sandbox, enum need need, struct erro
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s is dead (%s); remove it with: vmm rm %s", name,
 			       sandbox->reason, name);
-	if (need >= NEED_GUEST && !sandbox->guest && record->state == VMM_STATE_STOPPED)
+	if (sleep_is_on(sandbox))
+		return 0;
+	if (need >= NEED_LIFE && !sandbox->guest && record->state == VMM_STATE_STOPPED)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s is stopped; start it with: vmm start %s", name,
 			       name);
-	if (need >= NEED_GUEST && !sandbox->guest)
+	if (need >= NEED_LIFE && !sandbox->guest)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s %s (%s); start it again with: vmm start %s", name,
 			       record->state == VMM_STATE_DEAD ? "is dead" : "has crashed",
@@ -270,24 +370,45 @@ static int dispatch(struct sandbox *sandbox, struct client *client, struct reque
 			name_of(sandbox));
 	if (request->id && id && strcmp(request->id, id) != 0)
 		return record_refuse_stranger(name_of(sandbox), err);
-	if (check_need(sandbox, handlers[request->kind].need, err) < 0)
+	enum need need = need_of(sandbox, request);
+	if (check_need(sandbox, need, err) < 0)
 		return -1;
+	if (must_wait(sandbox, handlers[request->kind].turn))
+		return park(client, request, err);
+	if (need >= NEED_GUEST && sleep_is_on(sandbox))
+		return park_and_wake(sandbox, client, request, err);
 	return handlers[request->kind].obey(sandbox, client, request, err);
 }
 
-void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request)
+static void attempt(struct sandbox *sandbox, struct client *client, struct request *request)
 {
 	struct error err;
 
-	client->done = fd_take(&request->fds[REQUEST_DONE]);
-	client->wait = WAIT_NOTHING;
-	/* One who has given up waiting for us takes it that nothing was done. */
-	if (report(client->socket, REPORT_ACCEPTED, 0, "%s", "") < 0)
-		return;
 	client->wait = WAIT_ORDER;
 	int result = dispatch(sandbox, client, request, &err);
 	if (result == 0 && client->wait != WAIT_ORDER)
 		return;
 	report_result(client->socket, result, &err);
 	client->wait = WAIT_NOTHING;
+}
+
+void orders_resume(struct sandbox *sandbox)
+{
+	FOR_EACH_IN (client, &sandbox->clients) {
+		if (client->wait != WAIT_TURN)
+			continue;
+		attempt(sandbox, client, client->parked);
+		/* The other end of a descriptor must see it close. */
+		if (client->wait != WAIT_TURN)
+			request_free(client->parked);
+	}
+}
+
+void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request)
+{
+	client->done = fd_take(&request->fds[REQUEST_DONE]);
+	client->wait = WAIT_NOTHING;
+	/* One who has given up waiting for us takes it that nothing was done. */
+	if (report(client->socket, REPORT_ACCEPTED, 0, "%s", "") == 0)
+		attempt(sandbox, client, request);
 }

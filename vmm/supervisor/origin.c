@@ -66,7 +66,7 @@ int origin_apply(struct origin *origin, struct request *request, struct error *e
 	struct vmm_config *config = &request->config;
 	bool is_run = request->kind == ORDER_RUN;
 
-	*origin = (struct origin){ .lock = -1 };
+	*origin = (struct origin){ .lock = -1, .directory = -1 };
 	if (config->image && config->rootfs)
 		return fail_as(err, VMM_ERROR_INVALID, "give either --image or --rootfs, not both");
 	if (config->image && ((origin->lock = image_lock_store(LOCK_SH, err)) < 0 ||

@@ -213,9 +213,9 @@ static int write_command_line(const struct vmm_config *config, bool has_agent,
 }
 
 /* Returns a file that holds the agent's setup. */
-static int plan_storage(const struct record *record, int directory, struct monitor_config *monitor,
-			struct error *err)
+static int plan_storage(const struct plan *plan, struct monitor_config *monitor, struct error *err)
 {
+	const struct record *record = plan->record;
 	const struct vmm_config *config = &record->config;
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -223,9 +223,13 @@ static int plan_storage(const struct record *record, int directory, struct monit
 
 	if (!setup)
 		return fail(err, "out of memory");
-	if (disks_open(record, directory, monitor, setup, err) < 0)
+	if (disks_open(plan, monitor, setup, err) < 0)
 		return -1;
-	if (directory >= 0)
+	if (record->machine_id)
+		fprintf(setup, WIRE_SETUP_HOSTNAME "=%s%c", config->name, '\0');
+	if (record->machine_id && plan->saved)
+		fprintf(setup, WIRE_SETUP_MACHINE_ID "=%s%c", record->machine_id, '\0');
+	if (plan->is_lasting)
 		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
 	if (config->pids)
 		fprintf(setup, WIRE_SETUP_PIDS "=%lu%c", config->pids, '\0');
@@ -243,29 +247,61 @@ static int plan_storage(const struct record *record, int directory, struct monit
 	return fd < 0 ? fail_errno(err, "cannot pack the agent's setup") : fd;
 }
 
-int plan_machine(const struct record *record, int directory, bool has_agent,
-		 const struct iovec *brief, struct monitor_config *monitor, struct error *err)
+static int plan_boot(const struct plan *plan, struct monitor_config *monitor, struct error *err)
 {
-	const struct vmm_config *config = &record->config;
-	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
+	const struct vmm_config *config = &plan->record->config;
 
-	*monitor = (struct monitor_config){ .strict = config->jail != VMM_JAIL_BEST,
-					    .rates = plan_rates(config) };
-	FOR_EACH (fd, monitor->fds)
-		*fd = -1;
-	if (plan_check_size(config, err) < 0)
-		return -1;
-	monitor->boot.cpus = (unsigned)config->cpus;
-	monitor->boot.memory_bytes = align_up(config->memory_bytes, MIB);
-	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
 	if (open_kernel(config, monitor, err) < 0)
 		return -1;
-	AUTO_CLOSE int setup = plan_storage(record, directory, monitor, err);
-	if (setup < 0 || open_archives(config, setup, brief, monitor, err) < 0 ||
+	AUTO_CLOSE int setup = plan_storage(plan, monitor, err);
+	if (setup < 0 || open_archives(config, setup, plan->brief, monitor, err) < 0 ||
 	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
 		return -1;
+	return write_command_line(config, plan->has_agent, &monitor->boot, err);
+}
+
+static int plan_restore(const struct plan *plan, struct monitor_config *monitor, struct error *err)
+{
+	const struct record *record = plan->record;
+	AUTO_CLOSE int setup = plan_storage(plan, monitor, err);
+
+	if (setup < 0 || plan_network(&record->config, monitor, err) < 0)
+		return -1;
+	monitor->is_restored = true;
+	monitor->is_clone = strcmp(plan->saved->record.id, record->id) != 0;
+	memcpy(monitor->mac, &plan->saved->mac, sizeof(monitor->mac));
+	if (plan->saved->layout != LAYOUT_VERSION)
+		return fail(err, "the saved machine has layout %lu, and this vmm has layout %d",
+			    plan->saved->layout, LAYOUT_VERSION);
+	if (!record->memory)
+		return fail(err, "the saved machine has no memory");
+	return disks_open_chain(plan->directory, record->memory, monitor->fds + MONITOR_FD_MEMORY,
+				err) < 0
+		       ? fail_within(err, "cannot use the guest's saved memory: ")
+		       : 0;
+}
+
+int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct error *err)
+{
+	struct vmm_config size = plan->record->config;
+	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
+
+	*monitor = (struct monitor_config){ .strict = size.jail != VMM_JAIL_BEST,
+					    .is_savable = plan->is_lasting,
+					    .rates = plan_rates(&size) };
+	FOR_EACH (fd, monitor->fds)
+		*fd = -1;
+	if (plan_is_warm(plan)) {
+		size.cpus = plan->saved->cpus;
+		size.memory_bytes = plan->saved->memory_bytes;
+	}
+	if (plan_check_size(&size, err) < 0)
+		return -1;
+	monitor->boot.cpus = (unsigned)size.cpus;
+	monitor->boot.memory_bytes = align_up(size.memory_bytes, MIB);
+	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
+	if ((plan_is_warm(plan) ? plan_restore : plan_boot)(plan, monitor, err) < 0)
+		return -1;
 	*traffic = fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));
-	if (*traffic < 0)
-		return fail_errno(err, "cannot make a file in memory");
-	return write_command_line(config, has_agent, &monitor->boot, err);
+	return *traffic < 0 ? fail_errno(err, "cannot make a file in memory") : 0;
 }

@@ -1,20 +1,30 @@
 /* Turns a sandbox's options into a monitor's configuration, and finds every mistake on the way. */
 #pragma once
 
-#include <sys/uio.h>
-
+#include "checkpoint.h"
 #include "monitor_protocol.h"
-#include "record.h"
+
+struct plan {
+	const struct record *record;
+	int directory;	 /* the sandbox's */
+	bool is_lasting; /* so its root's layer is kept there */
+	bool has_agent;
+	const struct iovec *brief;	/* for a guest that has a gateway, or NULL */
+	const struct checkpoint *saved; /* that it starts from, or NULL */
+};
+
+static inline bool plan_is_warm(const struct plan *plan)
+{
+	return plan->saved && !plan->saved->disk_only;
+}
 
 int plan_check_size(const struct vmm_config *config, struct error *err);
 
 /*
  * Opens all that the machine needs except /dev/kvm and the console. MONITOR's descriptors are the
- * caller's to close, even on failure. DIRECTORY is as for disks_open(). BRIEF is for a guest that
- * has a gateway, and otherwise NULL.
+ * caller's to close, even on failure.
  */
-int plan_machine(const struct record *record, int directory, bool has_agent,
-		 const struct iovec *brief, struct monitor_config *monitor, struct error *err);
+int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct error *err);
 
 static inline struct monitor_rates plan_rates(const struct vmm_config *config)
 {

@@ -23,7 +23,8 @@ static int prepare(struct loop *loop, struct error *err)
 	sandbox->events.fd = -1;
 	sandbox->save_retry_ns = CLOCK_NEVER;
 	sandbox->tasks.events = &sandbox->events;
-	sandbox->job.copier = HELPER_NONE;
+	sandbox->job.copier = sandbox->saving.helper = HELPER_NONE;
+	sandbox->job.origin.directory = sandbox->saving.copies = -1;
 	network_init(&sandbox->network, &sandbox->record, &sandbox->events, sandbox->cgroup);
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
@@ -48,7 +49,8 @@ static int begin(struct loop *loop, struct request *request, struct error *err)
 	struct client *first = clients_add(&sandbox->clients, HELPER_CLIENT_FD);
 	if (!first)
 		return fail(err, "out of memory");
-	if (request->kind == ORDER_RUN || request->kind == ORDER_CREATE) {
+	if (request->kind == ORDER_RUN || request->kind == ORDER_CREATE ||
+	    request->kind == ORDER_FORK || request->kind == ORDER_ARRIVE) {
 		first->wait = WAIT_JOB;
 		first->done = fd_take(&request->fds[REQUEST_DONE]);
 		return job_begin(sandbox, request, err) < 0 ? -1 : 1;
@@ -72,9 +74,13 @@ static void wait_for_work(struct loop *loop)
 	clients_watch(sandbox, &set);
 	tasks_watch(&sandbox->tasks, &set);
 	job_watch(&sandbox->job, &set);
+	saving_watch(&sandbox->saving, &set);
+	idle_watch(sandbox, &set);
 	if (sandbox->guest)
 		guest_watch(sandbox->guest, &set);
-	network_watch(&sandbox->network, sandbox->guest && guest_can_be_called(sandbox->guest),
+	network_watch(&sandbox->network,
+		      !sandbox->guest || (guest_can_be_called(sandbox->guest) &&
+					  !saving_takes_guest(&sandbox->saving)),
 		      &set);
 	pollset_wait(&set);
 }
@@ -122,9 +128,13 @@ static void work(struct loop *loop)
 		guest_pump(sandbox->guest);
 	network_pump(&sandbox->network);
 	clients_hear(sandbox);
+	saving_pump(sandbox);
 	lifecycle_advance(sandbox);
+	orders_resume(sandbox);
 	pump_tasks(sandbox);
 	job_pump(sandbox);
+	sleep_pump(sandbox);
+	idle_pump(sandbox);
 	clients_answer(sandbox);
 }
 
@@ -138,7 +148,8 @@ static bool is_needed(const struct loop *loop)
 	const struct sandbox *sandbox = &loop->sandbox;
 
 	return sandbox->guest || sandbox->job.request ||
-	       (!loop->was_signalled && (sandbox->clients.count || sandbox->record.expires_at_ms));
+	       (!loop->was_signalled &&
+		(sandbox->clients.count || sandbox->record.expires_at_ms || sleep_is_on(sandbox)));
 }
 
 void sandbox_serve(struct request *request)
@@ -161,5 +172,6 @@ void sandbox_serve(struct request *request)
 		pump_tasks(sandbox);
 		clients_dismiss(sandbox, lifecycle_erase(sandbox, &err), &err);
 	}
+	saving_cancel(sandbox, "the supervisor has ended");
 	directory_leave(&sandbox->directory);
 }

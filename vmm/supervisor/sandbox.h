@@ -7,14 +7,20 @@
  *   clients.c    connections, and the answers that they wait for
  *   orders.c     what each request does
  *   update.c     a change to its options
+ *   saving.c     a snapshot, a sleep or a migration while it is under way
+ *   freeze.c     the root's top layer becomes a frozen one
+ *   sleep.c      a sandbox that has only a checkpoint, and its waking
+ *   idle.c       when it is to go to sleep by itself
  */
 #pragma once
 
+#include "chain.h"
 #include "copies.h"
 #include "directory.h"
 #include "guest.h"
 #include "helper.h"
 #include "network/network.h"
+#include "origin.h"
 
 #define SANDBOX_MAX_CLIENTS 512
 
@@ -35,6 +41,8 @@ enum client_wait {
 	WAIT_RUNNING,  /* for a background command to be loaded */
 	WAIT_ATTACHED, /* to one */
 	WAIT_KILLED,
+	WAIT_TURN, /* its request has been put off */
+	WAIT_SAVED,
 	WAIT_NOTHING, /* it has had its last report */
 };
 
@@ -43,6 +51,7 @@ struct client {
 	bool ready;
 	enum client_wait wait;
 	struct task *task;
+	struct request *parked;
 
 	/* While it is attached. */
 	struct backlog_reader readers[2];
@@ -59,6 +68,7 @@ struct clients {
 
 struct job {
 	struct request *request; /* NULL if there is no job, or it is over */
+	struct origin origin;
 	struct task *task;
 	uint64_t deadline_ns;
 	struct copies copies;
@@ -68,6 +78,39 @@ struct job {
 	struct outcome copy_failure, outcome;
 };
 
+struct saving {
+	enum order_kind kind; /* SNAPSHOT, SLEEP or MIGRATE, while it has a helper */
+	bool is_disk_only, is_for_fork;
+	char name[256]; /* of the snapshot or the destination */
+	struct helper helper;
+	bool has_report;
+	int copies; /* the monitor's end of their stream */
+	uint32_t copy_flags, ticket;
+	enum {
+		SAVING_AHEAD,
+		SAVING_SYNCING,
+		SAVING_PAUSING,
+		SAVING_PAUSED,
+		SAVING_LET_GO, /* the guest may run on another host */
+		SAVING_RESUMED,
+	} phase;
+	uint64_t deadline_ns; /* of the phase, or of a turn of running or being held */
+	uint64_t hold_percent, paused_ns, pause_ns;
+	bool is_held;
+	char frozen[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES]; /* as the helper has them */
+};
+
+struct slumber {
+	bool has_tasks;	 /* so they are not to be taken from the checkpoint */
+	bool has_failed; /* to wake, in this turn of the loop */
+	uint64_t demands;
+	struct monitor_config held;
+};
+
+struct idle {
+	uint64_t since_ns, sampled_ns, cpu_ms, sent_bytes;
+};
+
 struct sandbox {
 	struct directory directory;
 	struct record record;
@@ -75,6 +118,9 @@ struct sandbox {
 	struct clients clients;
 	struct tasks tasks;
 	struct job job;
+	struct saving saving;
+	struct slumber slumber;
+	struct idle idle;
 	struct guest *guest; /* NULL while there is none */
 
 	bool one_shot;
@@ -87,6 +133,8 @@ struct sandbox {
 
 	/* What the record says of these is taken from here. */
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
+	char top[CHAIN_FILE_BYTES], frozen[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES],
+		moved_to[256];
 	uint64_t save_retry_ns; /* CLOCK_NEVER unless the stored record is behind */
 	int expiry_timer;
 
@@ -104,12 +152,33 @@ int lifecycle_claim(struct sandbox *sandbox, struct error *err);
 /* Takes over where the last supervisor left off. Returns 1, or 0 if that is still there. */
 int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err);
 
-/* A boot has two steps, so that a mistake leaves no log. CONSOLE is as for guest_start(). */
-int lifecycle_plan(struct sandbox *sandbox, bool has_agent, struct error *err);
+/*
+ * A boot has two steps, so that a mistake leaves no log. SAVED may be NULL, and CONSOLE is as for
+ * guest_start().
+ */
+int lifecycle_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
+		   struct error *err);
 int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *err);
 
 /* Before either, takes the secrets and proxies from the request for the boot. */
-int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request, struct error *err);
+int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request,
+			 const char *authority, struct error *err);
+
+/* Both steps, for a lasting sandbox. If they fail, it is as it was. */
+int lifecycle_boot_again(struct sandbox *sandbox, const struct checkpoint *saved,
+			 struct error *err);
+
+/* Ends the guest's monitor, and no more. */
+void lifecycle_drop_guest(struct sandbox *sandbox);
+
+/* Opens the socket and the log, if that has failed before. */
+int lifecycle_reopen(struct sandbox *sandbox, struct error *err);
+
+/* What has happened has happened, whether or not it can be written down. */
+void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason);
+
+/* Removes the layers and the checkpoint that the sandbox no longer needs. */
+void lifecycle_sweep(struct sandbox *sandbox);
 
 int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err);
 
@@ -136,6 +205,59 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err);
 
 /* update.c: all of CHANGES, or none. */
 int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err);
+
+/* saving.c. REQUEST is NULL for a sleep that nobody has asked for. */
+int saving_begin(struct sandbox *sandbox, struct request *request, struct error *err);
+void saving_watch(struct saving *saving, struct pollset *set);
+void saving_pump(struct sandbox *sandbox);
+
+/* Gives up any that is under way. The guest goes on, unless it may be running on another host. */
+void saving_cancel(struct sandbox *sandbox, const char *why);
+
+static inline bool saving_is_on(const struct saving *saving)
+{
+	return saving->helper.socket >= 0;
+}
+
+/* Whether the guest is about to go, so that what it began now would be lost. */
+static inline bool saving_takes_guest(const struct saving *saving)
+{
+	return saving_is_on(saving) &&
+	       (saving->kind == ORDER_SLEEP ||
+		(saving->kind == ORDER_MIGRATE && saving->phase != SAVING_AHEAD));
+}
+
+/* freeze.c: for a guest that is paused, or none. FROZEN holds what the frozen layers do now. */
+int freeze_top(struct sandbox *sandbox, const char *frozen, struct error *err);
+
+/* sleep.c */
+
+static inline bool sleep_is_on(const struct sandbox *sandbox)
+{
+	return !sandbox->guest && sandbox->record.state == VMM_STATE_SLEEPING;
+}
+
+/* The guest is paused, and its checkpoint is whole. */
+int sleep_begin(struct sandbox *sandbox, struct error *err);
+
+/* For a sandbox that is found asleep, or has failed to wake. */
+void sleep_go_on(struct sandbox *sandbox);
+
+/* REQUEST may bring secrets, or be NULL. */
+int sleep_wake(struct sandbox *sandbox, const struct request *request, struct error *err);
+
+/* Wakes it if a port or a command needs the guest. */
+void sleep_pump(struct sandbox *sandbox);
+
+/* As tasks_list(). */
+int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct error *err);
+
+/* It is now stopped, as if the guest had been switched off. */
+void sleep_discard(struct sandbox *sandbox, const char *why);
+
+/* idle.c */
+void idle_watch(const struct sandbox *sandbox, struct pollset *set);
+void idle_pump(struct sandbox *sandbox);
 
 /* job.c */
 int job_begin(struct sandbox *sandbox, struct request *request, struct error *err);
@@ -164,7 +286,16 @@ void clients_dismiss(struct sandbox *sandbox, int result, const struct error *er
 void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum report_kind kind,
 		  uint64_t value, const char *text);
 
+/* The last report for all who wait in this way. FD may be -1. */
+void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result, int fd,
+		      const struct error *err);
+
+bool clients_have(const struct clients *clients, enum client_wait wait);
+
 void client_follow(struct client *client, enum client_wait wait, struct task *task);
 
 /* orders.c: answers the request, or sets what its client waits for. */
 void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request);
+
+/* Tries again those that have been put off. */
+void orders_resume(struct sandbox *sandbox);

@@ -36,6 +36,7 @@ static const struct number {
 	NUMBER(memory_bytes, "--memory", 512 * MIB, 1, UINT64_MAX),
 	NUMBER(disk_bytes, "--disk-size", 0, 1, UINT64_MAX),
 	NUMBER(ttl_ms, "--ttl", 0, 1, LONGEST_TTL_MS),
+	NUMBER(idle_ms, "--idle", 0, 1, LONGEST_TTL_MS),
 	NUMBER(pids, "--pids", 0, 1, MAX_PIDS),
 	NUMBER(cpu_quota_percent, "--cpu-quota", 0, 1, MAX_QUOTA_PERCENT),
 	NUMBER(disk_bytes_per_s, "--disk-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
@@ -75,6 +76,8 @@ static int settle_numbers(struct vmm_config *config, struct error *err)
 			    LAYER_MAX_GROWTH / GIB);
 	if (config->read_only && config->disk_bytes)
 		return fail(err, "--disk-size cannot grow a root that is --read-only");
+	if (config->idle_ms && config->vsock)
+		return fail(err, "--idle cannot go with --vsock, whose traffic is not watched");
 	return plan_check_size(config, err);
 }
 
@@ -135,6 +138,8 @@ static int check_purpose(const struct request *request, struct error *err)
 			    lasting		? "a sandbox that stays"
 			    : config->read_only ? "--read-only"
 						: "--disk-size");
+	if (!lasting && config->idle_ms)
+		return fail(err, "--idle is for a sandbox that stays; see vmm create");
 	if (config->cloud_init && check_cloud_config(config, err) < 0)
 		return -1;
 	if (lasting && (command->arguments || config->entrypoint || config->copy_out))
@@ -192,6 +197,18 @@ uint64_t settings_expiry(uint64_t ttl_ms)
 	return ttl_ms ? clock_wall_ms() + ttl_ms : 0;
 }
 
+static void reset(struct record *record, char id[HOME_ID_LENGTH + 1])
+{
+	*record = (struct record){ .format = RECORD_FORMAT,
+				   .id = id,
+				   .created_at_ms = clock_wall_ms(),
+				   .image_digest = record->image_digest,
+				   .image_disk = record->image_disk,
+				   .config = record->config,
+				   .command = record->command };
+	home_new_id(id);
+}
+
 static int as_invalid(struct error *err)
 {
 	err->code = VMM_ERROR_INVALID;
@@ -205,16 +222,13 @@ int settings_draft(const struct request *request, const struct image *image, str
 	__attribute__((cleanup(options_free))) struct option_lists lists = { 0 };
 	const char *labels[MAX_LABELS + 1] = { 0 };
 	char id[HOME_ID_LENGTH + 1], name[HOME_NAME_MAX + 1];
-	struct record draft = { .format = RECORD_FORMAT,
-				.id = id,
-				.created_at_ms = clock_wall_ms(),
-				.image_digest = image->digest,
+	struct record draft = { .image_digest = image->digest,
 				.image_disk = image->disk,
 				.config = request->config,
 				.command = request->command };
 	struct vmm_config *config = &draft.config;
 
-	home_new_id(id);
+	reset(&draft, id);
 	snprintf(name, sizeof(name), "%s-%08x", request->kind == ORDER_RUN ? "run" : "box",
 		 arc4random());
 	config->name = config->name ?: name;
@@ -284,4 +298,25 @@ int settings_update(const struct record *old, const struct vmm_config *changes,
 	if (changes->ttl_ms)
 		draft.expires_at_ms = settings_expiry(draft.config.ttl_ms);
 	return record_copy(record, &draft, err);
+}
+
+int settings_inherit(const struct record *parent, const struct request *request,
+		     struct record *record, struct error *err)
+{
+	const struct vmm_config *changes = &request->config;
+	struct record draft = *parent;
+	char id[HOME_ID_LENGTH + 1];
+
+	reset(&draft, id);
+	draft.config.name = changes->name;
+	draft.config.publish = draft.config.copy_in = NULL;
+	draft.config.vsock = draft.config.from = NULL;
+	draft.command = request->command;
+	if (changes->cpus || changes->memory_bytes || changes->disk_bytes)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "a fork has the CPUs, memory and disk of its parent");
+	if (home_check_name("sandbox", changes->name, err) < 0 ||
+	    command_check_environment(draft.command.environment, err) < 0)
+		return -1;
+	return settings_update(&draft, changes, record, err);
 }

@@ -11,5 +11,9 @@ int settings_draft(const struct request *request, const struct image *image, str
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err);
 
+/* For a FORK, whose command has had the parent's applied to it. */
+int settings_inherit(const struct record *parent, const struct request *request,
+		     struct record *record, struct error *err);
+
 /* When a sandbox expires that has this long from now; 0 for never. */
 uint64_t settings_expiry(uint64_t ttl_ms);

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <linux/if_tun.h>
 #include <linux/virtio_net.h>
@@ -61,4 +63,19 @@ int tap_open(const char *name, struct error *err)
 	if (attach(tap, &request) < 0 || ioctl(tap, TUNSETVNETHDRSZ, &header_bytes) < 0)
 		return explain(name, err);
 	return fd_take(&tap);
+}
+
+/* A request of reverse ARP (RFC 903) needs no IP address, and no host minds it. */
+void tap_announce(int tap, const uint8_t mac[6])
+{
+	struct {
+		struct virtio_net_hdr_v1 header;
+		uint8_t to[6], from[6], request[10], sender[10], target[10], padding[18];
+	} frame = { .request = { 0x80, 0x35, 0, 1, 8, 0, 6, 4, 0, 3 } };
+
+	memset(frame.to, UINT8_MAX, sizeof(frame.to));
+	memcpy(frame.from, mac, ETH_ALEN);
+	memcpy(frame.sender, mac, ETH_ALEN);
+	memcpy(frame.target, mac, ETH_ALEN);
+	(void)!write(tap, &frame, sizeof(frame));
 }

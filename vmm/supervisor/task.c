@@ -8,8 +8,6 @@
 #include "fd.h"
 #include "status.h"
 
-#define KILL_PATIENCE_MS 5000 /* for the agent to say that it has killed, and send the rest */
-
 static struct stream *output(struct task *task, int index)
 {
 	return &task->bundle.streams[WIRE_STDOUT + index];
@@ -51,6 +49,7 @@ int task_open(struct task *task, uint32_t id, struct request *request,
 
 	*task = (struct task){ .id = id,
 			       .background = request->kind == ORDER_EXEC_BACKGROUND,
+			       .is_copy = command_is_copy(request),
 			       .input = -1,
 			       .takes_input = command->keep_input,
 			       .started_at_ms = clock_wall_ms() };
@@ -69,7 +68,17 @@ int task_open(struct task *task, uint32_t id, struct request *request,
 	return 0;
 }
 
-static void close_streams(struct task *task)
+int task_reopen_in_background(struct task *task, struct error *err)
+{
+	int stdio[3] = { -1, -1, -1 };
+
+	task->background = true;
+	task->input = -1;
+	int result = open_background_streams(task, stdio, err);
+	return bundle_open(&task->bundle, task->id, true, stdio, err) < 0 ? -1 : result;
+}
+
+void task_close_streams(struct task *task)
 {
 	bundle_close(&task->bundle);
 	fd_close(&task->input);
@@ -79,7 +88,7 @@ static void close_streams(struct task *task)
 
 void task_close(struct task *task)
 {
-	close_streams(task);
+	task_close_streams(task);
 	FOR_EACH (backlog, task->backlogs)
 		backlog_close(backlog);
 }
@@ -107,7 +116,7 @@ static void doom(struct task *task, struct outcome outcome)
 	if (!task_is_in_guest(task))
 		give_up(task);
 	else if (!task->doomed)
-		task->kill_deadline_ns = clock_after_ms(KILL_PATIENCE_MS);
+		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);
 	task->doomed = true;
 }
 
@@ -244,7 +253,7 @@ bool task_pump(struct task *task, struct link *link)
 		return false;
 	task->finished = true;
 	task->ended_at_ms = clock_wall_ms();
-	close_streams(task);
+	task_close_streams(task);
 	return true;
 }
 

@@ -7,6 +7,9 @@
 #include "events.h"
 #include "outcome.h"
 
+#define TASK_KILL_PATIENCE_MS 5000 /* for the agent to say that it has killed, and send the rest \
+				    */
+
 struct task {
 	uint32_t id;
 	char title[256];
@@ -16,7 +19,7 @@ struct task {
 	unsigned users; /* who point to it */
 
 	struct bundle bundle;
-	bool background;
+	bool background, is_copy;
 	struct backlog backlogs[2]; /* of a background command's two outputs */
 	int input;		    /* where its input goes in, or -1 */
 	bool takes_input;
@@ -47,6 +50,10 @@ struct task {
 int task_open(struct task *task, uint32_t id, struct request *request,
 	      const struct vmm_command *defaults, struct error *err);
 void task_close(struct task *task);
+
+/* For a task that is zero but for its id, its terminal and whether it takes input. */
+int task_reopen_in_background(struct task *task, struct error *err);
+void task_close_streams(struct task *task);
 
 void task_watch(struct task *task, struct pollset *set);
 

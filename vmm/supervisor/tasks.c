@@ -99,6 +99,26 @@ struct task *tasks_find(struct tasks *tasks, uint64_t id)
 	return NULL;
 }
 
+bool tasks_drop_all(struct tasks *tasks)
+{
+	FOR_EACH_IN (task, tasks)
+		if (task->users)
+			return false;
+	while (tasks->count)
+		discard(tasks->items[--tasks->count]);
+	return true;
+}
+
+uint64_t tasks_count_demands(struct tasks *tasks)
+{
+	uint64_t count = 0;
+
+	FOR_EACH_IN (task, tasks)
+		count += task->doomed + stream_reach(&task->bundle.streams[WIRE_STDIN]) +
+			 stream_reach(&task->bundle.streams[WIRE_SIGNALS]);
+	return count;
+}
+
 void tasks_watch(struct tasks *tasks, struct pollset *set)
 {
 	FOR_EACH_IN (task, tasks)

@@ -11,6 +11,7 @@ struct tasks {
 	uint64_t unrouted_at_ms; /* when one last failed for want of a network, as the guest says */
 	bool has_dropped;	 /* the agent knows of one that it should forget */
 	size_t turn;
+	struct wire_strain saved_strain; /* the guest's, when it was saved */
 
 	size_t count;
 	struct task *items[4 * WIRE_MAX_TASKS + TASKS_MAX_KEPT];
@@ -25,6 +26,12 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 
 struct task *tasks_find(struct tasks *tasks, uint64_t id);
 size_t tasks_count_unfinished(struct tasks *tasks);
+
+/* Frees them all, unless one has a user. Returns whether it did. */
+bool tasks_drop_all(struct tasks *tasks);
+
+/* A number that changes whenever a task gets something for the guest to take. */
+uint64_t tasks_count_demands(struct tasks *tasks);
 
 void tasks_watch(struct tasks *tasks, struct pollset *set);
 void tasks_pump(struct tasks *tasks, struct link *link, struct wire_strain strain);

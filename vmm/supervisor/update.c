@@ -20,10 +20,10 @@ static int prepare_network(struct sandbox *sandbox, const struct vmm_config *cha
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox runs its own init, which cannot be given a network or "
 			       "secrets now");
-	change->terms = network_draw(network, changes, err);
+	change->terms = network_draw(network, changes, NULL, err);
 	if (!change->terms)
 		return -1;
-	if (!sandbox->guest || network->state == NETWORK_BROKEN)
+	if (network->state == NETWORK_BROKEN || (network->state == NETWORK_OFF && !sandbox->guest))
 		return 0;
 	if (network->state != NETWORK_OFF)
 		return ports_set(&network->ports, sandbox->record.config.publish, err);
@@ -37,7 +37,7 @@ static void abandon_network(struct sandbox *sandbox, struct network_change *chan
 
 	if (change->frames >= 0)
 		network_close(&sandbox->network);
-	else if (change->terms && sandbox->guest && sandbox->network.state != NETWORK_BROKEN &&
+	else if (change->terms && sandbox->network.state != NETWORK_BROKEN &&
 		 sandbox->network.state != NETWORK_OFF)
 		ports_set(&sandbox->network.ports, sandbox->record.config.publish, &ignored);
 	fd_close(&change->frames);

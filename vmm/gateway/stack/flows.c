@@ -1,3 +1,4 @@
+#include "clock.h"
 #include "stack.h"
 
 #define FIRST_PORT 1024
@@ -82,12 +83,15 @@ struct flow *flows_ask(const struct packet *first)
 
 struct flow *flows_admit(const struct gateway_message *arrived)
 {
-	static uint16_t port = FIRST_PORT;
+	static uint16_t port;
 	struct packet key = { .protocol = arrived->protocol,
 			      .source = WIRE_GUEST_ADDRESS,
 			      .source_port = arrived->port,
 			      .destination = arrived->address };
 
+	/* A guest that has been restored still remembers the ports that its last stack used. */
+	if (!port)
+		port = (uint16_t)(FIRST_PORT + clock_now_ns() / 1000 % (UINT16_MAX - FIRST_PORT));
 	do
 		key.destination_port = port = port == UINT16_MAX ? FIRST_PORT : port + 1;
 	while (flows_find(&key));

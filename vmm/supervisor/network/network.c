@@ -25,7 +25,7 @@ void network_init(struct network *network, const struct record *record, struct e
 }
 
 struct terms *network_draw(const struct network *network, const struct vmm_config *request,
-			   struct error *err)
+			   const char *authority, struct error *err)
 {
 	const struct record *record = network->record;
 	const struct vmm_command stored = {
@@ -36,6 +36,7 @@ struct terms *network_draw(const struct network *network, const struct vmm_confi
 		(struct terms_source){ .config = &record->config,
 				       .environment = request->host_environment,
 				       .new_secrets = request->secrets,
+				       .authority = authority,
 				       .old = network->state == NETWORK_OFF ? NULL
 									    : network->terms },
 		err);
@@ -165,7 +166,9 @@ bool network_wake(struct network *network)
 void network_watch(struct network *network, bool accepts, struct pollset *set)
 {
 	journal_watch(&network->journal, set);
-	if (network->state == NETWORK_OFF)
+	if (network->state == NETWORK_ASLEEP && accepts)
+		ports_watch(&network->ports, set);
+	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	pollset_add(set, network->frames, POLLIN, &network->has_frame);
 	half_watch(&network->stack, set);
@@ -224,7 +227,7 @@ void network_pump(struct network *network)
 	struct error err;
 
 	journal_flush(&network->journal, false);
-	if (network->state == NETWORK_OFF)
+	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	if (network->has_frame && network->frames >= 0)
 		hear_first_frame(network);
@@ -275,6 +278,36 @@ void network_close(struct network *network)
 	drain(network, true);
 	end_gateway(network, why);
 	network->state = NETWORK_OFF;
+}
+
+int network_doze(struct network *network, struct error *err)
+{
+	struct ports open = network->ports;
+
+	network->ports.count = 0;
+	network_close(network);
+	network->ports = open;
+	network->state = NETWORK_ASLEEP;
+	return ports_set(&network->ports, network->record->config.publish, err);
+}
+
+bool network_has_caller(const struct network *network)
+{
+	for (size_t i = 0; i < network->ports.count; i++)
+		if (network->ports.items[i].has_caller)
+			return true;
+	return false;
+}
+
+void network_turn_callers_away(struct network *network)
+{
+	struct address caller;
+
+	for (struct port *port = network->ports.items;
+	     port < network->ports.items + network->ports.count; port++) {
+		port->has_caller = true;
+		fd_close(&(int){ ports_accept(&network->ports, port, &caller) });
+	}
 }
 
 void network_explain(const struct network *network, uint64_t since_ms, int socket)

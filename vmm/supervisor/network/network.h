@@ -61,6 +61,7 @@ enum network_state {
 	NETWORK_BUSY,
 	NETWORK_CLOSING,
 	NETWORK_BROKEN,
+	NETWORK_ASLEEP, /* there are only the ports, whose callers wait */
 };
 
 struct network {
@@ -90,9 +91,9 @@ struct network {
 void network_init(struct network *network, const struct record *record, struct events *events,
 		  const char *cgroup);
 
-/* Draws new terms from the record, and from the environment and secrets of a request. */
+/* Draws new terms from the record, and from a request's environment and secrets. */
 struct terms *network_draw(const struct network *network, const struct vmm_config *request,
-			   struct error *err);
+			   const char *authority, struct error *err);
 
 /* Takes TERMS, and applies them to the flows that there are. */
 void network_settle(struct network *network, struct terms *terms);
@@ -112,6 +113,12 @@ int network_enter_cgroup(struct network *network, struct error *err);
 
 /* Once the monitor has gone. It waits a moment for what the guest sent last. */
 void network_close(struct network *network);
+
+/* Likewise, but the ports stay open, or are opened. */
+int network_doze(struct network *network, struct error *err);
+
+bool network_has_caller(const struct network *network);
+void network_turn_callers_away(struct network *network);
 
 /* Tells a client, whose command has failed, what the network has refused since then. */
 void network_explain(const struct network *network, uint64_t since_ms, int socket);

@@ -90,10 +90,10 @@ static int read_host(struct terms *terms, const struct terms_source *source, str
 static int provide_authority(struct terms *terms, const struct terms_source *source,
 			     struct error *err)
 {
-	if (source->old && source->old->authority)
-		return (terms->authority = strdup(source->old->authority))
-			       ? 0
-			       : fail(err, "out of memory");
+	const char *trusted = (source->old ? source->old->authority : NULL) ?: source->authority;
+
+	if (trusted)
+		return (terms->authority = strdup(trusted)) ? 0 : fail(err, "out of memory");
 	if (terms->secret_count)
 		terms->authority =
 			gateway_make_authority(source->config->jail != VMM_JAIL_BEST, err);

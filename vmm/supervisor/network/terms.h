@@ -24,6 +24,7 @@ struct terms_source {
 	const char *const *new_secrets; /* which must have values there */
 	const struct terms
 		*old; /* of a guest that runs, or NULL. All other variables stay as there */
+	const char *authority; /* that a saved guest trusts, or NULL */
 };
 
 /* NULL on failure. */

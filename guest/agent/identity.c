@@ -1,0 +1,41 @@
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "setup.h"
+#include "text.h"
+
+#define MACHINE_ID "/etc/machine-id"
+#define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
+#define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* the next connection makes another */
+
+/* An id is as long as the one that it replaces, so the file need not be emptied first. */
+static bool write_id(const char *path, const char *id)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0444);
+
+	return fd >= 0 && dprintf(fd, "%s\n", id) > 0;
+}
+
+/* Programs such as sudo look the hostname up. A file that is the user's is left alone. */
+static void add_to_hosts(const char *hostname)
+{
+	char start[sizeof(SETUP_OWN_HOSTS)];
+
+	if (file_read_text("/etc/hosts", start, sizeof(start)) < 0 ||
+	    !text_after(start, SETUP_OWN_HOSTS))
+		return;
+	AUTO_CLOSE int fd = open("/etc/hosts", O_WRONLY | O_APPEND | O_CLOEXEC);
+	dprintf(fd, "127.0.0.1 %s # From vmm\n", hostname);
+}
+
+void identity_assume(const char *hostname, const char *machine_id)
+{
+	(void)!sethostname(hostname, strlen(hostname));
+	add_to_hosts(hostname);
+	unlink(SSH_HOST_KEY);
+	if (!write_id(MACHINE_ID, machine_id) && write_id(MACHINE_ID_IN_MEMORY, machine_id))
+		mount(MACHINE_ID_IN_MEMORY, MACHINE_ID, NULL, MS_BIND, NULL);
+}

@@ -1,0 +1,108 @@
+#include "restored.h"
+
+#include <fcntl.h>
+#include <linux/random.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "gateway.h"
+#include "setup.h"
+
+/* The kernel hears of the new generation id too, but in its own time, or never if it lacks the
+ * driver. */
+static int reseed(const struct wire_restored *news, struct error *err)
+{
+	struct {
+		int bits, size;
+		uint8_t bytes[sizeof(news->seed)];
+	} entropy = { .bits = 8 * sizeof(news->seed), .size = sizeof(news->seed) };
+	AUTO_CLOSE int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+
+	memcpy(entropy.bytes, news->seed, sizeof(news->seed));
+	return fd < 0 || ioctl(fd, RNDADDENTROPY, &entropy) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0
+		       ? fail_errno(err, "cannot reseed the kernel's random numbers")
+		       : 0;
+}
+
+/*
+ * A SYN in the peer's name makes TCP say where it stands (RFC 5961), and the gateway, which does
+ * not know the flow, answers that with a reset. The addresses are in network order.
+ */
+static void provoke(int raw, uint32_t own, uint16_t own_port, uint32_t peer, uint16_t peer_port)
+{
+	const struct sockaddr_in to = { .sin_family = AF_INET, .sin_addr.s_addr = own };
+	struct {
+		struct iphdr ip;
+		struct tcphdr tcp;
+	} packet = {
+		{ .version = 4,
+		  .ihl = 5,
+		  .ttl = 1,
+		  .protocol = IPPROTO_TCP,
+		  .saddr = peer,
+		  .daddr = own },
+		{ .source = htons(peer_port), .dest = htons(own_port), .doff = 5, .syn = 1 },
+	};
+	const uint16_t *word = (const void *)&packet.ip.saddr, *end = (const void *)(&packet + 1);
+	uint32_t sum = htons(IPPROTO_TCP + sizeof(packet.tcp));
+
+	while (word < end)
+		sum += *word++;
+	sum = (sum & UINT16_MAX) + (sum >> 16);
+	packet.tcp.check = (uint16_t) ~(sum + (sum >> 16));
+	sendto(raw, &packet, sizeof(packet), 0, (const struct sockaddr *)&to, sizeof(to));
+}
+
+/* Reads the next ADDRESS:PORT of a line. Of an IPv6 address it gives the IPv4 one inside. */
+static char *read_end(char *text, uint32_t *address, uint16_t *port)
+{
+	char *colon = strchr(text, ':');
+
+	if (!colon || colon < text + 8)
+		return text;
+	*address = (uint32_t)strtoul(colon - 8, NULL, 16);
+	*port = (uint16_t)strtoul(colon + 1, &text, 16);
+	return text;
+}
+
+/* The gateway is a new one. A program that only waits on a flow would never learn of its end. */
+static void reset_flows(const char *path)
+{
+	AUTO_FCLOSE FILE *table = fopen(path, "re");
+	AUTO_CLOSE int raw = -1;
+
+	for (char line[256], *rest; table && fgets(line, sizeof(line), table);) {
+		uint32_t own = 0, peer = 0;
+		uint16_t own_port = 0, peer_port = 0;
+
+		if ((rest = strchr(line, ':')))
+			read_end(read_end(rest + 1, &own, &own_port), &peer, &peer_port);
+		if (own != htonl(WIRE_GUEST_ADDRESS) || !peer_port || peer == own ||
+		    strstr(line, " 06 ") /* TIME-WAIT */)
+			continue;
+		if (raw < 0)
+			raw = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_RAW);
+		provoke(raw, own, own_port, peer, peer_port);
+	}
+}
+
+int restored_catch_up(const struct wire_frame *frame, struct error *err)
+{
+	struct wire_restored news = { 0 };
+
+	memcpy(&news, frame->payload, MIN(frame->header.size, sizeof(news)));
+	clock_settime(CLOCK_REALTIME, &(struct timespec){ (time_t)(news.wall_ns / NS_PER_S),
+							  (long)(news.wall_ns % NS_PER_S) });
+	if (gateway_has_joined()) {
+		reset_flows("/proc/net/tcp");
+		reset_flows("/proc/net/tcp6");
+	}
+	if (!news.hostname[0])
+		return 0;
+	identity_assume(news.hostname, news.machine_id);
+	return reseed(&news, err);
+}

@@ -1,0 +1,136 @@
+/* Both ends of a migration. The command that links them is the caller's child, with its terminal.
+ */
+#include <poll.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "environment.h"
+#include "fd.h"
+#include "session.h"
+#include "snapshot.h"
+#include "text.h"
+
+#define EXIT_PATIENCE_MS 5000
+
+struct carrier {
+	struct helper process;
+	int complaints; /* its standard error */
+};
+
+static int spawn(const char *const *words, int link, int complaints, pid_t *pid)
+{
+	posix_spawn_file_actions_t actions;
+	int result = posix_spawn_file_actions_init(&actions);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !result; fd++)
+		result = posix_spawn_file_actions_adddup2(
+			&actions, fd == STDERR_FILENO ? complaints : link, fd);
+	result = result
+			 ?: posix_spawnp(pid, words[0], &actions, NULL, (char *const *)words,
+					 environ);
+	posix_spawn_file_actions_destroy(&actions);
+	errno = result;
+	return result ? -1 : 0;
+}
+
+static int start_carrier(struct carrier *carrier, const char *destination, struct error *err)
+{
+	const char *command = text_after(destination, "exec:");
+	const char *const shell[] = { "/bin/sh", "-c", command, NULL };
+	const char *const ssh[] = { "ssh", "-T", "--", destination, "vmm", "receive", NULL };
+	int ends[2];
+	pid_t pid;
+
+	if (!(command ?: destination)[0])
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the destination is [USER@]HOST, or exec:COMMAND");
+	carrier->complaints = memfd_create("complaints", MFD_CLOEXEC);
+	if (carrier->complaints < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "cannot make a socket");
+	AUTO_CLOSE int theirs = ends[1];
+	carrier->process.socket = ends[0];
+	if (spawn(command ? shell : ssh, theirs, carrier->complaints, &pid) < 0)
+		return fail_errno(err, "cannot run %s",
+				  command ? shell[0] : "ssh, of the package openssh-client");
+	carrier->process.pidfd = pidfd_open(pid, 0);
+	return 0;
+}
+
+static void end_carrier(struct carrier *carrier)
+{
+	struct pollfd ended = { .fd = carrier->process.pidfd, .events = POLLIN };
+
+	if (carrier->process.socket >= 0)
+		shutdown(carrier->process.socket, SHUT_RDWR);
+	if (ended.fd >= 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, EXIT_PATIENCE_MS)) == 0)
+		pidfd_send_signal(ended.fd, SIGKILL, NULL, 0);
+	helper_close(&carrier->process);
+}
+
+/* Its last line may say why the link has failed. */
+static void pass_complaint(int complaints, struct api_listener listener)
+{
+	char text[512] = "", safe[TEXT_MESSAGE_BYTES] = "";
+	off_t size = lseek(complaints, 0, SEEK_END);
+	ssize_t end = fd_read_at(complaints, text, sizeof(text) - 1,
+				 (uint64_t)MAX(size - (off_t)sizeof(text) + 1, 0));
+
+	while (end > 0 && strchr("\r\n", text[end - 1]))
+		text[--end] = '\0';
+	const char *newline = strrchr(text, '\n'), *line = newline ? newline + 1 : text;
+	text_append_escaped(safe, sizeof(safe), line, strlen(line));
+	if (safe[0] && listener.warn)
+		listener.warn(listener.context, safe);
+}
+
+int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migration,
+		struct vmm_error *error)
+{
+	struct carrier carrier = { HELPER_NONE, -1 };
+	struct vmm_migration ours = { 0 };
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	if (api_take(&ours, sizeof(ours), migration, &err) < 0)
+		return api_result(-1, &err, error);
+	struct request request = { .config = { .tap = ours.tap, .rootfs = ours.rootfs },
+				   .source = ours.destination };
+	api_address(&request, ORDER_MIGRATE, sandbox);
+	bool failed = start_carrier(&carrier, ours.destination ?: "", &err) < 0 ||
+		      session_reach(&session, &request,
+				    (int[REQUEST_FD_COUNT]){ carrier.process.socket, -1, -1, -1 },
+				    &err) < 0 ||
+		      session_finish(&session, &err) < 0;
+	end_carrier(&carrier);
+	/* The other end's own refusal has come over the link. */
+	if (failed && err.code != VMM_ERROR_STATE)
+		pass_complaint(carrier.complaints, sandbox->listener);
+	fd_close(&carrier.complaints);
+	return api_result(failed ? -1 : 0, &err, error);
+}
+
+int vmm_receive(int input, int output, struct vmm_error *error)
+{
+	struct request request = { .kind = ORDER_RECEIVE };
+	AUTO_END_DRAFT struct snapshot_draft draft;
+	struct environment lent;
+	struct error err;
+
+	/* This lends the proxies, and no secret. */
+	environment_lend(&request, &(struct vmm_config){ .network = "" }, &lent);
+	if (snapshot_begin_draft(&draft, NULL, &err) < 0)
+		return api_result(-1, &err, error);
+	if (input < 0 || output < 0)
+		return api_result(fail_as(&err, VMM_ERROR_INVALID, "there is no such descriptor"),
+				  &err, error);
+	return api_result(snapshots_ask(&request,
+					(int[REQUEST_FD_COUNT]){ input, output, draft.fd, -1 },
+					&err),
+			  &err, error);
+}

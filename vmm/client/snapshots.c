@@ -1,0 +1,255 @@
+/* Snapshots, and forks, which are clones of a snapshot that never gets a name. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "environment.h"
+#include "fd.h"
+#include "session.h"
+#include "snapshot.h"
+#include "text.h"
+#include "tree.h"
+
+#define FORKS_AT_ONCE 16
+
+static int take_snapshot(struct session *session, const struct vmm_sandbox *sandbox, int directory,
+			 struct request request, struct error *err)
+{
+	api_address(&request, ORDER_SNAPSHOT, sandbox);
+	return session_reach(session, &request, (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
+			     err) < 0
+		       ? -1
+		       : session_finish(session, err);
+}
+
+int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
+			struct vmm_error *error)
+{
+	const struct request request = { .source = name, .flags = flags & VMM_SNAPSHOT_DISK_ONLY };
+	AUTO_END_DRAFT struct snapshot_draft draft;
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 ||
+	    take_snapshot(&session, sandbox, draft.fd, request, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(snapshot_publish(&draft, name, &err), &err, error);
+}
+
+int vmm_snapshot_remove(const char *name, struct vmm_error *error)
+{
+	struct error err;
+
+	return api_result(snapshot_remove(name, &err), &err, error);
+}
+
+int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT], struct error *err)
+{
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ 0 });
+	session.role = HELPER_SNAPSHOT;
+	return session_spawn(&session, HELPER_SNAPSHOT, request, fds, err) < 0
+		       ? -1
+		       : session_finish(&session, err);
+}
+
+int vmm_snapshot_verify(const char *name, struct vmm_error *error)
+{
+	struct error err;
+
+	return api_result(
+		snapshots_ask(&(struct request){ ORDER_VERIFY, .config.from = name }, NULL, &err),
+		&err, error);
+}
+
+static int check_stream(int fd, struct error *err)
+{
+	return fd < 0 ? fail_as(err, VMM_ERROR_INVALID, "there is no such descriptor") : 0;
+}
+
+int vmm_snapshot_export(const char *name, int fd, struct vmm_error *error)
+{
+	const struct request request = { ORDER_EXPORT, .config.from = name };
+	struct error err;
+
+	if (check_stream(fd, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(snapshots_ask(&request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err),
+			  &err, error);
+}
+
+int vmm_snapshot_import(int fd, const char *name, const char *rootfs, struct vmm_error *error)
+{
+	AUTO_FREE char *absolute = rootfs ? tree_anchor(rootfs) : NULL;
+	const struct request request = { ORDER_IMPORT_SNAPSHOT,
+					 .config = { .from = name, .rootfs = absolute ?: rootfs } };
+	AUTO_END_DRAFT struct snapshot_draft draft;
+	struct error err;
+
+	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 || check_stream(fd, &err) < 0 ||
+	    snapshots_ask(&request, (int[REQUEST_FD_COUNT]){ fd, draft.fd, -1, -1 }, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(snapshot_publish(&draft, name, &err), &err, error);
+}
+
+struct listing {
+	vmm_snapshot_fn *found;
+	void *context;
+};
+
+static void measure(int directory, struct vmm_snapshot_info *info)
+{
+	AUTO_CLOSEDIR DIR *files = tree_list(directory, ".");
+	struct stat status;
+
+	for (const char *file; files && (file = tree_next(files));) {
+		if (fstatat(directory, file, &status, AT_SYMLINK_NOFOLLOW) < 0)
+			continue;
+		info->used_bytes += (uint64_t)status.st_blocks * DEV_BSIZE;
+		info->unshared_bytes +=
+			status.st_nlink == 1 ? (uint64_t)status.st_blocks * DEV_BSIZE : 0;
+	}
+}
+
+static int list_one(void *context, int snapshots, const char *name, struct error *err)
+{
+	const struct listing *listing = context;
+	struct vmm_snapshot_info info = { .size = sizeof(info), .name = name };
+	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	AUTO_CLOSE int directory = tree_open(snapshots, name);
+	char problem[TEXT_MESSAGE_BYTES] = "it ";
+
+	if (directory < 0 || home_check_name("snapshot", name, err) < 0)
+		return 0;
+	if (checkpoint_load(directory, &saved, false, err) < 0) {
+		text_append_escaped(problem, sizeof(problem), err->text, strlen(err->text));
+		info.problem = problem;
+	} else {
+		info.sandbox = saved.record.config.name;
+		info.image = saved.record.config.image;
+		info.rootfs = saved.record.config.rootfs;
+		info.created_at_ms = saved.created_at_ms;
+		info.disk_only = saved.disk_only;
+		info.cpus = saved.cpus;
+		info.memory_bytes = saved.memory_bytes;
+		measure(directory, &info);
+	}
+	listing->found(listing->context, &info);
+	return 0;
+}
+
+int vmm_snapshot_list(vmm_snapshot_fn *found, void *context, struct vmm_error *error)
+{
+	struct listing listing = { found, context };
+	struct error err;
+
+	return api_result(home_walk(HOME_SNAPSHOTS, list_one, &listing, &err), &err, error);
+}
+
+/* A name that is wrong should not cost the parent a pause. */
+static int check_names(const char *const *names, struct error *err)
+{
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, err);
+
+	if (sandboxes < 0)
+		return -1;
+	if (!names || !*names)
+		return fail_as(err, VMM_ERROR_INVALID, "a fork needs a name for its child");
+	FOR_EACH_TEXT (name, names) {
+		if (home_check_name("sandbox", *name, err) < 0)
+			return -1;
+		survey_clear_name(*name);
+		if (faccessat(sandboxes, *name, F_OK, 0) == 0)
+			return record_refuse_twin(*name, err);
+		for (const char *const *other = names; other < name; other++)
+			if (strcmp(*other, *name) == 0)
+				return fail_as(err, VMM_ERROR_INVALID,
+					       "two children are to be called %s", *name);
+	}
+	return 0;
+}
+
+/* ERR gets the first failure. */
+static int make_children(struct request *request, const char *const *names, int directory,
+			 struct api_listener listener, struct error *err)
+{
+	AUTO_FREE struct session *sessions = calloc(FORKS_AT_ONCE, sizeof(*sessions));
+	struct error failure;
+	size_t begun = 0;
+	int result = 0;
+
+	if (!sessions)
+		return fail(err, "out of memory");
+	for (size_t done = 0; done < begun || (names[done] && result == 0);) {
+		bool is_new = names[begun] && result == 0 && begun < done + FORKS_AT_ONCE;
+		size_t index = is_new ? begun++ : done++;
+		struct session *session = &sessions[index % FORKS_AT_ONCE];
+
+		request->config.name = names[index];
+		if (is_new)
+			session_init(session, listener);
+		int step = is_new ? session_spawn(session, HELPER_SUPERVISOR, request,
+						  (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
+						  &failure)
+				  : session_finish(session, &failure);
+		if (step < 0 || !is_new)
+			session_close(session);
+		if (step < 0 && result == 0) {
+			*err = failure;
+			result = fail_within(err, "cannot make the child %s: ", names[index]);
+		}
+	}
+	return result;
+}
+
+static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *names,
+			struct request *request, struct error *err)
+{
+	AUTO_END_DRAFT struct snapshot_draft draft;
+	AUTO_END struct session session;
+	struct vmm_config inherited = { 0 };
+	struct environment lent;
+	char children[256] = "";
+	size_t size;
+
+	session_init(&session, sandbox->listener);
+	FOR_EACH_TEXT (name, names)
+		text_append(children, sizeof(children), "%s%s", children[0] ? " " : "", *name);
+	if (snapshot_begin_draft(&draft, NULL, err) < 0 ||
+	    take_snapshot(&session, sandbox, draft.fd,
+			  (struct request){ .source = children, .flags = REQUEST_FOR_FORK },
+			  err) < 0)
+		return -1;
+	AUTO_FREE char *text = session_read_answer(&session, &size, err);
+	if (!text)
+		return -1;
+	int result = fields_read(inheritance_fields, &inherited, text, size, err) < 0 ? -1 : 0;
+	api_spell_out_emptiness(&request->config);
+	environment_lend(request, &request->config, &lent);
+	AUTO_FREE const char **variables =
+		text_list_join(request->config.host_environment, inherited.host_environment);
+	request->config.host_environment = variables;
+	if (result == 0)
+		result = variables ? make_children(request, names, draft.fd, sandbox->listener, err)
+				   : fail(err, "out of memory");
+	fields_free(inheritance_fields, &inherited);
+	explicit_bzero(text, size);
+	return result;
+}
+
+int vmm_fork(struct vmm_sandbox *sandbox, const char *const *names,
+	     const struct vmm_config *changes, const struct vmm_command *defaults,
+	     struct vmm_error *error)
+{
+	struct request request = { .kind = ORDER_FORK };
+	struct error err;
+
+	if ((changes && api_take(&request.config, sizeof(request.config), changes, &err) < 0) ||
+	    (defaults && api_take(&request.command, sizeof(request.command), defaults, &err) < 0) ||
+	    check_names(names, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(fork_sandbox(sandbox, names, &request, &err), &err, error);
+}

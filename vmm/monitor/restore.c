@@ -1,0 +1,93 @@
+/* A saved guest goes on. Its files are only mapped, so a page costs nothing until it is used. */
+#include <unistd.h>
+
+#include "bitmap.h"
+#include "fd.h"
+#include "machine.h"
+#include "message.h"
+
+#define LEAST_BASE_GRANULE_PAGES 512
+
+static int map_runs(const struct machine *machine, const struct layer *layer, uint64_t granule,
+		    struct error *err)
+{
+	uint64_t page_count = machine->config->boot.memory_bytes / PAGE_BYTES;
+
+	for (struct bitmap_run run = { 0 }; bitmap_next_run(layer->map, page_count, granule, &run);)
+		if (mmap(machine->memory.regions[0].host + run.start * PAGE_BYTES,
+			 (run.end - run.start) * PAGE_BYTES, PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, layer->fd,
+			 (off_t)(layer->data_offset + run.start * PAGE_BYTES)) == MAP_FAILED)
+			return fail_errno(err, "cannot map it");
+	return 0;
+}
+
+/* What the lowest layer lacks is zero, in its file too, so it needs only a few large mappings. */
+static int map_memory(const struct machine *machine, struct error *err)
+{
+	const int *fds = machine->config->fds + MONITOR_FD_MEMORY;
+	uint64_t size = machine->config->boot.memory_bytes;
+	uint64_t granule = MAX(LEAST_BASE_GRANULE_PAGES, size / PAGE_BYTES / LAYER_MAX_RUNS);
+
+	for (unsigned i = 0; i < LAYER_MAX_FROZEN && fds[i] >= 0; i++, granule = 1) {
+		struct layer layer;
+
+		if (layer_open(&layer, fds[i], -1, size, err) < 0 ||
+		    map_runs(machine, &layer, granule, err) < 0)
+			return fail_within(err, "cannot use the guest's saved memory: ");
+		layer_close(&layer);
+		close(fds[i]);
+	}
+	return 0;
+}
+
+static int load_state(struct machine *machine, int file, struct error *err)
+{
+	size_t size;
+	AUTO_FREE uint8_t *bytes = (uint8_t *)fd_read_all(file, MONITOR_MAX_PIECE_BYTES, &size);
+
+	if (!bytes)
+		return fail_errno(err, "cannot read the machine's state");
+	struct state state = { .is_loading = true, .next = bytes, .end = bytes + size, .err = err };
+	machine_transfer(machine, &state);
+	if (state.next != state.end)
+		state_fail(&state, "the machine's state has more than this vmm knows");
+	return state.has_failed ? -1 : 0;
+}
+
+/* The guest's kernel reseeds its random numbers when it hears of this. */
+static int renew_generation(const struct machine *machine, struct error *err)
+{
+	const uint8_t *id = machine->config->boot.generation_id;
+	struct kvm_irq_level raise = { .irq = LAYOUT_IRQ_GENERATION_ID, .level = 1 };
+	struct kvm_irq_level lower = { .irq = LAYOUT_IRQ_GENERATION_ID };
+
+	memcpy(guest_writable(&machine->memory, GPA(LAYOUT_GENERATION_ID),
+			      BOOT_GENERATION_ID_BYTES),
+	       id, BOOT_GENERATION_ID_BYTES);
+	return kvm_call(machine->vm, KVM_IRQ_LINE, &raise, err) < 0
+		       ? -1
+		       : kvm_call(machine->vm, KVM_IRQ_LINE, &lower, err);
+}
+
+int restore_machine(struct machine *machine, struct error *err)
+{
+	struct disk *root = machine_disk(machine, 0);
+	struct monitor_order order;
+	AUTO_CLOSE int file = -1;
+
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), &file, 1) != sizeof(order) ||
+	    order.kind != MONITOR_LOAD)
+		return fail(err, "the monitor got no state to load");
+	if (map_memory(machine, err) < 0 || load_state(machine, file, err) < 0)
+		return -1;
+	/* Its link may have been the other way. */
+	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
+	if (machine->config->is_clone)
+		return renew_generation(machine, err);
+	if (!(order.flags & MONITOR_HELD))
+		return 0;
+	/* It has come from another host, and its disk was still arriving when we opened that. */
+	pause_begin(machine, &order);
+	return root->layer.map ? layer_load(&root->layer, root->files.image, err) : 0;
+}

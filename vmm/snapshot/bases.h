@@ -1,0 +1,48 @@
+/*
+ * The files that a saved sandbox needs and does not hold: its root's image, its other disks, and a
+ * kernel or an initrd of the user's. On one host their stamps tell whether they have changed, and
+ * between hosts their digests do. So a snapshot from a stranger cannot read a file by naming it.
+ */
+#pragma once
+
+#include "checkpoint.h"
+#include "draft.h"
+#include "layout.h"
+
+struct bases {
+	size_t count;
+	struct base {
+		int fd; /* the first is the root's */
+		enum {
+			BASE_IMAGE, /* whose name is its digest */
+			BASE_DISK,
+			BASE_WRITTEN_DISK,
+			BASE_BOOT_FILE
+		} kind;
+		char title[256];
+		char mark[BLOCKS_DIGEST_BYTES];
+	} items[LAYOUT_MAX_DISKS + 2];
+	const char *marks[LAYOUT_MAX_DISKS + 3];
+};
+
+/* Opens them for good, and checks the stamps of those that the guest only reads. */
+int bases_open(struct bases *bases, const struct checkpoint *checkpoint, struct error *err);
+
+/* Each returns a list for a checkpoint, or NULL. It lasts until the next call. */
+const char *const *bases_stamp(struct bases *bases);
+const char *const *bases_digest(struct bases *bases, const struct record *record,
+				struct error *err);
+
+/* For a checkpoint from another host: opens them, and checks their digests. */
+int bases_accept(struct bases *bases, const struct checkpoint *checkpoint, struct error *err);
+
+struct medium bases_disk(const struct bases *bases, const struct checkpoint *checkpoint,
+			 int directory);
+
+static inline struct medium bases_memory(const struct checkpoint *checkpoint, int directory)
+{
+	return (struct medium){ directory, -1, checkpoint->memory_bytes };
+}
+
+/* The root is to be found at ROOTFS, unless that is NULL. */
+int bases_move_root(struct checkpoint *checkpoint, const char *rootfs, struct error *err);

@@ -1,0 +1,88 @@
+#include "blocks.h"
+
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "chunks.h"
+#include "fd.h"
+#include "pages.h"
+
+int blocks_sift(struct sink *sink, uint64_t offset, const uint8_t *data, size_t size,
+		struct error *err)
+{
+	for (size_t start = 0, end; start < size; start = end) {
+		bool is_zero = page_is_zero(data + start);
+
+		for (end = start + PAGE_BYTES; end < size && page_is_zero(data + end) == is_zero;)
+			end += PAGE_BYTES;
+		if (sink->put(sink, offset + start, is_zero ? NULL : data + start, end - start,
+			      err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+typedef void visit_fn(void *context, uint64_t offset, const uint8_t *block);
+
+/* Returns the file's size. A block device cannot say where its data is. */
+static off_t visit_blocks(int fd, visit_fn *visit, void *context, struct error *err)
+{
+	static _Alignas(uint64_t) uint8_t buffer[128 * KIB];
+	off_t size = lseek(fd, 0, SEEK_END);
+
+	for (uint64_t at = 0; size >= 0 && at < (uint64_t)size;) {
+		off_t start = lseek(fd, (off_t)at, SEEK_DATA);
+
+		if (start < 0 && errno == ENXIO)
+			break;
+		off_t end = start < 0 ? size : lseek(fd, start, SEEK_HOLE);
+		at = start < 0 ? at : align_down((uint64_t)start, PAGE_BYTES);
+		for (uint64_t stop = align_up((uint64_t)end, PAGE_BYTES); at < stop;) {
+			size_t wanted = MIN(stop - at, sizeof(buffer));
+			ssize_t count = fd_read_at(fd, buffer, wanted, at);
+
+			if (count < 0)
+				return fail_errno(err, "cannot read it");
+			memset(buffer + count, 0, wanted - (size_t)count);
+			for (size_t i = 0; i < wanted; i += PAGE_BYTES)
+				if (!page_is_zero(buffer + i))
+					visit(context, at + i, buffer + i);
+			at += wanted;
+		}
+		if (end < 0)
+			size = -1;
+	}
+	return size < 0 ? fail_errno(err, "cannot read it") : size;
+}
+
+static void add_to_checksum(void *context, uint64_t offset, const uint8_t *block)
+{
+	*(uint64_t *)context += chunks_checksum(block, PAGE_BYTES, offset);
+}
+
+int blocks_checksum(int fd, uint64_t *checksum, struct error *err)
+{
+	*checksum = 0;
+	return visit_blocks(fd, add_to_checksum, checksum, err) < 0 ? -1 : 0;
+}
+
+static void add_to_digest(void *context, uint64_t offset, const uint8_t *block)
+{
+	crypto_generichash_update(context, (const void *)&offset, sizeof(offset));
+	crypto_generichash_update(context, block, PAGE_BYTES);
+}
+
+int blocks_digest(int fd, char digest[BLOCKS_DIGEST_BYTES], struct error *err)
+{
+	uint8_t bytes[crypto_generichash_BYTES];
+	crypto_generichash_state hash;
+
+	if (sodium_init() < 0 || crypto_generichash_init(&hash, NULL, 0, sizeof(bytes)) < 0)
+		return fail(err, "libsodium cannot start");
+	off_t size = visit_blocks(fd, add_to_digest, &hash, err);
+	crypto_generichash_update(&hash, (const void *)&size, sizeof(size));
+	crypto_generichash_final(&hash, bytes, sizeof(bytes));
+	sodium_bin2hex(digest, BLOCKS_DIGEST_BYTES, bytes, sizeof(bytes));
+	return size < 0 ? -1 : 0;
+}

@@ -1,0 +1,20 @@
+/* Data in whole blocks of 4 KiB, on its way from one file or stream to another. */
+#pragma once
+
+#include "error.h"
+
+/* Takes up to a MiB at a time. DATA is NULL for zeros. */
+struct sink {
+	int (*put)(struct sink *sink, uint64_t offset, const void *data, size_t size,
+		   struct error *err);
+};
+
+/* Passes on what has been read, with its blocks of zeros as such. */
+int blocks_sift(struct sink *sink, uint64_t offset, const uint8_t *data, size_t size,
+		struct error *err);
+
+/* Each of these is of the blocks that are not all zeros, so holes make no difference. */
+int blocks_checksum(int fd, uint64_t *checksum, struct error *err);
+
+#define BLOCKS_DIGEST_BYTES 65
+int blocks_digest(int fd, char digest[BLOCKS_DIGEST_BYTES], struct error *err);

@@ -1,0 +1,91 @@
+#include "draft.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "bitmap.h"
+#include "fd.h"
+#include "home.h"
+
+static int write_at(int fd, const void *data, size_t size, uint64_t offset, struct error *err)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count =
+			pwrite(fd, (const char *)data + done, size - done, (off_t)(offset + done));
+
+		if (count < 0 && errno != EINTR)
+			return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+		done += (size_t)MAX(count, 0);
+	}
+	return 0;
+}
+
+static int put(struct sink *sink, uint64_t offset, const void *data, size_t size, struct error *err)
+{
+	static uint8_t zeros[MIB];
+	struct draft *draft = CONTAINER_OF(sink, struct draft, sink);
+	struct layer *layer = &draft->layer;
+	uint64_t end = (offset + size) / LAYER_BLOCK, at = layer->data_offset + offset;
+
+	if (offset % LAYER_BLOCK || size % LAYER_BLOCK || size > sizeof(zeros) ||
+	    !range_fits(offset, size, draft->size))
+		return fail(err, "the saved data has %zu bytes at %lu, where none can be", size,
+			    offset);
+	if (!data && bitmap_find(layer->map, offset / LAYER_BLOCK, end, true) < end &&
+	    fallocate(layer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)at,
+		      (off_t)size) < 0)
+		data = zeros;
+	if (data || !draft->is_over_zeros)
+		layer_mark(layer, offset, size);
+	return data ? write_at(layer->fd, data, size, at, err) : 0;
+}
+
+int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err)
+{
+	*draft = (struct draft){ .sink = { put },
+				 .size = medium->size,
+				 .is_over_zeros = is_lowest && medium->parent < 0 };
+	chain_name_file(draft->link.file);
+	int fd = draft->layer.fd = openat(medium->directory, draft->link.file,
+					  O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return fail_errno(err, "cannot make a file in " HOME_IN_WORDS);
+	if (layer_create(fd, medium->parent, err) < 0 ||
+	    layer_grow(fd, medium->parent, medium->size, err) < 0 ||
+	    layer_open(&draft->layer, fd, medium->parent, medium->size, err) < 0)
+		return fail_within(err, "in " HOME_IN_WORDS ", ");
+	return 0;
+}
+
+int draft_finish(struct draft *draft, struct error *err)
+{
+	const struct layer *layer = &draft->layer;
+
+	for (uint64_t at = 0; at < layer_map_bytes(layer); at += LAYER_BLOCK)
+		if (bit_test(layer->unsaved, at / LAYER_BLOCK) &&
+		    write_at(layer->fd, layer->map + at, LAYER_BLOCK, LAYER_BLOCK + at, err) < 0)
+			return -1;
+	return 0;
+}
+
+int draft_seal_file(int fd, struct chain_link *link, struct error *err)
+{
+	if (fsync(fd) < 0)
+		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+	link->bytes = (uint64_t)lseek(fd, 0, SEEK_END);
+	return blocks_checksum(fd, &link->checksum, err) < 0
+		       ? fail_within(err, "the layer %s: ", link->file)
+		       : 0;
+}
+
+int draft_seal(struct draft *draft, struct error *err)
+{
+	return draft_finish(draft, err) < 0 ? -1
+					    : draft_seal_file(draft->layer.fd, &draft->link, err);
+}
+
+void draft_close(struct draft *draft)
+{
+	layer_close(&draft->layer);
+	fd_close(&draft->layer.fd);
+}

@@ -1,0 +1,38 @@
+/* A new layer. No jailed process has it open for writing while it is made. */
+#pragma once
+
+#include "blk/layer.h"
+#include "blocks.h"
+#include "chain.h"
+
+/* A root's disk or a guest's memory, and where its layers are. */
+struct medium {
+	int directory;
+	int parent; /* the image, or -1 for memory */
+	uint64_t size;
+};
+
+struct draft {
+	struct sink sink;
+	struct chain_link link;
+	struct layer layer;
+	uint64_t size;
+	bool is_over_zeros; /* so that it need not record any */
+};
+
+/* DRAFT must be closed, even on failure. Its file is left for a sweep. */
+int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err);
+
+/* Writes the map. */
+int draft_finish(struct draft *draft, struct error *err);
+
+/* Likewise, and syncs it and fills in the link. */
+int draft_seal(struct draft *draft, struct error *err);
+
+void draft_close(struct draft *draft);
+
+#define AUTO_CLOSE_DRAFT __attribute__((cleanup(draft_close)))
+#define DRAFT_NONE ((struct draft){ .layer.fd = -1 })
+
+/* For a layer that has no writer but us: syncs it and fills in its link. */
+int draft_seal_file(int fd, struct chain_link *link, struct error *err);

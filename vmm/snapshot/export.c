@@ -1,0 +1,96 @@
+/* Snapshots that are at rest: to check one, and to carry one between hosts. */
+#include "fd.h"
+#include "intake.h"
+#include "snapshot.h"
+#include "stack.h"
+#include "work.h"
+
+#define TITLE "the file"
+
+static struct {
+	struct checkpoint checkpoint;
+	struct bases bases;
+	struct medium disk, memory;
+	struct chain disk_chain, memory_chain;
+} snapshot;
+
+int work_verify(const struct request *request, struct error *err)
+{
+	const struct record *record = &snapshot.checkpoint.record;
+	int directory = snapshot_load(request->config.from, &snapshot.checkpoint, err);
+
+	if (directory < 0)
+		return -1;
+	if (bases_open(&snapshot.bases, &snapshot.checkpoint, err) == 0) {
+		snapshot.disk = bases_disk(&snapshot.bases, &snapshot.checkpoint, directory);
+		snapshot.memory = bases_memory(&snapshot.checkpoint, directory);
+		if (chain_parse(record->frozen, &snapshot.disk_chain, err) == 0 &&
+		    chain_parse(record->memory, &snapshot.memory_chain, err) == 0 &&
+		    stack_verify(&snapshot.disk, &snapshot.disk_chain, err) == 0 &&
+		    stack_verify(&snapshot.memory, &snapshot.memory_chain, err) == 0)
+			return 0;
+	}
+	err->code = VMM_ERROR_INVALID;
+	return fail_within(err, "the snapshot %s cannot be used: ", request->config.from);
+}
+
+static int write_stream(struct chunks *chunks, struct error *err)
+{
+	struct checkpoint *checkpoint = &snapshot.checkpoint;
+	struct outlet disk = outlet_make(chunks, CHUNK_DISK, TITLE);
+	struct outlet memory = outlet_make(chunks, CHUNK_MEMORY, TITLE);
+
+	checkpoint->stamps = NULL;
+	checkpoint->record.frozen = checkpoint->record.memory = NULL;
+	checkpoint->digests = bases_digest(&snapshot.bases, &checkpoint->record, err);
+	if (!checkpoint->digests)
+		return -1;
+	if (checkpoint_write_manifest(checkpoint, chunks, err) < 0)
+		return fail_within(err, TITLE " ");
+	if (stack_pour(&snapshot.disk, &snapshot.disk_chain, &disk.sink, err) < 0 ||
+	    stack_pour(&snapshot.memory, &snapshot.memory_chain, &memory.sink, err) < 0)
+		return -1;
+	if (chunks_write(chunks, CHUNK_END, 0, NULL, 0, err) < 0 ||
+	    checkpoint_write_state(checkpoint, chunks, err) < 0)
+		return fail_within(err, TITLE " ");
+	return 0;
+}
+
+/* It is checked first, or damage would leave with checksums that are right. */
+int work_export(const struct request *request, struct error *err)
+{
+	struct chunks chunks = { .fd = request->fds[0] };
+
+	if (work_verify(request, err) < 0)
+		return -1;
+	return write_stream(&chunks, err) < 0
+		       ? fail_within(err, "cannot export the snapshot %s: ", request->config.from)
+		       : 0;
+}
+
+static int seal(struct draft *draft, const char **chain, char text[CHAIN_TEXT_BYTES],
+		struct error *err)
+{
+	if (draft->layer.fd < 0)
+		return 0;
+	if (draft_seal(draft, err) < 0)
+		return -1;
+	*chain = chain_format(&(struct chain){ 1, { draft->link } }, text);
+	return 0;
+}
+
+int work_import(const struct request *request, struct error *err)
+{
+	static struct intake intake = { .title = TITLE, .log = -1 };
+	static char disk[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES];
+	struct record *record = &intake.checkpoint.record;
+	int directory = request->fds[1];
+
+	intake.chunks.fd = request->fds[0];
+	if (intake_begin(&intake, directory, request->config.rootfs, err) < 0 ||
+	    intake_go_on(&intake, err) < 0 || seal(&intake.disk, &record->frozen, disk, err) < 0 ||
+	    seal(&intake.memory, &record->memory, memory, err) < 0 ||
+	    checkpoint_save(directory, &intake.checkpoint, true, err) < 0)
+		return fail_within(err, "cannot import the snapshot %s: ", request->config.from);
+	return 0;
+}

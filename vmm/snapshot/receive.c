@@ -1,0 +1,140 @@
+/*
+ * The side at which a sandbox arrives; send.c has the exchange. It is a creation like any other, so
+ * it is undone if we fail or are killed. Its monitor is made ready while the guest still runs.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "intake.h"
+#include "message.h"
+#include "session.h"
+#include "work.h"
+
+#define LOG "log"
+
+static struct intake intake = { .title = "the link" };
+static struct chunks out;
+static struct session supervisor;
+
+static int say(enum chunk_kind kind, const char *text, struct error *err)
+{
+	return chunks_write(&out, kind, 0, text, strlen(text), err) < 0
+		       ? fail_within(err, "the link ")
+		       : 0;
+}
+
+static void pass_warning(void *context, const char *message)
+{
+	struct error ignored;
+
+	(void)context;
+	say(CHUNK_WARNING, message, &ignored);
+}
+
+static int await_report(enum report_kind kind, struct error *err)
+{
+	do
+		if (session_receive(&supervisor, err) < 0)
+			return -1;
+	while (supervisor.report.kind != kind);
+	return 0;
+}
+
+static void have_supervisor_proceed(void)
+{
+	message_send(supervisor.helper.socket, &(struct order){ .kind = ORDER_PROCEED },
+		     sizeof(struct order), NULL, 0);
+}
+
+static int make_place(const struct request *request, int directory, struct error *err)
+{
+	static char memory[CHAIN_TEXT_BYTES];
+	const struct request arrival = { .kind = ORDER_ARRIVE,
+					 .config.host_environment =
+						 request->config.host_environment };
+	struct record *record = &intake.checkpoint.record;
+
+	intake.log = openat(directory, LOG, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (intake.log < 0)
+		return fail_errno(err, "cannot make a file in " HOME_IN_WORDS);
+	if (intake_begin(&intake, directory, NULL, err) < 0 ||
+	    home_check_name("sandbox", record->config.name, err) < 0)
+		return -1;
+	if (intake.checkpoint.disk_only)
+		return fail(err, "what has come is a snapshot; give it to vmm snapshot import");
+	record->top = intake.disk.layer.fd < 0 ? NULL : intake.disk.link.file;
+	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
+	survey_clear_name(record->config.name);
+	if (checkpoint_save(directory, &intake.checkpoint, false, err) < 0 ||
+	    session_spawn(&supervisor, HELPER_SUPERVISOR, &arrival,
+			  (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 }, err) < 0)
+		return -1;
+	return await_report(REPORT_STEP, err);
+}
+
+static int take_guest(int directory, struct error *err)
+{
+	int result;
+
+	intake.chunks.patience_ms = WORK_LINK_PATIENCE_MS;
+	do
+		result = say(CHUNK_PROCEED, "", err) < 0 ? -1 : intake_go_on(&intake, err);
+	while (result > 0);
+	if (result < 0 || draft_finish(&intake.disk, err) < 0 ||
+	    draft_finish(&intake.memory, err) < 0 ||
+	    checkpoint_save(directory, &intake.checkpoint, false, err) < 0)
+		return -1;
+	draft_close(&intake.memory);
+	have_supervisor_proceed();
+	return await_report(REPORT_STARTED, err);
+}
+
+/* It replaces the one that an earlier stay has left here, and holds all that was in that. */
+static int install_log(int directory, struct error *err)
+{
+	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);
+	char file[NAME_MAX];
+
+	record_name_log(&intake.checkpoint.record, file);
+	if (logs >= 0 && renameat(directory, LOG, logs, file) < 0)
+		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+	return MIN(logs, 0);
+}
+
+static int let_run(int directory, struct error *err)
+{
+	if (say(CHUNK_PROCEED, "", err) < 0)
+		return -1;
+	if (chunks_read(&intake.chunks, err) != CHUNK_PROCEED)
+		return fail(err, "the sender has not let go of the sandbox");
+	if (install_log(directory, err) < 0)
+		return -1;
+	have_supervisor_proceed();
+	if (session_finish(&supervisor, err) < 0)
+		return -1;
+	if ((intake.disk.layer.fd >= 0 && fsync(intake.disk.layer.fd) < 0) || fsync(intake.log) < 0)
+		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
+	draft_close(&intake.disk);
+	return say(CHUNK_PROCEED, "", err);
+}
+
+int work_receive(const struct request *request, struct error *err)
+{
+	int directory = request->fds[2];
+	struct error ignored;
+
+	intake.chunks.fd = request->fds[0];
+	out.fd = request->fds[1];
+	session_init(&supervisor, (struct api_listener){ pass_warning, NULL });
+	if (make_place(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
+	    let_run(directory, err) == 0)
+		return 0;
+	/* Its last report comes when the sandbox has gone, so that the sender can try again. */
+	if (supervisor.helper.socket >= 0 && shutdown(supervisor.helper.socket, SHUT_WR) == 0)
+		session_finish(&supervisor, &ignored);
+	say(CHUNK_ERROR, err->text, &ignored);
+	return -1;
+}

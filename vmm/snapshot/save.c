@@ -1,0 +1,112 @@
+/*
+ * A snapshot and a sleep. New layers are made in the sandbox's directory, and no file that exists
+ * is ever changed. All that can be done while the guest runs is done then.
+ */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "saver.h"
+#include "stack.h"
+#include "work.h"
+
+static struct saver saver;
+
+/* So that the flush in the pause has little left to do. */
+static void sync_top(void)
+{
+	AUTO_CLOSE int top = openat(saver.disk.directory, record_top(&saver.checkpoint.record),
+				    O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	fdatasync(top);
+}
+
+/* The first copy is of all memory, so the guest is not paused for that. */
+static int save_memory(bool goes_on, struct error *err)
+{
+	static char text[CHAIN_TEXT_BYTES];
+	AUTO_CLOSE_DRAFT struct draft draft = DRAFT_NONE;
+	struct record *record = &saver.checkpoint.record;
+	struct chain chain;
+
+	saver.memory_sink = &draft.sink;
+	if (chain_parse(record->memory, &chain, err) < 0 ||
+	    draft_open(&draft, &saver.memory, !chain.count, err) < 0 ||
+	    (!chain.count && saver_copy(&saver, 0, err) < 0) || saver_pause(&saver, err) < 0)
+		return -1;
+	if (goes_on)
+		saver_tell(STEP_RESUME, NULL);
+	if (stack_seal(&saver.memory, &chain, err) < 0 || draft_seal(&draft, err) < 0)
+		return -1;
+	chain.links[chain.count++] = draft.link;
+	if (stack_shorten(&saver.memory, &chain, LAYER_MAX_FROZEN, err) < 0)
+		return -1;
+	record->memory = chain_format(&chain, text);
+	saver_tell(STEP_MEMORY, &chain);
+	return 0;
+}
+
+/* The supervisor puts this to use in the pause, when it also freezes the top. */
+static int make_room_for_top(struct chain *chain, struct error *err)
+{
+	if (chain_parse(saver.checkpoint.record.frozen, chain, err) < 0 ||
+	    stack_seal(&saver.disk, chain, err) < 0 ||
+	    stack_shorten(&saver.disk, chain, LAYER_MAX_FROZEN - 1, err) < 0)
+		return -1;
+	saver_tell(STEP_DISK, chain);
+	sync_top();
+	return 0;
+}
+
+/* If a copy has had to take the top's place, only the snapshot gets that. */
+static int seal_top(struct chain *chain, struct error *err)
+{
+	static char text[CHAIN_TEXT_BYTES];
+	struct record *record = &saver.checkpoint.record;
+	struct chain_link *top = &chain->links[chain->count++];
+
+	*top = (struct chain_link){ 0 };
+	snprintf(top->file, sizeof(top->file), "%s", record_top(record));
+	if (stack_seal(&saver.disk, chain, err) < 0)
+		return -1;
+	if (strcmp(top->file, record_top(record)) == 0)
+		saver_tell(STEP_DISK, chain);
+	record->frozen = chain_format(chain, text);
+	return 0;
+}
+
+int work_snapshot(const struct request *request, struct error *err)
+{
+	struct checkpoint *checkpoint = &saver.checkpoint;
+	struct record *record = &checkpoint->record;
+	struct chain chain;
+
+	if (saver_open(&saver, request, err) < 0)
+		return -1;
+	bool has_top = !record->config.read_only;
+	if ((has_top && make_room_for_top(&chain, err) < 0) ||
+	    (checkpoint->disk_only ? saver_pause(&saver, err) : save_memory(true, err)) < 0)
+		return -1;
+	if (checkpoint->disk_only)
+		saver_tell(STEP_RESUME, NULL);
+	if (has_top && seal_top(&chain, err) < 0)
+		return -1;
+	record->top = record->config.cloud_init = NULL;
+	checkpoint->stamps = bases_stamp(&saver.bases);
+	if (chain_share(record->frozen, saver.disk.directory, saver.target, err) < 0 ||
+	    chain_share(record->memory, saver.disk.directory, saver.target, err) < 0)
+		return -1;
+	return checkpoint_save(saver.target, checkpoint, true, err);
+}
+
+int work_sleep(const struct request *request, struct error *err)
+{
+	if (saver_open(&saver, request, err) < 0)
+		return -1;
+	sync_top();
+	if (save_memory(false, err) < 0)
+		return -1;
+	saver.checkpoint.stamps = bases_stamp(&saver.bases);
+	return checkpoint_save(saver.disk.directory, &saver.checkpoint, true, err);
+}

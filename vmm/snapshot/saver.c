@@ -1,0 +1,160 @@
+#include "saver.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "bitmap.h"
+#include "fd.h"
+#include "helper.h"
+#include "message.h"
+#include "monitor_protocol.h"
+#include "report.h"
+
+#define MONITOR_PATIENCE_MS 120000
+
+static _Alignas(uint64_t) uint8_t piece_bytes[MONITOR_MAX_PIECE_BYTES];
+
+int saver_open(struct saver *saver, const struct request *request, struct error *err)
+{
+	AUTO_FREE_CHUNKS struct chunks manifest = { .fd = request->fds[SAVING_FD_MANIFEST] };
+	int directory = request->fds[SAVING_FD_DIRECTORY];
+
+	saver->copies = (struct chunks){ request->fds[SAVING_FD_COPIES],
+					 .patience_ms = MONITOR_PATIENCE_MS };
+	saver->target = request->fds[SAVING_FD_TARGET];
+	lseek(manifest.fd, 0, SEEK_SET);
+	if (checkpoint_read_manifest(&saver->checkpoint, &manifest, err) < 0)
+		return fail_within(err, "the supervisor's request ");
+	if (bases_open(&saver->bases, &saver->checkpoint, err) < 0)
+		return -1;
+	saver->disk = bases_disk(&saver->bases, &saver->checkpoint, directory);
+	saver->memory = bases_memory(&saver->checkpoint, directory);
+	return 0;
+}
+
+void saver_tell(enum saving_step step, const struct chain *chain)
+{
+	char text[CHAIN_TEXT_BYTES];
+
+	report(HELPER_CLIENT_FD, REPORT_STEP, step, "%s",
+	       chain ? chain_format(chain, text) ?: "" : "");
+}
+
+static int ask(enum saving_step step, int *answer, struct error *err)
+{
+	struct order order;
+
+	saver_tell(step, NULL);
+	return message_receive(HELPER_CLIENT_FD, &order, sizeof(order), answer, answer != NULL) > 0
+		       ? 0
+		       : fail(err, "the supervisor has gone");
+}
+
+/* The guest may be writing these blocks, and then they are in the next copy too. */
+static int copy_blocks(struct saver *saver, const struct monitor_piece *map, struct error *err)
+{
+	static _Alignas(uint64_t) uint8_t buffer[MIB];
+
+	for (struct bitmap_run run = { 0 };
+	     bitmap_next_run(piece_bytes, 8 * LAYER_BLOCK, 1, &run);) {
+		uint64_t end = MIN((8 * map->offset + run.end) * LAYER_BLOCK, saver->disk.size);
+
+		for (uint64_t at = (8 * map->offset + run.start) * LAYER_BLOCK, size; at < end;
+		     at += size) {
+			size = MIN(end - at, sizeof(buffer));
+			if (fd_read_at(saver->top.fd, buffer, size, saver->top.data_offset + at) !=
+			    (ssize_t)size)
+				return fail_errno(err, "cannot read the sandbox's disk");
+			if (blocks_sift(saver->disk_sink, at, buffer, size, err) < 0)
+				return -1;
+			saver->copied_bytes += size;
+		}
+	}
+	return 0;
+}
+
+/* Pieces only ever go forward, so a copy has an end and no more bytes than the machine. */
+static bool is_sound(const struct saver *saver, const struct monitor_piece *piece, uint64_t *next)
+{
+	bool is_map = piece->kind == MONITOR_ROOT_MAP;
+	uint64_t start = is_map ? saver->memory.size : 0;
+
+	if (piece->kind >= MONITOR_END)
+		return piece->kind <= MONITOR_FAILURE && piece->size <= sizeof(piece_bytes);
+	if (!piece->size || piece->size > (is_map ? LAYER_BLOCK : sizeof(piece_bytes)) ||
+	    piece->size % LAYER_BLOCK || piece->offset % LAYER_BLOCK ||
+	    (is_map && !saver->disk_sink) ||
+	    !range_fits(piece->offset, piece->size,
+			is_map ? layer_map_bytes(&saver->top) : saver->memory.size) ||
+	    start + piece->offset < *next)
+		return false;
+	*next = start + piece->offset + piece->size;
+	return true;
+}
+
+static int read_piece(struct saver *saver, struct monitor_piece *piece, uint64_t *next,
+		      struct error *err)
+{
+	if (chunks_read_raw(&saver->copies, piece, sizeof(*piece), err) < 0)
+		return -1;
+	if (!is_sound(saver, piece, next))
+		return fail(err, "is malformed");
+	if (piece->kind != MONITOR_ZERO_PAGES &&
+	    chunks_read_raw(&saver->copies, piece_bytes, piece->size, err) < 0)
+		return -1;
+	return piece->kind == MONITOR_FAILURE
+		       ? fail(err, "has failed: %.*s", (int)piece->size, piece_bytes)
+		       : 0;
+}
+
+/* Returns the size of the machine's state, which is left in piece_bytes. */
+static ssize_t take_copy(struct saver *saver, struct error *err)
+{
+	struct sink *memory = saver->memory_sink;
+	struct monitor_piece piece;
+
+	saver->copied_bytes = 0;
+	for (uint64_t next = 0;;) {
+		if (read_piece(saver, &piece, &next, err) < 0)
+			return fail_within(err, "the monitor's copy of the guest ");
+		if (piece.kind == MONITOR_END)
+			return piece.size;
+		bool has_pages = piece.kind == MONITOR_PAGES;
+		if (piece.kind == MONITOR_ROOT_MAP
+			    ? copy_blocks(saver, &piece, err) < 0
+			    : memory->put(memory, piece.offset, has_pages ? piece_bytes : NULL,
+					  piece.size, err) < 0)
+			return -1;
+		saver->copied_bytes += has_pages ? piece.size : 0;
+	}
+}
+
+int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err)
+{
+	report(HELPER_CLIENT_FD, REPORT_STEP, STEP_COPY, "%u", hold_percent);
+	return take_copy(saver, err) < 0 ? -1 : 0;
+}
+
+int saver_pause(struct saver *saver, struct error *err)
+{
+	struct checkpoint *checkpoint = &saver->checkpoint;
+	AUTO_CLOSE int ledger = -1;
+
+	if (ask(STEP_PAUSE, &ledger, err) < 0)
+		return -1;
+	if (checkpoint->disk_only)
+		return 0;
+	ssize_t size = take_copy(saver, err);
+	if (size < 0)
+		return -1;
+	checkpoint->machine = (struct iovec){ piece_bytes, (size_t)size };
+	checkpoint->ledger.iov_base = fd_read_all(ledger, GIB, &checkpoint->ledger.iov_len);
+	return checkpoint->ledger.iov_base
+		       ? 0
+		       : fail_errno(err, "cannot read the state of its commands");
+}
+
+int saver_let_go(struct error *err)
+{
+	return ask(STEP_LET_GO, NULL, err);
+}

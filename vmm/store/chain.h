@@ -1,0 +1,45 @@
+/*
+ * A chain names a stack of frozen layers (devices/blk/layer.h), the lowest first. As text, it is
+ * "FILE:BYTES:CHECKSUM" for each, with spaces between.
+ *
+ * Each sandbox and snapshot has a hard link of its own to every layer that it needs. So nothing
+ * that is removed can hurt another, and the file system frees a layer with its last user.
+ */
+#pragma once
+
+#include "error.h"
+
+#define CHAIN_MAX 9 /* one more than a monitor takes */
+#define CHAIN_FILE_BYTES 32
+#define CHAIN_TEXT_BYTES (CHAIN_MAX * (CHAIN_FILE_BYTES + 42))
+
+struct chain_link {
+	char file[CHAIN_FILE_BYTES];
+	/* Both are 0 until the layer is sealed: known to have no writer, and synced. */
+	uint64_t bytes, checksum;
+};
+
+struct chain {
+	unsigned count;
+	struct chain_link links[CHAIN_MAX];
+};
+
+#define FOR_EACH_LINK(link, chain)                                   \
+	for (__typeof__ (&(chain)->links[0])(link) = (chain)->links; \
+	     (link) < (chain)->links + (chain)->count; (link)++)
+
+/* TEXT may be NULL. The chain has room for one more. */
+int chain_parse(const char *text, struct chain *chain, struct error *err);
+
+/* Returns TEXT, or NULL for a chain that is empty. */
+const char *chain_format(const struct chain *chain, char text[CHAIN_TEXT_BYTES]);
+
+void chain_name_file(char file[CHAIN_FILE_BYTES]);
+
+/* To be read. A layer that is sealed must still have its size. */
+int chain_open(int directory, const struct chain_link *link, struct error *err);
+
+int chain_share(const char *text, int from, int to, struct error *err);
+
+/* Removes every layer in DIRECTORY that is named in none of the texts, which end with NULL. */
+void chain_sweep(int directory, const char *const *texts);

@@ -1,0 +1,52 @@
+/* All that is saved of a sandbox but its layers: a manifest, and if it ran, two more chunks. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "chunks.h"
+#include "record.h"
+
+#define CHECKPOINT_FILE "checkpoint"
+#define CHECKPOINT_STAMP_BYTES 48
+
+struct checkpoint {
+	/* The manifest is these, as fields.h writes them, and then the record. */
+	uint64_t layout, created_at_ms, disk_only;
+	uint64_t cpus, memory_bytes, disk_bytes, mac; /* the record's may be for the next boot */
+	const char *authority;			      /* that the guest trusts, with its key */
+	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
+	const char *const *digests; /* in place of those, between hosts */
+	struct record record;
+
+	struct iovec machine; /* only a monitor reads it */
+	struct iovec ledger;  /* only a supervisor reads it */
+	char *text;
+};
+
+#define AUTO_FREE_CHECKPOINT __attribute__((cleanup(checkpoint_free)))
+
+/* These four have errors as in chunks.h. */
+
+/* The manifest, or the rest, which is nothing for one that is disk only. */
+int checkpoint_write_manifest(const struct checkpoint *checkpoint, struct chunks *chunks,
+			      struct error *err);
+int checkpoint_write_state(const struct checkpoint *checkpoint, struct chunks *chunks,
+			   struct error *err);
+
+/* CHECKPOINT is zero. checkpoint_free() must follow, even on failure. */
+int checkpoint_read_manifest(struct checkpoint *checkpoint, struct chunks *chunks,
+			     struct error *err);
+int checkpoint_read_state(struct checkpoint *checkpoint, struct chunks *chunks, struct error *err);
+
+/* All or nothing. */
+int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_durable,
+		    struct error *err);
+
+/* As the reads above. Only one that IS_WHOLE has more than the manifest. */
+int checkpoint_load(int directory, struct checkpoint *checkpoint, bool is_whole, struct error *err);
+
+void checkpoint_free(struct checkpoint *checkpoint);
+
+/* A file's size and time, which tell on one host whether it has changed. */
+void checkpoint_stamp(int fd, char stamp[CHECKPOINT_STAMP_BYTES]);
+bool checkpoint_has_stamp_of(const struct checkpoint *checkpoint, int fd);

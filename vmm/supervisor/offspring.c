@@ -1,0 +1,160 @@
+#include "offspring.h"
+
+#include <string.h>
+#include <sys/file.h>
+
+#include "chain.h"
+#include "fd.h"
+#include "policy.h"
+#include "settings.h"
+#include "snapshot.h"
+#include "text.h"
+
+static int refuse(const char *option, struct error *err)
+{
+	return fail_as(
+		err, VMM_ERROR_INVALID,
+		"%s cannot be changed in a guest that has booted; start from a snapshot that is "
+		"--disk-only",
+		option);
+}
+
+static int check_warm(const struct checkpoint *saved, const struct vmm_config *config,
+		      struct error *err)
+{
+	const struct vmm_config *old = &saved->record.config;
+	const struct {
+		const char *name;
+		bool differs;
+	} options[] = {
+		{ "--cpus", config->cpus && config->cpus != saved->cpus },
+		{ "--memory", config->memory_bytes &&
+				      align_up(config->memory_bytes, MIB) != saved->memory_bytes },
+		{ "--disk-size", config->disk_bytes && config->disk_bytes != saved->disk_bytes },
+		{ "--kernel", config->kernel },
+		{ "--initrd", config->initrd },
+		{ "--append", config->append },
+		{ "--init", config->init && !old->init },
+		{ "--cloud-init", config->cloud_init },
+		{ "--disk", config->disks },
+		{ "--volume", config->volumes },
+		{ "--ip", config->ip && strcmp(config->ip, old->ip ?: "") != 0 },
+		{ "--gateway",
+		  config->gateway && strcmp(config->gateway, old->gateway ?: "") != 0 },
+		{ "whether it has a --tap",
+		  old->tap ? request_wants_gateway(config) : config->tap != NULL },
+	};
+
+	FOR_EACH (option, options)
+		if (option->differs)
+			return refuse(option->name, err);
+	return 0;
+}
+
+/* Nothing that reaches out of the sandbox is taken, since a snapshot may be a stranger's. */
+static int take_machine(const struct checkpoint *saved, struct vmm_config *config,
+			struct error *err)
+{
+	static const char *const nothing[] = { POLICY_NONE, NULL };
+	const struct vmm_config *old = &saved->record.config;
+
+	if (config->image || config->rootfs || config->entrypoint)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "--from cannot go with --image, --rootfs or --entrypoint");
+	if (config->read_only && !old->read_only)
+		return fail_as(err, VMM_ERROR_INVALID, "--read-only cannot be added to a snapshot");
+	if (config->disk_bytes && config->disk_bytes < saved->disk_bytes)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "--disk-size can only grow, and the snapshot has %luM",
+			       align_up(saved->disk_bytes, MIB) / MIB);
+	if (!saved->disk_only && check_warm(saved, config, err) < 0)
+		return -1;
+	config->image = old->image;
+	config->rootfs = old->rootfs;
+	config->read_only = old->read_only;
+	config->init = config->init || config->cloud_init || old->init;
+	config->kernel = config->kernel ?: old->kernel;
+	config->initrd = config->initrd ?: old->initrd;
+	config->append = config->append ?: old->append;
+	config->disks = config->disks ?: old->disks;
+	config->volumes = config->volumes ?: old->volumes;
+	config->cpus = config->cpus ?: saved->cpus;
+	config->memory_bytes = config->memory_bytes ?: saved->memory_bytes;
+	config->disk_bytes = config->disk_bytes ?: saved->disk_bytes;
+	if (saved->disk_only)
+		return 0;
+	if (config->tap) {
+		config->ip = old->ip;
+		config->gateway = old->gateway;
+	}
+	/* A guest that has a gateway is refused by one, at once and on record. */
+	if (request_wants_gateway(old) && !request_wants_gateway(config))
+		config->allow = nothing;
+	return 0;
+}
+
+static int take_defaults(const struct vmm_command *old, struct vmm_command *command,
+			 struct error *err)
+{
+	command->directory = command->directory ?: old->directory;
+	command->user = command->user ?: old->user;
+	command->environment = text_list_join(old->environment, command->environment);
+	return command->environment ? 0 : fail(err, "out of memory");
+}
+
+static int draft_clone(struct origin *origin, struct request *request, struct record *record,
+		       struct error *err)
+{
+	static char top[CHAIN_FILE_BYTES], machine_id[33];
+	const struct record *parent = &origin->saved.record;
+	const struct image image = { .digest = parent->image_digest, .disk = parent->image_disk };
+
+	if (request->kind == ORDER_RUN && !request->command.arguments)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "a run from a snapshot needs a command; name one after --");
+	if (take_defaults(&parent->command, &request->command, err) < 0)
+		return -1;
+	if (request->kind == ORDER_FORK)
+		request->command.output_bytes =
+			request->command.output_bytes ?: parent->command.output_bytes;
+	if (request->kind == ORDER_FORK ? settings_inherit(parent, request, record, err) < 0
+					: take_machine(&origin->saved, &request->config, err) < 0 ||
+						  settings_draft(request, &image, record, err) < 0)
+		return -1;
+	chain_name_file(top);
+	for (int i = 0; i < 4; i++)
+		text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
+	record->top = top;
+	record->frozen = parent->frozen;
+	record->memory = parent->memory;
+	record->machine_id = machine_id;
+	return 0;
+}
+
+static int draft_arrival(const struct checkpoint *saved, struct record *record, struct error *err)
+{
+	struct record draft = saved->record;
+
+	draft.lasting = false;
+	draft.state = VMM_STATE_STARTING;
+	draft.cgroup = draft.vsock_file = draft.moved_to = draft.reason = NULL;
+	return record_copy(record, &draft, err);
+}
+
+int offspring_draft(struct origin *origin, struct request *request, struct record *record,
+		    struct error *err)
+{
+	*origin = (struct origin){ .lock = image_lock_store(LOCK_SH, err), .directory = -1 };
+	if (origin->lock < 0)
+		return -1;
+	if (request->kind == ORDER_RUN || request->kind == ORDER_CREATE) {
+		origin->directory = snapshot_load(request->config.from, &origin->saved, err);
+		return origin->directory < 0 ? -1 : draft_clone(origin, request, record, err);
+	}
+	origin->directory = fd_take(&request->fds[0]);
+	if (checkpoint_load(origin->directory, &origin->saved, request->kind == ORDER_FORK, err) <
+	    0)
+		return fail_within(err, "the checkpoint ");
+	return request->kind == ORDER_FORK ? draft_clone(origin, request, record, err)
+					   : draft_arrival(&origin->saved, record, err);
+}

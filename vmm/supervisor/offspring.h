@@ -1,0 +1,14 @@
+/* The record of a new sandbox that starts from a checkpoint: a snapshot's, a fork's or a
+ * migration's. */
+#pragma once
+
+#include "origin.h"
+
+static inline bool offspring_is_asked_for(const struct request *request)
+{
+	return request->config.from || request->kind == ORDER_FORK || request->kind == ORDER_ARRIVE;
+}
+
+/* In place of origin_apply() and settings_draft(). */
+int offspring_draft(struct origin *origin, struct request *request, struct record *record,
+		    struct error *err);
