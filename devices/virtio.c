@@ -162,11 +162,14 @@ void virtio_transfer(struct virtio_device *device, struct state *state)
 		state_transfer_all(state, virtq_state, &device->queues[i]);
 	if (!state_has_loaded(state))
 		return;
+	FOR_EACH (queue, device->queues)
+		if (queue->next_used != queue->published_used)
+			state_fail(state, "a queue of %s was not at rest", device->type->name);
 	virtio_mmio_refresh(device);
 	if (device->registers.status & VIRTIO_CONFIG_S_FEATURES_OK &&
 	    device->features & ~device->offered_features) {
 		state_fail(state, "the guest uses features that %s lacks here", device->type->name);
-	} else if ((device->registers.status & running) == running) {
+	} else if (!state->has_failed && (device->registers.status & running) == running) {
 		/* A notification or an interrupt may have been on its way, so both come again. */
 		virtio_start(device);
 		interrupt(device, VIRTIO_MMIO_INT_VRING);

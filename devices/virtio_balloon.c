@@ -32,6 +32,8 @@ static size_t release(struct virtio_device *device, const struct virtq_chain *ch
 
 static void serve(struct virtio_device *device)
 {
+	/* The guest expects nothing of a page that it has freed, so no snapshot need have it. */
+	device->queues[REPORTING].is_never_written = true;
 	virtio_serve_each(device, INFLATE, ignore);
 	virtio_serve_each(device, DEFLATE, ignore);
 	virtio_serve_each(device, REPORTING, release);

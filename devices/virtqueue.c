@@ -69,8 +69,9 @@ static const char *add_piece(const struct virtq *queue, struct virtq_chain *chai
 		return "a readable descriptor follows a writable one";
 	if (chain->readable.size + chain->writable.size + descriptor->len > UINT32_MAX)
 		return "a descriptor chain is larger than 4 GiB";
-	const void *host = writable ? guest_writable(queue->memory, address, descriptor->len)
-				    : guest_readable(queue->memory, address, descriptor->len);
+	const void *host = writable && !queue->is_never_written
+				   ? guest_writable(queue->memory, address, descriptor->len)
+				   : guest_readable(queue->memory, address, descriptor->len);
 	if (!host)
 		return "a descriptor points outside RAM";
 
@@ -150,7 +151,8 @@ bool virtq_pop(struct virtq *queue, struct virtq_chain *chain)
 
 void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t written)
 {
-	for (unsigned i = 0; queue->memory->dirty && i < chain->writable.count; i++)
+	for (unsigned i = 0;
+	     queue->memory->dirty && !queue->is_never_written && i < chain->writable.count; i++)
 		guest_mark_dirty(queue->memory, chain->writable.pieces[i].iov_base,
 				 chain->writable.pieces[i].iov_len);
 	used_ring(queue)->ring[queue->next_used++ % queue->size] =

@@ -24,7 +24,8 @@ struct virtq {
 	const volatile struct vring_desc *descriptors;
 	const volatile struct vring_avail *available;
 	bool event_index;
-	unsigned held; /* chains popped and not yet pushed */
+	bool is_never_written; /* whatever its descriptors say, so they are not marked dirty */
+	unsigned held;	       /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
 	unsigned lingering, streak; /* turns left, and requests seen; see virtq_linger() */
 	const char *fault;

@@ -26,7 +26,7 @@ def installation():
         host("cp", BUILD / "libvmm.so.0", home)
         host("cp", BUILD / "guest/vmlinux", BUILD / "guest/bzImage", home / "guest")
         host("cp", "--sparse=always", BUILD / "guest/rootfs.ext4", home)
-        for tool in "hog", "vsock_peer":
+        for tool in "churn", "hog", "vsock_peer":
             host("debugfs", "-wR", f"write tests/{tool} bin/{tool}", "rootfs.ext4", cwd=home)
         host("chmod", "-R", "a+rX", home)
         yield home

@@ -91,6 +91,10 @@ class Product:
         assert self.do("create", name, "--rootfs", self.root, *words, **options) == ""
         return Sandbox(self, name)
 
+    def layers(self):
+        """The inodes of all layers in the state directory."""
+        return {path.stat().st_ino for path in self.state.glob("*/*/*.layer")}
+
     def leftovers(self):
         """All in the state directory but logs, images and volumes, and our live helpers."""
         found = [str(path) for path in self.state.glob("sandboxes/*")]
@@ -144,10 +148,29 @@ class Sandbox:
     def processes(self, name):
         return self.shell(f"pidof {name} || true").split()
 
+    def state(self):
+        return self.ask("inspect")["state"]
+
+    def churn(self, mib=8, pause_us=50_000):
+        """Starts the helper of that name, and returns its id once it has made a round."""
+        task = self.vmm.do("exec", self.name, "-d", "--", "churn", str(mib), str(pause_us),
+                           "/churn").strip()
+        reader = self.vmm.begin("attach", self.name, task)
+        read_until(reader.stdout, b"0\n")
+        reader.kill()
+        return task
+
+    def end_churn(self, task):
+        """It must have found no wrong byte, and lost none of its output."""
+        self.vmm.do("kill", self.name, task, "-s", "USR1")
+        rounds = self.vmm.do("attach", self.name, task).split()
+        assert rounds == list(map(str, range(len(rounds))))
+
     def kill(self, role):
         """Kills its "supervisor" or its "monitor", and waits until the monitor has gone."""
         info = self.ask("inspect")
-        pidfds = {name: os.pidfd_open(info[f"{name}_pid"]) for name in {role, "monitor"}}
+        pidfds = {name: os.pidfd_open(info[f"{name}_pid"]) for name in {role, "monitor"}
+                  if info[f"{name}_pid"]}
         signal.pidfd_send_signal(pidfds[role], signal.SIGKILL)
         for pidfd in pidfds.values():
             assert select.select([pidfd], [], [], PATIENCE_S)[0]

@@ -20,7 +20,7 @@
 #define LAYER_VERSION 1
 #define LAYER_MAX_GROWTH (2048 * GIB) /* the map has room for a disk of this size */
 #define LAYER_MAX_FROZEN 8
-#define LAYER_MAX_RUNS 4096 /* of a stack of memory, where each costs a mapping */
+#define LAYER_MAX_RUNS 8192 /* of a stack of memory, where each costs a mapping */
 
 /* Little-endian. The parent's size and time tell whether it is still what the layer was made on. */
 struct layer_header {

@@ -12,8 +12,8 @@
 #include "tree.h"
 #include "wire.h"
 
-#define HOSTS           \
-	SETUP_OWN_HOSTS \
+#define HOSTS                                  \
+	"# From vmm, as the image has none.\n" \
 	"127.0.0.1 localhost " SETUP_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"
 
 #define MOUNT_OPTIONS "/run/mount/utab"

@@ -5,7 +5,6 @@
 
 #include "fd.h"
 #include "setup.h"
-#include "text.h"
 
 #define MACHINE_ID "/etc/machine-id"
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
@@ -19,16 +18,17 @@ static bool write_id(const char *path, const char *id)
 	return fd >= 0 && dprintf(fd, "%s\n", id) > 0;
 }
 
-/* Programs such as sudo look the hostname up. A file that is the user's is left alone. */
+/* Programs such as sudo look the hostname up. If the usual one is known, the new one must be. */
 static void add_to_hosts(const char *hostname)
 {
-	char start[sizeof(SETUP_OWN_HOSTS)];
+	char start[4 * KIB];
 
 	if (file_read_text("/etc/hosts", start, sizeof(start)) < 0 ||
-	    !text_after(start, SETUP_OWN_HOSTS))
+	    !strstr(start, SETUP_HOSTNAME))
 		return;
 	AUTO_CLOSE int fd = open("/etc/hosts", O_WRONLY | O_APPEND | O_CLOEXEC);
-	dprintf(fd, "127.0.0.1 %s # From vmm\n", hostname);
+	dprintf(fd, "%s127.0.0.1 %s # From vmm\n", start[strlen(start) - 1] == '\n' ? "" : "\n",
+		hostname);
 }
 
 void identity_assume(const char *hostname, const char *machine_id)

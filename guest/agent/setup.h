@@ -4,7 +4,6 @@
 #include "error.h"
 
 #define SETUP_HOSTNAME "sandbox"
-#define SETUP_OWN_HOSTS "# From vmm, as the image has none.\n"
 #define SETUP_RESOLVER "/etc/resolv.conf"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */

@@ -38,7 +38,7 @@
 #define WIRE_SETUP_INSTANCE "vmm.instance" /* only for cloud-init: the sandbox's id */
 #define WIRE_SETUP_NETWORK "vmm.network"   /* "gateway" or "none"; not for a TAP */
 #define WIRE_SETUP_HOSTNAME "vmm.hostname"
-#define WIRE_SETUP_MACHINE_ID "vmm.machine_id" /* only for the first boot of a clone */
+#define WIRE_SETUP_MACHINE_ID "vmm.machine_id" /* for a clone whose disk does not have it */
 
 /* The link to the gateway, in a range that is for no real network (RFC 2544). */
 #define WIRE_GATEWAY_TEXT "198.18.0.1"

@@ -28,7 +28,7 @@ add_executable(rogue_unpacker rogue_unpacker.c)
 target_link_libraries(rogue_unpacker PRIVATE copy)
 
 # These run in a guest.
-foreach(name hog rogue_agent traffic vsock_peer)
+foreach(name churn hog rogue_agent traffic vsock_peer)
 	add_executable(${name} ${name}.c)
 	target_link_libraries(${name} PRIVATE parcel wire)
 	target_link_options(${name} PRIVATE -static -no-pie)

@@ -1,11 +1,13 @@
 /*
- * filter_probe uring|poll: seals itself as the monitor does, tries everything, and lists what is
- * let through. With the listener closed, a forbidden call fails with ENOSYS and does nothing.
+ * filter_probe [savable] uring|poll: seals itself as the monitor does, tries everything, and lists
+ * what is let through. With the listener closed, a forbidden call fails with ENOSYS and does
+ * nothing.
  */
 #include <liburing.h>
 #include <linux/if_tun.h>
 #include <linux/kvm.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -31,15 +33,35 @@ static bool passes(int call, int position, long value)
 	       errno != ENOSYS;
 }
 
+static bool is_savable;
+static long own_id;
+static volatile sig_atomic_t has_heard;
+
+static void hear(int number)
+{
+	has_heard = number;
+}
+
+/* To make this call with no signal would wreck the process. */
+static bool returns_from_signal(void)
+{
+	syscall(SYS_tgkill, own_id, own_id, SIGUSR1);
+	return has_heard;
+}
+
 static void probe_call(int call, const char *name)
 {
-	if (passes(call, 0, BAD)) {
+	if (call == SYS_rt_sigreturn ? is_savable && returns_from_signal() : passes(call, 0, BAD)) {
 		printf("call %s\n", name);
 		return;
 	}
-	for (int position = 0; position < 3; position++)
+	if (call == SYS_tgkill && passes(call, 0, own_id))
+		printf("call %s 0 own\n", name);
+	for (int position = 0; position < 3 && !(call == SYS_rt_sigreturn && is_savable);
+	     position++)
 		for (long value = 0; value < 512; value++)
-			if (passes(call, position, value))
+			if ((call != SYS_tgkill || value != own_id) &&
+			    passes(call, position, value))
 				printf("call %s %d %ld\n", name, position, value);
 }
 
@@ -80,11 +102,14 @@ int main(int argc, char **argv)
 	struct io *io = strcmp(argv[argc - 1], "uring") == 0 ? io_open_uring(-1, &err) : NULL;
 	int listener;
 
+	is_savable = argc > 2;
+	own_id = getpid();
+	signal(SIGUSR1, hear);
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
 	for (int call = 0; call < CALLS; call++)
 		names[call] = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    filter_apply(&ticket, io, argc > 2, &listener, &err) < 0 || close(listener) < 0)
+	    filter_apply(&ticket, io, is_savable, &listener, &err) < 0 || close(listener) < 0)
 		return 1;
 	for (int call = 0; call < CALLS; call++)
 		if (call != SYS_exit_group && call != SYS_URETPROBE && call != SYS_UPROBE)

@@ -16,14 +16,21 @@ ARGUMENTS = {
     "FUTEX_CLOCK_REALTIME": "1 393",
     "MADV_DONTNEED": "2 4",
     "3": "0 3",
+    "getpid": "0 own",
+    **{f"KVM_{name}": f"1 {number}" for name, number in {
+        "GET_MP_STATE": 0x8004ae98, "GET_REGS": 0x8090ae81, "GET_SREGS": 0x8138ae83,
+        "GET_XSAVE": 0x9000aea4, "GET_XCRS": 0x8188aea6, "GET_DEBUGREGS": 0x8080aea1,
+        "GET_LAPIC": 0x8400ae8e, "GET_MSRS": 0xc008ae88, "GET_VCPU_EVENTS": 0x8040ae9f,
+        "GET_TSC_KHZ": 0xaea3, "GET_IRQCHIP": 0xc208ae62, "GET_CLOCK": 0x8030ae7c,
+        "GET_DIRTY_LOG": 0x4010ae42, "KVMCLOCK_CTRL": 0xaead}.items()},
 }
 
 
-def documented(engine):
+def documented(engine, *more):
     text = (TOP / "docs/security.md").read_text()
     lines = set()
     for call, only, mode in re.findall(r"^\| `(\w+)` \|(.*?)\|(.*?)\|.*\|$", text, re.M):
-        if mode.strip() in ("both", engine):
+        if mode.strip() in ("both", engine, *more):
             values = [f" {ARGUMENTS[name]}" for name in re.findall(r"`(\w+)`", only)]
             lines |= {f"call {call}{value}" for value in values or [""]}
     if engine == "io_uring":
@@ -32,10 +39,11 @@ def documented(engine):
     return lines, text
 
 
-@pytest.mark.parametrize("engine, word", [("io_uring", "uring"), ("fallback", "poll")])
-def test_what_the_filter_lets_through_is_the_published_table(vmm, engine, word):
-    allowed = set(host(vmm.helper("filter_probe"), word).splitlines())
-    table, text = documented(engine)
+@pytest.mark.parametrize("engine, word, more", [
+    ("io_uring", "uring", []), ("fallback", "poll", []), ("io_uring", "uring", ["stays"])])
+def test_what_the_filter_lets_through_is_the_published_table(vmm, engine, word, more):
+    allowed = set(host(vmm.helper("filter_probe"), *more, word).splitlines())
+    table, text = documented(engine, *more)
     count = len({line.split()[1] for line in allowed if line.startswith("call ")})
     assert allowed == table
     assert count <= 20 and f"**{count} system calls**" in text

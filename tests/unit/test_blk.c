@@ -155,6 +155,56 @@ TEST_EACH(a_layer_agrees_with_a_model_and_spares_its_image, 8 * ENGINES)
 	REQUIRE(disk_holds(model));
 }
 
+static int make_layer(void)
+{
+	int fd = file_holding("", 0);
+
+	SUCCEEDS(layer_create(fd, files.image, &problem));
+	return fd;
+}
+
+/* A layer that has what the frozen ones from KEPT up have. */
+static int merge_by_hand(const struct disk *disk, unsigned kept)
+{
+	uint8_t block[LAYER_BLOCK], map[LAYER_BLOCK] = { 0 };
+	int fd = make_layer();
+
+	for (const struct layer *layer = disk->frozen + kept;
+	     layer < disk->frozen + disk->frozen_count; layer++) {
+		for (uint64_t at = 0; at < DISK_BYTES; at += LAYER_BLOCK) {
+			if (!layer_has(layer, at))
+				continue;
+			SUCCEEDS(
+				fd_read_at(layer->fd, block, LAYER_BLOCK, layer->data_offset + at));
+			SUCCEEDS(pwrite(fd, block, LAYER_BLOCK, (off_t)(layer->data_offset + at)));
+			bit_set(map, at / LAYER_BLOCK);
+		}
+	}
+	SUCCEEDS(pwrite(fd, map, LAYER_BLOCK, LAYER_BLOCK));
+	return fd;
+}
+
+TEST_EACH(a_stack_that_is_frozen_and_merged_as_it_runs_agrees_with_a_model, 2 * ENGINES)
+{
+	struct disk *disk = virtio_blk_disk(start_disk(round, LAYERED));
+
+	for (int batch = 0; batch < 12; batch++) {
+		change_at_random();
+		REQUIRE(outcome(submit_flush()) == VIRTIO_BLK_S_OK);
+		if (disk->frozen_count == LAYER_MAX_FROZEN) {
+			unsigned kept = (unsigned)random_below(LAYER_MAX_FROZEN - 1);
+
+			disk_merge_layers(disk, kept, merge_by_hand(disk, kept));
+		}
+		disk_push_layer(disk, files.layer = make_layer());
+		REQUIRE(disk_holds(model) && image_holds(original));
+	}
+	for (; files.frozen_count < disk->frozen_count; files.frozen_count++)
+		files.frozen[files.frozen_count] = disk->frozen[files.frozen_count].fd;
+	reopen();
+	REQUIRE(disk_holds(model));
+}
+
 TEST_EACH(more_requests_than_slots_all_finish, ENGINES)
 {
 	start_disk(round, LAYERED);

@@ -237,29 +237,76 @@ TEST(what_a_device_writes_is_marked_dirty)
 	REQUIRE(bit_test(dirty, guest_address(queues[0].used) / 4096));
 }
 
-static void copy_state(const struct state_field *table, void *to, const void *from)
+TEST(a_write_that_ends_after_its_mark_was_taken_is_marked_again)
 {
-	for (; table->name; table++)
-		memcpy((char *)to + table->offset, (const char *)from + table->offset, table->size);
+	static uint8_t dirty[RAM_BYTES / 4096 / 8];
+	struct virtio_device *device = open_rng(round);
+	struct virtq_chain chain;
+
+	driver_start(device, ALL_FEATURES);
+	guest_settle();
+	virtio_pause(device, true);
+	driver_offer(0, &(struct buffer){ guest_pointer(MIB), 2, true }, 1);
+	REQUIRE(virtq_pop(&device->queues[0], &chain) && !virtio_is_at_rest(device));
+	((struct guest_memory *)host.memory)->dirty = dirty;
+	virtq_push(&device->queues[0], &chain, 2);
+	REQUIRE(bit_test(dirty, 256));
 }
 
-TEST(the_state_tables_are_enough_to_go_on_in_another_device)
+static uint8_t saved[KIB];
+
+/* Returns how many bytes it took, or -1. */
+static ssize_t transfer(struct virtio_device *device, bool is_loading, size_t size)
+{
+	struct state state = { is_loading, .next = saved, .end = saved + size, .err = &problem };
+
+	virtio_transfer(device, &state);
+	return state.has_failed ? -1 : state.next - saved;
+}
+
+static size_t save(struct virtio_device *device)
+{
+	virtio_pause(device, true);
+	guest_settle();
+	REQUIRE(virtio_is_at_rest(device));
+	ssize_t size = transfer(device, false, sizeof(saved));
+	SUCCEEDS(size);
+	return (size_t)size;
+}
+
+TEST(a_device_that_is_loaded_serves_what_was_waiting_and_interrupts_again)
 {
 	struct virtio_device *old = open_rng(round), *new = virtio_rng_open(&host, &problem);
 
 	driver_start(old, ALL_FEATURES);
 	require_service();
-	REQUIRE(virtio_pause(old, true));
+	size_t size = save(old);
 	uint16_t waiting = driver_offer(0, &(struct buffer){ guest_pointer(DATA), 5, true }, 1);
 	guest_settle();
 	REQUIRE(!driver_has_used(0));
 
-	copy_state(virtio_state, new, old);
-	copy_state(virtq_state, &new->queues[0], &old->queues[0]);
+	FAILS_WITH(transfer(new, true, size - 1), "has no published_used of 2 bytes");
 	driver_switch_to(new);
-	virtio_start(new);
-	REQUIRE(driver_await(0).id == waiting);
+	SUCCEEDS(transfer(new, true, size));
+	REQUIRE(driver_interrupted() && driver_await(0).id == waiting);
 	require_service();
+}
+
+TEST_EACH(no_damage_to_its_saved_state_breaks_a_device, 4)
+{
+	struct virtio_device *old = open_rng(round);
+	unsigned refused = 0;
+
+	driver_start(old, ALL_FEATURES);
+	require_service();
+	for (int life = 0; life < 100; life++) {
+		size_t size = save(old);
+
+		saved[random_below(size)] ^= (uint8_t)BIT(random_below(8));
+		refused += transfer(virtio_rng_open(&host, &problem), true, size) < 0;
+		guest_settle();
+	}
+	REQUIRE(refused > 0 && refused < 100);
 }
 
 TEST_EACH(no_run_of_register_writes_and_rubbish_breaks_a_device, 8)

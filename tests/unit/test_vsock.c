@@ -291,3 +291,24 @@ TEST_EACH(no_run_of_packets_breaks_the_device, 4 * ENGINES)
 	send_data(80, "sound", 5);
 	ck_assert_str_eq(host_reads(socket), "sound");
 }
+
+TEST(a_guest_that_is_loaded_hears_that_its_connections_are_gone)
+{
+	uint8_t saved[64] = { 0 };
+	struct state state = { .next = saved, .end = saved + sizeof(saved), .err = &problem };
+
+	start_vsock(round);
+	uint32_t *event = memset(guest_allocate(sizeof(*event)), UINT8_MAX, sizeof(*event));
+	driver_offer(2, &(struct buffer){ event, sizeof(*event), true }, 1);
+	vsock_transfer(device, &state);
+	virtio_wake(device);
+	guest_settle();
+	REQUIRE(!driver_has_used(2));
+
+	state.next = saved;
+	state.is_loading = true;
+	vsock_transfer(device, &state);
+	virtio_wake(device);
+	REQUIRE(driver_await(2).len == sizeof(*event) &&
+		*event == VIRTIO_VSOCK_EVENT_TRANSPORT_RESET);
+}

@@ -13,14 +13,13 @@
 
 #define FORKS_AT_ONCE 16
 
-static int take_snapshot(struct session *session, const struct vmm_sandbox *sandbox, int directory,
-			 struct request request, struct error *err)
+static int take_snapshot(struct session *session, const struct vmm_sandbox *sandbox,
+			 const struct snapshot_draft *draft, struct request request,
+			 struct error *err)
 {
 	api_address(&request, ORDER_SNAPSHOT, sandbox);
-	return session_reach(session, &request, (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
-			     err) < 0
-		       ? -1
-		       : session_finish(session, err);
+	request.tag = draft->hidden;
+	return session_ask(session, &request, err);
 }
 
 int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
@@ -33,7 +32,7 @@ int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned 
 
 	session_init(&session, sandbox->listener);
 	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 ||
-	    take_snapshot(&session, sandbox, draft.fd, request, &err) < 0)
+	    take_snapshot(&session, sandbox, &draft, request, &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(snapshot_publish(&draft, name, &err), &err, error);
 }
@@ -219,7 +218,7 @@ static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *na
 	FOR_EACH_TEXT (name, names)
 		text_append(children, sizeof(children), "%s%s", children[0] ? " " : "", *name);
 	if (snapshot_begin_draft(&draft, NULL, err) < 0 ||
-	    take_snapshot(&session, sandbox, draft.fd,
+	    take_snapshot(&session, sandbox, &draft,
 			  (struct request){ .source = children, .flags = REQUEST_FOR_FORK },
 			  err) < 0)
 		return -1;

@@ -72,12 +72,14 @@ struct jail_rule {
 	int call;
 	int argument; /* which one must equal VALUE in the bits of MASK, or -1 */
 	uint64_t mask, value;
+	bool needs_leave; /* of the parent, for each call; if there is no listener, it needs none */
 };
 
 /* clang-format off */
-#define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0 }
-#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value }
-#define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0 }
+#define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0, false }
+#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, false }
+#define JAIL_ASK_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, true }
+#define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0, false }
 /* clang-format on */
 
 /*
@@ -93,3 +95,6 @@ int jail_require_all(const struct jail_ticket *ticket, struct error *err);
 
 /* For the parent, when LISTENER is readable: names the forbidden call. False if there is none. */
 bool jail_read_violation(int listener, char *text, size_t capacity);
+
+/* Likewise, and returns 1 for a violation. A call that matches LEAVE is let pass instead: -1. */
+int jail_judge_call(int listener, const struct jail_rule *leave, char *text, size_t capacity);

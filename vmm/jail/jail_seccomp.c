@@ -13,7 +13,8 @@
 
 #define MAX_INSTRUCTIONS 512
 
-static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size_t count)
+static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size_t count,
+		     bool has_listener)
 {
 	int result = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 
@@ -21,8 +22,9 @@ static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size
 		struct scmp_arg_cmp match = { (unsigned)rule->argument, SCMP_CMP_MASKED_EQ,
 					      rule->mask, rule->value };
 
-		result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call,
-						rule->argument >= 0, &match);
+		if (!rule->needs_leave || !has_listener)
+			result = seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call,
+							rule->argument >= 0, &match);
 	}
 	return result;
 }
@@ -36,7 +38,7 @@ static int compile(const struct jail_rule *rules, size_t count, uint32_t otherwi
 
 	if (!filter)
 		return -1;
-	int result = add_rules(filter, rules, count);
+	int result = add_rules(filter, rules, count, otherwise == SCMP_ACT_NOTIFY);
 	if (result == 0)
 		result = seccomp_export_bpf(filter, file);
 	seccomp_release(filter);
@@ -76,15 +78,31 @@ int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t 
 
 bool jail_read_violation(int listener, char *text, size_t capacity)
 {
+	return jail_judge_call(listener, NULL, text, capacity);
+}
+
+static bool matches(const struct jail_rule *rule, const struct seccomp_data *call)
+{
+	return call->nr == rule->call && (call->args[rule->argument] & rule->mask) == rule->value;
+}
+
+int jail_judge_call(int listener, const struct jail_rule *leave, char *text, size_t capacity)
+{
 	struct seccomp_notif notice = { 0 };
 	struct pollfd pending = { .fd = listener, .events = POLLIN };
 
 	/* The ioctl would wait for ever on a listener that has only hung up. */
 	if (poll(&pending, 1, 0) < 0 || !(pending.revents & POLLIN) ||
 	    ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-		return false;
+		return 0;
+	if (leave && matches(leave, &notice.data)) {
+		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+		      &(struct seccomp_notif_resp){ notice.id,
+						    .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
+		return -1;
+	}
 	AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(notice.data.arch, notice.data.nr);
 	snprintf(text, capacity, "%s(%#llx, %#llx, %#llx), number %d", name ? name : "unknown",
 		 notice.data.args[0], notice.data.args[1], notice.data.args[2], notice.data.nr);
-	return true;
+	return 1;
 }

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "monitor_protocol.h"
+
 static const struct jail_rule common[] = {
 	JAIL_ALLOW_IF(ioctl, 1, KVM_RUN),
 	JAIL_ALLOW_IF(ioctl, 1, TUNSETOFFLOAD),
@@ -50,8 +52,9 @@ static const struct jail_rule saving[] = {
 	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_IRQCHIP),
 	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_CLOCK),
 	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_DIRTY_LOG),
-	JAIL_ALLOW_IF(ioctl, 1, KVM_SET_USER_MEMORY_REGION), /* to start that log */
-	JAIL_ALLOW(rt_sigreturn),			     /* from a kick */
+	JAIL_ALLOW_IF(ioctl, 1, KVM_KVMCLOCK_CTRL),
+	MONITOR_LOGGING_RULE,
+	JAIL_ALLOW(rt_sigreturn), /* from a kick */
 };
 
 int filter_apply(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,

@@ -38,6 +38,7 @@ struct machine {
 	pthread_barrier_t start_line;
 	struct gate gate;
 	struct cpuid_table *cpuid; /* the first vCPU's */
+	uint32_t tsc_khz;	   /* once it has been saved or loaded */
 
 	bool has_io_uring;
 	struct device_host host;

@@ -86,6 +86,9 @@ void pause_advance(struct machine *machine)
 	if (pause->phase == PAUSE_SETTLING && !pause->flushing && is_at_rest(machine)) {
 		pause->phase = PAUSE_FLUSHING;
 		pause->error = 0;
+		/* Or its kernel would take a long pause for a lock-up. */
+		for (unsigned cpu = 0; cpu < machine->config->boot.cpus; cpu++)
+			ioctl(machine->vcpus[cpu].fd, KVM_KVMCLOCK_CTRL, 0);
 		if (pause->order.flags & MONITOR_FLUSH)
 			flush_disks(machine, pause);
 	}

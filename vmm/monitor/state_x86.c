@@ -8,6 +8,9 @@
 
 #include "machine.h"
 
+#define MSR_TSC 0x10
+#define MSR_IMMUNITIES 0x10a /* ARCH_CAPABILITIES */
+#define FAR_TICKS (UINT64_C(1) << 40)
 #define TSC_TOLERANCE 100 /* two measurements of one clock differ by less than one part in this */
 
 struct part {
@@ -18,7 +21,7 @@ struct part {
 
 /* KVM_GET_XSAVE is enough, as only AMX needs more and the guest has none. */
 static const struct part cpu_parts[] = {
-	{ "mp_state", KVM_GET_MP_STATE, KVM_SET_MP_STATE, 0 },
+
 	{ "regs", KVM_GET_REGS, KVM_SET_REGS, 0 },
 	{ "sregs", KVM_GET_SREGS, KVM_SET_SREGS, 0 },
 	{ "xsave", KVM_GET_XSAVE, KVM_SET_XSAVE, 0 },
@@ -27,6 +30,7 @@ static const struct part cpu_parts[] = {
 	{ "lapic", KVM_GET_LAPIC, KVM_SET_LAPIC, 0 },
 };
 
+static const struct part mp_state = { "mp_state", KVM_GET_MP_STATE, KVM_SET_MP_STATE, 0 };
 static const struct part events = { "events", KVM_GET_VCPU_EVENTS, KVM_SET_VCPU_EVENTS, 0 };
 
 static const struct part chips[] = {
@@ -38,13 +42,14 @@ static const struct part chips[] = {
 static const struct msr_range {
 	uint32_t first, count;
 } msr_ranges[] = {
-	{ 0x10, 1 },   /* the TSC */
-	{ 0x3b, 1 },   /* and its adjustment */
-	{ 0x48, 1 },   /* speculation */
-	{ 0x174, 3 },  /* SYSENTER */
-	{ 0x17a, 1 },  /* machine checks */
-	{ 0x1a0, 1 },  /* miscellany */
-	{ 0x200, 16 }, /* the MTRRs */
+	{ MSR_TSC, 1 }, /* the TSC */
+	{ 0x3b, 1 },	/* and its adjustment */
+	{ 0x48, 1 },	/* speculation */
+	{ 0x140, 1 },	/* CPUID faulting */
+	{ 0x174, 3 },	/* SYSENTER */
+	{ 0x17a, 1 },	/* machine checks */
+	{ 0x1a0, 1 },	/* miscellany */
+	{ 0x200, 16 },	/* the MTRRs */
 	{ 0x250, 1 },
 	{ 0x258, 2 },
 	{ 0x268, 8 },
@@ -108,7 +113,30 @@ static void exchange_msrs(struct state *state, int fd, const struct msr_list *al
 	}
 }
 
-static void transfer_msrs(struct state *state, int fd)
+static void exchange_msr(struct state *state, int fd, uint32_t index, uint64_t *value)
+{
+	exchange_msrs(state, fd, &(struct msr_list){ 1, .entries[0].index = index }, value);
+}
+
+/* The guest has chosen its mitigations by this. */
+static void transfer_immunities(struct state *state, int fd)
+{
+	uint64_t ours = 0;
+
+	exchange_msr(&(struct state){ .err = state->err, .has_failed = state->has_failed }, fd,
+		     MSR_IMMUNITIES, &ours);
+	uint64_t saved = ours;
+	state_transfer(state, "immunities", &saved, sizeof(saved));
+	if (saved & ~ours)
+		state_fail(state,
+			   "this host's CPU lacks features that the guest began with: bits %#lx of "
+			   "MSR %#x",
+			   saved & ~ours, MSR_IMMUNITIES);
+	if (state->is_loading && saved != ours)
+		exchange_msr(state, fd, MSR_IMMUNITIES, &saved);
+}
+
+static void transfer_msrs(struct state *state, int fd, bool is_first)
 {
 	struct msr_list all = { 0 };
 	uint64_t values[ARRAY_LEN(all.entries)] = { 0 }, *next = values;
@@ -124,6 +152,9 @@ static void transfer_msrs(struct state *state, int fd)
 		state_transfer(state, name, next, range->count * sizeof(*next));
 		next += range->count;
 	}
+	/* Before Linux 6.7, KVM takes a TSC within a second of its own for a wish to keep that. */
+	if (state->is_loading && is_first)
+		exchange_msr(state, fd, MSR_TSC, &(uint64_t){ values[0] + FAR_TICKS });
 	if (state->is_loading)
 		exchange_msrs(state, fd, &all, values);
 }
@@ -148,14 +179,17 @@ static void transfer_cpuid(struct machine *machine, struct state *state)
 	}
 }
 
-static void transfer_frequency(struct state *state, int fd)
+/* The rate that is saved is always the one that the guest measured when it booted. */
+static void transfer_frequency(struct machine *machine, struct state *state, int fd)
 {
 	int ours = ioctl(fd, KVM_GET_TSC_KHZ, 0);
-	uint32_t khz = (uint32_t)ours;
+	uint32_t khz = machine->tsc_khz ?: (uint32_t)ours;
 
 	state_transfer(state, "tsc_khz", &khz, sizeof(khz));
+	machine->tsc_khz = khz;
 	if (state_has_loaded(state) && labs((long)khz - ours) > ours / TSC_TOLERANCE &&
-	    ioctl(fd, KVM_SET_TSC_KHZ, (unsigned long)khz) < 0)
+	    (ioctl(machine->vm, KVM_CHECK_EXTENSION, KVM_CAP_TSC_CONTROL) <= 0 ||
+	     ioctl(fd, KVM_SET_TSC_KHZ, (unsigned long)khz) < 0))
 		state_fail(
 			state,
 			"the guest's TSC runs at %u kHz and this host's at %d, and its CPU cannot "
@@ -182,10 +216,15 @@ void x86_transfer(struct machine *machine, struct state *state)
 		int fd = machine->vcpus[cpu].fd;
 
 		state_enter(state, "cpu%u.", cpu);
-		transfer_frequency(state, fd);
+		transfer_frequency(machine, state, fd);
+		transfer_immunities(state, fd);
+		transfer_part(state, fd, &mp_state);
+		/* This is when KVM puts a pending exception's address into CR2. */
+		if (!state->is_loading)
+			call(state, fd, events.get, &(struct kvm_vcpu_events){ 0 }, events.name);
 		FOR_EACH (part, cpu_parts)
 			transfer_part(state, fd, part);
-		transfer_msrs(state, fd);
+		transfer_msrs(state, fd, cpu == 0);
 		transfer_part(state, fd, &events);
 	}
 	state_enter(state, "vm.");

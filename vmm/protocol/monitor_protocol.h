@@ -64,6 +64,9 @@ enum monitor_order_kind {
 	MONITOR_MERGE_LAYERS,
 };
 
+/* To start KVM's log of written pages. The supervisor lets it pass once for each region of RAM. */
+#define MONITOR_LOGGING_RULE JAIL_ASK_IF(ioctl, 1, KVM_SET_USER_MEMORY_REGION)
+
 enum monitor_flag {
 	MONITOR_HELD = 1,
 	MONITOR_FLUSH = 2, /* PAUSE: sync the disks too */

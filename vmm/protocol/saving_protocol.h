@@ -16,7 +16,7 @@ enum saving_fd {
 	SAVING_FD_DIRECTORY, /* the sandbox's */
 	SAVING_FD_MANIFEST,
 	SAVING_FD_COPIES, /* from the monitor */
-	SAVING_FD_TARGET, /* a snapshot's directory, or the link to another host */
+	SAVING_FD_LINK,	  /* to another host */
 };
 
 enum saving_step {

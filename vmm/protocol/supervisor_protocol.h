@@ -41,7 +41,7 @@ enum order_kind {
 	/* From the supervisor of `source`, on config.network, with its end of a flow. */
 	ORDER_CONNECT,
 	/* For a supervisor, which gives each to vmm-snapshot in turn. */
-	ORDER_SNAPSHOT, /* into the directory of the first descriptor */
+	ORDER_SNAPSHOT, /* into the draft that `tag` names */
 	ORDER_SLEEP,
 	ORDER_MIGRATE, /* to `source`, over the first descriptor */
 	/* For vmm-snapshot. config.from is the name, and the descriptors are the stream. */

@@ -1,8 +1,11 @@
 #include "bases.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "image.h"
@@ -15,6 +18,16 @@ static int as_invalid(struct error *err)
 	return -1;
 }
 
+/* A path must mean the same file to every process that opens it later. */
+static int open_path(const char *path)
+{
+	const struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+				      .resolve = RESOLVE_NO_MAGICLINKS };
+
+	errno = ENOENT;
+	return path[0] == '/' ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;
+}
+
 /* FD is -1 to open PATH. */
 static int add(struct bases *bases, unsigned kind, const char *what, const char *path, int fd,
 	       struct error *err)
@@ -24,9 +37,7 @@ static int add(struct bases *bases, unsigned kind, const char *what, const char 
 
 	if (bases->count == ARRAY_LEN(bases->items))
 		return fail(err, "it has too many disks");
-	*base = (struct base){ fd < 0 ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-				      : fd,
-			       .kind = kind };
+	*base = (struct base){ fd < 0 ? open_path(path) : fd, .kind = kind };
 	if (base->fd < 0 || fstat(base->fd, &status) < 0)
 		return fail_errno(err, "cannot open its %s %s", what, path);
 	if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
@@ -85,13 +96,20 @@ static int add_disks(struct bases *bases, const struct record *record, struct er
 	return 0;
 }
 
+/* A disk that the guest writes is the one that it has locked. */
+static bool has_changed(const struct base *base, const struct checkpoint *checkpoint)
+{
+	if (base->kind == BASE_WRITTEN_DISK)
+		return flock(base->fd, LOCK_SH | LOCK_NB) == 0;
+	return checkpoint->stamps && !checkpoint_has_stamp_of(checkpoint, base->fd);
+}
+
 int bases_open(struct bases *bases, const struct checkpoint *checkpoint, struct error *err)
 {
 	if (add_disks(bases, &checkpoint->record, err) < 0)
 		return as_invalid(err);
 	for (const struct base *base = bases->items; base < bases->items + bases->count; base++)
-		if (checkpoint->stamps && base->kind != BASE_WRITTEN_DISK &&
-		    !checkpoint_has_stamp_of(checkpoint, base->fd))
+		if (has_changed(base, checkpoint))
 			return fail_as(err, VMM_ERROR_INVALID,
 				       "its %s has changed; put it back as it was, with its "
 				       "modification time",

@@ -8,9 +8,20 @@
 #include "fd.h"
 #include "pages.h"
 
-int blocks_sift(struct sink *sink, uint64_t offset, const uint8_t *data, size_t size,
+int blocks_pour(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
 		struct error *err)
 {
+	static _Alignas(uint64_t) uint8_t data[MIB];
+	uint64_t at = layer->data_offset + offset;
+	/* A guest that has trimmed its disk has a hole for all its free space. */
+	off_t next = size < sizeof(data) ? 0 : lseek(layer->fd, (off_t)at, SEEK_DATA);
+
+	if (next < 0 ? errno == ENXIO : (uint64_t)next >= at + size)
+		return sink->put(sink, offset, NULL, size, err);
+	ssize_t count = fd_read_at(layer->fd, data, size, at);
+	if (count < 0)
+		return fail_errno(err, "cannot read a layer");
+	memset(data + count, 0, size - (size_t)count);
 	for (size_t start = 0, end; start < size; start = end) {
 		bool is_zero = page_is_zero(data + start);
 

@@ -1,7 +1,7 @@
 /* Data in whole blocks of 4 KiB, on its way from one file or stream to another. */
 #pragma once
 
-#include "error.h"
+#include "blk/layer.h"
 
 /* Takes up to a MiB at a time. DATA is NULL for zeros. */
 struct sink {
@@ -9,8 +9,8 @@ struct sink {
 		   struct error *err);
 };
 
-/* Passes on what has been read, with its blocks of zeros as such. */
-int blocks_sift(struct sink *sink, uint64_t offset, const uint8_t *data, size_t size,
+/* Passes on up to a MiB of a layer's file, whatever its map says, with blocks of zeros as such. */
+int blocks_pour(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
 		struct error *err);
 
 /* Each of these is of the blocks that are not all zeros, so holes make no difference. */

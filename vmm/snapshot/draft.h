@@ -1,7 +1,6 @@
 /* A new layer. No jailed process has it open for writing while it is made. */
 #pragma once
 
-#include "blk/layer.h"
 #include "blocks.h"
 #include "chain.h"
 

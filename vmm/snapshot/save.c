@@ -9,6 +9,7 @@
 #include "fd.h"
 #include "saver.h"
 #include "stack.h"
+#include "tree.h"
 #include "work.h"
 
 static struct saver saver;
@@ -80,8 +81,14 @@ int work_snapshot(const struct request *request, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver.checkpoint;
 	struct record *record = &checkpoint->record;
+	/* By name, since no hard link can be made through a mount of the caller's own. */
+	AUTO_CLOSE int store = home_open(HOME_SNAPSHOTS, err);
+	AUTO_CLOSE int target = store < 0 ? -1 : tree_open(store, request->tag ?: "");
 	struct chain chain;
 
+	if (target < 0)
+		return store < 0 ? -1
+				 : fail_errno(err, "cannot open its directory in " HOME_IN_WORDS);
 	if (saver_open(&saver, request, err) < 0)
 		return -1;
 	bool has_top = !record->config.read_only;
@@ -93,11 +100,13 @@ int work_snapshot(const struct request *request, struct error *err)
 	if (has_top && seal_top(&chain, err) < 0)
 		return -1;
 	record->top = record->config.cloud_init = NULL;
+	if (checkpoint->disk_only)
+		record->config.disks = record->config.volumes = NULL;
 	checkpoint->stamps = bases_stamp(&saver.bases);
-	if (chain_share(record->frozen, saver.disk.directory, saver.target, err) < 0 ||
-	    chain_share(record->memory, saver.disk.directory, saver.target, err) < 0)
+	if (chain_share(record->frozen, saver.disk.directory, target, err) < 0 ||
+	    chain_share(record->memory, saver.disk.directory, target, err) < 0)
 		return -1;
-	return checkpoint_save(saver.target, checkpoint, true, err);
+	return checkpoint_save(target, checkpoint, true, err);
 }
 
 int work_sleep(const struct request *request, struct error *err)

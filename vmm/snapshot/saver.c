@@ -21,7 +21,7 @@ int saver_open(struct saver *saver, const struct request *request, struct error 
 
 	saver->copies = (struct chunks){ request->fds[SAVING_FD_COPIES],
 					 .patience_ms = MONITOR_PATIENCE_MS };
-	saver->target = request->fds[SAVING_FD_TARGET];
+
 	lseek(manifest.fd, 0, SEEK_SET);
 	if (checkpoint_read_manifest(&saver->checkpoint, &manifest, err) < 0)
 		return fail_within(err, "the supervisor's request ");
@@ -53,19 +53,14 @@ static int ask(enum saving_step step, int *answer, struct error *err)
 /* The guest may be writing these blocks, and then they are in the next copy too. */
 static int copy_blocks(struct saver *saver, const struct monitor_piece *map, struct error *err)
 {
-	static _Alignas(uint64_t) uint8_t buffer[MIB];
-
 	for (struct bitmap_run run = { 0 };
 	     bitmap_next_run(piece_bytes, 8 * LAYER_BLOCK, 1, &run);) {
 		uint64_t end = MIN((8 * map->offset + run.end) * LAYER_BLOCK, saver->disk.size);
 
 		for (uint64_t at = (8 * map->offset + run.start) * LAYER_BLOCK, size; at < end;
 		     at += size) {
-			size = MIN(end - at, sizeof(buffer));
-			if (fd_read_at(saver->top.fd, buffer, size, saver->top.data_offset + at) !=
-			    (ssize_t)size)
-				return fail_errno(err, "cannot read the sandbox's disk");
-			if (blocks_sift(saver->disk_sink, at, buffer, size, err) < 0)
+			size = MIN(end - at, MIB);
+			if (blocks_pour(&saver->top, at, size, saver->disk_sink, err) < 0)
 				return -1;
 			saver->copied_bytes += size;
 		}

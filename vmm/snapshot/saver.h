@@ -9,7 +9,6 @@ struct saver {
 	struct bases bases;
 	struct medium disk, memory;
 	struct chunks copies;
-	int target;
 
 	struct sink *memory_sink;
 	struct sink *disk_sink; /* with the root's top layer, if its changes are wanted */

@@ -150,8 +150,8 @@ int work_migrate(const struct request *request, struct error *err)
 
 	if (saver_open(&saver, request, err) < 0)
 		return -1;
-	out.fd = in.fd = saver.target;
-	if (fd_set_nonblocking(saver.target) == 0 && send_all(request, err) == 0)
+	out.fd = in.fd = request->fds[SAVING_FD_LINK];
+	if (fd_set_nonblocking(out.fd) == 0 && send_all(request, err) == 0)
 		return 0;
 	/* A link that cannot be written may still have the reason why. */
 	in.patience_ms = 1;

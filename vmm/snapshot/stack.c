@@ -58,22 +58,16 @@ static void join(struct stack *stack, unsigned first)
 static int pour_run(const struct stack *stack, struct bitmap_run run, struct sink *sink,
 		    struct error *err)
 {
-	static _Alignas(uint64_t) uint8_t buffer[MIB];
-
 	for (uint64_t at = run.start * LAYER_BLOCK, size; at < run.end * LAYER_BLOCK; at += size) {
 		const struct layer *holder = NULL;
 
-		size = MIN(run.end * LAYER_BLOCK - at, sizeof(buffer));
+		size = MIN(run.end * LAYER_BLOCK - at, MIB);
 		for (unsigned i = stack->count; i-- && !holder;) {
 			size = layer_run(&stack->layers[i], at, size);
 			holder = layer_has(&stack->layers[i], at) ? &stack->layers[i] : NULL;
 		}
-		ssize_t count =
-			holder ? fd_read_at(holder->fd, buffer, size, holder->data_offset + at) : 0;
-		if (count < 0)
-			return fail_errno(err, "cannot read a layer");
-		memset(buffer + count, 0, size - (size_t)count);
-		if (blocks_sift(sink, at, buffer, size, err) < 0)
+		if ((holder ? blocks_pour(holder, at, size, sink, err)
+			    : sink->put(sink, at, NULL, size, err)) < 0)
 			return -1;
 	}
 	return 0;
@@ -135,7 +129,7 @@ static int merge(struct stack *stack, const struct medium *medium, struct chain 
 
 	join(stack, kept);
 	while (medium->parent < 0 && kept &&
-	       count_runs(stack, &stack->joined, granule) > LAYER_MAX_RUNS / 8)
+	       count_runs(stack, &stack->joined, granule) > LAYER_MAX_RUNS / 2)
 		granule *= 2;
 	if (draft_open(&draft, medium, !kept, err) < 0 ||
 	    pour(stack, granule, &draft.sink, err) < 0 || draft_seal(&draft, err) < 0)

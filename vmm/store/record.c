@@ -157,10 +157,11 @@ int record_save(int directory, const struct record *record, struct error *err)
 	    renameat(directory, DRAFT, directory, RECORD) == 0 &&
 	    (!record->lasting || fsync(directory) == 0))
 		return 0;
-	error_set(err, errno, "cannot write the record of %s in " HOME_IN_WORDS,
-		  record->config.name);
+	int cause = errno;
 	unlinkat(directory, DRAFT, 0);
-	return -1;
+	errno = cause;
+	return fail_errno(err, "cannot write the record of %s in " HOME_IN_WORDS,
+			  record->config.name);
 }
 
 int record_copy(struct record *copy, const struct record *record, struct error *err)

@@ -196,7 +196,7 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 		begin(guest, event);
 		break;
 	case MONITOR_FAILED:
-		guest->has_never_run = !guest->monitor.ready;
+
 		end(guest, GUEST_FAILED, VMM_ERROR_HOST, event->text);
 		break;
 	case MONITOR_STOPPED:
@@ -402,6 +402,15 @@ void guest_measure(struct guest *guest, struct vmm_stats *stats)
 		.refused_forks = guest->agent.strain.refused_forks,
 	};
 	monitor_measure(&guest->monitor, &stats->cpu_ms, &stats->memory_bytes);
+}
+
+bool guest_has_never_run(struct guest *guest)
+{
+	struct error ignored;
+
+	if (!guest->monitor.ready)
+		monitor_end(&guest->monitor, &ignored);
+	return !guest->monitor.ready;
 }
 
 void guest_free(struct guest *guest)

@@ -39,9 +39,9 @@ struct guest {
 	bool stopped;
 	struct monitor_event stop;
 
-	int tap;	    /* of one that is restored, until it has been announced there */
-	bool has_never_run; /* its monitor has failed before that */
-	bool has_base;	    /* the record's memory is what the monitor copied or mapped last */
+	int tap; /* of one that is restored, until it has been announced there */
+
+	bool has_base; /* the record's memory is what the monitor copied or mapped last */
 	struct monitor_event pause; /* the last PAUSED */
 
 	enum guest_end end;
@@ -91,6 +91,9 @@ void guest_plug(struct guest *guest, int frames);
 void guest_apply_rates(struct guest *guest);
 
 void guest_measure(struct guest *guest, struct vmm_stats *stats);
+
+/* For one that has ended. */
+bool guest_has_never_run(struct guest *guest);
 
 /* Ends the monitor and waits for it, if that has not been done. */
 void guest_free(struct guest *guest);

@@ -466,8 +466,8 @@ void lifecycle_advance(struct sandbox *sandbox)
 	}
 	if (!sandbox->guest)
 		return;
-	if (sandbox->guest->has_never_run && sandbox->guest->config.is_restored &&
-	    record->lasting && sandbox->goal == GOAL_RUN) {
+	if (sandbox->guest->end && sandbox->guest->config.is_restored && record->lasting &&
+	    sandbox->goal != GOAL_REMOVE && guest_has_never_run(sandbox->guest)) {
 		fail_to_wake(sandbox);
 	} else if (sandbox->guest->end) {
 		bury_guest(sandbox);

@@ -1,8 +1,11 @@
 #include "monitor.h"
 
+#include <linux/kvm.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,6 +66,9 @@ static void send_orders(struct monitor *monitor)
 
 void monitor_order(struct monitor *monitor, struct monitor_order order, int socket)
 {
+	if (order.kind == MONITOR_COPY && !monitor->is_logging)
+		monitor->leaves = ARRAY_LEN(((struct guest_memory *)0)->regions);
+	monitor->is_logging |= order.kind == MONITOR_COPY || order.kind == MONITOR_LOAD;
 	if (monitor->order_count == MONITOR_MAX_ORDERS) {
 		fd_close(&socket);
 		return;
@@ -85,9 +91,16 @@ void monitor_watch(struct monitor *monitor, struct pollset *set)
 
 static int check_listener(struct monitor *monitor, struct error *err)
 {
+	static const struct jail_rule logging = MONITOR_LOGGING_RULE;
 	char call[160];
+	int verdict = jail_judge_call(monitor->listener, monitor->leaves ? &logging : NULL, call,
+				      sizeof(call));
 
-	if (jail_read_violation(monitor->listener, call, sizeof(call)))
+	if (verdict < 0) {
+		monitor->leaves--;
+		return 0;
+	}
+	if (verdict)
 		return fail(err,
 			    "the sandbox was ended because its monitor made a forbidden system "
 			    "call: %s",
@@ -151,12 +164,17 @@ void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *
 void monitor_end(struct monitor *monitor, struct error *how)
 {
 	siginfo_t status = { 0 };
+	struct monitor_event first = { 0 };
 
 	monitor->gone = true;
 	if (monitor->process.pidfd < 0)
 		return;
 	pidfd_send_signal(monitor->process.pidfd, SIGKILL, NULL, 0);
 	waitid(P_PIDFD, (id_t)monitor->process.pidfd, &status, WEXITED);
+	/* Only one that never sent this has never run its guest. */
+	if (!monitor->ready &&
+	    message_receive(monitor->process.control, &first, sizeof(first), NULL, 0) > 0)
+		monitor->ready = first.kind == MONITOR_READY;
 	fd_close(&monitor->process.pidfd);
 	fd_close(&monitor->process.control);
 	fd_close(&monitor->listener);

@@ -12,6 +12,8 @@ struct monitor {
 	int listener;
 	bool has_event, has_violation;
 	bool ready, gone;
+	bool is_logging; /* written pages, or has been told to */
+	unsigned leaves; /* for the calls that this takes */
 
 	size_t first_order, order_count;
 	struct pending_order {

@@ -76,13 +76,13 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 	config->kernel = config->kernel ?: old->kernel;
 	config->initrd = config->initrd ?: old->initrd;
 	config->append = config->append ?: old->append;
-	config->disks = config->disks ?: old->disks;
-	config->volumes = config->volumes ?: old->volumes;
 	config->cpus = config->cpus ?: saved->cpus;
 	config->memory_bytes = config->memory_bytes ?: saved->memory_bytes;
 	config->disk_bytes = config->disk_bytes ?: saved->disk_bytes;
 	if (saved->disk_only)
 		return 0;
+	config->disks = old->disks;
+	config->volumes = old->volumes;
 	if (config->tap) {
 		config->ip = old->ip;
 		config->gateway = old->gateway;

@@ -76,8 +76,16 @@ static int start(struct sandbox *sandbox, struct client *client, struct request 
 static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
 		struct error *err)
 {
+	uint64_t grace_ms = request->grace_ms;
+
 	/* Only the guest can write out what it holds. */
 	if (sleep_is_on(sandbox) && park_and_wake(sandbox, client, request, err) < 0) {
+		if (grace_ms) {
+			text_append(err->text, sizeof(err->text),
+				    "; to drop its memory, use vmm stop --timeout 0 %s",
+				    name_of(sandbox));
+			return -1;
+		}
 		report(client->socket, REPORT_WARNING, 0, "its memory is lost, since %s",
 		       err->text);
 		sleep_discard(sandbox, "the sandbox was stopped while it slept");
@@ -87,7 +95,7 @@ static int stop(struct sandbox *sandbox, struct client *client, struct request *
 		return 0;
 	if (sandbox->guest)
 		client->wait = WAIT_STOPPED;
-	lifecycle_stop(sandbox, request->grace_ms, "the sandbox was stopped");
+	lifecycle_stop(sandbox, grace_ms, "the sandbox was stopped");
 	return 0;
 }
 
@@ -373,7 +381,10 @@ static int dispatch(struct sandbox *sandbox, struct client *client, struct reque
 	enum need need = need_of(sandbox, request);
 	if (check_need(sandbox, need, err) < 0)
 		return -1;
-	if (must_wait(sandbox, handlers[request->kind].turn))
+	if (request->kind == ORDER_CONNECT && peers_check(&sandbox->network, request, err) < 0)
+		return -1;
+	if (must_wait(sandbox, handlers[request->kind].turn) ||
+	    (request->kind == ORDER_SLEEP && tasks_are_copying(&sandbox->tasks)))
 		return park(client, request, err);
 	if (need >= NEED_GUEST && sleep_is_on(sandbox))
 		return park_and_wake(sandbox, client, request, err);
@@ -392,8 +403,10 @@ static void attempt(struct sandbox *sandbox, struct client *client, struct reque
 	client->wait = WAIT_NOTHING;
 }
 
-void orders_resume(struct sandbox *sandbox)
+bool orders_resume(struct sandbox *sandbox)
 {
+	bool has_any = false;
+
 	FOR_EACH_IN (client, &sandbox->clients) {
 		if (client->wait != WAIT_TURN)
 			continue;
@@ -401,7 +414,9 @@ void orders_resume(struct sandbox *sandbox)
 		/* The other end of a descriptor must see it close. */
 		if (client->wait != WAIT_TURN)
 			request_free(client->parked);
+		has_any |= client->wait != WAIT_TURN;
 	}
+	return has_any;
 }
 
 void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request)

@@ -227,7 +227,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 		return -1;
 	if (record->machine_id)
 		fprintf(setup, WIRE_SETUP_HOSTNAME "=%s%c", config->name, '\0');
-	if (record->machine_id && plan->saved)
+	if (record->machine_id && (plan->saved || config->read_only))
 		fprintf(setup, WIRE_SETUP_MACHINE_ID "=%s%c", record->machine_id, '\0');
 	if (plan->is_lasting)
 		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "pages.h"
 #include "report.h"
 
 #define SIGNAL_GRACE_MS 2000
@@ -12,7 +13,7 @@
 struct loop {
 	struct sandbox sandbox;
 	int signals;
-	bool has_signal, has_tick, was_signalled;
+	bool has_signal, has_tick, was_signalled, owes_stop;
 };
 
 static int prepare(struct loop *loop, struct error *err)
@@ -89,11 +90,15 @@ static void wait_for_work(struct loop *loop)
 static void hear_signal(struct loop *loop)
 {
 	static const char why[] = "the supervisor was told to end by a signal";
+	const struct saving *saving = &loop->sandbox.saving;
 	struct signalfd_siginfo signal;
 
-	if (read(loop->signals, &signal, sizeof(signal)) < 0)
+	if (loop->has_signal && read(loop->signals, &signal, sizeof(signal)) > 0)
+		loop->was_signalled = loop->owes_stop = true;
+	/* A guest that is about to be safe in a checkpoint or on another host is let get there. */
+	if (!loop->owes_stop || saving_takes_guest(saving))
 		return;
-	loop->was_signalled = true;
+	loop->owes_stop = false;
 	if (loop->sandbox.job.request)
 		job_conclude(&loop->sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_INTERNAL, why));
 	else
@@ -120,8 +125,6 @@ static void work(struct loop *loop)
 	struct sandbox *sandbox = &loop->sandbox;
 	uint64_t ticks;
 
-	if (loop->has_signal)
-		hear_signal(loop);
 	if (loop->has_tick)
 		(void)!read(sandbox->expiry_timer, &ticks, sizeof(ticks));
 	if (sandbox->guest && !sandbox->guest->end)
@@ -129,11 +132,14 @@ static void work(struct loop *loop)
 	network_pump(&sandbox->network);
 	clients_hear(sandbox);
 	saving_pump(sandbox);
+	hear_signal(loop);
 	lifecycle_advance(sandbox);
-	orders_resume(sandbox);
 	pump_tasks(sandbox);
+	if (orders_resume(sandbox))
+		pump_tasks(sandbox);
 	job_pump(sandbox);
-	sleep_pump(sandbox);
+	if (!loop->was_signalled)
+		sleep_pump(sandbox);
 	idle_pump(sandbox);
 	clients_answer(sandbox);
 }
@@ -154,10 +160,10 @@ static bool is_needed(const struct loop *loop)
 
 void sandbox_serve(struct request *request)
 {
-	static struct loop loop;
-	struct sandbox *sandbox = &loop.sandbox;
 	struct error err;
-	int result = begin(&loop, request, &err);
+	/* As a static it could get a huge page, though little of it is ever touched. */
+	struct loop *loop = pages_reserve(sizeof(*loop), &err);
+	int result = loop ? begin(loop, request, &err) : -1;
 
 	if (result < 0)
 		report_result(HELPER_CLIENT_FD, result, &err);
@@ -165,8 +171,9 @@ void sandbox_serve(struct request *request)
 		report(HELPER_CLIENT_FD, REPORT_ELSEWHERE, 0, "%s", "");
 	if (result <= 0)
 		return;
-	for (work(&loop); !is_to_be_erased(sandbox) && is_needed(&loop); work(&loop))
-		wait_for_work(&loop);
+	struct sandbox *sandbox = &loop->sandbox;
+	for (work(loop); !is_to_be_erased(sandbox) && is_needed(loop); work(loop))
+		wait_for_work(loop);
 	if (is_to_be_erased(sandbox)) {
 		helper_close(&sandbox->job.copier);
 		pump_tasks(sandbox);

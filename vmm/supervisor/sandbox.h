@@ -103,6 +103,8 @@ struct saving {
 struct slumber {
 	bool has_tasks;	 /* so they are not to be taken from the checkpoint */
 	bool has_failed; /* to wake, in this turn of the loop */
+	bool has_news;	 /* the tasks are no longer as the checkpoint has them */
+	bool is_wanted;	 /* and were so before it had fallen asleep */
 	uint64_t demands;
 	struct monitor_config held;
 };
@@ -297,5 +299,5 @@ void client_follow(struct client *client, enum client_wait wait, struct task *ta
 /* orders.c: answers the request, or sets what its client waits for. */
 void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request);
 
-/* Tries again those that have been put off. */
-void orders_resume(struct sandbox *sandbox);
+/* Tries again those that have been put off. Returns whether any is over that now. */
+bool orders_resume(struct sandbox *sandbox);

@@ -105,9 +105,10 @@ static int start_helper(struct sandbox *sandbox, const struct request *asked, st
 	struct guest *guest = sandbox->guest;
 	bool is_incremental =
 		!saving->is_disk_only && saving->kind != ORDER_MIGRATE && guest->has_base;
-	const struct request request = {
-		saving->kind, .config = { .tap = asked->config.tap, .rootfs = asked->config.rootfs }
-	};
+	const struct request request = { saving->kind,
+					 .config = { .tap = asked->config.tap,
+						     .rootfs = asked->config.rootfs },
+					 .tag = asked->tag };
 	AUTO_CLOSE int manifest = write_manifest(sandbox, is_incremental, err);
 	char program[PATH_MAX];
 	int ends[2];
@@ -234,7 +235,8 @@ static int prepare_pause(struct sandbox *sandbox, struct error *err)
 	struct saving *saving = &sandbox->saving;
 	struct guest *guest = sandbox->guest;
 
-	if (guest && (saving->is_disk_only || disks_are_kept(&guest->config))) {
+	if (guest && !sandbox->moved_to[0] &&
+	    (saving->is_disk_only || saving->kind == ORDER_SLEEP)) {
 		saving->phase = SAVING_SYNCING;
 		saving->deadline_ns = clock_after_ms(guest_flush_ms(guest));
 		agent_sync(&guest->agent);
@@ -259,16 +261,16 @@ static int use_pause(struct sandbox *sandbox, struct error *err)
 	saving->deadline_ns = CLOCK_NEVER;
 	if (guest && guest->pause.text[0])
 		return fail(err, "cannot sync its disks: %s", guest->pause.text);
-	if (saving->kind == ORDER_SNAPSHOT && !sandbox->record.config.read_only) {
-		if (freeze_top(sandbox, saving->frozen, err) < 0)
-			return -1;
-	}
+	if (saving->kind == ORDER_SNAPSHOT && !sandbox->record.config.read_only &&
+	    freeze_top(sandbox, saving->frozen, err) < 0)
+		return -1;
 	memcpy(saving->frozen, sandbox->frozen, sizeof(saving->frozen));
 	if (!guest || saving->is_disk_only)
 		return let_helper_proceed(saving, -1, err);
 	if (order_copy(sandbox, MONITOR_WITH_STATE, err) < 0)
 		return -1;
 	sandbox->tasks.saved_strain = guest->agent.strain;
+	sandbox->slumber.demands = tasks_count_demands(&sandbox->tasks);
 	AUTO_CLOSE int ledger = ledger_save(&sandbox->tasks, &sandbox->network.names, err);
 	return ledger < 0 ? -1 : let_helper_proceed(saving, ledger, err);
 }
@@ -322,7 +324,7 @@ static int take_step(struct sandbox *sandbox, const struct report *report, struc
 
 static json_t *count_pause(const struct saving *saving)
 {
-	return json_real((double)(saving->pause_ns / 1000) / 1000);
+	return json_count(saving->pause_ns / 1000);
 }
 
 /* A fork's children get the values of the secrets, which no file ever has. */
@@ -351,7 +353,7 @@ static int finish_snapshot(struct sandbox *sandbox, struct error *err)
 	    events_record(&sandbox->events, EVENT_SNAPSHOT,
 			  json_pack("{so sb sb so}", "name", json_text(saving->name), "fork",
 				    saving->is_for_fork, "disk_only", saving->is_disk_only,
-				    "pause_ms", count_pause(saving)),
+				    "pause_us", count_pause(saving)),
 			  err) < 0)
 		return -1;
 	lifecycle_sweep(sandbox);
@@ -365,7 +367,7 @@ static void finish_migration(struct sandbox *sandbox)
 	struct error why;
 
 	events_record(&sandbox->events, EVENT_MIGRATED,
-		      json_pack("{so so sI}", "destination", json_text(saving->name), "pause_ms",
+		      json_pack("{so so sI}", "destination", json_text(saving->name), "pause_us",
 				count_pause(saving), "held_percent",
 				(json_int_t)saving->hold_percent),
 		      NULL);
@@ -409,7 +411,7 @@ static bool give_up(struct sandbox *sandbox, struct error *err)
 	explain(sandbox, err);
 	if (saving->phase == SAVING_LET_GO)
 		text_append(err->text, sizeof(err->text),
-			    "; it may be running there, so it is kept asleep here. If it is not, "
+			    "; it may be running there, so it will not run here. If it is not, "
 			    "use vmm "
 			    "wake --force %s",
 			    name_of(sandbox));
@@ -419,8 +421,9 @@ static bool give_up(struct sandbox *sandbox, struct error *err)
 		resume(sandbox);
 	if (sandbox->guest && !sandbox->guest->has_base)
 		sandbox->memory[0] = '\0';
-	lifecycle_sweep(sandbox);
-	lifecycle_save(sandbox, NULL);
+	/* After any other failure, the stored record may name a layer that we do not. */
+	if (lifecycle_save(sandbox, NULL) == 0 || errno == ENOSPC || errno == EDQUOT)
+		lifecycle_sweep(sandbox);
 	events_record(&sandbox->events, EVENT_SAVE_FAILED,
 		      json_pack("{so}", "reason", json_text(err->text)), NULL);
 	clients_conclude(sandbox, WAIT_SAVED, -1, -1, err);

@@ -76,8 +76,9 @@ static int settle_numbers(struct vmm_config *config, struct error *err)
 			    LAYER_MAX_GROWTH / GIB);
 	if (config->read_only && config->disk_bytes)
 		return fail(err, "--disk-size cannot grow a root that is --read-only");
-	if (config->idle_ms && config->vsock)
-		return fail(err, "--idle cannot go with --vsock, whose traffic is not watched");
+	if (config->idle_ms && (config->vsock || config->tap))
+		return fail(err, "--idle cannot go with --vsock or --tap, on which no call would "
+				 "wake the sandbox");
 	return plan_check_size(config, err);
 }
 

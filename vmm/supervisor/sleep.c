@@ -22,8 +22,11 @@ static int load(struct sandbox *sandbox, struct checkpoint *saved, bool is_whole
 /* Commands that somebody waits for stay as they are. The rest are in the checkpoint. */
 static void shrink(struct sandbox *sandbox)
 {
-	sandbox->slumber.has_tasks = !tasks_drop_all(&sandbox->tasks);
-	sandbox->slumber.demands = tasks_count_demands(&sandbox->tasks);
+	struct slumber *slumber = &sandbox->slumber;
+
+	if (!slumber->has_news && tasks_drop_all(&sandbox->tasks))
+		slumber->has_tasks = false;
+	slumber->demands = tasks_count_demands(&sandbox->tasks);
 	malloc_trim(0);
 }
 
@@ -59,6 +62,10 @@ int sleep_begin(struct sandbox *sandbox, struct error *err)
 	journal_flush(&sandbox->network.journal, true);
 	events_record(&sandbox->events, EVENT_SLEEP, NULL, NULL);
 	lifecycle_sweep(sandbox);
+	sandbox->slumber.has_tasks = true;
+	sandbox->slumber.has_news =
+		tasks_count_demands(&sandbox->tasks) != sandbox->slumber.demands;
+	sandbox->slumber.is_wanted = sandbox->slumber.has_news;
 	shrink(sandbox);
 	return 0;
 }
@@ -104,9 +111,13 @@ void sleep_pump(struct sandbox *sandbox)
 		return;
 	if (has_failed)
 		network_turn_callers_away(&sandbox->network);
-	if (!network_has_caller(&sandbox->network) &&
-	    tasks_count_demands(&sandbox->tasks) == slumber->demands)
+	uint64_t demands = tasks_count_demands(&sandbox->tasks);
+	slumber->has_news |= demands != slumber->demands;
+	if (!slumber->is_wanted && demands == slumber->demands &&
+	    !network_has_caller(&sandbox->network))
 		return;
+	slumber->is_wanted = false;
+	slumber->demands = demands;
 	if (sandbox->moved_to[0] || sleep_wake(sandbox, NULL, &ignored) < 0)
 		network_turn_callers_away(&sandbox->network);
 }
@@ -130,7 +141,7 @@ void sleep_discard(struct sandbox *sandbox, const char *why)
 		task_orphan(task, &outcome);
 		task->forgotten = true;
 	}
-	sandbox->slumber.has_tasks = false;
+	sandbox->slumber.has_tasks = sandbox->slumber.has_news = false;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
 	disks_release(&sandbox->slumber.held);
 	network_close(&sandbox->network);

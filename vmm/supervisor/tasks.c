@@ -99,6 +99,14 @@ struct task *tasks_find(struct tasks *tasks, uint64_t id)
 	return NULL;
 }
 
+bool tasks_are_copying(struct tasks *tasks)
+{
+	FOR_EACH_IN (task, tasks)
+		if (task->is_copy && !task->finished)
+			return true;
+	return false;
+}
+
 bool tasks_drop_all(struct tasks *tasks)
 {
 	FOR_EACH_IN (task, tasks)
@@ -114,8 +122,10 @@ uint64_t tasks_count_demands(struct tasks *tasks)
 	uint64_t count = 0;
 
 	FOR_EACH_IN (task, tasks)
-		count += task->doomed + stream_reach(&task->bundle.streams[WIRE_STDIN]) +
-			 stream_reach(&task->bundle.streams[WIRE_SIGNALS]);
+		if (!task->finished)
+			count += 1U + task->doomed +
+				 stream_reach(&task->bundle.streams[WIRE_STDIN]) +
+				 stream_reach(&task->bundle.streams[WIRE_SIGNALS]);
 	return count;
 }
 

@@ -12,6 +12,7 @@ import images
 import machines
 import network
 import sandboxes
+import snapshots
 from method import output_of, print_heading
 
 Work = tuple[Callable[[int], None], int]  # and its usual number of rounds
@@ -23,9 +24,15 @@ AGAINST_MICROSANDBOX: dict[str, Work] = {
     "exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
     "cp": (sandboxes.compare_copy, 1)}
 AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15),
-                  "gateway-start": (network.compare_start, 31)}
+                  "gateway-start": (network.compare_start, 31),
+                  "warm-size": (snapshots.compare_sizes, 11), "fork": (snapshots.compare_fork, 5)}
+AGAINST_COLD: dict[str, Work] = {"warm": (snapshots.compare_cold, 11)}
+AGAINST_SAVED_QEMU: dict[str, Work] = {"warm-qemu": (snapshots.compare_qemu, 11),
+                                       "migrate": (snapshots.compare_migration, 5)}
+ALONE: dict[str, Work] = {"clone-memory": (snapshots.show_memory, 3)}
 NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
-WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create"]
+WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create",
+            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE]
 WORKS = [*WITH_KVM, "import", "files"]
 NOTHING_MORE = 3  # an exit status, for tools/bench
 
@@ -68,6 +75,9 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
     tables: list[tuple[dict[str, Work], list[str]]] = [
         (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
         ({**AGAINST_ITSELF, "create": (create, 21)}, SIZES),
+        (AGAINST_COLD, ["vmm", "A cold run", "vmm ÷ a cold run"]),
+        (AGAINST_SAVED_QEMU, ["vmm", "QEMU microvm", "vmm ÷ QEMU"]),
+        (ALONE, ["vmm"]),
     ]
     for works, heading in tables:
         if chosen & works.keys():

@@ -167,4 +167,5 @@ bool peers_find(const struct network *network, const char *name, char peer[HOME_
 int peers_call(struct network *network, struct flow *flow, const char *peer, struct error *err);
 
 /* The other side of that. */
+int peers_check(const struct network *network, const struct request *request, struct error *err);
 int peers_answer(struct network *network, struct request *request, struct error *err);

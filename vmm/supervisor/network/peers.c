@@ -76,14 +76,22 @@ int peers_call(struct network *network, struct flow *flow, const char *peer, str
 			    err);
 }
 
-int peers_answer(struct network *network, struct request *request, struct error *err)
+int peers_check(const struct network *network, const struct request *request, struct error *err)
 {
 	const char *own = network->record->config.network;
-	char caller[NAME_BYTES] = "";
 
 	if (!own || strcmp(own, request->config.network ?: "") != 0 || !request->source ||
-	    request->fds[0] < 0 || !network_wake(network))
+	    request->fds[0] < 0)
 		return fail(err, "the sandbox is not on that network");
+	return 0;
+}
+
+int peers_answer(struct network *network, struct request *request, struct error *err)
+{
+	char caller[NAME_BYTES] = "";
+
+	if (!network_wake(network))
+		return fail(err, "the sandbox's network has closed");
 	struct flow *flow = flows_add(network, (uint8_t)request->protocol, (uint16_t)request->port);
 	if (!flow)
 		return fail(err, "the sandbox has too many connections");
