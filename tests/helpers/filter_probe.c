@@ -109,7 +109,8 @@ int main(int argc, char **argv)
 	for (int call = 0; call < CALLS; call++)
 		names[call] = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    filter_apply(&ticket, io, is_savable, &listener, &err) < 0 || close(listener) < 0)
+	    jail_load(&ticket, filter_compile(io, is_savable), &listener, &err) < 0 ||
+	    close(listener) < 0)
 		return 1;
 	for (int call = 0; call < CALLS; call++)
 		if (call != SYS_exit_group && call != SYS_URETPROBE && call != SYS_UPROBE)

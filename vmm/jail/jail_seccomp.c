@@ -11,8 +11,6 @@
 #include "fd.h"
 #include "jail.h"
 
-#define MAX_INSTRUCTIONS 512
-
 static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size_t count,
 		     bool has_listener)
 {
@@ -30,50 +28,63 @@ static int add_rules(scmp_filter_ctx filter, const struct jail_rule *rules, size
 }
 
 /* libseccomp frees memory after it has loaded a filter, with calls that ours forbids. */
-static int compile(const struct jail_rule *rules, size_t count, uint32_t otherwise,
-		   struct sock_fprog *program)
+static int compile(struct jail_filter *filter, uint32_t otherwise)
 {
 	AUTO_CLOSE int file = memfd_create("filter", MFD_CLOEXEC);
-	scmp_filter_ctx filter = file < 0 ? NULL : seccomp_init(otherwise);
+	scmp_filter_ctx context = file < 0 ? NULL : seccomp_init(otherwise);
 
-	if (!filter)
+	if (!context)
 		return -1;
-	int result = add_rules(filter, rules, count, otherwise == SCMP_ACT_NOTIFY);
+	int result =
+		add_rules(context, filter->rules, filter->rule_count, otherwise == SCMP_ACT_NOTIFY);
 	if (result == 0)
-		result = seccomp_export_bpf(filter, file);
-	seccomp_release(filter);
+		result = seccomp_export_bpf(context, file);
+	seccomp_release(context);
 	errno = -result;
 	if (result < 0)
 		return -1;
-	ssize_t size =
-		fd_read_at(file, program->filter, MAX_INSTRUCTIONS * sizeof(*program->filter), 0);
-	program->len = (unsigned short)((size_t)size / sizeof(*program->filter));
+	ssize_t size = fd_read_at(file, filter->instructions, sizeof(filter->instructions), 0);
+	filter->length = (unsigned short)((size_t)MAX(size, 0) / sizeof(struct sock_filter));
 	return size < 0 ? -1 : 0;
 }
 
-static int load(const struct jail_rule *rules, size_t count, uint32_t otherwise,
-		unsigned long flags)
+static int load(struct jail_filter *filter, unsigned long flags)
 {
-	struct sock_filter instructions[MAX_INSTRUCTIONS];
-	struct sock_fprog program = { .filter = instructions };
+	struct sock_fprog program = { filter->length, (void *)filter->instructions };
 
-	if (compile(rules, count, otherwise, &program) < 0)
-		return -1;
 	return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
 			    flags | SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH,
 			    &program);
 }
 
+/* If this fails, it is left empty, and jail_load() tries the other kind. */
+void jail_compile(struct jail_filter *filter, const struct jail_rule *rules, size_t rule_count)
+{
+	filter->rules = rules;
+	filter->rule_count = rule_count;
+	filter->length = 0;
+	compile(filter, SCMP_ACT_NOTIFY);
+}
+
+int jail_load(struct jail_ticket *ticket, struct jail_filter *filter, int *listener,
+	      struct error *err)
+{
+	/* A process can have one listener, and a container runtime may hold it already. */
+	*listener = load(filter, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	if (*listener >= 0)
+		ticket->layers |= BIT(JAIL_VIOLATION_REPORTS);
+	else if (compile(filter, SCMP_ACT_KILL_PROCESS) < 0 || load(filter, 0) < 0)
+		return fail_errno(err, "cannot load the seccomp filter");
+	return 0;
+}
+
 int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
 	      int *listener, struct error *err)
 {
-	/* A process can have one listener, and a container runtime may hold it already. */
-	*listener = load(rules, rule_count, SCMP_ACT_NOTIFY, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-	if (*listener >= 0)
-		ticket->layers |= BIT(JAIL_VIOLATION_REPORTS);
-	else if (load(rules, rule_count, SCMP_ACT_KILL_PROCESS, 0) < 0)
-		return fail_errno(err, "cannot load the seccomp filter");
-	return 0;
+	struct jail_filter filter;
+
+	jail_compile(&filter, rules, rule_count);
+	return jail_load(ticket, &filter, listener, err);
 }
 
 bool jail_read_violation(int listener, char *text, size_t capacity)

@@ -57,10 +57,11 @@ static const struct jail_rule saving[] = {
 	JAIL_ALLOW(rt_sigreturn), /* from a kick */
 };
 
-int filter_apply(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
-		 struct error *err)
+struct jail_filter *filter_compile(bool with_io_uring, bool is_savable)
 {
-	struct jail_rule rules[ARRAY_LEN(common) + ARRAY_LEN(poll_engine) + ARRAY_LEN(saving) + 1];
+	static struct jail_filter filter;
+	static struct jail_rule
+		rules[ARRAY_LEN(common) + ARRAY_LEN(poll_engine) + ARRAY_LEN(saving) + 1];
 	struct jail_rule *end = mempcpy(rules, common, sizeof(common));
 
 	end = with_io_uring ? mempcpy(end, uring_engine, sizeof(uring_engine))
@@ -69,5 +70,6 @@ int filter_apply(struct jail_ticket *ticket, bool with_io_uring, bool is_savable
 		end = mempcpy(end, saving, sizeof(saving));
 		*end++ = (struct jail_rule)JAIL_ALLOW_IF(tgkill, 0, (uint64_t)getpid());
 	}
-	return jail_seal(ticket, rules, (size_t)(end - rules), listener, err);
+	jail_compile(&filter, rules, (size_t)(end - rules));
+	return &filter;
 }

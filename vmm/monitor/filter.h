@@ -3,6 +3,5 @@
 
 #include "jail.h"
 
-/* Seals the jail, for a monitor that uses io_uring or for one that does not. */
-int filter_apply(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
-		 struct error *err);
+/* For jail_load(). There is only one, which the next call replaces. */
+struct jail_filter *filter_compile(bool with_io_uring, bool is_savable);
