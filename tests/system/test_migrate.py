@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import TOP, Product, Sandbox, assert_refused, finish, host, read_until, unshared
-from harness import wait_until
+from harness import PATIENCE_S, TOP, Product, Sandbox, assert_refused, finish, host, read_until
+from harness import unshared, wait_until
 from world import entering
 
+LISTENING = "until netstat -ltn | grep -q :7; do usleep 10000; done"
 SWITCH = """
     ip link set lo up; ip link add switch up type bridge
     ip tuntap add {tap} mode tap user $(id -u); ip link set {tap} master switch up"""
@@ -28,6 +29,15 @@ class Host(Product):
 
     def start(self, *words, **options):
         return super().start(*words, **{"under": self.under, **options})
+
+    def call(self, address, port):
+        """A client whose first line has come back."""
+        caller = subprocess.Popen([*self.under, "busybox", "nc", address, port], bufsize=0,
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.started.append(caller)
+        caller.stdin.write(b"before\n")
+        read_until(caller.stdout, b"before\n")
+        return caller
 
     def receiver(self):
         return [*self.under, "env", f"VMM_HOME={self.state}", self.program, "receive"]
@@ -63,12 +73,8 @@ def test_processes_commands_the_log_and_tcp_go_along(hosts):
     box.shell("echo frozen >/file")
     near.do("snapshot", "create", "box", "before", "--disk-only")
     box.detach("nc -l -p 7 -e cat")
-    box.shell("until netstat -ltn | grep -q :7; do usleep 10000; done")
-    caller = subprocess.Popen([*near.under, "busybox", "nc", "192.0.2.2", "7"], bufsize=0,
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    near.started.append(caller)
-    caller.stdin.write(b"before\n")
-    read_until(caller.stdout, b"before\n")
+    box.shell(LISTENING)
+    caller = near.call("192.0.2.2", "7")
     waiting = box.start("echo ready; read line; echo $line", "-i")
     read_until(waiting.stdout, b"ready\n")
     before = box.ask("inspect")
@@ -130,6 +136,20 @@ def test_a_guest_that_writes_faster_than_the_link_carries_is_slowed(hosts):
     near.do("migrate", "box", far.faulty("slow"))
     assert box.events("migrated")[0]["held_percent"] > 50
     Sandbox(far, "box").end_churn(task)
+
+
+def test_ports_go_along_but_flows_are_reset_and_secrets_stay_behind(hosts):
+    near, far = hosts
+    box = near.create("box", "--memory", "64", "-p", "4000:7", "--secret", "TOKEN@api.test",
+                      env={"PATH": os.environ["PATH"], "TOKEN": "tok-4f9c2e71b8d3a6e05"})
+    server = box.detach("nc -l -p 7 -e cat; nc -l -p 7 -e echo again")
+    box.shell(LISTENING)
+    caller = near.call("127.0.0.1", "4000")
+    assert_refused(near.attempt("migrate", "box", far.address()), "TOKEN has no value", status=0)
+    caller.wait(PATIENCE_S)
+    Sandbox(far, "box").shell(LISTENING)
+    assert host(*far.under, "busybox", "nc", "127.0.0.1", "4000", input="") == "again\n"
+    assert b"reset by peer" in far.attempt("attach", "box", server).stderr
 
 
 @pytest.mark.slow

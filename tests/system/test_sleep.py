@@ -1,6 +1,7 @@
 """Sandboxes that sleep, and what wakes them."""
 
 import hashlib
+import os
 import random
 import re
 import threading
@@ -107,7 +108,12 @@ def test_a_sleeper_that_cannot_wake_loses_nothing_and_its_time_runs_on(vmm):
         file.write(b"v")
     assert box.shell("cat /dev/shm/file") == "kept\n"
 
-    vmm.do("sleep", "box")
+    vmm.do("fork", "box", "child")
+    vmm.do("sleep", "box", "child")
+    os.utime("root")
+    assert_refused(vmm.attempt("stop", "-t", "0", "child"), "its memory is lost", status=0)
+    assert vmm.states() == {"box": "sleeping", "child": "stopped"}
+    vmm.do("rm", "child")
     vmm.do("update", "box", "--ttl", "1s")
     wait_until(lambda: vmm.leftovers() == [])
     assert [event["event"] for event in box.events()[-2:]] == ["expired", "removed"]

@@ -68,7 +68,8 @@ static bool is_running(const struct log *log)
 	struct record record;
 	struct error ignored;
 	bool runs = record_examine(log->sandboxes, log->name, &record, &ignored) == 0 &&
-		    record_is_active(&record) && strcmp(record.id, log->id) == 0;
+		    (record_is_active(&record) || record.state == VMM_STATE_SLEEPING) &&
+		    strcmp(record.id, log->id) == 0;
 
 	record_free(&record);
 	return runs;

@@ -340,7 +340,7 @@ int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_e
 typedef bool vmm_event_fn(void *context, const char *line);
 
 enum vmm_logs_flag {
-	VMM_LOGS_FOLLOW = 1, /* wait for more, for as long as the sandbox runs */
+	VMM_LOGS_FOLLOW = 1, /* wait for more, for as long as the sandbox runs or sleeps */
 };
 
 /* The events of the sandbox that has this name or, failing that, of the last one that had it. */

@@ -123,10 +123,11 @@ static int copy_ahead(struct error *err)
 
 static int send_all(const struct request *request, struct error *err)
 {
-	struct outlet disk = outlet_make(&out, CHUNK_DISK, TITLE);
-	struct outlet memory = outlet_make(&out, CHUNK_MEMORY, TITLE);
+	static struct outlet disk, memory;
 	struct chain frozen;
 
+	disk = outlet_make(&out, CHUNK_DISK, TITLE);
+	memory = outlet_make(&out, CHUNK_MEMORY, TITLE);
 	saver.memory_sink = &memory.sink;
 	saver.disk_sink = saver.checkpoint.record.config.read_only ? NULL : &disk.sink;
 	if (open_files(err) < 0 || offer(request, err) < 0 ||

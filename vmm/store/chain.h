@@ -11,7 +11,7 @@
 
 #define CHAIN_MAX 9 /* one more than a monitor takes */
 #define CHAIN_FILE_BYTES 32
-#define CHAIN_TEXT_BYTES (CHAIN_MAX * (CHAIN_FILE_BYTES + 42))
+#define CHAIN_TEXT_BYTES ((size_t)CHAIN_MAX * (CHAIN_FILE_BYTES + 42))
 
 struct chain_link {
 	char file[CHAIN_FILE_BYTES];

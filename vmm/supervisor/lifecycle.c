@@ -9,85 +9,7 @@
 #include "status.h"
 #include "volume.h"
 
-#define TASK_IDS_AT_ONCE 100 /* are set aside by each save, so that few commands need one */
-#define SAVE_RETRY_MS 1000
 #define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
-
-/* clang-format off */
-#define TEXT(name) { offsetof(struct sandbox, name), sizeof(((struct sandbox *)0)->name), offsetof(struct record, name) }
-/* clang-format on */
-
-/* The record's texts that change, and so are kept in the sandbox. */
-static const struct text {
-	size_t offset, capacity, in_record;
-} texts[] = { TEXT(cgroup), TEXT(vsock_file), TEXT(reason),  TEXT(top),
-	      TEXT(frozen), TEXT(memory),     TEXT(moved_to) };
-
-static const char **in_record(struct sandbox *sandbox, const struct text *text)
-{
-	return (void *)((char *)&sandbox->record + text->in_record);
-}
-
-static void show_texts(struct sandbox *sandbox)
-{
-	FOR_EACH (text, texts) {
-		const char *ours = (char *)sandbox + text->offset;
-
-		*in_record(sandbox, text) = ours[0] ? ours : NULL;
-	}
-}
-
-static void take_texts(struct sandbox *sandbox)
-{
-	FOR_EACH (text, texts)
-		snprintf((char *)sandbox + text->offset, text->capacity, "%s",
-			 *in_record(sandbox, text) ?: "");
-	show_texts(sandbox);
-}
-
-int lifecycle_save(struct sandbox *sandbox, struct error *err)
-{
-	struct record *record = &sandbox->record;
-	bool has_monitor = sandbox->guest && record->state != VMM_STATE_SLEEPING;
-	struct error ignored;
-
-	show_texts(sandbox);
-	record->supervisor_pid = (uint64_t)getpid();
-	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
-	uint64_t before = record->next_task;
-	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
-	sandbox->save_retry_ns = CLOCK_NEVER;
-	if (record_save(sandbox->directory.fd, record, err ?: &ignored) == 0)
-		return 0;
-	/* For as long as we hold the lock, the old record is believed. */
-	sandbox->save_retry_ns = clock_after_ms(SAVE_RETRY_MS);
-	record->next_task = before;
-	return -1;
-}
-
-void lifecycle_sweep(struct sandbox *sandbox)
-{
-	const struct record *record = &sandbox->record;
-
-	if (!record->lasting || saving_is_on(&sandbox->saving))
-		return;
-	if (!sandbox->guest && !sleep_is_on(sandbox))
-		sandbox->memory[0] = '\0';
-	show_texts(sandbox);
-	chain_sweep(sandbox->directory.fd,
-		    (const char *[]){ record_top(record), sandbox->frozen, sandbox->memory, NULL });
-	if (!sleep_is_on(sandbox))
-		unlinkat(sandbox->directory.fd, CHECKPOINT_FILE, 0);
-}
-
-void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
-{
-	sandbox->record.state = state;
-	sandbox->reason[0] = '\0';
-	text_append_escaped(sandbox->reason, sizeof(sandbox->reason), reason, strlen(reason));
-	if (sandbox->goal != GOAL_REMOVE || sandbox->guest)
-		lifecycle_save(sandbox, NULL);
-}
 
 static void log_reason(struct sandbox *sandbox, enum event event, const char *reason)
 {
@@ -135,7 +57,7 @@ int lifecycle_claim(struct sandbox *sandbox, struct error *err)
 
 	sandbox->tasks.next_id = !sandbox->one_shot;
 	record->supervisor_pid = (uint64_t)getpid();
-	take_texts(sandbox);
+	lifecycle_take_texts(sandbox);
 	lifecycle_set_timer(sandbox);
 	return directory_claim(&sandbox->directory, record,
 			       !sandbox->one_shot && !record->config.read_only,
@@ -151,7 +73,7 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	if (result <= 0)
 		return result;
 	record_load(sandbox->directory.fd, sandbox->directory.name, record);
-	take_texts(sandbox);
+	lifecycle_take_texts(sandbox);
 	sandbox->tasks.next_id = (uint32_t)record->next_task;
 	sandbox->goal = GOAL_STOP;
 	if (!record->lasting)
@@ -163,13 +85,13 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	events_open(&sandbox->events, record, &ignored);
 	directory_listen(&sandbox->directory, &ignored);
 	clean_outside(sandbox, &ignored);
+	lifecycle_sweep(sandbox);
 	if (record_is_active(record)) {
 		log_reason(sandbox, EVENT_LOST, RECORD_LOST);
 		lifecycle_enter_state(sandbox, VMM_STATE_DEAD, RECORD_LOST);
 	} else if (record->expires_at_ms || record->cgroup || sleep_is_on(sandbox)) {
 		lifecycle_save(sandbox, NULL);
 	}
-	lifecycle_sweep(sandbox);
 	if (sleep_is_on(sandbox))
 		sleep_go_on(sandbox);
 	lifecycle_set_timer(sandbox);

@@ -2,12 +2,12 @@
  * All that a supervisor knows of its sandbox, and the parts that work on it:
  *
  *   sandbox.c    the event loop
- *   lifecycle.c  moves the sandbox toward its goal, and keeps the record true
+ *   lifecycle.c  moves the sandbox toward its goal; lifecycle_record.c keeps the record true
  *   job.c        what the caller of vmm_run() or vmm_create() is waiting for
  *   clients.c    connections, and the answers that they wait for
  *   orders.c     what each request does
  *   update.c     a change to its options
- *   saving.c     a snapshot, a sleep or a migration while it is under way
+ *   saving*.c    a snapshot, a sleep or a migration while it is under way
  *   freeze.c     the root's top layer becomes a frozen one
  *   sleep.c      a sandbox that has only a checkpoint, and its waking
  *   idle.c       when it is to go to sleep by itself
@@ -176,18 +176,10 @@ void lifecycle_drop_guest(struct sandbox *sandbox);
 /* Opens the socket and the log, if that has failed before. */
 int lifecycle_reopen(struct sandbox *sandbox, struct error *err);
 
-/* What has happened has happened, whether or not it can be written down. */
-void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason);
-
-/* Removes the layers and the checkpoint that the sandbox no longer needs. */
-void lifecycle_sweep(struct sandbox *sandbox);
-
 int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err);
 
 /* From now on the sandbox is lasting. */
 int lifecycle_commit(struct sandbox *sandbox, struct error *err);
-
-int lifecycle_save(struct sandbox *sandbox, struct error *err);
 
 /* The record's CPU quota, or its expiry, has changed. */
 int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err);
@@ -205,10 +197,23 @@ void lifecycle_advance(struct sandbox *sandbox);
 /* The removal itself, once there is no guest. */
 int lifecycle_erase(struct sandbox *sandbox, struct error *err);
 
+/* lifecycle_record.c */
+
+/* From a record that has just been drafted or loaded. */
+void lifecycle_take_texts(struct sandbox *sandbox);
+
+int lifecycle_save(struct sandbox *sandbox, struct error *err);
+
+/* What has happened has happened, whether or not it can be written down. */
+void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason);
+
+/* Removes the layers and the checkpoint that the sandbox no longer needs. */
+void lifecycle_sweep(struct sandbox *sandbox);
+
 /* update.c: all of CHANGES, or none. */
 int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err);
 
-/* saving.c. REQUEST is NULL for a sleep that nobody has asked for. */
+/* saving*.c. REQUEST is NULL for a sleep that nobody has asked for. */
 int saving_begin(struct sandbox *sandbox, struct request *request, struct error *err);
 void saving_watch(struct saving *saving, struct pollset *set);
 void saving_pump(struct sandbox *sandbox);

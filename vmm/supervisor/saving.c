@@ -1,27 +1,15 @@
-/* The supervisor's end of saving_protocol.h. */
+/* The steps of a save, as its helper asks for them. */
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/pidfd.h>
-#include <sys/socket.h>
 
-#include "disks.h"
 #include "fd.h"
 #include "ledger.h"
 #include "message.h"
-#include "program.h"
-#include "report.h"
-#include "sandbox.h"
-#include "saving_protocol.h"
+#include "saving.h"
 
-#define STREAM_BUFFER_BYTES (1024 * 1024)
 #define PAUSE_PATIENCE_MS 600000 /* a slow disk may have much to sync */
-#define LEAST_RUN_MS 2		 /* a guest that is slowed runs for this long at a time, or more */
+#define LEAST_RUN_MS UINT64_C(2) /* a guest that is slowed runs for this long at a time, or more \
+				  */
 #define LEAST_PERIOD_MS 30
-
-static const char *name_of(const struct sandbox *sandbox)
-{
-	return sandbox->directory.name;
-}
 
 static void order_monitor(struct sandbox *sandbox, enum monitor_order_kind kind, uint32_t flags,
 			  int fd)
@@ -31,155 +19,6 @@ static void order_monitor(struct sandbox *sandbox, enum monitor_order_kind kind,
 		(struct monitor_order){ kind, .ticket = sandbox->saving.ticket, .flags = flags },
 		fd);
 }
-
-static bool writes_in_place(const struct vmm_config *config)
-{
-	const char *const *lists[] = { config->disks, config->volumes };
-
-	FOR_EACH (list, lists)
-		FOR_EACH_TEXT (item, *list)
-			if (strcmp(strrchr(*item, ':') ?: "", ":ro") != 0)
-				return true;
-	return false;
-}
-
-static int check(const struct sandbox *sandbox, const struct saving *saving, struct error *err)
-{
-	const struct vmm_config *config = &sandbox->record.config;
-
-	if (!sandbox->record.lasting)
-		return fail(err, "%s",
-			    sandbox->one_shot ? "it is a run; use vmm create"
-					      : "it is still being created");
-	if (saving->kind != ORDER_SLEEP && writes_in_place(config))
-		return fail(err, "it has a writable --disk or volume, which would not go along; "
-				 "give those with :ro");
-	if (saving->is_for_fork && config->tap)
-		return fail(err, "it has a --tap, which only one sandbox can have");
-	if (!saving->is_disk_only && disks_have_scratch(&sandbox->guest->config))
-		return fail(
-			err,
-			"it reads an ext4 that was not shut down cleanly, through a layer that is "
-			"thrown away; have a writer mount that once");
-	return 0;
-}
-
-static int write_manifest(const struct sandbox *sandbox, bool is_incremental, struct error *err)
-{
-	const struct vmm_config *config = &sandbox->record.config;
-	const struct monitor_config *machine = sandbox->guest ? &sandbox->guest->config : NULL;
-	bool is_warm = !sandbox->saving.is_disk_only;
-	char stamps[LAYOUT_MAX_DISKS][CHECKPOINT_STAMP_BYTES];
-	const char *list[LAYOUT_MAX_DISKS + 1] = { 0 };
-	struct checkpoint checkpoint = {
-		.layout = LAYOUT_VERSION,
-		.created_at_ms = clock_wall_ms(),
-		.disk_only = !is_warm,
-		.cpus = machine ? machine->boot.cpus : config->cpus,
-		.memory_bytes =
-			machine ? machine->boot.memory_bytes : align_up(config->memory_bytes, MIB),
-		.disk_bytes = machine ? machine->disks[0].size : config->disk_bytes,
-		.authority = is_warm && sandbox->network.terms ? sandbox->network.terms->authority
-							       : NULL,
-		.stamps = list,
-		.record = sandbox->record,
-	};
-	AUTO_CLOSE int file = memfd_create("manifest", MFD_CLOEXEC);
-
-	for (unsigned i = 0; machine && i < machine->boot.disks; i++) {
-		checkpoint_stamp(machine->fds[MONITOR_FD_IMAGES + i], stamps[i]);
-		list[i] = stamps[i];
-	}
-	if (machine)
-		memcpy(&checkpoint.mac, machine->mac, sizeof(machine->mac));
-	if (!is_incremental)
-		checkpoint.record.memory = NULL;
-	return checkpoint_write_manifest(&checkpoint, &(struct chunks){ .fd = file }, err) < 0
-		       ? fail_within(err, "its manifest ")
-		       : fd_take(&file);
-}
-
-static int start_helper(struct sandbox *sandbox, const struct request *asked, struct error *err)
-{
-	struct saving *saving = &sandbox->saving;
-	struct guest *guest = sandbox->guest;
-	bool is_incremental =
-		!saving->is_disk_only && saving->kind != ORDER_MIGRATE && guest->has_base;
-	const struct request request = { saving->kind,
-					 .config = { .tap = asked->config.tap,
-						     .rootfs = asked->config.rootfs },
-					 .tag = asked->tag };
-	AUTO_CLOSE int manifest = write_manifest(sandbox, is_incremental, err);
-	char program[PATH_MAX];
-	int ends[2];
-
-	if (manifest < 0 || program_find(HELPER_SNAPSHOT, program, err) < 0)
-		return -1;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail_errno(err, "cannot make a socket");
-	AUTO_CLOSE int theirs = ends[0];
-	saving->copies = ends[1];
-	setsockopt(saving->copies, SOL_SOCKET, SO_SNDBUF, &(int){ STREAM_BUFFER_BYTES },
-		   sizeof(int));
-	saving->copy_flags = (is_incremental ? 0 : MONITOR_ALL) |
-			     (saving->kind == ORDER_MIGRATE && !sandbox->record.config.read_only
-				      ? MONITOR_WITH_ROOT
-				      : 0);
-	return helper_start(
-		&saving->helper, program, &request,
-		(int[REQUEST_FD_COUNT]){ sandbox->directory.fd, manifest, theirs, asked->fds[0] },
-		err);
-}
-
-static void end_helper(struct saving *saving)
-{
-	if (saving->helper.pidfd >= 0)
-		pidfd_send_signal(saving->helper.pidfd, SIGKILL, NULL, 0);
-	helper_close(&saving->helper);
-	fd_close(&saving->copies);
-	saving->deadline_ns = CLOCK_NEVER;
-}
-
-static int explain(const struct sandbox *sandbox, struct error *err)
-{
-	const struct saving *saving = &sandbox->saving;
-
-	if (saving->kind == ORDER_SLEEP)
-		return fail_within(err, "cannot put the sandbox %s to sleep: ", name_of(sandbox));
-	if (saving->kind == ORDER_MIGRATE)
-		return fail_within(err, "cannot migrate the sandbox %s to %s: ", name_of(sandbox),
-				   saving->name);
-	return fail_within(err, "cannot %s the sandbox %s: ",
-			   saving->is_for_fork ? "fork" : "make a snapshot of", name_of(sandbox));
-}
-
-int saving_begin(struct sandbox *sandbox, struct request *request, struct error *err)
-{
-	const struct request *asked = request ?: &(struct request){ ORDER_SLEEP, .fds = { -1 } };
-	struct saving *saving = &sandbox->saving;
-
-	*saving = (struct saving){ asked->kind,
-				   asked->flags & VMM_SNAPSHOT_DISK_ONLY,
-				   asked->flags & REQUEST_FOR_FORK,
-				   .helper = HELPER_NONE,
-				   .copies = -1,
-				   .ticket = saving->ticket + 1,
-				   .deadline_ns = CLOCK_NEVER };
-	snprintf(saving->name, sizeof(saving->name), "%s", asked->source ?: "");
-	if (check(sandbox, saving, err) < 0) {
-		err->code = VMM_ERROR_STATE;
-		return explain(sandbox, err);
-	}
-	if ((saving->kind != ORDER_MIGRATE ||
-	     events_record(&sandbox->events, EVENT_MIGRATE,
-			   json_pack("{so}", "destination", json_text(saving->name)), err) == 0) &&
-	    start_helper(sandbox, asked, err) == 0)
-		return 0;
-	end_helper(saving);
-	return explain(sandbox, err);
-}
-
-/* Steps */
 
 static int order_copy(struct sandbox *sandbox, uint32_t flags, struct error *err)
 {
@@ -275,7 +114,7 @@ static int use_pause(struct sandbox *sandbox, struct error *err)
 	return ledger < 0 ? -1 : let_helper_proceed(saving, ledger, err);
 }
 
-static void resume(struct sandbox *sandbox)
+void saving_resume(struct sandbox *sandbox)
 {
 	struct saving *saving = &sandbox->saving;
 
@@ -302,143 +141,22 @@ static int take_step(struct sandbox *sandbox, const struct report *report, struc
 	case STEP_PAUSE:
 		return prepare_pause(sandbox, err);
 	case STEP_RESUME:
-		resume(sandbox);
+		saving_resume(sandbox);
 		break;
 	case STEP_LET_GO:
 		saving->phase = SAVING_LET_GO;
 		saving->pause_ns = clock_now_ns() - saving->paused_ns;
 		return let_helper_proceed(saving, -1, err);
 	case STEP_DISK:
-		snprintf(saving->frozen, sizeof(saving->frozen), "%.*s", CHAIN_TEXT_BYTES - 1,
+		snprintf(saving->frozen, sizeof(saving->frozen), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
 			 report->text);
 		break;
 	case STEP_MEMORY:
-		snprintf(saving->memory, sizeof(saving->memory), "%.*s", CHAIN_TEXT_BYTES - 1,
+		snprintf(saving->memory, sizeof(saving->memory), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
 			 report->text);
 		break;
 	}
 	return 0;
-}
-
-/* Ends */
-
-static json_t *count_pause(const struct saving *saving)
-{
-	return json_count(saving->pause_ns / 1000);
-}
-
-/* A fork's children get the values of the secrets, which no file ever has. */
-static int write_inheritance(const struct terms *terms, struct error *err)
-{
-	const struct vmm_config lent = { .host_environment = terms ? terms->variables : NULL };
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
-
-	if (fields_write(inheritance_fields, &lent, &text, &size, err) < 0)
-		return -1;
-	int file = fd_holding(text, size);
-	explicit_bzero(text, size);
-	return file < 0 ? fail_errno(err, "cannot make a file in memory") : file;
-}
-
-static int finish_snapshot(struct sandbox *sandbox, struct error *err)
-{
-	struct saving *saving = &sandbox->saving;
-	AUTO_CLOSE int inheritance =
-		saving->is_for_fork ? write_inheritance(sandbox->network.terms, err) : -1;
-
-	memcpy(sandbox->frozen, saving->frozen, sizeof(sandbox->frozen));
-	lifecycle_save(sandbox, NULL);
-	if ((saving->is_for_fork && inheritance < 0) ||
-	    events_record(&sandbox->events, EVENT_SNAPSHOT,
-			  json_pack("{so sb sb so}", "name", json_text(saving->name), "fork",
-				    saving->is_for_fork, "disk_only", saving->is_disk_only,
-				    "pause_us", count_pause(saving)),
-			  err) < 0)
-		return -1;
-	lifecycle_sweep(sandbox);
-	clients_conclude(sandbox, WAIT_SAVED, 0, inheritance, NULL);
-	return 0;
-}
-
-static void finish_migration(struct sandbox *sandbox)
-{
-	const struct saving *saving = &sandbox->saving;
-	struct error why;
-
-	events_record(&sandbox->events, EVENT_MIGRATED,
-		      json_pack("{so so sI}", "destination", json_text(saving->name), "pause_us",
-				count_pause(saving), "held_percent",
-				(json_int_t)saving->hold_percent),
-		      NULL);
-	FOR_EACH_IN (client, &sandbox->clients) {
-		if (client->wait == WAIT_SAVED)
-			client->wait = WAIT_REMOVED;
-		else if (client->task && task_is_in_guest(client->task) && !client->task->is_copy)
-			report(client->socket, REPORT_WARNING, 0,
-			       "the command goes on; follow it there with: vmm attach %s %u",
-			       name_of(sandbox), client->task->id);
-	}
-	error_set(&why, 0, "the sandbox moved to %s", saving->name);
-	lifecycle_remove(sandbox, 0, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why.text));
-}
-
-static int finish(struct sandbox *sandbox, struct error *err)
-{
-	struct saving *saving = &sandbox->saving;
-
-	end_helper(saving);
-	if (saving->memory[0]) {
-		memcpy(sandbox->memory, saving->memory, sizeof(sandbox->memory));
-		sandbox->guest->has_base = true;
-	}
-	if (saving->kind == ORDER_SNAPSHOT)
-		return finish_snapshot(sandbox, err);
-	if (saving->kind == ORDER_MIGRATE)
-		finish_migration(sandbox);
-	else if (sleep_begin(sandbox, err) < 0)
-		return -1;
-	clients_conclude(sandbox, WAIT_SAVED, 0, -1, NULL);
-	return 0;
-}
-
-/* Returns whether the guest is left paused, since it may be running on another host. */
-static bool give_up(struct sandbox *sandbox, struct error *err)
-{
-	struct saving *saving = &sandbox->saving;
-
-	end_helper(saving);
-	explain(sandbox, err);
-	if (saving->phase == SAVING_LET_GO)
-		text_append(err->text, sizeof(err->text),
-			    "; it may be running there, so it will not run here. If it is not, "
-			    "use vmm "
-			    "wake --force %s",
-			    name_of(sandbox));
-	else if (saving->kind == ORDER_MIGRATE)
-		sandbox->moved_to[0] = '\0';
-	if (!sandbox->moved_to[0])
-		resume(sandbox);
-	if (sandbox->guest && !sandbox->guest->has_base)
-		sandbox->memory[0] = '\0';
-	/* After any other failure, the stored record may name a layer that we do not. */
-	if (lifecycle_save(sandbox, NULL) == 0 || errno == ENOSPC || errno == EDQUOT)
-		lifecycle_sweep(sandbox);
-	events_record(&sandbox->events, EVENT_SAVE_FAILED,
-		      json_pack("{so}", "reason", json_text(err->text)), NULL);
-	clients_conclude(sandbox, WAIT_SAVED, -1, -1, err);
-	return sandbox->guest && sandbox->moved_to[0];
-}
-
-void saving_cancel(struct sandbox *sandbox, const char *why)
-{
-	struct error err;
-
-	if (!saving_is_on(&sandbox->saving))
-		return;
-	(void)fail_as(&err, VMM_ERROR_STATE, "%s", why);
-	if (give_up(sandbox, &err))
-		guest_stop(sandbox->guest, 0, 0);
 }
 
 void saving_watch(struct saving *saving, struct pollset *set)
@@ -461,7 +179,7 @@ static int hear_helper(struct sandbox *sandbox, struct error *err)
 		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, report.text);
 	if (report.kind == REPORT_STEP)
 		return take_step(sandbox, &report, err);
-	return report.kind == REPORT_EXIT ? finish(sandbox, err) : 0;
+	return report.kind == REPORT_EXIT ? saving_finish(sandbox, err) : 0;
 }
 
 static int advance(struct sandbox *sandbox, struct error *err)
@@ -497,7 +215,7 @@ void saving_pump(struct sandbox *sandbox)
 	struct saving *saving = &sandbox->saving;
 	struct error err;
 
-	if (!saving_is_on(saving) || advance(sandbox, &err) == 0 || !give_up(sandbox, &err))
+	if (!saving_is_on(saving) || advance(sandbox, &err) == 0 || !saving_give_up(sandbox, &err))
 		return;
 	/* If it cannot be put to sleep, its disk at least is kept. */
 	if (saving->kind == ORDER_SLEEP || saving_begin(sandbox, NULL, &err) < 0)
