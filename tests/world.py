@@ -57,6 +57,10 @@ class World:
         """For a command of vmm's there. It has none of this machine's proxies or authorities."""
         return {"under": self.under, "env": {"PATH": os.environ["PATH"], **variables}}
 
+    def token(self, value):
+        """Likewise, for one that has the secret TOKEN and trusts the servers here."""
+        return self.options(TOKEN=value, SSL_CERT_FILE=self.authority)
+
     def run(self, *words, input=b""):
         pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         return finish(subprocess.Popen([*self.under, *words], env=self.options()["env"], **pipes),
@@ -68,6 +72,12 @@ class World:
 
     def forget(self):
         (self.directory / "heard").write_text("")
+
+    def logins(self):
+        """Those that the web server has been sent since the last call."""
+        found = {note["headers"].get("Authorization") for note in self.heard("web")}
+        self.forget()
+        return found
 
     def close(self):
         finish(self.servers)

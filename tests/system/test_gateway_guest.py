@@ -91,16 +91,8 @@ def guest_memory(box):
 
 
 def test_debians_clients_use_a_secret_with_no_set_up_and_never_have_it(vmm, world, served):
-    def options(value):
-        return world.options(TOKEN=value, SSL_CERT_FILE=world.authority)
-
-    def logins():
-        found = {note["headers"].get("Authorization") for note in world.heard("web")}
-        world.forget()
-        return found
-
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--memory", "256",
-           "--secret", "TOKEN@api.test", "--allow", "web.test", **options(VALUE))
+           "--secret", "TOKEN@api.test", "--allow", "web.test", **world.token(VALUE))
     box = Sandbox(vmm, "box")
     curl = 'curl -sS -H "Authorization: $TOKEN" https://api.test/echo | grep Auth'
     assert box.shell(curl + """
@@ -113,7 +105,7 @@ def test_debians_clients_use_a_secret_with_no_set_up_and_never_have_it(vmm, worl
         node -e 'require("https").get("https://api.test/hello",
             {headers: {Authorization: process.env.TOKEN}}, answer => answer.pipe(process.stdout))'
         """).split() == ["Authorization:", "*" * len(VALUE), "text", "hello", "hello"]
-    assert logins() == {VALUE}
+    assert world.logins() == {VALUE}
     assert box.shell("""
         rm -f /etc/apt/sources.list.d/*
         echo 'deb [trusted=yes] https://api.test/apt ./' >/etc/apt/sources.list
@@ -121,12 +113,12 @@ def test_debians_clients_use_a_secret_with_no_set_up_and_never_have_it(vmm, worl
         curl -sS https://web.test/hello""") == "installed\nhello\n"
     found = [(VALUE.encode() in part, b"TOKEN-placeholder" in part) for part in guest_memory(box)]
     assert [any(column) for column in zip(*found)] == [False, True]
-    assert_refused(box.run("true", "-e", "TOKEN", **options(VALUE)), "would bring the secret")
+    assert_refused(box.run("true", "-e", "TOKEN", **world.token(VALUE)), "would bring the secret")
 
-    vmm.do("update", "box", "--secret", "TOKEN@api.test", **options("the-next-value"))
+    vmm.do("update", "box", "--secret", "TOKEN@api.test", **world.token("the-next-value"))
     world.forget()
     box.shell(curl)
-    assert logins() == {"the-next-value"}
+    assert world.logins() == {"the-next-value"}
 
 
 def test_a_secret_is_taken_from_the_environment_again_at_each_start(vmm, world):

@@ -35,7 +35,8 @@ def writable_layers(pid):
 
 @pytest.mark.parametrize("memory", ["128M", pytest.param("4G", marks=pytest.mark.slow)])
 def test_a_clone_goes_on_from_the_instant_and_is_a_machine_of_its_own(vmm, memory):
-    box = vmm.create("box", "--cpus", "2", "--memory", memory, "-e", "A=1", "-e", "B=2", "--pids", "9")
+    box = vmm.create("box", "--cpus", "2", "--memory", memory, "-e", "A=1", "-e", "B=2",
+                     "--pids", "9")
     task = box.churn()
     box.shell("echo disk >/file; echo memory >/dev/shm/file")
     before = float(box.shell("cut -d' ' -f1 /proc/uptime"))
@@ -146,16 +147,8 @@ def test_a_snapshot_of_the_disk_alone_boots_and_keeps_its_image(vmm):
 
 
 def test_a_clone_has_its_own_policy_and_what_its_guest_remembers_still_works(vmm, world):
-    def options(value):
-        return world.options(TOKEN=value, SSL_CERT_FILE=world.authority)
-
-    def logins():
-        found = {note["headers"].get("Authorization") for note in world.heard("web")}
-        world.forget()
-        return found
-
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--memory", "256", "--secret",
-           "TOKEN@api.test", "--allow", "web.test:7,80", **options(VALUE))
+           "TOKEN@api.test", "--allow", "web.test:7,80", **world.token(VALUE))
     box = Sandbox(vmm, "box")
     address = box.shell("""cp $SSL_CERT_FILE /tmp/trusted; getent hosts web.test >/dev/null
         getent hosts api.test""").split()[0]
@@ -167,14 +160,14 @@ def test_a_clone_has_its_own_policy_and_what_its_guest_remembers_still_works(vmm
     curl = (f"curl -sS --cacert /tmp/trusted --resolve api.test:443:{address} "
             '-H "Authorization: $TOKEN" https://api.test/hello')
 
-    assert Sandbox(vmm, "child").shell(curl) == "hello\n" and logins() == {VALUE}
+    assert Sandbox(vmm, "child").shell(curl) == "hello\n" and world.logins() == {VALUE}
     assert b"reset by peer" in vmm.attempt("attach", "child", waiting).stderr
     assert [task["state"] for task in box.ask("ps")] == ["running"]
     assert vmm.do("--from", "warm", "--secret", "TOKEN@api.test", "--", "sh", "-c", curl,
-                  **options("another-value")) == "hello\n"
-    assert logins() == {"another-value"}
-    closed = vmm.attempt("--from", "warm", "--", "sh", "-c", curl, **options(VALUE))
-    assert closed.returncode == 7 and b"--allow api.test" in closed.stderr and not logins()
+                  **world.token("another-value")) == "hello\n"
+    assert world.logins() == {"another-value"}
+    closed = vmm.attempt("--from", "warm", "--", "sh", "-c", curl, **world.token(VALUE))
+    assert closed.returncode == 7 and b"--allow api.test" in closed.stderr and not world.logins()
 
 
 def test_what_cannot_go_along_is_refused_and_a_changed_base_is_too(vmm):

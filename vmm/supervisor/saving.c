@@ -7,8 +7,7 @@
 #include "saving.h"
 
 #define PAUSE_PATIENCE_MS 600000 /* a slow disk may have much to sync */
-#define LEAST_RUN_MS UINT64_C(2) /* a guest that is slowed runs for this long at a time, or more \
-				  */
+#define LEAST_RUN_MS UINT64_C(2) /* the shortest run of a guest that is slowed */
 #define LEAST_PERIOD_MS 30
 
 static void order_monitor(struct sandbox *sandbox, enum monitor_order_kind kind, uint32_t flags,

@@ -7,8 +7,8 @@
 #include "events.h"
 #include "outcome.h"
 
-#define TASK_KILL_PATIENCE_MS 5000 /* for the agent to say that it has killed, and send the rest \
-				    */
+/* For the agent to say that it has killed, and send the rest. */
+#define TASK_KILL_PATIENCE_MS 5000
 
 struct task {
 	uint32_t id;
