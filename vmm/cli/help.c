@@ -1,5 +1,7 @@
 #include "help.h"
 
+#include <string.h>
+
 #include "text.h"
 
 static void print_options(const struct command *command)
@@ -17,13 +19,17 @@ static void print_options(const struct command *command)
 
 void help_print_overview(void)
 {
+	size_t width = 0;
+
+	FOR_EACH (command, commands)
+		width = MAX(width, strlen(command->name));
 	printf("usage: vmm [run] %s\n"
 	       "       vmm COMMAND [ARG...]\n"
 	       "       vmm COMMAND --help\n"
 	       "       vmm --version\n\n%s\nCommands:\n",
 	       commands[COMMAND_RUN].usage, commands_about);
 	FOR_EACH (command, commands)
-		printf("  %-15s%s\n", command->name, command->summary);
+		printf("  %-*s  %s\n", (int)width, command->name, command->summary);
 	printf("\nOptions of run:\n");
 	print_options(&commands[COMMAND_RUN]);
 	printf("\n%s", commands_statuses);
