@@ -39,6 +39,7 @@ def test_a_user_with_only_kvm_runs_a_task_and_leaves_nothing_but_its_log(vmm):
     assert DEBIAN.stat().st_mtime_ns == before.st_mtime_ns
 
 
+@pytest.mark.slow
 def test_ordinary_software_runs(vmm):
     assert vmm.shell(r"""
         cd /tmp
@@ -52,6 +53,7 @@ def test_ordinary_software_runs(vmm):
         """, root=DEBIAN) == "gcc\npython\nnode\napt\n"
 
 
+@pytest.mark.slow
 def test_many_requests_at_once_keep_their_data(vmm):
     Path("disk").write_bytes(b"x" * (1 << 20))
     assert vmm.shell("""
@@ -63,7 +65,7 @@ def test_many_requests_at_once_keep_their_data(vmm):
     assert Path("disk").read_bytes() == b"x" * 512 + bytes(8192) + b"x" * ((1 << 20) - 8704)
 
 
-@pytest.mark.parametrize("series", ["6.1", "6.12"])
+@pytest.mark.parametrize("series", [pytest.param("6.1", marks=pytest.mark.slow), "6.12"])
 def test_a_command_runs_on_debians_cloud_kernel(vmm, series):
     output = vmm.shell("uname -r; ls /sys/class/net", *cloud(series), root=DEBIAN)
     assert re.fullmatch(rf"{series}\.\S+-cloud-amd64\neth0\nlo\n", output)

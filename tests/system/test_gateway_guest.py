@@ -90,6 +90,7 @@ def guest_memory(box):
                 yield os.pread(memory.fileno(), min(end - at, (1 << 24) + 100), at)
 
 
+@pytest.mark.slow
 def test_debians_clients_use_a_secret_with_no_set_up_and_never_have_it(vmm, world, served):
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--memory", "256",
            "--secret", "TOKEN@api.test", "--allow", "web.test", **world.token(VALUE))

@@ -43,6 +43,7 @@ def test_an_image_that_is_one_program_is_pulled_and_runs(vmm):
     assert_refused(vmm.attempt("--image", "python:3.12", "--init", "/echo"), "--init needs")
 
 
+@pytest.mark.slow
 def test_linux_can_search_change_and_grow_what_was_written(vmm):
     add(vmm, "wide", *TOOLS, *(entry(f"d/{number:0250}") for number in range(8000)))
     found, size = vmm.do("--image", "wide", "--disk-size", "300M", "--", "sh", "-ec", """
@@ -93,6 +94,7 @@ user: 1000
 """
 
 
+@pytest.mark.slow
 def test_a_definition_is_built_in_a_sandbox_and_recorded(vmm):
     add(vmm, "base", *TOOLS, entry("doomed"), Cmd=["dropped"], WorkingDir="/srv", User="5",
         Env=["WORD=no", "WORD=hi", "PLACE=app", "GREETING=1", "GREETING=2"])

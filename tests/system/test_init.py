@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from containers import busybox, entry, tar
 from harness import BUILD, PATIENCE_S, Sandbox, assert_refused, host
 
@@ -16,6 +18,7 @@ WantedBy=multi-user.target
 """
 
 
+@pytest.mark.slow
 def test_systemd_runs_units_and_shuts_down_cleanly(vmm):
     Path("story.service").write_text(UNIT)
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--init", "--pids", "40",

@@ -5,6 +5,8 @@ import os
 import signal
 from pathlib import Path
 
+import pytest
+
 from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
 from harness import wait_until
 
@@ -137,6 +139,7 @@ def test_a_state_directory_with_a_very_long_path_works(vmm):
     assert vmm.create("box").shell("echo far") == "far\n"
 
 
+@pytest.mark.slow
 def test_a_supervisor_that_is_stuck_costs_bounded_time_and_harms_no_other(vmm):
     stuck, other = vmm.create("stuck"), vmm.create("other")
     pid = stuck.ask("inspect")["supervisor_pid"]

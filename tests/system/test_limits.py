@@ -155,7 +155,8 @@ def test_a_user_needs_a_delegated_cgroup_for_a_cpu_quota(vmm):
         delegated.rmdir()
 
 
-@pytest.mark.parametrize("limit", [["--pids", "40"], ["-m", "256"]])
+@pytest.mark.parametrize("limit", [["--pids", "40"],
+                                   pytest.param(["-m", "256"], marks=pytest.mark.slow)])
 def test_the_agent_answers_during_a_fork_bomb_and_the_caller_is_told(vmm, limit):
     box = vmm.create("box", *limit)
     number = box.detach("exec hog processes")

@@ -11,7 +11,7 @@ from harness import PATIENCE_S, assert_refused, family, finish, host, read_until
 from harness import sparse_file, wait_until
 
 
-@pytest.mark.parametrize("cpus", [1, 3, 32])
+@pytest.mark.parametrize("cpus", [1, 3, pytest.param(32, marks=pytest.mark.slow)])
 def test_cpus_are_the_cores_of_one_socket(vmm, cpus):
     script = """
         cd /sys/devices/system/cpu; cat /proc/sys/kernel/tainted online

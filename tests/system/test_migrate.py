@@ -129,6 +129,7 @@ def test_a_failure_at_any_point_leaves_it_running_in_one_place_at_most(hosts):
     assert list(far.state.glob("*/.*")) == list(near.state.glob("*/.*")) == []
 
 
+@pytest.mark.slow
 def test_a_guest_that_writes_faster_than_the_link_carries_is_slowed(hosts):
     near, far = hosts
     box = near.create("box", "--memory", "64")

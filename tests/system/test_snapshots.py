@@ -73,6 +73,7 @@ def test_a_clone_goes_on_from_the_instant_and_is_a_machine_of_its_own(vmm, memor
     assert (vmm.layers(), vmm.leftovers()) == (set(), [])
 
 
+@pytest.mark.slow
 def test_later_snapshots_hold_only_changes_and_long_chains_are_merged(vmm):
     box = vmm.create("box", "--memory", "128")
     task = box.churn(2, 200_000)

@@ -76,6 +76,7 @@ def test_a_thousand_calls_are_open_at_once(vmm):
     assert list(map(read_all, connections)) == [b"%dbye" % number for number in range(1000)]
 
 
+@pytest.mark.slow
 def test_the_guest_dials_a_thousand_times_at_once(vmm):
     with listen("v_80", backlog=4) as server:
         process = vmm.start("--vsock", "v", "--", "vsock_peer", "dial", "80", "1000")
