@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from containers import busybox, entry, tar
 from harness import BUILD, PATIENCE_S, Sandbox, assert_refused, host
 

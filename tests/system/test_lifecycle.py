@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 import pytest
-
 from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
 from harness import wait_until
 
