@@ -143,7 +143,7 @@ def test_ports_go_along_but_flows_are_reset_and_secrets_stay_behind(hosts):
     near, far = hosts
     box = near.create("box", "--memory", "64", "-p", "4000:7", "--secret", "TOKEN@api.test",
                       env={"PATH": os.environ["PATH"], "TOKEN": "tok-4f9c2e71b8d3a6e05"})
-    server = box.detach("nc -l -p 7 -e cat; nc -l -p 7 -e echo again")
+    server = box.detach("nc -l -p 7 -e cat || nc -l -p 7 -e echo again")
     box.shell(LISTENING)
     caller = near.call("127.0.0.1", "4000")
     assert_refused(near.attempt("migrate", "box", far.address()), "TOKEN has no value", status=0)
