@@ -11,11 +11,16 @@ struct invocation {
 	struct vmm_config config;
 	struct vmm_command command;
 	struct vmm_image_options image;
+	struct vmm_diff diff;
+	struct {
+		const char *const *events;
+		const char *source, *task, *since;
+	} filter;
 	const char *const *config_files;
-	const char *jail, *signal, *cloud_init;
-	uint64_t size_bytes, grace_ms;
+	const char *jail, *signal, *cloud_init, *key, *head, *output;
+	uint64_t size_bytes, grace_ms, keep_logs_ms;
 	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
-	bool json, quiet, follow, force, volumes, help;
+	bool json, quiet, follow, force, volumes, stat, patch, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */
@@ -37,6 +42,8 @@ command_fn command_snapshot_create, command_snapshot_ls, command_snapshot_rm; /*
 command_fn command_snapshot_verify, command_snapshot_export;		      /* snapshot.c */
 command_fn command_snapshot_import, command_fork, command_migrate;	      /* snapshot.c */
 command_fn command_receive;						      /* snapshot.c */
+command_fn command_diff, command_report; /* evidence.c */
+command_fn command_audit_verify, command_audit_key; /* evidence.c */
 command_fn command_doctor;						      /* doctor.c */
 
 /* lifecycle.c: NULL, having said why. */

@@ -61,6 +61,15 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_LOGS] = {
 		"logs", command_logs, "NAME [OPTIONS]",
 		1, 1, OPERAND_SANDBOX, false, "show a sandbox's events, even after its removal", NULL },
+	[COMMAND_DIFF] = {
+		"diff", command_diff, "(NAME | --until SNAPSHOT) [PATH...] [OPTIONS]",
+		0, ANY_NUMBER, OPERAND_SANDBOX, false, "show what has changed on a sandbox's root",
+		"It is read on the host from the disk's blocks. Each line is A, M or D and a path. A\n"
+		"PATH stands for all below it, and may have * and ?.\n" },
+	[COMMAND_REPORT] = {
+		"report", command_report, "(NAME | DIRECTORY/) [-o FILE]",
+		1, 1, OPERAND_SANDBOX, false, "write a sandbox's log and diff as one HTML page",
+		"One that has been removed has only its log. DIRECTORY is from vmm run --evidence.\n" },
 	[COMMAND_STOP] = {
 		"stop", command_stop, "NAME... [--timeout TIME]",
 		1, ANY_NUMBER, OPERAND_SANDBOX, false, "shut sandboxes down, and keep their disks", NULL },
@@ -77,7 +86,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"rm", command_rm, "NAME... [OPTIONS]",
 		1, ANY_NUMBER, OPERAND_SANDBOX, false, "end and remove sandboxes", NULL },
 	[COMMAND_GC] = {
-		"gc", command_gc, "",
+		"gc", command_gc, "[--keep-logs TIME]",
 		0, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
 		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
 		"its TTL has passed.\n" },
@@ -102,6 +111,18 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_RECEIVE] = {
 		"receive", command_receive, "",
 		0, 0, OPERAND_OTHER, false, "be the other end of vmm migrate, on standard I/O", NULL },
+	[COMMAND_AUDIT_SHOW] = {
+		"audit show", command_logs, "NAME [OPTIONS]",
+		1, 1, OPERAND_SANDBOX, false, "show a sandbox's log, as vmm logs does",
+		"With --json and no filter, it is the log as stored, which vmm audit verify takes.\n" },
+	[COMMAND_AUDIT_VERIFY] = {
+		"audit verify", command_audit_verify, "FILE [OPTIONS]",
+		1, 1, OPERAND_FILE, false, "check that a log is whole, and whose it is",
+		"- is standard input. Exits 0 if it is finished, 1 if it is unfinished (its sandbox\n"
+		"exists or has crashed, or its end is missing), and 2 if it has been altered.\n" },
+	[COMMAND_AUDIT_KEY] = {
+		"audit key", command_audit_key, "",
+		0, 0, OPERAND_OTHER, false, "print the public key that verifies this host's logs", NULL },
 	[COMMAND_SNAPSHOT_CREATE] = {
 		"snapshot create", command_snapshot_create, "NAME SNAPSHOT [--disk-only]",
 		2, 2, OPERAND_SANDBOX, false, "save a sandbox as it is, for --from",
@@ -173,6 +194,7 @@ const struct command commands[COMMAND_COUNT] = {
 #define BUILD IN(IMAGE_BUILD)
 #define FETCHES (IN(IMAGE_PULL) | BUILD)
 #define IMPORTS (IN(IMAGE_IMPORT) | FETCHES)
+#define LOGS (IN(LOGS) | IN(AUDIT_SHOW))
 #define LIMIT .is_limit = true
 #define PLAIN .is_limit = false
 
@@ -282,13 +304,50 @@ const struct option_spec options[] = {
 	{ "max-output", 0, OPTION_SIZE, AT(command.output_bytes), "SIZE",
 	  "kill CMD if it writes more than this", TASKS | DEFAULTS, LIMIT },
 	{ "log-size", 0, OPTION_SIZE, AT(config.log_bytes), "SIZE",
-	  "past this, log no more of the guest's (default: 8M)", CHANGEABLE, LIMIT },
+	  "past this, log no more of the guest's (default: 32M)", CHANGEABLE, LIMIT },
 	{ "boot-timeout", 0, OPTION_DURATION, AT(config.boot_timeout_ms), "TIME",
 	  "fail if no command can start by then (default: 2m)", CHANGEABLE | BUILD, PLAIN },
 	{ "agent-timeout", 0, OPTION_DURATION, AT(config.agent_timeout_ms), "TIME",
 	  "end a guest that is silent this long (default: 30s)", CHANGEABLE | BUILD, LIMIT },
 	{ "jail", 0, OPTION_STRING, AT(jail), "best|strict",
-	  "if the host lacks a layer: warn (default), or fail", NEW | IMPORTS, PLAIN },
+	  "if the host lacks a layer: warn (default), or fail", NEW | IMPORTS | IN(DIFF), PLAIN },
+
+	{ "evidence", 0, OPTION_STRING, AT(config.evidence), "DIR",
+	  "leave the diff, the log and the report there", IN(RUN), PLAIN },
+	{ "audit-sink", 0, OPTION_LIST, AT(config.audit_sinks), "URL",
+	  "copy the log to file:PATH, unix:PATH or syslog; may be repeated", NEW, PLAIN },
+	{ "keep-logs", 0, OPTION_DURATION, AT(keep_logs_ms), "TIME",
+	  "how long a log outlives its sandbox (default: 30d)", IN(GC), PLAIN },
+	{ "event", 0, OPTION_LIST, AT(filter.events), "NAME",
+	  "only these, such as exec or exec,exit; may be repeated", LOGS, PLAIN },
+	{ "source", 0, OPTION_STRING, AT(filter.source), "host|guest",
+	  "only what the host observed, or what the guest reported", LOGS, PLAIN },
+	{ "task", 0, OPTION_STRING, AT(filter.task), "ID",
+	  "only those of this command", LOGS, PLAIN },
+	{ "since", 0, OPTION_STRING, AT(filter.since), "TIME",
+	  "only the last 10m, say, or from 2030-01-31T08:00 in UTC", LOGS, PLAIN },
+	{ "key", 0, OPTION_STRING, AT(key), "FILE|HEX",
+	  "what vmm audit key prints where the log ended (default: here)", IN(AUDIT_VERIFY), PLAIN },
+	{ "head", 0, OPTION_STRING, AT(head), "HASH",
+	  "a record's hash from a sink; a log that lacks it has been cut", IN(AUDIT_VERIFY), PLAIN },
+	{ "output", 'o', OPTION_STRING, AT(output), "FILE",
+	  "where to write it (default: standard output)", IN(REPORT), PLAIN },
+	{ "since", 0, OPTION_STRING, AT(diff.since), "SNAPSHOT",
+	  "compare with this, and not with the start", IN(DIFF), PLAIN },
+	{ "until", 0, OPTION_STRING, AT(diff.until), "SNAPSHOT",
+	  "compare this, and no sandbox", IN(DIFF), PLAIN },
+	{ "exclude", 0, OPTION_LIST, AT(diff.exclude), "PATH",
+	  "leave this out, and all below it; may be repeated", IN(DIFF), PLAIN },
+	{ "stat", 0, OPTION_FLAG, AT(stat), NULL,
+	  "count the lines and bytes of each change", IN(DIFF), PLAIN },
+	{ "patch", 'p', OPTION_FLAG, AT(patch), NULL,
+	  "print a patch for git apply; with --json, add each file's", IN(DIFF), PLAIN },
+	{ "export", 0, OPTION_STRING, AT(diff.export_directory), "DIR",
+	  "also copy what was added or modified there", IN(DIFF), PLAIN },
+	{ "max-size", 0, OPTION_SIZE, AT(diff.limit_bytes), "SIZE",
+	  "the most that an export or a patch may hold (default: 4G)", IN(DIFF), LIMIT },
+	{ "timeout", 0, OPTION_DURATION, AT(diff.timeout_ms), "TIME",
+	  "give a partial diff after this long (default: 10m)", IN(DIFF), LIMIT },
 
 	{ "if-older-than", 0, OPTION_DURATION, AT(image.if_older_than_ms), "TIME",
 	  "leave a younger image alone, such as 7d", FETCHES, PLAIN },
@@ -308,7 +367,7 @@ const struct option_spec options[] = {
 	{ "signal", 's', OPTION_STRING, AT(signal), "SIGNAL",
 	  "send this to its process group instead, such as TERM", IN(KILL), PLAIN },
 	{ "follow", 'f', OPTION_FLAG, AT(follow), NULL,
-	  "go on for as long as the sandbox runs", IN(LOGS), PLAIN },
+	  "go on for as long as the sandbox runs", LOGS, PLAIN },
 	{ "force", 'f', OPTION_FLAG, AT(force), NULL,
 	  "pass over names that do not exist", IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM) |
 	  IN(SNAPSHOT_RM), PLAIN },
@@ -321,8 +380,8 @@ const struct option_spec options[] = {
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), NULL,
 	  "print only names", LISTS, PLAIN },
 	{ "json", 0, OPTION_FLAG, AT(json), NULL,
-	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(IMAGE_INSPECT) | IN(STATS) | IN(LOGS) |
-	  IN(DOCTOR), PLAIN },
+	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(IMAGE_INSPECT) | IN(STATS) | LOGS |
+	  IN(DOCTOR) | IN(DIFF) | IN(AUDIT_VERIFY), PLAIN },
 	{ "timings", 0, OPTION_FLAG, AT(timings), NULL,
 	  "say where the time went", IN(RUN), PLAIN },
 	{ "config", 0, OPTION_LIST, AT(config_files), "FILE",

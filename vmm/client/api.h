@@ -50,6 +50,12 @@ int images_provide(const struct vmm_config *config, struct error *err);
 int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT],
 		  struct error *err);
 
+/* diff.c: compares the saved disk in the directory AFTER, as DIFF asks. */
+int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err);
+
+/* logs.c: opens the log that vmm_logs() would read. */
+int logs_open(const char *name, struct error *err);
+
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);

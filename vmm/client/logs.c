@@ -46,21 +46,23 @@ static int find_id(struct log *log, struct error *err)
 				    log->name);
 }
 
-static FILE *open_log(struct log *log, struct error *err)
+static int open_log(struct log *log, struct error *err)
 {
 	AUTO_CLOSE int logs = find_id(log, err) < 0 ? -1 : home_open(HOME_LOGS, err);
 	char name[NAME_MAX];
 
 	if (logs < 0)
-		return NULL;
+		return -1;
 	snprintf(name, sizeof(name), "%s.%s" HOME_LOG_SUFFIX, log->name, log->id);
 	int fd = openat(logs, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!file) {
-		error_set(err, errno, "cannot open the log of %s", log->name);
-		fd_close(&fd);
-	}
-	return file;
+	return fd < 0 ? fail_errno(err, "cannot open the log of %s", log->name) : fd;
+}
+
+int logs_open(const char *name, struct error *err)
+{
+	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, err);
+
+	return sandboxes < 0 ? -1 : open_log(&(struct log){ name, "", sandboxes }, err);
 }
 
 static bool is_running(const struct log *log)
@@ -98,10 +100,15 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 	struct error err;
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
 	struct log log = { name, "", sandboxes };
-	AUTO_FCLOSE FILE *file = sandboxes < 0 ? NULL : open_log(&log, &err);
+	int fd = sandboxes < 0 ? -1 : open_log(&log, &err);
+	AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 
-	if (!file)
+	if (!file) {
+		if (fd >= 0)
+			error_set(&err, errno, "cannot read the log");
+		fd_close(&fd);
 		return api_result(-1, &err, error);
+	}
 	for (;; poll(NULL, 0, FOLLOW_PAUSE_MS)) {
 		/* First, so that what it wrote before it ended is still read. */
 		bool will_grow = flags & VMM_LOGS_FOLLOW && is_running(&log);

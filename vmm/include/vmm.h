@@ -91,7 +91,7 @@ struct vmm_config {
 	uint64_t cpu_quota_percent; /* of one host CPU; none */
 	uint64_t disk_bytes_per_s;  /* for all disks together; none */
 	uint64_t net_bytes_per_s;   /* each way; none */
-	uint64_t log_bytes;	    /* a log of this size takes no more from the guest; 8 MiB */
+	uint64_t log_bytes;	    /* a log of this size takes no more from the guest; 32 MiB */
 	uint64_t agent_timeout_ms;  /* a guest that is silent for this long is ended; 30 s */
 
 	const char *image;	/* in place of rootfs; it is pulled if it is missing */
@@ -115,6 +115,11 @@ struct vmm_config {
 	 */
 	const char *from;
 	uint64_t idle_ms; /* a sandbox that has been idle for this long goes to sleep; none */
+
+	/* Each gets every record of the log: "file:PATH", "unix:PATH", "syslog" or "syslog:PATH". */
+	const char *const *audit_sinks;
+	/* For vmm_run(): a new or empty directory, which vmm_task_wait() fills. */
+	const char *evidence;
 };
 
 struct vmm_command {
@@ -516,6 +521,74 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 
 /* The other end. It trusts the sender as it would the caller. The descriptors stay open. */
 int vmm_receive(int input, int output, struct vmm_error *error);
+
+/* Evidence: what has changed on the root, the log as a proof, and a page with both. */
+
+enum vmm_diff_format {
+	VMM_DIFF_LIST, /* "A /path", "M /path" or "D /path" on each line */
+	VMM_DIFF_STAT,
+	VMM_DIFF_PATCH,
+	VMM_DIFF_JSON,
+	VMM_DIFF_JSON_PATCH, /* with the start of each text file's patch */
+};
+
+struct vmm_diff {
+	size_t size;
+	const char *since; /* a snapshot; by default, the disk that the sandbox began with */
+	const char *until; /* a snapshot, in place of the sandbox */
+	/* Only these paths of the guest and what is below them, and not those. Both take * and ?. */
+	const char *const *paths, *const *exclude;
+	uint64_t format;	      /* an enum vmm_diff_format */
+	const char *export_directory; /* gets what has been added or modified */
+	uint64_t limit_bytes;	      /* on an export, and on a patch; 4 GiB */
+	uint64_t timeout_ms;	      /* for the comparison; ten minutes */
+	uint64_t jail;		      /* an enum vmm_jail; by default the sandbox's */
+	vmm_warn_fn *warn;	      /* by default the sandbox's */
+	void *warn_context;
+};
+
+/*
+ * Writes the changes to FD, which stays open. SANDBOX is NULL with `until`. A diff that has been
+ * written but is partial, as of a damaged file system, fails with VMM_ERROR_GUEST.
+ */
+int vmm_diff(struct vmm_sandbox *sandbox, const struct vmm_diff *diff, int fd,
+	     struct vmm_error *error);
+
+/* Gives the public key of the state directory, in hexadecimal. It is made on first use. */
+int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error);
+
+enum vmm_audit_verdict {
+	VMM_AUDIT_FINISHED,
+	VMM_AUDIT_UNFINISHED, /* whole as far as it goes: the sandbox exists, or the end is missing */
+	VMM_AUDIT_ALTERED,
+};
+
+struct vmm_audit {
+	size_t size;
+	enum vmm_audit_verdict verdict;
+	uint64_t records;   /* that are good */
+	uint64_t first_bad; /* counted from 1, or 0 */
+	char head[72];	    /* the hash of the last good one */
+	char reason[512];   /* one line, safe to print */
+};
+
+/*
+ * Reads a log from FD, which stays open. KEY is NULL for the state directory's. HEAD is NULL, or
+ * the hash of a record that the log must have. What it finds wrong is a verdict, not an error.
+ */
+int vmm_audit_verify(int fd, const char *key, const char *head, struct vmm_audit *audit,
+		     struct vmm_error *error);
+
+/*
+ * Writes one HTML page to FD, which stays open. NAME is as for vmm_logs() or, if it has a slash, a
+ * directory of evidence. WARN may be NULL.
+ */
+int vmm_report(const char *name, int fd, vmm_warn_fn *warn, void *warn_context,
+	       struct vmm_error *error);
+
+/* As vmm_gc(), but removes every log whose sandbox has been gone for KEEP_MS. */
+int vmm_gc_keeping_logs(uint64_t keep_ms, vmm_name_fn *removed, void *context,
+			struct vmm_error *error);
 
 /* The host */
 

@@ -9,6 +9,8 @@
 #define HELPER_COPY "vmm-copy"
 #define HELPER_IMAGE "vmm-image"
 #define HELPER_SNAPSHOT "vmm-snapshot"
+#define HELPER_DIFF "vmm-diff"
+#define HELPER_AUDIT "vmm-audit"
 
 /* Its end of the connection: the only descriptor that it has, beside /dev/null as its stdio. */
 #define HELPER_CLIENT_FD 3

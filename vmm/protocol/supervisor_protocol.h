@@ -53,6 +53,14 @@ enum order_kind {
 	ORDER_FORK,
 	ORDER_ARRIVE,
 	ORDER_PROCEED, /* saving_protocol.h says when */
+	/* For vmm-diff and vmm-audit. evidence_protocol.h says what they bring. */
+	ORDER_DIFF,
+	ORDER_AUDIT_KEY,
+	ORDER_AUDIT_VERIFY,
+	ORDER_REPORT,
+	ORDER_DIGEST,
+	/* From vmm-copy to the supervisor: what the copy `task` holds, as `contents`. */
+	ORDER_NOTE_COPY,
 };
 
 struct order {
@@ -100,6 +108,8 @@ enum request_fd {
 #define REQUEST_FOR_BUILD 1
 /* Of a SNAPSHOT, beside the public ones. The answer has the secrets and proxies. */
 #define REQUEST_FOR_FORK 0x100
+/* Likewise, with VMM_SNAPSHOT_DISK_ONLY. It is only to be compared, so any sandbox will do. */
+#define REQUEST_FOR_DIFF 0x200
 
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
 struct request {
@@ -108,6 +118,8 @@ struct request {
 	struct vmm_command command;
 	struct vmm_copy copy;
 	struct vmm_image_options image;
+	struct vmm_diff diff;
+	const char *const *contents;
 	const char *source, *tag; /* of an import or a build */
 	const char *id;		  /* the sandbox's, if it matters that it is the same one */
 	uint64_t task, signal, grace_ms, flags, protocol, port;
@@ -181,6 +193,8 @@ extern const struct field inheritance_fields[];
 	FIELD(owner, config.network),            \
 	FIELD(owner, config.from),               \
 	FIELD(owner, config.idle_ms),            \
+	FIELD(owner, config.audit_sinks),        \
+	FIELD(owner, config.evidence),           \
 	FIELD(owner, command.environment),       \
 	FIELD(owner, command.directory),         \
 	FIELD(owner, command.user),              \

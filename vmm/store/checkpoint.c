@@ -18,6 +18,8 @@ static const struct field fields[] = {
 	FIELD(checkpoint, memory_bytes),
 	FIELD(checkpoint, disk_bytes),
 	FIELD(checkpoint, mac),
+	FIELD(checkpoint, unflushed),
+	FIELD(checkpoint, log_head),
 	FIELD(checkpoint, authority),
 	FIELD(checkpoint, stamps),
 	FIELD(checkpoint, digests),

@@ -27,7 +27,7 @@ const struct field record_fields[] = {
 	FIELD(record, image_disk),     FIELD(record, top),
 	FIELD(record, frozen),	       FIELD(record, memory),
 	FIELD(record, machine_id),     FIELD(record, moved_to),
-	CONFIG_FIELDS(record),	       { 0 },
+	FIELD(record, origin), CONFIG_FIELDS(record),	       { 0 },
 };
 
 int record_open_directory(int sandboxes, const char *name, struct error *err)

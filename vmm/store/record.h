@@ -34,6 +34,7 @@ struct record {
 	const char *cgroup, *vsock_file;
 	const char *image_digest, *image_disk; /* what config.image meant when it was made */
 	const char *top, *frozen;	       /* the root's layer, and the chain below it */
+	const char *origin;		       /* the chain that a clone's root began as */
 	const char *memory; /* the chain that the guest's memory was when last saved or restored */
 	const char *machine_id; /* only of a clone */
 	const char *moved_to;	/* a migration has begun to end, so it may run there */

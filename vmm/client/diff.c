@@ -1,0 +1,69 @@
+/* A sandbox is compared as a snapshot of its disk that never gets a name. */
+#include "evidence_protocol.h"
+#include "fd.h"
+#include "session.h"
+#include "snapshot.h"
+
+int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err)
+{
+	AUTO_CLOSE int before = diff->since ? snapshot_open(diff->since, err) : -1;
+	const int fds[REQUEST_FD_COUNT] = {
+		[DIFF_FD_OUTPUT] = output, [DIFF_FD_AFTER] = after, [DIFF_FD_BEFORE] = before, -1
+	};
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
+	session.role = HELPER_DIFF;
+	if ((diff->since && before < 0) ||
+	    session_spawn(&session, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff }, fds,
+			  err) < 0)
+		return -1;
+	return session_finish(&session, err);
+}
+
+static int compare_sandbox(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int output,
+			   struct error *err)
+{
+	struct request request = { .flags = VMM_SNAPSHOT_DISK_ONLY | REQUEST_FOR_DIFF };
+	AUTO_END_DRAFT struct snapshot_draft draft;
+	AUTO_END struct session session;
+
+	if (!diff->warn) {
+		diff->warn = sandbox->listener.warn;
+		diff->warn_context = sandbox->listener.context;
+	}
+	diff->jail = MAX(diff->jail, sandbox->jail);
+	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
+	api_address(&request, ORDER_SNAPSHOT, sandbox);
+	request.tag = draft.hidden;
+	if (snapshot_begin_draft(&draft, NULL, err) < 0 || session_ask(&session, &request, err) < 0)
+		return -1;
+	session_close(&session);
+	return diff_write(diff, draft.fd, output, err);
+}
+
+static int compare(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int output,
+		   struct error *err)
+{
+	if (!sandbox == !diff->until)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "a diff is of a sandbox or of a snapshot (--until), and only one");
+	if (output < 0 || diff->format > VMM_DIFF_JSON_PATCH)
+		return fail_as(err, VMM_ERROR_INVALID, "there is no such %s",
+			       output < 0 ? "descriptor" : "format of a diff");
+	if (sandbox)
+		return compare_sandbox(sandbox, diff, output, err);
+	AUTO_CLOSE int after = snapshot_open(diff->until, err);
+	return after < 0 ? -1 : diff_write(diff, after, output, err);
+}
+
+int vmm_diff(struct vmm_sandbox *sandbox, const struct vmm_diff *diff, int fd,
+	     struct vmm_error *error)
+{
+	struct vmm_diff ours = { 0 };
+	struct error err;
+
+	if (diff && api_take(&ours, sizeof(ours), diff, &err) < 0)
+		return api_result(-1, &err, error);
+	return api_result(compare(sandbox, &ours, fd, &err), &err, error);
+}
