@@ -5,6 +5,8 @@
 #include "status.h"
 #include "vmm.h"
 
+#define KEEP_LOGS_AS_USUAL UINT64_MAX
+
 /* What was typed. Nothing in it is ever freed. */
 struct invocation {
 	char **operands; /* they end with NULL */
@@ -42,8 +44,8 @@ command_fn command_snapshot_create, command_snapshot_ls, command_snapshot_rm; /*
 command_fn command_snapshot_verify, command_snapshot_export;		      /* snapshot.c */
 command_fn command_snapshot_import, command_fork, command_migrate;	      /* snapshot.c */
 command_fn command_receive;						      /* snapshot.c */
-command_fn command_diff, command_report; /* evidence.c */
-command_fn command_audit_verify, command_audit_key; /* evidence.c */
+command_fn command_diff, command_report;				      /* evidence.c */
+command_fn command_audit_verify, command_audit_key;			      /* evidence.c */
 command_fn command_doctor;						      /* doctor.c */
 
 /* lifecycle.c: NULL, having said why. */

@@ -151,6 +151,9 @@ int command_gc(struct invocation *invocation)
 {
 	struct vmm_error error;
 
-	(void)invocation;
-	return say_result(vmm_gc(print_name, NULL, &error), &error);
+	return say_result(
+		invocation->keep_logs_ms == KEEP_LOGS_AS_USUAL
+			? vmm_gc(print_name, NULL, &error)
+			: vmm_gc_keeping_logs(invocation->keep_logs_ms, print_name, NULL, &error),
+		&error);
 }

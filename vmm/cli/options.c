@@ -247,6 +247,7 @@ int options_parse(const struct command *command, char **words, struct invocation
 		.config = { .size = sizeof(defaults.config), .warn = say_warning },
 		.command.size = sizeof(defaults.command),
 		.grace_ms = DEFAULT_GRACE_MS,
+		.keep_logs_ms = KEEP_LOGS_AS_USUAL,
 	};
 	*invocation = defaults;
 	if (!defaults.operands)

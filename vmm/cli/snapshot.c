@@ -1,13 +1,12 @@
 /* vmm snapshot, fork, migrate and receive. */
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
 #include "listing.h"
+#include "output.h"
 
 int command_snapshot_create(struct invocation *invocation)
 {
@@ -93,35 +92,14 @@ static int export_to(const char *name, int fd)
 {
 	struct vmm_error error;
 
-	if (isatty(fd))
-		return say("a snapshot is not for a terminal; name a file, or redirect the output");
 	say_busy("exporting");
 	return say_result(vmm_snapshot_export(name, fd, &error), &error);
 }
 
-/* A regular file is replaced only by one that is whole. */
 int command_snapshot_export(struct invocation *invocation)
 {
-	const char *name = invocation->operands[0], *path = invocation->operands[1];
-	char draft[PATH_MAX + sizeof(".XXXXXX")];
-	struct stat status;
-
-	if (strcmp(path, "-") == 0)
-		return export_to(name, STDOUT_FILENO);
-	bool is_direct = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-	snprintf(draft, sizeof(draft), "%s.XXXXXX", path);
-	AUTO_CLOSE int fd = is_direct ? open(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC)
-				      : mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
-		return say("cannot write %s: %s", path, strerror(errno));
-	int result = export_to(name, fd);
-	if (is_direct)
-		return result;
-	if (!result && (fsync(fd) < 0 || rename(draft, path) < 0))
-		result = say("cannot write %s: %s", path, strerror(errno));
-	if (result)
-		unlink(draft);
-	return result;
+	return output_write(invocation->operands[1], "a snapshot", export_to,
+			    invocation->operands[0]);
 }
 
 int command_snapshot_import(struct invocation *invocation)

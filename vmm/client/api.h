@@ -53,6 +53,10 @@ int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT]
 /* diff.c: compares the saved disk in the directory AFTER, as DIFF asks. */
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err);
 
+/* audit.c: DIFF is -1 or EXCUSE is NULL. KEY is as for vmm_audit_verify(). */
+int audit_write_report(int log, int diff, const char *key, const char *excuse, int output,
+		       struct error *err);
+
 /* logs.c: opens the log that vmm_logs() would read. */
 int logs_open(const char *name, struct error *err);
 

@@ -19,7 +19,7 @@ int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error)
 	AUTO_END struct session session;
 	struct error err;
 
-	if (ask(&session, &(struct request){ ORDER_AUDIT_KEY }, NULL, &err) < 0)
+	if (ask(&session, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, &err) < 0)
 		return api_result(-1, &err, error);
 	found(context, session.report.text);
 	return 0;
@@ -36,7 +36,8 @@ int vmm_audit_verify(int fd, const char *key, const char *head, struct vmm_audit
 	if (ask(&session, &request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err) < 0)
 		return api_result(-1, &err, error);
 	if (fd_read_at(session.attached, &ours, sizeof(ours), 0) != sizeof(ours))
-		return api_result(fail(&err, "cannot read the answer of " HELPER_AUDIT), &err, error);
+		return api_result(fail(&err, "cannot read the answer of " HELPER_AUDIT), &err,
+				  error);
 	api_give(audit, &ours, sizeof(ours));
 	return 0;
 }

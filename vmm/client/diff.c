@@ -15,8 +15,8 @@ int diff_write(const struct vmm_diff *diff, int after, int output, struct error 
 	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
 	session.role = HELPER_DIFF;
 	if ((diff->since && before < 0) ||
-	    session_spawn(&session, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff }, fds,
-			  err) < 0)
+	    session_spawn(&session, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff },
+			  fds, err) < 0)
 		return -1;
 	return session_finish(&session, err);
 }

@@ -4,6 +4,7 @@
 
 #include "fd.h"
 #include "image_use.h"
+#include "retention.h"
 #include "session.h"
 #include "text.h"
 
@@ -182,7 +183,8 @@ static int collect_one(void *context, int sandboxes, const char *name, struct er
 	return 0;
 }
 
-int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
+static int collect(struct retention retention, vmm_name_fn *removed, void *context,
+		   struct vmm_error *error)
 {
 	struct collection collection = { removed, context, .result = 0 };
 	struct error err;
@@ -190,8 +192,21 @@ int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
 	note_result(&collection, home_sweep(HOME_SANDBOXES, &err), &err);
 	note_result(&collection, home_sweep(HOME_VOLUMES, &err), &err);
 	note_result(&collection, home_sweep(HOME_SNAPSHOTS, &err), &err);
+	note_result(&collection, home_sweep(HOME_KEYS, &err), &err);
 	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
+	note_result(&collection, retention_apply(retention, &err), &err);
 	AUTO_CLOSE int images = image_lock_store(LOCK_EX, &err);
 	note_result(&collection, images < 0 ? -1 : image_prune(images, &err), &err);
 	return api_result(collection.result, &collection.first_failure, error);
+}
+
+int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
+{
+	return collect(RETENTION_DEFAULT, removed, context, error);
+}
+
+int vmm_gc_keeping_logs(uint64_t keep_ms, vmm_name_fn *removed, void *context,
+			struct vmm_error *error)
+{
+	return collect((struct retention){ keep_ms, false }, removed, context, error);
 }

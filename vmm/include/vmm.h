@@ -116,7 +116,8 @@ struct vmm_config {
 	const char *from;
 	uint64_t idle_ms; /* a sandbox that has been idle for this long goes to sleep; none */
 
-	/* Each gets every record of the log: "file:PATH", "unix:PATH", "syslog" or "syslog:PATH". */
+	/* Each gets every record of the log: "file:PATH", "unix:PATH", "syslog" or "syslog:PATH".
+	 */
 	const char *const *audit_sinks;
 	/* For vmm_run(): a new or empty directory, which vmm_task_wait() fills. */
 	const char *evidence;
@@ -536,7 +537,8 @@ struct vmm_diff {
 	size_t size;
 	const char *since; /* a snapshot; by default, the disk that the sandbox began with */
 	const char *until; /* a snapshot, in place of the sandbox */
-	/* Only these paths of the guest and what is below them, and not those. Both take * and ?. */
+	/* Only these paths of the guest and what is below them, and not those. Both take * and ?.
+	 */
 	const char *const *paths, *const *exclude;
 	uint64_t format;	      /* an enum vmm_diff_format */
 	const char *export_directory; /* gets what has been added or modified */
@@ -559,7 +561,8 @@ int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error);
 
 enum vmm_audit_verdict {
 	VMM_AUDIT_FINISHED,
-	VMM_AUDIT_UNFINISHED, /* whole as far as it goes: the sandbox exists, or the end is missing */
+	VMM_AUDIT_UNFINISHED, /* whole as far as it goes: the sandbox exists, or the end is missing
+			       */
 	VMM_AUDIT_ALTERED,
 };
 

@@ -13,9 +13,9 @@ struct checkpoint {
 	/* The manifest is these, as fields.h writes them, and then the record. */
 	uint64_t layout, created_at_ms, disk_only;
 	uint64_t cpus, memory_bytes, disk_bytes, mac; /* the record's may be for the next boot */
-	uint64_t unflushed;    /* the guest did not write out its files, so the disk may lack some */
+	uint64_t unflushed;   /* the guest did not write out its files, so the disk may lack some */
 	const char *log_head; /* the hash of the record that announced the save */
-	const char *authority;			      /* that the guest trusts, with its key */
+	const char *authority;	    /* that the guest trusts, with its key */
 	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
 	const char *const *digests; /* in place of those, between hosts */
 	struct record record;

@@ -6,6 +6,8 @@
  *   images/             image.h says what is in it
  *   snapshots/NAME/     snapshot.h says what is in it
  *   logs/NAME.ID.jsonl
+ *   keys/               the key that signs them
+ *   digests/            a cache of those of kernels and roots
  *   ssh/                the key that sandboxes accept
  *
  * A sandbox or a volume that is being made or removed has a name that starts with a dot, and its
@@ -23,6 +25,8 @@
 #define HOME_IMAGES "images"
 #define HOME_SNAPSHOTS "snapshots"
 #define HOME_LOGS "logs"
+#define HOME_KEYS "keys"
+#define HOME_DIGESTS "digests"
 #define HOME_SSH "ssh"
 #define HOME_LOG_SUFFIX ".jsonl"
 #define HOME_IN_WORDS "the state directory (VMM_HOME says where)"

@@ -1,0 +1,6 @@
+vmm_library(audit fingerprint.c key.c seal.c verify.c)
+target_link_libraries(audit PUBLIC store PkgConfig::sodium)
+
+vmm_helper(vmm-audit main.c)
+target_link_libraries(vmm-audit PRIVATE audit report PkgConfig::jansson)
+target_compile_definitions(vmm-audit PRIVATE VMM_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,135 @@
+#include "fingerprint.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "home.h"
+#include "pages.h"
+
+#define FORMAT 1
+#define READ_BYTES (256 * KIB)
+#define STRIDE_BYTES (8 * MIB) /* between two notes of the progress */
+
+/* A file of the cache. It is written in place, and one that is torn counts as none. */
+struct note {
+	struct subject {
+		uint64_t format, kind, size;
+		struct timespec modified, changed;
+	} subject;
+	uint64_t offset;
+	crypto_hash_sha256_state state;
+	uint8_t checksum[crypto_hash_sha256_BYTES];
+};
+
+static struct subject subject_of(const struct stat *status, enum fingerprint_kind kind)
+{
+	return (struct subject){ FORMAT, kind, (uint64_t)status->st_size, status->st_mtim,
+				 status->st_ctim };
+}
+
+/* The digest can be had without the cache, so its failures are no errors. */
+static int open_note(const struct stat *status)
+{
+	struct error ignored;
+	AUTO_CLOSE int cache = home_open(HOME_DIGESTS, &ignored);
+	char name[NAME_MAX];
+
+	snprintf(name, sizeof(name), "%lx-%lx", status->st_dev, status->st_ino);
+	return openat(cache, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+}
+
+static void sum_up(struct note *note)
+{
+	crypto_hash_sha256(note->checksum, (uint8_t *)note, offsetof(struct note, checksum));
+}
+
+static void recall(int file, const struct subject *subject, struct note *note)
+{
+	struct note stored = { 0 };
+
+	fd_read_at(file, &stored, sizeof(stored), 0);
+	*note = stored;
+	note->subject = *subject;
+	sum_up(note);
+	if (memcmp(note->checksum, stored.checksum, sizeof(stored.checksum)) == 0)
+		return;
+	note->offset = 0;
+	crypto_hash_sha256_init(&note->state);
+}
+
+static void remember(int file, struct note *note)
+{
+	sum_up(note);
+	(void)!pwrite(file, note, sizeof(*note), 0);
+}
+
+static void add(struct note *note, const void *data, size_t size)
+{
+	crypto_hash_sha256_update(&note->state, data, size);
+}
+
+static int read_more(int fd, struct note *note)
+{
+	static uint64_t buffer[READ_BYTES / sizeof(uint64_t)];
+	bool is_disk = note->subject.kind == FINGERPRINT_DISK;
+
+	if (is_disk) {
+		off_t data = lseek(fd, (off_t)note->offset, SEEK_DATA);
+
+		if (data >= 0)
+			note->offset = align_down((uint64_t)data, PAGE_BYTES);
+		else if (errno == ENXIO)
+			note->offset = note->subject.size;
+	}
+	size_t size = MIN(READ_BYTES, note->subject.size - MIN(note->offset, note->subject.size));
+	memset(buffer, 0, sizeof(buffer));
+	if (fd_read_at(fd, buffer, size, note->offset) < 0)
+		return -1;
+	if (!is_disk)
+		add(note, buffer, size);
+	for (size_t at = 0; is_disk && at < size; at += PAGE_BYTES) {
+		const uint8_t *block = (uint8_t *)buffer + at;
+
+		if (page_is_zero(block))
+			continue;
+		add(note, &(uint64_t){ note->offset + at }, sizeof(uint64_t));
+		add(note, block, PAGE_BYTES);
+	}
+	note->offset += size;
+	return 0;
+}
+
+int fingerprint_take(int fd, enum fingerprint_kind kind, uint64_t budget_bytes,
+		     char digest[FINGERPRINT_BYTES], struct error *err)
+{
+	uint8_t hash[crypto_hash_sha256_BYTES];
+	struct stat status;
+	struct note note;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno(err, "cannot be examined");
+	const struct subject subject = subject_of(&status, kind);
+	AUTO_CLOSE int file = open_note(&status);
+	recall(file, &subject, &note);
+	if (note.offset < subject.size && (uint64_t)status.st_blocks * DEV_BSIZE > budget_bytes)
+		return 0;
+	for (uint64_t noted = note.offset; note.offset < subject.size;) {
+		if (read_more(fd, &note) < 0)
+			return fail_errno(err, "cannot be read");
+		if (note.offset - noted >= STRIDE_BYTES || note.offset >= subject.size) {
+			remember(file, &note);
+			noted = note.offset;
+		}
+	}
+	const struct subject now = fstat(fd, &status) == 0 ? subject_of(&status, kind) : subject;
+	if (memcmp(&now, &subject, sizeof(now)) != 0)
+		return fail(err, "has changed while it was read");
+	if (kind == FINGERPRINT_DISK)
+		add(&note, &subject.size, sizeof(subject.size));
+	crypto_hash_sha256_final(&note.state, hash);
+	seal_format_hex(hash, stpcpy(digest, kind == FINGERPRINT_DISK ? "blocks:" : "sha256:"));
+	return 1;
+}

@@ -1,0 +1,118 @@
+/* vmm diff, report, audit verify and audit key. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "decode.h"
+#include "fd.h"
+#include "json_text.h"
+#include "output.h"
+
+#define KEY_DIGITS 64
+#define MAX_KEY_BYTES KIB
+
+static enum vmm_diff_format choose_format(const struct invocation *invocation)
+{
+	if (invocation->json)
+		return invocation->patch || invocation->stat ? VMM_DIFF_JSON_PATCH : VMM_DIFF_JSON;
+	return invocation->patch  ? VMM_DIFF_PATCH
+	       : invocation->stat ? VMM_DIFF_STAT
+				  : VMM_DIFF_LIST;
+}
+
+int command_diff(struct invocation *invocation)
+{
+	struct vmm_diff *diff = &invocation->diff;
+	char **operands = invocation->operands;
+	struct vmm_sandbox *sandbox = NULL;
+	struct vmm_error error;
+
+	if (invocation->patch && invocation->stat && !invocation->json)
+		return say("give --stat or --patch, and not both");
+	if (!diff->until && !*operands)
+		return say("name a sandbox, or a snapshot with --until; see vmm diff --help");
+	if (!diff->until && !(sandbox = cli_open(*operands++)))
+		return STATUS_FAILED;
+	FOR_EACH_TEXT (path, diff->until ? (const char *const *)operands : NULL)
+		if (!strchr("/*", **path))
+			return say("--until takes the place of a sandbox's name; if %s is a path, "
+				   "start it with /",
+				   *path);
+	diff->size = sizeof(*diff);
+	diff->paths = *operands ? (const char *const *)operands : NULL;
+	diff->format = choose_format(invocation);
+	diff->jail = invocation->config.jail;
+	diff->warn = say_warning;
+	if (!isatty(STDOUT_FILENO))
+		say_busy("comparing");
+	return say_result(vmm_diff(sandbox, diff, STDOUT_FILENO, &error), &error);
+}
+
+static int write_report(const char *name, int fd)
+{
+	struct vmm_error error;
+
+	say_busy("comparing");
+	return say_result(vmm_report(name, fd, say_warning, NULL, &error), &error);
+}
+
+int command_report(struct invocation *invocation)
+{
+	return output_write(invocation->output ?: "-", "a report", write_report,
+			    invocation->operands[0]);
+}
+
+static void print_audit(const struct vmm_audit *audit, bool as_json)
+{
+	static const char *const verdicts[] = { "finished", "unfinished", "altered" };
+	const char *verdict = verdicts[audit->verdict];
+
+	if (!as_json) {
+		printf("%s: %s\nverified: %lu records\nhead: %s\n", verdict, audit->reason,
+		       audit->records, audit->head);
+		return;
+	}
+	json_auto_t *object = json_pack(
+		"{ss so so so ss}", "verdict", verdict, "reason", json_text(audit->reason),
+		"records", json_count(audit->records), "first_bad",
+		audit->first_bad ? json_count(audit->first_bad) : json_null(), "head", audit->head);
+	json_dumpf(object, stdout, JSON_SAFELY | JSON_INDENT(2));
+	putchar('\n');
+}
+
+int command_audit_verify(struct invocation *invocation)
+{
+	const char *path = invocation->operands[0], *key = invocation->key;
+	bool is_file = key && strspn(key, "0123456789abcdefABCDEF") != KEY_DIGITS;
+	struct vmm_audit audit = { .size = sizeof(audit) };
+	struct vmm_error error;
+	struct error err;
+	AUTO_FREE char *read = is_file ? decode_file(key, MAX_KEY_BYTES, &err) : NULL;
+
+	if (is_file && !read)
+		return say("%s", err.text);
+	AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO)
+						   : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0)
+		return say("cannot read %s: %s; a log is what vmm audit show NAME --json prints",
+			   path, strerror(errno));
+	say_busy("verifying");
+	if (say_result(vmm_audit_verify(fd, read ?: key, invocation->head, &audit, &error), &error))
+		return STATUS_FAILED;
+	print_audit(&audit, invocation->json);
+	return (int)audit.verdict;
+}
+
+static void print_key(void *context, const char *key)
+{
+	(void)context;
+	puts(key);
+}
+
+int command_audit_key(struct invocation *invocation)
+{
+	struct vmm_error error;
+
+	(void)invocation;
+	return say_result(vmm_audit_key(print_key, NULL, &error), &error);
+}

@@ -1,0 +1,28 @@
+/* What a run leaves in the directory of its `evidence`. */
+#pragma once
+
+#include "api.h"
+#include "snapshot.h"
+
+#define EVIDENCE_LOG "audit.jsonl"
+#define EVIDENCE_KEY "audit.pub"
+#define EVIDENCE_DIFF "diff.json"
+#define EVIDENCE_PATCH "diff.patch"
+#define EVIDENCE_REPORT "report.html"
+
+struct evidence {
+	int directory;		    /* -1 if none is wanted */
+	struct snapshot_draft disk; /* the supervisor leaves the root here */
+	struct vmm_diff diff;
+};
+
+/* Makes the directory if REQUEST has one, and adds to that. evidence_close() must follow. */
+int evidence_open(struct evidence *evidence, struct request *request, struct error *err);
+
+/* For when the run's supervisor has gone. LOG is the file's name. */
+int evidence_collect(struct evidence *evidence, const char *log, struct error *err);
+
+void evidence_close(struct evidence *evidence);
+
+/* report.c: EXCUSE says why the directory has no diff, or is NULL. */
+int report_from_evidence(int directory, const char *excuse, int output, struct error *err);

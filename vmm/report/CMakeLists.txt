@@ -1,0 +1,2 @@
+vmm_library(report page.c)
+target_link_libraries(report PUBLIC base)
