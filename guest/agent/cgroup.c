@@ -107,6 +107,19 @@ pid_t cgroup_fork(uint32_t task)
 	return pid;
 }
 
+bool cgroup_find_task(pid_t pid, uint32_t *task)
+{
+	static const char mark[] = "::/vmm/task-";
+	char path[32], text[256];
+
+	snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+	const char *found =
+		file_read_text(path, text, sizeof(text)) < 0 ? NULL : strstr(text, mark);
+	if (found)
+		*task = (uint32_t)strtoul(found + strlen(mark), NULL, 10);
+	return found;
+}
+
 void cgroup_kill(uint32_t task)
 {
 	file_write_text(path_of(task, "cgroup.kill").text, "1");

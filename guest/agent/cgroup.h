@@ -22,6 +22,9 @@ int cgroup_limit_processes(uint64_t most, struct error *err);
 /* Like fork(), into the task's own cgroup. */
 pid_t cgroup_fork(uint32_t task);
 
+/* False if the process is in no task's cgroup. */
+bool cgroup_find_task(pid_t pid, uint32_t *task);
+
 void cgroup_kill(uint32_t task);
 bool cgroup_is_populated(uint32_t task);
 

@@ -19,6 +19,7 @@
 #include "fd.h"
 #include "gateway.h"
 #include "init.h"
+#include "programs.h"
 #include "restored.h"
 #include "setup.h"
 #include "task.h"
@@ -244,6 +245,7 @@ static void speak(struct agent *agent)
 	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
 	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
 		agent->told_strain = agent->strain;
+	programs_pump(link);
 	/* Each task in turn is the first to get the link. */
 	agent->turn++;
 	for (size_t i = 0; i < agent->task_count; i++)
@@ -263,6 +265,7 @@ static void wait_for_work(struct agent *agent)
 	for (size_t i = 0; i < agent->task_count; i++)
 		task_watch(agent->tasks[i], &set);
 	drain_watch(&set);
+	programs_watch(&set);
 	pollset_wait(&set);
 }
 
@@ -303,6 +306,19 @@ static int watch_signals(struct error *err)
 	return fd;
 }
 
+static bool find_owner(void *context, pid_t pid, uint32_t *task)
+{
+	const struct agent *agent = context;
+
+	for (size_t i = 0; i < agent->task_count; i++) {
+		if (agent->tasks[i]->child.pid == pid) {
+			*task = agent->tasks[i]->id;
+			return true;
+		}
+	}
+	return cgroup_find_task(pid, task);
+}
+
 int serve(int *how, struct error *err)
 {
 	static struct agent agent = { .grace_until_ns = CLOCK_NEVER };
@@ -310,6 +326,7 @@ int serve(int *how, struct error *err)
 	const char *pids = parameter(WIRE_SETUP_PIDS);
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ fds, fds });
+	programs_start(find_owner, &agent);
 	agent.signals = watch_signals(err);
 	if (agent.signals < 0 || link_open(&agent.link, err) < 0 ||
 	    cgroup_limit_processes(pids ? strtoull(pids, NULL, 10) : 0, err) < 0)

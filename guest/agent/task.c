@@ -7,9 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "cgroup.h"
 #include "drain.h"
 #include "fd.h"
+#include "programs.h"
 #include "status.h"
 
 /* More than a terminal holds. Unlike a pipe, it does not say how much that is. */
@@ -38,6 +40,7 @@ void task_start(struct task *task, const struct wire_frame *start)
 	*task = (struct task){ .id = start->header.task,
 			       .spare_outputs = { -1, -1 },
 			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
+	arguments_hide_values(start);
 	task->exited = spawn(start, &task->child, &task->failure) < 0;
 	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, &task->failure) < 0) {
 		kill_all(task);
@@ -110,7 +113,8 @@ static void tell_state(struct task *task, struct link *link)
 		task->told_running = link_say(link, header);
 	header.type = WIRE_EXIT;
 	header.value = task->status;
-	if (task->exited && !task->told_exit && !(task->killed && cgroup_is_populated(task->id)))
+	if (task->exited && !task->told_exit && programs_have_passed(task->mark) &&
+	    !(task->killed && cgroup_is_populated(task->id)))
 		task->told_exit = link_send(link, header, &reason, 1);
 }
 
@@ -141,6 +145,7 @@ void task_resume(struct task *task)
 void task_child_ended(struct task *task, int status)
 {
 	task->exited = true;
+	task->mark = programs_mark();
 	task->status = (uint32_t)(WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status)
 						      : WEXITSTATUS(status));
 	spawn_read_failure(&task->child, &task->failure);

@@ -14,6 +14,7 @@ struct task {
 	bool confirms; /* the supervisor wants to hear that it runs */
 	bool killed, exited;
 	bool told_running, told_exit;
+	uint64_t mark; /* its programs are told of before its exit is */
 	uint32_t status;
 	struct error failure;
 };

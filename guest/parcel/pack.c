@@ -63,6 +63,8 @@ static int put_chunks(struct parcel *parcel, int fd, struct error *err)
 		if (count < 0)
 			return fail_errno(err, "cannot read %s", parcel->path);
 		size = (uint32_t)count;
+		if (parcel->observe)
+			parcel->observe(parcel, chunk + sizeof(size), size);
 		memcpy(chunk, &size, sizeof(size));
 		parcel->end += sizeof(size) + size;
 	} while (size);

@@ -48,6 +48,9 @@ struct parcel {
 	bool broken; /* the stream itself failed: the other end knows why */
 	struct parcel_tally tally;
 
+	/* For packing, if it is set: hears each file's bytes, and then of none. */
+	void (*observe)(const struct parcel *parcel, const void *data, size_t size);
+
 	/* For unpacking. */
 	bool hostile; /* there is a limit, no set-id bit is kept, and nothing is replaced */
 	bool refused; /* the fault is the parcel's */

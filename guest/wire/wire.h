@@ -96,7 +96,8 @@ enum wire_type {
 	WIRE_RESTORED, /* payload: a wire_restored */
 	WIRE_SYNC,     /* write out what the file systems hold */
 	/* From the agent. */
-	WIRE_DONE, /* value: the type of one of the last two */
+	WIRE_DONE,    /* value: the type of one of the last two */
+	WIRE_PROGRAM, /* has started; value: flags; payload: a wire_program. It is never repeated */
 };
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -128,6 +129,15 @@ enum wire_field {
 struct wire_strain {
 	uint64_t oom_kills, refused_forks;
 };
+
+/* Its path and its arguments follow, each with a NUL. */
+struct wire_program {
+	uint32_t pid, parent, uid;
+};
+
+#define WIRE_PROGRAM_MAX_BYTES (8 * KIB)
+#define WIRE_PROGRAM_HAS_TASK 1U
+#define WIRE_PROGRAM_IS_CUT 2U
 
 /* The guest has been saved and goes on. Its names are empty unless it is now another machine. */
 struct wire_restored {

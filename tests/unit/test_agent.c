@@ -9,7 +9,7 @@
 #include "fd.h"
 
 static struct vmm_config config = { .agent_timeout_ms = VMM_UNLIMITED };
-static struct events events = { .fd = -1 };
+static struct events events = EVENTS_CLOSED;
 static struct tasks tasks = { .events = &events };
 static struct agent agent;
 static int guest = -1;

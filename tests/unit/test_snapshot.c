@@ -183,7 +183,7 @@ TEST(the_ledger_of_format_1_has_its_commands_and_names_and_is_saved_the_same)
 TEST_EACH(no_damage_to_a_ledger_breaks_the_supervisor, 4)
 {
 	struct iovec ledger = read_fixtures_ledger();
-	struct events unheard = { .fd = -1 };
+	struct events unheard = EVENTS_CLOSED;
 	unsigned refused = 0;
 
 	tasks.events = &unheard;

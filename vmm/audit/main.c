@@ -1,5 +1,4 @@
 /* vmm-audit: verifies logs, writes reports, and computes the digests that take long. */
-#include <sched.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -89,12 +88,12 @@ static int write_report(const struct request *request, struct error *err)
 	return 0;
 }
 
-/* It has only the time that no guest wants. */
+/* It must not slow the guest, nor be starved when its supervisor waits for it to end. */
 static int tell_digest(const struct request *request, struct error *err)
 {
 	char digest[FINGERPRINT_BYTES];
 
-	sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){ 0 });
+	(void)!nice(10);
 	if (fingerprint_take(request->fds[0], FINGERPRINT_DISK, UINT64_MAX, digest, err) < 0)
 		return -1;
 	report(HELPER_CLIENT_FD, REPORT_EXIT, 0, "%s", digest);

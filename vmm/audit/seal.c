@@ -11,7 +11,7 @@
 #define SIGNATURE ",\"signature\":\""
 #define BLANKS " \t\r\n"
 
-void seal_advance(struct head *head, const char *body, size_t size)
+void seal_advance(struct seal_head *head, const char *body, size_t size)
 {
 	crypto_hash_sha256_state state;
 
@@ -28,7 +28,7 @@ static char *put_hex(char *end, const char *name, const uint8_t *bytes, size_t s
 	return stpcpy(end + 2 * size, "\"");
 }
 
-size_t seal_append(struct head *head, const struct key *key, bool names_key, char *line,
+size_t seal_append(struct seal_head *head, const struct key *key, bool names_key, char *line,
 		   size_t size)
 {
 	char *end = line + size + snprintf(line + size, SEAL_MAX_BYTES, SEQ "%lu", head->seq + 1);

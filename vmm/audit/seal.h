@@ -17,23 +17,23 @@
 #define SEAL_HEX_BYTES (2 * crypto_hash_sha256_BYTES + 1) /* of a hash or a key */
 
 /* How far a log has come. It is zero for an empty one. */
-struct head {
+struct seal_head {
 	uint64_t seq;
 	uint8_t hash[crypto_hash_sha256_BYTES];
 };
 
 struct seal {
 	size_t body_bytes;
-	struct head head;
+	struct seal_head head;
 	bool has_key;
 	uint8_t key[crypto_sign_PUBLICKEYBYTES], signature[crypto_sign_BYTES];
 };
 
-void seal_advance(struct head *head, const char *body, size_t size);
+void seal_advance(struct seal_head *head, const char *body, size_t size);
 
 /* LINE has SIZE bytes of an object that is still open, and SEAL_MAX_BYTES more. Returns its size.
  */
-size_t seal_append(struct head *head, const struct key *key, bool names_key, char *line,
+size_t seal_append(struct seal_head *head, const struct key *key, bool names_key, char *line,
 		   size_t size);
 
 /* LINE has no newline. False if it has no seal. */

@@ -16,7 +16,7 @@
 
 struct verifier {
 	const uint8_t *trusted, *wanted;
-	struct head head, good; /* the second has been vouched for */
+	struct seal_head head, good; /* the second has been vouched for */
 	uint8_t key[crypto_sign_PUBLICKEYBYTES];
 	bool has_key, is_old, has_wanted, is_finished;
 	struct vmm_audit *audit;

@@ -14,7 +14,7 @@ struct invocation {
 	struct vmm_command command;
 	struct vmm_image_options image;
 	struct vmm_diff diff;
-	struct {
+	struct log_filter {
 		const char *const *events;
 		const char *source, *task, *since;
 	} filter;

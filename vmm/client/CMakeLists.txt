@@ -1,6 +1,6 @@
 vmm_library(client
-	api.c audit.c diff.c doctor.c environment.c images.c locate.c logs.c migrate.c report.c
-	sandbox.c session.c snapshots.c ssh.c survey.c task.c volumes.c)
+	api.c audit.c diff.c doctor.c environment.c evidence.c images.c locate.c logs.c migrate.c
+	report.c sandbox.c session.c snapshots.c ssh.c survey.c task.c volumes.c)
 target_link_libraries(client PUBLIC store)
 
 set(installed_libexec ${CMAKE_INSTALL_FULL_LIBEXECDIR}/vmm)

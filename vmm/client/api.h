@@ -53,6 +53,11 @@ int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT]
 /* diff.c: compares the saved disk in the directory AFTER, as DIFF asks. */
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err);
 
+#define AUDIT_KEY_BYTES 65
+
+/* audit.c: what vmm_audit_key() gives. */
+int audit_read_key(char key[AUDIT_KEY_BYTES], struct error *err);
+
 /* audit.c: DIFF is -1 or EXCUSE is NULL. KEY is as for vmm_audit_verify(). */
 int audit_write_report(int log, int diff, const char *key, const char *excuse, int output,
 		       struct error *err);
@@ -63,3 +68,6 @@ int logs_open(const char *name, struct error *err);
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);
+
+/* task.c: in its sandbox. */
+uint64_t task_id(const struct vmm_task *task);

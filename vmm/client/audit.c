@@ -14,14 +14,24 @@ static int ask(struct session *session, const struct request *request, const int
 		       : session_finish(session, err);
 }
 
-int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error)
+int audit_read_key(char key[AUDIT_KEY_BYTES], struct error *err)
 {
 	AUTO_END struct session session;
+
+	if (ask(&session, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, err) < 0)
+		return -1;
+	snprintf(key, AUDIT_KEY_BYTES, "%.*s", AUDIT_KEY_BYTES - 1, session.report.text);
+	return 0;
+}
+
+int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error)
+{
+	char key[AUDIT_KEY_BYTES];
 	struct error err;
 
-	if (ask(&session, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, &err) < 0)
+	if (audit_read_key(key, &err) < 0)
 		return api_result(-1, &err, error);
-	found(context, session.report.text);
+	found(context, key);
 	return 0;
 }
 

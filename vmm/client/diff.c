@@ -21,24 +21,34 @@ int diff_write(const struct vmm_diff *diff, int after, int output, struct error 
 	return session_finish(&session, err);
 }
 
+static int freeze(const struct vmm_sandbox *sandbox, const struct vmm_diff *diff,
+		  struct snapshot_draft *draft, struct error *err)
+{
+	struct request request = { .tag = draft->hidden,
+				   .flags = VMM_SNAPSHOT_DISK_ONLY | REQUEST_FOR_DIFF };
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
+	api_address(&request, ORDER_SNAPSHOT, sandbox);
+	return session_ask(&session, &request, err);
+}
+
 static int compare_sandbox(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int output,
 			   struct error *err)
 {
-	struct request request = { .flags = VMM_SNAPSHOT_DISK_ONLY | REQUEST_FOR_DIFF };
 	AUTO_END_DRAFT struct snapshot_draft draft;
-	AUTO_END struct session session;
 
 	if (!diff->warn) {
 		diff->warn = sandbox->listener.warn;
 		diff->warn_context = sandbox->listener.context;
 	}
 	diff->jail = MAX(diff->jail, sandbox->jail);
-	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
-	api_address(&request, ORDER_SNAPSHOT, sandbox);
-	request.tag = draft.hidden;
-	if (snapshot_begin_draft(&draft, NULL, err) < 0 || session_ask(&session, &request, err) < 0)
+	if (snapshot_begin_draft(&draft, NULL, err) < 0)
 		return -1;
-	session_close(&session);
+	/* A guest that is asked to flush may end instead, and then its disk is there to be read. */
+	if (freeze(sandbox, diff, &draft, err) < 0 &&
+	    (err->code != VMM_ERROR_STATE || freeze(sandbox, diff, &draft, err) < 0))
+		return -1;
 	return diff_write(diff, draft.fd, output, err);
 }
 

@@ -19,8 +19,8 @@ struct evidence {
 /* Makes the directory if REQUEST has one, and adds to that. evidence_close() must follow. */
 int evidence_open(struct evidence *evidence, struct request *request, struct error *err);
 
-/* For when the run's supervisor has gone. LOG is the file's name. */
-int evidence_collect(struct evidence *evidence, const char *log, struct error *err);
+/* For when the run's supervisor has gone. RUN has only its name and its id. */
+int evidence_collect(struct evidence *evidence, const struct record *run, struct error *err);
 
 void evidence_close(struct evidence *evidence);
 

@@ -3,17 +3,24 @@
 #include <sys/socket.h>
 
 #include "environment.h"
+#include "evidence.h"
 #include "fd.h"
 #include "message.h"
 #include "report.h"
 #include "session.h"
 #include "status.h"
+#include "text.h"
 
 #define MAX_TIMINGS 16
 
 struct vmm_task {
 	struct session session;
 	int fds[REQUEST_FD_COUNT]; /* our ends */
+
+	uint64_t id;
+	char sandbox[HOME_ID_LENGTH + 1 + HOME_NAME_MAX +
+		     1]; /* of a run: its id, a NUL and its name */
+	struct evidence evidence;
 
 	bool over, has_console;
 	struct vmm_error error; /* its code is 0 unless that is how the task ended */
@@ -28,6 +35,11 @@ static void note(struct vmm_task *task, const struct report *report)
 	if (report->kind == REPORT_CONSOLE) {
 		free(task->console);
 		task->console = strdup(report->text);
+	} else if (report->kind == REPORT_ACCEPTED) {
+		text_append(task->sandbox, sizeof(task->sandbox), "%s", report->text);
+		task->sandbox[HOME_ID_LENGTH] = '\0';
+	} else if (report->kind == REPORT_STARTED) {
+		task->id = report->value;
 	} else if (report->kind == REPORT_CONSOLE_ATTACHED) {
 		task->has_console = true;
 	} else if (report->kind == REPORT_OOM_KILLS) {
@@ -88,13 +100,14 @@ int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err)
 {
 	struct vmm_task *task = calloc(1, sizeof(*task));
+	struct request ours = *request;
 
 	if (!task)
 		return fail(err, "out of memory");
 	session_init(&task->session, listener);
 	FOR_EACH (fd, task->fds)
 		*fd = -1;
-	if (start(task, request, err) < 0) {
+	if (evidence_open(&task->evidence, &ours, err) < 0 || start(task, &ours, err) < 0) {
 		vmm_task_free(task);
 		return -1;
 	}
@@ -144,6 +157,11 @@ int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attac
 	return api_result(task_begin(&request, sandbox->listener, attached, &err), &err, error);
 }
 
+uint64_t task_id(const struct vmm_task *task)
+{
+	return task->id;
+}
+
 int vmm_task_take_stream(struct vmm_task *task, int stream)
 {
 	return stream >= 0 && stream < 3 ? fd_take(&task->fds[REQUEST_STDIO + stream]) : -1;
@@ -182,6 +200,25 @@ void vmm_task_kill(struct vmm_task *task)
 	give_order(task, (struct order){ .kind = ORDER_KILL });
 }
 
+/* What the command has come to stands above a failure here. */
+static void collect_evidence(struct vmm_task *task)
+{
+	const struct record run = { .id = task->sandbox,
+				    .config.name = task->sandbox + HOME_ID_LENGTH + 1 };
+	const struct api_listener *listener = &task->session.listener;
+	struct vmm_error failure;
+	struct error err;
+
+	if (task->evidence.directory >= 0 &&
+	    api_result(evidence_collect(&task->evidence, &run, &err), &err, &failure) < 0) {
+		if (!task->error.code && !task->session.report.value)
+			task->error = failure;
+		else if (listener->warn)
+			listener->warn(listener->context, failure.message);
+	}
+	evidence_close(&task->evidence);
+}
+
 int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_error *error)
 {
 	const struct report *last = &task->session.report;
@@ -191,6 +228,7 @@ int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_e
 		if (api_result(await_news(task, &err), &err, &task->error) < 0)
 			task->over = true;
 	helper_reap(&task->session.helper);
+	collect_evidence(task);
 
 	bool failed = task->error.code;
 	const struct vmm_result ours = {
@@ -214,6 +252,7 @@ void vmm_task_free(struct vmm_task *task)
 	if (!task)
 		return;
 	session_close(&task->session);
+	evidence_close(&task->evidence);
 	FOR_EACH (fd, task->fds)
 		fd_close(fd);
 	for (size_t i = 0; i < task->timing_count; i++)

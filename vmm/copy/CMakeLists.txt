@@ -1,8 +1,8 @@
 vmm_library(copy merge.c unpacker.c unpacker_jail.c)
 target_link_libraries(copy PUBLIC jail parcel protocol)
 
-vmm_helper(vmm-copy main.c)
-target_link_libraries(vmm-copy PRIVATE client copy libexec)
+vmm_helper(vmm-copy inventory.c main.c)
+target_link_libraries(vmm-copy PRIVATE client copy libexec PkgConfig::openssl)
 
 vmm_helper(vmm-unpack unpack_main.c)
 target_link_libraries(vmm-unpack PRIVATE copy)

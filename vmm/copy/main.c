@@ -11,6 +11,7 @@
 #include "clock.h"
 #include "fd.h"
 #include "helper.h"
+#include "inventory.h"
 #include "merge.h"
 #include "report.h"
 #include "unpacker.h"
@@ -18,6 +19,8 @@
 #define DEFAULT_LIMIT_BYTES (4 * GIB)
 #define PIPE_BYTES (256 * KIB)
 #define UNPACKER_GRACE_MS 10000 /* after the time limit, at which its stream ends */
+
+static struct inventory inventory;
 
 /* While there is something to clean up. */
 static void hold_signals(int how)
@@ -75,6 +78,11 @@ static int await_guest(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
+static void take_stock(const struct parcel *parcel, const void *data, size_t size)
+{
+	inventory_add(&inventory, parcel->path, data, size);
+}
+
 static int copy_in(const struct request *request, struct error *err)
 {
 	static struct parcel parcel;
@@ -91,7 +99,11 @@ static int copy_in(const struct request *request, struct error *err)
 	parcel.fd = begin(request, &task, err);
 	if (parcel.fd < 0)
 		return -1;
+	parcel.observe = take_stock;
 	int result = parcel_pack(&parcel, source, err);
+	/* What has been sent is in the guest, even if the rest has failed. */
+	if (inventory_send(&inventory, request, task_id(task), result < 0 ? &guests : err) < 0)
+		result = -1;
 	fd_close(&parcel.fd);
 	if (await_guest(task, &guests) < 0 && (result == 0 || parcel.broken)) {
 		*err = guests;
@@ -101,8 +113,19 @@ static int copy_in(const struct request *request, struct error *err)
 	return result;
 }
 
-static int receive(const struct request *request, int stream, const struct parcel_place *place,
-		   struct unpacker_report *report, struct error *err)
+static int deliver(const struct request *request, uint64_t task, const struct staging *staging,
+		   const struct parcel_place *place, struct error *err)
+{
+	return inventory_add_tree(&inventory, staging->fd, UNPACKER_TOP, request->copy.source,
+				  err) < 0 ||
+			       inventory_send(&inventory, request, task, err) < 0
+		       ? -1
+		       : staging_merge(staging, UNPACKER_TOP, place, err);
+}
+
+static int receive(const struct request *request, uint64_t task, int stream,
+		   const struct parcel_place *place, struct unpacker_report *report,
+		   struct error *err)
 {
 	const struct vmm_copy *copy = &request->copy;
 	struct unpacker_order order = { .strict = request->config.jail != VMM_JAIL_BEST,
@@ -119,7 +142,7 @@ static int receive(const struct request *request, int stream, const struct parce
 		unpacker_run(&order, stream, staging.fd, HELPER_CLIENT_FD,
 			     clock_after_ms(patience_ms), report);
 		result = report->verdict == UNPACKER_DONE
-				 ? staging_merge(&staging, UNPACKER_TOP, place, err)
+				 ? deliver(request, task, &staging, place, err)
 				 : fail_as(err,
 					   report->verdict == UNPACKER_FAILED ? VMM_ERROR_HOST
 									      : VMM_ERROR_GUEST,
@@ -145,7 +168,7 @@ static int copy_out(const struct request *request, struct error *err)
 	int stream = begin(request, &task, err);
 	if (stream < 0)
 		return -1;
-	int result = receive(request, stream, &place, &report, err);
+	int result = receive(request, task_id(task), stream, &place, &report, err);
 	close(stream);
 	if (report.verdict == UNPACKER_CUT_SHORT)
 		await_guest(task, err);

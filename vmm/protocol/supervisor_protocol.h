@@ -61,6 +61,7 @@ enum order_kind {
 	ORDER_DIGEST,
 	/* From vmm-copy to the supervisor: what the copy `task` holds, as `contents`. */
 	ORDER_NOTE_COPY,
+	ORDER_PROCEED_UNFLUSHED, /* for PROCEED, if the guest may hold more for its disk */
 };
 
 struct order {
@@ -111,6 +112,14 @@ enum request_fd {
 /* Likewise, with VMM_SNAPSHOT_DISK_ONLY. It is only to be compared, so any sandbox will do. */
 #define REQUEST_FOR_DIFF 0x200
 
+#define REQUEST_MAX_CONTENTS 256
+
+struct request_contents {
+	uint64_t files, bytes;
+	const char *digest;
+	const char *const *lines; /* "SHA256 SIZE PATH" for each of the first files */
+};
+
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
 struct request {
 	enum order_kind kind;
@@ -119,7 +128,7 @@ struct request {
 	struct vmm_copy copy;
 	struct vmm_image_options image;
 	struct vmm_diff diff;
-	const char *const *contents;
+	struct request_contents contents;
 	const char *source, *tag; /* of an import or a build */
 	const char *id;		  /* the sandbox's, if it matters that it is the same one */
 	uint64_t task, signal, grace_ms, flags, protocol, port;

@@ -44,7 +44,7 @@ int intake_begin(struct intake *intake, int directory, const char *rootfs, struc
 		return -1;
 	checkpoint->digests = NULL;
 	checkpoint->stamps = bases_stamp(&intake->bases);
-	record->top = record->frozen = record->memory = NULL;
+	record->top = record->frozen = record->memory = record->origin = NULL;
 	struct medium disk = bases_disk(&intake->bases, checkpoint, directory);
 	struct medium memory = bases_memory(checkpoint, directory);
 	if (!record->config.read_only && draft_open(&intake->disk, &disk, true, err) < 0)

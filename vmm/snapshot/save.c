@@ -104,6 +104,7 @@ int work_snapshot(const struct request *request, struct error *err)
 		record->config.disks = record->config.volumes = NULL;
 	checkpoint->stamps = bases_stamp(&saver.bases);
 	if (chain_share(record->frozen, saver.disk.directory, target, err) < 0 ||
+	    chain_share(record->origin, saver.disk.directory, target, err) < 0 ||
 	    chain_share(record->memory, saver.disk.directory, target, err) < 0)
 		return -1;
 	return checkpoint_save(target, checkpoint, true, err);

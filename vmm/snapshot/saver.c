@@ -40,13 +40,14 @@ void saver_tell(enum saving_step step, const struct chain *chain)
 	       chain ? chain_format(chain, text) ?: "" : "");
 }
 
+/* Returns the kind of the answer. */
 static int ask(enum saving_step step, int *answer, struct error *err)
 {
 	struct order order;
 
 	saver_tell(step, NULL);
 	return message_receive(HELPER_CLIENT_FD, &order, sizeof(order), answer, answer != NULL) > 0
-		       ? 0
+		       ? (int)order.kind
 		       : fail(err, "the supervisor has gone");
 }
 
@@ -134,9 +135,11 @@ int saver_pause(struct saver *saver, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver->checkpoint;
 	AUTO_CLOSE int ledger = -1;
+	int answer = ask(STEP_PAUSE, &ledger, err);
 
-	if (ask(STEP_PAUSE, &ledger, err) < 0)
+	if (answer < 0)
 		return -1;
+	checkpoint->unflushed |= answer == ORDER_PROCEED_UNFLUSHED;
 	if (checkpoint->disk_only)
 		return 0;
 	ssize_t size = take_copy(saver, err);
@@ -151,5 +154,5 @@ int saver_pause(struct saver *saver, struct error *err)
 
 int saver_let_go(struct error *err)
 {
-	return ask(STEP_LET_GO, NULL, err);
+	return ask(STEP_LET_GO, NULL, err) < 0 ? -1 : 0;
 }

@@ -74,7 +74,7 @@ int chain_share(const char *text, int from, int to, struct error *err)
 	if (chain_parse(text, &chain, err) < 0)
 		return -1;
 	FOR_EACH_LINK(link, &chain)
-	if (linkat(from, link->file, to, link->file, 0) < 0)
+	if (linkat(from, link->file, to, link->file, 0) < 0 && errno != EEXIST)
 		return fail_errno(err, "cannot make a hard link to the layer %s in " HOME_IN_WORDS,
 				  link->file);
 	return 0;

@@ -1,12 +1,14 @@
 vmm_library(supervisor
 	agent.c backlog.c clients.c command.c console.c copies.c directory.c disks.c doctor.c
-	events.c format.c freeze.c guest.c host.c idle.c job.c ledger.c lifecycle.c lifecycle_record.c
-	monitor.c offspring.c orders.c origin.c plan.c quota.c sandbox.c saving.c saving_begin.c
-	saving_end.c settings.c sleep.c tap.c task.c tasks.c update.c vsock.c
+	events.c evidence.c format.c freeze.c guest.c host.c idle.c inputs.c job.c ledger.c lifecycle.c
+	lifecycle_erase.c lifecycle_record.c logbook.c monitor.c offspring.c orders.c origin.c plan.c
+	quota.c sandbox.c saving.c saving_begin.c saving_end.c settings.c sinks.c sleep.c tap.c task.c
+	tasks.c transcript.c update.c usage.c vsock.c
 	network/egress.c network/flows.c network/gateway.c network/journal.c network/lookups.c
 	network/names.c network/network.c network/options.c network/peers.c network/ports.c
 	network/proxy.c network/terms.c network/trust.c network/variables.c)
-target_link_libraries(supervisor PUBLIC boot jail layer parcel policy store wire PkgConfig::jansson)
+target_link_libraries(supervisor
+	PUBLIC audit boot jail layer parcel policy store wire PkgConfig::jansson)
 
 vmm_helper(vmm-supervisor main.c)
 target_link_libraries(vmm-supervisor PRIVATE supervisor)

@@ -105,6 +105,33 @@ static int accept_strain(struct agent *agent, const struct wire_frame *frame, st
 	return 0;
 }
 
+static int accept_program(struct agent *agent, const struct wire_frame *frame, struct error *err)
+{
+	const struct wire_header *header = &frame->header;
+	const char *end = (const char *)frame->payload + header->size;
+	struct wire_program program;
+
+	if (header->size <= sizeof(program) || header->size > WIRE_PROGRAM_MAX_BYTES || end[-1])
+		return fail(err, "a malformed program");
+	if (!events_have_room(agent->tasks->events, EVENT_PROGRAM))
+		return 0;
+	memcpy(&program, frame->payload, sizeof(program));
+	const char *path = (const char *)frame->payload + sizeof(program);
+	json_t *arguments = json_array();
+	for (const char *word = path; (word += strlen(word) + 1) < end;)
+		json_array_append_new(arguments, json_text(word));
+	events_record(
+		agent->tasks->events, EVENT_PROGRAM,
+		json_pack("{so* so so so so so so*}", "task",
+			  header->value & WIRE_PROGRAM_HAS_TASK ? json_count(header->task) : NULL,
+			  "pid", json_count(program.pid), "parent", json_count(program.parent),
+			  "uid", json_count(program.uid), "path", json_text(path), "arguments",
+			  arguments, "cut",
+			  header->value & WIRE_PROGRAM_IS_CUT ? json_true() : NULL),
+		NULL);
+	return 0;
+}
+
 static int accept_greeting(struct agent *agent, const struct wire_header *header, struct error *err)
 {
 	if (header->type != WIRE_HELLO || header->value != WIRE_VERSION)
@@ -124,6 +151,8 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		return accept_greeting(agent, header, err);
 	if (header->type == WIRE_STRAIN)
 		return accept_strain(agent, frame, err);
+	if (header->type == WIRE_PROGRAM)
+		return accept_program(agent, frame, err);
 	if (header->type == WIRE_UNROUTED) {
 		agent->tasks->unrouted_at_ms = clock_wall_ms();
 		return 0;

@@ -239,8 +239,8 @@ static int add_root(const struct plan *plan, struct monitor_config *monitor, FIL
 	if (disks_open_chain(plan->directory, record->frozen, monitor->fds + MONITOR_FD_FROZEN,
 			     err) < 0)
 		return fail_within(err, "cannot use the saved disk: ");
-	int result = plan->is_lasting ? add_lasting_layer(plan, monitor, err)
-				      : add_scratch_layer(monitor, 0, err);
+	int result = plan->is_lasting || config->evidence ? add_lasting_layer(plan, monitor, err)
+							  : add_scratch_layer(monitor, 0, err);
 	return result < 0 ? -1 : size_root(plan, result || record->frozen, monitor, setup, err);
 }
 

@@ -1,106 +1,124 @@
 #include "events.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "clock.h"
-#include "fd.h"
+
+/* An event that a guest can cause at will is dropped once the log has reached a part of its size.
+ */
+enum ration {
+	RATION_NONE,
+	RATION_HOST,
+	RATION_GUEST,
+	RATION_CONSOLE,
+};
+
+static const struct {
+	const char *name;
+	unsigned divisor;
+} rations[] = {
+	[RATION_HOST] = { "network", 1 },
+	[RATION_GUEST] = { "guest", 2 },
+	[RATION_CONSOLE] = { "console", 4 },
+};
 
 static const struct {
 	const char *name;
 	bool is_guests_word; /* as opposed to what the host saw for itself */
-	bool is_rationed;    /* dropped once the log has reached its size */
+	enum ration ration;
 } kinds[] = {
-	[EVENT_CREATE] = { "create", false, false },
-	[EVENT_START] = { "start", false, false },
-	[EVENT_READY] = { "ready", false, true },
-	[EVENT_REBOOT] = { "reboot", false, true },
-	[EVENT_STOP] = { "stop", false, false },
-	[EVENT_STOPPED] = { "stopped", false, false },
-	[EVENT_CRASHED] = { "crashed", false, false },
-	[EVENT_LOST] = { "lost", false, false },
-	[EVENT_UPDATE] = { "update", false, false },
-	[EVENT_EXPIRED] = { "expired", false, false },
-	[EVENT_REMOVED] = { "removed", false, false },
-	[EVENT_EXEC] = { "exec", false, false },
-	[EVENT_COPY] = { "copy", false, false },
-	[EVENT_SIGNAL] = { "signal", false, false },
-	[EVENT_LIMIT] = { "limit", false, false },
-	[EVENT_EXIT] = { "exit", true, false },
-	[EVENT_STRAIN] = { "strain", true, true },
-	[EVENT_FAULT] = { "fault", false, true },
-	[EVENT_CONSOLE] = { "console", true, true },
-	[EVENT_LOG_FULL] = { "log-full", false, false },
-	[EVENT_LOOKUP] = { "lookup", false, true },
-	[EVENT_CONNECT] = { "connect", false, true },
-	[EVENT_FLOW] = { "flow", false, true },
-	[EVENT_DROPPED] = { "dropped", false, true },
-	[EVENT_FLOOD] = { "flood", false, false },
-	[EVENT_NETWORK_CLOSED] = { "network-closed", false, true },
-	[EVENT_SNAPSHOT] = { "snapshot", false, false },
-	[EVENT_SLEEP] = { "sleep", false, true },
-	[EVENT_WAKE] = { "wake", false, true },
-	[EVENT_MIGRATE] = { "migrate", false, false },
-	[EVENT_MIGRATED] = { "migrated", false, false },
-	[EVENT_ARRIVED] = { "arrived", false, false },
-	[EVENT_SAVE_FAILED] = { "save-failed", false, true },
+	[EVENT_CREATE] = { "create", false, RATION_NONE },
+	[EVENT_START] = { "start", false, RATION_NONE },
+	[EVENT_READY] = { "ready", false, RATION_HOST },
+	[EVENT_REBOOT] = { "reboot", false, RATION_HOST },
+	[EVENT_STOP] = { "stop", false, RATION_NONE },
+	[EVENT_STOPPED] = { "stopped", false, RATION_NONE },
+	[EVENT_CRASHED] = { "crashed", false, RATION_NONE },
+	[EVENT_LOST] = { "lost", false, RATION_NONE },
+	[EVENT_UPDATE] = { "update", false, RATION_NONE },
+	[EVENT_EXPIRED] = { "expired", false, RATION_NONE },
+	[EVENT_REMOVED] = { "removed", false, RATION_NONE },
+	[EVENT_EXEC] = { "exec", false, RATION_NONE },
+	[EVENT_COPY] = { "copy", false, RATION_NONE },
+	[EVENT_SIGNAL] = { "signal", false, RATION_NONE },
+	[EVENT_LIMIT] = { "limit", false, RATION_NONE },
+	[EVENT_EXIT] = { "exit", true, RATION_NONE },
+	[EVENT_STRAIN] = { "strain", true, RATION_GUEST },
+	[EVENT_FAULT] = { "fault", false, RATION_HOST },
+	[EVENT_CONSOLE] = { "console", true, RATION_CONSOLE },
+	[EVENT_LOG_FULL] = { "log-full", false, RATION_NONE },
+	[EVENT_LOOKUP] = { "lookup", false, RATION_HOST },
+	[EVENT_CONNECT] = { "connect", false, RATION_HOST },
+	[EVENT_FLOW] = { "flow", false, RATION_HOST },
+	[EVENT_DROPPED] = { "dropped", false, RATION_HOST },
+	[EVENT_FLOOD] = { "flood", false, RATION_NONE },
+	[EVENT_NETWORK_CLOSED] = { "network-closed", false, RATION_HOST },
+	[EVENT_SNAPSHOT] = { "snapshot", false, RATION_NONE },
+	[EVENT_SLEEP] = { "sleep", false, RATION_HOST },
+	[EVENT_WAKE] = { "wake", false, RATION_HOST },
+	[EVENT_MIGRATE] = { "migrate", false, RATION_NONE },
+	[EVENT_MIGRATED] = { "migrated", false, RATION_NONE },
+	[EVENT_ARRIVED] = { "arrived", false, RATION_NONE },
+	[EVENT_SAVE_FAILED] = { "save-failed", false, RATION_HOST },
+	[EVENT_SAVE] = { "save", false, RATION_NONE },
+	[EVENT_INPUTS] = { "inputs", false, RATION_HOST },
+	[EVENT_DIGEST] = { "digest", false, RATION_HOST },
+	[EVENT_JAIL] = { "jail", false, RATION_HOST },
+	[EVENT_VIOLATION] = { "violation", false, RATION_NONE },
+	[EVENT_OUTPUT] = { "output", true, RATION_GUEST },
+	[EVENT_PROGRAM] = { "program", true, RATION_GUEST },
+	[EVENT_COPIED] = { "copied", false, RATION_NONE },
+	[EVENT_USAGE] = { "usage", false, RATION_GUEST },
+	[EVENT_REMOVE] = { "remove", false, RATION_NONE },
 };
-
-/* A crash may have left the last line unfinished. */
-static off_t find_last_whole_line(int fd)
-{
-	char block[4 * KIB];
-
-	for (off_t end = lseek(fd, 0, SEEK_END), start; end; end = start) {
-		start = MAX(end - (off_t)sizeof(block), 0);
-		if (end < 0 || fd_read_at(fd, block, (size_t)(end - start), (uint64_t)start) < 0)
-			return -1;
-		const char *newline = memrchr(block, '\n', (size_t)(end - start));
-		if (newline)
-			return start + (newline - block) + 1;
-	}
-	return 0;
-}
 
 int events_open(struct events *events, const struct record *record, struct error *err)
 {
-	AUTO_CLOSE int fd = record_open_log(record, O_RDWR | O_CREAT | O_APPEND, &events->failure);
-	off_t size = -1;
-
 	events->record = record;
-	if (fd >= 0 && ((size = find_last_whole_line(fd)) < 0 || ftruncate(fd, size) < 0))
-		size = fail_errno(&events->failure, "cannot open the log of %s in " HOME_IN_WORDS,
-				  record->config.name);
-	if (size < 0)
-		return fail(err, "%s", events->failure.text);
-	events->fd = fd_take(&fd);
-	events->size = (uint64_t)size;
-	return 0;
+	if (logbook_open(&events->book, record, &events->failure) == 0)
+		return 0;
+	*err = events->failure;
+	return -1;
 }
 
-static int append(struct events *events, enum event event, json_t *details)
+/* A sink may be shared, so with one, each record says whose it is. */
+static json_t *begin_object(const struct record *record, enum event event)
 {
 	char time[CLOCK_TEXT_BYTES];
 
 	clock_format(clock_wall_ms(), time);
-	json_auto_t *object = json_pack("{ss ss ss}", "time", time, "event", kinds[event].name,
-					"source", kinds[event].is_guests_word ? "guest" : "host");
+	return json_pack("{ss ss ss so*}", "time", time, "event", kinds[event].name, "source",
+			 kinds[event].is_guests_word ? "guest" : "host", "sandbox",
+			 record->config.audit_sinks
+				 ? json_sprintf("%s.%s", record->config.name, record->id)
+				 : NULL);
+}
+
+static int write_line(struct events *events, enum event event, json_t *details, struct error *err)
+{
+	const struct record *record = events->record;
+	json_auto_t *object = begin_object(record, event);
+
 	if (details)
 		json_object_update(object, details);
-	AUTO_FREE char *line = json_dumps(object, JSON_SAFELY | JSON_COMPACT);
+	AUTO_FREE char *text = json_dumps(object, JSON_SAFELY | JSON_COMPACT);
+	size_t open_bytes = text ? strlen(text) - strlen("}") : 0;
+	AUTO_FREE char *line = text ? malloc(open_bytes + SEAL_MAX_BYTES) : NULL;
 	if (!line)
-		return fail(&events->failure, "out of memory");
-	size_t size = strlen(line) + 1;
-	line[size - 1] = '\n';
-	if (fd_write_all(events->fd, line, size) == 0) {
-		events->size += size;
-		return 0;
-	}
-	error_set(&events->failure, errno, "cannot write the log of %s in " HOME_IN_WORDS,
-		  events->record->config.name);
-	if (ftruncate(events->fd, (off_t)events->size) < 0)
-		fd_close(&events->fd);
-	return -1;
+		return fail(err, "out of memory");
+	ssize_t size = logbook_append(&events->book, memcpy(line, text, open_bytes), open_bytes);
+	if (size < 0)
+		return fail_errno(err, "cannot write the log of %s in " HOME_IN_WORDS,
+				  record->config.name);
+	if (record->lasting && record_is_active(record))
+		logbook_reserve(&events->book);
+	return sinks_send(&events->sinks, record->config.audit_sinks, line, (size_t)size, err);
+}
+
+static int append(struct events *events, enum event event, json_t *details)
+{
+	int result = write_line(events, event, details, &events->failure);
+
+	events->has_failed |= result < 0;
+	return result;
 }
 
 const char *events_name(enum event event)
@@ -108,27 +126,45 @@ const char *events_name(enum event event)
 	return kinds[event].name;
 }
 
-bool events_have_room(struct events *events)
+bool events_have_room(struct events *events, enum event event)
 {
-	bool was_full = events->full;
+	enum ration ration = kinds[event].ration;
+	unsigned bit = 1U << ration;
 
-	events->full = events->size >= events->record->config.log_bytes;
-	if (events->full && !was_full)
-		append(events, EVENT_LOG_FULL, NULL);
-	return !events->full;
+	if (!ration || !events_are_open(events) ||
+	    events->book.size < events->record->config.log_bytes / rations[ration].divisor) {
+		events->full_rations &= ~bit;
+		return true;
+	}
+	json_auto_t *details =
+		events->full_rations & bit ? NULL : json_pack("{ss}", "of", rations[ration].name);
+	if (details)
+		append(events, EVENT_LOG_FULL, details);
+	events->full_rations |= bit;
+	return false;
 }
 
 int events_record(struct events *events, enum event event, json_t *details, struct error *err)
 {
 	json_auto_t *taken = details;
 
-	if (events->fd >= 0 && kinds[event].is_rationed && !events_have_room(events))
-		return 0;
-	if (events->fd >= 0 && append(events, event, taken) == 0)
+	if (!events_have_room(events, event) ||
+	    (events_are_open(events) && append(events, event, taken) == 0))
 		return 0;
 	if (err)
 		*err = events->failure;
 	return -1;
+}
+
+void events_record_reason(struct events *events, enum event event, const char *reason)
+{
+	events_record(events, event, json_pack("{so}", "reason", json_text(reason)), NULL);
+}
+
+void events_record_violation(struct events *events, const char *process, const char *reason)
+{
+	events_record(events, EVENT_VIOLATION,
+		      json_pack("{ss so}", "process", process, "reason", json_text(reason)), NULL);
 }
 
 json_t *events_describe(const struct record *record)

@@ -1,10 +1,11 @@
-/* A sandbox's log: JSON Lines, which outlives it. Only events_record() writes there. */
+/* A sandbox's log: signed JSON Lines, which outlive it. Only events_record() writes there. */
 #pragma once
 
 #include "json_text.h"
-#include "record.h"
+#include "logbook.h"
+#include "sinks.h"
 
-#define EVENTS_FORMAT 1
+#define EVENTS_FORMAT 2
 
 /* events.c says of each whose word it is, and whether a guest can cause it at will. */
 enum event {
@@ -41,15 +42,36 @@ enum event {
 	EVENT_MIGRATED,
 	EVENT_ARRIVED,
 	EVENT_SAVE_FAILED,
+	EVENT_SAVE,
+	EVENT_INPUTS,
+	EVENT_DIGEST,
+	EVENT_JAIL,
+	EVENT_VIOLATION,
+	EVENT_OUTPUT,
+	EVENT_PROGRAM,
+	EVENT_COPIED,
+	EVENT_USAGE,
+	EVENT_REMOVE,
 };
 
 struct events {
 	const struct record *record;
-	int fd; /* -1 until it is open */
-	uint64_t size;
-	bool full; /* of the guest's events */
+	struct logbook book;
+	struct sinks sinks;
+	unsigned full_rations; /* a bit for each */
+	bool has_failed;       /* to write something; whoever acts on that clears it */
 	struct error failure;
 };
+
+#define EVENTS_CLOSED         \
+	{                     \
+		.book.fd = -1 \
+	}
+
+static inline bool events_are_open(const struct events *events)
+{
+	return events->book.fd >= 0;
+}
 
 int events_open(struct events *events, const struct record *record, struct error *err);
 
@@ -59,8 +81,14 @@ int events_open(struct events *events, const struct record *record, struct error
  */
 int events_record(struct events *events, enum event event, json_t *details, struct error *err);
 
-/* Whether it still takes the events that a guest can cause at will. */
-bool events_have_room(struct events *events);
+/* Likewise, for an event that has only a reason. */
+void events_record_reason(struct events *events, enum event event, const char *reason);
+
+/* PROCESS is one of those in the jail. */
+void events_record_violation(struct events *events, const char *process, const char *reason);
+
+/* Whether it still takes this one, which a guest can cause at will. */
+bool events_have_room(struct events *events, enum event event);
 
 const char *events_name(enum event event);
 

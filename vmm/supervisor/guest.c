@@ -15,6 +15,7 @@
 
 #define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
 #define MAX_FAULT_WARNINGS 8
+#define MAX_LOGGED_FAULTS 64 /* and then one each time that their number has doubled */
 #define LONGEST_FLUSH_MS 600000
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
@@ -115,8 +116,35 @@ int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held
 	return 0;
 }
 
+static json_t *name_layers(json_t *names, jail_layers layers)
+{
+	char name[32];
+
+	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++) {
+		jail_describe(layers & BIT(layer), name, sizeof(name));
+		if (name[0])
+			json_array_append_new(names, json_string(name));
+	}
+	return names;
+}
+
+static void log_jail(const struct guest *guest)
+{
+	json_t *mandatory = json_pack("[ssss]", "seccomp", "no_new_privs", "no capabilities",
+				      "resource limits");
+	jail_layers layers = guest->ready.ready.layers;
+
+	events_record(guest->events, EVENT_JAIL,
+		      json_pack("{so so ss}", "layers", name_layers(mandatory, layers), "missing",
+				name_layers(json_array(), ~layers), "io",
+				guest->ready.text[0] ? "ppoll" : "io_uring"),
+		      NULL);
+}
+
+/* Its log has come only now. */
 void guest_let_go(struct guest *guest)
 {
+	log_jail(guest);
 	monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_RESUME }, -1);
 	expect_agent(guest);
 }
@@ -139,6 +167,14 @@ static void blame(struct guest *guest, const char *why, bool show_console)
 	guest->outcome.show_console = show_console && guest->has_agent;
 }
 
+void guest_end_for_log(struct guest *guest)
+{
+	struct error why = guest->events->failure;
+
+	error_prefix(&why, "the sandbox was ended, since nothing may happen off the record: ");
+	end(guest, GUEST_FAILED, VMM_ERROR_HOST, why.text);
+}
+
 static void begin(struct guest *guest, const struct monitor_event *ready)
 {
 	static const char *const milestones[MONITOR_MILESTONE_COUNT] = {
@@ -154,6 +190,8 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 		     i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
 								      : milestones[i]);
 	note_time(guest, "jail sealed");
+	guest->ready = *ready;
+	log_jail(guest);
 	jail_describe(JAIL_ALL_LAYERS & ~ready->ready.layers, missing, sizeof(missing));
 	error_set(&warning, 0, "this host does not give the jail its %s; see vmm doctor", missing);
 	if (missing[0])
@@ -168,11 +206,14 @@ static void note_fault(struct guest *guest, const char *fault)
 {
 	struct error warning;
 
-	events_record(guest->events, EVENT_FAULT, json_pack("{so}", "reason", json_text(fault)),
-		      NULL);
-	if (guest->faults == MAX_FAULT_WARNINGS)
-		return;
 	guest->faults++;
+	if (guest->faults <= MAX_LOGGED_FAULTS || powerof2(guest->faults))
+		events_record(guest->events, EVENT_FAULT,
+			      json_pack("{so so}", "reason", json_text(fault), "count",
+					json_count(guest->faults)),
+			      NULL);
+	if (guest->faults > MAX_FAULT_WARNINGS)
+		return;
 	error_set(&warning, 0, "the guest misused a device, which needs a reset: %s", fault);
 	warn(guest, &warning);
 }
@@ -196,7 +237,6 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 		begin(guest, event);
 		break;
 	case MONITOR_FAILED:
-
 		end(guest, GUEST_FAILED, VMM_ERROR_HOST, event->text);
 		break;
 	case MONITOR_STOPPED:
@@ -224,12 +264,16 @@ static void hear_monitor(struct guest *guest)
 
 	if (result > 0)
 		handle_event(guest, &event);
-	if (result < 0)
+	if (result < 0) {
+		events_record_violation(guest->events, "monitor", err.text);
 		blame(guest, err.text, false);
+	}
 	if (!guest->monitor.gone && clock_now_ns() < guest->drain_deadline_ns)
 		return;
 	guest->drain_deadline_ns = CLOCK_NEVER;
 	monitor_end(&guest->monitor, &err);
+	if (guest->monitor.was_caught)
+		events_record_violation(guest->events, "monitor", err.text);
 	if (!guest->stopped)
 		end(guest, GUEST_FAILED, VMM_ERROR_INTERNAL, err.text);
 }

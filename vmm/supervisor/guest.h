@@ -35,7 +35,8 @@ struct guest {
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
 	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */
-	unsigned faults;
+	uint64_t faults;
+	struct monitor_event ready;
 	bool stopped;
 	struct monitor_event stop;
 
@@ -80,6 +81,9 @@ static inline bool guest_can_be_called(const struct guest *guest)
  * the grace it writes nothing for as long as its agent may be silent.
  */
 void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms);
+
+/* Its log has failed. It is switched off at once. */
+void guest_end_for_log(struct guest *guest);
 
 /* How long a sound guest may need to write out all that it holds. */
 uint64_t guest_flush_ms(const struct guest *guest);

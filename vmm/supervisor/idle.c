@@ -66,7 +66,6 @@ void idle_pump(struct sandbox *sandbox)
 	if ((now_ns - idle->since_ns) / NS_PER_MS < sandbox->record.config.idle_ms ||
 	    saving_begin(sandbox, NULL, &err) == 0)
 		return;
-	events_record(&sandbox->events, EVENT_SAVE_FAILED,
-		      json_pack("{so}", "reason", json_text(err.text)), NULL);
+	events_record_reason(&sandbox->events, EVENT_SAVE_FAILED, err.text);
 	idle->since_ns = now_ns;
 }

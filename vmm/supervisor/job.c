@@ -17,6 +17,36 @@
 
 #define INIT_GRACE_MS 10000
 
+static void put_off(uint64_t *deadline_ns, uint64_t delay_ns)
+{
+	*deadline_ns += MIN(delay_ns, CLOCK_NEVER - *deadline_ns);
+}
+
+/* The time that a digest takes, once, is not the task's. */
+static int begin_log(struct sandbox *sandbox, const struct checkpoint *saved, struct error *err)
+{
+	const struct record *record = &sandbox->record;
+	struct events *events = &sandbox->events;
+	uint64_t start_ns = clock_now_ns();
+
+	if (sinks_open(&events->sinks, record->config.audit_sinks, err) < 0 ||
+	    events_open(events, record, err) < 0 ||
+	    events_record(events, EVENT_CREATE,
+			  json_pack("{si ss sb so so* so*}", "format", EVENTS_FORMAT, "id",
+				    record->id, "lasting", !sandbox->one_shot, "options",
+				    events_describe(record), "parent",
+				    saved ? json_text(saved->record.id) : NULL, "parent_head",
+				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
+			  err) < 0 ||
+	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events, err) < 0)
+		return -1;
+	uint64_t delay_ns = clock_now_ns() - start_ns;
+	put_off(&sandbox->job.deadline_ns, delay_ns);
+	if (sandbox->job.task)
+		put_off(&sandbox->job.task->deadline_ns, delay_ns);
+	return 0;
+}
+
 static int boot(struct sandbox *sandbox, struct request *request, struct error *err)
 {
 	const struct record *record = &sandbox->record;
@@ -35,13 +65,7 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 		job->task->users++;
 	}
 	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved, err) < 0 ||
-	    events_open(&sandbox->events, record, err) < 0 ||
-	    events_record(&sandbox->events, EVENT_CREATE,
-			  json_pack("{si ss sb so so*}", "format", EVENTS_FORMAT, "id", record->id,
-				    "lasting", !sandbox->one_shot, "options",
-				    events_describe(record), "parent",
-				    saved ? json_text(saved->record.id) : NULL),
-			  err) < 0 ||
+	    begin_log(sandbox, saved, err) < 0 ||
 	    (job->task && tasks_log(job->task, request, err) < 0) ||
 	    lifecycle_boot(sandbox, request->fds + REQUEST_STDIO, err) < 0)
 		return -1;
@@ -52,7 +76,8 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 /* The three steps of an arrival, as saving_protocol.h has them. */
 static int make_place(struct sandbox *sandbox, struct error *err)
 {
-	if (lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, err) < 0 ||
+	if (sinks_open(&sandbox->events.sinks, sandbox->record.config.audit_sinks, err) < 0 ||
+	    lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, err) < 0 ||
 	    lifecycle_boot(sandbox, NULL, err) < 0)
 		return -1;
 	clients_tell(sandbox, WAIT_JOB, REPORT_STEP, 0, "");
@@ -155,7 +180,9 @@ void job_obey(struct sandbox *sandbox, const struct order *order)
 /* What a command has made before its time limit is still wanted, so then only it is killed. */
 static uint64_t deadline_of(const struct job *job)
 {
-	return job->copies.out && job->task->sent ? CLOCK_NEVER : job->deadline_ns;
+	bool has_more_to_give = job->copies.out || job->request->config.evidence;
+
+	return has_more_to_give && job->task && job->task->sent ? CLOCK_NEVER : job->deadline_ns;
 }
 
 void job_watch(struct job *job, struct pollset *set)
@@ -244,8 +271,9 @@ static void finish_run(struct sandbox *sandbox)
 {
 	clients_tell(sandbox, WAIT_JOB, REPORT_TIMING, clock_now_ns(), "command finished");
 	/* Unless the guest may still hold something that is wanted, it is simply switched off. */
-	sandbox->job.awaits_shutdown =
-		disks_are_kept(&sandbox->guest->config) || sandbox->record.config.vsock;
+	sandbox->job.awaits_shutdown = disks_are_kept(&sandbox->guest->config) ||
+				       sandbox->record.config.vsock ||
+				       sandbox->record.config.evidence;
 	if (sandbox->job.awaits_shutdown)
 		lifecycle_stop(sandbox, sandbox->record.config.init ? INIT_GRACE_MS : 0,
 			       "the run ended");

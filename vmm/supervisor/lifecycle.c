@@ -7,15 +7,8 @@
 #include "sandbox.h"
 #include "settings.h"
 #include "status.h"
-#include "volume.h"
 
 #define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
-
-static void log_reason(struct sandbox *sandbox, enum event event, const char *reason)
-{
-	events_record(&sandbox->events, event, json_pack("{so}", "reason", json_text(reason)),
-		      NULL);
-}
 
 /* By the wall clock, which goes on while the host is asleep or down. */
 void lifecycle_set_timer(const struct sandbox *sandbox)
@@ -27,8 +20,7 @@ void lifecycle_set_timer(const struct sandbox *sandbox)
 	timerfd_settime(sandbox->expiry_timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-/* Removes what the last guest had outside the sandbox's directory. */
-static int clean_outside(struct sandbox *sandbox, struct error *err)
+int lifecycle_clean_outside(struct sandbox *sandbox, struct error *err)
 {
 	if (sandbox->vsock_file[0])
 		vsock_remove_stale(sandbox->vsock_file);
@@ -60,7 +52,8 @@ int lifecycle_claim(struct sandbox *sandbox, struct error *err)
 	lifecycle_take_texts(sandbox);
 	lifecycle_set_timer(sandbox);
 	return directory_claim(&sandbox->directory, record,
-			       !sandbox->one_shot && !record->config.read_only,
+			       (!sandbox->one_shot || record->config.evidence) &&
+				       !record->config.read_only,
 			       sandbox->job.origin.directory, err);
 }
 
@@ -76,22 +69,23 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	lifecycle_take_texts(sandbox);
 	sandbox->tasks.next_id = (uint32_t)record->next_task;
 	sandbox->goal = GOAL_STOP;
+	/* On a full disk this and the next steps fail, and a sandbox must be removable even so. */
+	if (!record->damaged)
+		events_open(&sandbox->events, record, &ignored);
+	if (record_is_active(record))
+		events_record_reason(&sandbox->events, EVENT_LOST, RECORD_LOST);
 	if (!record->lasting)
 		lifecycle_remove(sandbox, 0,
 				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, RECORD_LOST));
 	if (record->damaged)
 		return 1;
-	/* On a full disk these fail, and a sandbox must be removable even so. */
-	events_open(&sandbox->events, record, &ignored);
 	directory_listen(&sandbox->directory, &ignored);
-	clean_outside(sandbox, &ignored);
+	lifecycle_clean_outside(sandbox, &ignored);
 	lifecycle_sweep(sandbox);
-	if (record_is_active(record)) {
-		log_reason(sandbox, EVENT_LOST, RECORD_LOST);
+	if (record_is_active(record))
 		lifecycle_enter_state(sandbox, VMM_STATE_DEAD, RECORD_LOST);
-	} else if (record->expires_at_ms || record->cgroup || sleep_is_on(sandbox)) {
+	else if (record->expires_at_ms || record->cgroup || sleep_is_on(sandbox))
 		lifecycle_save(sandbox, NULL);
-	}
 	if (sleep_is_on(sandbox))
 		sleep_go_on(sandbox);
 	lifecycle_set_timer(sandbox);
@@ -137,6 +131,7 @@ void lifecycle_drop_guest(struct sandbox *sandbox)
 {
 	struct error ignored;
 
+	helper_close(&sandbox->inputs.helper);
 	if (sandbox->guest)
 		guest_free(sandbox->guest);
 	sandbox->guest = NULL;
@@ -144,7 +139,7 @@ void lifecycle_drop_guest(struct sandbox *sandbox)
 		network_doze(&sandbox->network, &ignored);
 	else
 		network_close(&sandbox->network);
-	clean_outside(sandbox, &ignored);
+	lifecycle_clean_outside(sandbox, &ignored);
 }
 
 static int abandon_guest(struct sandbox *sandbox)
@@ -220,7 +215,10 @@ int lifecycle_boot_again(struct sandbox *sandbox, const struct checkpoint *saved
 	uint64_t state = sandbox->record.state;
 	enum goal goal = sandbox->goal;
 
+	sandbox->events.has_failed = false;
 	if (lifecycle_plan(sandbox, true, saved, err) == 0 &&
+	    (saved ||
+	     inputs_log(&sandbox->inputs, &sandbox->guest->config, &sandbox->events, err) == 0) &&
 	    lifecycle_boot(sandbox, NULL, err) == 0 && lifecycle_save(sandbox, err) == 0 &&
 	    (!saved || guest_load(sandbox->guest, saved, false, err) == 0))
 		return 0;
@@ -233,7 +231,9 @@ int lifecycle_reopen(struct sandbox *sandbox, struct error *err)
 {
 	if (sandbox->directory.listener < 0 && directory_listen(&sandbox->directory, err) < 0)
 		return -1;
-	return sandbox->events.fd < 0 ? events_open(&sandbox->events, &sandbox->record, err) : 0;
+	return events_are_open(&sandbox->events)
+		       ? 0
+		       : events_open(&sandbox->events, &sandbox->record, err);
 }
 
 int lifecycle_start(struct sandbox *sandbox, const struct request *request, struct error *err)
@@ -245,7 +245,7 @@ int lifecycle_start(struct sandbox *sandbox, const struct request *request, stru
 		return -1;
 	if (lifecycle_boot_again(sandbox, NULL, err) == 0)
 		return 0;
-	log_reason(sandbox, EVENT_STOPPED, err->text);
+	events_record_reason(&sandbox->events, EVENT_STOPPED, err->text);
 	return -1;
 }
 
@@ -271,7 +271,7 @@ int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err)
 	if (set_quota(sandbox, err) < 0)
 		return -1;
 	if (!guest)
-		return clean_outside(sandbox, err);
+		return lifecycle_clean_outside(sandbox, err);
 	if (sandbox->cgroup[0] && !guest->monitor.gone &&
 	    quota_enter(sandbox->cgroup, guest->monitor.process.pid, err) < 0)
 		return -1;
@@ -281,6 +281,8 @@ int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err)
 static void end_guest(struct sandbox *sandbox, enum goal goal, uint64_t grace_ms,
 		      uint64_t patience_ms, struct outcome why)
 {
+	if (sandbox->goal == GOAL_RUN)
+		usage_sample(sandbox, true);
 	sandbox->goal = MAX(sandbox->goal, goal);
 	outcome_settle(&sandbox->ending, why);
 	saving_cancel(sandbox, why.why.text);
@@ -296,17 +298,20 @@ void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
 	if (!sandbox->guest)
 		return;
 	grace_ms = MIN(grace_ms, UINT32_MAX);
-	log_reason(sandbox, EVENT_STOP, why);
+	events_record_reason(&sandbox->events, EVENT_STOP, why);
 	end_guest(sandbox, GOAL_STOP, grace_ms, grace_ms + guest_flush_ms(sandbox->guest),
 		  outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
 }
 
 void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
 {
-	bool has_more_to_write = sandbox->guest && disks_are_kept(&sandbox->guest->config);
+	bool has_more_to_write = sandbox->guest && (disks_are_kept(&sandbox->guest->config) ||
+						    sandbox->record.config.evidence);
 
-	if (sandbox->goal != GOAL_REMOVE)
+	if (sandbox->goal != GOAL_REMOVE) {
 		sandbox->ending = why;
+		events_record_reason(&sandbox->events, EVENT_REMOVE, why.why.text);
+	}
 	end_guest(sandbox, GOAL_REMOVE, 0, has_more_to_write ? patience_ms : 0, why);
 }
 
@@ -369,7 +374,8 @@ static void bury_guest(struct sandbox *sandbox)
 	journal_flush(&sandbox->network.journal, true);
 	bool crashed = sandbox->end == GUEST_FAILED;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
-	log_reason(sandbox, crashed ? EVENT_CRASHED : EVENT_STOPPED, sandbox->ending.why.text);
+	events_record_reason(&sandbox->events, crashed ? EVENT_CRASHED : EVENT_STOPPED,
+			     sandbox->ending.why.text);
 	lifecycle_enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED,
 			      sandbox->ending.why.text);
 }
@@ -388,6 +394,8 @@ void lifecycle_advance(struct sandbox *sandbox)
 	}
 	if (!sandbox->guest)
 		return;
+	if (sandbox->events.has_failed)
+		guest_end_for_log(sandbox->guest);
 	if (sandbox->guest->end && sandbox->guest->config.is_restored && record->lasting &&
 	    sandbox->goal != GOAL_REMOVE && guest_has_never_run(sandbox->guest)) {
 		fail_to_wake(sandbox);
@@ -398,31 +406,4 @@ void lifecycle_advance(struct sandbox *sandbox)
 		lifecycle_enter_state(sandbox, VMM_STATE_RUNNING, "");
 		lifecycle_sweep(sandbox);
 	}
-}
-
-static int remove_volumes(struct sandbox *sandbox, struct error *err)
-{
-	struct volume_use use;
-
-	FOR_EACH_TEXT (item, sandbox->record.config.volumes) {
-		if (volume_parse(*item, &use, err) < 0 || volume_remove(use.name, err) == 0 ||
-		    err->code == VMM_ERROR_NOT_FOUND)
-			continue;
-		if (err->code != VMM_ERROR_STATE)
-			return -1;
-		error_set(err, 0, "the volume %s stays, since another sandbox has it", use.name);
-		clients_tell(sandbox, WAIT_REMOVED, REPORT_WARNING, 0, err->text);
-	}
-	return 0;
-}
-
-int lifecycle_erase(struct sandbox *sandbox, struct error *err)
-{
-	disks_release(&sandbox->slumber.held);
-	if (clean_outside(sandbox, err) < 0 ||
-	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0 ||
-	    directory_remove(&sandbox->directory, err) < 0)
-		return -1;
-	events_record(&sandbox->events, EVENT_REMOVED, NULL, NULL);
-	return sandbox->removes_volumes ? remove_volumes(sandbox, err) : 0;
 }

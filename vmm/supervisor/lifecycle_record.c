@@ -68,7 +68,8 @@ void lifecycle_sweep(struct sandbox *sandbox)
 		sandbox->memory[0] = '\0';
 	show_texts(sandbox);
 	chain_sweep(sandbox->directory.fd,
-		    (const char *[]){ record_top(record), sandbox->frozen, sandbox->memory, NULL });
+		    (const char *[]){ record_top(record), sandbox->frozen, sandbox->memory,
+				      record->origin ?: "", NULL });
 	if (!sleep_is_on(sandbox))
 		unlinkat(sandbox->directory.fd, CHECKPOINT_FILE, 0);
 }

@@ -167,6 +167,7 @@ void monitor_end(struct monitor *monitor, struct error *how)
 	struct monitor_event first = { 0 };
 
 	monitor->gone = true;
+	monitor->was_caught = false;
 	if (monitor->process.pidfd < 0)
 		return;
 	pidfd_send_signal(monitor->process.pidfd, SIGKILL, NULL, 0);
@@ -179,9 +180,10 @@ void monitor_end(struct monitor *monitor, struct error *how)
 	fd_close(&monitor->process.control);
 	fd_close(&monitor->listener);
 	send_orders(monitor); /* which now fails, and closes their sockets */
+	monitor->was_caught = status.si_code != CLD_EXITED && status.si_status == SIGSYS;
 	if (status.si_code == CLD_EXITED)
 		error_set(how, 0, "the monitor exited with status %d", status.si_status);
-	else if (status.si_status == SIGSYS)
+	else if (monitor->was_caught)
 		error_set(how, 0,
 			  "the monitor made a forbidden system call, which the kernel's log names");
 	else

@@ -12,6 +12,7 @@ struct monitor {
 	int listener;
 	bool has_event, has_violation;
 	bool ready, gone;
+	bool was_caught; /* by the kernel at a forbidden call, as monitor_end() has just found */
 	bool is_logging; /* written pages, or has been told to */
 	unsigned leaves; /* for the calls that this takes */
 

@@ -125,7 +125,7 @@ static int draft_clone(struct origin *origin, struct request *request, struct re
 	for (int i = 0; i < 4; i++)
 		text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
 	record->top = top;
-	record->frozen = parent->frozen;
+	record->frozen = record->origin = parent->frozen;
 	record->memory = parent->memory;
 	record->machine_id = machine_id;
 	return 0;

@@ -266,6 +266,13 @@ static int connect_peer(struct sandbox *sandbox, struct client *client, struct r
 	return peers_answer(&sandbox->network, request, err);
 }
 
+static int note_copy(struct sandbox *sandbox, struct client *client, struct request *request,
+		     struct error *err)
+{
+	(void)client;
+	return tasks_log_contents(&sandbox->tasks, request, err);
+}
+
 static int save(struct sandbox *sandbox, struct client *client, struct request *request,
 		struct error *err)
 {
@@ -315,6 +322,7 @@ static const struct handler {
 	[ORDER_SNAPSHOT] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 	[ORDER_SLEEP] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 	[ORDER_MIGRATE] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
+	[ORDER_NOTE_COPY] = { note_copy, NEED_RECORD, TURN_NOW },
 };
 
 static enum need need_of(const struct sandbox *sandbox, const struct request *request)
@@ -322,7 +330,7 @@ static enum need need_of(const struct sandbox *sandbox, const struct request *re
 	if (request->kind == ORDER_SLEEP && sleep_is_on(sandbox))
 		return NEED_LIFE;
 	if (request->kind == ORDER_SNAPSHOT && request->flags & VMM_SNAPSHOT_DISK_ONLY &&
-	    !sandbox->guest && !sleep_is_on(sandbox))
+	    !sandbox->guest && (!sleep_is_on(sandbox) || request->flags & REQUEST_FOR_DIFF))
 		return NEED_RECORD;
 	return handlers[request->kind].need;
 }
@@ -332,8 +340,9 @@ static bool must_wait(const struct sandbox *sandbox, enum turn turn)
 	const struct guest *guest = sandbox->guest;
 	bool is_starting = guest && sandbox->record.state == VMM_STATE_STARTING;
 
-	return (turn >= TURN_STAYING && (saving_takes_guest(&sandbox->saving) ||
-					 (is_starting && guest->config.is_restored))) ||
+	return (turn >= TURN_STAYING &&
+		(saving_takes_guest(&sandbox->saving) || sleep_is_held(sandbox) ||
+		 (is_starting && guest->config.is_restored))) ||
 	       (turn >= TURN_ALONE && saving_is_on(&sandbox->saving)) ||
 	       (turn >= TURN_BOOTED && is_starting);
 }

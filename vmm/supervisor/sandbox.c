@@ -21,10 +21,10 @@ static int prepare(struct loop *loop, struct error *err)
 	struct sandbox *sandbox = &loop->sandbox;
 	sigset_t ending;
 
-	sandbox->events.fd = -1;
+	sandbox->events.book.fd = -1;
 	sandbox->save_retry_ns = CLOCK_NEVER;
 	sandbox->tasks.events = &sandbox->events;
-	sandbox->job.copier = sandbox->saving.helper = HELPER_NONE;
+	sandbox->job.copier = sandbox->saving.helper = sandbox->inputs.helper = HELPER_NONE;
 	sandbox->job.origin.directory = sandbox->saving.copies = -1;
 	network_init(&sandbox->network, &sandbox->record, &sandbox->events, sandbox->cgroup);
 	sigemptyset(&ending);
@@ -77,11 +77,16 @@ static void wait_for_work(struct loop *loop)
 	job_watch(&sandbox->job, &set);
 	saving_watch(&sandbox->saving, &set);
 	idle_watch(sandbox, &set);
+	usage_watch(sandbox, &set);
+	inputs_watch(&sandbox->inputs, &set);
+	if (sandbox->guest && sandbox->events.has_failed)
+		pollset_add_deadline(&set, 0);
 	if (sandbox->guest)
 		guest_watch(sandbox->guest, &set);
 	network_watch(&sandbox->network,
-		      !sandbox->guest || (guest_can_be_called(sandbox->guest) &&
-					  !saving_takes_guest(&sandbox->saving)),
+		      sandbox->guest ? guest_can_be_called(sandbox->guest) &&
+					       !saving_takes_guest(&sandbox->saving)
+				     : !sleep_is_held(sandbox),
 		      &set);
 	pollset_wait(&set);
 }
@@ -132,6 +137,8 @@ static void work(struct loop *loop)
 	network_pump(&sandbox->network);
 	clients_hear(sandbox);
 	saving_pump(sandbox);
+	inputs_pump(&sandbox->inputs, &sandbox->events);
+	usage_sample(sandbox, false);
 	hear_signal(loop);
 	lifecycle_advance(sandbox);
 	pump_tasks(sandbox);
@@ -180,5 +187,6 @@ void sandbox_serve(struct request *request)
 		clients_dismiss(sandbox, lifecycle_erase(sandbox, &err), &err);
 	}
 	saving_cancel(sandbox, "the supervisor has ended");
+	logbook_close(&sandbox->events.book);
 	directory_leave(&sandbox->directory);
 }

@@ -2,7 +2,8 @@
  * All that a supervisor knows of its sandbox, and the parts that work on it:
  *
  *   sandbox.c    the event loop
- *   lifecycle.c  moves the sandbox toward its goal; lifecycle_record.c keeps the record true
+ *   lifecycle.c  moves the sandbox toward its goal; lifecycle_record.c keeps the record true,
+ *                and lifecycle_erase.c removes it
  *   job.c        what the caller of vmm_run() or vmm_create() is waiting for
  *   clients.c    connections, and the answers that they wait for
  *   orders.c     what each request does
@@ -11,6 +12,8 @@
  *   freeze.c     the root's top layer becomes a frozen one
  *   sleep.c      a sandbox that has only a checkpoint, and its waking
  *   idle.c       when it is to go to sleep by itself
+ *   usage.c      samples of what it uses, for the log
+ *   evidence.c   the root of a run, kept for its diff
  */
 #pragma once
 
@@ -19,6 +22,7 @@
 #include "directory.h"
 #include "guest.h"
 #include "helper.h"
+#include "inputs.h"
 #include "network/network.h"
 #include "origin.h"
 
@@ -80,7 +84,7 @@ struct job {
 
 struct saving {
 	enum order_kind kind; /* SNAPSHOT, SLEEP or MIGRATE, while it has a helper */
-	bool is_disk_only, is_for_fork;
+	bool is_disk_only, is_for_fork, is_for_diff;
 	char name[256]; /* of the snapshot or the destination */
 	struct helper helper;
 	bool has_report;
@@ -96,7 +100,7 @@ struct saving {
 	} phase;
 	uint64_t deadline_ns; /* of the phase, or of a turn of running or being held */
 	uint64_t hold_percent, paused_ns, pause_ns;
-	bool is_held;
+	bool is_held, is_unflushed;
 	char frozen[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES]; /* as the helper has them */
 };
 
@@ -113,6 +117,11 @@ struct idle {
 	uint64_t since_ns, sampled_ns, cpu_ms, sent_bytes;
 };
 
+struct usage {
+	uint64_t count, sampled_ns, cpu_ms, traffic_bytes;
+	bool is_idle;
+};
+
 struct sandbox {
 	struct directory directory;
 	struct record record;
@@ -123,6 +132,8 @@ struct sandbox {
 	struct saving saving;
 	struct slumber slumber;
 	struct idle idle;
+	struct usage usage;
+	struct inputs inputs;
 	struct guest *guest; /* NULL while there is none */
 
 	bool one_shot;
@@ -194,7 +205,10 @@ void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outc
 /* Acts on the TTL, and on what has become of the guest. */
 void lifecycle_advance(struct sandbox *sandbox);
 
-/* The removal itself, once there is no guest. */
+/* Removes what the last guest had outside the sandbox's directory. */
+int lifecycle_clean_outside(struct sandbox *sandbox, struct error *err);
+
+/* lifecycle_erase.c: the removal itself, once there is no guest. */
 int lifecycle_erase(struct sandbox *sandbox, struct error *err);
 
 /* lifecycle_record.c */
@@ -244,6 +258,12 @@ static inline bool sleep_is_on(const struct sandbox *sandbox)
 	return !sandbox->guest && sandbox->record.state == VMM_STATE_SLEEPING;
 }
 
+/* It must not wake while its disk is being frozen for a diff. */
+static inline bool sleep_is_held(const struct sandbox *sandbox)
+{
+	return sleep_is_on(sandbox) && saving_is_on(&sandbox->saving);
+}
+
 /* The guest is paused, and its checkpoint is whole. */
 int sleep_begin(struct sandbox *sandbox, struct error *err);
 
@@ -265,6 +285,13 @@ void sleep_discard(struct sandbox *sandbox, const char *why);
 /* idle.c */
 void idle_watch(const struct sandbox *sandbox, struct pollset *set);
 void idle_pump(struct sandbox *sandbox);
+
+/* usage.c: a sample is taken if it is due, or if it IS_LAST of this guest. */
+void usage_watch(const struct sandbox *sandbox, struct pollset *set);
+void usage_sample(struct sandbox *sandbox, bool is_last);
+
+/* evidence.c: once the monitor has gone. DRAFT is the caller's, among the snapshots. */
+int evidence_leave_root(struct sandbox *sandbox, const char *draft, struct error *err);
 
 /* job.c */
 int job_begin(struct sandbox *sandbox, struct request *request, struct error *err);

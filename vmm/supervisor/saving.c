@@ -47,8 +47,10 @@ static void take_turn(struct sandbox *sandbox)
 
 static int let_helper_proceed(struct saving *saving, int fd, struct error *err)
 {
-	return message_send(saving->helper.socket, &(struct order){ .kind = ORDER_PROCEED },
-			    sizeof(struct order), &fd, 1) < 0
+	const struct order order = { .kind = saving->is_unflushed ? ORDER_PROCEED_UNFLUSHED
+								  : ORDER_PROCEED };
+
+	return message_send(saving->helper.socket, &order, sizeof(order), &fd, 1) < 0
 		       ? fail_errno(err, "cannot reach " HELPER_SNAPSHOT)
 		       : 0;
 }
@@ -67,14 +69,14 @@ static void order_pause(struct sandbox *sandbox)
 		      -1);
 }
 
-/* A disk that may be used without the guest's memory gets what that still holds for it. */
+/* A disk may be used or compared without the guest's memory, so it gets what that holds for it. */
 static int prepare_pause(struct sandbox *sandbox, struct error *err)
 {
 	struct saving *saving = &sandbox->saving;
 	struct guest *guest = sandbox->guest;
 
-	if (guest && !sandbox->moved_to[0] &&
-	    (saving->is_disk_only || saving->kind == ORDER_SLEEP)) {
+	saving->is_unflushed = guest && sandbox->moved_to[0];
+	if (guest && !sandbox->moved_to[0] && saving->kind != ORDER_MIGRATE) {
 		saving->phase = SAVING_SYNCING;
 		saving->deadline_ns = clock_after_ms(guest_flush_ms(guest));
 		agent_sync(&guest->agent);
@@ -107,6 +109,10 @@ static int use_pause(struct sandbox *sandbox, struct error *err)
 		return let_helper_proceed(saving, -1, err);
 	if (order_copy(sandbox, MONITOR_WITH_STATE, err) < 0)
 		return -1;
+	/* These would not be in the ledger. */
+	FOR_EACH_IN (task, &sandbox->tasks)
+		if (saving->kind != ORDER_SNAPSHOT)
+			task_flush_transcripts(task);
 	sandbox->tasks.saved_strain = guest->agent.strain;
 	sandbox->slumber.demands = tasks_count_demands(&sandbox->tasks);
 	AUTO_CLOSE int ledger = ledger_save(&sandbox->tasks, &sandbox->network.names, err);
@@ -196,10 +202,12 @@ static int advance(struct sandbox *sandbox, struct error *err)
 	bool is_late = clock_now_ns() >= saving->deadline_ns;
 	if (saving->phase == SAVING_AHEAD && is_late)
 		take_turn(sandbox);
-	if (saving->phase == SAVING_SYNCING && is_late)
+	if (saving->phase == SAVING_SYNCING && is_late) {
+		saving->is_unflushed = true;
 		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0,
 			     "the guest did not write out its files in time, so its disks are as "
 			     "after a crash");
+	}
 	if (saving->phase == SAVING_SYNCING && (is_late || !guest->agent.awaits_sync))
 		order_pause(sandbox);
 	else if (saving->phase == SAVING_PAUSING && is_late)

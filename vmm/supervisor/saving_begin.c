@@ -27,9 +27,10 @@ static int check(const struct sandbox *sandbox, const struct saving *saving, str
 
 	if (!sandbox->record.lasting)
 		return fail(err, "%s",
-			    sandbox->one_shot ? "it is a run; use vmm create"
-					      : "it is still being created");
-	if (saving->kind != ORDER_SLEEP && writes_in_place(config))
+			    !sandbox->one_shot	  ? "it is still being created"
+			    : saving->is_for_diff ? "it is a run; use --evidence, or vmm create"
+						  : "it is a run; use vmm create");
+	if (saving->kind != ORDER_SLEEP && !saving->is_for_diff && writes_in_place(config))
 		return fail(err, "it has a writable --disk or volume, which would not go along; "
 				 "give those with :ro");
 	if (saving->is_for_fork && config->tap)
@@ -42,6 +43,31 @@ static int check(const struct sandbox *sandbox, const struct saving *saving, str
 	return 0;
 }
 
+/* For a sandbox that has no guest to ask. */
+static bool was_left_unflushed(const struct sandbox *sandbox)
+{
+	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	struct error ignored;
+
+	if (!sleep_is_on(sandbox))
+		return sandbox->record.state != VMM_STATE_STOPPED;
+	return checkpoint_load(sandbox->directory.fd, &saved, false, &ignored) < 0 ||
+	       saved.unflushed;
+}
+
+/* A diff needs the root alone, and only it needs what that began as. */
+static void trim_record(struct record *record, bool is_for_diff)
+{
+	struct vmm_config *config = &record->config;
+
+	if (!is_for_diff) {
+		record->origin = NULL;
+		return;
+	}
+	config->disks = config->volumes = NULL;
+	config->kernel = config->initrd = NULL;
+}
+
 static int write_manifest(const struct sandbox *sandbox, bool is_incremental, struct error *err)
 {
 	const struct vmm_config *config = &sandbox->record.config;
@@ -49,6 +75,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 	bool is_warm = !sandbox->saving.is_disk_only;
 	char stamps[LAYOUT_MAX_DISKS][CHECKPOINT_STAMP_BYTES];
 	const char *list[LAYOUT_MAX_DISKS + 1] = { 0 };
+	char head[SEAL_HEX_BYTES];
 	struct checkpoint checkpoint = {
 		.layout = LAYOUT_VERSION,
 		.created_at_ms = clock_wall_ms(),
@@ -59,6 +86,8 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 		.disk_bytes = machine ? machine->disks[0].size : config->disk_bytes,
 		.authority = is_warm && sandbox->network.terms ? sandbox->network.terms->authority
 							       : NULL,
+		.unflushed = !machine && was_left_unflushed(sandbox),
+		.log_head = seal_format_hex(sandbox->events.book.head.hash, head),
 		.stamps = list,
 		.record = sandbox->record,
 	};
@@ -70,6 +99,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 	}
 	if (machine)
 		memcpy(&checkpoint.mac, machine->mac, sizeof(machine->mac));
+	trim_record(&checkpoint.record, sandbox->saving.is_for_diff);
 	if (!is_incremental)
 		checkpoint.record.memory = NULL;
 	return checkpoint_write_manifest(&checkpoint, &(struct chunks){ .fd = file }, err) < 0
@@ -130,8 +160,30 @@ int saving_explain(const struct sandbox *sandbox, struct error *err)
 				   "cannot migrate the sandbox %s to %s: ", sandbox->directory.name,
 				   saving->name);
 	return fail_within(err, "cannot %s the sandbox %s: ",
-			   saving->is_for_fork ? "fork" : "make a snapshot of",
+			   saving->is_for_fork	 ? "fork"
+			   : saving->is_for_diff ? "read the disk of"
+						 : "make a snapshot of",
 			   sandbox->directory.name);
+}
+
+static int log_intent(struct sandbox *sandbox, struct error *err)
+{
+	const struct saving *saving = &sandbox->saving;
+
+	if (saving->kind == ORDER_SLEEP)
+		return 0;
+	if (saving->kind == ORDER_MIGRATE)
+		return events_record(&sandbox->events, EVENT_MIGRATE,
+				     json_pack("{so}", "destination", json_text(saving->name)),
+				     err);
+	return events_record(&sandbox->events, EVENT_SAVE,
+			     json_pack("{ss so*}", "for",
+				       saving->is_for_fork   ? "fork"
+				       : saving->is_for_diff ? "diff"
+							     : "snapshot",
+				       "name",
+				       saving->is_for_diff ? NULL : json_text(saving->name)),
+			     err);
 }
 
 int saving_begin(struct sandbox *sandbox, struct request *request, struct error *err)
@@ -142,6 +194,7 @@ int saving_begin(struct sandbox *sandbox, struct request *request, struct error 
 	*saving = (struct saving){ asked->kind,
 				   asked->flags & VMM_SNAPSHOT_DISK_ONLY,
 				   asked->flags & REQUEST_FOR_FORK,
+				   asked->flags & REQUEST_FOR_DIFF,
 				   .helper = HELPER_NONE,
 				   .copies = -1,
 				   .ticket = saving->ticket + 1,
@@ -151,10 +204,7 @@ int saving_begin(struct sandbox *sandbox, struct request *request, struct error 
 		err->code = VMM_ERROR_STATE;
 		return saving_explain(sandbox, err);
 	}
-	if ((saving->kind != ORDER_MIGRATE ||
-	     events_record(&sandbox->events, EVENT_MIGRATE,
-			   json_pack("{so}", "destination", json_text(saving->name)), err) == 0) &&
-	    start_helper(sandbox, asked, err) == 0)
+	if (log_intent(sandbox, err) == 0 && start_helper(sandbox, asked, err) == 0)
 		return 0;
 	saving_end_helper(saving);
 	return saving_explain(sandbox, err);

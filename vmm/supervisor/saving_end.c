@@ -31,11 +31,12 @@ static int finish_snapshot(struct sandbox *sandbox, struct error *err)
 	memcpy(sandbox->frozen, saving->frozen, sizeof(sandbox->frozen));
 	lifecycle_save(sandbox, NULL);
 	if ((saving->is_for_fork && inheritance < 0) ||
-	    events_record(&sandbox->events, EVENT_SNAPSHOT,
-			  json_pack("{so sb sb so}", "name", json_text(saving->name), "fork",
-				    saving->is_for_fork, "disk_only", saving->is_disk_only,
-				    "pause_us", count_pause(saving)),
-			  err) < 0)
+	    (!saving->is_for_diff &&
+	     events_record(&sandbox->events, EVENT_SNAPSHOT,
+			   json_pack("{so sb sb so}", "name", json_text(saving->name), "fork",
+				     saving->is_for_fork, "disk_only", saving->is_disk_only,
+				     "pause_us", count_pause(saving)),
+			   err) < 0))
 		return -1;
 	lifecycle_sweep(sandbox);
 	clients_conclude(sandbox, WAIT_SAVED, 0, inheritance, NULL);
@@ -104,8 +105,7 @@ bool saving_give_up(struct sandbox *sandbox, struct error *err)
 	/* After any other failure, the stored record may name a layer that we do not. */
 	if (lifecycle_save(sandbox, NULL) == 0 || errno == ENOSPC || errno == EDQUOT)
 		lifecycle_sweep(sandbox);
-	events_record(&sandbox->events, EVENT_SAVE_FAILED,
-		      json_pack("{so}", "reason", json_text(err->text)), NULL);
+	events_record_reason(&sandbox->events, EVENT_SAVE_FAILED, err->text);
 	clients_conclude(sandbox, WAIT_SAVED, -1, -1, err);
 	return sandbox->guest && sandbox->moved_to[0];
 }

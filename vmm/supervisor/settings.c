@@ -8,6 +8,7 @@
 #include "command.h"
 #include "network/options.h"
 #include "plan.h"
+#include "sinks.h"
 #include "text.h"
 #include "tree.h"
 #include "wire.h"
@@ -41,7 +42,7 @@ static const struct number {
 	NUMBER(cpu_quota_percent, "--cpu-quota", 0, 1, MAX_QUOTA_PERCENT),
 	NUMBER(disk_bytes_per_s, "--disk-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
 	NUMBER(net_bytes_per_s, "--net-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
-	NUMBER(log_bytes, "--log-size", 8 * MIB, 1, UINT64_MAX),
+	NUMBER(log_bytes, "--log-size", 32 * MIB, 1, UINT64_MAX),
 	NUMBER(boot_timeout_ms, "--boot-timeout", 120 * MS_PER_S, 1, UINT64_MAX),
 	NUMBER(agent_timeout_ms, "--agent-timeout", 30 * MS_PER_S, 1, UINT64_MAX),
 };
@@ -139,6 +140,10 @@ static int check_purpose(const struct request *request, struct error *err)
 			    lasting		? "a sandbox that stays"
 			    : config->read_only ? "--read-only"
 						: "--disk-size");
+	if (config->evidence && (lasting || !has_disk))
+		return fail(err, "--evidence is for a run with a disk; for a sandbox that stays, "
+				 "use vmm diff, "
+				 "vmm audit show and vmm report");
 	if (!lasting && config->idle_ms)
 		return fail(err, "--idle is for a sandbox that stays; see vmm create");
 	if (config->cloud_init && check_cloud_config(config, err) < 0)
@@ -160,8 +165,8 @@ static int check_purpose(const struct request *request, struct error *err)
 /* The paths that a sandbox will open again, from another directory. */
 struct paths {
 	size_t count;
-	char *items[4 + LAYOUT_MAX_DISKS + 1];
-	const char *disks[LAYOUT_MAX_DISKS + 2];
+	char *items[4 + LAYOUT_MAX_DISKS + 1 + SINKS_MAX];
+	const char *disks[LAYOUT_MAX_DISKS + 2], *sinks[SINKS_MAX + 1];
 };
 
 static void free_paths(struct paths *paths)
@@ -191,6 +196,20 @@ static void anchor(struct vmm_config *config, struct paths *paths)
 		make_absolute(paths, &paths->disks[i]);
 	}
 	config->disks = paths->disks;
+}
+
+static int spell_out_sinks(struct vmm_config *config, struct paths *paths, struct error *err)
+{
+	for (size_t i = 0; config->audit_sinks && config->audit_sinks[i]; i++) {
+		if (i == SINKS_MAX)
+			return fail(err, "too many audit sinks: the limit is %d", SINKS_MAX);
+		char *url = sinks_spell_out(config->audit_sinks[i], err);
+		if (!url)
+			return -1;
+		paths->sinks[i] = paths->items[paths->count++] = url;
+	}
+	config->audit_sinks = paths->sinks;
+	return 0;
 }
 
 uint64_t settings_expiry(uint64_t ttl_ms)
@@ -238,7 +257,7 @@ int settings_draft(const struct request *request, const struct image *image, str
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||
-	    settle_numbers(config, err) < 0 ||
+	    settle_numbers(config, err) < 0 || spell_out_sinks(config, &paths, err) < 0 ||
 	    merge_labels(labels, request->config.labels, err) < 0 ||
 	    options_merge(config, &request->config, &lists, err) < 0)
 		return as_invalid(err);

@@ -52,6 +52,7 @@ static int draw_terms(struct sandbox *sandbox, const struct checkpoint *saved,
 
 int sleep_begin(struct sandbox *sandbox, struct error *err)
 {
+	usage_sample(sandbox, true);
 	sandbox->record.state = VMM_STATE_SLEEPING;
 	if (lifecycle_save(sandbox, err) < 0) {
 		sandbox->record.state = VMM_STATE_RUNNING;
@@ -107,7 +108,7 @@ void sleep_pump(struct sandbox *sandbox)
 	struct error ignored;
 
 	slumber->has_failed = false;
-	if (!sleep_is_on(sandbox) || sandbox->goal == GOAL_REMOVE)
+	if (!sleep_is_on(sandbox) || sleep_is_held(sandbox) || sandbox->goal == GOAL_REMOVE)
 		return;
 	if (has_failed)
 		network_turn_callers_away(&sandbox->network);
@@ -145,8 +146,7 @@ void sleep_discard(struct sandbox *sandbox, const char *why)
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
 	disks_release(&sandbox->slumber.held);
 	network_close(&sandbox->network);
-	events_record(&sandbox->events, EVENT_STOPPED, json_pack("{so}", "reason", json_text(why)),
-		      NULL);
+	events_record_reason(&sandbox->events, EVENT_STOPPED, why);
 	lifecycle_enter_state(sandbox, VMM_STATE_STOPPED, why);
 	lifecycle_sweep(sandbox);
 }

@@ -13,6 +13,22 @@ static struct stream *output(struct task *task, int index)
 	return &task->bundle.streams[WIRE_STDOUT + index];
 }
 
+static struct transcript_owner owner_of(const struct task *task, int index)
+{
+	return (struct transcript_owner){ task->events, task->id, index ? "stderr" : "stdout" };
+}
+
+static void flush_transcripts(struct task *task, bool is_last)
+{
+	for (int i = 0; i < 2; i++)
+		transcript_flush(&task->transcripts[i], owner_of(task, i), is_last);
+}
+
+void task_flush_transcripts(struct task *task)
+{
+	flush_transcripts(task, true);
+}
+
 static int open_background_streams(struct task *task, int stdio[3], struct error *err)
 {
 	int ends[2] = { -1, -1 };
@@ -91,6 +107,8 @@ void task_close(struct task *task)
 	task_close_streams(task);
 	FOR_EACH (backlog, task->backlogs)
 		backlog_close(backlog);
+	FOR_EACH (transcript, task->transcripts)
+		free(transcript->held.data);
 }
 
 void task_watch(struct task *task, struct pollset *set)
@@ -98,6 +116,8 @@ void task_watch(struct task *task, struct pollset *set)
 	if (task->finished)
 		return;
 	bundle_watch(&task->bundle, set);
+	FOR_EACH (transcript, task->transcripts)
+		pollset_add_deadline(set, transcript->due_ns ?: CLOCK_NEVER);
 	pollset_add_deadline(set, MIN(task->deadline_ns, task->kill_deadline_ns));
 }
 
@@ -175,16 +195,31 @@ static void limit_output(struct task *task, struct stream *latest)
 	meet_limit(task, "output", outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
 }
 
+static int accept_for_stream(struct task *task, const struct wire_frame *frame, struct error *err)
+{
+	const struct wire_header *header = &frame->header;
+	bool is_output = wire_flows_to_host(header->stream);
+	int index = header->stream - WIRE_STDOUT;
+	uint64_t before = is_output ? stream_reach(output(task, index)) : 0;
+
+	if (bundle_accept(&task->bundle, frame, err) < 0)
+		return -1;
+	limit_output(task, &task->bundle.streams[header->stream]);
+	uint64_t reach = is_output && !task->is_copy ? stream_reach(output(task, index)) : 0;
+	if (reach > before)
+		transcript_add(&task->transcripts[index], owner_of(task, index),
+			       frame->payload + (before - header->offset), reach - before);
+	return 0;
+}
+
 int task_accept(struct task *task, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
 	char reason[512];
 
-	if (wire_is_for_stream(header)) {
-		if (bundle_accept(&task->bundle, frame, err) < 0)
-			return -1;
-		limit_output(task, &task->bundle.streams[header->stream]);
-	} else if (header->type == WIRE_RUNNING) {
+	if (wire_is_for_stream(header))
+		return accept_for_stream(task, frame, err);
+	if (header->type == WIRE_RUNNING) {
 		task->running = true;
 	} else if (header->type == WIRE_EXIT && header->value <= UINT8_MAX) {
 		snprintf(reason, sizeof(reason), "%.*s", (int)header->size, frame->payload);
@@ -249,9 +284,11 @@ bool task_pump(struct task *task, struct link *link)
 	for (int i = 0; i < 2 && task->background; i++)
 		backlog_fill(&task->backlogs[i], output(task, i));
 	bundle_pump(&task->bundle, task->told.start && !task->orphaned ? link : &down);
-	if (!task->exited || !stream_is_over(output(task, 0)) || !stream_is_over(output(task, 1)))
+	task->finished =
+		task->exited && stream_is_over(output(task, 0)) && stream_is_over(output(task, 1));
+	flush_transcripts(task, task->finished);
+	if (!task->finished)
 		return false;
-	task->finished = true;
 	task->ended_at_ms = clock_wall_ms();
 	task_close_streams(task);
 	return true;

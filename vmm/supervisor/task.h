@@ -6,6 +6,7 @@
 #include "clock.h"
 #include "events.h"
 #include "outcome.h"
+#include "transcript.h"
 
 /* For the agent to say that it has killed, and send the rest. */
 #define TASK_KILL_PATIENCE_MS 5000
@@ -21,7 +22,8 @@ struct task {
 	struct bundle bundle;
 	bool background, is_copy;
 	struct backlog backlogs[2]; /* of a background command's two outputs */
-	int input;		    /* where its input goes in, or -1 */
+	struct transcript transcripts[2];
+	int input; /* where its input goes in, or -1 */
 	bool takes_input;
 
 	uint64_t output_limit, deadline_ns, kill_deadline_ns;
@@ -65,6 +67,9 @@ void task_speak(struct task *task, struct link *link, struct wire_strain strain)
 
 /* Moves its streams and applies its limits. LINK may be down. True when it has just finished. */
 bool task_pump(struct task *task, struct link *link);
+
+/* Logs all that its transcripts hold. */
+void task_flush_transcripts(struct task *task);
 
 /* The link has a new connection. */
 void task_resume(struct task *task);

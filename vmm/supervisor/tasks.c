@@ -91,6 +91,29 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 	return result;
 }
 
+/* Each line is "HASH SIZE PATH". */
+int tasks_log_contents(struct tasks *tasks, const struct request *request, struct error *err)
+{
+	const struct request_contents *contents = &request->contents;
+	json_t *files = json_array();
+
+	FOR_EACH_TEXT (line, contents->lines) {
+		char *size = strchrnul(*line, ' '), *path;
+		uint64_t bytes = strtoull(size, &path, 10);
+
+		json_array_append_new(files,
+				      json_pack("{so so ss%}", "path", json_text(path + !!*path),
+						"size", json_count(bytes), "sha256", *line,
+						(size_t)(size - *line)));
+	}
+	return events_record(tasks->events, EVENT_COPIED,
+			     json_pack("{so so so so so}", "task", json_count(request->task),
+				       "files", json_count(contents->files), "bytes",
+				       json_count(contents->bytes), "digest",
+				       json_text(contents->digest), "contents", files),
+			     err);
+}
+
 struct task *tasks_find(struct tasks *tasks, uint64_t id)
 {
 	FOR_EACH_IN (task, tasks)
@@ -145,6 +168,11 @@ static uint64_t increase(uint64_t before, uint64_t now)
 	return now - MIN(before, now);
 }
 
+static json_t *count_stream(const struct task *task, enum wire_stream number)
+{
+	return json_count(task->bundle.streams[number].delivered);
+}
+
 static void note_finish(struct tasks *tasks, struct task *task, struct wire_strain strain)
 {
 	const char *reason = task->outcome.why.text;
@@ -156,10 +184,13 @@ static void note_finish(struct tasks *tasks, struct task *task, struct wire_stra
 		(struct wire_strain){ increase(task->strain.oom_kills, strain.oom_kills),
 				      increase(task->strain.refused_forks, strain.refused_forks) };
 	events_record(tasks->events, EVENT_EXIT,
-		      json_pack("{sI so so so*}", "task", (json_int_t)task->id, "status",
+		      json_pack("{sI so so so so so so*}", "task", (json_int_t)task->id, "status",
 				json_count(status_of(task)), "duration_ms",
 				json_count(increase(task->started_at_ms, task->ended_at_ms)),
-				"reason", reason[0] ? json_text(reason) : NULL),
+				"stdin_bytes", count_stream(task, WIRE_STDIN), "stdout_bytes",
+				count_stream(task, WIRE_STDOUT), "stderr_bytes",
+				count_stream(task, WIRE_STDERR), "reason",
+				reason[0] ? json_text(reason) : NULL),
 		      NULL);
 }
 

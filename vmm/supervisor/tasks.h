@@ -24,6 +24,9 @@ struct task *tasks_add(struct tasks *tasks, struct request *request,
 /* Writes down a task that has been added. If that fails, it never runs. */
 int tasks_log(struct task *task, const struct request *request, struct error *err);
 
+/* What a NOTE_COPY says. */
+int tasks_log_contents(struct tasks *tasks, const struct request *request, struct error *err);
+
 struct task *tasks_find(struct tasks *tasks, uint64_t id);
 size_t tasks_count_unfinished(struct tasks *tasks);
 

@@ -90,7 +90,9 @@ int half_receive(struct half *half, struct gateway_message *message, struct erro
 {
 	char call[160];
 
-	if (half->has_violation && jail_read_violation(half->listener, call, sizeof(call)))
+	half->was_caught =
+		half->has_violation && jail_read_violation(half->listener, call, sizeof(call));
+	if (half->was_caught)
 		return fail(err, "%s made a forbidden system call: %s", half->program, call);
 	if (half->has_violation)
 		fd_close(&half->listener);

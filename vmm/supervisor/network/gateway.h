@@ -11,6 +11,7 @@ struct half {
 	struct jail_process process;
 	int listener; /* for forbidden system calls */
 	bool is_jailed, is_gone, has_message, has_violation, is_jammed;
+	bool was_caught; /* at a forbidden call, in the last half_receive() */
 	size_t letter_count;
 	STAILQ_HEAD(, letter) letters; /* that its socket has had no room for */
 };

@@ -15,7 +15,8 @@ bool journal_admit(struct journal *journal, bool is_allowed)
 	if (journal->has_failed)
 		return true;
 	*paid_ns = MAX(*paid_ns, now_ns);
-	if (*paid_ns - now_ns >= BURST * INTERVAL_NS || !events_have_room(journal->events))
+	if (*paid_ns - now_ns >= BURST * INTERVAL_NS ||
+	    !events_have_room(journal->events, EVENT_FLOW))
 		return false;
 	*paid_ns += INTERVAL_NS;
 	return true;
@@ -23,7 +24,7 @@ bool journal_admit(struct journal *journal, bool is_allowed)
 
 int journal_log(struct journal *journal, enum event event, json_t *details, struct error *err)
 {
-	if (events_have_room(journal->events)) {
+	if (events_have_room(journal->events, EVENT_FLOW)) {
 		journal->has_failed = events_record(journal->events, event, details, err) < 0;
 		return journal->has_failed ? -1 : 0;
 	}
@@ -74,14 +75,14 @@ void journal_count(struct journal *journal, enum event event, json_t *details)
 
 void journal_watch(const struct journal *journal, struct pollset *set)
 {
-	if (journal->flush_ns && !journal->events->full)
+	if (journal->flush_ns && events_have_room(journal->events, EVENT_FLOW))
 		pollset_add_deadline(set, journal->flush_ns);
 }
 
 void journal_flush(struct journal *journal, bool is_last)
 {
 	if (!journal->flush_ns || (!is_last && (clock_now_ns() < journal->flush_ns ||
-						!events_have_room(journal->events))))
+						!events_have_room(journal->events, EVENT_FLOW))))
 		return;
 	journal->flush_ns = 0;
 	FOR_EACH (rows, journal->floods) {

@@ -180,10 +180,21 @@ void network_watch(struct network *network, bool accepts, struct pollset *set)
 		ports_watch(&network->ports, set);
 }
 
+static int hear_half(struct network *network, struct half *half, struct gateway_message *message,
+		     struct error *err)
+{
+	int result = half_receive(half, message, err);
+
+	if (half->was_caught)
+		events_record_violation(network->journal.events,
+					half == &network->stack ? "stack" : "relay", err->text);
+	return result;
+}
+
 static int hear_stack(struct network *network, struct error *err)
 {
 	struct gateway_message message;
-	int result = half_receive(&network->stack, &message, err);
+	int result = hear_half(network, &network->stack, &message, err);
 
 	if (result <= 0)
 		return result;
@@ -204,7 +215,7 @@ static int hear_stack(struct network *network, struct error *err)
 static int hear_relay(struct network *network, struct error *err)
 {
 	struct gateway_message message;
-	int result = half_receive(&network->relay, &message, err);
+	int result = hear_half(network, &network->relay, &message, err);
 
 	if (result <= 0)
 		return result;

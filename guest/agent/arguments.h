@@ -1,0 +1,13 @@
+/* A program's arguments, from the kernel's audit messages, without the values of variables. */
+#pragma once
+
+#include "wire.h"
+
+/* From now on, the value of each variable that START sets is written as ${NAME}. */
+void arguments_hide_values(const struct wire_frame *start);
+
+/* A string that is in quotation marks or in hexadecimal, cut to fit. Returns what follows it. */
+const char *arguments_decode(const char *text, char *string, size_t capacity);
+
+/* Those of an EXECVE message that are whole, each with its NUL. Returns their size. */
+size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut);

@@ -1,0 +1,158 @@
+#include "inventory.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "session.h"
+#include "text.h"
+#include "tree.h"
+
+#define HEX_BYTES (2 * SHA256_DIGEST_LENGTH + 1)
+
+static char *to_hex(const uint8_t *hash, char text[HEX_BYTES])
+{
+	for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
+		text[2 * i] = "0123456789abcdef"[hash[i] >> 4];
+		text[2 * i + 1] = "0123456789abcdef"[hash[i] & 15];
+	}
+	text[HEX_BYTES - 1] = '\0';
+	return text;
+}
+
+static bool make_room(struct inventory *inventory)
+{
+	if (inventory->count < inventory->capacity)
+		return true;
+	size_t capacity = 2 * inventory->capacity + REQUEST_MAX_CONTENTS;
+	void *hashes = reallocarray(inventory->hashes, capacity, sizeof(*inventory->hashes));
+	if (!hashes)
+		return false;
+	inventory->hashes = hashes;
+	inventory->capacity = capacity;
+	return true;
+}
+
+static bool end_file(struct inventory *inventory, const char *path)
+{
+	char hex[HEX_BYTES], *line;
+	struct error ignored;
+
+	if (!make_room(inventory))
+		return false;
+	uint8_t *hash = inventory->hashes[inventory->count++];
+	SHA256_Final(hash, &inventory->file);
+	return inventory->count > REQUEST_MAX_CONTENTS ||
+	       (asprintf(&line, "%s %lu %s", to_hex(hash, hex), inventory->file_bytes, path) >= 0 &&
+		text_list_append(&inventory->lines, line, &ignored) == 0);
+}
+
+void inventory_add(struct inventory *inventory, const char *path, const void *data, size_t size)
+{
+	if (!inventory->is_in_file) {
+		SHA256_Init(&inventory->file);
+		inventory->file_bytes = 0;
+	}
+	SHA256_Update(&inventory->file, data, size);
+	inventory->file_bytes += size;
+	inventory->total_bytes += size;
+	inventory->is_in_file = size;
+	inventory->is_short |= !size && !end_file(inventory, path);
+}
+
+static int add_file(struct inventory *inventory, int parent, const char *name, const char *path)
+{
+	static uint8_t buffer[256 * KIB];
+	AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	ssize_t size = -1;
+
+	while (fd >= 0 && size && (size = read(fd, buffer, sizeof(buffer))) >= 0)
+		inventory_add(inventory, path, buffer, (size_t)size);
+	return (int)size;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int add_directory(struct inventory *inventory, int parent, const char *name,
+			 const char *path, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *listing = tree_list(parent, name);
+
+	for (const char *child; listing && (child = tree_next(listing));) {
+		char below[sizeof(((struct parcel *)0)->path)] = "";
+
+		text_append(below, sizeof(below), "%s%s%s", path,
+			    path[0] && path[strlen(path) - 1] == '/' ? "" : "/", child);
+		if (inventory_add_tree(inventory, dirfd(listing), child, below, err) < 0)
+			return -1;
+	}
+	return errno ? fail_errno(err, "cannot read the copy of %s", path) : 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+int inventory_add_tree(struct inventory *inventory, int parent, const char *name,
+		       const char *source, struct error *err)
+{
+	struct stat status;
+	int result = 0;
+
+	if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return fail_errno(err, "cannot read the copy of %s", source);
+	if (S_ISLNK(status.st_mode))
+		return 0;
+	mode_t needed = S_ISDIR(status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+	bool is_closed = needed & ~status.st_mode;
+	if (is_closed)
+		(void)!fchmodat(parent, name, (status.st_mode | needed) & ALLPERMS, 0);
+	if (S_ISDIR(status.st_mode))
+		result = add_directory(inventory, parent, name, source, err);
+	else if (add_file(inventory, parent, name, source) < 0)
+		result = fail_errno(err, "cannot read the copy of %s", source);
+	if (is_closed)
+		(void)!fchmodat(parent, name, status.st_mode & ALLPERMS, 0);
+	/* To read it has changed a time that the copy is to have. */
+	utimensat(parent, name, (struct timespec[]){ status.st_atim, status.st_mtim },
+		  AT_SYMLINK_NOFOLLOW);
+	return result;
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+	return memcmp(a, b, SHA256_DIGEST_LENGTH);
+}
+
+/* Of the hashes alone, in order and one to a line, so that the usual tools can repeat it. */
+static void sum_up(struct inventory *inventory, char digest[HEX_BYTES])
+{
+	uint8_t hash[SHA256_DIGEST_LENGTH];
+	SHA256_CTX all;
+
+	if (inventory->count)
+		qsort(inventory->hashes, inventory->count, sizeof(*inventory->hashes),
+		      compare_hashes);
+	SHA256_Init(&all);
+	for (size_t i = 0; i < inventory->count; i++) {
+		to_hex(inventory->hashes[i], digest)[HEX_BYTES - 1] = '\n';
+		SHA256_Update(&all, digest, HEX_BYTES);
+	}
+	SHA256_Final(hash, &all);
+	to_hex(hash, digest);
+}
+
+int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,
+		   struct error *err)
+{
+	char digest[HEX_BYTES];
+	const struct request note = {
+		ORDER_NOTE_COPY, .config.name = copy->config.name, .id = copy->id, .task = task,
+		.contents = { inventory->count, inventory->total_bytes, digest, inventory->lines }
+	};
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ 0 });
+	if (inventory->is_short)
+		return fail(err, "out of memory");
+	sum_up(inventory, digest);
+	return session_ask(&session, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
+}

@@ -1,0 +1,92 @@
+#include "inputs.h"
+
+#include <sys/stat.h>
+
+#include "fingerprint.h"
+#include "message.h"
+#include "program.h"
+#include "report.h"
+
+#define QUICK_BYTES (64 * MIB)
+
+/* Its digest is null if it is a device, or has changed, or if this sets *IS_SLOW. */
+static json_t *describe(int fd, const char *path, enum fingerprint_kind kind, bool *is_slow)
+{
+	char digest[FINGERPRINT_BYTES];
+	struct stat status;
+	struct error ignored;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return NULL;
+	int result = S_ISREG(status.st_mode)
+			     ? fingerprint_take(fd, kind, is_slow ? QUICK_BYTES : UINT64_MAX,
+						digest, &ignored)
+			     : -1;
+	if (is_slow)
+		*is_slow = result == 0;
+	return json_pack("{so sI so}", "path", json_text(path), "size", (json_int_t)status.st_size,
+			 "digest", json_text(result > 0 ? digest : NULL));
+}
+
+/* An image's disk has its digest for a name. */
+static json_t *describe_root(int fd, const struct record *record, bool *is_slow)
+{
+	const struct vmm_config *config = &record->config;
+	struct stat status = { 0 };
+
+	if (!record->image_disk)
+		return describe(config->rootfs ? fd : -1, config->rootfs, FINGERPRINT_DISK,
+				config->evidence ? NULL : is_slow);
+	fstat(fd, &status);
+	return json_pack("{so sI so}", "path", json_text(config->image), "size",
+			 (json_int_t)status.st_size, "digest",
+			 json_sprintf("blocks:%s", record->image_disk));
+}
+
+int inputs_log(struct inputs *inputs, const struct monitor_config *machine, struct events *events,
+	       struct error *err)
+{
+	const struct vmm_config *config = &events->record->config;
+	const int *fds = machine->fds;
+	char program[PATH_MAX];
+	bool is_slow = false;
+
+	if (events_record(
+		    events, EVENT_INPUTS,
+		    json_pack("{so* so* so*}", "kernel",
+			      describe(fds[MONITOR_FD_KERNEL], config->kernel ?: "stripped",
+				       FINGERPRINT_FILE, NULL),
+			      "initrd",
+			      describe(fds[MONITOR_FD_ARCHIVES + BOOT_USER_INITRD], config->initrd,
+				       FINGERPRINT_FILE, NULL),
+			      "root",
+			      describe_root(fds[MONITOR_FD_IMAGES], events->record, &is_slow)),
+		    err) < 0)
+		return -1;
+	if (is_slow && program_find(HELPER_AUDIT, program, err) == 0 &&
+	    helper_start(&inputs->helper, program, &(struct request){ .kind = ORDER_DIGEST },
+			 (int[REQUEST_FD_COUNT]){ fds[MONITOR_FD_IMAGES], -1, -1, -1 }, err) < 0)
+		helper_close(&inputs->helper);
+	return 0;
+}
+
+void inputs_watch(struct inputs *inputs, struct pollset *set)
+{
+	pollset_add(set, inputs->helper.socket, POLLIN, &inputs->has_report);
+}
+
+void inputs_pump(struct inputs *inputs, struct events *events)
+{
+	static struct report report;
+
+	if (!inputs->has_report)
+		return;
+	inputs->has_report = false;
+	if (message_receive(inputs->helper.socket, &report, sizeof(report), NULL, 0) > 0 &&
+	    report.kind == REPORT_EXIT)
+		events_record(
+			events, EVENT_DIGEST,
+			json_pack("{ss so}", "input", "root", "digest", json_text(report.text)),
+			NULL);
+	helper_close(&inputs->helper);
+}

@@ -1,0 +1,104 @@
+#include "logbook.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "fd.h"
+#include "lines.h"
+
+#define RESERVE_BYTES (128 * KIB)
+
+/* A crash may have left the last line unfinished. */
+static off_t find_last_whole_line(int fd)
+{
+	char block[4 * KIB];
+
+	for (off_t end = lseek(fd, 0, SEEK_END), start; end; end = start) {
+		start = MAX(end - (off_t)sizeof(block), 0);
+		if (end < 0 || fd_read_at(fd, block, (size_t)(end - start), (uint64_t)start) < 0)
+			return -1;
+		const char *newline = memrchr(block, '\n', (size_t)(end - start));
+		if (newline)
+			return start + (newline - block) + 1;
+	}
+	return 0;
+}
+
+/* Only a log of format 1 has to be read whole. */
+static int find_head(int fd, uint64_t size, struct seal_head *head, struct error *err)
+{
+	char end[SEAL_MAX_BYTES];
+	ssize_t count = fd_read_at(fd, end, sizeof(end), size - MIN(size, sizeof(end)));
+	struct seal seal = { 0 };
+	struct line line;
+
+	if (!size || (count > 0 && seal_parse(end, (size_t)count - 1, &seal))) {
+		*head = seal.head;
+		return 0;
+	}
+	AUTO_CLOSE_LINES struct lines lines;
+	int result = lines_open(&lines, fd, SEAL_MAX_LINE_BYTES, err);
+	*head = (struct seal_head){ 0 };
+	lseek(fd, 0, SEEK_SET);
+	while (result >= 0 && (result = lines_next(&lines, &line, err)) > 0)
+		seal_advance(head, line.text,
+			     seal_parse(line.text, line.size, &seal) ? seal.body_bytes : line.size);
+	return result;
+}
+
+int logbook_open(struct logbook *book, const struct record *record, struct error *err)
+{
+	const char *name = record->config.name;
+
+	book->key = book->key ?: key_load(true, err);
+	AUTO_CLOSE int fd =
+		book->key ? record_open_log(record, O_RDWR | O_CREAT | O_APPEND, err) : -1;
+	if (fd < 0)
+		return -1;
+	off_t size = find_last_whole_line(fd);
+	if (size < 0 || ftruncate(fd, size) < 0)
+		return fail_errno(err, "cannot open the log of %s in " HOME_IN_WORDS, name);
+	book->size = book->reserved_bytes = (uint64_t)size;
+	if (find_head(fd, book->size, &book->head, err) < 0)
+		return fail_within(err, "the log of %s ", name);
+	book->fd = fd_take(&fd);
+	return 0;
+}
+
+ssize_t logbook_append(struct logbook *book, char *line, size_t size)
+{
+	struct seal_head head = book->head;
+
+	errno = EMSGSIZE;
+	if (size > SEAL_MAX_LINE_BYTES - SEAL_MAX_BYTES)
+		return -1;
+	size = seal_append(&head, book->key, !book->has_named_key, line, size);
+	if (fd_write_all(book->fd, line, size) < 0) {
+		int cause = errno;
+
+		if (ftruncate(book->fd, (off_t)book->size) < 0)
+			fd_close(&book->fd);
+		book->reserved_bytes = book->size;
+		errno = cause;
+		return -1;
+	}
+	book->head = head;
+	book->has_named_key = true;
+	book->size += size;
+	return (ssize_t)size;
+}
+
+void logbook_reserve(struct logbook *book)
+{
+	if (book->size + RESERVE_BYTES / 2 > book->reserved_bytes &&
+	    fallocate(book->fd, FALLOC_FL_KEEP_SIZE, (off_t)book->size, RESERVE_BYTES) == 0)
+		book->reserved_bytes = book->size + RESERVE_BYTES;
+}
+
+void logbook_close(struct logbook *book)
+{
+	if (book->fd >= 0 && book->reserved_bytes > book->size)
+		(void)!ftruncate(book->fd, (off_t)book->size);
+	fd_close(&book->fd);
+}

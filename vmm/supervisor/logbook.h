@@ -1,0 +1,24 @@
+/* The file of a sandbox's log, and the chain that its records form. */
+#pragma once
+
+#include "record.h"
+#include "seal.h"
+
+struct logbook {
+	int fd; /* -1 until it is open */
+	uint64_t size, reserved_bytes;
+	struct seal_head head;
+	const struct key *key;
+	bool has_named_key;
+};
+
+/* Goes on from the last whole line. */
+int logbook_open(struct logbook *book, const struct record *record, struct error *err);
+
+/* LINE is as for seal_append(). Returns its size once all of it is written, or -1 with errno. */
+ssize_t logbook_append(struct logbook *book, char *line, size_t size);
+
+/* Keeps room on the disk, so that a moment in which that is full does not end the sandbox. */
+void logbook_reserve(struct logbook *book);
+
+void logbook_close(struct logbook *book);

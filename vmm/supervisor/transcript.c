@@ -1,0 +1,112 @@
+#include "transcript.h"
+
+#include "clock.h"
+#include "scatter.h"
+
+#define PART_BYTES (16 * KIB) /* of the start, and of the end */
+#define LEAST_COST_BYTES 256  /* of a record, so that a trickle makes few */
+#define DELAY_MS 1000
+
+/* Of the character that starts with this byte, if it is UTF-8. */
+static size_t width_of(uint8_t first)
+{
+	return first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+}
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+	json_auto_t *text =
+		memchr(bytes, '\0', size) ? NULL : json_stringn((const char *)bytes, size);
+
+	return text;
+}
+
+/* Unlike json_text(), one byte that is no text costs the others nothing. */
+static json_t *spell(const uint8_t *bytes, size_t size)
+{
+	static char text[PART_BYTES * sizeof("\\xNN")];
+	char *end = text;
+
+	if (is_text(bytes, size))
+		return json_stringn_nocheck((const char *)bytes, size);
+	for (size_t at = 0, width; at < size; at += width) {
+		width = width_of(bytes[at]);
+		if (width <= size - at && is_text(bytes + at, width)) {
+			end = mempcpy(end, bytes + at, width);
+		} else {
+			end += sprintf(end, "\\x%02x", bytes[at]);
+			width = 1;
+		}
+	}
+	return json_stringn_nocheck(text, (size_t)(end - text));
+}
+
+/* Without a character whose rest is still to come. */
+static size_t whole_part(const uint8_t *bytes, size_t size)
+{
+	for (size_t back = 1; back <= MIN(size, 3); back++)
+		if (width_of(bytes[size - back]) > back)
+			return size - back;
+	return size;
+}
+
+static void write_down(struct transcript *transcript, struct transcript_owner owner, bool is_last)
+{
+	static uint8_t bytes[PART_BYTES];
+	struct ring *held = &transcript->held;
+	struct iovec span[2];
+	const struct scatter all = { span, ring_span(held, 0, held->used, span), held->used };
+
+	scatter_read(&all, 0, bytes, all.size);
+	size_t size = is_last ? all.size : whole_part(bytes, all.size);
+	if (size)
+		events_record(owner.events, EVENT_OUTPUT,
+			      json_pack("{sI ss so* so}", "task", (json_int_t)owner.task, "stream",
+					owner.stream, "skipped",
+					transcript->skipped_bytes
+						? json_count(transcript->skipped_bytes)
+						: NULL,
+					"text", spell(bytes, size)),
+			      NULL);
+	ring_drop(held, size);
+	transcript->spent_bytes += MAX(all.size, LEAST_COST_BYTES);
+	transcript->skipped_bytes = transcript->due_ns = 0;
+}
+
+void transcript_add(struct transcript *transcript, struct transcript_owner owner,
+		    const uint8_t *bytes, size_t size)
+{
+	struct ring *held = &transcript->held;
+
+	if (!held->data && size && (held->data = malloc(PART_BYTES)))
+		held->capacity = PART_BYTES;
+	if (!held->data || !size)
+		return;
+	if (transcript->spent_bytes < PART_BYTES) {
+		size_t room = PART_BYTES - MIN(PART_BYTES, transcript->spent_bytes + held->used);
+		size_t taken = MIN(size, room);
+
+		ring_push(held, bytes, taken);
+		transcript->due_ns = transcript->due_ns ?: clock_after_ms(DELAY_MS);
+		if (taken < room)
+			return;
+		write_down(transcript, owner, false);
+		bytes += taken;
+		size -= taken;
+	}
+	size_t kept = MIN(size, PART_BYTES), dropped = kept - MIN(kept, ring_room(held));
+	transcript->skipped_bytes += size - kept + dropped;
+	ring_drop(held, dropped);
+	ring_push(held, bytes + size - kept, kept);
+}
+
+void transcript_flush(struct transcript *transcript, struct transcript_owner owner, bool is_last)
+{
+	if (transcript->held.used &&
+	    (is_last || (transcript->due_ns && clock_now_ns() >= transcript->due_ns)))
+		write_down(transcript, owner, is_last);
+	if (!is_last)
+		return;
+	free(transcript->held.data);
+	transcript->held = (struct ring){ 0 };
+}
