@@ -1,0 +1,125 @@
+/* What each record means: its kind, its words, and how it bears on a command. */
+/* global join, known, numeral, counted, bytes, duration, shellWords, stringify, parse */
+/* exported INPUTS, kindOf, describe, destination, linkTasks, linkStrains, endOfTask */
+
+const STATUS_TIMEOUT = 124;
+const STATUS_SIGNAL_BASE = 128;
+const LAST_SIGNAL = 64;
+const INPUTS = ["kernel", "initrd", "root"];
+const ENVELOPE = ["time", "event", "source", "seq", "hash", "signature", "key"];
+
+function destination(record) {
+	const host = record.name ?? record.address;
+
+	return host && join("", host, known`:${record.port}`, record.protocol === "udp" && "/udp");
+}
+
+function describeFlow(record) {
+	const hasCarried = record.sent_bytes || record.received_bytes;
+
+	return join(" · ",
+		join(" ", record.direction === "in" && "inbound", destination(record)),
+		record.verdict, known`rule ${record.rule}`, record.reason,
+		hasCarried && known`${bytes(record.sent_bytes)} sent`,
+		hasCarried && known`${bytes(record.received_bytes)} received`,
+		listed("secrets", record.secrets));
+}
+
+function listed(title, items) {
+	return items?.length && `${title}: ${items.join(", ")}`;
+}
+
+/* Each has its kind and a function that gives its phrases. */
+const EVENTS = new Map(Object.entries({
+	exec: ["commands", r => [shellWords(r.arguments)]],
+	exit: ["commands", r => [known`task ${r.task}`, known`status ${r.status}`, r.reason]],
+	signal: ["commands", r => [known`task ${r.task}`, known`signal ${r.signal}`]],
+	copy: ["commands", r => [known`${r.direction}: ${r.from} → ${r.to}`]],
+	copied: ["commands", r => [counted(r.files, "file"), bytes(r.bytes)]],
+	output: ["output", r => [r.text]],
+	program: ["programs", r => [
+		join(" ", shellWords(r.arguments) || r.path, r.cut && "…"), known`pid ${r.pid}`,
+		known`uid ${r.uid}`, r.path !== r.arguments?.[0] && r.path]],
+	lookup: ["network", r => [describeFlow(r)]],
+	connect: ["network", r => [describeFlow(r)]],
+	flow: ["network", r => [describeFlow(r)]],
+	"network-closed": ["network", r => [r.reason]],
+	dropped: ["refused", r => [known`${numeral(r.count)} × ${r.what}`]],
+	fault: ["refused", r => [r.reason]],
+	violation: ["refused", r => [r.process, r.reason]],
+	flood: ["limits", r => [known`${numeral(r.count)} × ${r.of}`, r.what, describeFlow(r)]],
+	limit: ["limits", r => [r.limit, known`task ${r.task}`]],
+	strain: ["limits", r => [
+		known`${counted(r.oom_kills, "kill")} for memory`,
+		known`${counted(r.refused_forks, "fork")} refused`]],
+	expired: ["limits", () => ["the time to live has passed"]],
+	"log-full": ["limits", r => [known`no more ${r.of} records`]],
+	console: ["console", r => [r.text]],
+	usage: ["usage", r => [
+		known`CPU ${duration(r.cpu_ms)}`, known`memory ${bytes(r.memory_bytes)}`]],
+	create: ["sandbox", r => [r.options?.name, r.options?.image ?? r.options?.rootfs,
+		known`clone of ${stringify(r.parent ?? undefined)}`]],
+	inputs: ["sandbox", r => INPUTS.map(input => known`${input} ${r[input]?.path}`)],
+	digest: ["sandbox", r => [r.input, r.digest]],
+	jail: ["sandbox", r => [r.layers?.join(", "), listed("missing", r.missing)]],
+	save: ["sandbox", r => [known`for ${r.for}`, r.name]],
+	removed: ["sandbox", r => [listed("verified", r.verified)]],
+}));
+
+function kindOf({ event, verdict }) {
+	return verdict === "refused" ? "refused" : EVENTS.get(event)?.[0] ?? "sandbox";
+}
+
+/* For any other event. */
+function listFields({ line }) {
+	return Object.entries(parse(line)).filter(([name]) => !ENVELOPE.includes(name)).map(
+		([name, value]) => join(" ", name !== "reason" && name, stringify(value)));
+}
+
+function describe(record) {
+	if (!record.event)
+		return `${counted(record.count, "line")} that cannot be read`;
+	const phrases = EVENTS.get(record.event)?.[1](record) ?? listFields(record);
+
+	return phrases.filter(Boolean).join(" · ");
+}
+
+/* Gives each exec and copy its `related` records, and its `exit`. */
+function linkTasks(records) {
+	const tasks = new Map();
+
+	for (const record of records) {
+		const task = tasks.get(record.task);
+
+		if (record.event === "exec" || record.event === "copy") {
+			record.related = [];
+			tasks.set(record.task, record);
+		} else if (task && record.task !== undefined) {
+			task.related.push(record);
+			if (record.event === "exit")
+				task.exit ??= record;
+		}
+	}
+}
+
+/* A strain record has the totals since the guest booted, so it needs the one `before` it. */
+function linkStrains(records) {
+	let before;
+
+	for (const record of records)
+		if (record.event === "strain")
+			[record.before, before] = [before, record];
+		else if (record.event === "start" || record.event === "reboot")
+			before = undefined;
+}
+
+/* A tone, and words. */
+function endOfTask({ exit }) {
+	if (exit?.status === undefined)
+		return ["warn", "No exit recorded"];
+	if (exit.status === STATUS_TIMEOUT)
+		return ["bad", "Timed out"];
+	const signal = exit.status - STATUS_SIGNAL_BASE;
+	return [exit.status ? "bad" : "good", join(" ", `Exit status ${exit.status}`,
+		signal > 0 && signal <= LAST_SIGNAL && `(signal ${signal})`)];
+}
