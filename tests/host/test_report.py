@@ -369,6 +369,8 @@ def test_it_works_in_a_sandboxed_frame(report, visit):
     page = visit("frame.html")
     assert page.run("() => origin") == "null"
     page.click("nav button", "Changes")
+    page.press("Tab")
+    assert page.run("() => document.activeElement.ariaLabel") == "Filter paths"
     page.click(".tree summary", "sum.c")
     assert "return a + b" in page.text(".patch")
 

@@ -80,7 +80,7 @@ function card(id, title, [tone, headline], ...contents) {
 function tallyList(rows) {
 	return paged(h("ul.tally"), rows, 5, row => h("li",
 		h(row.isGrave ? "span.label.bad" : "span.label", clipped(row.label ?? "", 20)),
-		h("span.subject", clipped(row.subject ?? "", 160), unverifiedBadge(row)),
+		h("span.subject", clipped(row.subject ?? "", 300), unverifiedBadge(row)),
 		h("span.count", `×${numeral(row.count)}`)));
 }
 

@@ -1,6 +1,6 @@
 /* The log, record by record. */
 /* global h, badge, fold, paged, properties, multiline, clipped, searchBox, unverifiedBadge */
-/* global numeral, bytes, duration, clock, parse, decodeBytes, kindOf, describe, endOfTask */
+/* global numeral, bytes, duration, clock, date, parse, decodeBytes, kindOf, describe, endOfTask */
 /* exported timeline */
 
 /* Whether each is shown at first. A command's fold has its output and programs in any case. */
@@ -59,7 +59,7 @@ function recordRow(record) {
 	const tone = isBad || !record.event ? ".bad" : kindOf(record) === "limits" ? ".warn" : "";
 
 	return fold([
-		h("time", clock(record.time)),
+		h("time", { title: date(record.time) ?? "" }, clock(record.time)),
 		h(`span.event${tone}`, clipped(record.event ?? "unreadable", 40)),
 		h("span.words",
 			h(record.arguments ? "code" : "span", clipped(describe(record), 300)),
