@@ -60,8 +60,8 @@ endfunction()
 foreach(folder
 		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
 		vmm/protocol vmm/store vmm/policy vmm/monitor vmm/gateway vmm/supervisor vmm/client
-		vmm/copy vmm/document vmm/image vmm/snapshot vmm/diff vmm/report vmm/audit vmm/cli
-		package)
+		vmm/copy vmm/document vmm/ext4 vmm/image vmm/snapshot vmm/diff vmm/report vmm/audit
+		vmm/cli package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

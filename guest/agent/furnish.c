@@ -12,10 +12,6 @@
 #include "tree.h"
 #include "wire.h"
 
-#define HOSTS                                  \
-	"# From vmm, as the image has none.\n" \
-	"127.0.0.1 localhost " SETUP_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"
-
 #define MOUNT_OPTIONS "/run/mount/utab"
 
 static int modules = -1;
@@ -78,12 +74,12 @@ static int furnish_hosts(struct error *err)
 {
 	struct stat status;
 
-	if (lstat("/etc/hosts", &status) == 0 && (status.st_size || !S_ISREG(status.st_mode)))
+	if (lstat(FURNISHED_HOSTS, &status) == 0 && (status.st_size || !S_ISREG(status.st_mode)))
 		return 0;
 	if (mkdir("/etc", 0755) < 0 && errno == EROFS)
 		return fail_errno(err, "cannot make /etc");
-	AUTO_CLOSE int fd = open("/etc/hosts", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-	if (fd < 0 ? errno == EROFS : fd_write_all(fd, HOSTS, strlen(HOSTS)) < 0 && errno != ENOSPC)
+	AUTO_CLOSE int fd = open(FURNISHED_HOSTS, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (fd < 0 ? errno == EROFS : fd_write_all(fd, FURNISHED_HOSTS_TEXT, strlen(FURNISHED_HOSTS_TEXT)) < 0 && errno != ENOSPC)
 		return fail_errno(err, "cannot write /etc/hosts");
 	return 0;
 }
@@ -97,10 +93,10 @@ int furnish_resolver(struct error *err)
 {
 	struct stat status;
 
-	if (lstat(SETUP_RESOLVER, &status) == 0)
+	if (lstat(FURNISHED_RESOLVER, &status) == 0)
 		return 0;
-	return tree_make_parents(SETUP_RESOLVER, 0755) < 0 || mknod(SETUP_RESOLVER, 0644, 0) < 0
-		       ? fail_errno(err, "cannot make " SETUP_RESOLVER)
+	return tree_make_parents(FURNISHED_RESOLVER, 0755) < 0 || mknod(FURNISHED_RESOLVER, 0644, 0) < 0
+		       ? fail_errno(err, "cannot make " FURNISHED_RESOLVER)
 		       : 0;
 }
 

@@ -6,7 +6,6 @@
 #include "fd.h"
 #include "setup.h"
 
-#define MACHINE_ID "/etc/machine-id"
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
 #define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* the next connection makes another */
 
@@ -23,11 +22,11 @@ static void add_to_hosts(const char *hostname)
 {
 	char start[4 * KIB];
 
-	if (file_read_text("/etc/hosts", start, sizeof(start)) < 0 ||
-	    !strstr(start, SETUP_HOSTNAME))
+	if (file_read_text(FURNISHED_HOSTS, start, sizeof(start)) < 0 ||
+	    !strstr(start, FURNISHED_HOSTNAME))
 		return;
-	AUTO_CLOSE int fd = open("/etc/hosts", O_WRONLY | O_APPEND | O_CLOEXEC);
-	dprintf(fd, "%s127.0.0.1 %s # From vmm\n", start[strlen(start) - 1] == '\n' ? "" : "\n",
+	AUTO_CLOSE int fd = open(FURNISHED_HOSTS, O_WRONLY | O_APPEND | O_CLOEXEC);
+	dprintf(fd, "%s" FURNISHED_HOSTS_LINE, start[strlen(start) - 1] == '\n' ? "" : "\n",
 		hostname);
 }
 
@@ -36,6 +35,6 @@ void identity_assume(const char *hostname, const char *machine_id)
 	(void)!sethostname(hostname, strlen(hostname));
 	add_to_hosts(hostname);
 	unlink(SSH_HOST_KEY);
-	if (!write_id(MACHINE_ID, machine_id) && write_id(MACHINE_ID_IN_MEMORY, machine_id))
-		mount(MACHINE_ID_IN_MEMORY, MACHINE_ID, NULL, MS_BIND, NULL);
+	if (!write_id(FURNISHED_MACHINE_ID, machine_id) && write_id(MACHINE_ID_IN_MEMORY, machine_id))
+		mount(MACHINE_ID_IN_MEMORY, FURNISHED_MACHINE_ID, NULL, MS_BIND, NULL);
 }

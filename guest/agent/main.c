@@ -14,7 +14,7 @@
 static int bring_up(bool serving, struct error *err)
 {
 	const char *root = parameter("root"), *address = parameter("vmm.ip");
-	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: SETUP_HOSTNAME;
+	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: FURNISHED_HOSTNAME;
 
 	furnish_keep_modules();
 	/* Modules may be in the initrd or on the root, so look on both sides of the switch. */

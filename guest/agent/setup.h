@@ -2,9 +2,7 @@
 #pragma once
 
 #include "error.h"
-
-#define SETUP_HOSTNAME "sandbox"
-#define SETUP_RESOLVER "/etc/resolv.conf"
+#include "furnishings.h"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
 int parameters_read(struct error *err);

@@ -50,7 +50,7 @@ static bool find_volume(int letter, struct volume *volume)
 
 int storage_make_mount_points(struct error *err)
 {
-	static const char *const always[] = { "/dev", "/proc", "/sys", "/tmp", "/run" };
+	static const char *const always[] = { FURNISHED_MOUNT_POINTS };
 	struct volume volume;
 
 	FOR_EACH (path, always)

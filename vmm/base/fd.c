@@ -72,6 +72,17 @@ int fd_write_all(int fd, const void *data, size_t size)
 	return 0;
 }
 
+static ssize_t write_for_stream(void *fd, const char *data, size_t size)
+{
+	return fd_write_all((int)(intptr_t)fd, data, size) < 0 ? 0 : (ssize_t)size;
+}
+
+FILE *fd_open_stream(int fd)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	return fopencookie((void *)(intptr_t)fd, "w", (cookie_io_functions_t){ .write = write_for_stream });
+}
+
 int fd_make_stdio(int inside[3], int outside[3], struct error *err)
 {
 	for (int stream = 0; stream < 3; stream++) {

@@ -30,6 +30,9 @@ ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset);
 /* Writes everything, waiting for room even if FD does not block. */
 int fd_write_all(int fd, const void *data, size_t size);
 
+/* A stream that writes to FD in that way. To close it leaves FD open. */
+FILE *fd_open_stream(int fd);
+
 /* Makes a pipe for each standard stream. OUTSIDE gets the ends that write 0, and read 1 and 2. */
 int fd_make_stdio(int inside[3], int outside[3], struct error *err);
 

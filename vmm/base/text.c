@@ -65,6 +65,24 @@ void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_
 	*out = '\0';
 }
 
+void text_write_escaped(FILE *out, const void *bytes, size_t size, const char *kept)
+{
+	const uint8_t *start = bytes, *next = start, *end = start + size;
+
+	while (next < end) {
+		size_t passed = printable_size(next, (size_t)(end - next)) ?: *next && strchr(kept, *next);
+
+		if (passed) {
+			next += passed;
+			continue;
+		}
+		fwrite(start, 1, (size_t)(next - start), out);
+		fprintf(out, "\\x%02x", *next);
+		start = ++next;
+	}
+	fwrite(start, 1, (size_t)(end - start), out);
+}
+
 void text_append_safely(char *buffer, size_t capacity, const char *format, va_list arguments)
 {
 	char raw[TEXT_MESSAGE_BYTES];

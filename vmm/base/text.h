@@ -16,6 +16,9 @@ PRINTF_LIKE(3) bool text_append(char *buffer, size_t capacity, const char *forma
  */
 void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_t size);
 
+/* Likewise to a stream, and of any length. The characters in KEPT pass too. */
+void text_write_escaped(FILE *out, const void *bytes, size_t size, const char *kept);
+
 /* Formats a message, and adds it in that way. */
 __attribute__((format(printf, 3, 0))) void
 text_append_safely(char *buffer, size_t capacity, const char *format, va_list arguments);

@@ -22,15 +22,6 @@
 
 static struct inventory inventory;
 
-/* While there is something to clean up. */
-static void hold_signals(int how)
-{
-	sigset_t all;
-
-	sigfillset(&all);
-	sigprocmask(how, &all, NULL);
-}
-
 static void warn(void *context, const char *message)
 {
 	(void)context;
@@ -136,7 +127,7 @@ static int receive(const struct request *request, uint64_t task, int stream,
 	struct staging staging;
 
 	snprintf(order.source, sizeof(order.source), "%s", copy->source);
-	hold_signals(SIG_BLOCK);
+	helper_hold_signals(SIG_BLOCK);
 	int result = staging_make(&staging, place->directory, err);
 	if (result == 0) {
 		unpacker_run(&order, stream, staging.fd, HELPER_CLIENT_FD,
@@ -149,7 +140,7 @@ static int receive(const struct request *request, uint64_t task, int stream,
 					   "%s", report->err.text);
 	}
 	staging_remove(&staging);
-	hold_signals(SIG_UNBLOCK);
+	helper_hold_signals(SIG_UNBLOCK);
 	return result;
 }
 

@@ -1,42 +1,22 @@
 #include "unpacker.h"
 
-#include "clock.h"
 #include "fd.h"
 #include "message.h"
-#include "pollset.h"
 #include "program.h"
 
 /* Its reports are no more to be trusted than the bytes that it has read. */
-static int follow(int control, int cancel, uint64_t deadline_ns, struct unpacker_report *report,
+static int follow(struct jail_watch *watch, uint64_t deadline_ns, struct unpacker_report *report,
 		  struct error *err)
 {
-	static struct pollset set;
-	bool has_report, has_violation, is_cancelled, is_first = true;
-	AUTO_CLOSE int listener = -1;
-	char call[160];
+	for (bool is_first = true;; is_first = false) {
+		ssize_t size = jail_await(watch, deadline_ns, report, sizeof(*report), err);
 
-	for (;;) {
-		pollset_clear(&set);
-		pollset_add(&set, control, POLLIN, &has_report);
-		pollset_add(&set, listener, POLLIN, &has_violation);
-		pollset_add(&set, cancel, POLLIN, &is_cancelled);
-		pollset_add_deadline(&set, deadline_ns);
-		pollset_wait(&set);
-		if (has_violation && jail_read_violation(listener, call, sizeof(call)))
-			return fail(err, "the unpacker made a forbidden system call: %s", call);
-		if (has_violation)
-			fd_close(&listener);
-		if (is_cancelled || clock_now_ns() >= deadline_ns)
-			return fail(err, "the copy was given up");
-		if (!has_report)
-			continue;
-		if (message_receive(control, report, sizeof(*report), &listener, is_first) !=
-			    sizeof(*report) ||
-		    (report->verdict == UNPACKER_JAILED && !is_first))
+		if (size <= 0)
+			return size < 0 ? -1 : fail(err, "the copy was given up");
+		if (size != sizeof(*report) || (report->verdict == UNPACKER_JAILED && !is_first))
 			return fail(err, "the unpacker has died");
 		if (report->verdict != UNPACKER_JAILED)
 			return 0;
-		is_first = false;
 	}
 }
 
@@ -49,10 +29,12 @@ static int run(struct unpacker_order *order, const int fds[2], int cancel, uint6
 	if (program_find("vmm-unpack", program, err) < 0 ||
 	    jail_spawn(program, &process, &order->ticket, err) < 0)
 		return -1;
+	struct jail_watch watch = { "the unpacker", process.control, cancel, .listener = -1 };
 	int result = message_send(process.control, order, sizeof(*order), fds, 2) < 0
 			     ? fail_errno(err, "cannot start %s", program)
-			     : follow(process.control, cancel, deadline_ns, report, err);
+			     : follow(&watch, deadline_ns, report, err);
 	jail_end(&process);
+	fd_close(&watch.listener);
 	return result;
 }
 

@@ -6,7 +6,6 @@
 #include "fd.h"
 #include "helper.h"
 #include "message.h"
-#include "pollset.h"
 #include "program.h"
 #include "progress.h"
 #include "report.h"
@@ -42,30 +41,19 @@ static void show_progress(const int *disks)
 			(uint64_t)(status[1].st_blocks ?: status[0].st_blocks) * DEV_BSIZE, 0);
 }
 
-/* Only the first may bring the listener. */
-static int await_report(int control, int *listener, bool is_first, const int *disks,
-			struct converter_report *report, struct error *err)
+static int await_report(struct jail_watch *watch, const int *disks, struct converter_report *report,
+			struct error *err)
 {
-	static struct pollset set;
-	bool has_report = false, has_violation;
-	char call[160];
+	ssize_t size;
 
-	while (!has_report) {
-		pollset_clear(&set);
-		pollset_add(&set, control, POLLIN, &has_report);
-		pollset_add(&set, *listener, POLLIN, &has_violation);
-		pollset_add_deadline(&set, clock_after_ms(PROGRESS_MS));
-		pollset_wait(&set);
-		if (has_violation && jail_read_violation(*listener, call, sizeof(call)))
-			return fail(err, "the converter made a forbidden system call: %s", call);
-		if (has_violation)
-			fd_close(listener);
-		if (!has_report)
-			show_progress(disks);
+	while (!(size = jail_await(watch, clock_after_ms(PROGRESS_MS), report, sizeof(*report), err)))
+		show_progress(disks);
+	if (size != sizeof(*report)) {
+		if (size > 0)
+			error_set(err, 0, "the converter has died");
+		err->code = VMM_ERROR_INTERNAL;
+		return -1;
 	}
-	if (message_receive(control, report, sizeof(*report), listener, is_first) !=
-	    sizeof(*report))
-		return fail_as(err, VMM_ERROR_INTERNAL, "the converter has died");
 	report->err.text[sizeof(report->err.text) - 1] = '\0';
 	return 0;
 }
@@ -84,24 +72,21 @@ static int grant(const struct conversion *conversion, int control,
 
 static void warn_of_jail(jail_layers layers)
 {
-	char missing[160];
+	char warning[JAIL_WARNING_BYTES];
 
-	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
-	if (missing[0])
-		report(HELPER_CLIENT_FD, REPORT_WARNING, 0,
-		       "this host does not give the jail its %s; see vmm doctor", missing);
+	if (jail_word_warning(layers, warning))
+		report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", warning);
 }
 
 /* Returns which of the disks is the image. */
-static int follow(const struct conversion *conversion, int control, const int *disks,
+static int follow(const struct conversion *conversion, struct jail_watch *watch, const int *disks,
 		  struct error *err)
 {
 	struct converter_report report;
-	AUTO_CLOSE int listener = -1;
 
 	for (int count = 0; count < MAX_WISHES; count++) {
-		if (await_report(control, &listener, !count, disks, &report, err) < 0 ||
-		    (report.kind == CONVERTER_WISH && grant(conversion, control, &report, err) < 0))
+		if (await_report(watch, disks, &report, err) < 0 ||
+		    (report.kind == CONVERTER_WISH && grant(conversion, watch->control, &report, err) < 0))
 			return -1;
 		if (report.kind == CONVERTER_JAILED && !count)
 			warn_of_jail(report.layers);
@@ -140,13 +125,15 @@ int conversion_run(struct conversion *conversion, struct error *err)
 	    program_find("vmm-convert", program, err) < 0 ||
 	    jail_spawn(program, &process, &conversion->order.ticket, err) < 0)
 		return -1;
+	struct jail_watch watch = { "the converter", process.control, .cancel = -1, .listener = -1 };
 	int which = fd_set_nonblocking(process.control) < 0 ||
 				    message_send(process.control, &conversion->order,
 						 sizeof(conversion->order), fds, ARRAY_LEN(fds)) < 0
 			    ? fail_errno(err, "cannot start %s", program)
-			    : follow(conversion, process.control, fds, err);
+			    : follow(conversion, &watch, fds, err);
 	/* From here on, nobody else can write to the disk. */
 	jail_end(&process);
+	fd_close(&watch.listener);
 	if (which < 0)
 		return -1;
 	conversion->disk = fds[which];

@@ -38,6 +38,10 @@ typedef uint64_t jail_layers; /* a BIT() for each enum jail_layer */
 /* Lists LAYERS in words. */
 void jail_describe(jail_layers layers, char *text, size_t capacity);
 
+/* If a jail has only these LAYERS, says which it lacks. False if there is nothing to say. */
+#define JAIL_WARNING_BYTES 256
+bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES]);
+
 struct jail_process {
 	pid_t pid;
 	int pidfd;
@@ -111,3 +115,16 @@ bool jail_read_violation(int listener, char *text, size_t capacity);
 
 /* Likewise, and returns 1 for a violation. A call that matches LEAVE is let pass instead: -1. */
 int jail_judge_call(int listener, const struct jail_rule *leave, char *text, size_t capacity);
+
+/* The parent's watch over a jailed tool, which talks on its control socket until it is done. */
+struct jail_watch {
+	const char *title; /* such as "the converter" */
+	int control;
+	int cancel;   /* ends a wait when it is readable; or -1 */
+	int listener; /* -1 at first; the first message may bring it, and the parent closes it */
+	bool has_spoken;
+};
+
+/* Returns the size of its next message, or 0 if it was given up first, or -1 if it has died. */
+ssize_t jail_await(struct jail_watch *watch, uint64_t deadline_ns, void *message, size_t capacity,
+		   struct error *err);

@@ -39,6 +39,15 @@ void jail_describe(jail_layers layers, char *text, size_t capacity)
 				    layer_table[layer].name);
 }
 
+bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES])
+{
+	char missing[160];
+
+	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
+	snprintf(text, JAIL_WARNING_BYTES, "this host does not give the jail its %s; see vmm doctor", missing);
+	return missing[0];
+}
+
 int jail_require_all(const struct jail_ticket *ticket, struct error *err)
 {
 	char missing[160];

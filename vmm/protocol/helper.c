@@ -129,3 +129,11 @@ void helper_follow_caller(void (*clean_up)(void))
 		exit(STATUS_FAILED);
 	hear_signal(SIGIO);
 }
+
+void helper_hold_signals(int how)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(how, &all, NULL);
+}

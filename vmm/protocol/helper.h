@@ -36,3 +36,6 @@ void helper_begin(struct request *request);
 
 /* From now on, the helper ends as soon as its caller hangs up. A signal handler calls CLEAN_UP. */
 void helper_follow_caller(void (*clean_up)(void));
+
+/* SIG_BLOCK puts that off while there is something to clean up, until SIG_UNBLOCK. */
+void helper_hold_signals(int how);

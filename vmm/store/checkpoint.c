@@ -23,6 +23,7 @@ static const struct field fields[] = {
 	FIELD(checkpoint, authority),
 	FIELD(checkpoint, stamps),
 	FIELD(checkpoint, digests),
+	FIELD(checkpoint, volumes),
 	{ 0 },
 };
 

@@ -18,6 +18,7 @@ struct checkpoint {
 	const char *authority;	    /* that the guest trusts, with its key */
 	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
 	const char *const *digests; /* in place of those, between hosts */
+	const char *const *volumes; /* that were mounted, for a diff whose record has none */
 	struct record record;
 
 	struct iovec machine; /* only a monitor reads it */

@@ -192,9 +192,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	note_time(guest, "jail sealed");
 	guest->ready = *ready;
 	log_jail(guest);
-	jail_describe(JAIL_ALL_LAYERS & ~ready->ready.layers, missing, sizeof(missing));
-	error_set(&warning, 0, "this host does not give the jail its %s; see vmm doctor", missing);
-	if (missing[0])
+	if (jail_word_warning(ready->ready.layers, warning.text))
 		warn(guest, &warning);
 	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
 	if (ready->text[0])

@@ -89,6 +89,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 		.unflushed = !machine && was_left_unflushed(sandbox),
 		.log_head = seal_format_hex(sandbox->events.book.head.hash, head),
 		.stamps = list,
+		.volumes = sandbox->saving.is_for_diff ? config->volumes : NULL,
 		.record = sandbox->record,
 	};
 	AUTO_CLOSE int file = memfd_create("manifest", MFD_CLOEXEC);

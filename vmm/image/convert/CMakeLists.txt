@@ -1,5 +1,5 @@
 vmm_helper(vmm-convert
-	attributes.c blob.c channel.c container.c contents.c directories.c disk.c expand.c ext4.c
-	inode.c main.c manifest.c names.c platform.c root.c source.c tar.c)
+	attributes.c blob.c container.c contents.c directories.c disk.c expand.c ext4.c inode.c
+	main.c manifest.c names.c platform.c root.c source.c tar.c)
 target_link_libraries(vmm-convert
-	PRIVATE digest layer PkgConfig::archive PkgConfig::ext2fs PkgConfig::zlib)
+	PRIVATE digest ext4 PkgConfig::archive PkgConfig::zlib)

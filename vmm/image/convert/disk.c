@@ -3,9 +3,7 @@
 #include <search.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "fd.h"
 #include "inode.h"
 #include "text.h"
 
@@ -28,16 +26,6 @@ struct first_name {
 	ext2_ino_t number;
 	char path[];
 };
-
-bool disk_is_ext4(int fd)
-{
-	struct ext2_super_block super = { 0 };
-
-	fd_read_at(fd, &super, sizeof(super), SUPERBLOCK_OFFSET);
-	return super.s_magic == EXT2_SUPER_MAGIC && super.s_rev_level <= EXT2_DYNAMIC_REV &&
-	       super.s_log_block_size <= EXT2_MAX_BLOCK_LOG_SIZE - EXT2_MIN_BLOCK_LOG_SIZE &&
-	       super.s_creator_os == EXT2_OS_LINUX && super.s_inodes_per_group;
-}
 
 static int check(errcode_t code, struct error *err)
 {
@@ -156,19 +144,16 @@ static int copy(struct walk *walk, ext2_ino_t number)
 	return walk->failed ? -1 : check(code, walk->err);
 }
 
-int disk_add(struct root *root, int fd, const struct layer *layer, struct error *err)
+int disk_add(struct root *root, const struct view *view, struct error *err)
 {
 	static struct walk walk;
-	uint64_t size = layer ? (uint64_t)lseek(layer->fd, 0, SEEK_END) - layer->data_offset
-			      : (uint64_t)lseek(fd, 0, SEEK_END);
 
 	walk = (struct walk){ .root = root, .entry = archive_entry_new(), .err = err };
 	if (!walk.entry)
 		return fail(err, "out of memory");
-	if (check(ext2fs_open("disk", EXT2_FLAG_64BITS, 0, 0, channel_prepare(fd, layer), &walk.fs),
-		  err) < 0)
+	if (check(channel_open(view, &walk.fs), err) < 0)
 		return -1;
-	if (ext2fs_blocks_count(walk.fs->super) > size / walk.fs->blocksize)
+	if (ext2fs_blocks_count(walk.fs->super) > view->size / walk.fs->blocksize)
 		return fail(err, "it is truncated");
 	if (ext2fs_has_feature_journal_needs_recovery(walk.fs->super))
 		return fail(err, "the file system was not shut down cleanly");

@@ -3,8 +3,4 @@
 
 #include "root.h"
 
-/* Whether a file has the marks of one. */
-bool disk_is_ext4(int fd);
-
-/* LAYER, if there is one, holds what a guest has written over FD. */
-int disk_add(struct root *root, int fd, const struct layer *layer, struct error *err);
+int disk_add(struct root *root, const struct view *view, struct error *err);

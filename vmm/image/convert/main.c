@@ -42,7 +42,7 @@ static const struct jail_rule rules[] = {
 struct converter {
 	struct converter_order order;
 	int fds[CONVERTER_FD_COUNT];
-	struct layer layer;
+	struct view source;
 	struct root roots[2];
 	struct manifest manifest;
 	struct image image;
@@ -94,10 +94,9 @@ static int add_file(struct converter *converter, struct root *root, struct error
 {
 	struct blob blob = { .fd = converter->fds[CONVERTER_FD_SOURCE] };
 
-	if (converter->fds[CONVERTER_FD_LAYER] >= 0)
-		return disk_add(root, blob.fd, &converter->layer, err);
-	return disk_is_ext4(blob.fd) ? disk_add(root, blob.fd, NULL, err)
-				     : tar_add(root, &blob, err);
+	return converter->source.layer_count || channel_finds_ext4(&converter->source)
+		       ? disk_add(root, &converter->source, err)
+		       : tar_add(root, &blob, err);
 }
 
 /*
@@ -134,9 +133,12 @@ static int work(struct converter *converter, struct converter_report *report, st
 	char *text = NULL;
 	size_t size;
 
+	converter->source = (struct view){
+		.image = fds[CONVERTER_FD_SOURCE],
+		.size = (uint64_t)MAX(lseek(fds[CONVERTER_FD_SOURCE], 0, SEEK_END), (off_t)converter->order.layer_bytes)
+	};
 	if (fds[CONVERTER_FD_LAYER] >= 0 &&
-	    layer_open(&converter->layer, fds[CONVERTER_FD_LAYER], fds[CONVERTER_FD_SOURCE],
-		       converter->order.layer_bytes, err) < 0)
+	    view_add_layer(&converter->source, fds[CONVERTER_FD_LAYER], err) < 0)
 		return -1;
 	struct root *root = enter_jail(&converter->order, err) < 0 ? NULL : convert(converter, err);
 	if (!root || root_finish(root, err) < 0 ||

@@ -1,15 +1,12 @@
 #include "channel.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
-
-#include "fd.h"
 
 struct channel {
 	struct struct_io_channel io;
 	int fd;
-	const struct layer *layer;
+	const struct view *view; /* in place of that */
 };
 
 static struct channel next;
@@ -51,27 +48,15 @@ static errcode_t set_block_size(io_channel io, int size)
 	return 0;
 }
 
-/* Past the end of the file there are zeros. */
 static errcode_t read_blocks(io_channel io, unsigned long long block, int count, void *data)
 {
-	const struct channel *channel = channel_of(io);
-	const struct layer *layer = channel->layer;
-	uint64_t offset = block * size_of(io, 1), left = size_of(io, count);
-	char *out = data;
+	const struct view file = { .image = channel_of(io)->fd, .size = INT64_MAX };
+	const struct view *view = channel_of(io)->view ?: &file;
 
-	if (layer && !range_fits(offset, left, layer->map_blocks * 8 * LAYER_BLOCK * LAYER_BLOCK))
+	if (block > view->size / size_of(io, 1) ||
+	    !range_fits(block * size_of(io, 1), size_of(io, count), view->size))
 		return EXT2_ET_SHORT_READ;
-	for (uint64_t size; left; out += size, offset += size, left -= size) {
-		size = layer ? layer_run(layer, offset, left) : left;
-		ssize_t got =
-			layer && layer_has(layer, offset)
-				? fd_read_at(layer->fd, out, size, layer->data_offset + offset)
-				: fd_read_at(channel->fd, out, size, offset);
-		if (got < 0)
-			return errno;
-		memset(out + got, 0, size - (size_t)got);
-	}
-	return 0;
+	return view_read(view, block * size_of(io, 1), data, size_of(io, count)) < 0 ? errno : 0;
 }
 
 static errcode_t write_blocks(io_channel io, unsigned long long block, int count, const void *data)
@@ -114,7 +99,7 @@ static errcode_t flush(io_channel io)
 	return 0;
 }
 
-io_manager channel_prepare(int fd, const struct layer *layer)
+io_manager channel_prepare(int fd)
 {
 	static struct struct_io_manager manager = {
 		.magic = EXT2_ET_MAGIC_IO_MANAGER,
@@ -131,10 +116,27 @@ io_manager channel_prepare(int fd, const struct layer *layer)
 	};
 
 	next = (struct channel){ .fd = fd,
-				 .layer = layer,
 				 .io = { .magic = EXT2_ET_MAGIC_IO_CHANNEL,
 					 .manager = &manager,
 					 .block_size = EXT2_MIN_BLOCK_SIZE,
 					 .refcount = 1 } };
 	return &manager;
+}
+
+errcode_t channel_open(const struct view *view, ext2_filsys *fs)
+{
+	io_manager manager = channel_prepare(-1);
+
+	next.view = view;
+	return ext2fs_open("disk", EXT2_FLAG_64BITS, 0, 0, manager, fs);
+}
+
+bool channel_finds_ext4(const struct view *view)
+{
+	struct ext2_super_block super;
+
+	return view_read(view, SUPERBLOCK_OFFSET, &super, sizeof(super)) == 0 &&
+	       super.s_magic == EXT2_SUPER_MAGIC && super.s_rev_level <= EXT2_DYNAMIC_REV &&
+	       super.s_log_block_size <= EXT2_MAX_BLOCK_LOG_SIZE - EXT2_MIN_BLOCK_LOG_SIZE &&
+	       super.s_creator_os == EXT2_OS_LINUX && super.s_inodes_per_group;
 }

@@ -1,0 +1,13 @@
+/* What the agent writes to a root. The host knows it too, so that a diff can tell it apart. */
+#pragma once
+
+#define FURNISHED_MOUNT_POINTS "/dev", "/proc", "/sys", "/tmp", "/run"
+#define FURNISHED_RESOLVER "/etc/resolv.conf" /* empty, to be mounted on */
+#define FURNISHED_MACHINE_ID "/etc/machine-id"
+
+#define FURNISHED_HOSTS "/etc/hosts"
+#define FURNISHED_HOSTNAME "sandbox"
+#define FURNISHED_HOSTS_TEXT                   \
+	"# From vmm, as the image has none.\n" \
+	"127.0.0.1 localhost " FURNISHED_HOSTNAME "\n::1 localhost ip6-localhost ip6-loopback\n"
+#define FURNISHED_HOSTS_LINE "127.0.0.1 %s # From vmm\n" /* for a clone's name */

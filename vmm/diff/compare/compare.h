@@ -1,0 +1,79 @@
+/*
+ * vmm-compare walks two file systems side by side. The layers say which blocks may differ, so a
+ * file whose inode and data lie in no such block is passed over unread. Of all others, the content
+ * decides, and never a size or a time.
+ *
+ * The second disk is a hostile guest's. Whatever cannot be read, or might not be read by Linux as it
+ * is here, is told as a gap, and the walk goes on.
+ */
+#pragma once
+
+#include "channel.h"
+#include "comparer_protocol.h"
+
+struct side {
+	struct view view;
+	ext2_filsys fs;
+	uint8_t *entered;    /* a bit for each directory, which has only one name */
+	uint64_t listed_bytes; /* of directories, which cannot hold more than the disk */
+	struct blocks *blocks;
+	bool is_after;
+};
+
+/* Both have a bit for each 4 KiB of the larger disk. */
+struct blocks {
+	uint64_t count;
+	uint8_t *written; /* it may differ */
+	uint8_t *owned;	  /* of those: it is now a file's, or the file system's own */
+};
+
+struct comparer {
+	struct comparer_terms terms;
+	struct side sides[SIDE_COUNT];
+	struct blocks blocks;
+	uint8_t *sifted, *untouched; /* a bit for each inode, or NULL; see sieve.c */
+	FILE *out;
+};
+
+/* tell.c: what goes to the parent. Whoever fails to send, or to allocate, tells that and exits. */
+void tell(enum comparer_news kind, const void *data, size_t size);
+FILE *tell_open_output(void);
+void tell_change_is_written(FILE *out);
+PRINTF_LIKE(1) void tell_warning(const char *format, ...);
+PRINTF_LIKE(1) void tell_gap(const char *format, ...);
+void tell_damage(const struct side *side, const char *path, errcode_t code);
+_Noreturn void tell_done(const struct comparer_summary *summary);
+_Noreturn void tell_failure(const char *text);
+
+/* Returns MEMORY, unless that is NULL. */
+void *must_have(void *memory);
+
+/* Returns ITEMS, or where they have moved to so that there is room for one more than COUNT. */
+void *must_grow(void *items, size_t count, size_t item_size);
+
+/* blocks.c: ranges are in bytes. */
+void blocks_find_written(struct comparer *comparer, const struct comparer_order *order);
+void blocks_mark_written(struct blocks *blocks, uint64_t offset, uint64_t size);
+bool blocks_are_written(const struct blocks *blocks, uint64_t offset, uint64_t size);
+
+/* How many of SIZE bytes from OFFSET are written or not as the first is. */
+uint64_t blocks_run(const struct blocks *blocks, uint64_t offset, uint64_t size);
+
+void blocks_claim(const struct side *side, uint64_t offset, uint64_t size);
+void blocks_claim_metadata(struct side *side);
+void blocks_count(const struct comparer *comparer, struct comparer_summary *summary);
+
+/* journal.c: gives the view of a side whose file system is open what its journal holds. */
+void journal_replay(struct side *side);
+
+/* sieve.c */
+void sieve_prepare(struct comparer *comparer);
+
+/* True only if the inode is no directory, and is the same on both sides, with all that it holds. */
+bool sieve_is_untouched(struct comparer *comparer, ext2_ino_t number);
+
+/* filter.c */
+void filter_prepare(struct comparer_terms *terms);
+bool filter_is_within(const char *path, const char *directory); /* or is that itself */
+bool filter_selects(const struct comparer_terms *terms, const char *path);
+bool filter_may_select_below(const struct comparer_terms *terms, const char *path);

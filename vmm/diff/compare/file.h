@@ -1,0 +1,92 @@
+/* An inode of one side, with all that is known of it without reading its data. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "compare.h"
+
+#define FILE_CAPABILITIES "security.capability"
+
+struct file {
+	struct side *side;
+	ext2_ino_t number;
+	errcode_t damage; /* if it is set, nothing below is */
+	mode_t mode;
+	uint32_t uid, gid;
+	uint64_t size; /* of a regular file, a link or a directory */
+	uint32_t major, minor;
+	int64_t modified_s;
+
+	/* Where its data is, in order. What is in no run is zeros. */
+	size_t run_count;
+	struct run {
+		uint64_t at, from, size; /* in bytes: in the file, and on the disk */
+	} *runs;
+	char *inside; /* in place of the runs, if the inode holds it all */
+
+	size_t attribute_count;
+	struct attribute {
+		char *name;
+		void *value;
+		size_t size;
+	} *attributes, capabilities; /* by name, and without that one */
+};
+
+#define AUTO_CLOSE_FILE __attribute__((cleanup(file_close)))
+
+/* Claims its blocks, and returns its `damage`. file_close() must follow. */
+errcode_t file_open(struct file *file, struct side *side, ext2_ino_t number);
+void file_close(struct file *file);
+
+/* These take NULL for a file that is not there. */
+static inline bool file_is(const struct file *file, mode_t type)
+{
+	return file && (file->mode & S_IFMT) == type;
+}
+
+static inline bool file_has_contents(const struct file *file)
+{
+	return file_is(file, S_IFREG) || file_is(file, S_IFLNK);
+}
+
+static inline bool file_is_device(const struct file *file)
+{
+	return file_is(file, S_IFCHR) || file_is(file, S_IFBLK);
+}
+
+const char *file_type(const struct file *file);
+
+/* attributes.c */
+errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode);
+void attributes_free(struct file *file);
+bool attributes_are_equal(const struct attribute *one, const struct attribute *other, size_t count);
+
+/* capabilities.c: as getcap shows them. TEXT is empty if the file has none. */
+#define CAPABILITIES_TEXT_BYTES (2 * KIB)
+void capabilities_format(const struct file *file, char text[CAPABILITIES_TEXT_BYTES]);
+
+/* contents.c: a link's contents are its target. */
+void contents_read(const struct file *file, uint64_t offset, void *data, size_t size);
+
+/* Where that offset is on the disk, or 0 if it is nowhere. */
+uint64_t contents_find(const struct file *file, uint64_t offset);
+
+/* All of it, with a NUL after it, to be freed. */
+char *contents_load(const struct file *file);
+
+typedef void contents_fn(void *context, const void *data, size_t size);
+void contents_pour(const struct file *file, contents_fn *take, void *context);
+
+/* Hexadecimal. PREFIX and its NUL come first, unless it is NULL. */
+#define CONTENTS_HASH_BYTES 65
+enum contents_hash { CONTENTS_SHA1, CONTENTS_SHA256 };
+void contents_hash(const struct file *file, enum contents_hash kind, const char *prefix,
+		   char text[CONTENTS_HASH_BYTES]);
+
+/* Before the jail, since OpenSSL opens files the first time that it is used. */
+void contents_prepare_hashes(void);
+
+bool contents_are_equal(const struct file *before, const struct file *after);
+
+/* Whether that is known without reading them. */
+bool contents_are_shared(const struct file *before, const struct file *after);

@@ -1,0 +1,149 @@
+/* vmm-compare: the only program on the host that reads a sandbox's file system for a diff. */
+#include <jansson.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "change.h"
+#include "fd.h"
+#include "message.h"
+
+#define MAX_MEMORY_BYTES (2 * GIB)
+#define MAX_TERMS_BYTES (16 * MIB)
+#define STREAM_FD 0 /* so that the filter can name it */
+
+/* It can open nothing, and has its disks only to read. */
+static const struct jail_rule rules[] = {
+	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW_IF(write, 0, STREAM_FD),
+	JAIL_ALLOW(close),
+	JAIL_ALLOW(brk),
+	JAIL_ALLOW_WITHOUT(mmap, 2, PROT_EXEC),
+	JAIL_ALLOW(mremap),
+	JAIL_ALLOW(munmap),
+	JAIL_ALLOW(futex),
+	JAIL_ALLOW(sysinfo), /* for qsort() */
+	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),
+	JAIL_ALLOW(exit_group),
+};
+
+static const struct format *const formats[] = {
+	[VMM_DIFF_LIST] = &format_list,	      [VMM_DIFF_STAT] = &format_stat,
+	[VMM_DIFF_PATCH] = &format_patch,     [VMM_DIFF_JSON] = &format_json,
+	[VMM_DIFF_JSON_PATCH] = &format_json, [COMPARER_EXPORT] = &format_export,
+};
+
+static int take_order(struct comparer *comparer, const struct comparer_order *order, const int *fds,
+		      struct error *err)
+{
+	static char buffer[64 * KIB];
+	size_t size;
+	const char *terms = must_have(fd_read_all(*fds++, MAX_TERMS_BYTES, &size));
+
+	if (fields_read(comparer_terms_fields, &comparer->terms, terms, size, err) < 0)
+		return -1;
+	for (int index = BEFORE; index <= AFTER; index++) {
+		struct side *side = &comparer->sides[index];
+
+		*side = (struct side){ .view = { *fds++, order->sizes[index] },
+				       .blocks = &comparer->blocks,
+				       .is_after = index == AFTER };
+		for (unsigned i = 0; i < order->layer_counts[index]; i++)
+			if (view_add_layer(&side->view, *fds++, err) < 0)
+				return -1;
+	}
+	if (comparer->terms.format != COMPARER_EXPORT) {
+		comparer->out = tell_open_output();
+		return 0;
+	}
+	comparer->out = must_have(fdopen(dup2(*fds, STREAM_FD), "w"));
+	return setvbuf(comparer->out, buffer, _IOFBF, sizeof(buffer));
+}
+
+static int enter_jail(struct comparer_order *order, const struct format *format, struct error *err)
+{
+	static struct comparer_message jailed = { .kind = COMPARER_JAILED };
+	const struct jail_limits limits = { .fds = COMPARER_MAX_FDS + 16, .threads = 1, .root = -1 };
+	AUTO_CLOSE int listener = -1;
+
+	initialize_ext2_error_table();
+	json_object_seed(0);
+	if (format->needs_hashes)
+		contents_prepare_hashes();
+	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
+	if (jail_enter(&order->ticket, &limits, err) < 0 ||
+	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0 ||
+	    (order->strict && jail_require_all(&order->ticket, err) < 0))
+		return -1;
+	jailed.layers = order->ticket.layers;
+	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
+		       ? fail_errno(err, "cannot report")
+		       : 0;
+}
+
+static bool open_file_system(struct side *side)
+{
+	errcode_t code = channel_open(&side->view, &side->fs);
+
+	if (!code && ext2fs_has_feature_journal_needs_recovery(side->fs->super) &&
+	    ext2fs_blocks_count(side->fs->super) <= side->view.size / side->fs->blocksize) {
+		journal_replay(side);
+		ext2fs_free(side->fs);
+		code = channel_open(&side->view, &side->fs);
+	}
+	if (!code && ext2fs_blocks_count(side->fs->super) > side->view.size / side->fs->blocksize)
+		code = EXT2_ET_SHORT_READ;
+	if (code)
+		tell_damage(side, "its superblock", code);
+	else
+		side->entered = must_have(calloc(1, side->fs->super->s_inodes_count / 8 + 1));
+	return !code;
+}
+
+static void compare(struct comparer *comparer, const struct format *format,
+		    struct comparer_summary *summary)
+{
+	struct side *sides = comparer->sides;
+
+	*summary = (struct comparer_summary){
+		.is_ext4 = channel_finds_ext4(&sides[BEFORE].view) &&
+			   open_file_system(&sides[BEFORE]) && open_file_system(&sides[AFTER]),
+		.changed_blocks = COMPARER_UNCOUNTED,
+	};
+	if (summary->is_ext4) {
+		sieve_prepare(comparer);
+		walk(comparer, format);
+	}
+	if (summary->is_ext4 && format->counts_blocks)
+		blocks_claim_metadata(&sides[AFTER]);
+	if (!summary->is_ext4 || format->counts_blocks)
+		blocks_count(comparer, summary);
+	/* Only a walk of all the files tells which blocks are in none. */
+	if (!summary->is_ext4 || !format->counts_blocks || comparer->terms.paths || comparer->terms.exclude)
+		summary->unowned_blocks = COMPARER_UNCOUNTED;
+	if (format->finish)
+		format->finish(comparer, summary);
+}
+
+int main(void)
+{
+	static struct comparer comparer;
+	struct comparer_summary summary;
+	struct comparer_order order;
+	int fds[COMPARER_MAX_FDS];
+	struct error err;
+
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) != sizeof(order)) {
+		fputs("vmm-compare: only libvmm starts this program\n", stderr);
+		return EXIT_FAILURE;
+	}
+	if (take_order(&comparer, &order, fds, &err) < 0 ||
+	    enter_jail(&order, formats[comparer.terms.format], &err) < 0)
+		tell_failure(err.text);
+	filter_prepare(&comparer.terms);
+	blocks_find_written(&comparer, &order);
+	compare(&comparer, formats[comparer.terms.format], &summary);
+	tell_done(&summary);
+}

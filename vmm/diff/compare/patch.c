@@ -1,0 +1,272 @@
+/*
+ * A patch as git writes them. That holds regular files, symbolic links and the owner's right to
+ * execute. Any other change gets a comment, which git passes over.
+ */
+#define ZLIB_CONST
+#include <string.h>
+#include <zlib.h>
+
+#include "change.h"
+
+#define MAX_TEXT_BYTES (8 * MIB)
+#define FIRST_LOOK_BYTES (8 * KIB)
+#define BINARY_LINE_BYTES 52
+#define NO_BLOB "0000000000000000000000000000000000000000"
+
+static uint64_t spent_bytes;
+
+bool change_has_contents(const struct change *change)
+{
+	return change->differs & BIT(ASPECT_CONTENT) || !if_regular(change->before) != !if_regular(change->after);
+}
+
+static bool load_text(const struct file *file, struct edit_text *text)
+{
+	char start[FIRST_LOOK_BYTES];
+
+	if (!file)
+		return true;
+	if (file->size > MAX_TEXT_BYTES)
+		return false;
+	contents_read(file, 0, start, MIN(file->size, sizeof(start)));
+	if (memchr(start, '\0', MIN(file->size, sizeof(start))))
+		return false;
+	text->data = contents_load(file);
+	text->size = file->size;
+	return strlen(text->data) == text->size;
+}
+
+bool change_find_edit(const struct file *before, const struct file *after, struct edit *edit)
+{
+	if (!load_text(before, &edit->texts[EDIT_OLD]) || !load_text(after, &edit->texts[EDIT_NEW]))
+		return false;
+	must_have(edit_find(edit) ? edit : NULL);
+	return true;
+}
+
+/* Git refuses a whole patch for one such name, as any file system might spell it. */
+static bool is_refused_name(const char *name, bool is_link)
+{
+	static const char *const always[] = { ".git", "git~1" };
+	static const char *const for_links[] = { ".gitmodules", "gitmod~", "gi7eba~" };
+
+	FOR_EACH (word, always) {
+		size_t size = strlen(*word);
+
+		if (strncasecmp(name, *word, size) == 0 && strchr("/\\:", name[size + strspn(name + size, ". ")]))
+			return true;
+	}
+	FOR_EACH (word, for_links)
+		if (is_link && strncasecmp(name, *word, strlen(*word)) == 0)
+			return true;
+	return false;
+}
+
+static bool is_refused(const struct change *change)
+{
+	bool is_link = file_is(change->before, S_IFLNK) || file_is(change->after, S_IFLNK);
+
+	for (const char *at = change->path; (at = strpbrk(at, "/\\"));)
+		if (is_refused_name(++at, is_link))
+			return true;
+	return false;
+}
+
+/* SIDE is 'a' or 'b'. */
+static void write_name(FILE *out, const char *lead, char side, const char *path)
+{
+	bool is_plain = true;
+
+	for (const char *at = path; *at; at++)
+		is_plain &= *at > ' ' && *at <= '~' && !strchr("\"\\", *at);
+	fprintf(out, is_plain ? "%s%c" : "%s\"%c", lead, side);
+	for (const char *at = path; *at; at++)
+		if (*at < ' ' || *at > '~')
+			fprintf(out, "\\%03o", (uint8_t)*at);
+		else
+			fprintf(out, strchr("\"\\", *at) ? "\\%c" : "%c", *at);
+	fputs(is_plain ? "" : "\"", out);
+}
+
+static unsigned git_mode(const struct file *file)
+{
+	return !file_has_contents(file) ? 0
+	       : S_ISLNK(file->mode)	? S_IFLNK
+	       : file->mode & S_IXUSR	? S_IFREG | 0755
+					: S_IFREG | 0644;
+}
+
+struct deflation {
+	z_stream stream;
+	FILE *out;
+	uint8_t line[BINARY_LINE_BYTES];
+};
+
+/* Its size as a letter, and then five digits of base 85 for each four bytes. */
+static void write_binary_line(struct deflation *deflation)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+				     "!#$%&()*+-;<=>?@^_`{|}~";
+	size_t size = sizeof(deflation->line) - deflation->stream.avail_out;
+	char text[1 + BINARY_LINE_BYTES / 4 * 5], *next = text;
+
+	memset(deflation->line + size, 0, deflation->stream.avail_out);
+	*next++ = digits[9 + size];
+	for (size_t at = 0; at < size; at += 4, next += 5) {
+		uint32_t word;
+
+		memcpy(&word, deflation->line + at, sizeof(word));
+		word = be32toh(word);
+		for (int i = 4; i >= 0; i--, word /= 85)
+			next[i] = digits[word % 85];
+	}
+	if (size)
+		fprintf(deflation->out, "%.*s\n", (int)(next - text), text);
+	deflation->stream.next_out = deflation->line;
+	deflation->stream.avail_out = sizeof(deflation->line);
+}
+
+/* No data means the end. */
+static void deflate_more(void *context, const void *data, size_t size)
+{
+	struct deflation *deflation = context;
+
+	deflation->stream.next_in = data;
+	deflation->stream.avail_in = (unsigned)size;
+	for (bool is_done = false; !is_done;) {
+		int result = deflate(&deflation->stream, data ? Z_NO_FLUSH : Z_FINISH);
+
+		is_done = data ? !deflation->stream.avail_in : result != Z_OK;
+		if (!deflation->stream.avail_out || (is_done && !data))
+			write_binary_line(deflation);
+	}
+}
+
+static void write_blob_id(FILE *out, const char *lead, const struct file *file)
+{
+	char prefix[32], id[CONTENTS_HASH_BYTES] = NO_BLOB;
+
+	if (file) {
+		snprintf(prefix, sizeof(prefix), "blob %lu", file->size);
+		contents_hash(file, CONTENTS_SHA1, prefix, id);
+	}
+	fprintf(out, "%s%s", lead, id);
+}
+
+static void write_binary(FILE *out, const struct file *old, const struct file *new)
+{
+	struct deflation deflation = { .stream = { .next_out = deflation.line, .avail_out = BINARY_LINE_BYTES },
+				       .out = out };
+
+	write_blob_id(out, "index ", old);
+	write_blob_id(out, "..", new);
+	fprintf(out, "\nGIT binary patch\nliteral %lu\n", new ? new->size : 0);
+	must_have(deflateInit(&deflation.stream, Z_BEST_SPEED) == Z_OK ? &deflation : NULL);
+	if (new)
+		contents_pour(new, deflate_more, &deflation);
+	deflate_more(&deflation, NULL, 0);
+	deflateEnd(&deflation.stream);
+	fputc('\n', out);
+}
+
+static void write_text(FILE *out, const char *path, const struct file *old, const struct file *new,
+		       const struct edit *edit)
+{
+	if (!edit->changed[EDIT_OLD] && !edit->changed[EDIT_NEW])
+		return;
+	if (old)
+		write_name(out, "--- ", 'a', path);
+	else
+		fputs("--- /dev/null", out);
+	if (new)
+		write_name(out, "\n+++ ", 'b', path);
+	else
+		fputs("\n+++ /dev/null", out);
+	fputc('\n', out);
+	edit_write(edit, out, SIZE_MAX);
+}
+
+static void write_file(const struct change *change, const struct file *old, const struct file *new)
+{
+	bool is_edited = !old || !new || change->differs & (BIT(ASPECT_CONTENT) | BIT(ASPECT_TARGET));
+	AUTO_FREE_EDIT struct edit edit = { 0 };
+	FILE *out = change->comparer->out;
+
+	if ((!old && !new) || (!is_edited && git_mode(old) == git_mode(new)))
+		return;
+	write_name(out, "diff --git ", 'a', change->path);
+	write_name(out, " ", 'b', change->path);
+	fputc('\n', out);
+	if (!old || !new)
+		fprintf(out, "%s file mode %06o\n", new ? "new" : "deleted", git_mode(new ?: old));
+	else if (git_mode(old) != git_mode(new))
+		fprintf(out, "old mode %06o\nnew mode %06o\n", git_mode(old), git_mode(new));
+	if (is_edited && change_find_edit(old, new, &edit))
+		write_text(out, change->path, old, new, &edit);
+	else if (is_edited)
+		write_binary(out, old, new);
+}
+
+static bool needs_comment(const struct change *change)
+{
+	const struct file *new = change->after;
+
+	if ((change->before && !git_mode(change->before)) || (new && !git_mode(new)))
+		return true;
+	bool has_odd_mode = new && S_ISREG(new->mode) && new->mode != git_mode(new);
+	if (!change->before)
+		return has_odd_mode || new->uid || new->gid || new->attribute_count || new->capabilities.name;
+	return change->differs & (BIT(ASPECT_OWNER) | BIT(ASPECT_XATTRS) | BIT(ASPECT_CAPABILITIES)) ||
+	       (change->differs & BIT(ASPECT_MODE) && (has_odd_mode || git_mode(new) == git_mode(change->before)));
+}
+
+static bool can_be_written(const struct change *change, const struct file *old, const struct file *new)
+{
+	static bool has_warned;
+	uint64_t size = (old ? old->size : 0) + (new ? new->size : 0);
+
+	if ((change->before && change->before->damage) || (change->after && change->after->damage))
+		return false;
+	if (is_refused(change)) {
+		if (!has_warned)
+			tell_warning("git refuses to write in .git, so the patch has only comments on paths such as %.500s", change->path);
+		has_warned = true;
+		return false;
+	}
+	if (!range_fits(spent_bytes, size, change->comparer->terms.limit_bytes)) {
+		tell_gap("the patch would pass --max-size, and leaves out %.500s", change->path);
+		return false;
+	}
+	spent_bytes += size;
+	return true;
+}
+
+static void write_change(const struct change *change)
+{
+	const struct file *old = git_mode(change->before) ? change->before : NULL;
+	const struct file *new = git_mode(change->after) ? change->after : NULL;
+	bool is_written = can_be_written(change, old, new);
+	FILE *out = change->comparer->out;
+
+	if (!is_written || needs_comment(change)) {
+		fputs("# ", out);
+		change_describe(change, NULL, out);
+	}
+	if (is_written && change->differs & BIT(ASPECT_TYPE)) {
+		write_file(change, old, NULL);
+		write_file(change, NULL, new);
+	} else if (is_written) {
+		write_file(change, old, new);
+	}
+	tell_change_is_written(out);
+}
+
+static void finish(struct comparer *comparer, const struct comparer_summary *summary)
+{
+	if (summary->is_ext4)
+		return;
+	fputs("# ", comparer->out);
+	format_list.finish(comparer, summary);
+}
+
+const struct format format_patch = { .write = write_change, .finish = finish, .needs_hashes = true };

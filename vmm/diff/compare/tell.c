@@ -1,0 +1,121 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "compare.h"
+#include "message.h"
+#include "text.h"
+
+#define PATH_SHOWN 500
+
+static struct comparer_message message;
+static bool is_ending_change;
+static uint64_t warnings;
+static bool has_untold_gap;
+
+void tell(enum comparer_news kind, const void *data, size_t size)
+{
+	message.kind = kind;
+	memcpy(message.text, data, size);
+	if (message_send(JAIL_CONTROL_FD, &message, offsetof(struct comparer_message, text) + size,
+			 NULL, 0) < 0)
+		_exit(EXIT_FAILURE);
+}
+
+static ssize_t tell_pieces(void *cookie, const char *text, size_t size)
+{
+	(void)cookie;
+	for (size_t done = 0, piece; done < size; done += piece) {
+		piece = MIN(size - done, sizeof(message.text));
+		bool is_last = is_ending_change && done + piece == size;
+		tell(is_last ? COMPARER_LAST_PIECE : COMPARER_PIECE, text + done, piece);
+		is_ending_change &= !is_last;
+	}
+	return (ssize_t)size;
+}
+
+FILE *tell_open_output(void)
+{
+	static char buffer[sizeof(message.text)];
+	FILE *out = must_have(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = tell_pieces }));
+
+	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
+	return out;
+}
+
+/* Each is sent at once, so that a crash loses none that has been found. */
+void tell_change_is_written(FILE *out)
+{
+	is_ending_change = true;
+	fflush(out);
+	if (is_ending_change)
+		tell(COMPARER_LAST_PIECE, "", 0);
+	is_ending_change = false;
+}
+
+__attribute__((format(printf, 2, 0))) static void tell_in_words(enum comparer_news kind,
+								const char *format, va_list arguments)
+{
+	char text[TEXT_MESSAGE_BYTES] = "";
+
+	if (++warnings > COMPARER_MAX_WARNINGS) {
+		has_untold_gap |= kind == COMPARER_GAP;
+		return;
+	}
+	text_append_safely(text, sizeof(text), format, arguments);
+	tell(kind, text, strlen(text));
+}
+
+void tell_warning(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	tell_in_words(COMPARER_WARNING, format, arguments);
+	va_end(arguments);
+}
+
+void tell_gap(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	tell_in_words(COMPARER_GAP, format, arguments);
+	va_end(arguments);
+}
+
+void tell_damage(const struct side *side, const char *path, errcode_t code)
+{
+	tell_gap("the %sfile system is damaged (%s) at %.*s", side->is_after ? "" : "earlier ",
+		 error_message(code), PATH_SHOWN, path);
+}
+
+void tell_done(const struct comparer_summary *summary)
+{
+	char text[64] = "";
+
+	if (warnings > COMPARER_MAX_WARNINGS) {
+		text_append(text, sizeof(text), "and %lu more like these", warnings - COMPARER_MAX_WARNINGS);
+		tell(has_untold_gap ? COMPARER_GAP : COMPARER_WARNING, text, strlen(text));
+	}
+	tell(COMPARER_DONE, summary, sizeof(*summary));
+	_exit(EXIT_SUCCESS);
+}
+
+void tell_failure(const char *text)
+{
+	tell(COMPARER_FAILED, text, strlen(text));
+	_exit(EXIT_FAILURE);
+}
+
+void *must_have(void *memory)
+{
+	if (!memory)
+		tell_failure("the comparer has run out of memory");
+	return memory;
+}
+
+/* The room is the next power of two. */
+void *must_grow(void *items, size_t count, size_t item_size)
+{
+	return count & (count - 1) ? items : must_have(reallocarray(items, 2 * count ?: 1, item_size));
+}

@@ -1,0 +1,113 @@
+#include "comparison.h"
+
+#include <string.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "message.h"
+#include "program.h"
+
+#define USUAL_TIMEOUT_MS (600 * MS_PER_S)
+
+static int hold_terms(struct comparer_terms terms, uint64_t format, struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+
+	terms.format = format;
+	if (fields_write(comparer_terms_fields, &terms, &text, &size, err) < 0)
+		return -1;
+	int fd = fd_holding(text, size);
+	return fd < 0 ? fail_errno(err, "cannot make a file in memory") : fd;
+}
+
+int comparison_begin(struct comparison *comparison, const struct output *output, uint64_t format,
+		     int stream, struct error *err)
+{
+	const struct sides *sides = output->sides;
+	struct comparer_order order = sides->order;
+	AUTO_CLOSE int terms = hold_terms(sides->terms, format, err);
+	int fds[COMPARER_MAX_FDS] = { terms };
+	char program[PATH_MAX];
+
+	memcpy(fds + 1, sides->fds, sides->fd_count * sizeof(*fds));
+	fds[1 + sides->fd_count] = stream;
+	if (terms < 0 || program_find("vmm-compare", program, err) < 0 ||
+	    jail_spawn(program, &comparison->process, &order.ticket, err) < 0)
+		return -1;
+	comparison->watch = (struct jail_watch){ "the comparer", comparison->process.control,
+						 .cancel = -1, .listener = -1 };
+	comparison->deadline_ns = clock_after_ms(output->diff->timeout_ms ?: USUAL_TIMEOUT_MS);
+	comparison->summary = (struct comparer_summary){ true, COMPARER_UNCOUNTED, COMPARER_UNCOUNTED };
+	if (message_send(comparison->watch.control, &order, sizeof(order), fds, sides->fd_count + 2) == 0)
+		return 0;
+	error_set(err, errno, "cannot start %s", program);
+	comparison_end(comparison);
+	return -1;
+}
+
+/* A reader that is slow, such as a pager, costs the comparer none of its time. */
+static int pass_on(struct comparison *comparison, struct output *output,
+		   const struct comparer_message *message, size_t size, struct error *err)
+{
+	uint64_t start_ns = clock_now_ns();
+	int result = output_add(output, message->text, size, message->kind == COMPARER_LAST_PIECE, err);
+
+	comparison->deadline_ns += MIN(clock_now_ns() - start_ns, CLOCK_NEVER - comparison->deadline_ns);
+	return result;
+}
+
+/* Returns 1 if there is more to come. A failure with VMM_ERROR_GUEST is the disk's fault. */
+static int hear(struct comparison *comparison, struct output *output, struct error *err)
+{
+	static struct comparer_message message;
+	bool is_first = !comparison->watch.has_spoken;
+	ssize_t received = jail_await(&comparison->watch, comparison->deadline_ns, &message,
+				      sizeof(message), err);
+	int size = (int)(received - (ssize_t)offsetof(struct comparer_message, text));
+	char warning[JAIL_WARNING_BYTES];
+
+	if (size < 0) {
+		if (received >= 0)
+			error_set(err, 0, "the comparison has passed its time limit; see --timeout");
+		err->code = is_first && received ? VMM_ERROR_INTERNAL : VMM_ERROR_GUEST;
+		return -1;
+	}
+	switch (message.kind) {
+	case COMPARER_JAILED:
+		if (is_first && jail_word_warning(message.layers, warning))
+			output_warn(output, false, "%s", warning);
+		return 1;
+	case COMPARER_PIECE:
+	case COMPARER_LAST_PIECE:
+		return pass_on(comparison, output, &message, (size_t)size, err) < 0 ? -1 : 1;
+	case COMPARER_WARNING:
+	case COMPARER_GAP:
+		output_warn(output, message.kind == COMPARER_GAP, "%.*s", size, message.text);
+		return 1;
+	case COMPARER_DONE:
+		comparison->summary = message.summary;
+		return 0;
+	default:
+		return fail_as(err, is_first ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%.*s", size, message.text);
+	}
+}
+
+int comparison_follow(struct comparison *comparison, struct output *output, struct error *err)
+{
+	int result;
+
+	while ((result = hear(comparison, output, err)) > 0)
+		continue;
+	if (result < 0 && err->code != VMM_ERROR_GUEST)
+		return -1;
+	if (result < 0)
+		output_warn(output, true, "%s", err->text);
+	return 0;
+}
+
+void comparison_end(struct comparison *comparison)
+{
+	jail_end(&comparison->process);
+	fd_close(&comparison->watch.listener);
+}

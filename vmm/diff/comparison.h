@@ -1,0 +1,23 @@
+/* Runs the jailed comparer, and believes as little of it as can be. */
+#pragma once
+
+#include "output.h"
+
+struct comparison {
+	struct jail_process process;
+	struct jail_watch watch;
+	uint64_t deadline_ns;
+	struct comparer_summary summary;
+};
+
+/* STREAM is for COMPARER_EXPORT, and otherwise -1. On success, comparison_end() must follow. */
+int comparison_begin(struct comparison *comparison, const struct output *output, uint64_t format,
+		     int stream, struct error *err);
+
+/*
+ * Gives OUTPUT all that it says. A hostile disk may make it crash or loop. That is no failure, but
+ * leaves the output partial.
+ */
+int comparison_follow(struct comparison *comparison, struct output *output, struct error *err);
+
+void comparison_end(struct comparison *comparison);

@@ -1,0 +1,118 @@
+/*
+ * vmm-diff: opens the two disks of a diff, and writes what the jailed vmm-compare finds in them. It
+ * reads nothing of the disks itself.
+ */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "comparison.h"
+#include "fd.h"
+#include "helper.h"
+#include "merge.h"
+#include "report.h"
+#include "tree.h"
+#include "unpacker.h"
+
+#define UNCLEAN                                                                                  \
+	" was unclean: the guest did not flush it, so its journal was replayed on a copy, and " \
+	"its last writes may be missing"
+
+static int compare(struct comparison *comparison, struct output *output, struct error *err)
+{
+	if (comparison_begin(comparison, output, output->diff->format, -1, err) < 0)
+		return -1;
+	int result = comparison_follow(comparison, output, err);
+	comparison_end(comparison);
+	return result;
+}
+
+/* A second comparer sends a parcel, which is unpacked as one from a guest would be. */
+static int unpack(struct output *output, int directory, struct error *err)
+{
+	struct unpacker_order order = { .strict = output->sides->order.strict,
+					.limit_bytes = output->sides->terms.limit_bytes };
+	struct unpacker_report report;
+	struct comparison comparison;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno(err, "cannot make a pipe");
+	AUTO_CLOSE int stream = ends[0];
+	int result = comparison_begin(&comparison, output, COMPARER_EXPORT, ends[1], err);
+	close(ends[1]);
+	if (result < 0)
+		return -1;
+	unpacker_run(&order, stream, directory, HELPER_CLIENT_FD, comparison.deadline_ns, &report);
+	if (report.verdict == UNPACKER_DONE || report.verdict == UNPACKER_CUT_SHORT)
+		result = comparison_follow(&comparison, output, err);
+	comparison_end(&comparison);
+	if (result == 0 && report.verdict != UNPACKER_DONE)
+		return fail_as(err, report.verdict == UNPACKER_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,
+			       "%s", report.err.text);
+	return result;
+}
+
+static int export(struct output *output, const struct parcel_place *place, struct error *err)
+{
+	struct staging staging;
+
+	helper_hold_signals(SIG_BLOCK);
+	int result = staging_make(&staging, place->directory, err) < 0 ||
+				     unpack(output, staging.fd, err) < 0 ||
+				     staging_merge(&staging, UNPACKER_TOP, place, err) < 0
+			     ? fail_within(err, "nothing was exported: ")
+			     : 0;
+	staging_remove(&staging);
+	helper_hold_signals(SIG_UNBLOCK);
+	return result;
+}
+
+static int locate_export(const char *path, struct parcel_place *place, struct error *err)
+{
+	struct stat status;
+	int result = stat(path, &status) == 0 && !S_ISDIR(status.st_mode)
+			     ? fail(err, "cannot export to %s, which is not a directory", path)
+		     : tree_make_parents(path, ACCESSPERMS) < 0
+			     ? fail_errno(err, "cannot export to %s", path)
+			     : parcel_locate_safely("/", path, place, err);
+
+	err->code = VMM_ERROR_INVALID;
+	return result;
+}
+
+static int work(const struct request *request, struct error *err)
+{
+	static struct sides sides;
+	static struct output output;
+	const struct vmm_diff *diff = &request->diff;
+	struct comparison comparison;
+	struct parcel_place place;
+	struct error later;
+
+	if (sides_open(&sides, request, err) < 0 ||
+	    (diff->export_directory && locate_export(diff->export_directory, &place, err) < 0) ||
+	    output_open(&output, request, &sides, err) < 0)
+		return -1;
+	if (sides.checkpoints[BEFORE].unflushed)
+		output_warn(&output, false, "the disk of %s" UNCLEAN, diff->since);
+	if (sides.checkpoints[AFTER].unflushed)
+		output_warn(&output, false, "the disk" UNCLEAN);
+	if (compare(&comparison, &output, err) < 0)
+		return -1;
+	int result = diff->export_directory ? export(&output, &place, err) : 0;
+	if (output_close(&output, &comparison.summary, result < 0 ? &later : err) < 0 || result < 0)
+		return -1;
+	return output.is_partial ? fail_as(err, VMM_ERROR_GUEST, "the diff is partial") : 0;
+}
+
+int main(void)
+{
+	static struct request request;
+	struct error err;
+
+	helper_begin(&request);
+	helper_follow_caller(NULL);
+	report_result(HELPER_CLIENT_FD, work(&request, &err), &err);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,154 @@
+#include "output.h"
+
+#include <unistd.h>
+
+#include "evidence_protocol.h"
+#include "fd.h"
+#include "helper.h"
+#include "json_text.h"
+#include "report.h"
+
+#define JSON_FORMAT 1
+#define PATCH_GROWTH 3 /* from the size of the files, which is what its limit is on */
+
+static bool is_json(const struct output *output)
+{
+	return output->diff->format == VMM_DIFF_JSON || output->diff->format == VMM_DIFF_JSON_PATCH;
+}
+
+/* jansson lets DEL through. */
+static void write_ascii(FILE *file, const char *text, size_t size)
+{
+	for (const char *next = text; next < text + size; next++)
+		if (*next >= ' ' && *next <= '~')
+			putc_unlocked(*next, file);
+		else
+			fprintf(file, "\\u%04x", (uint8_t)*next);
+}
+
+/* Takes OBJECT, and writes it without its braces. */
+static void write_members(FILE *file, json_t *object)
+{
+	AUTO_FREE char *text = json_dumps(object, JSON_SAFELY | JSON_COMPACT | JSON_EMBED);
+
+	write_ascii(file, text, strlen(text ?: ""));
+	json_decref(object);
+}
+
+static int check(struct output *output, struct error *err)
+{
+	return ferror(output->file) ? fail_errno(err, "cannot write the diff") : 0;
+}
+
+int output_open(struct output *output, const struct request *request, const struct sides *sides,
+		struct error *err)
+{
+	const struct record *record = &sides->checkpoints[AFTER].record;
+	const struct vmm_diff *diff = &request->diff;
+	int fd = request->fds[DIFF_FD_OUTPUT];
+
+	output->file = fd_open_stream(fd);
+	if (!output->file)
+		return fail_errno(err, "cannot write the diff");
+	output->diff = diff;
+	output->sides = sides;
+	output->is_raw = diff->format == VMM_DIFF_PATCH && !isatty(fd);
+	output->room_bytes = sides->terms.limit_bytes;
+	if (diff->format == VMM_DIFF_PATCH)
+		output->room_bytes = PATCH_GROWTH * MIN(output->room_bytes, UINT64_MAX / 4) + MIB;
+	if (!is_json(output))
+		return 0;
+	fputc('{', output->file);
+	write_members(output->file,
+		      json_pack("{si so so so so}", "format", JSON_FORMAT, "sandbox",
+				json_text(record->config.name), "id", json_text(record->id), "since",
+				json_text(diff->since), "until", json_text(diff->until)));
+	fputs(",\"changes\":[", output->file);
+	return 0;
+}
+
+static int release(struct output *output, struct error *err)
+{
+	size_t size = output->held;
+
+	output->held = 0;
+	if (size > output->room_bytes)
+		return fail_as(err, VMM_ERROR_GUEST,
+			       "the diff passes its limit of %lu bytes; see --max-size",
+			       output->sides->terms.limit_bytes);
+	output->room_bytes -= size;
+	if (is_json(output)) {
+		fputs(output->changes++ ? ",\n" : "\n", output->file);
+		write_ascii(output->file, output->change, size);
+	} else if (output->is_raw) {
+		fwrite(output->change, 1, size, output->file);
+	} else {
+		text_write_escaped(output->file, output->change, size, "\t\n");
+	}
+	return check(output, err);
+}
+
+int output_add(struct output *output, const char *text, size_t size, bool is_last_piece,
+	       struct error *err)
+{
+	if (!range_fits(output->held, size, sizeof(output->change))) {
+		if (output->diff->format != VMM_DIFF_PATCH)
+			return fail_as(err, VMM_ERROR_GUEST, "a change is too long to be written");
+		if (release(output, err) < 0)
+			return -1;
+	}
+	memcpy(output->change + output->held, text, size);
+	output->held += size;
+	return is_last_piece && output->held ? release(output, err) : 0;
+}
+
+void output_warn(struct output *output, bool is_gap, const char *format, ...)
+{
+	char text[TEXT_MESSAGE_BYTES] = "";
+	va_list arguments;
+
+	va_start(arguments, format);
+	text_append_safely(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	output->is_partial |= is_gap;
+	for (size_t i = 0; i < output->warning_count; i++)
+		if (strcmp(output->warnings[i], text) == 0)
+			return;
+	char *copy = output->warning_count < OUTPUT_MAX_WARNINGS ? strdup(text) : NULL;
+	if (!copy)
+		return;
+	output->warnings[output->warning_count++] = copy;
+	fflush(output->file);
+	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", text);
+}
+
+static json_t *json_blocks(uint64_t count)
+{
+	return count == COMPARER_UNCOUNTED ? json_null() : json_count(count);
+}
+
+static void write_json_end(const struct output *output, const struct comparer_summary *summary)
+{
+	const struct checkpoint *checkpoints = output->sides->checkpoints;
+	json_t *warnings = json_array();
+
+	for (size_t i = 0; i < output->warning_count; i++)
+		json_array_append_new(warnings, json_text(output->warnings[i]));
+	fputs("\n],", output->file);
+	write_members(output->file,
+		      json_pack("{ss? s{so so so} sb sb so}", "filesystem",
+				summary->is_ext4 ? "ext4" : NULL, "blocks", "size",
+				json_count(LAYER_BLOCK), "changed", json_blocks(summary->changed_blocks),
+				"unowned", json_blocks(summary->unowned_blocks), "clean",
+				!checkpoints[BEFORE].unflushed && !checkpoints[AFTER].unflushed,
+				"complete", !output->is_partial, "warnings", warnings));
+	fputs("}\n", output->file);
+}
+
+int output_close(struct output *output, const struct comparer_summary *summary, struct error *err)
+{
+	if (is_json(output))
+		write_json_end(output, summary);
+	fflush(output->file);
+	return check(output, err);
+}

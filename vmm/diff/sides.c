@@ -1,0 +1,105 @@
+#include "sides.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "bases.h"
+#include "evidence_protocol.h"
+#include "text.h"
+#include "volume.h"
+
+#define USUAL_LIMIT_BYTES (4 * GIB)
+
+/* TOP is NULL, or a layer above the chain FROZEN. */
+static int add_side(struct sides *sides, enum side_index index, struct checkpoint checkpoint,
+		    int directory, const char *frozen, const char *top, struct error *err)
+{
+	struct bases bases;
+	struct chain chain;
+
+	checkpoint.record.config.disks = checkpoint.record.config.volumes = NULL;
+	if (bases_open(&bases, &checkpoint, err) < 0 || chain_parse(frozen, &chain, err) < 0)
+		return -1;
+	if (top)
+		text_append(chain.links[chain.count++].file, CHAIN_FILE_BYTES, "%s", top);
+	struct medium disk = bases_disk(&bases, &checkpoint, directory);
+	sides->order.sizes[index] = disk.size;
+	sides->order.layer_counts[index] = chain.count;
+	sides->fds[sides->fd_count++] = disk.parent;
+	FOR_EACH_LINK(link, &chain)
+	if ((sides->fds[sides->fd_count++] = chain_open(directory, link, err)) < 0)
+		return -1;
+	return 0;
+}
+
+static int add_before(struct sides *sides, const struct request *request, struct error *err)
+{
+	struct checkpoint *before = &sides->checkpoints[BEFORE], *after = &sides->checkpoints[AFTER];
+	int directory = request->fds[DIFF_FD_BEFORE];
+
+	if (directory < 0)
+		return add_side(sides, BEFORE, *after, request->fds[DIFF_FD_AFTER],
+				after->record.origin, NULL, err);
+	return checkpoint_load(directory, before, false, err) < 0 ||
+			       add_side(sides, BEFORE, *before, directory, before->record.frozen,
+					NULL, err) < 0
+		       ? fail_within(err, "cannot read the snapshot %s: ", request->diff.since)
+		       : 0;
+}
+
+static bool is_same_file(int one, int other)
+{
+	struct stat a, b;
+
+	return fstat(one, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static void find_shared(struct sides *sides)
+{
+	struct comparer_order *order = &sides->order;
+	const int *before = sides->fds, *after = before + 1 + order->layer_counts[BEFORE];
+	unsigned most = MIN(order->layer_counts[BEFORE], order->layer_counts[AFTER]);
+
+	order->shares_image = is_same_file(*before++, *after++);
+	while (order->shared_layers < most && is_same_file(*before++, *after++))
+		order->shared_layers++;
+}
+
+static int list_furnishings(struct comparer_terms *terms, const struct checkpoint *checkpoint,
+			    struct error *err)
+{
+	const struct record *record = &checkpoint->record;
+	struct volume_use use;
+
+	terms->has_gateway = request_wants_gateway(&record->config);
+	terms->hostname = record->machine_id ? record->config.name : NULL;
+	terms->machine_id = record->machine_id;
+	if (record->config.image && record->command.directory &&
+	    text_list_append(&terms->directories, record->command.directory, err) < 0)
+		return -1;
+	FOR_EACH_TEXT (volume, checkpoint->volumes ?: record->config.volumes)
+		if (volume_parse(*volume, &use, err) < 0 ||
+		    text_list_append(&terms->directories, strdup(use.path) ?: "/", err) < 0)
+			return -1;
+	return 0;
+}
+
+int sides_open(struct sides *sides, const struct request *request, struct error *err)
+{
+	const struct vmm_diff *diff = &request->diff;
+	struct checkpoint *after = &sides->checkpoints[AFTER];
+	int directory = request->fds[DIFF_FD_AFTER];
+
+	sides->order.strict = diff->jail != VMM_JAIL_BEST;
+	sides->terms = (struct comparer_terms){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
+						.paths = diff->paths,
+						.exclude = diff->exclude };
+	if (checkpoint_load(directory, after, false, err) < 0)
+		return fail_within(err, "cannot read %s: ", diff->until ?: "the disk");
+	if (add_before(sides, request, err) < 0 ||
+	    add_side(sides, AFTER, *after, directory, after->record.frozen, after->record.top, err) < 0)
+		return -1;
+	find_shared(sides);
+	return list_furnishings(&sides->terms, after, err);
+}
