@@ -27,6 +27,9 @@ set_target_properties(platform PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RP
 add_executable(rogue_unpacker rogue_unpacker.c)
 target_link_libraries(rogue_unpacker PRIVATE copy)
 
+add_executable(rogue_comparer rogue_comparer.c)
+target_link_libraries(rogue_comparer PRIVATE comparer)
+
 # These run in a guest.
 foreach(name churn hog rogue_agent traffic vsock_peer)
 	add_executable(${name} ${name}.c)

@@ -183,7 +183,6 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 		[MONITOR_LOADED] = "kernel loaded",
 	};
 	struct error warning;
-	char missing[160];
 
 	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
 		tell(guest, REPORT_TIMING, ready->ready.milestones_ns[i],

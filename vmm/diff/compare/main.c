@@ -1,33 +1,12 @@
 /* vmm-compare: the only program on the host that reads a sandbox's file system for a diff. */
 #include <jansson.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "change.h"
 #include "fd.h"
 #include "message.h"
 
-#define MAX_MEMORY_BYTES (2 * GIB)
 #define MAX_TERMS_BYTES (16 * MIB)
-#define STREAM_FD 0 /* so that the filter can name it */
-
-/* It can open nothing, and has its disks only to read. */
-static const struct jail_rule rules[] = {
-	JAIL_ALLOW(pread64),
-	JAIL_ALLOW(lseek),
-	JAIL_ALLOW_IF(write, 0, STREAM_FD),
-	JAIL_ALLOW(close),
-	JAIL_ALLOW(brk),
-	JAIL_ALLOW_WITHOUT(mmap, 2, PROT_EXEC),
-	JAIL_ALLOW(mremap),
-	JAIL_ALLOW(munmap),
-	JAIL_ALLOW(futex),
-	JAIL_ALLOW(sysinfo), /* for qsort() */
-	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),
-	JAIL_ALLOW(exit_group),
-};
 
 static const struct format *const formats[] = {
 	[VMM_DIFF_LIST] = &format_list,	      [VMM_DIFF_STAT] = &format_stat,
@@ -58,29 +37,17 @@ static int take_order(struct comparer *comparer, const struct comparer_order *or
 		comparer->out = tell_open_output();
 		return 0;
 	}
-	comparer->out = must_have(fdopen(dup2(*fds, STREAM_FD), "w"));
+	comparer->out = must_have(fdopen(dup2(*fds, COMPARER_STREAM_FD), "w"));
 	return setvbuf(comparer->out, buffer, _IOFBF, sizeof(buffer));
 }
 
-static int enter_jail(struct comparer_order *order, const struct format *format, struct error *err)
+/* What libraries would open files for, the first time that it is needed. */
+static void warm_up(const struct format *format)
 {
-	static struct comparer_message jailed = { .kind = COMPARER_JAILED };
-	const struct jail_limits limits = { .fds = COMPARER_MAX_FDS + 16, .threads = 1, .root = -1 };
-	AUTO_CLOSE int listener = -1;
-
 	initialize_ext2_error_table();
 	json_object_seed(0);
 	if (format->needs_hashes)
 		contents_prepare_hashes();
-	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
-	if (jail_enter(&order->ticket, &limits, err) < 0 ||
-	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0 ||
-	    (order->strict && jail_require_all(&order->ticket, err) < 0))
-		return -1;
-	jailed.layers = order->ticket.layers;
-	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
-		       ? fail_errno(err, "cannot report")
-		       : 0;
 }
 
 static bool open_file_system(struct side *side)
@@ -139,8 +106,10 @@ int main(void)
 		fputs("vmm-compare: only libvmm starts this program\n", stderr);
 		return EXIT_FAILURE;
 	}
-	if (take_order(&comparer, &order, fds, &err) < 0 ||
-	    enter_jail(&order, formats[comparer.terms.format], &err) < 0)
+	if (take_order(&comparer, &order, fds, &err) < 0)
+		tell_failure(err.text);
+	warm_up(formats[comparer.terms.format]);
+	if (comparer_enter_jail(&order, &err) < 0)
 		tell_failure(err.text);
 	filter_prepare(&comparer.terms);
 	blocks_find_written(&comparer, &order);

@@ -1,0 +1,38 @@
+/* A comparer that has been taken over, in the real jail. The first path says what it does. */
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "compare.h"
+#include "fd.h"
+#include "message.h"
+
+#define ESCAPE "\"\x1b[2J\""
+
+int main(void)
+{
+	static char flood[32 * KIB];
+	struct comparer_terms terms = { 0 };
+	struct comparer_order order;
+	int fds[COMPARER_MAX_FDS];
+	struct error err;
+	size_t size;
+
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) != sizeof(order))
+		return EXIT_FAILURE;
+	const char *text = must_have(fd_read_all(fds[0], MIB, &size));
+	if (fields_read(comparer_terms_fields, &terms, text, size, &err) < 0 ||
+	    comparer_enter_jail(&order, &err) < 0)
+		tell_failure(err.text);
+	const char *deed = terms.paths[0];
+	tell(COMPARER_LAST_PIECE, ESCAPE, strlen(ESCAPE));
+	tell(COMPARER_WARNING, ESCAPE, strlen(ESCAPE));
+	tell(COMPARER_PIECE, "half", strlen("half"));
+	if (strcmp(deed, "/open") == 0)
+		close(open("/", O_RDONLY));
+	if (strcmp(deed, "/write") == 0)
+		(void)!write(fds[2], "", 1);
+	while (strcmp(deed, "/flood") == 0 || strcmp(deed, "/loop") == 0)
+		tell(COMPARER_PIECE, flood, deed[1] == 'f' ? sizeof(flood) : 0);
+	_exit(EXIT_FAILURE);
+}

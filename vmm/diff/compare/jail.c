@@ -1,0 +1,42 @@
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "compare.h"
+#include "fd.h"
+#include "message.h"
+
+#define MAX_MEMORY_BYTES (2 * GIB)
+
+/* It can open nothing, and has its disks only to read. */
+static const struct jail_rule rules[] = {
+	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW_IF(write, 0, COMPARER_STREAM_FD),
+	JAIL_ALLOW(close),
+	JAIL_ALLOW(brk),
+	JAIL_ALLOW_WITHOUT(mmap, 2, PROT_EXEC),
+	JAIL_ALLOW(mremap),
+	JAIL_ALLOW(munmap),
+	JAIL_ALLOW(futex),
+	JAIL_ALLOW(sysinfo), /* for qsort() */
+	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),
+	JAIL_ALLOW(exit_group),
+};
+
+int comparer_enter_jail(struct comparer_order *order, struct error *err)
+{
+	static struct comparer_message jailed = { .kind = COMPARER_JAILED };
+	const struct jail_limits limits = { .fds = COMPARER_MAX_FDS + 16, .threads = 1, .root = -1 };
+	AUTO_CLOSE int listener = -1;
+
+	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
+	if (jail_enter(&order->ticket, &limits, err) < 0 ||
+	    jail_seal(&order->ticket, rules, ARRAY_LEN(rules), &listener, err) < 0 ||
+	    (order->strict && jail_require_all(&order->ticket, err) < 0))
+		return -1;
+	jailed.layers = order->ticket.layers;
+	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
+		       ? fail_errno(err, "cannot report")
+		       : 0;
+}
