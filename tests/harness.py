@@ -39,6 +39,8 @@ class Product:
     def start(self, *words, under=(), root=True, **options):
         """ROOT is an image, True for the small one, or None."""
         source = ["--rootfs", self.root if root is True else root] if root else []
+        if not self.state.exists() and (root or "--rootfs" in words):
+            self.share_digests(self.kernel, self.root, *source[1:])
         # No test may reach for a real registry, or with its user's credentials.
         options["env"] = {"VMM_HOME": self.state, "VMM_REGISTRY": "127.0.0.1:1",
                           "DOCKER_CONFIG": self.state, **options.get("env", os.environ)}
@@ -49,6 +51,16 @@ class Product:
         )
         self.started.append(process)
         return process
+
+    def share_digests(self, *files):
+        """With all other tests, since an emulated host is slow to compute them."""
+        (self.state / "digests").mkdir(0o700, parents=True)
+        (self.home / "digests").mkdir(exist_ok=True)
+        for file in files:
+            with contextlib.suppress(OSError):
+                name = "digests/{0.st_dev:x}-{0.st_ino:x}".format(os.stat(file))
+                (self.home / name).touch()
+                os.link(self.home / name, self.state / name)
 
     def run(self, *words, input=b"", **options):
         return finish(self.start(*words, **options), input)
@@ -83,6 +95,13 @@ class Product:
 
     def ask(self, *words):
         return json.loads(self.do(*words, "--json"))
+
+    def verify(self, log, *words):
+        result = self.attempt("audit", "verify", "-", "--json", *words, input=log)
+        assert result.stderr == b""
+        audit = json.loads(result.stdout)
+        assert result.returncode == ["finished", "unfinished", "altered"].index(audit["verdict"])
+        return audit
 
     def states(self):
         return {sandbox["name"]: sandbox["state"] for sandbox in self.ask("ls")}
@@ -141,9 +160,15 @@ class Sandbox:
     def ask(self, command):
         return self.vmm.ask(command, self.name)
 
+    def log(self):
+        return self.vmm.do("audit", "show", self.name, "--json").encode()
+
     def events(self, *kinds):
         lines = self.vmm.do("logs", self.name, "--json").splitlines()
         return [event for event in map(json.loads, lines) if not kinds or event["event"] in kinds]
+
+    def verdict(self):
+        return self.vmm.verify(self.log())["verdict"]
 
     def processes(self, name):
         return self.shell(f"pidof {name} || true").split()
@@ -180,6 +205,10 @@ class Sandbox:
 def finish(process, input=None):
     stdout, stderr = process.communicate(input, timeout=PATIENCE_S)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def pick(event, *keys):
+    return tuple(event.get(key) for key in keys)
 
 
 def assert_refused(result, *phrases, status=125):
@@ -229,6 +258,16 @@ def family(process):
 def status_of(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def memory_of(pid):
+    parts = []
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                parts.append(os.pread(memory.fileno(), end - start, start))
+    return b"".join(parts)
 
 
 def unshared(namespaces, script):

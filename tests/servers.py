@@ -157,6 +157,7 @@ class Proxy(Web):
     def do_CONNECT(self):
         self.close_connection = True
         if self.path.startswith("other.test"):
+            self.server.go.acquire()
             return self.reply(b"", 403)
         with socket.create_connection((USUAL_ADDRESS, int(self.path.split(":")[1]))) as server:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")

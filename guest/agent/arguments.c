@@ -55,8 +55,7 @@ const char *arguments_decode(const char *text, char *string, size_t capacity)
 	return text + (is_quoted && *text);
 }
 
-/* The variable whose value comes first in WORD, and of those the longest. *AT is where, or the end.
- */
+/* The variable whose value is first in WORD, and of those longest. *AT is where, or the end. */
 static const char *find_value(const char *word, const char **at)
 {
 	const char *best = NULL;
@@ -74,7 +73,7 @@ static const char *find_value(const char *word, const char **at)
 	return best;
 }
 
-static bool put_word(const char *word, char *place, size_t capacity)
+bool arguments_mask(const char *word, char *place, size_t capacity)
 {
 	bool fits = capacity;
 
@@ -107,7 +106,7 @@ size_t arguments_read(const char *message, char *words, size_t capacity, bool *i
 		if (!text_after(rest, key))
 			break;
 		rest = arguments_decode(rest + strlen(key), word, sizeof(word));
-		if (!put_word(word, words + size, capacity - size))
+		if (!arguments_mask(word, words + size, capacity - size))
 			break;
 		size += strlen(words + size) + 1;
 	}

@@ -6,6 +6,9 @@
 /* From now on, the value of each variable that START sets is written as ${NAME}. */
 void arguments_hide_values(const struct wire_frame *start);
 
+/* Copies WORD to PLACE without those values. False if it had to be cut. */
+bool arguments_mask(const char *word, char *place, size_t capacity);
+
 /* A string that is in quotation marks or in hexadecimal, cut to fit. Returns what follows it. */
 const char *arguments_decode(const char *text, char *string, size_t capacity);
 

@@ -35,6 +35,7 @@ static struct {
 	struct iovec payload[2];
 
 	uint64_t marked, passed, mark_deadline_ns;
+	bool has_heard;	  /* anything, since the last mark was made */
 	bool is_silenced; /* by root, most likely; marks are not waited for until one comes again */
 } audit = { .socket = -1 };
 
@@ -118,9 +119,10 @@ static void take_arguments(struct call *call, const char *text)
 {
 	static char words[WIRE_PROGRAM_MAX_BYTES - sizeof(call->program)];
 	struct wire_header *header = &audit.header;
-	size_t size = (size_t)(stpcpy(words, call->path) - words) + 1;
 	bool is_cut;
 
+	arguments_mask(call->path, words, 2 * sizeof(call->path));
+	size_t size = strlen(words) + 1;
 	size += arguments_read(text, words + size, sizeof(words) - size, &is_cut);
 	*header = (struct wire_header){ .type = WIRE_PROGRAM,
 					.value = is_cut ? WIRE_PROGRAM_IS_CUT : 0 };
@@ -154,7 +156,7 @@ static bool take_message(void)
 		audit.passed =
 			MAX(audit.passed, MIN(number_after(message.text, MARK_TEXT), audit.marked));
 	audit.is_silenced &= message.header.nlmsg_type != AUDIT_USER;
-	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
+	audit.has_heard = true;
 	return true;
 }
 
@@ -181,7 +183,12 @@ void programs_pump(struct link *link)
 		if (!may_read || count == MESSAGES_PER_TURN || !take_message())
 			break;
 	}
-	audit.is_silenced |= awaits_mark() && clock_now_ns() >= audit.mark_deadline_ns;
+	if (!awaits_mark() || clock_now_ns() < audit.mark_deadline_ns)
+		return;
+	/* The kernel drops messages when it has too many, and a mark may be among those. */
+	audit.is_silenced = !audit.has_heard;
+	if (audit.has_heard)
+		programs_mark();
 }
 
 /* It takes its turn in the kernel's queue, like the messages before it. */
@@ -191,6 +198,7 @@ uint64_t programs_mark(void)
 	int size = snprintf(text, sizeof(text), MARK_TEXT "%lu", ++audit.marked);
 
 	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
+	audit.has_heard = false;
 	if (audit.socket >= 0)
 		say(AUDIT_USER, text, (size_t)size + 1);
 	return audit.marked;

@@ -52,8 +52,9 @@ struct parcel {
 	void (*observe)(const struct parcel *parcel, const void *data, size_t size);
 
 	/* For unpacking. */
-	bool hostile; /* there is a limit, no set-id bit is kept, and nothing is replaced */
-	bool refused; /* the fault is the parcel's */
+	bool hostile;	   /* there is a limit, no set-id bit is kept, and nothing is replaced */
+	bool refused;	   /* the fault is the parcel's */
+	bool is_too_large; /* and that is why */
 	uint64_t limit_bytes, spent_bytes;
 
 	char path[512]; /* of the entry at hand, for errors */

@@ -1,13 +1,12 @@
 """Where a guest may go, and what is written down about it."""
 
-import errno
 import hashlib
 import random
 import re
 import resource
 
 import pytest
-from harness import assert_refused, finish, read_until, wait_until
+from harness import assert_refused, finish, pick, read_until, wait_until
 from stand_in import StandIn
 
 UNKNOWN_HOST, NO_CONNECTION, BAD_HANDSHAKE = 6, 7, 35  # curl's exit statuses
@@ -16,10 +15,6 @@ UNKNOWN_HOST, NO_CONNECTION, BAD_HANDSHAKE = 6, 7, 35  # curl's exit statuses
 @pytest.fixture
 def guest(vmm, world):
     return lambda *words, **variables: StandIn(vmm, world, *words, **variables)
-
-
-def pick(event, *keys):
-    return tuple(event.get(key) for key in keys)
 
 
 def test_a_name_that_is_allowed_is_reached_and_each_step_is_logged(guest, world):
@@ -283,11 +278,15 @@ def test_the_hosts_proxy_is_used_and_the_rules_still_hold(guest, world):
     assert box.curl("https://api.test/hello") == box.curl("http://a.wild.test/hello") == "hello\n"
     assert box.curl("http://inner.test") == box.curl("http://mixed.test") == NO_CONNECTION
     assert box.curl("--connect-to", "::web.test:", "https://api.test") == BAD_HANDSHAKE
-    assert box.curl("https://other.test") == BAD_HANDSHAKE
+    # The proxy holds back its refusal, which could otherwise reset the flow before it is open.
+    assert box.python("""
+        stream = connect("other.test", 443)
+        exchange(connect("a.wild.test", 80), b"GET /go HTTP/1.0\\r\\n\\r\\n")
+        print(drain(stream).decode())""") == "(reset)\n"
     assert [pick(note, "request", "login") for note in world.heard("proxy")] == [
         ("CONNECT behind.test:443", "me:p@ss"), ("GET http://web.test/hello", ""),
         ("CONNECT web.test:443", "me:p@ss"), ("CONNECT other.test:443", "me:p@ss")]
-    assert pick(box.flows(8)[-1], "proxy", "reason") == (
+    assert pick(box.flows(9)[-2], "proxy", "reason") == (
         True, "the host's proxy answered 403 Forbidden")
 
 
@@ -427,15 +426,21 @@ def test_a_log_that_is_full_still_ends_with_the_totals(guest):
     assert len(box.events()) < 120
 
 
-def test_what_cannot_be_logged_is_not_connected_however_often_it_is_tried(guest, world):
+def test_what_cannot_be_logged_is_not_connected_and_ends_the_sandbox(guest, world):
     box = guest("--allow", "203.0.113.10")
     assert box.curl("http://203.0.113.10/hello") == "hello\n"
+    box.flows(1)
+    client = box.start_python("""
+        print("ready")
+        input()
+        connect("203.0.113.10", 80).send(b"GET /unlogged HTTP/1.0\\r\\n\\r\\n")""")
+    read_until(client.stdout, b"ready\n")
     resource.prlimit(box.supervisor, resource.RLIMIT_FSIZE, (1, -1))
-    assert box.python("""
-        print({socket.socket().connect_ex(("203.0.113.10", 80)) for _ in range(2500)})
-        """) == f"{{{errno.ECONNREFUSED}}}\n"
-    resource.prlimit(box.supervisor, resource.RLIMIT_FSIZE, (-1, -1))
-    assert box.curl("http://203.0.113.10/hello") == "hello\n"
+    client.stdin.write(b"\n")
+    result = finish(box.process)
+    assert result.returncode == 125 and b"cannot write the log of box" in result.stderr
+    assert [note["path"] for note in world.heard("web")] == ["/hello"]
+    assert box.verdict() == "unfinished" and box.vmm.leftovers() == []
 
 
 def test_malformed_frames_and_queries_are_dropped_and_counted(guest):

@@ -29,16 +29,6 @@ def logins(world):
     return [note["headers"].get("Authorization") for note in world.heard("web")]
 
 
-def memory_of(pid):
-    parts = []
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                parts.append(os.pread(memory.fileno(), end - start, start))
-    return b"".join(parts)
-
-
 def test_the_value_goes_into_headers_on_verified_tls_to_its_host_and_nowhere_else(box, world):
     assert box.shell("echo $TOKEN") == PLACEHOLDER + "\n"
     assert box.curl("-H", BEARER, "-H", f"X-Key: {PLACEHOLDER},vmm-secret-TOKEN2-placeholder",
@@ -221,6 +211,8 @@ def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     order(box, LOOKUP, request="socket", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "forbidden system call: socket" in box.events("network-closed")[0]["reason"]
+    (violation,) = box.events("violation")
+    assert violation["process"] == "stack" and "call: socket(" in violation["reason"]
 
 
 @pytest.mark.parametrize("words, variables, phrases", [

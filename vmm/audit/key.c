@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "fd.h"
@@ -33,6 +34,17 @@ static int make(int keys, struct key *key, struct error *err)
 	return result;
 }
 
+/* Halves that do not match would sign what nobody can verify. */
+static bool is_sound(const struct key *key)
+{
+	uint8_t public[sizeof(key->public)];
+	struct key derived;
+
+	crypto_sign_seed_keypair(public, (uint8_t *)&derived, key->seed);
+	sodium_memzero(&derived, sizeof(derived));
+	return memcmp(public, key->public, sizeof(public)) == 0;
+}
+
 static int load(struct key *key, bool may_make, struct error *err)
 {
 	AUTO_CLOSE int keys = home_open(HOME_KEYS, err);
@@ -51,7 +63,7 @@ static int load(struct key *key, bool may_make, struct error *err)
 	ssize_t size = fd < 0 ? -1 : fd_read_at(fd, key, sizeof(*key), 0);
 	if (size < 0)
 		return fail_errno(err, "cannot read " HOME_KEYS "/" FILE_NAME " in " HOME_IN_WORDS);
-	return size == sizeof(*key)
+	return size == sizeof(*key) && is_sound(key)
 		       ? 0
 		       : fail(err, HOME_KEYS "/" FILE_NAME " in " HOME_IN_WORDS
 					     " is damaged; restore it, or remove it for a new key");

@@ -31,8 +31,7 @@ struct seal {
 
 void seal_advance(struct seal_head *head, const char *body, size_t size);
 
-/* LINE has SIZE bytes of an object that is still open, and SEAL_MAX_BYTES more. Returns its size.
- */
+/* LINE is SIZE bytes of an open object, with room for SEAL_MAX_BYTES. Returns its new size. */
 size_t seal_append(struct seal_head *head, const struct key *key, bool names_key, char *line,
 		   size_t size);
 

@@ -77,6 +77,14 @@ static bool is_running(const struct log *log)
 	return runs;
 }
 
+/* By a supervisor that has yet to write of the sandbox's removal. */
+static bool is_locked(FILE *file)
+{
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fcntl(fileno(file), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 /* Returns 1 if more are wanted. A line that is still being written is left for the next time. */
 static int pass_lines(FILE *file, vmm_event_fn *found, void *context, struct error *err)
 {
@@ -111,7 +119,7 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 	}
 	for (;; poll(NULL, 0, FOLLOW_PAUSE_MS)) {
 		/* First, so that what it wrote before it ended is still read. */
-		bool will_grow = flags & VMM_LOGS_FOLLOW && is_running(&log);
+		bool will_grow = flags & VMM_LOGS_FOLLOW && (is_running(&log) || is_locked(file));
 		int result = pass_lines(file, found, context, &err);
 
 		if (result <= 0 || !will_grow)

@@ -140,19 +140,36 @@ static void sum_up(struct inventory *inventory, char digest[HEX_BYTES])
 	to_hex(hash, digest);
 }
 
+static int send_note(const struct request *copy, uint64_t task, struct request_contents contents,
+		     struct error *err)
+{
+	const struct request note = { ORDER_NOTE_COPY, .config.name = copy->config.name,
+				      .id = copy->id, .task = task, .contents = contents };
+	AUTO_END struct session session;
+
+	session_init(&session, (struct api_listener){ 0 });
+	return session_ask(&session, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
+}
+
 int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,
 		   struct error *err)
 {
 	char digest[HEX_BYTES];
-	const struct request note = {
-		ORDER_NOTE_COPY, .config.name = copy->config.name, .id = copy->id, .task = task,
-		.contents = { inventory->count, inventory->total_bytes, digest, inventory->lines }
-	};
-	AUTO_END struct session session;
 
-	session_init(&session, (struct api_listener){ 0 });
 	if (inventory->is_short)
 		return fail(err, "out of memory");
 	sum_up(inventory, digest);
-	return session_ask(&session, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
+	return send_note(copy, task,
+			 (struct request_contents){ inventory->count, inventory->total_bytes,
+						    digest, .lines = inventory->lines },
+			 err);
+}
+
+void inventory_send_failure(const struct request *copy, uint64_t task, enum copy_cause cause,
+			    const struct error *why)
+{
+	struct error ignored;
+
+	send_note(copy, task, (struct request_contents){ .failure = why->text, .cause = cause },
+		  &ignored);
 }

@@ -1,8 +1,8 @@
 /* The SHA-256 of each file of a copy, for the sandbox's log. */
 #pragma once
 
-#define OPENSSL_SUPPRESS_DEPRECATED /* EVP would load a provider, which takes longer than most \
-				       copies */
+/* EVP would load a provider, which takes longer than most copies. */
+#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
 #include "parcel.h"
@@ -25,7 +25,10 @@ void inventory_add(struct inventory *inventory, const char *path, const void *da
 int inventory_add_tree(struct inventory *inventory, int parent, const char *name,
 		       const char *source, struct error *err);
 
-/* Has it logged for COPY's task. It is no failure if the sandbox has gone, or is too old for that.
- */
+/* Has it logged for COPY's task. A sandbox that has gone, or is too old, is no failure. */
 int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,
 		   struct error *err);
+
+/* In place of that, or after it, for a copy that has not been delivered. */
+void inventory_send_failure(const struct request *copy, uint64_t task, enum copy_cause cause,
+			    const struct error *why);

@@ -123,6 +123,20 @@ static int deliver(const struct request *request, uint64_t task, const struct st
 		       : staging_merge(staging, UNPACKER_TOP, place, err);
 }
 
+static int refuse(const struct unpacker_report *report, struct error *err)
+{
+	bool is_ours = report->verdict == UNPACKER_FAILED || report->verdict == UNPACKER_CAUGHT;
+
+	return fail_as(err, is_ours ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%s", report->err.text);
+}
+
+static enum copy_cause cause_of(const struct unpacker_report *report)
+{
+	return report->verdict == UNPACKER_TOO_LARGE ? COPY_OVER_LIMIT
+	       : report->verdict == UNPACKER_CAUGHT  ? COPY_VIOLATION
+						     : COPY_OTHER_CAUSE;
+}
+
 static int receive(const struct request *request, uint64_t task, int stream,
 		   const struct parcel_place *place, struct unpacker_report *report,
 		   struct error *err)
@@ -143,10 +157,7 @@ static int receive(const struct request *request, uint64_t task, int stream,
 			     clock_after_ms(patience_ms), report);
 		result = report->verdict == UNPACKER_DONE
 				 ? deliver(request, task, &staging, place, err)
-				 : fail_as(err,
-					   report->verdict == UNPACKER_FAILED ? VMM_ERROR_HOST
-									      : VMM_ERROR_GUEST,
-					   "%s", report->err.text);
+				 : refuse(report, err);
 	}
 	staging_remove(&staging);
 	hold_signals(SIG_UNBLOCK);
@@ -172,8 +183,10 @@ static int copy_out(const struct request *request, struct error *err)
 	close(stream);
 	if (report.verdict == UNPACKER_CUT_SHORT)
 		await_guest(task, err);
-	if (result < 0)
+	if (result < 0) {
+		inventory_send_failure(request, task_id(task), cause_of(&report), err);
 		return -1;
+	}
 	warn_of_left_out(&report.tally);
 	/* The copy is whole whatever it says now, but the log should have its end. */
 	if (poll(&(struct pollfd){ .fd = vmm_task_fd(task), .events = POLLIN }, 1,

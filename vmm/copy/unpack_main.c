@@ -24,7 +24,7 @@ int main(void)
 	else if (parcel.broken)
 		report.verdict = UNPACKER_CUT_SHORT;
 	else if (parcel.refused)
-		report.verdict = UNPACKER_REFUSED;
+		report.verdict = parcel.is_too_large ? UNPACKER_TOO_LARGE : UNPACKER_REFUSED;
 	report.tally = parcel.tally;
 	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
 	_exit(EXIT_SUCCESS);

@@ -22,8 +22,12 @@ static int follow(int control, int cancel, uint64_t deadline_ns, struct unpacker
 		pollset_add(&set, cancel, POLLIN, &is_cancelled);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		if (has_violation && jail_read_violation(listener, call, sizeof(call)))
-			return fail(err, "the unpacker made a forbidden system call: %s", call);
+		if (has_violation && jail_read_violation(listener, call, sizeof(call))) {
+			*report = (struct unpacker_report){ .verdict = UNPACKER_CAUGHT };
+			error_set(&report->err, 0, "the unpacker made a forbidden system call: %s",
+				  call);
+			return 0;
+		}
 		if (has_violation)
 			fd_close(&listener);
 		if (is_cancelled || clock_now_ns() >= deadline_ns)

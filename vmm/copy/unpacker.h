@@ -20,8 +20,10 @@ struct unpacker_report {
 		UNPACKER_JAILED,
 		UNPACKER_DONE,
 		UNPACKER_FAILED,
-		UNPACKER_REFUSED,   /* the parcel is malformed, or too large */
+		UNPACKER_REFUSED,   /* the parcel is malformed */
 		UNPACKER_CUT_SHORT, /* the other end of the stream knows why */
+		UNPACKER_TOO_LARGE,
+		UNPACKER_CAUGHT, /* at a forbidden call */
 	} verdict;
 	struct parcel_tally tally;
 	struct error err;

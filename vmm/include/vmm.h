@@ -116,8 +116,7 @@ struct vmm_config {
 	const char *from;
 	uint64_t idle_ms; /* a sandbox that has been idle for this long goes to sleep; none */
 
-	/* Each gets every record of the log: "file:PATH", "unix:PATH", "syslog" or "syslog:PATH".
-	 */
+	/* Each gets the log's records: "file:PATH", "unix:PATH", "syslog" or "syslog:PATH". */
 	const char *const *audit_sinks;
 	/* For vmm_run(): a new or empty directory, which vmm_task_wait() fills. */
 	const char *evidence;
@@ -561,8 +560,7 @@ int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error);
 
 enum vmm_audit_verdict {
 	VMM_AUDIT_FINISHED,
-	VMM_AUDIT_UNFINISHED, /* whole as far as it goes: the sandbox exists, or the end is missing
-			       */
+	VMM_AUDIT_UNFINISHED, /* whole so far: the sandbox exists, or the end is missing */
 	VMM_AUDIT_ALTERED,
 };
 

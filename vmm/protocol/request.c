@@ -38,6 +38,8 @@ static const struct field request_fields[] = {
 	FIELD(request, contents.bytes),
 	FIELD(request, contents.digest),
 	FIELD(request, contents.lines),
+	FIELD(request, contents.failure),
+	FIELD(request, contents.cause),
 	FIELD(request, source),
 	FIELD(request, tag),
 	FIELD(request, id),

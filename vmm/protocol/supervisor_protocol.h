@@ -114,10 +114,18 @@ enum request_fd {
 
 #define REQUEST_MAX_CONTENTS 256
 
+enum copy_cause {
+	COPY_OTHER_CAUSE,
+	COPY_OVER_LIMIT,
+	COPY_VIOLATION, /* of the unpacker's filter */
+};
+
 struct request_contents {
 	uint64_t files, bytes;
 	const char *digest;
 	const char *const *lines; /* "SHA256 SIZE PATH" for each of the first files */
+	const char *failure;	  /* in place of all those, why nothing was delivered */
+	uint64_t cause;
 };
 
 /* Each kind of order uses a few of these. config.name names the sandbox or the volume. */

@@ -2,22 +2,26 @@
 
 #include "clock.h"
 
-/* An event that a guest can cause at will is dropped once the log has reached a part of its size.
+/*
+ * An event that a guest can cause at will is dropped once the log has reached a part of its size.
+ * The easier it is to cause, the smaller that part, so a flood leaves room for all that is rarer.
  */
 enum ration {
 	RATION_NONE,
-	RATION_HOST,
+	RATION_MACHINE,
+	RATION_NETWORK,
 	RATION_GUEST,
 	RATION_CONSOLE,
 };
 
 static const struct {
 	const char *name;
-	unsigned divisor;
+	unsigned eighths;
 } rations[] = {
-	[RATION_HOST] = { "network", 1 },
-	[RATION_GUEST] = { "guest", 2 },
-	[RATION_CONSOLE] = { "console", 4 },
+	[RATION_MACHINE] = { "machine", 8 },
+	[RATION_NETWORK] = { "network", 7 },
+	[RATION_GUEST] = { "guest", 4 },
+	[RATION_CONSOLE] = { "console", 2 },
 };
 
 static const struct {
@@ -27,8 +31,8 @@ static const struct {
 } kinds[] = {
 	[EVENT_CREATE] = { "create", false, RATION_NONE },
 	[EVENT_START] = { "start", false, RATION_NONE },
-	[EVENT_READY] = { "ready", false, RATION_HOST },
-	[EVENT_REBOOT] = { "reboot", false, RATION_HOST },
+	[EVENT_READY] = { "ready", false, RATION_MACHINE },
+	[EVENT_REBOOT] = { "reboot", false, RATION_MACHINE },
 	[EVENT_STOP] = { "stop", false, RATION_NONE },
 	[EVENT_STOPPED] = { "stopped", false, RATION_NONE },
 	[EVENT_CRASHED] = { "crashed", false, RATION_NONE },
@@ -42,31 +46,32 @@ static const struct {
 	[EVENT_LIMIT] = { "limit", false, RATION_NONE },
 	[EVENT_EXIT] = { "exit", true, RATION_NONE },
 	[EVENT_STRAIN] = { "strain", true, RATION_GUEST },
-	[EVENT_FAULT] = { "fault", false, RATION_HOST },
+	[EVENT_FAULT] = { "fault", false, RATION_MACHINE },
 	[EVENT_CONSOLE] = { "console", true, RATION_CONSOLE },
 	[EVENT_LOG_FULL] = { "log-full", false, RATION_NONE },
-	[EVENT_LOOKUP] = { "lookup", false, RATION_HOST },
-	[EVENT_CONNECT] = { "connect", false, RATION_HOST },
-	[EVENT_FLOW] = { "flow", false, RATION_HOST },
-	[EVENT_DROPPED] = { "dropped", false, RATION_HOST },
+	[EVENT_LOOKUP] = { "lookup", false, RATION_NETWORK },
+	[EVENT_CONNECT] = { "connect", false, RATION_NETWORK },
+	[EVENT_FLOW] = { "flow", false, RATION_NETWORK },
+	[EVENT_DROPPED] = { "dropped", false, RATION_NETWORK },
 	[EVENT_FLOOD] = { "flood", false, RATION_NONE },
-	[EVENT_NETWORK_CLOSED] = { "network-closed", false, RATION_HOST },
+	[EVENT_NETWORK_CLOSED] = { "network-closed", false, RATION_MACHINE },
 	[EVENT_SNAPSHOT] = { "snapshot", false, RATION_NONE },
-	[EVENT_SLEEP] = { "sleep", false, RATION_HOST },
-	[EVENT_WAKE] = { "wake", false, RATION_HOST },
+	[EVENT_SLEEP] = { "sleep", false, RATION_MACHINE },
+	[EVENT_WAKE] = { "wake", false, RATION_MACHINE },
 	[EVENT_MIGRATE] = { "migrate", false, RATION_NONE },
 	[EVENT_MIGRATED] = { "migrated", false, RATION_NONE },
 	[EVENT_ARRIVED] = { "arrived", false, RATION_NONE },
-	[EVENT_SAVE_FAILED] = { "save-failed", false, RATION_HOST },
+	[EVENT_SAVE_FAILED] = { "save-failed", false, RATION_MACHINE },
 	[EVENT_SAVE] = { "save", false, RATION_NONE },
-	[EVENT_INPUTS] = { "inputs", false, RATION_HOST },
-	[EVENT_DIGEST] = { "digest", false, RATION_HOST },
-	[EVENT_JAIL] = { "jail", false, RATION_HOST },
-	[EVENT_VIOLATION] = { "violation", false, RATION_NONE },
+	[EVENT_INPUTS] = { "inputs", false, RATION_MACHINE },
+	[EVENT_DIGEST] = { "digest", false, RATION_MACHINE },
+	[EVENT_JAIL] = { "jail", false, RATION_MACHINE },
+	[EVENT_VIOLATION] = { "violation", false, RATION_MACHINE },
 	[EVENT_OUTPUT] = { "output", true, RATION_GUEST },
 	[EVENT_PROGRAM] = { "program", true, RATION_GUEST },
 	[EVENT_COPIED] = { "copied", false, RATION_NONE },
-	[EVENT_USAGE] = { "usage", false, RATION_GUEST },
+	[EVENT_USAGE] = { "usage", false, RATION_MACHINE },
+	[EVENT_COPY_FAILED] = { "copy-failed", false, RATION_NONE },
 	[EVENT_REMOVE] = { "remove", false, RATION_NONE },
 };
 
@@ -92,6 +97,11 @@ static json_t *begin_object(const struct record *record, enum event event)
 				 : NULL);
 }
 
+static int cannot_write(const struct record *record, struct error *err)
+{
+	return fail_errno(err, "cannot write the log of %s in " HOME_IN_WORDS, record->config.name);
+}
+
 static int write_line(struct events *events, enum event event, json_t *details, struct error *err)
 {
 	const struct record *record = events->record;
@@ -106,11 +116,12 @@ static int write_line(struct events *events, enum event event, json_t *details, 
 		return fail(err, "out of memory");
 	ssize_t size = logbook_append(&events->book, memcpy(line, text, open_bytes), open_bytes);
 	if (size < 0)
-		return fail_errno(err, "cannot write the log of %s in " HOME_IN_WORDS,
-				  record->config.name);
-	if (record->lasting && record_is_active(record))
-		logbook_reserve(&events->book);
-	return sinks_send(&events->sinks, record->config.audit_sinks, line, (size_t)size, err);
+		return cannot_write(record, err);
+	if (sinks_send(&events->sinks, record->config.audit_sinks, line, (size_t)size, err) < 0)
+		return -1;
+	return record_is_active(record) && logbook_reserve(&events->book) < 0
+		       ? cannot_write(record, err)
+		       : 0;
 }
 
 static int append(struct events *events, enum event event, json_t *details)
@@ -132,7 +143,7 @@ bool events_have_room(struct events *events, enum event event)
 	unsigned bit = 1U << ration;
 
 	if (!ration || !events_are_open(events) ||
-	    events->book.size < events->record->config.log_bytes / rations[ration].divisor) {
+	    events->book.size < events->record->config.log_bytes / 8 * rations[ration].eighths) {
 		events->full_rations &= ~bit;
 		return true;
 	}
@@ -161,10 +172,29 @@ void events_record_reason(struct events *events, enum event event, const char *r
 	events_record(events, event, json_pack("{so}", "reason", json_text(reason)), NULL);
 }
 
+void events_record_limit(struct events *events, const char *limit, json_t *task)
+{
+	events_record(events, EVENT_LIMIT, json_pack("{so* ss}", "task", task, "limit", limit),
+		      NULL);
+}
+
 void events_record_violation(struct events *events, const char *process, const char *reason)
 {
 	events_record(events, EVENT_VIOLATION,
 		      json_pack("{ss so}", "process", process, "reason", json_text(reason)), NULL);
+}
+
+/* The values may be secrets. */
+json_t *events_name_variables(const char *const *environment)
+{
+	json_t *names = json_array();
+
+	FOR_EACH_TEXT (item, environment) {
+		AUTO_FREE char *name = strndup(*item, strcspn(*item, "="));
+
+		json_array_append_new(names, json_text(name));
+	}
+	return names;
 }
 
 json_t *events_describe(const struct record *record)

@@ -51,6 +51,7 @@ enum event {
 	EVENT_PROGRAM,
 	EVENT_COPIED,
 	EVENT_USAGE,
+	EVENT_COPY_FAILED,
 	EVENT_REMOVE,
 };
 
@@ -84,6 +85,9 @@ int events_record(struct events *events, enum event event, json_t *details, stru
 /* Likewise, for an event that has only a reason. */
 void events_record_reason(struct events *events, enum event event, const char *reason);
 
+/* Takes TASK, the id of the one that has met it, or NULL. */
+void events_record_limit(struct events *events, const char *limit, json_t *task);
+
 /* PROCESS is one of those in the jail. */
 void events_record_violation(struct events *events, const char *process, const char *reason);
 
@@ -91,6 +95,8 @@ void events_record_violation(struct events *events, const char *process, const c
 bool events_have_room(struct events *events, enum event event);
 
 const char *events_name(enum event event);
+
+json_t *events_name_variables(const char *const *environment);
 
 /* The options of a configuration that are set, as details. */
 json_t *events_describe(const struct record *record);

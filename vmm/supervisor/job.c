@@ -32,14 +32,17 @@ static int begin_log(struct sandbox *sandbox, const struct checkpoint *saved, st
 	if (sinks_open(&events->sinks, record->config.audit_sinks, err) < 0 ||
 	    events_open(events, record, err) < 0 ||
 	    events_record(events, EVENT_CREATE,
-			  json_pack("{si ss sb so so* so*}", "format", EVENTS_FORMAT, "id",
+			  json_pack("{si ss sb so so so* so*}", "format", EVENTS_FORMAT, "id",
 				    record->id, "lasting", !sandbox->one_shot, "options",
-				    events_describe(record), "parent",
+				    events_describe(record), "variables",
+				    events_name_variables(record->command.environment), "parent",
 				    saved ? json_text(saved->record.id) : NULL, "parent_head",
 				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
 			  err) < 0 ||
 	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events, err) < 0)
 		return -1;
+	if (sandbox->one_shot)
+		logbook_promise_end(&events->book);
 	uint64_t delay_ns = clock_now_ns() - start_ns;
 	put_off(&sandbox->job.deadline_ns, delay_ns);
 	if (sandbox->job.task)
@@ -316,6 +319,17 @@ static struct outcome explain_end(const struct sandbox *sandbox)
 	return sandbox->ending;
 }
 
+/* The task has the same limit, and may have met it first. */
+static void time_out(struct sandbox *sandbox)
+{
+	const struct task *task = sandbox->job.task;
+
+	if (!task || task->outcome.kind != REPORT_TIMEOUT)
+		events_record_limit(&sandbox->events, "time", task ? json_count(task->id) : NULL);
+	job_conclude(sandbox,
+		     outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed"));
+}
+
 void job_pump(struct sandbox *sandbox)
 {
 	struct job *job = &sandbox->job;
@@ -324,8 +338,7 @@ void job_pump(struct sandbox *sandbox)
 	if (!job->request || job->outcome.known)
 		return;
 	if (clock_now_ns() >= deadline_of(job)) {
-		job_conclude(sandbox, outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
-						 "the time limit has passed"));
+		time_out(sandbox);
 		return;
 	}
 	if (!guest) {

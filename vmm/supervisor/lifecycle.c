@@ -303,16 +303,22 @@ void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
 		  outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
 }
 
-void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
+static void begin_removal(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
 {
 	bool has_more_to_write = sandbox->guest && (disks_are_kept(&sandbox->guest->config) ||
 						    sandbox->record.config.evidence);
 
-	if (sandbox->goal != GOAL_REMOVE) {
+	if (sandbox->goal != GOAL_REMOVE)
 		sandbox->ending = why;
-		events_record_reason(&sandbox->events, EVENT_REMOVE, why.why.text);
-	}
+	logbook_promise_end(&sandbox->events.book);
 	end_guest(sandbox, GOAL_REMOVE, 0, has_more_to_write ? patience_ms : 0, why);
+}
+
+void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
+{
+	if (sandbox->goal != GOAL_REMOVE)
+		events_record_reason(&sandbox->events, EVENT_REMOVE, why.why.text);
+	begin_removal(sandbox, patience_ms, why);
 }
 
 /* After a reboot, those that the last guest never heard of go to the next. */
@@ -388,9 +394,9 @@ void lifecycle_advance(struct sandbox *sandbox)
 		lifecycle_save(sandbox, NULL);
 	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record)) {
 		events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
-		lifecycle_remove(sandbox, EXPIRY_PATIENCE_MS,
-				 outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
-					    "the sandbox's time to live (--ttl) has passed"));
+		begin_removal(sandbox, EXPIRY_PATIENCE_MS,
+			      outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+					 "the sandbox's time to live (--ttl) has passed"));
 	}
 	if (!sandbox->guest)
 		return;

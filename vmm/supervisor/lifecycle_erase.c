@@ -32,6 +32,9 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 {
 	const struct request *job = sandbox->job.request;
 
+	/* Of those whose readers have stalled. */
+	FOR_EACH_IN (task, &sandbox->tasks)
+		task_flush_transcripts(task);
 	disks_release(&sandbox->slumber.held);
 	if (lifecycle_clean_outside(sandbox, err) < 0 ||
 	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0)

@@ -8,6 +8,7 @@
 #include "lines.h"
 
 #define RESERVE_BYTES (128 * KIB)
+#define LAST_WORDS_BYTES (32 * KIB)
 
 /* A crash may have left the last line unfinished. */
 static off_t find_last_whole_line(int fd)
@@ -89,11 +90,21 @@ ssize_t logbook_append(struct logbook *book, char *line, size_t size)
 	return (ssize_t)size;
 }
 
-void logbook_reserve(struct logbook *book)
+int logbook_reserve(struct logbook *book)
 {
-	if (book->size + RESERVE_BYTES / 2 > book->reserved_bytes &&
-	    fallocate(book->fd, FALLOC_FL_KEEP_SIZE, (off_t)book->size, RESERVE_BYTES) == 0)
+	if (book->size + RESERVE_BYTES / 2 <= book->reserved_bytes)
+		return 0;
+	if (fallocate(book->fd, FALLOC_FL_KEEP_SIZE, (off_t)book->size, RESERVE_BYTES) == 0)
 		book->reserved_bytes = book->size + RESERVE_BYTES;
+	else if ((errno == ENOSPC || errno == EDQUOT) &&
+		 book->size + LAST_WORDS_BYTES > book->reserved_bytes)
+		return -1;
+	return 0;
+}
+
+void logbook_promise_end(const struct logbook *book)
+{
+	fcntl(book->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
 void logbook_close(struct logbook *book)

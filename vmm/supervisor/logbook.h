@@ -18,7 +18,13 @@ int logbook_open(struct logbook *book, const struct record *record, struct error
 /* LINE is as for seal_append(). Returns its size once all of it is written, or -1 with errno. */
 ssize_t logbook_append(struct logbook *book, char *line, size_t size);
 
-/* Keeps room on the disk, so that a moment in which that is full does not end the sandbox. */
-void logbook_reserve(struct logbook *book);
+/*
+ * Keeps room on the disk, so that a moment in which that is full does not end the sandbox. Fails,
+ * with errno, while there is still enough left to say how the sandbox has ended.
+ */
+int logbook_reserve(struct logbook *book);
+
+/* The sandbox is going to be removed. Its followers wait for this lock, which lasts until then. */
+void logbook_promise_end(const struct logbook *book);
 
 void logbook_close(struct logbook *book);

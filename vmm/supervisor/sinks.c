@@ -18,6 +18,13 @@
 #define SYSLOG_SOCKET "/dev/log"
 #define SYSLOG_BYTES (8 * KIB) /* rsyslog's limit */
 
+/* The supervisor would take it for one of its own. */
+static bool names_descriptor(const char *path)
+{
+	return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
+	       text_after(path, "/proc/self/");
+}
+
 char *sinks_spell_out(const char *url, struct error *err)
 {
 	static const char *const kinds[] = { "file", "unix", "syslog" };
@@ -32,6 +39,13 @@ char *sinks_spell_out(const char *url, struct error *err)
 		if (!path || (!*path && !is_syslog) ||
 		    (*path && *path != '/' && text_after(rest, "://")))
 			continue;
+		if (names_descriptor(path)) {
+			error_set(err, 0,
+				  "--audit-sink '%s' would end with this command; name a file, or "
+				  "use vmm audit show --follow",
+				  url);
+			return NULL;
+		}
 		path = *path ? path : SYSLOG_SOCKET;
 		AUTO_FREE char *absolute = *path == '/' ? strdup(path) : tree_anchor(path);
 		if (absolute && asprintf(&spelt, "%s:%s", *kind, absolute) >= 0)
@@ -78,12 +92,12 @@ int sinks_open(struct sinks *sinks, const char *const *urls, struct error *err)
 	return 0;
 }
 
-static int write_in_time(int fd, const char *bytes, size_t size)
+static int write_in_time(const struct sink *sink, const char *bytes, size_t size)
 {
-	uint64_t deadline_ns = clock_after_ms(PATIENCE_MS), now_ns;
+	uint64_t deadline_ns = clock_after_ms(sink->has_stalled ? 0 : PATIENCE_MS), now_ns;
 
 	for (ssize_t count; size; bytes += count, size -= (size_t)count) {
-		count = write(fd, bytes, size);
+		count = write(sink->fd, bytes, size);
 		if (count >= 0)
 			continue;
 		if (errno != EAGAIN)
@@ -92,19 +106,19 @@ static int write_in_time(int fd, const char *bytes, size_t size)
 		errno = ETIMEDOUT;
 		if ((now_ns = clock_now_ns()) >= deadline_ns)
 			return -1;
-		poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1,
+		poll(&(struct pollfd){ .fd = sink->fd, .events = POLLOUT }, 1,
 		     (int)((deadline_ns - now_ns) / NS_PER_MS) + 1);
 	}
 	return 0;
 }
 
 /* A line that is too long for one message loses its middle, and keeps its seal. */
-static int write_line(int fd, bool is_syslog, const char *line, size_t size)
+static int write_line(const struct sink *sink, bool is_syslog, const char *line, size_t size)
 {
 	char message[SYSLOG_BYTES] = "";
 	const size_t room = sizeof(message) - 2 * (size_t)SEAL_MAX_BYTES;
 
-	if (!is_syslog && write_in_time(fd, line, size) == 0)
+	if (!is_syslog && write_in_time(sink, line, size) == 0)
 		return 0;
 	if (!is_syslog && errno != EMSGSIZE)
 		return -1;
@@ -115,18 +129,21 @@ static int write_line(int fd, bool is_syslog, const char *line, size_t size)
 	size_t end = MIN(size - MIN(size, room), SEAL_MAX_BYTES);
 	text_append(message, sizeof(message), "%s%.*s", size > room + end ? " ... " : "", (int)end,
 		    line + size - end);
-	return write_in_time(fd, message, strlen(message));
+	return write_in_time(sink, message, strlen(message));
 }
 
 static int send_to(struct sink *sink, const char *url, const char *line, size_t size)
 {
 	for (bool may_retry = sink->is_open; open_sink(sink, url) >= 0; may_retry = false) {
-		if (write_line(sink->fd, text_after(url, "syslog:"), line, size) == 0)
+		int result = write_line(sink, text_after(url, "syslog:"), line, size);
+
+		sink->has_stalled = result < 0 && errno == ETIMEDOUT;
+		if (result == 0)
 			return 0;
 		fd_close(&sink->fd);
 		sink->is_open = false;
 		/* Its server may have been restarted. */
-		if (!may_retry || errno == ETIMEDOUT || text_after(url, "file:"))
+		if (!may_retry || sink->has_stalled || text_after(url, "file:"))
 			break;
 	}
 	return -1;

@@ -9,6 +9,7 @@
 struct sinks {
 	struct sink {
 		bool is_open;
+		bool has_stalled; /* so it is not waited for, until it has taken a line again */
 		int fd;
 	} items[SINKS_MAX];
 };

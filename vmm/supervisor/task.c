@@ -173,8 +173,7 @@ void task_abandon(struct task *task)
 /* A limit stands above the command's own status, which may have come first. */
 static void meet_limit(struct task *task, const char *limit, struct outcome outcome)
 {
-	events_record(task->events, EVENT_LIMIT,
-		      json_pack("{sI ss}", "task", (json_int_t)task->id, "limit", limit), NULL);
+	events_record_limit(task->events, limit, json_count(task->id));
 	task->outcome = outcome;
 	doom(task, outcome);
 }

@@ -44,19 +44,6 @@ struct task *tasks_add(struct tasks *tasks, struct request *request,
 	return task;
 }
 
-/* The values may be secrets. */
-static json_t *name_variables(const char *const *environment)
-{
-	json_t *names = json_array();
-
-	FOR_EACH_TEXT (item, environment) {
-		AUTO_FREE char *name = strndup(*item, strcspn(*item, "="));
-
-		json_array_append_new(names, json_text(name));
-	}
-	return names;
-}
-
 int tasks_log(struct task *task, const struct request *request, struct error *err)
 {
 	const struct vmm_command *command = &request->command;
@@ -80,7 +67,7 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 				  json_texts(command->arguments), "user",
 				  json_text(command->user ?: defaults->user), "directory",
 				  json_text(command->directory ?: defaults->directory), "variables",
-				  name_variables(command->environment), "background",
+				  events_name_variables(command->environment), "background",
 				  task->background),
 			err);
 	if (result < 0) {
@@ -91,12 +78,28 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 	return result;
 }
 
+static int log_failed_copy(struct events *events, const struct request *request, struct error *err)
+{
+	const struct request_contents *contents = &request->contents;
+
+	if (contents->cause == COPY_OVER_LIMIT)
+		events_record_limit(events, "copy", json_count(request->task));
+	if (contents->cause == COPY_VIOLATION)
+		events_record_violation(events, "unpacker", contents->failure);
+	return events_record(events, EVENT_COPY_FAILED,
+			     json_pack("{so so}", "task", json_count(request->task), "reason",
+				       json_text(contents->failure)),
+			     err);
+}
+
 /* Each line is "HASH SIZE PATH". */
 int tasks_log_contents(struct tasks *tasks, const struct request *request, struct error *err)
 {
 	const struct request_contents *contents = &request->contents;
-	json_t *files = json_array();
 
+	if (contents->failure)
+		return log_failed_copy(tasks->events, request, err);
+	json_t *files = json_array();
 	FOR_EACH_TEXT (line, contents->lines) {
 		char *size = strchrnul(*line, ' '), *path;
 		uint64_t bytes = strtoull(size, &path, 10);
