@@ -202,6 +202,17 @@ class Sandbox:
             os.close(pidfd)
 
 
+def plant(vmm, name, **fields):
+    """A record as a supervisor leaves it when its host goes down."""
+    fields = {"format": 1, "id": f"{len(name):020}", "lasting": 1, "state": 1, "config.name": name,
+              "config.cpus": 1, "config.memory_bytes": 64 * MIB, "config.log_bytes": MIB, **fields}
+    directory = vmm.state / "sandboxes" / name
+    directory.mkdir(parents=True)
+    (directory / "record").write_text("".join(f"{k}={v}\0" for k, v in fields.items() if v) + "\0")
+    (directory / "root.layer").touch()
+    return directory
+
+
 def finish(process, input=None):
     stdout, stderr = process.communicate(input, timeout=PATIENCE_S)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

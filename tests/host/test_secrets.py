@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import assert_refused, finish, read_until, status_of, wait_until
+from harness import assert_refused, finish, memory_of, read_until, status_of, wait_until
 from stand_in import StandIn
 
 VALUE = "tok-4f9c2e71/b8+d3a6_e05"

@@ -122,6 +122,8 @@ def test_an_unpacker_that_has_been_taken_over_can_do_no_more(box, vmm, act, call
                              env=vmm.with_rogue("rogue_unpacker", "vmm-unpack"))
     if call:
         assert_refused(result, f"forbidden system call: {call}(")
+        violation = box.events("violation")[-1]
+        assert violation["process"] == "unpacker" and f"{call}(" in violation["reason"]
     assert os.listdir("out") == ([] if call else ["climb"])
 
 

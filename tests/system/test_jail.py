@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, assert_refused, family, finish, read_until, status_of
+from harness import PATIENCE_S, Sandbox, assert_refused, family, finish, read_until, status_of
 
 NAMESPACES = ["user", "mnt", "pid", "net", "ipc", "uts"]
 
@@ -79,9 +79,14 @@ def test_without_io_uring_disks_work_and_vmm_says_so(vmm):
 )
 def test_a_monitor_that_has_been_taken_over_is_ended(vmm, act, status, phrase):
     limit = ["--timeout", "5"] if status == 124 else []
-    result = vmm.run("--append", act, *limit, "--", "true",
+    result = vmm.run("--name", "box", "--append", act, *limit, "--", "true",
                      env=vmm.with_rogue("rogue_monitor", "vmm-monitor"))
     assert_refused(result, phrase, status=status)
+    box = Sandbox(vmm, "box")
+    is_violation = act in ("open", "socket", "ioctl", "babble", "restart")
+    assert [(event["process"], phrase in event["reason"]) for event in box.events("violation")] == [
+        ("monitor", True)] * is_violation
+    assert len(box.events("fault")) < 100 and box.verdict() == "finished"
 
 
 @pytest.mark.parametrize("victim", ["caller", "supervisor", "monitor"])

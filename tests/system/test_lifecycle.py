@@ -90,7 +90,7 @@ def test_labels_filter_and_can_be_changed(vmm):
 
 
 def test_the_log_tells_the_story_and_outlives_the_sandbox(vmm):
-    box = vmm.create("box", "--log-size", "16k")
+    box = vmm.create("box", "--log-size", "64k")
     follower = vmm.begin("logs", "box", "-f")
     box.run("printf '<0>\\033[2Jhello\\n' >/dev/kmsg; exit 3", "-e", "TOKEN=secret")
     read_until(follower.stdout, b"status=3")
@@ -99,14 +99,16 @@ def test_the_log_tells_the_story_and_outlives_the_sandbox(vmm):
     assert finish(follower).returncode == 0
 
     events = box.events()
-    assert [event["event"] for event in events if event["event"] != "console"] == [
-        "create", "ready", "exec", "exit", "exec", "log-full", "exit", "stopped", "removed"]
+    chatter = "console", "program", "usage"
+    assert [event["event"] for event in events if event["event"] not in chatter] == [
+        "create", "inputs", "jail", "ready", "exec", "exit", "exec", "log-full", "exit", "remove",
+        "stopped", "removed"]
     assert "hello" in box.events("console")[0]["text"]
     assert {event["source"] for event in box.events("console", "exit")} == {"guest"}
     assert box.events("exec")[0]["variables"] == ["TOKEN"]
     (log,) = vmm.state.glob("logs/*")
     assert list(map(json.loads, log.read_text().splitlines())) == events
-    assert log.stat().st_size < 18_000 and "secret" not in log.read_text()
+    assert log.stat().st_size < 32_000 and "secret" not in log.read_text()
     assert "\x1b" not in vmm.do("logs", "box")
 
 

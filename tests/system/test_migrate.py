@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, TOP, Product, Sandbox, assert_refused, finish, host, read_until
-from harness import unshared, wait_until
+from harness import PATIENCE_S, TOP, Product, Sandbox, assert_refused, finish, host, pick
+from harness import read_until, unshared, wait_until
 from world import entering
 
 LISTENING = "until netstat -ltn | grep -q :7; do usleep 10000; done"
@@ -101,7 +101,10 @@ def test_processes_commands_the_log_and_tcp_go_along(hosts):
     story = moved.events()
     arrival = [event["event"] for event in story].index("arrived")
     assert story[:arrival] == box.events()[:arrival] and story[0]["event"] == "create"
-    assert box.events()[-1]["event"] == "removed"
+    assert (box.verdict(), moved.verdict()) == ("finished", "unfinished")
+    far.do("rm", "box")
+    assert moved.verdict() == "finished" and moved.events("jail")[-1]["seq"] > arrival
+    assert pick(near.verify(moved.log()), "verdict", "first_bad") == ("altered", arrival + 1)
 
 
 def test_a_failure_at_any_point_leaves_it_running_in_one_place_at_most(hosts):
