@@ -33,7 +33,7 @@ class StandIn(Sandbox):
             VMM_LIBEXEC=os.path.abspath("libexec"), **variables))
         read_until(self.process.stdout, b"ready\n")
         (self.supervisor,) = children(self.process.pid)
-        (monitor,) = children(self.supervisor)
+        monitor = self.helper("vmm-monitor")
         self.under = entering(monitor, "--net", "--mount")
         self.initramfs = Path(f"/proc/{monitor}/fd/100").read_bytes()
         # As the agent would, but always with the world's authority.

@@ -22,7 +22,8 @@ STORY = [{"event": "create", "format": 2}, {"event": "exec", "task": 1, "argumen
          {"event": "exit", "source": "guest", "task": 1, "status": 0},
          {"event": "stopped"}, {"event": "removed", "verified": []}]
 LINES = OURS.sign(STORY)
-FORMAT_1 = [b'{"time":"2025-01-31T08:00:00.000Z","event":"create","source":"host","format":1}\n',
+FORMAT_1 = [b'{"time":"2025-01-31T08:00:00.000Z","event":"create","source":"host","format":1,'
+            b'"id":"00000000000000000003","lasting":true,"options":{"name":"box"}}\n',
             b'{"time":"2025-01-31T08:00:01.000Z","event":"stopped","source":"host"}\n']
 DAY_S = 86400
 

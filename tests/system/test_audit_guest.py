@@ -101,10 +101,7 @@ def test_each_limit_that_is_met_is_named(box):
     assert "--copy-limit" in of_last_task(box, "copy-failed")[0]["reason"]
 
 
-def test_a_device_fault_and_the_time_limit_of_a_run_are_on_record(vmm):
-    vmm.boot_bare("bad_driver", "--name", "faulty")
-    faults = Sandbox(vmm, "faulty").events("fault")
-    assert faults and {event["source"] for event in faults} == {"host"}
+def test_the_time_limit_of_a_run_that_never_boots_is_named_too(vmm):
     assert vmm.boot_bare("hang", "--name", "late", "--timeout", "1").returncode == 124
     late = Sandbox(vmm, "late")
     assert late.events("limit")[0]["limit"] == "time" and late.verdict() == "finished"

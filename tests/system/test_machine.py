@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, assert_refused, family, finish, host, read_until, status_of
-from harness import sparse_file, wait_until
+from harness import PATIENCE_S, Sandbox, assert_refused, family, finish, host, read_until
+from harness import sparse_file, status_of, wait_until
 
 
 @pytest.mark.parametrize("cpus", [1, 3, pytest.param(32, marks=pytest.mark.slow)])
@@ -148,10 +148,13 @@ def test_any_access_to_any_port_or_register_is_survived(vmm):
 
 
 def test_a_bad_driver_is_refused_and_reported_a_bounded_number_of_times(vmm):
-    result = vmm.boot_bare("bad_driver")
+    result = vmm.boot_bare("bad_driver", "--name", "box")
     assert (result.returncode, result.stdout) == (0, b"refused every time\n")
     assert result.stderr.count(b"\n") == 8
     assert result.stderr.count(b"virtio-rng: a queue lies outside RAM") == 8
+    faults = Sandbox(vmm, "box").events("fault")
+    assert [event["count"] for event in faults] == list(range(1, 65))
+    assert all("a queue lies outside RAM" in event["reason"] for event in faults)
 
 
 def test_a_console_that_nobody_reads_does_not_hold_the_run(vmm):
