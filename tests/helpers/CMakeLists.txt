@@ -20,6 +20,13 @@ add_executable(supervisor_without_kvm no_kvm.c ${PROJECT_SOURCE_DIR}/vmm/supervi
 target_link_libraries(supervisor_without_kvm PRIVATE supervisor)
 target_link_options(supervisor_without_kvm PRIVATE LINKER:--wrap=host_open_kvm)
 
+add_executable(supervisor_without_log no_log.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
+target_link_libraries(supervisor_without_log PRIVATE supervisor)
+target_link_options(supervisor_without_log PRIVATE LINKER:--wrap=events_record)
+
+add_executable(long_log long_log.c)
+target_link_libraries(long_log PRIVATE supervisor)
+
 add_executable(platform platform.c)
 target_link_libraries(platform PRIVATE libvmm_shared)
 set_target_properties(platform PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..")

@@ -171,9 +171,10 @@ static uint64_t increase(uint64_t before, uint64_t now)
 	return now - MIN(before, now);
 }
 
+/* What has come to us, whatever the other end has taken of it. */
 static json_t *count_stream(const struct task *task, enum wire_stream number)
 {
-	return json_count(task->bundle.streams[number].delivered);
+	return json_count(stream_reach(&task->bundle.streams[number]));
 }
 
 static void note_finish(struct tasks *tasks, struct task *task, struct wire_strain strain)

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import audits
 import images
 import machines
 import network
@@ -32,8 +33,8 @@ AGAINST_SAVED_QEMU: dict[str, Work] = {"warm-qemu": (snapshots.compare_qemu, 11)
 ALONE: dict[str, Work] = {"clone-memory": (snapshots.show_memory, 3)}
 NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
 WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create",
-            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE]
-WORKS = [*WITH_KVM, "import", "files"]
+            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE, "log", "log-guest"]
+WORKS = [*WITH_KVM, "import", "files", "verify"]
 NOTHING_MORE = 3  # an exit status, for tools/bench
 
 
@@ -45,8 +46,8 @@ def prepare(build: Path, microsandbox: Path) -> None:
     os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
 
 
-def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path) -> None:
-    if chosen & {"import", "files"}:
+def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
+    if chosen & {"import", "files", "verify"}:
         print(f"Measured on this host itself: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
     if "import" in chosen:
         print_heading("Work", "vmm", "umoci and mke2fs", "vmm ÷ those")
@@ -54,6 +55,9 @@ def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path) -> None:
     if "files" in chosen:
         print_heading("Work", *SIZES)
         images.compare_files(rounds or 3)
+    if "verify" in chosen:
+        print_heading("`audit verify`", "Time (s)", "For a record (µs)", "Peak RSS (MiB)")
+        audits.show_verify(build, rounds or 3)
     if "create" in chosen:
         os.environ["VMM_HOME"] = str(stock)
         images.make_images()
@@ -78,6 +82,8 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
         (AGAINST_COLD, ["vmm", "A cold run", "vmm ÷ a cold run"]),
         (AGAINST_SAVED_QEMU, ["vmm", "QEMU microvm", "vmm ÷ QEMU"]),
         (ALONE, ["vmm"]),
+        ({"log": (functools.partial(audits.compare_exec, build), 501),
+          "log-guest": (audits.compare_guest, 11)}, ["With", "Without", "With ÷ without"]),
     ]
     for works, heading in tables:
         if chosen & works.keys():
@@ -105,7 +111,7 @@ def main() -> int:
         if options.part == "kvm":
             work_with_kvm(chosen, options.rounds, options.stock, options.build)
             return 0
-        work_without_kvm(chosen, options.rounds, options.stock)
+        work_without_kvm(chosen, options.rounds, options.stock, options.build)
     return 0 if chosen & set(WITH_KVM) else NOTHING_MORE
 
 
