@@ -89,7 +89,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"gc", command_gc, "[--keep-logs TIME]",
 		0, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
 		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
-		"its TTL has passed.\n" },
+		"its TTL has passed. Logs go too, once their sandboxes have been gone for 30 days.\n" },
 	[COMMAND_FORK] = {
 		"fork", command_fork, "NAME CHILD... [OPTIONS]",
 		2, ANY_NUMBER, OPERAND_SANDBOX, false, "clone a sandbox while it runs",

@@ -22,27 +22,31 @@ IN_THE_GUEST = {
 
 
 @contextlib.contextmanager
-def running(name: str, *words: str, libexec: str = "libexec") -> Iterator[int]:
-    """Gives the id of its supervisor."""
+def running(name: str, *words: str, libexec: str = "libexec") -> Iterator[dict[str, int]]:
+    """Gives the ids of its processes."""
     output_of(["env", f"VMM_LIBEXEC={os.path.abspath(libexec)}", "./vmm", "create", name,
                "--rootfs", "rootfs.ext4", "--memory", f"{MEMORY_MIB}M", *words])
     try:
         output_of(["./vmm", "exec", name, "/bin/true"])
-        yield json.loads(output_of(["./vmm", "inspect", name]))["supervisor_pid"]
+        info = json.loads(output_of(["./vmm", "inspect", name]))
+        yield {"supervisor": info["supervisor_pid"], "monitor and its guest": info["monitor_pid"]}
     finally:
         output_of(["./vmm", "rm", name])
 
 
 def cpu_ms(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e6
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
 
 
-def measure_exec(title: str, name: str, supervisor: int) -> Sample:
-    floor, before = milliseconds_of(EMPTY_PROGRAM), cpu_ms(supervisor)
+def measure_exec(title: str, name: str, pids: dict[str, int]) -> Sample:
+    before = {role: cpu_ms(pid) for role, pid in pids.items()}
+    floor = milliseconds_of(EMPTY_PROGRAM)
     whole = milliseconds_of(["./vmm", "exec", name, "--", "/bin/true"])
     return {f"`exec … -- true`, {title} (ms)": whole,
             "net of an empty program (ms)": whole - floor,
-            "CPU time of the supervisor (ms)": cpu_ms(supervisor) - before}
+            **{f"CPU time of the {role} (ms)": cpu_ms(pid) - before[role]
+               for role, pid in pids.items()}}
 
 
 def compare_exec(build: Path, rounds: int) -> None:
