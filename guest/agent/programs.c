@@ -15,6 +15,7 @@
 #define QUEUE_BYTES (512 * 1024)
 #define MESSAGES_PER_TURN 64
 #define MARK_TEXT "vmm-mark="
+#define MARK_TURN_MS 10
 #define MARK_PATIENCE_MS 2000
 
 /* The first of a program's two messages. Those of different CPUs may come between them. */
@@ -199,8 +200,9 @@ uint64_t programs_mark(void)
 
 	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
 	audit.has_heard = false;
-	if (audit.socket >= 0)
-		say(AUDIT_USER, text, (size_t)size + 1);
+	/* If it is back within this turn, a task's exit wakes the host with its streams' ends. */
+	if (audit.socket >= 0 && say(AUDIT_USER, text, (size_t)size + 1) == 0 && !audit.is_silenced)
+		poll(&(struct pollfd){ .fd = audit.socket, .events = POLLIN }, 1, MARK_TURN_MS);
 	return audit.marked;
 }
 

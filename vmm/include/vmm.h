@@ -357,7 +357,8 @@ typedef void vmm_name_fn(void *context, const char *name);
 /*
  * Removes sandboxes that have expired, and what killed processes have left, and the disks of
  * replaced images that no sandbox has any more. REMOVED, which may be NULL, hears of each sandbox.
- * After a failure it goes on with the rest, and reports the first.
+ * After a failure it goes on with the rest, and reports the first. Signed logs go 30 days after
+ * their sandboxes.
  */
 int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error);
 
