@@ -15,6 +15,7 @@
 #define QUEUE_BYTES (512 * 1024)
 #define MESSAGES_PER_TURN 64
 #define MARK_TEXT "vmm-mark="
+#define MARK_TURN_MS 10
 #define MARK_PATIENCE_MS 2000
 
 /* The first of a program's two messages. Those of different CPUs may come between them. */
@@ -35,6 +36,7 @@ static struct {
 	struct iovec payload[2];
 
 	uint64_t marked, passed, mark_deadline_ns;
+	bool has_heard;	  /* anything, since the last mark was made */
 	bool is_silenced; /* by root, most likely; marks are not waited for until one comes again */
 } audit = { .socket = -1 };
 
@@ -118,9 +120,10 @@ static void take_arguments(struct call *call, const char *text)
 {
 	static char words[WIRE_PROGRAM_MAX_BYTES - sizeof(call->program)];
 	struct wire_header *header = &audit.header;
-	size_t size = (size_t)(stpcpy(words, call->path) - words) + 1;
 	bool is_cut;
 
+	arguments_mask(call->path, words, 2 * sizeof(call->path));
+	size_t size = strlen(words) + 1;
 	size += arguments_read(text, words + size, sizeof(words) - size, &is_cut);
 	*header = (struct wire_header){ .type = WIRE_PROGRAM,
 					.value = is_cut ? WIRE_PROGRAM_IS_CUT : 0 };
@@ -154,7 +157,7 @@ static bool take_message(void)
 		audit.passed =
 			MAX(audit.passed, MIN(number_after(message.text, MARK_TEXT), audit.marked));
 	audit.is_silenced &= message.header.nlmsg_type != AUDIT_USER;
-	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
+	audit.has_heard = true;
 	return true;
 }
 
@@ -181,7 +184,12 @@ void programs_pump(struct link *link)
 		if (!may_read || count == MESSAGES_PER_TURN || !take_message())
 			break;
 	}
-	audit.is_silenced |= awaits_mark() && clock_now_ns() >= audit.mark_deadline_ns;
+	if (!awaits_mark() || clock_now_ns() < audit.mark_deadline_ns)
+		return;
+	/* The kernel drops messages when it has too many, and a mark may be among those. */
+	audit.is_silenced = !audit.has_heard;
+	if (audit.has_heard)
+		programs_mark();
 }
 
 /* It takes its turn in the kernel's queue, like the messages before it. */
@@ -191,8 +199,10 @@ uint64_t programs_mark(void)
 	int size = snprintf(text, sizeof(text), MARK_TEXT "%lu", ++audit.marked);
 
 	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
-	if (audit.socket >= 0)
-		say(AUDIT_USER, text, (size_t)size + 1);
+	audit.has_heard = false;
+	/* If it is back within this turn, a task's exit wakes the host with its streams' ends. */
+	if (audit.socket >= 0 && say(AUDIT_USER, text, (size_t)size + 1) == 0 && !audit.is_silenced)
+		poll(&(struct pollfd){ .fd = audit.socket, .events = POLLIN }, 1, MARK_TURN_MS);
 	return audit.marked;
 }
 

@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import assert_refused, finish, read_until, status_of, wait_until
+from harness import assert_refused, finish, memory_of, read_until, status_of, wait_until
 from stand_in import StandIn
 
 VALUE = "tok-4f9c2e71/b8+d3a6_e05"
@@ -27,16 +27,6 @@ def box(vmm, world):
 
 def logins(world):
     return [note["headers"].get("Authorization") for note in world.heard("web")]
-
-
-def memory_of(pid):
-    parts = []
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                parts.append(os.pread(memory.fileno(), end - start, start))
-    return b"".join(parts)
 
 
 def test_the_value_goes_into_headers_on_verified_tls_to_its_host_and_nowhere_else(box, world):
@@ -221,6 +211,8 @@ def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     order(box, LOOKUP, request="socket", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "forbidden system call: socket" in box.events("network-closed")[0]["reason"]
+    (violation,) = box.events("violation")
+    assert violation["process"] == "stack" and "call: socket(" in violation["reason"]
 
 
 @pytest.mark.parametrize("words, variables, phrases", [
