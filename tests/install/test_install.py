@@ -88,8 +88,9 @@ def test_the_deb_installs_and_runs_the_main_job(place, prefix):
     host("dpkg", "--root=system", "--log=/dev/null", "--force-depends", "--force-not-root",
          "--force-bad-path", "--unpack", "vmm.deb")
     for path in ["libexec/vmm/vmlinux", "libexec/vmm/vmm-agent", "share/man/man1/vmm.1",
-                 "libexec/vmm/vmm-convert", "share/vmm/images/debian-dev.yaml",
-                 "share/bash-completion/completions/vmm", "share/zsh/vendor-completions/_vmm"]:
+                 "libexec/vmm/vmm-convert", "libexec/vmm/vmm-compare",
+                 "share/vmm/images/debian-dev.yaml", "share/bash-completion/completions/vmm",
+                 "share/zsh/vendor-completions/_vmm"]:
         assert Path("system/usr", path).is_file()
     assert "libdir=/usr/lib\n" in Path("system/usr/lib/pkgconfig/vmm.pc").read_text()
     assert with_no_checkout(place, f"""

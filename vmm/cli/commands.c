@@ -345,7 +345,7 @@ const struct option_spec options[] = {
 	{ "export", 0, OPTION_STRING, AT(diff.export_directory), "DIR",
 	  "also copy what was added or modified there", IN(DIFF), PLAIN },
 	{ "max-size", 0, OPTION_SIZE, AT(diff.limit_bytes), "SIZE",
-	  "the most that an export or a patch may hold (default: 4G)", IN(DIFF), LIMIT },
+	  "the most in an export, a patch or a list (default: 4G)", IN(DIFF), LIMIT },
 	{ "timeout", 0, OPTION_DURATION, AT(diff.timeout_ms), "TIME",
 	  "give a partial diff after this long (default: 10m)", IN(DIFF), LIMIT },
 

@@ -82,6 +82,7 @@ static bool write_diff(struct evidence *evidence, const char *name, enum vmm_dif
 	AUTO_CLOSE int file = make_file(evidence, name, why);
 
 	evidence->diff.format = format;
+	evidence->diff.limit_bytes = format == VMM_DIFF_JSON_PATCH ? REPORT_MAX_DIFF_BYTES : 0;
 	if (file >= 0 && diff_write(&evidence->diff, evidence->disk.fd, file, why) == 0)
 		return true;
 	if (why->code != VMM_ERROR_GUEST || lseek(file, 0, SEEK_END) == 0)

@@ -10,6 +10,8 @@
 #define EVIDENCE_PATCH "diff.patch"
 #define EVIDENCE_REPORT "report.html"
 
+#define REPORT_MAX_DIFF_BYTES (256 * MIB) /* a browser must hold all of it */
+
 struct evidence {
 	int directory;		    /* -1 if none is wanted */
 	struct snapshot_draft disk; /* the supervisor leaves the root here */

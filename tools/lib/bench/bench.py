@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import audits
+import diffs
 import images
 import machines
 import network
@@ -33,7 +34,7 @@ AGAINST_SAVED_QEMU: dict[str, Work] = {"warm-qemu": (snapshots.compare_qemu, 11)
 ALONE: dict[str, Work] = {"clone-memory": (snapshots.show_memory, 3)}
 NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
 WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create",
-            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE, "log", "log-guest"]
+            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE, "log", "log-guest", "diff"]
 WORKS = [*WITH_KVM, "import", "files", "verify"]
 NOTHING_MORE = 3  # an exit status, for tools/bench
 
@@ -58,6 +59,8 @@ def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path, build: P
     if "verify" in chosen:
         print_heading("`audit verify`", "Time (s)", "For a record (µs)", "Peak RSS (MiB)")
         audits.show_verify(build, rounds or 3)
+    if "diff" in chosen:
+        diffs.make_root(stock)
     if "create" in chosen:
         os.environ["VMM_HOME"] = str(stock)
         images.make_images()
@@ -91,12 +94,21 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
         for name, (compare, usual) in works.items():
             if name in chosen:
                 compare(rounds or usual)
+    if "diff" in chosen:
+        diffs.make_changes(stock)
+
+
+def work_afterwards(chosen: set[str], rounds: int | None, stock: Path) -> None:
+    if "diff" in chosen:
+        print(f"\nMeasured on this host itself: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+        print_heading("Work", "vmm", "`diff -r`", "vmm ÷ `diff -r`")
+        diffs.compare_diff(stock, rounds or 11)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="tools/bench", description="Each cell is the median (least–most).")
-    parser.add_argument("part", choices=["native", "kvm"], help=argparse.SUPPRESS)
+    parser.add_argument("part", choices=["native", "kvm", "afterwards"], help=argparse.SUPPRESS)
     for hidden in "build", "microsandbox", "stock":
         parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORKS)}; by default all")
@@ -110,6 +122,9 @@ def main() -> int:
         prepare(options.build, options.microsandbox)
         if options.part == "kvm":
             work_with_kvm(chosen, options.rounds, options.stock, options.build)
+            return 0
+        if options.part == "afterwards":
+            work_afterwards(chosen, options.rounds, options.stock)
             return 0
         work_without_kvm(chosen, options.rounds, options.stock, options.build)
     return 0 if chosen & set(WITH_KVM) else NOTHING_MORE
