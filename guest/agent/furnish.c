@@ -79,7 +79,9 @@ static int furnish_hosts(struct error *err)
 	if (mkdir("/etc", 0755) < 0 && errno == EROFS)
 		return fail_errno(err, "cannot make /etc");
 	AUTO_CLOSE int fd = open(FURNISHED_HOSTS, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-	if (fd < 0 ? errno == EROFS : fd_write_all(fd, FURNISHED_HOSTS_TEXT, strlen(FURNISHED_HOSTS_TEXT)) < 0 && errno != ENOSPC)
+	if (fd < 0 ? errno == EROFS
+		   : fd_write_all(fd, FURNISHED_HOSTS_TEXT, strlen(FURNISHED_HOSTS_TEXT)) < 0 &&
+			     errno != ENOSPC)
 		return fail_errno(err, "cannot write /etc/hosts");
 	return 0;
 }
@@ -95,7 +97,8 @@ int furnish_resolver(struct error *err)
 
 	if (lstat(FURNISHED_RESOLVER, &status) == 0)
 		return 0;
-	return tree_make_parents(FURNISHED_RESOLVER, 0755) < 0 || mknod(FURNISHED_RESOLVER, 0644, 0) < 0
+	return tree_make_parents(FURNISHED_RESOLVER, 0755) < 0 ||
+			       mknod(FURNISHED_RESOLVER, 0644, 0) < 0
 		       ? fail_errno(err, "cannot make " FURNISHED_RESOLVER)
 		       : 0;
 }

@@ -118,7 +118,8 @@ static int point_at_name_server(struct error *err)
 				      ? -1
 				      : open_tree(AT_FDCWD, FILES "resolv.conf",
 						  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-	if (file < 0 || move_mount(file, "", AT_FDCWD, FURNISHED_RESOLVER, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+	if (file < 0 ||
+	    move_mount(file, "", AT_FDCWD, FURNISHED_RESOLVER, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return fail_errno(err, "cannot mount " FURNISHED_RESOLVER);
 	return 0;
 }

@@ -35,6 +35,7 @@ void identity_assume(const char *hostname, const char *machine_id)
 	(void)!sethostname(hostname, strlen(hostname));
 	add_to_hosts(hostname);
 	unlink(SSH_HOST_KEY);
-	if (!write_id(FURNISHED_MACHINE_ID, machine_id) && write_id(MACHINE_ID_IN_MEMORY, machine_id))
+	if (!write_id(FURNISHED_MACHINE_ID, machine_id) &&
+	    write_id(MACHINE_ID_IN_MEMORY, machine_id))
 		mount(MACHINE_ID_IN_MEMORY, FURNISHED_MACHINE_ID, NULL, MS_BIND, NULL);
 }

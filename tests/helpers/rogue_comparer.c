@@ -18,7 +18,8 @@ int main(void)
 	struct error err;
 	size_t size;
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) != sizeof(order))
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) !=
+	    sizeof(order))
 		return EXIT_FAILURE;
 	const char *text = must_have(fd_read_all(fds[0], MIB, &size));
 	if (fields_read(comparer_terms_fields, &terms, text, size, &err) < 0 ||

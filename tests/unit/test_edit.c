@@ -45,8 +45,10 @@ TEST(an_edit_is_as_short_as_any)
 {
 	for (int i = 0; i < 5000; i++) {
 		uint64_t letters = 1 + random_below(6);
-		AUTO_FREE_EDIT struct edit edit = { .texts = { random_text(random_below(MAX_LINES), letters),
-						      random_text(random_below(MAX_LINES), letters) } };
+		AUTO_FREE_EDIT struct edit edit = {
+			.texts = { random_text(random_below(MAX_LINES), letters),
+				   random_text(random_below(MAX_LINES), letters) }
+		};
 
 		REQUIRE(edit_find(&edit));
 		require_the_rest_is_equal(&edit);
@@ -57,7 +59,8 @@ TEST(an_edit_is_as_short_as_any)
 
 TEST(a_search_that_would_take_long_is_given_up_for_an_edit_that_is_still_right)
 {
-	AUTO_FREE_EDIT struct edit edit = { .texts = { random_text(200000, 26), random_text(200000, 26) } };
+	AUTO_FREE_EDIT struct edit edit = { .texts = { random_text(200000, 26),
+						       random_text(200000, 26) } };
 
 	REQUIRE(edit_find(&edit));
 	require_the_rest_is_equal(&edit);
@@ -66,14 +69,18 @@ TEST(a_search_that_would_take_long_is_given_up_for_an_edit_that_is_still_right)
 
 TEST(hunks_have_three_lines_around_them_and_join_when_those_meet)
 {
-	struct edit edit = { .texts = { { strdup("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\na\nb\nc\nd\ne\nf"), 31 },
-			       { strdup("1\n2\n3\n4\n5\n6\nx\n8\n9\na\nb\nc\nd\ne\nf\n"), 30 } } };
+	struct edit edit = {
+		.texts = { { strdup("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\na\nb\nc\nd\ne\nf"), 31 },
+			   { strdup("1\n2\n3\n4\n5\n6\nx\n8\n9\na\nb\nc\nd\ne\nf\n"), 30 } }
+	};
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
-	REQUIRE(edit_find(&edit) && edit_write(&edit, out, SIZE_MAX) && !edit_write(&edit, out, 22));
+	REQUIRE(edit_find(&edit) && edit_write(&edit, out, SIZE_MAX) &&
+		!edit_write(&edit, out, 22));
 	fclose(out);
-	ck_assert_str_eq(text, "@@ -1,11 +1,10 @@\n-0\n 1\n 2\n 3\n 4\n 5\n 6\n-7\n+x\n 8\n 9\n a\n"
-			       "@@ -13,4 +12,4 @@\n c\n d\n e\n-f\n\\ No newline at end of file\n+f\n"
-			       "@@ -1,11 +1,10 @@\n-0\n");
+	ck_assert_str_eq(text,
+			 "@@ -1,11 +1,10 @@\n-0\n 1\n 2\n 3\n 4\n 5\n 6\n-7\n+x\n 8\n 9\n a\n"
+			 "@@ -13,4 +12,4 @@\n c\n d\n e\n-f\n\\ No newline at end of file\n+f\n"
+			 "@@ -1,11 +1,10 @@\n-0\n");
 }

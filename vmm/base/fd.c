@@ -80,7 +80,8 @@ static ssize_t write_for_stream(void *fd, const char *data, size_t size)
 FILE *fd_open_stream(int fd)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	return fopencookie((void *)(intptr_t)fd, "w", (cookie_io_functions_t){ .write = write_for_stream });
+	return fopencookie((void *)(intptr_t)fd, "w",
+			   (cookie_io_functions_t){ .write = write_for_stream });
 }
 
 int fd_make_stdio(int inside[3], int outside[3], struct error *err)

@@ -70,7 +70,8 @@ void text_write_escaped(FILE *out, const void *bytes, size_t size, const char *k
 	const uint8_t *start = bytes, *next = start, *end = start + size;
 
 	while (next < end) {
-		size_t passed = printable_size(next, (size_t)(end - next)) ?: *next && strchr(kept, *next);
+		size_t passed =
+			printable_size(next, (size_t)(end - next)) ?: *next && strchr(kept, *next);
 
 		if (passed) {
 			next += passed;

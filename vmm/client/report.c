@@ -40,7 +40,8 @@ int report_from_evidence(int directory, const char *excuse, int output, struct e
 /* Returns a file, or -1 with the reason. A partial diff says so itself. */
 static int make_diff(const char *name, struct api_listener listener, struct vmm_error *error)
 {
-	const struct vmm_diff diff = { sizeof(diff), .format = VMM_DIFF_JSON_PATCH, .limit_bytes = REPORT_MAX_DIFF_BYTES };
+	const struct vmm_diff diff = { sizeof(diff), .format = VMM_DIFF_JSON_PATCH,
+				       .limit_bytes = REPORT_MAX_DIFF_BYTES };
 	AUTO_CLOSE int file = memfd_create("diff", MFD_CLOEXEC);
 	struct vmm_sandbox *sandbox;
 	int result = vmm_open(name, listener.warn, listener.context, &sandbox, error);

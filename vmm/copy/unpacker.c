@@ -44,7 +44,10 @@ void unpacker_run(struct unpacker_order *order, int stream, int directory, int c
 	struct error err;
 
 	if (run(order, (const int[]){ stream, directory }, cancel, deadline_ns, report, &err) < 0)
-		*report = (struct unpacker_report){ .verdict = err.code == JAIL_VIOLATION ? UNPACKER_CAUGHT : UNPACKER_FAILED, .err = err };
+		*report = (struct unpacker_report){ .verdict = err.code == JAIL_VIOLATION
+								       ? UNPACKER_CAUGHT
+								       : UNPACKER_FAILED,
+						    .err = err };
 	report->err.code = 0;
 	report->err.text[sizeof(report->err.text) - 1] = '\0';
 	report->tally.first_left_out[sizeof(report->tally.first_left_out) - 1] = '\0';

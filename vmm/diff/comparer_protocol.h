@@ -6,7 +6,11 @@
 #include "view.h"
 #include "vmm.h"
 
-enum side_index { BEFORE, AFTER, SIDE_COUNT };
+enum side_index {
+	BEFORE,
+	AFTER,
+	SIDE_COUNT
+};
 
 /* In place of an enum vmm_diff_format: a parcel of what has been added or modified. */
 #define COMPARER_EXPORT (VMM_DIFF_JSON_PATCH + 1)

@@ -38,8 +38,10 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 	comparison->watch = (struct jail_watch){ "the comparer", comparison->process.control,
 						 .cancel = -1, .listener = -1 };
 	comparison->deadline_ns = clock_after_ms(output->diff->timeout_ms ?: USUAL_TIMEOUT_MS);
-	comparison->summary = (struct comparer_summary){ true, COMPARER_UNCOUNTED, COMPARER_UNCOUNTED };
-	if (message_send(comparison->watch.control, &order, sizeof(order), fds, sides->fd_count + 2) == 0)
+	comparison->summary =
+		(struct comparer_summary){ true, COMPARER_UNCOUNTED, COMPARER_UNCOUNTED };
+	if (message_send(comparison->watch.control, &order, sizeof(order), fds,
+			 sides->fd_count + 2) == 0)
 		return 0;
 	error_set(err, errno, "cannot start %s", program);
 	comparison_end(comparison);
@@ -51,9 +53,11 @@ static int pass_on(struct comparison *comparison, struct output *output,
 		   const struct comparer_message *message, size_t size, struct error *err)
 {
 	uint64_t start_ns = clock_now_ns();
-	int result = output_add(output, message->text, size, message->kind == COMPARER_LAST_PIECE, err);
+	int result =
+		output_add(output, message->text, size, message->kind == COMPARER_LAST_PIECE, err);
 
-	comparison->deadline_ns += MIN(clock_now_ns() - start_ns, CLOCK_NEVER - comparison->deadline_ns);
+	comparison->deadline_ns +=
+		MIN(clock_now_ns() - start_ns, CLOCK_NEVER - comparison->deadline_ns);
 	return result;
 }
 
@@ -69,7 +73,8 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 
 	if (size < 0) {
 		if (received >= 0)
-			error_set(err, 0, "the comparison has passed its time limit; see --timeout");
+			error_set(err, 0,
+				  "the comparison has passed its time limit; see --timeout");
 		err->code = is_first && received ? VMM_ERROR_INTERNAL : VMM_ERROR_GUEST;
 		return -1;
 	}
@@ -89,7 +94,8 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 		comparison->summary = message.summary;
 		return 0;
 	default:
-		return fail_as(err, is_first ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%.*s", size, message.text);
+		return fail_as(err, is_first ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%.*s", size,
+			       message.text);
 	}
 }
 

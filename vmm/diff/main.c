@@ -14,7 +14,7 @@
 #include "tree.h"
 #include "unpacker.h"
 
-#define UNCLEAN                                                                                  \
+#define UNCLEAN                                                                                 \
 	" was unclean: the guest did not flush it, so its journal was replayed on a copy, and " \
 	"its last writes may be missing"
 
@@ -48,7 +48,8 @@ static int unpack(struct output *output, int directory, struct error *err)
 		result = comparison_follow(&comparison, output, err);
 	comparison_end(&comparison);
 	if (result == 0 && report.verdict != UNPACKER_DONE)
-		return fail_as(err, report.verdict == UNPACKER_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,
+		return fail_as(err,
+			       report.verdict == UNPACKER_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,
 			       "%s", report.err.text);
 	return result;
 }

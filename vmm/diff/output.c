@@ -61,8 +61,8 @@ int output_open(struct output *output, const struct request *request, const stru
 	fputc('{', output->file);
 	write_members(output->file,
 		      json_pack("{si so so so so}", "format", JSON_FORMAT, "sandbox",
-				json_text(record->config.name), "id", json_text(record->id), "since",
-				json_text(diff->since), "until", json_text(diff->until)));
+				json_text(record->config.name), "id", json_text(record->id),
+				"since", json_text(diff->since), "until", json_text(diff->until)));
 	fputs(",\"changes\":[", output->file);
 	return 0;
 }
@@ -138,8 +138,9 @@ static void write_json_end(const struct output *output, const struct comparer_su
 	write_members(output->file,
 		      json_pack("{ss? s{so so so} sb sb so}", "filesystem",
 				summary->is_ext4 ? "ext4" : NULL, "blocks", "size",
-				json_count(LAYER_BLOCK), "changed", json_blocks(summary->changed_blocks),
-				"unowned", json_blocks(summary->unowned_blocks), "clean",
+				json_count(LAYER_BLOCK), "changed",
+				json_blocks(summary->changed_blocks), "unowned",
+				json_blocks(summary->unowned_blocks), "clean",
 				!checkpoints[BEFORE].unflushed && !checkpoints[AFTER].unflushed,
 				"complete", !output->is_partial, "warnings", warnings));
 	fputs("}\n", output->file);

@@ -34,7 +34,8 @@ static int add_side(struct sides *sides, enum side_index index, struct checkpoin
 
 static int add_before(struct sides *sides, const struct request *request, struct error *err)
 {
-	struct checkpoint *before = &sides->checkpoints[BEFORE], *after = &sides->checkpoints[AFTER];
+	struct checkpoint *before = &sides->checkpoints[BEFORE],
+			  *after = &sides->checkpoints[AFTER];
 	int directory = request->fds[DIFF_FD_BEFORE];
 
 	if (directory < 0)
@@ -92,13 +93,15 @@ int sides_open(struct sides *sides, const struct request *request, struct error 
 	int directory = request->fds[DIFF_FD_AFTER];
 
 	sides->order.strict = diff->jail != VMM_JAIL_BEST;
-	sides->terms = (struct comparer_terms){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
-						.paths = diff->paths,
-						.exclude = diff->exclude };
+	sides->terms =
+		(struct comparer_terms){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
+					 .paths = diff->paths,
+					 .exclude = diff->exclude };
 	if (checkpoint_load(directory, after, false, err) < 0)
 		return fail_within(err, "cannot read %s: ", diff->until ?: "the disk");
 	if (add_before(sides, request, err) < 0 ||
-	    add_side(sides, AFTER, *after, directory, after->record.frozen, after->record.top, err) < 0)
+	    add_side(sides, AFTER, *after, directory, after->record.frozen, after->record.top,
+		     err) < 0)
 		return -1;
 	find_shared(sides);
 	return list_furnishings(&sides->terms, after, err);

@@ -1,4 +1,5 @@
-/* A disk as its guest would find it: an image, the layers over that, and then a journal's blocks. */
+/* A disk as its guest would find it: an image, the layers over that, and then a journal's blocks.
+ */
 #pragma once
 
 #include "blk/layer.h"
@@ -16,7 +17,7 @@ struct view {
 	struct view_copy {
 		uint64_t to, from;   /* in the order of `to`, which none shares */
 		uint32_t first_word; /* in place of the copy's own, unless it is 0 */
-	} *copies;
+	} * copies;
 };
 
 /* Puts a layer on top of a view that has its image and its size. Its file may be shorter. */

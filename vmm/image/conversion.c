@@ -46,7 +46,8 @@ static int await_report(struct jail_watch *watch, const int *disks, struct conve
 {
 	ssize_t size;
 
-	while (!(size = jail_await(watch, clock_after_ms(PROGRESS_MS), report, sizeof(*report), err)))
+	while (!(size = jail_await(watch, clock_after_ms(PROGRESS_MS), report, sizeof(*report),
+				   err)))
 		show_progress(disks);
 	if (size != sizeof(*report)) {
 		if (size > 0)
@@ -86,7 +87,8 @@ static int follow(const struct conversion *conversion, struct jail_watch *watch,
 
 	for (int count = 0; count < MAX_WISHES; count++) {
 		if (await_report(watch, disks, &report, err) < 0 ||
-		    (report.kind == CONVERTER_WISH && grant(conversion, watch->control, &report, err) < 0))
+		    (report.kind == CONVERTER_WISH &&
+		     grant(conversion, watch->control, &report, err) < 0))
 			return -1;
 		if (report.kind == CONVERTER_JAILED && !count)
 			warn_of_jail(report.layers);
@@ -125,7 +127,8 @@ int conversion_run(struct conversion *conversion, struct error *err)
 	    program_find("vmm-convert", program, err) < 0 ||
 	    jail_spawn(program, &process, &conversion->order.ticket, err) < 0)
 		return -1;
-	struct jail_watch watch = { "the converter", process.control, .cancel = -1, .listener = -1 };
+	struct jail_watch watch = { "the converter", process.control, .cancel = -1,
+				    .listener = -1 };
 	int which = fd_set_nonblocking(process.control) < 0 ||
 				    message_send(process.control, &conversion->order,
 						 sizeof(conversion->order), fds, ARRAY_LEN(fds)) < 0

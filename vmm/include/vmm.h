@@ -542,10 +542,11 @@ struct vmm_diff {
 	const char *const *paths, *const *exclude;
 	uint64_t format;	      /* an enum vmm_diff_format */
 	const char *export_directory; /* gets what has been added or modified */
-	uint64_t limit_bytes;	      /* on the files in an export or a patch, or else on the output; 4 GiB */
-	uint64_t timeout_ms;	      /* for the comparison; ten minutes */
-	uint64_t jail;		      /* an enum vmm_jail; by default the sandbox's */
-	vmm_warn_fn *warn;	      /* by default the sandbox's */
+	uint64_t limit_bytes; /* on the files in an export or a patch, or else on the output; 4 GiB
+			       */
+	uint64_t timeout_ms;  /* for the comparison; ten minutes */
+	uint64_t jail;	      /* an enum vmm_jail; by default the sandbox's */
+	vmm_warn_fn *warn;    /* by default the sandbox's */
 	void *warn_context;
 };
 

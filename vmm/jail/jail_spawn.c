@@ -44,7 +44,8 @@ bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES])
 	char missing[160];
 
 	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
-	snprintf(text, JAIL_WARNING_BYTES, "this host does not give the jail its %s; see vmm doctor", missing);
+	snprintf(text, JAIL_WARNING_BYTES,
+		 "this host does not give the jail its %s; see vmm doctor", missing);
 	return missing[0];
 }
 

@@ -19,7 +19,8 @@ ssize_t jail_await(struct jail_watch *watch, uint64_t deadline_ns, void *message
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
 		if (has_violation && jail_read_violation(watch->listener, call, sizeof(call)))
-			return fail_as(err, JAIL_VIOLATION, "%s made a forbidden system call: %s", watch->title, call);
+			return fail_as(err, JAIL_VIOLATION, "%s made a forbidden system call: %s",
+				       watch->title, call);
 		if (has_violation)
 			fd_close(&watch->listener);
 		if (is_cancelled || clock_now_ns() >= deadline_ns)

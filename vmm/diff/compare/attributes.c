@@ -26,7 +26,8 @@ static int read_one(char *name, char *stored, size_t size, void *context)
 	reading->bytes += size + strlen(name);
 	reading->code = reading->bytes > MAX_BYTES
 				? E2BIG
-				: ext2fs_xattr_get(reading->handle, name, &attribute.value, &attribute.size);
+				: ext2fs_xattr_get(reading->handle, name, &attribute.value,
+						   &attribute.size);
 	if (reading->code)
 		return XATTR_ABORT;
 	attribute.name = must_have(strdup(name));
@@ -41,7 +42,8 @@ static int read_one(char *name, char *stored, size_t size, void *context)
 
 static int compare_names(const void *one, const void *other)
 {
-	return strcmp(((const struct attribute *)one)->name, ((const struct attribute *)other)->name);
+	return strcmp(((const struct attribute *)one)->name,
+		      ((const struct attribute *)other)->name);
 }
 
 errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode)
@@ -59,7 +61,8 @@ errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode)
 		       ?: ext2fs_xattrs_iterate(reading.handle, read_one, &reading);
 	ext2fs_xattrs_close(&reading.handle);
 	if (file->attribute_count)
-		qsort(file->attributes, file->attribute_count, sizeof(*file->attributes), compare_names);
+		qsort(file->attributes, file->attribute_count, sizeof(*file->attributes),
+		      compare_names);
 	if (block)
 		blocks_claim(file->side, block * fs->blocksize, fs->blocksize);
 	return code ?: reading.code;

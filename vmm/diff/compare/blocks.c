@@ -12,7 +12,8 @@ static struct bitmap_run blocks_of(const struct blocks *blocks, uint64_t offset,
 	uint64_t limit = blocks->count * LAYER_BLOCK, start = MIN(offset, limit);
 
 	return (struct bitmap_run){ start / LAYER_BLOCK,
-				    align_up(start + MIN(size, limit - start), LAYER_BLOCK) / LAYER_BLOCK };
+				    align_up(start + MIN(size, limit - start), LAYER_BLOCK) /
+					    LAYER_BLOCK };
 }
 
 void blocks_find_written(struct comparer *comparer, const struct comparer_order *order)
@@ -47,7 +48,8 @@ bool blocks_are_written(const struct blocks *blocks, uint64_t offset, uint64_t s
 uint64_t blocks_run(const struct blocks *blocks, uint64_t offset, uint64_t size)
 {
 	struct bitmap_run run = blocks_of(blocks, offset, size);
-	uint64_t end = bitmap_find(blocks->written, run.start, run.end, !bit_test(blocks->written, run.start));
+	uint64_t end = bitmap_find(blocks->written, run.start, run.end,
+				   !bit_test(blocks->written, run.start));
 
 	return MIN(end * LAYER_BLOCK - offset, size);
 }
@@ -129,13 +131,15 @@ static void count_step(const struct comparer *comparer, struct bitmap_run step,
 
 	if (is_hole(&sides[BEFORE].view, step) && is_hole(&sides[AFTER].view, step))
 		return;
-	if (!read_step(&sides[BEFORE].view, step, before) || !read_step(&sides[AFTER].view, step, after))
+	if (!read_step(&sides[BEFORE].view, step, before) ||
+	    !read_step(&sides[AFTER].view, step, after))
 		tell_failure("the host cannot read the disk");
 	for (uint64_t block = step.start, at = 0; block < step.end; block++, at += LAYER_BLOCK) {
 		if (memcmp(before + at, after + at, LAYER_BLOCK) == 0)
 			continue;
 		summary->changed_blocks++;
-		summary->unowned_blocks += !bit_test(comparer->blocks.owned, block) && !page_is_zero(after + at);
+		summary->unowned_blocks +=
+			!bit_test(comparer->blocks.owned, block) && !page_is_zero(after + at);
 	}
 }
 
@@ -145,6 +149,7 @@ void blocks_count(const struct comparer *comparer, struct comparer_summary *summ
 	for (struct bitmap_run run = { 0 };
 	     bitmap_next_run(comparer->blocks.written, comparer->blocks.count, 1, &run);)
 		for (uint64_t start = run.start; start < run.end; start += STEP_BLOCKS)
-			count_step(comparer, (struct bitmap_run){ start, MIN(start + STEP_BLOCKS, run.end) },
+			count_step(comparer,
+				   (struct bitmap_run){ start, MIN(start + STEP_BLOCKS, run.end) },
 				   summary);
 }

@@ -32,9 +32,11 @@ void capabilities_format(const struct file *file, char text[CAPABILITIES_TEXT_BY
 	if (!file->capabilities.name)
 		return;
 	if (file->capabilities.size)
-		memcpy(&stored, file->capabilities.value, MIN(file->capabilities.size, sizeof(stored)));
+		memcpy(&stored, file->capabilities.value,
+		       MIN(file->capabilities.size, sizeof(stored)));
 	uint64_t permitted = (uint64_t)stored.data[1].permitted << 32 | stored.data[0].permitted;
-	uint64_t inherited = (uint64_t)stored.data[1].inheritable << 32 | stored.data[0].inheritable;
+	uint64_t inherited =
+		(uint64_t)stored.data[1].inheritable << 32 | stored.data[0].inheritable;
 	bool is_effective = stored.magic_etc & VFS_CAP_FLAGS_EFFECTIVE;
 	add_set(text, permitted & inherited, is_effective, "ip");
 	add_set(text, permitted & ~inherited, is_effective, "p");

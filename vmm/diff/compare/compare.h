@@ -3,8 +3,8 @@
  * file whose inode and data lie in no such block is passed over unread. Of all others, the content
  * decides, and never a size or a time.
  *
- * The second disk is a hostile guest's. Whatever cannot be read, or might not be read by Linux as it
- * is here, is told as a gap, and the walk goes on.
+ * The second disk is a hostile guest's. Whatever cannot be read, or might not be read by Linux as
+ * it is here, is told as a gap, and the walk goes on.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 struct side {
 	struct view view;
 	ext2_filsys fs;
-	uint8_t *entered;    /* a bit for each directory, which has only one name */
+	uint8_t *entered;      /* a bit for each directory, which has only one name */
 	uint64_t listed_bytes; /* of directories, which cannot hold more than the disk */
 	struct blocks *blocks;
 	bool is_after;

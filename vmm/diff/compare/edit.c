@@ -1,4 +1,5 @@
-/* The search is from Eugene Myers, "An O(ND) difference algorithm and its variations", section 4b. */
+/* The search is from Eugene Myers, "An O(ND) difference algorithm and its variations", section 4b.
+ */
 #include "edit.h"
 
 #include <string.h>
@@ -13,7 +14,10 @@ struct box {
 	long start[2], end[2];
 };
 
-enum way { FORWARD, BACKWARD };
+enum way {
+	FORWARD,
+	BACKWARD
+};
 
 struct search {
 	struct edit_text *texts;
@@ -41,7 +45,8 @@ static bool is_same(const struct edit_text *texts, long old, long new)
 	const struct edit_line *a = &texts[EDIT_OLD].lines[old], *b = &texts[EDIT_NEW].lines[new];
 
 	return a->hash == b->hash && a->size == b->size &&
-	       memcmp(texts[EDIT_OLD].data + a->start, texts[EDIT_NEW].data + b->start, a->size) == 0;
+	       memcmp(texts[EDIT_OLD].data + a->start, texts[EDIT_NEW].data + b->start, a->size) ==
+		       0;
 }
 
 static long length(const struct box *box, int text)
@@ -52,9 +57,12 @@ static long length(const struct box *box, int text)
 /* Follows equal lines from X old and X - DIAGONAL new ones into the box. Returns the X reached. */
 static long slide(struct search *search, const struct box *box, enum way way, long x, long diagonal)
 {
-	for (long y = x - diagonal; x < length(box, EDIT_OLD) && y < length(box, EDIT_NEW); x++, y++, search->steps++)
-		if (way == FORWARD ? !is_same(search->texts, box->start[EDIT_OLD] + x, box->start[EDIT_NEW] + y)
-				   : !is_same(search->texts, box->end[EDIT_OLD] - 1 - x, box->end[EDIT_NEW] - 1 - y))
+	for (long y = x - diagonal; x < length(box, EDIT_OLD) && y < length(box, EDIT_NEW);
+	     x++, y++, search->steps++)
+		if (way == FORWARD ? !is_same(search->texts, box->start[EDIT_OLD] + x,
+					      box->start[EDIT_NEW] + y)
+				   : !is_same(search->texts, box->end[EDIT_OLD] - 1 - x,
+					      box->end[EDIT_NEW] - 1 - y))
 			break;
 	return x;
 }
@@ -62,10 +70,12 @@ static long slide(struct search *search, const struct box *box, enum way way, lo
 /* How far a path of so many EDITS gets on a diagonal, once that has been worked out. */
 static long reached(const struct search *search, enum way way, long edits, long diagonal)
 {
-	return labs(diagonal) > edits || (diagonal - edits) % 2 ? UNREACHED : search->reach[way][diagonal];
+	return labs(diagonal) > edits || (diagonal - edits) % 2 ? UNREACHED
+								: search->reach[way][diagonal];
 }
 
-static long extend(struct search *search, const struct box *box, enum way way, long edits, long diagonal)
+static long extend(struct search *search, const struct box *box, enum way way, long edits,
+		   long diagonal)
 {
 	long by_adding = reached(search, way, edits - 1, diagonal + 1);
 	long by_removing = reached(search, way, edits - 1, diagonal - 1);
@@ -76,7 +86,8 @@ static long extend(struct search *search, const struct box *box, enum way way, l
 	if (by_removing != UNREACHED && by_removing < length(box, EDIT_OLD))
 		x = MAX(x, by_removing + 1);
 	search->steps++;
-	return search->reach[way][diagonal] = x == UNREACHED ? x : slide(search, box, way, x, diagonal);
+	return search->reach[way][diagonal] =
+		       x == UNREACHED ? x : slide(search, box, way, x, diagonal);
 }
 
 /* Searches from both corners, for a point on a shortest path. False if it has taken too long. */
@@ -90,12 +101,15 @@ static bool find_middle(struct search *search, const struct box *box, long middl
 
 		for (long diagonal = -edits; diagonal <= edits; diagonal += 2) {
 			long x = extend(search, box, way, edits, diagonal), y = x - diagonal;
-			long other = reached(search, !way, way == FORWARD ? edits - 1 : edits, skew - diagonal);
+			long other = reached(search, !way, way == FORWARD ? edits - 1 : edits,
+					     skew - diagonal);
 
 			if (x == UNREACHED || other == UNREACHED || x + other < width)
 				continue;
-			middle[EDIT_OLD] = way == FORWARD ? box->start[EDIT_OLD] + x : box->end[EDIT_OLD] - x;
-			middle[EDIT_NEW] = way == FORWARD ? box->start[EDIT_NEW] + y : box->end[EDIT_NEW] - y;
+			middle[EDIT_OLD] =
+				way == FORWARD ? box->start[EDIT_OLD] + x : box->end[EDIT_OLD] - x;
+			middle[EDIT_NEW] =
+				way == FORWARD ? box->start[EDIT_NEW] + y : box->end[EDIT_NEW] - y;
 			return true;
 		}
 	}
@@ -113,8 +127,10 @@ static void mark_changes(struct search *search, struct box box)
 	box.end[EDIT_OLD] -= tail;
 	box.end[EDIT_NEW] -= tail;
 	if (length(&box, EDIT_OLD) && length(&box, EDIT_NEW) && find_middle(search, &box, middle)) {
-		mark_changes(search, (struct box){ { box.start[0], box.start[1] }, { middle[0], middle[1] } });
-		mark_changes(search, (struct box){ { middle[0], middle[1] }, { box.end[0], box.end[1] } });
+		mark_changes(search, (struct box){ { box.start[0], box.start[1] },
+						   { middle[0], middle[1] } });
+		mark_changes(search,
+			     (struct box){ { middle[0], middle[1] }, { box.end[0], box.end[1] } });
 		return;
 	}
 	for (int text = EDIT_OLD; text <= EDIT_NEW; text++)
@@ -157,7 +173,8 @@ static long pass_changes(const struct edit_text *texts, long at[2])
 
 static bool is_at_end(const struct edit_text *texts, const long at[2], long ahead)
 {
-	return at[EDIT_OLD] + ahead == texts[EDIT_OLD].count && at[EDIT_NEW] + ahead == texts[EDIT_NEW].count;
+	return at[EDIT_OLD] + ahead == texts[EDIT_OLD].count &&
+	       at[EDIT_NEW] + ahead == texts[EDIT_NEW].count;
 }
 
 /* Moves HUNK, which starts as zero, to the next one; false if there is none. */
@@ -165,7 +182,8 @@ static bool find_hunk(const struct edit_text *texts, struct box *hunk)
 {
 	long *at = hunk->end, skipped = 0;
 
-	while (!is_at_end(texts, at, skipped) && !texts[EDIT_OLD].lines[at[EDIT_OLD] + skipped].is_changed &&
+	while (!is_at_end(texts, at, skipped) &&
+	       !texts[EDIT_OLD].lines[at[EDIT_OLD] + skipped].is_changed &&
 	       !texts[EDIT_NEW].lines[at[EDIT_NEW] + skipped].is_changed)
 		skipped++;
 	if (is_at_end(texts, at, skipped))
@@ -216,7 +234,11 @@ static bool write_hunk(struct writing *writing, const struct edit_text *texts, s
 		const struct edit_text *text = &texts[is_added];
 		const struct edit_line *line = &text->lines[at[is_added]];
 
-		fits = write_line(writing, is_removed ? '-' : is_added ? '+' : ' ', text->data + line->start, line->size);
+		fits = write_line(writing,
+				  is_removed ? '-'
+				  : is_added ? '+'
+					     : ' ',
+				  text->data + line->start, line->size);
 		at[EDIT_OLD] += !is_added;
 		at[EDIT_NEW] += !is_removed;
 	}

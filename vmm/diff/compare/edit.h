@@ -3,11 +3,14 @@
 
 #include "util.h"
 
-enum { EDIT_OLD, EDIT_NEW };
+enum {
+	EDIT_OLD,
+	EDIT_NEW
+};
 
 struct edit {
 	struct edit_text {
-		char *data; /* from malloc(), or NULL if it is empty */
+		char *data;  /* from malloc(), or NULL if it is empty */
 		size_t size; /* less than 2 GiB */
 
 		long count;
@@ -15,7 +18,7 @@ struct edit {
 			uint32_t start, size; /* with its newline, if it has one */
 			uint32_t hash;
 			bool is_changed;
-		} *lines;
+		} * lines;
 	} texts[2];
 	size_t changed[2]; /* how many lines */
 };

@@ -79,7 +79,8 @@ static void write_change(const struct change *change)
 	}
 	if (!make_way(change, file->size))
 		return;
-	struct parcel_header header = describe(change, S_ISREG(file->mode) ? PARCEL_FILE : PARCEL_LINK);
+	struct parcel_header header =
+		describe(change, S_ISREG(file->mode) ? PARCEL_FILE : PARCEL_LINK);
 	AUTO_FREE char *target = S_ISLNK(file->mode) ? contents_load(file) : NULL;
 	if (target)
 		header.size = strlen(target);

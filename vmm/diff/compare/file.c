@@ -3,18 +3,13 @@
 #include <limits.h>
 #include <string.h>
 
-#include <ext2fs/ext3_extents.h>
-
 static const struct {
 	mode_t type;
 	const char *name;
 } types[] = {
-	{ S_IFREG, "file" },
-	{ S_IFDIR, "directory" },
-	{ S_IFLNK, "symlink" },
-	{ S_IFCHR, "character-device" },
-	{ S_IFBLK, "block-device" },
-	{ S_IFIFO, "fifo" },
+	{ S_IFREG, "file" },	     { S_IFDIR, "directory" },
+	{ S_IFLNK, "symlink" },	     { S_IFCHR, "character-device" },
+	{ S_IFBLK, "block-device" }, { S_IFIFO, "fifo" },
 	{ S_IFSOCK, "socket" },
 };
 
@@ -88,12 +83,13 @@ static errcode_t map_extents(struct mapping *mapping, struct ext2_inode *inode)
 {
 	ext2_extent_handle_t handle;
 	struct ext2fs_extent extent, parent = { .e_flags = EXT2_EXTENT_FLAGS_LEAF };
-	errcode_t code = ext2fs_extent_open2(mapping->file->side->fs, mapping->file->number, inode, &handle);
+	errcode_t code =
+		ext2fs_extent_open2(mapping->file->side->fs, mapping->file->number, inode, &handle);
 
 	if (code)
 		return code;
-	for (int step = EXT2_EXTENT_ROOT; !code && !(code = ext2fs_extent_get(handle, step, &extent));
-	     step = EXT2_EXTENT_NEXT) {
+	for (int step = EXT2_EXTENT_ROOT;
+	     !code && !(code = ext2fs_extent_get(handle, step, &extent)); step = EXT2_EXTENT_NEXT) {
 		if (extent.e_flags & EXT2_EXTENT_FLAGS_SECOND_VISIT)
 			continue;
 		if (!(parent.e_flags & EXT2_EXTENT_FLAGS_LEAF) && extent.e_lblk < parent.e_lblk)
@@ -114,7 +110,9 @@ static int map_block(ext2_filsys fs, blk64_t *block, e2_blkcnt_t index, blk64_t 
 		     void *context)
 {
 	struct mapping *mapping = context;
-	const struct ext2fs_extent extent = { .e_pblk = *block, .e_lblk = (blk64_t)index, .e_len = 1 };
+	const struct ext2fs_extent extent = { .e_pblk = *block,
+					      .e_lblk = (blk64_t)index,
+					      .e_len = 1 };
 
 	(void)fs, (void)holder, (void)place;
 	mapping->code = index < 0 ? add_index(mapping, *block) : add_run(mapping, &extent);
@@ -143,7 +141,8 @@ static errcode_t find_data(struct file *file, struct ext2_inode *inode)
 	struct mapping mapping = { .file = file };
 
 	file->size = EXT2_I_SIZE(inode);
-	if (file->size > INT64_MAX || (S_ISLNK(file->mode) && (!file->size || file->size >= PATH_MAX)))
+	if (file->size > INT64_MAX ||
+	    (S_ISLNK(file->mode) && (!file->size || file->size >= PATH_MAX)))
 		return EXT2_ET_INODE_CORRUPTED;
 	if (inode->i_flags & EXT4_INLINE_DATA_FL || ext2fs_is_fast_symlink(inode))
 		return read_inside(file, inode);
@@ -158,7 +157,8 @@ static errcode_t describe(struct file *file, struct ext2_inode_large *large)
 {
 	ext2_filsys fs = file->side->fs;
 	struct ext2_inode *inode = EXT2_INODE(large);
-	errcode_t code = ext2fs_read_inode_full(fs, file->number, inode, EXT2_INODE_SIZE(fs->super));
+	errcode_t code =
+		ext2fs_read_inode_full(fs, file->number, inode, EXT2_INODE_SIZE(fs->super));
 
 	if (code)
 		return code;
@@ -170,7 +170,8 @@ static errcode_t describe(struct file *file, struct ext2_inode_large *large)
 		return EXT2_ET_INODE_CORRUPTED;
 	if (file_is_device(file)) {
 		/* The older form, with a byte for each number, is the same in its low bits. */
-		uint32_t device = inode->i_block[0] ? inode->i_block[0] & 0xffff : inode->i_block[1];
+		uint32_t device =
+			inode->i_block[0] ? inode->i_block[0] & 0xffff : inode->i_block[1];
 
 		file->major = device >> 8 & 0xfff;
 		file->minor = (device & 0xff) | (device >> 20) << 8;

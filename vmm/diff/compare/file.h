@@ -21,7 +21,7 @@ struct file {
 	size_t run_count;
 	struct run {
 		uint64_t at, from, size; /* in bytes: in the file, and on the disk */
-	} *runs;
+	} * runs;
 	char *inside; /* in place of the runs, if the inode holds it all */
 
 	size_t attribute_count;
@@ -29,7 +29,7 @@ struct file {
 		char *name;
 		void *value;
 		size_t size;
-	} *attributes, capabilities; /* by name, and without that one */
+	} * attributes, capabilities; /* by name, and without that one */
 };
 
 #define AUTO_CLOSE_FILE __attribute__((cleanup(file_close)))
@@ -79,7 +79,10 @@ void contents_pour(const struct file *file, contents_fn *take, void *context);
 
 /* Hexadecimal. PREFIX and its NUL come first, unless it is NULL. */
 #define CONTENTS_HASH_BYTES 65
-enum contents_hash { CONTENTS_SHA1, CONTENTS_SHA256 };
+enum contents_hash {
+	CONTENTS_SHA1,
+	CONTENTS_SHA256
+};
 void contents_hash(const struct file *file, enum contents_hash kind, const char *prefix,
 		   char text[CONTENTS_HASH_BYTES]);
 

@@ -46,14 +46,16 @@ bool filter_is_within(const char *path, const char *directory)
 static bool matches_any(const char *const *patterns, const char *path)
 {
 	FOR_EACH_TEXT (pattern, patterns)
-		if (filter_is_within(path, *pattern) || fnmatch(*pattern, path, FNM_LEADING_DIR) == 0)
+		if (filter_is_within(path, *pattern) ||
+		    fnmatch(*pattern, path, FNM_LEADING_DIR) == 0)
 			return true;
 	return false;
 }
 
 bool filter_selects(const struct comparer_terms *terms, const char *path)
 {
-	return (!terms->paths || matches_any(terms->paths, path)) && !matches_any(terms->exclude, path);
+	return (!terms->paths || matches_any(terms->paths, path)) &&
+	       !matches_any(terms->exclude, path);
 }
 
 bool filter_may_select_below(const struct comparer_terms *terms, const char *path)

@@ -27,7 +27,9 @@ static const struct jail_rule rules[] = {
 int comparer_enter_jail(struct comparer_order *order, struct error *err)
 {
 	static struct comparer_message jailed = { .kind = COMPARER_JAILED };
-	const struct jail_limits limits = { .fds = COMPARER_MAX_FDS + 16, .threads = 1, .root = -1 };
+	const struct jail_limits limits = { .fds = COMPARER_MAX_FDS + 16,
+					    .threads = 1,
+					    .root = -1 };
 	AUTO_CLOSE int listener = -1;
 
 	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });

@@ -1,6 +1,7 @@
 /*
- * A guest that flushes commits its journal, but may leave the blocks there. This finds them as Linux
- * would at the next mount (Documentation/filesystems/ext4/journal.rst). Its numbers are big-endian.
+ * A guest that flushes commits its journal, but may leave the blocks there. This finds them as
+ * Linux would at the next mount (Documentation/filesystems/ext4/journal.rst). Its numbers are
+ * big-endian.
  */
 #include <endian.h>
 #include <string.h>
@@ -11,7 +12,13 @@
 #define UUID_BYTES 16
 #define USUAL_FAST_BLOCKS 256
 
-enum block_type { DESCRIPTOR = 1, COMMIT, SUPER_V1, SUPER_V2, REVOKE };
+enum block_type {
+	DESCRIPTOR = 1,
+	COMMIT,
+	SUPER_V1,
+	SUPER_V2,
+	REVOKE
+};
 
 enum {
 	HAS_64BIT = 0x02,
@@ -21,7 +28,11 @@ enum {
 	KNOWN_FEATURES = 0x3f,
 };
 
-enum { TAG_ESCAPED = 1, TAG_SAME_UUID = 2, TAG_LAST = 8 };
+enum {
+	TAG_ESCAPED = 1,
+	TAG_SAME_UUID = 2,
+	TAG_LAST = 8
+};
 
 /* Offsets in a block. */
 enum {
@@ -99,7 +110,8 @@ static uint64_t read_next(struct journal *journal, uint8_t *block)
 /* A revocation comes after every write of its transaction. */
 static void add(struct journal *journal, struct entry entry)
 {
-	entry.order = (uint64_t)journal->transactions << 33 | (uint64_t)entry.is_revoked << 32 | (uint32_t)journal->count;
+	entry.order = (uint64_t)journal->transactions << 33 | (uint64_t)entry.is_revoked << 32 |
+		      (uint32_t)journal->count;
 	journal->entries = must_grow(journal->entries, journal->count, sizeof(entry));
 	journal->entries[journal->count++] = entry;
 }
@@ -111,7 +123,8 @@ static bool matches_tag(const struct journal *journal, const uint8_t *tag, const
 	if (!has_checksums(journal))
 		return true;
 	uint32_t checksum = ext2fs_crc32c_le(
-		ext2fs_crc32c_le(journal->seed, (uint8_t *)&sequence, sizeof(sequence)), data, journal->block_bytes);
+		ext2fs_crc32c_le(journal->seed, (uint8_t *)&sequence, sizeof(sequence)), data,
+		journal->block_bytes);
 	return journal->features & HAS_CHECKSUM_V3 ? word_at(tag, 12) == checksum
 						   : word_at(tag, 4) >> 16 == (checksum & 0xffff);
 }
@@ -131,7 +144,8 @@ static void add_writes(struct journal *journal, const uint8_t *block, size_t siz
 
 	for (size_t at = AT_BODY; at + tag_bytes <= size && !(flags & TAG_LAST);
 	     at += tag_bytes + (flags & TAG_SAME_UUID ? 0 : UUID_BYTES)) {
-		struct entry entry = { .block = word_at(block, at), .copy.from = read_next(journal, data) };
+		struct entry entry = { .block = word_at(block, at),
+				       .copy.from = read_next(journal, data) };
 
 		flags = word_at(block, at + 4);
 		if (journal->features & HAS_64BIT)
@@ -150,9 +164,11 @@ static void add_revocations(struct journal *journal, const uint8_t *block, size_
 
 	journal->is_torn |= end > size;
 	for (size_t at = REVOKE_RECORDS; at + step <= MIN(end, size); at += step)
-		add(journal, (struct entry){ .block = step == 8 ? (uint64_t)word_at(block, at) << 32 | word_at(block, at + 4)
-								 : word_at(block, at),
-					     .is_revoked = true });
+		add(journal,
+		    (struct entry){ .block = step == 8 ? (uint64_t)word_at(block, at) << 32 |
+								 word_at(block, at + 4)
+						       : word_at(block, at),
+				    .is_revoked = true });
 }
 
 /* False at the end of the log. */
@@ -212,7 +228,8 @@ static int compare_entries(const void *one, const void *other)
 {
 	const struct entry *a = one, *b = other;
 
-	return (a->block > b->block) - (a->block < b->block) ?: (a->order > b->order) - (a->order < b->order);
+	return (a->block > b->block) - (a->block < b->block)
+		       ?: (a->order > b->order) - (a->order < b->order);
 }
 
 /* The last word on each block decides. */
@@ -242,7 +259,8 @@ static void give_copies(struct journal *journal, struct side *side)
 void journal_replay(struct side *side)
 {
 	struct journal journal = { .block_bytes = side->fs->blocksize };
-	errcode_t code = file_open(&journal.file, side, side->fs->super->s_journal_inum) ?: read_super(&journal);
+	errcode_t code = file_open(&journal.file, side, side->fs->super->s_journal_inum)
+				 ?: read_super(&journal);
 
 	if (code)
 		tell_damage(side, "its journal", code);

@@ -56,17 +56,20 @@ static json_t *json_value(const struct attribute *attribute)
 	bool is_text = !memchr(value, '\0', attribute->size) &&
 		       (attribute->size < 2 || memcmp(value, "0x", 2) != 0);
 
-	return (is_text ? json_stringn(value, attribute->size) : NULL) ?: json_hex("0x", value, attribute->size);
+	return (is_text ? json_stringn(value, attribute->size) : NULL)
+		       ?: json_hex("0x", value, attribute->size);
 }
 
 static json_t *json_sha256(const struct change *change, const struct file *file)
 {
-	uint64_t allowed = 2 * change->comparer->blocks.count * LAYER_BLOCK + HASHED_BEYOND_DISKS_BYTES;
+	uint64_t allowed =
+		2 * change->comparer->blocks.count * LAYER_BLOCK + HASHED_BEYOND_DISKS_BYTES;
 	char hash[CONTENTS_HASH_BYTES];
 
 	if (file->size > ALWAYS_HASHED_BYTES) {
 		if (!range_fits(hashed_bytes, file->size, allowed)) {
-			tell_warning("there is too much to hash, so this has no SHA-256: %.500s", change->path);
+			tell_warning("there is too much to hash, so this has no SHA-256: %.500s",
+				     change->path);
 			return json_null();
 		}
 		hashed_bytes += file->size;
@@ -120,7 +123,8 @@ static void add_patch(json_t *object, const struct change *change)
 		return;
 	}
 	FILE *out = must_have(open_memstream(&text, &size));
-	bool is_whole = edit_write(&edit, out, MIN(MAX_PATCH_BYTES, MAX_ALL_PATCHES_BYTES - patch_bytes));
+	bool is_whole =
+		edit_write(&edit, out, MIN(MAX_PATCH_BYTES, MAX_ALL_PATCHES_BYTES - patch_bytes));
 	fclose(out);
 	patch_bytes += size;
 	set(object, "added_lines", json_count(edit.changed[EDIT_NEW]));
@@ -134,7 +138,8 @@ static void write_object(const struct change *change)
 {
 	json_t *path = must_have(json_text(change->path)), *differs = json_array();
 	json_t *before = json_file(change, change->before, NULL);
-	json_t *known_hash = change->differs & BIT(ASPECT_CONTENT) ? NULL : json_object_get(before, "sha256");
+	json_t *known_hash =
+		change->differs & BIT(ASPECT_CONTENT) ? NULL : json_object_get(before, "sha256");
 	json_auto_t *object = json_pack("{ss so}", "change",
 					!change->before	 ? "added"
 					: !change->after ? "deleted"

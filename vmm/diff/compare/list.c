@@ -145,8 +145,9 @@ static void write_line(const struct change *change)
 static void write_stat(const struct change *change)
 {
 	AUTO_FREE_EDIT struct edit edit = { 0 };
-	bool is_text = change_has_contents(change) &&
-		       change_find_edit(if_regular(change->before), if_regular(change->after), &edit);
+	bool is_text =
+		change_has_contents(change) &&
+		change_find_edit(if_regular(change->before), if_regular(change->after), &edit);
 
 	change_describe(change, is_text ? &edit : NULL, change->comparer->out);
 	tell_change_is_written(change->comparer->out);
@@ -170,10 +171,14 @@ static void finish_list(struct comparer *comparer, const struct comparer_summary
 static void finish_stat(struct comparer *comparer, const struct comparer_summary *summary)
 {
 	if (summary->is_ext4)
-		fprintf(comparer->out, "paths: %lu added, %lu modified, %lu deleted; lines: +%lu -%lu\n",
-			total.added, total.modified, total.deleted, total.added_lines, total.removed_lines);
+		fprintf(comparer->out,
+			"paths: %lu added, %lu modified, %lu deleted; lines: +%lu -%lu\n",
+			total.added, total.modified, total.deleted, total.added_lines,
+			total.removed_lines);
 	finish_list(comparer, summary);
 }
 
 const struct format format_list = { .write = write_line, .finish = finish_list };
-const struct format format_stat = { .write = write_stat, .finish = finish_stat, .counts_blocks = true };
+const struct format format_stat = { .write = write_stat,
+				    .finish = finish_stat,
+				    .counts_blocks = true };

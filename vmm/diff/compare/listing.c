@@ -54,8 +54,8 @@ static bool read_side(struct reading *reading, const struct file *directory)
 		return !directory || !directory->damage;
 	reading->directory = directory;
 	errcode_t code = enter(directory)
-				 ?: ext2fs_dir_iterate2(directory->side->fs, directory->number, 0, NULL,
-							add_name, reading);
+				 ?: ext2fs_dir_iterate2(directory->side->fs, directory->number, 0,
+							NULL, add_name, reading);
 	if (code)
 		tell_damage(directory->side, reading->path, code);
 	return !code;
@@ -78,14 +78,18 @@ static void pair_up(const struct reading *reading, const bool is_known[SIDE_COUN
 		struct name name = *next++;
 		ext2_ino_t *numbers = name.numbers;
 
-		if (!numbers[AFTER] && next < end && !next->numbers[BEFORE] && strcmp(next->text, name.text) == 0) {
+		if (!numbers[AFTER] && next < end && !next->numbers[BEFORE] &&
+		    strcmp(next->text, name.text) == 0) {
 			numbers[AFTER] = next->numbers[AFTER];
 			free(next++->text);
 		}
 		if (next < end && strcmp(next->text, name.text) == 0)
-			tell_damage(&reading->comparer->sides[!next->numbers[BEFORE]], reading->path, EXT2_ET_DIR_EXISTS);
-		if ((!numbers[BEFORE] && !is_known[BEFORE]) || (!numbers[AFTER] && !is_known[AFTER]) ||
-		    (numbers[BEFORE] == numbers[AFTER] && sieve_is_untouched(reading->comparer, numbers[AFTER])))
+			tell_damage(&reading->comparer->sides[!next->numbers[BEFORE]],
+				    reading->path, EXT2_ET_DIR_EXISTS);
+		if ((!numbers[BEFORE] && !is_known[BEFORE]) ||
+		    (!numbers[AFTER] && !is_known[AFTER]) ||
+		    (numbers[BEFORE] == numbers[AFTER] &&
+		     sieve_is_untouched(reading->comparer, numbers[AFTER])))
 			free(name.text);
 		else
 			*kept++ = name;

@@ -88,7 +88,8 @@ static void compare(struct comparer *comparer, const struct format *format,
 	if (!summary->is_ext4 || format->counts_blocks)
 		blocks_count(comparer, summary);
 	/* Only a walk of all the files tells which blocks are in none. */
-	if (!summary->is_ext4 || !format->counts_blocks || comparer->terms.paths || comparer->terms.exclude)
+	if (!summary->is_ext4 || !format->counts_blocks || comparer->terms.paths ||
+	    comparer->terms.exclude)
 		summary->unowned_blocks = COMPARER_UNCOUNTED;
 	if (format->finish)
 		format->finish(comparer, summary);
@@ -102,7 +103,8 @@ int main(void)
 	int fds[COMPARER_MAX_FDS];
 	struct error err;
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) != sizeof(order)) {
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) !=
+	    sizeof(order)) {
 		fputs("vmm-compare: only libvmm starts this program\n", stderr);
 		return EXIT_FAILURE;
 	}

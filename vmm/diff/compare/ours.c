@@ -55,7 +55,8 @@ static bool is_our_hosts(const struct change *change)
 static bool is_written(const struct change *change, const char *path, mode_t mode)
 {
 	return strcmp(change->path, path) == 0 &&
-	       (change->before ? change->differs == BIT(ASPECT_CONTENT) : is_plain(change->after, S_IFREG | mode));
+	       (change->before ? change->differs == BIT(ASPECT_CONTENT)
+			       : is_plain(change->after, S_IFREG | mode));
 }
 
 bool change_is_ours(const struct change *change)
@@ -68,7 +69,8 @@ bool change_is_ours(const struct change *change)
 	if (is_written(change, FURNISHED_HOSTS, 0644))
 		return is_our_hosts(change);
 	if (is_written(change, FURNISHED_MACHINE_ID, 0444))
-		return terms->machine_id && text_append(line, sizeof(line), "%s\n", terms->machine_id) &&
+		return terms->machine_id &&
+		       text_append(line, sizeof(line), "%s\n", terms->machine_id) &&
 		       holds(change->after, line);
 	if (is_written(change, FURNISHED_RESOLVER, 0644))
 		return terms->has_gateway && !change->before && !change->after->size;

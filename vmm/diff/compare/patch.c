@@ -17,7 +17,8 @@ static uint64_t spent_bytes;
 
 bool change_has_contents(const struct change *change)
 {
-	return change->differs & BIT(ASPECT_CONTENT) || !if_regular(change->before) != !if_regular(change->after);
+	return change->differs & BIT(ASPECT_CONTENT) ||
+	       !if_regular(change->before) != !if_regular(change->after);
 }
 
 static bool load_text(const struct file *file, struct edit_text *text)
@@ -53,7 +54,8 @@ static bool is_refused_name(const char *name, bool is_link)
 	FOR_EACH (word, always) {
 		size_t size = strlen(*word);
 
-		if (strncasecmp(name, *word, size) == 0 && strchr("/\\:", name[size + strspn(name + size, ". ")]))
+		if (strncasecmp(name, *word, size) == 0 &&
+		    strchr("/\\:", name[size + strspn(name + size, ". ")]))
 			return true;
 	}
 	FOR_EACH (word, for_links)
@@ -105,8 +107,9 @@ struct deflation {
 /* Its size as a letter, and then five digits of base 85 for each four bytes. */
 static void write_binary_line(struct deflation *deflation)
 {
-	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-				     "!#$%&()*+-;<=>?@^_`{|}~";
+	static const char digits[] =
+		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+		"!#$%&()*+-;<=>?@^_`{|}~";
 	size_t size = sizeof(deflation->line) - deflation->stream.avail_out;
 	char text[1 + BINARY_LINE_BYTES / 4 * 5], *next = text;
 
@@ -155,8 +158,9 @@ static void write_blob_id(FILE *out, const char *lead, const struct file *file)
 
 static void write_binary(FILE *out, const struct file *old, const struct file *new)
 {
-	struct deflation deflation = { .stream = { .next_out = deflation.line, .avail_out = BINARY_LINE_BYTES },
-				       .out = out };
+	struct deflation deflation = {
+		.stream = { .next_out = deflation.line, .avail_out = BINARY_LINE_BYTES }, .out = out
+	};
 
 	write_blob_id(out, "index ", old);
 	write_blob_id(out, "..", new);
@@ -188,7 +192,8 @@ static void write_text(FILE *out, const char *path, const struct file *old, cons
 
 static void write_file(const struct change *change, const struct file *old, const struct file *new)
 {
-	bool is_edited = !old || !new || change->differs & (BIT(ASPECT_CONTENT) | BIT(ASPECT_TARGET));
+	bool is_edited =
+		!old || !new || change->differs &(BIT(ASPECT_CONTENT) | BIT(ASPECT_TARGET));
 	AUTO_FREE_EDIT struct edit edit = { 0 };
 	FILE *out = change->comparer->out;
 
@@ -213,14 +218,18 @@ static bool needs_comment(const struct change *change)
 
 	if ((change->before && !git_mode(change->before)) || (new && !git_mode(new)))
 		return true;
-	bool has_odd_mode = new && S_ISREG(new->mode) && new->mode != git_mode(new);
+	bool has_odd_mode = new &&S_ISREG(new->mode) && new->mode != git_mode(new);
 	if (!change->before)
-		return has_odd_mode || new->uid || new->gid || new->attribute_count || new->capabilities.name;
-	return change->differs & (BIT(ASPECT_OWNER) | BIT(ASPECT_XATTRS) | BIT(ASPECT_CAPABILITIES)) ||
-	       (change->differs & BIT(ASPECT_MODE) && (has_odd_mode || git_mode(new) == git_mode(change->before)));
+		return has_odd_mode || new->uid || new->gid || new->attribute_count ||
+		       new->capabilities.name;
+	return change->differs &
+		       (BIT(ASPECT_OWNER) | BIT(ASPECT_XATTRS) | BIT(ASPECT_CAPABILITIES)) ||
+	       (change->differs & BIT(ASPECT_MODE) &&
+		(has_odd_mode || git_mode(new) == git_mode(change->before)));
 }
 
-static bool can_be_written(const struct change *change, const struct file *old, const struct file *new)
+static bool can_be_written(const struct change *change, const struct file *old,
+			   const struct file *new)
 {
 	static bool has_warned;
 	uint64_t size = (old ? old->size : 0) + (new ? new->size : 0);
@@ -229,7 +238,9 @@ static bool can_be_written(const struct change *change, const struct file *old, 
 		return false;
 	if (is_refused(change)) {
 		if (!has_warned)
-			tell_warning("git refuses to write in .git, so the patch has only comments on paths such as %.500s", change->path);
+			tell_warning("git refuses to write in .git, so the patch has only comments "
+				     "on paths such as %.500s",
+				     change->path);
 		has_warned = true;
 		return false;
 	}
@@ -269,4 +280,6 @@ static void finish(struct comparer *comparer, const struct comparer_summary *sum
 	format_list.finish(comparer, summary);
 }
 
-const struct format format_patch = { .write = write_change, .finish = finish, .needs_hashes = true };
+const struct format format_patch = { .write = write_change,
+				     .finish = finish,
+				     .needs_hashes = true };

@@ -4,8 +4,6 @@
  */
 #include <string.h>
 
-#include <ext2fs/ext3_extents.h>
-
 #include "file.h"
 
 #define BATCH_BYTES (64 * KIB)
@@ -33,7 +31,8 @@ void sieve_prepare(struct comparer *comparer)
 static bool is_as_it_was(const struct side *side, blk64_t first, uint64_t count)
 {
 	return range_fits(first, count, ext2fs_blocks_count(side->fs->super)) &&
-	       !blocks_are_written(side->blocks, first * side->fs->blocksize, count * side->fs->blocksize);
+	       !blocks_are_written(side->blocks, first * side->fs->blocksize,
+				   count * side->fs->blocksize);
 }
 
 static bool has_same_data(const struct side *side, struct ext2_inode *inode)
@@ -43,10 +42,12 @@ static bool has_same_data(const struct side *side, struct ext2_inode *inode)
 
 	if (!ext2fs_inode_has_valid_blocks2(side->fs, inode))
 		return true;
-	if (!(inode->i_flags & EXT4_EXTENTS_FL) || header->eh_depth || header->eh_entries > EXTENTS_IN_INODE)
+	if (!(inode->i_flags & EXT4_EXTENTS_FL) || header->eh_depth ||
+	    header->eh_entries > EXTENTS_IN_INODE)
 		return false;
 	for (unsigned i = 0; i < header->eh_entries; i++, extent++)
-		if (!is_as_it_was(side, (blk64_t)extent->ee_start_hi << 32 | extent->ee_start, extent->ee_len))
+		if (!is_as_it_was(side, (blk64_t)extent->ee_start_hi << 32 | extent->ee_start,
+				  extent->ee_len))
 			return false;
 	return true;
 }
@@ -66,7 +67,8 @@ static void sift_around(struct comparer *comparer, uint32_t index)
 	static _Alignas(struct ext2_inode) char table[BATCH_BYTES];
 	const struct side *side = &comparer->sides[AFTER];
 	ext2_filsys fs = side->fs;
-	uint32_t per_group = fs->super->s_inodes_per_group, inode_bytes = EXT2_INODE_SIZE(fs->super);
+	uint32_t per_group = fs->super->s_inodes_per_group,
+		 inode_bytes = EXT2_INODE_SIZE(fs->super);
 	uint32_t group = index / per_group;
 	uint64_t first = align_down(index % per_group, BATCH_BYTES / inode_bytes);
 	uint64_t count = MIN(per_group - first, BATCH_BYTES / inode_bytes);
@@ -78,7 +80,8 @@ static void sift_around(struct comparer *comparer, uint32_t index)
 	first += (uint64_t)group * per_group;
 	for (uint64_t i = 0; i < count; i++) {
 		bit_set(comparer->sifted, first + i);
-		if (is_read && is_untouched(side, (void *)(table + i * inode_bytes), offset + i * inode_bytes))
+		if (is_read &&
+		    is_untouched(side, (void *)(table + i * inode_bytes), offset + i * inode_bytes))
 			bit_set(comparer->untouched, first + i);
 	}
 }

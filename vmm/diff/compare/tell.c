@@ -36,7 +36,8 @@ static ssize_t tell_pieces(void *cookie, const char *text, size_t size)
 FILE *tell_open_output(void)
 {
 	static char buffer[sizeof(message.text)];
-	FILE *out = must_have(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = tell_pieces }));
+	FILE *out =
+		must_have(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = tell_pieces }));
 
 	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 	return out;
@@ -52,8 +53,8 @@ void tell_change_is_written(FILE *out)
 	is_ending_change = false;
 }
 
-__attribute__((format(printf, 2, 0))) static void tell_in_words(enum comparer_news kind,
-								const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void
+tell_in_words(enum comparer_news kind, const char *format, va_list arguments)
 {
 	char text[TEXT_MESSAGE_BYTES] = "";
 
@@ -94,7 +95,8 @@ void tell_done(const struct comparer_summary *summary)
 	char text[64] = "";
 
 	if (warnings > COMPARER_MAX_WARNINGS) {
-		text_append(text, sizeof(text), "and %lu more like these", warnings - COMPARER_MAX_WARNINGS);
+		text_append(text, sizeof(text), "and %lu more like these",
+			    warnings - COMPARER_MAX_WARNINGS);
 		tell(has_untold_gap ? COMPARER_GAP : COMPARER_WARNING, text, strlen(text));
 	}
 	tell(COMPARER_DONE, summary, sizeof(*summary));
@@ -117,5 +119,6 @@ void *must_have(void *memory)
 /* The room is the next power of two. */
 void *must_grow(void *items, size_t count, size_t item_size)
 {
-	return count & (count - 1) ? items : must_have(reallocarray(items, 2 * count ?: 1, item_size));
+	return count & (count - 1) ? items
+				   : must_have(reallocarray(items, 2 * count ?: 1, item_size));
 }

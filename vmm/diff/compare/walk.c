@@ -14,18 +14,21 @@ static uint64_t find_differences(const struct file *old, const struct file *new)
 {
 	if (old->damage || new->damage)
 		return old->damage != new->damage ? BIT(ASPECT_TYPE) : 0;
-	bool is_same_type = file_is(old, new->mode & S_IFMT);
+	bool is_same_type = file_is(old, new->mode &S_IFMT);
 	bool is_edited = is_same_type && file_has_contents(new) && !contents_are_equal(old, new);
 	const bool differs[ASPECT_COUNT] = {
 		[ASPECT_TYPE] = !is_same_type,
 		[ASPECT_CONTENT] = is_edited && S_ISREG(new->mode),
 		[ASPECT_TARGET] = is_edited && S_ISLNK(new->mode),
-		[ASPECT_DEVICE] = is_same_type && (old->major != new->major || old->minor != new->minor),
+		[ASPECT_DEVICE] =
+			is_same_type && (old->major != new->major || old->minor != new->minor),
 		[ASPECT_MODE] = (old->mode ^ new->mode) & ALLPERMS,
 		[ASPECT_OWNER] = old->uid != new->uid || old->gid != new->gid,
 		[ASPECT_XATTRS] = old->attribute_count != new->attribute_count ||
-				  !attributes_are_equal(old->attributes, new->attributes, new->attribute_count),
-		[ASPECT_CAPABILITIES] = !attributes_are_equal(&old->capabilities, &new->capabilities, 1),
+				  !attributes_are_equal(old->attributes, new->attributes,
+							new->attribute_count),
+		[ASPECT_CAPABILITIES] =
+			!attributes_are_equal(&old->capabilities, &new->capabilities, 1),
 	};
 	uint64_t bits = 0;
 
@@ -83,7 +86,8 @@ static bool visit(struct walk *walk, const ext2_ino_t *numbers)
 
 static bool step_into(struct walk *walk, size_t length, const char *name)
 {
-	return (size_t)snprintf(walk->path + length, PATH_MAX - length, "/%s", name) < PATH_MAX - length;
+	return (size_t)snprintf(walk->path + length, PATH_MAX - length, "/%s", name) <
+	       PATH_MAX - length;
 }
 
 /* Whether all below DIRECTORY comes before NAME, which is not before DIRECTORY itself. */
@@ -91,7 +95,8 @@ static bool is_due(const char *directory, const char *name)
 {
 	size_t length = strlen(directory);
 
-	return strncmp(directory, name, length) != 0 || (uint8_t)name[length] > '/' || !name[length];
+	return strncmp(directory, name, length) != 0 || (uint8_t)name[length] > '/' ||
+	       !name[length];
 }
 
 static void descend(struct walk *walk, const ext2_ino_t *numbers);
@@ -126,8 +131,8 @@ static void descend(struct walk *walk, const ext2_ino_t *numbers)
 	struct change change = examine(walk, numbers, files);
 	AUTO_FREE_LISTING struct listing listing;
 
-	listing_read(&listing, walk->comparer, (const struct file *[]){ change.before, change.after },
-		     change.path);
+	listing_read(&listing, walk->comparer,
+		     (const struct file *[]){ change.before, change.after }, change.path);
 	if (walk->format->enter)
 		walk->format->enter(&change);
 	visit_all(walk, &listing);

@@ -70,8 +70,8 @@ int ext4_create(struct ext4 *ext4, int fd, uint64_t limit_bytes, struct error *e
 
 	*ext4 = (struct ext4){ .fd = fd, .next_inode = EXT2_GOOD_OLD_FIRST_INO };
 	ext2fs_blocks_count_set(&wanted, groups * GROUP_BLOCKS);
-	if (ext4_check(ext2fs_initialize("image", EXT2_FLAG_64BITS, &wanted,
-					 channel_prepare(fd), &ext4->fs),
+	if (ext4_check(ext2fs_initialize("image", EXT2_FLAG_64BITS, &wanted, channel_prepare(fd),
+					 &ext4->fs),
 		       err) < 0)
 		return -1;
 	ext2_filsys fs = ext4->fs;

@@ -133,10 +133,10 @@ static int work(struct converter *converter, struct converter_report *report, st
 	char *text = NULL;
 	size_t size;
 
-	converter->source = (struct view){
-		.image = fds[CONVERTER_FD_SOURCE],
-		.size = (uint64_t)MAX(lseek(fds[CONVERTER_FD_SOURCE], 0, SEEK_END), (off_t)converter->order.layer_bytes)
-	};
+	converter->source =
+		(struct view){ .image = fds[CONVERTER_FD_SOURCE],
+			       .size = (uint64_t)MAX(lseek(fds[CONVERTER_FD_SOURCE], 0, SEEK_END),
+						     (off_t)converter->order.layer_bytes) };
 	if (fds[CONVERTER_FD_LAYER] >= 0 &&
 	    view_add_layer(&converter->source, fds[CONVERTER_FD_LAYER], err) < 0)
 		return -1;
