@@ -19,18 +19,23 @@ def make_disk(path, *options, size="16M"):
 
 
 def debugfs(disk, *commands):
-    """It exits with 0 whatever happens, so anything that it says beyond its version is a failure."""
-    result = subprocess.run(["debugfs", "-wf", "-", disk], input="\n".join(commands), text=True,
+    """It always exits with 0, so whatever it says beyond its version is a failure."""
+    def store(found):
+        source = Path(f"data-{found.start()}")
+        source.write_bytes(bytes.fromhex(found[1]))
+        return source.name
+
+    script = re.sub(r"hex:(\w*)", store, "\n".join(commands))
+    result = subprocess.run(["debugfs", "-wf", "-", disk], input=script, text=True,
                             capture_output=True, check=True)
-    assert result.stderr.splitlines()[1:] == []
+    assert result.stderr.splitlines()[1:] == [], result.stderr
     return result.stdout
 
 
 def write(path, data):
     """The commands that make a file."""
-    source = Path("data-" + hashlib.sha1(data).hexdigest())
-    source.write_bytes(data)
-    return f"write {source} {path}\nsif {path} mode 0100644"
+    folder, _, name = path.rpartition("/")
+    return f"cd {folder}/\nwrite hex:{data.hex()} {name}\ncd /\nsif {path} mode 0100644"
 
 
 def block_of(disk, path, index=0):

@@ -33,7 +33,7 @@ class Tree:
     def data(self):
         pick = self.chance
         if pick.random() < 0.3:
-            return pick.randbytes(pick.choice([1, 70, 5000])) + bytes(pick.choice([1, 70_000]))
+            return bytes(pick.choice([1, 70_000])) + pick.randbytes(pick.choice([1, 70, 5000]))
         lines = pick.choices([b"a\n", b"b\r\n", b"--- c\n", b"\xe9\n", b"\n"], k=pick.randrange(40))
         return b"".join(lines) + pick.choice([b"", b"end"])
 
@@ -57,7 +57,7 @@ class Tree:
             self.put(path, self.chance.choice([
                 Node("directory", 0o755), Node("file", 0o644, data=self.data()),
                 Node("file", 0o755, data=self.data()),
-                Node("symlink", 0o777, data=b"t" * self.chance.choice([1, 59, 60, 300]))]))
+                Node("symlink", 0o777, data=b"t" * self.chance.choice([1, 59, 60, 250]))]))
 
     def remove(self, path):
         for each in sorted(self.nodes, reverse=True):

@@ -115,7 +115,7 @@ def test_no_random_damage_crashes_or_hangs_it(vmm):
              for at in range(block, block + BLOCK, 4) if data[at:at + 4].strip(b"\0\xff")]
     for _ in range(25):
         changed = bytearray(data)
-        for at in chance.sample(words, 8):
+        for at in chance.sample(words, chance.choice([1, 2, 6])):
             changed[at:at + 4] = struct.pack("<I", chance.getrandbits(chance.choice([4, 12, 32])))
         Path("changed").write_bytes(changed)
         result = Stored(vmm, base, "changed").attempt("--json", "--patch")

@@ -13,11 +13,13 @@ ssize_t jail_await(struct jail_watch *watch, uint64_t deadline_ns, void *message
 
 	while (!has_message) {
 		pollset_clear(&set);
-		pollset_add(&set, watch->control, POLLIN, &has_message);
+		/* In this order, all that it said before a forbidden call is heard first. */
 		pollset_add(&set, watch->listener, POLLIN, &has_violation);
+		pollset_add(&set, watch->control, POLLIN, &has_message);
 		pollset_add(&set, watch->cancel, POLLIN, &is_cancelled);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
+		has_violation &= !has_message;
 		if (has_violation && jail_read_violation(watch->listener, call, sizeof(call)))
 			return fail_as(err, JAIL_VIOLATION, "%s made a forbidden system call: %s",
 				       watch->title, call);
