@@ -7,7 +7,7 @@
 
 static struct edit_text random_text(size_t lines, uint64_t letters)
 {
-	struct edit_text text = { malloc(2 * lines + 1), 2 * lines };
+	struct edit_text text = { malloc(2 * lines + 1), .size = 2 * lines };
 
 	for (size_t i = 0; i < lines; i++)
 		sprintf(text.data + 2 * i, "%c\n", 'a' + (char)random_below(letters));
@@ -70,8 +70,8 @@ TEST(a_search_that_would_take_long_is_given_up_for_an_edit_that_is_still_right)
 TEST(hunks_have_three_lines_around_them_and_join_when_those_meet)
 {
 	struct edit edit = {
-		.texts = { { strdup("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\na\nb\nc\nd\ne\nf"), 31 },
-			   { strdup("1\n2\n3\n4\n5\n6\nx\n8\n9\na\nb\nc\nd\ne\nf\n"), 30 } }
+		.texts = { { strdup("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\na\nb\nc\nd\ne\nf"), .size = 31 },
+			   { strdup("1\n2\n3\n4\n5\n6\nx\n8\n9\na\nb\nc\nd\ne\nf\n"), .size = 30 } }
 	};
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");

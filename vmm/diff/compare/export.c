@@ -112,7 +112,7 @@ static void leave(const struct change *change)
 	if (!file_is(change->after, S_IFDIR) || export.sent <= --export.depth || !export.depth)
 		return;
 	export.sent--;
-	send_entry(change->comparer->out, &(struct parcel_header){ PARCEL_END }, "");
+	send_entry(change->comparer->out, &(struct parcel_header){ .kind = PARCEL_END }, "");
 }
 
 static void finish(struct comparer *comparer, const struct comparer_summary *summary)
@@ -121,7 +121,7 @@ static void finish(struct comparer *comparer, const struct comparer_summary *sum
 		tell_gap("the root is not read as ext4, so the export is empty");
 	if (!export.sent)
 		send_entry(comparer->out, &export.levels[0].header, "");
-	send_entry(comparer->out, &(struct parcel_header){ PARCEL_END }, "");
+	send_entry(comparer->out, &(struct parcel_header){ .kind = PARCEL_END }, "");
 	fflush(comparer->out);
 }
 
