@@ -73,7 +73,7 @@ static int dial(const char *path)
 		       : socket;
 }
 
-static int open_sink(struct sink *sink, const char *url)
+static int open_sink(struct audit_sink *sink, const char *url)
 {
 	const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 	const char *path = strchrnul(url, '/');
@@ -92,7 +92,7 @@ int sinks_open(struct sinks *sinks, const char *const *urls, struct error *err)
 	return 0;
 }
 
-static int write_in_time(const struct sink *sink, const char *bytes, size_t size)
+static int write_in_time(const struct audit_sink *sink, const char *bytes, size_t size)
 {
 	uint64_t deadline_ns = clock_after_ms(sink->has_stalled ? 0 : PATIENCE_MS), now_ns;
 
@@ -113,7 +113,7 @@ static int write_in_time(const struct sink *sink, const char *bytes, size_t size
 }
 
 /* A line that is too long for one message loses its middle, and keeps its seal. */
-static int write_line(const struct sink *sink, bool is_syslog, const char *line, size_t size)
+static int write_line(const struct audit_sink *sink, bool is_syslog, const char *line, size_t size)
 {
 	char message[SYSLOG_BYTES] = "";
 	const size_t room = sizeof(message) - 2 * (size_t)SEAL_MAX_BYTES;
@@ -132,7 +132,7 @@ static int write_line(const struct sink *sink, bool is_syslog, const char *line,
 	return write_in_time(sink, message, strlen(message));
 }
 
-static int send_to(struct sink *sink, const char *url, const char *line, size_t size)
+static int send_to(struct audit_sink *sink, const char *url, const char *line, size_t size)
 {
 	for (bool may_retry = sink->is_open; open_sink(sink, url) >= 0; may_retry = false) {
 		int result = write_line(sink, text_after(url, "syslog:"), line, size);

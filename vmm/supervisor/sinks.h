@@ -7,7 +7,7 @@
 
 /* It starts out as zero. */
 struct sinks {
-	struct sink {
+	struct audit_sink {
 		bool is_open;
 		bool has_stalled; /* so it is not waited for, until it has taken a line again */
 		int fd;
