@@ -28,7 +28,8 @@ def random_steps(chance, count):
              "chown {n} {a}", "touch -c {a}"]
 
     def path():
-        return "/".join(chance.choices(["a", "a.b", "b"], k=chance.randint(1, 2)))
+        return "/".join([chance.choice("xyz"), *chance.choices(["a", "a.b", "b"],
+                                                               k=chance.choice([1, 1, 2]))])
 
     return "exec 2>/dev/null; cd /work; set +e; " + "; ".join(
         chance.choice(steps).format(a=path(), b=path(), n=chance.randrange(1, 8))
@@ -39,10 +40,10 @@ def test_the_diff_is_what_the_guest_sees_in_every_state(vmm):
     chance = random.Random(5)
     box = vmm.create("box", "--disk-size", "512M")
     assert vmm.do("diff", "box") == ""
-    box.shell("mkdir /work; " + random_steps(chance, 40))
+    box.shell("mkdir -p /work/x /work/y /work/z; " + random_steps(chance, 80))
     before = account(box)
     vmm.do("snapshot", "create", "box", "first", "--disk-only")
-    box.shell(random_steps(chance, 40))
+    box.shell(random_steps(chance, 80))
     after = account(box)
     expected = "".join(
         f"{'A' if path not in before else 'M' if path in after else 'D'} {path}\n"

@@ -69,7 +69,7 @@ TEST(a_search_that_would_take_long_is_given_up_for_an_edit_that_is_still_right)
 
 TEST(hunks_have_three_lines_around_them_and_join_when_those_meet)
 {
-	struct edit edit = {
+	AUTO_FREE_EDIT struct edit edit = {
 		.texts = { { strdup("0\n1\n2\n3\n4\n5\n6\n7\n8\n9\na\nb\nc\nd\ne\nf"), .size = 31 },
 			   { strdup("1\n2\n3\n4\n5\n6\nx\n8\n9\na\nb\nc\nd\ne\nf\n"), .size = 30 } }
 	};

@@ -26,7 +26,7 @@ static int take_order(struct comparer *comparer, const struct comparer_order *or
 	for (int index = BEFORE; index <= AFTER; index++) {
 		struct side *side = &comparer->sides[index];
 
-		*side = (struct side){ .view = { *fds++, order->sizes[index] },
+		*side = (struct side){ .view = { *fds++, .size = order->sizes[index] },
 				       .blocks = &comparer->blocks,
 				       .is_after = index == AFTER };
 		for (unsigned i = 0; i < order->layer_counts[index]; i++)
