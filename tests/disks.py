@@ -69,7 +69,7 @@ def digest(data):
 
 
 class Stored:
-    """A snapshot whose layer has the blocks in which CHANGED differs from BASE, and those of ALSO."""
+    """A snapshot whose layer has the blocks in which CHANGED differs from BASE, and ALSO."""
 
     def __init__(self, vmm, base, changed, name="s", also=(), saved=(), recorded=()):
         self.vmm, self.name = vmm, name

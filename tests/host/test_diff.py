@@ -76,8 +76,8 @@ class Tree:
         elif kind < 7 and node.type == "file":
             at = self.chance.randrange(len(node.data) + 1)
             self.remove(path)
-            self.put(path, node._replace(
-                data=node.data[:at] + self.chance.choice([b"", b"x\n"]) + node.data[at + kind % 3:]))
+            added = self.chance.choice([b"", b"x\n"])
+            self.put(path, node._replace(data=node.data[:at] + added + node.data[at + kind % 3:]))
         elif kind == 7 and node.type == "file":
             self.alter(path, mode=self.chance.choice([0o644, 0o755, 0o4711]))
         elif kind == 8:

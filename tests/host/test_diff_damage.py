@@ -33,7 +33,8 @@ def assert_partial(stored, phrase, *words):
 def journal_writes(base, disk):
     """The command that puts all the blocks in which two disks differ in a journal."""
     old, new = base.read_bytes(), disk.read_bytes()
-    blocks = [at for at in range(0, len(new), BLOCK)[1:] if old[at:at + BLOCK] != new[at:at + BLOCK]]
+    blocks = [at for at in range(0, len(new), BLOCK)[1:]
+              if old[at:at + BLOCK] != new[at:at + BLOCK]]
     Path(f"{disk}.blocks").write_bytes(b"".join(new[at:at + BLOCK] for at in blocks))
     return f"jw -b {','.join(str(at // BLOCK) for at in blocks)} {disk}.blocks"
 
@@ -49,12 +50,11 @@ def test_the_journal_is_replayed_as_e2fsck_replays_it(vmm, features, opening):
     disk = changed_copy(base, opening, f"jw -b {revoked} block", journal_writes(base, first),
                         f"jw -r {revoked} /dev/null", f"jw -c -b {uncommitted} block", "jc")
     stored = Stored(vmm, base, disk, saved=["unflushed=1"])
-    layers = [path.read_bytes()[:BLOCK * 2] for path in vmm.state.glob("snapshots/s/*.layer")]
     result = stored.attempt()
     assert (result.returncode, result.stdout) == (0, b"D /a/file\nA /magic\nA /z/new\n")
     assert b"the disk was unclean" in result.stderr
     found = json.loads(stored.attempt("--json").stdout)
-    assert layers == [path.read_bytes()[:BLOCK * 2] for path in vmm.state.glob("snapshots/s/*.layer")]
+    assert vmm.do("snapshot", "verify", "s") == ""
 
     host("e2fsck", "-yE", "journal_only", disk)
     assert (found["clean"], found["changes"]) == (False, Stored(vmm, base, disk).json()["changes"])
@@ -73,8 +73,9 @@ def test_a_transaction_with_a_wrong_checksum_is_not_believed(vmm):
         assert (stored.lines() if index == 3 else assert_partial(stored, "its journal")) == []
 
 
-def rename_in_place(disk, old, new):
-    disk.write_bytes(disk.read_bytes().replace(old, new))
+def force_name(disk, name):
+    debugfs(disk, "ln /z/new /m/" + "~" * len(name))
+    disk.write_bytes(disk.read_bytes().replace(b"~" * len(name), name))
 
 
 @pytest.mark.parametrize("place, damage", [
@@ -85,8 +86,8 @@ def rename_in_place(disk, old, new):
     ("/m/file", lambda disk: debugfs(disk, "sif /m/file links_count 0")),
     ("/m/file", lambda disk: debugfs(disk, "sif /m/file file_acl 1")),
     ("/m", lambda disk: debugfs(disk, "sif /m size 0")),
-    ("/m", lambda disk: (debugfs(disk, "ln /z/new /m/fil3"), rename_in_place(disk, b"fil3", b"file"))),
-    ("/m", lambda disk: (debugfs(disk, "ln /z/new /m/x___x"), rename_in_place(disk, b"x___x", b"../up"))),
+    ("/m", lambda disk: force_name(disk, b"file")),
+    ("/m", lambda disk: force_name(disk, b"../up")),
 ])
 def test_damage_is_named_and_the_rest_is_compared(vmm, place, damage):
     base = make_base("-O", "^metadata_csum")

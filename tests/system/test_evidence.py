@@ -1,4 +1,4 @@
-"""The diff of real guests, and what `run --evidence` leaves. What needs no guest is in tests/host."""
+"""Diffs of real guests, and what `run --evidence` leaves. The rest is in tests/host."""
 
 import hashlib
 import json

@@ -47,9 +47,13 @@ def prepare(build: Path, microsandbox: Path) -> None:
     os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
 
 
+def print_host(where: str) -> None:
+    print(f"\nMeasured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+
+
 def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
     if chosen & {"import", "files", "verify"}:
-        print(f"Measured on this host itself: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+        print_host("this host itself")
     if "import" in chosen:
         print_heading("Work", "vmm", "umoci and mke2fs", "vmm ÷ those")
         images.compare_import(rounds or 5)
@@ -67,8 +71,7 @@ def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path, build: P
 
 
 def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
-    where = "an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM"
-    print(f"\nMeasured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+    print_host("an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM")
     if chosen & AGAINST_QEMU.keys():
         print_heading("Work", "vmm", "QEMU microvm", "vmm ÷ QEMU")
     for name, (measure, usual) in AGAINST_QEMU.items():
@@ -100,7 +103,7 @@ def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path
 
 def work_afterwards(chosen: set[str], rounds: int | None, stock: Path) -> None:
     if "diff" in chosen:
-        print(f"\nMeasured on this host itself: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+        print_host("this host itself")
         print_heading("Work", "vmm", "`diff -r`", "vmm ÷ `diff -r`")
         diffs.compare_diff(stock, rounds or 11)
 

@@ -54,9 +54,9 @@ def compare_diff(stock: Path, rounds: int) -> None:
     os.environ["VMM_HOME"] = str(stock)
     os.sync()
     for name, ours, our_mark, theirs, their_mark in [
-            ("listed", [], " /data/", "-rq", "\n"),
-            ("as a patch", ["--patch"], "diff --git ", "-ruN", "diff -ruN ")]:
-        compare(functools.partial(measure, name, ["./vmm", "diff", "--until", "changed", *ours],
-                                  our_mark),
+            ("listed", "", " /data/", "-rq", "\n"),
+            ("as a patch", "--patch", "diff --git ", "-ruN", "diff -ruN ")]:
+        words = f"./vmm diff --until changed {ours}".split()
+        compare(functools.partial(measure, name, words, our_mark),
                 functools.partial(measure, name, ["diff", theirs, before, after], their_mark),
                 rounds)

@@ -234,11 +234,8 @@ static bool write_hunk(struct writing *writing, const struct edit_text *texts, s
 		const struct edit_text *text = &texts[is_added];
 		const struct edit_line *line = &text->lines[at[is_added]];
 
-		fits = write_line(writing,
-				  is_removed ? '-'
-				  : is_added ? '+'
-					     : ' ',
-				  text->data + line->start, line->size);
+		fits = write_line(writing, " -+"[is_removed + 2 * is_added],
+				  text -> data + line -> start, line -> size);
 		at[EDIT_OLD] += !is_added;
 		at[EDIT_NEW] += !is_removed;
 	}
