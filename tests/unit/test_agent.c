@@ -124,6 +124,7 @@ static const struct wire_header lies[] = {
 	{ .type = WIRE_START },
 	{ .type = WIRE_PONG },
 	{ .type = WIRE_STRAIN },
+	{ .type = WIRE_PROGRAM },
 	{ .type = UINT16_MAX },
 };
 

@@ -21,16 +21,18 @@ static void open_log(void)
 	SUCCEEDS(events_open(&events, &record, &problem));
 }
 
-/* The records of one event. */
+/* The records of one event. They last until the next call. */
 static json_t *read_log(const char *event)
 {
-	json_t *records = json_array();
-	struct lines lines;
+	static json_t *records;
+	AUTO_CLOSE_LINES struct lines lines;
 	struct line line;
 
+	json_decref(records);
+	records = json_array();
 	SUCCEEDS(lines_open(&lines, record_open_log(&record, O_RDONLY, &problem), MIB, &problem));
 	while (lines_next(&lines, &line, &problem) > 0) {
-		json_t *object = json_loads(line.text, 0, NULL);
+		json_auto_t *object = json_loads(line.text, 0, NULL);
 
 		REQUIRE(object);
 		if (strcmp(json_string_value(json_object_get(object, "event")), event) == 0)
