@@ -14,6 +14,7 @@ from sandboxes import EMPTY_PROGRAM, peak_mib
 
 RECORD_COUNTS = [10_000, 100_000, 1_000_000]
 NO_PROGRAMS = ["--append", "audit=0"]
+PARTS = {"all of the log": [], "the log without programs": NO_PROGRAMS}
 IN_THE_GUEST = {
     "200 programs, one after another": "for n in $(seq 200); do /bin/true; done",
     "200,000 reads and writes of a byte": "dd if=/dev/zero of=/dev/null bs=1 count=100000 2>&-",
@@ -55,7 +56,7 @@ def compare_exec(build: Path, rounds: int) -> None:
     os.unlink("unlogged/vmm-supervisor")
     shutil.copy(build / "tests/supervisor_without_log", "unlogged/vmm-supervisor")
     with running("bare", *NO_PROGRAMS, libexec="unlogged") as bare:
-        for title, words in ("all of the log", []), ("the log without programs", NO_PROGRAMS):
+        for title, words in PARTS.items():
             with running("box", *words) as box:
                 compare(lambda: measure_exec(title, "box", box),
                         lambda: measure_exec(title, "bare", bare), rounds)
