@@ -14,7 +14,7 @@ from sandboxes import EMPTY_PROGRAM, peak_mib
 
 RECORD_COUNTS = [10_000, 100_000, 1_000_000]
 NO_PROGRAMS = ["--append", "audit=0"]
-PARTS = {"all of the log": [], "the log without programs": NO_PROGRAMS}
+PARTS: dict[str, list[str]] = {"all of the log": [], "the log without programs": NO_PROGRAMS}
 IN_THE_GUEST = {
     "200 programs, one after another": "for n in $(seq 200); do /bin/true; done",
     "200,000 reads and writes of a byte": "dd if=/dev/zero of=/dev/null bs=1 count=100000 2>&-",
