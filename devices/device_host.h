@@ -16,9 +16,9 @@ enum device_throttle {
 struct device_host {
 	struct io *io;
 	const struct guest_memory *memory;
-	/* The driver broke a rule, and the device awaits a reset. Called on any thread. */
-	void (*report_fault)(const struct device_host *host, const char *device,
-			     const char *reason);
+	/* The driver broke a rule. Unless it NEEDS_RESET, the device goes on. On any thread. */
+	void (*report_fault)(const struct device_host *host, const char *device, const char *reason,
+			     bool needs_reset);
 	struct throttle *throttles;
 	struct traffic *traffic;
 };

@@ -26,13 +26,20 @@ void virtio_announce_config(struct virtio_device *device)
 		interrupt(device, VIRTIO_MMIO_INT_CONFIG);
 }
 
-static void require_reset(struct virtio_device *device, const char *reason)
+void virtio_require_reset(struct virtio_device *device, const char *reason)
 {
 	if (atomic_fetch_or(&device->registers.status, VIRTIO_CONFIG_S_NEEDS_RESET) &
 	    VIRTIO_CONFIG_S_NEEDS_RESET)
 		return;
-	interrupt(device, VIRTIO_MMIO_INT_CONFIG);
-	device->host->report_fault(device->host, device->type->name, reason);
+	virtio_announce_config(device);
+	device->host->report_fault(device->host, device->type->name, reason, true);
+}
+
+void virtio_report_refusal(struct virtio_device *device, const char *reason)
+{
+	if (reason != device->last_refusal)
+		device->host->report_fault(device->host, device->type->name, reason, false);
+	device->last_refusal = reason;
 }
 
 static bool holds_chains(const struct virtio_device *device)
@@ -73,7 +80,7 @@ static void serve(struct virtio_device *device)
 		if (queue->lingering)
 			virtio_wake(device);
 		if (queue->fault)
-			require_reset(device, queue->fault);
+			virtio_require_reset(device, queue->fault);
 	}
 	if (wanted)
 		interrupt(device, VIRTIO_MMIO_INT_VRING);
@@ -119,7 +126,7 @@ void virtio_start(struct virtio_device *device)
 			queue->ready ? virtq_start(queue, device->host->memory, event_index) : NULL;
 
 		if (fault)
-			require_reset(device, fault);
+			virtio_require_reset(device, fault);
 	}
 	device->phase = VIRTIO_RUNNING;
 	fd_signal(device->doorbell.fd);

@@ -61,6 +61,7 @@ struct virtio_device {
 	struct io_doorbell doorbell; /* an eventfd for writes to QueueNotify */
 	struct io_task service;
 	bool paused;
+	const char *last_refusal;
 
 	pthread_mutex_t lock;
 	pthread_cond_t stopped;
@@ -72,7 +73,7 @@ struct virtio_device {
 
 int virtio_open(struct virtio_device *device, const struct device_host *host, struct error *err);
 
-/* For vCPU threads. A write that the specification forbids changes nothing. */
+/* For vCPU threads. A write that the specification forbids is not carried out. */
 void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void *data,
 		       size_t size);
 
@@ -83,7 +84,13 @@ void virtio_mmio_refresh(struct virtio_device *device);
 void virtio_start(struct virtio_device *device);
 void virtio_reset(struct virtio_device *device);
 
+/* The driver has broken a rule, so the device does no more until it is reset. For any thread. */
+void virtio_require_reset(struct virtio_device *device, const char *reason);
+
 /* The rest is for the I/O thread. */
+
+/* One request has been failed or dropped. A run of them for one REASON is reported once. */
+void virtio_report_refusal(struct virtio_device *device, const char *reason);
 
 /* Has the device served, and what it pushed published, before the loop next sleeps. */
 void virtio_wake(struct virtio_device *device);

@@ -8,6 +8,7 @@
 #define MAGIC 0x74726976 /* "virt" */
 #define VERSION 2
 #define VENDOR 0x006d6d76 /* "vmm" */
+#define CONFIG_END (VIRTIO_MMIO_CONFIG + 0x100)
 
 #define LIES_AT(member, name) \
 	static_assert(offsetof(struct virtio_registers, member) == VIRTIO_MMIO_##name, #name)
@@ -96,6 +97,19 @@ static void write_queue_register(struct virtq *queue, uint64_t offset, uint32_t 
 	}
 }
 
+/* A driver may clear the registers of a queue that it has looked for in vain. */
+static void configure_queue(struct virtio_device *device, uint64_t offset, uint32_t value)
+{
+	struct virtq *queue = selected_queue(device);
+
+	if (device->phase != VIRTIO_IDLE)
+		virtio_require_reset(device, "a queue was changed while it ran");
+	else if (queue)
+		write_queue_register(queue, offset, value);
+	else if (value)
+		virtio_require_reset(device, "a queue that does not exist was set up");
+}
+
 static void write_register(struct virtio_device *device, uint64_t offset, uint32_t value)
 {
 	switch (offset) {
@@ -122,8 +136,8 @@ static void write_register(struct virtio_device *device, uint64_t offset, uint32
 		write_status(device, value);
 		break;
 	default:
-		if (device->phase == VIRTIO_IDLE && selected_queue(device))
-			write_queue_register(selected_queue(device), offset, value);
+		if (offset >= VIRTIO_MMIO_QUEUE_NUM && offset <= VIRTIO_MMIO_QUEUE_USED_HIGH)
+			configure_queue(device, offset, value);
 	}
 }
 
@@ -132,6 +146,8 @@ void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void
 {
 	uint32_t value;
 
+	if (offset + size > CONFIG_END)
+		virtio_require_reset(device, "a write went past the configuration");
 	if (size != sizeof(value))
 		return;
 	memcpy(&value, data, size);

@@ -95,15 +95,27 @@ static void send_paid(struct throttle_waiter *waiter)
 	io_submit(host->io, &slot->op);
 }
 
+static const char *find_flaw(const struct net *net, const struct transmission *slot)
+{
+	size_t size = slot->chain.readable.size;
+
+	if (size < HEADER_BYTES + ETH_HLEN || size > sizeof(net->received))
+		return "a frame is too short or too long";
+	return is_negotiated(net, &from_guest, &slot->header)
+		       ? NULL
+		       : "a frame asks for an offload that was not negotiated";
+}
+
 static void transmit(struct net *net, struct transmission *slot)
 {
 	const struct scatter *packet = &slot->chain.readable;
 
 	slot->net = net;
 	scatter_read(packet, 0, &slot->header, HEADER_BYTES);
-	if (net->tap < 0 || packet->size < HEADER_BYTES + ETH_HLEN ||
-	    packet->size > sizeof(net->received) ||
-	    !is_negotiated(net, &from_guest, &slot->header)) {
+	const char *flaw = find_flaw(net, slot);
+	if (flaw)
+		virtio_report_refusal(&net->device, flaw);
+	if (flaw || net->tap < 0) {
 		transmitted(&slot->op, 0);
 		return;
 	}

@@ -40,6 +40,12 @@ static void reply(struct request *request, uint8_t status)
 	virtio_wake(&blk->device);
 }
 
+static void refuse(struct request *request, const char *reason)
+{
+	virtio_report_refusal(&request->blk->device, reason);
+	reply(request, VIRTIO_BLK_S_IOERR);
+}
+
 static void work_done(struct disk_request *work, int error)
 {
 	struct request *request = CONTAINER_OF(work, struct request, work);
@@ -60,9 +66,11 @@ static void submit(struct request *request, enum disk_action action, uint64_t se
 
 	if (size % DISK_SECTOR ||
 	    !range_fits(sector, size / DISK_SECTOR, disk->size / DISK_SECTOR)) {
-		reply(request, VIRTIO_BLK_S_IOERR);
+		refuse(request, "a request is not for whole sectors of the disk");
 		return;
 	}
+	if (disk->files.read_only && size && action != DISK_READ)
+		virtio_report_refusal(&request->blk->device, "a request would change a read-only disk");
 	if (action == DISK_READ)
 		request->blk->device.host->traffic->disk_read_bytes += size;
 	if (action == DISK_WRITE)
@@ -85,7 +93,7 @@ static void submit_clear(struct request *request, enum disk_action action, uint3
 		reply(request, VIRTIO_BLK_S_UNSUPP);
 	else if (readable->size != sizeof(struct virtio_blk_outhdr) + sizeof(range) ||
 		 range.num_sectors > MAX_CLEAR_SECTORS)
-		reply(request, VIRTIO_BLK_S_IOERR);
+		refuse(request, "a request clears more than one range, or too large a one");
 	else
 		submit(request, action, range.sector, range.num_sectors * DISK_SECTOR);
 }

@@ -23,13 +23,22 @@ void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
 	virtio_wake(&vsock->device);
 }
 
+static bool refuse(struct vsock *vsock, const char *reason)
+{
+	virtio_report_refusal(&vsock->device, reason);
+	return false;
+}
+
 static bool take_data(struct connection *connection, const struct scatter *packet, size_t size)
 {
 	struct ring *ring = &connection->from_guest;
 	struct iovec span[2];
 
-	if (size > packet->size - HEADER_BYTES || size > ring_room(ring) ||
-	    connection->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_SEND)
+	if (size > packet->size - HEADER_BYTES)
+		return refuse(connection->vsock, "a packet is shorter than it says");
+	if (size > ring_room(ring))
+		return refuse(connection->vsock, "a packet is larger than its credit");
+	if (connection->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_SEND)
 		return false;
 	ring_span(ring, ring->used, size, span);
 	scatter_read(packet, HEADER_BYTES, span[0].iov_base, span[0].iov_len);
@@ -78,15 +87,17 @@ static size_t handle_packet(struct virtio_device *device, const struct virtq_cha
 	struct virtio_vsock_hdr header;
 
 	if (scatter_read(&chain->readable, 0, &header, HEADER_BYTES) < HEADER_BYTES ||
-	    header.src_cid != VSOCK_GUEST_CID || header.dst_cid != HOST_CID)
+	    header.src_cid != VSOCK_GUEST_CID || header.dst_cid != HOST_CID) {
+		refuse(vsock, "a packet is not from the guest to the host");
 		return 0;
+	}
 	struct vsock_ports ports = { .guest = header.src_port, .host = header.dst_port };
 	bool is_stream = header.type == VIRTIO_VSOCK_TYPE_STREAM;
 	struct connection *connection = connection_find(vsock, ports);
 	bool is_new = !connection && is_stream && header.op == VIRTIO_VSOCK_OP_REQUEST;
 
-	if (is_new)
-		connection = connection_add(vsock, ports, CONNECTION_DIALING);
+	if (is_new && !(connection = connection_add(vsock, ports, CONNECTION_DIALING)))
+		refuse(vsock, "there are too many connections");
 	if (!connection) {
 		if (header.op != VIRTIO_VSOCK_OP_RST)
 			vsock_send_reset(vsock, ports);

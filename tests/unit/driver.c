@@ -7,18 +7,18 @@
 static struct throttle throttles[THROTTLE_COUNT];
 static struct traffic traffic;
 struct device_host host;
-const char *last_fault = "";
+const char *last_fault = "", *last_refusal = "";
 struct driver_queue queues[VIRTIO_MAX_QUEUES];
 
 static struct guest_memory memory;
 static size_t allocated = PAGE_BYTES;
 static struct virtio_device *current;
 
-static void note_fault(const struct device_host *unused, const char *device, const char *reason)
+static void note_fault(const struct device_host *unused, const char *device, const char *reason, bool needs_reset)
 {
 	(void)unused;
 	(void)device;
-	last_fault = reason;
+	*(needs_reset ? &last_fault : &last_refusal) = reason;
 }
 
 void guest_create(int round)

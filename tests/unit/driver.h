@@ -13,7 +13,7 @@
 #define ALL_FEATURES UINT64_MAX
 
 extern struct device_host host;
-extern const char *last_fault;
+extern const char *last_fault, *last_refusal;
 
 struct driver_queue {
 	struct vring_desc *descriptors;

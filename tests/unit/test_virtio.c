@@ -113,21 +113,25 @@ TEST(a_head_must_be_in_the_table)
 	require_fault_and_recovery(device, "out of range");
 }
 
-TEST(a_running_queue_cannot_be_changed)
+TEST_EACH(a_running_queue_cannot_be_changed, ARRAY_LEN(bad_queues))
 {
-	driver_start(open_rng(round), ALL_FEATURES);
-	for (size_t i = 0; i < ARRAY_LEN(bad_queues); i++)
-		driver_write(bad_queues[i].offset, bad_queues[i].value);
-	driver_write(VIRTIO_MMIO_QUEUE_READY, 0);
-	driver_go();
-	require_service();
+	struct virtio_device *device = open_rng(round);
+
+	driver_start(device, ALL_FEATURES);
+	driver_write(bad_queues[round].offset, bad_queues[round].value);
+	REQUIRE(device->queues[0].size == QUEUE_SIZE);
+	offer_one();
+	require_fault_and_recovery(device, "changed while it ran");
 }
 
 TEST(a_queue_that_does_not_exist_has_no_size)
 {
 	driver_prepare(open_rng(round), ALL_FEATURES);
 	driver_write(VIRTIO_MMIO_QUEUE_SEL, UINT32_MAX);
+	driver_write(VIRTIO_MMIO_QUEUE_READY, 0);
+	REQUIRE(!last_fault[0]);
 	driver_write(VIRTIO_MMIO_QUEUE_READY, 1);
+	CONTAINS(last_fault, "does not exist");
 	REQUIRE(!driver_read(VIRTIO_MMIO_QUEUE_NUM_MAX) && !driver_read(VIRTIO_MMIO_QUEUE_READY));
 }
 
@@ -156,6 +160,7 @@ TEST(the_page_that_the_guest_reads_holds_nothing_past_the_configuration)
 	driver_start(device, ALL_FEATURES);
 	for (unsigned at = VIRTIO_MMIO_CONFIG; at < PAGE_BYTES; at += 4)
 		driver_write(at, UINT32_MAX);
+	CONTAINS(last_fault, "past the configuration");
 	REQUIRE((uintptr_t)&device->registers % PAGE_BYTES == 0);
 	REQUIRE(driver_read(VIRTIO_MMIO_CONFIG) == 0x04030201);
 	for (unsigned at = VIRTIO_MMIO_CONFIG + 8; at < PAGE_BYTES; at += 4)

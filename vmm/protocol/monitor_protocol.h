@@ -128,7 +128,7 @@ struct monitor_event {
 			jail_layers layers;
 			uint64_t milestones_ns[MONITOR_MILESTONE_COUNT];
 		} ready;
-		uint32_t stop, ticket;
+		uint32_t stop, ticket, needs_reset;
 		struct {
 			uint32_t ticket, guest_port, host_port;
 		} dial;

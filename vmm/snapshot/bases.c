@@ -19,13 +19,28 @@ static int as_invalid(struct error *err)
 }
 
 /* A path must mean the same file to every process that opens it later. */
-static int open_path(const char *path)
+static int open_as(const char *path, uint64_t flags)
 {
-	const struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-				      .resolve = RESOLVE_NO_MAGICLINKS };
+	const struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
 
 	errno = ENOENT;
 	return path[0] == '/' ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;
+}
+
+static bool is_disk(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
+}
+
+/* A stranger may have chosen PATH, and to open some devices is to act on them. */
+static int open_path(const char *path)
+{
+	AUTO_CLOSE int place = open_as(path, O_PATH);
+
+	return place >= 0 && is_disk(place) ? open_as(path, O_RDONLY | O_NONBLOCK | O_NOCTTY)
+					    : fd_take(&place);
 }
 
 /* FD is -1 to open PATH. */
@@ -33,14 +48,13 @@ static int add(struct bases *bases, unsigned kind, const char *what, const char 
 	       struct error *err)
 {
 	struct base *base = &bases->items[bases->count];
-	struct stat status;
 
 	if (bases->count == ARRAY_LEN(bases->items))
 		return fail(err, "it has too many disks");
 	*base = (struct base){ fd < 0 ? open_path(path) : fd, .kind = kind };
-	if (base->fd < 0 || fstat(base->fd, &status) < 0)
+	if (base->fd < 0)
 		return fail_errno(err, "cannot open its %s %s", what, path);
-	if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
+	if (!is_disk(base->fd))
 		return fail(err, "its %s %s is not a regular file", what, path);
 	text_append(base->title, sizeof(base->title), "%s %s", what, path);
 	bases->count++;

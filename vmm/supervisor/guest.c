@@ -199,17 +199,18 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	tell(guest, REPORT_STARTED, 0, "");
 }
 
-static void note_fault(struct guest *guest, const char *fault)
+/* Requests that were only refused are counted apart, so that they cannot hide a reset. */
+static void note_fault(struct guest *guest, const char *fault, bool needs_reset)
 {
+	uint64_t count = needs_reset ? ++guest->faults : ++guest->refusals;
 	struct error warning;
 
-	guest->faults++;
-	if (guest->faults <= MAX_LOGGED_FAULTS || powerof2(guest->faults))
+	if (count <= MAX_LOGGED_FAULTS || powerof2(count))
 		events_record(guest->events, EVENT_FAULT,
-			      json_pack("{so so}", "reason", json_text(fault), "count",
-					json_count(guest->faults)),
+			      json_pack("{so so sb}", "reason", json_text(fault), "count",
+					json_count(count), "needs_reset", needs_reset),
 			      NULL);
-	if (guest->faults > MAX_FAULT_WARNINGS)
+	if (!needs_reset || count > MAX_FAULT_WARNINGS)
 		return;
 	error_set(&warning, 0, "the guest misused a device, which needs a reset: %s", fault);
 	warn(guest, &warning);
@@ -242,7 +243,7 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 		guest->drain_deadline_ns = MIN(guest->drain_deadline_ns, clock_after_ms(DRAIN_MS));
 		break;
 	case MONITOR_FAULT:
-		note_fault(guest, event->text);
+		note_fault(guest, event->text, event->needs_reset);
 		break;
 	case MONITOR_DIAL:
 		answer_dial(guest, event);

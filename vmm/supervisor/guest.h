@@ -35,7 +35,7 @@ struct guest {
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
 	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */
-	uint64_t faults;
+	uint64_t faults, refusals;
 	struct monitor_event ready;
 	bool stopped;
 	struct monitor_event stop;

@@ -4,5 +4,9 @@ find_library(SLIRP slirp REQUIRED)
 vmm_library(stack dns.c filter.c packet.c)
 target_link_libraries(stack PUBLIC gateway)
 
-vmm_helper(vmm-stack card.c engine.c flows.c lookups.c main.c tcp.c udp.c)
-target_link_libraries(vmm-stack PRIVATE stack wire ${SLIRP})
+# Apart, since it takes the place of the C library's socket() in whatever links it.
+vmm_library(stack_engine card.c engine.c flows.c lookups.c tcp.c udp.c)
+target_link_libraries(stack_engine PUBLIC stack wire ${SLIRP})
+
+vmm_helper(vmm-stack main.c)
+target_link_libraries(vmm-stack PRIVATE stack_engine)

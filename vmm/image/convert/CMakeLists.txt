@@ -1,5 +1,7 @@
-vmm_helper(vmm-convert
+vmm_library(converter
 	attributes.c blob.c container.c contents.c directories.c disk.c expand.c ext4.c inode.c
-	main.c manifest.c names.c platform.c root.c source.c tar.c)
-target_link_libraries(vmm-convert
-	PRIVATE digest ext4 PkgConfig::archive PkgConfig::zlib)
+	manifest.c names.c platform.c root.c source.c tar.c)
+target_link_libraries(converter PUBLIC digest ext4 PkgConfig::archive PkgConfig::zlib)
+
+vmm_helper(vmm-convert main.c)
+target_link_libraries(vmm-convert PRIVATE converter)
