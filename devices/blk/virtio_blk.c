@@ -70,7 +70,8 @@ static void submit(struct request *request, enum disk_action action, uint64_t se
 		return;
 	}
 	if (disk->files.read_only && size && action != DISK_READ)
-		virtio_report_refusal(&request->blk->device, "a request would change a read-only disk");
+		virtio_report_refusal(&request->blk->device,
+				      "a request would change a read-only disk");
 	if (action == DISK_READ)
 		request->blk->device.host->traffic->disk_read_bytes += size;
 	if (action == DISK_WRITE)

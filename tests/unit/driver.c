@@ -14,7 +14,8 @@ static struct guest_memory memory;
 static size_t allocated = PAGE_BYTES;
 static struct virtio_device *current;
 
-static void note_fault(const struct device_host *unused, const char *device, const char *reason, bool needs_reset)
+static void note_fault(const struct device_host *unused, const char *device, const char *reason,
+		       bool needs_reset)
 {
 	(void)unused;
 	(void)device;

@@ -10,6 +10,9 @@ host_packages=(
 guest_packages=(
 	linux-source-6.12 flex bison bc libelf-dev xz-utils lz4 busybox-static e2fsprogs fakeroot cpio kmod
 )
+fuzz_packages=(
+	"${host_packages[@]}" clang libclang-rt-14-dev llvm check e2fsprogs python3-pytest
+)
 deb_packages=(dpkg-dev file)
 debian_guest_packages=(mmdebstrap uidmap)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils python3)

@@ -114,7 +114,8 @@ void control_dial(const struct device_host *host, uint32_t ticket, uint32_t gues
 	control_send(&event, -1);
 }
 
-void control_report_fault(const struct device_host *host, const char *device, const char *reason, bool needs_reset)
+void control_report_fault(const struct device_host *host, const char *device, const char *reason,
+			  bool needs_reset)
 {
 	struct monitor_event event = { .kind = MONITOR_FAULT, .needs_reset = needs_reset };
 

@@ -16,4 +16,5 @@ void control_send(const struct monitor_event *event, int fd);
 
 void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
 		  uint32_t host_port);
-void control_report_fault(const struct device_host *host, const char *device, const char *reason, bool needs_reset);
+void control_report_fault(const struct device_host *host, const char *device, const char *reason,
+			  bool needs_reset);

@@ -21,7 +21,8 @@ static int as_invalid(struct error *err)
 /* A path must mean the same file to every process that opens it later. */
 static int open_as(const char *path, uint64_t flags)
 {
-	const struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
+	const struct open_how how = { .flags = flags | O_CLOEXEC,
+				      .resolve = RESOLVE_NO_MAGICLINKS };
 
 	errno = ENOENT;
 	return path[0] == '/' ? (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how)) : -1;

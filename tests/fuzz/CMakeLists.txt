@@ -1,0 +1,48 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzzers)
+
+# It runs its inputs HERE or APART. With a PROGRAM, that file's main() is its program_main().
+function(fuzzer name)
+	cmake_parse_arguments(PARSE_ARGV 1 its APART PROGRAM "SOURCES;LINKS;WRAPS")
+	set(target fuzz_${name})
+	if(NOT its_SOURCES)
+		set(its_SOURCES ${name}.c)
+	endif()
+	add_executable(${target} fuzz.c ${its_SOURCES})
+	if(its_PROGRAM)
+		set(main ${PROJECT_SOURCE_DIR}/${its_PROGRAM})
+		target_sources(${target} PRIVATE program.c ${main})
+		set_source_files_properties(${main} PROPERTIES
+			COMPILE_OPTIONS "-Dmain=program_main;-Wno-missing-prototypes")
+		list(APPEND its_WRAPS jail_enter jail_seal message_send setrlimit)
+	endif()
+	if(its_APART OR its_PROGRAM)
+		target_sources(${target} PRIVATE apart.c)
+		list(APPEND its_WRAPS _exit)
+	else()
+		target_sources(${target} PRIVATE here.c)
+	endif()
+	list(TRANSFORM its_WRAPS PREPEND LINKER:--wrap=)
+	set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
+	target_include_directories(${target} PRIVATE .)
+	target_link_libraries(${target} PRIVATE ${its_LINKS} jail)
+	target_link_options(${target} PRIVATE -fsanitize=fuzzer ${its_WRAPS})
+endfunction()
+
+file(GLOB device_sources CONFIGURE_DEPENDS devices/*.c)
+
+fuzzer(agent APART LINKS supervisor WRAPS events_record events_record_limit events_have_room)
+fuzzer(config APART LINKS cli image WRAPS fopen)
+fuzzer(devices APART SOURCES ${device_sources} LINKS devices
+	WRAPS guest_readable guest_writable scatter_read io_submit preadv2 pwritev2 fallocate fdatasync
+	pthread_cond_wait)
+fuzzer(diff PROGRAM vmm/diff/compare/main.c SOURCES diff.c disks.c LINKS comparer)
+fuzzer(http LINKS relay)
+fuzzer(image PROGRAM vmm/image/convert/main.c SOURCES image.c disks.c LINKS converter
+	WRAPS digest_check)
+fuzzer(kernel LINKS boot)
+fuzzer(packets LINKS relay stack)
+fuzzer(parcel LINKS parcel)
+fuzzer(relay LINKS relay WRAPS half_tell)
+fuzzer(snapshot APART LINKS snapshot libexec WRAPS syscall fsync)
+fuzzer(stack PROGRAM vmm/gateway/stack/main.c LINKS stack_engine WRAPS pollset_wait clock_gettime)
+fuzzer(texts LINKS cli supervisor)

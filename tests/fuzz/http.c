@@ -1,0 +1,47 @@
+/* HTTP with a secret in it, both ways and cut up anyhow. The guest must never see the value. */
+#include "http.h"
+#include "fuzz.h"
+
+#define VALUE "tok-4f9c2e71b8d3"
+
+void fuzz_prepare(void)
+{
+	static const char text[] = "secrets=K=" VALUE "\0deny=evil.test\0forward_login=u:p\0";
+
+	WORKS(terms_settle(copy_exactly((struct iovec){ (void *)text, sizeof(text) }), sizeof(text),
+			   &problem));
+}
+
+void fuzz_one(struct input *input)
+{
+	const struct gateway_message terms = { .check = (uint8_t)take_below(input,
+									    CHECK_SAME_NAME + 1),
+					       .route = (uint8_t)take_below(input, ROUTE_COUNT),
+					       .port = 443,
+					       .text = "a.test" };
+	AUTO_FREE_BUFFER struct buffer from_guest = { 0 }, from_server = { 0 }, to_guest = { 0 },
+				       to_server = { 0 };
+	struct http http = { 0 };
+	int result = 0;
+
+	http_open(&http, &terms, 1, &to_server, &to_guest);
+	while (input->left && result == 0) {
+		uint64_t what = take_below(input, 4);
+		struct iovec piece = what < 2 ? take_piece(input) : (struct iovec){ 0 };
+
+		if (piece.iov_len)
+			buffer_push(what ? &from_server : &from_guest, piece.iov_base,
+				    piece.iov_len);
+		if (what == 2)
+			buffer_push(&from_server, VALUE, strlen(VALUE));
+		result = http_pump(&http, &from_guest, &from_server, &problem);
+		if (what == 3 && result == 0)
+			response_pause(&http);
+	}
+	if (result == 0)
+		http_end(&http);
+	HOLDS(!to_guest.size || !memmem(to_guest.data, to_guest.size, VALUE, strlen(VALUE)));
+	if (result < 0)
+		http_explain(&http, &problem);
+	http_close(&http);
+}

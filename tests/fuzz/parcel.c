@@ -1,0 +1,39 @@
+/* What a guest sends for a copy stays beneath its top, within its limit and free of set-id bits. */
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/stat.h>
+
+#include "fd.h"
+#include "fuzz.h"
+#include "parcel.h"
+#include "tree.h"
+
+#define LIMIT_BYTES (64 * KIB)
+
+static uint64_t found_bytes;
+
+static int inspect(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	HOLDS(place->level != 1 || strcmp(path + place->base, "top") == 0);
+	if (kind == FTW_NS)
+		return 0;
+	HOLDS(!(status->st_mode & (S_ISUID | S_ISGID)));
+	HOLDS(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode));
+	found_bytes += S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0;
+	return 0;
+}
+
+void fuzz_one(struct input *input)
+{
+	static struct parcel parcel;
+	AUTO_CLOSE int file = file_holding(take_rest(input)), directory = renew_scratch();
+
+	memset(&parcel, 0, offsetof(struct parcel, buffer));
+	parcel.fd = file;
+	parcel.hostile = true;
+	parcel.limit_bytes = LIMIT_BYTES;
+	parcel_unpack(&parcel, directory, "top", &problem);
+	found_bytes = 0;
+	nftw("scratch", inspect, 16, FTW_PHYS);
+	HOLDS(found_bytes <= LIMIT_BYTES);
+}

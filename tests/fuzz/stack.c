@@ -1,0 +1,240 @@
+/*
+ * vmm-stack, whole. Whenever it would wait, the input takes one step as its guest, its supervisor
+ * or the relay. A segment starts as the right next one of its conversation, and is then bent.
+ */
+#include <linux/virtio_net.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "fuzz.h"
+#include "message.h"
+#include "stack.h"
+
+#define CONVERSATIONS 4
+#define FIRST_PORT 1000
+
+static struct input *input;
+static int control, frames;
+static uint64_t now_ns = NS_PER_S;
+static struct gateway_message request;
+static struct conversation {
+	struct packet next;
+	int relay;
+} conversations[CONVERSATIONS];
+
+static struct {
+	struct virtio_net_hdr_v1 header;
+	uint8_t frame[PACKET_MAX_FRAME_BYTES];
+} wire;
+
+__typeof__(pollset_wait) __wrap_pollset_wait, __real_pollset_wait;
+__typeof__(clock_gettime) __wrap_clock_gettime;
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	(void)clock;
+	*time = (struct timespec){ (time_t)(now_ns / NS_PER_S), (long)(now_ns % NS_PER_S) };
+	return 0;
+}
+
+static void send_frame(size_t size, uint8_t flags)
+{
+	wire.header.flags = flags;
+	(void)!write(frames, &wire, sizeof(wire.header) + size);
+}
+
+static void announce_address(void)
+{
+	static const uint8_t arp[60] =
+		"\xff\xff\xff\xff\xff\xff\2\0\0\0\0\1\x08\x06\0\1\x08\0\6\4\0\1"
+		"\2\0\0\0\0\1\xc6\x12\0\2\0\0\0\0\0\0\xc6\x12\0\1";
+
+	memcpy(wire.frame, arp, sizeof(arp));
+	send_frame(sizeof(arp), 0);
+}
+
+static void hear_stack(void)
+{
+	struct gateway_message message;
+	struct packet heard;
+
+	while (read(control, &message, sizeof(message)) > 0)
+		if (message.kind == GATEWAY_LOOKUP || message.kind == GATEWAY_CONNECT)
+			request = message;
+	for (ssize_t size; (size = read(frames, &wire, sizeof(wire))) > 0;) {
+		enum packet_kind kind =
+			packet_parse(wire.frame, (size_t)size - sizeof(wire.header), &heard);
+
+		HOLDS(kind == PACKET_IP || kind == PACKET_ARP);
+		if (kind != PACKET_IP || heard.protocol == IPPROTO_ICMP)
+			continue;
+		struct packet *next = &conversations[heard.destination_port % CONVERSATIONS].next;
+		*next = packet_reverse(&heard);
+		next->sequence = heard.acknowledged;
+		next->acknowledged = heard.sequence + (uint32_t)heard.payload_size +
+				     !!(heard.flags & (TH_SYN | TH_FIN));
+		next->flags = heard.flags == TH_SYN ? TH_SYN | TH_ACK : TH_ACK;
+	}
+}
+
+static void begin(struct conversation *conversation)
+{
+	static const uint8_t protocols[] = { IPPROTO_TCP, IPPROTO_UDP, IPPROTO_UDP, IPPROTO_ICMP };
+	uint64_t kind = take_below(input, ARRAY_LEN(protocols));
+
+	conversation->next = (struct packet){
+		.protocol = protocols[kind],
+		.source = WIRE_GUEST_ADDRESS,
+		.destination = kind < 2 ? WIRE_FIRST_NAMED_ADDRESS : WIRE_GATEWAY_ADDRESS,
+		.source_port = (uint16_t)(FIRST_PORT + (conversation - conversations)),
+		.destination_port = kind < 2 ? 80 : 53,
+		.sequence = (uint32_t)take_number(input),
+		.flags = TH_SYN,
+	};
+}
+
+static uint32_t take_error(void)
+{
+	uint64_t number = take_number(input);
+
+	return (uint32_t)(number % 2 ? -(number / 2) : number / 2);
+}
+
+static void speak(struct conversation *conversation, bool is_bent)
+{
+	static const uint8_t bulk[WIRE_MTU];
+	struct packet packet = conversation->next;
+	struct iovec payload = take_piece(input);
+
+	if (payload.iov_len == 1)
+		payload = (struct iovec){ (void *)bulk,
+					  *(uint8_t *)payload.iov_base * sizeof(bulk) / 256 };
+	packet.payload = payload.iov_base;
+	packet.payload_size = MIN(payload.iov_len, WIRE_MTU);
+	packet.window = UINT16_MAX;
+	if (is_bent) {
+		packet.flags ^= (uint8_t)take(input, 1);
+		packet.window -= (uint16_t)take_number(input);
+		packet.sequence += take_error();
+		packet.acknowledged += take_error();
+	}
+	conversation->next.sequence += (uint32_t)packet.payload_size;
+	if (packet.protocol &&
+	    (packet.protocol != IPPROTO_ICMP || packet.payload_size >= PACKET_ICMP_BYTES))
+		send_frame(packet_build(&packet, wire.frame), 0);
+}
+
+static void tell_stack(struct gateway_message message, struct conversation *conversation)
+{
+	int ends[2] = { -1, -1 };
+
+	if (conversation) {
+		make_sockets(message.protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends);
+		fd_close(&conversation->relay);
+		conversation->relay = ends[1];
+	}
+	WORKS(message_send(control, &message, sizeof(message), ends, 1));
+	fd_close(ends);
+}
+
+static void answer(struct conversation *conversation)
+{
+	struct gateway_message message = request;
+	bool is_lookup = request.kind == GATEWAY_LOOKUP, is_refused = take_below(input, 4) == 3;
+
+	message.kind = is_lookup ? GATEWAY_FOUND : GATEWAY_CONNECTED;
+	message.result = is_refused ? 3 : 0;
+	if (request.kind)
+		tell_stack(message, is_lookup || is_refused ? NULL : conversation);
+	request.kind = 0;
+}
+
+static void step(void)
+{
+	uint64_t choice = take(input, 1);
+	struct conversation *conversation = &conversations[choice / 16 % CONVERSATIONS];
+	static const uint8_t bulk[100 * KIB];
+	struct iovec piece;
+
+	switch (choice % 16) {
+	case 0:
+		begin(conversation);
+		/* fallthrough */
+	case 1:
+	case 2:
+	case 3:
+	case 4:
+		speak(conversation, choice % 16 > 2);
+		break;
+	case 5:
+	case 6:
+		answer(conversation);
+		break;
+	case 7:
+		tell_stack(
+			(struct gateway_message){
+				.kind = GATEWAY_ARRIVED,
+				.protocol = choice & 64 ? IPPROTO_UDP : IPPROTO_TCP,
+				.address = WIRE_GATEWAY_ADDRESS,
+				.port = (uint16_t)(FIRST_PORT + (conversation - conversations)),
+				.result = !!(choice & 128) },
+			conversation);
+		break;
+	case 8:
+		(void)!write(conversation->relay, bulk, MIN(take_number(input), sizeof(bulk)));
+		break;
+	case 9:
+		drain(conversation->relay);
+		break;
+	case 10:
+		shutdown(conversation->relay, (int)take_below(input, SHUT_RDWR + 1));
+		break;
+	case 11:
+		fd_close(&conversation->relay);
+		break;
+	case 12:
+		now_ns += BIT(take_below(input, 20)) * NS_PER_MS;
+		break;
+	case 13:
+		announce_address();
+		break;
+	default:
+		piece = take_piece(input);
+		memcpy(wire.frame, piece.iov_base, piece.iov_len);
+		send_frame(piece.iov_len, (uint8_t)(choice % 2));
+	}
+}
+
+void __wrap_pollset_wait(struct pollset *set)
+{
+	static unsigned turns_after_input;
+
+	hear_stack();
+	if (input->left)
+		step();
+	else if (++turns_after_input == 2)
+		shutdown(frames, SHUT_WR);
+	else if (turns_after_input == 5)
+		shutdown(control, SHUT_WR);
+	pollset_add_deadline(set, 0);
+	__real_pollset_wait(set);
+}
+
+void fuzz_one(struct input *given)
+{
+	const struct gateway_start start = { 0 };
+	int ends[2];
+
+	input = given;
+	FOR_EACH (conversation, conversations)
+		conversation->relay = -1;
+	make_sockets(SOCK_SEQPACKET, ends);
+	control = program_order(&start, sizeof(start), ends, 1);
+	frames = ends[1];
+	announce_address();
+	HOLDS(program_main() == EXIT_SUCCESS);
+}
