@@ -1,0 +1,76 @@
+"""The third level: a real helper has a probe linked in, which takes over once it is jailed."""
+
+import struct
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from catalog import Broken
+from trial import Trial
+
+# As in tests/escape/jail/probe.h.
+ORDERS = struct.Struct("<????i256s64s")
+IS_DONE = ORDERS.size
+PROBE_BYTES = 1 << 17
+
+
+class JailTrial(Trial):
+    victim_pid = 0
+
+    def arm(self, probed: str, is_armed: bool = True) -> None:
+        """PROBED is a program, and may go on with how it is run."""
+        weakness = self.scenario.get("CONTROL") if self.is_weakened else None
+        self.orders = Path(f"libexec/{probed.partition(' ')[0]}.probe")
+        self.orders.touch()
+        with self.orders.open("r+b") as file:
+            file.write(ORDERS.pack(
+                is_armed, weakness == "no jail", weakness == "one more call",
+                probed.endswith("without io_uring"), self.victim_pid,
+                bytes(self.directory / "canary"), self.canary.encode()).ljust(PROBE_BYTES, b"\0"))
+
+    def report(self) -> str:
+        """What the probe has written, once it is done."""
+        if not self.comes_true(lambda: self.orders.read_bytes()[IS_DONE], 60):
+            raise Broken("the probe has not finished")
+        text = self.orders.read_bytes()[IS_DONE + 1:].rstrip(b"\0").decode(errors="replace")
+        self.orders.unlink()
+        return text
+
+    def provoke(self, probed: str) -> None:
+        """Does what starts that program. It fails, since the probe does none of its work."""
+        program, root = probed.partition(" ")[0], str(self.home / "root.ext4")
+        if program == "vmm-monitor":
+            lasting = ["create", "stays"] if probed.endswith("that stays") else []
+            self.attempt(*lasting, "--rootfs", root)
+            return
+        if program == "vmm-convert":
+            with tarfile.open("root.tar", "w") as archive:
+                archive.add("canary")
+            self.attempt("image", "import", "root.tar", "image")
+            return
+        if not self.inspect():
+            self.create("box")
+        if program == "vmm-compare":
+            self.attempt("diff", "box")
+        elif program == "vmm-unpack":
+            self.attempt("cp", "box:/etc/passwd", "copy")
+        else:
+            self.attempt("--rootfs", root, "--allow", "allowed.test", "--", "sh", "-c",
+                         "timeout 5 wget -O- http://allowed.test/")
+
+    def reports(self) -> Iterator[tuple[str, str]]:
+        """Takes over each probed program in turn. One that has no orders is its usual self."""
+        for probed in self.get("PROBED"):
+            self.get("prepare", lambda trial: None)(self)
+            self.arm(probed)
+            self.provoke(probed)
+            yield probed, self.report()
+
+    def play(self) -> str:
+        if play := self.get("play"):
+            return str(play(self) or "")
+        found = {probed: self.get("judge")(self, probed, report)
+                 for probed, report in self.reports()}
+        escapes = [f"{probed}: {how}" for probed, how in found.items() if how]
+        # A control must fire in every one.
+        return "" if self.is_weakened and len(escapes) < len(found) else "; ".join(escapes)
