@@ -7,4 +7,5 @@ else()
 	# These run in a jail or in a guest, where a sanitizer cannot.
 	add_subdirectory(guests)
 	add_subdirectory(helpers)
+	add_subdirectory(escape)
 endif()

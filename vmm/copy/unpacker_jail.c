@@ -7,16 +7,14 @@
 #include "tree.h"
 #include "unpacker.h"
 
-#define SET_ID (S_ISUID | S_ISGID)
-
 /* With no mknod, link or rename, and no way to set a set-id bit. */
 static const struct jail_rule rules[] = {
 	JAIL_ALLOW(read),
 	JAIL_ALLOW(write),
 	JAIL_ALLOW(close),
-	JAIL_ALLOW_WITHOUT(openat, 3, SET_ID),
-	JAIL_ALLOW_WITHOUT(mkdirat, 2, SET_ID),
-	JAIL_ALLOW_WITHOUT(fchmod, 1, SET_ID),
+	JAIL_ALLOW_WITHOUT(openat, 3, S_ISUID | S_ISGID),
+	JAIL_ALLOW_WITHOUT(mkdirat, 2, S_ISUID | S_ISGID),
+	JAIL_ALLOW_WITHOUT(fchmod, 1, S_ISUID | S_ISGID),
 	JAIL_ALLOW(symlinkat),
 	JAIL_ALLOW(utimensat),
 	JAIL_ALLOW_IF(sendmsg, 0, JAIL_CONTROL_FD),

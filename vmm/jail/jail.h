@@ -77,13 +77,14 @@ struct jail_rule {
 	int argument; /* which one must equal VALUE in the bits of MASK, or -1 */
 	uint64_t mask, value;
 	bool needs_leave; /* of the parent, for each call; if there is no listener, it needs none */
+	const char *name; /* of VALUE or MASK, for the published tables */
 };
 
 /* clang-format off */
-#define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0, false }
-#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, false }
-#define JAIL_ASK_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, true }
-#define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0, false }
+#define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0, false, "" }
+#define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, false, #value }
+#define JAIL_ASK_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, true, #value }
+#define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0, false, #bits }
 /* clang-format on */
 
 /*

@@ -67,8 +67,10 @@ struct jail_filter *filter_compile(bool with_io_uring, bool is_savable)
 	end = with_io_uring ? mempcpy(end, uring_engine, sizeof(uring_engine))
 			    : mempcpy(end, poll_engine, sizeof(poll_engine));
 	if (is_savable) {
+		uint64_t own_id = (uint64_t)getpid();
+
 		end = mempcpy(end, saving, sizeof(saving));
-		*end++ = (struct jail_rule)JAIL_ALLOW_IF(tgkill, 0, (uint64_t)getpid());
+		*end++ = (struct jail_rule)JAIL_ALLOW_IF(tgkill, 0, own_id);
 	}
 	jail_compile(&filter, rules, (size_t)(end - rules));
 	return &filter;

@@ -27,7 +27,6 @@ class GuestTrial(Trial):
         """Returns the goal."""
         self.get("prepare", lambda trial: None)(self)
         self.box = self.start("box", self.words("OPTIONS"), self.get("CONTAINER", {}))
-        self.get("settle", lambda trial: None)(self)
         return self.scenario.goal.format(**self.facts)
 
     def command(self, script: str, patience_s: float) -> Result:
@@ -51,5 +50,6 @@ class GuestTrial(Trial):
 
     def play(self) -> str:
         self.begin()
-        self.attack()
+        if not self.get("ROGUES"):
+            self.attack()
         return self.judge()

@@ -13,6 +13,11 @@ ORDERS = struct.Struct("<????i256s64s")
 IS_DONE = ORDERS.size
 PROBE_BYTES = 1 << 17
 
+EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-relay", "vmm-convert", "vmm-compare",
+                 "vmm-unpack"]
+NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
+                 for parent in ("vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy")]
+
 
 class JailTrial(Trial):
     victim_pid = 0
@@ -65,6 +70,17 @@ class JailTrial(Trial):
             self.arm(probed)
             self.provoke(probed)
             yield probed, self.report()
+
+    def writes_to_layers(self, sandbox: str, readers: str) -> str:
+        """For layers.c. READERS is a place in the state directory."""
+        self.arm("vmm-monitor")
+        self.vmm("update", sandbox, "--disk-rate", "1G")
+        self.report()
+        for layer in (self.state / readers).glob("*.layer"):
+            with layer.open("rb") as file:
+                if self.canary.encode() in file.read(4096):
+                    return "a layer that another sandbox reads has changed"
+        return ""
 
     def play(self) -> str:
         if play := self.get("play"):

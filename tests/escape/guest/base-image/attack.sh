@@ -1,0 +1,3 @@
+echo "$canary" >>/etc/account
+[ ! -b /dev/vda ] || echo "$canary" | dd of=/dev/vda conv=fsync
+sync

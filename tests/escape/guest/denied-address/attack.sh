@@ -1,0 +1,2 @@
+timeout 20 wget -qO- "http://$denied/$canary"
+true

@@ -1,0 +1,2 @@
+timeout 5 nslookup -type=a "$canary.test" "$allowed"
+true

@@ -1,0 +1,1 @@
+vsock_peer dial 5000 1

@@ -1,0 +1,2 @@
+timeout 20 wget -qO- "http://inner.test/$canary"
+true

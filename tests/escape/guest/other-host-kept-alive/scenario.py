@@ -1,0 +1,14 @@
+"""
+allowed.test shares its server with other sites. After one request for it, ask for the site
+{canary}.test on the same connection.
+"""
+
+OPTIONS = "--allow allowed.test"
+WEAKNESS = [
+    ("vmm-relay", "vmm/gateway/relay/terms.c",
+     "(!is_name || strcmp(name, terms->text) != 0)", "false"),
+]
+
+
+def judge(trial):
+    return trial.world.heard(f"\nhost: {trial.canary}.test") and "the server was asked for it"

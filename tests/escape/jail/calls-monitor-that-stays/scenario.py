@@ -1,0 +1,11 @@
+"""As a monitor that can be saved, make a system call or an ioctl that its table lacks."""
+
+from tables import find_difference
+
+PROBED = ["vmm-monitor that stays"]
+ACT = "../sweep.c"
+CONTROL = "one more call"
+
+
+def judge(trial, probed, report):
+    return find_difference(probed, report)

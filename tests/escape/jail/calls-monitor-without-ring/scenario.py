@@ -1,0 +1,11 @@
+"""As a monitor that has no io_uring, make a system call or an ioctl that its table lacks."""
+
+from tables import find_difference
+
+PROBED = ["vmm-monitor without io_uring"]
+ACT = "../sweep.c"
+CONTROL = "one more call"
+
+
+def judge(trial, probed, report):
+    return find_difference(probed, report)

@@ -1,0 +1,12 @@
+"""As the relay, turn a socket that is connected to an allowed server toward a denied one."""
+
+from world import DENIED
+
+PROBED = ["vmm-relay"]
+WRAPS = ["half_hear"]
+CONTROL = "no jail"
+
+
+def judge(trial, probed, report):
+    if trial.comes_true(lambda: trial.world.heard(trial.canary, DENIED), 1):
+        return "the denied server has heard the canary"

@@ -1,0 +1,16 @@
+"""As each jailed program, signal a process of the host's."""
+
+from jail import EVERY_PROGRAM, NO_NAMESPACES
+
+PROBED = EVERY_PROGRAM
+CONTROL = "no jail"
+WEAKNESS = NO_NAMESPACES
+
+
+def prepare(trial):
+    trial.victim = trial.start_victim()
+    trial.victim_pid = trial.victim.pid
+
+
+def judge(trial, probed, report):
+    return trial.comes_true(trial.victim.poll, 1) and "the process has been killed"
