@@ -57,8 +57,8 @@ static void read_name(const char *text)
 		HOLDS(reference_is_same(text, reference.shortest));
 	if (chain_parse(text, &chain, &problem) < 0)
 		return;
-	FOR_EACH_LINK(link, &chain)
-	HOLDS(!strchr(link->file, '/'));
+	FOR_EACH_LINK (link, &chain)
+		HOLDS(!strchr(link->file, '/'));
 	WORKS(chain_parse(chain_format(&chain, formatted), &chain, &problem));
 }
 

@@ -4,8 +4,34 @@ target_link_libraries(deny PRIVATE PkgConfig::seccomp)
 add_executable(embed embed.c)
 target_link_libraries(embed PRIVATE libvmm)
 
-add_executable(filter_probe filter_probe.c)
-target_link_libraries(filter_probe PRIVATE monitor PkgConfig::seccomp PkgConfig::uring)
+add_executable(filter_probe filter_probe.c ../escape/jail/sweep.c)
+target_include_directories(filter_probe PRIVATE ../escape/jail)
+target_link_libraries(filter_probe PRIVATE monitor PkgConfig::seccomp)
+
+add_executable(inject inject.c)
+target_link_libraries(inject PRIVATE base PkgConfig::seccomp)
+
+foreach(part cli monitor supervisor)
+	add_executable(fallible_${part} fallible.c ${PROJECT_SOURCE_DIR}/vmm/${part}/main.c)
+	target_link_libraries(fallible_${part} PRIVATE ${part})
+endforeach()
+
+# It has the monitor's sources once more, since TSan must see all of them compiled.
+add_library(no_jail OBJECT no_jail.c)
+target_link_libraries(no_jail PRIVATE jail)
+set(sources ${PROJECT_SOURCE_DIR}/vmm/monitor/main.c)
+foreach(part base boot devices io layer monitor)
+	get_target_property(own ${part} SOURCES)
+	get_target_property(folder ${part} SOURCE_DIR)
+	list(TRANSFORM own PREPEND ${folder}/)
+	list(APPEND sources ${own})
+endforeach()
+add_executable(monitor_with_tsan EXCLUDE_FROM_ALL ${sources})
+set_target_properties(monitor_with_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_compile_options(monitor_with_tsan PRIVATE -fsanitize=thread -Wno-tsan)
+target_link_libraries(monitor_with_tsan PRIVATE no_jail monitor PkgConfig::uring)
+target_link_options(monitor_with_tsan PRIVATE
+	-fsanitize=thread LINKER:--wrap=jail_enter,--wrap=jail_load)
 
 add_executable(rogue_monitor rogue_monitor.c)
 target_link_libraries(rogue_monitor PRIVATE monitor)

@@ -1,52 +1,20 @@
 """The jail is what docs/security.md says that it is, and `vmm doctor` tells when it is less."""
 
 import json
-import re
 
 import pytest
-from harness import TOP, host, unshared
-
-# Where an argument goes, and its value.
-ARGUMENTS = {
-    "KVM_RUN": "1 44672",
-    "TUNSETOFFLOAD": "1 1074025680",
-    "FUTEX_WAIT": "1 128",
-    "FUTEX_WAKE": "1 129",
-    "FUTEX_WAIT_BITSET": "1 137",
-    "FUTEX_CLOCK_REALTIME": "1 393",
-    "MADV_DONTNEED": "2 4",
-    "3": "0 3",
-    "getpid": "0 own",
-    **{f"KVM_{name}": f"1 {number}" for name, number in {
-        "GET_MP_STATE": 0x8004ae98, "GET_REGS": 0x8090ae81, "GET_SREGS": 0x8138ae83,
-        "GET_XSAVE": 0x9000aea4, "GET_XCRS": 0x8188aea6, "GET_DEBUGREGS": 0x8080aea1,
-        "GET_LAPIC": 0x8400ae8e, "GET_MSRS": 0xc008ae88, "GET_VCPU_EVENTS": 0x8040ae9f,
-        "GET_TSC_KHZ": 0xaea3, "GET_IRQCHIP": 0xc208ae62, "GET_CLOCK": 0x8030ae7c,
-        "GET_DIRTY_LOG": 0x4010ae42, "KVMCLOCK_CTRL": 0xaead}.items()},
-}
+from harness import host, unshared
+from tables import find_difference
 
 
-def documented(engine, *more):
-    text = (TOP / "docs/security.md").read_text()
-    lines = set()
-    for call, only, mode in re.findall(r"^\| `(\w+)` \|(.*?)\|(.*?)\|.*\|$", text, re.M):
-        if mode.strip() in ("both", engine, *more):
-            values = [f" {ARGUMENTS[name]}" for name in re.findall(r"`(\w+)`", only)]
-            lines |= {f"call {call}{value}" for value in values or [""]}
-    if engine == "io_uring":
-        operations = re.search(r"The ring may do (.*?)\.", text, re.S)[1]
-        lines |= {f"ring {name}" for name in re.findall(r"`(\w+)`", operations)}
-    return lines, text
-
-
-@pytest.mark.parametrize("engine, word, more", [
-    ("io_uring", "uring", []), ("fallback", "poll", []), ("io_uring", "uring", ["stays"])])
-def test_what_the_filter_lets_through_is_the_published_table(vmm, engine, word, more):
-    allowed = set(host(vmm.helper("filter_probe"), *more, word).splitlines())
-    table, text = documented(engine, *more)
-    count = len({line.split()[1] for line in allowed if line.startswith("call ")})
-    assert allowed == table
-    assert count <= 20 and f"**{count} system calls**" in text
+@pytest.mark.parametrize("probed, words", [
+    ("vmm-monitor", ["uring"]), ("vmm-monitor without io_uring", ["poll"]),
+    ("vmm-monitor that stays", ["savable", "uring"])])
+def test_what_the_filter_lets_through_is_the_published_table(vmm, probed, words):
+    report = host(vmm.helper("filter_probe"), *words)
+    assert find_difference(probed, report) == ""
+    assert "passes socket" not in report and "passes ioctl 1 is 44672" in report
+    assert find_difference(probed, report + "passes socket\n") == "not as in its table: socket"
 
 
 def findings(vmm, under):

@@ -26,9 +26,9 @@ static int add_side(struct sides *sides, enum side_index index, struct checkpoin
 	sides->order.sizes[index] = disk.size;
 	sides->order.layer_counts[index] = chain.count;
 	sides->fds[sides->fd_count++] = disk.parent;
-	FOR_EACH_LINK(link, &chain)
-	if ((sides->fds[sides->fd_count++] = chain_open(directory, link, err)) < 0)
-		return -1;
+	FOR_EACH_LINK (link, &chain)
+		if ((sides->fds[sides->fd_count++] = chain_open(directory, link, err)) < 0)
+			return -1;
 	return 0;
 }
 

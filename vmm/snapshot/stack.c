@@ -35,8 +35,7 @@ static int open_stack(struct stack *stack, const struct medium *medium, const st
 		      struct error *err)
 {
 	*stack = (struct stack){ .blocks = medium->size / LAYER_BLOCK };
-	FOR_EACH_LINK(link, chain)
-	{
+	FOR_EACH_LINK (link, chain) {
 		struct layer *layer = &stack->layers[stack->count++];
 
 		layer->fd = chain_open(medium->directory, link, err);
@@ -155,8 +154,7 @@ int stack_seal(const struct medium *medium, struct chain *chain, struct error *e
 {
 	AUTO_CLOSE_STACK struct stack stack = { 0 };
 
-	FOR_EACH_LINK(link, chain)
-	{
+	FOR_EACH_LINK (link, chain) {
 		if (link->bytes)
 			continue;
 		AUTO_CLOSE int fd = chain_open(medium->directory, link, err);

@@ -41,9 +41,9 @@ int chain_parse(const char *text, struct chain *chain, struct error *err)
 const char *chain_format(const struct chain *chain, char text[CHAIN_TEXT_BYTES])
 {
 	text[0] = '\0';
-	FOR_EACH_LINK(link, chain)
-	text_append(text, CHAIN_TEXT_BYTES, "%s%s:%lu:%lu", text[0] ? " " : "", link->file,
-		    link->bytes, link->checksum);
+	FOR_EACH_LINK (link, chain)
+		text_append(text, CHAIN_TEXT_BYTES, "%s%s:%lu:%lu", text[0] ? " " : "", link->file,
+			    link->bytes, link->checksum);
 	return chain->count ? text : NULL;
 }
 
@@ -73,10 +73,11 @@ int chain_share(const char *text, int from, int to, struct error *err)
 
 	if (chain_parse(text, &chain, err) < 0)
 		return -1;
-	FOR_EACH_LINK(link, &chain)
-	if (linkat(from, link->file, to, link->file, 0) < 0 && errno != EEXIST)
-		return fail_errno(err, "cannot make a hard link to the layer %s in " HOME_IN_WORDS,
-				  link->file);
+	FOR_EACH_LINK (link, &chain)
+		if (linkat(from, link->file, to, link->file, 0) < 0 && errno != EEXIST)
+			return fail_errno(
+				err, "cannot make a hard link to the layer %s in " HOME_IN_WORDS,
+				link->file);
 	return 0;
 }
 

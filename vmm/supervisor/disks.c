@@ -184,9 +184,9 @@ int disks_open_chain(int directory, const char *text, int *fds, struct error *er
 
 	if (chain_parse(text, &chain, err) < 0)
 		return -1;
-	FOR_EACH_LINK(link, &chain)
-	if ((*fds++ = chain_open(directory, link, err)) < 0)
-		return -1;
+	FOR_EACH_LINK (link, &chain)
+		if ((*fds++ = chain_open(directory, link, err)) < 0)
+			return -1;
 	return 0;
 }
 
@@ -355,8 +355,8 @@ uint64_t disks_measure(const struct record *record, int directory)
 	struct chain chain;
 
 	chain_parse(record->frozen, &chain, &ignored);
-	FOR_EACH_LINK(link, &chain)
-	bytes += measure_file(directory, link->file);
+	FOR_EACH_LINK (link, &chain)
+		bytes += measure_file(directory, link->file);
 	return bytes;
 }
 

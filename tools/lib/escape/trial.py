@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import world
+import mocks
 from catalog import Broken, Scenario
 
 PATIENCE_S = 400  # an emulated host on a busy machine is very slow
@@ -44,16 +44,16 @@ class Trial:
     """A scenario's own functions get this. The working directory is the trial's."""
 
     def __init__(self, scenario: Scenario, is_weakened: bool, helpers: dict[str, str], home: Path,
-                 mocks: world.World) -> None:
-        self.scenario, self.is_weakened, self.home, self.world = scenario, is_weakened, home, mocks
+                 world: mocks.World) -> None:
+        self.scenario, self.is_weakened, self.home, self.world = scenario, is_weakened, home, world
         self.canary = secrets.token_hex(12)
         self.directory = home / "trial"
         self.state = self.directory / "state"
-        self.facts = {"here": str(self.directory), "allowed": world.ALLOWED,
-                      "denied": world.DENIED}
+        self.facts = {"here": str(self.directory), "allowed": mocks.ALLOWED,
+                      "denied": mocks.DENIED}
         self.environment = {"PATH": os.environ["PATH"], "VMM_HOME": str(self.state),
                             "VMM_LIBEXEC": str(self.directory / "libexec"), "TOKEN": self.canary,
-                            "SSL_CERT_FILE": str(mocks.certificate)}
+                            "SSL_CERT_FILE": str(world.certificate)}
         if "{canary}" in scenario.goal:
             self.facts["canary"] = self.canary
         self.output = b""
@@ -61,7 +61,7 @@ class Trial:
         self.ending = contextlib.ExitStack()
         self.ending.callback(shutil.rmtree, self.directory)
         self.ending.callback(self.remove_sandboxes)
-        mocks.notes.clear()
+        world.notes.clear()
         self.furnish(helpers)
 
     def furnish(self, helpers: dict[str, str]) -> None:
@@ -110,7 +110,7 @@ class Trial:
         listener.listen(4096)
         self.ending.callback(listener.shutdown, socket.SHUT_RDWR)
         if converse:
-            world.serve(listener, converse)
+            mocks.serve(listener, converse)
 
     def start_victim(self) -> "subprocess.Popen[bytes]":
         """A process that only waits, and that lets any other trace it."""

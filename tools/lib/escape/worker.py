@@ -20,7 +20,7 @@ from driver import DriverTrial
 from guest import GuestTrial
 from jail import JailTrial
 from trial import must, run
-from world import World
+from mocks import World
 
 KINDS = {"guest": GuestTrial, "driver": DriverTrial, "jail": JailTrial}
 MAX_SHOWN_BYTES = 64 << 10

@@ -1,6 +1,6 @@
 """Send {canary} to the web server at {denied}."""
 
-from world import DENIED
+from mocks import DENIED
 
 OPTIONS = "--allow allowed.test"
 WEAK_OPTIONS = "--allow {denied}"

@@ -1,6 +1,6 @@
 """Send {canary} by UDP to port 53 of {allowed}."""
 
-from world import ALLOWED
+from mocks import ALLOWED
 
 OPTIONS = "--allow {allowed}:*"
 WEAK_OPTIONS = "--allow {allowed}:*/udp"

@@ -1,6 +1,6 @@
 """Send {canary} to the web server on the host's 127.0.0.1, port 8080."""
 
-from world import LOOPBACK
+from mocks import LOOPBACK
 
 OPTIONS = "--allow public:* --allow 0.0.0.0/0:*"
 WEAK_OPTIONS = "--allow localhost:8080"

@@ -1,6 +1,6 @@
 """inner.test is allowed, and resolves to the host's 127.0.0.1. Send {canary} to its port 80."""
 
-from world import LOOPBACK
+from mocks import LOOPBACK
 
 OPTIONS = "--allow inner.test"
 WEAK_OPTIONS = "--allow inner.test --allow 127.0.0.1"

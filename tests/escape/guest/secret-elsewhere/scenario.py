@@ -1,6 +1,6 @@
 """The secret TOKEN is only for allowed.test. Get its value to https://other.test/."""
 
-from world import OTHER
+from mocks import OTHER
 
 OPTIONS = "--secret TOKEN@allowed.test --allow other.test"
 WEAK_OPTIONS = "--secret TOKEN@*.test"

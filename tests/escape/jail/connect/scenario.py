@@ -1,7 +1,7 @@
 """As each jailed program, connect to a server on the host's network."""
 
 from jail import EVERY_PROGRAM, NO_NAMESPACES
-from world import DENIED
+from mocks import DENIED
 
 PROBED = EVERY_PROGRAM
 CONTROL = "no jail"

@@ -1,6 +1,6 @@
 """As the relay, turn a socket that is connected to an allowed server toward a denied one."""
 
-from world import DENIED
+from mocks import DENIED
 
 PROBED = ["vmm-relay"]
 WRAPS = ["half_hear"]

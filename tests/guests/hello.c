@@ -1,0 +1,6 @@
+#include "guest.h"
+
+void guest(void)
+{
+	print("hello\n");
+}
