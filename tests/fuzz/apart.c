@@ -2,6 +2,7 @@
  * Runs each input in a child, for code that lasts as long as its process and frees nothing. The
  * child hands back libFuzzer's counters, which is all that guides it.
  */
+#include <sanitizer/allocator_interface.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -9,6 +10,8 @@
 #include <unistd.h>
 
 #include "fuzz.h"
+
+#define MAX_HEAP_BYTES (4 * GIB) /* libFuzzer watches only its own */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 _Noreturn void __wrap__exit(int status), __real__exit(int status);
@@ -36,6 +39,17 @@ void __wrap__exit(int status)
 	if (__llvm_profile_write_file)
 		__llvm_profile_write_file();
 	__real__exit(EXIT_SUCCESS);
+}
+
+void __sanitizer_malloc_hook(const volatile void *memory, size_t size)
+{
+	static size_t unchecked;
+
+	(void)memory;
+	if ((unchecked += size) < 64 * MIB)
+		return;
+	unchecked = 0;
+	HOLDS(__sanitizer_get_current_allocated_bytes() < MAX_HEAP_BYTES);
 }
 
 static _Noreturn void be_child(struct input input)

@@ -123,7 +123,7 @@ static int make_image(struct input *input)
 
 void fuzz_one(struct input *input)
 {
-	enum source source = take_below(input, SOURCE_COUNT);
+	enum source source = (enum source)take_below(input, SOURCE_COUNT);
 	struct converter_order order = { .input = INPUT_FILE, .limit_bytes = 16 * MIB };
 	struct disk_pair disks = { .layer = -1 };
 

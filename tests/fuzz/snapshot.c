@@ -42,7 +42,7 @@ static int frame(struct input *input)
 	struct chunks chunks = { .fd = fd_holding("", 0) };
 
 	while (input->left) {
-		enum chunk_kind kind = take_below(input, CHUNK_ERROR + 1);
+		enum chunk_kind kind = (enum chunk_kind)take_below(input, CHUNK_ERROR + 1);
 		struct iovec data = { (void *)blocks, 0 };
 		uint64_t offset = 0;
 

@@ -1,5 +1,6 @@
 #include "rig.h"
 
+#include <fcntl.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
