@@ -127,16 +127,23 @@ static struct root *convert(struct converter *converter, struct error *err)
 	return found < 0 ? NULL : root;
 }
 
+/* An archive is read from where it stands, so that must not move. A pipe has no size. */
+static uint64_t measure(int fd)
+{
+	off_t place = lseek(fd, 0, SEEK_CUR), size = lseek(fd, 0, SEEK_END);
+
+	return lseek(fd, place, SEEK_SET) < 0 ? 0 : (uint64_t)size;
+}
+
 static int work(struct converter *converter, struct converter_report *report, struct error *err)
 {
 	const int *fds = converter->fds;
 	char *text = NULL;
 	size_t size;
 
-	converter->source =
-		(struct view){ .image = fds[CONVERTER_FD_SOURCE],
-			       .size = (uint64_t)MAX(lseek(fds[CONVERTER_FD_SOURCE], 0, SEEK_END),
-						     (off_t)converter->order.layer_bytes) };
+	converter->source = (struct view){ .image = fds[CONVERTER_FD_SOURCE],
+					   .size = measure(fds[CONVERTER_FD_SOURCE]) };
+	converter->source.size = MAX(converter->source.size, converter->order.layer_bytes);
 	if (fds[CONVERTER_FD_LAYER] >= 0 &&
 	    view_add_layer(&converter->source, fds[CONVERTER_FD_LAYER], err) < 0)
 		return -1;
