@@ -133,6 +133,7 @@ def test_a_secret_is_taken_from_the_environment_again_at_each_start(vmm, world):
     assert_refused(box.run(f"echo {VALUE}"), "would bring the secret")
 
 
+@pytest.mark.slow
 def test_ssh_scp_and_rsync_work_with_no_network(vmm):
     vmm.do("create", "Box", "--rootfs", BUILD / "guest/debian.ext4", "-e", "GREETING=good day")
     Path("config").write_text(vmm.do("ssh-config"))
