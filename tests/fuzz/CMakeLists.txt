@@ -42,6 +42,7 @@ fuzzer(image PROGRAM vmm/image/convert/main.c SOURCES image.c disks.c LINKS conv
 fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS relay stack)
 fuzzer(parcel LINKS parcel)
+fuzzer(registry LINKS image WRAPS http_fetch credentials_find)
 fuzzer(relay LINKS relay WRAPS half_tell)
 fuzzer(snapshot APART LINKS snapshot libexec WRAPS syscall fsync)
 fuzzer(stack PROGRAM vmm/gateway/stack/main.c LINKS stack_engine WRAPS pollset_wait clock_gettime)

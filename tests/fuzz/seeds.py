@@ -196,6 +196,13 @@ def stack():
             b"\0\3\0" + piece(b"\x08" + bytes(11)), b"\x87\x09\1\0\x08\x09\1\0", b"\x47\x08\4\1\0"]
 
 
+def registry():
+    challenge = b"\1" + piece('Bearer realm="https://t.test/\\"a?b",service=r.test') + piece("")
+    token = b"\0" + piece("") + piece('{"token": "", "access_token": "t"}')
+    complaint = b"\3" + piece("") + piece('{"errors": [{"message": "no"}]}')
+    return [challenge + bytes([kinds]) + token + complaint for kinds in range(3)]
+
+
 def texts():
     seal = f'"seq":1,"key":"{"58" + "66" * 31}","hash":"{"0" * 64}","signature":"{"0" * 128}"}}\n'
     kinds = [
@@ -236,8 +243,8 @@ def main():
     (top / "disks").mkdir(parents=True)
     os.chdir(top / "disks")
     make_disks()
-    for maker in (agent, config, devices, diff, http, image, kernel, packets, parcel, relay,
-                  snapshot, stack, texts):
+    for maker in (agent, config, devices, diff, http, image, kernel, packets, parcel, registry,
+                  relay, snapshot, stack, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

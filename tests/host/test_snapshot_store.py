@@ -5,6 +5,7 @@ its disk were then replaced with the few blocks below, and its base with BASE.
 
 import os
 import random
+import stat
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,13 @@ def test_a_snapshot_cannot_have_a_file_by_naming_it(vmm, field):
             "/proc/self/cwd/private", "cannot open"):
         stream = edited(b"config.cpus=", f"config.{field.format(path)}\0config.cpus=".encode())
         assert_refused(take(vmm, stream), phrase, path)
+
+
+def test_a_snapshot_cannot_have_something_opened_that_is_no_disk(vmm):
+    """To open a socket fails, so that would be another error."""
+    os.mknod("socket", stat.S_IFSOCK | 0o600)
+    stream = edited(b"config.cpus=", f"config.disks={Path.cwd()}/socket\0config.cpus=".encode())
+    assert_refused(take(vmm, stream), "is not a regular file")
 
 
 def test_a_base_that_is_missing_or_has_changed_is_refused(vmm, stored):

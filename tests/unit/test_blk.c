@@ -286,6 +286,7 @@ TEST(the_whole_of_a_request_must_be_on_the_disk)
 	REQUIRE(outcome(submit(VIRTIO_BLK_T_OUT, 0, guest_allocate(100), 100)) ==
 		VIRTIO_BLK_S_IOERR);
 	REQUIRE(image_holds(original) && lseek(files.image, 0, SEEK_END) == IMAGE_BYTES);
+	CONTAINS(last_refusal, "not for whole sectors");
 }
 
 TEST(a_read_only_disk_refuses_every_change)
@@ -294,7 +295,10 @@ TEST(a_read_only_disk_refuses_every_change)
 	REQUIRE(outcome(submit_write(0, 1)) == VIRTIO_BLK_S_IOERR);
 	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_DISCARD, 0, 8, 0)) == VIRTIO_BLK_S_IOERR);
 	REQUIRE(outcome(submit_clear(VIRTIO_BLK_T_WRITE_ZEROES, 0, 8, 0)) == VIRTIO_BLK_S_IOERR);
-	REQUIRE(disk_holds(original));
+	CONTAINS(last_refusal, "read-only");
+	last_refusal = "";
+	REQUIRE(outcome(submit_write(0, 1)) == VIRTIO_BLK_S_IOERR);
+	REQUIRE(disk_holds(original) && !last_refusal[0]);
 }
 
 TEST(unknown_requests_are_answered_and_the_disk_has_a_name)

@@ -63,7 +63,9 @@ TEST_EACH(bad_frames_are_dropped_and_the_card_goes_on, ENGINES)
 	start_card(round, ALL_FEATURES);
 	REQUIRE(!transmit(make_frame(0, 0), 20));
 	REQUIRE(!transmit(make_frame(0, 0), MIB));
+	CONTAINS(last_refusal, "too short or too long");
 	REQUIRE(!transmit(make_frame(0, VIRTIO_NET_HDR_GSO_UDP), 100));
+	CONTAINS(last_refusal, "not negotiated");
 	REQUIRE(transmit(make_frame(VIRTIO_NET_HDR_F_NEEDS_CSUM, VIRTIO_NET_HDR_GSO_TCPV4),
 			 sizeof(struct frame)));
 }

@@ -206,6 +206,7 @@ TEST_EACH(a_guest_that_ignores_our_credit_loses_that_connection_alone, ENGINES)
 		REQUIRE(sent_size < sizeof(sent));
 		send_data(80, sent + sent_size, PAYLOAD_BYTES);
 	}
+	CONTAINS(last_refusal, "larger than its credit");
 	send_data(81, "still here", 10);
 	ck_assert_str_eq(host_reads(other), "still here");
 

@@ -1,0 +1,56 @@
+/* What a registry and its token service answer: challenges, tokens and complaints. */
+#include "registry.h"
+
+#include "fd.h"
+#include "fuzz.h"
+
+static struct input *answers;
+
+__typeof__(http_fetch) __wrap_http_fetch;
+__typeof__(credentials_find) __wrap_credentials_find;
+
+static void take_text(char *text, size_t capacity)
+{
+	struct iovec piece = take_piece(answers);
+
+	memcpy(text, piece.iov_base, MIN(piece.iov_len, capacity - 1));
+}
+
+int __wrap_http_fetch(struct http *http, const struct http_request *request,
+		      struct http_reply *reply, struct error *err)
+{
+	static const long statuses[] = { 200, 401, 403, 404, 429, 500 };
+
+	(void)http;
+	HOLDS(!request->authorization || !strpbrk(request->authorization, "\r\n"));
+	*reply = (struct http_reply){ statuses[take_below(answers, ARRAY_LEN(statuses))] };
+	take_text(reply->challenge, sizeof(reply->challenge));
+	take_text(reply->complaint, sizeof(reply->complaint));
+	return fd_write_at(request->file, reply->complaint, strlen(reply->complaint), 0) < 0
+		       ? fail_errno(err, "cannot keep the body")
+		       : 0;
+}
+
+int __wrap_credentials_find(const char *registry, uint64_t patience_ms,
+			    struct credentials *credentials, struct error *err)
+{
+	static char secret[] = "secret";
+	uint64_t kinds = take(answers, 1);
+
+	(void)registry;
+	(void)patience_ms;
+	credentials->basic = kinds & 1 ? secret : NULL;
+	credentials->refresh_token = kinds & 2 ? secret : NULL;
+	return kinds ? 0 : fail(err, "there are none");
+}
+
+void fuzz_one(struct input *input)
+{
+	struct registry registry = { .name = "r.test", .repository = "a/b" };
+	AUTO_CLOSE int file = fd_holding("", 0);
+
+	answers = input;
+	registry_fetch(&registry, "manifests/latest", (struct http_request){ .file = file },
+		       &problem);
+	free(registry.authorization);
+}
