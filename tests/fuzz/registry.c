@@ -1,6 +1,8 @@
 /* What a registry and its token service answer: challenges, tokens and complaints. */
 #include "registry.h"
 
+#include <unistd.h>
+
 #include "fd.h"
 #include "fuzz.h"
 
@@ -22,13 +24,13 @@ int __wrap_http_fetch(struct http *http, const struct http_request *request,
 	static const long statuses[] = { 200, 401, 403, 404, 429, 500 };
 
 	(void)http;
+	(void)err;
 	HOLDS(!request->authorization || !strpbrk(request->authorization, "\r\n"));
 	*reply = (struct http_reply){ statuses[take_below(answers, ARRAY_LEN(statuses))] };
 	take_text(reply->challenge, sizeof(reply->challenge));
 	take_text(reply->complaint, sizeof(reply->complaint));
-	return fd_write_at(request->file, reply->complaint, strlen(reply->complaint), 0) < 0
-		       ? fail_errno(err, "cannot keep the body")
-		       : 0;
+	WORKS(pwrite(request->file, reply->complaint, strlen(reply->complaint), 0));
+	return 0;
 }
 
 int __wrap_credentials_find(const char *registry, uint64_t patience_ms,
