@@ -22,12 +22,16 @@ static void hear(int number)
 	is_over = number;
 }
 
-static void require(bool holds, const char *what, uint64_t index)
+static _Noreturn void fail(const char *what, uint64_t index)
 {
-	if (holds)
-		return;
 	fprintf(stderr, "wrong %s %lu\n", what, index);
 	exit(EXIT_FAILURE);
+}
+
+static void require(bool holds, const char *what, uint64_t index)
+{
+	if (!holds)
+		fail(what, index);
 }
 
 /* Every fourth version is zeros, which are saved in another way. */
@@ -66,8 +70,8 @@ int main(int argc, char **argv)
 	uint64_t(*pages)[WORDS] = pages_reserve(count * PAGE_BYTES, &err);
 	int fd = open(argv[3], O_RDWR | O_CREAT | O_TRUNC | O_DIRECT, 0600);
 
-	require(count && versions && pages && ftruncate(fd, (off_t)BLOCKS * PAGE_BYTES) == 0,
-		"set-up", 0);
+	if (!count || !versions || !pages || ftruncate(fd, (off_t)BLOCKS * PAGE_BYTES) < 0)
+		fail("set-up", 0);
 	signal(SIGUSR1, hear);
 	for (uint64_t round = 0; !is_over; round++) {
 		for (int i = 0; i < PAGES_PER_ROUND; i++) {

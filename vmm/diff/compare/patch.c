@@ -218,7 +218,9 @@ static bool needs_comment(const struct change *change)
 
 	if ((change->before && !git_mode(change->before)) || (new && !git_mode(new)))
 		return true;
-	bool has_odd_mode = new &&S_ISREG(new->mode) && new->mode != git_mode(new);
+	if (!new)
+		return false;
+	bool has_odd_mode = S_ISREG(new->mode) && new->mode != git_mode(new);
 	if (!change->before)
 		return has_odd_mode || new->uid || new->gid || new->attribute_count ||
 		       new->capabilities.name;
