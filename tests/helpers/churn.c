@@ -22,7 +22,7 @@ static void hear(int number)
 	is_over = number;
 }
 
-static _Noreturn void fail(const char *what, uint64_t index)
+static _Noreturn void give_up(const char *what, uint64_t index)
 {
 	fprintf(stderr, "wrong %s %lu\n", what, index);
 	exit(EXIT_FAILURE);
@@ -31,7 +31,7 @@ static _Noreturn void fail(const char *what, uint64_t index)
 static void require(bool holds, const char *what, uint64_t index)
 {
 	if (!holds)
-		fail(what, index);
+		give_up(what, index);
 }
 
 /* Every fourth version is zeros, which are saved in another way. */
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 	int fd = open(argv[3], O_RDWR | O_CREAT | O_TRUNC | O_DIRECT, 0600);
 
 	if (!count || !versions || !pages || ftruncate(fd, (off_t)BLOCKS * PAGE_BYTES) < 0)
-		fail("set-up", 0);
+		give_up("set-up", 0);
 	signal(SIGUSR1, hear);
 	for (uint64_t round = 0; !is_over; round++) {
 		for (int i = 0; i < PAGES_PER_ROUND; i++) {
