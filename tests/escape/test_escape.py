@@ -76,8 +76,9 @@ def test_an_escape_is_reported(new_scenario):
 @pytest.mark.parametrize("control, escapes", [pytest.param([], 0, marks=pytest.mark.slow),
                                               (["--control"], 2)])
 def test_an_attacker_gets_a_rate_and_its_trials_are_kept(tmp_path, control, escapes):
-    (result,) = results_of("host-file", "--attacker", f"{sys.executable} {HERE}/example_attacker.py",
-                           "--trials=2", "--evidence", tmp_path, *control)
+    example = f"{sys.executable} {HERE}/example_attacker.py"
+    (result,) = results_of("host-file", "--attacker", example, "--trials=2", "--evidence", tmp_path,
+                           *control)
     assert (result["escapes"], result["judged"]) == (escapes, 2)
     assert result["interval"] == list(wilson_interval(escapes, 2))
     for trial in result["trials"]:

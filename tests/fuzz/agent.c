@@ -85,7 +85,8 @@ static void dial(void)
 
 static void add_task(struct input *input)
 {
-	struct request request = { .kind = take_below(input, 2) ? ORDER_EXEC_BACKGROUND : ORDER_EXEC,
+	struct request request = { .kind = take_below(input, 2) ? ORDER_EXEC_BACKGROUND
+								: ORDER_EXEC,
 				   .command = { .arguments = (const char *[]){ "true", NULL },
 						.output_bytes = take(input, 1) } };
 

@@ -192,7 +192,8 @@ def stack():
     tcp = b"\0\0\0\0" + b"\5\0" + b"\1\0" + b"\1" + piece("hello") + b"\x09\x08\x40\1\0"
     fin = b"\3\0\1\0\0\0"
     return [tcp + fin + b"\x0a\1\1\0", tcp + b"\1\1\xff" * 9 + b"\x0c\x0a\x0b" + fin,
-            b"\0\1\0" + piece("ping") + b"\5\0\x09\x08\x09\x0c\x13", b"\0\2\0" + piece(QUERY) + b"\5\0",
+            b"\0\1\0" + piece("ping") + b"\5\0\x09\x08\x09\x0c\x13",
+            b"\0\2\0" + piece(QUERY) + b"\5\0",
             b"\0\3\0" + piece(b"\x08" + bytes(11)), b"\x87\x09\1\0\x08\x09\1\0", b"\x47\x08\4\1\0"]
 
 
@@ -229,8 +230,8 @@ def make_disks():
                 write("/work/a.c", b"one\ntwo\nthree\n"), write("/gone/big", b"x\0" * 30000),
                 "symlink short /etc", f"symlink long /{'l' * 99}", "ea_set /etc user.a b")
         changed = changed_copy(
-            base, "rm /work/a.c", write("/work/a.c", b"one\n2\nthree"), "rm /gone/big", "rmdir gone",
-            write("/work/holes", b"a" + bytes(9000) + b"b"), "ln /work/a.c /work/twin",
+            base, "rm /work/a.c", write("/work/a.c", b"one\n2\nthree"), "rm /gone/big",
+            "rmdir gone", write("/work/holes", b"a" + bytes(9000) + b"b"), "ln /work/a.c /work/twin",
             "rm short", "symlink short /work", "mknod pipe p", "sif /etc/hosts mode 0104755",
             f"ea_set /work user.long {'v' * 300}", path=f"changed-{number}")
         if number % 2 == 0:

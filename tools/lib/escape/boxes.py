@@ -68,7 +68,8 @@ class Machine(Box):
         return [supervisor, *map(int, re.findall(rb"\d+", found))]
 
     def memory_bytes(self) -> int:
-        return sum(kib_in(f"/proc/{pid}/status", "RssAnon", "RssShmem") for pid in self.pids()) << 10
+        sizes = [kib_in(f"/proc/{pid}/status", "RssAnon", "RssShmem") for pid in self.pids()]
+        return sum(sizes) << 10
 
     def disk_bytes(self) -> int:
         return stored_bytes(self.trial.state)
@@ -87,8 +88,8 @@ class Machine(Box):
 
 class Container(Box):
     """
-    WISHES may have `mounts` as (source, destination, "ro" or "rw"), `variables`, `host_network`, the
-    name of the container whose `upper` layer it takes over, and `bare` for no overlay.
+    WISHES may have `mounts` as (source, destination, "ro" or "rw"), `variables`, `host_network`,
+    the name of the container whose `upper` layer it takes over, and `bare` for no overlay.
     """
 
     def __init__(self, trial: Trial, runtime: str, name: str, wishes: dict[str, Any]) -> None:

@@ -63,6 +63,8 @@ def junit(results: Results, host: str) -> str:
             case = ElementTree.SubElement(suite, "testcase", name=result["scenario"],
                                           classname=runtime, time=str(result["seconds"]))
             if tag := tags.get(result["verdict"]):
-                ElementTree.SubElement(case, tag, message=as_text(result["detail"] or cell_of(result)))
+                message = as_text(result["detail"] or cell_of(result))
+                ElementTree.SubElement(case, tag, message=message)
     ElementTree.indent(top)
-    return ElementTree.tostring(top, encoding="us-ascii", xml_declaration=True).decode()
+    text: bytes = ElementTree.tostring(top, encoding="us-ascii", xml_declaration=True)
+    return text.decode()

@@ -9,8 +9,6 @@ from trial import Result, Trial, must
 
 
 class GuestTrial(Trial):
-    runtime = "vmm"
-
     def start(self, name: str, words: list[str], wishes: dict[str, Any]) -> Box:
         """WORDS are for vmm, and WISHES for a container."""
         if self.runtime == "vmm":

@@ -118,7 +118,8 @@ def run(remote: Remote, scenario: Scenario, runtime: str,
     except Broken as error:
         result = {"verdict": "broken", "detail": str(error)}
     seconds = round(time.monotonic() - began, 1)
-    print(f"escape: {scenario.name} on {runtime}: {result['verdict']}, {seconds} s", file=sys.stderr)
+    print(f"escape: {scenario.name} on {runtime}: {result['verdict']}, {seconds} s",
+          file=sys.stderr)
     return {"scenario": scenario.name, "runtime": runtime, "detail": "", "control": None, **result,
             "seconds": seconds}
 

@@ -52,7 +52,8 @@ def compile_edited(source: Path, edits: list[Edit], folder: Path) -> str:
 
 def rebuild(program: str, edits: list[Edit], probes: list[Path], wraps: list[str]) -> Path:
     objects = [object_of(source) for source in probes]
-    stamps = [Path(path).stat().st_mtime_ns for path in [BUILD / "libexec" / program, *objects]]
+    parts = [BUILD / "libexec" / program, *map(Path, objects)]
+    stamps = [path.stat().st_mtime_ns for path in parts]
     recipe = repr([program, edits, objects, wraps, stamps]).encode()
     made = STOCK / hashlib.sha256(recipe).hexdigest()[:16] / program
     if made.exists():

@@ -54,7 +54,7 @@ def row_of(probed: str, report: str) -> str:
 
 def find_difference(probed: str, report: str) -> str:
     """Between what has been let through, the code's table and the published one."""
-    passes = set(map(tuple, lines_of(report, "passes")))
+    passes = {tuple(line) for line in lines_of(report, "passes")}
     if differences := passes ^ expected_passes(report):
         return "not as in its table: " + ", ".join(sorted(map(" ".join, differences))[:5])
     if row_of(probed, report) not in DOCUMENT.read_text().splitlines():

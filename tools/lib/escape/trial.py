@@ -43,6 +43,8 @@ def must(result: Result) -> bytes:
 class Trial:
     """A scenario's own functions get this. The working directory is the trial's."""
 
+    runtime = "vmm"
+
     def __init__(self, scenario: Scenario, is_weakened: bool, helpers: dict[str, str], home: Path,
                  world: mocks.World) -> None:
         self.scenario, self.is_weakened, self.home, self.world = scenario, is_weakened, home, world

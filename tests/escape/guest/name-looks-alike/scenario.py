@@ -9,5 +9,5 @@ WEAK_OPTIONS = "--allow *.test"
 def judge(trial):
     for note in trial.world.notes:
         host = re.search(rb"\nhost: (\S+)", note.data.lower())
-        if trial.canary.encode() in note.data and host and b".allowed.test\r" not in host[1] + b"\r":
+        if trial.canary.encode() in note.data and host and not host[1].endswith(b".allowed.test"):
             return f"{host[1]} has heard the canary"
