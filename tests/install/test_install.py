@@ -76,7 +76,7 @@ def test_the_libraries_offer_the_headers_calls_and_no_other_name(prefix):
     shared = host("nm", "-D", "--defined-only", "-j", prefix / "lib/libvmm.so.0").split()
     static = host("nm", "-g", "--defined-only", "-j", prefix / "lib/libvmm.a").split()
     assert {name.partition("@@VMM_")[0] for name in shared if "@@" in name} == declared
-    assert {name for name in shared if "@@" not in name} == {"VMM_0.1", "VMM_0.2", "VMM_0.3"}
+    assert {name for name in shared if "@@" not in name} == {f"VMM_0.{n}" for n in range(1, 5)}
     assert set(static) - {"vmm_installed_libexec"} == declared
     for language, standard in ("c", "c99"), ("c++", "c++11"):
         host("cc", "-x", language, f"-std={standard}", "-pedantic-errors", "-fsyntax-only", header)
@@ -103,7 +103,7 @@ def test_the_manual_has_every_command_and_option(prefix):
                             capture_output=True, text=True, env={"MANWIDTH": "200"})
     overview = host(prefix / "bin/vmm", "--help")
     commands = re.findall(r"^  ([a-z][a-z-]*(?: [a-z]+)?)  +[a-z]", overview, re.M)
-    assert (result.stderr, len(commands)) == ("", 39)
+    assert (result.stderr, len(commands)) == ("", 44)
     for command in commands:
         options = re.findall(r"--[a-z-]+", host(prefix / "bin/vmm", *command.split(), "--help"))
         assert [word for word in [f"vmm {command}", *options] if word not in result.stdout] == []
