@@ -26,7 +26,8 @@ int __wrap_http_fetch(struct http *http, const struct http_request *request,
 	(void)http;
 	(void)err;
 	HOLDS(!request->authorization || !strpbrk(request->authorization, "\r\n"));
-	*reply = (struct http_reply){ statuses[take_below(answers, ARRAY_LEN(statuses))] };
+	*reply =
+		(struct http_reply){ .status = statuses[take_below(answers, ARRAY_LEN(statuses))] };
 	take_text(reply->challenge, sizeof(reply->challenge));
 	take_text(reply->complaint, sizeof(reply->complaint));
 	WORKS(pwrite(request->file, reply->complaint, strlen(reply->complaint), 0));
