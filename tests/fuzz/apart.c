@@ -24,7 +24,7 @@ static uint8_t *shared;
 
 /* ASan's memcpy() would object to the counters, which have no bounds that it knows of. */
 __attribute__((no_sanitize("address", "undefined", "coverage"))) static void
-copy_counters(uint8_t *to, const uint8_t *from)
+copy_counters(void *to, const void *from)
 {
 	size_t size = (size_t)(__stop___sancov_cntrs - __start___sancov_cntrs);
 
@@ -41,11 +41,11 @@ void __wrap__exit(int status)
 	__real__exit(EXIT_SUCCESS);
 }
 
-void __sanitizer_malloc_hook(const volatile void *memory, size_t size)
+void __sanitizer_malloc_hook(const volatile void *ptr, size_t size)
 {
 	static size_t unchecked;
 
-	(void)memory;
+	(void)ptr;
 	if ((unchecked += size) < 64 * MIB)
 		return;
 	unchecked = 0;

@@ -12,7 +12,7 @@ struct input {
 	size_t left;
 };
 
-void fuzz_one(struct input *input);
+void fuzz_one(struct input *);
 
 /* Optional, and run once. */
 void fuzz_prepare(void) __attribute__((weak));
