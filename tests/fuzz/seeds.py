@@ -231,9 +231,10 @@ def make_disks():
                 "symlink short /etc", f"symlink long /{'l' * 99}", "ea_set /etc user.a b")
         changed = changed_copy(
             base, "rm /work/a.c", write("/work/a.c", b"one\n2\nthree"), "rm /gone/big",
-            "rmdir gone", write("/work/holes", b"a" + bytes(9000) + b"b"), "ln /work/a.c /work/twin",
-            "rm short", "symlink short /work", "mknod pipe p", "sif /etc/hosts mode 0104755",
-            f"ea_set /work user.long {'v' * 300}", path=f"changed-{number}")
+            "rmdir gone", write("/work/holes", b"a" + bytes(9000) + b"b"),
+            "ln /work/a.c /work/twin", "rm short", "symlink short /work", "mknod pipe p",
+            "sif /etc/hosts mode 0104755", f"ea_set /work user.long {'v' * 300}",
+            path=f"changed-{number}")
         if number % 2 == 0:
             Path("block").write_bytes(b"journal\n".ljust(BLOCK, b"\0"))
             debugfs(changed, "jo", "jw -b 1500 block", "jw -r 1501 /dev/null", "jc")
