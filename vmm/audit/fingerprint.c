@@ -1,6 +1,7 @@
 #include "fingerprint.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,9 +72,8 @@ static void add(struct note *note, const void *data, size_t size)
 	crypto_hash_sha256_update(&note->state, data, size);
 }
 
-static int read_more(int fd, struct note *note)
+static int read_more(int fd, struct note *note, uint8_t buffer[READ_BYTES])
 {
-	static uint64_t buffer[READ_BYTES / sizeof(uint64_t)];
 	bool is_disk = note->subject.kind == FINGERPRINT_DISK;
 
 	if (is_disk) {
@@ -85,13 +85,13 @@ static int read_more(int fd, struct note *note)
 			note->offset = note->subject.size;
 	}
 	size_t size = MIN(READ_BYTES, note->subject.size - MIN(note->offset, note->subject.size));
-	memset(buffer, 0, sizeof(buffer));
+	memset(buffer, 0, READ_BYTES);
 	if (fd_read_at(fd, buffer, size, note->offset) < 0)
 		return -1;
 	if (!is_disk)
 		add(note, buffer, size);
 	for (size_t at = 0; is_disk && at < size; at += PAGE_BYTES) {
-		const uint8_t *block = (uint8_t *)buffer + at;
+		const uint8_t *block = buffer + at;
 
 		if (page_is_zero(block))
 			continue;
@@ -116,8 +116,10 @@ int fingerprint_take(int fd, enum fingerprint_kind kind, uint64_t budget_bytes,
 	recall(file, &subject, &note);
 	if (note.offset < subject.size && (uint64_t)status.st_blocks * DEV_BSIZE > budget_bytes)
 		return 0;
+	/* Not static, since a supervisor would keep those pages even while its sandbox sleeps. */
+	AUTO_FREE uint8_t *buffer = malloc(READ_BYTES);
 	for (uint64_t noted = note.offset; note.offset < subject.size;) {
-		if (read_more(fd, &note) < 0)
+		if (!buffer || read_more(fd, &note, buffer) < 0)
 			return fail_errno(err, "cannot be read");
 		if (note.offset - noted >= STRIDE_BYTES || note.offset >= subject.size) {
 			remember(file, &note);
