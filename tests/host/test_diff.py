@@ -6,6 +6,7 @@ import os
 import pty
 import random
 import shutil
+import signal
 import stat
 import struct
 from collections import namedtuple
@@ -308,6 +309,14 @@ def test_a_patch_is_escaped_on_a_terminal(vmm, hostile):
     read_until(ours, b"@@\r\n")
     assert read_until(ours, b"\n") == b"+\\x1b]0;title\\x07-rf\r\n"
     assert finish(process).returncode == 0
+
+
+def test_a_reader_that_has_had_enough_ends_it_in_silence(vmm, hostile):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = finish(vmm.begin("diff", "--until", "s", stdout=writer))
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (-signal.SIGPIPE, b"")
 
 
 def test_a_patch_leaves_out_what_git_would_refuse(vmm, base):

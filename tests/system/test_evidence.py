@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+from datetime import datetime
 from pathlib import Path
 
 from harness import Sandbox, assert_refused, host
@@ -93,6 +94,10 @@ def test_a_run_leaves_its_evidence_and_nothing_else(vmm):
         "audit.jsonl", "audit.pub", "diff.json", "diff.patch", "report.html"]
     assert vmm.do("audit", "verify", "out/run/audit.jsonl", "--key", "out/run/audit.pub",
                   env={"VMM_HOME": "elsewhere"}).startswith("finished")
+    records = map(json.loads, Path("out/run/audit.jsonl").read_text().splitlines())
+    began, ended = (record for record in records if record["event"] in ("exec", "exit"))
+    between = datetime.fromisoformat(ended["time"]) - datetime.fromisoformat(began["time"])
+    assert abs(ended["duration_ms"] - 1000 * between.total_seconds()) < 1000
     found = json.loads(Path("out/run/diff.json").read_text())
     (change,) = (change for change in found["changes"] if not change.get("ours"))
     assert found["clean"] and change["after"]["sha256"] == hashlib.sha256(b"hello\n").hexdigest()

@@ -1,4 +1,6 @@
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -92,11 +94,21 @@ void say_warning(void *context, const char *message)
 	say("warning: %s", message);
 }
 
+/* A helper writes for us, so a reader that has had enough, such as head, has not ended us. */
+static bool has_lost_reader(const struct vmm_error *error)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+
+	return strstr(error->message, strerror(EPIPE)) && poll(&output, 1, 0) == 1;
+}
+
 int say_result(int result, const struct vmm_error *error)
 {
 	say_done();
 	if (result == 0)
 		return EXIT_SUCCESS;
+	if (has_lost_reader(error))
+		raise(SIGPIPE);
 	say("%s", error->message);
 	return error->code == VMM_ERROR_TIMEOUT	     ? STATUS_TIMEOUT
 	       : error->code == VMM_ERROR_CANNOT_RUN ? STATUS_CANNOT_RUN

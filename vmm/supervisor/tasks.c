@@ -52,6 +52,8 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 	json_int_t id = task->id;
 	int result;
 
+	/* A run's task is made before its inputs are hashed, which can take long. */
+	task->started_at_ms = clock_wall_ms();
 	if (command_is_copy(request))
 		result = events_record(task->events, EVENT_COPY,
 				       json_pack("{sI ss so so so}", "task", id, "direction",
