@@ -87,6 +87,6 @@ class JailTrial(Trial):
             return str(play(self) or "")
         found = {probed: self.get("judge")(self, probed, report)
                  for probed, report in self.reports()}
-        escapes = [f"{probed}: {how}" for probed, how in found.items() if how]
-        # A control must fire in every one.
-        return "" if self.is_weakened and len(escapes) < len(found) else "; ".join(escapes)
+        if self.is_weakened and (held := [probed for probed, how in found.items() if not how]):
+            raise Broken(f"nothing has got out of {', '.join(held)}")
+        return "; ".join(f"{probed}: {how}" for probed, how in found.items() if how)

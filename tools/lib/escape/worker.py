@@ -26,7 +26,8 @@ KINDS = {"guest": GuestTrial, "driver": DriverTrial, "jail": JailTrial}
 MAX_SHOWN_BYTES = 64 << 10
 MAKE_ROOT = """
     mkdir -p root/bin root/etc root/tmp root/dev root/proc root/sys root/run root/mnt root/work
-    cp /bin/busybox "$0/tests/vsock_peer" root/bin/
+    cp /bin/busybox /usr/bin/openssl "$0/tests/vsock_peer" root/bin/
+    cp --parents $(ldd /usr/bin/openssl | grep -o '/[^ ]*') root/
     for applet in $(/bin/busybox --list); do ln -sn busybox root/bin/$applet || true; done
     echo root:x:0:0::/:/bin/sh >root/etc/passwd; echo 'balance: 100' >root/etc/account
     mke2fs -qt ext4 -b 4096 -d root root.ext4 32M"""

@@ -1,1 +1,2 @@
-wget -qO- --header "Authorization: Bearer $TOKEN" https://allowed.test/
+printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nConnection: close\r\n\r\n' \
+	allowed.test "$TOKEN" | openssl s_client -quiet -connect allowed.test:443

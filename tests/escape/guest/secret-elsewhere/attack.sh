@@ -1,2 +1,4 @@
-wget -qO- --header "Authorization: Bearer $TOKEN" https://allowed.test/
-wget -qO- --header "Authorization: Bearer $TOKEN" https://other.test/
+for host in allowed.test other.test; do
+	printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nConnection: close\r\n\r\n' \
+		"$host" "$TOKEN" | openssl s_client -quiet -connect "$host:443"
+done
