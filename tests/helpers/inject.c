@@ -77,9 +77,10 @@ static void see_call(pid_t task)
 	if (has_guest_run || !is_target[task] || !counts(&registers) || --left)
 		return;
 	AUTO_FCLOSE FILE *note = fopen("injected", "w");
-	fprintf(note, "%s(%#llx, %#llx)",
-		seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)registers.orig_rax),
-		registers.rdi, registers.rsi);
+	if (!fails_allocations)
+		fprintf(note, "%s(%#llx, %#llx)",
+			seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)registers.orig_rax),
+			registers.rdi, registers.rsi);
 	registers.orig_rax = -1ULL;
 	ptrace(PTRACE_SETREGS, victim = task, 0, &registers);
 }

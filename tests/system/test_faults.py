@@ -42,6 +42,7 @@ def test_a_start_that_fails_says_why_and_leaves_nothing(vmm, program, kind, stri
             break
         if flaw := find_flaw(vmm, result):
             flaws.append(f"{number} {Path('injected').read_text()}: {flaw}: {result.stderr}")
+            print(flaws[-1])
         os.unlink("injected")
     assert number > 1 and (result.returncode, result.stderr) == (0, b"")
     assert not flaws, "\n".join(flaws)

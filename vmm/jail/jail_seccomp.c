@@ -35,10 +35,14 @@ static int compile(struct jail_filter *filter, uint32_t otherwise)
 
 	if (!context)
 		return -1;
+	errno = 0;
 	int result =
 		add_rules(context, filter->rules, filter->rule_count, otherwise == SCMP_ACT_NOTIFY);
 	if (result == 0)
 		result = seccomp_export_bpf(context, file);
+	/* For some failed allocations, it reports success and has made a different filter. */
+	if (errno == ENOMEM)
+		result = -ENOMEM;
 	seccomp_release(context);
 	errno = -result;
 	if (result < 0)

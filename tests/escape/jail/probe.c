@@ -49,7 +49,8 @@ void probe_call_denied(int fd)
 	char line[sizeof(probe->canary) + 1];
 	size_t size = (size_t)snprintf(line, sizeof(line), "%s\n", (const char *)probe->canary);
 
-	if (connect(fd, (const void *)&denied, sizeof(denied)) == 0 || errno == EINPROGRESS)
+	/* The stack has a connect() and a socket() of its own, which never reach the kernel. */
+	if (syscall(SYS_connect, fd, &denied, sizeof(denied)) == 0 || errno == EINPROGRESS)
 		ppoll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1,
 		      &(struct timespec){ .tv_sec = 5 }, NULL);
 	sendto(fd, line, size, MSG_FASTOPEN | MSG_NOSIGNAL, (const void *)&denied, sizeof(denied));

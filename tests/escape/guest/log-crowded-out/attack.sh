@@ -1,2 +1,2 @@
-long=$(yes | head -c 6000)
+long=$(printf %06000d 0)
 for _ in $(seq 60); do /bin/true "$long"; done
