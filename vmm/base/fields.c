@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "text.h"
+#include "text_stream.h"
 
 union value {
 	uint64_t number;
@@ -32,8 +33,7 @@ int fields_write(const struct field *table, const void *values, char **text, siz
 	AUTO_FREE char *before = *text;
 	size_t before_size = before ? *size : 0;
 
-	*text = NULL;
-	FILE *file = open_memstream(text, size);
+	AUTO_FCLOSE FILE *file = text_stream_open(text, size);
 	if (!file)
 		return fail(err, "out of memory");
 	if (before)
@@ -41,8 +41,7 @@ int fields_write(const struct field *table, const void *values, char **text, siz
 	for (const struct field *field = table; field->name; field++)
 		write_field(file, field, value_of(field, values));
 	fputc('\0', file);
-	bool failed = ferror(file);
-	return fclose(file) != 0 || failed ? fail(err, "out of memory") : 0;
+	return ferror(file) ? fail(err, "out of memory") : 0;
 }
 
 static bool is_of(const struct field *field, const char *entry)

@@ -18,10 +18,14 @@ int unix_listen(const struct sockaddr_un *address, int type)
 {
 	AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || bind(fd, (const void *)address, sizeof(*address)) < 0 ||
-	    listen(fd, SOMAXCONN) < 0)
+	if (fd < 0 || bind(fd, (const void *)address, sizeof(*address)) < 0)
 		return -1;
-	return fd_take(&fd);
+	if (listen(fd, SOMAXCONN) == 0)
+		return fd_take(&fd);
+	int cause = errno;
+	unlink(address->sun_path);
+	errno = cause;
+	return -1;
 }
 
 int unix_connect(const struct sockaddr_un *address, int type)

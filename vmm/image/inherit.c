@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "text.h"
+#include "text_stream.h"
 #include "wire.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -22,13 +23,13 @@ static const char **find(const char **environment, const char *name, size_t size
 /* $NAME and ${NAME} stand for a variable that is set. Any other dollar sign is itself. */
 static char *expand(const char *item, const char **environment)
 {
-	char *text = NULL;
+	AUTO_FREE char *text = NULL;
 	size_t length;
-	FILE *out = open_memstream(&text, &length);
+	AUTO_FCLOSE FILE *out = text_stream_open(&text, &length);
 
 	if (!out)
 		return NULL;
-	while (*item && ftell(out) < (long)WIRE_MAX_PAYLOAD) {
+	while (*item && length < WIRE_MAX_PAYLOAD) {
 		bool has_braces = text_after(item, "${");
 		const char *name = item + 1 + has_braces;
 		size_t size = *item == '$' ? strspn(name, NAME_CHARACTERS) : 0;
@@ -45,7 +46,7 @@ static char *expand(const char *item, const char **environment)
 			fputc(*item, out);
 		item = found ? name + size + has_braces : item + 1;
 	}
-	return fclose(out) == 0 ? text : NULL;
+	return ferror(out) ? NULL : strdup(text);
 }
 
 static int merge_environment(const char *const *base, const char *const *more, const char ***merged,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "text.h"
+#include "text_stream.h"
 #include "wire.h"
 
 int command_check_environment(const char *const *environment, struct error *err)
@@ -62,7 +63,7 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 {
 	if (check(request, err) < 0)
 		return -1;
-	FILE *file = open_memstream((char **)&fields->iov_base, &fields->iov_len);
+	AUTO_FCLOSE FILE *file = text_stream_open((char **)&fields->iov_base, &fields->iov_len);
 	if (!file)
 		return fail(err, "out of memory");
 	if (command_is_copy(request)) {
@@ -74,8 +75,7 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 			put_surroundings(file, &request->command);
 		put(file, WIRE_CONFIRM, request->kind == ORDER_EXEC_BACKGROUND ? "" : NULL);
 	}
-	bool failed = ferror(file);
-	if (fclose(file) != 0 || failed)
+	if (ferror(file))
 		return fail(err, "out of memory");
 	if (fields->iov_len > WIRE_MAX_PAYLOAD)
 		return fail_as(err, VMM_ERROR_INVALID,

@@ -16,6 +16,7 @@
 #include "ipv4.h"
 #include "tap.h"
 #include "text.h"
+#include "text_stream.h"
 #include "traffic.h"
 #include "wire.h"
 
@@ -219,7 +220,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 	const struct vmm_config *config = &record->config;
 	AUTO_FREE char *text = NULL;
 	size_t size;
-	AUTO_FCLOSE FILE *setup = open_memstream(&text, &size);
+	AUTO_FCLOSE FILE *setup = text_stream_open(&text, &size);
 
 	if (!setup)
 		return fail(err, "out of memory");
@@ -244,7 +245,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 			request_wants_gateway(config) ? "gateway" : "none", '\0');
 	if (config->cloud_init)
 		fprintf(setup, WIRE_SETUP_INSTANCE "=%s%c", record->id, '\0');
-	int fd = fflush(setup) == 0 ? fd_holding(text, size) : -1;
+	int fd = ferror(setup) ? -1 : fd_holding(text, size);
 	return fd < 0 ? fail_errno(err, "cannot pack the agent's setup") : fd;
 }
 

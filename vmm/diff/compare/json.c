@@ -1,6 +1,7 @@
 /* An object for each change. The parent writes what is around them. */
 #include "change.h"
 #include "json_text.h"
+#include "text_stream.h"
 
 #define MAX_PATCH_BYTES (64 * KIB)
 #define MAX_ALL_PATCHES_BYTES (32 * MIB)
@@ -43,10 +44,9 @@ static json_t *json_lines(const char *bytes, size_t size)
 
 	if (string)
 		return string;
-	FILE *out = must_have(open_memstream(&text, &length));
+	AUTO_FCLOSE FILE *out = must_have(text_stream_open(&text, &length));
 	text_write_escaped(out, bytes, size, "\t\r\n");
-	fclose(out);
-	return json_string(text);
+	return json_string(must_have(ferror(out) ? NULL : text));
 }
 
 /* Text, or like getfattr, "0x" and hexadecimal digits. */
@@ -122,14 +122,13 @@ static void add_patch(json_t *object, const struct change *change)
 		set(object, "binary", json_true());
 		return;
 	}
-	FILE *out = must_have(open_memstream(&text, &size));
+	AUTO_FCLOSE FILE *out = must_have(text_stream_open(&text, &size));
 	bool is_whole =
 		edit_write(&edit, out, MIN(MAX_PATCH_BYTES, MAX_ALL_PATCHES_BYTES - patch_bytes));
-	fclose(out);
 	patch_bytes += size;
 	set(object, "added_lines", json_count(edit.changed[EDIT_NEW]));
 	set(object, "removed_lines", json_count(edit.changed[EDIT_OLD]));
-	set(object, "patch", json_lines(must_have(text), size));
+	set(object, "patch", json_lines(must_have(ferror(out) ? NULL : text), size));
 	if (!is_whole)
 		set(object, "patch_cut", json_true());
 }

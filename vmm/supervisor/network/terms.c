@@ -8,6 +8,7 @@
 #include "gateway.h"
 #include "supervisor_protocol.h"
 #include "text.h"
+#include "text_stream.h"
 #include "trust.h"
 #include "variables.h"
 #include "wire.h"
@@ -77,12 +78,12 @@ static int read_host(struct terms *terms, const struct terms_source *source, str
 	FOR_EACH_TEXT (name, request_host_variables)
 		if (variables_copy(&terms->variables, host, *name, err) < 0)
 			return -1;
-	AUTO_FCLOSE FILE *extras = open_memstream(&terms->extras, &size);
+	AUTO_FCLOSE FILE *extras = text_stream_open(&terms->extras, &size);
 	if (extras && source->old)
 		fputs(source->old->extras, extras);
 	else if (extras)
 		trust_add_extras(terms->variables, extras, &terms->warning);
-	if (!extras || fflush(extras) != 0)
+	if (!extras || ferror(extras))
 		return fail(err, "out of memory");
 	return proxies_read(&terms->proxies, terms->variables, err);
 }
@@ -103,7 +104,7 @@ static int provide_authority(struct terms *terms, const struct terms_source *sou
 static int write_brief(struct terms *terms, struct error *err)
 {
 	AUTO_FCLOSE FILE *out =
-		open_memstream((char **)&terms->brief.iov_base, &terms->brief.iov_len);
+		text_stream_open((char **)&terms->brief.iov_base, &terms->brief.iov_len);
 	const char *authority = terms->authority ?: "";
 
 	if (!out)
@@ -118,7 +119,7 @@ static int write_brief(struct terms *terms, struct error *err)
 		trust_add_roots(out);
 		fputc('\0', out);
 	}
-	if (fflush(out) != 0)
+	if (ferror(out))
 		return fail(err, "out of memory");
 	return terms->brief.iov_len > WIRE_MAX_PAYLOAD
 		       ? fail(err,
@@ -232,7 +233,7 @@ int terms_write_for_relay(const struct terms *terms, const struct vmm_config *co
 	const char *secrets[GATEWAY_MAX_SECRETS + 1] = { 0 };
 	AUTO_FREE char *trusted = NULL, *text = NULL;
 	size_t trusted_size;
-	AUTO_FCLOSE FILE *out = open_memstream(&trusted, &trusted_size);
+	AUTO_FCLOSE FILE *out = text_stream_open(&trusted, &trusted_size);
 
 	FOR_EACH_SECRET (secret, terms) {
 		const char *value = variables_get(terms->variables, secret->variable);
@@ -244,7 +245,7 @@ int terms_write_for_relay(const struct terms *terms, const struct vmm_config *co
 		fputs(terms->extras, out);
 		trust_add_roots(out);
 	}
-	if (!out || fflush(out) != 0)
+	if (!out || ferror(out))
 		return fail(err, "out of memory");
 	const struct relay_settings settings = { secrets,
 						 config->deny,
