@@ -27,6 +27,17 @@ static ssize_t append(void *cookie, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
+/* Only for ftell(). */
+static int tell(void *cookie, off64_t *offset, int whence)
+{
+	const struct stream *stream = cookie;
+
+	if (*offset || whence == SEEK_SET)
+		return -1;
+	*offset = (off64_t)*stream->size;
+	return 0;
+}
+
 static int end(void *cookie)
 {
 	free(cookie);
@@ -35,7 +46,7 @@ static int end(void *cookie)
 
 FILE *text_stream_open(char **text, size_t *size)
 {
-	const cookie_io_functions_t functions = { .write = append, .close = end };
+	const cookie_io_functions_t functions = { .write = append, .seek = tell, .close = end };
 	struct stream *stream = malloc(sizeof(*stream));
 
 	*text = strdup("");
