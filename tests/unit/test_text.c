@@ -10,6 +10,7 @@
 #include "quantity.h"
 #include "supervisor_protocol.h"
 #include "text.h"
+#include "text_stream.h"
 
 #define REFUSED UINT64_MAX
 
@@ -133,4 +134,18 @@ TEST(a_request_with_an_unknown_member_is_refused)
 	make_sockets(SOCK_SEQPACKET, ends);
 	SUCCEEDS(message_send(ends[0], &(struct order){ 0 }, sizeof(struct order), &file, 1));
 	FAILS_WITH(request_receive(ends[1], &seen, &problem), "it has config.gpu");
+}
+
+TEST(a_stream_keeps_its_text_whole_after_each_write)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	AUTO_FCLOSE FILE *out = text_stream_open(&text, &size);
+
+	REQUIRE(out && !text[0] && !size);
+	for (size_t count = 1; count < 5000; count++) {
+		fprintf(out, "%c", 'a');
+		REQUIRE(size == count && strlen(text) == count && ftell(out) == (long)count);
+	}
+	REQUIRE(!ferror(out));
 }
