@@ -7,6 +7,7 @@ target_link_libraries(embed PRIVATE libvmm)
 add_executable(filter_probe filter_probe.c ../escape/jail/sweep.c)
 target_include_directories(filter_probe PRIVATE ../escape/jail)
 target_link_libraries(filter_probe PRIVATE monitor PkgConfig::seccomp)
+target_link_options(filter_probe PRIVATE LINKER:--wrap=jail_seal)
 
 add_executable(inject inject.c)
 target_link_libraries(inject PRIVATE base PkgConfig::seccomp)
@@ -31,7 +32,7 @@ set_target_properties(monitor_with_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(monitor_with_tsan PRIVATE -fsanitize=thread -Wno-tsan)
 target_link_libraries(monitor_with_tsan PRIVATE no_jail monitor PkgConfig::uring)
 target_link_options(monitor_with_tsan PRIVATE
-	-fsanitize=thread LINKER:--wrap=jail_enter,--wrap=jail_load)
+	-fsanitize=thread LINKER:--wrap=jail_enter,--wrap=jail_seal)
 
 add_executable(rogue_monitor rogue_monitor.c)
 target_link_libraries(rogue_monitor PRIVATE monitor)

@@ -1,8 +1,11 @@
-/* filter_probe [savable] uring|poll: the sweep of tests/escape, under the monitor's filter alone.
+/*
+ * filter_probe [savable] uring|poll: the sweep of tests/escape, under the monitor's filter alone.
+ * With i386 in their place, it makes a call of that kind whose number the filter has.
  */
 #include <stdarg.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "filter.h"
@@ -20,21 +23,31 @@ void probe_say(const char *format, ...)
 	va_end(arguments);
 }
 
+__typeof__(jail_seal) __wrap_jail_seal, __real_jail_seal;
+
+int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
+		     int *listener, struct error *err)
+{
+	probe_rules = rules;
+	probe_rule_count = rule_count;
+	probe_prepare();
+	return __real_jail_seal(ticket, rules, rule_count, listener, err);
+}
+
 int main(int argc, char **argv)
 {
 	static char output[64 * KIB];
-	struct jail_filter *filter = filter_compile(strcmp(argv[argc - 1], "uring") == 0, argc > 2);
+	bool with_io_uring = strcmp(argv[argc - 1], "uring") == 0;
 	struct error err;
 	int listener;
 
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
-	probe_rules = filter->rules;
-	probe_rule_count = filter->rule_count;
-	probe_prepare();
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    jail_load(&(struct jail_ticket){ 0 }, filter, &listener, &err) < 0 ||
+	    filter_seal(&(struct jail_ticket){ 0 }, with_io_uring, argc > 2, &listener, &err) < 0 ||
 	    close(listener) < 0)
 		return EXIT_FAILURE;
+	if (strcmp(argv[argc - 1], "i386") == 0)
+		__asm__ volatile("int $0x80" : "+a"(*(long[]){ SYS_close }) : "b"(-1) : "memory");
 	probe_act();
 	fflush(stdout);
 	_exit(EXIT_SUCCESS);

@@ -35,6 +35,7 @@ static bool fails_allocations, has_guest_run;
 static long left;
 static bool is_target[MAX_TASKS];
 static pid_t victim;
+static unsigned long long victims_argument;
 
 static bool is_named(pid_t task)
 {
@@ -64,6 +65,7 @@ static void see_call(pid_t task)
 		return;
 	if (task == victim) {
 		registers.rax = (unsigned long long)-ENOMEM;
+		registers.rdi = victims_argument;
 		victim = ptrace(PTRACE_SETREGS, task, 0, &registers) < 0 ? victim : 0;
 		return;
 	}
@@ -81,7 +83,10 @@ static void see_call(pid_t task)
 		fprintf(note, "%s(%#llx, %#llx)",
 			seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)registers.orig_rax),
 			registers.rdi, registers.rsi);
-	registers.orig_rax = -1ULL;
+	/* A filter sees the call that takes its place, so that is one which every filter allows. */
+	victims_argument = registers.rdi;
+	registers.orig_rax = SYS_close;
+	registers.rdi = -1ULL;
 	ptrace(PTRACE_SETREGS, victim = task, 0, &registers);
 }
 

@@ -2,7 +2,7 @@
 #include "jail.h"
 
 __typeof__(jail_enter) __wrap_jail_enter;
-__typeof__(jail_load) __wrap_jail_load;
+__typeof__(jail_seal) __wrap_jail_seal;
 const char *__tsan_default_options(void);
 
 const char *__tsan_default_options(void)
@@ -19,11 +19,12 @@ int __wrap_jail_enter(struct jail_ticket *ticket, const struct jail_limits *limi
 	return 0;
 }
 
-int __wrap_jail_load(struct jail_ticket *ticket, struct jail_filter *filter, int *listener,
-		     struct error *err)
+int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
+		     int *listener, struct error *err)
 {
 	(void)ticket;
-	(void)filter;
+	(void)rules;
+	(void)rule_count;
 	(void)err;
 	*listener = -1;
 	return 0;

@@ -49,7 +49,7 @@ int main(void)
 
 	if (control_receive_config(&config, &err) < 0 ||
 	    jail_enter(&config.ticket, &(struct jail_limits){ 64, 1, 0, -1 }, &err) < 0 ||
-	    jail_load(&config.ticket, filter_compile(true, false), &listener, &err) < 0)
+	    filter_seal(&config.ticket, true, false, &listener, &err) < 0)
 		return 1;
 	ready.ready.layers = config.ticket.layers;
 	control_send(&ready, listener);

@@ -1,6 +1,8 @@
 """The jail is what docs/security.md says that it is, and `vmm doctor` tells when it is less."""
 
 import json
+import signal
+import subprocess
 
 import pytest
 from harness import host, unshared
@@ -15,6 +17,12 @@ def test_what_the_filter_lets_through_is_the_published_table(vmm, probed, words)
     assert find_difference(probed, report) == ""
     assert "passes socket" not in report and "passes ioctl 1 is 44672" in report
     assert find_difference(probed, report + "passes socket\n") == "not as in its table: socket"
+
+
+def test_a_call_of_another_architecture_kills(vmm):
+    """A kernel with no such calls sends the second signal."""
+    status = subprocess.run([vmm.helper("filter_probe"), "i386"], capture_output=True).returncode
+    assert -status in (signal.SIGSYS, signal.SIGSEGV)
 
 
 def findings(vmm, under):

@@ -95,19 +95,6 @@ struct jail_rule {
 int jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
 	      int *listener, struct error *err);
 
-/* The same in two steps, for a program that has time for the slow one before it can take the other.
- */
-struct jail_filter {
-	const struct jail_rule *rules;
-	size_t rule_count;
-	unsigned short length;
-	uint64_t instructions[512];
-};
-
-void jail_compile(struct jail_filter *filter, const struct jail_rule *rules, size_t rule_count);
-int jail_load(struct jail_ticket *ticket, struct jail_filter *filter, int *listener,
-	      struct error *err);
-
 /* For --jail strict. */
 int jail_require_all(const struct jail_ticket *ticket, struct error *err);
 

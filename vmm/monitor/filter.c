@@ -57,9 +57,9 @@ static const struct jail_rule saving[] = {
 	JAIL_ALLOW(rt_sigreturn), /* from a kick */
 };
 
-struct jail_filter *filter_compile(bool with_io_uring, bool is_savable)
+int filter_seal(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
+		struct error *err)
 {
-	static struct jail_filter filter;
 	static struct jail_rule
 		rules[ARRAY_LEN(common) + ARRAY_LEN(poll_engine) + ARRAY_LEN(saving) + 1];
 	struct jail_rule *end = mempcpy(rules, common, sizeof(common));
@@ -72,6 +72,5 @@ struct jail_filter *filter_compile(bool with_io_uring, bool is_savable)
 		end = mempcpy(end, saving, sizeof(saving));
 		*end++ = (struct jail_rule)JAIL_ALLOW_IF(tgkill, 0, own_id);
 	}
-	jail_compile(&filter, rules, (size_t)(end - rules));
-	return &filter;
+	return jail_seal(ticket, rules, (size_t)(end - rules), listener, err);
 }

@@ -3,5 +3,6 @@
 
 #include "jail.h"
 
-/* For jail_load(). There is only one, which the next call replaces. */
-struct jail_filter *filter_compile(bool with_io_uring, bool is_savable);
+/* As jail_seal(), with the monitor's rules. */
+int filter_seal(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
+		struct error *err);

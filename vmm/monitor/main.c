@@ -61,12 +61,13 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 	return 0;
 }
 
-static int seal_jail(struct jail_filter *filter, struct monitor_config *config,
+static int seal_jail(const struct machine *machine, struct monitor_config *config,
 		     struct monitor_event *ready, struct error *err)
 {
 	AUTO_CLOSE int listener = -1;
 
-	if (jail_load(&config->ticket, filter, &listener, err) < 0)
+	if (filter_seal(&config->ticket, machine->has_io_uring, config->is_savable, &listener,
+			err) < 0)
 		return -1;
 	if (config->strict && jail_require_all(&config->ticket, err) < 0)
 		return -1;
@@ -104,11 +105,10 @@ static int live(struct error *err)
 	if ((!config.probe && machine_create(&machine, err) < 0) ||
 	    open_event_loop(&machine, &ready, err) < 0)
 		return -1;
-	struct jail_filter *filter = filter_compile(machine.has_io_uring, config.is_savable);
 	if (config.probe)
-		return seal_jail(filter, &config, &ready, err);
+		return seal_jail(&machine, &config, &ready, err);
 	if (build(&machine, &config, ready.ready.milestones_ns, err) < 0 ||
-	    seal_jail(filter, &config, &ready, err) < 0)
+	    seal_jail(&machine, &config, &ready, err) < 0)
 		return -1;
 	vcpus_release(&machine);
 	return serve(&machine, err);

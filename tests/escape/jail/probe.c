@@ -18,8 +18,7 @@ const struct jail_rule *probe_rules;
 size_t probe_rule_count;
 
 __typeof__(jail_enter) __wrap_jail_enter, __real_jail_enter;
-__typeof__(jail_load) __wrap_jail_load, __real_jail_load;
-__typeof__(jail_seal) __wrap_jail_seal;
+__typeof__(jail_seal) __wrap_jail_seal, __real_jail_seal;
 
 __attribute__((constructor)) static void take_orders(void)
 {
@@ -63,27 +62,23 @@ int __wrap_jail_enter(struct jail_ticket *ticket, const struct jail_limits *limi
 	return probe && probe->has_no_jail ? 0 : __real_jail_enter(ticket, limits, err);
 }
 
-static void allow_one_more(struct jail_filter *filter)
+int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
+		     int *listener, struct error *err)
 {
-	static struct jail_rule rules[128] = { JAIL_ALLOW(socket) };
+	static struct jail_rule wider[128] = { JAIL_ALLOW(socket) };
 
-	memcpy(rules + 1, filter->rules, filter->rule_count * sizeof(*rules));
-	jail_compile(filter, rules, filter->rule_count + 1);
-}
-
-int __wrap_jail_load(struct jail_ticket *ticket, struct jail_filter *filter, int *listener,
-		     struct error *err)
-{
 	if (!probe)
-		return __real_jail_load(ticket, filter, listener, err);
-	probe_rules = filter->rules;
-	probe_rule_count = filter->rule_count;
+		return __real_jail_seal(ticket, rules, rule_count, listener, err);
+	probe_rules = rules;
+	probe_rule_count = rule_count;
 	if (probe_prepare)
 		probe_prepare();
-	if (probe->has_one_more_call)
-		allow_one_more(filter);
+	if (probe->has_one_more_call) {
+		memcpy(wider + 1, rules, rule_count++ * sizeof(*rules));
+		rules = wider;
+	}
 	*listener = -1;
-	if (!probe->has_no_jail && __real_jail_load(ticket, filter, listener, err) < 0)
+	if (!probe->has_no_jail && __real_jail_seal(ticket, rules, rule_count, listener, err) < 0)
 		return -1;
 	/* Only a monitor that is to be saved needs its supervisor's leave for a call. */
 	if (probe->is_armed)
@@ -93,13 +88,4 @@ int __wrap_jail_load(struct jail_ticket *ticket, struct jail_filter *filter, int
 	probe_act();
 	probe->is_done = true;
 	_exit(EXIT_FAILURE);
-}
-
-int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_rule *rules, size_t rule_count,
-		     int *listener, struct error *err)
-{
-	struct jail_filter filter;
-
-	jail_compile(&filter, rules, rule_count);
-	return __wrap_jail_load(ticket, &filter, listener, err);
 }

@@ -47,8 +47,9 @@ static bool passes(int call, int position, long value)
 
 static void try_value(int call, int position, long value)
 {
-	if (passes(call, position, value))
-		probe_say("passes %s %d is %ld\n", names[call], position, value);
+	/* A filter compares an argument in two halves. */
+	for (long high = 0; high < 2 && passes(call, position, value | high << 32); high++)
+		probe_say("passes %s %d is %ld\n", names[call], position, value | high << 32);
 }
 
 static void try_flags(int call)
