@@ -185,7 +185,7 @@ static void step(void)
 			conversation);
 		break;
 	case 8:
-		(void)!write(conversation->relay, bulk, MIN(take_number(input), sizeof(bulk)));
+		(void)!write(conversation->relay, bulk, take_number(input) % sizeof(bulk));
 		break;
 	case 9:
 		drain(conversation->relay);
