@@ -62,7 +62,8 @@ struct disk_pair disks_damage(struct input *input)
 	while (input->left) {
 		size_t at = pair->lines[take(input, 2) % pair->line_count] +
 			    take_below(input, LINE_BYTES);
-		size_t size = MIN(1 + take_below(input, 4), LAYER_BLOCK - at % LAYER_BLOCK);
+		size_t wanted = 1 + take_below(input, 4);
+		size_t size = MIN(wanted, LAYER_BLOCK - at % LAYER_BLOCK);
 
 		take_into(input, pair->after + at, size);
 		bit_set(pair->changed, at / LAYER_BLOCK);

@@ -27,6 +27,14 @@ static inline uint64_t clock_after_ms(uint64_t delay_ms)
 							  : CLOCK_NEVER;
 }
 
+/* The clock is read once, which it would not be inside MIN(). */
+static inline uint64_t clock_left_ns(uint64_t deadline_ns)
+{
+	uint64_t now = clock_now_ns();
+
+	return deadline_ns > now ? deadline_ns - now : 0;
+}
+
 /* Milliseconds since 1970, for what must outlast a restart of the host. */
 static inline uint64_t clock_wall_ms(void)
 {

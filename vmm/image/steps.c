@@ -80,11 +80,9 @@ static void pass_output(struct stream streams[2])
 
 static uint64_t time_left_ms(const struct workshop *workshop)
 {
-	uint64_t now_ns = MIN(clock_now_ns(), workshop->deadline_ns);
-
 	return workshop->deadline_ns == CLOCK_NEVER
 		       ? 0
-		       : (workshop->deadline_ns - now_ns) / NS_PER_MS + 1;
+		       : clock_left_ns(workshop->deadline_ns) / NS_PER_MS + 1;
 }
 
 static int fail_with(const struct vmm_error *error, struct error *err)

@@ -123,7 +123,7 @@ static void put_waiting_input(FILE *file, const struct task *task, bool *has_fai
 
 static void put_task(FILE *file, const struct task *task, bool *has_failed)
 {
-	uint64_t left_ms = (task->deadline_ns - MIN(task->deadline_ns, clock_now_ns())) / NS_PER_MS;
+	uint64_t left_ms = clock_left_ns(task->deadline_ns) / NS_PER_MS;
 	const struct ring start = ring_of(task->fields.iov_base, task->fields.iov_len);
 	const struct saved_task saved = {
 		.title = task->title,
