@@ -199,7 +199,7 @@ static void stop_rung(struct io_doorbell *doorbell)
 {
 	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_bell);
 
-	machine->stopped = true;
+	machine->stopped = atomic_load(&machine->has_stop_event);
 	/* The guest's last words may still be in its vsock queue. Nothing else matters now. */
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
 		if (machine->slots[slot])
@@ -259,5 +259,6 @@ void machine_stop(struct machine *machine, enum monitor_stop reason, const char 
 		return;
 	machine->stop_event = control_event(MONITOR_STOPPED, text);
 	machine->stop_event.stop = reason;
+	atomic_store(&machine->has_stop_event, true);
 	fd_signal(machine->stop_bell.fd);
 }

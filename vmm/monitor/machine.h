@@ -52,6 +52,7 @@ struct machine {
 	/* The first vCPU to stop fills in the event, and then rings. */
 	atomic_flag stop_claimed;
 	struct monitor_event stop_event;
+	atomic_bool has_stop_event; /* hands it over, since C knows nothing of the bell */
 	struct io_doorbell stop_bell;
 	bool stopped;
 
