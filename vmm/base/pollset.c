@@ -30,8 +30,7 @@ void pollset_wait(struct pollset *set)
 	struct timespec delay, *timeout = NULL;
 
 	if (set->deadline_ns != CLOCK_NEVER) {
-		uint64_t now = clock_now_ns();
-		uint64_t left = set->deadline_ns > now ? set->deadline_ns - now : 0;
+		uint64_t left = clock_left_ns(set->deadline_ns);
 
 		delay = (struct timespec){ (time_t)(left / NS_PER_S), (long)(left % NS_PER_S) };
 		timeout = &delay;

@@ -1,6 +1,6 @@
 /*
  * The system call filter. libseccomp does not write it: when an allocation fails, that library may
- * crash, loop for ever or make another filter than was asked for.
+ * crash or loop for ever.
  */
 #include <linux/audit.h>
 #include <linux/filter.h>
