@@ -82,6 +82,15 @@ def test_a_bad_limit_or_path_is_refused_before_anything_boots(vmm, words, phrase
     assert vmm.leftovers() == [] and list(vmm.state.glob("logs/*")) == []
 
 
+@pytest.mark.parametrize("option", ["--idle=1s --vsock=socket", "--disk=missing"],
+                         ids=["before the claim", "after it"])
+def test_a_refused_creation_returns_only_when_its_supervisor_has_gone(vmm, option):
+    # Whoever sends a message is held up afterwards, and the supervisor sends the last.
+    slowly = "strace -D -f -o trace -e inject=sendmsg:delay_exit=300ms".split()
+    process = vmm.begin("create", "box", "--rootfs", vmm.root, *option.split(), under=slowly)
+    assert process.wait() == 125 and vmm.leftovers() == []
+
+
 def test_a_cpu_quota_on_a_host_with_no_cgroup_for_it_is_an_error(vmm):
     result = vmm.run("--cpu-quota", "0.5", "--", "true", env={"VMM_CGROUP": "."})
     assert_refused(result, "--cpu-quota cannot be enforced")

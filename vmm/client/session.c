@@ -64,6 +64,10 @@ static int receive(struct session *session, struct error *err)
 		    report->kind == REPORT_REFUSED_FORKS)
 			warn(session, report->text);
 	} while (report->kind == REPORT_WARNING);
+	/* A supervisor that turns us away leaves nothing behind, and so not itself either. */
+	if ((report->kind == REPORT_ERROR || report->kind == REPORT_ELSEWHERE) &&
+	    session->attached >= 0)
+		await_input(session->attached, clock_after_ms(EXIT_PATIENCE_MS));
 	return report->kind == REPORT_ERROR ? fail_as(err, (int)report->value, "%s", report->text)
 					    : 1;
 }

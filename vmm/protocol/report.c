@@ -2,7 +2,9 @@
 
 #include <stdarg.h>
 #include <string.h>
+#include <sys/pidfd.h>
 
+#include "fd.h"
 #include "message.h"
 #include "text.h"
 
@@ -21,6 +23,15 @@ int report(int socket, enum report_kind kind, uint64_t value, const char *format
 	text_append_safely(message.text, sizeof(message.text), format, arguments);
 	va_end(arguments);
 	return report_send(socket, &message, -1);
+}
+
+void report_farewell(int socket, enum report_kind kind, uint64_t value, const char *text)
+{
+	AUTO_CLOSE int self = pidfd_open(getpid(), 0);
+	struct report message = { .kind = kind, .value = value };
+
+	text_append_escaped(message.text, sizeof(message.text), text, strlen(text));
+	report_send(socket, &message, self);
 }
 
 void report_result(int socket, int result, const struct error *err)

@@ -10,6 +10,9 @@ int report(int socket, enum report_kind kind, uint64_t value, const char *format
 /* The last report of a request: success if RESULT is not negative, and otherwise ERR. */
 void report_result(int socket, int result, const struct error *err);
 
+/* A supervisor's word as it leaves. It brings a pidfd, by which the client can wait for that. */
+void report_farewell(int socket, enum report_kind kind, uint64_t value, const char *text);
+
 /* Sends a report that the caller has made safe, with FD unless that is -1. */
 int report_send(int socket, const struct report *message, int fd);
 

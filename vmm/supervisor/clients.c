@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -196,7 +195,10 @@ static void conclude(const struct sandbox *sandbox, struct client *client,
 {
 	if (outcome->show_console)
 		report_send(client->socket, &sandbox->console, -1);
-	report(client->socket, outcome->kind, outcome->value, "%s", outcome->why.text);
+	if (client->wait == WAIT_JOB)
+		report_farewell(client->socket, outcome->kind, outcome->value, outcome->why.text);
+	else
+		report(client->socket, outcome->kind, outcome->value, "%s", outcome->why.text);
 	client->wait = WAIT_NOTHING;
 }
 
@@ -334,9 +336,6 @@ static void dismiss_owner(const struct sandbox *sandbox, struct client *client, 
 
 void clients_dismiss(struct sandbox *sandbox, int result, const struct error *err)
 {
-	/* With this, a client can tell when the last of the sandbox's processes has gone. */
-	AUTO_CLOSE int self = pidfd_open(getpid(), 0);
-
 	FOR_EACH_IN (client, &sandbox->clients) {
 		answer(sandbox, client);
 		if (client->wait == WAIT_JOB)
@@ -344,8 +343,7 @@ void clients_dismiss(struct sandbox *sandbox, int result, const struct error *er
 		else if (client->wait == WAIT_REMOVED && result < 0)
 			report_result(client->socket, result, err);
 		else if (client->wait == WAIT_REMOVED)
-			report_send(client->socket, &(struct report){ REPORT_EXIT, true, "" },
-				    self);
+			report_farewell(client->socket, REPORT_EXIT, true, "");
 		else if (client->wait == WAIT_KILLED)
 			succeed(client);
 		else if (client->wait == WAIT_TURN)

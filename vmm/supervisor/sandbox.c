@@ -173,9 +173,10 @@ void sandbox_serve(struct request *request)
 	int result = loop ? begin(loop, request, &err) : -1;
 
 	if (result < 0)
-		report_result(HELPER_CLIENT_FD, result, &err);
+		report_farewell(HELPER_CLIENT_FD, REPORT_ERROR, outcome_of_error(&err).value,
+				err.text);
 	if (result == 0)
-		report(HELPER_CLIENT_FD, REPORT_ELSEWHERE, 0, "%s", "");
+		report_farewell(HELPER_CLIENT_FD, REPORT_ELSEWHERE, 0, "");
 	if (result <= 0)
 		return;
 	struct sandbox *sandbox = &loop->sandbox;
