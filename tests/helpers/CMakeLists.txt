@@ -1,6 +1,9 @@
 add_executable(deny deny.c)
 target_link_libraries(deny PRIVATE PkgConfig::seccomp)
 
+add_executable(drive_blk drive_blk.c)
+target_link_libraries(drive_blk PRIVATE devices)
+
 add_executable(embed embed.c)
 target_link_libraries(embed PRIVATE libvmm)
 
@@ -46,6 +49,10 @@ target_link_libraries(tap_monitor PRIVATE monitor)
 add_executable(supervisor_without_kvm no_kvm.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
 target_link_libraries(supervisor_without_kvm PRIVATE supervisor)
 target_link_options(supervisor_without_kvm PRIVATE LINKER:--wrap=host_open_kvm)
+
+add_executable(supervisor_with_any_kvm any_kvm.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
+target_link_libraries(supervisor_with_any_kvm PRIVATE supervisor)
+target_link_options(supervisor_with_any_kvm PRIVATE LINKER:--wrap=host_open_kvm)
 
 add_executable(supervisor_without_log no_log.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
 target_link_libraries(supervisor_without_log PRIVATE supervisor)

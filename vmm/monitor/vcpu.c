@@ -80,6 +80,7 @@ static void *vcpu_thread(void *argument)
 	pthread_barrier_t *start_line = &vcpu->machine->start_line;
 
 	vcpu->thread = gettid();
+	pthread_setname_np(pthread_self(), "vcpu");
 	pthread_barrier_wait(start_line); /* with vcpus_spawn() */
 	pthread_barrier_wait(start_line); /* with vcpus_release() */
 	while (run_until_exit(vcpu))

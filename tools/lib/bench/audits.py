@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from method import MEMORY_MIB, Sample, compare, milliseconds_of, output_of, summary
+from method import MEMORY_MIB, Sample, compare, milliseconds_of, output_of
+from results import sheet
 from sandboxes import EMPTY_PROGRAM, peak_mib
 
 RECORD_COUNTS = [10_000, 100_000, 1_000_000]
@@ -45,8 +46,8 @@ def measure_exec(title: str, name: str, pids: dict[str, int]) -> Sample:
     floor = milliseconds_of(EMPTY_PROGRAM)
     whole = milliseconds_of(["./vmm", "exec", name, "--", "/bin/true"])
     return {f"`exec … -- true`, {title} (ms)": whole,
-            "net of an empty program (ms)": whole - floor,
-            **{f"CPU time of the {role} (ms)": cpu_ms(pid) - before[role]
+            f"Net of an empty program, {title} (ms)": whole - floor,
+            **{f"CPU time of the {role}, {title} (ms)": cpu_ms(pid) - before[role]
                for role, pid in pids.items()}}
 
 
@@ -97,7 +98,7 @@ def show_verify(build: Path, rounds: int) -> None:
         subprocess.run([build / "tests/long_log", str(count)], check=True)
         (log,) = Path(os.environ["VMM_HOME"]).glob("logs/long.*")
         seconds, peaks = zip(*(measure_verify(log, key) for _ in range(rounds)))
-        cells = [list(seconds), [1e6 * each / count for each in seconds], list(peaks)]
-        print(f"| {count:,} records, {log.stat().st_size >> 20:,} MiB | "
-              f"{' | '.join(map(summary, cells))} |", flush=True)
+        title = f"`audit verify` of {count:,} records, {log.stat().st_size >> 20:,} MiB"
+        sheet.add(f"{title}: for each (µs)", [1e6 * each / count for each in seconds])
+        sheet.add(f"{title}: peak RSS (MiB)", list(peaks))
         log.unlink()

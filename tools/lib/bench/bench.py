@@ -2,41 +2,83 @@
 
 import argparse
 import contextlib
-import functools
 import os
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import audits
+import chart
+import counts
+import density
 import diffs
+import disks
 import images
 import machines
 import network
+import results
 import sandboxes
 import snapshots
-from method import output_of, print_heading
+from contenders import Peer, load_peers
+from method import output_of
+from results import sheet
 
-Work = tuple[Callable[[int], None], int]  # and its usual number of rounds
-
-SIZES = ["The larger", "The smaller", "Larger ÷ smaller"]
-AGAINST_QEMU = {"start": (machines.measure_start, 15), "memory": (machines.measure_memory, 3),
-                "io": (machines.measure_io, 5)}
-AGAINST_MICROSANDBOX: dict[str, Work] = {
-    "exec": (sandboxes.compare_exec, 31), "run": (sandboxes.compare_run, 11),
-    "cp": (sandboxes.compare_copy, 1)}
-AGAINST_ITSELF = {"stream": (sandboxes.compare_stream, 1), "ls": (sandboxes.compare_ls, 15),
-                  "gateway-start": (network.compare_start, 31),
-                  "warm-size": (snapshots.compare_sizes, 11), "fork": (snapshots.compare_fork, 5)}
-AGAINST_COLD: dict[str, Work] = {"warm": (snapshots.compare_cold, 11)}
-AGAINST_SAVED_QEMU: dict[str, Work] = {"warm-qemu": (snapshots.compare_qemu, 11),
-                                       "migrate": (snapshots.compare_migration, 5)}
-ALONE: dict[str, Work] = {"clone-memory": (snapshots.show_memory, 3)}
-NETWORKS = {"gateway-qemu": "QEMU", "gateway-microsandbox": "microsandbox"}
-WITH_KVM = [*AGAINST_QEMU, *AGAINST_MICROSANDBOX, *AGAINST_ITSELF, *NETWORKS, "create",
-            *AGAINST_COLD, *AGAINST_SAVED_QEMU, *ALONE, "log", "log-guest", "diff"]
-WORKS = [*WITH_KVM, "import", "files", "verify"]
 NOTHING_MORE = 3  # an exit status, for tools/bench
+ALONE, SIZES, WITH = ("vmm",), ("The larger", "The smaller"), ("With", "Without")
+MACHINES, RUNTIMES = ("machine",), ("runtime",)  # for sides: each peer that has that, in turn
+
+
+@dataclass
+class Work:
+    sides: tuple[str, ...]
+    run: Callable[..., None]  # gets the peer's machine or runtime, if any, and the rounds
+    rounds: int
+    part: str = "kvm"  # or "native" before that, or "afterwards"
+
+
+def list_works(build: Path, stock: Path) -> dict[str, Work]:
+    against_qemu = ("vmm", "QEMU microvm")
+    return {
+        "start": Work(MACHINES, machines.compare_start, 15),
+        "run": Work(RUNTIMES, sandboxes.compare_run, 11),
+        "launch": Work(ALONE, machines.show_launch, 15),
+        "own-launch": Work(ALONE, partial(machines.show_own_launch, build), 31, "native"),
+        "warm": Work(("vmm", "A cold run"), snapshots.compare_cold, 11),
+        "clones": Work(("All", "One"), density.compare_clones, 5),
+        "exec": Work(RUNTIMES, sandboxes.compare_exec, 31),
+        "memory": Work(MACHINES, machines.compare_memory, 3),
+        "idle": Work(ALONE, density.show_idleness, 3),
+        "fio": Work(MACHINES, disks.compare_fio, 5),
+        "layer": Work(("The layer", "A raw disk"), disks.compare_layer, 5),
+        "device": Work(("vmm", "fio"), partial(disks.compare_device, build), 5, "native"),
+        "tap": Work(MACHINES, network.compare_tap, 5),
+        "gateway": Work(MACHINES, network.compare_gateway, 5),
+        "connections": Work(MACHINES, partial(network.compare_connections, build), 5),
+        "traffic": Work(RUNTIMES, partial(network.compare_traffic, build), 5),
+        "gateway-start": Work(WITH, network.compare_start, 31),
+        "stdout": Work(RUNTIMES, sandboxes.compare_output, 3),
+        "cp": Work(RUNTIMES, sandboxes.compare_copy, 3),
+        "cp-files": Work(RUNTIMES, sandboxes.compare_small_copies, 1),
+        "gcc": Work(MACHINES, machines.compare_gcc, 5),
+        "counts": Work(MACHINES, counts.compare_counts, 1),
+        "own-counts": Work(ALONE, counts.show_counts, 1),
+        "stream": Work(SIZES, sandboxes.compare_stream, 1),
+        "ls": Work(SIZES, sandboxes.compare_ls, 15),
+        "create": Work(SIZES, partial(images.compare_create, stock / "images"), 21),
+        "warm-size": Work(SIZES, snapshots.compare_sizes, 11),
+        "fork": Work(SIZES, snapshots.compare_fork, 5),
+        "warm-qemu": Work(against_qemu, snapshots.compare_qemu, 11),
+        "migrate": Work(against_qemu, snapshots.compare_migration, 5),
+        "clone-memory": Work(ALONE, snapshots.show_memory, 3),
+        "log": Work(WITH, partial(audits.compare_exec, build), 501),
+        "log-guest": Work(WITH, audits.compare_guest, 11),
+        "import": Work(("vmm", "umoci and mke2fs"), images.compare_import, 5, "native"),
+        "files": Work(SIZES, images.compare_files, 3, "native"),
+        "verify": Work(ALONE, partial(audits.show_verify, build), 3, "native"),
+        "diff": Work(("vmm", "`diff -r`"), partial(diffs.compare_diff, stock), 11, "afterwards"),
+    }
 
 
 def prepare(build: Path, microsandbox: Path) -> None:
@@ -44,93 +86,76 @@ def prepare(build: Path, microsandbox: Path) -> None:
     files = [build / name for name in ("vmm", "libexec", "guest/vmlinux", "guest/rootfs.ext4")]
     output_of(["cp", "-r", "--sparse=always", *map(str, [*files, microsandbox]), "/bin/true", "."])
     Path("libexec/vmlinux").hardlink_to("vmlinux")
+    Path("debian.ext4").symlink_to(build / "guest/debian.ext4")  # read only to start programs
     os.environ.update(VMM_HOME="state", MSB_HOME=os.path.abspath("msb"))
 
 
-def print_host(where: str) -> None:
-    print(f"\nMeasured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
-
-
-def work_without_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
-    if chosen & {"import", "files", "verify"}:
-        print_host("this host itself")
-    if "import" in chosen:
-        print_heading("Work", "vmm", "umoci and mke2fs", "vmm ÷ those")
-        images.compare_import(rounds or 5)
-    if "files" in chosen:
-        print_heading("Work", *SIZES)
-        images.compare_files(rounds or 3)
-    if "verify" in chosen:
-        print_heading("`audit verify`", "Time (s)", "For a record (µs)", "Peak RSS (MiB)")
-        audits.show_verify(build, rounds or 3)
-    if "diff" in chosen:
-        diffs.make_root(stock)
-    if "create" in chosen:
+def lay_in_stock(part: str, chosen: list[str], stock: Path) -> None:
+    """What one part makes for a later one."""
+    if "diff" in chosen and part != "afterwards":
+        (diffs.make_root if part == "native" else diffs.make_changes)(stock)
+    if "create" in chosen and part == "native":
         os.environ["VMM_HOME"] = str(stock)
         images.make_images()
 
 
-def work_with_kvm(chosen: set[str], rounds: int | None, stock: Path, build: Path) -> None:
-    print_host("an EMULATED host" if os.environ.get("VMM_LAB") else "this host's own KVM")
-    if chosen & AGAINST_QEMU.keys():
-        print_heading("Work", "vmm", "QEMU microvm", "vmm ÷ QEMU")
-    for name, (measure, usual) in AGAINST_QEMU.items():
-        if name in chosen:
-            machines.run(measure, build, rounds or usual)
-    for name, peer in NETWORKS.items():
-        if name in chosen:
-            print_heading("Work", "vmm", peer, f"vmm ÷ {peer}")
-            network.compare_speed(build, peer, rounds or 5)
-    create = functools.partial(images.compare_create, stock / "images")
-    tables: list[tuple[dict[str, Work], list[str]]] = [
-        (AGAINST_MICROSANDBOX, ["vmm", "microsandbox", "vmm ÷ microsandbox"]),
-        ({**AGAINST_ITSELF, "create": (create, 21)}, SIZES),
-        (AGAINST_COLD, ["vmm", "A cold run", "vmm ÷ a cold run"]),
-        (AGAINST_SAVED_QEMU, ["vmm", "QEMU microvm", "vmm ÷ QEMU"]),
-        (ALONE, ["vmm"]),
-        ({"log": (functools.partial(audits.compare_exec, build), 501),
-          "log-guest": (audits.compare_guest, 11)}, ["With", "Without", "With ÷ without"]),
-    ]
-    for works, heading in tables:
-        if chosen & works.keys():
-            print_heading("Work", *heading)
-        for name, (compare, usual) in works.items():
-            if name in chosen:
-                compare(rounds or usual)
-    if "diff" in chosen:
-        diffs.make_changes(stock)
+def perform(work: Work, peers: list[Peer], rounds: int) -> None:
+    if work.sides not in (MACHINES, RUNTIMES):
+        sheet.sides = work.sides
+        work.run(rounds)
+        return
+    for peer in peers:
+        if opponent := getattr(peer, work.sides[0]):
+            sheet.sides = "vmm", peer.name
+            work.run(opponent, rounds)
 
 
-def work_afterwards(chosen: set[str], rounds: int | None, stock: Path) -> None:
-    if "diff" in chosen:
-        print_host("this host itself")
-        print_heading("Work", "vmm", "`diff -r`", "vmm ÷ `diff -r`")
-        diffs.compare_diff(stock, rounds or 11)
+def parse(peers: dict[str, Peer]) -> argparse.Namespace:
+    works = ", ".join(list_works(Path(), Path()))
+    parser = argparse.ArgumentParser(
+        prog="tools/bench", description="Each cell is the median (least–most).")
+    parser.add_argument("part", choices=["native", "kvm", "afterwards", "record"],
+                        help=argparse.SUPPRESS)
+    for hidden in "build", "microsandbox", "stock":
+        parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("work", nargs="*", help=f"any of {works}; by default all")
+    parser.add_argument("--rounds", type=int, help="by default as in docs/performance.md")
+    parser.add_argument("--peer", action="append", choices=peers, help="by default all")
+    parser.add_argument("--json", type=Path, metavar="FILE",
+                        help="add the figures to this file (default: build/bench.json)")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="draw all that it has here (default: build/bench.svg)")
+    options = parser.parse_intermixed_args()
+    if not set(options.work) <= set(works.split(", ")):
+        parser.error(f"the works are {works}")
+    if options.rounds is not None and options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return options
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="tools/bench", description="Each cell is the median (least–most).")
-    parser.add_argument("part", choices=["native", "kvm", "afterwards"], help=argparse.SUPPRESS)
-    for hidden in "build", "microsandbox", "stock":
-        parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("work", nargs="*", help=f"any of {', '.join(WORKS)}; by default all")
-    parser.add_argument("--rounds", type=int, help="by default as in docs/performance.md")
-    options = parser.parse_intermixed_args()
-    chosen = set(options.work or WORKS)
-    if not chosen <= set(WORKS):
-        parser.error(f"the works are {', '.join(WORKS)}")
-
+    peers = load_peers()
+    options = parse(peers)
+    works = list_works(options.build, options.stock)
+    chosen = options.work or list(works)
+    sheet.path = options.stock / "results.json"
+    if options.part == "record":
+        rows = results.merge(options.json or options.build / "bench.json", results.read(sheet.path))
+        picture = options.chart or options.build / "bench.svg"
+        picture.write_text(chart.draw(rows, [peer.name for peer in peers.values()]))
+        return 0
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, contextlib.chdir(directory):
         prepare(options.build, options.microsandbox)
-        if options.part == "kvm":
-            work_with_kvm(chosen, options.rounds, options.stock, options.build)
-            return 0
-        if options.part == "afterwards":
-            work_afterwards(chosen, options.rounds, options.stock)
-            return 0
-        work_without_kvm(chosen, options.rounds, options.stock, options.build)
-    return 0 if chosen & set(WITH_KVM) else NOTHING_MORE
+        if due := [name for name in chosen if works[name].part == options.part]:
+            sheet.move_to("native" if options.part != "kvm"
+                          else "emulated" if os.environ.get("VMM_LAB") else "hardware")
+        for sheet.work in due:
+            work = works[sheet.work]
+            perform(work, [peers[name] for name in options.peer or peers],
+                    options.rounds or work.rounds)
+        lay_in_stock(options.part, chosen, options.stock)
+    needs_kvm = any(works[name].part != "native" for name in chosen)
+    return 0 if needs_kvm else NOTHING_MORE
 
 
 if __name__ == "__main__":

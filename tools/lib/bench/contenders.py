@@ -1,47 +1,105 @@
-"""How each monitor is asked to run a guest. Both get the same kernel, disks, CPU and memory."""
+"""What is asked of a monitor, and how vmm is asked. Each file in peers/ says it for another."""
 
-from dataclasses import dataclass
+import contextlib
+import runpy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
-from method import MEMORY_MIB
+from method import MEMORY_MIB, output_of
 
 HOST_ADDRESS, GUEST_ADDRESS, TAP = "192.0.2.1", "192.0.2.2/24", "bench0"
+SERVER_ADDRESS, SERVER_NAME, SERVER_PORT = "203.0.113.10", "bench.test", 5201
 
 
 @dataclass
 class Guest:
+    """It has the kernel `vmlinux`, one vCPU and MEMORY_MIB."""
+
+    root: str  # a file that must not change
+    script: str | None = None  # with none it runs `true`, and needs no console
+    disks: list[str] = field(default_factory=list)  # to be written in place
+    network: Literal["tap", "user"] | None = None  # "user" reaches $SERVER without privilege
+
+    def kernel_line(self) -> str:
+        """For a monitor that has no agent. The guest ends by a triple fault."""
+        line = "quiet loglevel=3 noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
+        if not self.script:
+            return f"{line} init=/bin/true"
+        steps = [f"export PATH=/usr/bin:/usr/sbin:/bin:/sbin SERVER={SERVER_ADDRESS}"]
+        if self.disks or self.network:
+            steps += ["mount -t devtmpfs dev /dev", "mount -t proc proc /proc",
+                      "mount -t tmpfs tmp /tmp"]
+        if self.network:
+            address = GUEST_ADDRESS if self.network == "tap" else "10.0.2.15/24"
+            steps += [f"ip address add {address} dev eth0", "ip link set eth0 up"]
+        if self.network == "user":
+            steps.append("ip route add default via 10.0.2.2")
+        # A monitor may list its devices at the end, where a "--" would hide them from the kernel.
+        # The pause lets the console drain before init's exit ends the guest.
+        script = "; ".join([*steps, self.script, "sleep 1"])
+        return f'{line} console=ttyS0 S="{script}" init=/bin/sh -c "eval $S"'
+
+
+# Gives the command that runs a guest to its end, with the script's output on standard output.
+Machine = Callable[[Guest], list[str]]
+
+
+@dataclass
+class Runtime:
+    """The commands for a sandbox called `box`, up to the words that are the same for all."""
+
     root: str
-    script: str | None = None  # none is `true`, for which QEMU needs no console
-    with_io: bool = False  # the disk "data", and the TAP
+    run: list[str]
+    create: list[str]
+    exec: list[str]
+    cp: list[str]
+    remove: list[str]
+    run_with_network: list[str]
+
+    def take_root(self, image: str = "rootfs.ext4") -> None:
+        """A copy, since some write to it."""
+        output_of(["cp", "--sparse=always", image, self.root])
+
+    @contextlib.contextmanager
+    def running(self, image: str = "rootfs.ext4") -> Iterator[None]:
+        self.take_root(image)
+        output_of(self.create)
+        try:
+            yield
+        finally:
+            output_of(self.remove)
+
+
+RULE = ["--allow", f"{SERVER_NAME}:{SERVER_PORT}"]
+OURS = ["--rootfs", "ours.raw", "--memory", f"{MEMORY_MIB}M"]
+VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
+              ["./vmm", "exec", "box", "--"], ["./vmm", "cp"], ["./vmm", "rm", "box"],
+              ["./vmm", "run", *OURS, *RULE, "--"])
 
 
 def vmm(guest: Guest) -> list[str]:
     words = ["./vmm", "--kernel", "vmlinux", "--rootfs", guest.root, "--memory", str(MEMORY_MIB)]
-    if guest.with_io:
-        words += ["--disk", "data:ro", "--tap", TAP, "--ip", GUEST_ADDRESS]
+    for disk in guest.disks:
+        words += ["--disk", disk]
+    if guest.network == "tap":
+        words += ["--tap", TAP, "--ip", GUEST_ADDRESS]
+    if guest.network == "user":  # by a name, which costs the gateway more than an address does
+        words += [*RULE, "--env", f"SERVER={SERVER_NAME}"]
     return [*words, "--", *(["sh", "-c", guest.script] if guest.script else ["true"])]
 
 
-def qemu_disk(name: str, path: str) -> list[str]:
-    return ["-drive", f"id={name},file={path},format=raw,if=none,readonly=on,aio=io_uring",
-            "-device", f"virtio-blk-device,drive={name}"]
+@dataclass
+class Peer:
+    name: str
+    machine: Machine | None
+    runtime: Runtime | None
 
 
-def qemu(guest: Guest) -> list[str]:
-    """Stripped of all that it can do without: no ACPI, no timer chips, and a read-only root."""
-    words = ["qemu-system-x86_64", "-accel", "kvm", "-cpu", "host", "-m", str(MEMORY_MIB),
-             "-M", "microvm,x-option-roms=off,pit=off,pic=off,rtc=off,acpi=off",
-             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-             "-kernel", "vmlinux", *qemu_disk("root", guest.root)]
-    line = "quiet loglevel=3 noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
-    if not guest.script:
-        return [*words, "-append", f"{line} init=/bin/true"]
-    setup = "export PATH=/usr/bin:/usr/sbin:/bin:/sbin; "
-    if guest.with_io:
-        words += [*qemu_disk("data", "data"), "-device", "virtio-net-device,netdev=net",
-                  "-netdev", f"tap,id=net,ifname={TAP},script=no,downscript=no,vhost=off"]
-        setup += "mount -t devtmpfs dev /dev; mount -t proc proc /proc; mount -t tmpfs tmp /tmp; "
-        setup += f"ip address add {GUEST_ADDRESS} dev eth0; ip link set eth0 up; "
-    # QEMU lists its devices at the end of the line, where a "--" would hide them from the kernel.
-    # The pause lets the console drain before init's exit ends the guest.
-    line += f' console=ttyS0 S="{setup}{guest.script}; sleep 1" init=/bin/sh -c "eval $S"'
-    return [*words, "-serial", "stdio", "-append", line]
+def load_peers() -> dict[str, Peer]:
+    """A script defines NAME, and `machine`, RUNTIME or both."""
+    scripts = {path.stem: runpy.run_path(str(path))
+               for path in sorted(Path(__file__).parent.glob("peers/*.py"))}
+    return {stem: Peer(script["NAME"], script.get("machine"), script.get("RUNTIME"))
+            for stem, script in scripts.items()}

@@ -1,50 +1,77 @@
-"""The machine alone, against QEMU microvm."""
+"""The machine alone, against other monitors: its start, its memory, and a guest that computes."""
 
-import contextlib
 import os
-import random
 import re
+import shutil
 import subprocess
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from contenders import HOST_ADDRESS, TAP, Guest, qemu, vmm
-from method import MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of
+from contenders import Guest, Machine, vmm
+from method import (MEMORY_MIB, Sample, clear_freed_memory, compare, figures_of, milliseconds_of,
+                    output_of, running, show)
 
-Contender = Callable[[Guest], list[str]]
-
-SECONDS = 4
-DATA_MIB = 256
-READS = {
-    "sequential read, 1 MiB, depth 4 (MiB/s)": ("read", 1024, 4),
-    "random read, 4 KiB, depth 1 (IOPS)": ("randread", 4, 1),
-    "random read, 4 KiB, depth 32 (IOPS)": ("randread", 4, 32),
-}
-STREAMS = {"TAP, guest to host (Mbit/s)": "", "TAP, host to guest (Mbit/s)": "-R"}
+SOURCES = Path(__file__).parents[3]
+BUILT = ["virtqueue", "virtio_mmio", "virtio_net", "serial"]
 
 
-@contextlib.contextmanager
-def running(words: list[str], mark: bytes) -> Iterator[int]:
-    """Gives the process's id once it has printed the mark."""
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        try:
-            if not any(mark in line for line in process.stdout or ()):
-                raise SystemExit(f"bench: {words[0]} ended early")
-            yield process.pid
-        finally:
-            process.kill()
+def check(machine: Machine) -> None:
+    """A monitor may exit 0 whether or not its guest got as far as init, so see that it does."""
+    for each in vmm, machine:
+        words = each(Guest("rootfs.ext4", "echo booted"))
+        if "booted" not in output_of(words).split():
+            raise SystemExit(f"bench: {words[0]} did not boot the guest")
 
 
-def measure_start(contender: Contender) -> Sample:
+def measure_start(machine: Machine) -> Sample:
     clear_freed_memory()
-    elapsed = milliseconds_of(contender(Guest("rootfs.ext4")))
+    elapsed = milliseconds_of(machine(Guest("rootfs.ext4")))
     clear_freed_memory()
-    log = output_of(contender(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'")))
+    log = output_of(machine(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'")))
     kernel = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
     # The log's clock loses time while interrupts are off, and says how much when it settles.
     kernel -= sum(int(ns) for ns in re.findall(r"Marking stable.*, (-?\d+)\)", log)) / 1e9
-    return {"start to exit (ms)": elapsed,
-            "the guest's kernel alone, up to init (ms)": 1000 * kernel}
+    return {"`-- true`, start to exit (ms)": elapsed,
+            "The guest's kernel alone, up to init (ms)": 1000 * kernel}
+
+
+def compare_start(peer: Machine, rounds: int) -> None:
+    check(peer)
+    compare(lambda: measure_start(vmm), lambda: measure_start(peer), rounds)
+
+
+def steps_of(words: list[str]) -> dict[str, float]:
+    said = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr
+    steps = {name: float(ms) for name, ms in re.findall(r"vmm: (.*?) +(-?[\d.]+) ms", said)}
+    if "jail sealed" not in steps:
+        raise SystemExit(f"bench: vmm did not start its guest:\n{said}")
+    return steps
+
+
+def launch_ms(steps: dict[str, float]) -> float:
+    """The vCPUs are released as soon as the jail is sealed."""
+    return sum(list(steps.values())[:list(steps).index("jail sealed") + 1])
+
+
+def show_launch(rounds: int) -> None:
+    def measure() -> Sample:
+        clear_freed_memory()
+        steps = steps_of(["./vmm", "--timings", *vmm(Guest("rootfs.ext4"))[1:]])
+        return {"`main` to the first guest instruction (ms)": launch_ms(steps),
+                "As a share of the run": launch_ms(steps) / steps["total"],
+                **{f"A cold run: {name} (ms)": ms for name, ms in steps.items()}}
+
+    show(measure, rounds)
+
+
+def show_own_launch(build: Path, rounds: int) -> None:
+    """For a /dev/kvm that vmm refuses, since it cannot boot Linux. Its ioctls work."""
+    shutil.copytree("libexec", "lenient", copy_function=os.link)
+    os.unlink("lenient/vmm-supervisor")
+    shutil.copy(build / "tests/supervisor_with_any_kvm", "lenient/vmm-supervisor")
+    words = ["env", f"VMM_LIBEXEC={os.path.abspath('lenient')}", "./vmm", "--timings",
+             "--timeout", "300ms", *vmm(Guest("rootfs.ext4"))[1:]]
+    steps_of(words)
+    show(lambda: {"`main` to the first guest instruction (ms)": launch_ms(steps_of(words))}, rounds)
 
 
 def pss_kib(pid: int) -> int:
@@ -56,42 +83,29 @@ def pss_kib(pid: int) -> int:
             + sum(pss_kib(int(child)) for child in children))
 
 
-def measure_memory(contender: Contender) -> Sample:
-    with running(contender(Guest("rootfs.ext4", "sleep 1; echo idle; sleep 999")), b"idle") as pid:
-        return {"idle PSS beside guest RAM (MiB)": pss_kib(pid) / 1024}
+def compare_memory(peer: Machine, rounds: int) -> None:
+    def measure(machine: Machine) -> Sample:
+        guest = Guest("rootfs.ext4", "sleep 1; echo idle; sleep 999")
+        with running(machine(guest), b"idle") as pid:
+            return {"Idle PSS of one run, beside guest RAM (MiB)": pss_kib(pid) / 1024}
+
+    compare(lambda: measure(vmm), lambda: measure(peer), rounds)
 
 
-def measure_io(contender: Contender) -> Sample:
-    script = [f"fio --name=r --filename=/dev/vdb --readonly --direct=1 --ioengine=libaio "
-              f"--rw={order} --bs={kib}k --iodepth={depth} --time_based --runtime={SECONDS} "
-              f"--ramp_time=1 --minimal" for order, kib, depth in READS.values()]
-    script += [f"iperf3 -c {HOST_ADDRESS} -t {SECONDS} -O 1 -f m {flag}"
-               for flag in STREAMS.values()]
-    with running(["iperf3", "--server", "--forceflush"], b"listening"):
-        output = output_of(contender(Guest("debian.ext4", "; ".join(script), with_io=True)))
-    # Version 3 of fio's terse format has the error, then KiB read, KiB/s and IOPS.
-    reads = re.findall(r"^3;fio-[^;]*;r;0;0;\d+;(\d+);(\d+);", output, re.M)
-    streams = re.findall(r"([\d.]+) Mbits/sec +receiver", output)
-    if (len(reads), len(streams)) != (len(READS), len(STREAMS)):
-        raise SystemExit(f"bench: {contender.__name__}'s guest did not finish:\n{output}")
-    sample = {name: int(kib) / 1024 if "MiB/s" in name else float(iops)
-              for name, (kib, iops) in zip(READS, reads)}
-    return sample | {name: float(rate) for name, rate in zip(STREAMS, streams)}
+def compare_gcc(peer: Machine, rounds: int) -> None:
+    """The first file is built once before, to read the compiler in."""
+    for folder in "devices", "vmm/base", "vmm/io":
+        shutil.copytree(SOURCES / folder, "sources", dirs_exist_ok=True)
+    output_of(["mke2fs", "-qFt", "ext4", "-d", "sources", "sources.ext4", "16M"])
+    build = "gcc -O2 -D_GNU_SOURCE -I/mnt -c"
+    guest = Guest("debian.ext4", disks=["sources.ext4"], script=(
+        f"mount -o ro /dev/vdb /mnt; cd /tmp; {build} /mnt/state.c; began=$(date +%s%N); "
+        f"{build} {' '.join(f'/mnt/{name}.c' for name in BUILT)} && "
+        f"echo figure $(($(date +%s%N) - began))"))
 
+    def measure(machine: Machine) -> Sample:
+        clear_freed_memory()
+        (nanoseconds,) = figures_of(machine(guest), r"figure (\d+)", 1)
+        return {"gcc -O2 (files a minute)": len(BUILT) * 60e9 / nanoseconds}
 
-def prepare(build: Path, with_io: bool) -> None:
-    if with_io:
-        Path("debian.ext4").symlink_to(build / "guest/debian.ext4")  # read only to start programs
-        Path("data").write_bytes(random.randbytes(1 << 20) * DATA_MIB)
-        output_of(["ip", "tuntap", "add", TAP, "mode", "tap", "user", str(os.getuid())])
-        output_of(["ip", "address", "add", f"{HOST_ADDRESS}/24", "dev", TAP])
-        output_of(["ip", "link", "set", TAP, "up"])
-    # QEMU exits 0 whether or not its guest got as far as init, so see that it does.
-    for contender in vmm, qemu:
-        if "booted" not in output_of(contender(Guest("rootfs.ext4", "echo booted"))).split():
-            raise SystemExit(f"bench: {contender.__name__} did not boot the guest")
-
-
-def run(measure: Callable[[Contender], Sample], build: Path, rounds: int) -> None:
-    prepare(build, measure is measure_io)
-    compare(lambda: measure(vmm), lambda: measure(qemu), rounds)
+    compare(lambda: measure(vmm), lambda: measure(peer), rounds)

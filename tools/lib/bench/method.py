@@ -1,17 +1,20 @@
 """How anything is timed and compared. docs/performance.md gives the method."""
 
-import math
+import contextlib
 import mmap
-import statistics
+import re
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+from results import sheet
 
 Sample = dict[str, float]
 
 MEMORY_MIB = 256
+SECONDS = 3  # of a stream of work, after one more that is not counted
 HUNG_S = 180
 
 
@@ -26,6 +29,27 @@ def milliseconds_of(words: list[str]) -> float:
     return 1000 * (time.monotonic() - began)
 
 
+def figures_of(words: list[str], pattern: str, count: int) -> list[float]:
+    """All the groups of all the matches in the command's output."""
+    output = output_of(words)
+    figures = [float(group) for match in re.finditer(pattern, output) for group in match.groups()]
+    if len(figures) != count:
+        raise SystemExit(f"bench: {words[0]} did not finish its work:\n{output}")
+    return figures
+
+
+@contextlib.contextmanager
+def running(words: list[str], mark: bytes) -> Iterator[int]:
+    """Gives the process's id once it has printed the mark."""
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        try:
+            if not any(mark in line for line in process.stdout or ()):
+                raise SystemExit(f"bench: {words[0]} ended early")
+            yield process.pid
+        finally:
+            process.kill()
+
+
 def clear_freed_memory() -> None:
     """An emulated CPU is very slow to overwrite pages that have held code. Left alone, each run
     would pay for the guest before it, and both contenders' times would be mostly that."""
@@ -35,23 +59,10 @@ def clear_freed_memory() -> None:
             pages[offset] = 1
 
 
-def summary(values: list[float]) -> str:
-    if min(values) == math.inf:
-        return f"stopped at {1000 * HUNG_S:,}"
-    digits = 2 if max(values) < 100 else 0
-    median, least, most = (f"{value:,.{digits}f}"
-                           for value in (statistics.median(values), min(values), max(values)))
-    return f"{median} ({least}–{most})"
-
-
-def print_heading(*cells: str) -> None:
-    print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}", flush=True)
-
-
-def print_row(name: str, first: list[float], second: list[float]) -> None:
-    ours, theirs = statistics.median(first), statistics.median(second)
-    ratio = f"under {ours / 1000 / HUNG_S:.2f}" if theirs == math.inf else f"{ours / theirs:.2f}"
-    print(f"| {name} | {summary(first)} | {summary(second)} | {ratio} |", flush=True)
+def show(measure: Callable[[], Sample], rounds: int) -> None:
+    samples = [measure() for _ in range(rounds)]
+    for name in samples[0]:
+        sheet.add(name, [sample[name] for sample in samples])
 
 
 def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: int) -> None:
@@ -67,4 +78,4 @@ def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: i
             for name, value in sample.items():
                 results[name][side].append(value)
     for name, values in results.items():
-        print_row(name, *values)
+        sheet.add(name, *values)

@@ -1,62 +1,37 @@
-"""The gateway, against the user-mode networks of QEMU and microsandbox."""
+"""A TAP and the gateway, against those of the peers."""
 
 import contextlib
 import functools
-import re
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from contenders import Guest, qemu, vmm
-from machines import SECONDS, running
-from method import MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of
-from sandboxes import MICROSANDBOX, MSB
+from contenders import (HOST_ADDRESS, RULE, SERVER_ADDRESS, SERVER_NAME, TAP, VMM, Guest, Machine,
+                        Runtime, vmm)
+from method import (SECONDS, Sample, clear_freed_memory, compare, figures_of, milliseconds_of,
+                    output_of, running)
 
-ADDRESS, PORT, NAME, ROOT = "203.0.113.10", 5201, "bench.test", "traffic.ext4"
-RULE = ["--allow", f"{NAME}:{PORT}"]
-FIGURES = ["TCP, guest to host (Mbit/s)", "TCP, host to guest (Mbit/s)", "New connections a second"]
-
-
-def with_rule(words: list[str]) -> list[str]:
-    return [words[0], *RULE, *words[1:]]
-
-
-def through_gateway(arguments: str) -> list[str]:
-    """By a name, which costs the gateway more than an address does."""
-    lookup = f"$(nslookup -type=a {NAME} | sed -n 's/^Address: //p')"
-    return with_rule(vmm(Guest(ROOT, f"traffic {lookup} {arguments}")))
-
-
-def through_qemu(arguments: str) -> list[str]:
-    script = ("ip address add 10.0.2.15/24 dev eth0; ip link set eth0 up; "
-              f"ip route add default via 10.0.2.2; traffic {ADDRESS} {arguments}")
-    return [*qemu(Guest(ROOT, script)), "-netdev", "user,id=net,ipv6=off",
-            "-device", "virtio-net-device,netdev=net"]
-
-
-def through_microsandbox(arguments: str) -> list[str]:
-    MICROSANDBOX.take_root(ROOT)
-    return [MSB, "run", "--no-tty", "-q", "--net-rule", f"allow@{ADDRESS}", "-c", "1",
-            "-m", f"{MEMORY_MIB}M", f"./{MICROSANDBOX.root}", "--",
-            "/bin/traffic", ADDRESS, arguments]
-
-
-def figures_of(words: list[str], names: list[str]) -> Sample:
-    with running(["./traffic", "serve"], b"listening"):
-        output = output_of(words)
-    figures = re.findall(r"figure ([\d.]+)", output)
-    if len(figures) != len(names):
-        raise SystemExit(f"bench: {words[0]}'s guest did not finish:\n{output}")
-    return dict(zip(names, map(float, figures)))
+ROOT = "traffic.ext4"
+STREAMS = {"guest to host (Mbit/s)": "", "host to guest (Mbit/s)": "-R"}
+TRAFFIC = [*(f"TCP, {name}" for name in STREAMS), "New connections a second"]
+LOOKUP = f"$(nslookup -type=a {SERVER_NAME} | sed -n 's/^Address: //p')"
 
 
 @contextlib.contextmanager
-def served(build: Path) -> Iterator[None]:
-    output_of(["cp", str(build / "tests/traffic"), "."])
-    output_of(["cp", "--sparse=always", "rootfs.ext4", ROOT])
-    output_of(["sh", "-c", f"debugfs -wR 'write traffic bin/traffic' {ROOT} 2>&1"])
-    Path("hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n")
+def tap() -> Iterator[None]:
+    output_of(["sh", "-ec", f"""ip tuntap add {TAP} mode tap user {os.getuid()}
+        ip address add {HOST_ADDRESS}/24 dev {TAP}; ip link set {TAP} up"""])
+    try:
+        yield
+    finally:
+        output_of(["ip", "link", "delete", TAP])
+
+
+@contextlib.contextmanager
+def named_server() -> Iterator[None]:
+    Path("hosts").write_text(f"127.0.0.1 localhost\n{SERVER_ADDRESS} {SERVER_NAME}\n")
     # microsandbox gives a guest no address unless the host has a route out. This leads nowhere.
-    output_of(["sh", "-ec", f"""ip link set lo up; ip address replace {ADDRESS}/32 dev lo
+    output_of(["sh", "-ec", f"""ip link set lo up; ip address replace {SERVER_ADDRESS}/32 dev lo
         ip route replace default dev lo; mount --bind hosts /etc/hosts"""])
     try:
         yield
@@ -64,21 +39,70 @@ def served(build: Path) -> Iterator[None]:
         output_of(["umount", "/etc/hosts"])
 
 
-def compare_speed(build: Path, peer: str, rounds: int) -> None:
-    theirs = through_qemu if peer == "QEMU" else through_microsandbox
-    with served(build):
-        compare(lambda: figures_of(through_gateway(str(SECONDS)), FIGURES),
-                lambda: figures_of(theirs(str(SECONDS)), FIGURES), rounds)
-        if peer == "QEMU":
-            names = ["Of 1,000 connections at once, those that answer"]
-            compare(lambda: figures_of(through_gateway(""), names),
-                    lambda: figures_of(theirs(""), names), 1)
+def iperf_server() -> contextlib.AbstractContextManager[int]:
+    return running(["iperf3", "--server", "--forceflush", "--interval", "0"], b"listening")
+
+
+def compare_iperf(peer: Machine, title: str, guest: Guest, server: str, rounds: int) -> None:
+    def measure(machine: Machine) -> Sample:
+        with iperf_server():
+            rates = figures_of(machine(guest), r"([\d.]+) Mbits/sec +receiver", len(STREAMS))
+        return {f"{title}, {name}": rate for name, rate in zip(STREAMS, rates)}
+
+    guest.script = "; ".join(f"iperf3 -c {server} -t {SECONDS} -O 1 -i 0 -f m {flag}"
+                             for flag in STREAMS.values())
+    compare(lambda: measure(vmm), lambda: measure(peer), rounds)
+
+
+def compare_tap(peer: Machine, rounds: int) -> None:
+    with tap():
+        compare_iperf(peer, "TAP", Guest("debian.ext4", network="tap"), HOST_ADDRESS, rounds)
+
+
+def compare_gateway(peer: Machine, rounds: int) -> None:
+    with named_server():
+        compare_iperf(peer, "Gateway", Guest("debian.ext4", network="user"), "$SERVER", rounds)
+
+
+def measure_traffic(words: list[str], names: list[str]) -> Sample:
+    with running(["./traffic", "serve"], b"listening"):
+        return dict(zip(names, figures_of(words, r"figure ([\d.]+)", len(names))))
+
+
+def make_traffic_root(build: Path) -> None:
+    output_of(["cp", str(build / "tests/traffic"), "."])
+    output_of(["cp", "--sparse=always", "rootfs.ext4", ROOT])
+    output_of(["sh", "-c", f"debugfs -wR 'write traffic bin/traffic' {ROOT} 2>&1"])
+
+
+def compare_connections(build: Path, peer: Machine, rounds: int) -> None:
+    def measure(machine: Machine, server: str, seconds: str, names: list[str]) -> Sample:
+        guest = Guest(ROOT, f"traffic {server} {seconds}", network="user")
+        return {names[-1]: measure_traffic(machine(guest), names)[names[-1]]}
+
+    make_traffic_root(build)
+    with named_server():
+        for seconds, names, count in (str(SECONDS), TRAFFIC, rounds), (
+                "", ["Of 1,000 connections at once, those that answer"], 1):
+            compare(functools.partial(measure, vmm, LOOKUP, seconds, names),
+                    functools.partial(measure, peer, SERVER_ADDRESS, seconds, names), count)
+
+
+def compare_traffic(build: Path, peer: Runtime, rounds: int) -> None:
+    def measure(runtime: Runtime, server: str) -> Sample:
+        runtime.take_root(ROOT)
+        script = f"traffic {server} {SECONDS}"
+        return measure_traffic([*runtime.run_with_network, "/bin/sh", "-c", script], TRAFFIC)
+
+    make_traffic_root(build)
+    with named_server():
+        compare(lambda: measure(VMM, LOOKUP), lambda: measure(peer, SERVER_ADDRESS), rounds)
 
 
 def compare_start(rounds: int) -> None:
-    def measure(words: list[str]) -> Sample:
+    def measure(*options: str) -> Sample:
         clear_freed_memory()
-        return {"`-- true`, with `--allow` and without (ms)": milliseconds_of(words)}
+        return {"`-- true`, with `--allow` and without (ms)":
+                milliseconds_of(["./vmm", *options, *vmm(Guest("rootfs.ext4"))[1:]])}
 
-    words = vmm(Guest("rootfs.ext4"))
-    compare(functools.partial(measure, with_rule(words)), functools.partial(measure, words), rounds)
+    compare(lambda: measure(*RULE), measure, rounds)

@@ -1,4 +1,4 @@
-"""Sandboxes that stay, against microsandbox; and how vmm's costs grow with the work."""
+"""Sandboxes that stay, against other runtimes; and how vmm's costs grow with the work."""
 
 import contextlib
 import math
@@ -7,77 +7,42 @@ import random
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
-from dataclasses import dataclass
+import time
 from pathlib import Path
 
-from method import MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of
+from contenders import VMM, Runtime
+from method import HUNG_S, Sample, clear_freed_memory, compare, milliseconds_of, output_of
 
-BIG_MIB = 256
+BIG_MIB = 128
 SMALL_FILES = 10_000
 EMPTY_PROGRAM = ["./true"]
-
-
-@dataclass
-class Runtime:
-    """The words of each command, up to those that are the same for both."""
-
-    root: str
-    run: list[str]
-    create: list[str]
-    exec: list[str]
-    cp: list[str]
-    remove: list[str]
-
-    def take_root(self, image: str = "rootfs.ext4") -> None:
-        """A copy, since microsandbox writes to it."""
-        output_of(["cp", "--sparse=always", image, self.root])
-
-    @contextlib.contextmanager
-    def running(self, image: str = "rootfs.ext4") -> Iterator[None]:
-        self.take_root(image)
-        output_of(self.create)
-        try:
-            yield
-        finally:
-            output_of(self.remove)
-
-
-OURS = ["--rootfs", "ours.raw", "--memory", f"{MEMORY_MIB}M"]
-VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
-              ["./vmm", "exec", "box", "--"], ["./vmm", "cp"], ["./vmm", "rm", "box"])
-MSB = "./package/bin/msb"
-THEIRS = ["-q", "--no-net", "-c", "1", "-m", f"{MEMORY_MIB}M", "./theirs.raw"]
-MICROSANDBOX = Runtime(
-    "theirs.raw", [MSB, "run", "--no-tty", *THEIRS, "--"], [MSB, "create", "-n", "box", *THEIRS],
-    [MSB, "exec", "-q", "--no-tty", "box", "--"], [MSB, "cp", "-q"], [MSB, "rm", "-qf", "box"])
 
 
 def with_floor(name: str, words: list[str]) -> Sample:
     floor = milliseconds_of(EMPTY_PROGRAM)
     whole = milliseconds_of(words)
-    return {f"{name} (ms)": whole, "an empty program just before (ms)": floor,
+    return {f"{name} (ms)": whole, f"An empty program, just before {name} (ms)": floor,
             f"{name}, net of that (ms)": whole - floor}
 
 
-def compare_exec(rounds: int) -> None:
+def compare_exec(peer: Runtime, rounds: int) -> None:
     def measure(runtime: Runtime) -> Sample:
         return with_floor("`exec … -- true`", [*runtime.exec, "/bin/true"])
 
-    with VMM.running(), MICROSANDBOX.running():
-        for runtime in VMM, MICROSANDBOX:
+    with VMM.running(), peer.running():
+        for runtime in VMM, peer:
             measure(runtime)
-        compare(lambda: measure(VMM), lambda: measure(MICROSANDBOX), rounds)
+        compare(lambda: measure(VMM), lambda: measure(peer), rounds)
 
 
-def compare_run(rounds: int) -> None:
+def compare_run(peer: Runtime, rounds: int) -> None:
     def measure(runtime: Runtime) -> Sample:
         clear_freed_memory()
         return with_floor("`run … -- true`", [*runtime.run, "/bin/true"])
 
-    for runtime in VMM, MICROSANDBOX:
+    for runtime in VMM, peer:
         runtime.take_root()
-    compare(lambda: measure(VMM), lambda: measure(MICROSANDBOX), rounds)
+    compare(lambda: measure(VMM), lambda: measure(peer), rounds)
 
 
 def time_copy(runtime: Runtime, source: str, destination: str) -> float:
@@ -88,7 +53,7 @@ def time_copy(runtime: Runtime, source: str, destination: str) -> float:
             return math.inf
 
 
-def measure_copy(runtime: Runtime, name: str, title: str) -> Sample:
+def time_copies(runtime: Runtime, name: str) -> dict[str, float]:
     """Each copy gets a fresh sandbox. What comes out is in its root from the start."""
     back = os.path.abspath("back")
     inward = time_copy(runtime, f"tree/{name}", "box:/there")
@@ -96,23 +61,52 @@ def measure_copy(runtime: Runtime, name: str, title: str) -> Sample:
     if outward != math.inf:
         output_of(["diff", "-r", f"tree/{name}", back])
     output_of(["rm", "-rf", back])
-    return {f"`cp` of {title}, in (ms)": inward, f"`cp` of {title}, out (ms)": outward}
+    return {"in": inward, "out": outward}
 
 
-def compare_copy(rounds: int) -> None:
-    generator = random.Random(1)
+def seed_root(files: dict[str, bytes]) -> None:
+    shutil.rmtree("tree", ignore_errors=True)
     os.mkdir("tree")
     subprocess.run(["debugfs", "-R", "rdump / tree", "rootfs.ext4"], check=True,
                    capture_output=True)
-    Path("tree/big").write_bytes(generator.randbytes(1 << 20) * BIG_MIB)
-    for number in range(SMALL_FILES):
-        path = Path(f"tree/small/{number // 100}/{number}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(generator.randbytes(1024))
-    output_of(["mke2fs", "-qt", "ext4", "-d", "tree", "seeded.ext4", "2G"])
-    for name, title in ("big", f"{BIG_MIB} MiB"), ("small", f"{SMALL_FILES:,} files of 1 KiB"):
-        compare(lambda: measure_copy(VMM, name, title),
-                lambda: measure_copy(MICROSANDBOX, name, title), rounds)
+    for name, data in files.items():
+        Path("tree", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("tree", name).write_bytes(data)
+    output_of(["mke2fs", "-qFt", "ext4", "-d", "tree", "seeded.ext4", "2G"])
+
+
+def compare_copy(peer: Runtime, rounds: int) -> None:
+    def measure(runtime: Runtime) -> Sample:
+        return {f"`cp` of {BIG_MIB} MiB, {way} (MiB/s)": 1000 * BIG_MIB / ms
+                for way, ms in time_copies(runtime, "big").items()}
+
+    seed_root({"big": random.Random(1).randbytes(1 << 20) * BIG_MIB})
+    compare(lambda: measure(VMM), lambda: measure(peer), rounds)
+
+
+def compare_small_copies(peer: Runtime, rounds: int) -> None:
+    def measure(runtime: Runtime) -> Sample:
+        return {f"`cp` of {SMALL_FILES:,} files of 1 KiB, {way} (ms)": ms
+                for way, ms in time_copies(runtime, "small").items()}
+
+    generator = random.Random(1)
+    seed_root({f"small/{number // 100}/{number}": generator.randbytes(1024)
+               for number in range(SMALL_FILES)})
+    compare(lambda: measure(VMM), lambda: measure(peer), rounds)
+
+
+def compare_output(peer: Runtime, rounds: int) -> None:
+    def measure(runtime: Runtime) -> Sample:
+        words = [*runtime.exec, "/bin/dd", "if=/dev/zero", "bs=1M", f"count={BIG_MIB}"]
+        began = time.monotonic()
+        counted = subprocess.run(["sh", "-c", '"$@" 2>/dev/null | wc -c', "sh", *words], text=True,
+                                 stdin=subprocess.DEVNULL, capture_output=True, timeout=HUNG_S)
+        if int(counted.stdout) != BIG_MIB << 20:
+            raise SystemExit(f"bench: the output of {words[0]} was cut short")
+        return {"Standard output (MiB/s)": BIG_MIB / (time.monotonic() - began)}
+
+    with VMM.running(), peer.running():
+        compare(lambda: measure(VMM), lambda: measure(peer), rounds)
 
 
 def peak_mib(pid: int) -> float:
@@ -142,7 +136,7 @@ def compare_ls(rounds: int) -> None:
             floor = milliseconds_of(["../true"])
             whole = milliseconds_of(["../vmm", "ls"])
         return {"`ls` of 1,000 and of 100 (ms)": whole,
-                "net of an empty program (ms)": whole - floor}
+                "`ls`, net of an empty program (ms)": whole - floor}
 
     with VMM.running():
         output_of(["./vmm", "stop", "box"])

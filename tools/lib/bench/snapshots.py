@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from contenders import GUEST_ADDRESS, HOST_ADDRESS, Guest, qemu
+from contenders import GUEST_ADDRESS, HOST_ADDRESS, RULE, Guest, load_peers
 from method import HUNG_S, MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of
-from method import output_of, summary
+from method import output_of
+from results import sheet
 
 PING_S = 0.02
 
@@ -63,6 +64,10 @@ def compare_cold(rounds: int) -> None:
     cold = ["run", "--rootfs", "rootfs.ext4", "--memory", str(MEMORY_MIB), "--", "true"]
     with sandbox("box"):
         compare(lambda: measure_warm("box"), lambda: in_both_rows(timed(*cold)), rounds)
+    name, options = "`run --from S -- true`, network on, two vCPUs (ms)", ["--cpus", "2", *RULE]
+    with sandbox("box", *options):
+        compare(lambda: {name: timed("run", "--from", "box", *RULE, "--", "true")},
+                lambda: {name: timed(cold[0], *options, *cold[1:])}, rounds)
 
 
 def compare_sizes(rounds: int) -> None:
@@ -79,6 +84,8 @@ class Qemu:
             script = f"ip address add {GUEST_ADDRESS} dev eth0; ip link set eth0 up; {script}"
             words += ("-device", "virtio-net-device,netdev=net",
                       "-netdev", f"tap,id=net,ifname={tap},script=no,downscript=no,vhost=off")
+        qemu = load_peers()["qemu"].machine
+        assert qemu
         ours, theirs = socket.socketpair()
         self.control = ours.makefile("rw")
         with ours, theirs:
@@ -155,8 +162,8 @@ def show_memory(rounds: int) -> None:
             vmm("sleep", "two")
             asleep.append(memory_mib("two", "Pss"))
             vmm("rm", "two")
-    print(f"| An idle clone, unshared (MiB) | {summary(idle)} |\n"
-          f"| A sandbox that sleeps, PSS (MiB) | {summary(asleep)} |", flush=True)
+    sheet.add("An idle clone, unshared (MiB)", idle)
+    sheet.add("A sandbox that sleeps, PSS (MiB)", asleep)
 
 
 def compare_fork(rounds: int) -> None:

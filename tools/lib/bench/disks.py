@@ -1,0 +1,88 @@
+"""fio: in a guest against other monitors, on a layer against a raw disk, and with no guest."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from contenders import Guest, Machine, vmm
+from method import SECONDS, Sample, compare, figures_of, output_of
+
+DATA_MIB = 256
+
+
+@dataclass
+class Job:
+    order: str  # as fio calls it
+    kib: int
+    depth: int
+
+    @property
+    def title(self) -> str:
+        action = f"{self.order.removeprefix('rand')}, depth {self.depth}"
+        return (f"Random 4 KiB {action} (IOPS)" if self.kib == 4
+                else f"Sequential 1 MiB {action} (MiB/s)")
+
+    @property
+    def options(self) -> str:
+        return f"--name=j --stonewall --rw={self.order} --bs={self.kib}k --iodepth={self.depth}"
+
+
+JOBS = [Job("randread", 4, 1), Job("randread", 4, 32), Job("read", 1024, 4),
+        Job("randwrite", 4, 1), Job("randwrite", 4, 32), Job("write", 1024, 4)]
+TIMED = f"--time_based --runtime={SECONDS} --ramp_time=1 --minimal --size={DATA_MIB}M"
+# Version 3 of fio's terse format has the error, and then 41 fields each for reads and for writes.
+# The third of those is the IOPS, which for requests of 1 MiB is also the speed.
+TERSE = r"(?m)^3;fio-[^;]*;j;\d+;0;\d+;\d+;(\d+);(?:[^;]*;){40}(\d+);"
+
+
+def make_data(name: str) -> None:
+    with open(name, "ab") as file:
+        file.write(random.randbytes(1 << 20) * DATA_MIB)
+
+
+def fio_in_guest(target: str, timed: str = TIMED, jobs: list[Job] = JOBS) -> str:
+    return " ".join([f"fio {timed} --direct=1 --ioengine=libaio {target}",
+                     *(job.options for job in jobs)])
+
+
+def measure_fio(words: list[str]) -> Sample:
+    figures = figures_of(words, TERSE, 2 * len(JOBS))
+    return {job.title: read + written
+            for job, read, written in zip(JOBS, figures[::2], figures[1::2])}
+
+
+def compare_fio(peer: Machine, rounds: int) -> None:
+    make_data("data")
+    guest = Guest("debian.ext4", fio_in_guest("--filename=/dev/vdb"), disks=["data"])
+    compare(lambda: measure_fio(vmm(guest)), lambda: measure_fio(peer(guest)), rounds)
+
+
+def compare_layer(rounds: int) -> None:
+    """The data follows the root's file system. The raw disk is a copy of that root."""
+    output_of(["cp", "--sparse=always", "rootfs.ext4", "longer.ext4"])
+    offset = Path("longer.ext4").stat().st_size
+    make_data("longer.ext4")
+    output_of(["cp", "--sparse=always", "longer.ext4", "raw"])
+
+    def measure(device: str) -> Sample:
+        fio = fio_in_guest(f"--filename=/dev/{device} --offset={offset} --allow_mounted_write=1")
+        script = ("mount -o ro /dev/vdb /mnt; for each in dev proc tmp; do "
+                  f"mount --bind /$each /mnt/$each; done; chroot /mnt {fio}")
+        return measure_fio(vmm(Guest("longer.ext4", script, disks=["debian.ext4:ro", "raw"])))
+
+    compare(lambda: measure("vda"), lambda: measure("vdc"), rounds)
+
+
+def compare_device(build: Path, rounds: int) -> None:
+    """Both go through the host's page cache, as a guest's disk does."""
+    def measure_device() -> Sample:
+        return {job.title: float(output_of([str(build / "tests/drive_blk"), "data", job.order,
+                                            str(job.kib), str(job.depth), str(SECONDS)]))
+                for job in JOBS}
+
+    make_data("data")
+    # It keeps no map of the blocks that it has visited and times no request, as ours does not.
+    words = [f"fio {TIMED} --ioengine=io_uring --filename=data --invalidate=0 --norandommap",
+             "--gtod_reduce=1 --iodepth_batch=0 --iodepth_batch_complete_max=32",
+             *(job.options for job in JOBS)]
+    compare(measure_device, lambda: measure_fio(" ".join(words).split()), rounds)
