@@ -1,8 +1,11 @@
 #include "stream.h"
 
+#include <fcntl.h>
+
 #include "fd.h"
 
 #define NO_LIMIT UINT64_MAX
+#define USUAL_PIPE_BYTES (64 * KIB)
 #define MAX_DATA (64 * KIB) /* in one frame, so that other streams get their turn */
 
 void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
@@ -56,6 +59,14 @@ void stream_watch(struct stream *stream, struct pollset *set)
 		    &stream->ready);
 }
 
+/* Only a pipe that has been found full, since a user has few pages for them all. */
+static void widen_pipe(struct stream *stream)
+{
+	if (!stream->is_widened)
+		fcntl(stream->fd, F_SETPIPE_SZ, WIRE_WINDOW);
+	stream->is_widened = true;
+}
+
 static void read_source(struct stream *stream)
 {
 	struct ring *window = &stream->window;
@@ -67,6 +78,8 @@ static void read_source(struct stream *stream)
 		ssize_t size =
 			readv(stream->fd, span, (int)ring_span(window, window->used, room, span));
 
+		if (size >= (ssize_t)USUAL_PIPE_BYTES)
+			widen_pipe(stream);
 		if (size > 0)
 			window->used += (size_t)size;
 		else if (size == 0 || errno != EAGAIN || finishing)
@@ -99,6 +112,8 @@ static void write_sink(struct stream *stream)
 	struct iovec span[2];
 	ssize_t size = writev(stream->fd, span, (int)ring_span(window, 0, window->used, span));
 
+	if (size > 0 && (size_t)size < window->used)
+		widen_pipe(stream);
 	if (size >= 0)
 		stream_consume(stream, (size_t)size);
 	else if (errno != EAGAIN)

@@ -14,6 +14,7 @@ struct stream {
 	bool is_sender;
 	int fd;	    /* does not block; -1 once it is finished with */
 	bool ready; /* the flag that the pollset borrows */
+	bool is_widened;
 
 	struct ring window;
 	uint64_t delivered; /* the offset of the window's first byte */

@@ -53,10 +53,12 @@ target_link_options(supervisor_without_kvm PRIVATE LINKER:--wrap=host_open_kvm)
 add_executable(supervisor_with_any_kvm any_kvm.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
 target_link_libraries(supervisor_with_any_kvm PRIVATE supervisor)
 target_link_options(supervisor_with_any_kvm PRIVATE LINKER:--wrap=host_open_kvm)
+vmm_start_quickly(supervisor_with_any_kvm)
 
 add_executable(supervisor_without_log no_log.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
 target_link_libraries(supervisor_without_log PRIVATE supervisor)
 target_link_options(supervisor_without_log PRIVATE LINKER:--wrap=events_record)
+vmm_start_quickly(supervisor_without_log)
 
 add_executable(long_log long_log.c)
 target_link_libraries(long_log PRIVATE supervisor)

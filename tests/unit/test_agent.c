@@ -145,10 +145,23 @@ TEST(an_agent_that_ignores_the_window_is_stopped)
 	CONTAINS(problem.text, "window");
 }
 
+TEST(an_agent_with_no_command_is_not_asked_and_sets_no_timer)
+{
+	static struct pollset set;
+
+	config.agent_timeout_ms = 60;
+	greet();
+	pollset_clear(&set);
+	agent_watch(&agent, &set);
+	REQUIRE(set.deadline_ns == CLOCK_NEVER);
+	SUCCEEDS(turn(clock_after_ms(2 * config.agent_timeout_ms)));
+	REQUIRE(!agent.awaits_pong);
+}
+
 TEST(to_connect_again_is_no_answer_to_a_ping)
 {
 	config.agent_timeout_ms = 60;
-	greet();
+	start(ORDER_EXEC, 0);
 	while (!agent.told.ping)
 		SUCCEEDS(turn(CLOCK_NEVER));
 	uint64_t asked_ns = agent.heard_ns;

@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <sanitizer/lsan_interface.h>
 
+#include "decode.h"
 #include "fd.h"
 #include "options.h"
 
@@ -104,6 +105,51 @@ TEST_EACH(a_file_means_the_same_however_it_was_saved, ARRAY_LEN(encodings))
 			save(*sample, encodings[round], encodings[round][0] == 'U', *newline);
 			expect_the_sample();
 		}
+	}
+}
+
+/* False if the C library refuses it, or it has a NUL. */
+static bool convert_by_iconv(const char *encoding, char *bytes, size_t size, char text[KIB])
+{
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	size_t room = KIB - 1;
+	char *end = text;
+	bool is_whole = iconv(converter, &bytes, &size, &end, &room) == 0;
+
+	iconv_close(converter);
+	*end = '\0';
+	return is_whole && text + strlen(text) == end;
+}
+
+TEST_EACH(any_bytes_are_decoded_as_the_c_library_does, ARRAY_LEN(encodings) - 1)
+{
+	static const uint8_t edges[] = {
+		0, 0, 0, 1, 0x10, 0x11, 0xbf, 0xc2, 0xd8, 0xdc, 0xed, 0xf0
+	};
+	const char *encoding = encodings[round];
+	size_t unit = round ? encoding[4] == '1' ? 2 : 4 : 1;
+	char expected[KIB];
+
+	for (int count = 0; count < 20000; count++) {
+		char bytes[16] = { 0 };
+		size_t size = 2 * unit + 4, letter = strstr(encoding, "BE") ? unit - 1 : 0;
+
+		/* A letter at each end shows the encoding, and keeps the rest from being trimmed.
+		 */
+		bytes[letter] = bytes[unit + 4 + letter] = 'a';
+		for (size_t i = unit; i < unit + 4; i++)
+			bytes[i] = (char)(random_below(2) ? edges[random_below(sizeof(edges))]
+							  : 1 + random_below(255));
+		if (unit < 4 && !bytes[unit] && (unit == 1 || !bytes[3]))
+			continue;
+		/* It passes UTF-8 for numbers that are no characters, and we do not. */
+		if (unit == 1 && (uint8_t)bytes[1] >= 0xf4)
+			continue;
+		bool is_text = convert_by_iconv(encoding, bytes, size, expected) ||
+			       (!round && convert_by_iconv("WINDOWS-1252", bytes, size, expected));
+		AUTO_FCLOSE FILE *file = fmemopen(bytes, size, "r");
+		AUTO_FREE char *text = decode_stream(file, "file", KIB, &problem);
+		REQUIRE(is_text ? text && !strcmp(text, expected) : !text);
 	}
 }
 

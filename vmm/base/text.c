@@ -28,23 +28,32 @@ static bool is_printable(uint32_t code)
 	return true;
 }
 
-/* The size of the printable character at BYTES, or 0. */
-static size_t printable_size(const uint8_t *bytes, size_t available)
+size_t text_read_utf8(const uint8_t *bytes, size_t available, uint32_t *code)
 {
 	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
 
+	*code = bytes[0];
 	if (bytes[0] < 0x80)
-		return is_printable(bytes[0]);
+		return 1;
 	size_t size = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
 	if (size < 2 || size > 4 || size > available)
 		return 0;
-	uint32_t code = bytes[0] & (0x7fU >> size);
+	*code &= 0x7fU >> size;
 	for (size_t i = 1; i < size; i++) {
 		if ((bytes[i] & 0xc0) != 0x80)
 			return 0;
-		code = code << 6 | (bytes[i] & 0x3fU);
+		*code = *code << 6 | (bytes[i] & 0x3fU);
 	}
-	return code >= smallest[size] && is_printable(code) ? size : 0;
+	return *code >= smallest[size] ? size : 0;
+}
+
+/* The size of the printable character at BYTES, or 0. */
+static size_t printable_size(const uint8_t *bytes, size_t available)
+{
+	uint32_t code;
+	size_t size = text_read_utf8(bytes, available, &code);
+
+	return is_printable(code) ? size : 0;
 }
 
 void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_t size)

@@ -10,6 +10,9 @@
 /* Adds to the string in BUFFER. False if it did not all fit. */
 PRINTF_LIKE(3) bool text_append(char *buffer, size_t capacity, const char *format, ...);
 
+/* The size of the sequence at BYTES, or 0 if it is malformed. CODE may be no character's. */
+size_t text_read_utf8(const uint8_t *bytes, size_t available, uint32_t *code);
+
 /*
  * Adds bytes from anywhere as one line that is safe to show. Printable ASCII and UTF-8 pass;
  * control characters, direction overrides and malformed sequences become \xNN.

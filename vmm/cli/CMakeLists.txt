@@ -7,6 +7,7 @@ target_link_libraries(cli PUBLIC document libvmm PRIVATE PkgConfig::jansson)
 add_executable(vmm main.c)
 set_target_properties(vmm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 target_link_libraries(vmm PRIVATE cli)
+vmm_start_quickly(vmm)
 
 add_executable(describe describe.c)
 target_link_libraries(describe PRIVATE cli)

@@ -1,5 +1,6 @@
 #include "pumps.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -42,10 +43,20 @@ static void watch_keys(struct pump *pump, size_t size)
 	}
 }
 
+/* Between two pipes, pages change hands. Whatever ends this is met again by a read or a write. */
+static void pass_pages(const struct pump *pump)
+{
+	if (fcntl(pump->from, F_GETPIPE_SZ) > 0 && fcntl(pump->to, F_GETPIPE_SZ) > 0)
+		while (splice(pump->from, NULL, pump->to, NULL, MIB, 0) > 0)
+			continue;
+}
+
 static void *run_pump(void *argument)
 {
 	struct pump *pump = argument;
 
+	if (!pump->escape)
+		pass_pages(pump);
 	for (ssize_t size; !pump->write_error && (size = read_some(pump)) > 0;) {
 		if (pump->escape)
 			watch_keys(pump, (size_t)size);

@@ -1,6 +1,6 @@
 /* The jailed program's side: it gives up everything but the descriptors that it holds. */
-#include <cap-ng.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/landlock.h>
 #include <poll.h>
 #include <signal.h>
@@ -13,8 +13,6 @@
 #include "fd.h"
 #include "jail.h"
 #include "jail_private.h"
-
-#define FILTER_BYTES (4 * KIB) /* jail_seal() compiles its filter into a file */
 
 static bool enter_empty_root(int root)
 {
@@ -85,26 +83,36 @@ static int set_limits(const struct jail_ticket *ticket, const struct jail_limits
 	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
 		return -1;
 	if (set_limit(RLIMIT_CORE, 0) < 0 || set_limit(RLIMIT_MSGQUEUE, 0) < 0 ||
-	    set_limit(RLIMIT_FSIZE, MAX(limits->file_bytes, FILTER_BYTES)) < 0)
+	    set_limit(RLIMIT_FSIZE, limits->file_bytes) < 0)
 		return -1;
 	return set_limit(RLIMIT_NOFILE, limits->fds);
 }
 
+/* libcap-ng does not do these two, since it would bring the name service into a static program. */
 static int drop_bounding_set(void)
 {
-	if (capng_get_caps_process() < 0)
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+	unsigned long number = 0;
+
+	if (syscall(SYS_capget, &header, sets) < 0)
 		return -1;
 	/* Whoever lacks this has no capabilities, and under no_new_privs can gain none. */
-	if (!capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP))
+	if (!(sets[CAP_TO_INDEX(CAP_SETPCAP)].effective & CAP_TO_MASK(CAP_SETPCAP)))
 		return 0;
-	capng_clear(CAPNG_SELECT_BOUNDS);
-	return capng_apply(CAPNG_SELECT_BOUNDS) < 0 ? -1 : 0;
+	/* The kernel may know more of them than our headers do. */
+	while (prctl(PR_CAPBSET_DROP, number, 0, 0, 0) == 0)
+		number++;
+	return errno == EINVAL && number > CAP_CHECKPOINT_RESTORE ? 0 : -1;
 }
 
+/* The ambient set goes with the others. */
 static int drop_capabilities(void)
 {
-	capng_clear(CAPNG_SELECT_CAPS);
-	return capng_apply(CAPNG_SELECT_CAPS) < 0 ? -1 : 0;
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return (int)syscall(SYS_capset, &header, none);
 }
 
 /* A change of uid cleared the signal. The parent may have died since, so look. */

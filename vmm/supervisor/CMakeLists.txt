@@ -12,6 +12,7 @@ target_link_libraries(supervisor
 
 vmm_helper(vmm-supervisor main.c)
 target_link_libraries(vmm-supervisor PRIVATE supervisor)
+vmm_start_quickly(vmm-supervisor)
 
 vmm_helper(vmm-resolve network/resolver.c)
 target_link_libraries(vmm-resolve PRIVATE policy protocol)

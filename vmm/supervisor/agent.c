@@ -58,13 +58,20 @@ int agent_answer(struct agent *agent, uint32_t guest_port)
 	return ends[1];
 }
 
+/* While nobody waits for it, it is not asked, so that an idle sandbox wakes no thread. */
+static bool is_awaited(const struct agent *agent)
+{
+	return agent->awaits_pong || agent->awaits_sync || !agent->has_booted ||
+	       tasks_count_unfinished(agent->tasks);
+}
+
 /* When to ask next or, having asked, when to give up. A guest that is leaving has other bounds. */
 static uint64_t heartbeat_ns(const struct agent *agent)
 {
 	uint64_t wait_ms =
 		agent->config->agent_timeout_ms / (agent->awaits_pong ? 1 : PINGS_PER_TIMEOUT);
 
-	if (!agent->reached || agent->is_leaving || agent->is_excused ||
+	if (!agent->reached || agent->is_leaving || agent->is_excused || !is_awaited(agent) ||
 	    wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
 		return CLOCK_NEVER;
 	return agent->heard_ns + wait_ms * NS_PER_MS;
@@ -196,6 +203,8 @@ int agent_hear(struct agent *agent, struct error *err)
 	if (result != 0)
 		return fail_within(
 			err, "the sandbox was ended because its agent broke the protocol, with ");
+	if (!is_awaited(agent))
+		agent->heard_ns = clock_now_ns();
 	if (clock_now_ns() < heartbeat_ns(agent))
 		return 0;
 	if (agent->awaits_pong)

@@ -1,6 +1,6 @@
 #include "doctor.h"
 
-#include <glob.h>
+#include <dirent.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -14,6 +14,7 @@
 #include "text.h"
 
 #define OLDEST_HOST "6.1"
+#define VULNERABILITIES "/sys/devices/system/cpu/vulnerabilities"
 #define PROBE_MS 30000
 
 PRINTF_LIKE(3)
@@ -133,20 +134,22 @@ static void examine_sharing(const char *subject, const char *path, const char *r
 
 static void examine_mitigations(void)
 {
-	char open[512] = "", state[256];
-	glob_t files;
+	char open[512] = "", state[256], path[PATH_MAX];
+	AUTO_FREE struct dirent **files = NULL;
+	int count = scandir(VULNERABILITIES, &files, NULL, alphasort);
 
-	if (glob("/sys/devices/system/cpu/vulnerabilities/*", 0, NULL, &files) != 0) {
+	if (count < 0) {
 		find("mitigations", VMM_VERDICT_WARNING, "this kernel does not say which it has");
 		return;
 	}
-	for (size_t i = 0; i < files.gl_pathc; i++) {
-		file_read_text(files.gl_pathv[i], state, sizeof(state));
-		if (strcasestr(state, "vulnerable"))
-			text_append(open, sizeof(open), "%s%s", open[0] ? ", " : "",
-				    basename(files.gl_pathv[i]));
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE struct dirent *file = files[i];
+
+		snprintf(path, sizeof(path), VULNERABILITIES "/%s", file->d_name);
+		if (file_read_text(path, state, sizeof(state)) >= 0 &&
+		    strcasestr(state, "vulnerable"))
+			text_append(open, sizeof(open), "%s%s", open[0] ? ", " : "", file->d_name);
 	}
-	globfree(&files);
 	if (open[0])
 		find("mitigations", VMM_VERDICT_WARNING,
 		     "the CPU is open to %s; "
