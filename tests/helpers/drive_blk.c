@@ -34,7 +34,7 @@ struct rings {
 
 static struct rings *rings;
 static struct virtio_device *device;
-static bool is_random, is_write;
+static bool is_random, is_write, has_offered;
 static uint64_t request_bytes, disk_bytes;
 
 static void set(unsigned offset, uint32_t value)
@@ -80,7 +80,7 @@ static void offer(unsigned slot)
 	rings->statuses[slot] = VIRTIO_BLK_S_IOERR;
 	memcpy(&rings->descriptors[head], chain, sizeof(chain));
 	rings->available.heads[rings->available.index++ % QUEUE_SIZE] = head;
-	virtio_wake(device);
+	has_offered = true;
 }
 
 /* Offers each request again as soon as it is done. Returns how many were. */
@@ -92,6 +92,10 @@ static uint64_t drive(uint64_t duration_ms)
 
 	for (uint64_t end_ns = clock_after_ms(duration_ms), turn = 0;
 	     turn % 64 || clock_now_ns() < end_ns; turn++) {
+		/* What a kick leads to. */
+		if (has_offered && !device->service.queued)
+			device->service.run(&device->service);
+		has_offered = false;
 		if (io_run(device->host->io, true, &error) < 0)
 			errx(EXIT_FAILURE, "%s", error.text);
 		for (; next_used != rings->used.index; next_used++, count++) {

@@ -8,10 +8,13 @@
 #include "message.h"
 #include "text.h"
 
+#define AUTHORITY_BYTES (4 * KIB) /* the one file that is written: a new key and certificate */
+
 int half_begin(struct gateway_start *start, int *fd, struct error *err)
 {
 	const struct jail_limits limits = { .fds = 2 * GATEWAY_MAX_FLOWS + 16,
 					    .threads = 1,
+					    .file_bytes = AUTHORITY_BYTES,
 					    .root = -1 };
 
 	if (message_receive(JAIL_CONTROL_FD, start, sizeof(*start), fd, 1) != sizeof(*start))

@@ -14,7 +14,7 @@ import chart
 import counts
 import density
 import diffs
-import disks
+import fio
 import images
 import machines
 import network
@@ -50,9 +50,9 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "exec": Work(RUNTIMES, sandboxes.compare_exec, 31),
         "memory": Work(MACHINES, machines.compare_memory, 3),
         "idle": Work(ALONE, density.show_idleness, 3),
-        "fio": Work(MACHINES, disks.compare_fio, 5),
-        "layer": Work(("The layer", "A raw disk"), disks.compare_layer, 5),
-        "device": Work(("vmm", "fio"), partial(disks.compare_device, build), 5, "native"),
+        "fio": Work(MACHINES, fio.compare_fio, 5),
+        "layer": Work(("The layer", "A raw disk"), fio.compare_layer, 5),
+        "device": Work(("vmm", "fio"), partial(fio.compare_device, build), 5, "native"),
         "tap": Work(MACHINES, network.compare_tap, 5),
         "gateway": Work(MACHINES, network.compare_gateway, 5),
         "connections": Work(MACHINES, partial(network.compare_connections, build), 5),

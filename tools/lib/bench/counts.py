@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 
 from contenders import HOST_ADDRESS, Guest, Machine, vmm
-from disks import JOBS, Job, fio_in_guest, make_data
+from fio import JOBS, Job, fio_in_guest, make_data
 from method import HUNG_S, Sample, compare, output_of, show
 from network import iperf_server, named_server, tap
 from snapshots import sandbox

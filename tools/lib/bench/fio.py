@@ -81,8 +81,8 @@ def compare_device(build: Path, rounds: int) -> None:
                 for job in JOBS}
 
     make_data("data")
-    # It keeps no map of the blocks that it has visited and times no request, as ours does not.
+    # Like ours, it has aligned buffers and batches, keeps no map of blocks and times no request.
     words = [f"fio {TIMED} --ioengine=io_uring --filename=data --invalidate=0 --norandommap",
-             "--gtod_reduce=1 --iodepth_batch=0 --iodepth_batch_complete_max=32",
+             "--mem_align=4096 --gtod_reduce=1 --iodepth_batch=0 --iodepth_batch_complete_max=32",
              *(job.options for job in JOBS)]
     compare(measure_device, lambda: measure_fio(" ".join(words).split()), rounds)

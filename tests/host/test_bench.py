@@ -1,0 +1,58 @@
+"""What tools/bench makes of its figures, and the one of its programs that needs no guest."""
+
+import json
+import math
+from xml.etree import ElementTree
+
+import chart
+import pytest
+import results
+from contenders import Guest, load_peers
+from harness import MIB, host, sparse_file
+
+START, READS = "`-- true`, start to exit (ms)", "Random 4 KiB read, depth 1 (IOPS)"
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    return results.Sheet(tmp_path / "figures.json", "emulated", "a work", ("vmm", "QEMU microvm"))
+
+
+def test_a_ratio_is_of_medians_and_is_judged_in_its_own_direction(sheet, capsys):
+    sheet.add(START, [100, 300, 9000], [1000])
+    sheet.add(READS, [140], [100])
+    assert [(row["ratio"], row["target"]) for row in results.read(sheet.path)] == [
+        (0.3, {"at_most": 0.33, "met": True}), (1.4, {"at_least": 1.5, "met": False})]
+    assert capsys.readouterr().out.splitlines()[-2:] == [
+        f"| {START} | 300 (100–9,000) | 1,000 | 0.30 | At most 0.33 |",
+        f"| {READS} | 140 | 100 | 1.40 | At least 1.5: **missed** |"]
+
+
+@pytest.mark.parametrize("samples", [[], [math.inf]])
+def test_a_peer_that_hung_meets_no_target_and_leaves_plain_json(sheet, samples):
+    sheet.add(START, [100], samples)
+    (row,) = json.loads(sheet.path.read_text(), parse_constant=pytest.fail)["results"]
+    assert (row["sides"][1]["median"], row["ratio"], row["target"]["met"]) == (None, None, False)
+
+
+def test_the_chart_has_the_last_figures_and_says_that_they_are_emulated(sheet):
+    sheet.sides = "vmm", "<a peer>"
+    for name, ours in (START, 90), (START, 25), (READS, 50):
+        sheet.add(name, [ours], [100])
+    picture = ElementTree.fromstring(chart.draw(results.read(sheet.path), ["<a peer>"]))
+    texts = [each.text for each in picture.findall("{*}text")]
+    assert "emulated" in texts[0] and texts[1:] == [
+        "Against <a peer>", "-- true, start to exit", "4.00×", "Random 4 KiB read, depth 1", "0.50×"]
+    assert [bar.get("class") for bar in picture.findall("{*}rect")[1:]] == ["better", "worse"]
+
+
+def test_each_script_in_the_folder_is_a_peer():
+    peers = load_peers()
+    assert peers["microsandbox"].runtime and not peers["microsandbox"].machine
+    assert Guest("root").kernel_line() in peers["qemu"].machine(Guest("root"))
+
+
+def test_the_driver_without_a_guest_really_writes(vmm):
+    sparse_file("disk", MIB)
+    assert int(host(vmm.helper("drive_blk"), "disk", "write", "64", "4", "1")) > 0
+    assert open("disk", "rb").read() == b"x" * MIB
