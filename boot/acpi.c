@@ -220,3 +220,24 @@ void acpi_write(uint8_t bytes[ACPI_MAX_BYTES], unsigned cpus, unsigned disks)
 	tables->rsdp.checksum = checksum(&tables->rsdp, offsetof(struct rsdp, length));
 	tables->rsdp.extended_checksum = checksum(&tables->rsdp, sizeof(struct rsdp));
 }
+
+/* MultiProcessor Specification 1.4, sections 4.1 and 4.2. */
+void acpi_write_mp_table(uint8_t bytes[ACPI_MP_TABLE_BYTES])
+{
+	struct PACKED {
+		char signature[4];
+		uint32_t table;
+		uint8_t paragraphs, revision, checksum, features[5];
+	} pointer = { "_MP_", LAYOUT_MP_TABLE + sizeof(pointer), 1, .revision = 4 };
+	struct PACKED {
+		char signature[4];
+		uint16_t length;
+		uint8_t revision, checksum, unused[28];
+		uint32_t local_apic_address, extension;
+	} table = { "PCMP", sizeof(table), 4, .local_apic_address = LAYOUT_LOCAL_APIC };
+
+	_Static_assert(sizeof(pointer) + sizeof(table) == ACPI_MP_TABLE_BYTES, "both are whole");
+	pointer.checksum = checksum(&pointer, sizeof(pointer));
+	table.checksum = checksum(&table, sizeof(table));
+	memcpy(mempcpy(bytes, &pointer, sizeof(pointer)), &table, sizeof(table));
+}

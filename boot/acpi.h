@@ -7,3 +7,11 @@
 
 /* BYTES is zeroed, and the guest will see it at LAYOUT_ACPI. The RSDP comes first. */
 void acpi_write(uint8_t bytes[ACPI_MAX_BYTES], unsigned cpus, unsigned disks);
+
+#define ACPI_MP_TABLE_BYTES 60
+
+/*
+ * What ACPI has replaced: an MP table, for LAYOUT_MP_TABLE. It lists nothing, but it ends Linux's
+ * search for one, which maps and unmaps each 16 bytes of the BIOS area in turn.
+ */
+void acpi_write_mp_table(uint8_t bytes[ACPI_MP_TABLE_BYTES]);

@@ -12,10 +12,15 @@
 #define TABLE_ENTRIES 512
 #define IDENTITY_MAPPED_GIB 4
 #define UNKNOWN_LOADER 0xff
+#define ARCHIVE_ALIGNMENT 4
 
 static uint64_t initramfs_bytes(const struct boot_plan *plan)
 {
-	return plan->archive_bytes[BOOT_OUR_ARCHIVE] + plan->archive_bytes[BOOT_USER_INITRD];
+	uint64_t total = 0;
+
+	FOR_EACH (size, plan->archive_bytes)
+		total = align_up(total, ARCHIVE_ALIGNMENT) + *size;
+	return total;
 }
 
 static uint64_t initramfs_limit(const struct boot_plan *plan)
@@ -114,7 +119,8 @@ int boot_load(const struct guest_memory *memory, const struct boot_plan *plan, i
 	for (unsigned i = 0; i < plan->kernel.segment_count; i++)
 		if (load_file(memory, kernel, plan->kernel.segments[i], err) < 0)
 			return fail_within(err, "cannot load the kernel: ");
-	for (unsigned i = 0; i < BOOT_ARCHIVE_COUNT; i++, archive.address.value += archive.size) {
+	for (unsigned i = 0; i < BOOT_ARCHIVE_COUNT; i++) {
+		archive.address.value += align_up(archive.size, ARCHIVE_ALIGNMENT);
 		archive.size = plan->archive_bytes[i];
 		if (archive.size && load_file(memory, archives[i], archive, err) < 0)
 			return fail_within(err, "cannot load the initrd: ");
@@ -123,6 +129,7 @@ int boot_load(const struct guest_memory *memory, const struct boot_plan *plan, i
 	put(memory, LAYOUT_GENERATION_ID, plan->generation_id, sizeof(plan->generation_id));
 	write_long_mode_tables(memory);
 	write_boot_params(memory, plan, initramfs);
+	acpi_write_mp_table(guest_writable(memory, GPA(LAYOUT_MP_TABLE), ACPI_MP_TABLE_BYTES));
 	acpi_write(guest_writable(memory, GPA(LAYOUT_ACPI), ACPI_MAX_BYTES), plan->cpus,
 		   plan->disks);
 	return 0;

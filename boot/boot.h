@@ -17,9 +17,10 @@
 #define BOOT_DATA_SELECTOR 0x18
 #define BOOT_GDT_BYTES 0x20
 
-/* The initramfs is these files, one after the other. */
+/* The initramfs is these files, each from a multiple of four bytes. */
 enum {
 	BOOT_OUR_ARCHIVE,
+	BOOT_AGENT, /* the contents of that archive's last entry */
 	BOOT_USER_INITRD,
 	BOOT_ARCHIVE_COUNT
 };

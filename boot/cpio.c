@@ -17,7 +17,7 @@ static int pad(int archive)
 	return at < 0 ? -1 : fd_write_all(archive, "\0\0", (size_t)(-at & 3));
 }
 
-static int write_entry(int archive, const struct cpio_entry *entry)
+off_t cpio_write_header(int archive, const struct cpio_entry *entry)
 {
 	off_t size = S_ISREG(entry->mode) ? lseek(entry->contents, 0, SEEK_END) : 0;
 
@@ -28,20 +28,17 @@ static int write_entry(int archive, const struct cpio_entry *entry)
 		    strlen(entry->name) + 1, 0, entry->name, '\0') < 0 ||
 	    pad(archive) < 0)
 		return -1;
+	return size;
+}
+
+int cpio_write(int archive, const struct cpio_entry *entry)
+{
+	off_t size = cpio_write_header(archive, entry);
+
 	for (off_t at = 0; at < size;) {
 		errno = ENODATA;
 		if (sendfile(archive, entry->contents, &at, (size_t)(size - at)) <= 0)
 			return -1;
 	}
-	return pad(archive);
-}
-
-off_t cpio_write(int archive, const struct cpio_entry *entries, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (write_entry(archive, &entries[i]) < 0)
-			return -1;
-	if (write_entry(archive, &(struct cpio_entry){ .name = "TRAILER!!!" }) < 0)
-		return -1;
-	return lseek(archive, 0, SEEK_CUR);
+	return size < 0 ? -1 : pad(archive);
 }

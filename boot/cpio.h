@@ -10,5 +10,8 @@ struct cpio_entry {
 	int contents; /* a file to copy, if MODE says that the entry is a regular one */
 };
 
-/* Returns the archive's size, which is a multiple of four, or -1 with errno. */
-off_t cpio_write(int archive, const struct cpio_entry *entries, size_t count);
+/* Adds an entry, or returns -1 with errno. Linux needs no trailer unless there are hard links. */
+int cpio_write(int archive, const struct cpio_entry *entry);
+
+/* Likewise, but it leaves the contents to follow, and returns their size. */
+off_t cpio_write_header(int archive, const struct cpio_entry *entry);

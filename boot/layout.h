@@ -17,6 +17,7 @@
 #define LAYOUT_BOOT_PARAMS 0x2000
 #define LAYOUT_COMMAND_LINE 0x3000
 #define LAYOUT_PAGE_TABLES 0x4000
+#define LAYOUT_MP_TABLE 0x9fc00 /* only a kernel that boots looks at it */
 #define LAYOUT_BASE_MEMORY_END 0xa0000
 #define LAYOUT_GENERATION_ID 0xdf000
 #define LAYOUT_ACPI 0xe0000

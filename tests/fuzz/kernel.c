@@ -20,7 +20,7 @@ void fuzz_one(struct input *input)
 	uint8_t *pages = pages_reserve(size + PAGE_BYTES, &problem);
 	HOLDS(pages && mprotect(pages + align_up(size, PAGE_BYTES), 1, PROT_NONE) == 0);
 	struct guest_memory memory = boot_map_memory(pages, size);
-	WORKS(boot_load(&memory, &plan, kernel, (int[]){ archive, archive }, &problem));
+	WORKS(boot_load(&memory, &plan, kernel, (int[]){ archive, -1, archive }, &problem));
 	HOLDS(guest_readable(&memory, plan.kernel.entry, 1));
 	munmap(pages, size + PAGE_BYTES);
 }

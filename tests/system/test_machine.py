@@ -51,8 +51,8 @@ def test_memory_that_the_guest_frees_goes_back_to_the_host(vmm):
 
 
 def test_a_bzimage_boots_with_what_was_appended(vmm):
-    output = vmm.shell("cat /proc/cmdline", "--kernel", vmm.home / "guest/bzImage",
-                       "--append", 'a.b="c d"')
+    output = vmm.shell("dmesg | grep -q 'found SMP MP-table'; cat /proc/cmdline",
+                       "--kernel", vmm.home / "guest/bzImage", "--append", 'a.b="c d"')
     assert output.endswith(' a.b="c d"\n')
 
 

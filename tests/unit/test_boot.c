@@ -35,11 +35,13 @@ static const uint64_t memory_sizes[] = { 64 * MIB, 3 * GIB, 3 * GIB + MIB, 9 * G
 TEST_EACH(all_the_memory_is_described_and_none_lies_in_the_hole, ARRAY_LEN(memory_sizes))
 {
 	const int kernel = file_holding(&sound, sizeof(sound));
-	const int archives[] = { file_holding("ours", 4), file_holding("theirs", 7) };
+	const int archives[] = { file_holding("ours", 4), file_holding("agent", 5),
+				 file_holding("theirs", 7) };
 	uint64_t size = plan.memory_bytes = memory_sizes[round], described = 0;
 	struct guest_memory memory = boot_map_memory(pages_reserve(size, &problem), size);
 
 	plan.archive_bytes[BOOT_OUR_ARCHIVE] = 4;
+	plan.archive_bytes[BOOT_AGENT] = 5;
 	plan.archive_bytes[BOOT_USER_INITRD] = 7;
 	SUCCEEDS(kernel_image_inspect(kernel, &plan.kernel, &problem));
 	SUCCEEDS(boot_load(&memory, &plan, kernel, archives, &problem));
@@ -57,7 +59,9 @@ TEST_EACH(all_the_memory_is_described_and_none_lies_in_the_hole, ARRAY_LEN(memor
 	REQUIRE(!guest_readable(&memory, GPA(LAYOUT_HOLE_END - 1), 2));
 	ck_assert_str_eq(guest_readable(&memory, plan.kernel.entry, 8), "kernel!");
 	ck_assert_str_eq(guest_readable(&memory, GPA(params->hdr.cmd_line_ptr), 6), "quiet");
-	ck_assert_str_eq(guest_readable(&memory, GPA(params->hdr.ramdisk_image), 11), "ourstheirs");
+	REQUIRE(params->hdr.ramdisk_size == 19);
+	ck_assert_mem_eq(guest_readable(&memory, GPA(params->hdr.ramdisk_image), 19),
+			 "oursagent\0\0\0theirs", 19);
 }
 
 TEST(a_kernel_cut_anywhere_is_called_truncated)
@@ -69,7 +73,7 @@ TEST(a_kernel_cut_anywhere_is_called_truncated)
 
 TEST_EACH(a_damaged_kernel_is_refused_or_loads_within_its_memory, 4)
 {
-	static const int no_archives[] = { -1, -1 };
+	static const int no_archives[] = { -1, -1, -1 };
 	uint8_t *ram = pages_reserve(LAYOUT_HOLE_START, &problem);
 	unsigned refused = 0, loaded = 0;
 

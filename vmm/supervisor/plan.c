@@ -23,11 +23,12 @@
 #define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
 
 /*
- * The log level hides a "PCI: Fatal" that is nothing of the kind. noreplace-smp spares a lone CPU
- * from patching out six thousand lock prefixes. ports_x86.c says why a panic must reboot, warmly.
+ * pci=off saves a hundred exits for a bus that is not there, and the log level hides a "PCI: Fatal"
+ * that is nothing of the kind. noreplace-smp spares a lone CPU from patching out six thousand lock
+ * prefixes. ports_x86.c says why a panic must reboot, warmly.
  */
-#define COMMAND_LINE                                                                    \
-	"console=ttyS0 quiet loglevel=3 noreplace-smp panic=-1 reboot=acpi,panic_warm " \
+#define COMMAND_LINE                                                                            \
+	"console=ttyS0 quiet loglevel=3 pci=off noreplace-smp panic=-1 reboot=acpi,panic_warm " \
 	"rdinit=/" HOST_AGENT
 
 /* Nobody could log in, and without udev systemd would wait 90 s for the device. */
@@ -95,37 +96,49 @@ static int add_modules(int archive, struct error *err)
 	return size < 0 ? fail_errno(err, "cannot pack the full kernel's modules") : 0;
 }
 
+static int add_file(int archive, const char *name, mode_t mode, const void *data, size_t size)
+{
+	AUTO_CLOSE int fd = fd_holding(data, size);
+
+	return fd < 0 ? -1
+		      : cpio_write(archive,
+				   &(struct cpio_entry){ name, S_IFREG | mode, .contents = fd });
+}
+
+/* All of our archive but the agent's own bytes, which the monitor reads from their file. */
+static int pack(const struct vmm_config *config, int setup, const struct iovec *brief,
+		const int *archives, struct error *err)
+{
+	const int ours = archives[BOOT_OUR_ARCHIVE];
+	const char *text = config->cloud_init;
+	const struct cpio_entry entries[] = {
+		{ "dev", .mode = S_IFDIR | 0755 },
+		{ "dev/console", S_IFCHR | 0600, .device = makedev(5, 1) },
+		{ WIRE_SETUP_FILE, S_IFREG | 0644, .contents = setup },
+	}, agent = { HOST_AGENT, S_IFREG | 0755, .contents = archives[BOOT_AGENT] };
+
+	FOR_EACH (entry, entries)
+		if (ours < 0 || cpio_write(ours, entry) < 0)
+			return fail_errno(err, "cannot pack the agent");
+	if ((text && add_file(ours, WIRE_USER_DATA_FILE, 0600, text, strlen(text)) < 0) ||
+	    (brief && add_file(ours, WIRE_BRIEF_FILE, 0600, brief->iov_base, brief->iov_len) < 0))
+		return fail_errno(err, "cannot pack the agent's files");
+	if (is_profile(config, KERNEL_FULL) && add_modules(ours, err) < 0)
+		return -1;
+	return cpio_write_header(ours, &agent) < 0 ? fail_errno(err, "cannot pack the agent") : 0;
+}
+
 static int open_archives(const struct vmm_config *config, int setup, const struct iovec *brief,
 			 struct monitor_config *monitor, struct error *err)
 {
 	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
-	const char *initrd = config->initrd, *text = config->cloud_init;
-	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, err);
-	AUTO_CLOSE int user_data = text ? fd_holding(text, strlen(text)) : -1;
-	AUTO_CLOSE int network = brief ? fd_holding(brief->iov_base, brief->iov_len) : -1;
-	struct cpio_entry entries[6] = {
-		{ .name = "dev", .mode = S_IFDIR | 0755 },
-		{ .name = "dev/console", .mode = S_IFCHR | 0600, .device = makedev(5, 1) },
-		{ .name = HOST_AGENT, .mode = S_IFREG | 0755, .contents = agent },
-		{ .name = WIRE_SETUP_FILE, .mode = S_IFREG | 0644, .contents = setup },
-	};
-	size_t count = 4;
+	const char *initrd = config->initrd;
 
-	if (agent < 0)
+	archives[BOOT_AGENT] = host_open_installed("the agent", HOST_AGENT, err);
+	if (archives[BOOT_AGENT] < 0)
 		return -1;
-	if (text)
-		entries[count++] = (struct cpio_entry){ .name = WIRE_USER_DATA_FILE,
-							.mode = S_IFREG | 0600,
-							.contents = user_data };
-	if (brief)
-		entries[count++] = (struct cpio_entry){ .name = WIRE_BRIEF_FILE,
-							.mode = S_IFREG | 0600,
-							.contents = network };
 	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
-	if (archives[BOOT_OUR_ARCHIVE] < 0 ||
-	    cpio_write(archives[BOOT_OUR_ARCHIVE], entries, count) < 0)
-		return fail_errno(err, "cannot pack the agent");
-	if (is_profile(config, KERNEL_FULL) && add_modules(archives[BOOT_OUR_ARCHIVE], err) < 0)
+	if (pack(config, setup, brief, archives, err) < 0)
 		return -1;
 	if (initrd) {
 		archives[BOOT_USER_INITRD] = host_open_input("the initrd", initrd, O_RDONLY, err);

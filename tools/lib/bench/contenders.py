@@ -24,7 +24,7 @@ class Guest:
 
     def kernel_line(self) -> str:
         """For a monitor that has no agent. The guest ends by a triple fault."""
-        line = "quiet loglevel=3 noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
+        line = "quiet loglevel=3 pci=off noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
         if not self.script:
             return f"{line} init=/bin/true"
         steps = [f"export PATH=/usr/bin:/usr/sbin:/bin:/sbin SERVER={SERVER_ADDRESS}"]
