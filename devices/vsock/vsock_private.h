@@ -6,7 +6,7 @@
 #include "ring.h"
 #include "virtio_vsock.h"
 
-#define VSOCK_WINDOW (128 * KIB) /* what the guest may send ahead, on each connection */
+#define VSOCK_WINDOW (256 * KIB) /* what the guest may send ahead, on each connection */
 #define VSOCK_SHUTDOWN_BOTH (VIRTIO_VSOCK_SHUTDOWN_RCV | VIRTIO_VSOCK_SHUTDOWN_SEND)
 
 struct vsock_ports {

@@ -5,12 +5,19 @@ import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from method import MEMORY_MIB, output_of
 
 HOST_ADDRESS, GUEST_ADDRESS, TAP = "192.0.2.1", "192.0.2.2/24", "bench0"
 SERVER_ADDRESS, SERVER_NAME, SERVER_PORT = "203.0.113.10", "bench.test", 5201
+
+Network = Literal["tap", "user"] | None  # "user" reaches $SERVER without privilege
+
+
+class Disk(NamedTuple):
+    path: str
+    is_read_only: bool = False
 
 
 @dataclass
@@ -19,8 +26,8 @@ class Guest:
 
     root: str  # a file that must not change
     script: str | None = None  # with none it runs `true`, and needs no console
-    disks: list[str] = field(default_factory=list)  # to be written in place
-    network: Literal["tap", "user"] | None = None  # "user" reaches $SERVER without privilege
+    disks: list[Disk] = field(default_factory=list)
+    network: Network = None
 
     def kernel_line(self) -> str:
         """For a monitor that has no agent. The guest ends by a triple fault."""
@@ -28,9 +35,8 @@ class Guest:
         if not self.script:
             return f"{line} init=/bin/true"
         steps = [f"export PATH=/usr/bin:/usr/sbin:/bin:/sbin SERVER={SERVER_ADDRESS}"]
-        if self.disks or self.network:
-            steps += ["mount -t devtmpfs dev /dev", "mount -t proc proc /proc",
-                      "mount -t tmpfs tmp /tmp"]
+        if self.disks:
+            steps.append("mount -t devtmpfs dev /dev")
         if self.network:
             address = GUEST_ADDRESS if self.network == "tap" else "10.0.2.15/24"
             steps += [f"ip address add {address} dev eth0", "ip link set eth0 up"]
@@ -40,6 +46,16 @@ class Guest:
         # The pause lets the console drain before init's exit ends the guest.
         script = "; ".join([*steps, self.script, "sleep 1"])
         return f'{line} console=ttyS0 S="{script}" init=/bin/sh -c "eval $S"'
+
+
+def with_debian(commands: list[str], *disks: str, root: str = "rootfs.ext4",
+                network: Network = None) -> Guest:
+    """Debian's programs are on a second disk, so the DISKS begin at /dev/vdc. As the root, it
+    would have vmm hash it for the log during the first runs."""
+    steps = ["mount -o ro /dev/vdb /mnt", "mount --bind /dev /mnt/dev",
+             "mount -t proc proc /mnt/proc", "mount -t tmpfs tmp /mnt/tmp",
+             *(f"chroot /mnt {command}" for command in commands)]
+    return Guest(root, "; ".join(steps), [Disk("debian.ext4", True), *map(Disk, disks)], network)
 
 
 # Gives the command that runs a guest to its end, with the script's output on standard output.
@@ -73,6 +89,7 @@ class Runtime:
 
 
 RULE = ["--allow", f"{SERVER_NAME}:{SERVER_PORT}"]
+LOOKUP = f"$(nslookup -type=a {SERVER_NAME} | sed -n 's/^Address: //p')"
 OURS = ["--rootfs", "ours.raw", "--memory", f"{MEMORY_MIB}M"]
 VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
               ["./vmm", "exec", "box", "--"], ["./vmm", "cp"], ["./vmm", "rm", "box"],
@@ -82,12 +99,14 @@ VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "bo
 def vmm(guest: Guest) -> list[str]:
     words = ["./vmm", "--kernel", "vmlinux", "--rootfs", guest.root, "--memory", str(MEMORY_MIB)]
     for disk in guest.disks:
-        words += ["--disk", disk]
+        words += ["--disk", disk.path + ":ro" * disk.is_read_only]
     if guest.network == "tap":
         words += ["--tap", TAP, "--ip", GUEST_ADDRESS]
+    script = guest.script
     if guest.network == "user":  # by a name, which costs the gateway more than an address does
-        words += [*RULE, "--env", f"SERVER={SERVER_NAME}"]
-    return [*words, "--", *(["sh", "-c", guest.script] if guest.script else ["true"])]
+        words += RULE
+        script = f"SERVER={LOOKUP}; {script}"
+    return [*words, "--", *(["sh", "-c", script] if script else ["true"])]
 
 
 @dataclass

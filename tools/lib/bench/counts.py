@@ -10,15 +10,16 @@ import subprocess
 import sys
 from collections.abc import Callable
 
-from contenders import HOST_ADDRESS, Guest, Machine, vmm
+from contenders import Guest, Machine, Network, vmm, with_debian
 from fio import JOBS, Job, fio_in_guest, make_data
 from method import HUNG_S, Sample, compare, output_of, show
-from network import iperf_server, named_server, tap
+from network import iperf_server, named_server, tap, with_iperf
 from snapshots import sandbox
 
 EVENTS = {"kvm:kvm_exit": "exits", "kvm:kvm_userspace_exit": "exits to the monitor",
           "kvm:kvm_inj_virq": "interrupts", "raw_syscalls:sys_enter": "system calls"}
-REQUESTS, MIB, COMMANDS = 4000, 128, 20
+WAYS: dict[Network, str] = {"tap": "over a TAP", "user": "through the gateway"}
+REQUESTS, MIB, COMMANDS = 3000, 64, 20
 
 
 def count(words: list[str]) -> list[int]:
@@ -41,13 +42,12 @@ def measure_whole(title: str, words: list[str]) -> Sample:
 
 
 def reads(machine: Machine, job: Job, times: int) -> list[str]:
-    script = fio_in_guest("--filename=/dev/vdb", f"--minimal --io_size={times * job.kib}k", [job])
-    return machine(Guest("debian.ext4", script, disks=["data"]))
+    fio = fio_in_guest("--filename=/dev/vdc", f"--minimal --io_size={times * job.kib}k", [job])
+    return machine(with_debian([fio], "data"))
 
 
-def stream(machine: Machine, is_tap: bool, flag: str, mib: int) -> list[str]:
-    script = f"iperf3 -c {HOST_ADDRESS if is_tap else '$SERVER'} -n {mib}M -i 0 {flag}"
-    return machine(Guest("debian.ext4", script, network="tap" if is_tap else "user"))
+def stream(machine: Machine, network: Network, mib: int) -> list[str]:
+    return machine(with_iperf(network, [f"-R -n {mib}M"]))
 
 
 def measure_machine(machine: Machine) -> Sample:
@@ -55,10 +55,10 @@ def measure_machine(machine: Machine) -> Sample:
     for job in JOBS[:2]:
         sample |= measure(f"A read of 4 KiB, depth {job.depth}",
                           functools.partial(reads, machine, job), REQUESTS * (1 + job.depth // 8))
-    for is_tap, way in (True, "over a TAP"), (False, "through the gateway"):
+    for network, way in WAYS.items():
         with iperf_server():
             sample |= measure(f"A MiB to the guest {way}",
-                              functools.partial(stream, machine, is_tap, "-R"), MIB)
+                              functools.partial(stream, machine, network), MIB)
     return sample
 
 

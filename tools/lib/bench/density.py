@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 from machines import pss_kib
@@ -15,18 +16,18 @@ from snapshots import sandbox, vmm
 
 CROWD, CLONES = 30, 32
 IDLE_S = 10
+SETTLING_S = 45  # until a guest's kernel has written back what its boot has changed
+THREADS = {"vmm": "vmm's own threads", "vcpu": "the vCPU, by the guest's timers",
+           "": "the kernel's workers for the ring and the VM"}
 
 
-def count_wakeups(pids: list[int]) -> tuple[int, int]:
-    """Of vmm's own threads, and of the vCPU's, which only the guest's timers wake."""
-    own = guest = 0
-    for pid in pids:
-        for thread in Path(f"/proc/{pid}/task").iterdir():
-            status = (thread / "status").read_text()
-            count = sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", status)))
-            is_vcpu = status.startswith("Name:\tvcpu")
-            own, guest = own + count * (not is_vcpu), guest + count * is_vcpu
-    return own, guest
+def count_wakeups(pids: list[int]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for thread in (each for pid in pids for each in Path(f"/proc/{pid}/task").iterdir()):
+        status = (thread / "status").read_text()
+        kind = next(kind for mark, kind in THREADS.items() if status.startswith(f"Name:\t{mark}"))
+        counts[kind] += sum(map(int, re.findall(r"ctxt_switches:\s+(\d+)", status)))
+    return counts
 
 
 def show_idleness(rounds: int) -> None:
@@ -39,16 +40,16 @@ def show_idleness(rounds: int) -> None:
             vmm("exec", name, "true")
         pids = [[info["supervisor_pid"], info["monitor_pid"]]
                 for info in (json.loads(vmm("inspect", name)) for name in names)]
-        time.sleep(IDLE_S)
+        time.sleep(SETTLING_S)
         sheet.add(f"PSS beside guest RAM, with {CROWD} sandboxes up (MiB)",
                   [pss_kib(supervisor) / 1024 for supervisor, _ in pids])
         counts = [list(map(count_wakeups, pids))]
         for _ in range(rounds):
             time.sleep(IDLE_S)
             counts.append(list(map(count_wakeups, pids)))
-    for index, whose in enumerate(["vmm's own threads", "the vCPU, by the guest's timers"]):
-        sheet.add(f"Wake-ups in {IDLE_S} s of {whose}",
-                  [new[index] - old[index] for before, after in itertools.pairwise(counts)
+    for kind in THREADS.values():
+        sheet.add(f"Wake-ups in {IDLE_S} s of {kind}",
+                  [new[kind] - old[kind] for before, after in itertools.pairwise(counts)
                    for old, new in zip(before, after)])
 
 
@@ -58,8 +59,8 @@ def compare_clones(rounds: int) -> None:
         began = time.monotonic()
         clones = [subprocess.Popen(["./vmm", "run", "--from", "box", "--", "true"],
                                    stdin=subprocess.DEVNULL) for _ in range(count)]
-        if any([clone.wait(HUNG_S) for clone in clones]):
-            raise SystemExit("bench: a clone has failed")
+        if status := max([clone.wait(HUNG_S) for clone in clones], key=abs):
+            raise subprocess.CalledProcessError(status, clones[0].args)
         return {f"{CLONES} clones at once (ms)": 1000 * (time.monotonic() - began)}
 
     with sandbox("box"):

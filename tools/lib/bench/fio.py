@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from contenders import Guest, Machine, vmm
+from contenders import Machine, vmm, with_debian
 from method import SECONDS, Sample, compare, figures_of, output_of
 
 DATA_MIB = 256
@@ -35,8 +35,9 @@ TIMED = f"--time_based --runtime={SECONDS} --ramp_time=1 --minimal --size={DATA_
 TERSE = r"(?m)^3;fio-[^;]*;j;\d+;0;\d+;\d+;(\d+);(?:[^;]*;){40}(\d+);"
 
 
-def make_data(name: str) -> None:
-    with open(name, "ab") as file:
+def make_data(name: str, offset: int = 0) -> None:
+    with open(name, "r+b" if offset else "wb") as file:
+        file.seek(offset)
         file.write(random.randbytes(1 << 20) * DATA_MIB)
 
 
@@ -53,22 +54,23 @@ def measure_fio(words: list[str]) -> Sample:
 
 def compare_fio(peer: Machine, rounds: int) -> None:
     make_data("data")
-    guest = Guest("debian.ext4", fio_in_guest("--filename=/dev/vdb"), disks=["data"])
+    guest = with_debian([fio_in_guest("--filename=/dev/vdc")], "data")
     compare(lambda: measure_fio(vmm(guest)), lambda: measure_fio(peer(guest)), rounds)
 
 
 def compare_layer(rounds: int) -> None:
-    """The data follows the root's file system. The raw disk is a copy of that root."""
+    """The data follows the root's file system. The raw disk is a copy of that root.
+    The run for evidence waits until the root has been hashed, which the others would do meanwhile.
+    """
     output_of(["cp", "--sparse=always", "rootfs.ext4", "longer.ext4"])
     offset = Path("longer.ext4").stat().st_size
-    make_data("longer.ext4")
+    make_data("longer.ext4", offset)
     output_of(["cp", "--sparse=always", "longer.ext4", "raw"])
+    output_of(["./vmm", "--rootfs", "longer.ext4", "--evidence", "evidence", "--", "true"])
 
     def measure(device: str) -> Sample:
         fio = fio_in_guest(f"--filename=/dev/{device} --offset={offset} --allow_mounted_write=1")
-        script = ("mount -o ro /dev/vdb /mnt; for each in dev proc tmp; do "
-                  f"mount --bind /$each /mnt/$each; done; chroot /mnt {fio}")
-        return measure_fio(vmm(Guest("longer.ext4", script, disks=["debian.ext4:ro", "raw"])))
+        return measure_fio(vmm(with_debian([fio], "raw", root="longer.ext4")))
 
     compare(lambda: measure("vda"), lambda: measure("vdc"), rounds)
 

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from contenders import Guest, Machine, vmm
-from method import (MEMORY_MIB, Sample, clear_freed_memory, compare, figures_of, milliseconds_of,
-                    output_of, running, show)
+from contenders import Guest, Machine, vmm, with_debian
+from method import (MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of,
+                    running, show)
 
 SOURCES = Path(__file__).parents[3]
 BUILT = ["virtqueue", "virtio_mmio", "virtio_net", "serial"]
@@ -97,15 +97,17 @@ def compare_gcc(peer: Machine, rounds: int) -> None:
     for folder in "devices", "vmm/base", "vmm/io":
         shutil.copytree(SOURCES / folder, "sources", dirs_exist_ok=True)
     output_of(["mke2fs", "-qFt", "ext4", "-d", "sources", "sources.ext4", "16M"])
-    build = "gcc -O2 -D_GNU_SOURCE -I/mnt -c"
-    guest = Guest("debian.ext4", disks=["sources.ext4"], script=(
-        f"mount -o ro /dev/vdb /mnt; cd /tmp; {build} /mnt/state.c; began=$(date +%s%N); "
-        f"{build} {' '.join(f'/mnt/{name}.c' for name in BUILT)} && "
-        f"echo figure $(($(date +%s%N) - began))"))
+    build, clock = "env -C /tmp gcc -O2 -D_GNU_SOURCE -I/mnt -c", "date +figure=%s%N"
+    guest = with_debian(["mount -o ro /dev/vdc /mnt", f"{build} /mnt/state.c", clock,
+                         f"{build} {' '.join(f'/mnt/{name}.c' for name in BUILT)}", clock,
+                         "ls -1 /tmp"], "sources.ext4")
 
     def measure(machine: Machine) -> Sample:
         clear_freed_memory()
-        (nanoseconds,) = figures_of(machine(guest), r"figure (\d+)", 1)
-        return {"gcc -O2 (files a minute)": len(BUILT) * 60e9 / nanoseconds}
+        output = output_of(machine(guest))
+        if not {f"{name}.o" for name in BUILT} <= set(output.split()):
+            raise SystemExit(f"bench: the build has failed:\n{output}")
+        began_ns, ended_ns = map(int, re.findall(r"figure=(\d+)", output))
+        return {"gcc -O2 (files a minute)": len(BUILT) * 60e9 / (ended_ns - began_ns)}
 
     compare(lambda: measure(vmm), lambda: measure(peer), rounds)

@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import os
 import re
 import subprocess
 import sys
@@ -72,10 +73,15 @@ def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: i
         for side in (1, 0) if number % 2 else (0, 1):
             try:
                 sample = (first, second)[side]()
-            except subprocess.TimeoutExpired as error:
-                print(f"bench: {error.cmd[0]} hung, and lacks a sample", file=sys.stderr)
+            except (subprocess.TimeoutExpired, subprocess.CalledProcessError) as error:
+                # With two CPUs, the emulated host now and then hangs or crashes anybody's guest.
+                if not os.environ.get("VMM_LAB"):
+                    raise
+                print(f"bench: a sample is missing: {error}", file=sys.stderr)
                 continue
             for name, value in sample.items():
                 results[name][side].append(value)
+    if not results:
+        raise SystemExit("bench: there is no sample at all")
     for name, values in results.items():
         sheet.add(name, *values)

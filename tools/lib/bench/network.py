@@ -6,15 +6,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from contenders import (HOST_ADDRESS, RULE, SERVER_ADDRESS, SERVER_NAME, TAP, VMM, Guest, Machine,
-                        Runtime, vmm)
+from contenders import (HOST_ADDRESS, LOOKUP, RULE, SERVER_ADDRESS, SERVER_NAME, TAP, VMM, Guest,
+                        Machine, Network, Runtime, vmm, with_debian)
 from method import (SECONDS, Sample, clear_freed_memory, compare, figures_of, milliseconds_of,
                     output_of, running)
 
 ROOT = "traffic.ext4"
 STREAMS = {"guest to host (Mbit/s)": "", "host to guest (Mbit/s)": "-R"}
 TRAFFIC = [*(f"TCP, {name}" for name in STREAMS), "New connections a second"]
-LOOKUP = f"$(nslookup -type=a {SERVER_NAME} | sed -n 's/^Address: //p')"
 
 
 @contextlib.contextmanager
@@ -43,25 +42,29 @@ def iperf_server() -> contextlib.AbstractContextManager[int]:
     return running(["iperf3", "--server", "--forceflush", "--interval", "0"], b"listening")
 
 
-def compare_iperf(peer: Machine, title: str, guest: Guest, server: str, rounds: int) -> None:
+def with_iperf(network: Network, options: list[str]) -> Guest:
+    server = HOST_ADDRESS if network == "tap" else "$SERVER"
+    return with_debian([f"iperf3 -c {server} -i 0 {each}" for each in options], network=network)
+
+
+def compare_iperf(peer: Machine, title: str, network: Network, rounds: int) -> None:
     def measure(machine: Machine) -> Sample:
         with iperf_server():
             rates = figures_of(machine(guest), r"([\d.]+) Mbits/sec +receiver", len(STREAMS))
         return {f"{title}, {name}": rate for name, rate in zip(STREAMS, rates)}
 
-    guest.script = "; ".join(f"iperf3 -c {server} -t {SECONDS} -O 1 -i 0 -f m {flag}"
-                             for flag in STREAMS.values())
+    guest = with_iperf(network, [f"-t {SECONDS} -O 1 -f m {flag}" for flag in STREAMS.values()])
     compare(lambda: measure(vmm), lambda: measure(peer), rounds)
 
 
 def compare_tap(peer: Machine, rounds: int) -> None:
     with tap():
-        compare_iperf(peer, "TAP", Guest("debian.ext4", network="tap"), HOST_ADDRESS, rounds)
+        compare_iperf(peer, "TAP", "tap", rounds)
 
 
 def compare_gateway(peer: Machine, rounds: int) -> None:
     with named_server():
-        compare_iperf(peer, "Gateway", Guest("debian.ext4", network="user"), "$SERVER", rounds)
+        compare_iperf(peer, "Gateway", "user", rounds)
 
 
 def measure_traffic(words: list[str], names: list[str]) -> Sample:
@@ -76,16 +79,16 @@ def make_traffic_root(build: Path) -> None:
 
 
 def compare_connections(build: Path, peer: Machine, rounds: int) -> None:
-    def measure(machine: Machine, server: str, seconds: str, names: list[str]) -> Sample:
-        guest = Guest(ROOT, f"traffic {server} {seconds}", network="user")
+    def measure(machine: Machine, seconds: str, names: list[str]) -> Sample:
+        guest = Guest(ROOT, f"traffic $SERVER {seconds}", network="user")
         return {names[-1]: measure_traffic(machine(guest), names)[names[-1]]}
 
     make_traffic_root(build)
     with named_server():
         for seconds, names, count in (str(SECONDS), TRAFFIC, rounds), (
                 "", ["Of 1,000 connections at once, those that answer"], 1):
-            compare(functools.partial(measure, vmm, LOOKUP, seconds, names),
-                    functools.partial(measure, peer, SERVER_ADDRESS, seconds, names), count)
+            compare(functools.partial(measure, vmm, seconds, names),
+                    functools.partial(measure, peer, seconds, names), count)
 
 
 def compare_traffic(build: Path, peer: Runtime, rounds: int) -> None:

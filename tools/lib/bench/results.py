@@ -17,7 +17,7 @@ Row = dict[str, Any]
 
 def summary(values: list[float]) -> str:
     if not values or statistics.median(values) == math.inf:
-        return "hung"
+        return "no result"
     digits = 2 if max(values) < 100 else 0
     median, least, most = (f"{value:,.{digits}f}"
                            for value in (statistics.median(values), min(values), max(values)))

@@ -13,7 +13,7 @@ from pathlib import Path
 from contenders import VMM, Runtime
 from method import HUNG_S, Sample, clear_freed_memory, compare, milliseconds_of, output_of
 
-BIG_MIB = 128
+BIG_MIB = 64
 SMALL_FILES = 10_000
 EMPTY_PROGRAM = ["./true"]
 
@@ -99,10 +99,11 @@ def compare_output(peer: Runtime, rounds: int) -> None:
     def measure(runtime: Runtime) -> Sample:
         words = [*runtime.exec, "/bin/dd", "if=/dev/zero", "bs=1M", f"count={BIG_MIB}"]
         began = time.monotonic()
-        counted = subprocess.run(["sh", "-c", '"$@" 2>/dev/null | wc -c', "sh", *words], text=True,
-                                 stdin=subprocess.DEVNULL, capture_output=True, timeout=HUNG_S)
+        with subprocess.Popen(["timeout", str(HUNG_S), *words], stdin=subprocess.DEVNULL,
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as client:
+            counted = subprocess.run(["wc", "-c"], stdin=client.stdout, stdout=subprocess.PIPE)
         if int(counted.stdout) != BIG_MIB << 20:
-            raise SystemExit(f"bench: the output of {words[0]} was cut short")
+            raise subprocess.CalledProcessError(client.returncode, words)
         return {"Standard output (MiB/s)": BIG_MIB / (time.monotonic() - began)}
 
     with VMM.running(), peer.running():

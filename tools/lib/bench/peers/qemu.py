@@ -16,8 +16,9 @@ def machine(guest: Guest) -> list[str]:
              "-drive", f"id=root,file={guest.root},format=raw,if=none,readonly=on,aio=io_uring",
              "-device", "virtio-blk-device,drive=root"]
     for number, disk in enumerate(guest.disks):
-        words += ["-object", f"iothread,id=io{number}",
-                  "-drive", f"id=disk{number},file={disk},format=raw,if=none,aio=io_uring",
+        access = "readonly=on" if disk.is_read_only else "readonly=off"
+        words += ["-object", f"iothread,id=io{number}", "-drive",
+                  f"id=disk{number},file={disk.path},format=raw,if=none,{access},aio=io_uring",
                   "-device", f"virtio-blk-device,drive=disk{number},iothread=io{number}"]
     if guest.network:
         words += ["-netdev", f"{NETWORKS[guest.network]},id=net",
