@@ -42,7 +42,8 @@ def test_the_chart_has_the_last_figures_and_says_that_they_are_emulated(sheet):
     picture = ElementTree.fromstring(chart.draw(results.read(sheet.path), ["<a peer>"]))
     texts = [each.text for each in picture.findall("{*}text")]
     assert "emulated" in texts[0] and texts[1:] == [
-        "Against <a peer>", "-- true, start to exit", "4.00×", "Random 4 KiB read, depth 1", "0.50×"]
+        "Against <a peer>", "-- true, start to exit", "4.00×",
+        "Random 4 KiB read, depth 1", "0.50×"]
     assert [bar.get("class") for bar in picture.findall("{*}rect")[1:]] == ["better", "worse"]
 
 

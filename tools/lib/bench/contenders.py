@@ -52,9 +52,9 @@ def with_debian(commands: list[str], *disks: str, root: str = "rootfs.ext4",
                 network: Network = None) -> Guest:
     """Debian's programs are on a second disk, so the DISKS begin at /dev/vdc. As the root, it
     would have vmm hash it for the log during the first runs."""
-    steps = ["mount -o ro /dev/vdb /mnt", "mount --bind /dev /mnt/dev",
+    steps = ["mount -t ext4 -o ro /dev/vdb /mnt", "mount --bind /dev /mnt/dev",
              "mount -t proc proc /mnt/proc", "mount -t tmpfs tmp /mnt/tmp",
-             *(f"chroot /mnt {command}" for command in commands)]
+             *(f"chroot /mnt /usr/bin/{command}" for command in commands)]
     return Guest(root, "; ".join(steps), [Disk("debian.ext4", True), *map(Disk, disks)], network)
 
 
