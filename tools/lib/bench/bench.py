@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,27 +43,27 @@ class Work:
 def list_works(build: Path, stock: Path) -> dict[str, Work]:
     against_qemu = ("vmm", "QEMU microvm")
     return {
-        "start": Work(MACHINES, machines.compare_start, 15),
-        "run": Work(RUNTIMES, sandboxes.compare_run, 11),
-        "launch": Work(ALONE, machines.show_launch, 15),
+        "start": Work(MACHINES, machines.compare_start, 11),
+        "run": Work(RUNTIMES, sandboxes.compare_run, 7),
+        "launch": Work(ALONE, machines.show_launch, 11),
         "own-launch": Work(ALONE, partial(machines.show_own_launch, build), 31, "native"),
         "warm": Work(("vmm", "A cold run"), snapshots.compare_cold, 11),
-        "clones": Work(("All", "One"), density.compare_clones, 5),
-        "exec": Work(RUNTIMES, sandboxes.compare_exec, 31),
+        "clones": Work(("All", "One"), density.compare_clones, 3),
+        "exec": Work(RUNTIMES, sandboxes.compare_exec, 21),
         "memory": Work(MACHINES, machines.compare_memory, 3),
-        "idle": Work(ALONE, density.show_idleness, 3),
-        "fio": Work(MACHINES, fio.compare_fio, 5),
-        "layer": Work(("The layer", "A raw disk"), fio.compare_layer, 5),
-        "device": Work(("vmm", "fio"), partial(fio.compare_device, build), 5, "native"),
-        "tap": Work(MACHINES, network.compare_tap, 5),
-        "gateway": Work(MACHINES, network.compare_gateway, 5),
+        "idle": Work(ALONE, density.show_idleness, 2),
+        "fio": Work(MACHINES, fio.compare_fio, 3),
+        "layer": Work(("The layer", "A raw disk"), fio.compare_layer, 3),
+        "device": Work(("vmm", "fio"), partial(fio.compare_device, build), 3, "native"),
+        "tap": Work(MACHINES, network.compare_tap, 3),
+        "gateway": Work(MACHINES, network.compare_gateway, 3),
         "connections": Work(MACHINES, partial(network.compare_connections, build), 5),
         "traffic": Work(RUNTIMES, partial(network.compare_traffic, build), 5),
         "gateway-start": Work(WITH, network.compare_start, 31),
-        "stdout": Work(RUNTIMES, sandboxes.compare_output, 3),
+        "stdout": Work(RUNTIMES, sandboxes.compare_output, 1),
         "cp": Work(RUNTIMES, sandboxes.compare_copy, 3),
         "cp-files": Work(RUNTIMES, sandboxes.compare_small_copies, 1),
-        "gcc": Work(MACHINES, machines.compare_gcc, 5),
+        "gcc": Work(MACHINES, machines.compare_gcc, 3),
         "counts": Work(MACHINES, counts.compare_counts, 1),
         "own-counts": Work(ALONE, counts.show_counts, 1),
         "stream": Work(SIZES, sandboxes.compare_stream, 1),
@@ -149,10 +151,17 @@ def main() -> int:
         if due := [name for name in chosen if works[name].part == options.part]:
             sheet.move_to("native" if options.part != "kvm"
                           else "emulated" if os.environ.get("VMM_LAB") else "hardware")
+        failures = []
         for sheet.work in due:
             work = works[sheet.work]
-            perform(work, [peers[name] for name in options.peer or peers],
-                    options.rounds or work.rounds)
+            try:
+                perform(work, [peers[name] for name in options.peer or peers],
+                        options.rounds or work.rounds)
+            except (SystemExit, subprocess.SubprocessError) as error:
+                print(error, file=sys.stderr)
+                failures.append(sheet.work)
+        if failures:
+            raise SystemExit(f"bench: these works have failed: {', '.join(failures)}")
         lay_in_stock(options.part, chosen, options.stock)
     needs_kvm = any(works[name].part != "native" for name in chosen)
     return 0 if needs_kvm else NOTHING_MORE
