@@ -11,6 +11,8 @@ from method import MEMORY_MIB, output_of
 
 HOST_ADDRESS, GUEST_ADDRESS, TAP = "192.0.2.1", "192.0.2.2/24", "bench0"
 SERVER_ADDRESS, SERVER_NAME, SERVER_PORT = "203.0.113.10", "bench.test", 5201
+# Each monitor's guest is faster with no interrupt for a frame that has gone. A gateway implies it.
+QUIET_SENDING = "virtio_net.napi_tx=0"
 
 Network = Literal["tap", "user"] | None  # "user" reaches $SERVER without privilege
 
@@ -38,6 +40,7 @@ class Guest:
         if self.disks:
             steps.append("mount -t devtmpfs dev /dev")
         if self.network:
+            line += f" {QUIET_SENDING}"
             address = GUEST_ADDRESS if self.network == "tap" else "10.0.2.15/24"
             steps += [f"ip address add {address} dev eth0", "ip link set eth0 up"]
         if self.network == "user":
@@ -101,7 +104,7 @@ def vmm(guest: Guest) -> list[str]:
     for disk in guest.disks:
         words += ["--disk", disk.path + ":ro" * disk.is_read_only]
     if guest.network == "tap":
-        words += ["--tap", TAP, "--ip", GUEST_ADDRESS]
+        words += ["--tap", TAP, "--ip", GUEST_ADDRESS, "--append", QUIET_SENDING]
     script = guest.script
     if guest.network == "user":  # by a name, which costs the gateway more than an address does
         words += RULE
