@@ -213,6 +213,7 @@ static void serve(struct virtio_device *device)
 {
 	struct net *net = CONTAINER_OF(device, struct net, device);
 
+	device->queues[TRANSMIT].is_in_order = true;
 	FOR_EACH (slot, net->transmissions) {
 		if (slot->op.busy || slot->waiter.bytes)
 			continue;

@@ -114,9 +114,14 @@ static const char *walk_chain(const struct virtq *queue, struct virtq_chain *cha
 	}
 }
 
+static bool will_look_again(const struct virtq *queue)
+{
+	return queue->lingering || (queue->is_in_order && queue->held);
+}
+
 static uint16_t count_available(const struct virtq *queue)
 {
-	if (queue->event_index && !queue->lingering &&
+	if (queue->event_index && !will_look_again(queue) &&
 	    queue->available->idx == queue->next_available) {
 		/* Ask for a notification, then look again: the driver may just have missed it. */
 		*(volatile uint16_t *)&used_ring(queue)->ring[queue->size] = queue->next_available;

@@ -25,6 +25,7 @@ struct virtq {
 	const volatile struct vring_avail *available;
 	bool event_index;
 	bool is_never_written; /* whatever its descriptors say, so they are not marked dirty */
+	bool is_in_order;      /* a request would wait for those held, so needs no kick meanwhile */
 	unsigned held;	       /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
 	unsigned lingering, streak; /* turns left, and requests seen; see virtq_linger() */

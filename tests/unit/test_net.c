@@ -70,6 +70,27 @@ TEST_EACH(bad_frames_are_dropped_and_the_card_goes_on, ENGINES)
 			 sizeof(struct frame)));
 }
 
+TEST_EACH(no_kick_is_asked_for_until_the_last_frame_has_gone, ENGINES)
+{
+	start_card(round, ALL_FEATURES);
+	const uint16_t *kick_after = (uint16_t *)&queues[TRANSMIT].used->ring[QUEUE_SIZE];
+	struct buffer frame = { make_frame(0, 0), sizeof(struct frame), false };
+	uint16_t offered = 0;
+
+	/* Nobody reads the wire, so a frame is held at last. */
+	for (; queues[TRANSMIT].used->idx == offered; offered++) {
+		REQUIRE(*kick_after == offered);
+		driver_offer(TRANSMIT, &frame, 1);
+		guest_settle();
+	}
+	REQUIRE(*kick_after == offered - 1);
+	while (read(wire, &(char){ 0 }, 1) > 0)
+		continue;
+	while (queues[TRANSMIT].used->idx != offered)
+		guest_turn();
+	REQUIRE(*kick_after == offered);
+}
+
 TEST(offloads_follow_the_features_and_not_the_frame)
 {
 	start_card(round, BIT(VIRTIO_F_VERSION_1));
