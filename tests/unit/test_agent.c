@@ -195,7 +195,8 @@ TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
 	struct task *cut = try_to_add(ORDER_EXEC, 0), *whole = start(ORDER_EXEC, 0);
 	static const uint8_t bytes[50 * KIB];
 
-	for (int i = 0; i < 2; i++)
+	/* More than its pipe can hold, at its widest. */
+	for (size_t sent = 0; sent <= WIRE_WINDOW; sent += sizeof(bytes))
 		SUCCEEDS(send_output(whole, WIRE_STDOUT, bytes, sizeof(bytes)));
 	send_exit(whole, 7);
 	SUCCEEDS(hear_frame((struct wire_header){ .type = WIRE_EXIT, .task = cut->id }, NULL));

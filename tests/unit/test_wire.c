@@ -116,11 +116,31 @@ TEST(a_reader_that_stalls_holds_the_writer_back_and_one_that_leaves_ends_it)
 {
 	open_side(&sender, true);
 	open_side(&receiver, false);
-	size_t pipes = 2 * (size_t)fcntl(sender.pipe, F_GETPIPE_SZ), total = flood();
-	REQUIRE(total >= WIRE_WINDOW && total <= WIRE_WINDOW + pipes);
+	size_t total = flood();
+	/* The window, and two pipes that may have grown as wide. */
+	REQUIRE(total >= WIRE_WINDOW && total <= 3 * WIRE_WINDOW);
 	close(receiver.pipe);
 	flood();
 	REQUIRE(write(sender.pipe, "", 1) < 0 && errno == EPIPE);
+}
+
+TEST(a_pipe_is_widened_only_once_it_has_been_full)
+{
+	static const uint8_t bytes[WIRE_WINDOW];
+
+	open_side(&sender, true);
+	open_side(&receiver, false);
+	int narrow = fcntl(sender.pipe, F_GETPIPE_SZ);
+	REQUIRE(narrow < (int)WIRE_WINDOW && write(sender.pipe, bytes, 1) == 1);
+	for (int i = 0; i < 100; i++)
+		exchange();
+	REQUIRE(fcntl(sender.pipe, F_GETPIPE_SZ) == narrow);
+	REQUIRE(fcntl(receiver.pipe, F_GETPIPE_SZ) == narrow);
+	REQUIRE(write(sender.pipe, bytes, sizeof(bytes)) == narrow);
+	for (int i = 0; i < 100; i++)
+		exchange();
+	REQUIRE(fcntl(sender.pipe, F_GETPIPE_SZ) == WIRE_WINDOW);
+	REQUIRE(fcntl(receiver.pipe, F_GETPIPE_SZ) == WIRE_WINDOW);
 }
 
 TEST(a_finished_sender_ends_though_its_writer_stays)
