@@ -87,7 +87,10 @@ def test_nothing_on_the_disk_hides_and_a_crash_is_said_to_be_one(vmm):
 
 
 def test_a_run_leaves_its_evidence_and_nothing_else(vmm):
-    result = vmm.run("--evidence", "out/run", "--", "sh", "-c", "echo hello | tee /note; exit 3")
+    os.symlink(vmm.root, "relative.ext4")
+    Path("disk").write_bytes(bytes(4096))
+    result = vmm.run("--evidence", "out/run", "--disk", "disk:ro", "--",
+                     "sh", "-c", "echo hello | tee /note; exit 3", root="relative.ext4")
     assert (result.returncode, result.stdout, result.stderr) == (3, b"hello\n", b"")
     assert vmm.leftovers() == [] and not vmm.layers()
     assert sorted(os.listdir("out/run")) == [

@@ -67,8 +67,11 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 		job->task->held = true;
 		job->task->users++;
 	}
-	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved, err) < 0 ||
-	    begin_log(sandbox, saved, err) < 0 ||
+	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved, err) < 0)
+		return -1;
+	if (sandbox->one_shot)
+		settings_anchor_run(&sandbox->record);
+	if (begin_log(sandbox, saved, err) < 0 ||
 	    (job->task && tasks_log(job->task, request, err) < 0) ||
 	    lifecycle_boot(sandbox, request->fds + REQUEST_STDIO, err) < 0)
 		return -1;

@@ -162,7 +162,7 @@ static int check_purpose(const struct request *request, struct error *err)
 	return 0;
 }
 
-/* The paths that a sandbox will open again, from another directory. */
+/* The paths that a later supervisor or a helper will open again, from another directory. */
 struct paths {
 	size_t count;
 	char *items[4 + LAYOUT_MAX_DISKS + 1 + SINKS_MAX];
@@ -184,18 +184,25 @@ static void make_absolute(struct paths *paths, const char **path)
 		*path = paths->items[paths->count++] = absolute;
 }
 
-static void anchor(struct vmm_config *config, struct paths *paths)
+/* DISKS becomes the list of disks, and may be the one that CONFIG has. */
+static void anchor(struct vmm_config *config, const char **disks, struct paths *paths)
 {
 	if (!image_names_kernel(config->kernel))
 		make_absolute(paths, &config->kernel);
 	make_absolute(paths, &config->initrd);
 	make_absolute(paths, &config->rootfs);
-	make_absolute(paths, &config->vsock);
 	for (size_t i = 0; config->disks && config->disks[i] && i <= LAYOUT_MAX_DISKS; i++) {
-		paths->disks[i] = config->disks[i];
-		make_absolute(paths, &paths->disks[i]);
+		disks[i] = config->disks[i];
+		make_absolute(paths, &disks[i]);
 	}
-	config->disks = paths->disks;
+	config->disks = disks;
+}
+
+void settings_anchor_run(struct record *record)
+{
+	static struct paths paths; /* a supervisor has only one run */
+
+	anchor(&record->config, (const char **)record->config.disks, &paths);
 }
 
 static int spell_out_sinks(struct vmm_config *config, struct paths *paths, struct error *err)
@@ -261,10 +268,12 @@ int settings_draft(const struct request *request, const struct image *image, str
 	    merge_labels(labels, request->config.labels, err) < 0 ||
 	    options_merge(config, &request->config, &lists, err) < 0)
 		return as_invalid(err);
-	if (request->kind == ORDER_CREATE)
-		anchor(config, &paths);
-	else
+	if (request->kind == ORDER_CREATE) {
+		anchor(config, paths.disks, &paths);
+		make_absolute(&paths, &config->vsock);
+	} else {
 		draft.expires_at_ms = settings_expiry(config->ttl_ms);
+	}
 	return record_copy(record, &draft, err);
 }
 

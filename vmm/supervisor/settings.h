@@ -8,6 +8,9 @@
 int settings_draft(const struct request *request, const struct image *image, struct record *record,
 		   struct error *err);
 
+/* A run's paths stay as its caller spelt them until they are open. This makes them absolute. */
+void settings_anchor_run(struct record *record);
+
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err);
 
