@@ -28,6 +28,13 @@ def test_a_ratio_is_of_medians_and_is_judged_in_its_own_direction(sheet, capsys)
         f"| {READS} | 140 | 100 | 1.40 | At least 1.5: **missed** |"]
 
 
+def test_a_row_that_only_mentions_a_work_has_no_target_and_no_bar(sheet):
+    sheet.sides = "vmm", "microsandbox"
+    sheet.add("An empty program, just before `run … -- true` (ms)", [35], [38])
+    rows = results.read(sheet.path)
+    assert not rows[0]["target"] and "program" not in chart.draw(rows, ["microsandbox"])
+
+
 @pytest.mark.parametrize("samples", [[], [math.inf]])
 def test_a_peer_that_hung_meets_no_target_and_leaves_plain_json(sheet, samples):
     sheet.add(START, [100], samples)

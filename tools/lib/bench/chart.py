@@ -6,8 +6,8 @@ from html import escape
 
 from results import Row
 
-SHOWN = "start to exit|`run … -- true` \\(|`exec … -- true`, net|^Idle PSS|^Random|^Sequential|" \
-    "^TAP|^Gateway|^Standard output|^`cp`.*MiB/s|^gcc"
+SHOWN = "start to exit|^`run … -- true` \\(|`exec … -- true`, net|^Idle PSS|^Random|" \
+    "^Sequential|^TAP|^Gateway|^Standard output|^`cp`.*MiB/s|^gcc"
 WIDTH, LINE, PARITY_X, DOUBLING = 760, 20, 400, 64  # pixels
 STYLE = """text { font: 13px sans-serif; fill: #222 } .peer { font-weight: bold }
 .better { fill: #2f7ebc } .worse { fill: #c8553d } line { stroke: #555 }"""

@@ -53,11 +53,16 @@ def running(words: list[str], mark: bytes) -> Iterator[int]:
 
 def clear_freed_memory() -> None:
     """An emulated CPU is very slow to overwrite pages that have held code. Left alone, each run
-    would pay for the guest before it, and both contenders' times would be mostly that."""
-    with mmap.mmap(-1, 2 * MEMORY_MIB << 20, flags=mmap.MAP_PRIVATE) as pages:
-        pages.madvise(mmap.MADV_HUGEPAGE)
-        for offset in range(0, len(pages), 2 << 20):
-            pages[offset] = 1
+    would pay for the guest before it, and both contenders' times would be mostly that. Each CPU
+    keeps some freed pages to itself."""
+    cpus = os.sched_getaffinity(0)
+    for cpu in cpus if os.environ.get("VMM_LAB") else ():
+        os.sched_setaffinity(0, {cpu})
+        with mmap.mmap(-1, 2 * MEMORY_MIB << 20, flags=mmap.MAP_PRIVATE) as pages:
+            pages.madvise(mmap.MADV_HUGEPAGE)
+            for offset in range(0, len(pages), 2 << 20):
+                pages[offset] = 1
+    os.sched_setaffinity(0, cpus)
 
 
 def show(measure: Callable[[], Sample], rounds: int) -> None:

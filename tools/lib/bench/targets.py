@@ -26,7 +26,7 @@ class Target:
 MOST, LEAST = True, False
 TARGETS = [
     Target("start to exit", "QEMU microvm", MOST, 0.33),
-    Target(r"`run … -- true` \(", "microsandbox", MOST, 0.12),
+    Target(r"^`run … -- true` \(", "microsandbox", MOST, 0.12),
     Target("share of the run", "vmm", MOST, 0.1),
     Target("network on", "A cold run", MOST, 0.15),
     Target("clones at once", "One", MOST, 20),
