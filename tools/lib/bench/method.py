@@ -35,7 +35,7 @@ def figures_of(words: list[str], pattern: str, count: int) -> list[float]:
     output = output_of(words)
     figures = [float(group) for match in re.finditer(pattern, output) for group in match.groups()]
     if len(figures) != count:
-        raise SystemExit(f"bench: {words[0]} did not finish its work:\n{output}")
+        raise subprocess.SubprocessError(f"{words[0]} did not finish its work:\n{output}")
     return figures
 
 
@@ -78,7 +78,7 @@ def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: i
         for side in (1, 0) if number % 2 else (0, 1):
             try:
                 sample = (first, second)[side]()
-            except (subprocess.TimeoutExpired, subprocess.CalledProcessError) as error:
+            except subprocess.SubprocessError as error:
                 # With two CPUs, the emulated host now and then hangs or crashes anybody's guest.
                 if not os.environ.get("VMM_LAB"):
                     raise
