@@ -22,7 +22,7 @@ def with_floor(name: str, words: list[str]) -> Sample:
     floor = milliseconds_of(EMPTY_PROGRAM)
     whole = milliseconds_of(words)
     return {f"{name} (ms)": whole, f"An empty program, just before {name} (ms)": floor,
-            f"{name}, net of that (ms)": whole - floor}
+            f"{name}, net of an empty program (ms)": whole - floor}
 
 
 def compare_exec(peer: Runtime, rounds: int) -> None:
