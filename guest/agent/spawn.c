@@ -9,6 +9,7 @@
 
 #include "cgroup.h"
 #include "copy.h"
+#include "errand_private.h"
 #include "fd.h"
 #include "gateway.h"
 #include "init.h"
@@ -22,6 +23,7 @@ static const struct rlimit open_files = { 1024, 512 * KIB };
 struct command {
 	char **arguments;
 	const char *directory, *user, *source, *destination;
+	struct errand errand;
 };
 
 /* Sets the environment on the way. This is the child, so nothing is freed. */
@@ -30,8 +32,8 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 	char *fields = (char *)start->payload, *end = fields + start->header.size;
 	size_t count = 0;
 
-	*command = (struct command){ calloc(start->header.size / 2 + 1, sizeof(char *)), "/", "0",
-				     NULL, NULL };
+	*command = (struct command){ calloc(start->header.size / 2 + 1, sizeof(char *)),
+				     .directory = "/", .user = "0" };
 	if (!command->arguments || fields == end || end[-1])
 		return fail(err, "cannot read the command");
 	for (char *field = fields; field < end; field += strlen(field) + 1) {
@@ -47,8 +49,16 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 			command->source = field + 1;
 		else if (*field == WIRE_DESTINATION)
 			command->destination = field + 1;
+		else if (*field == WIRE_ERRAND)
+			command->errand.kind = field + 1;
+		else if (*field == WIRE_NUMBER)
+			command->errand.number = field + 1;
+		else if (*field == WIRE_PATH)
+			command->errand.path = field + 1;
+		else if (*field == WIRE_NEW_PATH)
+			command->errand.destination = field + 1;
 	}
-	return count || command->source ? 0 : fail(err, "the command is empty");
+	return count || command->source || command->errand.kind ? 0 : fail(err, ERRAND_UNKNOWN);
 }
 
 bool spawn_has_field(const struct wire_frame *start, enum wire_field kind)
@@ -79,11 +89,13 @@ static int take_stdio(const int stdio[3], bool terminal, struct error *err)
 }
 
 /* There is no exec to close the agent's descriptors, which other tasks are waiting on. */
-static int copy(const struct command *command, int failure, struct error *err)
+static int work_in_place(const struct command *command, int failure, struct error *err)
 {
 	for (int fd = STDERR_FILENO + 1; fd < failure; fd++)
 		close(fd);
 	closefrom(failure + 1);
+	if (command->errand.kind)
+		return errand_run(&command->errand, err);
 	int result = command->destination ? copy_unpack(command->source, command->destination, err)
 					  : copy_pack(command->source, err);
 	if (result < 0)
@@ -118,8 +130,8 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 	/* If this fails, so will the copy, with the better error. */
 	if (command.destination && spawn_has_field(start, WIRE_PARENTS))
 		tree_make_parents(command.destination, 0755);
-	if (command.source)
-		return copy(&command, failure, err);
+	if (command.source || command.errand.kind)
+		return work_in_place(&command, failure, err);
 
 	const char *program = command.arguments[0];
 	execvp(program, command.arguments);

@@ -91,3 +91,46 @@ int user_become(const char *user_and_group, struct error *err)
 		return fail_errno(err, "cannot become %s", user_and_group);
 	return 0;
 }
+
+/* One is enough, since most files of a directory have the same owner. */
+struct known_name {
+	uint32_t number;
+	char text[256];
+};
+
+/* Both files have the name first and the number third. */
+static const char *find_name(const char *path, uint32_t number, struct known_name *known)
+{
+	if (known->text[0] && known->number == number)
+		return known->text;
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	known->number = number;
+	snprintf(known->text, sizeof(known->text), "%u", number);
+	while (file && getline(&line, &capacity, file) > 0) {
+		char *rest = line;
+		const char *name = strsep(&rest, ":");
+
+		if (strsep(&rest, ":") && rest && strcmp(strsep(&rest, ":"), known->text) == 0) {
+			snprintf(known->text, sizeof(known->text), "%s", name);
+			break;
+		}
+	}
+	return known->text;
+}
+
+const char *user_name(uint32_t uid)
+{
+	static struct known_name known;
+
+	return find_name("/etc/passwd", uid, &known);
+}
+
+const char *user_group_name(uint32_t gid)
+{
+	static struct known_name known;
+
+	return find_name("/etc/group", gid, &known);
+}

@@ -121,6 +121,11 @@ enum wire_field {
 	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
 	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
 	WIRE_PARENTS = 'p',	/* empty; make the directories above the destination */
+	/* With these, it is an errand (errand.h). */
+	WIRE_ERRAND = 'x', /* an enum errand_kind, in decimal */
+	WIRE_NUMBER = 'n', /* likewise an offset, a depth or a port */
+	WIRE_PATH = 'f',
+	WIRE_NEW_PATH = 'g',
 	/* In a brief, beside the variables that hold placeholders. Both are PEM. */
 	WIRE_AUTHORITIES = 't', /* to be trusted */
 	WIRE_ROOTS = 'r',	/* likewise, by a root that has none of its own */

@@ -155,7 +155,7 @@ static void step(struct input *input)
 		break;
 	case 7:
 		if (task && !task->finished)
-			(take_below(input, 2) ? task_kill : task_abandon)(task);
+			take_below(input, 2) ? task_kill(task) : task_abandon(task, "");
 		break;
 	case 8:
 		hand_over();

@@ -254,3 +254,38 @@ TEST(only_the_certificates_of_a_file_are_passed_on)
 	fclose(out);
 	ck_assert_str_eq(text, CERTIFICATE "\n" CERTIFICATE "\n");
 }
+
+static const struct {
+	const char *asked, *ceiling, *name, *address;
+	uint16_t port;
+	bool is_own;
+	enum verdict_kind kind;
+	const char *rule;
+} under_ceilings[] = {
+	{ "a.test:*", "*.test", "a.test", "1.2.3.4", 443, false, VERDICT_ALLOWED, "a.test:*" },
+	{ "a.test:*", "*.test", "a.test", "1.2.3.4", 22, false, VERDICT_UNLISTED, "" },
+	{ "a.test:*", "*.test", "b.test", "1.2.3.4", 443, false, VERDICT_UNLISTED, "" },
+	{ "a.test:*", "none", "a.test", "1.2.3.4", 443, false, VERDICT_UNLISTED, "" },
+	/* The name stays bound, whichever list has it. */
+	{ "1.2.0.0/16", "a.test", "a.test", "1.2.3.4", 443, false, VERDICT_ALLOWED, "a.test" },
+	{ "1.2.0.0/16", "a.test", NULL, "1.2.3.4", 443, false, VERDICT_UNLISTED, "" },
+	{ "a.test", "public", "a.test", "1.2.3.4", 443, false, VERDICT_ALLOWED, "a.test" },
+	/* Only the ceiling opens what is closed. */
+	{ "10.0.0.0/8", "public", NULL, "10.1.2.3", 443, false, VERDICT_INTERNAL, "public" },
+	{ "a.test", "public", "a.test", "1.2.3.4", 443, true, VERDICT_INTERNAL, "public" },
+	{ "a.test", "10.0.0.0/8", "a.test", "10.1.2.3", 443, false, VERDICT_ALLOWED, "a.test" },
+};
+
+TEST_EACH(a_flow_needs_a_rule_of_the_ceiling_too, ARRAY_LEN(under_ceilings))
+{
+	const __typeof__(under_ceilings[0]) *row = &under_ceilings[round];
+	struct address address = address_of(row->address);
+
+	SUCCEEDS(parse(LIST(row->asked), NULL));
+	SUCCEEDS(policy_parse_ceiling(LIST(row->ceiling), &policy, &problem));
+	struct verdict verdict =
+		policy_judge(&policy, &(struct destination){ row->name, &address, row->is_own,
+							     IPPROTO_TCP, row->port });
+	REQUIRE(verdict.kind == row->kind);
+	REQUIRE(strcmp(verdict.rule ? verdict.rule->text : "", row->rule) == 0);
+}

@@ -1,23 +1,17 @@
 vmm_library(client
-	api.c audit.c diff.c doctor.c environment.c evidence.c images.c locate.c logs.c migrate.c
+	api.c audit.c diff.c doctor.c entry.c environment.c evidence.c file.c images.c logs.c migrate.c
 	report.c sandbox.c session.c snapshots.c ssh.c survey.c task.c volumes.c)
-target_link_libraries(client PUBLIC store)
-
-set(installed_libexec ${CMAKE_INSTALL_FULL_LIBEXECDIR}/vmm)
-file(RELATIVE_PATH from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${installed_libexec})
-file(RELATIVE_PATH from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_libexec})
-target_compile_definitions(client PRIVATE VMM_VERSION="${PROJECT_VERSION}"
-	LIBEXEC_FROM_PROGRAMS="${from_programs}" LIBEXEC_FROM_LIBRARIES="${from_libraries}")
-configure_file(libexec.c.in libexec.c @ONLY)
-add_library(libexec OBJECT ${CMAKE_CURRENT_BINARY_DIR}/libexec.c)
+target_link_libraries(client PUBLIC locate store)
+target_include_directories(client PRIVATE ${PROJECT_SOURCE_DIR}/guest/wire)
+target_compile_definitions(client PRIVATE VMM_VERSION="${PROJECT_VERSION}")
 
 # All of the library in one object, whose only global names are those of vmm.h. Its internal ones
 # could otherwise clash with a program's that links it statically.
 add_custom_command(OUTPUT whole.o
 	COMMAND ${CMAKE_LINKER} -r -o whole.o --whole-archive $<TARGET_FILE:client> --no-whole-archive
-		$<TARGET_FILE:store> $<TARGET_FILE:protocol> $<TARGET_FILE:base>
+		$<TARGET_FILE:locate> $<TARGET_FILE:store> $<TARGET_FILE:protocol> $<TARGET_FILE:base>
 	COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=vmm_* whole.o
-	DEPENDS client store protocol base VERBATIM)
+	DEPENDS client locate store protocol base VERBATIM)
 
 add_library(libvmm STATIC whole.o $<TARGET_OBJECTS:libexec>)
 add_library(libvmm_shared SHARED whole.o $<TARGET_OBJECTS:libexec>)

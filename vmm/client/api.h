@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "locate.h"
 #include "record.h"
 
 struct api_listener {
@@ -32,9 +33,6 @@ void api_address(struct request *request, enum order_kind kind, const struct vmm
 
 /* sandbox.c: a request cannot tell an empty list from none, which would leave the old one. */
 void api_spell_out_emptiness(struct vmm_config *config);
-
-/* locate.c: the path of one of the programs under libexec. */
-int locate_helper(const char *name, char path[PATH_MAX], struct error *err);
 
 /* survey.c: removes the sandbox with this name, if there is one and it is garbage. */
 void survey_clear_name(const char *name);
@@ -68,6 +66,3 @@ int logs_open(const char *name, struct error *err);
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);
-
-/* task.c: in its sandbox. */
-uint64_t task_id(const struct vmm_task *task);

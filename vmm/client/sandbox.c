@@ -127,7 +127,7 @@ int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *e
 void api_spell_out_emptiness(struct vmm_config *config)
 {
 	static const char *const none[] = { "none", NULL };
-	const char *const **lists[] = { &config->allow, &config->publish };
+	const char *const **lists[] = { &config->allow, &config->publish, &config->ceiling };
 
 	FOR_EACH (list, lists)
 		if (**list && !***list)
@@ -154,6 +154,20 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
 {
 	return ask(sandbox, ORDER_REMOVE, &(struct request){ .flags = flags }, error);
+}
+
+int vmm_tether(struct vmm_sandbox *sandbox, int *fd, struct vmm_error *error)
+{
+	struct request request = { 0 };
+	AUTO_END struct session session;
+	struct error err;
+
+	session_init(&session, sandbox->listener);
+	api_address(&request, ORDER_TETHER, sandbox);
+	bool is_tied = session_reach(&session, &request, NULL, &err) == 0 &&
+		       session_receive(&session, &err) == 0;
+	*fd = is_tied ? fd_take(&session.helper.socket) : -1;
+	return api_result(*fd, &err, error);
 }
 
 int vmm_kill(struct vmm_sandbox *sandbox, uint64_t id, int signal, struct vmm_error *error)

@@ -133,31 +133,61 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	return api_result(task_begin(&request, listener, started, &err), &err, error);
 }
 
-int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
-	     struct vmm_task **started, struct vmm_error *error)
+static int begin_in(struct vmm_sandbox *sandbox, enum order_kind kind, struct request *request,
+		    struct vmm_task **started, struct vmm_error *error)
+{
+	struct error err;
+
+	*started = NULL;
+	api_address(request, kind, sandbox);
+	return api_result(task_begin(request, sandbox->listener, started, &err), &err, error);
+}
+
+static int begin_command(struct vmm_sandbox *sandbox, enum order_kind kind,
+			 const struct vmm_command *command, struct vmm_task **started,
+			 struct vmm_error *error)
 {
 	struct request request = { 0 };
 	struct error err;
 
 	*started = NULL;
-	api_address(&request, ORDER_EXEC, sandbox);
-	if (api_take(&request.command, sizeof(request.command), command, &err) < 0)
-		return api_result(-1, &err, error);
-	return api_result(task_begin(&request, sandbox->listener, started, &err), &err, error);
+	return api_take(&request.command, sizeof(request.command), command, &err) < 0
+		       ? api_result(-1, &err, error)
+		       : begin_in(sandbox, kind, &request, started, error);
+}
+
+int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+	     struct vmm_task **started, struct vmm_error *error)
+{
+	return begin_command(sandbox, ORDER_EXEC, command, started, error);
+}
+
+int vmm_exec_attached(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+		      struct vmm_task **attached, struct vmm_error *error)
+{
+	return begin_command(sandbox, ORDER_EXEC_ATTACHED, command, attached, error);
 }
 
 int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
 	       struct vmm_error *error)
 {
-	struct request request = { .task = id };
-	struct error err;
-
-	*attached = NULL;
-	api_address(&request, ORDER_ATTACH, sandbox);
-	return api_result(task_begin(&request, sandbox->listener, attached, &err), &err, error);
+	return begin_in(sandbox, ORDER_ATTACH, &(struct request){ .task = id }, attached, error);
 }
 
-uint64_t task_id(const struct vmm_task *task)
+int vmm_feed(struct vmm_sandbox *sandbox, uint64_t id, unsigned flags, struct vmm_task **feeder,
+	     struct vmm_error *error)
+{
+	return begin_in(sandbox, ORDER_FEED, &(struct request){ .task = id, .flags = flags },
+			feeder, error);
+}
+
+int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **started,
+	     struct vmm_error *error)
+{
+	return begin_in(sandbox, ORDER_DIAL, &(struct request){ .port = port }, started, error);
+}
+
+uint64_t vmm_task_id(const struct vmm_task *task)
 {
 	return task->id;
 }

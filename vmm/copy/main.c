@@ -93,7 +93,7 @@ static int copy_in(const struct request *request, struct error *err)
 	parcel.observe = take_stock;
 	int result = parcel_pack(&parcel, source, err);
 	/* What has been sent is in the guest, even if the rest has failed. */
-	if (inventory_send(&inventory, request, task_id(task), result < 0 ? &guests : err) < 0)
+	if (inventory_send(&inventory, request, vmm_task_id(task), result < 0 ? &guests : err) < 0)
 		result = -1;
 	fd_close(&parcel.fd);
 	if (await_guest(task, &guests) < 0 && (result == 0 || parcel.broken)) {
@@ -170,12 +170,12 @@ static int copy_out(const struct request *request, struct error *err)
 	int stream = begin(request, &task, err);
 	if (stream < 0)
 		return -1;
-	int result = receive(request, task_id(task), stream, &place, &report, err);
+	int result = receive(request, vmm_task_id(task), stream, &place, &report, err);
 	close(stream);
 	if (report.verdict == UNPACKER_CUT_SHORT)
 		await_guest(task, err);
 	if (result < 0) {
-		inventory_send_failure(request, task_id(task), cause_of(&report), err);
+		inventory_send_failure(request, vmm_task_id(task), cause_of(&report), err);
 		return -1;
 	}
 	warn_of_left_out(&report.tally);

@@ -38,6 +38,10 @@ enum vmm_error_code {
 	VMM_ERROR_TIMEOUT,     /* a copy or a build has passed its time limit */
 	VMM_ERROR_CANNOT_RUN,  /* a background command is no program, as with status 126 */
 	VMM_ERROR_NO_COMMAND,  /* or is not found, as with 127 */
+	/* These three are of a struct vmm_file, and by the guest's own account. */
+	VMM_ERROR_NO_FILE,
+	VMM_ERROR_DENIED,
+	VMM_ERROR_NO_ROOM,
 };
 
 /* Like every warning and reason from the library, the message is one line and safe to print. */
@@ -120,6 +124,12 @@ struct vmm_config {
 	const char *const *audit_sinks;
 	/* For vmm_run(): a new or empty directory, which vmm_task_wait() fills. */
 	const char *evidence;
+
+	/*
+	 * Rules as in `allow`, for one who lets another choose those. A flow then needs a rule of
+	 * each list, and only this one opens an internal address. An update replaces it.
+	 */
+	const char *const *ceiling;
 };
 
 struct vmm_command {
@@ -158,6 +168,9 @@ int vmm_task_take_stream(struct vmm_task *task, int stream);
  * boots, and the streams are its console.
  */
 bool vmm_task_has_console(const struct vmm_task *task);
+
+/* In its sandbox, as vmm_list_tasks() and the log have it. */
+uint64_t vmm_task_id(const struct vmm_task *task);
 
 /* Becomes readable once vmm_task_wait() would not block. Poll it, but do not read or close it. */
 int vmm_task_fd(const struct vmm_task *task);
@@ -241,6 +254,10 @@ enum vmm_remove_flag {
 /* Ends the sandbox, removes all but its log, and checks that nothing is left. */
 int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error);
 
+/* Gives a descriptor. When that has been closed, as by the caller's death, the sandbox is removed.
+ */
+int vmm_tether(struct vmm_sandbox *sandbox, int *fd, struct vmm_error *error);
+
 /* Up to 128 commands may run in a sandbox at once. */
 int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
 	     struct vmm_task **started, struct vmm_error *error);
@@ -252,6 +269,22 @@ int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *c
 /* The task gives the last MiB of each of a background command's streams, and then the rest. */
 int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
 	       struct vmm_error *error);
+
+/* vmm_exec_background() and vmm_attach() in one step, so that no output is missed. */
+int vmm_exec_attached(struct vmm_sandbox *sandbox, const struct vmm_command *command,
+		      struct vmm_task **attached, struct vmm_error *error);
+
+enum vmm_feed_flag {
+	VMM_FEED_LAST = 1, /* the command's input ends with this */
+};
+
+/*
+ * Like vmm_attach(), for a command that has keep_input and still runs, but with no output. The task
+ * is over once its stream 0 has been closed and all of it has been taken, so feeds keep their
+ * order.
+ */
+int vmm_feed(struct vmm_sandbox *sandbox, uint64_t id, unsigned flags, struct vmm_task **feeder,
+	     struct vmm_error *error);
 
 /*
  * SIGKILL ends all of a command's processes, and waits for it to end. If it has ended already, what
@@ -289,6 +322,86 @@ int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct
 
 /* Nothing lands outside the destination, or is a device or set-id, whatever the guest sends. */
 int vmm_copy_out(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
+
+/* Single files and ports. They need no program in the guest, and count among its 128 commands. */
+
+enum vmm_file_action {
+	VMM_FILE_READ,
+	VMM_FILE_WRITE, /* makes the directories above it, as do MAKE_DIRECTORY and MOVE */
+	VMM_FILE_STAT,
+	VMM_FILE_LIST,
+	VMM_FILE_MAKE_DIRECTORY,
+	VMM_FILE_MOVE,
+	VMM_FILE_REMOVE, /* with all below it; that it is not there is no error */
+	VMM_FILE_WATCH,	 /* until the directory is removed, or the sandbox goes to sleep */
+};
+
+struct vmm_file_options {
+	size_t size;
+	uint64_t action;	 /* an enum vmm_file_action */
+	const char *path;	 /* from the commands' directory; "~" is the user's home */
+	const char *destination; /* of a move */
+	const char *user;	 /* the commands' */
+	uint64_t offset;	 /* of a read */
+	uint64_t depth;		 /* of a list or a watch; 1 */
+	uint64_t timeout_ms;	 /* for all of it; none */
+	/* Once this socket's peer has closed, a call that would wait fails with VMM_ERROR_TIMEOUT.
+	 */
+	uint64_t cancel_socket;
+};
+
+enum vmm_change {
+	VMM_CHANGE_NONE,
+	VMM_CHANGE_CREATED, /* or moved here */
+	VMM_CHANGE_WRITTEN,
+	VMM_CHANGE_REMOVED,
+	VMM_CHANGE_MOVED_AWAY,
+	VMM_CHANGE_RESTAMPED, /* its mode, owner or times */
+};
+
+/* It is the guest's word, and not safe to print. */
+struct vmm_file_info {
+	size_t size;
+	const char *path; /* from the root */
+	const char *owner, *group;
+	const char *link; /* what a symbolic link holds, or "" */
+	uint64_t mode,
+		target_mode; /* as st_mode, and that of a link's target; 0 if there is none */
+	uint64_t uid, gid, size_bytes, modified_at_ms;
+	uint64_t change; /* an enum vmm_change */
+};
+
+/* It is for one thread at a time. */
+struct vmm_file;
+
+/* Begins the action. What the guest makes of it comes with the next calls. */
+int vmm_file_open(struct vmm_sandbox *sandbox, const struct vmm_file_options *options,
+		  struct vmm_file **opened, struct vmm_error *error);
+
+/*
+ * Gives first the file itself, unless it has been removed; then each thing in a list, or each
+ * change; and then NULL. *INFO lasts until the next call. The first call completes a write.
+ */
+int vmm_file_next(struct vmm_file *file, const struct vmm_file_info **info,
+		  struct vmm_error *error);
+
+/* *SIZE is 0 at the end. */
+int vmm_file_read(struct vmm_file *file, void *data, size_t capacity, size_t *size,
+		  struct vmm_error *error);
+int vmm_file_write(struct vmm_file *file, const void *data, size_t size, struct vmm_error *error);
+
+/* Becomes readable when the guest has said more. Poll it, but do not read or close it. */
+int vmm_file_fd(const struct vmm_file *file);
+
+/* A write that has not been completed changes nothing, if its directory can be written. */
+void vmm_file_close(struct vmm_file *file);
+
+/*
+ * The task's streams 0 and 1 are one TCP connection to this port on the guest's loopback, which
+ * needs no network. If nothing listens there, its status is not 0. Sleep ends it.
+ */
+int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **started,
+	     struct vmm_error *error);
 
 /* Looking on */
 

@@ -26,13 +26,11 @@ static int parse_rules(const char *option, const char *const *texts, struct rule
 }
 
 /* What a rule leaves unsaid is narrow if it allows, and wide if it denies. */
-int policy_parse(const char *const *allow, const char *const *deny, struct policy *policy,
-		 struct error *err)
+static int parse_allowed(const char *const *texts, struct rules *rules, struct error *err)
 {
-	*policy = (struct policy){ 0 };
-	if (parse_rules("--allow", allow, &policy->allow, err) < 0)
+	if (parse_rules("--allow", texts, rules, err) < 0)
 		return -1;
-	FOR_EACH_RULE (rule, policy->allow) {
+	FOR_EACH_RULE (rule, *rules) {
 		rule->protocol = rule->protocol ?: IPPROTO_TCP;
 		if (rule->span_count)
 			continue;
@@ -41,13 +39,28 @@ int policy_parse(const char *const *allow, const char *const *deny, struct polic
 		rule->spans[rule->span_count++] = (struct span){ 80, 80 };
 		rule->spans[rule->span_count++] = (struct span){ 443, 443 };
 	}
-	return parse_rules("--deny", deny, &policy->deny, err);
+	return 0;
+}
+
+int policy_parse(const char *const *allow, const char *const *deny, struct policy *policy,
+		 struct error *err)
+{
+	*policy = (struct policy){ 0 };
+	return parse_allowed(allow, &policy->allow, err) < 0
+		       ? -1
+		       : parse_rules("--deny", deny, &policy->deny, err);
+}
+
+int policy_parse_ceiling(const char *const *ceiling, struct policy *policy, struct error *err)
+{
+	return ceiling ? parse_allowed(ceiling, &policy->ceiling, err) : 0;
 }
 
 void policy_free(struct policy *policy)
 {
 	free(policy->allow.items);
 	free(policy->deny.items);
+	free(policy->ceiling.items);
 	*policy = (struct policy){ 0 };
 }
 
@@ -81,8 +94,9 @@ static const struct rule *find_shadow(const struct policy *policy, const struct 
 	return NULL;
 }
 
-struct verdict policy_judge_name(const struct policy *policy, const char *name)
+static struct verdict judge_name(const struct policy *policy, const struct destination *to)
 {
+	const char *name = to->name;
 	const struct rule *denial = policy_deny_name(policy, name, IPPROTO_TCP, 443), *shadow;
 
 	FOR_EACH_RULE (rule, policy->allow) {
@@ -95,7 +109,7 @@ struct verdict policy_judge_name(const struct policy *policy, const char *name)
 	return (struct verdict){ denial ? VERDICT_DENIED : VERDICT_UNLISTED, denial, NULL };
 }
 
-struct verdict policy_foresee(const struct policy *policy, const struct destination *to)
+static struct verdict foresee(const struct policy *policy, const struct destination *to)
 {
 	const struct rule *denial = policy_deny_name(policy, to->name, to->protocol, to->port);
 
@@ -104,7 +118,7 @@ struct verdict policy_foresee(const struct policy *policy, const struct destinat
 	FOR_EACH_RULE (rule, policy->allow)
 		if (rule_covers(rule, to->protocol, to->port) &&
 		    (rule->kind == RULE_RANGE || is_for(rule, to->name)))
-			return policy_judge_name(policy, to->name);
+			return judge_name(policy, to);
 	return (struct verdict){ VERDICT_UNLISTED, NULL, NULL };
 }
 
@@ -128,7 +142,7 @@ static bool matches(const struct rule *rule, const struct destination *to)
 	       (to->address && range_contains(&rule->range, to->address));
 }
 
-struct verdict policy_judge(const struct policy *policy, const struct destination *to)
+static struct verdict judge(const struct policy *policy, const struct destination *to)
 {
 	struct address_class class =
 		to->address ? address_classify(to->address) : (struct address_class){ 0 };
@@ -155,4 +169,36 @@ struct verdict policy_judge(const struct policy *policy, const struct destinatio
 		class.name = "this host's";
 	return (struct verdict){ class.name && !by_range ? VERDICT_INTERNAL : VERDICT_ALLOWED, rule,
 				 class.name };
+}
+
+typedef struct verdict judge_fn(const struct policy *policy, const struct destination *to);
+
+/* If either rule is for a name, the verdict has that one, since it binds the flow to the name. */
+static struct verdict judge_both(const struct policy *policy, const struct destination *to,
+				 judge_fn *judge_one)
+{
+	struct verdict own = judge_one(policy, to);
+
+	if (!policy->ceiling.items || own.kind == VERDICT_UNLISTED || own.kind == VERDICT_DENIED)
+		return own;
+	struct verdict above =
+		judge_one(&(struct policy){ .allow = policy->ceiling, .deny = policy->deny }, to);
+	if (above.kind == VERDICT_ALLOWED && rule_is_for_names(own.rule))
+		above.rule = own.rule;
+	return above;
+}
+
+struct verdict policy_judge_name(const struct policy *policy, const char *name)
+{
+	return judge_both(policy, &(struct destination){ .name = name }, judge_name);
+}
+
+struct verdict policy_foresee(const struct policy *policy, const struct destination *to)
+{
+	return judge_both(policy, to, foresee);
+}
+
+struct verdict policy_judge(const struct policy *policy, const struct destination *to)
+{
+	return judge_both(policy, to, judge);
 }

@@ -13,6 +13,7 @@ struct rules {
 
 struct policy {
 	struct rules allow, deny;
+	struct rules ceiling; /* it has no items unless there is one */
 };
 
 struct destination {
@@ -39,6 +40,9 @@ struct verdict {
 /* The lists may be NULL. Free the policy even if this fails. */
 int policy_parse(const char *const *allow, const char *const *deny, struct policy *policy,
 		 struct error *err);
+
+/* Then a flow needs one of these rules as well. CEILING may be NULL. */
+int policy_parse_ceiling(const char *const *ceiling, struct policy *policy, struct error *err);
 void policy_free(struct policy *policy);
 
 /* Whether a resolver may hear of NAME, which is so if some flow to it could be allowed. */

@@ -62,6 +62,12 @@ enum order_kind {
 	/* From vmm-copy to the supervisor: what the copy `task` holds, as `contents`. */
 	ORDER_NOTE_COPY,
 	ORDER_PROCEED_UNFLUSHED, /* for PROCEED, if the guest may hold more for its disk */
+	/* More for a sandbox's supervisor. */
+	ORDER_EXEC_ATTACHED,
+	ORDER_FEED,
+	ORDER_FILE,
+	ORDER_DIAL,
+	ORDER_TETHER, /* STARTED is its answer, and the connection is the tether */
 };
 
 struct order {
@@ -134,6 +140,7 @@ struct request {
 	struct vmm_config config;
 	struct vmm_command command;
 	struct vmm_copy copy;
+	struct vmm_file_options file;
 	struct vmm_image_options image;
 	struct vmm_diff diff;
 	struct request_contents contents;
@@ -156,7 +163,7 @@ void request_free(struct request *request);
 static inline bool request_wants_gateway(const struct vmm_config *config)
 {
 	return config->allow || config->deny || config->secrets || config->publish ||
-	       config->network;
+	       config->network || config->ceiling;
 }
 
 /* The names of those that a gateway heeds, beside its secrets. */
@@ -212,6 +219,7 @@ extern const struct field inheritance_fields[];
 	FIELD(owner, config.idle_ms),            \
 	FIELD(owner, config.audit_sinks),        \
 	FIELD(owner, config.evidence),           \
+	FIELD(owner, config.ceiling),            \
 	FIELD(owner, command.environment),       \
 	FIELD(owner, command.directory),         \
 	FIELD(owner, command.user),              \

@@ -78,6 +78,11 @@ bool clients_have(const struct clients *clients, enum client_wait wait)
 	return false;
 }
 
+static bool is_attached(const struct client *client)
+{
+	return client->wait == WAIT_ATTACHED || client->wait == WAIT_FED;
+}
+
 static void watch_attached(struct client *client, struct pollset *set)
 {
 	FOR_EACH (reader, client->readers)
@@ -101,7 +106,7 @@ void clients_watch(struct sandbox *sandbox, struct pollset *set)
 		pollset_add_deadline(set, clients->pause_until_ns);
 	FOR_EACH_IN (client, clients) {
 		pollset_add(set, client->socket, POLLIN, &client->ready);
-		if (client->wait == WAIT_ATTACHED)
+		if (is_attached(client))
 			watch_attached(client, set);
 	}
 }
@@ -143,8 +148,11 @@ static void hear_order(struct sandbox *sandbox, struct client *client)
 	if (client->wait == WAIT_JOB)
 		job_obey(sandbox, &order);
 	else if (client->wait == WAIT_TASK && has_left)
-		task_abandon(client->task);
-	else if (client->wait == WAIT_TASK || (client->wait == WAIT_ATTACHED && !has_left))
+		task_abandon(client->task, "its caller has gone");
+	else if (client->wait == WAIT_TETHER && has_left)
+		lifecycle_remove(sandbox, sandbox->guest ? guest_flush_ms(sandbox->guest) : 0,
+				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "its owner has gone"));
+	else if (client->wait == WAIT_TASK || (is_attached(client) && !has_left))
 		obey_for_task(client->task, &order);
 	if (has_left)
 		client->wait = WAIT_NOTHING;
@@ -154,8 +162,11 @@ static void hear_order(struct sandbox *sandbox, struct client *client)
 static void pump_attached(struct client *client)
 {
 	FOR_EACH (reader, client->readers)
-		backlog_reader_pump(reader);
-	if (!client->input_ready)
+		if (reader->backlog)
+			backlog_reader_pump(reader);
+	if (client->input_blocked && client->task->input < 0)
+		fd_close(&client->input);
+	if (!client->input_ready || client->input < 0)
 		return;
 	ssize_t size = splice(client->input, NULL, client->task->input, NULL, WIRE_WINDOW,
 			      SPLICE_F_NONBLOCK);
@@ -163,6 +174,8 @@ static void pump_attached(struct client *client)
 	client->input_blocked = stalled && !client->input_blocked;
 	if (size <= 0 && !stalled)
 		fd_close(&client->input);
+	if (size == 0 && client->ends_input)
+		task_end_input(client->task);
 }
 
 static void accept_caller(struct sandbox *sandbox)
@@ -183,7 +196,7 @@ void clients_hear(struct sandbox *sandbox)
 			hear_request(sandbox, client);
 		else if (client->ready)
 			hear_order(sandbox, client);
-		if (client->wait == WAIT_ATTACHED)
+		if (is_attached(client))
 			pump_attached(client);
 	}
 	if (sandbox->clients.has_caller)
@@ -270,10 +283,15 @@ static void answer_about_task(const struct sandbox *sandbox, struct client *clie
 {
 	const struct task *task = client->task;
 
+	if (client->awaits_start && task->running) {
+		report(client->socket, REPORT_STARTED, task->id, "%s", "");
+		client->awaits_start = false;
+	}
 	if ((client->wait == WAIT_RUNNING && task->running) ||
+	    (client->wait == WAIT_FED && (client->input < 0 || task->finished)) ||
 	    (client->wait == WAIT_KILLED && (task->finished || task_is_given_up(task))))
 		succeed(client);
-	else if (client->wait == WAIT_RUNNING && task->finished)
+	else if ((client->wait == WAIT_RUNNING || client->awaits_start) && task->finished)
 		refuse(sandbox, client, task->outcome);
 	else if (task->finished && backlog_reader_has_all(&client->readers[0]) &&
 		 backlog_reader_has_all(&client->readers[1]))

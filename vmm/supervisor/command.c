@@ -1,10 +1,28 @@
 #include "command.h"
 
+#include <limits.h>
 #include <string.h>
 
+#include "errand.h"
 #include "text.h"
 #include "text_stream.h"
 #include "wire.h"
+
+static const char *const actions[] = {
+	[VMM_FILE_READ] = "read",
+	[VMM_FILE_WRITE] = "write",
+	[VMM_FILE_STAT] = "stat",
+	[VMM_FILE_LIST] = "list",
+	[VMM_FILE_MAKE_DIRECTORY] = "make-directory",
+	[VMM_FILE_MOVE] = "move",
+	[VMM_FILE_REMOVE] = "remove",
+	[VMM_FILE_WATCH] = "watch",
+};
+
+const char *command_name_action(const struct request *request)
+{
+	return request->kind == ORDER_DIAL ? "dial" : actions[request->file.action];
+}
 
 int command_check_environment(const char *const *environment, struct error *err)
 {
@@ -49,8 +67,48 @@ static void put_copy(FILE *file, const struct request *request, const char *dire
 		put(file, WIRE_DIRECTORY, directory);
 }
 
+static bool is_relative(const char *path)
+{
+	return path && path[0] != '/';
+}
+
+static void put_errand(FILE *file, const struct request *request,
+		       const struct vmm_command *defaults)
+{
+	const struct vmm_file_options *options = &request->file;
+	bool dials = request->kind == ORDER_DIAL;
+	uint64_t number = options->action == VMM_FILE_READ ? options->offset : options->depth;
+
+	fprintf(file, "%c%lu%c%c%lu%c", WIRE_ERRAND, dials ? ERRAND_DIAL : options->action, '\0',
+		WIRE_NUMBER, dials ? request->port : number, '\0');
+	put(file, WIRE_PATH, options->path);
+	put(file, WIRE_NEW_PATH, options->destination);
+	put(file, WIRE_USER, options->user ?: defaults->user);
+	if (is_relative(options->path) || is_relative(options->destination)) {
+		put_all(file, WIRE_VARIABLE, defaults->environment);
+		put(file, WIRE_DIRECTORY, defaults->directory);
+	}
+}
+
+static int check_file(const struct vmm_file_options *options, struct error *err)
+{
+	const char *paths[] = { options->path,
+				options->action == VMM_FILE_MOVE ? options->destination : "/" };
+
+	if (options->action >= ARRAY_LEN(actions))
+		return fail_as(err, VMM_ERROR_INVALID, "there is no such action on a file");
+	FOR_EACH (path, paths)
+		if (!*path || !**path || strlen(*path) >= PATH_MAX)
+			return fail_as(err, VMM_ERROR_INVALID,
+				       "a path in the guest must have from 1 to %d bytes",
+				       PATH_MAX - 1);
+	return 0;
+}
+
 static int check(const struct request *request, struct error *err)
 {
+	if (command_is_errand(request))
+		return request->kind == ORDER_FILE ? check_file(&request->file, err) : 0;
 	if (command_is_copy(request) && (!request->copy.source || !request->copy.destination))
 		return fail_as(err, VMM_ERROR_INVALID, "a copy needs a source and a destination");
 	if (!command_is_copy(request) && !request->command.arguments)
@@ -68,12 +126,14 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 		return fail(err, "out of memory");
 	if (command_is_copy(request)) {
 		put_copy(file, request, defaults->directory);
+	} else if (command_is_errand(request)) {
+		put_errand(file, request, defaults);
 	} else {
 		put_all(file, WIRE_ARGUMENT, request->command.arguments);
 		put_surroundings(file, defaults);
 		if (request->kind != ORDER_RUN)
 			put_surroundings(file, &request->command);
-		put(file, WIRE_CONFIRM, request->kind == ORDER_EXEC_BACKGROUND ? "" : NULL);
+		put(file, WIRE_CONFIRM, command_is_background(request) ? "" : NULL);
 	}
 	if (ferror(file))
 		return fail(err, "out of memory");
@@ -89,9 +149,17 @@ void command_describe(const struct request *request, char *text, size_t capacity
 {
 	const char *const copy[] = { "(copy)", request->copy.source, request->copy.destination,
 				     NULL };
+	const char *const errand[] = { request->file.path, request->file.destination, NULL };
+	const char *const *words = command_is_copy(request) ? copy : request->command.arguments;
 
 	text[0] = '\0';
-	FOR_EACH_TEXT (word, command_is_copy(request) ? copy : request->command.arguments) {
+	if (command_is_errand(request)) {
+		text_append(text, capacity, "(%s)", command_name_action(request));
+		words = errand;
+	}
+	if (request->kind == ORDER_DIAL)
+		text_append(text, capacity, " %lu", request->port);
+	FOR_EACH_TEXT (word, words) {
 		if (text[0] && !text_append(text, capacity, " "))
 			break;
 		text_append_escaped(text, capacity, *word, strnlen(*word, capacity));

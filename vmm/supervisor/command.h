@@ -18,3 +18,16 @@ static inline bool command_is_copy(const struct request *request)
 {
 	return request->kind == ORDER_COPY_IN || request->kind == ORDER_COPY_OUT;
 }
+
+static inline bool command_is_errand(const struct request *request)
+{
+	return request->kind == ORDER_FILE || request->kind == ORDER_DIAL;
+}
+
+static inline bool command_is_background(const struct request *request)
+{
+	return request->kind == ORDER_EXEC_BACKGROUND || request->kind == ORDER_EXEC_ATTACHED;
+}
+
+/* Such as "read". The request has been encoded. */
+const char *command_name_action(const struct request *request);

@@ -73,6 +73,8 @@ static const struct {
 	[EVENT_USAGE] = { "usage", false, RATION_MACHINE },
 	[EVENT_COPY_FAILED] = { "copy-failed", false, RATION_NONE },
 	[EVENT_REMOVE] = { "remove", false, RATION_NONE },
+	[EVENT_FILE] = { "file", false, RATION_NONE },
+	[EVENT_DIAL] = { "dial", false, RATION_NONE },
 };
 
 int events_open(struct events *events, const struct record *record, struct error *err)

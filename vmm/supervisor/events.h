@@ -53,6 +53,8 @@ enum event {
 	EVENT_USAGE,
 	EVENT_COPY_FAILED,
 	EVENT_REMOVE,
+	EVENT_FILE,
+	EVENT_DIAL,
 };
 
 struct events {

@@ -3,8 +3,6 @@
 #include "report.h"
 #include "sandbox.h"
 
-#define MAX_ATTACHED (SANDBOX_MAX_CLIENTS / 4) /* which leaves room for all other clients */
-
 static const char *name_of(const struct sandbox *sandbox)
 {
 	return sandbox->directory.name;
@@ -128,91 +126,14 @@ static int remove_sandbox(struct sandbox *sandbox, struct client *client, struct
 	return 0;
 }
 
-static int exec(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
-{
-	if (!sandbox->guest->has_agent)
-		return fail_as(err, VMM_ERROR_STATE,
-			       "the sandbox %s runs its own init, and so takes no commands",
-			       name_of(sandbox));
-	if (sandbox->network.terms &&
-	    terms_check_command(sandbox->network.terms, &request->command, err) < 0)
-		return -1;
-	if (sandbox->tasks.next_id >= sandbox->record.next_task && lifecycle_save(sandbox, err) < 0)
-		return -1;
-	struct task *task = tasks_add(&sandbox->tasks, request, &sandbox->record.command, err);
-	if (!task || tasks_log(task, request, err) < 0)
-		return -1;
-	client_follow(client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
-	report(client->socket, REPORT_STARTED, task->id, "%s", "");
-	return 0;
-}
-
-static struct task *find_task(struct sandbox *sandbox, uint64_t id, struct error *err)
-{
-	struct task *task = tasks_find(&sandbox->tasks, id);
-
-	if (!task)
-		(void)fail_as(err, VMM_ERROR_NOT_FOUND,
-			      "the sandbox %s has no command %lu; see: vmm ps %s", name_of(sandbox),
-			      id, name_of(sandbox));
-	return task;
-}
-
-static int attach(struct sandbox *sandbox, struct client *client, struct request *request,
+static int tether(struct sandbox *sandbox, struct client *client, struct request *request,
 		  struct error *err)
 {
-	struct task *task = find_task(sandbox, request->task, err);
-	int *stdio = request->fds + REQUEST_STDIO;
-	size_t attached = 0;
-
-	if (!task)
-		return -1;
-	if (!task->background)
-		return fail_as(err, VMM_ERROR_STATE,
-			       "the command %u is not in the background, so its output is its "
-			       "caller's",
-			       task->id);
-	FOR_EACH_IN (other, &sandbox->clients)
-		attached += other->wait == WAIT_ATTACHED;
-	if (attached == MAX_ATTACHED)
-		return fail_as(err, VMM_ERROR_STATE, "%d are attached already, which is the limit",
-			       MAX_ATTACHED);
-	for (int i = 0; i < 3; i++)
-		if (fd_set_nonblocking(stdio[i]) < 0)
-			return fail_errno(err, "cannot set up the command's streams");
-	for (int i = 0; i < 2; i++)
-		client->readers[i] =
-			(struct backlog_reader){ &task->backlogs[i],
-						 .fd = fd_take(&stdio[WIRE_STDOUT + i]) };
-	if (task->takes_input)
-		client->input = fd_take(&stdio[WIRE_STDIN]);
-	client_follow(client, WAIT_ATTACHED, task);
-	report(client->socket, REPORT_STARTED, task->id, "%s", "");
-	return 0;
-}
-
-static int signal_task(struct sandbox *sandbox, struct client *client, struct request *request,
-		       struct error *err)
-{
-	struct task *task = find_task(sandbox, request->task, err);
-
-	/* A fork bomb's first process is among the first to go. */
-	if (request->signal == SIGKILL && request->task < sandbox->tasks.next_id &&
-	    (!task || task->finished)) {
-		agent_purge(&sandbox->guest->agent, (uint32_t)request->task);
-		return 0;
-	}
-	if (!task)
-		return -1;
-	if (!request->signal || request->signal >= NSIG)
-		return fail_as(err, VMM_ERROR_INVALID, "there is no signal with that number");
-	if (request->signal != SIGKILL) {
-		task_signal(task, (int)request->signal);
-		return 0;
-	}
-	task_kill(task);
-	client_follow(client, WAIT_KILLED, task);
+	(void)sandbox;
+	(void)request;
+	(void)err;
+	client->wait = WAIT_TETHER;
+	report(client->socket, REPORT_STARTED, 0, "%s", "");
 	return 0;
 }
 
@@ -300,8 +221,7 @@ enum turn {
 };
 
 static const struct handler {
-	int (*obey)(struct sandbox *sandbox, struct client *client, struct request *request,
-		    struct error *err);
+	order_fn *obey;
 	enum need need;
 	enum turn turn;
 } handlers[] = {
@@ -310,19 +230,24 @@ static const struct handler {
 	[ORDER_START] = { start, NEED_RECORD, TURN_ALONE },
 	[ORDER_STOP] = { stop, NEED_RECORD, TURN_ALONE },
 	[ORDER_UPDATE] = { update, NEED_RECORD, TURN_ALONE },
-	[ORDER_ATTACH] = { attach, NEED_GUEST, TURN_STAYING },
-	[ORDER_SIGNAL_TASK] = { signal_task, NEED_GUEST, TURN_STAYING },
+	[ORDER_ATTACH] = { orders_attach, NEED_GUEST, TURN_STAYING },
+	[ORDER_SIGNAL_TASK] = { orders_signal, NEED_GUEST, TURN_STAYING },
 	[ORDER_LIST_TASKS] = { list_tasks, NEED_LIFE, TURN_NOW },
 	[ORDER_STATS] = { measure, NEED_LIFE, TURN_NOW },
 	[ORDER_CONNECT] = { connect_peer, NEED_GUEST, TURN_STAYING },
-	[ORDER_EXEC] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_EXEC_BACKGROUND] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_COPY_IN] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_COPY_OUT] = { exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_EXEC] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_EXEC_BACKGROUND] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_COPY_IN] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_COPY_OUT] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
 	[ORDER_SNAPSHOT] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 	[ORDER_SLEEP] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 	[ORDER_MIGRATE] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
 	[ORDER_NOTE_COPY] = { note_copy, NEED_RECORD, TURN_NOW },
+	[ORDER_EXEC_ATTACHED] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_FILE] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_DIAL] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_FEED] = { orders_feed, NEED_GUEST, TURN_STAYING },
+	[ORDER_TETHER] = { tether, NEED_RECORD, TURN_NOW },
 };
 
 static enum need need_of(const struct sandbox *sandbox, const struct request *request)
@@ -392,6 +317,8 @@ static int dispatch(struct sandbox *sandbox, struct client *client, struct reque
 		return -1;
 	if (request->kind == ORDER_CONNECT && peers_check(&sandbox->network, request, err) < 0)
 		return -1;
+	if (request->kind == ORDER_SLEEP)
+		tasks_end_endless(&sandbox->tasks);
 	if (must_wait(sandbox, handlers[request->kind].turn) ||
 	    (request->kind == ORDER_SLEEP && tasks_are_copying(&sandbox->tasks)))
 		return park(client, request, err);

@@ -6,7 +6,7 @@
  *                and lifecycle_erase.c removes it
  *   job.c        what the caller of vmm_run() or vmm_create() is waiting for
  *   clients.c    connections, and the answers that they wait for
- *   orders.c     what each request does
+ *   orders.c     what each request does, and orders_task.c, those about a task
  *   update.c     a change to its options
  *   saving*.c    a snapshot, a sleep or a migration while it is under way
  *   freeze.c     the root's top layer becomes a frozen one
@@ -44,6 +44,8 @@ enum client_wait {
 	WAIT_TASK,     /* its own, which ends if it leaves */
 	WAIT_RUNNING,  /* for a background command to be loaded */
 	WAIT_ATTACHED, /* to one */
+	WAIT_FED,      /* for one to have taken its input */
+	WAIT_TETHER,   /* the sandbox goes if it leaves */
 	WAIT_KILLED,
 	WAIT_TURN, /* its request has been put off */
 	WAIT_SAVED,
@@ -57,10 +59,12 @@ struct client {
 	struct task *task;
 	struct request *parked;
 
-	/* While it is attached. */
+	/* While it is attached, or feeds. */
 	struct backlog_reader readers[2];
 	int input;
 	bool input_ready, input_blocked;
+	bool ends_input;   /* of the command, with its own */
+	bool awaits_start; /* it has not been told that the command runs */
 };
 
 struct clients {
@@ -327,6 +331,12 @@ void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result
 bool clients_have(const struct clients *clients, enum client_wait wait);
 
 void client_follow(struct client *client, enum client_wait wait, struct task *task);
+
+/* It has succeeded unless it fails, or has set what its client waits for. */
+typedef int order_fn(struct sandbox *sandbox, struct client *client, struct request *request,
+		     struct error *err);
+
+order_fn orders_exec, orders_attach, orders_feed, orders_signal; /* orders_task.c */
 
 /* orders.c: answers the request, or sets what its client waits for. */
 void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request);

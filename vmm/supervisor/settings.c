@@ -304,7 +304,7 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 	}
 	changes.name = NULL;
 	changes.labels = changes.host_environment = NULL;
-	changes.allow = changes.deny = changes.secrets = changes.publish = NULL;
+	changes.allow = changes.deny = changes.secrets = changes.publish = changes.ceiling = NULL;
 	changes.network = NULL;
 	if (memcmp(&changes, &nothing, sizeof(changes)) != 0)
 		return fail(err, "only a sandbox's labels, limits and network can be changed");

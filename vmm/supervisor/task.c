@@ -48,13 +48,12 @@ static int open_background_streams(struct task *task, int stdio[3], struct error
 static void set_limits(struct task *task, const struct request *request,
 		       const struct vmm_command *defaults)
 {
-	bool is_copy = command_is_copy(request);
-	uint64_t timeout_ms = is_copy ? request->copy.timeout_ms : request->command.timeout_ms;
+	uint64_t timeout_ms = request->command.timeout_ms ?: request->copy.timeout_ms ?: request->file.timeout_ms;
 	uint64_t bytes = request->command.output_bytes ?: defaults->output_bytes;
 
 	task->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
 	task->kill_deadline_ns = CLOCK_NEVER;
-	task->output_limit = bytes && !is_copy ? bytes : VMM_UNLIMITED;
+	task->output_limit = bytes && !task->is_copy ? bytes : VMM_UNLIMITED;
 }
 
 int task_open(struct task *task, uint32_t id, struct request *request,
@@ -64,8 +63,10 @@ int task_open(struct task *task, uint32_t id, struct request *request,
 	int stdio[3] = { -1, -1, -1 }, result = 0;
 
 	*task = (struct task){ .id = id,
-			       .background = request->kind == ORDER_EXEC_BACKGROUND,
-			       .is_copy = command_is_copy(request),
+			       .background = command_is_background(request),
+			       .is_copy = command_is_copy(request) || command_is_errand(request),
+			       .is_endless = request->kind == ORDER_DIAL ||
+					     request->file.action == VMM_FILE_WATCH,
 			       .input = -1,
 			       .takes_input = command->keep_input,
 			       .started_at_ms = clock_wall_ms() };
@@ -162,11 +163,11 @@ void task_kill(struct task *task)
 	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
 }
 
-void task_abandon(struct task *task)
+void task_abandon(struct task *task, const char *reason)
 {
 	if (task->finished)
 		return;
-	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, "its caller has gone"));
+	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
 	drop_output(task);
 }
 
@@ -330,6 +331,12 @@ void task_resize(struct task *task, uint16_t rows, uint16_t columns)
 {
 	if (task->terminal && rows && columns)
 		task->terminal = wire_terminal(rows, columns);
+}
+
+void task_end_input(struct task *task)
+{
+	fd_close(&task->input);
+	task->takes_input = false;
 }
 
 void task_orphan(struct task *task, const struct outcome *outcome)

@@ -1,4 +1,4 @@
-/* One command or copy in the guest: our half of it in the agent's protocol. */
+/* One command, copy or errand in the guest: our half of it in the agent's protocol. */
 #pragma once
 
 #include "backlog.h"
@@ -20,7 +20,9 @@ struct task {
 	unsigned users; /* who point to it */
 
 	struct bundle bundle;
-	bool background, is_copy;
+	bool background;
+	bool is_copy;	 /* or an errand: the agent's own work, which no clone goes on with */
+	bool is_endless; /* an errand that sleep does not wait for */
 	struct backlog backlogs[2]; /* of a background command's two outputs */
 	struct transcript transcripts[2];
 	int input; /* where its input goes in, or -1 */
@@ -78,11 +80,14 @@ void task_resume(struct task *task);
 void task_signal(struct task *task, int number);
 void task_resize(struct task *task, uint16_t rows, uint16_t columns);
 
+/* Of a background command, once it has read what it was given. */
+void task_end_input(struct task *task);
+
 /* Ends all its processes. It finishes in bounded time, unless its output is not being read. */
 void task_kill(struct task *task);
 
-/* Likewise, when its caller has gone and nobody will read. */
-void task_abandon(struct task *task);
+/* Likewise, and drops what has not been read. */
+void task_abandon(struct task *task, const char *reason);
 
 /* Its guest has gone. Unless it had exited and all its output has come, this is its outcome. */
 void task_orphan(struct task *task, const struct outcome *outcome);

@@ -49,6 +49,7 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 	const struct vmm_command *command = &request->command;
 	const struct vmm_command *defaults = &task->events->record->command;
 	const struct vmm_copy *copy = &request->copy;
+	const struct vmm_file_options *file = &request->file;
 	json_int_t id = task->id;
 	int result;
 
@@ -62,6 +63,18 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 						 json_text(copy->destination), "user",
 						 json_text(copy->user)),
 				       err);
+	else if (request->kind == ORDER_FILE)
+		result = events_record(
+			task->events, EVENT_FILE,
+			json_pack("{sI ss so so* so}", "task", id, "action",
+				  command_name_action(request), "path", json_text(file->path), "to",
+				  file->destination ? json_text(file->destination) : NULL, "user",
+				  json_text(file->user ?: defaults->user)),
+			err);
+	else if (request->kind == ORDER_DIAL)
+		result = events_record(
+			task->events, EVENT_DIAL,
+			json_pack("{sI so}", "task", id, "port", json_count(request->port)), err);
 	else
 		result = events_record(
 			task->events, EVENT_EXEC,
@@ -133,6 +146,13 @@ bool tasks_are_copying(struct tasks *tasks)
 		if (task->is_copy && !task->finished)
 			return true;
 	return false;
+}
+
+void tasks_end_endless(struct tasks *tasks)
+{
+	FOR_EACH_IN (task, tasks)
+		if (task->is_endless)
+			task_abandon(task, "the sandbox has gone to sleep");
 }
 
 bool tasks_drop_all(struct tasks *tasks)

@@ -31,6 +31,7 @@ struct task *tasks_find(struct tasks *tasks, uint64_t id);
 size_t tasks_count_unfinished(struct tasks *tasks);
 
 bool tasks_are_copying(struct tasks *tasks);
+void tasks_end_endless(struct tasks *tasks);
 
 /* Frees them all, unless one has a user. Returns whether it did. */
 bool tasks_drop_all(struct tasks *tasks);

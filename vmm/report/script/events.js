@@ -35,6 +35,8 @@ const EVENTS = new Map(Object.entries({
 	exit: ["commands", r => [known`task ${r.task}`, known`status ${r.status}`, r.reason]],
 	signal: ["commands", r => [known`task ${r.task}`, known`signal ${r.signal}`]],
 	copy: ["commands", r => [known`${r.direction}: ${r.from} → ${r.to}`]],
+	file: ["commands", r => [join(" ", r.action, r.path, known`→ ${r.to}`)]],
+	dial: ["commands", r => [known`a connection to port ${r.port}`]],
 	copied: ["commands", r => [counted(r.files, "file"), bytes(r.bytes)]],
 	output: ["output", r => [r.text]],
 	program: ["programs", r => [
@@ -84,14 +86,14 @@ function describe(record) {
 	return phrases.filter(Boolean).join(" · ");
 }
 
-/* Gives each exec and copy its `related` records, and its `exit`. */
+/* Gives each record that begins a task its `related` records, and its `exit`. */
 function linkTasks(records) {
 	const tasks = new Map();
 
 	for (const record of records) {
 		const task = tasks.get(record.task);
 
-		if (record.event === "exec" || record.event === "copy") {
+		if (["exec", "copy", "file", "dial"].includes(record.event)) {
 			record.related = [];
 			tasks.set(record.task, record);
 		} else if (task && record.task !== undefined) {

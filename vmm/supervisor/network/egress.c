@@ -38,8 +38,9 @@ static struct verdict judge(const struct network *network, const struct flow *fl
 	struct destination to = flow_destination(flow);
 	struct verdict verdict = policy_judge(policy, &to);
 
-	to.is_own = verdict.kind == VERDICT_ALLOWED && verdict.rule->kind == RULE_PUBLIC &&
-		    to.address && is_own(to.address);
+	to.is_own = verdict.kind == VERDICT_ALLOWED &&
+		    (verdict.rule->kind == RULE_PUBLIC || policy->ceiling.items) && to.address &&
+		    is_own(to.address);
 	return to.is_own ? policy_judge(policy, &to) : verdict;
 }
 

@@ -148,7 +148,8 @@ static int check(const struct vmm_config *config, size_t port_count, struct erro
 {
 	struct port_option port;
 	struct policy policy;
-	int result = policy_parse(config->allow, config->deny, &policy, err);
+	int result = policy_parse(config->allow, config->deny, &policy, err)
+			     ?: policy_parse_ceiling(config->ceiling, &policy, err);
 
 	policy_free(&policy);
 	if (result < 0 || (config->network && home_check_name("network", config->network, err) < 0))
@@ -187,6 +188,7 @@ int options_merge(struct vmm_config *config, const struct vmm_config *changes,
 	config->deny = view(&lists->deny);
 	config->secrets = view(&lists->secrets);
 	config->publish = view(&lists->publish);
+	config->ceiling = changes->ceiling ?: config->ceiling;
 	if (changes->network)
 		config->network = strcmp(changes->network, POLICY_NONE) ? changes->network : NULL;
 	return check(config, lists->publish.count, err);

@@ -136,6 +136,7 @@ static int draw(struct terms *terms, const struct terms_source *source, struct e
 		if (add_secret(terms, source, *text, err) < 0)
 			return -1;
 	if (policy_parse(config->allow, config->deny, &terms->policy, err) < 0 ||
+	    policy_parse_ceiling(config->ceiling, &terms->policy, err) < 0 ||
 	    read_host(terms, source, err) < 0 || provide_authority(terms, source, err) < 0)
 		return -1;
 	return write_brief(terms, err);

@@ -1,11 +1,11 @@
 /* The helpers are found from where this code is, so an installation can be moved as a whole. */
+#include "locate.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "api.h"
 
 /* The last resort, for a program that has the static library in it and is somewhere else. */
 extern const char vmm_installed_libexec[];

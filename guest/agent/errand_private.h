@@ -1,0 +1,33 @@
+/* The errands of errand.h. Each runs in a child of the agent's, as the task's user. */
+#pragma once
+
+#include "errand.h"
+#include "error.h"
+
+struct errand {
+	const char *kind, *number; /* an offset, a depth or a port */
+	const char *path, *destination;
+};
+
+/* errand.c: returns the status to exit with. */
+int errand_run(const struct errand *errand, struct error *err);
+
+/* The rest fail with the cause in errno. Paths are absolute. */
+
+/* errand_entry.c: only for a change may there be nothing at PATH. */
+int errand_tell(const char *path, enum errand_change change, struct error *err);
+
+typedef int errand_visit_fn(const char *path, bool is_directory, struct error *err);
+
+/* errand_entry.c: all that is below PATH, in order, but for what has gone or is closed. */
+int errand_walk(const char *path, uint64_t depth, errand_visit_fn *visit, struct error *err);
+
+/* errand_entry.c: fails unless PATH leads to a directory that may be read. */
+int errand_tell_directory(const char *path, struct error *err);
+
+int errand_write(const char *path, struct error *err);
+int errand_watch(const char *path, uint64_t depth, struct error *err);
+int errand_dial(uint16_t port, struct error *err);
+
+/* errand.c: until FROM ends, or for at most LIMIT bytes. Returns how many, or -1. */
+int64_t errand_pour(int from, int to, uint64_t limit);

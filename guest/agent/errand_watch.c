@@ -1,0 +1,142 @@
+#include <limits.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "errand_private.h"
+
+static const struct {
+	uint32_t mask;
+	enum errand_change change;
+} changes[] = {
+	{ IN_CREATE | IN_MOVED_TO, ERRAND_CREATED },
+	{ IN_MODIFY, ERRAND_WRITTEN },
+	{ IN_DELETE, ERRAND_REMOVED },
+	{ IN_MOVED_FROM, ERRAND_MOVED_AWAY },
+	{ IN_ATTRIB, ERRAND_RESTAMPED },
+};
+
+/* The process has only this one. */
+static struct {
+	int fd;
+	uint64_t deepest; /* of the directories that are watched, in slashes */
+	size_t capacity;
+	char **paths; /* by the numbers of their watches */
+} watcher;
+
+static uint64_t count_slashes(const char *path)
+{
+	uint64_t count = 0;
+
+	for (const char *letter = path; *letter; letter++)
+		count += *letter == '/' && letter[1];
+	return count;
+}
+
+static int watch(const char *path, bool is_directory, struct error *err)
+{
+	uint32_t mask = IN_ONLYDIR | IN_EXCL_UNLINK;
+
+	if (!is_directory || count_slashes(path) > watcher.deepest)
+		return 0;
+	FOR_EACH (change, changes)
+		mask |= change->mask;
+	int number = inotify_add_watch(watcher.fd, path, mask);
+	if (number < 0)
+		return errno == ENOSPC || errno == ENOMEM ? fail_errno(err, "cannot watch %s", path)
+							  : 0;
+	if ((size_t)number >= watcher.capacity) {
+		size_t capacity = 2 * (size_t)number;
+
+		if (!(watcher.paths = reallocarray(watcher.paths, capacity, sizeof(char *))))
+			return fail_errno(err, "cannot watch %s", path);
+		while (watcher.capacity < capacity)
+			watcher.paths[watcher.capacity++] = NULL;
+	}
+	free(watcher.paths[number]);
+	watcher.paths[number] = strdup(path);
+	return 0;
+}
+
+/* It came into a new directory before that was watched. */
+static int catch_up(const char *path, bool is_directory, struct error *err)
+{
+	if (watch(path, is_directory, err) < 0 || errand_tell(path, ERRAND_CREATED, err) < 0)
+		return -1;
+	return is_directory ? 0 : errand_tell(path, ERRAND_WRITTEN, err);
+}
+
+/* If it has only moved within the tree, it is watched anew under its new name. */
+static void forget(const char *path)
+{
+	size_t size = strlen(path);
+
+	for (size_t i = 0; i < watcher.capacity; i++)
+		if (watcher.paths[i] && strncmp(watcher.paths[i], path, size) == 0 &&
+		    (!watcher.paths[i][size] || watcher.paths[i][size] == '/'))
+			inotify_rm_watch(watcher.fd, (int)i);
+}
+
+static int pass_on(const struct inotify_event *event, struct error *err)
+{
+	const char *directory = watcher.paths[event->wd];
+	char path[PATH_MAX + NAME_MAX + 1];
+
+	snprintf(path, sizeof(path), "%s/%s", directory[1] ? directory : "", event->name);
+	FOR_EACH (change, changes)
+		if (event->mask & change->mask && errand_tell(path, change->change, err) < 0)
+			return -1;
+	uint64_t level = count_slashes(path);
+	if (!(event->mask & IN_ISDIR) || level > watcher.deepest)
+		return 0;
+	if (event->mask & IN_MOVED_FROM)
+		forget(path);
+	if (!(event->mask & (IN_CREATE | IN_MOVED_TO)))
+		return 0;
+	return watch(path, true, err) < 0
+		       ? -1
+		       : errand_walk(path, watcher.deepest - level + 1,
+				     event->mask & IN_CREATE ? catch_up : watch, err);
+}
+
+/* Returns 1 for as long as the directory exists. It has the first number. */
+static int hear(const struct inotify_event *event, struct error *err)
+{
+	if (event->mask & IN_Q_OVERFLOW)
+		return errno = EOVERFLOW, fail(err, "changes came faster than they were read");
+	if ((size_t)event->wd >= watcher.capacity || !watcher.paths[event->wd])
+		return 1;
+	if (event->mask & IN_IGNORED) {
+		free(watcher.paths[event->wd]);
+		watcher.paths[event->wd] = NULL;
+		return event->wd != 1;
+	}
+	return event->len && pass_on(event, err) < 0 ? -1 : 1;
+}
+
+int errand_watch(const char *path, uint64_t depth, struct error *err)
+{
+	static union {
+		struct inotify_event aligned;
+		char bytes[16 * KIB];
+	} events;
+
+	watcher.deepest = count_slashes(path) + MIN(depth, PATH_MAX) - 1;
+	if ((watcher.fd = inotify_init()) < 0)
+		return fail_errno(err, "cannot watch %s", path);
+	if (watch(path, true, err) < 0 ||
+	    (depth > 1 && errand_walk(path, depth - 1, watch, err) < 0) ||
+	    errand_tell_directory(path, err) < 0)
+		return -1;
+	for (ssize_t size; (size = read(watcher.fd, events.bytes, sizeof(events))) > 0;) {
+		for (const char *next = events.bytes; next < events.bytes + size;) {
+			const struct inotify_event *event = (const void *)next;
+			int result = hear(event, err);
+
+			if (result <= 0)
+				return result;
+			next += sizeof(*event) + event->len;
+		}
+	}
+	return fail_errno(err, "cannot watch %s", path);
+}
