@@ -85,9 +85,9 @@ endfunction()
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
 		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
-		vmm/protocol vmm/store vmm/policy vmm/monitor vmm/gateway vmm/supervisor vmm/client
-		vmm/copy vmm/document vmm/ext4 vmm/image vmm/snapshot vmm/diff vmm/report vmm/audit
-		vmm/cli package)
+		vmm/protocol vmm/store vmm/policy vmm/monitor vmm/gateway vmm/supervisor vmm/locate
+		vmm/client vmm/copy vmm/document vmm/ext4 vmm/image vmm/snapshot vmm/diff vmm/report vmm/audit
+		vmm/cli vmm/frontends package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(VMM_TESTS)

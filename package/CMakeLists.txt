@@ -18,6 +18,7 @@ install(FILES ${described}/vmm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${described}/vmm.bash RENAME vmm
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ../README.md ../LICENSE copyright TYPE DOC)
+install(FILES vmm.sysusers RENAME vmm.conf DESTINATION lib/sysusers.d)
 install(DIRECTORY ../docs TYPE DOC)
 install(DIRECTORY ../guest/images DESTINATION ${CMAKE_INSTALL_DATADIR}/vmm)
 

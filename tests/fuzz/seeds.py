@@ -173,6 +173,16 @@ def relay():
               for choices in (8, 104)), b"\7" + said(0, QUERY) + said(1, QUERY)]
 
 
+def serve():
+    chunks = b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\nA: b\r\n\r\n"
+    yield b"\0\7GET /a%20?b=c+d&e HTTP/1.1\r\nA:\r\n\r\nPOST / HTTP/1.1\r\n" + chunks
+    yield b"\0\7PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\nhi"
+    yield b'\1\7--B\r\nContent-Disposition: form-data; filename="%22"\r\n\r\nhi\r\n--B--'
+    yield b"\2\7HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nA: b\r\n" + chunks
+    yield b"\2\7HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+    yield b"\3\7\x08" + bytes(39) + b"/a\0b\0c\0\0"
+
+
 def snapshot():
     def manifest(more, recorded=""):
         marks = f"digests={digest(bytes(16384))} " * (1 + recorded.count("="))
@@ -246,7 +256,7 @@ def main():
     os.chdir(top / "disks")
     make_disks()
     for maker in (agent, config, devices, diff, http, image, kernel, packets, parcel, registry,
-                  relay, snapshot, stack, texts):
+                  relay, serve, snapshot, stack, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

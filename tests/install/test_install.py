@@ -71,7 +71,7 @@ def test_the_prefix_runs_the_main_job_and_the_readmes_program_however_that_is_li
 
 def test_the_libraries_offer_the_headers_calls_and_no_other_name(prefix):
     header = prefix / "include/vmm.h"
-    declared = set(re.findall(r"^(?:int|void|bool|const char) \*?(vmm_\w+)\(",
+    declared = set(re.findall(r"^(?:int|void|bool|uint64_t|const char) \*?(vmm_\w+)\(",
                               header.read_text(), re.M))
     shared = host("nm", "-D", "--defined-only", "-j", prefix / "lib/libvmm.so.0").split()
     static = host("nm", "-g", "--defined-only", "-j", prefix / "lib/libvmm.a").split()
@@ -103,7 +103,7 @@ def test_the_manual_has_every_command_and_option(prefix):
                             capture_output=True, text=True, env={"MANWIDTH": "200"})
     overview = host(prefix / "bin/vmm", "--help")
     commands = re.findall(r"^  ([a-z][a-z-]*(?: [a-z]+)?)  +[a-z]", overview, re.M)
-    assert (result.stderr, len(commands)) == ("", 44)
+    assert (result.stderr, len(commands)) == ("", 46)
     for command in commands:
         options = re.findall(r"--[a-z-]+", host(prefix / "bin/vmm", *command.split(), "--help"))
         assert [word for word in [f"vmm {command}", *options] if word not in result.stdout] == []

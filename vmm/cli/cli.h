@@ -7,6 +7,13 @@
 
 #define KEEP_LOGS_AS_USUAL UINT64_MAX
 
+struct serve_options {
+	const char *listen, *key_file, *certificate, *private_key, *domain;
+	uint64_t max_sandboxes, max_snapshots, max_connections, max_upload_bytes, max_timeout_ms;
+	uint64_t patience_ms;
+	bool opens_ports;
+};
+
 /* What was typed. Nothing in it is ever freed. */
 struct invocation {
 	char **operands; /* they end with NULL */
@@ -14,13 +21,14 @@ struct invocation {
 	struct vmm_command command;
 	struct vmm_image_options image;
 	struct vmm_diff diff;
+	struct serve_options serve;
 	struct log_filter {
 		const char *const *events;
 		const char *source, *task, *since;
 	} filter;
 	const char *const *config_files;
 	const char *jail, *signal, *cloud_init, *key, *head, *output;
-	uint64_t size_bytes, grace_ms, keep_logs_ms;
+	uint64_t size_bytes, grace_ms, keep_logs_ms, result_bytes;
 	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
 	bool json, quiet, follow, force, volumes, stat, patch, help;
 };

@@ -47,6 +47,8 @@ enum command_id {
 	COMMAND_VOLUME_CREATE,
 	COMMAND_VOLUME_LS,
 	COMMAND_VOLUME_RM,
+	COMMAND_SERVE,
+	COMMAND_MCP,
 	COMMAND_DOCTOR,
 	COMMAND_COUNT,
 };
@@ -55,7 +57,7 @@ enum command_id {
 
 struct command {
 	const char *name; /* one word or two */
-	command_fn *run;
+	command_fn *run;  /* NULL if the program vmm-NAME under libexec does it */
 	const char *usage;
 	unsigned least_operands, most_operands;
 	enum {

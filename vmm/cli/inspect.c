@@ -46,6 +46,8 @@ static json_t *describe_config(const struct vmm_config *config, const struct vmm
 	JSON_TEXTS(config, volumes);
 	JSON_TEXTS(config, allow);
 	JSON_TEXTS(config, deny);
+	if (config->ceiling)
+		JSON_TEXTS(config, ceiling);
 	JSON_TEXTS(config, secrets);
 	JSON_TEXTS(config, publish);
 	JSON_TEXT(config, network);

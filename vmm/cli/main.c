@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "help.h"
+#include "locate.h"
 #include "options.h"
 #include "suggestion.h"
 #include "text.h"
@@ -52,6 +53,20 @@ static const struct command *find_command(char ***words)
 	return NULL;
 }
 
+/* It parses the words itself, so that a --config that is a pipe is read only once. */
+static int hand_over(const struct command *command, char **words)
+{
+	char name[32] = "", path[PATH_MAX];
+	struct error err;
+
+	text_append(name, sizeof(name), "vmm-%s", command->name);
+	if (locate_helper(name, path, &err) < 0)
+		return say("%s", err.text);
+	words[-1] = path;
+	execv(path, words - 1);
+	return say("cannot start %s: %s", path, strerror(errno));
+}
+
 static int dispatch(char **words)
 {
 	static struct invocation invocation;
@@ -74,6 +89,8 @@ static int dispatch(char **words)
 		words[0][0] == '-' ? &commands[COMMAND_RUN] : find_command(&words);
 	if (!command)
 		return STATUS_FAILED;
+	if (!asks_help && !command->run)
+		return hand_over(command, words);
 	if (!asks_help && options_parse(command, words, &invocation, &err) < 0)
 		return say("%s", err.text);
 	if (!asks_help && !invocation.help)

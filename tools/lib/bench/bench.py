@@ -22,6 +22,7 @@ import machines
 import network
 import results
 import sandboxes
+import server
 import snapshots
 from contenders import Peer, load_peers
 from method import output_of
@@ -76,6 +77,9 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "clone-memory": Work(ALONE, snapshots.show_memory, 3),
         "log": Work(WITH, partial(audits.compare_exec, build), 501),
         "log-guest": Work(WITH, audits.compare_guest, 11),
+        "serve": Work(("The server", "libvmm"), partial(server.compare_command, build), 201),
+        "serve-load": Work(ALONE, server.show_load, 1),
+        "serve-upload": Work(SIZES, server.compare_upload, 1),
         "import": Work(("vmm", "umoci and mke2fs"), images.compare_import, 5, "native"),
         "files": Work(SIZES, images.compare_files, 3, "native"),
         "verify": Work(ALONE, partial(audits.show_verify, build), 3, "native"),

@@ -40,6 +40,8 @@ TARGETS = [
     Target("^TAP", "QEMU microvm", LEAST, 1.2),
     Target("^Gateway", "QEMU microvm", LEAST, 3),
     Target(r"^(Standard output|`cp`).*MiB/s", "microsandbox", LEAST, 2),
+    Target("^A command", "libvmm", MOST, 1.5),
+    Target("went wrong", "vmm", MOST, 0),
     Target("^gcc", "QEMU microvm", LEAST, 0.98),
 ]
 

@@ -105,6 +105,8 @@ def main(checkout: Path, boot_files: Path, argv: list[str]) -> int:
 
     if argv == ["--up"]:
         return 0 if port else stay_up(checkout, boot_files, state / "console", address)
+    if argv == ["--is-up"]:
+        return 0 if port else 1
     if argv == ["--down"]:
         if port:
             port.send(0, frames.POWER_OFF)

@@ -1,0 +1,98 @@
+"""Finds libvmm and calls it."""
+
+import ctypes
+import functools
+import logging
+import math
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _structs
+from ._errors import BY_CODE, Error, HostError, InvalidError
+
+SONAME = "libvmm.so.0"
+
+Text = str | bytes | os.PathLike[str]
+Size = int | str
+
+
+def _places() -> list[str]:
+    if chosen := os.environ.get("VMM_LIBRARY"):
+        return [chosen]
+    program = shutil.which("vmm")
+    beside = (".", "../lib", "../lib/x86_64-linux-gnu", "../lib64") if program else ()
+    found = [Path(program or "").resolve().parent / folder / SONAME for folder in beside]
+    return [*(str(path) for path in found if path.exists()), SONAME]
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(_places()[0])
+    except OSError as error:
+        raise HostError(
+            f"cannot load libvmm ({error}); install vmm, or set VMM_LIBRARY to its {SONAME}"
+        ) from None
+    if not hasattr(loaded, "vmm_tether"):
+        raise HostError("the libvmm that is installed is older than this package")
+    return loaded
+
+
+def call(function: str, *arguments: object) -> None:
+    """For each function whose last parameter is a struct vmm_error."""
+    error = _structs.Error()
+    if getattr(library(), function)(*arguments, ctypes.byref(error)) < 0:
+        raise BY_CODE.get(error.code, Error)(error.message.decode(errors="replace"))
+
+
+def _log_warning(_context: int, message: bytes) -> None:
+    logging.getLogger("vmm").warning("%s", message.decode(errors="replace"))
+
+
+warn = _structs.WarnFunction(_log_warning)
+
+
+def text(value: Text | None) -> bytes | None:
+    encoded = None if value is None else os.fsencode(value)
+    if encoded and b"\0" in encoded:
+        raise InvalidError(f"{value!r:.80} has a NUL in it")
+    return encoded
+
+
+def texts(values: Iterable[Text] | None) -> Any:
+    """One string stands for a list of itself, and not of its letters."""
+    if values is None:
+        return None
+    items = [text(value) for value in ([values] if isinstance(values, str) else values)]
+    return (ctypes.c_char_p * (len(items) + 1))(*items)
+
+
+def pairs(mapping: Mapping[str, str] | None) -> Any:
+    for key in mapping or ():
+        if not key or "=" in key:
+            raise InvalidError(f"the key {key!r:.80} is empty, or has a =")
+    return texts(f"{key}={value}" for key, value in mapping.items()) if mapping else None
+
+
+def count(name: str, value: float | None) -> int:
+    """To libvmm, 0 is the default, and so it cannot be given."""
+    if value is not None and not 0 < value < 2**63:
+        raise InvalidError(f"{name} must be above 0, and {value!r} is not")
+    return math.ceil(value or 0)
+
+
+def milliseconds(name: str, seconds: float | None) -> int:
+    return count(name, seconds) and count(name, (seconds or 0) * 1000)
+
+
+def size(name: str, value: Size | None) -> int:
+    if not isinstance(value, str):
+        return count(name, value)
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])i?b?|b)", value, re.IGNORECASE)
+    if not found:
+        raise InvalidError(f"{name} is a number of bytes or a size such as '512M', not {value!r}")
+    return count(name, float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))

@@ -1,0 +1,290 @@
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import secrets
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from . import _evidence, _jobs, _native, _structs
+from ._errors import NotFoundError
+from ._evidence import Change, Verdict
+from ._files import Files
+from ._native import Size, Text, call, milliseconds, pairs, size, text, texts
+from ._process import Process, Result
+
+Command = str | Sequence[Text]
+
+
+def _new_name() -> str:
+    return f"py-{secrets.token_hex(5)}"
+
+
+def _release(handle: ctypes.c_void_p, tether: ctypes.c_int) -> None:
+    _native.library().vmm_close(handle)
+    if tether.value >= 0:
+        os.close(tether.value)
+
+
+def remove_snapshot(name: str) -> None:
+    """Sandboxes that were made from it lose nothing."""
+    call("vmm_snapshot_remove", text(name))
+
+
+class Sandbox:
+    """
+    A running guest. It is removed at the end of its `with`, and also if this object is dropped or
+    the process ends in any way, unless it is to be kept. Threads may share it.
+
+    Give one of `image`, `rootfs` and `snapshot`. The other options are those of `vmm create`. Sizes
+    are bytes or texts such as "2G", and times are seconds.
+    """
+
+    name: str
+
+    def __init__(
+        self,
+        image: str | None = None,
+        *,
+        rootfs: Text | None = None,
+        snapshot: str | None = None,
+        name: str | None = None,
+        keep: bool = False,
+        kernel: Text | None = None,
+        init: bool = False,
+        cpus: int | None = None,
+        memory: Size | None = None,
+        disk_size: Size | None = None,
+        read_only: bool = False,
+        volumes: Iterable[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        cwd: Text | None = None,
+        user: str | None = None,
+        allow: Iterable[str] | None = None,
+        deny: Iterable[str] | None = None,
+        secrets: Iterable[str] | None = None,
+        publish: Iterable[str] | None = None,
+        network: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        ttl: float | None = None,
+        idle: float | None = None,
+        pids: int | None = None,
+        cpu_quota: float | None = None,
+        disk_rate: Size | None = None,
+        net_rate: Size | None = None,
+        boot_timeout: float | None = None,
+        audit_sinks: Iterable[str] | None = None,
+        strict_jail: bool = False,
+    ) -> None:
+        self._begin(_new_name() if name is None else name, is_owned=not keep)
+        config = _structs.Config(
+            name=text(self.name),
+            image=text(image),
+            rootfs=text(rootfs),
+            kernel=text(kernel),
+            init=init,
+            cpus=_native.count("cpus", cpus),
+            memory_bytes=size("memory", memory),
+            disk_bytes=size("disk_size", disk_size),
+            read_only=read_only,
+            volumes=texts(volumes),
+            allow=texts(allow),
+            deny=texts(deny),
+            secrets=texts(secrets),
+            publish=texts(publish),
+            network=text(network),
+            labels=pairs(labels),
+            ttl_ms=milliseconds("ttl", ttl),
+            idle_ms=milliseconds("idle", idle),
+            pids=_native.count("pids", pids),
+            cpu_quota_percent=_native.count("cpu_quota", cpu_quota and round(cpu_quota * 100)),
+            disk_bytes_per_s=size("disk_rate", disk_rate),
+            net_bytes_per_s=size("net_rate", net_rate),
+            boot_timeout_ms=milliseconds("boot_timeout", boot_timeout),
+            audit_sinks=texts(audit_sinks),
+            jail=strict_jail,
+            warn=_native.warn,
+            **{"from": text(snapshot)},
+        )
+        defaults = _structs.Command(environment=pairs(env), directory=text(cwd), user=text(user))
+
+        def create() -> Sandbox:
+            call("vmm_create", *map(ctypes.byref, (config, defaults, self._handle)))
+            return self._tie()
+
+        _jobs.wait_for(create, Sandbox.remove)
+
+    def _begin(self, name: str, is_owned: bool) -> None:
+        self.name, self._is_owned = name, is_owned
+        self._handle, self._tether = ctypes.c_void_p(), ctypes.c_int(-1)
+        # Only then, since another thread may be in a call when this one closes the sandbox.
+        weakref.finalize(self, _release, self._handle, self._tether).atexit = False
+
+    def _tie(self) -> Sandbox:
+        if self._is_owned:
+            call("vmm_tether", self._handle, ctypes.byref(self._tether))
+        return self
+
+    @classmethod
+    def _open(cls, name: str, is_owned: bool) -> Sandbox:
+        box = cls.__new__(cls)
+        box._begin(name, is_owned)
+        call("vmm_open", text(name), _native.warn, None, ctypes.byref(box._handle))
+        return box._tie()
+
+    @classmethod
+    def open(cls, name: str) -> Sandbox:
+        """One that exists. It is kept."""
+        return cls._open(name, is_owned=False)
+
+    def __repr__(self) -> str:
+        return f"<vmm.Sandbox {self.name}>"
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Removes it, unless it is to be kept."""
+        if self._is_owned:
+            self.remove()
+
+    def remove(self) -> None:
+        """All but its log goes. That it has gone already is no error."""
+        with contextlib.suppress(NotFoundError):
+            call("vmm_remove", self._handle, 0)
+
+    def start(
+        self,
+        command: Command,
+        *,
+        input: bytes | str = b"",
+        stdin: bool = False,
+        env: Mapping[str, str] | None = None,
+        cwd: Text | None = None,
+        user: str | None = None,
+        timeout: float | None = None,
+        max_output: Size | None = None,
+    ) -> Process:
+        """A string is for `sh -c`. With `stdin`, the input stays open for `Process.write`."""
+        options = _structs.Command(
+            arguments=texts(["/bin/sh", "-c", command] if isinstance(command, str) else command),
+            environment=pairs(env),
+            directory=text(cwd),
+            user=text(user),
+            timeout_ms=milliseconds("timeout", timeout),
+            output_bytes=size("max_output", max_output),
+        )
+        data = input.encode() if isinstance(input, str) else input
+        return Process(self._handle, options, data, stdin)
+
+    def run(
+        self,
+        command: Command,
+        *,
+        input: bytes | str = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: Text | None = None,
+        user: str | None = None,
+        timeout: float | None = None,
+        max_output: Size | None = "256M",
+        check: bool = False,
+    ) -> Result:
+        """`start`, and then `Process.wait`. Past `max_output` the command is killed."""
+        with self.start(
+            command,
+            input=input,
+            env=env,
+            cwd=cwd,
+            user=user,
+            timeout=timeout,
+            max_output=max_output,
+        ) as process:
+            return process.wait(check=check)
+
+    @property
+    def files(self) -> Files:
+        return Files(self._handle, self)
+
+    def _copy(self, function: str, source: Text, destination: Text, **more: object) -> None:
+        copy = _structs.Copy(source=text(source), destination=text(destination), **more)
+        _jobs.wait_for(lambda: call(function, self._handle, ctypes.byref(copy)))
+
+    def copy_in(self, source: Text, destination: Text, *, user: str | None = None) -> None:
+        """A file or a tree, as `vmm cp` does it."""
+        self._copy("vmm_copy_in", source, destination, user=text(user), make_parents=True)
+
+    def copy_out(self, source: Text, destination: Text, *, limit: Size | None = None) -> None:
+        """Nothing lands outside the destination, whatever the guest sends."""
+        self._copy("vmm_copy_out", source, destination, limit_bytes=size("limit", limit))
+
+    def fork(self, name: str | None = None, *, keep: bool = False) -> Sandbox:
+        """A clone, with this one's processes, files, limits and rules."""
+        child = _new_name() if name is None else name
+
+        def work() -> Sandbox:
+            call("vmm_fork", self._handle, texts(child), None, None)
+            return Sandbox._open(child, is_owned=not keep)
+
+        return _jobs.wait_for(work, Sandbox.remove)
+
+    def snapshot(self, name: str, *, disk_only: bool = False) -> None:
+        """For `Sandbox(snapshot=name)`. It stays until `remove_snapshot`."""
+        _jobs.wait_for(lambda: call("vmm_snapshot_create", self._handle, text(name), disk_only))
+
+    def sleep(self) -> None:
+        """Frees its memory. The next call that needs the guest wakes it."""
+        _jobs.wait_for(lambda: call("vmm_sleep", self._handle))
+
+    def set_network(self, allow: Iterable[str], deny: Iterable[str] = ()) -> None:
+        """Replaces both lists, and ends the connections that they no longer allow."""
+        denied = [deny] if isinstance(deny, str) else deny
+        changes = _structs.Config(allow=texts(allow), deny=texts(["none", *denied]))
+        _jobs.wait_for(lambda: call("vmm_update", self._handle, ctypes.byref(changes)))
+
+    def diff(
+        self,
+        *,
+        since: str | None = None,
+        paths: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+    ) -> list[Change]:
+        """Since the start or a snapshot. The host reads it from the disk's blocks."""
+        return _evidence.changes(
+            _jobs.wait_for(
+                lambda: _evidence.diff(self._handle, _evidence.JSON, since, paths, exclude)
+            )
+        )
+
+    def patch(
+        self,
+        *,
+        since: str | None = None,
+        paths: Iterable[str] | None = None,
+        exclude: Iterable[str] | None = None,
+    ) -> bytes:
+        """The same, for `git apply`."""
+        return _jobs.wait_for(
+            lambda: _evidence.diff(self._handle, _evidence.PATCH, since, paths, exclude)
+        )
+
+    def audit(self) -> list[dict[str, Any]]:
+        """The records of its log. This and the next two work after its removal too."""
+        return [json.loads(line) for line in _jobs.wait_for(lambda: _evidence.log(self.name))]
+
+    def verify(self) -> Verdict:
+        """Checks the log's chain and signatures."""
+        return _jobs.wait_for(lambda: _evidence.verify(_evidence.log(self.name)))
+
+    def report(self) -> str:
+        """The log and the diff as one HTML page."""
+
+        def write(fd: int) -> None:
+            call("vmm_report", text(self.name), fd, _native.warn, None)
+
+        return _jobs.wait_for(lambda: _evidence.capture(write)).decode()

@@ -1,0 +1,131 @@
+"""The structs of vmm.h. libvmm takes a shorter one for that of an older release."""
+
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_int,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+    sizeof,
+)
+from typing import Any
+
+UNLIMITED = 2**64 - 1
+
+WarnFunction = CFUNCTYPE(None, c_void_p, c_char_p)
+EventFunction = CFUNCTYPE(c_bool, c_void_p, c_char_p)
+
+_TYPES: dict[str, Any] = {
+    "text": c_char_p,
+    "texts": POINTER(c_char_p),
+    "number": c_uint64,
+    "int": c_int,
+    "bool": c_bool,
+    "size": c_size_t,
+    "pointer": c_void_p,
+    "warn": WarnFunction,
+}
+
+
+def _members(declaration: str) -> list[tuple[str, Any]]:
+    """Each line is a type, and the members that have it."""
+    lines = [line.split() for line in declaration.strip().splitlines()]
+    return [("size", c_size_t)] + [(name, _TYPES[kind]) for kind, *names in lines for name in names]
+
+
+class Sized(Structure):
+    def __init__(self, **members: object) -> None:
+        super().__init__(size=sizeof(self), **members)
+
+
+class Error(Structure):
+    _fields_ = [("code", c_int), ("message", c_char * 2044)]
+
+
+class Config(Sized):
+    _fields_ = _members("""
+        text kernel initrd append rootfs
+        texts disks
+        number cpus memory_bytes
+        text vsock tap ip gateway
+        number jail boot_timeout_ms
+        warn warn
+        pointer warn_context
+        text name
+        texts labels volumes copy_in copy_out
+        number copy_limit_bytes read_only disk_bytes ttl_ms pids cpu_quota_percent
+        number disk_bytes_per_s net_bytes_per_s log_bytes agent_timeout_ms
+        text image entrypoint
+        number init
+        text cloud_init
+        pointer progress
+        texts allow deny secrets publish
+        text network
+        texts host_environment
+        text from
+        number idle_ms
+        texts audit_sinks
+    """)
+
+
+class Command(Sized):
+    _fields_ = _members("""
+        texts arguments environment
+        text directory user
+        number timeout_ms rows columns output_bytes keep_input
+    """)
+
+
+class Result(Sized):
+    _fields_ = _members("""
+        int status
+        bool timed_out
+        text reason console
+        pointer timings
+        size timing_count
+        number oom_kills refused_forks
+    """)
+
+
+class Copy(Sized):
+    _fields_ = _members("""
+        text source destination user
+        number limit_bytes timeout_ms make_parents
+    """)
+
+
+class FileOptions(Sized):
+    _fields_ = _members("""
+        number action
+        text path destination user
+        number offset depth timeout_ms cancel_socket
+    """)
+
+
+class FileInfo(Sized):
+    _fields_ = _members("""
+        text path owner group link
+        number mode target_mode uid gid size_bytes modified_at_ms change
+    """)
+
+
+class Diff(Sized):
+    _fields_ = _members("""
+        text since until
+        texts paths exclude
+        number format
+        text export_directory
+        number limit_bytes timeout_ms
+    """)
+
+
+class Audit(Sized):
+    _fields_ = _members("""
+        int verdict
+        number records first_bad
+    """) + [("head", c_char * 72), ("reason", c_char * 512)]

@@ -1,0 +1,12 @@
+from serving import KEY
+
+
+def test_the_e2b_package_works_unmodified(server, node):
+    node("e2b.js", E2B_API_URL=server.url, E2B_SANDBOX_URL=server.url, E2B_API_KEY=KEY,
+         OUTSIDE_PORT=server.outside_port)
+    assert server.call("GET", "/v2/sandboxes").json == []
+
+
+def test_the_mcp_sdk_gets_a_sandbox_that_goes_when_it_does(station, node):
+    node("mcp.js", VMM_COMMAND=station.command)
+    assert station.names() == station.names("snapshot") == []

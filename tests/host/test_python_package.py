@@ -1,0 +1,64 @@
+"""The Python package, where it needs no guest."""
+
+import ctypes
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, TOP, host
+
+import vmm as package
+from vmm import _errors, _structs
+
+HEADER = TOP / "vmm/include/vmm.h"
+
+
+@pytest.fixture(autouse=True)
+def own_state(vmm, monkeypatch):
+    monkeypatch.setenv("VMM_HOME", str(vmm.state))
+    monkeypatch.setenv("VMM_LIBRARY", str(BUILD / "libvmm.so.0"))
+
+
+def test_each_member_is_where_the_header_has_it():
+    checks = []
+    for name, struct in vars(_structs).items():
+        for member, kind in getattr(struct, "_fields_", ()):
+            theirs = "struct vmm" + re.sub("[A-Z]", r"_\g<0>", name).lower()
+            checks.append(f"offsetof({theirs}, {member}) == {getattr(struct, member).offset} && "
+                          f"sizeof((({theirs} *)0)->{member}) == {ctypes.sizeof(kind)}")
+    assert len(checks) > 90
+    Path("check.c").write_text("".join(f'_Static_assert({check}, "");\n' for check in checks))
+    host("cc", "-fsyntax-only", "-include", HEADER, "check.c")
+
+
+def test_each_code_has_the_exception_of_its_name():
+    names = re.findall(r"^\tVMM_ERROR_(\w+)", HEADER.read_text(), re.M)
+    for code, kind in _errors.BY_CODE.items():
+        name = names[code - 1].replace("TIMEOUT", "TIME_LIMIT")
+        assert kind.__name__ == name.title().replace("_", "") + "Error"
+
+
+@pytest.mark.parametrize("options, phrase", [
+    ({}, "nothing to boot"), ({"rootfs": Path("absent")}, "absent"), ({"name": "a/b"}, "a/b"),
+    ({"rootfs": "a\0b"}, "NUL"), ({"memory": "lots"}, "memory"), ({"cpus": 0}, "cpus"),
+    ({"ttl": -1}, "ttl"), ({"env": {"a=b": ""}}, "a=b"), ({"rootfs": "r", "allow": "*"}, "wide")])
+def test_a_bad_option_is_an_exception_that_names_it(vmm, options, phrase):
+    with pytest.raises(package.InvalidError, match=phrase):
+        package.Sandbox(**options)
+    assert not list(vmm.state.glob("sandboxes/*"))
+
+
+def test_the_wheel_works_elsewhere_and_finds_the_library_beside_the_program(vmm):
+    host("cp", "-r", TOP / "sdk/python", "source")
+    host(sys.executable, "-m", "pip", "wheel", "-q", "--no-index", "--no-build-isolation",
+         "--no-cache-dir", "./source")
+    host("rm", "-r", "source")
+    host(sys.executable, "-m", "venv", "--without-pip", "venv")
+    host(sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "-q", "--no-index",
+         *Path().glob("*.whl"))
+    assert list(Path("venv").glob("lib/*/*/vmm/py.typed"))
+    program = "import vmm\ntry: vmm.Sandbox.open('a')\nexcept vmm.Error as e: print(repr(e))"
+    for path, said in (vmm.home, "NotFoundError"), ("/none", "HostError"):
+        output = host("venv/bin/python", "-Ic", program, env={"PATH": path, "VMM_HOME": vmm.state})
+        assert output.startswith(said)

@@ -1,0 +1,36 @@
+/* What the front ends that are programs of their own share. They use libvmm through vmm.h alone. */
+#pragma once
+
+#include "cli.h"
+
+/* Fills INVOCATION from the words that vmm has passed on, or exits with an error or the help. */
+void frontend_parse(const char *name, char **words, struct invocation *invocation);
+
+/* Returns RESULT, that of a call of libvmm. If that is a failure, ERR gets it, with its code. */
+int frontend_check(int result, const struct vmm_error *error, struct error *err);
+
+/* LIBVMM(err, vmm_sleep, sandbox) is vmm_sleep() with a struct error. */
+#define LIBVMM(err, function, ...)                                            \
+	({                                                                    \
+		struct vmm_error error_;                                      \
+		frontend_check(function(__VA_ARGS__, &error_), &error_, err); \
+	})
+
+#define AUTO_FREE_TASK __attribute__((cleanup(frontend_free_task)))
+#define AUTO_CLOSE_FILE __attribute__((cleanup(frontend_close_file)))
+
+static inline void frontend_free_task(struct vmm_task **task)
+{
+	vmm_task_free(*task);
+}
+
+static inline void frontend_close_file(struct vmm_file **file)
+{
+	vmm_file_close(*file);
+}
+
+/* Takes CONFIG's root and machine from this snapshot, and keeps its limits and its network. */
+void frontend_choose_snapshot(struct vmm_config *config, const char *snapshot);
+
+/* Adds COUNT random lower-case letters and digits. */
+void frontend_append_random(char *name, size_t capacity, size_t count);

@@ -1,0 +1,16 @@
+find_library(HTTP_PARSER http_parser REQUIRED)
+
+# What reads a client's or a guest's bytes, and needs no sandbox.
+vmm_library(serve_parsers answer.c http.c multipart.c peer.c)
+target_link_libraries(serve_parsers PUBLIC frontend PkgConfig::openssl ${HTTP_PARSER})
+
+vmm_helper(vmm-serve
+	assets.c auth.c box.c create.c dispatch.c egress.c evidence.c files.c input.c keeper.c life.c
+	list.c listener.c main.c metrics.c ports.c process.c quota.c reply.c routes.c templates.c
+	transfer.c)
+target_link_libraries(vmm-serve PRIVATE serve_parsers policy PkgConfig::zlib)
+
+file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json)
+set_source_files_properties(assets.c PROPERTIES
+	COMPILE_DEFINITIONS SOURCE_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}" OBJECT_DEPENDS "${assets}")
+install(FILES openapi.json TYPE DOC)

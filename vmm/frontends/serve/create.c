@@ -1,0 +1,223 @@
+/* New sandboxes, from a template or as forks. */
+#include "auth.h"
+#include "box.h"
+#include "fd.h"
+#include "reply.h"
+
+#define NAME_LETTERS 20
+#define MAX_FORKS 100
+
+static int refuse_unserved(const json_t *body, struct error *err)
+{
+	static const char *const names[] = { "mcp", "iam", "volumeMounts" };
+
+	FOR_EACH (name, names)
+		if (member_find(body, *name))
+			return fail_as(err, HTTP_STATUS_NOT_IMPLEMENTED,
+				       "vmm serve has no %s; its docs/serve.md says what it has",
+				       *name);
+	return 0;
+}
+
+static int read_ending(const json_t *body, enum box_ending *ending, struct error *err)
+{
+	bool pauses = false, keeps_memory = true, resumes = false;
+	json_t *resumption = NULL;
+
+	if (member_flag(body, "autoPause", &pauses, err) < 0 ||
+	    member_flag(body, "autoPauseMemory", &keeps_memory, err) < 0 ||
+	    member_object(body, "autoResume", &resumption, err) < 0 ||
+	    member_flag(resumption, "enabled", &resumes, err) < 0)
+		return -1;
+	*ending = !pauses	  ? BOX_KILL
+		  : !keeps_memory ? BOX_STOP
+		  : resumes	  ? BOX_PAUSE_AND_RESUME
+				  : BOX_PAUSE;
+	return 0;
+}
+
+static int read_metadata(const json_t *body, struct texts *labels, struct error *err)
+{
+	if (member_pairs(body, "metadata", labels, err) < 0)
+		return -1;
+	FOR_EACH_TEXT (label, labels->items)
+		if (text_after(*label, BOX_LABEL))
+			return fail_as(err, HTTP_STATUS_BAD_REQUEST,
+				       "keys of metadata that start with " BOX_LABEL
+				       " are the server's");
+	return 0;
+}
+
+struct order {
+	char name[NAME_LETTERS + 2];
+	struct vmm_config config;
+	struct vmm_command defaults;
+	struct texts labels, variables;
+	struct egress egress;
+};
+
+static void free_order(struct order *order)
+{
+	texts_free(&order->labels);
+	texts_free(&order->variables);
+	egress_free(&order->egress);
+}
+
+/* Nothing else of a request reaches the configuration, so none can name a path on the host. */
+static int read_order(const struct call *call, struct order *order, struct error *err)
+{
+	const struct server *server = call->server;
+	const json_t *body = call->body;
+	bool allows_internet = true, opens_ports = server->options.opens_ports;
+	struct texts *labels = &order->labels;
+	enum box_ending ending;
+	json_t *network = NULL;
+	const char *template;
+	uint64_t timeout_ms;
+
+	if (refuse_unserved(body, err) < 0 ||
+	    member_needed_text(body, "templateID", &template, err) < 0 ||
+	    read_metadata(body, labels, err) < 0 || read_ending(body, &ending, err) < 0 ||
+	    box_read_timeout(call, &timeout_ms, err) < 0 ||
+	    texts_add_all(&order->variables, server->defaults.environment, err) < 0 ||
+	    member_pairs(body, "envVars", &order->variables, err) < 0 ||
+	    member_object(body, "network", &network, err) < 0 ||
+	    member_flag(body, "allow_internet_access", &allows_internet, err) < 0 ||
+	    member_flag(network, "allowPublicTraffic", &opens_ports, err) < 0 ||
+	    egress_apply(server, network, allows_internet, &order->egress, labels, &order->config,
+			 err) < 0 ||
+	    templates_choose(template, &order->config, err) < 0 ||
+	    texts_add_all(labels, server->config.labels, err) < 0 ||
+	    texts_add(labels, err, BOX_TEMPLATE "=%s", template) < 0 ||
+	    texts_add(labels, err, BOX_ENDING "=%s", box_endings[ending]) < 0 ||
+	    texts_add(labels, err, BOX_PORTS "=%s", opens_ports ? "open" : "closed") < 0)
+		return -1;
+	order->defaults.environment = order->variables.items;
+	return box_plan_timeout(ending, timeout_ms, &order->config, labels, err);
+}
+
+/* An open port is known only by this name, so it must not be guessed. */
+static void choose_name(const struct call *call, const char *idempotency,
+			char name[NAME_LETTERS + 2])
+{
+	uint8_t mac[crypto_auth_BYTES];
+
+	strcpy(name, "i");
+	if (!idempotency) {
+		frontend_append_random(name, NAME_LETTERS + 2, NAME_LETTERS);
+		return;
+	}
+	crypto_generichash(mac, sizeof(mac), (const uint8_t *)idempotency, strlen(idempotency),
+			   call->server->key, sizeof(call->server->key));
+	sodium_bin2hex(name + 1, NAME_LETTERS + 1, mac, NAME_LETTERS / 2);
+}
+
+static int make(struct call *call, struct order *order, struct error *err)
+{
+	if (quota_reserve(call->server, QUOTA_SANDBOXES, 1, err) < 0)
+		return -1;
+	order->config.name = order->name;
+	int result = LIBVMM(err, vmm_create, &order->config, &order->defaults, &call->box.sandbox);
+	quota_release(call->server, QUOTA_SANDBOXES, 1);
+	fd_signal(call->server->keeper_event);
+	return result < 0 ? -1 : box_refresh(&call->box, err);
+}
+
+/* A client that has left cannot know of what was made for it. */
+static int grant(struct call *call, json_t *answer, struct error *err)
+{
+	if (!peer_has_left(call->http->peer))
+		return reply_json(call, HTTP_STATUS_CREATED, answer, err);
+	json_decref(answer);
+	return http_client_left(err);
+}
+
+int create_sandbox(struct call *call, struct error *err)
+{
+	__attribute__((cleanup(free_order))) struct order order = {
+		.config = call->server->config, .defaults = call->server->defaults
+	};
+	const char *idempotency = http_header(call->http, "Idempotency-Key");
+	struct box *box = &call->box;
+
+	choose_name(call, idempotency, order.name);
+	if (read_order(call, &order, err) < 0)
+		return -1;
+	if (idempotency && box_open(box, order.name, err) == 0)
+		return grant(call, box_grant(call->server, box), err);
+	box_close(box);
+	if (make(call, &order, err) < 0)
+		return -1;
+	if (grant(call, box_grant(call->server, box), err) == 0)
+		return 0;
+	vmm_remove(box->sandbox, 0, NULL);
+	return -1;
+}
+
+static json_t *describe_fork(const struct call *call, const char *name, const struct error *failure)
+{
+	AUTO_CLOSE_BOX struct box child = { 0 };
+	struct error err;
+
+	if (box_open(&child, name, &err) == 0)
+		return json_pack("{so}", "sandbox", box_grant(call->server, &child));
+	failure = failure ?: &err;
+	return json_pack("{s{si so}}", "error", "code", reply_status(failure), "message",
+			 json_text(failure->text));
+}
+
+static void remove_forks(const char *const *names)
+{
+	FOR_EACH_TEXT (name, names) {
+		AUTO_CLOSE_BOX struct box child = { 0 };
+		struct error ignored;
+
+		if (box_open(&child, *name, &ignored) == 0)
+			vmm_remove(child.sandbox, 0, NULL);
+	}
+}
+
+static int name_forks(const struct call *call, struct texts *names, struct error *err)
+{
+	uint64_t count = 1;
+
+	if (member_count(call->body, "count", MAX_FORKS, &count, err) < 0)
+		return -1;
+	if (!count)
+		return fail_as(err, HTTP_STATUS_BAD_REQUEST, "count must be at least 1");
+	while (names->count < count) {
+		char name[NAME_LETTERS + 2];
+
+		choose_name(call, NULL, name);
+		if (texts_add(names, err, "%s", name) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int create_forks(struct call *call, struct error *err)
+{
+	AUTO_FREE_TEXTS struct texts names = { 0 }, labels = { 0 };
+	struct vmm_config changes = { .size = sizeof(changes) };
+	struct box *parent = &call->box;
+	struct error failure;
+	uint64_t timeout_ms;
+
+	if (name_forks(call, &names, err) < 0 || box_read_timeout(call, &timeout_ms, err) < 0 ||
+	    box_check_runs(parent, err) < 0 ||
+	    texts_add(&labels, err, BOX_TEMPLATE "=%s", parent->template) < 0 ||
+	    box_plan_timeout(parent->ending, timeout_ms, &changes, &labels, err) < 0 ||
+	    quota_reserve(call->server, QUOTA_SANDBOXES, names.count, err) < 0)
+		return -1;
+	int result = LIBVMM(&failure, vmm_fork, parent->sandbox, names.items, &changes, NULL);
+	quota_release(call->server, QUOTA_SANDBOXES, names.count);
+	fd_signal(call->server->keeper_event);
+	json_t *forks = json_array();
+	FOR_EACH_TEXT (name, names.items)
+		json_array_append_new(forks,
+				      describe_fork(call, *name, result < 0 ? &failure : NULL));
+	if (grant(call, forks, err) == 0)
+		return 0;
+	remove_forks(names.items);
+	return -1;
+}

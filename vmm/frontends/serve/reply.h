@@ -1,0 +1,40 @@
+/* Messages in JSON: plain, and in the two forms of Connect RPC. Each call takes its json_t. */
+#pragma once
+
+#include "server.h"
+
+#define REPLY_HEADERS(type)                                     \
+	"Content-Type: " type "\r\nCache-Control: no-store\r\n" \
+	"X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\n"
+
+/* For what no browser should run. */
+#define REPLY_DATA_HEADERS(type) \
+	REPLY_HEADERS(type) "Content-Security-Policy: default-src 'none'; sandbox\r\n"
+
+int reply_json(struct call *call, int status, json_t *value, struct error *err);
+
+/* NEXT is the token of the next page, or NULL. */
+int reply_page(struct call *call, json_t *items, const char *next, struct error *err);
+
+int reply_nothing(struct call *call, struct error *err);
+
+/* One message of a stream. Nothing is sent before http_flush() or reply_end(). */
+void reply_message(struct call *call, json_t *message);
+void reply_message_text(struct call *call, const char *text, size_t size);
+int reply_end(struct call *call, struct error *err);
+
+/* The HTTP status of an error. */
+int reply_status(const struct error *err);
+
+/* In the call's style. If an answer has begun that cannot tell of it, the connection ends. */
+void reply_failure(struct call *call, const struct error *failure);
+
+/* Reads all of the body as one object. An empty one has no members. */
+int reply_read_body(struct call *call, struct error *err);
+
+/* Makes the next message of a stream the call's body. Returns 1, 0 at the end, or -1. */
+int reply_read_message(struct call *call, uint64_t patience_ms, struct error *err);
+
+/* A parameter of the URL. It leaves *COUNT as it is if there is none. */
+int reply_read_count(const struct call *call, const char *name, uint64_t least, uint64_t most,
+		     uint64_t *count, struct error *err);
