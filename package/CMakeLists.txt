@@ -20,7 +20,7 @@ install(FILES ${described}/vmm.bash RENAME vmm
 install(FILES ../README.md ../LICENSE copyright TYPE DOC)
 install(FILES vmm.sysusers RENAME vmm.conf DESTINATION lib/sysusers.d)
 install(DIRECTORY ../docs TYPE DOC)
-install(DIRECTORY ../guest/images DESTINATION ${CMAKE_INSTALL_DATADIR}/vmm)
+install(DIRECTORY ../guest/images ../deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/vmm)
 
 configure_file(finish.cmake.in finish.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/finish.cmake)

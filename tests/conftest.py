@@ -22,8 +22,8 @@ def installation():
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         home = Path(name)
         (home / "guest").mkdir()
-        host("cp", "-r", BUILD / "vmm", BUILD / "libexec", BUILD / "tests", home)
-        host("cp", BUILD / "libvmm.so.0", home)
+        host("cp", "-r", BUILD / "libexec", BUILD / "tests", home)
+        host("cp", BUILD / "vmm", BUILD / "vmm-oci", BUILD / "libvmm.so.0", home)
         host("cp", BUILD / "guest/vmlinux", BUILD / "guest/bzImage", home / "guest")
         host("cp", "--sparse=always", BUILD / "guest/rootfs.ext4", home)
         for tool in "churn", "hog", "vsock_peer":

@@ -117,6 +117,8 @@ static int run(const struct errand *errand, struct error *err)
 
 	if (kind == ERRAND_DIAL)
 		return errand_dial((uint16_t)number, err);
+	if (kind == ERRAND_ARRANGE)
+		return errand_arrange(err);
 	if (spell_out(errand->path ?: "", path, err) < 0)
 		return -1;
 	switch (kind) {

@@ -27,6 +27,7 @@ int errand_tell_directory(const char *path, struct error *err);
 
 int errand_write(const char *path, struct error *err);
 int errand_watch(const char *path, uint64_t depth, struct error *err);
+int errand_arrange(struct error *err);
 int errand_dial(uint16_t port, struct error *err);
 
 /* errand.c: until FROM ends, or for at most LIMIT bytes. Returns how many, or -1. */

@@ -10,9 +10,7 @@
 #include "setup.h"
 #include "wire.h"
 
-#define CARD "eth0"
-
-static struct sockaddr socket_address(uint32_t address)
+struct sockaddr network_socket_address(uint32_t address)
 {
 	union {
 		struct sockaddr_in ipv4;
@@ -35,7 +33,8 @@ static int set_up(int control, const char *name)
 
 static int set_address(int control, unsigned long which, uint32_t address)
 {
-	struct ifreq request = { .ifr_name = CARD, .ifr_addr = socket_address(address) };
+	struct ifreq request = { .ifr_name = NETWORK_CARD,
+				 .ifr_addr = network_socket_address(address) };
 
 	return ioctl(control, which, &request);
 }
@@ -43,12 +42,12 @@ static int set_address(int control, unsigned long which, uint32_t address)
 /* The route to the gateway itself lets it lie outside the card's own network. */
 static int set_gateway(int control, uint32_t gateway)
 {
-	struct rtentry direct = { .rt_dst = socket_address(gateway),
+	struct rtentry direct = { .rt_dst = network_socket_address(gateway),
 				  .rt_flags = RTF_UP | RTF_HOST,
-				  .rt_dev = CARD };
-	struct rtentry other = { .rt_dst = socket_address(0),
-				 .rt_genmask = socket_address(0),
-				 .rt_gateway = socket_address(gateway),
+				  .rt_dev = NETWORK_CARD };
+	struct rtentry other = { .rt_dst = network_socket_address(0),
+				 .rt_genmask = network_socket_address(0),
+				 .rt_gateway = network_socket_address(gateway),
 				 .rt_flags = RTF_UP | RTF_GATEWAY };
 
 	if (ioctl(control, SIOCADDRT, &other) == 0)
@@ -61,20 +60,20 @@ static int raise_card(int control, struct ipv4_network network)
 	return set_address(control, SIOCSIFADDR, network.address) < 0 ||
 			       set_address(control, SIOCSIFNETMASK, network.mask) < 0
 		       ? -1
-		       : set_up(control, CARD);
+		       : set_up(control, NETWORK_CARD);
 }
 
 /* With no IPv6 the card is silent until it is used, and the gateway need not start before. */
 int network_use_gateway(struct error *err)
 {
 	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	struct ifreq large = { .ifr_name = CARD, .ifr_mtu = WIRE_MTU };
+	struct ifreq large = { .ifr_name = NETWORK_CARD, .ifr_mtu = WIRE_MTU };
 
-	file_write_text("/proc/sys/net/ipv6/conf/" CARD "/disable_ipv6", "1");
+	file_write_text("/proc/sys/net/ipv6/conf/" NETWORK_CARD "/disable_ipv6", "1");
 	if (ioctl(control, SIOCSIFMTU, &large) < 0 ||
 	    raise_card(control, (struct ipv4_network){ WIRE_GUEST_ADDRESS, WIRE_GUEST_MASK }) < 0 ||
 	    set_gateway(control, WIRE_GATEWAY_ADDRESS) < 0)
-		return fail_errno(err, "cannot set up " CARD);
+		return fail_errno(err, "cannot set up " NETWORK_CARD);
 	return 0;
 }
 
@@ -88,7 +87,7 @@ int network_configure(const char *address, const char *gateway, struct error *er
 	set_up(control, "lo");
 	errno = EINVAL;
 	if (address && (!ipv4_parse_network(address, &network) || raise_card(control, network) < 0))
-		return fail_errno(err, "cannot give " CARD " the address %s", address);
+		return fail_errno(err, "cannot give " NETWORK_CARD " the address %s", address);
 	if (gateway && (!ipv4_parse(gateway, &router) || set_gateway(control, router) < 0))
 		return fail_errno(err, "cannot route through %s", gateway);
 	return 0;

@@ -1,6 +1,8 @@
 /* What the agent does for the machine when it is the first process. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "error.h"
 #include "furnishings.h"
 
@@ -57,9 +59,12 @@ int storage_grow(const char *device, const char *mounted_at, struct error *err);
 int storage_make_mount_points(struct error *err);
 int storage_mount(struct error *err);
 
+#define NETWORK_CARD "eth0"
+
 /* network.c. ADDRESS has its prefix length. Either may be NULL. */
 int network_configure(const char *address, const char *gateway, struct error *err);
 int network_use_gateway(struct error *err);
+struct sockaddr network_socket_address(uint32_t address);
 
 /* power.c: ends every process and leaves every disk clean, first. HOW is for reboot(). */
 void power_down(int how);

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "cgroup.h"
+#include "attributes.h"
 #include "copy.h"
 #include "errand_private.h"
 #include "fd.h"
@@ -118,8 +118,10 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 	setrlimit(RLIMIT_NOFILE, &open_files);
 	if (init_is_running())
 		file_write_text("/proc/self/oom_score_adj", "0");
+	attributes_prepare(start);
 	if (take_stdio(stdio, start->header.value, err) < 0 ||
-	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0)
+	    read_fields(start, &command, err) < 0 || user_become(command.user, err) < 0 ||
+	    attributes_apply(start, err) < 0)
 		return STATUS_FAILED;
 	gateway_export_placeholders();
 	if (chdir(command.directory) < 0) {
@@ -173,7 +175,7 @@ int spawn(const struct wire_frame *start, struct child *child, struct error *err
 	if ((terminal ? open_terminal(child, theirs, terminal)
 		      : fd_make_stdio(theirs, child->stdio, err)) == 0 &&
 	    pipe2(failure, O_CLOEXEC | O_NONBLOCK) == 0)
-		child->pid = cgroup_fork(start->header.task);
+		child->pid = attributes_fork(start);
 	if (child->pid == 0) {
 		int status = become(start, theirs, failure[1], err);
 

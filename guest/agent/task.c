@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "arguments.h"
+#include "attributes.h"
 #include "cgroup.h"
 #include "drain.h"
 #include "fd.h"
@@ -39,6 +40,7 @@ void task_start(struct task *task, const struct wire_frame *start)
 {
 	*task = (struct task){ .id = start->header.task,
 			       .spare_outputs = { -1, -1 },
+			       .is_first = attributes_make_first(start),
 			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
 	arguments_hide_values(start);
 	task->exited = spawn(start, &task->child, &task->failure) < 0;
@@ -100,7 +102,7 @@ static void deliver_signal(struct task *task)
 	if (size == 0)
 		fd_close(&task->bundle.signals);
 	/* To its whole group, as from a terminal; but it may not have made that group yet. */
-	if (size == 1 && !task->exited && kill(-task->child.pid, number) < 0)
+	if (size == 1 && !task->exited && (task->is_first || kill(-task->child.pid, number) < 0))
 		kill(task->child.pid, number);
 }
 

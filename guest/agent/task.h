@@ -11,6 +11,7 @@ struct task {
 	int spare_outputs[2]; /* keep the pipes open from its exit until they are drained */
 	bool signalled, terminal_writable, input_ended, has_verdict;
 
+	bool is_first; /* of a PID namespace */
 	bool confirms; /* the supervisor wants to hear that it runs */
 	bool killed, exited;
 	bool told_running, told_exit;

@@ -1,17 +1,20 @@
 /*
  * An errand is a task that the agent does itself, so that a root needs no program for it: one thing
- * with one file, or one connection to a port.
+ * with one file, one connection to a port, or the arrangement of a guest as a container.
  *
  * An errand with a file first writes the entry of that file. A READ goes on with its bytes, a LIST
  * with an entry for each thing below it, and a WATCH with one for each change. A WRITE first takes
  * pieces from its input, each a 32-bit size and that many bytes, and changes nothing until one is
  * empty. A REMOVE writes nothing. A status below 125 is an errno.
+ *
+ * An ARRANGE takes steps from its input, up to an empty one. Each is its name and then its words,
+ * all with NULs; errand_arrange.c has the table. A file's bytes follow its step.
  */
 #pragma once
 
 #include <stdint.h>
 
-/* All but the last are as in vmm.h. */
+/* All but the last two are as in vmm.h. */
 enum errand_kind {
 	ERRAND_READ,
 	ERRAND_WRITE,
@@ -22,6 +25,7 @@ enum errand_kind {
 	ERRAND_REMOVE,
 	ERRAND_WATCH,
 	ERRAND_DIAL = 64,
+	ERRAND_ARRANGE,
 };
 
 /* Likewise. */

@@ -117,6 +117,7 @@ enum wire_field {
 	WIRE_DIRECTORY = 'w',
 	WIRE_USER = 'u',
 	WIRE_CONFIRM = 'c', /* empty; asks for RUNNING */
+	WIRE_ATTRIBUTE = 'b',
 	/* With these, the task is a copy, and runs no program. */
 	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
 	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */

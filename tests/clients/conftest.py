@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 SETUP = """
     mkdir -p $1/guest; cd $2
-    cp -r vmm libexec $1; cp guest/vmlinux $1/guest; cp --sparse=always guest/rootfs.ext4 $1
+    cp -r vmm vmm-oci libexec $1; cp guest/vmlinux $1/guest; cp --sparse=always guest/rootfs.ext4 $1
     VMM_HOME=$1/state $1/vmm image import $1/rootfs.ext4 small:1"""
 
 

@@ -60,9 +60,10 @@ class End:
             else:
                 self.queues[number].put(self.reader.read(size))
 
-    def accept(self, listener):
+    def accept(self, listener, first=0):
+        """If both ends accept, one has the odd numbers."""
         with contextlib.suppress(OSError):
-            for number in itertools.count():
+            for number in itertools.count(first, 2):
                 connection, _ = listener.accept()
                 self.queues[number] = queue.SimpleQueue()
                 self.send(number, b"", OPEN)

@@ -66,3 +66,11 @@ int logs_open(const char *name, struct error *err);
 /* task.c: starts a task for a RUN, or for a request that has been addressed. */
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);
+
+/* file.c: an errand whose request has been addressed. Close *OPENED even if this fails. */
+int file_begin(const struct request *request, struct api_listener listener,
+	       struct vmm_file **opened, struct error *err);
+
+/* file.c: its input as it is, and the wait for its end. */
+int file_send(struct vmm_file *file, const char *data, size_t size, struct error *err);
+int file_finish(struct vmm_file *file, struct error *err);

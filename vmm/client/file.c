@@ -57,7 +57,7 @@ static enum vmm_error_code classify(int status)
 }
 
 /* The guest's streams have ended, and its status says whether all was done. */
-static int conclude(struct vmm_file *file, struct error *err)
+int file_finish(struct vmm_file *file, struct error *err)
 {
 	struct vmm_result result = { .size = sizeof(result) };
 	struct vmm_error error;
@@ -82,7 +82,7 @@ static ssize_t receive(struct vmm_file *file, void *data, size_t capacity, struc
 	if (await(file, file->output, POLLIN, err) < 0)
 		return -1;
 	ssize_t size = TEMP_FAILURE_RETRY(read(file->output, data, capacity));
-	return size < 0 ? fail_errno(err, "cannot read from the guest") : size ?: conclude(file, err);
+	return size < 0 ? fail_errno(err, "cannot read from the guest") : size ?: file_finish(file, err);
 }
 
 /* Returns 1 with all of it, or 0 if there is no more. */
@@ -133,15 +133,16 @@ static ssize_t write_quietly(int fd, const void *data, size_t size)
 	return written;
 }
 
-static int send_all(struct vmm_file *file, const char *data, size_t size, struct error *err)
+int file_send(struct vmm_file *file, const char *data, size_t size, struct error *err)
 {
 	while (size) {
 		ssize_t written = write_quietly(file->input, data, size);
 
 		if (written < 0 && errno == EPIPE)
-			return conclude(file, err) < 0 ? -1
-						       : fail_as(err, VMM_ERROR_GUEST,
-								 "the guest has stopped reading");
+			return file_finish(file, err) < 0
+				       ? -1
+				       : fail_as(err, VMM_ERROR_GUEST,
+						 "the guest has stopped reading");
 		if (written < 0 && await(file, file->input, POLLOUT, err) < 0)
 			return -1;
 		data += MAX(written, 0);
@@ -154,26 +155,28 @@ static int send_piece(struct vmm_file *file, const char *data, uint32_t size, st
 {
 	if (file->input < 0)
 		return fail_as(err, VMM_ERROR_INVALID, "the file is not open for writing");
-	return send_all(file, (const char *)&size, sizeof(size), err) < 0
+	return file_send(file, (const char *)&size, sizeof(size), err) < 0
 		       ? -1
-		       : send_all(file, data, size, err);
+		       : file_send(file, data, size, err);
 }
 
-static int open_file(struct vmm_file *file, struct vmm_sandbox *sandbox,
-		     const struct vmm_file_options *options, struct error *err)
+int file_begin(const struct request *request, struct api_listener listener,
+	       struct vmm_file **opened, struct error *err)
 {
-	struct request request = { 0 };
+	struct vmm_file *file = *opened = malloc(sizeof(*file));
 
-	api_address(&request, ORDER_FILE, sandbox);
-	if (api_take(&request.file, sizeof(request.file), options, err) < 0 ||
-	    task_begin(&request, sandbox->listener, &file->task, err) < 0)
+	if (!file)
+		return fail(err, "out of memory");
+	*file = (struct vmm_file){ .action = request->file.action,
+				   .input = -1,
+				   .output = -1,
+				   .cancel = (int)request->file.cancel_socket ?: -1 };
+	if (task_begin(request, listener, &file->task, err) < 0)
 		return -1;
-	file->action = request.file.action;
-	file->cancel = (int)request.file.cancel_socket ?: -1;
 	file->input = vmm_task_take_stream(file->task, STDIN_FILENO);
 	file->output = vmm_task_take_stream(file->task, STDOUT_FILENO);
 	close(vmm_task_take_stream(file->task, STDERR_FILENO));
-	if (file->action != VMM_FILE_WRITE)
+	if (request->kind == ORDER_FILE && file->action != VMM_FILE_WRITE)
 		fd_close(&file->input);
 	else if (fd_set_nonblocking(file->input) < 0)
 		return fail_errno(err, "cannot set up a pipe");
@@ -183,15 +186,15 @@ static int open_file(struct vmm_file *file, struct vmm_sandbox *sandbox,
 int vmm_file_open(struct vmm_sandbox *sandbox, const struct vmm_file_options *options,
 		  struct vmm_file **opened, struct vmm_error *error)
 {
-	struct vmm_file *file = *opened = malloc(sizeof(*file));
+	struct request request = { 0 };
 	struct error err;
 
-	if (!file)
-		return api_result(fail(&err, "out of memory"), &err, error);
-	*file = (struct vmm_file){ .input = -1, .output = -1 };
-	if (open_file(file, sandbox, options, &err) == 0)
+	*opened = NULL;
+	api_address(&request, ORDER_FILE, sandbox);
+	if (api_take(&request.file, sizeof(request.file), options, &err) == 0 &&
+	    file_begin(&request, sandbox->listener, opened, &err) == 0)
 		return 0;
-	vmm_file_close(file);
+	vmm_file_close(*opened);
 	*opened = NULL;
 	return api_result(-1, &err, error);
 }

@@ -21,6 +21,7 @@
 
 struct directory {
 	int fd;
+	bool is_root; /* so none of its files is a manifest */
 	pid_t packer;
 	int complaint; /* a file in which that leaves its error */
 };
@@ -127,12 +128,14 @@ static int grant(void *context, const struct converter_report *wish, int *fd, st
 
 	if (wish->wish == WISH_TREE && !directory->packer)
 		return start_packer(directory, fd, err);
-	return wish->wish == WISH_FILE ? open_within(directory->fd, wish->err.text, fd, err) : 0;
+	return wish->wish == WISH_FILE && !directory->is_root
+		       ? open_within(directory->fd, wish->err.text, fd, err)
+		       : 0;
 }
 
-static int convert_directory(struct conversion *conversion, int fd, struct error *err)
+static int convert_directory(struct conversion *conversion, int fd, bool is_root, struct error *err)
 {
-	struct directory directory = { .fd = fd, .complaint = -1 };
+	struct directory directory = { fd, is_root, .complaint = -1 };
 	struct error complaint = { 0 };
 
 	conversion->grant = grant;
@@ -163,7 +166,7 @@ static int import(const struct request *request, struct error *err)
 	conversion.order.insists = request->tag;
 	/* With a directory's descriptor, a jailed process would hold more than it needs. */
 	conversion.source = is_directory ? -1 : source;
-	if ((is_directory ? convert_directory(&conversion, source, err)
+	if ((is_directory ? convert_directory(&conversion, source, request->image.is_root, err)
 			  : conversion_run(&conversion, err)) < 0)
 		return -1;
 	AUTO_FREE char *path = strcmp(request->source, "-") ? tree_anchor(request->source) : NULL;

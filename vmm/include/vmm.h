@@ -144,6 +144,16 @@ struct vmm_command {
 	uint64_t rows, columns;
 	uint64_t output_bytes; /* on both streams together, past which it is killed; none */
 	uint64_t keep_input;   /* if not 0, a background command reads what vmm_attach() sends */
+
+	/*
+	 * As for a container's process. Numbers are as in C.
+	 *
+	 *   rlimit=RESOURCE,SOFT,HARD   groups=GID,...   umask=MASK   no-new-privileges
+	 *   capabilities=BOUNDING,EFFECTIVE,PERMITTED,INHERITABLE,AMBIENT, each a set of bits
+	 *   namespace=new    it is PID 1 of its own, and signals go to it alone
+	 *   namespace=join   it is in the latest of those, if there has been one
+	 */
+	const char *const *attributes;
 };
 
 /* Tasks */
@@ -403,6 +413,45 @@ void vmm_file_close(struct vmm_file *file);
 int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **started,
 	     struct vmm_error *error);
 
+/* A guest as a container. It holds until the guest next boots, and root there can undo it. */
+
+enum vmm_mount_flag {
+	VMM_MOUNT_READ_ONLY = 1,
+	VMM_MOUNT_NO_EXEC = 2,
+	VMM_MOUNT_NO_SUID = 4,
+	VMM_MOUNT_EMPTY = 8, /* of a directory, take only its owner and its mode */
+};
+
+struct vmm_mount {
+	size_t size;
+	const char *path;
+	/*
+	 * A file or a directory of the host's, which is copied in with its owners; nothing goes
+	 * back. A small file, and a tmpfs, stay in the guest's memory. NULL is a new tmpfs.
+	 */
+	const char *source;
+	const char *options; /* of that, such as "size=64m,mode=1777" */
+	uint64_t flags;
+};
+
+struct vmm_arrangement {
+	size_t size;
+	const char *hostname;
+	const char *const *sysctls;	       /* "KEY=VALUE" */
+	const struct vmm_mount *const *mounts; /* up to 1,024, which hold up to 4 GiB */
+	uint64_t read_only;		       /* if not 0, the root is */
+	uint64_t timeout_ms;		       /* none */
+
+	/* For the card on a TAP. */
+	const char *mac, *address; /* the second is as `ip` in a struct vmm_config */
+	uint64_t mtu;
+	const char *const *routes;     /* "ADDRESS/LENGTH" or "ADDRESS/LENGTH via GATEWAY" */
+	const char *const *neighbours; /* "ADDRESS MAC" */
+};
+
+int vmm_arrange(struct vmm_sandbox *sandbox, const struct vmm_arrangement *arrangement,
+		struct vmm_error *error);
+
 /* Looking on */
 
 enum vmm_state {
@@ -522,6 +571,8 @@ struct vmm_image_options {
 	const struct vmm_config *machine; /* the size, limits and network of its sandbox */
 	uint64_t pull_base;		  /* if not 0, even if it is here */
 	uint64_t timeout_ms;		  /* for its steps together; none */
+
+	uint64_t is_root; /* if not 0, a directory is imported as a root, whatever it holds */
 };
 
 /*

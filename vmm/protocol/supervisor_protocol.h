@@ -67,7 +67,8 @@ enum order_kind {
 	ORDER_FEED,
 	ORDER_FILE,
 	ORDER_DIAL,
-	ORDER_TETHER, /* STARTED is its answer, and the connection is the tether */
+	ORDER_TETHER,  /* STARTED is its answer, and the connection is the tether */
+	ORDER_ARRANGE, /* command.arguments are the paths of its mounts */
 };
 
 struct order {

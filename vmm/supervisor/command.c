@@ -21,7 +21,9 @@ static const char *const actions[] = {
 
 const char *command_name_action(const struct request *request)
 {
-	return request->kind == ORDER_DIAL ? "dial" : actions[request->file.action];
+	return request->kind == ORDER_DIAL	? "dial"
+	       : request->kind == ORDER_ARRANGE ? "arrange"
+						: actions[request->file.action];
 }
 
 int command_check_environment(const char *const *environment, struct error *err)
@@ -76,14 +78,15 @@ static void put_errand(FILE *file, const struct request *request,
 		       const struct vmm_command *defaults)
 {
 	const struct vmm_file_options *options = &request->file;
-	bool dials = request->kind == ORDER_DIAL;
+	bool dials = request->kind == ORDER_DIAL, arranges = request->kind == ORDER_ARRANGE;
+	uint64_t kind = dials ? ERRAND_DIAL : arranges ? ERRAND_ARRANGE : options->action;
 	uint64_t number = options->action == VMM_FILE_READ ? options->offset : options->depth;
 
-	fprintf(file, "%c%lu%c%c%lu%c", WIRE_ERRAND, dials ? ERRAND_DIAL : options->action, '\0',
-		WIRE_NUMBER, dials ? request->port : number, '\0');
+	fprintf(file, "%c%lu%c%c%lu%c", WIRE_ERRAND, kind, '\0', WIRE_NUMBER,
+		dials ? request->port : number, '\0');
 	put(file, WIRE_PATH, options->path);
 	put(file, WIRE_NEW_PATH, options->destination);
-	put(file, WIRE_USER, options->user ?: defaults->user);
+	put(file, WIRE_USER, arranges ? NULL : options->user ?: defaults->user);
 	if (is_relative(options->path) || is_relative(options->destination)) {
 		put_all(file, WIRE_VARIABLE, defaults->environment);
 		put(file, WIRE_DIRECTORY, defaults->directory);
@@ -133,6 +136,7 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 		put_surroundings(file, defaults);
 		if (request->kind != ORDER_RUN)
 			put_surroundings(file, &request->command);
+		put_all(file, WIRE_ATTRIBUTE, request->command.attributes);
 		put(file, WIRE_CONFIRM, command_is_background(request) ? "" : NULL);
 	}
 	if (ferror(file))

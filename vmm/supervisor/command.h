@@ -21,7 +21,8 @@ static inline bool command_is_copy(const struct request *request)
 
 static inline bool command_is_errand(const struct request *request)
 {
-	return request->kind == ORDER_FILE || request->kind == ORDER_DIAL;
+	return request->kind == ORDER_FILE || request->kind == ORDER_DIAL ||
+	       request->kind == ORDER_ARRANGE;
 }
 
 static inline bool command_is_background(const struct request *request)

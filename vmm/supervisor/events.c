@@ -74,6 +74,7 @@ static const struct {
 	[EVENT_COPY_FAILED] = { "copy-failed", false, RATION_NONE },
 	[EVENT_REMOVE] = { "remove", false, RATION_NONE },
 	[EVENT_FILE] = { "file", false, RATION_NONE },
+	[EVENT_ARRANGE] = { "arrange", false, RATION_NONE },
 	[EVENT_DIAL] = { "dial", false, RATION_NONE },
 };
 

@@ -55,6 +55,7 @@ enum event {
 	EVENT_REMOVE,
 	EVENT_FILE,
 	EVENT_DIAL,
+	EVENT_ARRANGE,
 };
 
 struct events {

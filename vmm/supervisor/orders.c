@@ -246,6 +246,7 @@ static const struct handler {
 	[ORDER_EXEC_ATTACHED] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
 	[ORDER_FILE] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
 	[ORDER_DIAL] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
+	[ORDER_ARRANGE] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
 	[ORDER_FEED] = { orders_feed, NEED_GUEST, TURN_STAYING },
 	[ORDER_TETHER] = { tether, NEED_RECORD, TURN_NOW },
 };

@@ -71,6 +71,11 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 				  file->destination ? json_text(file->destination) : NULL, "user",
 				  json_text(file->user ?: defaults->user)),
 			err);
+	else if (request->kind == ORDER_ARRANGE)
+		result = events_record(
+			task->events, EVENT_ARRANGE,
+			json_pack("{sI so}", "task", id, "mounts", json_texts(command->arguments)),
+			err);
 	else if (request->kind == ORDER_DIAL)
 		result = events_record(
 			task->events, EVENT_DIAL,

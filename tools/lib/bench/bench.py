@@ -20,6 +20,7 @@ import fio
 import images
 import machines
 import network
+import podman
 import results
 import sandboxes
 import server
@@ -80,6 +81,8 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "serve": Work(("The server", "libvmm"), partial(server.compare_command, build), 201),
         "serve-load": Work(ALONE, server.show_load, 1),
         "serve-upload": Work(SIZES, server.compare_upload, 1),
+        "oci": Work(ALONE, podman.show_run, 11),
+        "oci-overhead": Work(ALONE, podman.show_overhead, 3),
         "import": Work(("vmm", "umoci and mke2fs"), images.compare_import, 5, "native"),
         "files": Work(SIZES, images.compare_files, 3, "native"),
         "verify": Work(ALONE, partial(audits.show_verify, build), 3, "native"),
@@ -89,7 +92,8 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
 
 def prepare(build: Path, microsandbox: Path) -> None:
     """Copies what is timed to the current directory, since the checkout may be slow to read."""
-    files = [build / name for name in ("vmm", "libexec", "guest/vmlinux", "guest/rootfs.ext4")]
+    files = [build / name
+             for name in ("vmm", "vmm-oci", "libexec", "guest/vmlinux", "guest/rootfs.ext4")]
     output_of(["cp", "-r", "--sparse=always", *map(str, [*files, microsandbox]), "/bin/true", "."])
     Path("libexec/vmlinux").hardlink_to("vmlinux")
     Path("debian.ext4").symlink_to(build / "guest/debian.ext4")  # read only to start programs

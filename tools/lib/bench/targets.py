@@ -41,6 +41,7 @@ TARGETS = [
     Target("^Gateway", "QEMU microvm", LEAST, 3),
     Target(r"^(Standard output|`cp`).*MiB/s", "microsandbox", LEAST, 2),
     Target("^A command", "libvmm", MOST, 1.5),
+    Target("adds to runc", "vmm", MOST, 1.3),
     Target("went wrong", "vmm", MOST, 0),
     Target("^gcc", "QEMU microvm", LEAST, 0.98),
 ]

@@ -56,7 +56,8 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
              "-display", "none", "-serial", "stdio",
              "-kernel", boot_files / "kernel", "-initrd", boot_files / "initrd",
              "-append", "console=ttyS0 quiet panic=-1 oops=panic mitigations=off "
-                        f"CHECKOUT_HEX={os.fsencode(checkout).hex()}",
+                        f"CHECKOUT_HEX={os.fsencode(checkout).hex()} "
+                        f"BOOT_FILES_HEX={os.fsencode(boot_files).hex()}",
              "-virtfs", f"{share},mount_tag=real,readonly=on,path=/",
              "-virtfs", f"{share},mount_tag=checkout,path={str(checkout).replace(',', ',,')}",
              "-chardev", f"socket,id=port,fd={theirs.fileno()}",

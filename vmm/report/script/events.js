@@ -37,6 +37,7 @@ const EVENTS = new Map(Object.entries({
 	copy: ["commands", r => [known`${r.direction}: ${r.from} → ${r.to}`]],
 	file: ["commands", r => [join(" ", r.action, r.path, known`→ ${r.to}`)]],
 	dial: ["commands", r => [known`a connection to port ${r.port}`]],
+	arrange: ["commands", r => [listed("mounts", r.mounts)]],
 	copied: ["commands", r => [counted(r.files, "file"), bytes(r.bytes)]],
 	output: ["output", r => [r.text]],
 	program: ["programs", r => [
@@ -93,7 +94,7 @@ function linkTasks(records) {
 	for (const record of records) {
 		const task = tasks.get(record.task);
 
-		if (["exec", "copy", "file", "dial"].includes(record.event)) {
+		if (["exec", "copy", "file", "dial", "arrange"].includes(record.event)) {
 			record.related = [];
 			tasks.set(record.task, record);
 		} else if (task && record.task !== undefined) {

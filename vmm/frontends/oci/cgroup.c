@@ -1,0 +1,189 @@
+/* Only cgroup v2. With --systemd-cgroup, the cgroup is a scope, and systemd removes it. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "fd.h"
+#include "host.h"
+
+#define TOP "/sys/fs/cgroup"
+#define ALLOWANCE_BYTES \
+	(64 * MIB) /* beside the guest's memory: our processes, and the disk's cache */
+#define REMOVAL_PATIENCE_MS 10000
+#define RETRY_MS 2
+
+static int write_in(const char *cgroup, const char *name, const char *text)
+{
+	char path[PATH_MAX + NAME_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", cgroup, name);
+	return file_write_text(path, text);
+}
+
+static void pass_controllers_down(const char *cgroup)
+{
+	static const char *const controllers[] = { "+cpu", "+cpuset", "+io", "+memory", "+pids" };
+
+	if (write_in(cgroup, "cgroup.subtree_control", "+cpu +cpuset +io +memory +pids") < 0)
+		FOR_EACH (controller, controllers)
+			write_in(cgroup, "cgroup.subtree_control", *controller);
+}
+
+static int make_by_hand(struct container *container, const char *given, char path[PATH_MAX],
+			struct error *err)
+{
+	AUTO_FREE char *copy = strdup(given);
+	char *rest = copy;
+
+	for (const char *part; (part = strsep(&rest, "/"));) {
+		if (strcmp(part, "..") == 0)
+			return fail(err, "has .. in it");
+		if (!part[0] || strcmp(part, ".") == 0)
+			continue;
+		pass_controllers_down(path);
+		text_append(path, PATH_MAX, "/%s", part);
+		bool is_last = !rest || !rest[strspn(rest, "/")];
+		if (is_last && access(path, F_OK) < 0 &&
+		    state_update(container, json_pack("{ss}", "madeCgroup", path), err) < 0)
+			return -1;
+		if (mkdir(path, 0755) < 0 && errno != EEXIST)
+			return fail_errno(err, "cannot be made");
+	}
+	return strcmp(path, TOP) == 0 ? fail(err, "is the root") : 0;
+}
+
+/*
+ * systemd makes a scope only around a process, so one holds it open until we are in. Returns a
+ * socket, on whose close that process ends.
+ */
+static int make_scope(const char *given, char path[PATH_MAX], pid_t *holder, struct error *err)
+{
+	char slice[NAME_MAX + 16], unit[2 * NAME_MAX], said[PATH_MAX] = "";
+	const char *prefix = strchr(given, ':'), *name = prefix ? strchr(prefix + 1, ':') : NULL;
+	posix_spawn_file_actions_t actions;
+	int ends[2];
+
+	if (!name)
+		return fail(err, "is not SLICE:PREFIX:NAME, as --systemd-cgroup needs");
+	snprintf(slice, sizeof(slice), "--slice=%.*s",
+		 prefix == given ? NAME_MAX : (int)(prefix - given),
+		 prefix == given ? "system.slice" : given);
+	snprintf(unit, sizeof(unit), "--unit=%.*s-%s.scope", (int)(name - prefix - 1), prefix + 1,
+		 name + 1);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "needs a socket");
+	AUTO_CLOSE int ours = ends[0];
+	posix_spawn_file_actions_init(&actions);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
+	errno = posix_spawnp(
+		holder, "systemd-run", &actions, NULL,
+		(char *[]){ "systemd-run", "--scope", "--quiet", "--collect", slice, unit,
+			    "--property=Delegate=yes", "/bin/sh", "-c",
+			    "read -r own </proc/self/cgroup; echo \"$own\"; read -r end", NULL },
+		environ);
+	posix_spawn_file_actions_destroy(&actions);
+	fd_close(&ends[1]);
+	if (errno)
+		return fail_errno(err, "needs systemd-run");
+	(void)!read(ours, said, sizeof(said) - 1);
+	*strchrnul(said, '\n') = '\0';
+	if (!text_after(said, "0::/"))
+		return fail(err, "cannot be made by systemd: %s", said);
+	text_append(path, PATH_MAX, "%s", text_after(said, "0::"));
+	return fd_take(&ours);
+}
+
+int cgroup_enter(const struct container *container, struct error *err)
+{
+	const char *path = state_text(container, "cgroup");
+
+	return path && write_in(path, "cgroup.procs", "0") < 0
+		       ? fail_errno(err, "cannot enter the cgroup %s", path)
+		       : 0;
+}
+
+int cgroup_join(struct container *container, const struct bundle *bundle, bool by_systemd,
+		struct error *err)
+{
+	char path[PATH_MAX] = TOP;
+	AUTO_CLOSE int hold = -1;
+	struct statfs system;
+	pid_t holder = 0;
+
+	if (!bundle->cgroup || !bundle->cgroup[0])
+		return 0;
+	if (statfs(TOP, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC)
+		return fail(err, "linux.cgroupsPath needs cgroup v2 on " TOP);
+	if (by_systemd ? (hold = make_scope(bundle->cgroup, path, &holder, err)) < 0
+		       : make_by_hand(container, bundle->cgroup, path, err) < 0)
+		return fail_within(err, "linux.cgroupsPath, %s, ", bundle->cgroup);
+	int result = state_update(container, json_pack("{ss}", "cgroup", path), err)
+			     ?: cgroup_enter(container, err);
+	fd_close(&hold);
+	if (holder)
+		waitpid(holder, NULL, 0);
+	return result;
+}
+
+int cgroup_limit(const struct container *container, const struct limits *limits,
+		 uint64_t guest_bytes, struct error *err)
+{
+	const char *cgroup = state_text(container, "cgroup");
+	char quota[48], weight[24], memory[24];
+	const struct {
+		const char *name, *value;
+	} files[] = { { "cpu.max", limits->quota_us ? quota : NULL },
+		      { "cpu.weight", limits->shares ? weight : NULL },
+		      { "cpuset.cpus", limits->cpus },
+		      { "cpuset.mems", limits->nodes },
+		      { "memory.max", limits->memory_bytes ? memory : NULL } };
+
+	snprintf(quota, sizeof(quota), "%lu %lu", limits->quota_us, limits->period_us);
+	/* Shares are from 2 to 262,144, and weights from 1 to 10,000. */
+	snprintf(weight, sizeof(weight), "%lu",
+		 1 + (MIN(MAX(limits->shares, 2), 262144) - 2) * 9999 / 262142);
+	snprintf(memory, sizeof(memory), "%lu", guest_bytes + ALLOWANCE_BYTES);
+	FOR_EACH (file, files)
+		if (cgroup && file->value && file->value[0] &&
+		    write_in(cgroup, file->name, file->value) < 0)
+			return fail_errno(
+				err, "linux.resources cannot be met: cannot set %s to %s in %s",
+				file->name, file->value, cgroup);
+	return 0;
+}
+
+json_t *cgroup_list(const struct container *container)
+{
+	char path[PATH_MAX], line[32];
+
+	snprintf(path, sizeof(path), "%s/cgroup.procs", state_text(container, "cgroup") ?: "");
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	json_t *pids = json_array();
+	while (file && fgets(line, sizeof(line), file))
+		json_array_append_new(pids, json_integer(strtol(line, NULL, 10)));
+	return pids;
+}
+
+/* The kernel's own workers for a VM leave a little after its process. */
+int cgroup_remove(const struct container *container, struct error *err)
+{
+	uint64_t deadline_ns = clock_after_ms(REMOVAL_PATIENCE_MS);
+	const char *path = state_text(container, "madeCgroup");
+
+	while (path && rmdir(path) < 0 && errno != ENOENT) {
+		if (errno != EBUSY || !clock_left_ns(deadline_ns))
+			return fail_errno(err, "cannot remove the cgroup %s", path);
+		write_in(path, "cgroup.kill", "1");
+		poll(NULL, 0, RETRY_MS);
+	}
+	return 0;
+}

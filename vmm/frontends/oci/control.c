@@ -1,0 +1,211 @@
+/* The commands that ask the keeper, or only look. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+
+#include "fd.h"
+#include "keeper.h"
+#include "message.h"
+#include "tree.h"
+#include "unix_socket.h"
+
+#define KILL_ANSWER_MS 10000
+#define END_PATIENCE_MS 60000 /* for its evidence */
+
+int keeper_ask(const struct container *container, struct keeper_order order, int patience_ms,
+	       struct error *err)
+{
+	struct sockaddr_un address;
+
+	unix_address_at(&address, container->directory, STATE_SOCKET);
+	AUTO_CLOSE int keeper = unix_connect(&address, SOCK_SEQPACKET);
+	bool is_sent = keeper >= 0 && message_send(keeper, &order, sizeof(order), NULL, 0) == 0;
+	if (is_sent && poll(&(struct pollfd){ keeper, POLLIN, 0 }, 1, patience_ms) == 0)
+		return fail_as(err, VMM_ERROR_TIMEOUT, "the container %s does not answer",
+			       container->id);
+	if (!is_sent || message_receive(keeper, err, sizeof(*err), NULL, 0) != sizeof(*err))
+		return fail(err, "container not running: the container %s is %s", container->id,
+			    state_status(container));
+	return err->text[0] ? -1 : 0;
+}
+
+/* If the state is damaged, the socket still says who listens. */
+static int find_keeper(const struct container *container)
+{
+	struct sockaddr_un address;
+	struct ucred peer;
+
+	if (container->state)
+		return state_open_keeper(container);
+	unix_address_at(&address, container->directory, STATE_SOCKET);
+	AUTO_CLOSE int keeper = unix_connect(&address, SOCK_SEQPACKET);
+	return getsockopt(keeper, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) })
+		       ?: pidfd_open(peer.pid, 0);
+}
+
+void keeper_kill(const struct container *container, bool waits)
+{
+	AUTO_CLOSE int keeper = find_keeper(container);
+	struct pollfd ended = { keeper, POLLIN, 0 };
+	struct error ignored;
+
+	if (keeper < 0)
+		return;
+	if (keeper_ask(container, (struct keeper_order){ KEEPER_SIGNAL, SIGKILL }, KILL_ANSWER_MS,
+		       &ignored) < 0 ||
+	    (waits && poll(&ended, 1, END_PATIENCE_MS) == 0))
+		pidfd_send_signal(keeper, SIGKILL, NULL, 0);
+	poll(&ended, 1, waits ? END_PATIENCE_MS : 0);
+}
+
+json_t *control_read_spec(const struct container *container, struct error *err)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/" STATE_SPEC, container->directory);
+	return bundle_read_json(path, err);
+}
+
+int control_start(struct container *container, struct error *err)
+{
+	if (keeper_ask(container, (struct keeper_order){ .kind = KEEPER_START }, -1, err) < 0)
+		return -1;
+	json_auto_t *spec = control_read_spec(container, err);
+	if (!spec ||
+	    hooks_run(spec, "poststart", state_describe(container, "running"), NULL, err) < 0)
+		log_warning(NULL, err->text);
+	return 0;
+}
+
+int oci_start(const struct words *words, struct error *err)
+{
+	AUTO_CLOSE_CONTAINER struct container container;
+
+	return state_open(&container, words->root, words->operands[0], err)
+		       ?: control_start(&container, err);
+}
+
+static int order(const struct words *words, enum keeper_order_kind kind, struct error *err)
+{
+	AUTO_CLOSE_CONTAINER struct container container;
+
+	return state_open(&container, words->root, words->operands[0], err)
+		       ?: keeper_ask(&container, (struct keeper_order){ .kind = kind }, -1, err);
+}
+
+int oci_pause(const struct words *words, struct error *err)
+{
+	return order(words, KEEPER_PAUSE, err);
+}
+
+int oci_resume(const struct words *words, struct error *err)
+{
+	return order(words, KEEPER_RESUME, err);
+}
+
+static int parse_signal(const char *text, struct error *err)
+{
+	const char *name = strncasecmp(text, "SIG", strlen("SIG")) ? text : text + strlen("SIG");
+	uint64_t number;
+
+	if (text_to_number(text, NSIG - 1, &number))
+		return (int)number;
+	for (int known = 1; known < NSIG; known++)
+		if (sigabbrev_np(known) && strcasecmp(sigabbrev_np(known), name) == 0)
+			return known;
+	return fail(err, "there is no signal %.40s", text);
+}
+
+int oci_kill(const struct words *words, struct error *err)
+{
+	AUTO_CLOSE_CONTAINER struct container container;
+	int number = state_open(&container, words->root, words->operands[0], err)
+			     ?: parse_signal(words->operands[1] ?: "TERM", err);
+
+	if (number < 0 || state_expect(&container, "creating created running paused", err) < 0)
+		return -1;
+	if (number == SIGKILL)
+		keeper_kill(&container, false);
+	else if (keeper_ask(&container, (struct keeper_order){ KEEPER_SIGNAL, number },
+			    KILL_ANSWER_MS, err) < 0)
+		return err->code == VMM_ERROR_TIMEOUT ? 0 : -1; /* it is busy with its end */
+	return 0;
+}
+
+static int print_json(json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2) | JSON_SAFELY);
+	json_decref(value);
+	putchar('\n');
+	return 0;
+}
+
+int oci_state(const struct words *words, struct error *err)
+{
+	AUTO_CLOSE_CONTAINER struct container container;
+
+	return state_open(&container, words->root, words->operands[0], err)
+		       ?: print_json(state_describe(&container, NULL));
+}
+
+static bool wants_json(const struct words *words)
+{
+	return words->format && strcmp(words->format, "json") == 0;
+}
+
+int oci_list(const struct words *words, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *listing = opendir(words->root);
+	json_auto_t *all = json_array();
+	bool is_table = !wants_json(words) && !words->quiet;
+
+	if (!listing && errno != ENOENT)
+		return fail_errno(err, "cannot read %s", words->root);
+	if (is_table)
+		printf("%-24s %-8s %-8s %s\n", "ID", "PID", "STATUS", "SANDBOX");
+	for (const char *id; listing && (id = tree_next(listing));) {
+		AUTO_CLOSE_CONTAINER struct container container;
+		json_t *state = state_open(&container, words->root, id, err) < 0
+					? NULL
+					: state_describe(&container, NULL);
+
+		json_array_append_new(all, state);
+		if (state && is_table)
+			printf("%-24s %-8lld %-8s %s\n", id,
+			       json_integer_value(json_object_get(state, "pid")),
+			       state_status(&container), state_text(&container, "sandbox") ?: "-");
+		else if (state && words->quiet)
+			puts(id);
+	}
+	return wants_json(words) && !words->quiet ? print_json(json_incref(all)) : 0;
+}
+
+static void print_task(void *context, const struct vmm_task_info *task)
+{
+	(void)context;
+	if (!task->ended_at_ms)
+		printf("%-6lu %s\n", task->id, task->command);
+}
+
+/* A manager wants the host's processes, and a person those of the guest. */
+int oci_ps(const struct words *words, struct error *err)
+{
+	AUTO_CLOSE_CONTAINER struct container container;
+
+	if (state_open(&container, words->root, words->operands[0], err) < 0)
+		return -1;
+	bool has_keeper = state_expect(&container, "created running paused", err) == 0;
+	if (wants_json(words))
+		return print_json(
+			state_text(&container, "cgroup") || !has_keeper
+				? cgroup_list(&container)
+				: json_pack("[O]", json_object_get(container.state, "pid")));
+	struct vmm_sandbox *sandbox = has_keeper ? state_open_sandbox(&container, err) : NULL;
+	if (!sandbox)
+		return -1;
+	printf("%-6s %s\n", "ID", "COMMAND");
+	int result = LIBVMM(err, vmm_list_tasks, sandbox, print_task, NULL);
+	vmm_close(sandbox);
+	return result;
+}
