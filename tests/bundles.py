@@ -14,16 +14,24 @@ def write_image(path, name, **config):
     applets = set(host("/bin/busybox", "--list").split()) - {"busybox"}
     files = tar(entry("etc/passwd", data=b"root:x:0:0::/root:/bin/sh\n", mode=0o644),
                 entry("tmp", "directory", mode=0o1777))
-    layout = layout_of(f"{path}.layout", tar(*busybox(*sorted(applets))), files, Env=["PATH=/bin"], **config)
+    layout = layout_of(
+        f"{path}.layout", tar(*busybox(*sorted(applets))), files, Env=["PATH=/bin"], **config
+    )
     layout.tag(layout.tags.pop("latest"), name)
     host("tar", "-cf", path, "-C", layout.path, ".")
     return path
 
 
 def make_spec(*arguments):
-    return {"ociVersion": "1.0.2", "root": {"path": "root"}, "hostname": "inside",
-            "process": {"args": list(arguments), "cwd": "/", "env": ["PATH=/bin"]},
-            "linux": {"namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]}}
+    return {
+        "ociVersion": "1.0.2",
+        "root": {"path": "root"},
+        "hostname": "inside",
+        "process": {"args": list(arguments), "cwd": "/", "env": ["PATH=/bin"]},
+        "linux": {
+            "namespaces": [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]
+        },
+    }
 
 
 def change(spec, changes):

@@ -13,8 +13,15 @@ def write_network(directory, kind, subnet, **more):
     (directory / "cni").mkdir(exist_ok=True)
     addresses = {"type": "host-local", "ranges": [[{"subnet": subnet}]],
                  "routes": [{"dst": "0.0.0.0/0"}], "dataDir": str(directory / "addresses")}
-    (directory / "cni/pods.conflist").write_text(json.dumps({
-        "cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": kind, "ipam": addresses, **more}]}))
+    (directory / "cni/pods.conflist").write_text(
+        json.dumps(
+            {
+                "cniVersion": "0.4.0",
+                "name": "pods",
+                "plugins": [{"type": kind, "ipam": addresses, **more}],
+            }
+        )
+    )
 
 
 def podman_command(directory, runtime):
@@ -44,7 +51,11 @@ class Containerd:
             shutil.copy(BUILD / program, directory / "bin")
         stanza = (TOP / "deploy/containerd.toml").read_text()
         Path(directory, "containerd.toml").write_text(
-            stanza.replace("/usr/bin/vmm-oci", str(runtime)).replace("Cgroup = true", "Cgroup = false") + more)
+            stanza.replace("/usr/bin/vmm-oci", str(runtime)).replace(
+                "Cgroup = true", "Cgroup = false"
+            )
+            + more
+        )
         self.ctr = [directory / "bin/ctr", "--address", self.socket]
 
     def start(self):

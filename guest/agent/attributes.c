@@ -137,7 +137,8 @@ static int apply(const char *attribute, uint64_t capabilities[5], bool *has_capa
 	while (next && strchr("=,", *next ?: ' ') && next[1] && count < MAX_NUMBERS)
 		numbers[count++] = strtoull(next + 1, &next, 0);
 	if (text_after(attribute, "rlimit=") && count == 3)
-		return setrlimit((int)numbers[0], &(struct rlimit){ numbers[1], numbers[2] });
+		return setrlimit((__rlimit_resource_t)numbers[0],
+				 &(struct rlimit){ numbers[1], numbers[2] });
 	if (text_after(attribute, "groups=") && count < MAX_NUMBERS)
 		return set_groups(numbers, count);
 	if (text_after(attribute, "umask=") && count == 1)

@@ -47,7 +47,7 @@ static int spell_out(const char *given, char path[PATH_MAX], struct error *err)
 			fits = text_append(path, PATH_MAX, "/%s", part);
 	}
 	if (!path[0])
-		strcpy(path, "/");
+		text_append(path, PATH_MAX, "/");
 	errno = ENAMETOOLONG;
 	return fits ? 0 : fail_errno(err, "cannot use %.80s...", given);
 }

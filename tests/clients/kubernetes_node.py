@@ -38,7 +38,8 @@ def start(program, *words):
 
 def start_containerd(place):
     Path("runtime").write_text(
-        f'#!/bin/sh\nVMM_HOME={place}/state exec {place.parent}/vmm-oci --config {place}/config "$@"')
+        f'#!/bin/sh\nVMM_HOME={place}/state exec {place.parent}/vmm-oci --config {place} "$@"'
+    )
     os.chmod("runtime", 0o755)
     write_network(place, "ptp", "10.88.10.0/24")
     daemon = Containerd(place, place / "runtime", f"""
@@ -57,19 +58,32 @@ def main(place, api_port, kubelet_port):
     os.chdir(place)
     Path("pid").write_text(str(os.getpid()))
     host("sh", "-ec", f"""ip link set lo up; ip address add {ADDRESS} dev lo
-        ip route add {SERVICES} dev lo; mount --make-rshared /""")
+        ip route add {SERVICES} dev lo src {ADDRESS}
+        mount --make-rshared /; modprobe nf_conntrack""")
     end = tunnel.End(sys.stdin.buffer, sys.stdout.buffer)
     tunnel.spawn(end.accept, socket.create_server(("127.0.0.1", api_port)), 1)
     daemon = start_containerd(place)
     write_kubeconfig("kubeconfig", api_port)
-    Path("kubelet.json").write_text(json.dumps({
-        "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-        "containerRuntimeEndpoint": f"unix://{daemon.socket}", "cgroupDriver": "cgroupfs",
-        "address": "127.0.0.1", "port": kubelet_port, "resolvConf": "", "clusterDNS": ["10.96.0.10"],
-        "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
-        "authorization": {"mode": "AlwaysAllow"}, "localStorageCapacityIsolation": False,
-        "makeIPTablesUtilChains": False, "podLogsDir": f"{place}/logs",
-        "evictionHard": {"memory.available": "1Mi"}}))
+    Path("kubelet.json").write_text(
+        json.dumps(
+            {
+                "apiVersion": "kubelet.config.k8s.io/v1beta1",
+                "kind": "KubeletConfiguration",
+                "containerRuntimeEndpoint": f"unix://{daemon.socket}",
+                "cgroupDriver": "cgroupfs",
+                "address": "127.0.0.1",
+                "port": kubelet_port,
+                "resolvConf": "",
+                "clusterDNS": ["10.96.0.10"],
+                "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
+                "authorization": {"mode": "AlwaysAllow"},
+                "localStorageCapacityIsolation": False,
+                "makeIPTablesUtilChains": False,
+                "podLogsDir": f"{place}/logs",
+                "evictionHard": {"memory.available": "1Mi"},
+            }
+        )
+    )
     programs = [start("kubelet", "--config=kubelet.json", f"--root-dir={place}/kubelet",
                       "--cert-dir=keys", f"--node-ip={ADDRESS}", "--node-labels=vmm=true"),
                 start("kube-proxy", "--conntrack-max-per-core=0", f"--bind-address={ADDRESS}")]

@@ -107,7 +107,10 @@ def assert_job_has_run(cluster):
     (pod,) = cluster.get("pods", "-l", "trust=none")["items"]
     assert pod["status"]["containerStatuses"][0]["state"]["terminated"]["message"] == "done\n"
     assert set(pod["spec"]["overhead"]) == {"cpu", "memory"}
-    assert cluster.get("networkpolicy", "untrusted-deny-all")["spec"]["policyTypes"] == ["Ingress", "Egress"]
+    assert cluster.get("networkpolicy", "untrusted-deny-all")["spec"]["policyTypes"] == [
+        "Ingress",
+        "Egress",
+    ]
 
 
 def test_the_example_job_runs(cluster):
@@ -133,9 +136,23 @@ def test_opentofu_runs_the_same_job(cluster, tmp_path):
 
 
 def make_pod(cluster, name, *containers, **more):
-    cluster.do("apply", "-f-", input=json.dumps({
-        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"name": name}},
-        "spec": {"runtimeClassName": "vmm", "restartPolicy": "Never", "containers": containers, **more}}))
+    cluster.do(
+        "apply",
+        "-f-",
+        input=json.dumps(
+            {
+                "apiVersion": "v1",
+                "kind": "Pod",
+                "metadata": {"name": name, "labels": {"name": name}},
+                "spec": {
+                    "runtimeClassName": "vmm",
+                    "restartPolicy": "Never",
+                    "containers": containers,
+                    **more,
+                },
+            }
+        ),
+    )
 
 
 def container(name, script, **more):
@@ -155,7 +172,10 @@ def test_a_pod_is_probed_served_entered_and_deleted(cluster):
     cluster.wait("condition=Ready", "pod/web")
     assert cluster.do("logs", "web", "-c", "first") == "before\n"
     address = cluster.get("service/web")["spec"]["clusterIP"]
-    assert cluster.on_node(f"curl -s --noproxy '*' --retry-all-errors --retry 8 -m 20 {address}:8080") == "page"
+    assert (
+        cluster.on_node(f"curl -s --noproxy '*' --retry-all-errors --retry 8 -m 20 {address}:8080")
+        == "page"
+    )
     result = cluster.attempt("exec", "-i", "web", "-c", "web", "--", "sh", "-c", """
         cat - /var/run/secrets/kubernetes.io/serviceaccount/namespace; exit 3""", input="in ")
     assert (result.returncode, result.stdout) == (3, "in default")
@@ -168,8 +188,10 @@ def test_a_pod_is_probed_served_entered_and_deleted(cluster):
 
 def test_a_second_container_is_refused_and_a_failure_is_seen(cluster):
     def ends():
-        return [one["state"].get("terminated")
-                for one in cluster.get("pod/two")["status"].get("containerStatuses", [{"state": {}}])]
+        return [
+            one["state"].get("terminated")
+            for one in cluster.get("pod/two")["status"].get("containerStatuses", [{"state": {}}])
+        ]
 
     make_pod(cluster, "two", container("a", "until [ -e /end ]; do sleep 1; done; exit 6"),
              container("b", "true"))

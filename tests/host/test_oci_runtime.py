@@ -26,39 +26,57 @@ def bind(source, *options):
 
 
 def hook(script, **more):
-    return [{"path": "/bin/sh", "args": ["sh", "-c", script], "env": [f"HERE={os.getcwd()}"], **more}]
+    return [
+        {"path": "/bin/sh", "args": ["sh", "-c", script], "env": [f"HERE={os.getcwd()}"], **more}
+    ]
 
 
-@pytest.mark.parametrize("path, value, phrase", [
-    ("ociVersion", "2.0", "ociVersion is 2.0"), ("root", None, "root.path must"),
-    ("root/path", "gone", "root.path, gone"), ("root/readonly", 1, "root.readonly must"),
-    ("hostname", "h" * 65, "hostname is longer"), ("process", None, "process.args must"),
-    ("process/args", [1], "process.args must"), ("process/cwd", "here", "process.cwd must"),
-    ("process/env", ["A=1", "B"], "process.env[1]"), ("process/user/uid", -1, "process.user.uid"),
-    ("process/user/additionalGids", ["a"], "process.user.additionalGids"),
-    ("process/rlimits", [{"type": "RLIMIT_X"}], "process.rlimits[0].type"),
-    ("process/rlimits", [{"type": "RLIMIT_CPU", "soft": 2**64 - 1, "hard": 1}], "[0].soft is above"),
-    ("process/capabilities/ambient", ["CAP_X"], "process.capabilities.ambient has CAP_X"),
-    ("process/terminal", True, "process.terminal and --console-socket"),
-    ("linux/resources/memory/limit", "1G", "linux.resources.memory.limit"),
-    ("linux/devices", [{"path": "/dev/null"}, {"path": "/dev/sda"}], "linux.devices[1]"),
-    ("linux/namespaces", [{"type": "mount"}], "linux.namespaces has no pid"),
-    ("linux/namespaces/0/path", "/proc/1/ns/pid", "namespaces[0] would share the pid"),
-    ("linux/namespaces/1/path", "/proc/self/ns/net", "namespaces[1] is the host's network"),
-    ("linux/namespaces/1/path", "gone", "network namespace gone"),
-    ("linux/namespaces/4/type", "user", "linux.namespaces[4].type is user"),
-    ("mounts", bind("/tmp"), "mounts[0].source, /tmp, would be writable"),
-    ("mounts", bind("/tmp", "ro", "rw"), "would be writable"),
-    ("mounts", bind("/dev/null", "ro"), "a device"), ("mounts", bind("gone", "ro"), "source, gone"),
-    ("mounts", [{"destination": "/a", "type": "nfs"}], "mounts[0].type"),
-    ("mounts", [{"destination": "a"}], "mounts[0].destination"), ("mounts", [1], "mounts[0] must"),
-    ("hooks/poststop", [{"path": "sh"}], "hooks.poststop[0].path"),
-    ("annotations/a", 1, "annotations must"), ("annotations/vmm.egres", "a", "no annotation"),
-    ("annotations/vmm.egress", "public", "operator has no"),
-    ("annotations/vmm.egress", "*.example.com", "must be a name"),
-    ("annotations/vmm.evidence", "/tmp", "must be a name"),
-    ("annotations/vmm.snapshot", "../defaults", "must be a name"),
-], ids=lambda value: str(value)[:28])
+@pytest.mark.parametrize(
+    "path, value, phrase",
+    [
+        ("ociVersion", "2.0", "ociVersion is 2.0"),
+        ("root", None, "root.path must"),
+        ("root/path", "gone", "root.path, gone"),
+        ("root/readonly", 1, "root.readonly must"),
+        ("hostname", "h" * 65, "hostname is longer"),
+        ("process", None, "process.args must"),
+        ("process/args", [1], "process.args must"),
+        ("process/cwd", "here", "process.cwd must"),
+        ("process/env", ["A=1", "B"], "process.env[1]"),
+        ("process/user/uid", -1, "process.user.uid"),
+        ("process/user/additionalGids", ["a"], "process.user.additionalGids"),
+        ("process/rlimits", [{"type": "RLIMIT_X"}], "process.rlimits[0].type"),
+        (
+            "process/rlimits",
+            [{"type": "RLIMIT_CPU", "soft": 2**64 - 1, "hard": 1}],
+            "[0].soft is above",
+        ),
+        ("process/capabilities/ambient", ["CAP_X"], "process.capabilities.ambient has CAP_X"),
+        ("process/terminal", True, "process.terminal and --console-socket"),
+        ("linux/resources/memory/limit", "1G", "linux.resources.memory.limit"),
+        ("linux/devices", [{"path": "/dev/null"}, {"path": "/dev/sda"}], "linux.devices[1]"),
+        ("linux/namespaces", [{"type": "mount"}], "linux.namespaces has no pid"),
+        ("linux/namespaces/0/path", "/proc/1/ns/pid", "namespaces[0] would share the pid"),
+        ("linux/namespaces/1/path", "/proc/self/ns/net", "namespaces[1] is the host's network"),
+        ("linux/namespaces/1/path", "gone", "network namespace gone"),
+        ("linux/namespaces/4/type", "user", "linux.namespaces[4].type is user"),
+        ("mounts", bind("/tmp"), "mounts[0].source, /tmp, would be writable"),
+        ("mounts", bind("/tmp", "ro", "rw"), "would be writable"),
+        ("mounts", bind("/dev/null", "ro"), "a device"),
+        ("mounts", bind("gone", "ro"), "source, gone"),
+        ("mounts", [{"destination": "/a", "type": "nfs"}], "mounts[0].type"),
+        ("mounts", [{"destination": "a"}], "mounts[0].destination"),
+        ("mounts", [1], "mounts[0] must"),
+        ("hooks/poststop", [{"path": "sh"}], "hooks.poststop[0].path"),
+        ("annotations/a", 1, "annotations must"),
+        ("annotations/vmm.egres", "a", "no annotation"),
+        ("annotations/vmm.egress", "public", "operator has no"),
+        ("annotations/vmm.egress", "*.example.com", "must be a name"),
+        ("annotations/vmm.evidence", "/tmp", "must be a name"),
+        ("annotations/vmm.snapshot", "../defaults", "must be a name"),
+    ],
+    ids=lambda value: str(value)[:28],
+)
 def test_a_bad_bundle_fails_at_create_and_names_the_field(runtime, path, value, phrase):
     runtime.prepare("true", **{path: value})
     assert_refused(runtime.attempt("create", "box"), phrase, status=1)
@@ -76,10 +94,19 @@ def test_an_error_is_logged_as_runc_logs_it(runtime, text, phrase):
     assert Path("text").read_text().endswith(f'" level=error msg={json.dumps(logged["msg"])}\n')
 
 
-@pytest.mark.parametrize("words, phrase", [
-    ("state", "usage"), ("state ../a", "cannot be a container's id"), ("state a", "does not exist"),
-    ("delete a", "does not exist"), ("update a", "no command update"), ("start --all a", "no option"),
-    ("create --preserve-fds 1 a", "descriptor"), ("create -b gone a", "bundle gone")])
+@pytest.mark.parametrize(
+    "words, phrase",
+    [
+        ("state", "usage"),
+        ("state ../a", "cannot be a container's id"),
+        ("state a", "does not exist"),
+        ("delete a", "does not exist"),
+        ("update a", "no command update"),
+        ("start --all a", "no option"),
+        ("create --preserve-fds 1 a", "descriptor"),
+        ("create -b gone a", "bundle gone"),
+    ],
+)
 def test_a_bad_command_line_is_refused(runtime, words, phrase):
     assert_refused(runtime.attempt(*words.split()), phrase, status=1)
 
@@ -107,7 +134,10 @@ def test_a_pods_holder_goes_through_the_states_with_its_hooks_and_no_vm(runtime,
     assert_refused(runtime.attempt("kill", "pod", "9"), "container not running", status=1)
     runtime.do("delete", "pod")
     heard = Path("heard").read_text().splitlines()
-    assert [json.loads(line)["status"] for line in heard[::2]] == ["creating"] * 3 + ["running", "stopped"]
+    assert [json.loads(line)["status"] for line in heard[::2]] == ["creating"] * 3 + [
+        "running",
+        "stopped",
+    ]
     assert [line == own for line in heard[1:8:2]] == [False, False, True, False]
 
 
@@ -123,8 +153,17 @@ def test_a_hook_that_fails_undoes_the_creation(runtime, script, more, phrase):
 @pytest.mark.parametrize("state", ["absent", "creating", "created", "running", "paused", "frozen",
                                    "killed", "damaged", "empty"])
 def test_a_forced_delete_works_from_any_state(runtime, state):
-    runtime.prepare("/pause", **POD, hooks={"createContainer": hook(
-        "while kill -0 $PPID; do touch $HERE/hooked; sleep 0.1; done" if state == "creating" else ":")})
+    runtime.prepare(
+        "/pause",
+        **POD,
+        hooks={
+            "createContainer": hook(
+                "while kill -0 $PPID; do touch $HERE/hooked; sleep 0.1; done"
+                if state == "creating"
+                else ":"
+            )
+        },
+    )
     if state == "creating":
         creation = runtime.begin("create", "pod")
         wait_until(Path("hooked").exists)

@@ -87,7 +87,8 @@ def test_the_deb_installs_and_runs_the_main_job(place, prefix):
     os.makedirs("system/var/lib/dpkg")
     host("dpkg", "--root=system", "--log=/dev/null", "--force-depends", "--force-not-root",
          "--force-bad-path", "--unpack", "vmm.deb")
-    for path in ["libexec/vmm/vmlinux", "libexec/vmm/vmm-agent", "share/man/man1/vmm.1",
+    for path in ["bin/vmm-oci", "share/vmm/deploy/runtimeclass.yaml",
+                 "libexec/vmm/vmlinux", "libexec/vmm/vmm-agent", "share/man/man1/vmm.1",
                  "libexec/vmm/vmm-convert", "libexec/vmm/vmm-compare",
                  "share/vmm/images/debian-dev.yaml", "share/bash-completion/completions/vmm",
                  "share/zsh/vendor-completions/_vmm"]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from bundles import Runtime, write_image
-from harness import MIB, assert_refused, finish, host, in_the_lab, read_until, wait_until
+from harness import MIB, assert_refused, children, finish, host, in_the_lab, read_until, wait_until
 from managers import Containerd, podman_command
 
 pytestmark = in_the_lab
@@ -55,26 +55,48 @@ def test_a_bundle_becomes_a_guest(runtime):
     script = """
         echo $$ $(id -u) $(id -G) $(umask) $(ulimit -n) $(ulimit -Hc) $(hostname) $PWD $GIVEN
         grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/1/status | cut -f2 | xargs
-        echo $(nproc) $(cat /proc/sys/kernel/msg* /proc/sys/net/core/somaxconn 2>/dev/null | tail -n1)
-        cat /secrets/token /secrets/roots /hooked; echo; ls /work /sys/class/net/eth0/nothing
+        echo $(nproc) $(cat /proc/sys/net/core/somaxconn)
+        cat /secrets/token /secrets/roots /hooked; echo; ls -A /work
         for place in / /secrets/..data /work /memory; do touch $place/new && echo $place; done
         echo goodbye >/dev/termination-log; echo ready
         trap 'exit 7' TERM; sleep 1000 & wait"""
-    runtime.prepare("sh", "-c", f"exec 2>/dev/null; {script}", **{
-        "process/user": {"uid": 1000, "gid": 100, "additionalGids": [5], "umask": 0o27},
-        "process/cwd": "/made/here", "process/env": ["PATH=/bin", "GIVEN=é"], "root/readonly": True,
-        "process/rlimits": [{"type": "RLIMIT_NOFILE", "soft": 99, "hard": 100},
-                            {"type": "RLIMIT_CORE", "soft": 0, "hard": 2**64 - 1}],
-        "process/capabilities": {name: ["CAP_KILL"] for name in (
-            "bounding", "effective", "permitted", "inheritable", "ambient")},
-        "process/noNewPrivileges": True, "linux/sysctl": {"net.core.somaxconn": "77"},
-        "linux/cgroupsPath": "/oci-tests/box",
-        "linux/resources": {"memory": {"limit": 80 * MIB}, "cpu": {"quota": 90000}, "pids": {"limit": 50}},
-        "hooks/startContainer": [{"path": "/bin/sh", "args": ["sh", "-c", "grep -o created | uniq >/memory/h"]}],
-        "mounts": [{"destination": "/proc", "type": "proc"}, bind("secrets", "/secrets", "ro"),
-                   {"destination": "/memory", "type": "tmpfs", "options": ["size=1m"]},
-                   bind(os.path.abspath(empty), "/work"),
-                   bind(make_file("last", "", 0o666), "/dev/termination-log")]})
+    runtime.prepare(
+        "sh",
+        "-c",
+        f"exec 2>/dev/null; {script}",
+        **{
+            "process/user": {"uid": 1000, "gid": 100, "additionalGids": [5], "umask": 0o27},
+            "process/cwd": "/made/here",
+            "process/env": ["PATH=/bin", "GIVEN=é"],
+            "root/readonly": True,
+            "process/rlimits": [
+                {"type": "RLIMIT_NOFILE", "soft": 99, "hard": 100},
+                {"type": "RLIMIT_CORE", "soft": 0, "hard": 2**64 - 1},
+            ],
+            "process/capabilities": {
+                name: ["CAP_KILL"]
+                for name in ("bounding", "effective", "permitted", "inheritable", "ambient")
+            },
+            "process/noNewPrivileges": True,
+            "linux/sysctl": {"net.core.somaxconn": "77"},
+            "linux/cgroupsPath": "/oci-tests/box",
+            "linux/resources": {
+                "memory": {"limit": 80 * MIB},
+                "cpu": {"quota": 90000},
+                "pids": {"limit": 50},
+            },
+            "hooks/startContainer": [
+                {"path": "/bin/sh", "args": ["sh", "-c", "grep -o created | uniq >/memory/h"]}
+            ],
+            "mounts": [
+                {"destination": "/proc", "type": "proc"},
+                bind("secrets", "/secrets", "ro"),
+                {"destination": "/memory", "type": "tmpfs", "options": ["size=1m"]},
+                bind(os.path.abspath(empty), "/work"),
+                bind(make_file("last", "", 0o666), "/dev/termination-log"),
+            ],
+        },
+    )
     os.symlink("memory/h", "root/hooked")
     output = runtime.create("box")
     state = runtime.state("box")
@@ -87,7 +109,7 @@ def test_a_bundle_becomes_a_guest(runtime):
     runtime.do("start", "box")
     assert read_until(output, b"ready\n").decode().splitlines() == [
         "1 1000 100 5 0027 99 unlimited inside /made/here é",
-        f"{32:016x} {32:016x} 1", "1 77", "minecreated", "", "/work:", "/work", "/memory", "ready"]
+        f"{32:016x} {32:016x} 1", "1 77", "minecreated", "", "/work", "/memory", "ready"]
     assert runtime.do("exec", "-e", "A=b", "-u", "0", "box", "sh", "-c",
                       "echo $A $GIVEN $(id -u) $(cat /proc/1/comm)") == "b é 0 sh\n"
     assert_refused(runtime.attempt("exec", "box", "absent"), "not found", status=127)
@@ -110,18 +132,30 @@ def test_a_pod_has_one_guest_at_a_time_and_that_takes_its_address(runtime, vmm):
             "annotations": {"io.kubernetes.cri.sandbox-id": "pod", **more},
             "linux/namespaces/1/path": f"/proc/{holder}/ns/net"})
 
-    runtime.prepare("/pause", hostname="the-pod", annotations={"io.kubernetes.cri.container-type": "sandbox"})
+    runtime.prepare(
+        "/pause", hostname="the-pod", annotations={"io.kubernetes.cri.container-type": "sandbox"}
+    )
     runtime.create("pod")
     runtime.do("start", "pod")
     holder = runtime.state("pod")["pid"]
     # As Calico has it: a lone address, and a gateway that is not there.
-    host("sh", "-ec", f"""
+    host(
+        "sh",
+        "-ec",
+        f"""
         ip link add pod0 address 06:00:00:00:00:01 type veth peer eth0 netns {holder}
         ip link set pod0 up; ip address add 10.88.8.1/32 dev pod0; ip route add 10.88.8.2 dev pod0
-        nsenter -n -t {holder} sh -ec 'ip link set eth0 mtu 1400 up; ip address add 10.88.8.2/32 dev eth0
+        nsenter -n -t {holder} sh -ec 'ip link set eth0 mtu 1400 up
+            ip address add 10.88.8.2/32 dev eth0
             ip route add 169.254.1.1 dev eth0; ip route add default via 169.254.1.1
-            ip neighbour add 169.254.1.1 lladdr 06:00:00:00:00:01 dev eth0'""")
-    member("sh", "-c", "echo $(hostname) $(cat /sys/class/net/eth0/mtu) >/index.html; httpd -p 8080; echo; sleep 1000")
+            ip neighbour add 169.254.1.1 lladdr 06:00:00:00:00:01 dev eth0'""",
+    )
+    member(
+        "sh",
+        "-c",
+        "echo $(hostname) $(cat /sys/class/net/eth0/mtu) >/index.html; "
+        "httpd -p 8080; echo; sleep 1000",
+    )
     output = runtime.create("first")
     runtime.do("start", "first")
     assert read_until(output, b"\n") == b"\n"
@@ -177,14 +211,18 @@ def place(vmm, monkeypatch):
 def on_terminal(*words):
     master, slave = pty.openpty()
     termios.tcsetwinsize(master, (30, 90))
-    process = subprocess.Popen(["setsid", "--ctty", *words], stdin=slave, stdout=slave, stderr=slave)
+    process = subprocess.Popen(
+        ["setsid", "--ctty", *words], stdin=slave, stdout=slave, stderr=slave
+    )
     os.close(slave)
     return process, master
 
 
 def use_terminal(process, master):
     read_until(master, b"# ")
-    os.write(master, b"until [ \"$(stty size)\" = '40 100' ]; do sleep 1; done; echo $((6 * 7)); cat\n")
+    os.write(
+        master, b"until [ \"$(stty size)\" = '40 100' ]; do sleep 1; done; echo $((6 * 7)); cat\n"
+    )
     termios.tcsetwinsize(master, (40, 100))
     read_until(master, b"42\r")
     os.write(master, b"\x03")
@@ -202,7 +240,9 @@ def test_podman_runs_execs_pauses_and_stops_containers(place, vmm):
 
     host(*command, "load", "-qi", "image.tar")
     try:
-        result = podman("run", "--rm", "-i", "--network=none", IMAGE, "sh", "-c", "cat; uname -r >&2; exit 3")
+        result = podman(
+            "run", "--rm", "-i", "--network=none", IMAGE, "sh", "-c", "cat; uname -r >&2; exit 3"
+        )
         assert (result.returncode, result.stdout, result.stderr[-5:]) == (3, b"input\n", b"-vmm\n")
         (image,) = vmm.ask("image", "ls")
         host(*command, "run", "-d", "--name=box", "--ip=10.88.7.9", IMAGE, "sh", "-c",
@@ -217,7 +257,9 @@ def test_podman_runs_execs_pauses_and_stops_containers(place, vmm):
         assert host(*command, "wait", "box") == "9\n"
         result = podman("run", "--rm", "--network=none", "-v", "/tmp:/data", IMAGE, "true")
         assert result.returncode != 0 and b"would be writable at /data" in result.stderr
-        assert [one["created_at"] for one in vmm.ask("image", "ls") if one["name"] == image["name"]] == [image["created_at"]]
+        assert [
+            one["created_at"] for one in vmm.ask("image", "ls") if one["name"] == image["name"]
+        ] == [image["created_at"]]
         assert len(vmm.ask("image", "ls")) <= 2
     finally:
         host(*command, "rm", "--all", "--force", "--time=0")
@@ -235,14 +277,54 @@ def test_containerd_runs_containers_and_loses_none_to_its_restart(place, vmm):
                   "trap 'exit 9' TERM; echo kept >/dev/shm/note; sleep 1000 & wait")
         daemon.kill()
         daemon.start()
-        assert daemon.do("task", "exec", "--exec-id", "a", "box", "cat", "/dev/shm/note") == "kept\n"
+        assert (
+            daemon.do("task", "exec", "--exec-id", "a", "box", "cat", "/dev/shm/note") == "kept\n"
+        )
         assert subprocess.run([*daemon.ctr, "task", "exec", "--exec-id", "b", "box", "false"],
                               stdin=subprocess.DEVNULL).returncode == 1
         daemon.do("task", "kill", "box")
         wait_until(lambda: "STOPPED" in daemon.do("task", "ls"))
-        assert b"exit code 9" in subprocess.run([*daemon.ctr, "task", "delete", "box"], capture_output=True).stderr
+        assert (
+            b"exit code 9"
+            in subprocess.run([*daemon.ctr, "task", "delete", "box"], capture_output=True).stderr
+        )
         assert len(vmm.ask("image", "ls")) == 1
     finally:
         subprocess.run([*daemon.ctr, "task", "delete", "--force", "box"], capture_output=True)
         daemon.kill()
     assert vmm.leftovers() == []
+
+
+@pytest.mark.slow
+def test_systemd_makes_the_cgroup_if_asked(runtime, vmm):
+    """systemd is PID 1 of namespaces of its own."""
+    make_file("units/empty.target", "[Unit]\nDefaultDependencies=no\n")
+    cgroup = Path(f"/sys/fs/cgroup/machine-{os.getpid()}")
+    Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu +memory")
+    cgroup.mkdir()
+    machine = subprocess.Popen([
+        "sh", "-ec", f'echo 0 >{cgroup}/cgroup.procs; exec "$@"', "-",
+        "unshare", "-Cmpf", "--mount-proc", "--kill-child", "sh", "-ec", """
+        for place in /run /sys/fs/cgroup; do mount -t tmpfs none $place; done
+        mount -t cgroup2 none /sys/fs/cgroup
+        exec env container=test SYSTEMD_UNIT_PATH=$PWD/units: /lib/systemd/systemd \\
+            --unit=empty.target --log-target=null --default-standard-output=null"""])
+    vmm.started.append(machine)
+    wait_until(lambda: children(machine.pid))
+    (init,) = children(machine.pid)
+    # A cgroup that holds a process can pass no controller down.
+    Path("/sys/fs/cgroup/cgroup.procs").write_text(str(machine.pid))
+    wait_until(Path(f"/proc/{init}/root/run/systemd/private").exists)
+    inside = ["nsenter", "-at", str(init), f"--wdns={os.getcwd()}"]
+    runtime.command = [*inside, *runtime.command, "--systemd-cgroup"]
+    runtime.prepare("echo", "ran", **{"linux/cgroupsPath": "pods-one.slice:cri:box",
+                                      "linux/resources/memory/limit": 80 * MIB})
+    output = runtime.create("box")
+    scope = cgroup / "pods.slice/pods-one.slice/cri-box.scope"
+    assert len((scope / "cgroup.procs").read_text().split()) == 3
+    host(*inside, "systemctl", "daemon-reload")
+    assert int((scope / "memory.max").read_text()) == (80 + 64) * MIB
+    runtime.do("start", "box")
+    assert output.read() == b"ran\n"
+    runtime.do("delete", "box")
+    wait_until(lambda: not scope.exists())

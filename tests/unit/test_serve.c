@@ -40,7 +40,8 @@ TEST_EACH(the_files_of_a_form_come_whole_however_it_is_cut, 40)
 {
 	static char contents[3][200000];
 	static struct multipart form;
-	char *text = NULL, name[PATH_MAX];
+	AUTO_FREE char *text = NULL;
+	char name[PATH_MAX];
 	size_t sizes[3], total;
 	FILE *out = text_stream_open(&text, &total);
 
@@ -54,6 +55,7 @@ TEST_EACH(the_files_of_a_form_come_whole_however_it_is_cut, 40)
 		fwrite(contents[i], 1, sizes[i], out);
 	}
 	fputs("\r\n--edge--", out);
+	fclose(out);
 	struct source source = { text, total, round % 2 ? 5 : 100000 };
 	SUCCEEDS(multipart_open(&form, "multipart/form-data; boundary=\"edge\"", read_some, &source,
 				&problem));

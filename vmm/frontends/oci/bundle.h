@@ -10,6 +10,8 @@ struct process {
 	bool has_terminal;
 };
 
+#define LEAST_MEMORY_BYTES (64 * MIB) /* that a guest gets, whatever the limit */
+
 struct limits {
 	uint64_t memory_bytes, pids, quota_us, period_us, shares;
 	const char *cpus, *nodes;

@@ -15,10 +15,20 @@
 #include "host.h"
 
 #define TOP "/sys/fs/cgroup"
-#define ALLOWANCE_BYTES \
-	(64 * MIB) /* beside the guest's memory: our processes, and the disk's cache */
+/* Beside the guest's memory: our processes, and the disk's cache. */
+#define ALLOWANCE_BYTES (64 * MIB)
 #define REMOVAL_PATIENCE_MS 10000
 #define RETRY_MS 2
+
+/* systemd makes a scope only around a process, so a shell holds it open until we are in. */
+static const char *const scope_words[] = { "--scope",
+					   "--quiet",
+					   "--collect",
+					   "-pDelegate=yes",
+					   "/bin/sh",
+					   "-c",
+					   "grep ^0:: /proc/self/cgroup; read -r end",
+					   NULL };
 
 static int write_in(const char *cgroup, const char *name, const char *text)
 {
@@ -60,36 +70,84 @@ static int make_by_hand(struct container *container, const char *given, char pat
 	return strcmp(path, TOP) == 0 ? fail(err, "is the root") : 0;
 }
 
-/*
- * systemd makes a scope only around a process, so one holds it open until we are in. Returns a
- * socket, on whose close that process ends.
- */
-static int make_scope(const char *given, char path[PATH_MAX], pid_t *holder, struct error *err)
+/* Shares are from 2 to 262,144, and weights from 1 to 10,000. */
+static uint64_t weight_of(const struct limits *limits)
 {
-	char slice[NAME_MAX + 16], unit[2 * NAME_MAX], said[PATH_MAX] = "";
+	return 1 + (MIN(MAX(limits->shares, 2), 262144) - 2) * 9999 / 262142;
+}
+
+static uint64_t memory_of(const struct limits *limits)
+{
+	return MAX(limits->memory_bytes, LEAST_MEMORY_BYTES) + ALLOWANCE_BYTES;
+}
+
+static int limit_by_hand(const char *cgroup, const struct limits *limits, struct error *err)
+{
+	char quota[48], weight[24], memory[24];
+	const struct {
+		const char *name, *value;
+	} files[] = { { "cpu.max", limits->quota_us ? quota : NULL },
+		      { "cpu.weight", limits->shares ? weight : NULL },
+		      { "cpuset.cpus", limits->cpus },
+		      { "cpuset.mems", limits->nodes },
+		      { "memory.max", limits->memory_bytes ? memory : NULL } };
+
+	snprintf(quota, sizeof(quota), "%lu %lu", limits->quota_us, limits->period_us);
+	snprintf(weight, sizeof(weight), "%lu", weight_of(limits));
+	snprintf(memory, sizeof(memory), "%lu", memory_of(limits));
+	FOR_EACH (file, files)
+		if (file->value && file->value[0] && write_in(cgroup, file->name, file->value) < 0)
+			return fail_errno(err, "cannot have %s set to %s, for linux.resources",
+					  file->name, file->value);
+	return 0;
+}
+
+/* systemd has to know the limits, since at a reload it undoes what others have written. */
+static int describe_scope(const char *given, const struct limits *limits, struct texts *words,
+			  struct error *err)
+{
 	const char *prefix = strchr(given, ':'), *name = prefix ? strchr(prefix + 1, ':') : NULL;
-	posix_spawn_file_actions_t actions;
-	int ends[2];
 
 	if (!name)
 		return fail(err, "is not SLICE:PREFIX:NAME, as --systemd-cgroup needs");
-	snprintf(slice, sizeof(slice), "--slice=%.*s",
-		 prefix == given ? NAME_MAX : (int)(prefix - given),
-		 prefix == given ? "system.slice" : given);
-	snprintf(unit, sizeof(unit), "--unit=%.*s-%s.scope", (int)(name - prefix - 1), prefix + 1,
-		 name + 1);
+	int result = texts_add(words, err, "systemd-run");
+	result |= texts_add(words, err, "--slice=%.*s",
+			    prefix == given ? NAME_MAX : (int)(prefix - given),
+			    prefix == given ? "system.slice" : given);
+	result |= texts_add(words, err, "--unit=%.*s-%s.scope", (int)(name - prefix - 1),
+			    prefix + 1, name + 1);
+	if (limits->quota_us)
+		result |= texts_add(words, err, "-pCPUQuota=%.2f%%",
+				    100.0 * (double)limits->quota_us / (double)limits->period_us);
+	if (limits->shares)
+		result |= texts_add(words, err, "-pCPUWeight=%lu", weight_of(limits));
+	if (limits->memory_bytes)
+		result |= texts_add(words, err, "-pMemoryMax=%lu", memory_of(limits));
+	result |= texts_add(words, err, "-pAllowedCPUs=%s", limits->cpus ?: "");
+	result |= texts_add(words, err, "-pAllowedMemoryNodes=%s", limits->nodes ?: "");
+	FOR_EACH_TEXT (word, scope_words)
+		result |= texts_add(words, err, "%s", *word);
+	return result;
+}
+
+/* Returns a socket, on whose close the holder ends. */
+static int make_scope(const struct bundle *bundle, char path[PATH_MAX], pid_t *holder,
+		      struct error *err)
+{
+	AUTO_FREE_TEXTS struct texts words = { 0 };
+	posix_spawn_file_actions_t actions;
+	char said[PATH_MAX] = "";
+	int ends[2];
+
+	if (describe_scope(bundle->cgroup, &bundle->limits, &words, err) < 0)
+		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "needs a socket");
 	AUTO_CLOSE int ours = ends[0];
 	posix_spawn_file_actions_init(&actions);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
-	errno = posix_spawnp(
-		holder, "systemd-run", &actions, NULL,
-		(char *[]){ "systemd-run", "--scope", "--quiet", "--collect", slice, unit,
-			    "--property=Delegate=yes", "/bin/sh", "-c",
-			    "read -r own </proc/self/cgroup; echo \"$own\"; read -r end", NULL },
-		environ);
+	errno = posix_spawnp(holder, words.items[0], &actions, NULL, (char **)words.items, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	fd_close(&ends[1]);
 	if (errno)
@@ -123,8 +181,9 @@ int cgroup_join(struct container *container, const struct bundle *bundle, bool b
 		return 0;
 	if (statfs(TOP, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC)
 		return fail(err, "linux.cgroupsPath needs cgroup v2 on " TOP);
-	if (by_systemd ? (hold = make_scope(bundle->cgroup, path, &holder, err)) < 0
-		       : make_by_hand(container, bundle->cgroup, path, err) < 0)
+	if (by_systemd ? (hold = make_scope(bundle, path, &holder, err)) < 0
+		       : make_by_hand(container, bundle->cgroup, path, err) < 0 ||
+				 limit_by_hand(path, &bundle->limits, err) < 0)
 		return fail_within(err, "linux.cgroupsPath, %s, ", bundle->cgroup);
 	int result = state_update(container, json_pack("{ss}", "cgroup", path), err)
 			     ?: cgroup_enter(container, err);
@@ -132,33 +191,6 @@ int cgroup_join(struct container *container, const struct bundle *bundle, bool b
 	if (holder)
 		waitpid(holder, NULL, 0);
 	return result;
-}
-
-int cgroup_limit(const struct container *container, const struct limits *limits,
-		 uint64_t guest_bytes, struct error *err)
-{
-	const char *cgroup = state_text(container, "cgroup");
-	char quota[48], weight[24], memory[24];
-	const struct {
-		const char *name, *value;
-	} files[] = { { "cpu.max", limits->quota_us ? quota : NULL },
-		      { "cpu.weight", limits->shares ? weight : NULL },
-		      { "cpuset.cpus", limits->cpus },
-		      { "cpuset.mems", limits->nodes },
-		      { "memory.max", limits->memory_bytes ? memory : NULL } };
-
-	snprintf(quota, sizeof(quota), "%lu %lu", limits->quota_us, limits->period_us);
-	/* Shares are from 2 to 262,144, and weights from 1 to 10,000. */
-	snprintf(weight, sizeof(weight), "%lu",
-		 1 + (MIN(MAX(limits->shares, 2), 262144) - 2) * 9999 / 262142);
-	snprintf(memory, sizeof(memory), "%lu", guest_bytes + ALLOWANCE_BYTES);
-	FOR_EACH (file, files)
-		if (cgroup && file->value && file->value[0] &&
-		    write_in(cgroup, file->name, file->value) < 0)
-			return fail_errno(
-				err, "linux.resources cannot be met: cannot set %s to %s in %s",
-				file->name, file->value, cgroup);
-	return 0;
 }
 
 json_t *cgroup_list(const struct container *container)

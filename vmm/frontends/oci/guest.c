@@ -9,7 +9,6 @@
 #include "keeper.h"
 #include "tree.h"
 
-#define LEAST_MEMORY_BYTES (64 * MIB)
 #define MAX_CPUS 32
 #define MAX_PIDS 4194304
 #define ARRANGEMENT_PATIENCE_MS 600000
@@ -209,16 +208,14 @@ int guest_make(struct keeper *keeper, struct error *err)
 	    run_runtime_hooks(keeper, outside, err) < 0 ||
 	    run_hooks(keeper, "createContainer", err) < 0)
 		return -1;
+	/* An import, like a pull, is no part of the container, and is not held to its limits. */
+	if ((!bundle->is_pod && !keeper->choices.snapshot &&
+	     root_provide(keeper->container, bundle->root, config.jail, image, err) < 0) ||
+	    cgroup_join(keeper->container, bundle, keeper->words->systemd_cgroup, err) < 0)
+		return -1;
 	if (bundle->is_pod)
 		return 0;
 	config.image = image;
-	/* An import is no part of the container, and is not held to its limits. */
-	if (!keeper->choices.snapshot &&
-	    root_provide(keeper->container, bundle->root, config.jail, image, err) < 0)
-		return -1;
-	if (cgroup_limit(keeper->container, &bundle->limits,
-			 MAX(bundle->limits.memory_bytes, LEAST_MEMORY_BYTES), err) < 0)
-		return -1;
 	size_machine(&bundle->limits, &config);
 	if ((keeper->choices.snapshot && choose_snapshot(keeper, &config, err) < 0) ||
 	    choose_network(keeper, outside, &card, &config, err) < 0 ||

@@ -3,11 +3,9 @@
 
 #include "bundle.h"
 
-/* cgroup.c: makes the container's, and moves this process there. */
+/* cgroup.c: makes the container's, with its limits, and moves this process there. */
 int cgroup_join(struct container *container, const struct bundle *bundle, bool by_systemd,
 		struct error *err);
-int cgroup_limit(const struct container *container, const struct limits *limits,
-		 uint64_t guest_bytes, struct error *err);
 
 /* cgroup.c: the first moves this process into one that exists. The second gives an array. */
 int cgroup_enter(const struct container *container, struct error *err);

@@ -167,7 +167,6 @@ static int prepare(struct keeper *keeper, int *signals, int *listener, struct er
 	    (*signals = stand_in_catch_signals(err)) < 0 ||
 	    stand_in_open_terminal(&keeper->bundle->process, words->console_socket, words->detach,
 				   err) < 0 ||
-	    cgroup_join(container, keeper->bundle, words->systemd_cgroup, err) < 0 ||
 	    guest_make(keeper, err) < 0)
 		return -1;
 	unix_address_at(&address, container->directory, STATE_SOCKET);

@@ -192,7 +192,7 @@ int root_provide(struct container *container, const char *root, uint64_t jail,
 		snprintf(image, ROOT_NAME_BYTES, KEPT "%s", key);
 		return provide_kept(root, key, image, jail, err);
 	}
-	strcpy(image, ONCE);
+	snprintf(image, ROOT_NAME_BYTES, ONCE);
 	frontend_append_random(image, ROOT_NAME_BYTES, 20);
 	return state_update(container, json_pack("{ss}", "image", image), err)
 		       ?: import(root, image, jail, err);

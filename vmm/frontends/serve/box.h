@@ -24,7 +24,7 @@
 extern const char *const box_endings[];
 
 #define AUTO_CLOSE_BOX __attribute__((cleanup(box_close)))
-#define AUTO_UNLOCK __attribute__((cleanup(box_unlock)))
+#define AUTO_UNLOCK __attribute__((cleanup(box_unlock), unused))
 
 /* BOX starts as zero. */
 int box_open(struct box *box, const char *name, struct error *err);

@@ -102,7 +102,7 @@ static void choose_name(const struct call *call, const char *idempotency,
 {
 	uint8_t mac[crypto_auth_BYTES];
 
-	strcpy(name, "i");
+	snprintf(name, NAME_LETTERS + 2, "i");
 	if (!idempotency) {
 		frontend_append_random(name, NAME_LETTERS + 2, NAME_LETTERS);
 		return;

@@ -59,11 +59,10 @@ static int read_diff(const struct http *http, struct vmm_diff *diff, struct text
 					       [VMM_DIFF_JSON_PATCH] = "json-patch" };
 
 	FOR_EACH_PAIR (parameter, &http->parameters) {
-		struct texts *list = strcmp(parameter->name, "path") == 0      ? paths
-				     : strcmp(parameter->name, "exclude") == 0 ? excluded
-									       : NULL;
+		bool is_path = strcmp(parameter->name, "path") == 0;
 
-		if (list && texts_add(list, err, "%s", parameter->value) < 0)
+		if ((is_path || strcmp(parameter->name, "exclude") == 0) &&
+		    texts_add(is_path ? paths : excluded, err, "%s", parameter->value) < 0)
 			return -1;
 	}
 	*diff = (struct vmm_diff){ sizeof(*diff), http_parameter(http, "since"),

@@ -15,7 +15,7 @@ static int settle_options(struct server *server, struct error *err)
 	options->max_snapshots = options->max_snapshots ?: 256;
 	options->max_connections = options->max_connections ?: 512;
 	options->max_upload_bytes = options->max_upload_bytes ?: 4 * GIB;
-	options->max_timeout_ms = options->max_timeout_ms ?: 24 * 3600 * MS_PER_S;
+	options->max_timeout_ms = options->max_timeout_ms ?: 24UL * 3600 * MS_PER_S;
 	options->patience_ms = options->patience_ms ?: 30 * MS_PER_S;
 	config->ceiling = config->allow;
 	config->allow = NULL;

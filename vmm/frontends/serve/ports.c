@@ -182,7 +182,7 @@ static int pass_answer(struct tunnel *tunnel, struct error *err)
 int ports_forward(struct call *call, uint16_t port, struct error *err)
 {
 	__attribute__((cleanup(close_tunnel))) struct tunnel tunnel = {
-		call, .input = -1, .output = -1, .answer = { receive, &tunnel }
+		call, .input = -1, .output = -1, .answer = { .source = receive, .context = &tunnel }
 	};
 
 	if (LIBVMM(err, vmm_dial, call->box.sandbox, port, &tunnel.task) < 0)

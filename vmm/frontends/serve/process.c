@@ -168,7 +168,7 @@ int process_start(struct call *call, struct error *err)
 	int result = LIBVMM(err, vmm_exec_attached, call->box.sandbox, &command, &task);
 	/* The SDKs always ask for bash, which a small image lacks. */
 	if (result < 0 && err->code == VMM_ERROR_NO_COMMAND && strcmp(words.items[0], BASH) == 0) {
-		strcpy((char *)words.items[0], "/bin/sh");
+		snprintf((char *)words.items[0], sizeof(BASH), "/bin/sh");
 		result = LIBVMM(err, vmm_exec_attached, call->box.sandbox, &command, &task);
 	}
 	/* As for a user or a directory that the guest does not have. */
