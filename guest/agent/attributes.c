@@ -31,9 +31,9 @@ static int first = -1; /* a pidfd of the latest process that has made a namespac
 
 static bool has(const struct wire_frame *start, const char *attribute)
 {
-	FOR_EACH_ATTRIBUTE(field, start)
-	if (!attribute || strcmp(field + 1, attribute) == 0)
-		return true;
+	FOR_EACH_ATTRIBUTE (field, start)
+		if (!attribute || strcmp(field + 1, attribute) == 0)
+			return true;
 	return false;
 }
 
@@ -162,9 +162,9 @@ int attributes_apply(const struct wire_frame *start, struct error *err)
 		return 0;
 	if (set_capabilities((uint64_t[]){ UINT64_MAX, UINT64_MAX, 0 }) < 0)
 		return fail_errno(err, "cannot keep the capabilities");
-	FOR_EACH_ATTRIBUTE(field, start)
-	if (apply(field + 1, capabilities, &has_capabilities) < 0)
-		return fail_errno(err, "the command cannot have %.80s", field + 1);
+	FOR_EACH_ATTRIBUTE (field, start)
+		if (apply(field + 1, capabilities, &has_capabilities) < 0)
+			return fail_errno(err, "the command cannot have %.80s", field + 1);
 	if (has_capabilities ? limit_capabilities(capabilities) < 0
 			     : geteuid() && set_capabilities((uint64_t[3]){ 0 }) < 0)
 		return fail_errno(err, "cannot set the capabilities");

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import shutil
+import signal
 import subprocess
 import termios
 from pathlib import Path
@@ -58,8 +59,8 @@ def test_a_bundle_becomes_a_guest(runtime):
         echo $(nproc) $(cat /proc/sys/net/core/somaxconn)
         cat /secrets/token /secrets/roots /hooked; echo; ls -A /work
         for place in / /secrets/..data /work /memory; do touch $place/new && echo $place; done
-        echo goodbye >/dev/termination-log; echo ready
-        trap 'exit 7' TERM; sleep 1000 & wait"""
+        echo goodbye >/dev/termination-log
+        trap exit TERM; echo ready; sleep 1000 & wait"""
     runtime.prepare(
         "sh",
         "-c",
@@ -119,7 +120,7 @@ def test_a_bundle_becomes_a_guest(runtime):
     assert "(stopped)" in Path(f"/proc/{info['monitor_pid']}/status").read_text()
     assert_refused(runtime.attempt("exec", "box", "true"), "is paused", status=1)
     runtime.do("resume", "box")
-    os.kill(state["pid"], 15)
+    os.kill(state["pid"], signal.SIGTERM)
     assert output.read() == b""
     assert (Path("last").read_text(), os.listdir(empty)) == ("goodbye\n", [])
     runtime.do("delete", "box")
@@ -193,7 +194,7 @@ def test_a_snapshot_is_chosen_by_name_and_a_killed_keeper_takes_its_guest_along(
     runtime.prepare("sh", "-c", "cat /dev/shm/note; sleep 1000", **chosen)
     process = runtime.begin("run", "box")
     read_until(process.stdout, b"warmed\n")
-    os.kill(runtime.state("box")["pid"], 9)
+    os.kill(runtime.state("box")["pid"], signal.SIGKILL)
     assert finish(process).returncode == 137
 
 
@@ -219,12 +220,17 @@ def on_terminal(*words):
 
 
 def use_terminal(process, master):
+    """A manager begins to listen for SIGWINCH only after the shell has started."""
+
+    def has_resized():
+        process.send_signal(signal.SIGWINCH)
+        return b"42\r" in read_until(master, b"\n")
+
     read_until(master, b"# ")
-    os.write(
-        master, b"until [ \"$(stty size)\" = '40 100' ]; do sleep 1; done; echo $((6 * 7)); cat\n"
-    )
+    os.write(master, b"until stty size | grep '40 100'; do echo; sleep 1; done; ")
+    os.write(master, b"sh -c 'echo $((6 * 7)); exec cat'\n")
     termios.tcsetwinsize(master, (40, 100))
-    read_until(master, b"42\r")
+    wait_until(has_resized)
     os.write(master, b"\x03")
     read_until(master, b"# ")
     os.write(master, b"exit 4\n")

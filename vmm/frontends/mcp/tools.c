@@ -60,8 +60,7 @@ static json_t *describe(const struct tool *tool)
 {
 	json_t *properties = json_object(), *required = json_array();
 
-	FOR_EACH_PARAMETER(parameter, tool)
-	{
+	FOR_EACH_PARAMETER (parameter, tool) {
 		json_t *items = strcmp(parameter->type, "array")
 					? NULL
 					: json_pack("{ss}", "type", "string");
@@ -111,8 +110,7 @@ static int check_arguments(const struct tool *tool, json_t *arguments, struct er
 		char known[256] = "";
 		bool is_known = false;
 
-		FOR_EACH_PARAMETER(parameter, tool)
-		{
+		FOR_EACH_PARAMETER (parameter, tool) {
 			is_known |= strcmp(parameter->name, name) == 0;
 			text_append(known, sizeof(known), "%s%s", known[0] ? ", " : "",
 				    parameter->name);
