@@ -148,8 +148,7 @@ void task_child_ended(struct task *task, int status)
 {
 	task->exited = true;
 	task->mark = programs_mark();
-	task->status = (uint32_t)(WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status)
-						      : WEXITSTATUS(status));
+	task->status = (uint32_t)status_from_wait(status);
 	spawn_read_failure(&task->child, &task->failure);
 	/* All that it wrote is waiting by now. What its children write later is not its output. */
 	for (unsigned number = WIRE_STDOUT; number <= WIRE_STDERR; number++) {

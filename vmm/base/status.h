@@ -1,6 +1,8 @@
 /* The exit statuses that are not a command's own. */
 #pragma once
 
+#include <sys/wait.h>
+
 enum {
 	STATUS_TIMEOUT = 124,
 	STATUS_FAILED = 125,
@@ -8,3 +10,9 @@ enum {
 	STATUS_NOT_FOUND = 127,
 	STATUS_SIGNAL_BASE = 128,
 };
+
+/* What a shell would say of a process that has ended, from what wait() says. */
+static inline int status_from_wait(int status)
+{
+	return WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

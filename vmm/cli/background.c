@@ -3,6 +3,7 @@
 
 #include "clock.h"
 #include "listing.h"
+#include "signal_name.h"
 
 bool cli_parse_task_id(const char *text, uint64_t *id)
 {
@@ -51,28 +52,13 @@ int command_ps(struct invocation *invocation)
 	return listing_end(&listing, vmm_list_tasks(sandbox, list_task, &listing, &error), &error);
 }
 
-/* TERM, SIGTERM or 15. Returns 0 if it is none of those. */
-static int parse_signal(const char *text)
-{
-	const char *name =
-		strncasecmp(text, "SIG", strlen("SIG")) == 0 ? text + strlen("SIG") : text;
-	uint64_t number;
-
-	if (text_to_number(text, NSIG - 1, &number))
-		return (int)number;
-	for (int signal = 1; signal < NSIG; signal++)
-		if (sigabbrev_np(signal) && strcasecmp(sigabbrev_np(signal), name) == 0)
-			return signal;
-	return 0;
-}
-
 int command_kill(struct invocation *invocation)
 {
-	int signal = invocation->signal ? parse_signal(invocation->signal) : SIGKILL;
+	int signal = invocation->signal ? signal_name_parse(invocation->signal) : SIGKILL;
 	struct vmm_error error;
 	uint64_t id;
 
-	if (!signal)
+	if (signal <= 0)
 		return say("--signal '%s' is not a signal, such as TERM or 15", invocation->signal);
 	if (!cli_parse_task_id(invocation->operands[1], &id))
 		return STATUS_FAILED;

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fd.h"
+#include "program.h"
 #include "report.h"
 #include "status.h"
 
@@ -16,16 +16,7 @@
 static int spawn(const char *path, int socket, pid_t *pid)
 {
 	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t all, none;
 
-	sigfillset(&all);
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
 	int result = posix_spawn_file_actions_adddup2(&actions, socket, HELPER_CLIENT_FD);
 	for (int fd = 0; fd < HELPER_CLIENT_FD && !result; fd++)
@@ -33,10 +24,9 @@ static int spawn(const char *path, int socket, pid_t *pid)
 	if (!result)
 		result = posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CLIENT_FD + 1);
 	if (!result)
-		result = posix_spawn(pid, path, &actions, &attributes,
-				     (char *[]){ (char *)path, NULL }, environ);
+		result = program_spawn_apart(pid, path, &actions, (char *[]){ (char *)path, NULL },
+					     environ);
 	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
 	errno = result;
 	return result ? -1 : 0;
 }

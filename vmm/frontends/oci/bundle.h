@@ -10,6 +10,7 @@ struct process {
 	bool has_terminal;
 };
 
+#define RESOLVER "/etc/resolv.conf"
 #define LEAST_MEMORY_BYTES (64 * MIB) /* that a guest gets, whatever the limit */
 
 struct limits {

@@ -7,6 +7,7 @@
 #include "fd.h"
 #include "keeper.h"
 #include "message.h"
+#include "signal_name.h"
 #include "tree.h"
 #include "unix_socket.h"
 
@@ -104,26 +105,17 @@ int oci_resume(const struct words *words, struct error *err)
 	return order(words, KEEPER_RESUME, err);
 }
 
-static int parse_signal(const char *text, struct error *err)
-{
-	const char *name = strncasecmp(text, "SIG", strlen("SIG")) ? text : text + strlen("SIG");
-	uint64_t number;
-
-	if (text_to_number(text, NSIG - 1, &number))
-		return (int)number;
-	for (int known = 1; known < NSIG; known++)
-		if (sigabbrev_np(known) && strcasecmp(sigabbrev_np(known), name) == 0)
-			return known;
-	return fail(err, "there is no signal %.40s", text);
-}
-
 int oci_kill(const struct words *words, struct error *err)
 {
 	AUTO_CLOSE_CONTAINER struct container container;
-	int number = state_open(&container, words->root, words->operands[0], err)
-			     ?: parse_signal(words->operands[1] ?: "TERM", err);
+	const char *name = words->operands[1] ?: "TERM";
+	int number = signal_name_parse(name);
 
-	if (number < 0 || state_expect(&container, "creating created running paused", err) < 0)
+	if (state_open(&container, words->root, words->operands[0], err) < 0)
+		return -1;
+	if (number < 0)
+		return fail(err, "there is no signal %.40s", name);
+	if (state_expect(&container, "creating created running paused", err) < 0)
 		return -1;
 	if (number == SIGKILL)
 		keeper_kill(&container, false);

@@ -12,7 +12,6 @@
 #define MAX_CPUS 32
 #define MAX_PIDS 4194304
 #define ARRANGEMENT_PATIENCE_MS 600000
-#define RESOLVER "/etc/resolv.conf"
 
 static int refuse_second(struct error *err)
 {

@@ -1,6 +1,5 @@
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "bundle.h"
 #include "clock.h"
 #include "fd.h"
+#include "program.h"
 
 struct hook {
 	const char *path;
@@ -59,23 +59,13 @@ int hooks_check(const json_t *spec, struct error *err)
 static int spawn(const struct hook *hook, int input, int output, pid_t *pid)
 {
 	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t all, none;
 
-	sigfillset(&all);
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		posix_spawn_file_actions_adddup2(&actions, fd ? output : input, fd);
-	errno = posix_spawn(pid, hook->path, &actions, &attributes, (char **)hook->arguments.items,
-			    (char **)hook->variables.items ?: (char *[]){ NULL });
+	errno = program_spawn_apart(pid, hook->path, &actions, (char **)hook->arguments.items,
+				    (char **)hook->variables.items ?: (char *[]){ NULL });
 	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
 	return errno ? -1 : 0;
 }
 
@@ -100,9 +90,7 @@ static int run_here(const struct hook *hook, const char *state, struct error *er
 		return fail(err, "has passed its timeout of %lu s", hook->timeout_s);
 	fd_read_at(output, said, sizeof(said) - 1, 0);
 	text_cut_suffix(said, "\n");
-	return status ? fail(err, "has failed with status %d%s%s",
-			     WIFEXITED(status) ? WEXITSTATUS(status)
-					       : STATUS_SIGNAL_BASE + WTERMSIG(status),
+	return status ? fail(err, "has failed with status %d%s%s", status_from_wait(status),
 			     said[0] ? ": " : "", said)
 		      : 0;
 }

@@ -4,8 +4,6 @@
 
 #include "bundle.h"
 
-#define RESOLVER "/etc/resolv.conf"
-
 /* The guest's kernel has these already. */
 static const char *const own_types[] = { "proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2" };
 

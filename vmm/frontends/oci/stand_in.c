@@ -168,5 +168,5 @@ int stand_in_await(pid_t pid)
 		if (number > 0 && number != SIGCHLD)
 			kill(pid, number);
 	}
-	return WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+	return status_from_wait(status);
 }
