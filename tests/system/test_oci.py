@@ -5,6 +5,7 @@ import os
 import pty
 import shutil
 import signal
+import socket
 import subprocess
 import termios
 from pathlib import Path
@@ -162,6 +163,15 @@ def test_a_pod_has_one_guest_at_a_time_and_that_takes_its_address(runtime, vmm):
     assert read_until(output, b"\n") == b"\n"
     assert host("curl", "-sS", "--noproxy", "*", "http://10.88.8.2:8080/") == "the-pod 1400\n"
     assert_refused(runtime.attempt("create", "second"), "one at a time", status=1)
+    # A plugin enforces a network policy by such rules, on the node's side of the interface.
+    with socket.create_server(("10.88.8.1", 8081)):
+        knock = "exec", "first", "nc", "10.88.8.1", "8081", "-e", "true"
+        rule = "INPUT", "-i", "pod0", "-p", "tcp", "-j", "REJECT", "--reject-with", "tcp-reset"
+        runtime.do(*knock)
+        host("iptables", "-I", *rule)
+        result = runtime.attempt(*knock)
+        host("iptables", "-D", *rule)
+        assert (result.returncode, b"refused" in result.stderr) == (1, True)
     runtime.do("pause", "first")
     runtime.do("kill", "first", "KILL")
     assert output.read() == b""
