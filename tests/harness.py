@@ -118,11 +118,21 @@ class Product:
         """All in the state directory but logs, images and volumes, and our live helpers."""
         found = [str(path) for path in self.state.glob("sandboxes/*")]
         found += [str(path) for path in self.state.glob("*/.*")]
+        return found + [f"{path.name} {words}" for path, words in self.live_helpers()]
+
+    def live_helpers(self):
+        """Each one's directory in /proc, and its command line, whatever its state directory."""
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             with contextlib.suppress(OSError):
-                if path.read_bytes().startswith(bytes(self.home / "libexec")):
-                    found.append(f"{path.parent.name} {path.read_text()}")
-        return found
+                if (words := path.read_bytes()).startswith(bytes(self.home / "libexec")):
+                    yield path.parent, words
+
+    def is_state_in_use(self):
+        for path, _ in self.live_helpers():
+            with contextlib.suppress(OSError):
+                if b"VMM_HOME=%s\0" % bytes(self.state) in (path / "environ").read_bytes():
+                    return True
+        return False
 
     def with_rogue(self, helper, replacing):
         """An environment in which a helper of the tests stands in for one of vmm's."""
@@ -137,6 +147,8 @@ class Product:
             process.wait()
         if names := [path.name for path in self.state.glob("sandboxes/[!.]*")]:
             self.attempt("rm", "--force", *names)
+        # What tidies up after a killed process writes to the directory that is about to go.
+        wait_until(lambda: not self.is_state_in_use())
 
 
 class Sandbox:

@@ -1,10 +1,12 @@
 """What `vmm mcp` answers while its sandbox is still on its way."""
 
 import json
+import os
+import signal
 import socket
 
 import pytest
-from harness import assert_refused, finish, read_until, wait_until
+from harness import assert_refused, children, finish, read_until, wait_until
 
 
 @pytest.fixture
@@ -54,3 +56,17 @@ def test_a_sandbox_that_cannot_be_made_ends_the_server_with_the_cause(vmm):
     process = vmm.begin("mcp", "--rootfs", "absent.ext4")
     assert process.wait() == 125
     assert_refused(finish(process), "absent.ext4")
+
+
+def test_nothing_outlives_a_server_that_ends_itself(vmm):
+    """A stopped janitor cannot leave in time by luck."""
+    with socket.create_server(("127.0.0.1", 0)) as registry:
+        process = vmm.begin("mcp", "--image", f"127.0.0.1:{registry.getsockname()[1]}/gone")
+        connection, _ = registry.accept()
+        janitor, = (pid for pid in children(process.pid)
+                    if os.path.samefile(f"/proc/{pid}/exe", f"/proc/{process.pid}/exe"))
+        os.kill(janitor, signal.SIGSTOP)
+    connection.close()
+    assert process.wait() == 125
+    with pytest.raises(ProcessLookupError):
+        os.kill(janitor, signal.SIGCONT)

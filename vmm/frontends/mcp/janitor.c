@@ -1,6 +1,7 @@
 /* A client may end its server with SIGKILL, so another process has to be there to tidy up. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "mcp.h"
@@ -21,19 +22,20 @@ static void remove_snapshot(void *prefix, const struct vmm_snapshot_info *snapsh
 		vmm_snapshot_remove(snapshot->name, NULL);
 }
 
-void janitor_sweep(const struct workshop *workshop)
+static void sweep(const struct workshop *workshop)
 {
 	vmm_list((const char *[]){ workshop->label, NULL }, remove_sandbox, NULL, NULL);
 	vmm_snapshot_list(remove_snapshot, (char *)workshop->prefix, NULL);
 }
 
-int janitor_start(const struct workshop *workshop, struct error *err)
+int janitor_start(struct workshop *workshop, struct error *err)
 {
 	int ends[2];
 	pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 
 	if (pid < 0)
 		return fail_errno(err, "cannot start a process");
+	workshop->janitor = pid;
 	if (pid > 0)
 		return close(ends[0]);
 	setsid();
@@ -44,6 +46,18 @@ int janitor_start(const struct workshop *workshop, struct error *err)
 	dup2(ends[0], STDERR_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	TEMP_FAILURE_RETRY(read(STDIN_FILENO, &(char){ 0 }, 1));
-	janitor_sweep(workshop);
+	sweep(workshop);
 	_exit(EXIT_SUCCESS);
+}
+
+void janitor_finish(const struct workshop *workshop, int status)
+{
+	/* What the other thread then fails at is no news. */
+	flockfile(stdout);
+	flockfile(stderr);
+	sweep(workshop);
+	/* Whoever waits for us may go on to remove the state, which a sweep would make again. */
+	if (workshop->is_at_rest && kill(workshop->janitor, SIGKILL) == 0)
+		waitpid(workshop->janitor, NULL, 0);
+	_exit(status);
 }

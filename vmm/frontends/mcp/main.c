@@ -46,10 +46,5 @@ int main(int argc, char **argv)
 	if (prepare(&workshop, &invocation, &err) < 0 || janitor_start(&workshop, &err) < 0)
 		return say("%s", err.text);
 	int status = protocol_serve(&workshop, &err) < 0 ? say("%s", err.text) : EXIT_SUCCESS;
-	/* What the other thread then fails at is no news. Should it win a race, the janitor
-	 * follows. */
-	flockfile(stdout);
-	flockfile(stderr);
-	janitor_sweep(&workshop);
-	_exit(status);
+	janitor_finish(&workshop, status);
 }

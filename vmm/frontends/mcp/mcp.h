@@ -20,6 +20,8 @@ struct workshop {
 	uint64_t expires_at_ms;
 	struct vmm_sandbox *sandbox; /* NULL if a rollback has failed */
 	struct texts checkpoints;    /* the latest is the last */
+	bool is_at_rest;	     /* no sandbox or snapshot is being made */
+	pid_t janitor;
 };
 
 struct job {
@@ -49,10 +51,10 @@ int history_begin(struct workshop *workshop, struct error *err);
 int history_revive(struct job *job, struct error *err);
 
 /* janitor.c: starts a process that removes all that WORKSHOP has made, once this one has ended. */
-int janitor_start(const struct workshop *workshop, struct error *err);
+int janitor_start(struct workshop *workshop, struct error *err);
 
-/* janitor.c: likewise, at once. */
-void janitor_sweep(const struct workshop *workshop);
+/* janitor.c: removes it now, and exits. The janitor outlives us only if we are still at work. */
+_Noreturn void janitor_finish(const struct workshop *workshop, int status);
 
-/* protocol.c: serves until the input ends. */
+/* protocol.c: serves until the input ends. No call begins after that. */
 int protocol_serve(struct workshop *workshop, struct error *err);

@@ -65,15 +65,18 @@ static void do_first_call(struct queue *queue)
 static void *work(void *context)
 {
 	struct queue *queue = context;
+	struct workshop *workshop = queue->workshop;
 	struct error err;
+	int result = history_begin(workshop, &err);
 
-	if (history_begin(queue->workshop, &err) < 0)
-		_exit(say("%s", err.text));
 	for (pthread_mutex_lock(&queue->lock);;) {
-		if (json_array_size(queue->calls))
-			do_first_call(queue);
-		else
+		workshop->is_at_rest = result < 0 || !json_array_size(queue->calls);
+		if (result < 0)
+			janitor_finish(workshop, say("%s", err.text));
+		if (workshop->is_at_rest)
 			pthread_cond_wait(&queue->changed, &queue->lock);
+		else
+			do_first_call(queue);
 	}
 	return NULL;
 }
@@ -192,5 +195,6 @@ int protocol_serve(struct workshop *workshop, struct error *err)
 			hear_line(&queue, &line);
 		is_skipping = (is_skipping || line.is_too_long) && !line.is_whole;
 	}
+	pthread_mutex_lock(&queue.lock); /* for good */
 	return result < 0 ? fail_within(err, "the input ") : 0;
 }
