@@ -6,7 +6,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import MIB, assert_refused, finish, host, sparse_file, unshared
+from harness import MIB, assert_refused, family, finish, host, sparse_file, status_of, unshared
 
 
 def make_tree():
@@ -96,3 +96,17 @@ def test_a_full_host_disk_is_an_io_error_in_the_guest(vmm):
         echo alive""", under=under, env={**os.environ, "VMM_HOME": "small"})
     assert (result.returncode, result.stdout) == (0, b"alive\n")
     assert result.stderr.count(b"Input/output error") == 2, result.stderr
+
+
+def test_a_disk_in_memory_is_served_with_no_worker(vmm):
+    os.mkdir("memory")
+    under = unshared("-m", "mount -t tmpfs none memory; truncate -s 2M memory/disk")
+    # Before Linux 6.6, tmpfs refuses the flag that a write needs.
+    can_write = [int(part) for part in os.uname().release.split(".")[:2]] >= [6, 6]
+    target = "of=/dev/vdb oflag=direct" if can_write else "of=/dev/null"
+    run = vmm.start_script(f"dd if=/dev/vdb iflag=direct {target} bs=4k && echo ready; read go",
+                           "-i", "--disk", "memory/disk", under=under)
+    threads = map(status_of, os.listdir(f"/proc/{family(run)['monitor']}/task"))
+    assert sum(int(thread["voluntary_ctxt_switches"][0]) for thread in threads
+               if thread["Name"][0].startswith("iou-wrk")) < 256
+    assert b"512+0 records out" in finish(run, b"\n").stderr

@@ -2,11 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -27,6 +30,19 @@ int fd_set_nonblocking(int fd)
 	int flags = fcntl(fd, F_GETFL);
 
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+}
+
+/* A write needs O_DIRECT too, which tmpfs accepts since Linux 6.6 and which changes nothing else.
+ */
+void fd_mark_ready_if_in_memory(int fd)
+{
+	struct statfs system;
+	struct stat file;
+
+	/* The node of a block device is on a tmpfs too. */
+	if (fd >= 0 && fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+	    fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && fd_set_nonblocking(fd) == 0)
+		fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_DIRECT);
 }
 
 int fd_lock(int fd, int operation, uint64_t patience_ms)

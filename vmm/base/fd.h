@@ -21,6 +21,12 @@ static inline int fd_take(int *fd)
 
 int fd_set_nonblocking(int fd);
 
+/*
+ * A file on tmpfs is always ready, but does not say so, and io_uring hands each request for it to
+ * a worker. This sets the flags that prevent that, and leaves any other FD alone.
+ */
+void fd_mark_ready_if_in_memory(int fd);
+
 /* Like flock(), but fails with EWOULDBLOCK once it has waited this long. */
 int fd_lock(int fd, int operation, uint64_t patience_ms);
 

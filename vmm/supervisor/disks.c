@@ -332,6 +332,8 @@ int disks_open(const struct plan *plan, struct monitor_config *monitor, FILE *se
 				(char[]){ (char)('a' + i), '\0' },
 				monitor->fds[MONITOR_FD_IMAGES + i], err) < 0)
 			return -1;
+	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_MEMORY; i++)
+		fd_mark_ready_if_in_memory(monitor->fds[i]);
 	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_FROZEN; i++)
 		if (monitor->fds[i] >= 0)
 			monitor->largest_file_bytes =

@@ -54,6 +54,9 @@ int freeze_top(struct sandbox *sandbox, const char *frozen, struct error *err)
 		return -1;
 	if (!guest)
 		return 0;
+	int files[] = { merged, fresh, old };
+	FOR_EACH (fd, files)
+		fd_mark_ready_if_in_memory(*fd);
 	if (is_merged)
 		order(guest, MONITOR_MERGE_LAYERS, below - 1, fd_take(&merged));
 	order(guest, MONITOR_PUSH_LAYER, 0, fd_take(&fresh));
