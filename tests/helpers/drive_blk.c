@@ -1,15 +1,17 @@
 /*
- * drive_blk FILE ORDER KIB DEPTH SECONDS: prints the requests a second that virtio-blk serves with
- * no guest. ORDER is as fio's --rw. Like fio, the driver shares one thread with the ring, so there
- * is no kick or interrupt: those are KVM's part.
+ * drive_blk FILE ORDER KIB DEPTH SECONDS [LAYER]: prints the requests a second that virtio-blk
+ * serves with no guest. ORDER is as fio's --rw, and LAYER is made if it is not there. Like fio, the
+ * driver shares one thread with the ring, so there is no kick or interrupt: those are KVM's part.
  */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/virtio_blk.h>
 #include <linux/virtio_config.h>
+#include <unistd.h>
 
 #include "blk/virtio_blk.h"
 #include "clock.h"
+#include "fd.h"
 
 #define RAM_BYTES (64 * MIB)
 #define SLOTS 32
@@ -118,13 +120,29 @@ static void give_up(const struct device_host *host, const char *name, const char
 	errx(EXIT_FAILURE, "%s: %s", name, reason);
 }
 
-static void open_device(const char *path)
+static struct disk_files open_files(const char *image, const char *layer)
+{
+	struct disk_files files = { open(image, O_RDWR | O_CLOEXEC), .layer = -1 };
+	struct error error;
+
+	if (files.image < 0)
+		err(EXIT_FAILURE, "%s", image);
+	if (layer && (files.layer = open(layer, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
+		err(EXIT_FAILURE, "%s", layer);
+	if (layer && !lseek(files.layer, 0, SEEK_END) &&
+	    layer_create(files.layer, files.image, &error) < 0)
+		errx(EXIT_FAILURE, "%s", error.text);
+	fd_mark_ready_if_in_memory(files.image);
+	fd_mark_ready_if_in_memory(files.layer);
+	return files;
+}
+
+static void open_device(struct disk_files files)
 {
 	static struct throttle throttles[THROTTLE_COUNT];
 	static struct traffic traffic;
 	static struct guest_memory memory;
 	static struct device_host host = { NULL, &memory, give_up, throttles, &traffic };
-	const struct disk_files files = { .image = open(path, O_RDWR | O_CLOEXEC), .layer = -1 };
 	struct error error;
 
 	if (!(rings = pages_reserve(RAM_BYTES, &error)) || !(host.io = io_open_uring(-1, &error)) ||
@@ -138,14 +156,14 @@ static void open_device(const char *path)
 
 int main(int argc, char **argv)
 {
-	if (argc != 6)
-		errx(EXIT_FAILURE, "usage: drive_blk FILE ORDER KIB DEPTH SECONDS");
+	if (argc != 6 && argc != 7)
+		errx(EXIT_FAILURE, "usage: drive_blk FILE ORDER KIB DEPTH SECONDS [LAYER]");
 	is_random = strstr(argv[2], "rand");
 	is_write = strstr(argv[2], "write");
 	request_bytes = strtoull(argv[3], NULL, 10) * KIB;
 	uint64_t depth = strtoull(argv[4], NULL, 10);
 
-	open_device(argv[1]);
+	open_device(open_files(argv[1], argv[6]));
 	if (!request_bytes || request_bytes > MIN(MIB, disk_bytes) || !depth || depth > SLOTS)
 		errx(EXIT_FAILURE, "the size or the depth is out of range");
 	start_driver();

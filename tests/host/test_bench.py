@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from xml.etree import ElementTree
 
 import chart
@@ -64,3 +65,12 @@ def test_the_driver_without_a_guest_really_writes(vmm):
     sparse_file("disk", MIB)
     assert int(host(vmm.helper("drive_blk"), "disk", "write", "64", "4", "1")) > 0
     assert open("disk", "rb").read() == b"x" * MIB
+
+
+def test_the_driver_writes_only_to_a_layer_if_it_has_one(vmm):
+    sparse_file("disk", MIB)
+    assert int(host(vmm.helper("drive_blk"), "disk", "write", "64", "4", "1", "layer")) > 0
+    assert open("disk", "rb").read() == bytes(MIB)
+    with open("layer", "rb") as layer:
+        layer.seek(-MIB, os.SEEK_END)
+        assert layer.read() == b"x" * MIB

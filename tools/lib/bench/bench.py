@@ -31,6 +31,7 @@ from results import sheet
 
 NOTHING_MORE = 3  # an exit status, for tools/bench
 ALONE, SIZES, WITH = ("vmm",), ("The larger", "The smaller"), ("With", "Without")
+LAYERS = "The layer", "A raw disk"
 MACHINES, RUNTIMES = ("machine",), ("runtime",)  # for sides: each peer that has that, in turn
 
 
@@ -55,8 +56,9 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "memory": Work(MACHINES, machines.compare_memory, 3),
         "idle": Work(ALONE, density.show_idleness, 2),
         "fio": Work(MACHINES, fio.compare_fio, 7),
-        "layer": Work(("The layer", "A raw disk"), fio.compare_layer, 7),
+        "layer": Work(LAYERS, fio.compare_layer, 7),
         "device": Work(("vmm", "fio"), partial(fio.compare_device, build), 3, "native"),
+        "device-layer": Work(LAYERS, partial(fio.compare_device_layer, build), 5, "native"),
         "tap": Work(MACHINES, network.compare_tap, 5),
         "gateway": Work(MACHINES, network.compare_gateway, 5),
         "connections": Work(MACHINES, partial(network.compare_connections, build), 5),

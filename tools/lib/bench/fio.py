@@ -75,16 +75,26 @@ def compare_layer(rounds: int) -> None:
     compare(lambda: measure("vda"), lambda: measure("vdc"), rounds)
 
 
+def measure_device(build: Path, *layer: str) -> Sample:
+    return {job.title: float(output_of([str(build / "tests/drive_blk"), "data", job.order,
+                                        str(job.kib), str(job.depth), str(SECONDS), *layer]))
+            for job in JOBS}
+
+
+def compare_device_layer(build: Path, rounds: int) -> None:
+    def measure_layer() -> Sample:
+        Path("layer").unlink(missing_ok=True)
+        return measure_device(build, "layer")
+
+    make_data("data")
+    compare(measure_layer, lambda: measure_device(build), rounds)
+
+
 def compare_device(build: Path, rounds: int) -> None:
     """Both go through the host's page cache, as a guest's disk does."""
-    def measure_device() -> Sample:
-        return {job.title: float(output_of([str(build / "tests/drive_blk"), "data", job.order,
-                                            str(job.kib), str(job.depth), str(SECONDS)]))
-                for job in JOBS}
-
     make_data("data")
     # Like ours, it has aligned buffers and batches, keeps no map of blocks and times no request.
     words = [f"fio {TIMED} --ioengine=io_uring --filename=data --invalidate=0 --norandommap",
              "--mem_align=4096 --gtod_reduce=1 --iodepth_batch=0 --iodepth_batch_complete_max=32",
              *(job.options for job in JOBS)]
-    compare(measure_device, lambda: measure_fio(" ".join(words).split()), rounds)
+    compare(lambda: measure_device(build), lambda: measure_fio(" ".join(words).split()), rounds)
