@@ -209,25 +209,41 @@ static void update_tap_offloads(struct net *net)
 	net->tap_offloads = wanted;
 }
 
-static void serve(struct virtio_device *device)
+static void serve_transmit(struct net *net)
 {
-	struct net *net = CONTAINER_OF(device, struct net, device);
+	struct virtq *queue = &net->device.queues[TRANSMIT];
 
-	device->queues[TRANSMIT].is_in_order = true;
+	queue->is_in_order = true;
 	FOR_EACH (slot, net->transmissions) {
 		if (slot->op.busy || slot->waiter.bytes)
 			continue;
-		if (!virtq_pop(&device->queues[TRANSMIT], &slot->chain))
+		if (!virtq_pop(queue, &slot->chain))
 			break;
 		transmit(net, slot);
 	}
-	if (net->tap < 0)
-		return;
+}
+
+/* Returns whether a frame is held back until the next turn, which shows if another is waiting. */
+static bool serve_receive(struct net *net)
+{
+	struct virtq *queue = &net->device.queues[RECEIVE];
+	uint16_t before = queue->next_used;
+
 	update_tap_offloads(net);
 	if (net->received_bytes && !net->receive_waiter.bytes && deliver(net))
 		net->received_bytes = 0;
 	if (!net->received_bytes && !net->read.busy && !net->tap_failed)
-		io_submit(device->host->io, &net->read);
+		io_submit(net->device.host->io, &net->read);
+	return queue->next_used != before && virtq_hold_back(queue);
+}
+
+/* A turn reads one frame and writes many, so reading goes first, or acknowledgements would lag. */
+static void serve(struct virtio_device *device)
+{
+	struct net *net = CONTAINER_OF(device, struct net, device);
+
+	if (net->tap < 0 || !serve_receive(net))
+		serve_transmit(net);
 }
 
 struct virtio_device *virtio_net_open(const struct device_host *host, int tap,

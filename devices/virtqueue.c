@@ -4,9 +4,12 @@
 
 /* A count of turns scales with the machine as a time would not, and needs no system call. */
 #define LINGER_TURNS 256
+/* The driver is silent while it takes a batch, so each request of a burst earns it more time. */
+#define TURNS_EARNED 2
 /* A batch grows by one for each STREAK_STEP requests, and halves whenever a burst ends. */
 #define STREAK_STEP 32
 #define MAX_BATCH 16
+#define MAX_STREAK ((MAX_BATCH - 1) * STREAK_STEP)
 
 const struct state_field virtq_state[] = {
 	STATE_FIELD(struct virtq, size),
@@ -174,10 +177,20 @@ void virtq_rewind(struct virtq *queue, uint16_t count)
 
 void virtq_linger(struct virtq *queue)
 {
-	if (!queue->lingering && (uint16_t)(queue->next_available - queue->published_used) < 2)
+	bool is_alone = (uint16_t)(queue->next_available - queue->published_used) < 2;
+
+	/* After a pause, a burst that was answered as fast as it came would never show again. */
+	if (is_alone && !queue->lingering && queue->streak < STREAK_STEP)
 		return;
-	queue->lingering = LINGER_TURNS;
-	queue->streak += queue->streak < (MAX_BATCH - 1) * STREAK_STEP;
+	queue->lingering = LINGER_TURNS + TURNS_EARNED * queue->streak;
+	queue->streak += queue->streak < MAX_STREAK;
+}
+
+bool virtq_hold_back(struct virtq *queue)
+{
+	queue->lingering = 1;
+	queue->streak = MAX_STREAK;
+	return (uint16_t)(queue->next_used - queue->published_used) < MAX_BATCH;
 }
 
 void virtq_count_turn(struct virtq *queue)

@@ -60,6 +60,10 @@ void virtq_rewind(struct virtq *queue, uint16_t count);
  */
 void virtq_linger(struct virtq *queue);
 
+/* Keeps what was pushed from the driver for a turn, since more may follow. False if that is full.
+ */
+bool virtq_hold_back(struct virtq *queue);
+
 /* Once in each turn of the loop, while the queue lingers. */
 void virtq_count_turn(struct virtq *queue);
 

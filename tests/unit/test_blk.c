@@ -220,18 +220,19 @@ static void submit_read(void)
 	submit(VIRTIO_BLK_T_IN, 0, guest_allocate(LAYER_BLOCK), LAYER_BLOCK);
 }
 
-/* Keeps up to DEPTH reads in flight, one more each turn. Returns how many interrupts that took. */
-static unsigned read_steadily(uint16_t depth, unsigned count)
+/* Keeps up to DEPTH reads in flight, one more each PACE turns. Returns how many interrupts came. */
+static unsigned read_steadily(uint16_t depth, unsigned pace, unsigned count)
 {
 	const struct driver_queue *queue = queues;
 	unsigned interrupts = 0;
 
-	for (; count || queue->available->idx != queue->used->idx;) {
-		if (count && (uint16_t)(queue->available->idx - queue->used->idx) < depth) {
+	for (unsigned turn = 0; count || queue->available->idx != queue->used->idx; turn++) {
+		if (count && turn % pace == 0 &&
+		    (uint16_t)(queue->available->idx - queue->used->idx) < depth) {
 			submit_read();
 			count--;
 		}
-		guest_turn();
+		SUCCEEDS(io_run(host.io, false, &problem));
 		interrupts += driver_interrupted();
 		queue->available->ring[QUEUE_SIZE] = queue->used->idx;
 	}
@@ -244,12 +245,25 @@ TEST(a_long_burst_is_answered_in_batches_and_lone_requests_at_once)
 
 	submit_read();
 	submit_read();
-	REQUIRE(read_steadily(32, 2000) < 250);
+	REQUIRE(read_steadily(32, 1, 2000) < 250);
 	guest_settle();
 	/* The driver has been asked to notify us again. */
 	REQUIRE(*(uint16_t *)&queues[0].used->ring[QUEUE_SIZE] == 2002);
-	read_steadily(1, 100);
+	read_steadily(1, 1, 100);
 	REQUIRE(!queue->lingering);
+}
+
+TEST(a_long_burst_is_taken_up_again_after_a_pause)
+{
+	start_disk(1, IN_PLACE);
+	fd_mark_ready_if_in_memory(files.image);
+	REQUIRE(read_steadily(32, 8, 300) == 300);
+	submit_read();
+	submit_read();
+	read_steadily(32, 8, 500);
+	guest_settle();
+	/* These are further apart than a short burst's may be. */
+	REQUIRE(read_steadily(32, 400, 160) < 20);
 }
 
 TEST_EACH(discard_frees_space_and_harms_no_neighbour, 2 * ENGINES)

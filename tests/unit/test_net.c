@@ -91,6 +91,29 @@ TEST_EACH(no_kick_is_asked_for_until_the_last_frame_has_gone, ENGINES)
 	REQUIRE(*kick_after == offered);
 }
 
+static void queue_frames(unsigned count)
+{
+	for (unsigned i = 0; i < count; i++) {
+		driver_offer(RECEIVE, &(struct buffer){ guest_allocate(100), 100, true }, 1);
+		REQUIRE(write(wire, make_frame(0, 0), 100) == 100);
+	}
+}
+
+TEST_EACH(waiting_frames_are_delivered_together_and_do_not_starve_the_sender, ENGINES)
+{
+	start_card(round, ALL_FEATURES);
+	queue_frames(5);
+	while (!queues[RECEIVE].used->idx)
+		guest_turn();
+	REQUIRE(queues[RECEIVE].used->idx == 5);
+
+	queue_frames(50);
+	REQUIRE(transmit(make_frame(0, 0), 100));
+	REQUIRE(queues[RECEIVE].used->idx == 5 + 16);
+	guest_settle();
+	REQUIRE(queues[RECEIVE].used->idx == 55);
+}
+
 TEST(offloads_follow_the_features_and_not_the_frame)
 {
 	start_card(round, BIT(VIRTIO_F_VERSION_1));
