@@ -1,12 +1,14 @@
 """What the log says of real guests."""
 
+import fcntl
 import hashlib
 import os
 import random
 from pathlib import Path
 
 import pytest
-from harness import Sandbox, assert_refused, finish, pick, read_until, unshared, wait_until
+from harness import (Sandbox, assert_refused, children, family, finish, pick, read_until, status_of,
+                     unshared, wait_until)
 from signing import check_chain
 
 KIB = 1024
@@ -105,6 +107,24 @@ def test_the_time_limit_of_a_run_that_never_boots_is_named_too(vmm):
     assert vmm.boot_bare("hang", "--name", "late", "--timeout", "1").returncode == 124
     late = Sandbox(vmm, "late")
     assert late.events("limit")[0]["limit"] == "time" and late.verdict() == "finished"
+
+
+def test_a_machine_is_built_while_its_log_is_begun_but_does_not_run(vmm):
+    def is_built():
+        threads = [thread for supervisor in children(run.pid) for monitor in children(supervisor)
+                   for thread in Path(f"/proc/{monitor}/task").iterdir()]
+        return len(threads) > 1 and all(status_of(t.name)["State"][0] == "S" for t in threads)
+
+    vmm.do("audit", "key")
+    (vmm.state / "keys/audit.ed25519").unlink()
+    keys = os.open(vmm.state / "keys", os.O_RDONLY)
+    fcntl.flock(keys, fcntl.LOCK_EX)
+    run = vmm.start("--kernel", vmm.helper("hang.elf"))
+    wait_until(is_built)
+    monitor, caller = status_of(family(run)["monitor"]), status_of(run.pid)
+    assert monitor["Seccomp_filters"] == caller["Seccomp_filters"], "the seal releases the vCPUs"
+    os.close(keys)
+    read_until(run.stdout, b"hanging")
 
 
 def test_a_clone_is_linked_to_its_parents_chain_and_goes_on_telling_of_programs(vmm):

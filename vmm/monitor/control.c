@@ -21,6 +21,16 @@ int control_receive_config(struct monitor_config *config, struct error *err)
 	return 0;
 }
 
+int control_await_start(struct error *err)
+{
+	struct monitor_order order;
+
+	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), NULL, 0) != sizeof(order) ||
+	    order.kind != MONITOR_START)
+		return fail(err, "the monitor got no order to start");
+	return 0;
+}
+
 static void obey(struct machine *machine, const struct monitor_order *order, int fd)
 {
 	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
@@ -40,6 +50,7 @@ static void obey(struct machine *machine, const struct monitor_order *order, int
 	case MONITOR_PLUG:
 		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], fd);
 		break;
+	case MONITOR_START:
 	case MONITOR_LOAD:
 		break;
 	case MONITOR_HOLD:

@@ -4,6 +4,7 @@
 #include "machine.h"
 
 int control_receive_config(struct monitor_config *config, struct error *err);
+int control_await_start(struct error *err);
 
 /* Carries out the supervisor's orders from now on, on the I/O thread. */
 void control_listen(struct machine *machine);

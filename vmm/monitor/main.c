@@ -57,6 +57,8 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		fd_close(&config->fds[fd]);
 	milestones_ns[MONITOR_LOADED] = clock_now_ns();
 
+	if (!config->is_restored && control_await_start(err) < 0)
+		return -1;
 	control_listen(machine);
 	return 0;
 }

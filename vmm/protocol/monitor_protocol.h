@@ -52,7 +52,9 @@ enum monitor_order_kind {
 	MONITOR_CALL,	/* connect the attached socket to guest_port */
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
 	MONITOR_SET_RATES,
-	MONITOR_PLUG, /* the attached socket is the network card's, which has had none */
+	MONITOR_PLUG,  /* the attached socket is the network card's, which has had none */
+	MONITOR_START, /* the first, unless it is restored: the log has begun, so the guest may run
+			*/
 	MONITOR_LOAD, /* the machine's state is in the attached file; with HELD, it awaits RESUME */
 	/* For a monitor that is savable. */
 	MONITOR_HOLD,	/* stop the vCPUs, and nothing else */

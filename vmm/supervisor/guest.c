@@ -70,7 +70,7 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	return guest;
 }
 
-int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err)
+static int launch(struct guest *guest, const char *cgroup, const int console[2], struct error *err)
 {
 	int *fds = guest->config.fds;
 
@@ -83,13 +83,15 @@ int guest_start(struct guest *guest, const char *cgroup, const int console[2], s
 	if (fds[MONITOR_FD_CONSOLE] < 0)
 		return -1;
 	note_time(guest, "inputs checked");
-	guest->started_ns = clock_now_ns();
-	if (guest->has_agent && !guest->config.is_restored)
-		guest->boot_deadline_ns = clock_after_ms(guest->record->config.boot_timeout_ms);
 	if (monitor_spawn(&guest->monitor, &guest->config.ticket, err) < 0 ||
 	    (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0))
 		return -1;
 	return monitor_configure(&guest->monitor, &guest->config, err);
+}
+
+void guest_build(struct guest *guest, const char *cgroup, const int console[2])
+{
+	guest->is_built = launch(guest, cgroup, console, &guest->build_failure) == 0;
 }
 
 static void expect_agent(struct guest *guest)
@@ -98,6 +100,25 @@ static void expect_agent(struct guest *guest)
 	if (guest->tap >= 0)
 		tap_announce(guest->tap, guest->config.mac);
 	fd_close(&guest->tap);
+}
+
+int guest_start(struct guest *guest, struct error *err)
+{
+	if (!guest->is_built) {
+		*err = guest->build_failure;
+		return -1;
+	}
+	/* We keep only the counters, and the disks, which carry locks. */
+	for (int i = 0; i < MONITOR_FD_COUNT; i++)
+		if (i < MONITOR_FD_TRAFFIC || i >= MONITOR_FD_FROZEN)
+			fd_close(&guest->config.fds[i]);
+	guest->started_ns = clock_now_ns();
+	if (guest->config.is_restored)
+		return 0;
+	monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_START }, -1);
+	if (guest->has_agent)
+		expect_agent(guest);
+	return 0;
 }
 
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held, struct error *err)

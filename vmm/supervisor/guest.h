@@ -32,6 +32,8 @@ struct guest {
 	struct vsock vsock;
 	struct agent agent;
 
+	bool is_built;
+	struct error build_failure;
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
 	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */
@@ -53,8 +55,14 @@ struct guest {
 struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 			 struct guest_listener listener, struct error *err);
 
-/* Boots it. CGROUP may be NULL. CONSOLE has the input and output of a guest with no agent. */
-int guest_start(struct guest *guest, const char *cgroup, const int console[2], struct error *err);
+/*
+ * Has a monitor make the machine, while the caller begins the log. CGROUP may be NULL. CONSOLE has
+ * the input and output of a guest with no agent.
+ */
+void guest_build(struct guest *guest, const char *cgroup, const int console[2]);
+
+/* Lets it boot, or says why it could not be built, now that the log can have that. */
+int guest_start(struct guest *guest, struct error *err);
 
 /* For one that is restored. If it IS_HELD, it does not run before guest_let_go(). */
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held,

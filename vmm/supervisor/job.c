@@ -67,13 +67,14 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 		job->task->held = true;
 		job->task->users++;
 	}
-	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved, err) < 0)
+	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved,
+			   request->fds + REQUEST_STDIO, err) < 0)
 		return -1;
 	if (sandbox->one_shot)
 		settings_anchor_run(&sandbox->record);
 	if (begin_log(sandbox, saved, err) < 0 ||
 	    (job->task && tasks_log(job->task, request, err) < 0) ||
-	    lifecycle_boot(sandbox, request->fds + REQUEST_STDIO, err) < 0)
+	    lifecycle_boot(sandbox, err) < 0)
 		return -1;
 	fd_close(&job->origin.directory);
 	return is_warm ? guest_load(sandbox->guest, saved, false, err) : 0;
@@ -83,8 +84,8 @@ static int boot(struct sandbox *sandbox, struct request *request, struct error *
 static int make_place(struct sandbox *sandbox, struct error *err)
 {
 	if (sinks_open(&sandbox->events.sinks, sandbox->record.config.audit_sinks, err) < 0 ||
-	    lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, err) < 0 ||
-	    lifecycle_boot(sandbox, NULL, err) < 0)
+	    lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, NULL, err) < 0 ||
+	    lifecycle_boot(sandbox, err) < 0)
 		return -1;
 	clients_tell(sandbox, WAIT_JOB, REPORT_STEP, 0, "");
 	return 0;

@@ -174,7 +174,7 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 }
 
 int lifecycle_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
-		   struct error *err)
+		   const int console[2], struct error *err)
 {
 	const struct terms *terms = sandbox->network.terms;
 	const char *vsock = sandbox->record.config.vsock;
@@ -191,13 +191,13 @@ int lifecycle_plan(struct sandbox *sandbox, bool has_agent, const struct checkpo
 	if (!sandbox->guest || (vsock && remember_vsock(sandbox, vsock, err) < 0) ||
 	    set_quota(sandbox, err) < 0 || (terms && open_network(sandbox, err) < 0))
 		return abandon_guest(sandbox);
+	guest_build(sandbox->guest, sandbox->cgroup[0] ? sandbox->cgroup : NULL, console);
 	return 0;
 }
 
-int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *err)
+int lifecycle_boot(struct sandbox *sandbox, struct error *err)
 {
-	if (guest_start(sandbox->guest, sandbox->cgroup[0] ? sandbox->cgroup : NULL, console, err) <
-	    0)
+	if (guest_start(sandbox->guest, err) < 0)
 		return abandon_guest(sandbox);
 	sandbox->record.state = VMM_STATE_STARTING;
 	if (!sandbox->guest->config.is_restored || sandbox->guest->config.is_clone)
@@ -216,10 +216,10 @@ int lifecycle_boot_again(struct sandbox *sandbox, const struct checkpoint *saved
 	enum goal goal = sandbox->goal;
 
 	sandbox->events.has_failed = false;
-	if (lifecycle_plan(sandbox, true, saved, err) == 0 &&
+	if (lifecycle_plan(sandbox, true, saved, NULL, err) == 0 &&
 	    (saved ||
 	     inputs_log(&sandbox->inputs, &sandbox->guest->config, &sandbox->events, err) == 0) &&
-	    lifecycle_boot(sandbox, NULL, err) == 0 && lifecycle_save(sandbox, err) == 0 &&
+	    lifecycle_boot(sandbox, err) == 0 && lifecycle_save(sandbox, err) == 0 &&
 	    (!saved || guest_load(sandbox->guest, saved, false, err) == 0))
 		return 0;
 	sandbox->record.state = state;

@@ -35,7 +35,8 @@ int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct er
 	return jail_spawn(program, &monitor->process, ticket, err);
 }
 
-int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err)
+int monitor_configure(struct monitor *monitor, const struct monitor_config *config,
+		      struct error *err)
 {
 	/* If it has died already, the event loop finds out how. */
 	if ((message_send(monitor->process.control, config, sizeof(*config), config->fds,
@@ -43,9 +44,6 @@ int monitor_configure(struct monitor *monitor, struct monitor_config *config, st
 	     errno != EPIPE) ||
 	    fd_set_nonblocking(monitor->process.control) < 0)
 		return fail_errno(err, "cannot configure the monitor");
-	for (int i = 0; i < MONITOR_FD_COUNT; i++)
-		if (i < MONITOR_FD_TRAFFIC || i >= MONITOR_FD_FROZEN)
-			fd_close(&config->fds[i]);
 	return 0;
 }
 

@@ -26,11 +26,10 @@ struct monitor {
 /* MONITOR must be zero. */
 void monitor_init(struct monitor *monitor);
 
-/* It does nothing until it is configured. */
+/* It does nothing until it is configured, and runs no guest until it is ordered to. */
 int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct error *err);
-
-/* Closes the descriptors in CONFIG, except for the counters and the disks, which carry locks. */
-int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err);
+int monitor_configure(struct monitor *monitor, const struct monitor_config *config,
+		      struct error *err);
 
 void monitor_watch(struct monitor *monitor, struct pollset *set);
 

@@ -171,11 +171,11 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 
 /*
  * A boot has two steps, so that a mistake leaves no log. SAVED may be NULL, and CONSOLE is as for
- * guest_start().
+ * guest_build().
  */
 int lifecycle_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
-		   struct error *err);
-int lifecycle_boot(struct sandbox *sandbox, const int console[2], struct error *err);
+		   const int console[2], struct error *err);
+int lifecycle_boot(struct sandbox *sandbox, struct error *err);
 
 /* Before either, takes the secrets and proxies from the request for the boot. */
 int lifecycle_draw_terms(struct sandbox *sandbox, const struct request *request,
