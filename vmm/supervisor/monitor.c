@@ -47,6 +47,12 @@ int monitor_configure(struct monitor *monitor, const struct monitor_config *conf
 	return 0;
 }
 
+/* Any other cause means that the monitor has gone, which its socket is about to show. */
+static bool may_pass(int cause)
+{
+	return cause == EAGAIN || cause == ETOOMANYREFS || cause == ENOMEM || cause == ENOBUFS;
+}
+
 static void send_orders(struct monitor *monitor)
 {
 	for (; monitor->order_count; monitor->order_count--) {
@@ -54,7 +60,7 @@ static void send_orders(struct monitor *monitor)
 
 		if (message_send(monitor->process.control, &next->order, sizeof(next->order),
 				 &next->socket, 1) < 0 &&
-		    (errno == EAGAIN || errno == ETOOMANYREFS))
+		    may_pass(errno))
 			return;
 		fd_close(&next->socket);
 		monitor->first_order = (monitor->first_order + 1) % MONITOR_MAX_ORDERS;
@@ -81,7 +87,8 @@ void monitor_watch(struct monitor *monitor, struct pollset *set)
 	pollset_add(set, monitor->gone ? -1 : monitor->process.control, POLLIN,
 		    &monitor->has_event);
 	pollset_add(set, monitor->listener, POLLIN, &monitor->has_violation);
-	/* No event says when fewer descriptors are in flight, so both waits use the clock. */
+	/* No event says when there is memory, or room for descriptors, so all waits use the clock.
+	 */
 	send_orders(monitor);
 	if (monitor->order_count)
 		pollset_add_deadline(set, clock_after_ms(RETRY_MS));
