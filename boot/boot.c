@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "acpi.h"
-#include "fd.h"
 #include "pages.h"
+#include "parts.h"
 
 #define PAGE_PRESENT_WRITABLE 0x03
 #define PAGE_HUGE 0x80
@@ -44,19 +44,6 @@ struct guest_memory boot_map_memory(uint8_t *host, uint64_t size)
 	return (struct guest_memory){ .regions = {
 					      { GPA(0), low, host },
 					      { GPA(LAYOUT_HOLE_END), size - low, host + low } } };
-}
-
-static int load_file(const struct guest_memory *memory, int fd, struct kernel_segment part,
-		     struct error *err)
-{
-	void *host = guest_writable(memory, part.address, part.size);
-	ssize_t size = host ? fd_read_at(fd, host, part.size, part.file_offset) : 0;
-
-	if (size < 0)
-		return fail_errno(err, "cannot read it");
-	if ((uint64_t)size < part.size)
-		return fail(err, "%s", host ? "the file has shrunk" : "it does not fit in memory");
-	return 0;
 }
 
 /* For the places in the first MiB, which every machine has. */
@@ -115,16 +102,19 @@ int boot_load(const struct guest_memory *memory, const struct boot_plan *plan, i
 	uint64_t top = MIN(plan->memory_bytes, initramfs_limit(plan));
 	gpa_t initramfs = GPA(align_down(top - initramfs_bytes(plan), PAGE_BYTES));
 	struct kernel_segment archive = { .address = initramfs };
+	struct boot_part parts[ARRAY_LEN(plan->kernel.segments) + BOOT_ARCHIVE_COUNT];
+	size_t count = 0;
 
 	for (unsigned i = 0; i < plan->kernel.segment_count; i++)
-		if (load_file(memory, kernel, plan->kernel.segments[i], err) < 0)
-			return fail_within(err, "cannot load the kernel: ");
+		parts[count++] =
+			(struct boot_part){ "the kernel", kernel, plan->kernel.segments[i] };
 	for (unsigned i = 0; i < BOOT_ARCHIVE_COUNT; i++) {
 		archive.address.value += align_up(archive.size, ARCHIVE_ALIGNMENT);
 		archive.size = plan->archive_bytes[i];
-		if (archive.size && load_file(memory, archives[i], archive, err) < 0)
-			return fail_within(err, "cannot load the initrd: ");
+		parts[count++] = (struct boot_part){ "the initrd", archives[i], archive };
 	}
+	if (parts_load(memory, parts, count, err) < 0)
+		return -1;
 	put(memory, LAYOUT_COMMAND_LINE, plan->command_line, sizeof(plan->command_line));
 	put(memory, LAYOUT_GENERATION_ID, plan->generation_id, sizeof(plan->generation_id));
 	write_long_mode_tables(memory);

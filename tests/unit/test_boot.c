@@ -6,6 +6,7 @@
 #include "boot.h"
 #include "cpuid_x86.h"
 #include "pages.h"
+#include "parts.h"
 
 static const struct tiny_kernel {
 	Elf64_Ehdr elf;
@@ -62,6 +63,38 @@ TEST_EACH(all_the_memory_is_described_and_none_lies_in_the_hole, ARRAY_LEN(memor
 	REQUIRE(params->hdr.ramdisk_size == 19);
 	ck_assert_mem_eq(guest_readable(&memory, GPA(params->hdr.ramdisk_image), 19),
 			 "oursagent\0\0\0theirs", 19);
+}
+
+TEST_EACH(parts_land_as_if_they_were_read_one_after_another, 4)
+{
+	static uint8_t file[5 * MIB], expected[12 * MIB], ram[sizeof(expected)];
+	const struct guest_memory memory = boot_map_memory(ram, sizeof(ram));
+	struct boot_part parts[5];
+
+	random_fill(file, sizeof(file));
+	int fd = file_holding(file, sizeof(file));
+	FOR_EACH (part, parts) {
+		uint64_t size = random_below(sizeof(file));
+		uint64_t offset = random_below(sizeof(file) - size);
+		uint64_t address = random_below(sizeof(ram) - size);
+
+		*part = (struct boot_part){ "a part", fd, { offset, size, GPA(address) } };
+		memcpy(expected + address, file + offset, size);
+	}
+	SUCCEEDS(parts_load(&memory, parts, ARRAY_LEN(parts), &problem));
+	REQUIRE(memcmp(ram, expected, sizeof(ram)) == 0);
+}
+
+TEST_EACH(either_thread_reports_a_file_that_has_shrunk, 2)
+{
+	static uint8_t ram[2 * HUGE_PAGE_BYTES];
+	const struct guest_memory memory = boot_map_memory(ram, sizeof(ram));
+	const struct boot_part part = { "the kernel",
+					file_holding("short", 5),
+					{ 0, 6, GPA(round ? HUGE_PAGE_BYTES : 0) } };
+
+	FAILS_WITH(parts_load(&memory, &part, 1, &problem),
+		   "cannot load the kernel: the file has shrunk");
 }
 
 TEST(a_kernel_cut_anywhere_is_called_truncated)

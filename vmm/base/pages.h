@@ -6,6 +6,7 @@
 #include "error.h"
 
 #define PAGE_BYTES 4096
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 /* NULL on failure. Only munmap() ends the pages. */
 static inline void *pages_reserve(size_t size, struct error *err)

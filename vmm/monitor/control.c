@@ -21,12 +21,12 @@ int control_receive_config(struct monitor_config *config, struct error *err)
 	return 0;
 }
 
-int control_await_start(struct error *err)
+int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
+		  struct error *err)
 {
-	struct monitor_order order;
-
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), NULL, 0) != sizeof(order) ||
-	    order.kind != MONITOR_START)
+	if (message_receive(JAIL_CONTROL_FD, order, sizeof(*order), fd, fd != NULL) !=
+		    sizeof(*order) ||
+	    order->kind != kind)
 		return fail(err, "the monitor got no order to start");
 	return 0;
 }

@@ -4,7 +4,10 @@
 #include "machine.h"
 
 int control_receive_config(struct monitor_config *config, struct error *err);
-int control_await_start(struct error *err);
+
+/* For the first order, which must be of this KIND. FD is NULL if it brings no descriptor. */
+int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
+		  struct error *err);
 
 /* Carries out the supervisor's orders from now on, on the I/O thread. */
 void control_listen(struct machine *machine);

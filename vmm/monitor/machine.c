@@ -7,8 +7,6 @@
 #include "virtio_devices.h"
 #include "vsock/virtio_vsock.h"
 
-#define HUGE_PAGE_BYTES (2 * MIB)
-
 /* The regions of RAM have the first two of KVM's slots, and the devices' registers the rest. */
 static int map(const struct machine *machine, size_t index, struct guest_region region,
 	       uint32_t flags, struct error *err)

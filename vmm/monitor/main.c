@@ -43,6 +43,8 @@ static int open_event_loop(struct machine *machine, struct monitor_event *ready,
 static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
 		 struct error *err)
 {
+	struct monitor_order order;
+
 	/* All that can be is done first, since a guest that migrates is paused during the rest. */
 	if (machine_assemble(machine, err) < 0 || vcpus_spawn(machine, err) < 0)
 		return -1;
@@ -57,7 +59,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		fd_close(&config->fds[fd]);
 	milestones_ns[MONITOR_LOADED] = clock_now_ns();
 
-	if (!config->is_restored && control_await_start(err) < 0)
+	if (!config->is_restored && control_await(MONITOR_START, &order, NULL, err) < 0)
 		return -1;
 	control_listen(machine);
 	return 0;

@@ -2,9 +2,8 @@
 #include <unistd.h>
 
 #include "bitmap.h"
+#include "control.h"
 #include "fd.h"
-#include "machine.h"
-#include "message.h"
 
 #define LEAST_BASE_GRANULE_PAGES 512
 
@@ -76,10 +75,8 @@ int restore_machine(struct machine *machine, struct error *err)
 	struct monitor_order order;
 	AUTO_CLOSE int file = -1;
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), &file, 1) != sizeof(order) ||
-	    order.kind != MONITOR_LOAD)
-		return fail(err, "the monitor got no state to load");
-	if (map_memory(machine, err) < 0 || load_state(machine, file, err) < 0)
+	if (control_await(MONITOR_LOAD, &order, &file, err) < 0 || map_memory(machine, err) < 0 ||
+	    load_state(machine, file, err) < 0)
 		return -1;
 	/* Its link may have been the other way. */
 	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);

@@ -78,7 +78,7 @@ static int probe(struct monitor_event *event, struct error *err)
 	FOR_EACH (fd, config.fds)
 		*fd = -1;
 	monitor_init(&monitor);
-	int result = monitor_spawn(&monitor, &config.ticket, err);
+	int result = monitor_spawn(&monitor, err);
 	if (result == 0)
 		result = monitor_configure(&monitor, &config, err);
 	if (result == 0) {

@@ -52,6 +52,8 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->agent.link.socket = guest->console.socket = guest->tap = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
+	/* Its program starts while we open the inputs. */
+	guest->is_buildable = monitor_spawn(&guest->monitor, &guest->build_failure) == 0;
 	if (plan_machine(plan, &guest->config, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
 	    agent_open(&guest->agent, tasks, config, err) < 0) {
@@ -83,15 +85,15 @@ static int launch(struct guest *guest, const char *cgroup, const int console[2],
 	if (fds[MONITOR_FD_CONSOLE] < 0)
 		return -1;
 	note_time(guest, "inputs checked");
-	if (monitor_spawn(&guest->monitor, &guest->config.ticket, err) < 0 ||
-	    (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0))
+	if (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0)
 		return -1;
 	return monitor_configure(&guest->monitor, &guest->config, err);
 }
 
 void guest_build(struct guest *guest, const char *cgroup, const int console[2])
 {
-	guest->is_built = launch(guest, cgroup, console, &guest->build_failure) == 0;
+	if (guest->is_buildable)
+		guest->is_buildable = launch(guest, cgroup, console, &guest->build_failure) == 0;
 }
 
 static void expect_agent(struct guest *guest)
@@ -104,7 +106,7 @@ static void expect_agent(struct guest *guest)
 
 int guest_start(struct guest *guest, struct error *err)
 {
-	if (!guest->is_built) {
+	if (!guest->is_buildable) {
 		*err = guest->build_failure;
 		return -1;
 	}

@@ -32,8 +32,8 @@ struct guest {
 	struct vsock vsock;
 	struct agent agent;
 
-	bool is_built;
-	struct error build_failure;
+	bool is_buildable;
+	struct error build_failure; /* if it is not */
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
 	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */

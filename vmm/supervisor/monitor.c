@@ -24,7 +24,7 @@ void monitor_init(struct monitor *monitor)
 	monitor->listener = -1;
 }
 
-int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct error *err)
+int monitor_spawn(struct monitor *monitor, struct error *err)
 {
 	char program[PATH_MAX];
 
@@ -32,12 +32,12 @@ int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct er
 		return -1;
 	if (access(program, X_OK) < 0)
 		return fail_errno(err, "cannot start %s", program);
-	return jail_spawn(program, &monitor->process, ticket, err);
+	return jail_spawn(program, &monitor->process, &monitor->ticket, err);
 }
 
-int monitor_configure(struct monitor *monitor, const struct monitor_config *config,
-		      struct error *err)
+int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err)
 {
+	config->ticket = monitor->ticket;
 	/* If it has died already, the event loop finds out how. */
 	if ((message_send(monitor->process.control, config, sizeof(*config), config->fds,
 			  ARRAY_LEN(config->fds)) < 0 &&
@@ -87,8 +87,7 @@ void monitor_watch(struct monitor *monitor, struct pollset *set)
 	pollset_add(set, monitor->gone ? -1 : monitor->process.control, POLLIN,
 		    &monitor->has_event);
 	pollset_add(set, monitor->listener, POLLIN, &monitor->has_violation);
-	/* No event says when there is memory, or room for descriptors, so all waits use the clock.
-	 */
+	/* No event says that there is memory, or room for descriptors. So we go by the clock. */
 	send_orders(monitor);
 	if (monitor->order_count)
 		pollset_add_deadline(set, clock_after_ms(RETRY_MS));

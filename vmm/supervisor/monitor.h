@@ -9,6 +9,7 @@
 
 struct monitor {
 	struct jail_process process;
+	struct jail_ticket ticket;
 	int listener;
 	bool has_event, has_violation;
 	bool ready, gone;
@@ -27,9 +28,8 @@ struct monitor {
 void monitor_init(struct monitor *monitor);
 
 /* It does nothing until it is configured, and runs no guest until it is ordered to. */
-int monitor_spawn(struct monitor *monitor, struct jail_ticket *ticket, struct error *err);
-int monitor_configure(struct monitor *monitor, const struct monitor_config *config,
-		      struct error *err);
+int monitor_spawn(struct monitor *monitor, struct error *err);
+int monitor_configure(struct monitor *monitor, struct monitor_config *config, struct error *err);
 
 void monitor_watch(struct monitor *monitor, struct pollset *set);
 

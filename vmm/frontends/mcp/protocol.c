@@ -69,10 +69,12 @@ static void *work(void *context)
 	struct error err;
 	int result = history_begin(workshop, &err);
 
-	for (pthread_mutex_lock(&queue->lock);;) {
-		workshop->is_at_rest = result < 0 || !json_array_size(queue->calls);
-		if (result < 0)
-			janitor_finish(workshop, say("%s", err.text));
+	pthread_mutex_lock(&queue->lock);
+	workshop->is_at_rest = true;
+	if (result < 0)
+		janitor_finish(workshop, say("%s", err.text));
+	for (;;) {
+		workshop->is_at_rest = !json_array_size(queue->calls);
 		if (workshop->is_at_rest)
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		else
