@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from contenders import Machine, vmm, with_debian
@@ -46,16 +47,19 @@ def fio_in_guest(target: str, timed: str = TIMED, jobs: list[Job] = JOBS) -> str
                      *(job.options for job in jobs)])
 
 
-def measure_fio(words: list[str]) -> Sample:
-    figures = figures_of(words, TERSE, 2 * len(JOBS))
+def measure_fio(words: list[str], jobs: list[Job] = JOBS) -> Sample:
+    figures = figures_of(words, TERSE, 2 * len(jobs))
     return {job.title: read + written
-            for job, read, written in zip(JOBS, figures[::2], figures[1::2])}
+            for job, read, written in zip(jobs, figures[::2], figures[1::2])}
 
 
 def compare_fio(peer: Machine, rounds: int) -> None:
+    """Each job has a guest to itself. On the emulated host, few of QEMU's would outlive all."""
     make_data("data")
-    guest = with_debian([fio_in_guest("--filename=/dev/vdc")], "data")
-    compare(lambda: measure_fio(vmm(guest)), lambda: measure_fio(peer(guest)), rounds)
+    for job in JOBS:
+        guest = with_debian([fio_in_guest("--filename=/dev/vdc", jobs=[job])], "data")
+        compare(partial(measure_fio, vmm(guest), [job]), partial(measure_fio, peer(guest), [job]),
+                rounds)
 
 
 def compare_layer(rounds: int) -> None:

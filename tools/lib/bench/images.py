@@ -94,8 +94,9 @@ def compare_files(rounds: int) -> None:
                 functools.partial(import_of, name, f"fewer-{width}"), rounds)
 
 
-def make_images() -> None:
+def make_images(home: Path) -> None:
     """BusyBox and some noise, in a state directory that the lab can read where it is."""
+    os.environ["VMM_HOME"] = str(home)
     for name, mebibytes in ("large", 10 * 1024), ("small", 8):
         words = ["./vmm", "image", "import", "-", name]
         with subprocess.Popen(words, stdin=subprocess.PIPE) as importer, tarfile.open(

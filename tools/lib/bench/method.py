@@ -17,6 +17,7 @@ Sample = dict[str, float]
 MEMORY_MIB = 256
 SECONDS = 3  # of a stream of work, after one more that is not counted
 HUNG_S = 180
+MOST_LOST = 7  # attempts at one sample
 
 
 def output_of(words: list[str]) -> str:
@@ -71,22 +72,33 @@ def show(measure: Callable[[], Sample], rounds: int) -> None:
         sheet.add(name, [sample[name] for sample in samples])
 
 
+def is_host_unsound() -> bool:
+    """With two CPUs, the emulated host now and then hangs or crashes anybody's guest."""
+    return bool(os.environ.get("VMM_LAB")) and os.cpu_count() != 1
+
+
+def take_sample(measure: Callable[[], Sample]) -> tuple[Sample, int]:
+    """Also gives the number of attempts that the host has spoiled."""
+    lost = 0
+    while True:
+        try:
+            return measure(), lost
+        except subprocess.SubprocessError as error:
+            if lost == MOST_LOST or not is_host_unsound():
+                raise
+            print(f"bench: a sample is lost, and taken again: {error}", file=sys.stderr)
+            lost += 1
+
+
 def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: int) -> None:
     """The two take turns, and turns at going first."""
     results: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    losses = [0, 0]
     for number in range(rounds):
         for side in (1, 0) if number % 2 else (0, 1):
-            try:
-                sample = (first, second)[side]()
-            except subprocess.SubprocessError as error:
-                # With two CPUs, the emulated host now and then hangs or crashes anybody's guest.
-                if not os.environ.get("VMM_LAB"):
-                    raise
-                print(f"bench: a sample is missing: {error}", file=sys.stderr)
-                continue
+            sample, lost = take_sample((first, second)[side])
+            losses[side] += lost
             for name, value in sample.items():
                 results[name][side].append(value)
-    if not results:
-        raise SystemExit("bench: there is no sample at all")
     for name, values in results.items():
-        sheet.add(name, *values)
+        sheet.add(name, *values, losses=losses)

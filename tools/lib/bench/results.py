@@ -4,6 +4,7 @@ import json
 import math
 import os
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,10 @@ def summary(values: list[float]) -> str:
 
 
 def read(path: Path) -> list[Row]:
-    return list(json.loads(path.read_text())["results"]) if path.exists() else []
+    try:
+        return list(json.loads(path.read_text())["results"]) if path.exists() else []
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise SystemExit(f"bench: {path} is not a file of figures: {error}") from None
 
 
 def merge(path: Path, fresh: list[Row]) -> list[Row]:
@@ -36,13 +40,13 @@ def merge(path: Path, fresh: list[Row]) -> list[Row]:
     return rows
 
 
-def describe_side(name: str, values: list[float]) -> Row:
+def describe_side(name: str, values: list[float], lost: int) -> Row:
     """A run that was given up has null for its sample."""
     def finite(value: float) -> float | None:
         return value if value < math.inf else None
 
     return {"name": name, "median": finite(statistics.median(values or [math.inf])),
-            "samples": list(map(finite, values))}
+            "samples": list(map(finite, values)), "lost": lost}
 
 
 @dataclass
@@ -53,14 +57,15 @@ class Sheet:
     sides: tuple[str, ...] = ()
     heading: tuple[str, ...] = ()
 
-    def move_to(self, host: str) -> None:
-        self.host, self.heading = host, ()
+    def begin(self, work: str, host: str) -> None:
+        self.work, self.host = work, host
         where = "an EMULATED host" if host == "emulated" else "this host itself"
-        print(f"\nMeasured on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.")
+        print(f"\n{work}, on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.",
+              flush=True)
 
-    def add(self, name: str, *columns: list[float]) -> None:
+    def add(self, name: str, *columns: list[float], losses: Sequence[int] = (0, 0)) -> None:
         """There is one column, or one for each of two sides."""
-        sides = list(map(describe_side, self.sides, columns))
+        sides = list(map(describe_side, self.sides, columns, losses))
         medians = [side["median"] for side in sides]
         ratio = medians[0] / medians[1] if medians[1:] and None not in medians and medians[1] \
             else None

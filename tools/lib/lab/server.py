@@ -159,6 +159,8 @@ def main() -> None:
             if kind == frames.RUN:
                 jobs[number] = Job(port, number, data)
                 started.release()
+            elif kind == frames.NUDGE:
+                port.send(0, frames.NUDGE)
             elif number in jobs:
                 jobs[number].handle(kind, data)
                 if kind == frames.HANGUP:
