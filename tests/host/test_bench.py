@@ -3,13 +3,17 @@
 import json
 import math
 import os
+import subprocess
 from xml.etree import ElementTree
 
+import bench
 import chart
+import method
 import pytest
 import results
 from contenders import Guest, load_peers
 from harness import MIB, host, sparse_file
+from journal import Journal
 
 START, READS = "`-- true`, start to exit (ms)", "Random 4 KiB read, depth 1 (IOPS)"
 
@@ -53,6 +57,73 @@ def test_the_chart_has_the_last_figures_and_says_that_they_are_emulated(sheet):
         "Against <a peer>", "-- true, start to exit", "4.00×",
         "Random 4 KiB read, depth 1", "0.50×"]
     assert [bar.get("class") for bar in picture.findall("{*}rect")[1:]] == ["better", "worse"]
+
+
+def failing(times):
+    errors = [subprocess.SubprocessError("it crashed")] * times
+
+    def measure():
+        if errors:
+            raise errors.pop()
+        return {READS: 1}
+
+    return measure
+
+
+@pytest.fixture
+def new_lab(sheet, tmp_path, monkeypatch):
+    def begin():
+        monkeypatch.setattr(method, "journal", Journal())
+        method.journal.open(tmp_path / "journal")
+
+    monkeypatch.setattr(method, "IS_UNSOUND", True)
+    monkeypatch.setattr(method, "sheet", sheet)
+    begin()
+    return begin
+
+
+def samples_and_losses(sheet):
+    (row,) = results.read(sheet.path)
+    return [(side["samples"], side["lost"]) for side in row["sides"]]
+
+
+def test_a_sample_that_the_lab_spoils_is_taken_again_and_counted(sheet, new_lab):
+    method.compare(failing(0), failing(method.MOST_LOST), 2)
+    assert samples_and_losses(sheet) == [([1, 1], 0), ([1, 1], method.MOST_LOST)]
+
+
+@pytest.mark.parametrize("is_unsound, failures", [(False, 1), (True, method.MOST_LOST + 1)])
+def test_any_other_failure_ends_the_work(new_lab, monkeypatch, is_unsound, failures):
+    monkeypatch.setattr(method, "IS_UNSOUND", is_unsound)
+    with pytest.raises(subprocess.SubprocessError):
+        method.compare(failing(failures), failing(0), 1)
+
+
+def test_a_work_goes_on_in_the_next_lab(sheet, new_lab):
+    with pytest.raises(StopIteration):
+        method.compare(iter([{READS: 2}]).__next__, failing(1), 2)
+    new_lab()
+    method.compare(lambda: {READS: 3}, pytest.fail, 2)
+    assert samples_and_losses(sheet) == [([2, 3], 0), ([1, 1], 1)]
+
+
+@pytest.mark.parametrize("needed, is_done", [(5, True), (0, False)])
+def test_frozen_labs_are_replaced_for_as_long_as_that_helps(tmp_path, monkeypatch, needed, is_done):
+    """Each lab makes one attempt, if any is needed, and then hangs."""
+    script = f"""[ {needed} = 0 ] || {{ echo >>$0; [ $(wc -l <$0) = {needed} ] && exit; }}
+        exec sleep 100"""
+    monkeypatch.setattr(bench, "FROZEN_S", 0.3)
+    path = tmp_path / "journal"
+    assert bench.outlast_labs(["sh", "-c", script, path], dict(os.environ), path) == is_done
+
+
+@pytest.mark.parametrize("text", ["words", "[]", "{}"])
+def test_a_file_that_holds_something_else_is_refused_and_kept(tmp_path, text):
+    path = tmp_path / "other.json"
+    path.write_text(text)
+    with pytest.raises(SystemExit, match="other.json is not a file of figures"):
+        results.merge(path, [])
+    assert path.read_text() == text
 
 
 def test_each_script_in_the_folder_is_a_peer():

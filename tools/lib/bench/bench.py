@@ -6,18 +6,21 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import chart
 import results
 from contenders import Guest, Peer, load_peers, vmm
+from journal import journal
 from method import output_of
 from results import sheet
 from works import MACHINES, NATIVE, RUNTIMES, TWO_CPUS, Step, Work, list_works
 
 LAB = Path(__file__).parents[2] / "lab"
-LAB_ATTEMPTS = 3  # at a step in a lab with two CPUs, which may die
+MOST_FRUITLESS_LABS = 3  # in a row
+FROZEN_S = 150  # with no attempt at a sample: longer than one that hangs
 
 
 def prepare(build: Path, microsandbox: Path) -> None:
@@ -54,22 +57,39 @@ def take_step(step: Step, options: argparse.Namespace) -> None:
             raise SystemExit(f"bench: {error}") from None
 
 
-def delegate(name: str, number: int, cpus: int, has_kvm: bool) -> bool:
+def watch_lab(lab: subprocess.Popen[bytes], journal_file: Path) -> bool:
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return lab.wait(FROZEN_S / 10) == 0
+        if time.time() - journal_file.stat().st_mtime > FROZEN_S:
+            lab.kill()
+
+
+def outlast_labs(words: list[str], variables: dict[str, str], journal_file: Path) -> bool:
+    """Runs the step in one lab after another, for as long as that gets it further."""
+    fruitless = 0
+    while fruitless < MOST_FRUITLESS_LABS:
+        journal_file.touch()
+        size = journal_file.stat().st_size
+        with subprocess.Popen(words, env=variables) as lab:
+            if watch_lab(lab, journal_file):
+                return True
+        print("bench: the work has stopped short in this lab", file=sys.stderr)
+        fruitless = 0 if journal_file.stat().st_size > size else fruitless + 1
+    return False
+
+
+def delegate(name: str, number: int, cpus: int, options: argparse.Namespace) -> bool:
     """Has this program take the step, where it can be taken."""
     words = [sys.executable, "-BE", __file__, f"--step={name}:{number}", *sys.argv[1:]]
-    if cpus == NATIVE:
-        return subprocess.run(words).returncode == 0
-    # The TAP, its server and any mount exist only in namespaces of the step's own.
-    isolate = ["unshare", "--net", "--mount"]
-    if has_kvm and os.geteuid():
-        isolate += ["--map-current-user", "--keep-caps"]
     variables = {"VMM_LAB_CPUS": str(cpus), **os.environ}
-    for attempt in range(LAB_ATTEMPTS if cpus == TWO_CPUS and not has_kvm else 1):
-        if attempt:
-            print(f"bench: {name} begins again", file=sys.stderr)
-        if subprocess.run([str(LAB), *isolate, *words], env=variables).returncode == 0:
-            return True
-    return False
+    if cpus != NATIVE:
+        # The TAP, its server and any mount exist only in namespaces of the step's own.
+        as_user = ["--map-current-user", "--keep-caps"] if options.has_kvm and os.geteuid() else []
+        words = [str(LAB), "unshare", "--net", "--mount", *as_user, *words]
+    if cpus == TWO_CPUS and not options.has_kvm and variables["VMM_LAB_CPUS"] != "1":
+        return outlast_labs(words, variables, options.stock / f"{name}.journal")
+    return subprocess.run(words, env=variables).returncode == 0
 
 
 def record(options: argparse.Namespace, peers: dict[str, Peer]) -> None:
@@ -112,12 +132,13 @@ def main() -> None:
     sheet.path = options.stock / "results.json"
     if options.step:
         name, number = options.step.split(":")
+        journal.open(options.stock / f"{name}.journal")
         take_step(steps[name][int(number)], options)
         return
     record(options, peers)  # so that a file that will not do is refused before any work
     failures = []
     for name in options.work or steps:
-        if not all(delegate(name, number, step.cpus, options.has_kvm)
+        if not all(delegate(name, number, step.cpus, options)
                    for number, step in enumerate(steps[name])):
             failures.append(name)
         record(options, peers)

@@ -3,12 +3,12 @@ What an operation takes in exits, interrupts and system calls, which emulation d
 it does time. Each count is that of a run with the operations, less that of one without.
 """
 
-import functools
 import os
 import re
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 
 from contenders import Guest, Machine, Network, vmm, with_debian
 from fio import JOBS, Job, fio_in_guest, make_data
@@ -50,16 +50,19 @@ def stream(machine: Machine, network: Network, mib: int) -> list[str]:
     return machine(with_iperf(network, [f"-R -n {mib}M"]))
 
 
-def measure_machine(machine: Machine) -> Sample:
-    sample = measure_whole("A cold run", machine(Guest("rootfs.ext4")))
-    for job in JOBS[:2]:
-        sample |= measure(f"A read of 4 KiB, depth {job.depth}",
-                          functools.partial(reads, machine, job), REQUESTS * (1 + job.depth // 8))
-    for network, way in WAYS.items():
-        with iperf_server():
-            sample |= measure(f"A MiB to the guest {way}",
-                              functools.partial(stream, machine, network), MIB)
-    return sample
+def measure_run(machine: Machine) -> Sample:
+    return measure_whole("A cold run", machine(Guest("rootfs.ext4")))
+
+
+def measure_reads(job: Job, machine: Machine) -> Sample:
+    return measure(f"A read of 4 KiB, depth {job.depth}", partial(reads, machine, job),
+                   REQUESTS * (1 + job.depth // 8))
+
+
+def measure_stream(network: Network, machine: Machine) -> Sample:
+    with iperf_server():
+        return measure(f"A MiB to the guest {WAYS[network]}", partial(stream, machine, network),
+                       MIB)
 
 
 def open_tracing() -> bool:
@@ -75,7 +78,9 @@ def compare_counts(peer: Machine, rounds: int) -> None:
         return
     make_data("data")
     with tap(), named_server():
-        compare(lambda: measure_machine(vmm), lambda: measure_machine(peer), rounds)
+        for each in (partial(measure_run), *(partial(measure_reads, job) for job in JOBS[:2]),
+                     *(partial(measure_stream, network) for network in WAYS)):
+            compare(partial(each, vmm), partial(each, peer), rounds)
 
 
 def show_counts(rounds: int) -> None:

@@ -10,13 +10,16 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from journal import journal
 from results import sheet
 
 Sample = dict[str, float]
 
 MEMORY_MIB = 256
 SECONDS = 3  # of a stream of work, after one more that is not counted
-HUNG_S = 180
+# With two CPUs, the emulated host now and then hangs or crashes anybody's guest, or itself.
+IS_UNSOUND = bool(os.environ.get("VMM_LAB")) and os.cpu_count() != 1
+HUNG_S = 90 if IS_UNSOUND else 180
 MOST_LOST = 7  # attempts at one sample
 
 
@@ -66,28 +69,32 @@ def clear_freed_memory() -> None:
     os.sched_setaffinity(0, cpus)
 
 
-def show(measure: Callable[[], Sample], rounds: int) -> None:
-    samples = [measure() for _ in range(rounds)]
-    for name in samples[0]:
-        sheet.add(name, [sample[name] for sample in samples])
-
-
-def is_host_unsound() -> bool:
-    """With two CPUs, the emulated host now and then hangs or crashes anybody's guest."""
-    return bool(os.environ.get("VMM_LAB")) and os.cpu_count() != 1
+def attempt(measure: Callable[[], Sample]) -> Sample | None:
+    if journal.earlier:
+        return journal.earlier.popleft()
+    try:
+        sample = measure()
+    except subprocess.SubprocessError as error:
+        print(f"bench: a sample is lost: {error}", file=sys.stderr)
+        sample = None
+    journal.add(sample)
+    return sample
 
 
 def take_sample(measure: Callable[[], Sample]) -> tuple[Sample, int]:
     """Also gives the number of attempts that the host has spoiled."""
-    lost = 0
-    while True:
-        try:
-            return measure(), lost
-        except subprocess.SubprocessError as error:
-            if lost == MOST_LOST or not is_host_unsound():
-                raise
-            print(f"bench: a sample is lost, and taken again: {error}", file=sys.stderr)
-            lost += 1
+    if not IS_UNSOUND:
+        return measure(), 0
+    for lost in range(1 + MOST_LOST):
+        if sample := attempt(measure):
+            return sample, lost
+    raise subprocess.SubprocessError("too many samples in a row are lost")
+
+
+def show(measure: Callable[[], Sample], rounds: int) -> None:
+    samples, losses = zip(*(take_sample(measure) for _ in range(rounds)))
+    for name in samples[0]:
+        sheet.add(name, [sample[name] for sample in samples], losses=[sum(losses)])
 
 
 def compare(first: Callable[[], Sample], second: Callable[[], Sample], rounds: int) -> None:

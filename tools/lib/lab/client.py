@@ -68,7 +68,7 @@ def run(port: Port, argv: list[str], console: Path) -> int:
                 return data[0]
             if kind == frames.ACK:
                 window.release()
-            elif kind != frames.NUDGE:
+            else:
                 frames.write_all(1 if kind == frames.STDOUT else 2, data)
                 port.send(0, frames.ACK)
     raise host.died(console, "before the command ended")

@@ -30,7 +30,6 @@ class Port:
         self.fd = fd
         self.reader = io.BufferedReader(io.FileIO(fd, closefd=False), CHUNK_BYTES)
         self.lock = threading.Lock()
-        self.received = 0
 
     def send(self, job: int, kind: int, data: bytes = b"") -> None:
         """A peer that has gone is not an error here: the receiver finds out."""
@@ -43,7 +42,6 @@ class Port:
     def receive(self) -> Frame | None:
         try:
             job, kind, size = HEADER.unpack(self.reader.read(HEADER.size))
-            self.received += 1
             return job, kind, self.reader.read(size)
         except (OSError, struct.error):
             return None

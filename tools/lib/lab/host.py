@@ -17,7 +17,6 @@ from frames import Port
 BOOT_LIMIT_S = 300
 IDLE_LIMIT_S = 3600
 NUDGE_PERIOD_S = 0.5
-FROZEN_NUDGES = 240
 PR_SET_PDEATHSIG = 1
 # With ERMS, Linux clears and copies memory by `rep stosb`, which QEMU emulates a byte at a time.
 CPU = "max,-erms"
@@ -38,21 +37,12 @@ def died(console: Path, when: str) -> LabError:
 def nudge(port: Port) -> None:
     """At a VM exit QEMU 7.2 rewrites the CPU's interrupt requests without a lock, and can drop one
     that has just come. If that was the one-shot timer's, the host sleeps until some other interrupt
-    revives it. So send it frames that mean nothing, which it sends back."""
+    revives it. So send it frames that mean nothing."""
+    # The client forwards signals, which it can do only if no other thread takes them.
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     while True:
         time.sleep(NUDGE_PERIOD_S)
         port.send(0, frames.NUDGE)
-
-
-def end_if_frozen(port: Port, emulator: subprocess.Popen[bytes]) -> None:
-    """This counts periods, and not time, which would pass while we are suspended."""
-    silence = 0
-    while silence < FROZEN_NUDGES:
-        received = port.received
-        time.sleep(NUDGE_PERIOD_S)
-        has_spoken = select.select([port.fd], [], [], 0)[0] or port.received != received
-        silence = 0 if has_spoken else silence + 1
-    emulator.kill()
 
 
 def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
@@ -60,7 +50,7 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
     ours, theirs = socket.socketpair()
     share = "local,security_model=none,multidevs=remap"
     with console.open("wb") as log, theirs:
-        emulator = subprocess.Popen(
+        subprocess.Popen(
             ["qemu-system-x86_64", "-M", "q35", "-accel", "tcg,thread=multi", "-cpu", CPU,
              "-smp", CPUS, "-m", "8G", "-nodefaults", "-no-user-config", "-no-reboot",
              "-display", "none", "-serial", "stdio",
@@ -78,11 +68,7 @@ def boot(checkout: Path, boot_files: Path, console: Path) -> Port:
     port = Port(ours.detach())
     if not select.select([port.fd], [], [], BOOT_LIMIT_S)[0] or not port.receive():
         raise died(console, "while booting")
-    # The client forwards signals, which it can do only if no other thread takes them.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     threading.Thread(target=nudge, args=(port,), daemon=True).start()
-    threading.Thread(target=end_if_frozen, args=(port, emulator), daemon=True).start()
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return port
 
 

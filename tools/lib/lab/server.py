@@ -159,8 +159,6 @@ def main() -> None:
             if kind == frames.RUN:
                 jobs[number] = Job(port, number, data)
                 started.release()
-            elif kind == frames.NUDGE:
-                port.send(0, frames.NUDGE)
             elif number in jobs:
                 jobs[number].handle(kind, data)
                 if kind == frames.HANGUP:

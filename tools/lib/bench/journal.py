@@ -1,0 +1,28 @@
+"""A work's attempts at samples, so that it can go on in another lab from where one has died."""
+
+import json
+from collections import deque
+from pathlib import Path
+
+Attempt = dict[str, float] | None  # None if it was lost
+
+
+class Journal:
+    """A work always asks for its samples in the same order."""
+
+    def __init__(self) -> None:
+        self.path: Path | None = None
+        self.earlier: deque[Attempt] = deque()
+
+    def open(self, path: Path) -> None:
+        self.path = path
+        path.touch()
+        self.earlier = deque(map(json.loads, path.read_text().splitlines()))
+
+    def add(self, attempt: Attempt) -> None:
+        if self.path:
+            with self.path.open("a") as file:
+                file.write(json.dumps(attempt) + "\n")
+
+
+journal = Journal()
