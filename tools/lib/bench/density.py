@@ -7,6 +7,7 @@ import re
 import subprocess
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from machines import pss_kib
@@ -53,15 +54,30 @@ def show_idleness(rounds: int) -> None:
                    for old, new in zip(before, after)])
 
 
-def compare_clones(rounds: int) -> None:
-    def measure(count: int) -> Sample:
-        clear_freed_memory()
+def time_clones(name: str, snapshot: str, count: int) -> Sample:
+    """It waits on a pipe for each. To wait for a process with a timeout is to poll every 50 ms."""
+    words = ["./vmm", "run", "--from", snapshot, "--", "true"]
+    clear_freed_memory()
+    with contextlib.ExitStack() as ending:
         began = time.monotonic()
-        clones = [subprocess.Popen(["./vmm", "run", "--from", "box", "--", "true"],
-                                   stdin=subprocess.DEVNULL) for _ in range(count)]
-        if status := max([clone.wait(HUNG_S) for clone in clones], key=abs):
-            raise subprocess.CalledProcessError(status, clones[0].args)
-        return {f"{CLONES} clones at once (ms)": 1000 * (time.monotonic() - began)}
+        clones = [subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+                  for _ in range(count)]
+        for clone in clones:
+            ending.callback(clone.kill)
+        for clone in clones:
+            clone.communicate(timeout=HUNG_S)
+        took_ms = 1000 * (time.monotonic() - began)
+    if status := max((clone.returncode for clone in clones), key=abs):
+        raise subprocess.CalledProcessError(status, words)
+    return {name: took_ms}
 
+
+def compare_clones(rounds: int) -> None:
+    """A guest reports all its free memory to the balloon two seconds after its boot. If it was
+    saved before that, each clone that lives so long does this for itself."""
     with sandbox("box"):
-        compare(lambda: measure(CLONES), lambda: measure(1), rounds)
+        time.sleep(IDLE_S)
+        vmm("snapshot", "create", "box", "later")
+        for snapshot, remark in ("box", ""), ("later", f", of a guest {IDLE_S} s old"):
+            measure = partial(time_clones, f"{CLONES} clones at once{remark} (ms)", snapshot)
+            compare(partial(measure, CLONES), partial(measure, 1), rounds)

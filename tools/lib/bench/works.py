@@ -48,7 +48,7 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "launch": Work(ALONE, machines.show_launch, 51, TWO_CPUS),
         "own-launch": Work(ALONE, partial(machines.show_own_launch, build), 31, NATIVE),
         "warm": Work(("vmm", "A cold run"), snapshots.compare_cold, 11, TWO_CPUS),
-        "clones": Work(("All", "One"), density.compare_clones, 3, TWO_CPUS),
+        "clones": Work(("All", "One"), density.compare_clones, 5, TWO_CPUS),
         "exec": Work(RUNTIMES, sandboxes.compare_exec, 21, TWO_CPUS),
         "memory": Work(MACHINES, machines.compare_memory, 3, TWO_CPUS),
         "idle": Work(ALONE, density.show_idleness, 2),
