@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import re
+import statistics
 import subprocess
 import time
 from collections import Counter
@@ -48,10 +49,12 @@ def show_idleness(rounds: int) -> None:
         for _ in range(rounds):
             time.sleep(IDLE_S)
             counts.append(list(map(count_wakeups, pids)))
-    for kind in THREADS.values():
-        sheet.add(f"Wake-ups in {IDLE_S} s of {kind}",
-                  [new[kind] - old[kind] for before, after in itertools.pairwise(counts)
-                   for old, new in zip(before, after)])
+    wakeups = {kind: [float(new[kind] - old[kind]) for before, after in itertools.pairwise(counts)
+                      for old, new in zip(before, after)] for kind in THREADS.values()}
+    for kind, values in wakeups.items():
+        sheet.add(f"Wake-ups in {IDLE_S} s of {kind}", values)
+    sheet.add("The share of those spells in which vmm's own threads woke at all",
+              [statistics.mean(map(bool, wakeups[THREADS["vmm"]]))])
 
 
 def time_clones(name: str, snapshot: str, count: int) -> Sample:

@@ -32,7 +32,7 @@ TARGETS = [
     Target("clones at once", "One", MOST, 20),
     Target("`exec … -- true`, net", "microsandbox", MOST, 0.08),
     Target("PSS beside guest RAM, with", "vmm", MOST, 1),
-    Target("Wake-ups .* own threads", "vmm", MOST, 0),
+    Target("own threads woke at all", "vmm", MOST, 0),
     Target("^Random", "QEMU microvm", LEAST, 1.5),
     Target("^Sequential", "QEMU microvm", LEAST, 1.2),
     Target("^Random|^Sequential", "A raw disk", LEAST, 0.9),
