@@ -60,8 +60,7 @@ void virtq_rewind(struct virtq *queue, uint16_t count);
  */
 void virtq_linger(struct virtq *queue);
 
-/* Keeps what was pushed from the driver for a turn, since more may follow. False if that is full.
- */
+/* Hides what was pushed for a turn, since more may follow. False if the batch is full. */
 bool virtq_hold_back(struct virtq *queue);
 
 /* Once in each turn of the loop, while the queue lingers. */

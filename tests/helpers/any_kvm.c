@@ -1,5 +1,4 @@
-/* Linked into a supervisor, this takes a /dev/kvm that cannot boot Linux, to time a launch on it.
- */
+/* A supervisor with this takes a /dev/kvm that cannot boot Linux, to time a launch on it. */
 #include <fcntl.h>
 
 #include "error.h"

@@ -134,8 +134,7 @@ TEST_EACH(any_bytes_are_decoded_as_the_c_library_does, ARRAY_LEN(encodings) - 1)
 		char bytes[16] = { 0 };
 		size_t size = 2 * unit + 4, letter = strstr(encoding, "BE") ? unit - 1 : 0;
 
-		/* A letter at each end shows the encoding, and keeps the rest from being trimmed.
-		 */
+		/* A letter at each end shows the encoding, and stops any trimming. */
 		bytes[letter] = bytes[unit + 4 + letter] = 'a';
 		for (size_t i = unit; i < unit + 4; i++)
 			bytes[i] = (char)(random_below(2) ? edges[random_below(sizeof(edges))]

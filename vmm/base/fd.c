@@ -32,8 +32,7 @@ int fd_set_nonblocking(int fd)
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
-/* A write needs O_DIRECT too, which tmpfs accepts since Linux 6.6 and which changes nothing else.
- */
+/* A write needs O_DIRECT too. Since Linux 6.6, tmpfs accepts that with no other effect. */
 void fd_mark_ready_if_in_memory(int fd)
 {
 	struct statfs system;

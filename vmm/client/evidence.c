@@ -74,8 +74,7 @@ static int copy_key(const struct evidence *evidence, struct error *err)
 	return dprintf(file, "%s\n", key) < 0 ? fail_errno(err, "cannot write " EVIDENCE_KEY) : 0;
 }
 
-/* A guest must not be able to cost its run the rest of the evidence. Returns whether it is whole.
- */
+/* A guest must not be able to cost its run the rest of the evidence. True if it is whole. */
 static bool write_diff(struct evidence *evidence, const char *name, enum vmm_diff_format format,
 		       struct error *why)
 {

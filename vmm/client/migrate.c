@@ -1,5 +1,4 @@
-/* Both ends of a migration. The command that links them is the caller's child, with its terminal.
- */
+/* Both ends of a migration. The command between them is the caller's child, with its terminal. */
 #include <poll.h>
 #include <spawn.h>
 #include <string.h>

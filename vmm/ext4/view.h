@@ -1,5 +1,4 @@
-/* A disk as its guest would find it: an image, the layers over that, and then a journal's blocks.
- */
+/* A disk as its guest would find it: an image, the layers over that, and a journal's blocks. */
 #pragma once
 
 #include "blk/layer.h"

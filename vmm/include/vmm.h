@@ -264,8 +264,7 @@ enum vmm_remove_flag {
 /* Ends the sandbox, removes all but its log, and checks that nothing is left. */
 int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error);
 
-/* Gives a descriptor. When that has been closed, as by the caller's death, the sandbox is removed.
- */
+/* Gives a descriptor. When that is closed, as by the caller's death, the sandbox is removed. */
 int vmm_tether(struct vmm_sandbox *sandbox, int *fd, struct vmm_error *error);
 
 /* Up to 128 commands may run in a sandbox at once. */
@@ -355,8 +354,7 @@ struct vmm_file_options {
 	uint64_t offset;	 /* of a read */
 	uint64_t depth;		 /* of a list or a watch; 1 */
 	uint64_t timeout_ms;	 /* for all of it; none */
-	/* Once this socket's peer has closed, a call that would wait fails with VMM_ERROR_TIMEOUT.
-	 */
+	/* Once this socket's peer closes, a call that would wait fails with VMM_ERROR_TIMEOUT. */
 	uint64_t cancel_socket;
 };
 
@@ -701,8 +699,7 @@ struct vmm_diff {
 	size_t size;
 	const char *since; /* a snapshot; by default, the disk that the sandbox began with */
 	const char *until; /* a snapshot, in place of the sandbox */
-	/* Only these paths of the guest and what is below them, and not those. Both take * and ?.
-	 */
+	/* Only these paths of the guest and all below them, and not those. Both take * and ?. */
 	const char *const *paths, *const *exclude;
 	uint64_t format;	      /* an enum vmm_diff_format */
 	const char *export_directory; /* gets what has been added or modified */

@@ -115,7 +115,6 @@ struct jail_watch {
 
 #define JAIL_VIOLATION (-1) /* the code of the error for a forbidden call */
 
-/* Returns the size of its next message; 0 if the wait was given up; -1 if it has died or is caught.
- */
+/* The size of its next message; 0 if the wait was given up; -1 if it has died or is caught. */
 ssize_t jail_await(struct jail_watch *watch, uint64_t deadline_ns, void *message, size_t capacity,
 		   struct error *err);

@@ -1,5 +1,4 @@
-/* A saved sandbox between hosts: its memory and its disk as chunks, and back into two new layers.
- */
+/* A saved sandbox between hosts: its memory and disk as chunks, and back into two new layers. */
 #pragma once
 
 #include "bases.h"

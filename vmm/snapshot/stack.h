@@ -12,7 +12,6 @@ int stack_verify(const struct medium *medium, const struct chain *chain, struct 
 /* Seals every layer. From the first that may still have a writer, they are replaced by a copy. */
 int stack_seal(const struct medium *medium, struct chain *chain, struct error *err);
 
-/* Merges the upper layers if there are more than MOST, or if memory would need too many mappings.
- */
+/* Merges the upper layers if there are more than MOST, or memory would need too many mappings. */
 int stack_shorten(const struct medium *medium, struct chain *chain, unsigned most,
 		  struct error *err);

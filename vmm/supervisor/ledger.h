@@ -11,6 +11,5 @@
 /* Returns a file. It has no copies, and no command that the guest has not been sent. */
 int ledger_save(struct tasks *tasks, const struct names *names, struct error *err);
 
-/* TASKS is empty, and all come back in the background. NAMES is left alone unless it is empty too.
- */
+/* TASKS is empty, and all come back in the background. NAMES is filled only if it is empty. */
 int ledger_load(struct iovec ledger, struct tasks *tasks, struct names *names, struct error *err);

@@ -46,8 +46,7 @@ struct queue {
 	} used;
 };
 
-/* The last is the witness's: a device that is used well, to know that the monitor has had a turn.
- */
+/* The last is the witness's: a device that is used well, to show that the monitor had a turn. */
 static volatile struct queue queues[4];
 
 static inline volatile uint32_t *reg_of(unsigned slot, unsigned offset)

@@ -1,5 +1,4 @@
-/* A monitor that keeps each layer that it is told to give up, and later writes to all that it has.
- */
+/* A monitor that keeps each layer that it is told to give up, and later writes to all it has. */
 #include <unistd.h>
 
 #include "machine.h"

@@ -1,5 +1,4 @@
-/* The search is from Eugene Myers, "An O(ND) difference algorithm and its variations", section 4b.
- */
+/* The search is Eugene Myers's: "An O(ND) difference algorithm and its variations", section 4b. */
 #include "edit.h"
 
 #include <string.h>

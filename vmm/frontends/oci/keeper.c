@@ -128,8 +128,7 @@ static void copy_last_words(const struct keeper *keeper)
 	fd_write_all(copy, text, size);
 }
 
-/* A kill does not depend on the guest, which gets only a moment to hand over what it has written.
- */
+/* A kill does not depend on the guest, which gets only a moment to hand over what it wrote. */
 static int finish(struct keeper *keeper, int status)
 {
 	uint64_t deadline_ns = status == GOES_ON ? CLOCK_NEVER : clock_after_ms(KILL_PATIENCE_MS);

@@ -26,12 +26,10 @@ struct keeper_order {
 /* keeper.c: in the child of stand_in_fork(). */
 _Noreturn void keeper_live(struct keeper *keeper, int report);
 
-/* guest.c: enters the container's namespaces, runs the hooks of a creation, and makes the sandbox.
- */
+/* guest.c: enters the container's namespaces, runs a creation's hooks, and makes the sandbox. */
 int guest_make(struct keeper *keeper, struct error *err);
 
-/* control.c: fails with VMM_ERROR_TIMEOUT if it has not answered in PATIENCE_MS, which may be -1.
- */
+/* control.c: fails with VMM_ERROR_TIMEOUT after PATIENCE_MS with no answer. That may be -1. */
 int keeper_ask(const struct container *container, struct keeper_order order, int patience_ms,
 	       struct error *err);
 

@@ -142,8 +142,7 @@ int evidence_audit(struct call *call, struct error *err)
 	return http_end(call->http, err);
 }
 
-/* The operand has no slash, so it is never taken for a directory. The page has its own policy too.
- */
+/* The operand has no slash, so is never taken for a directory. The page has its own policy too. */
 int evidence_report(struct call *call, struct error *err)
 {
 	AUTO_CLOSE_SPOOL struct spool spool;

@@ -1,5 +1,4 @@
-/* What goes to a process. A call is answered once the sandbox has taken it, which keeps the order.
- */
+/* What goes to a process. To keep the order, a call is answered once the sandbox has taken it. */
 #include <poll.h>
 #include <unistd.h>
 

@@ -125,8 +125,7 @@ int main(int argc, char **argv)
 	server.config = invocation.config;
 	server.defaults = invocation.command;
 	allow_many_files();
-	/* Otherwise each large message would raise it, and what is freed would stay with a thread.
-	 */
+	/* Or each large message would raise it, and what is freed would stay with a thread. */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	json_object_seed(0);
 	/* Threads still run, so nothing may be taken apart. */

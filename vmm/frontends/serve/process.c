@@ -1,5 +1,4 @@
-/* E2B's processes are background commands, so they outlive a client and the server. A pid is an id.
- */
+/* E2B's processes are background commands, which outlive client and server. A pid is an id. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
