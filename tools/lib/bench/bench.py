@@ -50,8 +50,8 @@ def measure(name: str, work: Work, peers: list[Peer], rounds: int) -> None:
 
 def take_step(step: Step, options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory, contextlib.chdir(directory):
-        prepare(options.build, options.microsandbox)
         try:
+            prepare(options.build, options.microsandbox)
             step.run()
         except subprocess.SubprocessError as error:
             raise SystemExit(f"bench: {error}") from None
