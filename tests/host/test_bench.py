@@ -107,14 +107,21 @@ def test_a_work_goes_on_in_the_next_lab(sheet, new_lab):
     assert samples_and_losses(sheet) == [([2, 3], 0), ([1, 1], 1)]
 
 
-@pytest.mark.parametrize("needed, is_done", [(5, True), (0, False)])
-def test_frozen_labs_are_replaced_for_as_long_as_that_helps(tmp_path, monkeypatch, needed, is_done):
-    """Each lab makes one attempt, if any is needed, and then hangs."""
-    script = f"""[ {needed} = 0 ] || {{ echo >>$0; [ $(wc -l <$0) = {needed} ] && exit; }}
-        exec sleep 100"""
-    monkeypatch.setattr(bench, "FROZEN_S", 0.3)
+def test_a_new_lab_has_all_its_attempts(sheet, new_lab):
+    with pytest.raises(subprocess.SubprocessError):
+        method.compare(failing(99), failing(0), 1)
+    new_lab()
+    method.compare(failing(1), failing(0), 1)
+    assert samples_and_losses(sheet) == [([1], method.MOST_LOST + 2), ([1], 0)]
+
+
+@pytest.mark.parametrize("attempt, is_done", [("{}", True), ("null", False)])
+def test_frozen_labs_are_replaced_while_they_give_samples(tmp_path, monkeypatch, attempt, is_done):
+    script = f"echo {attempt} >>$0; [ $(wc -l <$0) -gt $1 ] || exec sleep 100"
     path = tmp_path / "journal"
-    assert bench.outlast_labs(["sh", "-c", script, path], dict(os.environ), path) == is_done
+    words = ["sh", "-c", script, path, str(bench.MOST_FRUITLESS_LABS)]
+    monkeypatch.setattr(bench, "FROZEN_S", 1)
+    assert bench.outlast_labs(words, dict(os.environ), path) == is_done
 
 
 @pytest.mark.parametrize("text", ["words", "[]", "{}"])

@@ -13,7 +13,7 @@ from pathlib import Path
 import chart
 import results
 from contenders import Guest, Peer, load_peers, vmm
-from journal import journal
+from journal import count_samples, journal
 from method import output_of
 from results import sheet
 from works import MACHINES, NATIVE, RUNTIMES, TWO_CPUS, Step, Work, list_works
@@ -70,12 +70,12 @@ def outlast_labs(words: list[str], variables: dict[str, str], journal_file: Path
     fruitless = 0
     while fruitless < MOST_FRUITLESS_LABS:
         journal_file.touch()
-        size = journal_file.stat().st_size
+        before = count_samples(journal_file)
         with subprocess.Popen(words, env=variables) as lab:
             if watch_lab(lab, journal_file):
                 return True
         print("bench: the work has stopped short in this lab", file=sys.stderr)
-        fruitless = 0 if journal_file.stat().st_size > size else fruitless + 1
+        fruitless = 0 if count_samples(journal_file) > before else fruitless + 1
     return False
 
 

@@ -7,6 +7,14 @@ from pathlib import Path
 Attempt = dict[str, float] | None  # None if it was lost
 
 
+def read(path: Path) -> list[Attempt]:
+    return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+
+
+def count_samples(path: Path) -> int:
+    return sum(attempt is not None for attempt in read(path))
+
+
 class Journal:
     """A work always asks for its samples in the same order."""
 
@@ -16,8 +24,7 @@ class Journal:
 
     def open(self, path: Path) -> None:
         self.path = path
-        path.touch()
-        self.earlier = deque(map(json.loads, path.read_text().splitlines()))
+        self.earlier = deque(read(path))
 
     def add(self, attempt: Attempt) -> None:
         if self.path:

@@ -20,7 +20,7 @@ SECONDS = 3  # of a stream of work, after one more that is not counted
 # With two CPUs, the emulated host now and then hangs or crashes anybody's guest, or itself.
 IS_UNSOUND = bool(os.environ.get("VMM_LAB")) and os.cpu_count() != 1
 HUNG_S = 90 if IS_UNSOUND else 180
-MOST_LOST = 7  # attempts at one sample
+MOST_LOST = 7  # attempts at one sample, in one lab
 
 
 def output_of(words: list[str]) -> str:
@@ -69,25 +69,24 @@ def clear_freed_memory() -> None:
     os.sched_setaffinity(0, cpus)
 
 
-def attempt(measure: Callable[[], Sample]) -> Sample | None:
-    if journal.earlier:
-        return journal.earlier.popleft()
-    try:
-        sample = measure()
-    except subprocess.SubprocessError as error:
-        print(f"bench: a sample is lost: {error}", file=sys.stderr)
-        sample = None
-    journal.add(sample)
-    return sample
-
-
 def take_sample(measure: Callable[[], Sample]) -> tuple[Sample, int]:
     """Also gives the number of attempts that the host has spoiled."""
     if not IS_UNSOUND:
         return measure(), 0
+    lost_earlier = 0
+    while journal.earlier:
+        if sample := journal.earlier.popleft():
+            return sample, lost_earlier
+        lost_earlier += 1
     for lost in range(1 + MOST_LOST):
-        if sample := attempt(measure):
-            return sample, lost
+        try:
+            sample = measure()
+        except subprocess.SubprocessError as error:
+            print(f"bench: a sample is lost: {error}", file=sys.stderr)
+            journal.add(None)
+        else:
+            journal.add(sample)
+            return sample, lost_earlier + lost
     raise subprocess.SubprocessError("too many samples in a row are lost")
 
 
