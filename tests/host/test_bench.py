@@ -13,7 +13,7 @@ import pytest
 import results
 from contenders import Guest, load_peers
 from harness import MIB, host, sparse_file
-from journal import Journal
+from journal import Journal, count_samples
 
 START, READS = "`-- true`, start to exit (ms)", "Random 4 KiB read, depth 1 (IOPS)"
 
@@ -40,9 +40,8 @@ def test_a_row_that_only_mentions_a_work_has_no_target_and_no_bar(sheet):
     assert not rows[0]["target"] and "program" not in chart.draw(rows, ["microsandbox"])
 
 
-@pytest.mark.parametrize("samples", [[], [math.inf]])
-def test_a_peer_that_hung_meets_no_target_and_leaves_plain_json(sheet, samples):
-    sheet.add(START, [100], samples)
+def test_a_peer_that_hung_meets_no_target_and_leaves_plain_json(sheet):
+    sheet.add(START, [100], [math.inf])
     (row,) = json.loads(sheet.path.read_text(), parse_constant=pytest.fail)["results"]
     assert (row["sides"][1]["median"], row["ratio"], row["target"]["met"]) == (None, None, False)
 
@@ -97,6 +96,12 @@ def test_any_other_failure_ends_the_work(new_lab, monkeypatch, is_unsound, failu
     monkeypatch.setattr(method, "IS_UNSOUND", is_unsound)
     with pytest.raises(subprocess.SubprocessError):
         method.compare(failing(failures), failing(0), 1)
+
+
+def test_a_sound_lab_shows_its_progress_too(new_lab, monkeypatch):
+    monkeypatch.setattr(method, "IS_UNSOUND", False)
+    method.compare(failing(0), failing(0), 2)
+    assert count_samples(method.journal.path) == 4
 
 
 def test_a_work_goes_on_in_the_next_lab(sheet, new_lab):

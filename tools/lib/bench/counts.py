@@ -78,7 +78,7 @@ def compare_counts(peer: Machine, rounds: int) -> None:
         return
     make_data("data")
     with tap(), named_server():
-        for each in (partial(measure_run), *(partial(measure_reads, job) for job in JOBS[:2]),
+        for each in (measure_run, *(partial(measure_reads, job) for job in JOBS[:2]),
                      *(partial(measure_stream, network) for network in WAYS)):
             compare(partial(each, vmm), partial(each, peer), rounds)
 

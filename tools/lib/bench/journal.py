@@ -1,6 +1,7 @@
 """A work's attempts at samples, so that it can go on in another lab from where one has died."""
 
 import json
+import os
 from collections import deque
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Journal:
     """A work always asks for its samples in the same order."""
 
     def __init__(self) -> None:
-        self.path: Path | None = None
+        self.path = Path(os.devnull)
         self.earlier: deque[Attempt] = deque()
 
     def open(self, path: Path) -> None:
@@ -27,9 +28,8 @@ class Journal:
         self.earlier = deque(read(path))
 
     def add(self, attempt: Attempt) -> None:
-        if self.path:
-            with self.path.open("a") as file:
-                file.write(json.dumps(attempt) + "\n")
+        with self.path.open("a") as file:
+            file.write(json.dumps(attempt) + "\n")
 
 
 journal = Journal()

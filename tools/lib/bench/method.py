@@ -71,8 +71,6 @@ def clear_freed_memory() -> None:
 
 def take_sample(measure: Callable[[], Sample]) -> tuple[Sample, int]:
     """Also gives the number of attempts that the host has spoiled."""
-    if not IS_UNSOUND:
-        return measure(), 0
     lost_earlier = 0
     while journal.earlier:
         if sample := journal.earlier.popleft():
@@ -82,6 +80,8 @@ def take_sample(measure: Callable[[], Sample]) -> tuple[Sample, int]:
         try:
             sample = measure()
         except subprocess.SubprocessError as error:
+            if not IS_UNSOUND:
+                raise
             print(f"bench: a sample is lost: {error}", file=sys.stderr)
             journal.add(None)
         else:

@@ -17,7 +17,7 @@ Row = dict[str, Any]
 
 
 def summary(values: list[float]) -> str:
-    if not values or statistics.median(values) == math.inf:
+    if statistics.median(values) == math.inf:
         return "no result"
     digits = 2 if max(values) < 100 else 0
     median, least, most = (f"{value:,.{digits}f}"
@@ -45,7 +45,7 @@ def describe_side(name: str, values: list[float], lost: int) -> Row:
     def finite(value: float) -> float | None:
         return value if value < math.inf else None
 
-    return {"name": name, "median": finite(statistics.median(values or [math.inf])),
+    return {"name": name, "median": finite(statistics.median(values)),
             "samples": list(map(finite, values)), "lost": lost}
 
 
