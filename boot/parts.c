@@ -4,12 +4,9 @@
  */
 #include "parts.h"
 
-#include <pthread.h>
-
 #include "fd.h"
 #include "pages.h"
-
-#define STACK_BYTES (64 * KIB)
+#include "thread.h"
 
 struct share {
 	const struct guest_memory *memory;
@@ -58,13 +55,9 @@ int parts_load(const struct guest_memory *memory, const struct boot_part *parts,
 {
 	struct share even = { memory, parts, count, .is_odd = false };
 	struct share odd = { memory, parts, count, .is_odd = true };
-	pthread_attr_t attributes;
 	pthread_t helper;
 
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	bool has_helper = pthread_create(&helper, &attributes, load_share, &odd) == 0;
-	pthread_attr_destroy(&attributes);
+	bool has_helper = thread_start_small(&helper, load_share, &odd, NULL) == 0;
 	load_share(&even);
 	if (has_helper)
 		pthread_join(helper, NULL);

@@ -2,16 +2,15 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
+#include "thread.h"
 
 #define ESCAPE_KEY 0x1d
 #define ESCAPE_PRESSES 3
-#define STACK_BYTES (64 * KIB)
 
 static struct pump {
 	int from, to;
@@ -70,7 +69,6 @@ static void *run_pump(void *argument)
 static int start(struct vmm_task *task, int stream)
 {
 	struct pump *pump = &pumps[stream];
-	pthread_attr_t attributes;
 	sigset_t blocked;
 
 	pump->task = task;
@@ -81,12 +79,7 @@ static int start(struct vmm_task *task, int stream)
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGTTIN);
 	sigdelset(&blocked, SIGTTOU);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attributes, &blocked);
-	errno = pthread_create(&pump->thread, &attributes, run_pump, pump);
-	pthread_attr_destroy(&attributes);
-	return errno ? -1 : 0;
+	return thread_start_small(&pump->thread, run_pump, pump, &blocked);
 }
 
 int pumps_start(struct vmm_task *task, enum pumps_input input, pumps_escape_fn *escape,

@@ -5,8 +5,8 @@
 
 #include "fd.h"
 #include "machine.h"
+#include "thread.h"
 
-#define STACK_BYTES (64 * KIB)
 #define KICK SIGUSR1
 
 /* A wide access is one to each port in turn, and a string instruction repeats that. */
@@ -132,19 +132,14 @@ static int open_gate(struct machine *machine, struct error *err)
 int vcpus_spawn(struct machine *machine, struct error *err)
 {
 	unsigned cpus = machine->config->boot.cpus;
-	pthread_attr_t attributes;
 	pthread_t thread;
 
 	if (machine->config->is_savable && open_gate(machine, err) < 0)
 		return -1;
 	pthread_barrier_init(&machine->start_line, NULL, cpus + 1);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	for (unsigned cpu = 0; cpu < cpus; cpu++) {
-		errno = pthread_create(&thread, &attributes, vcpu_thread, &machine->vcpus[cpu]);
-		if (errno)
+	for (unsigned cpu = 0; cpu < cpus; cpu++)
+		if (thread_start_small(&thread, vcpu_thread, &machine->vcpus[cpu], NULL) < 0)
 			return fail_errno(err, "cannot start a thread for vCPU %u", cpu);
-	}
 	pthread_barrier_wait(&machine->start_line);
 	return 0;
 }
