@@ -211,7 +211,7 @@ static void announce_reset(struct vsock *vsock)
 static void serve(struct virtio_device *device)
 {
 	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
-	unsigned budget = VIRTIO_BUDGET;
+	unsigned budget = VIRTQ_MAX_SIZE; /* Linux takes the inbound buffer in packets of 4 KiB */
 
 	if (vsock->owes_reset)
 		announce_reset(vsock);

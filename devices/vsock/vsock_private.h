@@ -72,7 +72,7 @@ struct vsock {
 	struct ring resets; /* of struct vsock_ports */
 	struct connection connections[VSOCK_MAX_CONNECTIONS];
 	struct vsock_ports reset_storage[2 * VSOCK_MAX_CONNECTIONS];
-	uint8_t inbound[64 * KIB];
+	uint8_t inbound[256 * KIB];
 };
 
 struct connection *connection_find(struct vsock *vsock, struct vsock_ports ports);

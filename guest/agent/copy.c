@@ -1,6 +1,5 @@
 #include "copy.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@ static struct parcel parcel;
 int copy_pack(const char *source, struct error *err)
 {
 	parcel.fd = STDOUT_FILENO;
-	fcntl(parcel.fd, F_SETPIPE_SZ, sizeof(parcel.buffer));
 	return parcel_pack(&parcel, source, err) < 0 ? fail_within(err, "in the guest, ") : 0;
 }
 
@@ -38,7 +36,6 @@ static int unpack(const char *source, const char *destination, struct error *err
 int copy_unpack(const char *source, const char *destination, struct error *err)
 {
 	parcel.fd = STDIN_FILENO;
-	fcntl(parcel.fd, F_SETPIPE_SZ, sizeof(parcel.buffer));
 	parcel_descend(&parcel, source);
 	return unpack(source, destination, err) < 0 ? fail_within(err, "in the guest, ") : 0;
 }

@@ -60,7 +60,11 @@ static int dial(unsigned attempt)
 	struct sockaddr_vm host = { .svm_family = AF_VSOCK,
 				    .svm_cid = VMADDR_CID_HOST,
 				    .svm_port = WIRE_PORT };
+	const uint64_t credit = WIRE_WIDE_WINDOW;
 
+	/* So that a whole window can come with one interrupt. A failure only costs speed. */
+	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_MAX_SIZE, &credit, sizeof(credit));
+	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &credit, sizeof(credit));
 	if (fd < 0 || bind(fd, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
 	    connect(fd, (struct sockaddr *)&host, sizeof(host)) < 0 || fd_set_nonblocking(fd) < 0)
 		return -1;
@@ -156,6 +160,15 @@ static void keep_only(struct agent *agent, const struct wire_frame *list)
 	agent->task_count = kept;
 }
 
+/* A wide window saves exits, but a small guest has not the memory for many. */
+static size_t choose_window(const struct agent *agent, const struct wire_frame *start)
+{
+	for (size_t i = 0; i < agent->task_count; i++)
+		if (agent->tasks[i]->bundle.window_bytes > WIRE_WINDOW)
+			return WIRE_WINDOW;
+	return spawn_has_field(start, WIRE_SOURCE) ? WIRE_WIDE_WINDOW : WIRE_WINDOW;
+}
+
 static int pass_to_task(struct agent *agent, const struct wire_frame *frame, struct error *err)
 {
 	for (size_t i = 0; i < agent->task_count; i++)
@@ -170,7 +183,7 @@ static int pass_to_task(struct agent *agent, const struct wire_frame *frame, str
 	struct task *task = malloc(sizeof(*task));
 	if (!task)
 		return fail_errno(err, "cannot start a task");
-	task_start(task, frame);
+	task_start(task, frame, choose_window(agent, frame));
 	agent->tasks[agent->task_count++] = task;
 	return 0;
 }

@@ -36,7 +36,7 @@ static void kill_all(struct task *task)
 	kill(task->child.pid, SIGKILL);
 }
 
-void task_start(struct task *task, const struct wire_frame *start)
+void task_start(struct task *task, const struct wire_frame *start, size_t window_bytes)
 {
 	*task = (struct task){ .id = start->header.task,
 			       .spare_outputs = { -1, -1 },
@@ -44,7 +44,8 @@ void task_start(struct task *task, const struct wire_frame *start)
 			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
 	arguments_hide_values(start);
 	task->exited = spawn(start, &task->child, &task->failure) < 0;
-	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, &task->failure) < 0) {
+	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, window_bytes,
+			&task->failure) < 0) {
 		kill_all(task);
 		bundle_close(&task->bundle);
 		task->exited = true;

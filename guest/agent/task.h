@@ -21,7 +21,7 @@ struct task {
 };
 
 /* A command that cannot start still makes a task, which exits with the reason. */
-void task_start(struct task *task, const struct wire_frame *start);
+void task_start(struct task *task, const struct wire_frame *start, size_t window_bytes);
 
 int task_accept(struct task *task, const struct wire_frame *frame, struct error *err);
 void task_watch(struct task *task, struct pollset *set);

@@ -9,17 +9,29 @@
 #include "tree.h"
 
 #define LEAST_READ_BYTES (32 * KIB)
+#define LEAST_BATCH_BYTES (64 * KIB)
+
+/* No more of the buffer is touched than the pipe takes at once. Its reader may widen that. */
+static size_t room_left(const struct parcel *parcel)
+{
+	return MIN(MAX(parcel->pipe_bytes, LEAST_BATCH_BYTES), sizeof(parcel->buffer)) -
+	       parcel->end;
+}
 
 static int flush(struct parcel *parcel, struct error *err)
 {
 	parcel->broken = fd_write_all(parcel->fd, parcel->buffer, parcel->end) < 0;
 	parcel->end = 0;
-	return parcel->broken ? fail_errno(err, "cannot send %s", parcel->path) : 0;
+	if (parcel->broken)
+		return fail_errno(err, "cannot send %s", parcel->path);
+	int pipe_bytes = fcntl(parcel->fd, F_GETPIPE_SZ);
+	parcel->pipe_bytes = (size_t)MAX(pipe_bytes, 0);
+	return 0;
 }
 
 static int make_room(struct parcel *parcel, size_t size, struct error *err)
 {
-	return sizeof(parcel->buffer) - parcel->end < size ? flush(parcel, err) : 0;
+	return room_left(parcel) < size ? flush(parcel, err) : 0;
 }
 
 static int put(struct parcel *parcel, const void *data, size_t size, struct error *err)
@@ -58,8 +70,7 @@ static int put_chunks(struct parcel *parcel, int fd, struct error *err)
 		if (make_room(parcel, LEAST_READ_BYTES, err) < 0)
 			return -1;
 		uint8_t *chunk = parcel->buffer + parcel->end;
-		ssize_t count = read(fd, chunk + sizeof(size),
-				     sizeof(parcel->buffer) - parcel->end - sizeof(size));
+		ssize_t count = read(fd, chunk + sizeof(size), room_left(parcel) - sizeof(size));
 		if (count < 0)
 			return fail_errno(err, "cannot read %s", parcel->path);
 		size = (uint32_t)count;

@@ -48,8 +48,9 @@ struct parcel {
 	bool broken; /* the stream itself failed: the other end knows why */
 	struct parcel_tally tally;
 
-	/* For packing, if it is set: hears each file's bytes, and then of none. */
+	/* For packing. The first, if it is set, hears each file's bytes, and then of none. */
 	void (*observe)(const struct parcel *parcel, const void *data, size_t size);
+	size_t pipe_bytes;
 
 	/* For unpacking. */
 	bool hostile;	   /* there is a limit, no set-id bit is kept, and nothing is replaced */
@@ -59,7 +60,7 @@ struct parcel {
 
 	char path[512]; /* of the entry at hand, for errors */
 	size_t start, end;
-	uint8_t buffer[256 * KIB];
+	uint8_t buffer[MIB];
 };
 
 /* A symbolic link at PATH is sent as a link, unless PATH ends with a slash. */

@@ -6,10 +6,8 @@
 #include "fd.h"
 #include "pages.h"
 
-#define WINDOWS_BYTES (WIRE_STREAM_COUNT * WIRE_WINDOW)
-
 int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int stdio[3],
-		struct error *err)
+		size_t window_bytes, struct error *err)
 {
 	int ends[2] = { -1, -1 };
 	int result = pipe2(ends, O_CLOEXEC | O_NONBLOCK);
@@ -20,12 +18,16 @@ int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int st
 	if (result < 0)
 		error_set(err, errno, "cannot set up a command's streams");
 	bundle->signals = ends[on_host];
-	bundle->windows = result < 0 ? NULL : pages_reserve(WINDOWS_BYTES, err);
+	bundle->window_bytes = window_bytes;
+	bundle->windows = result < 0 ? NULL : pages_reserve(WIRE_STREAM_COUNT * window_bytes, err);
 	for (unsigned number = 0; number < WIRE_STREAM_COUNT; number++)
 		stream_open(&bundle->streams[number], task, number,
 			    wire_flows_to_host(number) != on_host,
 			    number == WIRE_SIGNALS ? ends[!on_host] : stdio[number],
-			    bundle->windows ? bundle->windows + number * WIRE_WINDOW : NULL);
+			    (struct iovec){ bundle->windows
+						    ? bundle->windows + number * window_bytes
+						    : NULL,
+					    window_bytes });
 	return bundle->windows ? 0 : -1;
 }
 
@@ -35,7 +37,7 @@ void bundle_close(struct bundle *bundle)
 		stream_abandon(stream);
 	fd_close(&bundle->signals);
 	if (bundle->windows)
-		munmap(bundle->windows, WINDOWS_BYTES);
+		munmap(bundle->windows, WIRE_STREAM_COUNT * bundle->window_bytes);
 	bundle->windows = NULL;
 }
 

@@ -7,11 +7,12 @@ struct bundle {
 	struct stream streams[WIRE_STREAM_COUNT];
 	int signals; /* the far end of WIRE_SIGNALS: the host writes it, and the guest reads */
 	uint8_t *windows;
+	size_t window_bytes; /* of each */
 };
 
 /* Takes STDIO, and must be closed, even on failure. */
 int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int stdio[3],
-		struct error *err);
+		size_t window_bytes, struct error *err);
 
 void bundle_close(struct bundle *bundle);
 

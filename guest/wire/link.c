@@ -39,6 +39,14 @@ static size_t held(const struct link_buffer *buffer)
 	return buffer->end - buffer->start;
 }
 
+void link_trim(struct link *link)
+{
+	if (!held(&link->in))
+		pages_release(link->in.data + PAGE_BYTES, MAX_FRAME - PAGE_BYTES);
+	if (!held(&link->out))
+		pages_release(link->out.data + PAGE_BYTES, MAX_FRAME - PAGE_BYTES);
+}
+
 void link_watch(struct link *link, struct pollset *set)
 {
 	pollset_add(set, link->socket, POLLIN, &link->readable);

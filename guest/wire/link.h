@@ -23,12 +23,15 @@ void link_close(struct link *link);
 /* Takes SOCKET, which may be -1, in place of the one before. Partial frames are forgotten. */
 void link_attach(struct link *link, int socket);
 
+/* Gives back the memory that large frames have touched, unless part of a frame is waiting. */
+void link_trim(struct link *link);
+
 void link_watch(struct link *link, struct pollset *set);
 
 /* Does the reading and writing that the last wait allowed. The connection may drop here. */
 void link_pump(struct link *link);
 
-/* 1 with a frame, whose payload lasts until the next pump; 0 if none is whole; or -1. */
+/* 1 with a frame, whose payload lasts until the next pump or trim; 0 if none is whole; or -1. */
 int link_receive(struct link *link, struct wire_frame *frame, struct error *err);
 
 /*

@@ -6,19 +6,19 @@
 
 #define NO_LIMIT UINT64_MAX
 #define USUAL_PIPE_BYTES (64 * KIB)
-#define MAX_DATA (64 * KIB) /* in one frame, so that other streams get their turn */
+#define FRAMES_PER_WINDOW 4 /* so that both ends can work at once, and other streams get a turn */
 
 void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
-		 int fd, uint8_t *window)
+		 int fd, struct iovec window)
 {
 	*stream = (struct stream){
 		.address = { .task = task, .stream = (uint16_t)number },
 		.is_sender = is_sender,
 		.fd = fd,
-		.window.capacity = WIRE_WINDOW,
+		.window = { .data = window.iov_base, .capacity = window.iov_len },
+		.allowance = WIRE_WINDOW,
 		.limit = NO_LIMIT,
 	};
-	stream->window.data = window;
 }
 
 struct iovec stream_peek(const struct stream *stream)
@@ -48,12 +48,19 @@ static bool tell(const struct stream *stream, struct link *link, enum wire_type 
 
 	header.type = (uint16_t)type;
 	header.offset = offset;
+	if (type == WIRE_ACK && stream->window.capacity > WIRE_WINDOW)
+		header.value = (uint32_t)stream->window.capacity;
 	return link_send(link, header, pieces, count);
+}
+
+static size_t room_to_read(const struct stream *stream)
+{
+	return stream->allowance - stream->window.used;
 }
 
 void stream_watch(struct stream *stream, struct pollset *set)
 {
-	bool wanted = stream->is_sender ? ring_room(&stream->window) : stream->window.used;
+	bool wanted = stream->is_sender ? room_to_read(stream) : stream->window.used;
 
 	pollset_add(set, wanted ? stream->fd : -1, stream->is_sender ? POLLIN : POLLOUT,
 		    &stream->ready);
@@ -63,7 +70,7 @@ void stream_watch(struct stream *stream, struct pollset *set)
 static void widen_pipe(struct stream *stream)
 {
 	if (!stream->is_widened)
-		fcntl(stream->fd, F_SETPIPE_SZ, WIRE_WINDOW);
+		fcntl(stream->fd, F_SETPIPE_SZ, stream->window.capacity);
 	stream->is_widened = true;
 }
 
@@ -73,8 +80,8 @@ static void read_source(struct stream *stream)
 	bool finishing = stream->limit != NO_LIMIT;
 	struct iovec span[2];
 
-	while (stream->fd >= 0 && ring_room(window) && (stream->ready || finishing)) {
-		size_t room = MIN(ring_room(window), stream->limit - stream_reach(stream));
+	while (stream->fd >= 0 && room_to_read(stream) && (stream->ready || finishing)) {
+		size_t room = MIN(room_to_read(stream), stream->limit - stream_reach(stream));
 		ssize_t size =
 			readv(stream->fd, span, (int)ring_span(window, window->used, room, span));
 
@@ -94,7 +101,8 @@ static void pump_sender(struct stream *stream, struct link *link)
 
 	read_source(stream);
 	while (stream->told < stream_reach(stream)) {
-		size_t size = MIN(stream_reach(stream) - stream->told, MAX_DATA);
+		size_t size = MIN(stream_reach(stream) - stream->told,
+				  stream->allowance / FRAMES_PER_WINDOW);
 		unsigned count =
 			ring_span(&stream->window, stream->told - stream->delivered, size, span);
 
@@ -128,7 +136,7 @@ static void pump_receiver(struct stream *stream, struct link *link)
 		stream_abandon(stream);
 	else if (stream_is_over(stream) && !stream->told_last)
 		stream->told_last = tell(stream, link, WIRE_CLOSE, 0, NULL, 0);
-	if (stream->delivered - stream->told >= WIRE_WINDOW / 4 &&
+	if (stream->delivered - stream->told >= WIRE_WINDOW / FRAMES_PER_WINDOW &&
 	    tell(stream, link, WIRE_ACK, stream->delivered, NULL, 0))
 		stream->told = stream->delivered;
 }
@@ -168,6 +176,8 @@ int stream_accept(struct stream *stream, const struct wire_frame *frame, struct 
 		   offset <= stream_reach(stream)) {
 		stream_consume(stream, offset - stream->delivered);
 		stream->told = MAX(stream->told, offset);
+		stream->allowance =
+			MAX(stream->allowance, MIN(frame->header.value, stream->window.capacity));
 	} else if (stream->is_sender && type == WIRE_CLOSE) {
 		fd_close(&stream->fd);
 		stream->refused = true;

@@ -2,7 +2,8 @@
  * One end of a stream of bytes, from a descriptor on one side of a link to one on the other.
  *
  * The sender keeps each byte until the receiver has delivered it, and reads no more than a window
- * ahead. That is both the back-pressure and what lets a stream resume on a new connection.
+ * ahead. That is both the back-pressure and what lets a stream resume on a new connection. It uses
+ * more than WIRE_WINDOW only when the receiver has told it of a wider one.
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct stream {
 	bool is_widened;
 
 	struct ring window;
+	size_t allowance;   /* of a sender's window, what the receiver is known to have room for */
 	uint64_t delivered; /* the offset of the window's first byte */
 	uint64_t told;	    /* how much this end has sent, or has acknowledged */
 	uint64_t limit;	    /* the stream is no longer than this */
@@ -28,9 +30,9 @@ struct stream {
 /* As a receiver's descriptor: its owner takes the bytes, by stream_peek() and stream_consume(). */
 #define STREAM_BY_HAND (-2)
 
-/* Takes FD. With -1, the stream is over from the start. WINDOW has WIRE_WINDOW bytes. */
+/* Takes FD. With -1, the stream is over from the start. WINDOW has at least WIRE_WINDOW. */
 void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
-		 int fd, uint8_t *window);
+		 int fd, struct iovec window);
 
 void stream_watch(struct stream *stream, struct pollset *set);
 

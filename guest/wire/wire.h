@@ -18,6 +18,7 @@
 #define WIRE_MAX_TASKS 128 /* at once; their ids are never used twice */
 #define WIRE_MAX_PAYLOAD MIB
 #define WIRE_WINDOW (256 * KIB) /* the bytes of a stream that may be unacknowledged */
+#define WIRE_WIDE_WINDOW MIB	/* the same for a copy, if both ends choose it */
 
 /* The agent has no connection while it boots. If that fails, a console line starts with this. */
 #define WIRE_BOOT_FAILURE "vmm-agent: "
@@ -79,7 +80,7 @@ enum wire_type {
 	WIRE_DATA, /* offset: of the payload's first byte */
 	WIRE_END,  /* offset: the stream's size */
 	/* From a stream's receiver. */
-	WIRE_ACK,   /* offset: how much has been delivered */
+	WIRE_ACK,   /* offset: how much has been delivered; value: its window, if that is wider */
 	WIRE_CLOSE, /* its reader has gone */
 	/* More from the supervisor. */
 	WIRE_KEEP, /* payload: the 32-bit ids of its tasks; the agent kills and forgets any other */

@@ -7,12 +7,13 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "pages.h"
 #include "stream.h"
 
 struct side {
 	struct link link;
 	struct stream stream;
-	uint8_t window[WIRE_WINDOW];
+	uint8_t window[WIRE_WIDE_WINDOW];
 	int far_end; /* of its connection; the test carries the bytes between the two */
 	int pipe;    /* the other end of the stream's descriptor */
 };
@@ -31,15 +32,25 @@ static void reconnect(struct side *side)
 	stream_resume(&side->stream);
 }
 
-static void open_side(struct side *side, bool is_sender)
+static void open_side(struct side *side, bool is_sender, size_t window_bytes)
 {
 	int ends[2];
 
 	SUCCEEDS(pipe2(ends, O_NONBLOCK));
 	*side = (struct side){ .far_end = -1, .pipe = ends[is_sender] };
 	SUCCEEDS(link_open(&side->link, &problem));
-	stream_open(&side->stream, 0, WIRE_STDOUT, is_sender, ends[!is_sender], side->window);
+	stream_open(&side->stream, 0, WIRE_STDOUT, is_sender, ends[!is_sender],
+		    (struct iovec){ side->window, window_bytes });
 	reconnect(side);
+}
+
+#define PAIRINGS 4
+
+/* Each end is narrow or wide, by one bit of PAIRING. */
+static void open_sides(int pairing)
+{
+	open_side(&sender, true, pairing & 1 ? WIRE_WIDE_WINDOW : WIRE_WINDOW);
+	open_side(&receiver, false, pairing & 2 ? WIRE_WIDE_WINDOW : WIRE_WINDOW);
 }
 
 static void turn(struct side *side)
@@ -55,6 +66,7 @@ static void turn(struct side *side)
 	while (link_receive(&side->link, &frame, &problem) > 0)
 		SUCCEEDS(stream_accept(&side->stream, &frame, &problem));
 	stream_pump(&side->stream, &side->link);
+	link_trim(&side->link);
 }
 
 static void carry(const struct side *from, const struct side *to, size_t most)
@@ -80,8 +92,7 @@ TEST_EACH(a_stream_dropped_at_any_byte_loses_and_repeats_nothing, 12)
 	static uint8_t sent[2 * MIB], seen[sizeof(sent) + 1];
 	size_t sent_size = 0, seen_size = 0, drops = 0;
 
-	open_side(&sender, true);
-	open_side(&receiver, false);
+	open_sides(round);
 	random_fill(sent, sizeof(sent));
 	for (ssize_t size = -1; size; exchange()) {
 		size = write(sender.pipe, sent + sent_size,
@@ -107,29 +118,50 @@ static size_t flood(void)
 	static const uint8_t bytes[4096];
 	size_t total = 0;
 
-	for (int i = 0; i < 2000; i++, exchange())
+	for (int i = 0; i < 8000; i++, exchange())
 		total += write(sender.pipe, bytes, sizeof(bytes)) > 0 ? sizeof(bytes) : 0;
 	return total;
 }
 
-TEST(a_reader_that_stalls_holds_the_writer_back_and_one_that_leaves_ends_it)
+TEST_EACH(a_reader_that_stalls_holds_the_writer_back_and_one_that_leaves_ends_it, PAIRINGS)
 {
-	open_side(&sender, true);
-	open_side(&receiver, false);
+	open_sides(round);
 	size_t total = flood();
-	/* The window, and two pipes that may have grown as wide. */
-	REQUIRE(total >= WIRE_WINDOW && total <= 3 * WIRE_WINDOW);
+	size_t ours = sender.stream.window.capacity, theirs = receiver.stream.window.capacity;
+	/* The narrower window, and two pipes that may each have grown as wide as their end's. */
+	REQUIRE(sender.stream.window.used == MIN(ours, theirs));
+	REQUIRE(total <= MIN(ours, theirs) + ours + theirs);
 	close(receiver.pipe);
 	flood();
 	REQUIRE(write(sender.pipe, "", 1) < 0 && errno == EPIPE);
+}
+
+TEST_EACH(a_receiver_that_claims_a_huge_window_gets_only_the_senders, 2)
+{
+	open_sides(round);
+	const struct wire_frame lie = { { .type = WIRE_ACK, .value = UINT32_MAX }, NULL };
+	SUCCEEDS(stream_accept(&sender.stream, &lie, &problem));
+	link_attach(&sender.link, -1);
+	flood();
+	REQUIRE(sender.stream.window.used == sender.stream.window.capacity);
+}
+
+TEST(a_link_that_is_trimmed_keeps_little_memory)
+{
+	unsigned char is_resident[WIRE_WINDOW / PAGE_BYTES];
+
+	open_sides(0);
+	memset(receiver.link.in.data, 1, WIRE_WINDOW);
+	link_trim(&receiver.link);
+	SUCCEEDS(mincore(receiver.link.in.data, WIRE_WINDOW, is_resident));
+	REQUIRE(!memchr(is_resident + 1, 1, sizeof(is_resident) - 1));
 }
 
 TEST(a_pipe_is_widened_only_once_it_has_been_full)
 {
 	static const uint8_t bytes[WIRE_WINDOW];
 
-	open_side(&sender, true);
-	open_side(&receiver, false);
+	open_sides(0);
 	int narrow = fcntl(sender.pipe, F_GETPIPE_SZ);
 	REQUIRE(narrow < (int)WIRE_WINDOW && write(sender.pipe, bytes, 1) == 1);
 	for (int i = 0; i < 100; i++)
@@ -147,8 +179,7 @@ TEST(a_finished_sender_ends_though_its_writer_stays)
 {
 	char seen[16] = "";
 
-	open_side(&sender, true);
-	open_side(&receiver, false);
+	open_sides(0);
 	SUCCEEDS(write(sender.pipe, "mine, and not mine", 18));
 	stream_finish(&sender.stream, 4);
 	while (!stream_is_over(&receiver.stream))

@@ -2,7 +2,6 @@
  * vmm-copy: the host's end of one copy. It is a client of the sandbox like any other, and is a
  * process of its own because it must start a jail, and clean up after a caller that has died.
  */
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,7 +16,6 @@
 #include "unpacker.h"
 
 #define DEFAULT_LIMIT_BYTES (4 * GIB)
-#define PIPE_BYTES (256 * KIB)
 #define UNPACKER_GRACE_MS 10000 /* after the time limit, at which its stream ends */
 
 static struct inventory inventory;
@@ -46,9 +44,7 @@ static int begin(const struct request *request, struct vmm_task **task, struct e
 	for (int stream = 0; stream < 3; stream++)
 		if (stream != wanted)
 			close(vmm_task_take_stream(*task, stream));
-	int fd = vmm_task_take_stream(*task, wanted);
-	fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
-	return fd;
+	return vmm_task_take_stream(*task, wanted);
 }
 
 /* Leaves ERR alone if the guest's end went well. */

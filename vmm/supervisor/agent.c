@@ -275,9 +275,12 @@ void agent_speak(struct agent *agent)
 	if (agent->awaits_pong && !told->ping)
 		told->ping = say(agent, WIRE_PING, 0);
 	/* Ahead of any START, for which it makes room. */
-	if (agent->tasks->has_dropped && !tell_what_to_keep(agent))
-		return;
-	agent->tasks->has_dropped = false;
+	if (agent->tasks->has_dropped) {
+		if (!tell_what_to_keep(agent))
+			return;
+		agent->tasks->has_dropped = false;
+		link_trim(&agent->link);
+	}
 	if (told->pids != agent->config->pids && say(agent, WIRE_PIDS, agent->config->pids))
 		told->pids = agent->config->pids;
 	tell_what_to_purge(agent);

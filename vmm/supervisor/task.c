@@ -78,7 +78,8 @@ int task_open(struct task *task, uint32_t id, struct request *request,
 		result = open_background_streams(task, stdio, err);
 	for (int i = 0; i < 3 && !task->background; i++)
 		stdio[i] = fd_take(&request->fds[REQUEST_STDIO + i]);
-	if (bundle_open(&task->bundle, id, true, stdio, err) < 0 || result < 0 ||
+	size_t window_bytes = command_is_copy(request) ? WIRE_WIDE_WINDOW : WIRE_WINDOW;
+	if (bundle_open(&task->bundle, id, true, stdio, window_bytes, err) < 0 || result < 0 ||
 	    command_encode(request, defaults, &task->fields, err) < 0)
 		return -1;
 	command_describe(request, task->title, sizeof(task->title));
@@ -92,7 +93,8 @@ int task_reopen_in_background(struct task *task, struct error *err)
 	task->background = true;
 	task->input = -1;
 	int result = open_background_streams(task, stdio, err);
-	return bundle_open(&task->bundle, task->id, true, stdio, err) < 0 ? -1 : result;
+	return bundle_open(&task->bundle, task->id, true, stdio, WIRE_WINDOW, err) < 0 ? -1
+										       : result;
 }
 
 void task_close_streams(struct task *task)
