@@ -76,10 +76,12 @@ class Runtime:
     cp: list[str]
     remove: list[str]
     run_with_network: list[str]
+    writes_root: bool = True
 
     def take_root(self, image: str = "rootfs.ext4") -> None:
-        """A copy, since some write to it."""
-        output_of(["cp", "--sparse=always", image, self.root])
+        """A copy only if it needs one, since vmm hashes each root that it has not seen."""
+        how = ["cp", "--sparse=always"] if self.writes_root else ["ln", "-sf"]
+        output_of([*how, image, self.root])
 
     @contextlib.contextmanager
     def running(self, image: str = "rootfs.ext4") -> Iterator[None]:
@@ -96,7 +98,7 @@ LOOKUP = f"$(nslookup -type=a {SERVER_NAME} | sed -n 's/^Address: //p')"
 OURS = ["--rootfs", "ours.raw", "--memory", f"{MEMORY_MIB}M"]
 VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "box", *OURS],
               ["./vmm", "exec", "box", "--"], ["./vmm", "cp"], ["./vmm", "rm", "box"],
-              ["./vmm", "run", *OURS, *RULE, "--"])
+              ["./vmm", "run", *OURS, *RULE, "--"], writes_root=False)
 
 
 def vmm(guest: Guest) -> list[str]:

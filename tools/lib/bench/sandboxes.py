@@ -81,6 +81,8 @@ def compare_copy(peer: Runtime, rounds: int) -> None:
                 for way, ms in time_copies(runtime, "big").items()}
 
     seed_root({"big": random.Random(1).randbytes(1 << 20) * BIG_MIB})
+    for runtime in VMM, peer:
+        measure(runtime)
     compare(lambda: measure(VMM), lambda: measure(peer), rounds)
 
 
