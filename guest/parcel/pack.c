@@ -9,7 +9,7 @@
 #include "tree.h"
 
 #define LEAST_READ_BYTES (32 * KIB)
-#define LEAST_BATCH_BYTES (64 * KIB)
+#define LEAST_BATCH_BYTES (256 * KIB) /* fills a usual pipe, which is only then widened */
 
 /* No more of the buffer is touched than the pipe takes at once. Its reader may widen that. */
 static size_t room_left(const struct parcel *parcel)

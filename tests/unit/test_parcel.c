@@ -194,6 +194,31 @@ TEST_EACH(a_copy_in_that_is_cut_anywhere_leaves_the_old_file, 2)
 	}
 }
 
+static size_t largest_batch;
+
+static void note_batch(const struct parcel *parcel, const void *data, size_t count)
+{
+	(void)data;
+	largest_batch = MAX(largest_batch, parcel->end + count);
+}
+
+TEST(small_files_go_in_batches_that_fill_a_usual_pipe_and_no_more_than_a_window)
+{
+	static struct parcel parcel;
+	char name[16], text[4 * KIB] = "";
+
+	enter_scratch_directory();
+	memset(text, 'x', sizeof(text) - 1);
+	for (int i = 0; i < 200; i++) {
+		snprintf(name, sizeof(name), "%d", i);
+		write_file(name, text);
+	}
+	AUTO_CLOSE int sink = open("/dev/null", O_WRONLY);
+	parcel = (struct parcel){ .fd = sink, .observe = note_batch };
+	SUCCEEDS(parcel_pack(&parcel, ".", &problem));
+	REQUIRE(largest_batch > 128 * KIB && largest_batch <= 256 * KIB);
+}
+
 TEST(a_file_replaces_no_fifo_and_no_directory)
 {
 	enter_scratch_directory();
