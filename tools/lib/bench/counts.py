@@ -91,9 +91,14 @@ def show_counts(rounds: int) -> None:
     def output(mib: int) -> list[str]:
         return vmm(Guest("rootfs.ext4", f"dd if=/dev/zero bs=1M count={mib} 2>&-"))
 
+    def copy(mib: int) -> list[str]:
+        output_of(["truncate", "-s", f"{mib}M", f"{mib}.bin"])
+        return ["./vmm", "run", "--rootfs=rootfs.ext4", f"--copy-in={mib}.bin:/", "--", "true"]
+
     if not open_tracing():
         return
     with sandbox("box"):
         show(lambda: measure_whole("A warm run", ["./vmm", "run", "--from", "box", "--", "true"])
              | measure("An `exec`", commands, COMMANDS)
-             | measure("A MiB of standard output", output, MIB), rounds)
+             | measure("A MiB of standard output", output, MIB)
+             | measure("A MiB copied in", copy, MIB), rounds)

@@ -62,7 +62,7 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "traffic": Work(RUNTIMES, partial(network.compare_traffic, build), 5),
         "gateway-start": Work(WITH, network.compare_start, 31),
         "stdout": Work(RUNTIMES, sandboxes.compare_output, 1),
-        "cp": Work(RUNTIMES, sandboxes.compare_copy, 3),
+        "cp": Work(RUNTIMES, sandboxes.compare_copy, 7),
         "cp-files": Work(RUNTIMES, sandboxes.compare_small_copies, 1),
         "gcc": Work(MACHINES, machines.compare_gcc, 9, TWO_CPUS),
         "counts": Work(MACHINES, counts.compare_counts, 1, TWO_CPUS),
