@@ -11,7 +11,7 @@
 #define LEAST_READ_BYTES (32 * KIB)
 #define LEAST_BATCH_BYTES (256 * KIB) /* fills a usual pipe, which is only then widened */
 
-/* No more of the buffer is touched than the pipe takes at once. Its reader may widen that. */
+/* A batch grows only with its pipe, so that a copy with a narrow window touches little memory. */
 static size_t room_left(const struct parcel *parcel)
 {
 	return MIN(MAX(parcel->pipe_bytes, LEAST_BATCH_BYTES), sizeof(parcel->buffer)) -

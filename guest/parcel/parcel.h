@@ -48,9 +48,10 @@ struct parcel {
 	bool broken; /* the stream itself failed: the other end knows why */
 	struct parcel_tally tally;
 
-	/* For packing. The first, if it is set, hears each file's bytes, and then of none. */
+	/* For packing. */
+	size_t pipe_bytes; /* its capacity, when last seen */
+	/* If it is set, it hears each file's bytes, and then of none. */
 	void (*observe)(const struct parcel *parcel, const void *data, size_t size);
-	size_t pipe_bytes;
 
 	/* For unpacking. */
 	bool hostile;	   /* there is a limit, no set-id bit is kept, and nothing is replaced */

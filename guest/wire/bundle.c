@@ -20,14 +20,14 @@ int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int st
 	bundle->signals = ends[on_host];
 	bundle->window_bytes = window_bytes;
 	bundle->windows = result < 0 ? NULL : pages_reserve(WIRE_STREAM_COUNT * window_bytes, err);
-	for (unsigned number = 0; number < WIRE_STREAM_COUNT; number++)
+	for (unsigned number = 0; number < WIRE_STREAM_COUNT; number++) {
+		uint8_t *window = bundle->windows ? bundle->windows + number * window_bytes : NULL;
+
 		stream_open(&bundle->streams[number], task, number,
 			    wire_flows_to_host(number) != on_host,
 			    number == WIRE_SIGNALS ? ends[!on_host] : stdio[number],
-			    (struct iovec){ bundle->windows
-						    ? bundle->windows + number * window_bytes
-						    : NULL,
-					    window_bytes });
+			    (struct iovec){ window, window_bytes });
+	}
 	return bundle->windows ? 0 : -1;
 }
 

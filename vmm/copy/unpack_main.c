@@ -6,7 +6,7 @@
 
 int main(void)
 {
-	static struct parcel parcel = { .hostile = true };
+	static struct parcel parcel; /* with a value, its buffer would be in the file */
 	struct unpacker_report report = { .verdict = UNPACKER_FAILED };
 	struct unpacker_order order;
 	int fds[2];
@@ -16,6 +16,7 @@ int main(void)
 		return EXIT_FAILURE;
 	}
 	parcel.fd = fds[0];
+	parcel.hostile = true;
 	parcel.limit_bytes = order.limit_bytes;
 	parcel_descend(&parcel, order.source);
 	if (unpacker_enter_jail(&order, fds[1], &report.err) == 0 &&

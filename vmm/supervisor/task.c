@@ -93,8 +93,9 @@ int task_reopen_in_background(struct task *task, struct error *err)
 	task->background = true;
 	task->input = -1;
 	int result = open_background_streams(task, stdio, err);
-	return bundle_open(&task->bundle, task->id, true, stdio, WIRE_WINDOW, err) < 0 ? -1
-										       : result;
+	if (bundle_open(&task->bundle, task->id, true, stdio, WIRE_WINDOW, err) < 0)
+		return -1;
+	return result;
 }
 
 void task_close_streams(struct task *task)
