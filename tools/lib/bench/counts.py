@@ -77,9 +77,11 @@ def compare_counts(peer: Machine, rounds: int) -> None:
     if not open_tracing():
         return
     make_data("data")
+    measures: list[Callable[[Machine], Sample]] = [
+        measure_run, *(partial(measure_reads, job) for job in JOBS[:2]),
+        *(partial(measure_stream, network) for network in WAYS)]
     with tap(), named_server():
-        for each in (measure_run, *(partial(measure_reads, job) for job in JOBS[:2]),
-                     *(partial(measure_stream, network) for network in WAYS)):
+        for each in measures:
             compare(partial(each, vmm), partial(each, peer), rounds)
 
 
