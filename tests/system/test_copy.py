@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,15 @@ from harness import MIB, Sandbox, assert_refused, finish, host, wait_until
 
 NAMES = [b"plain", b"with space", b"new\nline", b"-dash", b"co:lon", b"\xff\xfe", b"..."]
 NAMES += ["ünï\u202e".encode(), b"x" * 255, b"back\\slash", b"\x1b[2J"]
+
+# Past fs.pipe-user-pages-soft, Linux makes each new pipe small and lets none grow.
+HOARD_PIPES = """
+import contextlib, fcntl, os, subprocess, sys
+while fcntl.fcntl(end := os.pipe()[0], fcntl.F_GETPIPE_SZ) >= 1 << 16:
+    with contextlib.suppress(PermissionError):
+        fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, 1 << 20)
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
 
 
 def make_tree(top):
@@ -147,18 +157,33 @@ def test_one_copy_out_cannot_lead_the_next_astray(vmm):
     assert os.listdir("outside") == []
 
 
-def test_a_user_can_copy_a_read_only_tree_out_twice(vmm):
+@pytest.fixture
+def as_user(vmm):
+    """What to run vmm under, so that it is not root."""
     os.mkdir(vmm.state)
-    under = []
-    if os.geteuid() == 0:
-        host("chown", "54321", ".", vmm.state)
-        under = ["setpriv", "--reuid=54321", f"--regid={os.stat('/dev/kvm').st_gid}",
-                 "--clear-groups"]
-    assert_refused(vmm.run("--copy-out", "/etc:/", "--", "true", under=under), "cannot copy to /")
+    if os.geteuid():
+        return []
+    host("chown", "54321", ".", vmm.state)
+    return ["setpriv", "--reuid=54321", f"--regid={os.stat('/dev/kvm').st_gid}", "--clear-groups"]
+
+
+def test_a_user_can_copy_a_read_only_tree_out_twice(vmm, as_user):
+    assert_refused(vmm.run("--copy-out", "/etc:/", "--", "true", under=as_user),
+                   "cannot copy to /")
     vmm.shell("mkdir -p /mod/a/b; echo x >/mod/a/b/c; chmod -R a-w /mod",
-              *["--copy-out", "/mod:."] * 2, under=under)
+              *["--copy-out", "/mod:."] * 2, under=as_user)
     assert Path("mod/a/b/c").read_text() == "x\n" and os.listdir() == ["mod"]
     assert stat.S_IMODE(os.stat("mod/a").st_mode) == 0o555
+
+
+def test_a_user_with_no_pages_left_for_pipes_can_still_copy_and_stream(vmm, as_user):
+    data = random.Random(1).randbytes(2 * MIB)
+    Path("in").write_bytes(data)
+    result = vmm.run("-i", "--copy-in", "in:/data", "--copy-out", "/data:out", "--", "sh", "-c",
+                     "cmp /data - && cat /data", input=data,
+                     under=[*as_user, sys.executable, "-c", HOARD_PIPES])
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert result.stdout == data == Path("out").read_bytes()
 
 
 def test_a_missing_result_is_an_error_but_does_not_hide_the_commands_own(vmm):
