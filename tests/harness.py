@@ -262,6 +262,17 @@ def wait_until(condition):
         time.sleep(0.05)
 
 
+@contextlib.contextmanager
+def stopped(pid):
+    """The process does nothing meanwhile, so a test need not race with it."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: status_of(pid)["State"][0] == "T")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def children(pid):
     found = []
     for path in Path("/proc").glob("[0-9]*/stat"):

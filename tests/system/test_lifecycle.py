@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
-from harness import wait_until
+from harness import stopped, wait_until
 
 
 def test_a_disk_is_kept_through_a_stop_a_reboot_a_power_off_and_a_panic(vmm):
@@ -143,12 +143,8 @@ def test_a_state_directory_with_a_very_long_path_works(vmm):
 @pytest.mark.slow
 def test_a_supervisor_that_is_stuck_costs_bounded_time_and_harms_no_other(vmm):
     stuck, other = vmm.create("stuck"), vmm.create("other")
-    pid = stuck.ask("inspect")["supervisor_pid"]
-    os.kill(pid, signal.SIGSTOP)
-    try:
+    with stopped(stuck.ask("inspect")["supervisor_pid"]):
         waiting = stuck.start("touch /late")
         assert other.shell("echo fine") == "fine\n" and len(vmm.states()) == 2
         assert waiting.wait(PATIENCE_S) == 125 and b"does not answer" in waiting.stderr.read()
-    finally:
-        os.kill(pid, signal.SIGCONT)
     stuck.shell("test ! -e /late")

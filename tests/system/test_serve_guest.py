@@ -17,6 +17,7 @@ from harness import (
     in_the_lab,
     read_until,
     status_of,
+    stopped,
     wait_until,
 )
 from serving import KEY, Client, Inside, serve, start
@@ -109,9 +110,11 @@ def test_a_client_that_vanishes_leaves_only_its_command(product, server, inside)
     assert inside.ask("process.Process/SendSignal", {"process": process, "signal": 9}).json == {}
 
     body = json.dumps({"templateID": "base"})
-    with server.begin(f"POST /sandboxes HTTP/1.1\r\nX-API-Key: {KEY}\r\n"
-                      f"Content-Length: {len(body)}\r\n\r\n{body}"):
-        wait_until(lambda: len(list(product.state.glob("sandboxes/i*"))) == 2)
+    logs = set(product.state.glob("logs/*"))
+    with stopped(server.process.pid):
+        server.begin(f"POST /sandboxes HTTP/1.1\r\nX-API-Key: {KEY}\r\n"
+                     f"Content-Length: {len(body)}\r\n\r\n{body}").close()
+    wait_until(lambda: set(product.state.glob("logs/*")) - logs)
     wait_for_rest(product, server, inside)
     assert list(product.states()) == [inside.name]
 

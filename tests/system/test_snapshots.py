@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from chunks import read_chunks, write_chunks
 from harness import BUILD, MIB, TOP, Sandbox, assert_refused, children, finish, host, in_the_lab
-from harness import read_until, sparse_file, status_of, wait_until
+from harness import read_until, sparse_file, status_of, stopped, wait_until
 
 IDENTITY = """hostname; cat /etc/machine-id; head -c16 /dev/urandom | md5sum | cut -c-32
     date +%s; cut -d' ' -f1 /proc/uptime"""
@@ -248,10 +248,13 @@ def test_a_full_disk_or_a_crash_while_saving_leaves_all_as_it_was(vmm):
             assert_refused(vmm.attempt(*words), "No space left")
         (vmm.state / "filler").unlink()
 
-        supervisor = box.ask("inspect")["supervisor_pid"]
-        saving = vmm.begin("snapshot", "create", "box", "second")
-        wait_until(lambda: len(children(supervisor)) == 2)
-        os.kill(max(children(supervisor)), 9)
+        info = box.ask("inspect")
+        layers = set(vmm.state.glob("sandboxes/box/*.layer"))
+        with stopped(info["monitor_pid"]):
+            saving = vmm.begin("snapshot", "create", "box", "second")
+            wait_until(lambda: set(vmm.state.glob("sandboxes/box/*.layer")) - layers)
+            (saver,) = set(children(info["supervisor_pid"])) - {info["monitor_pid"]}
+            os.kill(saver, 9)
         assert_refused(finish(saving), "vmm-snapshot was killed")
         assert (list(snapshots(vmm)), box.state()) == (["first"], "running")
 
