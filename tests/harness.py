@@ -1,4 +1,4 @@
-"""Runs the built product, and looks at its processes from outside."""
+"""Runs the built product."""
 
 import contextlib
 import json
@@ -260,48 +260,6 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
-
-
-@contextlib.contextmanager
-def stopped(pid):
-    """The process does nothing meanwhile, so a test need not race with it."""
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        wait_until(lambda: status_of(pid)["State"][0] == "T")
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)
-
-
-def children(pid):
-    found = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            if int(path.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(path.parent.name))
-    return found
-
-
-def family(process):
-    """The ids of the caller, its supervisor and its monitor."""
-    (supervisor,) = children(process.pid)
-    (monitor,) = children(supervisor)
-    return {"caller": process.pid, "supervisor": supervisor, "monitor": monitor}
-
-
-def status_of(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
-
-
-def memory_of(pid):
-    parts = []
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                parts.append(os.pread(memory.fileno(), end - start, start))
-    return b"".join(parts)
 
 
 def unshared(namespaces, script):

@@ -3,7 +3,6 @@ A sandbox whose guest is a network namespace, by the helper tap_monitor. The sup
 gateway are the real ones, and so are the guest's TCP and its clients, but nothing boots.
 """
 
-import contextlib
 import os
 import re
 import shutil
@@ -12,7 +11,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from harness import Sandbox, children, finish, read_until, wait_until
+from harness import Sandbox, finish, read_until, wait_until
+from processes import child_named, children
 from world import entering
 
 SETUP = """
@@ -75,12 +75,7 @@ class StandIn(Sandbox):
         self.vmm.do("update", self.name, *words, **self.world.options())
 
     def helper(self, program):
-        """The id of one of its supervisor's children, or None."""
-        for pid in children(self.supervisor):
-            with contextlib.suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text().strip() == program:
-                    return pid
-        return None
+        return child_named(self.supervisor, program)
 
     def flows(self, count):
         """Their events, once there are that many."""

@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MIB, PATIENCE_S, Sandbox, assert_refused, children, finish, host, memory_of
-from harness import pick, plant, read_until, status_of, wait_until
+from harness import MIB, PATIENCE_S, Sandbox, assert_refused, finish, host, pick, plant, read_until
+from harness import wait_until
+from processes import children, descriptors_of, memory_of, status_of
 from signing import Signer, check_chain
 from stand_in import StandIn
 
@@ -238,8 +239,7 @@ def test_the_key_is_in_no_jail_and_signs_what_another_reader_accepts(vmm, world)
     for program in "vmm-stack", "vmm-relay", "vmm-resolve", "vmm-monitor":
         pid = box.helper(program)
         assert seed not in memory_of(pid)
-        assert not [fd for fd in Path(f"/proc/{pid}/fd").iterdir()
-                    if re.search("/(keys|logs)", os.readlink(fd))]
+        assert not [file for file in descriptors_of(pid) if re.search("/(keys|logs)", file)]
     assert box.verdict() == "unfinished"
     box.end()
     check_chain(box.log().splitlines(), vmm.do("audit", "key"))

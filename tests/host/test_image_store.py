@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from containers import Layout, disk_of, entry, layout_of, list_disk, stored, tar
-from harness import MIB, assert_refused, children, finish, host, unshared, wait_until
+from harness import MIB, assert_refused, finish, host, unshared, wait_until
+from processes import children
 
 NOISE = tar(entry("noise", data=random.Random(2).randbytes(MIB)), "last")
 

@@ -6,7 +6,8 @@ import signal
 import socket
 
 import pytest
-from harness import assert_refused, children, finish, read_until, wait_until
+from harness import assert_refused, finish, read_until, wait_until
+from processes import children
 
 
 @pytest.fixture

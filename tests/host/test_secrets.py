@@ -9,7 +9,8 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import assert_refused, finish, memory_of, read_until, status_of, wait_until
+from harness import assert_refused, finish, read_until, wait_until
+from processes import descriptors_of, memory_of, status_of
 from stand_in import StandIn
 
 VALUE = "tok-4f9c2e71/b8+d3a6_e05"
@@ -145,8 +146,8 @@ def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
         for kind in "net", "pid", "user", "mnt":
             assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(
                 f"/proc/{box.supervisor}/ns/{kind}")
-        kinds = {os.getxattr(fd, "system.sockprotoname")[:3]
-                 for fd in Path(f"/proc/{pid}/fd").iterdir() if int(fd.name) > 2}
+        kinds = set(filter(None, descriptors_of(
+            pid, lambda fd: int(fd.name) > 2 and os.getxattr(fd, "system.sockprotoname")[:3])))
         assert kinds == ({b"UNI"} if program == "vmm-stack" else {b"UNI", b"TCP"})
 
 

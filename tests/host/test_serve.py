@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import TOP, assert_refused, finish, host, plant, read_until, status_of, wait_until
+from harness import TOP, assert_refused, finish, host, plant, read_until, wait_until
+from processes import status_of
 from serving import KEY, Client, Inside, envelope, serve
 
 ROUTES = (TOP / "vmm/frontends/serve/routes.c").read_text()

@@ -7,8 +7,8 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import (Sandbox, assert_refused, children, family, finish, pick, read_until, status_of,
-                     unshared, wait_until)
+from harness import Sandbox, assert_refused, finish, pick, read_until, unshared, wait_until
+from processes import children, family, status_of, survivors, threads_of
 from signing import check_chain
 
 KIB = 1024
@@ -111,9 +111,9 @@ def test_the_time_limit_of_a_run_that_never_boots_is_named_too(vmm):
 
 def test_a_machine_is_built_while_its_log_is_begun_but_does_not_run(vmm):
     def is_built():
-        threads = [thread for supervisor in children(run.pid) for monitor in children(supervisor)
-                   for thread in Path(f"/proc/{monitor}/task").iterdir()]
-        return len(threads) > 1 and all(status_of(t.name)["State"][0] == "S" for t in threads)
+        monitors = [pid for supervisor in children(run.pid) for pid in children(supervisor)]
+        return any(len(threads) > 1 and all(thread["State"][0] == "S" for thread in threads)
+                   for threads in survivors(monitors, threads_of))
 
     vmm.do("audit", "key")
     (vmm.state / "keys/audit.ed25519").unlink()

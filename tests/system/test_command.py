@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, assert_refused, family, finish, host, read_until, status_of
+from harness import PATIENCE_S, assert_refused, finish, host, read_until
+from processes import family, status_of
 
 
 def test_streams_are_separate_and_binary_safe(vmm):

@@ -6,7 +6,8 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import MIB, assert_refused, family, finish, host, sparse_file, status_of, unshared
+from harness import MIB, assert_refused, finish, host, sparse_file, unshared
+from processes import family, threads_of
 
 
 def make_tree():
@@ -106,7 +107,7 @@ def test_a_disk_in_memory_is_served_with_no_worker(vmm):
     target = "of=/dev/vdb oflag=direct" if can_write else "of=/dev/null"
     run = vmm.start_script(f"dd if=/dev/vdb iflag=direct {target} bs=4k && echo ready; read go",
                            "-i", "--disk", "memory/disk", under=under)
-    threads = map(status_of, os.listdir(f"/proc/{family(run)['monitor']}/task"))
+    threads = threads_of(family(run)["monitor"])
     assert sum(int(thread["voluntary_ctxt_switches"][0]) for thread in threads
                if thread["Name"][0].startswith("iou-wrk")) < 256
     assert b"512+0 records out" in finish(run, b"\n").stderr

@@ -7,7 +7,8 @@ import random
 import signal
 import termios
 
-from harness import MIB, PATIENCE_S, assert_refused, finish, read_until, status_of, wait_until
+from harness import MIB, PATIENCE_S, assert_refused, finish, read_until, wait_until
+from processes import status_of
 
 # Leaves its session and its parent, as a daemon does.
 TREE = "(setsid tail -f /dev/null &); echo ready; sleep 1000"
@@ -137,14 +138,17 @@ def test_a_background_terminal_can_be_left_and_taken_up_again(box):
 
 
 def test_commands_leave_nothing_in_the_supervisor_or_the_guest(box):
-    def count():
-        guest = box.shell("ls /proc/1/fd /sys/fs/cgroup/vmm | wc -l")
-        box.ask("stats")
-        return int(guest), len(os.listdir(f"/proc/{supervisor}/fd"))
+    def held():
+        watcher.stdin.write(b"\n")
+        return {*read_until(watcher.stdout, b"\n").split(), *os.listdir(f"/proc/{supervisor}/fd")}
 
+    # A command that has just begun would see the agent still busy with starting it.
+    watcher = box.start("while read go; do echo /proc/1/fd/* /sys/fs/cgroup/vmm/task-*; done", "-i")
     supervisor = box.ask("inspect")["supervisor_pid"]
-    before = count()
+    before = held()
+    assert b"/proc/1/fd/0" in before
     for _ in range(3):
         box.shell("true", "-t")
         box.vmm.do("attach", "box", box.detach("true", "-i"))
-    wait_until(lambda: all(now <= then for now, then in zip(count(), before)))
+    wait_until(lambda: held() <= before)
+    assert finish(watcher).returncode == 0

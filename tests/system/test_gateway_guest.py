@@ -6,7 +6,8 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Sandbox, assert_refused, children, finish, host, in_the_lab
+from harness import BUILD, Sandbox, assert_refused, finish, host, in_the_lab
+from processes import child_named, children
 
 VALUE = "tok-4f9c2e71b8d3a6e05"
 
@@ -54,9 +55,7 @@ def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):
     assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "refused web.test", status=1)
     assert box.shell("wget -q http://web.test/ 2>/dev/null || true") == ""
 
-    (stack,) = [pid for pid in children(box.ask("inspect")["supervisor_pid"])
-                if Path(f"/proc/{pid}/comm").read_text() == "vmm-stack\n"]
-    os.kill(stack, 9)
+    os.kill(child_named(box.ask("inspect")["supervisor_pid"], "vmm-stack"), 9)
     assert_refused(box.run("until grep -q 0 /sys/class/net/eth0/carrier; do sleep 1; done; false"),
                    "network is closed", "vmm-stack has died", status=1)
 

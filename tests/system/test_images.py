@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from containers import (Server, busybox, disk_of, entry, layout_of, list_disk, read_disk,
                         serve_layout, stored, tar)
-from harness import TOP, Sandbox, assert_refused, children, read_until, wait_until
+from harness import TOP, Sandbox, assert_refused, read_until, wait_until
+from processes import children
 
 TOOLS = busybox(*"sh echo cat id rm ln df sleep stat xargs seq wc touch hostname mkdir".split())
 ACCOUNTS = [entry("etc/passwd", data=b"root:x:0:0::/root:/bin/sh\napp:x:1000:50::/home/app:/\n"),

@@ -6,7 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, Sandbox, assert_refused, family, finish, read_until, status_of
+from harness import PATIENCE_S, Sandbox, assert_refused, finish, read_until
+from processes import descriptors_of, family, status_of, threads_of
 
 NAMESPACES = ["user", "mnt", "pid", "net", "ipc", "uts"]
 
@@ -16,10 +17,9 @@ def test_the_monitor_is_in_every_layer_of_its_jail(vmm):
         process = vmm.start_script("echo ready; sleep 1000", "--cpus", "2", "--jail", "strict",
                                    pass_fds=[inherited.fileno()])
     monitor = family(process)["monitor"]
-    threads = os.listdir(f"/proc/{monitor}/task")
+    threads = threads_of(monitor)
     assert len(threads) >= 3
-    for thread in threads:
-        status = status_of(f"{monitor}/task/{thread}")
+    for status in threads:
         assert (status["Seccomp"], status["NoNewPrivs"]) == (["2"], ["1"])
         for kind in "Inh", "Prm", "Eff", "Bnd", "Amb":
             assert int(status[f"Cap{kind}"][0], 16) == 0
@@ -33,7 +33,7 @@ def test_the_monitor_is_in_every_layer_of_its_jail(vmm):
     assert Path(f"/proc/{monitor}/environ").read_bytes() == b""
     for name in NAMESPACES:
         assert os.readlink(f"/proc/{monitor}/ns/{name}") != os.readlink(f"/proc/self/ns/{name}")
-    files = [os.readlink(path) for path in Path(f"/proc/{monitor}/fd").iterdir()]
+    files = descriptors_of(monitor)
     named = {file for file in files if file.startswith("/") and not file.endswith("(deleted)")}
     assert named == {"/dev/null", str(vmm.root)}
     assert not [file for file in files if "seccomp" in file or file.startswith("pipe")]

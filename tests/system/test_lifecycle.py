@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
-from harness import stopped, wait_until
+from harness import wait_until
+from processes import stopped
 
 
 def test_a_disk_is_kept_through_a_stop_a_reboot_a_power_off_and_a_panic(vmm):

@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, Sandbox, assert_refused, family, finish, host, read_until
-from harness import sparse_file, status_of, wait_until
+from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, read_until, sparse_file
+from harness import wait_until
+from processes import family, status_of
 
 
 @pytest.mark.parametrize("cpus", [1, 3, pytest.param(32, marks=pytest.mark.slow)])

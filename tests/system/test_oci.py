@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 from bundles import Runtime, write_image
-from harness import MIB, assert_refused, children, finish, host, in_the_lab, read_until, wait_until
+from harness import MIB, assert_refused, finish, host, in_the_lab, read_until, wait_until
+from processes import children
 from managers import Containerd, podman_command
 
 pytestmark = in_the_lab

@@ -8,18 +8,8 @@ from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import (
-    TOP,
-    Sandbox,
-    children,
-    finish,
-    host,
-    in_the_lab,
-    read_until,
-    status_of,
-    stopped,
-    wait_until,
-)
+from harness import TOP, Sandbox, finish, host, in_the_lab, read_until, wait_until
+from processes import children, status_of, stopped
 from serving import KEY, Client, Inside, serve, start
 
 SMALL = ["--memory", "96M"]

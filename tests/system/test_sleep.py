@@ -9,8 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MIB, Sandbox, assert_refused, children, finish, host, read_until
-from harness import sparse_file, wait_until
+from harness import BUILD, MIB, Sandbox, assert_refused, finish, host, read_until, sparse_file
+from harness import wait_until
+from processes import children
 
 VALUE = "tok-4f9c2e71b8d3a6e05"
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 from chunks import read_chunks, write_chunks
-from harness import BUILD, MIB, TOP, Sandbox, assert_refused, children, finish, host, in_the_lab
-from harness import read_until, sparse_file, status_of, stopped, wait_until
+from harness import BUILD, MIB, TOP, Sandbox, assert_refused, finish, host, in_the_lab, read_until
+from harness import sparse_file, wait_until
+from processes import children, descriptors_of, status_of, stopped
 
 IDENTITY = """hostname; cat /etc/machine-id; head -c16 /dev/urandom | md5sum | cut -c-32
     date +%s; cut -d' ' -f1 /proc/uptime"""
@@ -22,11 +23,11 @@ def snapshots(vmm):
 
 def writable_layers(pid):
     """The inodes of those that a process could write to, by a descriptor or a mapping."""
-    found = set()
-    for fd in Path(f"/proc/{pid}/fd").iterdir():
+    def inode_if_so(fd):
         flags = re.search(r"flags:\s+(\d+)", Path(f"/proc/{pid}/fdinfo/{fd.name}").read_text())
-        if ".layer" in os.readlink(fd) and int(flags[1], 8) & os.O_ACCMODE:
-            found.add(fd.stat().st_ino)
+        return ".layer" in os.readlink(fd) and int(flags[1], 8) & os.O_ACCMODE and fd.stat().st_ino
+
+    found = set(filter(None, descriptors_of(pid, inode_if_so)))
     for fields in map(str.split, Path(f"/proc/{pid}/maps").read_text().splitlines()):
         if fields[-1].endswith(".layer") and fields[1].endswith("s"):
             found.add(int(fields[4]))

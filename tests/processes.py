@@ -1,0 +1,74 @@
+"""Looks at processes from outside. They go on meanwhile, so what was listed may have gone."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+from harness import wait_until
+
+
+def survivors(paths, look):
+    """What LOOK makes of each of these entries of /proc that is still there."""
+    found = []
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found.append(look(path))
+    return found
+
+
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def threads_of(pid):
+    """The status of each."""
+    return survivors(os.listdir(f"/proc/{pid}/task"), status_of)
+
+
+def descriptors_of(pid, look=os.readlink):
+    return survivors(Path(f"/proc/{pid}/fd").iterdir(), look)
+
+
+def children(pid):
+    def with_parent(child):
+        return int(child), int(Path(f"/proc/{child}/stat").read_bytes().split(b")")[-1].split()[1])
+
+    everyone = survivors(filter(str.isdigit, os.listdir("/proc")), with_parent)
+    return [child for child, parent in everyone if parent == pid]
+
+
+def child_named(pid, program):
+    """Its id, or None."""
+    names = survivors(children(pid), lambda child: (status_of(child)["Name"][0], child))
+    return dict(names).get(program)
+
+
+def family(process):
+    """The ids of the caller, its supervisor and its monitor."""
+    (supervisor,) = children(process.pid)
+    (monitor,) = children(supervisor)
+    return {"caller": process.pid, "supervisor": supervisor, "monitor": monitor}
+
+
+def memory_of(pid):
+    """All that it can write to."""
+    parts = []
+    with stopped(pid), open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw"):
+                parts.append(os.pread(memory.fileno(), end - start, start))
+    return b"".join(parts)
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    """The process does nothing meanwhile, so a test need not race with it."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: status_of(pid)["State"][0] == "T")
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
