@@ -167,7 +167,7 @@ static bool is_needed(const struct loop *loop)
 
 void sandbox_serve(struct request *request)
 {
-	struct error err;
+	struct error err = { 0 };
 	/* As a static it could get a huge page, though little of it is ever touched. */
 	struct loop *loop = pages_reserve(sizeof(*loop), &err);
 	int result = loop ? begin(loop, request, &err) : -1;

@@ -122,9 +122,9 @@ static int take_flag(char ***next, const char *allowed, struct words *words, str
 static int take_rest(char **next, const struct subcommand *subcommand, struct words *words,
 		     struct error *err)
 {
+	char **operands = next;
 	int count = 0;
 
-	words->operands = next;
 	for (bool takes_flags = true; *next;) {
 		bool is_flag = takes_flags && (*next)[0] == '-' && (*next)[1];
 
@@ -133,10 +133,11 @@ static int take_rest(char **next, const struct subcommand *subcommand, struct wo
 		else if (is_flag && take_flag(&next, subcommand->flags, words, err) < 0)
 			return -1;
 		else if (!is_flag)
-			words->operands[count++] = *next++;
+			operands[count++] = *next++;
 		takes_flags &= !count || subcommand->most != ANY;
 	}
-	words->operands[count] = NULL;
+	operands[count] = NULL;
+	words->operands = operands;
 	if (count < subcommand->least || count > subcommand->most)
 		return fail(err, "the usage is: vmm-oci %s %.*s", subcommand->name,
 			    (int)strcspn(subcommand->usage, "\n"), subcommand->usage);

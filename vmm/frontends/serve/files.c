@@ -50,7 +50,9 @@ static int begin(const struct call *call, const char *name, struct vmm_file_opti
 	if ((!takes_default || member_find(call->body, name)) &&
 	    member_needed_text(call->body, name, &options.path, err) < 0)
 		return -1;
-	return files_open(call, options, file, err) ?: LIBVMM(err, vmm_file_next, *file, info);
+	if (files_open(call, options, file, err) < 0)
+		return -1;
+	return LIBVMM(err, vmm_file_next, *file, info);
 }
 
 static int act(struct call *call, const char *name, struct vmm_file_options options,
