@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from bundles import Runtime, write_image
 from harness import MIB, assert_refused, finish, host, in_the_lab, read_until, wait_until
-from processes import children
 from managers import Containerd, podman_command
+from processes import children
 
 pytestmark = in_the_lab
 IMAGE = "localhost/small:1"
@@ -294,9 +294,8 @@ def test_containerd_runs_containers_and_loses_none_to_its_restart(place, vmm):
                   "trap 'exit 9' TERM; echo kept >/dev/shm/note; sleep 1000 & wait")
         daemon.kill()
         daemon.start()
-        assert (
-            daemon.do("task", "exec", "--exec-id", "a", "box", "cat", "/dev/shm/note") == "kept\n"
-        )
+        read = "until [ -s /dev/shm/note ]; do sleep 0.1; done; cat /dev/shm/note"
+        assert daemon.do("task", "exec", "--exec-id", "a", "box", "sh", "-c", read) == "kept\n"
         assert subprocess.run([*daemon.ctr, "task", "exec", "--exec-id", "b", "box", "false"],
                               stdin=subprocess.DEVNULL).returncode == 1
         daemon.do("task", "kill", "box")
