@@ -32,11 +32,12 @@ def descriptors_of(pid, look=os.readlink):
 
 
 def children(pid):
-    def with_parent(child):
-        return int(child), int(Path(f"/proc/{child}/stat").read_bytes().split(b")")[-1].split()[1])
-
-    everyone = survivors(filter(str.isdigit, os.listdir("/proc")), with_parent)
-    return [child for child, parent in everyone if parent == pid]
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(path.read_text().rpartition(")")[2].split()[1]) == pid:
+                found.append(int(path.parent.name))
+    return found
 
 
 def child_named(pid, program):
