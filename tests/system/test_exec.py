@@ -143,11 +143,13 @@ def test_commands_leave_nothing_in_the_supervisor_or_the_guest(box):
         return {*read_until(watcher.stdout, b"\n").split(), *os.listdir(f"/proc/{supervisor}/fd")}
 
     # A command that has just begun would see the agent still busy with starting it.
-    watcher = box.start("while read go; do echo /proc/1/fd/* /sys/fs/cgroup/vmm/task-*; done", "-i")
+    watcher = box.start("while read go; do echo /proc/1/fd/* /sys/fs/cgroup/vmm/*; done", "-i")
     supervisor = box.ask("inspect")["supervisor_pid"]
     before = held()
     assert b"/proc/1/fd/0" in before
     for _ in range(3):
+        box.ask("stats")
+        box.shell("true")
         box.shell("true", "-t")
         box.vmm.do("attach", "box", box.detach("true", "-i"))
     wait_until(lambda: held() <= before)
