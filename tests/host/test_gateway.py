@@ -2,11 +2,11 @@
 
 import hashlib
 import random
-import re
 import resource
 
 import pytest
 from harness import assert_refused, finish, pick, read_until, wait_until
+from processes import status_of
 from stand_in import StandIn
 
 UNKNOWN_HOST, NO_CONNECTION, BAD_HANDSHAKE = 6, 7, 35  # curl's exit statuses
@@ -466,8 +466,7 @@ def test_malformed_frames_and_queries_are_dropped_and_counted(guest):
 
 
 def resident_kib(pid):
-    with open(f"/proc/{pid}/status") as status:
-        return int(re.search(r"VmHWM:\s*(\d+)", status.read())[1])
+    return int(status_of(pid)["VmHWM"][0])
 
 
 def test_segments_out_of_order_or_a_guest_that_does_not_read_cost_little_memory(guest):
