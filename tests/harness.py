@@ -268,6 +268,12 @@ def unshared(namespaces, script):
     return ["unshare", namespaces, *user, "sh", "-ec", f'{script}; exec "$@"', "-"]
 
 
+def with_room(path, free_mib):
+    """A prefix for a command: it finds so much of 64 MiB free there. vmm keeps 4 for guests."""
+    return unshared("-m", f"""mkdir -p {path}; mount -t tmpfs -o size=64m - {path}
+        fallocate -l {64 - free_mib}m {path}/filler""")
+
+
 def host(*words, **options):
     """The output of a program of the host's that succeeds."""
     result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, **options)

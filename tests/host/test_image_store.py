@@ -1,5 +1,6 @@
 """Bad input leaves the store as it was, and so do kills and races."""
 
+import contextlib
 import gzip
 import json
 import lzma
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from containers import Layout, disk_of, entry, layout_of, list_disk, stored, tar
-from harness import MIB, assert_refused, finish, host, unshared, wait_until
+from harness import MIB, PATIENCE_S, assert_refused, finish, host, unshared, wait_until, with_room
 from processes import children
 
 NOISE = tar(entry("noise", data=random.Random(2).randbytes(MIB)), "last")
@@ -229,6 +230,18 @@ def test_a_full_disk_is_named_and_leaves_nothing(vmm):
     result = vmm.attempt("image", "import", "noise", "it", under=under)
     assert_refused(result, "state directory", "No space left")
     assert result.stdout == b""
+
+
+def test_an_import_leaves_room_for_guests(vmm):
+    archive = tar(entry("large", data=b"x" * 12 * MIB), "last")
+    Path("large").write_bytes(archive)
+    vmm.do("image", "import", "large", "it", under=with_room(vmm.state, 24))
+    # It is given too little to fill the disk, and never the end.
+    importing = vmm.begin("image", "import", "-", "it", under=with_room(vmm.state, 12))
+    with contextlib.suppress(BrokenPipeError):
+        importing.stdin.write(archive[:10 * MIB])
+    importing.wait(PATIENCE_S)
+    assert_refused(finish(importing), "room left for guests")
 
 
 FORMAT_1 = [

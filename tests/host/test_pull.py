@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from containers import (Layout, Server, disk_of, entry, layout_of, list_disk, serve_layout, stored,
                         tar)
-from harness import BUILD, MIB, PATIENCE_S, assert_refused, finish, host, read_until
+from harness import BUILD, MIB, PATIENCE_S, assert_refused, finish, host, read_until, with_room
 
 PASSWORD = "open:s\u00e9same"
 BASIC = base64.b64encode(f"ada:{PASSWORD}".encode()).decode()
@@ -300,13 +300,14 @@ def test_a_manifest_must_have_the_digest_that_was_asked_for(vmm, layout):
 
 
 def test_no_layer_is_downloaded_that_is_here_already_or_too_large(vmm, layout):
-    def blobs_for(*options):
+    def blobs_for(*words, **options):
         registry.seen.clear()
-        result = vmm.attempt("image", "pull", f"{registry.name}/app", *options)
+        result = vmm.attempt("image", "pull", f"{registry.name}/app", *words, **options)
         return result.returncode, [request.path.split("/")[3] for request in registry.seen]
 
     with Server(lambda request: serve_layout(layout, request)) as registry:
         assert blobs_for("--max-size=1M") == (125, ["manifests", "blobs"])
+        assert blobs_for(under=with_room(vmm.state, 5)) == (125, ["manifests", "blobs"])
         assert blobs_for() == (0, ["manifests", "blobs", "blobs"])
         assert blobs_for() == (0, ["manifests"])
         layout.tag(layout.image(tar("new")))

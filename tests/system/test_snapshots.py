@@ -1,5 +1,6 @@
 """Snapshots and forks of real guests. What needs no guest is in tests/host."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -236,24 +237,34 @@ def test_the_machines_state_is_still_format_1_and_a_cpu_that_lacks_a_feature_is_
 
 @in_the_lab
 def test_a_full_disk_or_a_crash_while_saving_leaves_all_as_it_was(vmm):
+    @contextlib.contextmanager
+    def held_at_its_draft(*words):
+        layers = set(vmm.state.glob("sandboxes/box/*.layer"))
+        with stopped(info["monitor_pid"]):
+            saving = vmm.begin(*words)
+            wait_until(lambda: set(vmm.state.glob("sandboxes/box/*.layer")) - layers)
+            (draft,) = set(vmm.state.glob("sandboxes/box/*.layer")) - layers
+            yield saving, draft
+
     vmm.state.mkdir()
     host("mount", "-t", "tmpfs", "-o", "size=200M", "none", vmm.state)
     try:
         box = vmm.create("box", "--memory", "128")
-        task = box.churn()
+        task, info = box.churn(), box.ask("inspect")
         vmm.do("snapshot", "create", "box", "first")
-        box.shell("dd if=/dev/urandom of=/dev/shm/file bs=1M count=4 2>/dev/null")
+        box.shell("yes | head -c 16777216 >/dev/shm/file")
         room = shutil.disk_usage(vmm.state).free
-        host("fallocate", "-l", str(room - 3 * MIB), vmm.state / "filler")
+        host("fallocate", "-l", str(room - 15 * MIB), vmm.state / "filler")
         for words in ("snapshot", "create", "box", "second"), ("sleep", "box"):
-            assert_refused(vmm.attempt(*words), "No space left")
+            with held_at_its_draft(*words) as (saving, draft):
+                kept = draft.open()
+            # So the guest has no more room than in the instant before the draft is removed.
+            with kept:
+                assert_refused(finish(saving), "No space left")
+                box.shell("dd if=/dev/zero of=$(mktemp -p /) bs=1M count=1 conv=fsync 2>/dev/null")
         (vmm.state / "filler").unlink()
 
-        info = box.ask("inspect")
-        layers = set(vmm.state.glob("sandboxes/box/*.layer"))
-        with stopped(info["monitor_pid"]):
-            saving = vmm.begin("snapshot", "create", "box", "second")
-            wait_until(lambda: set(vmm.state.glob("sandboxes/box/*.layer")) - layers)
+        with held_at_its_draft("snapshot", "create", "box", "second") as (saving, _):
             (saver,) = set(children(info["supervisor_pid"])) - {info["monitor_pid"]}
             os.kill(saver, 9)
         assert_refused(finish(saving), "vmm-snapshot was killed")

@@ -9,11 +9,13 @@
 #include "program.h"
 #include "progress.h"
 #include "report.h"
+#include "room.h"
 #include "shelf.h"
 
 #define USUAL_LIMIT_BYTES (32 * GIB)
 #define LARGEST_LIMIT_BYTES (1024 * GIB)
 #define MAX_WISHES 300 /* a few more than an image may have layers */
+#define LOOK_MS 10     /* the jailed converter cannot see how much room is left */
 
 int conversion_prepare(struct conversion *conversion, enum converter_input input,
 		       const struct vmm_image_options *options, struct error *err)
@@ -46,9 +48,11 @@ static int await_report(struct jail_watch *watch, const int *disks, struct conve
 {
 	ssize_t size;
 
-	while (!(size = jail_await(watch, clock_after_ms(PROGRESS_MS), report, sizeof(*report),
-				   err)))
+	while (!(size = jail_await(watch, clock_after_ms(LOOK_MS), report, sizeof(*report), err))) {
+		if (room_check(disks[0], 0, err) < 0)
+			return -1;
 		show_progress(disks);
+	}
 	if (size != sizeof(*report)) {
 		if (size > 0)
 			error_set(err, 0, "the converter has died");
@@ -123,7 +127,7 @@ int conversion_run(struct conversion *conversion, struct error *err)
 	struct jail_process process;
 	char program[PATH_MAX];
 
-	if (fds[0] < 0 || fds[1] < 0 || settings < 0 ||
+	if (fds[0] < 0 || fds[1] < 0 || settings < 0 || room_check(fds[0], 0, err) < 0 ||
 	    program_find("vmm-convert", program, err) < 0 ||
 	    jail_spawn(program, &process, &conversion->order.ticket, err) < 0)
 		return -1;

@@ -6,6 +6,8 @@
 #include "helper.h"
 #include "report.h"
 
+#define PROGRESS_MS 200
+
 void progress_report(const char *activity, uint64_t done_bytes, uint64_t total_bytes)
 {
 	static uint64_t next_ns;

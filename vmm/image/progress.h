@@ -2,7 +2,5 @@
 
 #include "util.h"
 
-#define PROGRESS_MS 200
-
 /* Tells the caller, unless it has heard of the same activity just now. TOTAL may be 0. */
 void progress_report(const char *activity, uint64_t done_bytes, uint64_t total_bytes);

@@ -9,6 +9,7 @@
 #include "fd.h"
 #include "progress.h"
 #include "registry.h"
+#include "room.h"
 #include "shelf.h"
 #include "text.h"
 
@@ -57,7 +58,8 @@ static int download(struct pull *pull, bool is_manifest, const char *name, uint6
 					      .max_bytes = max_bytes,
 					      .activity = !is_manifest && pull->blobs++ ? activity
 											: NULL };
-	if (file < 0 || registry_fetch(&pull->registry, path, request, err) < 0 ||
+	if (file < 0 || (!is_manifest && room_check(file, max_bytes, err) < 0) ||
+	    registry_fetch(&pull->registry, path, request, err) < 0 ||
 	    hash_file(file, is_tag ? DIGEST_USUAL : name, digest, err) < 0)
 		return -1;
 	if (is_tag || digest_check(name, digest, err) == 0)

@@ -6,6 +6,9 @@
 #include "bitmap.h"
 #include "fd.h"
 #include "home.h"
+#include "room.h"
+
+#define MAX_UNCHECKED_BYTES (256 * KIB)
 
 static int write_at(int fd, const void *data, size_t size, uint64_t offset, struct error *err)
 {
@@ -18,6 +21,17 @@ static int write_at(int fd, const void *data, size_t size, uint64_t offset, stru
 		done += (size_t)MAX(count, 0);
 	}
 	return 0;
+}
+
+/* To ask for each scattered page would lengthen a guest's pause. */
+static int check_room(struct draft *draft, size_t size, struct error *err)
+{
+	if (size <= draft->unchecked_bytes) {
+		draft->unchecked_bytes -= size;
+		return 0;
+	}
+	draft->unchecked_bytes = MAX_UNCHECKED_BYTES;
+	return room_check(draft->layer.fd, size, err);
 }
 
 static int put(struct sink *sink, uint64_t offset, const void *data, size_t size, struct error *err)
@@ -35,6 +49,8 @@ static int put(struct sink *sink, uint64_t offset, const void *data, size_t size
 	    fallocate(layer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)at,
 		      (off_t)size) < 0)
 		data = zeros;
+	if (data && check_room(draft, size, err) < 0)
+		return -1;
 	if (data || !draft->is_over_zeros)
 		layer_mark(layer, offset, size);
 	return data ? write_at(layer->fd, data, size, at, err) : 0;

@@ -16,7 +16,8 @@ struct draft {
 	struct chain_link link;
 	struct layer layer;
 	uint64_t size;
-	bool is_over_zeros; /* so that it need not record any */
+	uint64_t unchecked_bytes; /* that may be written before it looks for room again */
+	bool is_over_zeros;	  /* so that it need not record any */
 };
 
 /* DRAFT must be closed, even on failure. Its file is left for a sweep. */

@@ -1,6 +1,7 @@
 #include "intake.h"
 
 #include "fd.h"
+#include "room.h"
 
 static int put(struct sink *sink, uint64_t offset, const void *data, size_t size, struct error *err)
 {
@@ -52,6 +53,17 @@ int intake_begin(struct intake *intake, int directory, const char *rootfs, struc
 	return checkpoint->disk_only ? 0 : draft_open(&intake->memory, &memory, true, err);
 }
 
+static int take_log(struct intake *intake, struct error *err)
+{
+	size_t size = intake->chunks.last.size;
+
+	if (room_check(intake->log, size, err) < 0)
+		return -1;
+	return fd_write_all(intake->log, intake->chunks.data, size) < 0
+		       ? fail_errno(err, "cannot write to " HOME_IN_WORDS)
+		       : 0;
+}
+
 static int take_chunk(struct intake *intake, struct error *err)
 {
 	const struct chunk *chunk = &intake->chunks.last;
@@ -61,9 +73,7 @@ static int take_chunk(struct intake *intake, struct error *err)
 								     : NULL;
 
 	if (chunk->kind == CHUNK_LOG && intake->log >= 0)
-		return fd_write_all(intake->log, intake->chunks.data, chunk->size) < 0
-			       ? fail_errno(err, "cannot write to " HOME_IN_WORDS)
-			       : 0;
+		return take_log(intake, err);
 	if (!draft || draft->layer.fd < 0)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "%s is malformed: a chunk of kind %u is out of place", intake->title,

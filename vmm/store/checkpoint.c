@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "room.h"
 
 #define DRAFT CHECKPOINT_FILE ".new"
 #define MAX_BYTES (UINT64_C(1) << 44) /* of memory or a disk; no sum of these overflows */
@@ -106,6 +107,11 @@ static int write_draft(int directory, const struct checkpoint *checkpoint, bool 
 int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_durable,
 		    struct error *err)
 {
+	size_t state_bytes = checkpoint->machine.iov_len + checkpoint->ledger.iov_len;
+
+	/* One with no state is small, and a diff or a run's evidence depends on it. */
+	if (state_bytes && room_check(directory, state_bytes, err) < 0)
+		return -1;
 	if (write_draft(directory, checkpoint, is_durable, err) == 0)
 		return 0;
 	unlinkat(directory, DRAFT, 0);
