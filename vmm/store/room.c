@@ -6,17 +6,30 @@
 
 #define MAX_KEPT_BYTES (64 * MIB)
 #define KEPT_SHARE 16 /* of a small file system */
+#define NEARLY_FULL_BYTES (256 * KIB)
+
+/* Not every file system has a size, or tells it. */
+static bool measure(int fd, struct statvfs *disk)
+{
+	return fstatvfs(fd, disk) == 0 && disk->f_blocks;
+}
 
 int room_check(int fd, uint64_t size, struct error *err)
 {
 	struct statvfs disk;
 
-	/* Not every file system has a size, or tells it. */
-	if (fstatvfs(fd, &disk) < 0 || !disk.f_blocks)
+	if (!measure(fd, &disk))
 		return 0;
 	uint64_t kept = MIN(disk.f_blocks / KEPT_SHARE * disk.f_frsize, MAX_KEPT_BYTES);
 	if (range_fits(kept, size, disk.f_bavail * disk.f_frsize))
 		return 0;
 	errno = ENOSPC;
 	return fail_errno(err, HOME_IN_WORDS " would have too little room left for guests");
+}
+
+bool room_is_gone(int fd)
+{
+	struct statvfs disk;
+
+	return measure(fd, &disk) && disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES;
 }

@@ -8,3 +8,6 @@
 
 /* Fails with ENOSPC if SIZE more bytes beside FD would take the room that is kept for guests. */
 int room_check(int fd, uint64_t size, struct error *err);
+
+/* Whether even the guests have next to none. */
+bool room_is_gone(int fd);

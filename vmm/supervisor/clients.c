@@ -1,17 +1,16 @@
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
 #include "message.h"
 #include "report.h"
+#include "room.h"
 #include "sandbox.h"
 #include "status.h"
 
 #define RETRY_MS 5
-#define NEARLY_FULL_BYTES (256 * KIB)
 
 struct client *clients_add(struct clients *clients, int socket)
 {
@@ -248,7 +247,6 @@ static void explain_network(const struct sandbox *sandbox, int socket, uint64_t 
 static void tell_hardship(const struct sandbox *sandbox, int socket, const struct task *task)
 {
 	const struct wire_strain *strain = &task->strain;
-	struct statvfs disk;
 
 	if (task->outcome.kind != REPORT_EXIT || task->outcome.value)
 		explain_network(sandbox, socket, task->started_at_ms);
@@ -260,8 +258,7 @@ static void tell_hardship(const struct sandbox *sandbox, int socket, const struc
 		report(socket, REPORT_REFUSED_FORKS, strain->refused_forks,
 		       "the guest reached its limit on processes, and refused %lu more; see --pids",
 		       strain->refused_forks);
-	if (fstatvfs(sandbox->directory.parent, &disk) == 0 && disk.f_blocks &&
-	    disk.f_bavail * disk.f_frsize < NEARLY_FULL_BYTES)
+	if (room_is_gone(sandbox->directory.parent))
 		report(socket, REPORT_WARNING, 0,
 		       HOME_IN_WORDS " is full, so the guest's writes fail");
 }
