@@ -252,7 +252,7 @@ def test_a_full_disk_or_a_crash_while_saving_leaves_all_as_it_was(vmm):
         box = vmm.create("box", "--memory", "128")
         task, info = box.churn(), box.ask("inspect")
         vmm.do("snapshot", "create", "box", "first")
-        box.shell("yes | head -c 16777216 >/dev/shm/file")
+        box.shell("dd if=/dev/urandom of=/dev/shm/file bs=1M count=16 2>/dev/null")
         room = shutil.disk_usage(vmm.state).free
         host("fallocate", "-l", str(room - 15 * MIB), vmm.state / "filler")
         for words in ("snapshot", "create", "box", "second"), ("sleep", "box"):
