@@ -1,5 +1,8 @@
+vmm_library(inert git_files.c links.c)
+target_link_libraries(inert PUBLIC base)
+
 vmm_library(copy merge.c unpacker.c unpacker_jail.c)
-target_link_libraries(copy PUBLIC jail parcel protocol)
+target_link_libraries(copy PUBLIC inert jail parcel protocol)
 
 vmm_helper(vmm-copy inventory.c main.c)
 target_link_libraries(vmm-copy PRIVATE client copy libexec PkgConfig::openssl)
