@@ -20,6 +20,21 @@ unpack_debian() {
 		--include="${*:3}"
 }
 
+fetch_packages() {
+	say "fetching ${wanted[*]}, once"
+	unpack_debian "$suite" "$1/root" "${wanted[@]}"
+}
+
+# cached_packages NAME SUITE PACKAGE...: prints the folder in the cache where they are unpacked.
+cached_packages() {
+	local entry suite=$2 wanted=("${@:3}")
+	entry=$(cached "$1" fetch_packages <<<"$*")
+	echo "$entry/root"
+}
+
+# suite_key SUITE: for the key of a cache. Backports keep changing, so they are fetched each month.
+suite_key() { [[ $1 != *-backports ]] || date +%Y-%m; }
+
 make_debian_system() {
 	say "making a root of Debian $version, once"
 	bootstrap_debian "$suite" root.tar --variant=apt --include="${system_packages[*]}"

@@ -215,7 +215,7 @@ build_other_kernels() {
 	local name suite source entry
 	for name in oldest newest; do
 		[[ $name == oldest ]] && suite=bookworm || suite=trixie-backports
-		source=$({ declare -f fetch_debian_source && { [[ $name == oldest ]] || date +%Y-%m; }; } |
+		source=$({ declare -f fetch_debian_source && suite_key "$suite"; } |
 			cached "$name-source" fetch_debian_source)
 		entry=$(VMM_KERNEL_SOURCE=$source/linux.tar.xz \
 			cache_kernel "$name-kernel" make_kernel "${stripped_fragments[@]}")

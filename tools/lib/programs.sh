@@ -1,14 +1,12 @@
 # shellcheck shell=bash
 # The programs that the tests need and that are not installed as packages. Source it after guest.sh.
 
-fetch_unpacked() { unpack_debian "$suite" "$1/root" "${unpacked_packages[@]}"; }
-
 # unpack_into_build NAME SUITE PACKAGE...: as build/NAME, since to install a daemon would start it.
 unpack_into_build() {
-	local entry suite=$2 unpacked_packages=("${@:3}")
-	entry=$(cached "$1" fetch_unpacked <<<"$*")
+	local root
+	root=$(cached_packages "$@")
 	mkdir -p "$top/build"
-	ln -sfT "$entry/root" "$top/build/$1"
+	ln -sfT "$root" "$top/build/$1"
 }
 
 unpack_daemons() {
