@@ -159,6 +159,13 @@ def test_a_terminal_follows_resizes_passes_keys_and_is_put_back(vmm):
     assert termios.tcgetattr(terminal) == before
 
 
+def test_output_can_only_draw_on_a_terminal_and_is_untouched_in_a_pipe(vmm):
+    text = "\x1b[1mbold\x1b]52;c;eA==\a\x1b[6n."
+    master, terminal = pty.openpty()
+    result = vmm.run("--", "sh", "-c", 'printf %s "$0"; printf %s "$0" >&2', text, stderr=terminal)
+    assert (result.stdout, read_until(master, b".")) == (text.encode(), b"\x1b[1mbold.")
+
+
 def test_the_escape_key_ends_a_console(vmm):
     master, terminal = pty.openpty()
     process = start_on_terminal(vmm, terminal)

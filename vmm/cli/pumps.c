@@ -7,8 +7,10 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "terminal_filter.h"
 #include "thread.h"
 
+#define BUFFER_BYTES (64 * KIB)
 #define ESCAPE_KEY 0x1d
 #define ESCAPE_PRESSES 3
 
@@ -18,9 +20,11 @@ static struct pump {
 	struct vmm_task *task;
 	pumps_escape_fn *escape; /* set if keys are being watched */
 	unsigned presses;
+	bool is_filtered; /* The output goes to a terminal. */
+	struct terminal_filter filter;
 	int write_error;
 	pthread_t thread;
-	uint8_t buffer[64 * KIB];
+	uint8_t buffer[BUFFER_BYTES];
 } pumps[3];
 
 static ssize_t read_some(struct pump *pump)
@@ -50,6 +54,19 @@ static void pass_pages(const struct pump *pump)
 			continue;
 }
 
+/* The lock keeps the two streams from mixing within a sequence, if a write is short. */
+static int write_filtered(struct pump *pump, size_t size)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static uint8_t filtered[BUFFER_BYTES + TERMINAL_SEQUENCE_BYTES];
+
+	pthread_mutex_lock(&lock);
+	size = terminal_filter_apply(&pump->filter, pump->buffer, size, filtered);
+	int result = fd_write_all(pump->to, filtered, size);
+	pthread_mutex_unlock(&lock);
+	return result;
+}
+
 static void *run_pump(void *argument)
 {
 	struct pump *pump = argument;
@@ -59,7 +76,8 @@ static void *run_pump(void *argument)
 	for (ssize_t size; !pump->write_error && (size = read_some(pump)) > 0;) {
 		if (pump->escape)
 			watch_keys(pump, (size_t)size);
-		if (fd_write_all(pump->to, pump->buffer, (size_t)size) < 0)
+		if ((pump->is_filtered ? write_filtered(pump, (size_t)size)
+				       : fd_write_all(pump->to, pump->buffer, (size_t)size)) < 0)
 			pump->write_error = errno;
 	}
 	close(pump->pipe);
@@ -75,6 +93,8 @@ static int start(struct vmm_task *task, int stream)
 	pump->pipe = vmm_task_take_stream(task, stream);
 	pump->from = stream == STDIN_FILENO ? stream : pump->pipe;
 	pump->to = stream == STDIN_FILENO ? pump->pipe : stream;
+	pump->is_filtered = isatty(pump->to);
+	pump->filter.passes_queries = pumps[STDIN_FILENO].escape;
 	/* A closed pipe is then an error from write(), but job control still stops us. */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGTTIN);

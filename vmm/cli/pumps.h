@@ -1,6 +1,6 @@
 /*
  * Copies between our standard streams and a task's. Each has a thread, since ours are shared with
- * other programs and so must stay blocking.
+ * other programs and so must stay blocking. Output to a terminal is filtered.
  */
 #pragma once
 

@@ -1,0 +1,119 @@
+#include "terminal_filter.h"
+
+#include <string.h>
+
+#include "text.h"
+
+#define ESC 0x1b
+
+/* Each list has the bytes that identify the functions of its kind. */
+static const char safe_controls[] = "\a\b\t\n\v\f\r\x0e\x0f";
+static const char safe_escapes[] = "78DEHMc=>";
+static const char control_strings[] = "]P_^Xk"; /* OSC, DCS, APC, PM, SOS, and screen's title */
+static const char drawing[] = "@ABCDEFGHIJKLMPSTXZ`abdefghlmrsu";
+static const char modes[] = "hl";
+static const char queries[] = "cmnpqu"; /* These also set up the cursor and the keyboard. */
+
+enum verdict {
+	INCOMPLETE,
+	PASS,
+	DROP,
+	MALFORMED,
+	CONTROL_STRING
+};
+
+static bool is_among(uint8_t byte, const char *list)
+{
+	return byte && strchr(list, byte);
+}
+
+static enum verdict judge_character(const uint8_t *bytes, size_t size)
+{
+	uint32_t code;
+
+	if (!text_read_utf8(bytes, size, &code))
+		return bytes[0] >= 0xc0 && size < 4 ? INCOMPLETE : MALFORMED;
+	if (code < 0x20)
+		return is_among(bytes[0], safe_controls) ? PASS : DROP;
+	return code >= 0x7f && code <= 0x9f ? DROP : PASS;
+}
+
+/* PARAMETERS are what stands between the introducer and the final byte. */
+static bool is_safe_control_sequence(const struct terminal_filter *filter,
+				     const uint8_t *parameters, size_t size, uint8_t final)
+{
+	bool is_standard = true;
+
+	for (size_t i = 0; i < size; i++)
+		is_standard &= is_among(parameters[i], "0123456789:;");
+	return is_among(final, is_standard ? drawing : modes) ||
+	       (filter->passes_queries && is_among(final, queries));
+}
+
+static enum verdict judge_escape(const struct terminal_filter *filter)
+{
+	const uint8_t *bytes = filter->pending;
+	size_t size = filter->pending_size;
+	uint8_t last = bytes[size - 1];
+
+	if (size == sizeof(filter->pending))
+		return DROP;
+	if (size > 1 && bytes[1] == '[') {
+		if (size == 2 || last < 0x40)
+			return INCOMPLETE;
+		return is_safe_control_sequence(filter, bytes + 2, size - 3, last) ? PASS : DROP;
+	}
+	if (last < 0x30)
+		return INCOMPLETE;
+	if (size > 2) /* Only the choice of a character set is safe. */
+		return size == 3 && is_among(bytes[1], "()") ? PASS : DROP;
+	if (is_among(last, control_strings))
+		return CONTROL_STRING;
+	return is_among(last, safe_escapes) ? PASS : DROP;
+}
+
+/* Returns the end of what it has written. */
+static uint8_t *settle(struct terminal_filter *filter, enum verdict verdict, uint8_t *out)
+{
+	size_t size = filter->pending_size;
+
+	if (verdict == INCOMPLETE)
+		return out;
+	filter->pending_size = 0;
+	filter->in_control_string = verdict == CONTROL_STRING;
+	if (verdict == MALFORMED)
+		memset(out, '?', size);
+	else if (verdict == PASS)
+		memcpy(out, filter->pending, size);
+	else
+		return out;
+	return out + size;
+}
+
+static uint8_t *filter_byte(struct terminal_filter *filter, uint8_t byte, uint8_t *out)
+{
+	/* A newline ends one too, so that a stray introducer cannot hide all later output. */
+	if (filter->in_control_string) {
+		filter->in_control_string = !is_among(byte, "\a\n\x18\x1a\x1b");
+		if (byte != '\n' && byte != ESC)
+			return out;
+	}
+	if (filter->pending_size && filter->pending[0] == ESC && (byte < 0x20 || byte > 0x7e))
+		out = settle(filter, DROP, out);
+	else if (filter->pending_size && filter->pending[0] != ESC && (byte & 0xc0) != 0x80)
+		out = settle(filter, MALFORMED, out);
+	filter->pending[filter->pending_size++] = byte;
+	if (filter->pending[0] == ESC)
+		return settle(filter, judge_escape(filter), out);
+	return settle(filter, judge_character(filter->pending, filter->pending_size), out);
+}
+
+size_t terminal_filter_apply(struct terminal_filter *filter, const uint8_t *in, size_t size,
+			     uint8_t *out)
+{
+	uint8_t *end = out;
+
+	for (size_t i = 0; i < size; i++)
+		end = filter_byte(filter, in[i], end);
+	return (size_t)(end - out);
+}
