@@ -63,6 +63,9 @@ struct vmm_sandbox *cli_open(const char *name);
 int cli_remove_each(const struct invocation *invocation,
 		    int (*remove)(const char *name, struct vmm_error *error));
 
+/* ssh.c: false, having said why, if ssh would give sandboxes the user's agent or display. */
+bool cli_check_ssh_config(void);
+
 /* background.c: false, having said why. */
 bool cli_parse_task_id(const char *text, uint64_t *id);
 

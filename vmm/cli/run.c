@@ -134,6 +134,8 @@ int command_ssh_proxy(struct invocation *invocation)
 	struct vmm_task *task;
 	struct vmm_error error;
 
+	if (!cli_check_ssh_config())
+		return STATUS_FAILED;
 	text_cut_suffix(invocation->operands[0], ".vmm");
 	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
 	if (!sandbox || say_result(vmm_ssh_connect(sandbox, &task, &error), &error))

@@ -1,8 +1,9 @@
-/* vmm ssh-config. */
+/* vmm ssh-config, and the check that its settings are in force. */
 #include <limits.h>
 #include <string.h>
 
 #include "cli.h"
+#include "text.h"
 
 /* ssh expands each %, and a shell then reads the rest. */
 static void print_word(const char *text, size_t size, char quote)
@@ -53,4 +54,35 @@ int command_ssh_config(struct invocation *invocation)
 	     "  ForwardAgent no\n"
 	     "  ForwardX11 no");
 	return EXIT_SUCCESS;
+}
+
+/*
+ * ssh keeps the first value that it reads, so an earlier "Host *" overrides our settings. This asks
+ * about a name that no sandbox can have, and so leaves alone what the user chose for one of them.
+ */
+bool cli_check_ssh_config(void)
+{
+	FILE *settings = popen("exec ssh -G +.vmm </dev/null 2>/dev/null", "re");
+	const char *forwarded = NULL;
+	bool is_ours = false;
+	char line[PATH_MAX * 3];
+
+	if (!settings) {
+		say("cannot run ssh to check its settings: %m");
+		return false;
+	}
+	while (fgets(line, sizeof(line), settings)) {
+		is_ours |= text_after(line, "proxycommand ") && strstr(line, " ssh-proxy ");
+		if (text_after(line, "forwardagent ") && strcmp(line, "forwardagent no\n") != 0)
+			forwarded = "agent";
+		if (strcmp(line, "forwardx11 yes\n") == 0)
+			forwarded = "X11 display";
+	}
+	pclose(settings);
+	if (!is_ours || !forwarded)
+		return true;
+	say("your ssh settings would forward your %s to the sandbox; put those of vmm ssh-config "
+	    "first in ~/.ssh/config",
+	    forwarded);
+	return false;
 }
