@@ -192,6 +192,9 @@ def test_root_can_run_a_build_that_lies_in_a_private_home(vmm):
     os.makedirs("home/root/bin")
     shutil.copytree(vmm.home / "libexec", "home/libexec")
     host("chown", "-R", "54321:54321", "home")
-    os.chmod("home", 0o700)
-    vmm.do("image", "import", "home/root", "tiny",
-           env={**os.environ, "VMM_LIBEXEC": os.path.abspath("home/libexec")})
+    words = "image", "import", "home/root", "tiny"
+    environment = {**os.environ, "VMM_LIBEXEC": os.path.abspath("home/libexec")}
+    host("chmod", "-R", "go=", "home")
+    assert_refused(vmm.attempt(*words, env=environment), "vmm-convert", "chmod -R o+rX")
+    host("chmod", "-R", "o+rX", "home/libexec")
+    vmm.do(*words, env=environment)

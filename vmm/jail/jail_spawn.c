@@ -6,6 +6,7 @@
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -192,7 +193,13 @@ int jail_spawn(const char *program, struct jail_process *process, struct jail_ti
 	       struct error *err)
 {
 	unsigned long all = 0;
+	struct stat file;
 
+	if (geteuid() == 0 && stat(program, &file) == 0 && file.st_uid && !(file.st_mode & S_IXOTH))
+		return fail(err,
+			    "cannot start %s: a jail has none of root's rights to another user's "
+			    "files; use chmod -R o+rX on its folder",
+			    program);
 	FOR_EACH (layer, layer_table)
 		all |= layer->clone_flag;
 	unsigned long namespaces = all;
