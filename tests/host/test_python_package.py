@@ -42,7 +42,8 @@ def test_each_code_has_the_exception_of_its_name():
 @pytest.mark.parametrize("options, phrase", [
     ({}, "nothing to boot"), ({"rootfs": Path("absent")}, "absent"), ({"name": "a/b"}, "a/b"),
     ({"rootfs": "a\0b"}, "NUL"), ({"memory": "lots"}, "memory"), ({"cpus": 0}, "cpus"),
-    ({"ttl": -1}, "ttl"), ({"env": {"a=b": ""}}, "a=b"), ({"rootfs": "r", "allow": "*"}, "wide")])
+    ({"ttl": -1}, "ttl"), ({"env": {"a=b": ""}}, "a=b"), ({"rootfs": "r", "allow": "*"}, "wide"),
+    ({"env": {"TOKEN": None}}, "'TOKEN' is None"), ({"deny": [None, "a.test"]}, "item 0")])
 def test_a_bad_option_is_an_exception_that_names_it(vmm, options, phrase):
     with pytest.raises(package.InvalidError, match=phrase):
         package.Sandbox(**options)

@@ -109,6 +109,7 @@ def test_what_is_not_served_says_so(server):
         ({"metadata": {"a": 1}}, 400, "metadata"),
         ({"metadata": {"vmm.serve.ports": "open"}}, 400, "server's"),
         ({"envVars": {"a=b": ""}}, 400, "envVars"),
+        ({"envVars": {"TOKEN": None}}, 400, "envVars"),
         ({"autoPause": 1}, 400, "autoPause"),
         ({"volumeMounts": [{"name": "v", "path": "/"}]}, 501, "volumeMounts"),
         ({"network": {"rules": {"a.test": []}}}, 501, "rules"),

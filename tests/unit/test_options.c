@@ -8,6 +8,7 @@
 #include "decode.h"
 #include "fd.h"
 #include "options.h"
+#include "text.h"
 
 static struct invocation got;
 
@@ -59,10 +60,10 @@ TEST(no_command_has_two_options_of_one_name_or_letter)
 }
 
 static const char *const samples[] = {
-	"# café\nrootfs: ré.ext4\nmemory: 1G\nread-only: yes\ntty: false\nkernel:\n"
+	"# café\nrootfs: ré.ext4\nmemory: 1G\nread-only: yes\ntty: false\n"
 	"env:\n  A: 1\n  B: two words\nlabel: [a=b]\ncommand:\n- sh\n- '-c'\n",
 	"{\n\t\"rootfs\": \"r\\u00e9.ext4\",\n\t\"memory\":1024,\"read-only\":true,\n"
-	"\t\"kernel\": null, \"env\": [\"A=1\", \"B=two words\"],\n"
+	"\t\"env\": [\"A=1\", \"B=two words\"],\n"
 	"\t\"label\": {\"a\": \"b\"}, \"command\": [\"sh\", \"-c\"]\n}",
 };
 static const char *const encodings[] = { "UTF-8",    "UTF-16LE", "UTF-16BE",
@@ -169,6 +170,54 @@ TEST(json_escapes_past_the_first_plane_are_joined)
 	ck_assert_str_eq(got.config.append, "\xf0\x9f\x98\x80 \\ud83d/");
 }
 
+static void expect_variables(const char *expected)
+{
+	char all[KIB] = "";
+
+	FOR_EACH_TEXT (variable, got.command.environment)
+		text_append(all, sizeof(all), "[%s]", *variable);
+	ck_assert_str_eq(all, expected);
+}
+
+TEST(an_empty_string_is_a_value_and_only_a_name_in_a_list_takes_the_hosts)
+{
+	enter_scratch_directory();
+	setenv("TOKEN", "host", true);
+	write_file("file", "env: {TOKEN: '', B: 'null'}");
+	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
+	expect_variables("[TOKEN=][B=null]");
+	write_file("file", "env: [TOKEN]");
+	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
+	expect_variables("[TOKEN=host]");
+}
+
+TEST_EACH(a_file_of_variables_is_read_as_docker_does_however_it_was_saved, ARRAY_LEN(encodings))
+{
+	enter_scratch_directory();
+	setenv("TOKEN", "host", true);
+	unsetenv("ABSENT");
+	for (size_t i = 0; i < 3; i++) {
+		save("# note\n\n \tA=café # $B \nB=\"x=y\"\nTOKEN\nABSENT\nEMPTY=",
+		     encodings[round], encodings[round][0] == 'U', newlines[i]);
+		SUCCEEDS(parse(COMMAND_EXEC, "box -e A=last --env-file file"));
+		expect_variables("[A=café # $B ][B=\"x=y\"][TOKEN=host][EMPTY=][A=last]");
+	}
+}
+
+TEST(a_mistake_in_a_file_of_variables_is_given_by_its_line_and_not_quoted)
+{
+	static const char *const lines[] = { "A=1\r\nexport B=hush", "\nB =hush", "#\n=hush",
+					     "\nhush hush", "\n\xc2\xa0hush=1" };
+
+	enter_scratch_directory();
+	FOR_EACH (line, lines) {
+		write_file("file", *line);
+		FAILS_WITH(parse(COMMAND_RUN, "--env-file file"), "file, line 2: ");
+		REQUIRE(!strstr(problem.text, "hush"));
+	}
+	FAILS_WITH(parse(COMMAND_RUN, "--env-file absent"), "cannot read absent");
+}
+
 static const char *const mistakes[][2] = {
 	{ "cpus: 1\r\n\r\nmemroy: 1G\r\n",
 	  "file, line 3: there is no option memroy; did you mean memory?" },
@@ -192,6 +241,15 @@ static const char *const mistakes[][2] = {
 	{ "cpus: 1\nappend: \x01", "line 2: this is neither YAML nor JSON" },
 	{ "append: \"a\\0b\"", "append takes one value" },
 	{ "env: &self [*self]", "each item of env must be text" },
+	{ "cpus: 1\nenv: {TOKEN: }", "line 2: TOKEN has no value" },
+	{ "env:\n  A: 1\n  TOKEN:\n  B: 2", "line 3: TOKEN has no value" },
+	{ "env: {TOKEN}", "line 1: TOKEN has no value" },
+	{ "cpus: 1\ntimeout:\n\n\ntty: no", "line 2: timeout has no value" },
+	{ "cpus: 1\nread-only: # yes", "line 2: read-only has no value" },
+	{ "label: {a: ~}", "line 1: a has no value" },
+	{ "{\n\"cpus\": 1,\n\"kernel\": null}", "line 3: kernel has no value" },
+	{ "deny:\n- a.test\n-\n- b.test", "line 3: an item of a list is blank" },
+	{ "command: [echo, null]", "line 1: an item of a list is blank or null" },
 };
 
 TEST_EACH(a_mistake_in_a_file_is_named_with_its_line, ARRAY_LEN(mistakes))

@@ -26,11 +26,11 @@ struct invocation {
 		const char *const *events;
 		const char *source, *task, *since;
 	} filter;
-	const char *const *config_files;
+	const char *const *config_files, *const *env_files;
 	const char *jail, *signal, *cloud_init, *key, *head, *output;
 	uint64_t size_bytes, grace_ms, keep_logs_ms, result_bytes;
 	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
-	bool json, quiet, follow, force, volumes, stat, patch, help;
+	bool json, show_env, quiet, follow, force, volumes, stat, patch, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */

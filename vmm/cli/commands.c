@@ -53,7 +53,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"ls", command_ls, "[OPTIONS]",
 		0, 0, OPERAND_OTHER, false, "list sandboxes", NULL },
 	[COMMAND_INSPECT] = {
-		"inspect", command_inspect, "NAME",
+		"inspect", command_inspect, "NAME [--show-env]",
 		1, 1, OPERAND_SANDBOX, false, "show a sandbox's state and options, as JSON", NULL },
 	[COMMAND_STATS] = {
 		"stats", command_stats, "NAME [--json]",
@@ -316,6 +316,8 @@ const struct option_spec options[] = {
 	  "leave CMD in the background, and print its id", IN(EXEC), PLAIN },
 	{ "env", 'e', OPTION_LIST, AT(command.environment), "NAME[=VALUE]",
 	  "set a variable, or pass one on; may be repeated", TASKS | DEFAULTS | FRONTENDS, PLAIN },
+	{ "env-file", 0, OPTION_LIST, AT(env_files), "FILE",
+	  "likewise for each line of this file; -e overrides it", TASKS | DEFAULTS | FRONTENDS, PLAIN },
 	{ "workdir", 'w', OPTION_STRING, AT(command.directory), "DIR",
 	  "where CMD starts (default: the image's, or /)", TASKS | DEFAULTS | FRONTENDS, PLAIN },
 	{ "user", 'u', OPTION_STRING, AT(command.user), "USER[:GROUP]",
@@ -428,6 +430,9 @@ const struct option_spec options[] = {
 	{ "json", 0, OPTION_FLAG, AT(json), NULL,
 	  "print JSON", LISTS | IN(PS) | IN(INSPECT) | IN(IMAGE_INSPECT) | IN(STATS) | LOGS |
 	  IN(DOCTOR) | IN(DIFF) | IN(AUDIT_VERIFY), PLAIN },
+	{ "show-env", 0, OPTION_FLAG, AT(show_env), NULL,
+	  "in JSON, give the values of variables and not only their names",
+	  IN(INSPECT) | IN(LS) | IN(SNAPSHOT_LS), PLAIN },
 	{ "timings", 0, OPTION_FLAG, AT(timings), NULL,
 	  "say where the time went", IN(RUN), PLAIN },
 	{ "config", 0, OPTION_LIST, AT(config_files), "FILE",

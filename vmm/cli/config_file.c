@@ -59,8 +59,6 @@ static int read_entry(struct reader *reader, const yaml_node_t *top, const yaml_
 		return options_refuse(reader->command, "", key, err);
 	if (strcmp(key, "config") == 0 || strcmp(key, "help") == 0)
 		return fail(err, "%s is only for the command line", key);
-	if (document_is_null(value))
-		return 0;
 	return is_program ? read_program(reader, value, err)
 			  : read_option(reader, option, value, err);
 }

@@ -72,7 +72,13 @@ static json_t *describe_config(const struct vmm_config *config, const struct vmm
 	return object;
 }
 
-static json_t *describe(const struct vmm_info *info)
+static void add_values(json_t *config, const struct vmm_info *info)
+{
+	json_object_set_new(config, "environment", json_texts(info->environment_with_values));
+	json_object_set_new(config, "cloud_init_text", json_text(info->cloud_init_text));
+}
+
+static json_t *describe(const struct vmm_info *info, bool show_env)
 {
 	json_t *object = json_object();
 
@@ -89,6 +95,8 @@ static json_t *describe(const struct vmm_info *info)
 	JSON_NUMBER(info, supervisor_pid);
 	JSON_NUMBER(info, monitor_pid);
 	json_object_set_new(object, "config", describe_config(info->config, info->defaults));
+	if (show_env)
+		add_values(json_object_get(object, "config"), info);
 	return object;
 }
 
@@ -99,7 +107,7 @@ static void list_sandbox(void *context, const struct vmm_info *info)
 	char labels[KIB] = "";
 
 	if (listing->json) {
-		listing_add_object(listing, describe(info));
+		listing_add_object(listing, describe(info, listing->show_env));
 		return;
 	}
 	FOR_EACH_TEXT (label, info->config->labels)
@@ -128,8 +136,9 @@ int command_ls(struct invocation *invocation)
 
 static void print_sandbox(void *context, const struct vmm_info *info)
 {
-	(void)context;
-	listing_print_json(describe(info));
+	const struct invocation *invocation = context;
+
+	listing_print_json(describe(info, invocation->show_env));
 }
 
 int command_inspect(struct invocation *invocation)
@@ -137,7 +146,7 @@ int command_inspect(struct invocation *invocation)
 	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
 	struct vmm_error error;
 
-	return sandbox ? say_result(vmm_inspect(sandbox, print_sandbox, NULL, &error), &error)
+	return sandbox ? say_result(vmm_inspect(sandbox, print_sandbox, invocation, &error), &error)
 		       : STATUS_FAILED;
 }
 

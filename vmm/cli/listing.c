@@ -4,7 +4,8 @@
 
 struct listing listing_begin(const struct invocation *invocation, const char *const *headings)
 {
-	struct listing listing = { invocation->json, invocation->quiet, json_array() };
+	struct listing listing = { invocation->json, invocation->quiet, json_array(),
+				   invocation->show_env };
 
 	if (!listing.json && !listing.quiet)
 		listing_add_row(&listing, headings);

@@ -10,6 +10,7 @@
 struct listing {
 	bool json, quiet; /* quiet is the first column alone, with no heading */
 	json_t *items;	  /* objects, or arrays of cells */
+	bool show_env;
 };
 
 /* HEADINGS, like each row, ends with NULL. */

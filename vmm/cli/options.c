@@ -5,6 +5,7 @@
 #include "config_file.h"
 #include "decode.h"
 #include "document.h"
+#include "env_file.h"
 #include "quantity.h"
 #include "suggestion.h"
 #include "text.h"
@@ -197,6 +198,23 @@ static void inherit_variables(const char **list)
 	*kept = NULL;
 }
 
+/* The later of two values holds, and -e overrides the files wherever it stands. */
+static int gather_variables(struct invocation *invocation, struct error *err)
+{
+	const char *const *variables = NULL;
+
+	FOR_EACH_TEXT (file, invocation->env_files)
+		if (env_file_read(*file, &variables, err) < 0)
+			return -1;
+	FOR_EACH_TEXT (variable, invocation->command.environment)
+		if (text_list_append(&variables, *variable, err) < 0)
+			return -1;
+	if (variables)
+		inherit_variables((const char **)variables);
+	invocation->command.environment = variables;
+	return 0;
+}
+
 /* cloud-init would take a file that is not YAML for an empty one, and call that a success. */
 static int read_cloud_config(const char *path, struct vmm_config *config, struct error *err)
 {
@@ -225,8 +243,8 @@ static int finish(const struct command *command, struct invocation *invocation, 
 	else if (jail && strcmp(jail, "best") != 0)
 		return fail(err, "--jail is best or strict, not '%s'; it cannot be turned off",
 			    jail);
-	if (invocation->command.environment)
-		inherit_variables((const char **)invocation->command.environment);
+	if (gather_variables(invocation, err) < 0)
+		return -1;
 	invocation->config.read_only = invocation->read_only;
 	invocation->config.init = invocation->init;
 	return invocation->cloud_init

@@ -22,7 +22,7 @@ int command_snapshot_create(struct invocation *invocation)
 			  &error);
 }
 
-static json_t *describe(const struct vmm_snapshot_info *snapshot)
+static json_t *describe(const struct vmm_snapshot_info *snapshot, bool show_env)
 {
 	json_t *object = json_object();
 
@@ -37,6 +37,9 @@ static json_t *describe(const struct vmm_snapshot_info *snapshot)
 	JSON_COUNT(snapshot, memory_bytes);
 	JSON_COUNT(snapshot, used_bytes);
 	JSON_COUNT(snapshot, unshared_bytes);
+	json_object_set_new(
+		object, "environment",
+		json_texts(show_env ? snapshot->environment_with_values : snapshot->variables));
 	return object;
 }
 
@@ -46,7 +49,7 @@ static void list_snapshot(void *context, const struct vmm_snapshot_info *snapsho
 	uint64_t now_ms = clock_wall_ms();
 
 	if (listing->json) {
-		listing_add_object(listing, describe(snapshot));
+		listing_add_object(listing, describe(snapshot, listing->show_env));
 		return;
 	}
 	if (snapshot->problem)

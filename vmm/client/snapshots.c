@@ -10,6 +10,7 @@
 #include "snapshot.h"
 #include "text.h"
 #include "tree.h"
+#include "variable_names.h"
 
 #define FORKS_AT_ONCE 16
 
@@ -119,6 +120,7 @@ static int list_one(void *context, int snapshots, const char *name, struct error
 	struct vmm_snapshot_info info = { .size = sizeof(info), .name = name };
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 	AUTO_CLOSE int directory = tree_open(snapshots, name);
+	AUTO_FREE const char **names = NULL;
 	char problem[TEXT_MESSAGE_BYTES] = "it ";
 
 	if (directory < 0 || home_check_name("snapshot", name, err) < 0)
@@ -134,6 +136,8 @@ static int list_one(void *context, int snapshots, const char *name, struct error
 		info.disk_only = saved.disk_only;
 		info.cpus = saved.cpus;
 		info.memory_bytes = saved.memory_bytes;
+		info.environment_with_values = saved.record.command.environment;
+		info.variables = names = variable_names(info.environment_with_values, NULL);
 		measure(directory, &info);
 	}
 	listing->found(listing->context, &info);

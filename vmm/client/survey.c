@@ -7,6 +7,7 @@
 #include "retention.h"
 #include "session.h"
 #include "text.h"
+#include "variable_names.h"
 
 const char *vmm_state_name(enum vmm_state state)
 {
@@ -61,6 +62,12 @@ int survey_examine(int sandboxes, const char *name, struct record *record, struc
 
 static void show(const struct record *record, vmm_info_fn *found, void *context)
 {
+	AUTO_FREE const char **names = variable_names(record->command.environment, NULL);
+	struct vmm_config config = record->config;
+	struct vmm_command defaults = record->command;
+
+	config.cloud_init = config.cloud_init ? "" : NULL;
+	defaults.environment = defaults.environment ? names : NULL;
 	found(context, &(struct vmm_info){
 			       .size = sizeof(struct vmm_info),
 			       .name = record->config.name,
@@ -73,9 +80,11 @@ static void show(const struct record *record, vmm_info_fn *found, void *context)
 			       .expires_at_ms = record->expires_at_ms,
 			       .supervisor_pid = record->supervisor_pid,
 			       .monitor_pid = record->monitor_pid,
-			       .config = &record->config,
-			       .defaults = &record->command,
+			       .config = &config,
+			       .defaults = &defaults,
 			       .image_digest = record->image_digest,
+			       .environment_with_values = record->command.environment,
+			       .cloud_init_text = record->config.cloud_init,
 		       });
 }
 

@@ -126,14 +126,54 @@ int document_check(struct document *document, const char *text, struct error *er
 	return load(document, text, false, err);
 }
 
+static bool is_among(const char *text, const char *const *words)
+{
+	FOR_EACH_TEXT (word, words)
+		if (strcasecmp(text, *word) == 0)
+			return true;
+	return false;
+}
+
+static bool is_null(const yaml_node_t *node)
+{
+	return document_text(node) && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	       is_among(document_text(node), (const char *[]){ "", "~", "null", NULL });
+}
+
+/* A template whose variable was not set leaves a blank, and no default can be right for that. */
+static int refuse_nulls_in(struct document *document, const yaml_node_t *node, struct error *err)
+{
+	if (node->type == YAML_SEQUENCE_NODE) {
+		FOR_EACH_ITEM (item, node)
+			if (is_null(document_visit(document, *item)))
+				return fail(err,
+					    "an item of a list is blank or null; give it a value, "
+					    "in quotes if it is '', '~' or 'null'");
+	} else if (node->type == YAML_MAPPING_NODE) {
+		FOR_EACH_PAIR (pair, node) {
+			const yaml_node_t *value = document_visit(document, pair->value);
+			const char *key = document_text(document_visit(document, pair->key));
+
+			if (is_null(value))
+				return fail(err, "%.80s has no value; give it one, or leave it out",
+					    key ?: "a key");
+		}
+	}
+	return 0;
+}
+
 int document_load(struct document *document, char *text, const yaml_node_t **top, struct error *err)
 {
 	make_json_yaml(text);
 	if (load(document, text, false, err) < 0 || load(document, text, true, err) < 0)
 		return -1;
+	for (const yaml_node_t *node = document->yaml.nodes.start; node < document->yaml.nodes.top;
+	     node++)
+		if (refuse_nulls_in(document, node, err) < 0)
+			return -1;
 	*top = yaml_document_get_root_node(&document->yaml);
 	document->line = *top ? (*top)->start_mark.line : 0;
-	if (*top && document_is_null(*top))
+	if (*top && is_null(*top))
 		*top = NULL;
 	return 0;
 }
@@ -156,20 +196,6 @@ char *document_text(const yaml_node_t *node)
 	char *text = node->type == YAML_SCALAR_NODE ? (char *)node->data.scalar.value : NULL;
 
 	return text && strlen(text) == node->data.scalar.length ? text : NULL;
-}
-
-static bool is_among(const char *text, const char *const *words)
-{
-	FOR_EACH_TEXT (word, words)
-		if (strcasecmp(text, *word) == 0)
-			return true;
-	return false;
-}
-
-bool document_is_null(const yaml_node_t *node)
-{
-	return document_text(node) && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-	       is_among(document_text(node), (const char *[]){ "", "~", "null", NULL });
 }
 
 const char *document_key(struct document *document, const yaml_node_t *mapping,
@@ -227,8 +253,7 @@ int document_read_pairs(struct document *document, const char *name, const yaml_
 
 		if (!item || !document_text(value))
 			return fail(err, "each key and value of %s must be text", name);
-		if (!document_is_null(value) &&
-		    asprintf(&item, "%s=%s", item, document_text(value)) < 0)
+		if (asprintf(&item, "%s=%s", item, document_text(value)) < 0)
 			return fail(err, "out of memory");
 		/* An alias can repeat a value at no cost in the file. */
 		bytes += strlen(item);

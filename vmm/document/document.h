@@ -19,7 +19,7 @@ struct document {
 /* Only whether TEXT is sound. */
 int document_check(struct document *document, const char *text, struct error *err);
 
-/* TEXT may be changed. *TOP is NULL if there is nothing in it. */
+/* TEXT may be changed. *TOP is NULL if there is nothing in it. A null value is an error. */
 int document_load(struct document *document, char *text, const yaml_node_t **top,
 		  struct error *err);
 
@@ -31,8 +31,6 @@ const yaml_node_t *document_visit(struct document *document, int index);
 
 /* NULL if it is not one value, or has a NUL in it. */
 char *document_text(const yaml_node_t *node);
-
-bool document_is_null(const yaml_node_t *node);
 
 #define FOR_EACH_PAIR(pair, node)                                               \
 	for (const yaml_node_pair_t *(pair) = (node)->data.mapping.pairs.start; \
@@ -50,6 +48,6 @@ int document_read_flag(const char *name, const char *text, bool *flag, struct er
 int document_read_sequence(struct document *document, const char *name, const yaml_node_t *node,
 			   const char *const **list, struct error *err);
 
-/* KEY: VALUE is the item KEY=VALUE, and a KEY with no value is the item KEY. */
+/* KEY: VALUE is the item KEY=VALUE. */
 int document_read_pairs(struct document *document, const char *name, const yaml_node_t *node,
 			const char *const **list, struct error *err);

@@ -206,7 +206,7 @@ static int read_mapping(struct reader *reader, const struct key *keys, const yam
 				    closest.best);
 		if (!key->name)
 			return fail(err, "there is no key %s, but only %s", closest.typed, all);
-		if (!document_is_null(value) && key->read(reader, key, value, err) < 0)
+		if (key->read(reader, key, value, err) < 0)
 			return -1;
 	}
 	reader->document.line = mapping->start_mark.line;

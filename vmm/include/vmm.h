@@ -474,9 +474,12 @@ struct vmm_info {
 	bool lasting;	    /* it is not from vmm_run(), and its creation is complete */
 	uint64_t created_at_ms, started_at_ms, expires_at_ms;
 	uint64_t supervisor_pid, monitor_pid; /* 0 if there is none */
-	const struct vmm_config *config;
-	const struct vmm_command *defaults;
-	const char *image_digest; /* or NULL */
+	const struct vmm_config *config;      /* its cloud_init is "" in place of any text */
+	const struct vmm_command *defaults;   /* its environment has only the names */
+	const char *image_digest;	      /* or NULL */
+	/* What those two leave out, since it may hold secrets. Either may be NULL. */
+	const char *const *environment_with_values;
+	const char *cloud_init_text;
 };
 
 typedef void vmm_info_fn(void *context, const struct vmm_info *info);
@@ -629,7 +632,8 @@ int vmm_snapshot_verify(const char *name, struct vmm_error *error);
 
 /*
  * A snapshot as one stream, which does not hold its base image. FD stays open. ROOTFS is NULL, or
- * where the file that the sandbox had as its rootfs is on this host.
+ * where the file that the sandbox had as its rootfs is on this host. The export of a disk alone has
+ * only the names of the sandbox's own variables, and its clones must be given their values.
  */
 int vmm_snapshot_export(const char *name, int fd, struct vmm_error *error);
 int vmm_snapshot_import(int fd, const char *name, const char *rootfs, struct vmm_error *error);
@@ -643,6 +647,9 @@ struct vmm_snapshot_info {
 	const char *image, *rootfs;
 	uint64_t created_at_ms, disk_only, cpus, memory_bytes;
 	uint64_t used_bytes, unshared_bytes; /* on the host; its removal would free the second */
+	const char *const *variables;	     /* the names of those that its clones inherit */
+	/* The same as "NAME=VALUE", or as "NAME" if an export has left the value out. */
+	const char *const *environment_with_values;
 };
 
 typedef void vmm_snapshot_fn(void *context, const struct vmm_snapshot_info *snapshot);

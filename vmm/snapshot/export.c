@@ -1,8 +1,12 @@
 /* Snapshots that are at rest: to check one, and to carry one between hosts. */
+#include <sys/file.h>
+
 #include "fd.h"
+#include "image.h"
 #include "intake.h"
 #include "snapshot.h"
 #include "stack.h"
+#include "variable_names.h"
 #include "work.h"
 
 #define TITLE "the file"
@@ -34,6 +38,20 @@ int work_verify(const struct request *request, struct error *err)
 	return fail_within(err, "the snapshot %s cannot be used: ", request->config.from);
 }
 
+/* The variables that its image sets are no secret from a host that must have that image. */
+static int drop_values(struct record *record, struct error *err)
+{
+	static const char **names;
+	AUTO_CLOSE int store = record->config.image ? image_lock_store(LOCK_SH, err) : -1;
+	AUTO_FREE_IMAGE struct image image = { 0 };
+	bool has_image = store >= 0 && image_read(store, record->config.image, &image, err) == 0;
+
+	names = variable_names(record->command.environment,
+			       has_image ? image.settings.environment : NULL);
+	record->command.environment = names;
+	return names ? 0 : fail(err, "out of memory");
+}
+
 static int write_stream(struct chunks *chunks, struct error *err)
 {
 	struct checkpoint *checkpoint = &snapshot.checkpoint;
@@ -43,7 +61,8 @@ static int write_stream(struct chunks *chunks, struct error *err)
 	checkpoint->stamps = NULL;
 	checkpoint->record.frozen = checkpoint->record.memory = NULL;
 	checkpoint->digests = bases_digest(&snapshot.bases, &checkpoint->record, err);
-	if (!checkpoint->digests)
+	if (!checkpoint->digests ||
+	    (checkpoint->disk_only && drop_values(&checkpoint->record, err) < 0))
 		return -1;
 	if (checkpoint_write_manifest(checkpoint, chunks, err) < 0)
 		return fail_within(err, TITLE " ");

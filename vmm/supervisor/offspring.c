@@ -93,13 +93,46 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 	return 0;
 }
 
+static bool has_value(const char *const *environment, const char *name)
+{
+	FOR_EACH_TEXT (variable, environment)
+		if (text_after(text_after(*variable, name) ?: "", "="))
+			return true;
+	return false;
+}
+
+/* An export of a disk alone has kept only the names of some variables. They must be given again. */
+static int take_variables(const char *const *old, struct vmm_command *command, struct error *err)
+{
+	AUTO_FREE const char **whole = text_list_join(old, NULL);
+	char missing[512] = "";
+	size_t count = 0;
+
+	if (!whole)
+		return fail(err, "out of memory");
+	FOR_EACH_TEXT (variable, old) {
+		if (strchr(*variable, '='))
+			whole[count++] = *variable;
+		else if (!has_value(command->environment, *variable))
+			text_append(missing, sizeof(missing), "%s%s", missing[0] ? ", " : "",
+				    *variable);
+	}
+	whole[count] = NULL;
+	if (missing[0])
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the snapshot was exported without the values of %s; "
+			       "give each with -e NAME=VALUE, or as empty with -e NAME=",
+			       missing);
+	command->environment = text_list_join(whole, command->environment);
+	return command->environment ? 0 : fail(err, "out of memory");
+}
+
 static int take_defaults(const struct vmm_command *old, struct vmm_command *command,
 			 struct error *err)
 {
 	command->directory = command->directory ?: old->directory;
 	command->user = command->user ?: old->user;
-	command->environment = text_list_join(old->environment, command->environment);
-	return command->environment ? 0 : fail(err, "out of memory");
+	return take_variables(old->environment, command, err);
 }
 
 static int draft_clone(struct origin *origin, struct request *request, struct record *record,

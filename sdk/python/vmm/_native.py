@@ -68,13 +68,17 @@ def texts(values: Iterable[Text] | None) -> Any:
     if values is None:
         return None
     items = [text(value) for value in ([values] if isinstance(values, str) else values)]
+    if None in items:  # libvmm would take it for the end of the list
+        raise InvalidError(f"item {items.index(None)} of a list is None, and must be a string")
     return (ctypes.c_char_p * (len(items) + 1))(*items)
 
 
 def pairs(mapping: Mapping[str, str] | None) -> Any:
-    for key in mapping or ():
+    for key, value in (mapping or {}).items():
         if not key or "=" in key:
             raise InvalidError(f"the key {key!r:.80} is empty, or has a =")
+        if value is None:
+            raise InvalidError(f"the value of {key!r:.80} is None; give a string, or leave it out")
     return texts(f"{key}={value}" for key, value in mapping.items()) if mapping else None
 
 
