@@ -124,8 +124,8 @@ class Web(SimpleHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def reply_in_chunks(self, chunks):
-        self.send_response(200)
+    def reply_in_chunks(self, chunks, status=200):
+        self.send_response(status)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for chunk in chunks:
@@ -147,6 +147,7 @@ class Web(SimpleHTTPRequestHandler):
         self.reply(b"hello\n")
 
     def get_echo(self):
+        Web.last_login = self.headers.get("Authorization", "")
         self.reply(bytes(self.headers), X_Echo=self.headers.get("Authorization", ""))
 
     def get_trickle(self):
@@ -166,7 +167,7 @@ class Web(SimpleHTTPRequestHandler):
     def get_stream(self):
         """The second part waits for a request to /go."""
         def parts():
-            yield b"first"
+            yield b"data: first\n\n"
             self.server.go.acquire()
             yield b"second"
         self.reply_in_chunks(parts())
@@ -179,6 +180,18 @@ class Web(SimpleHTTPRequestHandler):
         self.reply(b"", 101, Upgrade=self.headers.get("Upgrade", "other"), Connection="Upgrade")
         while line := self.rfile.readline():
             self.wfile.write(line)
+
+    def get_fragments(self):
+        """The header as a WebSocket message, with a frame for each byte."""
+        self.reply(b"", 101, Upgrade="websocket", Connection="Upgrade")
+        for at, byte in enumerate(self.headers["Authorization"].encode()):
+            self.wfile.write(bytes([at == 0, 1, byte]))
+        self.wfile.write(b"\x80\0")
+        self.rfile.read()
+
+    def get_last(self):
+        """The header that /echo was last sent, as a host with a log of requests shows it."""
+        self.reply(Web.last_login.encode())
 
 
 def splice(source, sink):
@@ -197,13 +210,20 @@ class Proxy(Web):
         return is_sound
 
     def do_GET(self):
-        self.reply(b"by proxy\n")
+        login = self.headers.get("Proxy-Authorization", "")
+        if self.path.endswith("/error"):
+            self.reply(f"{login} {login.encode().hex()}".encode(), 503, X_Login=login,
+                       Retry_After=7)
+        elif self.path.endswith("/chunks"):
+            self.reply_in_chunks([login.encode()], 407)
+        else:
+            self.reply(b"by proxy\n")
 
     def do_CONNECT(self):
         self.close_connection = True
         if self.path.startswith("other.test"):
             self.server.go.acquire()
-            return self.reply(b"", 403)
+            return self.send_error(403, self.headers["Proxy-Authorization"])
         with socket.create_connection((USUAL_ADDRESS, int(self.path.split(":")[1]))) as server:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             threading.Thread(target=splice, args=(self.connection, server), daemon=True).start()

@@ -102,7 +102,7 @@ static void reap(struct agent *agent)
 		while (i < agent->task_count &&
 		       (agent->tasks[i]->child.pid != pid || agent->tasks[i]->exited))
 			i++;
-		agent->owes_unrouted |= i < agent->task_count && status && gateway_was_missed();
+		agent->owes_unrouted |= i < agent->task_count && gateway_was_missed();
 		if (i < agent->task_count)
 			task_child_ended(agent->tasks[i], status);
 		else

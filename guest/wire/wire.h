@@ -99,7 +99,7 @@ enum wire_type {
 	WIRE_RUNNING,  /* the task's program has been loaded */
 	WIRE_STRAIN,   /* payload: a wire_strain */
 	WIRE_BOOTED,   /* the root's own init has; payload: what went wrong, if anything */
-	WIRE_UNROUTED, /* a task has failed, and something has tried the absent network */
+	WIRE_UNROUTED, /* a task has ended, and something has tried the absent network */
 	/* From the supervisor. */
 	WIRE_NETWORK,  /* payload: a brief */
 	WIRE_RESTORED, /* payload: a wire_restored */

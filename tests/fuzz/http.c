@@ -22,9 +22,11 @@ void fuzz_one(struct input *input)
 	AUTO_FREE_BUFFER struct buffer from_guest = { 0 }, from_server = { 0 }, to_guest = { 0 },
 				       to_server = { 0 };
 	struct http http = { 0 };
+	struct withheld withheld;
 	int result = 0;
 
-	http_open(&http, &terms, 1, &to_server, &to_guest);
+	withheld_open(&withheld, &terms);
+	http_open(&http, &terms, 1, &withheld, &to_server, &to_guest);
 	while (input->left && result == 0) {
 		uint64_t what = take_below(input, 4);
 		struct iovec piece = what < 2 ? take_piece(input) : (struct iovec){ 0 };
@@ -35,13 +37,14 @@ void fuzz_one(struct input *input)
 		if (what == 2)
 			buffer_push(&from_server, VALUE, strlen(VALUE));
 		result = http_pump(&http, &from_guest, &from_server, &problem);
-		if (what == 3 && result == 0)
-			response_pause(&http);
 	}
 	if (result == 0)
-		http_end(&http);
-	HOLDS(!to_guest.size || !memmem(to_guest.data, to_guest.size, VALUE, strlen(VALUE)));
+		result = http_end(&http, false, &problem);
+	/* A server could spell it with the header of a WebSocket frame, which is no payload. */
+	HOLDS(!to_guest.size || http.is_upgraded ||
+	      !memmem(to_guest.data, to_guest.size, VALUE, strlen(VALUE)));
 	if (result < 0)
 		http_explain(&http, &problem);
 	http_close(&http);
+	withheld_close(&withheld);
 }

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import random
+import re
 import signal
 import struct
 from pathlib import Path
@@ -101,22 +102,29 @@ def test_other_tls_is_not_opened(box):
 def test_a_value_that_comes_back_is_covered(box):
     echoed = box.curl("-i", "--compressed", "-H", BEARER, "https://api.test/echo")
     assert echoed.count(f"Bearer {STARS}") == 2 and "Accept-Encoding: identity" in echoed
-    # Only a pause within its first three bytes may show those.
-    for pause_at in 9, 20:
-        covered = box.curl("-H", BEARER, f"https://api.test/trickle/{pause_at}")
-        assert covered in [f"Bearer {VALUE[:shown]}{STARS[shown:]}" for shown in range(4)]
+    for pause_at in 8, 20:
+        assert box.curl("-H", BEARER, f"https://api.test/trickle/{pause_at}") == f"Bearer {STARS}"
+    assert box.curl("http://api.test/last") == f"Bearer {STARS}"
+    assert box.python(f"""
+        stream = secure("api.test")
+        stream.send(b"GET /fragments HTTP/1.1\\r\\n{BEARER}\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+        reader = stream.makefile("rb")
+        while reader.readline().strip():
+            pass
+        flags, size = reader.read(2)
+        print(hex(flags), reader.read(size).decode())""") == f"0x81 Bearer {STARS}\n"
     for user in "a", "ab", "abc":
         real = base64.b64encode(f"{user}:{VALUE}".encode()).decode()
         covered = box.curl("-u", f"{user}:{PLACEHOLDER}", "https://api.test/trickle")
         assert len(covered) == len(f"Basic {real}")
-        assert covered.count("*") >= len(VALUE) * 4 // 3 - 4
+        assert covered.count("*") >= len(VALUE) * 4 // 3
     assert "compressed its response" in box.curl("-H", BEARER, "https://api.test/packed")
     assert "cannot be checked" in box.curl("-X", "TRACE", "-H", BEARER, "https://api.test/")
 
 
 def test_streams_uploads_and_kept_connections_work(box, world):
     reader = box.start('exec curl -sN -H "$1" https://api.test/stream', BEARER)
-    read_until(reader.stdout, b"first")
+    read_until(reader.stdout, b"data: first\n\n")
     assert box.curl("https://api.test/go") == "" and finish(reader).stdout == b"second"
     world.forget()
     assert box.curl("-H", BEARER, "https://api.test/hello/[1-3]") == "hello\n" * 3
@@ -131,8 +139,67 @@ def test_streams_uploads_and_kept_connections_work(box, world):
         stream = secure("api.test")
         stream.send(b"GET /socket HTTP/1.1\\r\\nHost: api.test\\r\\nUpgrade: websocket\\r\\n\\r\\n")
         stream.recv(1000)
-        stream.send(b"ping\\n")
-        print(stream.recv(1000))""") == "b'ping\\n'\n"
+        stream.send(b"\\x81\\5ping\\n")
+        print(stream.recv(1000)[2:])""") == "b'ping\\n'\n"
+
+
+def test_a_flow_that_goes_without_its_secret_is_logged_with_the_reason(vmm, world):
+    box = StandIn(vmm, world, "--secret", "TOKEN@api.test:443", "--secret", "TOKEN@*.wild.test",
+                  "--secret", "TOKEN2@web.test", "--allow", "api.test:80,4443", "--allow",
+                  "other.test", "--allow", "localhost:3128", "--allow", "203.0.113.10",
+                  TOKEN=VALUE, TOKEN2="the-second-value", SSL_CERT_FILE=world.authority)
+    proxy, login = ["-x", "host.vmm.internal:3128"], ["-u", f"me:{PLACEHOLDER}"]
+    cases = [
+        (None, "-H", BEARER, "https://api.test/hello"),
+        (None, *login, "https://a.wild.test/hello"),
+        (None, "https://other.test/hello"),
+        (None, *proxy, "https://behind.test/hello"),
+        (None, "http://other.test/hello"),
+        ("a proxy of its own", *proxy, "-H", BEARER, "https://api.test/hello"),
+        ("plain text", *proxy, "-H", BEARER, "http://other.test/hello"),
+        ("plain text", *login, "http://other.test/hello"),
+        ("plain HTTP", "http://api.test/hello"),
+        ("on another port", "-H", BEARER, "https://api.test:4443/hello"),
+        ("by its address", "--resolve", "api.test:443:203.0.113.10", "https://api.test/hello"),
+        ("in a URL", f"https://api.test/hello/?key={PLACEHOLDER}"),
+        ("in a body", "-H", BEARER, "-d", f"{'x' * 70000}&key={PLACEHOLDER}", "https://api.test/"),
+        ("for another host", *login, "https://web.test/hello"),
+    ]
+    for _, *words in cases:
+        assert isinstance(box.curl(*words), str)
+    box.python(f"""
+        stream = secure("api.test")
+        stream.send(b"GET /fragments HTTP/1.1\\r\\n{BEARER}\\r\\nUpgrade: websocket\\r\\n\\r\\n")
+        stream.recv(1000)
+        for byte in b"{PLACEHOLDER}":
+            stream.send(bytes([0, 0x81, 7, 0, 0, 0, byte ^ 7]))
+        stream.shutdown(socket.SHUT_WR)
+        drain(stream)""")
+    reasons = [case[0] for case in cases] + ["in a body"]
+    flows, events = box.flows(len(reasons)), box.events("secret-withheld")
+    for flow, reason in zip(flows, reasons, strict=True):
+        assert [(event["secret"], reason in event["reason"]) for event in events
+                if event["flow"] == flow["flow"] and reason] == [("TOKEN", True)] * bool(reason)
+    assert len(events) == len(list(filter(None, reasons)))
+
+
+def test_following_the_hint_for_an_internal_address_keeps_the_rule_of_the_secret(vmm, world):
+    box = StandIn(vmm, world, "--secret", "TOKEN@api.test:4443", TOKEN=VALUE,
+                  SSL_CERT_FILE=world.authority)
+    box.update("--allow", "127.0.0.1:4443")
+    assert box.curl("-H", BEARER, "https://api.test:4443/hello") == "hello\n"
+    assert logins(world) == [f"Bearer {VALUE}"]
+    box.update("--allow", "none")
+    assert box.curl("https://api.test:4443/hello") == 6
+
+
+def test_an_error_page_of_the_hosts_proxy_does_not_give_its_login_away(vmm, world):
+    box = StandIn(vmm, world, "--allow", "web.test", http_proxy="http://me:pw@127.0.0.1:3128")
+    pages = box.curl("-i", *(f"http://web.test/{path}" for path in ("error", "chunks", "hello")))
+    assert "Basic" not in pages and b"Basic".hex() not in pages
+    assert re.findall(r"HTTP/1.1 (\d+)", pages) == ["503", "407", "200"]
+    assert pages.count("left out this error page") == 2 and "Retry-After: 7" in pages
+    assert pages.endswith("by proxy\n") and len(box.flows(1)) == 1
 
 
 def test_it_works_through_the_hosts_proxy(vmm, world):
@@ -197,12 +264,12 @@ def test_a_stack_that_dies_does_not_take_the_record_of_its_flows_with_it(box):
 
 
 LOOKUP, CONNECT, CARRY = 2, 3, 10
-MESSAGE = struct.Struct("IIIIHBBBQQQ400s")
+MESSAGE = struct.Struct("IIIIHBBBQQQQ400s")
 
 
 def order(box, kind, address=0, port=0, name="", request="", answers=True):
     """Has the rogue stack send a message. Returns the answer's result, address and text."""
-    message = MESSAGE.pack(kind, 0, 0, address, port, 6, 0, 0, 2**64 - 1, 0, 0, name.encode())
+    message = MESSAGE.pack(kind, 0, 0, address, port, 6, 0, 0, 2**64 - 1, 0, 0, 0, name.encode())
     frame = bytes(12) + b"\x88\xb5" + message + request.encode().ljust(1000, b"\0")
     answer = box.python(f"""
         card = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
@@ -244,6 +311,10 @@ def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     ("--allow web.test/udp", {}, ["needs a port"]),
     ("--allow web.test --tap tap0", {}, ["--tap bypasses"]),
     ("--network a/b", {}, ["network"]),
+    ("--network host", {}, ["--network host: a guest cannot share", "--allow localhost:PORT"]),
+    ("--network bridge", {}, ["--network bridge", "--allow public"]),
+    ("--network default", {}, ["--network default", "--allow public"]),
+    ("--network container:db", {}, ["--network container:db", "the same --network NAME"]),
     ("-p 80:http", {}, ["-p '80:http'"]),
     ("-p 53:53/udp", {}, ["only TCP"]),
     ("--secret TOKEN", {}, ["VARIABLE@HOST"]),

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import shlex
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,38 @@ def test_a_failed_run_says_what_was_refused_and_how_to_allow_it(vmm, world):
     assert vmm.leftovers() == []
 
 
+def test_each_hint_for_a_sandbox_that_stays_works_as_it_is_printed(vmm, world):
+    options = world.token(VALUE)
+    box = vmm.create("box", "--allow", "web.test", "--secret", "TOKEN@inner.test:8080",
+                     "--secret", "TOKEN@*.wild.test", **options)
+
+    def follow(result):
+        hints = [line.partition("run: vmm ")[2].partition(" (")[0]
+                 for line in result.stderr.decode().splitlines()]
+        for hint in filter(None, hints):
+            vmm.do(*shlex.split(hint), **options)
+        return len(hints)
+
+    fetch = "for host in inner.test:8080 other.test; do wget -qO- http://$host/hello; done 2>&1"
+    assert follow(box.run(fetch)) == 2
+    rules = ["web.test", "inner.test:8080", "*.wild.test:443", "127.0.0.1:8080", "other.test"]
+    assert box.ask("inspect")["config"]["allow"] == rules
+    result = box.run(fetch)
+    assert result.stdout == b"hello\n" * 2
+    assert_refused(result, "the secret TOKEN was not sent to inner.test:8080", status=0)
+
+    # As rules, these names would open the internet and close the network.
+    result = box.run("for name in public none; do wget -q http://$name/; done 2>&1")
+    assert result.stderr.decode().splitlines() == [
+        f"vmm: warning: refused {name}: no rule allows it" for name in ("public", "none")]
+
+    vmm.do("fork", "box", "child", "--allow", "api.test", **options)
+    assert Sandbox(vmm, "child").ask("inspect")["config"]["allow"] == ["api.test", *rules[1:3]]
+    vmm.do("stop", "box")
+    assert follow(vmm.attempt("start", "box", **world.options())) == 1
+    assert box.ask("inspect")["config"]["secrets"] == ["TOKEN@inner.test:8080", "TOKEN@*.wild.test"]
+
+
 @in_the_lab
 def test_the_gateway_needs_no_root(vmm, world):
     vmm.state.mkdir()
@@ -44,7 +77,11 @@ def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):
     (world.files / "data").write_bytes(data)
     digest = hashlib.sha256(data).hexdigest()
     assert box.run("false").stderr == b""
-    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"), "has no network", status=1)
+    assert box.events("no-network") == []
+    assert_refused(box.run("wget -q http://web.test/ 2>/dev/null"),
+                   "has no network; run: vmm update box --allow +HOST", status=1)
+    assert box.shell("wget -q http://203.0.113.10/ 2>/dev/null || true") == ""
+    assert [event["source"] for event in box.events("no-network")] == ["guest"] * 2
     vmm.do("update", "box", "--allow", "web.test:80,7", "-p", "4000:80", **world.options())
     assert len(children(box.ask("inspect")["supervisor_pid"])) == 1
     assert box.shell("""

@@ -158,6 +158,7 @@ TEST(a_hello_is_undecided_until_it_is_whole_and_then_gives_its_name)
 
 struct wires {
 	struct buffer from_guest, to_server, from_server, to_guest;
+	struct withheld withheld;
 	struct http http;
 };
 
@@ -173,7 +174,8 @@ static void open_wires(struct wires *wires)
 	static const char text[] = "secrets=K=" VALUE "\0";
 	SUCCEEDS(terms_settle(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text),
 			      &problem));
-	http_open(&wires->http, &terms, 1, &wires->to_server, &wires->to_guest);
+	withheld_open(&wires->withheld, &terms);
+	http_open(&wires->http, &terms, 1, &wires->withheld, &wires->to_server, &wires->to_guest);
 }
 
 static int pour(struct wires *wires, struct buffer *into, const char *data, size_t size)

@@ -193,7 +193,7 @@ TEST(an_update_replaces_what_is_allowed_and_adds_to_what_is_denied)
 						     .deny = LIST("f.test"),
 						     .secrets = LIST("K@g.test") },
 			       lists + 1, &problem));
-	require_list(config.allow, "e.test g.test:443 ");
+	require_list(config.allow, "e.test g.test:443 d.test:1 ");
 	require_list(config.deny, "b.test f.test ");
 	require_list(config.secrets, "K2@d.test:1 K@g.test ");
 	SUCCEEDS(options_merge(&config,
@@ -204,6 +204,54 @@ TEST(an_update_replaces_what_is_allowed_and_adds_to_what_is_denied)
 	require_list(config.allow, "none ");
 	require_list(config.deny, "h.test ");
 	REQUIRE(!config.secrets);
+}
+
+static int update(struct vmm_config *config, struct vmm_config changes)
+{
+	static struct option_lists lists[8], *next = lists;
+
+	return options_merge(config, &changes, next++, &problem);
+}
+
+TEST(the_rule_of_a_secret_stays_until_its_secret_goes_or_the_network_is_closed)
+{
+	struct vmm_config config = { .allow = LIST("a.test", "*.b.test:443", "c.test:1"),
+				     .secrets = LIST("K@*.b.test", "K2@c.test:1") };
+
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("d.test") }));
+	require_list(config.allow, "d.test *.b.test:443 c.test:1 ");
+	struct vmm_config other = config;
+	SUCCEEDS(update(&other,
+			(struct vmm_config){ .allow = LIST("e.test"), .secrets = LIST("none") }));
+	require_list(other.allow, "e.test ");
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("none") }));
+	require_list(config.allow, "none ");
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("e.test") }));
+	require_list(config.allow, "e.test ");
+}
+
+TEST(a_rule_with_a_plus_is_added_to_the_others)
+{
+	struct vmm_config config = { .allow = LIST("none") };
+
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("+a.test") }));
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("+b.test", "+a.test") }));
+	require_list(config.allow, "a.test b.test ");
+	FAILS_WITH(update(&config, (struct vmm_config){ .allow = LIST("+c.test", "d.test") }),
+		   "all in one way");
+	FAILS_WITH(update(&config, (struct vmm_config){ .allow = LIST("c.test", "+d.test") }),
+		   "all in one way");
+}
+
+TEST(a_sandbox_that_was_stored_on_a_network_named_host_can_still_be_changed)
+{
+	struct vmm_config config = { .allow = LIST("none"), .network = "host" };
+
+	SUCCEEDS(update(&config, (struct vmm_config){ .allow = LIST("a.test") }));
+	ck_assert_str_eq(config.network, "host");
+	FAILS_WITH(update(&config, (struct vmm_config){ .network = "host" }), "cannot share");
+	SUCCEEDS(update(&config, (struct vmm_config){ .network = "hosts" }));
+	SUCCEEDS(update(&config, (struct vmm_config){ .network = "container" }));
 }
 
 static enum gateway_route route(const struct proxies *proxies, const char *host, uint16_t port)

@@ -81,7 +81,8 @@ const struct command commands[COMMAND_COUNT] = {
 		1, 1, OPERAND_SANDBOX, false, "change a sandbox's labels, limits and network",
 		"--cpus, --memory and --disk-size take effect at its next start, and the rest at once.\n"
 		"--allow and -p replace their lists, and --deny and --secret add to theirs. none empties\n"
-		"a list: --allow none closes the network.\n" },
+		"a list: --allow none closes the network. Any other --allow keeps the hosts of secrets\n"
+		"open, and --allow +HOST adds a rule to the list.\n" },
 	[COMMAND_RM] = {
 		"rm", command_rm, "NAME... [OPTIONS]",
 		1, ANY_NUMBER, OPERAND_SANDBOX, false, "end and remove sandboxes", NULL },

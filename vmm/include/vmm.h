@@ -253,6 +253,8 @@ int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *e
  *
  * `allow` and `publish` take the place of the old lists. `deny` adds to its list, and so does
  * `secrets`, but for variables that it names again. Flows that are no longer allowed are ended.
+ * The rules that secrets brought stay, unless `allow` is empty or has "none". If each rule of
+ * `allow` starts with "+", they are added to the old list.
  */
 int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	       struct vmm_error *error);

@@ -17,7 +17,8 @@
 #define GATEWAY_MAX_FLOWS 1200
 #define GATEWAY_MAX_LOOKUPS 256 /* that await an answer */
 #define GATEWAY_MAX_SECRETS 64
-#define GATEWAY_MAX_MEMORY_BYTES GIB /* of each half */
+#define GATEWAY_MAX_SECRET_BYTES (8 * KIB) /* and no value has a control character */
+#define GATEWAY_MAX_MEMORY_BYTES GIB	   /* of each half */
 
 /* What a guest holds in place of a secret, as a format for the variable's name. */
 #define GATEWAY_PLACEHOLDER "vmm-secret-%.*s-placeholder"
@@ -52,11 +53,13 @@ enum gateway_kind {
 	GATEWAY_ARRIVED,
 	/* To the relay. */
 	GATEWAY_SETTINGS, /* a file with a struct relay_settings, of `sent` bytes */
-	/* ticket, protocol, port, check, route, secrets; text: the host; result: it is a peer */
+	/* ticket, protocol, port, check, route, secrets, watched; text: the host; result: it is a
+	 * peer */
 	GATEWAY_CARRY,
 	GATEWAY_CUT, /* ticket */
 	/* From the relay. */
-	GATEWAY_ENDED, /* ticket, sent, received, the secrets used; result: an enum gateway_end */
+	GATEWAY_ENDED,	 /* ticket, sent, received, the secrets used; result: an enum gateway_end */
+	GATEWAY_NOTICED, /* ticket, text; result: an enum gateway_sign */
 };
 
 enum gateway_drop {
@@ -88,12 +91,27 @@ enum gateway_end {
 	END_FAILED,
 };
 
+/* A sign that a flow goes without a secret that was meant for it. */
+enum gateway_sign {
+	/* A placeholder has not been replaced. The text is its variable. */
+	SIGN_IN_CLEAR,
+	SIGN_IN_URL,
+	SIGN_IN_HEADER,
+	SIGN_IN_BODY,
+	/* The text is a host that the guest has named, outside TLS that we open. */
+	SIGN_HOST_OF_CONNECT,
+	SIGN_HOST_OF_HTTP,
+	SIGN_HOST_OF_TLS,
+	SIGN_COUNT,
+};
+
 struct gateway_message {
 	uint32_t kind, ticket, result;
 	uint32_t address; /* as the guest sees it, in the host's byte order */
 	uint16_t port;
 	uint8_t protocol, check, route;
 	uint64_t secrets;	 /* a BIT() for each in the settings */
+	uint64_t watched;	 /* likewise: those for which signs are wanted */
 	uint64_t sent, received; /* by the guest */
 	char text[400];
 };

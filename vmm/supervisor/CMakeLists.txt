@@ -5,9 +5,10 @@ vmm_library(supervisor
 	origin.c plan.c
 	quota.c sandbox.c saving.c saving_begin.c saving_end.c settings.c sinks.c sleep.c tap.c task.c
 	tasks.c time_sync.c transcript.c update.c usage.c vsock.c
-	network/egress.c network/flows.c network/gateway.c network/ingress.c network/journal.c
-	network/lookups.c network/names.c network/network.c network/options.c network/peers.c
-	network/ports.c network/proxy.c network/terms.c network/trust.c network/variables.c)
+	network/advice.c network/egress.c network/flows.c network/gateway.c network/hints.c
+	network/ingress.c network/journal.c network/lookups.c network/names.c network/network.c
+	network/options.c network/peers.c network/ports.c network/proxy.c network/terms.c
+	network/trust.c network/variables.c network/withheld.c)
 target_link_libraries(supervisor
 	PUBLIC audit boot jail layer parcel policy store wire PkgConfig::jansson)
 

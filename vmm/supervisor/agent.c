@@ -171,6 +171,7 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		return accept_program(agent, frame, err);
 	if (header->type == WIRE_UNROUTED) {
 		agent->tasks->unrouted_at_ms = clock_wall_ms();
+		events_record(agent->tasks->events, EVENT_NO_NETWORK, NULL, NULL);
 		return 0;
 	}
 	if (header->type == WIRE_QUERY_TIME) {

@@ -239,8 +239,7 @@ static void explain_network(const struct sandbox *sandbox, int socket, uint64_t 
 	if (sandbox->network.terms)
 		network_explain(&sandbox->network, since_ms, socket);
 	else if (sandbox->tasks.unrouted_at_ms >= since_ms)
-		report(socket, REPORT_WARNING, 0,
-		       "the sandbox has no network; name what it may reach with --allow HOST");
+		network_explain_absence(&sandbox->network, socket);
 }
 
 /* What the command may have suffered from. */
@@ -248,6 +247,7 @@ static void tell_hardship(const struct sandbox *sandbox, int socket, const struc
 {
 	const struct wire_strain *strain = &task->strain;
 
+	network_warn_of_secrets(&sandbox->network, task->started_at_ms, socket);
 	if (task->outcome.kind != REPORT_EXIT || task->outcome.value)
 		explain_network(sandbox, socket, task->started_at_ms);
 	if (strain->oom_kills)

@@ -55,6 +55,8 @@ static const struct {
 	[EVENT_DROPPED] = { "dropped", false, RATION_NETWORK },
 	[EVENT_FLOOD] = { "flood", false, RATION_NONE },
 	[EVENT_NETWORK_CLOSED] = { "network-closed", false, RATION_MACHINE },
+	[EVENT_NO_NETWORK] = { "no-network", true, RATION_GUEST },
+	[EVENT_SECRET_WITHHELD] = { "secret-withheld", false, RATION_NETWORK },
 	[EVENT_SNAPSHOT] = { "snapshot", false, RATION_NONE },
 	[EVENT_SLEEP] = { "sleep", false, RATION_MACHINE },
 	[EVENT_WAKE] = { "wake", false, RATION_MACHINE },

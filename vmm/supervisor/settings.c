@@ -260,7 +260,7 @@ int settings_draft(const struct request *request, const struct image *image, str
 		 arc4random());
 	config->name = config->name ?: name;
 	config->labels = labels;
-	config->deny = config->secrets = NULL;
+	config->allow = config->deny = config->secrets = NULL;
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||

@@ -8,7 +8,7 @@
 struct tasks {
 	struct events *events;
 	uint32_t next_id;
-	uint64_t unrouted_at_ms; /* when one last failed for want of a network, as the guest says */
+	uint64_t unrouted_at_ms; /* when the guest last said that it had tried an absent network */
 	bool has_dropped;	 /* the agent knows of one that it should forget */
 	size_t turn;
 	struct wire_strain saved_strain; /* the guest's, when it was saved */

@@ -242,7 +242,10 @@ class Sandbox:
         _jobs.wait_for(lambda: call("vmm_sleep", self._handle))
 
     def set_network(self, allow: Iterable[str], deny: Iterable[str] = ()) -> None:
-        """Replaces both lists, and ends the connections that they no longer allow."""
+        """
+        Replaces both lists, and ends the connections that they no longer allow.
+        The hosts of secrets stay open, unless `allow` is empty.
+        """
         denied = [deny] if isinstance(deny, str) else deny
         changes = _structs.Config(allow=texts(allow), deny=texts(["none", *denied]))
         _jobs.wait_for(lambda: call("vmm_update", self._handle, ctypes.byref(changes)))

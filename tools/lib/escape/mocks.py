@@ -9,6 +9,7 @@ import ssl
 import struct
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +48,13 @@ def serve(listener: socket.socket, converse: Callable[[socket.socket], None]) ->
     in_background(accept)
 
 
+def echo_with_pause(stream: socket.socket, head: bytes) -> None:
+    cut = head.find(b"Bearer ") + len(b"Bearer abc")
+    stream.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + head[:cut])
+    time.sleep(2)
+    stream.sendall(head[cut:])
+
+
 class World:
     def __init__(self, directory: Path) -> None:
         if [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))]:
@@ -79,8 +87,11 @@ class World:
                 note.data += line
                 head += line
                 if not line.strip():
-                    stream.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s"
-                                   % (len(head), head))
+                    if b"x-pause:" in head.lower():
+                        return echo_with_pause(stream, head)
+                    status = b"503 Unavailable" if b"/error " in head else b"200 OK"
+                    stream.sendall(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n%s"
+                                   % (status, len(head), head))
                     if b"connection: close" in head.lower():
                         return
                     head = b""

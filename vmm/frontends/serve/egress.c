@@ -105,7 +105,6 @@ int egress_apply(const struct server *server, const json_t *network, bool allows
 	    remember(network, allows_internet, labels, err) < 0 ||
 	    member_texts(network, "allowOut", &allowed, err) < 0 ||
 	    member_texts(network, "denyOut", &denied, err) < 0 ||
-	    texts_add(&egress->allow, err, POLICY_NONE) < 0 ||
 	    texts_add(&egress->deny, err, POLICY_NONE) < 0)
 		return -1;
 	FOR_EACH_TEXT (host, denied.items) {
@@ -121,6 +120,8 @@ int egress_apply(const struct server *server, const json_t *network, bool allows
 	FOR_EACH_TEXT (host, allowed.items)
 		if (allow(server, *host, &egress->allow, err) < 0)
 			return -1;
+	if (!egress->allow.count && texts_add(&egress->allow, err, POLICY_NONE) < 0)
+		return -1;
 	/* Last, where no "none" can follow them. */
 	if (texts_add_all(&egress->deny, server->config.deny, err) < 0)
 		return -1;

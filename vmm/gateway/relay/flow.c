@@ -8,7 +8,6 @@
 #include "text.h"
 
 #define LINGER_MS 5000
-#define PAUSE_MS 200 /* in a stream, after which the bytes that are held are looked at exactly */
 #define MAX_PROXY_ANSWER_BYTES (16 * KIB)
 
 static enum flow_stage first_stage(const struct flow *flow)
@@ -30,6 +29,7 @@ void flow_open(struct flow *flow, const struct gateway_message *terms, const int
 					   .has_datagrams = has_datagrams,
 					   .is_local = terms->result },
 			       .deadline_ns = CLOCK_NEVER };
+	withheld_open(&flow->withheld, &flow->terms);
 	flow->stage = terms->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
 	if (flow->stage != STAGE_TUNNEL)
 		return;
@@ -55,6 +55,7 @@ static void report(struct flow *flow, enum gateway_end how, const char *why)
 		half_tell(&ended);
 	end_close(&flow->server);
 	http_close(&flow->http);
+	withheld_close(&flow->withheld);
 	buffer_free(&flow->ahead);
 }
 
@@ -90,7 +91,6 @@ static void linger(struct flow *flow, enum gateway_end how, const char *why)
 		end_prepare_reset(&flow->server);
 	report(flow, how, why);
 	flow->stage = STAGE_LINGER;
-	flow->deadline_ns = CLOCK_NEVER;
 }
 
 static void alert(struct flow *flow, uint8_t description, const struct error *why)
@@ -112,8 +112,11 @@ static void hear_proxy(struct flow *flow)
 		buffer_drop(answer, (size_t)(end - answer->data) + 4);
 		flow->stage = first_stage(flow);
 	} else if (status) {
-		error_set(&why, 0, "the host's proxy answered%.*s", (int)strcspn(status, "\r"),
-			  status);
+		/* Not in its own words, which might repeat our login. */
+		unsigned code =
+			(unsigned)strtoul((char[]){ status[1], status[2], status[3], 0 }, NULL, 10);
+
+		error_set(&why, 0, "the host's proxy answered %u %s", code, http_status_str(code));
 		flow_reset(flow, END_FAILED, why.text);
 	} else if (end || flow->server.has_ended || answer->size > MAX_PROXY_ANSWER_BYTES) {
 		flow_reset(flow, END_FAILED, "the host's proxy gave no answer");
@@ -122,7 +125,7 @@ static void hear_proxy(struct flow *flow)
 
 static void begin_http(struct flow *flow, uint64_t secrets)
 {
-	http_open(&flow->http, &flow->terms, secrets, end_output(&flow->server),
+	http_open(&flow->http, &flow->terms, secrets, &flow->withheld, end_output(&flow->server),
 		  end_output(&flow->guest));
 	flow->stage = STAGE_HTTP;
 }
@@ -213,7 +216,7 @@ static int convert_both(struct flow *flow, struct error *err)
 	return end_convert(&flow->guest, err) < 0 ? -1 : end_convert(&flow->server, err);
 }
 
-static void hear_http(struct flow *flow, bool has_paused)
+static void hear_http(struct flow *flow)
 {
 	struct http *http = &flow->http;
 	size_t unsent = flow->server.sending.size;
@@ -228,10 +231,11 @@ static void hear_http(struct flow *flow, bool has_paused)
 		linger(flow, http->blame, err.text);
 		return;
 	}
-	if (flow->server.has_ended && !flow->server.was_reset)
-		http_end(http);
-	if (has_paused)
-		response_pause(http);
+	if (flow->server.has_ended && !flow->server.was_reset &&
+	    http_end(http, flow->server.is_ending, &err) < 0) {
+		linger(flow, END_FAILED, err.text);
+		return;
+	}
 	if (!skip_what_went_ahead(flow, unsent))
 		flow_reset(flow, END_REFUSED, "its HTTP request was malformed");
 	else if (convert_both(flow, &err) < 0)
@@ -281,6 +285,16 @@ static void pump_lingering(struct flow *flow, bool is_due)
 		flow_close(flow);
 }
 
+static void read_guest(struct flow *flow, int events)
+{
+	const struct buffer *received = &flow->guest.received;
+	size_t old = received->size;
+
+	end_read(&flow->guest, events);
+	if (flow->stage != STAGE_LINGER && received->size > old)
+		withheld_scan_raw(&flow->withheld, received->data + old, received->size - old);
+}
+
 void flow_pump(struct flow *flow)
 {
 	int guest_events = flow->polled[0] ? flow->polled[0]->revents : 0;
@@ -289,10 +303,8 @@ void flow_pump(struct flow *flow)
 
 	if (!guest_events && !server_events && !is_due)
 		return;
-	end_read(&flow->guest, guest_events);
+	read_guest(flow, guest_events);
 	end_read(&flow->server, server_events);
-	if (flow->stage != STAGE_LINGER && (is_due || server_events))
-		flow->deadline_ns = CLOCK_NEVER;
 	if (flow->stage == STAGE_TUNNEL)
 		hear_proxy(flow);
 	if (flow->stage == STAGE_SNIFF)
@@ -300,7 +312,7 @@ void flow_pump(struct flow *flow)
 	if (flow->stage == STAGE_HANDSHAKE)
 		hear_handshake(flow);
 	if (flow->stage == STAGE_HTTP)
-		hear_http(flow, is_due && !server_events);
+		hear_http(flow);
 	if (flow->stage == STAGE_COPY) {
 		buffer_move(&flow->server.sending, &flow->guest.received);
 		buffer_move(&flow->guest.sending, &flow->server.received);
@@ -308,7 +320,7 @@ void flow_pump(struct flow *flow)
 	if (flow->stage < STAGE_LINGER)
 		conclude(flow);
 	if (flow->stage == STAGE_LINGER)
-		pump_lingering(flow, is_due && flow->deadline_ns != CLOCK_NEVER);
+		pump_lingering(flow, is_due);
 }
 
 /* Input is taken only while the other end has nothing waiting, which is all the back-pressure. */
@@ -326,16 +338,7 @@ static const struct pollfd *watch(struct end *end, const struct end *other, stru
 
 void flow_watch(struct flow *flow, struct pollset *set)
 {
-	const struct http *http = &flow->http;
-
 	flow->polled[0] = watch(&flow->guest, &flow->server, set);
 	flow->polled[1] = watch(&flow->server, &flow->guest, set);
-	/* Only a response of no stated length is a stream, whose reader may wait for each byte. */
-	bool awaits_pause = http->held.size > http->shown &&
-			    !(http->response.parser.flags & F_CONTENTLENGTH) && flow->polled[1] &&
-			    flow->polled[1]->events & POLLIN;
-	if (flow->stage == STAGE_HTTP)
-		flow->deadline_ns = awaits_pause ? MIN(flow->deadline_ns, clock_after_ms(PAUSE_MS))
-						 : CLOCK_NEVER;
 	pollset_add_deadline(set, flow->deadline_ns);
 }

@@ -20,6 +20,7 @@ struct flow {
 	enum flow_stage stage;
 	struct end guest, server;
 	struct http http;
+	struct withheld withheld;
 	struct buffer ahead; /* what the server was given before it turned out to be HTTP */
 	uint64_t deadline_ns;
 	const struct pollfd *polled[2];

@@ -25,10 +25,12 @@ static void expect(struct http *http, struct http_message *message)
 }
 
 void http_open(struct http *http, const struct gateway_message *terms, uint64_t secrets,
-	       struct buffer *to_server, struct buffer *to_guest)
+	       struct withheld *withheld, struct buffer *to_server, struct buffer *to_guest)
 {
 	*http = (struct http){ .terms = terms,
 			       .secrets = secrets,
+			       .masked = secrets | terms->secrets,
+			       .withheld = withheld,
 			       .request.out = to_server,
 			       .response.out = to_guest };
 	expect(http, &http->request);
@@ -76,10 +78,15 @@ static int hear_head(http_parser *parser)
 
 static int hear_body(http_parser *parser, const char *data, size_t size)
 {
-	if (parser->type == HTTP_REQUEST)
-		http_write_body(message_of(parser), data, size);
-	else
-		response_write_body(http_of(parser), data, size);
+	struct http *http = http_of(parser);
+
+	if (parser->type == HTTP_RESPONSE) {
+		response_write_body(http, data, size);
+		return 0;
+	}
+	if (http->secrets)
+		withheld_scan_body(http->withheld, data, size);
+	http_write_body(&http->request, data, size);
 	return 0;
 }
 
@@ -93,8 +100,8 @@ static int hear_end(http_parser *parser)
 	struct http_message *message = message_of(parser);
 
 	if (parser->type == HTTP_RESPONSE)
-		response_release(http_of(parser), 0);
-	if (is_chunked(message))
+		response_end_body(http_of(parser));
+	if (is_chunked(message) && !message->is_replaced)
 		buffer_print(message->out, "0\r\n\r\n");
 	message->is_done = parser->type == HTTP_REQUEST || parser->status_code >= HTTP_STATUS_OK;
 	http_parser_pause(parser, true);
@@ -129,6 +136,21 @@ static int parse(struct http *http, struct http_message *message, struct buffer 
 					 http_errno_description(HTTP_PARSER_ERRNO(parser)));
 }
 
+static int pump_websocket(struct http *http, struct buffer *from_guest, struct buffer *from_server)
+{
+	AUTO_FREE_BUFFER struct buffer frames = { 0 };
+
+	if (http->secrets)
+		withheld_scan_frames(http->withheld,
+				     (struct iovec){ from_guest->data, from_guest->size });
+	buffer_move(http->request.out, from_guest);
+	buffer_move(http->masked ? &frames : http->response.out, from_server);
+	http->blame = END_FAILED;
+	return websocket_push(&http->websocket, http->masked,
+			      (struct iovec){ frames.data, frames.size }, http->response.out,
+			      http->err);
+}
+
 int http_pump(struct http *http, struct buffer *from_guest, struct buffer *from_server,
 	      struct error *err)
 {
@@ -145,10 +167,7 @@ int http_pump(struct http *http, struct buffer *from_guest, struct buffer *from_
 				    : parse(http, &http->response, from_server)) < 0)
 			return -1;
 	}
-	buffer_move(http->request.out, from_guest);
-	response_write_body(http, from_server->data, from_server->size);
-	buffer_free(from_server);
-	return 0;
+	return pump_websocket(http, from_guest, from_server);
 }
 
 void http_explain(struct http *http, const struct error *why)
@@ -165,22 +184,30 @@ void http_explain(struct http *http, const struct error *why)
 			     status, http_status_str(status), strlen(text) + 1, text);
 }
 
-/* A response that was cut short does not get its last bytes. */
-void http_end(struct http *http)
+/*
+ * A response that was cut short does not get what was held of it. One that has no length of its own
+ * ends here, but a guest could make a server stop in the middle of a secret by hanging up.
+ */
+int http_end(struct http *http, bool was_asked, struct error *err)
 {
-	if (http->is_upgraded)
-		response_release(http, 0);
-	else
+	bool has_length = http->response.parser.flags & (F_CHUNKED | F_CONTENTLENGTH);
+
+	if (was_asked && !has_length && http->secrets && http->body.held.size)
+		return fail(err,
+			    "the guest hung up first, so the response's last line may be a part "
+			    "of a secret, and was left out");
+	if (!http->is_upgraded)
 		http_parser_execute(&http->response.parser, &callbacks, NULL, 0);
-	buffer_free(&http->held);
-	http->shown = 0;
+	mask_discard(&http->body);
+	return 0;
 }
 
 void http_close(struct http *http)
 {
 	buffer_free(&http->request.head);
 	buffer_free(&http->response.head);
-	buffer_free(&http->held);
+	mask_discard(&http->body);
+	websocket_close(&http->websocket);
 }
 
 bool http_next_header(const struct http_message *message, struct http_header *header)

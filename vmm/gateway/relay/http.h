@@ -11,6 +11,8 @@
 #include <http_parser.h>
 
 #include "terms.h"
+#include "websocket.h"
+#include "withheld.h"
 
 struct http_message {
 	http_parser parser;
@@ -23,15 +25,18 @@ struct http_message {
 		PART_BODY
 	} part;
 	bool is_done;
+	bool is_replaced; /* by one of ours, so its body goes nowhere */
 	struct buffer *out;
 };
 
 struct http {
 	const struct gateway_message *terms;
 	uint64_t secrets, used_secrets; /* that may be put in, and that have been */
+	uint64_t masked; /* all of this host's, which it may repeat in plain HTTP too */
 	struct http_message request, response;
-	struct buffer held; /* the end of a response so far, which may be the start of a secret */
-	size_t shown;	    /* of those, the bytes that the guest has even so */
+	struct mask_stream body; /* of the response */
+	struct websocket websocket;
+	struct withheld *withheld;
 	bool is_upgraded;
 	enum gateway_end blame; /* after a failure */
 	struct error *err;
@@ -42,8 +47,9 @@ struct http {
 	} exchange;
 };
 
+/* With any SECRETS, the messages are within TLS, so they are shown to WITHHELD. */
 void http_open(struct http *http, const struct gateway_message *terms, uint64_t secrets,
-	       struct buffer *to_server, struct buffer *to_guest);
+	       struct withheld *withheld, struct buffer *to_server, struct buffer *to_guest);
 
 /* Takes all from the server, and from the guest all up to a request whose turn has not come. */
 int http_pump(struct http *http, struct buffer *from_guest, struct buffer *from_server,
@@ -52,8 +58,8 @@ int http_pump(struct http *http, struct buffer *from_guest, struct buffer *from_
 /* After a failure, tells the guest why, if it is waiting for a response. */
 void http_explain(struct http *http, const struct error *why);
 
-/* The server has no more to send. */
-void http_end(struct http *http);
+/* The server has no more to send. It WAS_ASKED to stop if the guest had ended its half before. */
+int http_end(struct http *http, bool was_asked, struct error *err);
 
 void http_close(struct http *http);
 
@@ -75,9 +81,4 @@ int request_write_head(struct http *http);
 /* Returns 1 if there can be no body. */
 int response_write_head(struct http *http);
 void response_write_body(struct http *http, const char *data, size_t size);
-
-/* Gives the guest all that is held but the last KEPT bytes. */
-void response_release(struct http *http, size_t kept);
-
-/* The server has been silent for a while. */
-void response_pause(struct http *http);
+void response_end_body(struct http *http);

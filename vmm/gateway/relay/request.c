@@ -42,6 +42,8 @@ static int write_line(struct http *http, struct buffer *head)
 		if (check_host(http, authority, (size_t)(target - authority)) < 0)
 			return -1;
 	}
+	if (http->secrets)
+		withheld_scan_target(http->withheld, target);
 	bool is_whole = target[0] == '/' || (!forwards && strcmp(target, "*") == 0);
 	buffer_print(head, "%s %s%s%s%s HTTP/1.%u\r\n", method, forwards ? "http://" : "",
 		     forwards ? http->terms->text : "", is_whole ? "" : "/", target,
@@ -68,7 +70,7 @@ static bool is_left_out(const struct http *http, const struct http_header *heade
 	/* Compression would hide a secret in the response. */
 	if (http_header_is(header, "Accept-Encoding") || http_header_is(header, "TE") ||
 	    http_header_is(header, "Sec-WebSocket-Extensions"))
-		return http->secrets;
+		return http->masked;
 	if (http_header_is(header, "Proxy-Authorization"))
 		return http->terms->route == ROUTE_FORWARD;
 	return http_header_is(header, "Upgrade") && !http_header_says(header, "websocket");
@@ -99,6 +101,8 @@ static int write_header(struct http *http, const struct http_header *header,
 	else
 		buffer_push(&head->text, header->value, value_size);
 	buffer_push(&head->text, "\r\n", 2);
+	if (http->secrets)
+		withheld_scan_header(http->withheld, header->value, used);
 	http->exchange.has_secret |= used != 0;
 	http->used_secrets |= used;
 	return head->text.size > MAX_HEAD_BYTES ? fail(http->err, "its HTTP head was too large")
@@ -118,7 +122,7 @@ static int write_head(struct http *http, struct request_head *head)
 		return fail(http->err, "its HTTP request had no clear length");
 	if (!head->hosts)
 		buffer_print(&head->text, "Host: %s\r\n", http->terms->text);
-	if (http->secrets)
+	if (http->masked)
 		buffer_print(&head->text, "Accept-Encoding: identity\r\n");
 	if (http->terms->route == ROUTE_FORWARD)
 		terms_write_login(http->terms, &head->text);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base64.h"
 #include "policy.h"
 #include "secrets.h"
 #include "text.h"
@@ -56,6 +57,6 @@ void terms_write_login(const struct gateway_message *terms, struct buffer *head)
 	if (!login)
 		return;
 	buffer_print(head, "Proxy-Authorization: Basic ");
-	secrets_encode(head, login, strlen(login));
+	base64_encode(head, login, strlen(login));
 	buffer_print(head, "\r\n");
 }

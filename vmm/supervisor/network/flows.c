@@ -12,15 +12,11 @@ void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t 
 	};
 	json_t *details = json_pack("{ss so}", "what", words[kind], "count", json_count(count));
 
-	if (journal_admit(&network->journal, false))
-		journal_log(&network->journal, EVENT_DROPPED, details, NULL);
-	else
-		journal_count(&network->journal, EVENT_DROPPED, details);
+	journal_note(&network->journal, EVENT_DROPPED, details);
 	if (kind == DROP_OVER_LIMIT)
-		journal_hint(
-			&network->journal,
-			"the guest has reached the limit of %d connections or %d lookups at once",
-			GATEWAY_MAX_FLOWS, GATEWAY_MAX_LOOKUPS);
+		hints_add(&network->failures,
+			  "the guest has reached the limit of %d connections or %d lookups at once",
+			  GATEWAY_MAX_FLOWS, GATEWAY_MAX_LOOKUPS);
 }
 
 struct flow *flows_add(struct network *network, uint8_t protocol, uint16_t port)
@@ -49,7 +45,7 @@ struct destination flow_destination(const struct flow *flow)
 				     .port = flow->port };
 }
 
-static void write_host(const struct flow *flow, char host[NAME_BYTES])
+void flow_write_host(const struct flow *flow, char host[NAME_BYTES])
 {
 	if (flow->name[0])
 		memcpy(host, flow->name, NAME_BYTES);
@@ -57,7 +53,7 @@ static void write_host(const struct flow *flow, char host[NAME_BYTES])
 		address_format(&flow->address, host);
 }
 
-static json_t *describe(const struct flow *flow)
+json_t *flow_describe(const struct flow *flow)
 {
 	char address[ADDRESS_TEXT_BYTES];
 
@@ -74,20 +70,21 @@ static json_t *describe(const struct flow *flow)
 int flows_announce(struct network *network, struct flow *flow, struct error *err)
 {
 	flow->is_logged = flow->is_logged || journal_admit(&network->journal, true);
-	return flow->is_logged ? journal_log(&network->journal, EVENT_CONNECT, describe(flow), err)
-			       : 0;
+	return flow->is_logged
+		       ? journal_log(&network->journal, EVENT_CONNECT, flow_describe(flow), err)
+		       : 0;
 }
 
 static void give_hint(struct network *network, const struct flow *flow,
 		      const struct gateway_message *end, const char *remedy)
 {
+	const struct error advice = advice_to_allow(network, remedy);
 	char host[NAME_BYTES];
 
-	write_host(flow, host);
-	journal_hint(&network->journal, "%s %s:%u%s: %s%s%s",
-		     end->result == END_REFUSED ? "refused" : "could not reach", host, flow->port,
-		     flow->protocol == IPPROTO_UDP ? "/udp" : "", end->text,
-		     remedy ? "; add --allow " : "", remedy ?: "");
+	flow_write_host(flow, host);
+	hints_add(&network->failures, "%s %s:%u%s: %s%s",
+		  end->result == END_REFUSED ? "refused" : "could not reach", host, flow->port,
+		  flow->protocol == IPPROTO_UDP ? "/udp" : "", end->text, advice.text);
 }
 
 static json_t *name_secrets(const struct flow *flow, uint64_t used)
@@ -104,7 +101,7 @@ static json_t *name_secrets(const struct flow *flow, uint64_t used)
 static void conclude(struct network *network, struct flow *flow, const struct gateway_message *end)
 {
 	bool is_allowed = end->result != END_REFUSED;
-	json_t *details = describe(flow);
+	json_t *details = flow_describe(flow);
 
 	json_object_update_new(
 		details,
@@ -153,22 +150,28 @@ void flows_fail(struct network *network, struct flow *flow, const char *why)
 	end_early(network, flow, END_FAILED, why, NULL);
 }
 
+struct flow *flows_find_carried(struct network *network, uint32_t ticket)
+{
+	FOR_EACH_IN (flow, &network->flows)
+		if (flow->state == FLOW_CARRIED && (uint32_t)flow->id == ticket)
+			return flow;
+	return NULL;
+}
+
 void flows_hear_end(struct network *network, const struct gateway_message *ended)
 {
-	FOR_EACH_IN (flow, &network->flows) {
-		struct gateway_message end = *ended;
+	struct flow *flow = flows_find_carried(network, ended->ticket);
+	struct gateway_message end = *ended;
 
-		if (flow->state != FLOW_CARRIED || (uint32_t)flow->id != ended->ticket)
-			continue;
-		if (end.result != END_CLOSED && !flow->is_inbound)
-			give_hint(network, flow, &end, NULL);
-		if (flow->why_cut && !end.text[0])
-			snprintf(end.text, sizeof(end.text), "%s", flow->why_cut);
-		/* The byte by which the guest accepted was the stack's own. */
-		end.sent -= flow->is_inbound && flow->is_peer && end.sent;
-		conclude(network, flow, &end);
+	if (!flow)
 		return;
-	}
+	if (end.result != END_CLOSED && !flow->is_inbound)
+		give_hint(network, flow, &end, NULL);
+	if (flow->why_cut && !end.text[0])
+		snprintf(end.text, sizeof(end.text), "%s", flow->why_cut);
+	/* The byte by which the guest accepted was the stack's own. */
+	end.sent -= flow->is_inbound && flow->is_peer && end.sent;
+	conclude(network, flow, &end);
 }
 
 void flows_cut(struct network *network, struct flow *flow, const char *why)
@@ -211,7 +214,9 @@ void flows_give_to_relay(struct network *network, struct flow *flow)
 					    .route = (uint8_t)flow->route,
 					    .secrets = flow->secrets };
 
-	write_host(flow, to_relay.text);
+	flow_write_host(flow, to_relay.text);
+	if (network->terms->secret_count && !flow->is_inbound && flow->protocol == IPPROTO_TCP)
+		to_relay.watched = UINT64_MAX;
 	for (size_t i = 0; flow->secrets && i < network->terms->secret_count; i++)
 		json_array_append_new(flow->secret_names = flow->secret_names ?: json_array(),
 				      json_string(network->terms->secrets[i].variable));

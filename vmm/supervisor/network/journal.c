@@ -1,7 +1,6 @@
 #include "journal.h"
 
 #include "clock.h"
-#include "report.h"
 
 #define BURST 2000
 #define INTERVAL_NS (50 * NS_PER_MS)
@@ -73,6 +72,14 @@ void journal_count(struct journal *journal, enum event event, json_t *details)
 	json_decref(details);
 }
 
+void journal_note(struct journal *journal, enum event event, json_t *details)
+{
+	if (journal_admit(journal, false))
+		journal_log(journal, event, details, NULL);
+	else
+		journal_count(journal, event, details);
+}
+
 void journal_watch(const struct journal *journal, struct pollset *set)
 {
 	if (journal->flush_ns && events_have_room(journal->events, EVENT_FLOW))
@@ -97,34 +104,4 @@ void journal_flush(struct journal *journal, bool is_last)
 			json_object_del(*rows, json_object_iter_key(row));
 		}
 	}
-}
-
-void journal_hint(struct journal *journal, const char *format, ...)
-{
-	struct hint hint = { .at_ms = clock_wall_ms() }, *place = journal->hints;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text_append_safely(hint.text.text, sizeof(hint.text.text), format, arguments);
-	va_end(arguments);
-	FOR_EACH (old, journal->hints) {
-		if (strcmp(old->text.text, hint.text.text) == 0) {
-			*old = hint;
-			return;
-		}
-		if (old->at_ms < place->at_ms)
-			place = old;
-	}
-	journal->lost_hint_ms = place->at_ms;
-	*place = hint;
-}
-
-void journal_explain(const struct journal *journal, uint64_t since_ms, int socket)
-{
-	FOR_EACH (hint, journal->hints)
-		if (hint->at_ms >= since_ms)
-			report(socket, REPORT_WARNING, 0, "%s", hint->text.text);
-	if (journal->lost_hint_ms >= since_ms)
-		report(socket, REPORT_WARNING, 0, "more was refused; see: vmm logs %s",
-		       journal->events->record->config.name);
 }

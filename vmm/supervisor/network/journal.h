@@ -8,21 +8,12 @@
 #include "events.h"
 #include "pollset.h"
 
-#define JOURNAL_MAX_HINTS 8
-
 struct journal {
 	struct events *events;
 	uint64_t paid_until_ns[2];
 	bool has_failed;   /* the last write, so nothing may go on with only a count */
 	json_t *floods[2]; /* the counts, each under the text of what it counts */
 	uint64_t flush_ns; /* 0 if there are none */
-
-	/* The latest things that went wrong, in words for whoever's command has failed. */
-	struct hint {
-		uint64_t at_ms;
-		struct error text;
-	} hints[JOURNAL_MAX_HINTS];
-	uint64_t lost_hint_ms;
 };
 
 /* Whether the next event may be logged. */
@@ -32,12 +23,10 @@ bool journal_admit(struct journal *journal, bool is_allowed);
 int journal_log(struct journal *journal, enum event event, json_t *details, struct error *err);
 void journal_count(struct journal *journal, enum event event, json_t *details);
 
+/* For an event that allows nothing, and so need not wait for its record. Takes DETAILS. */
+void journal_note(struct journal *journal, enum event event, json_t *details);
+
 void journal_watch(const struct journal *journal, struct pollset *set);
 
 /* Logs the counts when they are due. Once the log is full, they wait for the last time. */
 void journal_flush(struct journal *journal, bool is_last);
-
-PRINTF_LIKE(2) void journal_hint(struct journal *journal, const char *format, ...);
-
-/* Sends the hints from that time on to a client, as warnings. */
-void journal_explain(const struct journal *journal, uint64_t since_ms, int socket);

@@ -145,17 +145,17 @@ static int record(struct network *network, const struct gateway_message *questio
 static void refuse(struct network *network, const struct gateway_message *question,
 		   const char *name, const struct rule *rule)
 {
+	const struct error advice = advice_to_allow(network, name);
+
 	record(network, question, name, false, rule ? rule->text : NULL);
 	answer(network, question->ticket, ns_r_nxdomain, 0);
 	if (rule)
-		journal_hint(&network->journal, "refused %s: it is denied by %s", name, rule->text);
+		hints_add(&network->failures, "refused %s: it is denied by %s", name, rule->text);
 	else if (question->port == ns_t_a ||
 		 (question->port != ns_t_ptr && is_passed_on(name, question->port)))
-		journal_hint(
-			&network->journal,
-			"refused %s: no rule allows it; add --allow %s (and :PORT, unless that is "
-			"80 or 443)",
-			name, name);
+		hints_add(&network->failures, "refused %s: no rule allows it%s%s", name,
+			  advice.text,
+			  advice.text[0] ? " (and :PORT, unless that is 80 or 443)" : "");
 }
 
 static void grant(struct network *network, const struct gateway_message *question,

@@ -7,7 +7,6 @@
 #include "fd.h"
 #include "program.h"
 #include "quota.h"
-#include "report.h"
 #include "wire.h"
 
 #define FRAME_BUFFER_BYTES (1024 * 1024)
@@ -227,9 +226,12 @@ static int hear_relay(struct network *network, struct error *err)
 
 	if (result <= 0)
 		return result;
-	if (message.kind != GATEWAY_ENDED || message.result > END_FAILED)
+	if (message.kind == GATEWAY_ENDED && message.result <= END_FAILED)
+		flows_hear_end(network, &message);
+	else if (message.kind == GATEWAY_NOTICED && message.result < SIGN_COUNT)
+		withheld_hear(network, &message);
+	else
 		return fail(err, GATEWAY_RELAY " sent a malformed message");
-	flows_hear_end(network, &message);
 	return 0;
 }
 
@@ -326,13 +328,4 @@ void network_turn_callers_away(struct network *network)
 		port->has_caller = true;
 		fd_close(&(int){ ports_accept(&network->ports, port, &caller) });
 	}
-}
-
-void network_explain(const struct network *network, uint64_t since_ms, int socket)
-{
-	journal_explain(&network->journal, since_ms, socket);
-	if (network->failure.text[0])
-		report(socket, REPORT_WARNING, 0,
-		       "the network is closed until the guest boots again, because %s",
-		       network->failure.text);
 }

@@ -7,10 +7,13 @@
  *   egress.c   where a flow from the guest may go, and the connection to there
  *   ingress.c  the callers of published ports
  *   peers.c    the other sandboxes of a --network
+ *   withheld.c flows that go without a secret
+ *   advice.c   what a user is told about all that
  */
 #pragma once
 
 #include "gateway.h"
+#include "hints.h"
 #include "journal.h"
 #include "names.h"
 #include "ports.h"
@@ -41,6 +44,7 @@ struct flow {
 	enum gateway_route route;
 	uint64_t secrets;
 	json_t *secret_names; /* of each bit, under the terms that it began with */
+	uint64_t withheld;    /* those that it is known to go without */
 	struct port_option published;
 	const char *why_cut;
 
@@ -72,6 +76,8 @@ struct network {
 	const char *cgroup;  /* for the gateway, or "" */
 	struct terms *terms; /* NULL unless the sandbox has a gateway */
 	struct journal journal;
+	struct hints failures; /* which are told only if a command fails */
+	struct hints withheld; /* secrets, which are told in any case */
 
 	enum network_state state;
 	struct error failure;
@@ -123,8 +129,20 @@ int network_doze(struct network *network, struct error *err);
 bool network_has_caller(const struct network *network);
 void network_turn_callers_away(struct network *network);
 
+/* advice.c */
+
 /* Tells a client, whose command has failed, what the network has refused since then. */
 void network_explain(const struct network *network, uint64_t since_ms, int socket);
+
+/* Tells a client which secrets have been withheld since then. */
+void network_warn_of_secrets(const struct network *network, uint64_t since_ms, int socket);
+
+/* Tells a client, whose command has failed, that the guest has tried a network which it does not
+ * have. */
+void network_explain_absence(const struct network *network, int socket);
+
+/* Returns the end of a warning: how to add RULE, which may be NULL, to the rules that there are. */
+struct error advice_to_allow(const struct network *network, const char *rule);
 
 /* lookups.c */
 void lookups_begin(struct network *network, const struct gateway_message *question);
@@ -142,6 +160,14 @@ bool lookups_is_made_up(const struct network *network, uint32_t address);
 struct flow *flows_add(struct network *network, uint8_t protocol, uint16_t port);
 
 struct destination flow_destination(const struct flow *flow);
+void flow_write_host(const struct flow *flow, char host[NAME_BYTES]);
+
+/* What each event about it says. */
+json_t *flow_describe(const struct flow *flow);
+
+/* The one that the relay knows by TICKET, or NULL. */
+struct flow *flows_find_carried(struct network *network, uint32_t ticket);
+
 void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t count);
 
 /* Before each attempt to connect. */
@@ -162,6 +188,9 @@ void flows_hear_end(struct network *network, const struct gateway_message *ended
 
 /* Ends it in whatever state it is. WHY must last. */
 void flows_cut(struct network *network, struct flow *flow, const char *why);
+
+/* withheld.c. Takes a GATEWAY_NOTICED. */
+void withheld_hear(struct network *network, const struct gateway_message *notice);
 
 /* ingress.c */
 void ingress_watch(struct network *network, struct pollset *set);

@@ -7,6 +7,7 @@
 #include "text.h"
 
 #define VARIABLE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+#define SECRET_RULE_BYTES (RULE_TEXT_BYTES + sizeof(":443"))
 
 int options_parse_secret(const char *text, struct secret_option *secret, struct error *err)
 {
@@ -116,7 +117,18 @@ static bool has_variable_of(const char *const *secrets, const char *secret)
 	return false;
 }
 
-/* To name a secret's host is to allow it, and the rule that does so is kept like any other. */
+/* To name a secret's host is to allow it, by this rule. */
+static int write_rule_of(const char *text, char rule[SECRET_RULE_BYTES], struct error *err)
+{
+	struct secret_option secret;
+
+	if (options_parse_secret(text, &secret, err) < 0)
+		return -1;
+	snprintf(rule, SECRET_RULE_BYTES, "%s%s", secret.host.text,
+		 secret.host.span_count || secret.host.protocol ? "" : ":443");
+	return 0;
+}
+
 static int merge_secrets(struct option_lists *lists, const char *const *old,
 			 const char *const *changes, struct error *err)
 {
@@ -124,24 +136,83 @@ static int merge_secrets(struct option_lists *lists, const char *const *old,
 		if (!has_variable_of(changes, *text) && add(&lists->secrets, *text, err) < 0)
 			return -1;
 	FOR_EACH_TEXT (text, changes) {
-		struct secret_option secret;
-		char rule[RULE_TEXT_BYTES + sizeof(":443")];
+		char rule[SECRET_RULE_BYTES];
 
-		if (add(&lists->secrets, *text, err) < 0)
-			return -1;
-		if (strcmp(*text, POLICY_NONE) == 0)
-			continue;
-		if (options_parse_secret(*text, &secret, err) < 0)
-			return -1;
-		snprintf(rule, sizeof(rule), "%s%s", secret.host.text,
-			 secret.host.span_count || secret.host.protocol ? "" : ":443");
-		if (add(&lists->allow, rule, err) < 0)
+		if (add(&lists->secrets, *text, err) < 0 ||
+		    (strcmp(*text, POLICY_NONE) != 0 &&
+		     (write_rule_of(*text, rule, err) < 0 || add(&lists->allow, rule, err) < 0)))
 			return -1;
 	}
 	return lists->secrets.count > GATEWAY_MAX_SECRETS
 		       ? fail(err, "there are too many secrets; the limit is %d",
 			      GATEWAY_MAX_SECRETS)
 		       : 0;
+}
+
+static bool has(const char *const *texts, const char *wanted)
+{
+	FOR_EACH_TEXT (text, texts)
+		if (strcmp(*text, wanted) == 0)
+			return true;
+	return false;
+}
+
+/* CHANGES take the place of the OLD rules, unless each is marked as an addition. */
+static int merge_allowed(struct option_list *list, const char *const *old,
+			 const char *const *changes, struct error *err)
+{
+	bool adds = !changes || (changes[0] && text_after(changes[0], OPTIONS_ADD));
+
+	if (adds && add_all(list, old, err) < 0)
+		return -1;
+	FOR_EACH_TEXT (text, changes) {
+		const char *added = text_after(*text, OPTIONS_ADD);
+
+		if (adds != (added != NULL))
+			return fail(err,
+				    "--allow " OPTIONS_ADD "RULE adds to the rules and --allow "
+				    "RULE replaces them, so give all in one way");
+		if (add(list, added ?: *text, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* A secret's rule outlives a new list. Only "none" closes its host, which then stays closed. */
+static int keep_rules_of_secrets(struct option_lists *lists, const char *const *old,
+				 const char *const *changes, struct error *err)
+{
+	char rule[SECRET_RULE_BYTES];
+
+	if (has(changes, POLICY_NONE))
+		return 0;
+	FOR_EACH_IN (secret, &lists->secrets)
+		if (write_rule_of(secret, rule, err) < 0 ||
+		    (has(old, rule) && add(&lists->allow, rule, err) < 0))
+			return -1;
+	return 0;
+}
+
+/* Whoever gives one of these expects what it means to Docker, and not a private network. */
+static int check_network_name(const char *name, struct error *err)
+{
+	static const struct {
+		const char *name, *advice;
+	} special[] = {
+		{ "host",
+		  "a guest cannot share the host's network; give --allow localhost:PORT for a "
+		  "port of the host, --allow public for the internet, or -p PORT to be reached" },
+		{ "bridge", "there is no bridge; give --allow public for the internet" },
+		{ "default", "the default is no network; give --allow public for the internet" },
+		{ "container:", "guests cannot share a network stack; give both the same --network "
+				"NAME, and they reach each other by their names" },
+	};
+	size_t size = strcspn(name, ":") + 1;
+
+	FOR_EACH (mode, special)
+		if (strncmp(name, mode->name, size) == 0)
+			return fail(err, "--network %.80s: %s", name, mode->advice);
+	return home_check_name("network", name, err);
 }
 
 static int check(const struct vmm_config *config, size_t port_count, struct error *err)
@@ -152,7 +223,7 @@ static int check(const struct vmm_config *config, size_t port_count, struct erro
 			     ?: policy_parse_ceiling(config->ceiling, &policy, err);
 
 	policy_free(&policy);
-	if (result < 0 || (config->network && home_check_name("network", config->network, err) < 0))
+	if (result < 0)
 		return -1;
 	if (port_count > OPTIONS_MAX_PORTS)
 		return fail(err, "too many ports are published; the limit is %d",
@@ -177,11 +248,13 @@ int options_merge(struct vmm_config *config, const struct vmm_config *changes,
 
 	if (!request_wants_gateway(changes))
 		return 0;
-	if (add_all(&lists->allow, changes->allow ?: config->allow, err) < 0 ||
+	if ((changes->network && check_network_name(changes->network, err) < 0) ||
+	    merge_allowed(&lists->allow, config->allow, changes->allow, err) < 0 ||
 	    add_all(&lists->deny, config->deny, err) < 0 ||
 	    add_all(&lists->deny, changes->deny, err) < 0 ||
 	    add_all(&lists->publish, changes->publish ?: config->publish, err) < 0 ||
-	    merge_secrets(lists, config->secrets, changes->secrets, err) < 0)
+	    merge_secrets(lists, config->secrets, changes->secrets, err) < 0 ||
+	    keep_rules_of_secrets(lists, config->allow, changes->allow, err) < 0)
 		return -1;
 	/* A sandbox that has had a gateway keeps it, so that what it tries is still on record. */
 	config->allow = view(&lists->allow) ?: nothing;

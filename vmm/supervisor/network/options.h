@@ -4,6 +4,7 @@
 #include "policy.h"
 #include "supervisor_protocol.h"
 
+#define OPTIONS_ADD "+" /* before a rule of --allow, which then keeps the others */
 #define OPTIONS_MAX_PORTS 64
 #define OPTIONS_VARIABLE_BYTES 128
 

@@ -6,6 +6,7 @@
 
 #include "fd.h"
 #include "gateway.h"
+#include "hints.h"
 #include "supervisor_protocol.h"
 #include "text.h"
 #include "text_stream.h"
@@ -13,7 +14,6 @@
 #include "variables.h"
 #include "wire.h"
 
-#define MAX_VALUE_BYTES (8 * KIB)
 #define TELLING_BYTES 8 /* a shorter value may be in a command by chance */
 
 #define FOR_EACH_SECRET(secret, terms)                                \
@@ -29,9 +29,9 @@ static int check_value(const char *name, const char *value, struct error *err)
 				"the value of %s has a line break or another control character, "
 				"which a header cannot carry",
 				name);
-	return strlen(value) > MAX_VALUE_BYTES
+	return strlen(value) > GATEWAY_MAX_SECRET_BYTES
 		       ? fail(err, "the value of %s is too long; the limit is %luK", name,
-			      MAX_VALUE_BYTES / KIB)
+			      GATEWAY_MAX_SECRET_BYTES / KIB)
 		       : 0;
 }
 
@@ -63,11 +63,26 @@ static int add_secret(struct terms *terms, const struct terms_source *source, co
 	    (source->old &&
 	     variables_copy(&terms->variables, source->old->variables, name, err) < 0))
 		return -1;
-	if (!variables_get(terms->variables, name))
-		error_set(&terms->warning, 0,
-			  "the secret %s has no value; export it, and give vmm update --secret %s",
-			  name, text);
 	return check_value(name, variables_get(terms->variables, name) ?: "", err);
+}
+
+/* An update drops the hosts of a variable that it does not name again, so all are listed. */
+static void warn_of_missing_values(struct terms *terms, const struct vmm_config *config)
+{
+	char *text = terms->warning.text;
+
+	FOR_EACH_SECRET (secret, terms) {
+		const char *quote = hints_quote(secret->host.text);
+
+		if (variables_get(terms->variables, secret->variable))
+			continue;
+		if (!text[0])
+			error_set(&terms->warning, 0,
+				  "the secret %s has no value; export it, and run: vmm update %s",
+				  secret->variable, config->name);
+		text_append(text, sizeof(terms->warning.text), " --secret %s%s@%s%s", quote,
+			    secret->variable, secret->host.text, quote);
+	}
 }
 
 static int read_host(struct terms *terms, const struct terms_source *source, struct error *err)
@@ -137,6 +152,7 @@ static int draw(struct terms *terms, const struct terms_source *source, struct e
 	FOR_EACH_TEXT (text, config->secrets)
 		if (add_secret(terms, source, *text, err) < 0)
 			return -1;
+	warn_of_missing_values(terms, config);
 	if (policy_parse(config->allow, config->deny, &terms->policy, err) < 0 ||
 	    policy_parse_ceiling(config->ceiling, &terms->policy, err) < 0 ||
 	    read_host(terms, source, err) < 0 || provide_authority(terms, source, err) < 0)
@@ -234,15 +250,17 @@ int terms_write_for_relay(const struct terms *terms, const struct vmm_config *co
 {
 	static const struct field fields[] = { RELAY_SETTINGS_FIELDS, { 0 } };
 	const char *secrets[GATEWAY_MAX_SECRETS + 1] = { 0 };
+	char unset[GATEWAY_MAX_SECRETS][OPTIONS_VARIABLE_BYTES + 1] = { 0 };
 	AUTO_FREE char *trusted = NULL, *text = NULL;
 	size_t trusted_size;
 	AUTO_FCLOSE FILE *out = text_stream_open(&trusted, &trusted_size);
 
 	FOR_EACH_SECRET (secret, terms) {
 		const char *value = variables_get(terms->variables, secret->variable);
+		size_t index = (size_t)(secret - terms->secrets);
 
-		secrets[secret - terms->secrets] =
-			value ? value - strlen(secret->variable) - 1 : "=";
+		text_append(unset[index], sizeof(*unset), "%s=", secret->variable);
+		secrets[index] = value ? value - strlen(secret->variable) - 1 : unset[index];
 	}
 	if (out && terms->authority) {
 		fputs(terms->extras, out);
