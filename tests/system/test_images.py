@@ -64,12 +64,16 @@ def test_a_sandbox_keeps_its_image_until_it_is_removed(vmm):
     assert_refused(vmm.attempt("image", "rm", "app"), "in use by the sandbox box")
 
     add(vmm, "app", "new")
+    assert vmm.ask("image", "ls")[0]["sandboxes"] == []
+    assert vmm.ask("image", "inspect", "app")["sandboxes"] == []
+    assert box.ask("inspect")["image_digest"] != vmm.ask("image", "inspect", "app")["digest"]
+    vmm.do("image", "rm", "app")
     vmm.do("gc")
     vmm.do("start", "box")
     assert box.shell("cat /old; echo $A") == "old1\n"
     vmm.do("rm", "box")
     vmm.do("gc")
-    assert not old.exists() and len(stored(vmm)) == 2
+    assert not old.exists() and not stored(vmm)
 
 
 DEFINITION = """

@@ -164,7 +164,8 @@ struct listing {
 static int show(const struct listing *listing, const struct image *image, struct error *err)
 {
 	const struct image_settings *settings = &image->settings;
-	AUTO_FREE const char **users = image_users(&listing->census, image->name, err);
+	AUTO_FREE const char **users =
+		image_users(&listing->census, image->name, image->digest, err);
 	AUTO_CLOSE int disk = users ? image_open_disk(image->disk, err) : -1;
 	struct stat status;
 

@@ -10,8 +10,9 @@
 #include "text.h"
 #include "tree.h"
 
-static int add_claim(struct image_census *census, const char *sandbox, const char *image,
-		     const char *disk, struct error *err)
+/* SANDBOX is NULL if it is a snapshot or an image that needs the disk. */
+static int add_claim(struct image_census *census, const struct record *sandbox, const char *disk,
+		     struct error *err)
 {
 	struct image_claim *items = reallocarray(census->items, census->count + 1, sizeof(*items));
 
@@ -19,9 +20,13 @@ static int add_claim(struct image_census *census, const char *sandbox, const cha
 		return fail(err, "out of memory");
 	census->items = items;
 	struct image_claim *claim = &items[census->count++];
-	snprintf(claim->sandbox, sizeof(claim->sandbox), "%s", sandbox);
-	snprintf(claim->image, sizeof(claim->image), "%s", image);
+	*claim = (struct image_claim){ 0 };
 	snprintf(claim->disk, sizeof(claim->disk), "%s", disk);
+	if (!sandbox)
+		return 0;
+	snprintf(claim->sandbox, sizeof(claim->sandbox), "%s", sandbox->config.name);
+	snprintf(claim->image, sizeof(claim->image), "%s", sandbox->config.image ?: "");
+	snprintf(claim->digest, sizeof(claim->digest), "%s", sandbox->image_digest ?: "");
 	return 0;
 }
 
@@ -35,7 +40,7 @@ static int count_sandbox(void *context, int sandboxes, const char *name, struct 
 		return err->code == VMM_ERROR_NOT_FOUND || err->code == VMM_ERROR_INVALID ? 0 : -1;
 	census->has_doubts |= record.damaged;
 	if (record.image_disk && (record.tended || !record_is_garbage(&record)))
-		result = add_claim(census, name, record.config.image ?: "", record.image_disk, err);
+		result = add_claim(census, &record, record.image_disk, err);
 	record_free(&record);
 	return result;
 }
@@ -51,7 +56,7 @@ static int count_snapshot(void *context, int snapshots, const char *name, struct
 		return 0;
 	census->has_doubts |= checkpoint_load(directory, &checkpoint, false, err) < 0;
 	return checkpoint.record.image_disk
-		       ? add_claim(census, "", "", checkpoint.record.image_disk, err)
+		       ? add_claim(census, NULL, checkpoint.record.image_disk, err)
 		       : 0;
 }
 
@@ -61,14 +66,16 @@ int image_take_census(struct image_census *census, struct error *err)
 	return home_walk(HOME_SANDBOXES, count_sandbox, census, err);
 }
 
-const char **image_users(const struct image_census *census, const char *name, struct error *err)
+const char **image_users(const struct image_census *census, const char *name, const char *digest,
+			 struct error *err)
 {
 	const char **users = calloc(census->count + 1, sizeof(*users)), **next = users;
 
 	if (!users)
 		error_set(err, 0, "out of memory");
 	for (size_t i = 0; users && i < census->count; i++)
-		if (reference_is_same(census->items[i].image, name))
+		if (reference_is_same(census->items[i].image, name) &&
+		    (!digest || strcmp(census->items[i].digest, digest) == 0))
 			*next++ = census->items[i].sandbox;
 	return users;
 }
@@ -86,7 +93,7 @@ static int count_image(void *context, int store, const char *file, struct error 
 	if (!has_suffix(file, IMAGE_SUFFIX))
 		return 0;
 	if (image_read_file(store, file, &image, err) == 0)
-		return add_claim(census, "", "", image.disk, err);
+		return add_claim(census, NULL, image.disk, err);
 	census->has_doubts = true;
 	return 0;
 }
@@ -130,11 +137,18 @@ int image_prune(int store, struct error *err)
 	return failed ? -1 : 0;
 }
 
-static int check_unused(const char *name, struct error *err)
+static int check_unused(int store, const char *name, struct error *err)
 {
+	AUTO_FREE_IMAGE struct image image = { 0 };
+	bool is_read = image_read(store, name, &image, err) == 0;
+
+	if (!is_read && err->code == VMM_ERROR_NOT_FOUND)
+		return -1;
 	struct image_census census;
 	AUTO_FREE const char **users =
-		image_take_census(&census, err) < 0 ? NULL : image_users(&census, name, err);
+		image_take_census(&census, err) < 0
+			? NULL
+			: image_users(&census, name, is_read ? image.digest : NULL, err);
 	int result =
 		!users	   ? -1
 		: users[0] ? fail_as(err, VMM_ERROR_STATE,
@@ -152,13 +166,10 @@ int image_remove(const char *name, struct error *err)
 	AUTO_CLOSE int store =
 		image_name_file(name, file, err) < 0 ? -1 : image_lock_store(LOCK_EX, err);
 
-	if (store < 0 || check_unused(name, err) < 0)
+	if (store < 0 || check_unused(store, name, err) < 0)
 		return -1;
 	/* The name must be gone for good before the disk is. */
 	if (unlinkat(store, file, 0) == 0 && fsync(store) == 0)
 		return image_prune(store, err);
-	if (errno == ENOENT)
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no image %s; see vmm image ls",
-			       name);
 	return fail_errno(err, "cannot remove the image %s", name);
 }
