@@ -80,6 +80,7 @@ test("a rollback brings back files and processes, and the diff follows", async (
 	await succeed("checkpoint", { name: "before the risk" });
 	await shell("echo two >>/note; rm /etc/group; killall sleep");
 	assert.equal(await succeed("diff", { since: "before the risk" }), "D /etc/group\nM /note\n");
+	assert.match(String(await call("diff", { paths: ["/wrok"] })), /^true,.*neither side/);
 	assert.match(await succeed("diff", { patch: true, paths: ["/note"] }), /\+one\n\+two\n$/);
 	await succeed("rollback", {});
 	assert.match(await shell("cat /note; echo $GIVEN; pidof sleep"), /^one\nby-flag\n\d+\n$/);

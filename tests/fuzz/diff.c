@@ -14,7 +14,8 @@ void fuzz_one(struct input *input)
 	struct comparer_terms terms = {
 		.format = take_below(input, COMPARER_EXPORT + 1),
 		.limit_bytes = MIB,
-		.directories = (const char *const[]){ "/work", NULL },
+		.directory = "/work",
+		.volumes = (const char *const[]){ "/mnt/v", NULL },
 		.hostname = "box",
 	};
 	uint64_t choices = take(input, 1);

@@ -119,7 +119,7 @@ def read_tree(top):
     return nodes
 
 
-def apply_patch(stored, nodes):
+def apply_patch(stored, nodes, *words):
     """Returns the tree that git makes of these nodes."""
     os.mkdir("patched")
     for path, node in as_git_sees(nodes).items():
@@ -130,7 +130,7 @@ def apply_patch(stored, nodes):
         else:
             place.write_bytes(node[1])
             place.chmod(0o755 if node[2] else 0o644)
-    result = stored.attempt("--patch")
+    result = stored.attempt("--patch", *words)
     assert result.returncode == 0
     Path("patch").write_bytes(result.stdout)
     host("git", "apply", "--whitespace=nowarn", "../patch", cwd="patched")
@@ -151,11 +151,11 @@ def test_random_changes_are_those_between_two_models_in_every_format(vmm, seed, 
     assert len(paths) > 20
     assert stored.lines() == [
         f"{'A' if path not in before else 'M' if path in after else 'D'} {path}" for path in paths]
-    found = stored.json("--export", "out")
+    found = stored.json("--export", "out", "--verbatim")
     assert [(change["path"], change["before"], change["after"]) for change in found["changes"]] == [
         (path, described(before.get(path)), described(after.get(path))) for path in paths]
     assert (found["complete"], found["clean"], found["warnings"]) == (True, True, [])
-    assert as_git_sees(apply_patch(stored, before)) == as_git_sees(after)
+    assert as_git_sees(apply_patch(stored, before, "--verbatim")) == as_git_sees(after)
     exported = read_tree("out")
     assert as_git_sees(exported) == as_git_sees({p: after[p] for p in paths if p in after})
     assert {path for path in paths if path in after} <= exported.keys()
@@ -230,7 +230,7 @@ def test_all_that_is_known_of_a_file_is_shown(vmm, base):
     assert changes["/src/a.py"]["differs"] == ["capabilities"]
     assert changes["/sda"]["after"]["device"] == "8:300"
     assert changes["/src/big"]["patch_cut"] and len(changes["/src/big"]["patch"]) <= 65536
-    assert "# M /etc/passwd\tfile, mode 0644 -> 4700" in stored.diff("--patch")
+    assert "# M /etc/passwd\tfile, mode 0644 -> 4700" in stored.diff("--patch", "--verbatim")
     result = stored.attempt("--export", "out")
     assert result.returncode == 0 and b"are not exported: /sda" in result.stderr
 
@@ -245,7 +245,6 @@ def test_filters_choose_paths_with_all_below_them(vmm, base):
     assert stored.lines("*.py") == source[1:]
     assert stored.lines("/src/[id]", "/e?c") == ["D /etc/passwd", *source[:2]]
     assert stored.lines("--exclude", "src", "--exclude", "*wd") == ["A /src2"]
-    assert stored.lines("/nothing") == []
 
 
 def test_two_snapshots_are_compared_even_of_different_images(vmm, base):
@@ -268,7 +267,7 @@ def test_only_what_the_agent_would_write_is_left_out(vmm, base):
                             "mkdir /mnt/v", write("/etc/hosts", hosts),
                             write("/etc/machine-id", f"{machine_id}\n".encode()),
                             "sif /etc/machine-id mode 0100444")
-        return Stored(vmm, base, disk, saved=["volumes=data:/mnt/v"],
+        return Stored(vmm, base, disk, saved=["volumes=data:/mnt/v:ro"],
                       recorded=[f"machine_id={identity}"]).diff(*words)
 
     assert diff(HOSTS + line, identity, "040755") == ""
@@ -313,8 +312,8 @@ def test_hostile_names_stay_text(vmm, hostile):
     assert {bytes.fromhex(change.get("path_hex", "")) or change["path"].encode()
             for change in hostile.json()["changes"]} == {
         b"/" + name for name in [*HOSTILE, b"a b", b"link"]}
-    assert as_git_sees(apply_patch(hostile, {})) == as_git_sees(read_tree("tree"))
-    hostile.diff("--export", "out")
+    assert as_git_sees(apply_patch(hostile, {}, "--verbatim")) == as_git_sees(read_tree("tree"))
+    hostile.diff("--export", "out", "--verbatim")
     assert read_tree("out") == read_tree("tree")
 
 
@@ -338,8 +337,8 @@ def test_a_patch_leaves_out_what_git_would_refuse(vmm, base):
     stored = Stored(vmm, base, changed_copy(
         base, "mkdir /.git", write("/.git/config", b"x\n"), write("/.GIT.", b"x\n"),
         "symlink /.gitmodules x", write("/.gitignore", b"x\n")))
-    assert b"git refuses" in stored.attempt("--patch").stderr
-    assert list(apply_patch(stored, {})) == ["/.gitignore"]
+    assert b"git refuses" in stored.attempt("--patch", "--verbatim").stderr
+    assert list(apply_patch(stored, {}, "--verbatim")) == ["/.gitignore"]
 
 
 def test_a_file_of_holes_costs_nothing_and_hides_nothing(vmm, base):

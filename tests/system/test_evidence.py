@@ -109,6 +109,16 @@ def test_a_run_leaves_its_evidence_and_nothing_else(vmm):
     assert_refused(vmm.run("--evidence", "out/run", "--", "true"), "is not empty")
 
 
+def test_evidence_says_once_what_it_leaves_out(vmm):
+    Path("disk").write_bytes(bytes(4096))
+    vmm.do("volume", "create", "v", "--size", "16M")
+    result = vmm.run("--evidence", "out", "--disk", "disk", "-v", "v:/d", "--",
+                     "ln", "-s", "/etc/passwd", "/report.xml")
+    assert result.returncode == 0 and "b/report.xml" not in Path("out/diff.patch").read_text()
+    for words in b"a --disk is not in", b"the volume at /d is not in", b"the link /report.xml":
+        assert result.stderr.count(words) == 1
+
+
 def test_a_run_that_is_cut_off_leaves_what_it_had_written(vmm):
     process = vmm.start_script("echo >/note; echo ready; sleep 1000", "--evidence", "out")
     process.terminate()

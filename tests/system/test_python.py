@@ -93,6 +93,10 @@ def test_a_fork_goes_its_own_way_and_has_a_diff_and_a_log(sandbox, product):
         child.files.write("/etc/group", "changed\n")
         assert child.diff(paths="/etc") == [Change("modified", "/etc/group")]
         assert b"+changed\n" in child.patch()
+        with pytest.raises(package.NoFileError, match="neither side"):
+            child.diff(paths="/wrok")
+        child.run("ln -s /etc/passwd /out")
+        assert b"b/out" in child.patch(verbatim=True) and b"b/out" not in child.patch()
         assert "changed" not in sandbox.files.read_text("/etc/group")
     assert list(product.states()) == [sandbox.name]
     (record,) = [record for record in child.audit() if record["event"] == "file"]

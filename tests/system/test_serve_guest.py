@@ -58,6 +58,11 @@ def test_the_diff_the_log_and_the_metrics_are_served(product, server, inside):
     inside.call("POST", "/files?path=/etc/added", b"new\n")
     assert server.call("GET", f"{path}/diff?format=list&path=/etc").body == b"A /etc/added\n"
     assert server.call("GET", f"{path}/diff?path=/etc").json["changes"][0]["path"] == "/etc/added"
+    server.call("GET", f"{path}/diff?path=/wrok").refuses(404, "neither side")
+    inside.call("POST", "/files?path=/x/HEAD", b"ref: refs/heads/main\n")
+    answer = server.call("GET", f"{path}/diff?format=patch&path=/x")
+    assert b"+ref" not in answer.body and "/x/HEAD" in answer.headers["Vmm-Warning"]
+    assert b"+ref" in server.call("GET", f"{path}/diff?format=patch&path=/x&verbatim=1").body
     server.call("GET", f"{path}/diff?since=../x").refuses(400, "snapshot")
     log, key = server.call("GET", f"{path}/audit").body, server.call("GET", "/vmm/audit-key").json
     assert product.verify(log, "--key", key["key"])["verdict"] == "unfinished"

@@ -68,7 +68,7 @@ static bool matches_start(const char *pattern, const char *path)
 	return path_is_within(path, pattern) || fnmatch(pattern, path, flags) == 0;
 }
 
-static bool is_anchored(const char *pattern)
+bool pattern_is_anchored(const char *pattern)
 {
 	return !*pattern || *pattern == '/';
 }
@@ -77,7 +77,7 @@ bool pattern_matches(const char *pattern, const char *path)
 {
 	if (strcmp(path, "/") == 0)
 		path = "";
-	if (is_anchored(pattern))
+	if (pattern_is_anchored(pattern))
 		return matches_start(pattern, path);
 	while ((path = strchr(path, '/')))
 		if (matches_start(pattern, ++path))
@@ -93,14 +93,12 @@ bool pattern_matches_any(const char *const *patterns, const char *path)
 	return false;
 }
 
-size_t pattern_literal_length(const char *pattern)
-{
-	return strcspn(pattern, "*?[\\");
-}
-
 bool pattern_may_match_below(const char *pattern, const char *directory)
 {
-	size_t length = MIN(strlen(directory), pattern_literal_length(pattern));
+	size_t literal = strcspn(pattern, "*?[\\");
 
-	return !is_anchored(pattern) || strncmp(pattern, directory, length) == 0;
+	if (!pattern_is_anchored(pattern) || path_is_within(pattern, directory))
+		return true;
+	return pattern[literal] ? strncmp(pattern, directory, literal) == 0
+				: path_is_within(directory, pattern);
 }

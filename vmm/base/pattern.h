@@ -22,11 +22,11 @@ int pattern_normalize_all(const char *const **patterns, struct error *err);
 bool pattern_matches(const char *pattern, const char *path);
 bool pattern_matches_any(const char *const *patterns, const char *path);
 
-/* False only if PATTERN matches nothing at or below DIRECTORY. */
-bool pattern_may_match_below(const char *pattern, const char *directory);
+/* Whether it matches only from the top. */
+bool pattern_is_anchored(const char *pattern);
 
-/* How many bytes at the start of PATTERN can only match themselves. */
-size_t pattern_literal_length(const char *pattern);
+/* False only if PATTERN matches nothing at or below DIRECTORY. The top is empty. */
+bool pattern_may_match_below(const char *pattern, const char *directory);
 
 /* Whether PATH is DIRECTORY or is below it. Neither is a pattern. */
 bool path_is_within(const char *path, const char *directory);

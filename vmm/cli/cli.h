@@ -30,7 +30,7 @@ struct invocation {
 	const char *jail, *signal, *cloud_init, *key, *head, *output;
 	uint64_t size_bytes, grace_ms, keep_logs_ms, result_bytes;
 	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
-	bool json, show_env, quiet, follow, force, volumes, stat, patch, help;
+	bool json, show_env, quiet, follow, force, volumes, stat, patch, verbatim, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */

@@ -65,7 +65,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"diff", command_diff, "(NAME | --until SNAPSHOT) [PATH...] [OPTIONS]",
 		0, ANY_NUMBER, OPERAND_SANDBOX, false, "show what has changed on a sandbox's root",
 		"It is read on the host from the disk's blocks. Each line is A, M or D and a path. A\n"
-		"PATH stands for all below it, and may have * and ?.\n" },
+		"PATH stands for all below it, and may have * and ?. A bare name matches at any depth.\n" },
 	[COMMAND_REPORT] = {
 		"report", command_report, "(NAME | DIRECTORY/) [-o FILE]",
 		1, 1, OPERAND_SANDBOX, false, "write a sandbox's log and diff as one HTML page",
@@ -385,7 +385,7 @@ const struct option_spec options[] = {
 	  "compare with this, and not with the start", IN(DIFF), PLAIN },
 	{ "until", 0, OPTION_STRING, AT(diff.until), "SNAPSHOT",
 	  "compare this, and no sandbox", IN(DIFF), PLAIN },
-	{ "exclude", 0, OPTION_LIST, AT(diff.exclude), "PATH",
+	{ "exclude", 0, OPTION_LIST, AT(diff.exclude), "PATTERN",
 	  "leave this out, and all below it; may be repeated", IN(DIFF), PLAIN },
 	{ "stat", 0, OPTION_FLAG, AT(stat), NULL,
 	  "count the lines and bytes of each change", IN(DIFF), PLAIN },
@@ -393,6 +393,8 @@ const struct option_spec options[] = {
 	  "print a patch for git apply; with --json, add each file's", IN(DIFF), PLAIN },
 	{ "export", 0, OPTION_STRING, AT(diff.export_directory), "DIR",
 	  "also copy what was added or modified there", IN(DIFF), PLAIN },
+	{ "verbatim", 0, OPTION_FLAG, AT(verbatim), NULL,
+	  "keep all links and Git's files in a patch or an export", IN(DIFF), PLAIN },
 	{ "max-size", 0, OPTION_SIZE, AT(diff.limit_bytes), "SIZE",
 	  "the most in an export, a patch or a list (default: 4G)", IN(DIFF), LIMIT },
 	{ "timeout", 0, OPTION_DURATION, AT(diff.timeout_ms), "TIME",

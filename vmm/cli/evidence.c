@@ -41,6 +41,7 @@ int command_diff(struct invocation *invocation)
 	diff->size = sizeof(*diff);
 	diff->paths = *operands ? (const char *const *)operands : NULL;
 	diff->format = choose_format(invocation);
+	diff->verbatim = invocation->verbatim;
 	diff->jail = invocation->config.jail;
 	diff->warn = say_warning;
 	if (!isatty(STDOUT_FILENO))

@@ -75,29 +75,49 @@ static int copy_key(const struct evidence *evidence, struct error *err)
 }
 
 /* A guest must not be able to cost its run the rest of the evidence. True if it is whole. */
-static bool write_diff(struct evidence *evidence, const char *name, enum vmm_diff_format format,
-		       struct error *why)
+static bool write_diff(const struct evidence *evidence, struct vmm_diff diff, const char *name,
+		       enum vmm_diff_format format, struct error *why)
 {
 	AUTO_CLOSE int file = make_file(evidence, name, why);
 
-	evidence->diff.format = format;
-	evidence->diff.limit_bytes = format == VMM_DIFF_JSON_PATCH ? REPORT_MAX_DIFF_BYTES : 0;
-	if (file >= 0 && diff_write(&evidence->diff, evidence->disk.fd, file, why) == 0)
+	diff.format = format;
+	diff.limit_bytes = format == VMM_DIFF_JSON_PATCH ? REPORT_MAX_DIFF_BYTES : 0;
+	if (file >= 0 && diff_write(&diff, evidence->disk.fd, file, why) == 0)
 		return true;
 	if (why->code != VMM_ERROR_GUEST || lseek(file, 0, SEEK_END) == 0)
 		unlinkat(evidence->directory, name, 0);
 	return false;
 }
 
+/* Most of the second diff's warnings are also the first's. */
+struct warnings {
+	struct api_listener listener;
+	char given[16 * KIB];
+};
+
+static void warn_once(void *context, const char *message)
+{
+	struct warnings *warnings = context;
+
+	if (strstr(warnings->given, message) || !warnings->listener.warn)
+		return;
+	text_append(warnings->given, sizeof(warnings->given), "%s\n", message);
+	warnings->listener.warn(warnings->listener.context, message);
+}
+
 int evidence_collect(struct evidence *evidence, const struct record *run, struct error *err)
 {
+	struct warnings warnings = { { evidence->diff.warn, evidence->diff.warn_context }, "" };
+	struct vmm_diff diff = evidence->diff;
 	struct error why, later;
 
 	if (copy_log(evidence, run, err) < 0 || copy_key(evidence, err) < 0)
 		return fail_within(err, "the evidence is incomplete: ");
-	bool is_whole = write_diff(evidence, EVIDENCE_DIFF, VMM_DIFF_JSON_PATCH, &why);
-	evidence->diff.warn = NULL; /* they would be the same */
-	is_whole &= write_diff(evidence, EVIDENCE_PATCH, VMM_DIFF_PATCH, is_whole ? &why : &later);
+	diff.warn = warn_once;
+	diff.warn_context = &warnings;
+	bool is_whole = write_diff(evidence, diff, EVIDENCE_DIFF, VMM_DIFF_JSON_PATCH, &why);
+	is_whole &= write_diff(evidence, diff, EVIDENCE_PATCH, VMM_DIFF_PATCH,
+			       is_whole ? &why : &later);
 	AUTO_CLOSE int page = make_file(evidence, EVIDENCE_REPORT, err);
 	if (page >= 0 && report_from_evidence(evidence->directory, why.text, page, err) == 0) {
 		if (is_whole)

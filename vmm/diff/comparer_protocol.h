@@ -18,10 +18,12 @@ enum side_index {
 #define COMPARER_MAX_WARNINGS 20 /* so few that they never fill the socket */
 
 struct comparer_terms {
-	uint64_t format, limit_bytes;
+	uint64_t format, limit_bytes, verbatim;
 	const char *const *paths, *const *exclude;
+	/* The mount points of what is not on the root's disk. */
+	const char *const *volumes, *const *writable_volumes, *const *memory_mounts;
 	/* What the agent would have written for this sandbox. */
-	const char *const *directories; /* with their parents */
+	const char *directory; /* to work in. It and the volumes' are made with their parents */
 	const char *hostname, *machine_id;
 	uint64_t has_gateway;
 };
@@ -58,6 +60,7 @@ enum comparer_news {
 	COMPARER_GAP, /* a warning that changes may be missing */
 	COMPARER_DONE,
 	COMPARER_FAILED,
+	COMPARER_BAD_PATH, /* why the diff can say nothing of one of the `paths` */
 };
 
 /* Sent only as far as it is filled. */

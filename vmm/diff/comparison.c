@@ -91,6 +91,9 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 	case COMPARER_GAP:
 		output_warn(output, message.kind == COMPARER_GAP, "%.*s", size, message.text);
 		return 1;
+	case COMPARER_BAD_PATH:
+		output_refuse_path(output, message.text, (size_t)size);
+		return 1;
 	case COMPARER_DONE:
 		comparison->summary = message.summary;
 		return 0;

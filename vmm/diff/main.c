@@ -82,6 +82,23 @@ static int locate_export(const char *path, struct parcel_place *place, struct er
 	return result;
 }
 
+/* The comparer warns of volumes, as only it can tell whether the paths lead to them. */
+static void warn_of_what_is_missing(struct output *output)
+{
+	const struct checkpoint *checkpoints = output->sides->checkpoints;
+
+	if (checkpoints[BEFORE].unflushed)
+		output_warn(output, false, "the disk of %s" UNCLEAN, output->diff->since);
+	if (checkpoints[AFTER].unflushed)
+		output_warn(output, false, "the disk" UNCLEAN);
+	if (checkpoints[AFTER].has_writable_disk)
+		output_warn(output, false, "what was written to a --disk is not in the diff");
+	if (checkpoints[AFTER].record.config.read_only && !output->diff->paths)
+		output_warn(output, false,
+			    "the root is read-only, and what was written to /tmp and /run, which "
+			    "are in memory, is not in the diff");
+}
+
 static int work(const struct request *request, struct error *err)
 {
 	static struct sides sides;
@@ -95,15 +112,16 @@ static int work(const struct request *request, struct error *err)
 	    (diff->export_directory && locate_export(diff->export_directory, &place, err) < 0) ||
 	    output_open(&output, request, &sides, err) < 0)
 		return -1;
-	if (sides.checkpoints[BEFORE].unflushed)
-		output_warn(&output, false, "the disk of %s" UNCLEAN, diff->since);
-	if (sides.checkpoints[AFTER].unflushed)
-		output_warn(&output, false, "the disk" UNCLEAN);
+	warn_of_what_is_missing(&output);
 	if (compare(&comparison, &output, err) < 0)
 		return -1;
 	int result = diff->export_directory ? export(&output, &place, err) : 0;
 	if (output_close(&output, &comparison.summary, result < 0 ? &later : err) < 0 || result < 0)
 		return -1;
+	if (output.bad_paths.text[0]) {
+		*err = output.bad_paths;
+		return -1;
+	}
 	return output.is_partial ? fail_as(err, VMM_ERROR_GUEST, "the diff is partial") : 0;
 }
 

@@ -122,6 +122,16 @@ void output_warn(struct output *output, bool is_gap, const char *format, ...)
 	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", text);
 }
 
+void output_refuse_path(struct output *output, const char *why, size_t size)
+{
+	struct error *err = &output->bad_paths;
+
+	text_append(err->text, sizeof(err->text), "%s", err->text[0] ? "; " : "");
+	text_append_escaped(err->text, sizeof(err->text), why, size);
+	err->code = VMM_ERROR_NO_FILE;
+	output->is_partial = true;
+}
+
 static json_t *json_blocks(uint64_t count)
 {
 	return count == COMPARER_UNCOUNTED ? json_null() : json_count(count);
@@ -134,6 +144,8 @@ static void write_json_end(const struct output *output, const struct comparer_su
 
 	for (size_t i = 0; i < output->warning_count; i++)
 		json_array_append_new(warnings, json_text(output->warnings[i]));
+	if (output->bad_paths.text[0])
+		json_array_append_new(warnings, json_text(output->bad_paths.text));
 	fputs("\n],", output->file);
 	write_members(output->file,
 		      json_pack("{ss? s{so so so} sb sb so}", "filesystem",

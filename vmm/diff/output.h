@@ -19,6 +19,7 @@ struct output {
 	char change[4 * MIB];
 
 	bool is_partial;
+	struct error bad_paths; /* its text is empty if there are none */
 	size_t warning_count;
 	char *warnings[OUTPUT_MAX_WARNINGS];
 };
@@ -33,5 +34,8 @@ int output_add(struct output *output, const char *text, size_t size, bool is_las
 
 /* Tells the caller, unless it has been told. One that IS_GAP makes the diff partial. */
 PRINTF_LIKE(3) void output_warn(struct output *output, bool is_gap, const char *format, ...);
+
+/* The diff goes on for the other paths, and is then to fail with `bad_paths`. */
+void output_refuse_path(struct output *output, const char *why, size_t size);
 
 int output_close(struct output *output, const struct comparer_summary *summary, struct error *err);

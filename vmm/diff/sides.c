@@ -5,6 +5,7 @@
 
 #include "bases.h"
 #include "evidence_protocol.h"
+#include "pattern.h"
 #include "text.h"
 #include "volume.h"
 
@@ -67,23 +68,48 @@ static void find_shared(struct sides *sides)
 		order->shared_layers++;
 }
 
-static int list_furnishings(struct comparer_terms *terms, const struct checkpoint *checkpoint,
+static int list_furnishings(struct comparer_terms *terms, const struct record *record,
 			    struct error *err)
 {
-	const struct record *record = &checkpoint->record;
-	struct volume_use use;
+	char directory[PATH_MAX];
 
 	terms->has_gateway = request_wants_gateway(&record->config);
 	terms->hostname = record->machine_id ? record->config.name : NULL;
 	terms->machine_id = record->machine_id;
-	if (record->config.image && record->command.directory &&
-	    text_list_append(&terms->directories, record->command.directory, err) < 0)
-		return -1;
-	FOR_EACH_TEXT (volume, checkpoint->volumes ?: record->config.volumes)
-		if (volume_parse(*volume, &use, err) < 0 ||
-		    text_list_append(&terms->directories, strdup(use.path) ?: "/", err) < 0)
+	if (!record->config.image || !record->command.directory)
+		return 0;
+	snprintf(directory, sizeof(directory), "/%s", record->command.directory);
+	terms->directory = pattern_normalize(directory, err);
+	return terms->directory ? 0 : -1;
+}
+
+/* As the agent mounts them. The host cannot know what the guest's programs have mounted. */
+static int list_mounts(struct comparer_terms *terms, const struct checkpoint *checkpoint,
+		       struct error *err)
+{
+	static const char *const in_memory[] = { "/tmp", "/run", "/dev", "/proc", "/sys", NULL };
+	const struct vmm_config *config = &checkpoint->record.config;
+	struct volume_use use;
+
+	terms->memory_mounts = in_memory + (config->read_only ? 0 : config->init ? 1 : 2);
+	FOR_EACH_TEXT (volume, checkpoint->volumes ?: config->volumes) {
+		if (volume_parse(*volume, &use, err) < 0)
 			return -1;
+		const char *path = pattern_normalize(use.path, err);
+		if (!path || text_list_append(&terms->volumes, path, err) < 0 ||
+		    (!use.read_only && text_list_append(&terms->writable_volumes, path, err) < 0))
+			return -1;
+	}
 	return 0;
+}
+
+/* The comparer gets them as they are, since where ".." leads depends on the links before it. */
+static int check_patterns(const char *const *patterns, struct error *err)
+{
+	if (pattern_normalize_all(&patterns, err) == 0)
+		return 0;
+	err->code = VMM_ERROR_INVALID;
+	return -1;
 }
 
 int sides_open(struct sides *sides, const struct request *request, struct error *err)
@@ -95,8 +121,11 @@ int sides_open(struct sides *sides, const struct request *request, struct error 
 	sides->order.strict = diff->jail != VMM_JAIL_BEST;
 	sides->terms =
 		(struct comparer_terms){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
+					 .verbatim = diff->verbatim,
 					 .paths = diff->paths,
 					 .exclude = diff->exclude };
+	if (check_patterns(diff->paths, err) < 0 || check_patterns(diff->exclude, err) < 0)
+		return -1;
 	if (checkpoint_load(directory, after, false, err) < 0)
 		return fail_within(err, "cannot read %s: ", diff->until ?: "the disk");
 	if (add_before(sides, request, err) < 0 ||
@@ -104,5 +133,6 @@ int sides_open(struct sides *sides, const struct request *request, struct error 
 		     err) < 0)
 		return -1;
 	find_shared(sides);
-	return list_furnishings(&sides->terms, after, err);
+	return list_mounts(&sides->terms, after, err)
+		       ?: list_furnishings(&sides->terms, &after->record, err);
 }

@@ -38,7 +38,7 @@ enum vmm_error_code {
 	VMM_ERROR_TIMEOUT,     /* a copy or a build has passed its time limit */
 	VMM_ERROR_CANNOT_RUN,  /* a background command is no program, as with status 126 */
 	VMM_ERROR_NO_COMMAND,  /* or is not found, as with 127 */
-	/* These three are of a struct vmm_file, and by the guest's own account. */
+	/* Of a struct vmm_file, by the guest's own account. The first is also of a diff's path. */
 	VMM_ERROR_NO_FILE,
 	VMM_ERROR_DENIED,
 	VMM_ERROR_NO_ROOM,
@@ -708,7 +708,10 @@ struct vmm_diff {
 	size_t size;
 	const char *since; /* a snapshot; by default, the disk that the sandbox began with */
 	const char *until; /* a snapshot, in place of the sandbox */
-	/* Only these paths of the guest and all below them, and not those. Both take * and ?. */
+	/*
+	 * Only these paths of the guest and all below them, and not those. Both take * and ?, and
+	 * one that does not start with "/" or "./" matches at any depth.
+	 */
 	const char *const *paths, *const *exclude;
 	uint64_t format;	      /* an enum vmm_diff_format */
 	const char *export_directory; /* gets what has been added or modified */
@@ -718,11 +721,15 @@ struct vmm_diff {
 	uint64_t jail;	      /* an enum vmm_jail; by default the sandbox's */
 	vmm_warn_fn *warn;    /* by default the sandbox's */
 	void *warn_context;
+	/* If not 0, a patch and an export have links and Git's files that could act on the host. */
+	uint64_t verbatim;
 };
 
 /*
  * Writes the changes to FD, which stays open. SANDBOX is NULL with `until`. A diff that has been
- * written but is partial, as of a damaged file system, fails with VMM_ERROR_GUEST.
+ * written but is partial, as of a damaged file system, fails with VMM_ERROR_GUEST. If one of
+ * `paths` is on neither side, or not on the root's disk, the others are written, and it fails with
+ * VMM_ERROR_NO_FILE.
  */
 int vmm_diff(struct vmm_sandbox *sandbox, const struct vmm_diff *diff, int fd,
 	     struct vmm_error *error);

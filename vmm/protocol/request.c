@@ -39,6 +39,7 @@ static const struct field request_fields[] = {
 	FIELD(request, diff.paths),
 	FIELD(request, diff.exclude),
 	FIELD(request, diff.format),
+	FIELD(request, diff.verbatim),
 	FIELD(request, diff.export_directory),
 	FIELD(request, diff.limit_bytes),
 	FIELD(request, diff.timeout_ms),

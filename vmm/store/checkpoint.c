@@ -12,13 +12,21 @@
 #define MAX_BYTES (UINT64_C(1) << 44) /* of memory or a disk; no sum of these overflows */
 
 static const struct field fields[] = {
-	FIELD(checkpoint, layout),	 FIELD(checkpoint, created_at_ms),
-	FIELD(checkpoint, disk_only),	 FIELD(checkpoint, cpus),
-	FIELD(checkpoint, memory_bytes), FIELD(checkpoint, disk_bytes),
-	FIELD(checkpoint, mac),		 FIELD(checkpoint, unflushed),
-	FIELD(checkpoint, log_head),	 FIELD(checkpoint, authority),
-	FIELD(checkpoint, stamps),	 FIELD(checkpoint, digests),
-	FIELD(checkpoint, volumes),	 { 0 },
+	FIELD(checkpoint, layout),
+	FIELD(checkpoint, created_at_ms),
+	FIELD(checkpoint, disk_only),
+	FIELD(checkpoint, cpus),
+	FIELD(checkpoint, memory_bytes),
+	FIELD(checkpoint, disk_bytes),
+	FIELD(checkpoint, mac),
+	FIELD(checkpoint, unflushed),
+	FIELD(checkpoint, log_head),
+	FIELD(checkpoint, authority),
+	FIELD(checkpoint, stamps),
+	FIELD(checkpoint, digests),
+	FIELD(checkpoint, volumes),
+	FIELD(checkpoint, has_writable_disk),
+	{ 0 },
 };
 
 int checkpoint_write_manifest(const struct checkpoint *checkpoint, struct chunks *chunks,

@@ -19,6 +19,7 @@ struct checkpoint {
 	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
 	const char *const *digests; /* in place of those, between hosts */
 	const char *const *volumes; /* that were mounted, for a diff whose record has none */
+	uint64_t has_writable_disk; /* for a diff too: it had a --disk without :ro */
 	struct record record;
 
 	struct iovec machine; /* only a monitor reads it */

@@ -10,14 +10,12 @@
 
 #define STREAM_BUFFER_BYTES (1024 * 1024)
 
-static bool writes_in_place(const struct vmm_config *config)
+/* ITEMS are disks or volumes. */
+static bool has_writable(const char *const *items)
 {
-	const char *const *lists[] = { config->disks, config->volumes };
-
-	FOR_EACH (list, lists)
-		FOR_EACH_TEXT (item, *list)
-			if (strcmp(strrchr(*item, ':') ?: "", ":ro") != 0)
-				return true;
+	FOR_EACH_TEXT (item, items)
+		if (strcmp(strrchr(*item, ':') ?: "", ":ro") != 0)
+			return true;
 	return false;
 }
 
@@ -30,7 +28,8 @@ static int check(const struct sandbox *sandbox, const struct saving *saving, str
 			    !sandbox->one_shot	  ? "it is still being created"
 			    : saving->is_for_diff ? "it is a run; use --evidence, or vmm create"
 						  : "it is a run; use vmm create");
-	if (saving->kind != ORDER_SLEEP && !saving->is_for_diff && writes_in_place(config))
+	if (saving->kind != ORDER_SLEEP && !saving->is_for_diff &&
+	    (has_writable(config->disks) || has_writable(config->volumes)))
 		return fail(err, "it has a writable --disk or volume, which would not go along; "
 				 "give those with :ro");
 	if (saving->is_for_fork && config->tap)
@@ -90,6 +89,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 		.log_head = seal_format_hex(sandbox->events.book.head.hash, head),
 		.stamps = list,
 		.volumes = sandbox->saving.is_for_diff ? config->volumes : NULL,
+		.has_writable_disk = sandbox->saving.is_for_diff && has_writable(config->disks),
 		.record = sandbox->record,
 	};
 	AUTO_CLOSE int file = memfd_create("manifest", MFD_CLOEXEC);

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from . import _native, _structs
+from ._errors import InvalidError
 
 PATCH, JSON = 2, 3
 MAX_DIFF_BYTES = 1 << 30
@@ -45,6 +46,7 @@ def diff(
     since: str | None,
     paths: Iterable[str] | None,
     exclude: Iterable[str] | None,
+    verbatim: bool = False,
 ) -> bytes:
     options = _structs.Diff(
         since=_native.text(since),
@@ -52,13 +54,17 @@ def diff(
         exclude=_native.texts(exclude),
         format=format,
         limit_bytes=MAX_DIFF_BYTES,
+        verbatim=verbatim,
     )
     return capture(lambda fd: _native.call("vmm_diff", handle, ctypes.byref(options), fd))
 
 
 def changes(text: bytes) -> list[Change]:
     """As in a list from `vmm diff`, what the agent has written is left out."""
-    found = json.loads(text)["changes"]
+    document = json.loads(text)
+    if not document["filesystem"]:
+        raise InvalidError("the root is not read as ext4, so a diff knows none of its paths")
+    found = document["changes"]
     return [Change(one["change"], one["path"], one) for one in found if not one.get("ours")]
 
 

@@ -257,7 +257,10 @@ class Sandbox:
         paths: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
     ) -> list[Change]:
-        """Since the start or a snapshot. The host reads it from the disk's blocks."""
+        """Since the start or a snapshot. The host reads it from the disk's blocks.
+
+        One of `paths` that exists on neither side, or is on a volume, raises NoFileError.
+        """
         return _evidence.changes(
             _jobs.wait_for(
                 lambda: _evidence.diff(self._handle, _evidence.JSON, since, paths, exclude)
@@ -270,10 +273,11 @@ class Sandbox:
         since: str | None = None,
         paths: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
+        verbatim: bool = False,
     ) -> bytes:
-        """The same, for `git apply`."""
+        """The same, for `git apply`. Only `verbatim` keeps Git's files and links that lead out."""
         return _jobs.wait_for(
-            lambda: _evidence.diff(self._handle, _evidence.PATCH, since, paths, exclude)
+            lambda: _evidence.diff(self._handle, _evidence.PATCH, since, paths, exclude, verbatim)
         )
 
     def audit(self) -> list[dict[str, Any]]:

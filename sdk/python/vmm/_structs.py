@@ -120,7 +120,10 @@ class Diff(Sized):
         texts paths exclude
         number format
         text export_directory
-        number limit_bytes timeout_ms
+        number limit_bytes timeout_ms jail
+        warn warn
+        pointer warn_context
+        number verbatim
     """)
 
 

@@ -2,10 +2,10 @@ vmm_library(edit edit.c)
 target_link_libraries(edit PUBLIC base)
 
 vmm_library(comparer
-	attributes.c blocks.c capabilities.c contents.c export.c file.c filter.c jail.c journal.c json.c
-	list.c listing.c ours.c patch.c sieve.c tell.c walk.c)
+	attributes.c blocks.c capabilities.c contents.c export.c file.c filter.c inert.c jail.c
+	journal.c json.c list.c listing.c lookup.c ours.c patch.c sieve.c tell.c walk.c)
 target_link_libraries(comparer
-	PUBLIC comparer_protocol edit PkgConfig::jansson
+	PUBLIC comparer_protocol edit inert PkgConfig::jansson
 	PRIVATE parcel wire PkgConfig::capng PkgConfig::openssl PkgConfig::zlib)
 
 vmm_helper(vmm-compare main.c)

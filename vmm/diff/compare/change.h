@@ -3,6 +3,7 @@
 
 #include "edit.h"
 #include "file.h"
+#include "git_files.h"
 
 enum aspect {
 	ASPECT_TYPE,
@@ -18,11 +19,17 @@ enum aspect {
 
 struct change {
 	struct comparer *comparer;
-	const char *path;
+	struct change *parent; /* NULL for the root */
+	const char *path;      /* a parent's goes on with the names below it */
+	size_t path_length;
 	const struct file *before, *after; /* one may be NULL */
 	uint64_t differs;		   /* if neither is, a BIT() for each enum aspect */
 	bool is_listed;			   /* something differs, and the filters select it */
 	bool is_ours;			   /* the agent has made it, and nothing else differs */
+
+	/* Of a parent, once inert.c has needed it. */
+	bool has_git_role;
+	enum git_role git_role;
 };
 
 /* Any member may be NULL. */

@@ -45,6 +45,8 @@ FILE *tell_open_output(void);
 void tell_change_is_written(FILE *out);
 PRINTF_LIKE(1) void tell_warning(const char *format, ...);
 PRINTF_LIKE(1) void tell_gap(const char *format, ...);
+bool tell_has_gap(void);
+PRINTF_LIKE(1) void tell_bad_path(const char *format, ...);
 void tell_damage(const struct side *side, const char *path, errcode_t code);
 _Noreturn void tell_done(const struct comparer_summary *summary);
 _Noreturn void tell_failure(const char *text);
@@ -75,9 +77,3 @@ void sieve_prepare(struct comparer *comparer);
 
 /* True only if the inode is no directory, and is the same on both sides, with all that it holds. */
 bool sieve_is_untouched(struct comparer *comparer, ext2_ino_t number);
-
-/* filter.c */
-void filter_prepare(struct comparer_terms *terms);
-bool filter_is_within(const char *path, const char *directory); /* or is that itself */
-bool filter_selects(const struct comparer_terms *terms, const char *path);
-bool filter_may_select_below(const struct comparer_terms *terms, const char *path);

@@ -1,7 +1,7 @@
 /* A parcel of what has been added or modified, with the directories that lead to it. */
 #include <string.h>
 
-#include "change.h"
+#include "inert.h"
 #include "parcel.h"
 #include "tree.h"
 
@@ -77,7 +77,7 @@ static void write_change(const struct change *change)
 		tell_warning("devices, FIFOs and sockets are not exported: %.500s", change->path);
 		return;
 	}
-	if (!make_way(change, file->size))
+	if (inert_judge(change) || !make_way(change, file->size))
 		return;
 	struct parcel_header header =
 		describe(change, S_ISREG(file->mode) ? PARCEL_FILE : PARCEL_LINK);
@@ -102,7 +102,7 @@ static void enter(const struct change *change)
 		snprintf(export.levels[export.depth].name, NAME_MAX + 1, "%s", name_of(change));
 	}
 	export.depth++;
-	if (change->is_listed)
+	if (change->is_listed && !inert_judge(change))
 		make_way(change, 0);
 }
 

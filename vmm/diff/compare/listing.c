@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "filter.h"
+
 struct reading {
 	struct listing *listing;
 	struct comparer *comparer;
@@ -20,8 +22,10 @@ static int add_name(ext2_ino_t directory, int kind, struct ext2_dir_entry *entry
 	size_t length = (size_t)ext2fs_dirent_name_len(entry);
 
 	(void)directory, (void)kind, (void)offset, (void)block_size, (void)block;
-	if ((length && length <= 2 && memcmp(entry->name, "..", length) == 0) ||
-	    (reading->is_for_both && sieve_is_untouched(reading->comparer, entry->inode)))
+	if (length && length <= 2 && memcmp(entry->name, "..", length) == 0)
+		return 0;
+	filter_note_name(reading->path, entry->name, length);
+	if (reading->is_for_both && sieve_is_untouched(reading->comparer, entry->inode))
 		return 0;
 	if (!length || memchr(entry->name, '/', length) || memchr(entry->name, '\0', length)) {
 		tell_damage(side, reading->path, EXT2_ET_DIR_CORRUPTED);

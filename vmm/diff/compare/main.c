@@ -4,6 +4,7 @@
 
 #include "change.h"
 #include "fd.h"
+#include "filter.h"
 #include "message.h"
 
 #define MAX_TERMS_BYTES (16 * MIB)
@@ -81,8 +82,12 @@ static void compare(struct comparer *comparer, const struct format *format,
 	};
 	if (summary->is_ext4) {
 		sieve_prepare(comparer);
+		filter_prepare(comparer);
 		walk(comparer, format);
 	}
+	/* An export comes after a comparison in another format, which has reported that. */
+	if (format != &format_export)
+		filter_report(comparer, summary->is_ext4);
 	if (summary->is_ext4 && format->counts_blocks)
 		blocks_claim_metadata(&sides[AFTER]);
 	if (!summary->is_ext4 || format->counts_blocks)
@@ -113,7 +118,6 @@ int main(void)
 	warm_up(formats[comparer.terms.format]);
 	if (comparer_enter_jail(&order, &err) < 0)
 		tell_failure(err.text);
-	filter_prepare(&comparer.terms);
 	blocks_find_written(&comparer, &order);
 	compare(&comparer, formats[comparer.terms.format], &summary);
 	tell_done(&summary);

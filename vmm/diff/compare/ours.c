@@ -4,6 +4,8 @@
 #include "change.h"
 #include "furnishings.h"
 #include "hosts.h"
+#include "lookup.h"
+#include "pattern.h"
 #include "text.h"
 
 static bool is_plain(const struct file *file, mode_t mode)
@@ -19,10 +21,10 @@ static bool is_our_directory(const struct comparer_terms *terms, const char *pat
 	FOR_EACH (directory, always)
 		if (strcmp(*directory, path) == 0)
 			return true;
-	FOR_EACH_TEXT (directory, terms->directories)
-		if (filter_is_within(*directory, path))
+	FOR_EACH_TEXT (volume, terms->volumes)
+		if (path_is_within(*volume, path))
 			return true;
-	return false;
+	return terms->directory && path_is_within(terms->directory, path);
 }
 
 static bool holds(const struct file *file, const char *text)
@@ -35,12 +37,9 @@ static bool holds(const struct file *file, const char *text)
 /* The start of the /etc/hostname that the root had before, as the agent would have read it. */
 static void read_hostname_file(struct side *side, char text[HOSTNAME_FILE_MAX_BYTES])
 {
-	AUTO_CLOSE_FILE struct file file = { 0 };
-	ext2_ino_t number;
+	AUTO_CLOSE_FILE struct file file;
 
-	if (ext2fs_lookup(side->fs, EXT2_ROOT_INO, "etc", strlen("etc"), NULL, &number) == 0 &&
-	    ext2fs_lookup(side->fs, number, "hostname", strlen("hostname"), NULL, &number) == 0 &&
-	    file_open(&file, side, number) == 0 && file_is(&file, S_IFREG))
+	if (lookup_open(side, "/etc/hostname", &file) && file_is(&file, S_IFREG))
 		contents_read(&file, 0, text, MIN(file.size, HOSTNAME_FILE_MAX_BYTES - 1));
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "change.h"
+#include "inert.h"
 
 #define MAX_TEXT_BYTES (8 * MIB)
 #define FIRST_LOOK_BYTES (8 * KIB)
@@ -46,31 +46,19 @@ bool change_find_edit(const struct file *before, const struct file *after, struc
 }
 
 /* Git refuses a whole patch for one such name, as any file system might spell it. */
-static bool is_refused_name(const char *name, bool is_link)
-{
-	static const char *const always[] = { ".git", "git~1" };
-	static const char *const for_links[] = { ".gitmodules", "gitmod~", "gi7eba~" };
-
-	FOR_EACH (word, always) {
-		size_t size = strlen(*word);
-
-		if (strncasecmp(name, *word, size) == 0 &&
-		    strchr("/\\:", name[size + strspn(name + size, ". ")]))
-			return true;
-	}
-	FOR_EACH (word, for_links)
-		if (is_link && strncasecmp(name, *word, strlen(*word)) == 0)
-			return true;
-	return false;
-}
-
 static bool is_refused(const struct change *change)
 {
+	static const char *const for_links[] = { ".gitmodules", "gitmod~", "gi7eba~" };
 	bool is_link = file_is(change->before, S_IFLNK) || file_is(change->after, S_IFLNK);
+	AUTO_FREE char *names = must_have(strdup(change->path));
 
-	for (const char *at = change->path; (at = strpbrk(at, "/\\"));)
-		if (is_refused_name(++at, is_link))
+	for (char *name, *rest = names; (name = strsep(&rest, "/\\"));) {
+		if (git_is_dot_git(name))
 			return true;
+		FOR_EACH (word, for_links)
+			if (is_link && strncasecmp(name, *word, strlen(*word)) == 0)
+				return true;
+	}
 	return false;
 }
 
@@ -156,15 +144,23 @@ static void write_blob_id(FILE *out, const char *lead, const struct file *file)
 	fprintf(out, "%s%s", lead, id);
 }
 
-static void write_binary(FILE *out, const struct file *old, const struct file *new)
+/* Without a mode, git would take a file's new lines as the target of a link that the host has. */
+static void write_index(FILE *out, const struct file *old, const struct file *new)
+{
+	write_blob_id(out, "index ", old);
+	write_blob_id(out, "..", new);
+	if (git_mode(old) == git_mode(new))
+		fprintf(out, " %06o", git_mode(new));
+	fputc('\n', out);
+}
+
+static void write_binary(FILE *out, const struct file *new)
 {
 	struct deflation deflation = {
 		.stream = { .next_out = deflation.line, .avail_out = BINARY_LINE_BYTES }, .out = out
 	};
 
-	write_blob_id(out, "index ", old);
-	write_blob_id(out, "..", new);
-	fprintf(out, "\nGIT binary patch\nliteral %lu\n", new ? new->size : 0);
+	fprintf(out, "GIT binary patch\nliteral %lu\n", new ? new->size : 0);
 	must_have(deflateInit(&deflation.stream, Z_BEST_SPEED) == Z_OK ? &deflation : NULL);
 	if (new)
 		contents_pour(new, deflate_more, &deflation);
@@ -206,10 +202,13 @@ static void write_file(const struct change *change, const struct file *old, cons
 		fprintf(out, "%s file mode %06o\n", new ? "new" : "deleted", git_mode(new ?: old));
 	else if (git_mode(old) != git_mode(new))
 		fprintf(out, "old mode %06o\nnew mode %06o\n", git_mode(old), git_mode(new));
-	if (is_edited && change_find_edit(old, new, &edit))
+	if (!is_edited)
+		return;
+	write_index(out, old, new);
+	if (change_find_edit(old, new, &edit))
 		write_text(out, change->path, old, new, &edit);
-	else if (is_edited)
-		write_binary(out, old, new);
+	else
+		write_binary(out, new);
 }
 
 static bool needs_comment(const struct change *change)
@@ -238,10 +237,10 @@ static bool can_be_written(const struct change *change, const struct file *old,
 
 	if ((change->before && change->before->damage) || (change->after && change->after->damage))
 		return false;
-	if (is_refused(change)) {
+	if ((old || new) && is_refused(change)) {
 		if (!has_warned)
-			tell_warning("git refuses to write in .git, so the patch has only comments "
-				     "on paths such as %.500s",
+			tell_warning("git refuses names such as %.500s, so the patch has only "
+				     "comments on them",
 				     change->path);
 		has_warned = true;
 		return false;
@@ -258,11 +257,15 @@ static void write_change(const struct change *change)
 {
 	const struct file *old = git_mode(change->before) ? change->before : NULL;
 	const struct file *new = git_mode(change->after) ? change->after : NULL;
-	bool is_written = can_be_written(change, old, new);
+	const char *hazard = old || new ? inert_judge(change) : NULL;
+	bool is_written = !hazard && can_be_written(change, old, new);
 	FILE *out = change->comparer->out;
 
 	if (!is_written || needs_comment(change)) {
-		fputs("# ", out);
+		if (hazard)
+			fprintf(out, "# Left out, as %s: ", hazard);
+		else
+			fputs("# ", out);
 		change_describe(change, NULL, out);
 	}
 	if (is_written && change->differs & BIT(ASPECT_TYPE)) {

@@ -10,7 +10,7 @@
 static struct comparer_message message;
 static bool is_ending_change;
 static uint64_t warnings;
-static bool has_untold_gap;
+static bool has_gap, has_untold_gap;
 
 void tell(enum comparer_news kind, const void *data, size_t size)
 {
@@ -58,7 +58,8 @@ tell_in_words(enum comparer_news kind, const char *format, va_list arguments)
 {
 	char text[TEXT_MESSAGE_BYTES] = "";
 
-	if (++warnings > COMPARER_MAX_WARNINGS) {
+	has_gap |= kind == COMPARER_GAP;
+	if (kind != COMPARER_BAD_PATH && ++warnings > COMPARER_MAX_WARNINGS) {
 		has_untold_gap |= kind == COMPARER_GAP;
 		return;
 	}
@@ -81,6 +82,20 @@ void tell_gap(const char *format, ...)
 
 	va_start(arguments, format);
 	tell_in_words(COMPARER_GAP, format, arguments);
+	va_end(arguments);
+}
+
+bool tell_has_gap(void)
+{
+	return has_gap;
+}
+
+void tell_bad_path(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	tell_in_words(COMPARER_BAD_PATH, format, arguments);
 	va_end(arguments);
 }
 

@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "change.h"
+#include "filter.h"
 #include "listing.h"
 
 struct walk {
 	struct comparer *comparer;
 	const struct format *format;
-	char path[PATH_MAX]; /* empty for the root */
+	struct change *directory; /* the one that it is in */
+	char path[PATH_MAX];	  /* empty for the root */
 };
 
 static uint64_t find_differences(const struct file *old, const struct file *new)
@@ -41,14 +43,18 @@ static uint64_t find_differences(const struct file *old, const struct file *new)
 static struct change examine(struct walk *walk, const ext2_ino_t *numbers, struct file *files)
 {
 	struct comparer *comparer = walk->comparer;
-	struct change change = { comparer, walk->path[0] ? walk->path : "/",
+	const char *path = walk->path[0] ? walk->path : "/";
+	struct change change = { comparer,
+				 walk->directory,
+				 path,
+				 strlen(path),
 				 .before = numbers[BEFORE] ? &files[BEFORE] : NULL,
 				 .after = numbers[AFTER] ? &files[AFTER] : NULL };
 
 	for (int side = BEFORE; side <= AFTER; side++)
 		if (numbers[side])
 			file_open(&files[side], &comparer->sides[side], numbers[side]);
-	if (!filter_selects(&comparer->terms, change.path))
+	if (!filter_selects(change.path))
 		return change;
 	if (change.before && change.after)
 		change.differs = find_differences(change.before, change.after);
@@ -69,11 +75,10 @@ static void close_files(struct file (*files)[SIDE_COUNT])
 /* Returns whether there may be anything below it. */
 static bool visit(struct walk *walk, const ext2_ino_t *numbers)
 {
-	const struct comparer_terms *terms = &walk->comparer->terms;
-	bool goes_below = filter_may_select_below(terms, walk->path);
+	bool goes_below = filter_may_select_below(walk->path);
 	AUTO_CLOSE_FILES struct file files[SIDE_COUNT] = { 0 };
 
-	if (!goes_below && !filter_selects(terms, walk->path))
+	if (!goes_below && !filter_selects(walk->path))
 		return false;
 	struct change change = examine(walk, numbers, files);
 	FOR_EACH (file, files)
@@ -135,7 +140,9 @@ static void descend(struct walk *walk, const ext2_ino_t *numbers)
 		     (const struct file *[]){ change.before, change.after }, change.path);
 	if (walk->format->enter)
 		walk->format->enter(&change);
+	walk->directory = &change;
 	visit_all(walk, &listing);
+	walk->directory = change.parent;
 	if (walk->format->leave)
 		walk->format->leave(&change);
 }
@@ -143,7 +150,7 @@ static void descend(struct walk *walk, const ext2_ino_t *numbers)
 void walk(struct comparer *comparer, const struct format *format)
 {
 	static const ext2_ino_t roots[SIDE_COUNT] = { EXT2_ROOT_INO, EXT2_ROOT_INO };
-	struct walk walk = { comparer, format, "" };
+	struct walk walk = { comparer, format, NULL, "" };
 
 	if (visit(&walk, roots))
 		descend(&walk, roots);

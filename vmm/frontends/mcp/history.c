@@ -137,6 +137,8 @@ int tool_diff(struct job *job, struct error *err)
 		return -1;
 	diff.since = since ? snapshot : NULL;
 	diff.paths = paths.items;
+	diff.warn = job_note_warning;
+	diff.warn_context = job->text;
 	diff.format = wants_patch ? VMM_DIFF_PATCH : VMM_DIFF_LIST;
 	int result = LIBVMM(err, vmm_diff, job->workshop->sandbox, &diff, spool);
 	int has_any = write_diff(job, spool, err);

@@ -37,6 +37,9 @@ tool_fn tool_run_command;			   /* run.c */
 tool_fn tool_read_file, tool_write_file;	   /* files.c */
 tool_fn tool_checkpoint, tool_rollback, tool_diff; /* history.c */
 
+/* run.c: a vmm_warn_fn whose context is a job's `text`, so that the model reads it. */
+void job_note_warning(void *text, const char *message);
+
 /* tools.c */
 json_t *tools_describe(void);
 

@@ -63,7 +63,7 @@ static int pump(const struct job *job, struct vmm_task *task, const char *text,
 	return 0;
 }
 
-static void note_warning(void *text, const char *message)
+void job_note_warning(void *text, const char *message)
 {
 	fprintf(text, "[%s]\n", message);
 }
@@ -114,7 +114,7 @@ int tool_run_command(struct job *job, struct error *err)
 	command.arguments = (const char *[]){ SHELL, script, NULL };
 	command.timeout_ms = MIN(seconds * MS_PER_S ?: UINT64_MAX, workshop->timeout_ms);
 	/* With a handle of its own, so that the model hears what was refused. */
-	if (LIBVMM(err, vmm_open, workshop->config.name, note_warning, job->text, &sandbox) < 0)
+	if (LIBVMM(err, vmm_open, workshop->config.name, job_note_warning, job->text, &sandbox) < 0)
 		return -1;
 	int result = run(job, sandbox, &command, input, err);
 	vmm_close(sandbox);

@@ -47,7 +47,7 @@ static const struct tool {
 	  "sandbox's disk by the host.", 0,
 	  { { "since", "string", "A checkpoint; by default the start" },
 	    { "patch", "boolean", "Show the changed lines" },
-	    { "paths", "array", "Only these, and what is below them" } } },
+	    { "paths", "array", "Only these, and what is below them; a bare name matches at any depth" } } },
 };
 /* clang-format on */
 

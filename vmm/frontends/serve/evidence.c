@@ -9,6 +9,7 @@
 
 #define MAX_SPOOLS 4
 #define MAX_DIFF_BYTES (64 * MIB)
+#define MAX_WARNINGS_BYTES (3 * KIB) /* proxies refuse long headers */
 #define LINK_MS 60000
 
 /* It is made whole in memory first, so that a failure gets its status. */
@@ -49,7 +50,7 @@ static int send_spool(struct call *call, const struct spool *spool, const char *
 	return http_end(call->http, err);
 }
 
-static int read_diff(const struct http *http, struct vmm_diff *diff, struct texts *paths,
+static int read_diff(const struct call *call, struct vmm_diff *diff, struct texts *paths,
 		     struct texts *excluded, struct error *err)
 {
 	static const char *const formats[] = { [VMM_DIFF_LIST] = "list",
@@ -57,6 +58,7 @@ static int read_diff(const struct http *http, struct vmm_diff *diff, struct text
 					       [VMM_DIFF_PATCH] = "patch",
 					       [VMM_DIFF_JSON] = "json",
 					       [VMM_DIFF_JSON_PATCH] = "json-patch" };
+	const struct http *http = call->http;
 
 	FOR_EACH_PAIR (parameter, &http->parameters) {
 		bool is_path = strcmp(parameter->name, "path") == 0;
@@ -68,6 +70,8 @@ static int read_diff(const struct http *http, struct vmm_diff *diff, struct text
 	*diff = (struct vmm_diff){ sizeof(*diff), http_parameter(http, "since"),
 				   .paths = paths->items, .exclude = excluded->items,
 				   .limit_bytes = MAX_DIFF_BYTES };
+	if (reply_read_count(call, "verbatim", 0, 1, &diff->verbatim, err) < 0)
+		return -1;
 	for (; diff->format < ARRAY_LEN(formats); diff->format++)
 		if (strcmp(formats[diff->format], http_parameter(http, "format") ?: "json") == 0)
 			return 0;
@@ -75,16 +79,27 @@ static int read_diff(const struct http *http, struct vmm_diff *diff, struct text
 		       "format is json, json-patch, list, stat or patch");
 }
 
+/* A warning is one line with no control character. Those that do not fit are left out. */
+static void add_warning_header(void *headers, const char *message)
+{
+	char *end = strchr(headers, '\0');
+
+	if (!text_append(headers, MAX_WARNINGS_BYTES, "Vmm-Warning: %s\r\n", message))
+		*end = '\0';
+}
+
 int evidence_diff(struct call *call, struct error *err)
 {
 	AUTO_FREE_TEXTS struct texts paths = { 0 }, excluded = { 0 };
 	AUTO_CLOSE_SPOOL struct spool spool;
-	char headers[512] = "";
+	char headers[MAX_WARNINGS_BYTES + 512] = "";
 	struct vmm_diff diff;
 
 	if (open_spool(&spool, call->server, err) < 0 ||
-	    read_diff(call->http, &diff, &paths, &excluded, err) < 0)
+	    read_diff(call, &diff, &paths, &excluded, err) < 0)
 		return -1;
+	diff.warn = add_warning_header;
+	diff.warn_context = headers;
 	bool is_partial = LIBVMM(err, vmm_diff, call->box.sandbox, &diff, spool.fd) < 0;
 	if (is_partial && (err->code != VMM_ERROR_GUEST || lseek(spool.fd, 0, SEEK_END) <= 0))
 		return -1;

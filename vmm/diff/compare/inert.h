@@ -1,0 +1,10 @@
+/*
+ * Which changes may reach the host's files, by a patch or an export. The rules for links and for
+ * Git's files are those of a copy out of a guest.
+ */
+#pragma once
+
+#include "change.h"
+
+/* If CHANGE must be left out, this warns, and returns why in a few words. Otherwise NULL. */
+const char *inert_judge(const struct change *change);
