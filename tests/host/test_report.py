@@ -21,7 +21,7 @@ PATCH = "@@ -7,3 +7,4 @@\n {\n-\treturn a - b;\n+\t/* <b> is added */\n+\treturn
 
 def at(seconds, event, **details):
     time = datetime(2030, 1, 31, 8) + timedelta(seconds=seconds)
-    is_guests = event in ("output", "program", "exit", "strain", "console")
+    is_guests = event in ("output", "program", "exit", "strain", "console", "no-network")
     return {"time": time.isoformat(timespec="milliseconds") + "Z", "event": event,
             "source": "guest" if is_guests else "host", **details}
 
@@ -32,11 +32,11 @@ def usage(seconds, uptime, cpu, memory=64, read=0, written=0, received=0):
               disk_written_bytes=written * MIB, net_received_bytes=received * MIB, net_sent_bytes=0)
 
 
-def beginning(lasting=False):
+def beginning(lasting=False, network={"allow": ["example.org", "*.example.org"]}):
     return [
         at(0, "create", format=2, id="5f" * 8, lasting=lasting,
            options={"name": "fix-sum", "image": "gcc:14", "cpus": 2, "memory_bytes": 512 * MIB,
-                    "allow": ["example.org", "*.example.org"]}),
+                    **network}),
         at(0, "exec", task=0, arguments=["sh", "-c", "make test"], user="root"),
         at(0, "inputs", kernel={"path": "/vmlinux", "size": MIB, "digest": "sha256:" + "1" * 64},
            root={"path": "/root.ext4", "size": 900 * MIB, "digest": None}),
@@ -175,13 +175,13 @@ def test_the_top_has_the_outcome_the_refusals_the_limits_and_the_verdict(report)
     page = report(sign(story()), diff_of(changes()))
     assert page.text("header") == ("fix-sum gcc:14 · 2 vCPUs · 512 MiB · 2030-01-31 08:00:00 UTC · "
                                    "lasted 4.1 s")
-    assert page.texts(".headline") == ["Exit status 2", "1,507 attempts", "2 limits", "Verified"]
+    assert page.texts(".headline") == ["Exit status 2", "1,506 attempts", "2 limits", "Verified"]
     assert "sh -c 'make test' took 3.8 s" in page.text("#outcome")
     assert page.texts("#refused li") == [
         "violation relay: a forbidden system call ×1", "flow 192.0.2.7:22 ×1,501",
-        "dropped malformed DNS ×3", "lookup leak.test ×2"]
+        "dropped malformed DNS ×3", "lookup leak.test ×1"]
     assert page.texts("#limits li") == ["flood flow records only counted ×1,500",
-                                        "memory OOM kills ×2"]
+                                        "memory OOM kills guest-reported ×2"]
     assert "vmm audit verify" in page.text("#verdict")
     assert "not verified" not in page.text("main")
     for fact in "*.example.org", "blocks:" + "2" * 64, "Missing: landlock", Signer().key:
@@ -190,7 +190,10 @@ def test_the_top_has_the_outcome_the_refusals_the_limits_and_the_verdict(report)
 
 @pytest.mark.parametrize("events, headline, words, verdict", [
     (beginning(), "Still running when the log ends", "make test", "Unfinished"),
-    (beginning() + ending(124), "Timed out", "took 3.8 s", "Verified"),
+    (beginning() + ending(124), "Exit status 124", "the guest's word", "Verified"),
+    (beginning() + ending(137), "Exit status 137", "took 3.8 s", "Verified"),
+    (beginning() + [at(3, "signal", task=0, signal=9)] + ending(137), "Exit status 137 (signal 9)",
+     "took 3.8 s", "Verified"),
     (beginning() + [at(1, "crashed", reason="a panic")], "Crashed", "a panic", "Unfinished"),
     (beginning(lasting=True) + ending(1)[:1] + [at(9, "sleep")], "Sleeping", "1 command, 1 failed",
      "Unfinished"),
@@ -198,9 +201,42 @@ def test_the_top_has_the_outcome_the_refusals_the_limits_and_the_verdict(report)
 ])
 def test_each_way_to_end_is_told_apart(report, events, headline, words, verdict):
     page = report(sign(events))
-    assert page.texts(".headline") == [headline, "Nothing", "None", verdict]
+    assert page.texts(".headline") == [headline, "Nothing" if events else "Not observed", "None",
+                                       verdict]
     assert words in page.text("#outcome")
     assert "There is no diff: the directory has no diff.json" in page.text("#changes")
+
+
+@pytest.mark.parametrize("events, headline", [
+    ([at(3, "limit", task=0, limit="time"), *ending(124)], "Timed out"),
+    ([at(3, "limit", task=0, limit="output"), *ending(137)], "Over its output limit"),
+    ([at(3, "expired"), *ending(124)], "Ended by --ttl"),
+    ([ending()[0], at(4, "copy", task=1), at(4, "exit", task=1, status=0),
+      at(4, "copy-failed", task=1, reason="no room")], "A copy failed"),
+])
+def test_the_outcome_is_the_hosts_verdict_where_it_has_one(report, events, headline):
+    assert report(sign(beginning() + events)).text("#outcome .headline") == headline
+
+
+def lookups(*types, seconds=1):
+    return [at(seconds, "lookup", name="a.test", type=kind, verdict="refused") for kind in types]
+
+
+@pytest.mark.parametrize("network, events, headline, words", [
+    ({}, [], "No network", "could not see"),
+    ({}, [at(1, "no-network")], "Tried the network", "guest-reported"),
+    ({}, [at(1, "update", options={"allow": ["none"]})], "Nothing seen", "Until an update"),
+    ({"tap": "tap0"}, [], "Not observed", "--tap"),
+    ({"network": "n"}, [at(1, "network-closed")], "Nothing seen", "gateway died"),
+    ({"network": "n"}, lookups(28, 1), "1 attempt", "a.test ×1"),
+    ({"network": "n"}, lookups(1, 1, 28, 28, 1) + lookups(28, seconds=60), "4 attempts", "×4"),
+    ({"network": "n"}, [at(1, "fault", reason="r", count=count, needs_reset=True)
+                        for count in (1, 2, 4, 8)], "8 attempts", "×8"),
+    ({"network": "n"}, [at(1, "secret-withheld", secret="T")], "Nothing", "secret was withheld"),
+])
+def test_refusals_are_only_what_was_observed(report, network, events, headline, words):
+    page = report(sign(beginning(network=network) + events + ending(1)))
+    assert page.text("#refused .headline") == headline and words in page.text("#refused")
 
 
 def test_a_command_opens_to_its_transcript_and_its_programs(report):
@@ -263,7 +299,7 @@ def test_plots_show_rates_and_count_on_across_a_reboot(report):
     page = report(sign([
         *beginning(), usage(1, 1, 0.5, read=1), usage(2, 2, 2, memory=200, read=4),
         at(2, "reboot"), usage(5, 3, 3, read=6, received=3)]))
-    assert page.texts("figcaption") == ["CPU 5 s used", "Memory 200 MiB at most",
+    assert page.texts("figcaption") == ["CPU 5 s used", "Memory 200 MiB sampled peak",
                                         "Disk 10 MiB read 0 B written", "Network 3 MiB in 0 B out"]
     assert page.texts("figure:first-child text") == ["0%", "100%", "200%", "0", "2 s", "4 s"]
     percents = page.run("""() => {

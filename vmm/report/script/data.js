@@ -11,7 +11,11 @@ const FACTS = {
 	first_bad: Number, head: String, key: String, no_diff: String,
 };
 
-const OPTIONS = { name: String, image: String, rootfs: String, cpus: Number, memory_bytes: Number };
+const OPTIONS = {
+	name: String, image: String, rootfs: String, cpus: Number, memory_bytes: Number,
+	allow: [String], deny: [String], secrets: [String], publish: [String], network: String,
+	ceiling: [String], tap: String, vsock: String,
+};
 
 const INPUT = { path: String, size: Number, digest: String };
 
@@ -29,7 +33,7 @@ const RECORD = {
 	count: Number, process: String, for: String, destination: String, verified: [String],
 	uptime_ms: Number, cpu_ms: Number, memory_bytes: Number, disk_bytes: Number,
 	disk_read_bytes: Number, disk_written_bytes: Number,
-	net_received_bytes: Number, net_sent_bytes: Number,
+	net_received_bytes: Number, net_sent_bytes: Number, needs_reset: Boolean, secret: String,
 };
 
 const FILE = {

@@ -1,10 +1,10 @@
 /* What each record means: its kind, its words, and how it bears on a command. */
 /* global join, known, numeral, counted, bytes, duration, shellWords, stringify, parse */
-/* exported INPUTS, kindOf, describe, destination, linkTasks, linkStrains, endOfTask */
+/* exported INPUTS, kindOf, describe, destination, linkRecords, hostsVerdict, endOfTask */
 
-const STATUS_TIMEOUT = 124;
 const STATUS_SIGNAL_BASE = 128;
-const LAST_SIGNAL = 64;
+const ADDRESS_TYPES = [1, 28];
+const LOOKUP_MS = 5000; /* the time for which a resolver waits for an answer */
 const INPUTS = ["kernel", "initrd", "root"];
 const ENVELOPE = ["time", "event", "source", "seq", "hash", "signature", "key"];
 
@@ -87,7 +87,10 @@ function describe(record) {
 	return phrases.filter(Boolean).join(" · ");
 }
 
-/* Gives each record that begins a task its `related` records, and its `exit`. */
+/*
+ * Gives each record that begins a task its `related` records and its `exit`. If the host has ended
+ * it, or has not delivered its copy, `endedBy` is the record that says so.
+ */
 function linkTasks(records) {
 	const tasks = new Map();
 
@@ -97,32 +100,83 @@ function linkTasks(records) {
 		if (["exec", "copy", "file", "dial", "arrange"].includes(record.event)) {
 			record.related = [];
 			tasks.set(record.task, record);
+		} else if (record.event === "expired") {
+			for (const running of [...tasks.values()].filter(({ exit }) => !exit))
+				running.endedBy ??= record;
 		} else if (task && record.task !== undefined) {
 			task.related.push(record);
 			if (record.event === "exit")
 				task.exit ??= record;
+			else if (record.event === "copy-failed")
+				task.endedBy ??= record;
+			else if (record.event === "limit" && !task.exit)
+				task.endedBy ??= record;
 		}
 	}
 }
 
-/* A strain record has the totals since the guest booted, so it needs the one `before` it. */
-function linkStrains(records) {
-	let before;
+/* Strains and faults have totals since the guest booted, so each needs the one `before` it. */
+function linkTotals(records) {
+	const latest = new Map();
 
-	for (const record of records)
-		if (record.event === "strain")
-			[record.before, before] = [before, record];
-		else if (record.event === "start" || record.event === "reboot")
-			before = undefined;
+	for (const record of records) {
+		const kind = `${record.event} ${record.needs_reset}`;
+
+		if (record.event === "strain" || record.event === "fault") {
+			record.before = latest.get(kind);
+			latest.set(kind, record);
+		} else if (record.event === "start" || record.event === "reboot") {
+			latest.clear();
+		}
+	}
+}
+
+/* A resolver asks for a name's IPv4 and IPv6 addresses apart. The second `isSameLookup`. */
+function linkLookups(records) {
+	const unpaired = new Map();
+
+	for (const record of records) {
+		if (record.event !== "lookup" || !ADDRESS_TYPES.includes(record.type))
+			continue;
+		const waiting = unpaired.get(record.name) ?? [];
+
+		if (Date.parse(record.time) - Date.parse(waiting.at(-1)?.time) > LOOKUP_MS)
+			waiting.length = 0;
+		record.isSameLookup = waiting.length > 0 && waiting.at(-1).type !== record.type;
+		if (record.isSameLookup)
+			waiting.pop();
+		else
+			waiting.push(record);
+		unpaired.set(record.name, waiting);
+	}
+}
+
+function linkRecords(records) {
+	linkTasks(records);
+	linkTotals(records);
+	linkLookups(records);
+}
+
+/* What the host did to a task, in words. The status cannot tell, as a guest may exit with any. */
+function hostsVerdict({ endedBy, exit }) {
+	if (endedBy?.event === "expired")
+		return exit?.status === 0 ? undefined : "Ended by --ttl";
+	if (endedBy?.event === "limit")
+		return endedBy.limit === "time" ? "Timed out" :
+			join(" ", "Over its", endedBy.limit, "limit");
+	return endedBy && "Not delivered";
 }
 
 /* A tone, and words. */
-function endOfTask({ exit }) {
-	if (exit?.status === undefined)
+function endOfTask(task) {
+	const verdict = hostsVerdict(task), status = task.exit?.status;
+	const signal = status - STATUS_SIGNAL_BASE;
+	const wasSent = task.related.some(record => record.signal === signal);
+
+	if (verdict)
+		return ["bad", verdict];
+	if (status === undefined)
 		return ["warn", "No exit recorded"];
-	if (exit.status === STATUS_TIMEOUT)
-		return ["bad", "Timed out"];
-	const signal = exit.status - STATUS_SIGNAL_BASE;
-	return [exit.status ? "bad" : "good", join(" ", `Exit status ${exit.status}`,
-		signal > 0 && signal <= LAST_SIGNAL && `(signal ${signal})`)];
+	return [status ? "bad" : "good",
+		join(" ", `Exit status ${status}`, wasSent && `(signal ${signal})`)];
 }

@@ -1,6 +1,6 @@
 /* Puts the page together. */
 /* global h, note, visible, join, isPageWhole, readFacts, readRecords, readDiff */
-/* global linkTasks, linkStrains, summary, plots, changesView, timeline, setup */
+/* global linkRecords, summary, plots, changesView, timeline, setup */
 
 /* Links would not do: in a frame made from srcdoc, a fragment leads to the parent's address. */
 function jumpButton(section) {
@@ -18,8 +18,7 @@ function main() {
 	const facts = readFacts(), records = readRecords(facts), diff = readDiff(facts);
 	const create = records.find(record => record.event === "create") ?? {};
 
-	linkTasks(records);
-	linkStrains(records);
+	linkRecords(records);
 	const sections = Object.entries({
 		Usage: plots(records),
 		Changes: changesView(diff),

@@ -71,7 +71,7 @@ function measure(plot, key, spans, axis) {
 			columns[i] = Math.max(columns[i] ?? 0, value);
 	}
 	const peak = Math.max(...columns.map(value => value ?? 0));
-	return { columns, peak, words: plot.total?.(total) ?? `${plot.write(peak)} at most` };
+	return { columns, peak, words: plot.total?.(total) ?? `${plot.write(peak)} sampled peak` };
 }
 
 function trace(columns, top) {
@@ -133,6 +133,6 @@ function plots(records) {
 	return [
 		h("div.plots", PLOTS.map(plot => figure(plot, spans, axis))),
 		h("p.quiet", "Observed by the host. 100% is one CPU.",
-			known` The disk took ${bytes(spans.at(-1).record.disk_bytes)} in the end.`),
+			known` The disk last took ${bytes(spans.at(-1).record.disk_bytes)}.`),
 	];
 }

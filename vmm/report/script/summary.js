@@ -1,6 +1,6 @@
 /* The top of the page: the outcome, what was refused, the limits hit, and the log's verdict. */
 /* global h, badge, note, paged, clipped, join, known, numeral, counted, bytes, duration, date */
-/* global shellWords, destination, endOfTask */
+/* global shellWords, destination, hostsVerdict, endOfTask */
 /* exported summary, unverifiedBadge */
 
 const STATES = new Map(Object.entries({
@@ -14,6 +14,8 @@ const VERDICTS = new Map(Object.entries({
 	finished: ["good", "Verified"], unfinished: ["warn", "Unfinished"],
 	altered: ["bad", "Altered"],
 }));
+
+const GATEWAY_OPTIONS = ["allow", "deny", "secrets", "publish", "network", "ceiling"];
 
 function unverifiedBadge(...records) {
 	return records.some(record => record?.isVerified === false) && badge("bad", "not verified");
@@ -36,12 +38,23 @@ function tally(records, classify) {
 		(a, b) => Boolean(b.isGrave) - Boolean(a.isGrave) || b.count - a.count);
 }
 
+function growth(record, key) {
+	return Math.max((record[key] ?? 0) - (record.before?.[key] ?? 0), 0);
+}
+
 function findRefusal(record) {
 	const label = record.event === "flood" ? record.of : record.event;
 	const { count, process, reason } = record;
 
-	if (label === "violation" || label === "fault")
+	if (label === "violation")
 		return [{ label, subject: join(": ", process, reason), isGrave: true }];
+	if (label === "fault")
+		return [{ label, subject: reason, isGrave: true,
+			count: growth(record, "count") || 1 }];
+	if (label === "no-network")
+		return [{ label: "network", subject: "it has none; see --allow", isGuests: true }];
+	if (record.isSameLookup)
+		return undefined;
 	if (label === "dropped")
 		return [{ label, subject: record.what, count }];
 	if (record.verdict === "refused")
@@ -51,16 +64,16 @@ function findRefusal(record) {
 
 function findLimit(record) {
 	const { of, count } = record;
-	const growth = key => Math.max((record[key] ?? 0) - (record.before?.[key] ?? 0), 0);
 
 	switch (record.event) {
 	case "strain":
 		return [
-			{ label: "memory", subject: "OOM kills", count: growth("oom_kills") },
-			{ label: "pids", subject: "forks refused", count: growth("refused_forks") },
-		];
+			["memory", "OOM kills", "oom_kills"],
+			["pids", "forks refused", "refused_forks"],
+		].map(([label, subject, key]) =>
+			({ label, subject, count: growth(record, key), isGuests: true }));
 	case "limit":
-		return [{ label: record.limit, subject: "commands ended" }];
+		return [{ label: record.limit, subject: "tasks ended" }];
 	case "expired":
 		return [{ label: "ttl", subject: "the sandbox expired" }];
 	case "log-full":
@@ -80,16 +93,54 @@ function card(id, title, [tone, headline], ...contents) {
 function tallyList(rows) {
 	return paged(h("ul.tally"), rows, 5, row => h("li",
 		h(row.isGrave ? "span.label.bad" : "span.label", clipped(row.label ?? "", 20)),
-		h("span.subject", clipped(row.subject ?? "", 300), unverifiedBadge(row)),
+		h("span.subject", clipped(row.subject ?? "", 300),
+			row.isGuests && badge("plain", "guest-reported"), unverifiedBadge(row)),
 		h("span.count", `×${numeral(row.count)}`)));
 }
 
-function refusedCard(records) {
-	const rows = tally(records, findRefusal);
-	const total = rows.reduce((sum, row) => sum + row.count, 0);
-	const headline = [rows[0]?.isGrave ? "bad" : "warn", counted(total, "attempt")];
+function hasGateway({ event, options }) {
+	return ["create", "update"].includes(event) &&
+		GATEWAY_OPTIONS.some(name => options?.[name]);
+}
 
-	return card("refused", "Refused", total ? headline : ["plain", "Nothing"], tallyList(rows));
+/* Only a gateway sees what a guest tries, so without one, silence proves nothing. */
+function findBlindSpots(records, create) {
+	const has = (event, of) => records.some(one => one.event === event && one.of === of);
+	const { tap, vsock } = create.options ?? {};
+	const until = records.some(hasGateway) ? "Until an update, the" : "The";
+
+	return [
+		tap && "The host does not see what goes over a --tap.",
+		vsock && "The host does not see what goes over --vsock.",
+		create.options && !tap && !hasGateway(create) &&
+			`${until} sandbox had no network, so the host could not see it try one.`,
+		has("network-closed") && "The gateway died, and saw nothing until the next boot.",
+		has("log-full", "network") && !has("removed") &&
+			"The log is full, and gets the later counts when the sandbox stops.",
+	].filter(Boolean);
+}
+
+function refusedHeadline(rows, records, create) {
+	const total = rows.reduce((sum, row) => sum + (row.isGuests ? 0 : row.count), 0);
+
+	if (total)
+		return [rows[0].isGrave ? "bad" : "warn", counted(total, "attempt")];
+	if (rows.length)
+		return ["warn", "Tried the network"];
+	if (!create.options || create.options.tap)
+		return ["plain", "Not observed"];
+	if (!records.some(hasGateway))
+		return ["plain", "No network"];
+	return ["plain", findBlindSpots(records, create).length ? "Nothing seen" : "Nothing"];
+}
+
+function refusedCard(records, create) {
+	const rows = tally(records, findRefusal);
+	const isWithheld = records.some(({ event, of }) => [event, of].includes("secret-withheld"));
+
+	return card("refused", "Refused", refusedHeadline(rows, records, create), tallyList(rows),
+		isWithheld && note("warn", "A secret was withheld. The timeline says why."),
+		findBlindSpots(records, create).map(text => h("p.quiet", text)));
 }
 
 function limitsCard(records) {
@@ -109,6 +160,18 @@ function verdictCard(facts) {
 			". To check again, run ", h("code", "vmm audit verify"), "."));
 }
 
+/* What makes a run fail although its command has not. */
+function findRunsFailure(records, command) {
+	const copy = records.find(record => record.event === "copy" &&
+		(hostsVerdict(record) || record.exit?.status));
+
+	if (command.exit?.status !== 0)
+		return undefined;
+	if (records.some(({ event, limit }) => event === "limit" && limit === "time"))
+		return ["bad", "Timed out"];
+	return copy && ["bad", "A copy failed"];
+}
+
 /* A one-shot run is judged by its command, unless the sandbox failed under it. */
 function outcomeCard(records, create) {
 	const commands = records.filter(record => record.event === "exec");
@@ -117,15 +180,17 @@ function outcomeCard(records, create) {
 	const crash = records.findLast(record => ["crashed", "lost"].includes(record.event));
 	const failed = commands.filter(({ exit }) => exit?.status).length;
 	const judged = create.lasting || !command ? state : crash;
+	const verdict = STATES.get(judged?.event) ?? (command && findRunsFailure(records, command));
 	const isRunning = STATES.get(state?.event)?.[1] === "Running";
 	const end = command && (isRunning && !command.exit ?
 		["warn", "Still running when the log ends"] : endOfTask(command));
 	const { duration_ms: ms, reason, source } = command?.exit ?? {};
-	const details = join(" · ", judged && end?.[1], known`took ${duration(ms)}`, reason,
-		source === "guest" && "the status is the guest's word");
+	const details = join(" · ", verdict && end?.[1], known`took ${duration(ms)}`, reason,
+		source === "guest" && !hostsVerdict(command) && "the status is the guest's word");
 
-	return card("outcome", "Outcome", STATES.get(judged?.event) ?? end ?? ["warn", "Unknown"],
-		crash && h("p.reason", clipped(join(": ", crash.event, crash.reason), 600)),
+	return card("outcome", "Outcome", verdict ?? end ?? ["warn", "Unknown"],
+		crash && h("p.reason", crash !== judged && "Earlier, ",
+			clipped(join(": ", crash.event, crash.reason), 600)),
 		create.lasting && h("p", counted(commands.length, "command"),
 			command && `, ${numeral(failed)} failed. The last:`),
 		command && h("pre.command", clipped(shellWords(command.arguments) ?? "", 600)),
@@ -136,9 +201,10 @@ function outcomeCard(records, create) {
 function masthead(records, create) {
 	const { name, image, rootfs, cpus, memory_bytes: memory } = create.options ?? {};
 	const last = records.findLast(record => record.time);
+	const span = duration(Date.parse(last?.time) - Date.parse(create.time));
 	const details = join(" · ", image ?? rootfs, counted(cpus, "vCPU"), bytes(memory),
 		date(create.time),
-		known`lasted ${duration(Date.parse(last?.time) - Date.parse(create.time))}`);
+		last?.event === "removed" ? known`lasted ${span}` : known`the log covers ${span}`);
 
 	return h("header", h("h1", clipped(name ?? "Unnamed sandbox", 100)),
 		h("p.quiet", clipped(details, 400)));
@@ -152,7 +218,7 @@ function summary(facts, records, create) {
 		firstBad && note(facts.verdict === "altered" ? "bad" : "warn",
 			`Records from ${numeral(firstBad.number)} on are not verified. `,
 			"They are shown and counted here, but anybody may have written them."),
-		h("div.cards", outcomeCard(records, create), refusedCard(records),
+		h("div.cards", outcomeCard(records, create), refusedCard(records, create),
 			limitsCard(records), verdictCard(facts)),
 	];
 }
