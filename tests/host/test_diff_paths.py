@@ -78,6 +78,12 @@ def test_what_is_not_on_the_roots_disk_is_not_said_to_be_unchanged(vmm, disks):
     assert stored.json("/work")["warnings"] == stored.json("--exclude", "/data")["warnings"] == []
 
 
+def test_a_diff_warns_of_a_disk_that_can_be_written(vmm, disks):
+    assert Stored(vmm, *disks, saved=["disks=/a:ro"]).json()["warnings"] == []
+    result = Stored(vmm, *disks, saved=["disks=/a:ro", "disks=/b"]).attempt()
+    assert result.returncode == 0 and b"a --disk is not in the diff" in result.stderr
+
+
 def test_a_root_that_is_not_ext4_has_no_paths(vmm):
     Path("base").write_bytes(bytes(1 << 20))
     result = Stored(vmm, "base", "base").attempt("/work")

@@ -86,14 +86,15 @@ static int locate_export(const char *path, struct parcel_place *place, struct er
 static void warn_of_what_is_missing(struct output *output)
 {
 	const struct checkpoint *checkpoints = output->sides->checkpoints;
+	const struct vmm_config *config = &checkpoints[AFTER].record.config;
 
 	if (checkpoints[BEFORE].unflushed)
 		output_warn(output, false, "the disk of %s" UNCLEAN, output->diff->since);
 	if (checkpoints[AFTER].unflushed)
 		output_warn(output, false, "the disk" UNCLEAN);
-	if (checkpoints[AFTER].has_writable_disk)
+	if (request_has_writable(checkpoints[AFTER].disks ?: config->disks))
 		output_warn(output, false, "what was written to a --disk is not in the diff");
-	if (checkpoints[AFTER].record.config.read_only && !output->diff->paths)
+	if (config->read_only && !output->diff->paths)
 		output_warn(output, false,
 			    "the root is read-only, and what was written to /tmp and /run, which "
 			    "are in memory, is not in the diff");

@@ -1,4 +1,6 @@
 /* A request travels in a file, since a command line can be larger than a message. */
+#include <string.h>
+
 #include "fd.h"
 #include "message.h"
 #include "supervisor_protocol.h"
@@ -150,4 +152,12 @@ void request_free(struct request *request)
 	request->text = NULL;
 	FOR_EACH (fd, request->fds)
 		fd_close(fd);
+}
+
+bool request_has_writable(const char *const *items)
+{
+	FOR_EACH_TEXT (item, items)
+		if (strcmp(strrchr(*item, ':') ?: "", ":ro") != 0)
+			return true;
+	return false;
 }

@@ -170,6 +170,9 @@ static inline bool request_wants_gateway(const struct vmm_config *config)
 	       config->network || config->ceiling;
 }
 
+/* ITEMS are the disks or the volumes of a struct vmm_config. */
+bool request_has_writable(const char *const *items);
+
 /* The names of those that a gateway heeds, beside its secrets. */
 extern const char *const request_host_variables[];
 

@@ -25,7 +25,7 @@ static const struct field fields[] = {
 	FIELD(checkpoint, stamps),
 	FIELD(checkpoint, digests),
 	FIELD(checkpoint, volumes),
-	FIELD(checkpoint, has_writable_disk),
+	FIELD(checkpoint, disks),
 	{ 0 },
 };
 

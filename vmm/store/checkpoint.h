@@ -18,8 +18,8 @@ struct checkpoint {
 	const char *authority;	    /* that the guest trusts, with its key */
 	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
 	const char *const *digests; /* in place of those, between hosts */
-	const char *const *volumes; /* that were mounted, for a diff whose record has none */
-	uint64_t has_writable_disk; /* for a diff too: it had a --disk without :ro */
+	/* That it had, for a diff whose record has none. */
+	const char *const *volumes, *const *disks;
 	struct record record;
 
 	struct iovec machine; /* only a monitor reads it */

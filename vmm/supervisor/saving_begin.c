@@ -10,15 +10,6 @@
 
 #define STREAM_BUFFER_BYTES (1024 * 1024)
 
-/* ITEMS are disks or volumes. */
-static bool has_writable(const char *const *items)
-{
-	FOR_EACH_TEXT (item, items)
-		if (strcmp(strrchr(*item, ':') ?: "", ":ro") != 0)
-			return true;
-	return false;
-}
-
 static int check(const struct sandbox *sandbox, const struct saving *saving, struct error *err)
 {
 	const struct vmm_config *config = &sandbox->record.config;
@@ -29,7 +20,7 @@ static int check(const struct sandbox *sandbox, const struct saving *saving, str
 			    : saving->is_for_diff ? "it is a run; use --evidence, or vmm create"
 						  : "it is a run; use vmm create");
 	if (saving->kind != ORDER_SLEEP && !saving->is_for_diff &&
-	    (has_writable(config->disks) || has_writable(config->volumes)))
+	    (request_has_writable(config->disks) || request_has_writable(config->volumes)))
 		return fail(err, "it has a writable --disk or volume, which would not go along; "
 				 "give those with :ro");
 	if (saving->is_for_fork && config->tap)
@@ -89,7 +80,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 		.log_head = seal_format_hex(sandbox->events.book.head.hash, head),
 		.stamps = list,
 		.volumes = sandbox->saving.is_for_diff ? config->volumes : NULL,
-		.has_writable_disk = sandbox->saving.is_for_diff && has_writable(config->disks),
+		.disks = sandbox->saving.is_for_diff ? config->disks : NULL,
 		.record = sandbox->record,
 	};
 	AUTO_CLOSE int file = memfd_create("manifest", MFD_CLOEXEC);
