@@ -29,6 +29,7 @@ const RECORD = {
 	cut: Boolean, signal: Number, limit: String, oom_kills: Number, refused_forks: Number,
 	direction: String, from: String, to: String, files: Number, bytes: Number,
 	verdict: String, rule: String, protocol: String, address: String, port: Number,
+	action: String, type: Number,
 	secrets: [String], sent_bytes: Number, received_bytes: Number, what: String, of: String,
 	count: Number, process: String, for: String, destination: String, verified: [String],
 	uptime_ms: Number, cpu_ms: Number, memory_bytes: Number, disk_bytes: Number,

@@ -94,7 +94,8 @@ function tallyList(rows) {
 	return paged(h("ul.tally"), rows, 5, row => h("li",
 		h(row.isGrave ? "span.label.bad" : "span.label", clipped(row.label ?? "", 20)),
 		h("span.subject", clipped(row.subject ?? "", 300),
-			row.isGuests && badge("plain", "guest-reported"), unverifiedBadge(row)),
+			row.isGuests && [" ", badge("plain", "guest-reported")],
+			unverifiedBadge(row)),
 		h("span.count", `×${numeral(row.count)}`)));
 }
 
