@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api.h"
+#include "clock.h"
 #include "fd.h"
 #include "text.h"
 
@@ -15,17 +17,29 @@ struct log {
 	int sandboxes;
 };
 
+/* Puts the sandbox's name in NAME and returns its id, or NULL if FILE is not a log. */
+static const char *split_file_name(const char *file, char name[NAME_MAX + 1])
+{
+	snprintf(name, NAME_MAX + 1, "%s", file);
+	char *dot = text_cut_suffix(name, HOME_LOG_SUFFIX) ? strrchr(name, '.') : NULL;
+
+	if (!dot || strlen(dot + 1) != HOME_ID_LENGTH)
+		return NULL;
+	*dot = '\0';
+	return dot + 1;
+}
+
 /* They are visited in order, so the last is the latest. */
 static int note_if_its_log(void *context, int logs, const char *file, struct error *err)
 {
 	struct log *log = context;
-	const char *rest = text_after(file, log->name);
+	char name[NAME_MAX + 1];
+	const char *id = split_file_name(file, name);
 
 	(void)logs;
 	(void)err;
-	if (rest && *rest++ == '.' && strcspn(rest, ".") == HOME_ID_LENGTH &&
-	    strcmp(rest + HOME_ID_LENGTH, HOME_LOG_SUFFIX) == 0)
-		memcpy(log->id, rest, HOME_ID_LENGTH);
+	if (id && strcmp(name, log->name) == 0)
+		memcpy(log->id, id, HOME_ID_LENGTH);
 	return 0;
 }
 
@@ -125,4 +139,35 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 		if (result <= 0 || !will_grow)
 			return api_result(result, &err, error);
 	}
+}
+
+struct listing {
+	vmm_log_fn *found;
+	void *context;
+};
+
+static int list_one(void *context, int logs, const char *file, struct error *err)
+{
+	const struct listing *listing = context;
+	char name[NAME_MAX + 1];
+	struct vmm_log_info info = { .size = sizeof(info),
+				     .name = name,
+				     .id = split_file_name(file, name) };
+	struct stat status;
+
+	if (!info.id || home_check_name("sandbox", name, err) < 0 ||
+	    fstatat(logs, file, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+	info.written_at_ms = (uint64_t)status.st_mtim.tv_sec * MS_PER_S +
+			     (uint64_t)status.st_mtim.tv_nsec / NS_PER_MS;
+	listing->found(listing->context, &info);
+	return 0;
+}
+
+int vmm_logs_list(vmm_log_fn *found, void *context, struct vmm_error *error)
+{
+	struct listing listing = { found, context };
+	struct error err;
+
+	return api_result(home_walk(HOME_LOGS, list_one, &listing, &err), &err, error);
 }

@@ -130,6 +130,7 @@ static int list_one(void *context, int snapshots, const char *name, struct error
 		info.problem = problem;
 	} else {
 		info.sandbox = saved.record.config.name;
+		info.labels = saved.record.config.labels;
 		info.image = saved.record.config.image;
 		info.rootfs = saved.record.config.rootfs;
 		info.created_at_ms = saved.created_at_ms;

@@ -517,6 +517,17 @@ enum vmm_logs_flag {
 int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *context,
 	     struct vmm_error *error);
 
+struct vmm_log_info {
+	size_t size;
+	const char *name, *id; /* of its sandbox, which may have been removed */
+	uint64_t written_at_ms;
+};
+
+typedef void vmm_log_fn(void *context, const struct vmm_log_info *log);
+
+/* Every log that is kept. Those of one name come oldest first. */
+int vmm_logs_list(vmm_log_fn *found, void *context, struct vmm_error *error);
+
 typedef void vmm_name_fn(void *context, const char *name);
 
 /*
@@ -652,6 +663,7 @@ struct vmm_snapshot_info {
 	const char *const *variables;	     /* the names of those that its clones inherit */
 	/* The same as "NAME=VALUE", or as "NAME" if an export has left the value out. */
 	const char *const *environment_with_values;
+	const char *const *labels; /* that the sandbox had then */
 };
 
 typedef void vmm_snapshot_fn(void *context, const struct vmm_snapshot_info *snapshot);
