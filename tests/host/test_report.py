@@ -245,7 +245,7 @@ def test_a_command_opens_to_its_transcript_and_its_programs(report):
     page.click("#timeline summary", "make test")
     assert page.text(".transcript") == r"cc sum.c testing 2 KiB left out \x1b[31m1 failed"
     assert page.text(".rows .rows summary") == (
-        "08:00:00.300 program cc sum.c · pid 41 · uid 0 · /usr/bin/cc guest-reported")
+        "08:00:00.300 program Process 41 ran /usr/bin/cc as uid 0: cc sum.c guest-reported")
 
 
 def test_the_timeline_is_filtered_by_kind_and_by_text(report):
@@ -254,7 +254,8 @@ def test_the_timeline_is_filtered_by_kind_and_by_text(report):
     page.enter("#timeline input[type=search]", "OUT of")
     assert page.count("#timeline summary") == 0
     page.click(".chip", "console1")
-    assert page.text("#timeline summary") == "08:00:02.600 console Out of memory guest-reported"
+    assert page.text("#timeline summary") == (
+        "08:00:02.600 console The guest's console said: Out of memory guest-reported")
 
 
 def test_a_change_opens_to_its_patch_and_its_metadata(report):
@@ -447,4 +448,4 @@ def test_a_log_of_32_mib_makes_few_elements(report):
     assert page.text(".transcript").endswith("7999")
     assert page.count("*") < MOST_ELEMENTS
     page.enter("#timeline input[type=search]", "n7999.")
-    assert "n7999.test · refused" in page.text("#timeline summary")
+    assert "n7999.test was refused" in page.text("#timeline summary")

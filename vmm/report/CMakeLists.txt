@@ -14,7 +14,7 @@ function(hash_for_policy result text)
 endfunction()
 
 # They become one module, which main starts.
-set(scripts data words dom events summary plots file changes timeline setup main)
+set(scripts data words dom sentences events summary plots file changes timeline setup main)
 list(TRANSFORM scripts REPLACE .+ script/\\0.js)
 set(script "")
 foreach(file IN LISTS scripts)

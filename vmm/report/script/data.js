@@ -2,7 +2,7 @@
  * Reads the blocks that page.c wrote. They may hold anything, so all that leaves this file has been
  * fitted to a shape: a field is either of its declared type or undefined.
  */
-/* exported isPageWhole, readFacts, readRecords, readDiff, parse, decodeBytes */
+/* exported isPageWhole, readFacts, readRecords, readDiff, parse, decodeBytes, fit, RECORD */
 
 const ANY = Symbol();
 

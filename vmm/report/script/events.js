@@ -1,91 +1,10 @@
-/* What each record means: its kind, its words, and how it bears on a command. */
-/* global join, known, numeral, counted, bytes, duration, shellWords, stringify, parse */
-/* exported INPUTS, kindOf, describe, destination, linkRecords, hostsVerdict, endOfTask */
+/* How records bear on each other and on a command. */
+/* global join */
+/* exported linkRecords, hostsVerdict, endOfTask */
 
 const STATUS_SIGNAL_BASE = 128;
 const ADDRESS_TYPES = [1, 28];
 const LOOKUP_MS = 5000; /* the time for which a resolver waits for an answer */
-const INPUTS = ["kernel", "initrd", "root"];
-const ENVELOPE = ["time", "event", "source", "seq", "hash", "signature", "key"];
-
-function destination(record) {
-	const host = record.name ?? record.address;
-
-	return host && join("", host, known`:${record.port}`, record.protocol === "udp" && "/udp");
-}
-
-function describeFlow(record) {
-	const hasCarried = record.sent_bytes || record.received_bytes;
-
-	return join(" · ",
-		join(" ", record.direction === "in" && "inbound", destination(record)),
-		record.verdict, known`rule ${record.rule}`, record.reason,
-		hasCarried && known`${bytes(record.sent_bytes)} sent`,
-		hasCarried && known`${bytes(record.received_bytes)} received`,
-		listed("secrets", record.secrets));
-}
-
-function listed(title, items) {
-	return items?.length && `${title}: ${items.join(", ")}`;
-}
-
-/* Each has its kind and a function that gives its phrases. */
-const EVENTS = new Map(Object.entries({
-	exec: ["commands", r => [shellWords(r.arguments)]],
-	exit: ["commands", r => [known`task ${r.task}`, known`status ${r.status}`, r.reason]],
-	signal: ["commands", r => [known`task ${r.task}`, known`signal ${r.signal}`]],
-	copy: ["commands", r => [known`${r.direction}: ${r.from} → ${r.to}`]],
-	file: ["commands", r => [join(" ", r.action, r.path, known`→ ${r.to}`)]],
-	dial: ["commands", r => [known`a connection to port ${r.port}`]],
-	arrange: ["commands", r => [listed("mounts", r.mounts)]],
-	copied: ["commands", r => [counted(r.files, "file"), bytes(r.bytes)]],
-	output: ["output", r => [r.text]],
-	program: ["programs", r => [
-		join(" ", shellWords(r.arguments) || r.path, r.cut && "…"), known`pid ${r.pid}`,
-		known`uid ${r.uid}`, r.path !== r.arguments?.[0] && r.path]],
-	lookup: ["network", r => [describeFlow(r)]],
-	connect: ["network", r => [describeFlow(r)]],
-	flow: ["network", r => [describeFlow(r)]],
-	"network-closed": ["network", r => [r.reason]],
-	dropped: ["refused", r => [known`${numeral(r.count)} × ${r.what}`]],
-	fault: ["refused", r => [r.reason]],
-	violation: ["refused", r => [r.process, r.reason]],
-	flood: ["limits", r => [known`${numeral(r.count)} × ${r.of}`, r.what, describeFlow(r)]],
-	limit: ["limits", r => [r.limit, known`task ${r.task}`]],
-	strain: ["limits", r => [
-		known`${counted(r.oom_kills, "kill")} for memory`,
-		known`${counted(r.refused_forks, "fork")} refused`]],
-	expired: ["limits", () => ["the time to live has passed"]],
-	"log-full": ["limits", r => [known`no more ${r.of} records`]],
-	console: ["console", r => [r.text]],
-	usage: ["usage", r => [
-		known`CPU ${duration(r.cpu_ms)}`, known`memory ${bytes(r.memory_bytes)}`]],
-	create: ["sandbox", r => [r.options?.name, r.options?.image ?? r.options?.rootfs,
-		known`clone of ${stringify(r.parent ?? undefined)}`]],
-	inputs: ["sandbox", r => INPUTS.map(input => known`${input} ${r[input]?.path}`)],
-	digest: ["sandbox", r => [r.input, r.digest]],
-	jail: ["sandbox", r => [r.layers?.join(", "), listed("missing", r.missing)]],
-	save: ["sandbox", r => [known`for ${r.for}`, r.name]],
-	removed: ["sandbox", r => [listed("verified", r.verified)]],
-}));
-
-function kindOf({ event, verdict }) {
-	return verdict === "refused" ? "refused" : EVENTS.get(event)?.[0] ?? "sandbox";
-}
-
-/* For any other event. */
-function listFields({ line }) {
-	return Object.entries(parse(line)).filter(([name]) => !ENVELOPE.includes(name)).map(
-		([name, value]) => join(" ", name !== "reason" && name, stringify(value)));
-}
-
-function describe(record) {
-	if (!record.event)
-		return `${counted(record.count, "line")} that cannot be read`;
-	const phrases = EVENTS.get(record.event)?.[1](record) ?? listFields(record);
-
-	return phrases.filter(Boolean).join(" · ");
-}
 
 /*
  * Gives each record that begins a task its `related` records and its `exit`. If the host has ended
