@@ -23,7 +23,7 @@ FLAGS = ["--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-gpu
          "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
          # This keeps a sandboxed frame in its page's process, where one session can see it.
          "--disable-features=IsolateSandboxedIframes"]
-KEY_CODES = {"Tab": 9, "Enter": 13}
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27}
 
 
 class Browser:
@@ -72,10 +72,11 @@ class Browser:
 
 
 class Page:
-    """A tab that has loaded URL. Its scripts and selectors are for the frame that came last."""
+    """A tab that has loaded URL. If it FOLLOWS_FRAMES, its selectors are for the latest frame."""
 
-    def __init__(self, browser, url, width=1280, height=900, scheme="light"):
+    def __init__(self, browser, url, width=1280, height=900, scheme="light", follows_frames=True):
         self.browser, self.is_loaded, self.context = browser, False, None
+        self.follows_frames, self.frame_context = follows_frames, None
         self.complaints, self.requests = [], []
         self.target = browser.call("Target.createTarget", url="about:blank")["targetId"]
         self.session = browser.call("Target.attachToTarget", targetId=self.target,
@@ -86,10 +87,13 @@ class Page:
         self.resize(width, height)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.load("Page.navigate", url=url)
+
+    def load(self, method="Page.reload", **params):
         self.is_loaded = False
-        self.call("Page.navigate", url=url)
+        self.call(method, **params)
         while not self.is_loaded:
-            browser.receive()
+            self.browser.receive()
         self.settle()
 
     def call(self, method, **params):
@@ -99,7 +103,11 @@ class Page:
         if event == "Page.loadEventFired":
             self.is_loaded = True
         elif event == "Runtime.executionContextCreated":
-            self.context = details["context"]["id"]
+            context = details["context"]
+            if context["auxData"]["frameId"] != self.target:
+                self.frame_context = context["id"]
+            if context["auxData"]["frameId"] == self.target or self.follows_frames:
+                self.context = context["id"]
         elif event == "Network.requestWillBeSent":
             self.requests.append(details["request"]["url"])
         elif event in ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"):
@@ -134,6 +142,9 @@ class Page:
 
     def count(self, selector):
         return self.run("s => document.querySelectorAll(s).length", selector)
+
+    def is_shown(self, selector):
+        return self.run("s => Boolean(document.querySelector(s)?.checkVisibility())", selector)
 
     def click(self, selector, containing=""):
         """With the mouse, on the first match that has this text."""

@@ -7,9 +7,10 @@ import os
 import socket
 import struct
 
-from harness import PATIENCE_S, read_until
+from harness import PATIENCE_S, plant, read_until
 
 KEY = "e2b_0123456789abcdef0123456789abcdef"
+STOPPED = 3
 
 
 class Answer:
@@ -119,6 +120,26 @@ class Inside:
 
 def start(script):
     return {"process": {"cmd": "/bin/sh", "args": ["-c", script]}, "stdin": False}
+
+
+def own_name(number):
+    """As the server would name a sandbox."""
+    return f"i{number:020}"
+
+
+def plant_stopped(vmm, name, number=1, labels=(), **fields):
+    """NUMBER gives its id and its age."""
+    directory = plant(vmm, name, id=f"{number:020}", state=STOPPED, created_at_ms=number * 1000,
+                      **fields)
+    record = (directory / "record").read_text()[:-1]
+    (directory / "record").write_text(
+        record + "".join(f"config.labels={label}\0" for label in labels) + "\0")
+    return name
+
+
+def plant_own(vmm, number=1, labels=(), **fields):
+    """A stopped sandbox that the server has made. Returns its name."""
+    return plant_stopped(vmm, own_name(number), number, ["vmm.serve.template=t", *labels], **fields)
 
 
 def serve(vmm, *words, env=os.environ, **options):

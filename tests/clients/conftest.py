@@ -1,5 +1,6 @@
 """The clients run here, where they are quick, and the product runs where KVM works."""
 
+import contextlib
 import json
 import os
 import re
@@ -63,28 +64,39 @@ def server(station):
     port = listener.getsockname()[1]
     servers = []
 
-    def serve(*words):
-        servers.append(subprocess.Popen([*station.command, "serve", "--listen", "0", *words],
+    def serve(*words, at=0):
+        servers.append(subprocess.Popen([*station.command, "serve", "--listen", str(at), *words],
                                         stdin=subprocess.DEVNULL, stderr=subprocess.PIPE))
         return int(read_until(servers[-1].stderr, b"\n").rpartition(b":")[2])
 
+    def stop_last():
+        process = servers.pop()
+        process.terminate()
+        assert (process.communicate(timeout=PATIENCE_S)[1], process.returncode) == (b"", 0)
+
+    @contextlib.contextmanager
+    def down():
+        stop_last()
+        yield
+        serve(*options, at=inner)
+
     outside = serve()
-    inner = serve("--image", "small:1", "--memory", "128M", "--disk-size", "512M", "--domain",
-                  f"localhost:{port}", "--allow", f"localhost:{outside}", "--max-upload", "8M",
-                  "--max-sandboxes", "6", "--client-timeout", "2m")
+    options = ["--image", "small:1", "--memory", "128M", "--disk-size", "512M", "--domain",
+               f"localhost:{port}", "--allow", f"localhost:{outside}", "--max-upload", "8M",
+               "--max-sandboxes", "6", "--client-timeout", "2m"]
+    inner = serve(*options)
     far = subprocess.Popen([LAB, "/usr/bin/python3", "-B", HERE / "tunnel.py", str(inner)],
                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     near = tunnel.End(far.stdout, far.stdin)
     tunnel.spawn(near.receive)
     tunnel.spawn(near.accept, listener)
     client = Client(port)
-    client.outside_port = outside
+    client.outside_port, client.down = outside, down
     yield client
     listener.close()
     far.stdin.close()
-    for process in servers:
-        process.terminate()
-        assert (process.communicate(timeout=PATIENCE_S)[1], process.returncode) == (b"", 0)
+    while servers:
+        stop_last()
     assert far.wait(PATIENCE_S) == 0
     station.empty()
 

@@ -1,88 +1,91 @@
-"""The console in Chromium. With VMM_PICTURES set to a directory, it leaves pictures there."""
+"""
+The console in Chromium, with guests. With VMM_PICTURES set to a directory, it leaves the manual's
+picture there. tests/host has the console's other tests.
+"""
 
+import json
 import os
 
 import pytest
 from browser import Browser, Page
 from harness import wait_until
-from serving import KEY
+from serving import KEY, Inside
 
 MARKUP = "<img src=x onerror=alert(1)>\u202e"
+OWN, MINE = "#sandboxes tr:first-child", "#sandboxes tr:last-child"
 
 
 @pytest.fixture
 def page(server):
     with Browser(loopback=True) as browser:
-        yield Page(browser, server.url)
+        yield Page(browser, server.url, follows_frames=False)
 
 
-def photograph(page, name):
-    if directory := os.environ.get("VMM_PICTURES"):
-        page.photograph(f"{directory}/{name}.png", whole=True)
+def toggle(page, row, state):
+    page.click(f"{row} .toggle")
+    wait_until(lambda: page.texts(f"{row} .state") == [state] and not page.count("[aria-disabled]"))
 
 
-def is_shown(page, selector):
-    return page.run("s => document.querySelector(s).checkVisibility()", selector)
+def has_event(page, words):
+    return any(words in text for text in page.texts("#events .words"))
 
 
-def sign_in(page, key):
-    page.enter("#key", key)
+def test_sandboxes_come_back_as_they_were_after_a_sleep_a_stop_and_a_restart(page, server, station):
+    station.do("create", "build", "--image", "small:1", "--memory", "96M", "--label", "team=web")
+    page.enter("#key", KEY)
     page.click("#door button")
-
-
-def test_nothing_is_shown_without_the_key(page):
-    assert is_shown(page, "#door") and not is_shown(page, "#inside")
-    sign_in(page, "wrong é")
-    wait_until(lambda: page.text("#problem") == "That is not the server's key.")
-    assert not is_shown(page, "#inside")
-    photograph(page, "door")
-    sign_in(page, KEY)
-    wait_until(lambda: is_shown(page, "#empty") and not is_shown(page, "#problem"))
-    page.click("#leave")
-    assert is_shown(page, "#door") and page.run("() => sessionStorage.length") == 0
-
-
-def test_the_policy_lets_no_text_become_markup_or_script(page):
-    attempts = """() => [() => { document.body.innerHTML = "<b>" },
-                         () => { document.createElement("script").text = "1" }].map(attempt => {
-        try { attempt() } catch (error) { return error.name }
-    })"""
-    assert page.run(attempts) == ["TypeError"] * 2
-    assert page.run("() => fetch('http://127.0.0.1:1/').catch(() => 'refused')") == "refused"
-    assert any("connect-src" in str(complaint) for complaint in page.complaints)
-
-
-def test_a_sandbox_is_made_followed_put_to_sleep_reported_on_and_removed(page, server):
-    other = server.create(metadata={"note": MARKUP})
-    sign_in(page, KEY)
     wait_until(lambda: page.texts("#template option") == ["base", "small:1"])
-    assert "note=<img src=x onerror=alert(1)>\\u{202e}" in page.text("#sandboxes tr")
+    wait_until(lambda: page.is_shown("#inside"))
+    page.enter("#minutes", "600")
+    page.enter("#ending", "delete")
     page.click("#create button")
-    wait_until(lambda: page.texts(".state") == ["running"] * 2 and page.count("tr.chosen"))
+    wait_until(lambda: page.texts("#sandboxes .state") == ["running"] * 2 and page.count(".chosen"))
+    name = page.text("#chosen")
+    box = Inside(server, server.call("POST", f"/sandboxes/{name}/connect").json)
 
-    page.click("a.name", other.name)
-    wait_until(lambda: "ready" in page.texts("#events b"))
-    assert other.run(f"echo '{MARKUP}' | tee /made; wget http://example.com/")[0] == 1
-    wait_until(lambda: page.count("#events .refused") and "exit" in page.texts("#events b"))
-    assert "<img src=x onerror=alert(1)>\\u{202e}\\n" in page.texts("#events .guest span")
-    wait_until(lambda: page.count("#plots polyline") == 3)
-    assert page.texts("#plots output")[1].endswith("MiB") and page.count("img") == 0
-    photograph(page, "console")
+    assert box.run('echo "hello, world" | tee /dev/shm/note; wget -q http://example.com/')[0] == 1
+    wait_until(lambda: has_event(page, "Task 1 ended with status 1") and page.count(".live") == 3)
+    assert has_event(page, "Task 1 started: /bin/sh -c 'echo \"hello, world\" | tee")
+    assert "A lookup of example.com for IPv4 was refused" in page.texts(".bad .words")
+    if directory := os.environ.get("VMM_PICTURES"):
+        page.photograph(f"{directory}/console.png", whole=True)
+    box.run(f"echo '{MARKUP}' | tee /made")
+    wait_until(lambda: has_event(page, r"stdout: <img src=x onerror=alert(1)>\u{202e}\n"))
 
-    page.click("tr.chosen .toggle")
-    wait_until(lambda: page.texts("tr.chosen .state") == ["sleeping"])
-    outer = page.context
+    page.load()
+    wait_until(lambda: page.is_shown("#inside"))
+    page.enter("#minutes", "")
+    toggle(page, OWN, "sleeping")
+    toggle(page, MINE, "sleeping")
+    assert page.count(".live") == 0
     page.click("#show-report")
-    wait_until(lambda: page.settle() or page.context != outer)
-    wait_until(lambda: "/made" in page.run("() => document.body?.textContent ?? ''"))
+    wait_until(lambda: page.count("iframe") and not page.is_shown("#report-status"))
+    outer, page.context = page.context, page.frame_context
+    wait_until(lambda: "/made" in page.run("() => document.body.textContent"))
     assert page.run("() => { try { parent.sessionStorage } catch { return origin } }") == "null"
     page.context = outer
-    photograph(page, "report")
-    page.click("tr.chosen .toggle")
-    wait_until(lambda: page.texts("tr.chosen .state") == ["running"])
-    assert page.complaints == []
+    page.click("#close-report")
+    assert page.complaints == [] and page.count("img") == 0
 
-    page.run("() => { window.confirm = () => true }")
-    page.click("tr.chosen .remove")
-    wait_until(lambda: page.count("#sandboxes tr") == 1 and "removed" in page.texts("#events b"))
-    assert server.call("GET", f"/sandboxes/{other.name}").status == 404
+    with server.down():
+        wait_until(lambda: page.texts("#sandboxes .state") == ["was sleeping"] * 2)
+    wait_until(lambda: not page.is_shown("#connection"))
+    toggle(page, OWN, "running")
+    toggle(page, MINE, "running")
+    assert box.run("cat /dev/shm/note") == (0, "hello, world\n")
+    assert server.call("POST", f"/sandboxes/{name}/pause", {"memory": False}).status == 204
+    station.do("stop", "build")
+    wait_until(lambda: page.texts(".toggle") == ["Start"] * 2)
+    toggle(page, OWN, "running")
+    toggle(page, MINE, "running")
+    timeout = server.call("GET", f"/sandboxes/{name}").json["vmm"]["timeout"]
+    assert (timeout["action"], timeout["runs"]) == ("kill", True)
+    assert 9.5 < timeout["leftMs"] / 3600e3 < 10
+    assert json.loads(station.do("inspect", "build", "--json"))["expires_at"] is None
+
+    for count in 1, 0:
+        page.click(f"{OWN} .remove")
+        page.click("#agree")
+        wait_until(lambda: page.count("#sandboxes tr") == count)
+    wait_until(lambda: page.text("#chosen-state") == "removed" and page.count("#removed li") >= 2)
+    assert station.names() == []

@@ -12,11 +12,10 @@ from pathlib import Path
 import pytest
 from harness import TOP, assert_refused, finish, host, plant, read_until, wait_until
 from processes import status_of
-from serving import KEY, Client, Inside, envelope, serve
+from serving import KEY, Client, Inside, envelope, own_name, plant_own, serve
 
 ROUTES = (TOP / "vmm/frontends/serve/routes.c").read_text()
 ABOUT = re.findall(r'\{ "(\w+)", +"(/\S*)", +\w+, +NEED_(\w+)', ROUTES.partition("inside_one")[0])
-STOPPED = 3
 
 
 @pytest.fixture
@@ -26,11 +25,6 @@ def server(vmm):
     client.process.terminate()
     result = finish(client.process)
     assert (result.returncode, result.stderr) == (0, b"")
-
-
-def plant_own(vmm, name, number=1):
-    plant(vmm, name, id=f"{number:020}", state=STOPPED, created_at_ms=number * 1000,
-          **{"config.labels": "vmm.serve.template=t"})
 
 
 def test_there_is_no_server_without_a_good_key(vmm):
@@ -104,6 +98,8 @@ def test_what_is_not_served_says_so(server):
         (b"", 400, "templateID"),
         ({"templateID": 1}, 400, "templateID"),
         ({"timeout": -1}, 400, "timeout"),
+        ({"timeout": 0}, 400, "at once"),
+        ({"timeout": ""}, 400, "timeout"),
         ({"timeout": "1"}, 400, "timeout"),
         ({"timeout": 86401}, 400, "86400"),
         ({"metadata": {"a": 1}}, 400, "metadata"),
@@ -178,42 +174,42 @@ def test_a_slow_client_is_told_so_and_one_too_many_is_turned_away(vmm):
 
 def test_sandboxes_are_listed_in_pages_by_what_is_asked(server, vmm):
     for number in range(1, 8):
-        plant_own(vmm, f"box{8 - number}", number)
-    vmm.do("update", "box2", "--label", "a b=c&d")
+        plant_own(vmm, number)
+    vmm.do("update", own_name(6), "--label", "a b=c&d")
     plant(vmm, "unfinished", lasting=0)
 
     def names(query):
         answer = server.call("GET", f"/v2/sandboxes?{query}")
-        return "".join(one["sandboxID"][3:] for one in answer.json), answer.headers["X-Next-Token"]
+        return "".join(one["sandboxID"][-1] for one in answer.json), answer.headers["X-Next-Token"]
 
-    assert names("") == names("state=running,paused&template=t") == ("1234567", None)
+    assert names("") == names("state=running,paused&template=t") == ("7654321", None)
     page, token = names("limit=4&order=asc")
-    vmm.do("rm", "box4")
-    assert (page, names(f"limit=3&order=asc&nextToken={token}")) == ("7654", ("321", None))
-    assert names("metadata=a%252520b%3Dc%252526d")[0] == "2"
-    assert names("startedAfter=1970-01-01T01:00:05.5%2B01:00")[0] == "12"
+    vmm.do("rm", own_name(4))
+    assert (page, names(f"limit=3&order=asc&nextToken={token}")) == ("1234", ("567", None))
+    assert names("metadata=a%252520b%3Dc%252526d")[0] == "6"
+    assert names("startedAfter=1970-01-01T01:00:05.5%2B01:00")[0] == "76"
     assert names("state=running")[0] == names("template=other")[0] == ""
     for query in "limit=0", "limit=101", "state=up", "order=up", "metadata=a", "startedAfter=now":
         server.call("GET", f"/v2/sandboxes?{query}").refuses(400, query.partition("=")[0])
-    assert server.call("GET", "/sandboxes/box2").json["metadata"] == {"a b": "c&d"}
+    assert server.call("GET", f"/sandboxes/{own_name(6)}").json["metadata"] == {"a b": "c&d"}
 
 
 def test_one_sandbox_too_many_is_refused(vmm):
-    plant_own(vmm, "box")
+    plant_own(vmm)
     server = serve(vmm, "--rootfs", vmm.root, "--max-sandboxes", "1")
     server.call("POST", "/sandboxes", {"templateID": "base"}).refuses(429, "limit is 1")
 
 
 def test_nothing_inside_a_sandbox_is_open_without_its_token(server, vmm):
-    plant_own(vmm, "box")
-    for name in "box", "absent":
+    box = plant_own(vmm)
+    for name in box, "absent":
         stranger = Inside(server, {"sandboxID": name, "envdAccessToken": f"{1:020}-{'0' * 40}"})
         stranger.call("GET", "/files?path=/a").refuses(401, "X-Access-Token")
         stranger.call("GET", "/files?path=/a&signature=v1_x").refuses(401, "X-Access-Token")
         stranger.call("GET", "/", E2b_Sandbox_Port="80").refuses(401, "Traffic")
         stranger.stream("process.Process/Start", {}).refuses(401)
         server.call("GET", "/", key=None, Host=f"80-{name}.localhost").refuses(401, "Traffic")
-    keyed = {"E2b_Sandbox_Id": "box"}
+    keyed = {"E2b_Sandbox_Id": box}
     server.call("GET", "/health", **keyed).refuses(502, "was not found", "paused")
     server.call("GET", "/envs", **keyed).refuses(501, "/envs")
     server.call("POST", "/process.Process/List", b"", Content_Type="application/proto",
@@ -262,7 +258,7 @@ def test_openapi_describes_each_route_of_our_own(server):
 
 
 def test_prometheus_gets_states_and_answers(server, vmm):
-    plant_own(vmm, "box")
+    plant_own(vmm)
     server.call("GET", "/sandboxes", key=None)
     lines = server.call("GET", "/metrics").body.decode().splitlines()
     assert {'vmm_sandboxes{state="stopped"} 1', 'vmm_serve_requests_total{code="401"} 1'} < set(

@@ -146,6 +146,32 @@ def test_a_port_gets_no_token_and_cannot_add_an_answer(server, inside):
         assert read_until(client, b"back") == b"\0and back"
 
 
+def test_a_connect_never_shortens_a_timeout_and_adds_none(product, server, inside):
+    def left_s_after(route, body=None):
+        assert server.call("POST", f"{path}/{route}", body).status < 300
+        timeout = server.call("GET", path).json["vmm"]["timeout"]
+        return timeout and timeout["leftMs"] // 1000
+
+    path = f"/sandboxes/{inside.name}"
+    product.do("update", inside.name, "--ttl", "none")
+    assert left_s_after("connect", {"timeout": 300}) is None
+    assert left_s_after("pause") is left_s_after("connect", {"timeout": 300}) is None
+    product.do("update", inside.name, "--ttl", "10h")
+    saved = left_s_after("pause")
+    assert 35000 < left_s_after("connect", {"timeout": 300}) <= saved <= 36000
+    assert left_s_after("connect", {"timeout": 50000}) > 49000
+
+
+def test_only_the_snapshots_that_the_server_made_are_listed_and_removed(product, server, inside):
+    order = {"name": "its", "memory": False}
+    assert server.call("POST", f"/sandboxes/{inside.name}/snapshots", order).status == 201
+    product.do("snapshot", "create", inside.name, "mine", "--disk-only")
+    assert [one["snapshotID"] for one in server.call("GET", "/snapshots").json] == ["its"]
+    server.call("DELETE", "/templates/mine").refuses(403, "vmm snapshot rm")
+    assert server.call("DELETE", "/templates/its").status == 204
+    assert product.do("snapshot", "ls", "-q") == "mine\n"
+
+
 def test_a_restart_loses_no_sandbox_token_or_command(product, server, inside):
     again = Inside(
         server,
@@ -153,8 +179,10 @@ def test_a_restart_loses_no_sandbox_token_or_command(product, server, inside):
             "POST", "/sandboxes", {"templateID": "base", "autoPause": True}, Idempotency_Key="once"
         ).json,
     )
-    assert server.call("POST", "/sandboxes", {"templateID": "base"},
+    assert server.call("POST", "/sandboxes", {"autoPause": True, "templateID": "base"},
                        Idempotency_Key="once").json == again.grant
+    server.call("POST", "/sandboxes", {"templateID": "base"},
+                Idempotency_Key="once").refuses(422, "different request")
     with inside.begin_stream("process.Process/Start", {**start("cat"), "stdin": True}):
         server.call("POST", f"/sandboxes/{again.name}/timeout", {"timeout": 3})
         server.process.kill()

@@ -228,7 +228,7 @@ const struct option_spec options[] = {
 	{ "max-sandboxes", 0, OPTION_COUNT, AT(serve.max_sandboxes), "N",
 	  "running or paused (default: 64)", IN(SERVE), PLAIN },
 	{ "max-snapshots", 0, OPTION_COUNT, AT(serve.max_snapshots), "N",
-	  "in the state directory (default: 256)", IN(SERVE), PLAIN },
+	  "that it has made (default: 256)", IN(SERVE), PLAIN },
 	{ "max-connections", 0, OPTION_COUNT, AT(serve.max_connections), "N",
 	  "of clients, at once (default: 512)", IN(SERVE), PLAIN },
 	{ "max-upload", 0, OPTION_SIZE, AT(serve.max_upload_bytes), "SIZE",

@@ -6,11 +6,14 @@ target_link_libraries(serve_parsers PUBLIC frontend PkgConfig::openssl ${HTTP_PA
 
 vmm_helper(vmm-serve
 	assets.c auth.c box.c create.c dispatch.c egress.c evidence.c files.c input.c keeper.c life.c
-	list.c listener.c main.c metrics.c ports.c process.c quota.c reply.c routes.c templates.c
-	transfer.c)
+	list.c listener.c main.c metrics.c ports.c process.c quota.c removed.c reply.c routes.c
+	templates.c timeout.c transfer.c)
 target_link_libraries(vmm-serve PRIVATE serve_parsers policy PkgConfig::zlib)
 
-file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json)
+set(report ${PROJECT_SOURCE_DIR}/vmm/report/script)
+file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json ${report}/*.js)
 set_source_files_properties(assets.c PROPERTIES
-	COMPILE_DEFINITIONS SOURCE_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}" OBJECT_DEPENDS "${assets}")
+	COMPILE_DEFINITIONS
+		"SOURCE_DIRECTORY=\"${CMAKE_CURRENT_SOURCE_DIR}\";REPORT_DIRECTORY=\"${report}\""
+	OBJECT_DEPENDS "${assets}")
 install(FILES openapi.json TYPE DOC)

@@ -7,37 +7,44 @@
 	"form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; "   \
 	"trusted-types 'none'\r\n"
 
-#define EMBED(name, file)                                                               \
-	extern const char(name)[] __attribute__((visibility("hidden")));                \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" SOURCE_DIRECTORY "/" file \
-		"\"\n.byte 0\n.popsection")
+#define OWN(file) ".incbin \"" SOURCE_DIRECTORY "/" file "\"\n"
+#define SHARED(file) ".incbin \"" REPORT_DIRECTORY "/" file "\"\n"
 
-EMBED(page, "console/index.html");
-EMBED(style, "console/console.css");
-EMBED(icon, "console/icon.svg");
-EMBED(main_script, "console/main.js");
-EMBED(api_script, "console/api.js");
-EMBED(dom_script, "console/dom.js");
-EMBED(detail_script, "console/detail.js");
-EMBED(events_script, "console/events.js");
-EMBED(plot_script, "console/plot.js");
-EMBED(description, "openapi.json");
+#define EMBED(name, files)                                               \
+	extern const char(name)[] __attribute__((visibility("hidden"))); \
+	__asm__(".pushsection .rodata\n" #name ":\n" files ".byte 0\n.popsection")
+
+EMBED(page, OWN("console/index.html"));
+EMBED(style, OWN("console/console.css"));
+EMBED(icon, OWN("console/icon.svg"));
+EMBED(description, OWN("openapi.json"));
+
+/* The report's scripts, so that the two pages show text, times and events alike. */
+EMBED(shared_script, SHARED("data.js") SHARED("words.js") SHARED("dom.js") SHARED("sentences.js"));
+
+/* clang-format off */
+#define MODULES(X) \
+	X(api) X(create) X(detail) X(events) X(main) X(page) X(plot) X(removed) X(report) \
+	X(sandbox) X(table)
+/* clang-format on */
+
+#define EMBED_MODULE(name) EMBED(name##_script, OWN("console/" #name ".js"));
+MODULES(EMBED_MODULE)
 
 #define AS(type) REPLY_HEADERS(type "; charset=utf-8") CONSOLE_POLICY
+#define MODULE_ASSET(name) { "/console/" #name ".js", AS("text/javascript"), name##_script },
 
 static const struct asset {
 	const char *path, *headers, *text;
 } assets[] = {
+	/* clang-format off */
 	{ "/", AS("text/html"), page },
 	{ "/console/console.css", AS("text/css"), style },
 	{ "/console/icon.svg", AS("image/svg+xml"), icon },
-	{ "/console/main.js", AS("text/javascript"), main_script },
-	{ "/console/api.js", AS("text/javascript"), api_script },
-	{ "/console/dom.js", AS("text/javascript"), dom_script },
-	{ "/console/detail.js", AS("text/javascript"), detail_script },
-	{ "/console/events.js", AS("text/javascript"), events_script },
-	{ "/console/plot.js", AS("text/javascript"), plot_script },
+	{ "/console/shared.js", AS("text/javascript"), shared_script },
+	MODULES(MODULE_ASSET)
 	{ "/openapi.json", AS("application/json"), description },
+	/* clang-format on */
 };
 
 static const struct asset *find(const char *path)

@@ -2,9 +2,7 @@
 
 #include "auth.h"
 #include "clock.h"
-#include "fd.h"
 
-#define STOP_GRACE_MS 2000
 #define NEVER "9999-12-31T00:00:00.000Z"
 
 const char *const box_endings[] = { [BOX_KILL] = "kill",
@@ -12,9 +10,9 @@ const char *const box_endings[] = { [BOX_KILL] = "kill",
 				    [BOX_PAUSE_AND_RESUME] = "pause-and-resume",
 				    [BOX_STOP] = "stop" };
 
-const char *box_label(const struct vmm_info *info, const char *key)
+const char *box_label(const char *const *labels, const char *key)
 {
-	FOR_EACH_TEXT (label, info->config->labels) {
+	FOR_EACH_TEXT (label, labels) {
 		const char *rest = text_after(*label, key);
 
 		if (rest && *rest == '=')
@@ -23,14 +21,26 @@ const char *box_label(const struct vmm_info *info, const char *key)
 	return NULL;
 }
 
-static uint64_t read_number(const struct vmm_info *info, const char *key)
+static uint64_t read_number(const char *const *labels, const char *key)
 {
-	return strtoull(box_label(info, key) ?: "", NULL, 10);
+	return strtoull(box_label(labels, key) ?: "", NULL, 10);
+}
+
+/* The labels alone would not do: the child of the operator's `vmm fork` inherits them. */
+bool box_is_ours(const struct vmm_info *info)
+{
+	const char *letters = text_after(info->name, BOX_NAME_PREFIX) ?: "";
+
+	return box_label(info->config->labels, BOX_TEMPLATE) &&
+	       strlen(letters) == BOX_NAME_LETTERS &&
+	       strspn(letters, "abcdefghijklmnopqrstuvwxyz0123456789") == BOX_NAME_LETTERS;
 }
 
 void box_read(struct box *box, const struct vmm_info *info)
 {
 	bool runs = info->state == VMM_STATE_RUNNING || info->state == VMM_STATE_STARTING;
+	bool is_ours = box_is_ours(info);
+	const char *const *labels = is_ours ? info->config->labels : NULL;
 
 	*box = (struct box){
 		.sandbox = box->sandbox,
@@ -38,21 +48,37 @@ void box_read(struct box *box, const struct vmm_info *info)
 		.cpus = info->config->cpus,
 		.memory_bytes = info->config->memory_bytes,
 		.disk_bytes = info->config->disk_bytes,
-		.is_ours = box_label(info, BOX_TEMPLATE),
-		.has_open_ports = strcmp(box_label(info, BOX_PORTS) ?: "", "open") == 0,
-		.timeout_ms = read_number(info, BOX_TIMEOUT),
-		.pause_at_ms = read_number(info, BOX_PAUSE_AT),
+		.is_ours = is_ours,
+		.has_open_ports = strcmp(box_label(labels, BOX_PORTS) ?: "", "open") == 0,
+		.timeout_ms = read_number(labels, BOX_TIMEOUT),
+		.saved_ms = read_number(labels, BOX_SAVED),
+		.pause_at_ms = read_number(labels, BOX_PAUSE_AT),
 		.expires_at_ms = info->expires_at_ms,
 	};
 	if (info->lasting)
 		snprintf(box->id, sizeof(box->id), "%s", info->id);
 	snprintf(box->name, sizeof(box->name), "%s", info->name);
 	snprintf(box->template, sizeof(box->template), "%s",
-		 box_label(info, BOX_TEMPLATE) ?: info->config->from ?: info->config->image ?: "");
+		 box_label(labels, BOX_TEMPLATE) ?: info->config->from ?: info->config->image ?: "");
+	snprintf(box->request, sizeof(box->request), "%s", box_label(labels, BOX_REQUEST) ?: "");
 	box->is_paused = !runs || (box->pause_at_ms && box->pause_at_ms <= clock_wall_ms());
 	FOR_EACH (ending, box_endings)
-		if (strcmp(box_label(info, BOX_ENDING) ?: "", *ending) == 0)
+		if (strcmp(box_label(labels, BOX_ENDING) ?: "", *ending) == 0)
 			box->ending = (enum box_ending)(ending - box_endings);
+}
+
+/* One that was paused because its time was up has all of it again. */
+uint64_t box_left_ms(const struct box *box)
+{
+	uint64_t now_ms = clock_wall_ms();
+
+	if (box->expires_at_ms)
+		return MAX(box->expires_at_ms, now_ms + 1) - now_ms;
+	if (!box->pause_at_ms)
+		return 0;
+	if (box->is_paused && box->saved_ms)
+		return box->saved_ms;
+	return box->pause_at_ms > now_ms ? box->pause_at_ms - now_ms : box->timeout_ms;
 }
 
 static void note(void *box, const struct vmm_info *info)
@@ -113,16 +139,34 @@ static json_t *describe_time(uint64_t wall_ms)
 	return json_string(text);
 }
 
+/* What E2B has no member for. openapi.json describes it. */
+static json_t *describe_more(const struct box *box, const struct vmm_info *info)
+{
+	uint64_t left_ms = box_left_ms(box), now_ms = clock_wall_ms();
+	json_t *timeout = NULL;
+
+	if (left_ms)
+		timeout = json_pack("{ss so sb}", "action",
+				    box_endings[box->expires_at_ms ? BOX_KILL : box->ending],
+				    "leftMs", json_count(left_ms), "runs",
+				    box->expires_at_ms || !box->is_paused);
+	return json_pack("{ss ss ss ss so so?}", "id", box->id, "state",
+			 vmm_state_name(info->state), "reason", info->reason, "madeBy",
+			 box->is_ours ? "server" : "operator", "ageMs",
+			 json_count(now_ms - MIN(info->created_at_ms, now_ms)), "timeout", timeout);
+}
+
 json_t *box_describe(const struct server *server, const struct vmm_info *info)
 {
-	json_t *network = json_loads(box_label(info, BOX_NETWORK) ?: "", 0, NULL) ?: json_object();
+	const char *asked = box_label(info->config->labels, BOX_NETWORK);
+	json_t *network = json_loads(asked ?: "", 0, NULL) ?: json_object();
 	json_t *internet = json_incref(json_object_get(network, "allowInternetAccess"));
 	struct box box = { 0 };
 
 	box_read(&box, info);
 	json_object_del(network, "allowInternetAccess");
 	json_object_set_new(network, "allowPublicTraffic", json_boolean(box.has_open_ports));
-	return json_pack("{ss so so ss ss so so so so so so ss ss so so? s{ss sb} s[] s{ss ss}}",
+	return json_pack("{ss so so ss ss so so so so so so ss ss so so? s{ss sb} s[] so}",
 			 "sandboxID", box.name, "templateID", json_text(box.template), "alias",
 			 json_text(box.template), "clientID", "vmm", "state",
 			 box.is_paused ? "paused" : "running", "startedAt",
@@ -134,7 +178,7 @@ json_t *box_describe(const struct server *server, const struct vmm_info *info)
 			 server->domain, "network", network, "allowInternetAccess", internet,
 			 "lifecycle", "onTimeout", box.ending == BOX_KILL ? "kill" : "pause",
 			 "autoResume", box.ending == BOX_PAUSE_AND_RESUME, "volumeMounts", "vmm",
-			 "state", vmm_state_name(info->state), "reason", info->reason);
+			 describe_more(&box, info));
 }
 
 json_t *box_grant(const struct server *server, const struct box *box)
@@ -164,41 +208,6 @@ void box_unlock(pthread_mutex_t **lock)
 	pthread_mutex_unlock(*lock);
 }
 
-int box_read_timeout(const struct call *call, uint64_t *timeout_ms, struct error *err)
-{
-	uint64_t most_ms = call->server->options.max_timeout_ms, seconds = UINT64_MAX;
-
-	if (member_count(call->body, "timeout", most_ms / MS_PER_S, &seconds, err) < 0)
-		return -1;
-	*timeout_ms = seconds == UINT64_MAX ? MIN(BOX_USUAL_TIMEOUT_MS, most_ms)
-					    : MAX(seconds * MS_PER_S, 1);
-	return 0;
-}
-
-int box_plan_timeout(enum box_ending ending, uint64_t timeout_ms, struct vmm_config *config,
-		     struct texts *labels, struct error *err)
-{
-	uint64_t pause_at_ms = ending == BOX_KILL ? 0 : clock_wall_ms() + timeout_ms;
-
-	if (texts_add(labels, err, BOX_PAUSE_AT "=%lu", pause_at_ms) < 0 ||
-	    (timeout_ms && texts_add(labels, err, BOX_TIMEOUT "=%lu", timeout_ms) < 0))
-		return -1;
-	config->ttl_ms = ending == BOX_KILL ? timeout_ms : VMM_UNLIMITED;
-	config->labels = labels->items;
-	return 0;
-}
-
-static int set_ending(struct box *box, enum box_ending ending, uint64_t timeout_ms,
-		      struct error *err)
-{
-	struct vmm_config changes = { .size = sizeof(changes) };
-	AUTO_FREE_TEXTS struct texts labels = { 0 };
-
-	return box_plan_timeout(ending, timeout_ms, &changes, &labels, err) < 0
-		       ? -1
-		       : LIBVMM(err, vmm_update, box->sandbox, &changes);
-}
-
 int box_check_runs(const struct box *box, struct error *err)
 {
 	return box->is_paused ? fail_as(err, HTTP_STATUS_CONFLICT,
@@ -206,36 +215,10 @@ int box_check_runs(const struct box *box, struct error *err)
 			      : 0;
 }
 
-int box_set_timeout(struct server *server, struct box *box, uint64_t timeout_ms, struct error *err)
+int box_check_is_ours(const struct box *box, const char *act, struct error *err)
 {
-	int result = set_ending(box, box->ending, timeout_ms, err);
-
-	if (box->ending != BOX_KILL)
-		fd_signal(server->keeper_event);
-	return result;
-}
-
-/* If the server is killed half way, the next one's keeper does the rest. */
-int box_pause(struct box *box, bool keeps_memory, struct error *err)
-{
-	uint64_t now_ms = clock_wall_ms(), end_ms = box->expires_at_ms ?: box->pause_at_ms;
-	bool is_early = box->is_ours && !box->is_paused;
-	struct error ignored;
-
-	if (is_early && set_ending(box, BOX_PAUSE, 0, err) < 0)
-		return -1;
-	int result = keeps_memory ? LIBVMM(err, vmm_sleep, box->sandbox)
-				  : LIBVMM(err, vmm_stop, box->sandbox, STOP_GRACE_MS);
-	if (result < 0 && is_early)
-		set_ending(box, box->ending, MAX(end_ms, now_ms + 1) - now_ms, &ignored);
-	return result;
-}
-
-/* It gets its TTL last, since one that cannot wake must not be lost. */
-int box_resume(struct server *server, struct box *box, uint64_t timeout_ms, struct error *err)
-{
-	if ((box->is_ours && set_ending(box, BOX_PAUSE, timeout_ms, err) < 0) ||
-	    LIBVMM(err, vmm_start, box->sandbox) < 0)
-		return -1;
-	return box->is_ours ? box_set_timeout(server, box, timeout_ms, err) : 0;
+	return box->is_ours ? 0
+			    : fail_as(err, HTTP_STATUS_FORBIDDEN,
+				      "the server did not make %s, so only the operator can %s",
+				      box->name, act);
 }

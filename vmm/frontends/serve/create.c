@@ -1,10 +1,10 @@
 /* New sandboxes, from a template or as forks. */
 #include "auth.h"
-#include "box.h"
 #include "fd.h"
 #include "reply.h"
+#include "timeout.h"
 
-#define NAME_LETTERS 20
+#define OWN_NAME_BYTES (sizeof(BOX_NAME_PREFIX) + BOX_NAME_LETTERS)
 #define MAX_FORKS 100
 
 static int refuse_unserved(const json_t *body, struct error *err)
@@ -49,7 +49,8 @@ static int read_metadata(const json_t *body, struct texts *labels, struct error 
 }
 
 struct order {
-	char name[NAME_LETTERS + 2];
+	char name[OWN_NAME_BYTES];
+	char request[BOX_NAME_LETTERS + 1]; /* a hash of its body, if it may be repeated */
 	struct vmm_config config;
 	struct vmm_command defaults;
 	struct texts labels, variables;
@@ -78,7 +79,7 @@ static int read_order(const struct call *call, struct order *order, struct error
 	if (refuse_unserved(body, err) < 0 ||
 	    member_needed_text(body, "templateID", &template, err) < 0 ||
 	    read_metadata(body, labels, err) < 0 || read_ending(body, &ending, err) < 0 ||
-	    box_read_timeout(call, &timeout_ms, err) < 0 ||
+	    timeout_read(call, &timeout_ms, err) < 0 ||
 	    texts_add_all(&order->variables, server->defaults.environment, err) < 0 ||
 	    member_pairs(body, "envVars", &order->variables, err) < 0 ||
 	    member_object(body, "network", &network, err) < 0 ||
@@ -89,27 +90,53 @@ static int read_order(const struct call *call, struct order *order, struct error
 	    templates_choose(template, &order->config, err) < 0 ||
 	    texts_add_all(labels, server->config.labels, err) < 0 ||
 	    texts_add(labels, err, BOX_TEMPLATE "=%s", template) < 0 ||
-	    texts_add(labels, err, BOX_ENDING "=%s", box_endings[ending]) < 0 ||
 	    texts_add(labels, err, BOX_PORTS "=%s", opens_ports ? "open" : "closed") < 0)
 		return -1;
 	order->defaults.environment = order->variables.items;
-	return box_plan_timeout(ending, timeout_ms, &order->config, labels, err);
+	return timeout_plan(ending, timeout_ms, &order->config, labels, err);
 }
 
-/* An open port is known only by this name, so it must not be guessed. */
-static void choose_name(const struct call *call, const char *idempotency,
-			char name[NAME_LETTERS + 2])
+/* It is keyed, so it tells nothing of TEXT. */
+static void hash_text(const struct call *call, const char *text, char hex[BOX_NAME_LETTERS + 1])
 {
 	uint8_t mac[crypto_auth_BYTES];
 
-	snprintf(name, NAME_LETTERS + 2, "i");
-	if (!idempotency) {
-		frontend_append_random(name, NAME_LETTERS + 2, NAME_LETTERS);
-		return;
-	}
-	crypto_generichash(mac, sizeof(mac), (const uint8_t *)idempotency, strlen(idempotency),
-			   call->server->key, sizeof(call->server->key));
-	sodium_bin2hex(name + 1, NAME_LETTERS + 1, mac, NAME_LETTERS / 2);
+	crypto_generichash(mac, sizeof(mac), (const uint8_t *)text, strlen(text), call->server->key,
+			   sizeof(call->server->key));
+	sodium_bin2hex(hex, BOX_NAME_LETTERS + 1, mac, BOX_NAME_LETTERS / 2);
+}
+
+/* An open port is known only by this name, so it must not be guessed. */
+static void choose_name(const struct call *call, const char *idempotency, char name[OWN_NAME_BYTES])
+{
+	snprintf(name, OWN_NAME_BYTES, BOX_NAME_PREFIX);
+	if (idempotency)
+		hash_text(call, idempotency, name + strlen(BOX_NAME_PREFIX));
+	else
+		frontend_append_random(name, OWN_NAME_BYTES, BOX_NAME_LETTERS);
+}
+
+static int note_request(const struct call *call, struct order *order, struct error *err)
+{
+	AUTO_FREE char *text = json_dumps(call->body, JSON_COMPACT | JSON_SORT_KEYS);
+
+	if (!text)
+		return fail(err, "out of memory");
+	hash_text(call, text, order->request);
+	if (texts_add(&order->labels, err, BOX_REQUEST "=%s", order->request) < 0)
+		return -1;
+	order->config.labels = order->labels.items;
+	return 0;
+}
+
+/* Otherwise a client that asks for no network, say, could get a sandbox that has one. */
+static int check_same_request(const struct box *box, const struct order *order, struct error *err)
+{
+	if (!box->request[0] || strcmp(box->request, order->request) == 0)
+		return 0;
+	return fail_as(err, HTTP_STATUS_UNPROCESSABLE_ENTITY,
+		       "this Idempotency-Key made %s for a different request; use a new key",
+		       box->name);
 }
 
 static int make(struct call *call, struct order *order, struct error *err)
@@ -143,8 +170,11 @@ int create_sandbox(struct call *call, struct error *err)
 	choose_name(call, idempotency, order.name);
 	if (read_order(call, &order, err) < 0)
 		return -1;
+	if (idempotency && note_request(call, &order, err) < 0)
+		return -1;
 	if (idempotency && box_open(box, order.name, err) == 0)
-		return grant(call, box_grant(call->server, box), err);
+		return check_same_request(box, &order, err)
+			       ?: grant(call, box_grant(call->server, box), err);
 	box_close(box);
 	if (make(call, &order, err) < 0)
 		return -1;
@@ -186,7 +216,7 @@ static int name_forks(const struct call *call, struct texts *names, struct error
 	if (!count)
 		return fail_as(err, HTTP_STATUS_BAD_REQUEST, "count must be at least 1");
 	while (names->count < count) {
-		char name[NAME_LETTERS + 2];
+		char name[OWN_NAME_BYTES];
 
 		choose_name(call, NULL, name);
 		if (texts_add(names, err, "%s", name) < 0)
@@ -203,10 +233,12 @@ int create_forks(struct call *call, struct error *err)
 	struct error failure;
 	uint64_t timeout_ms;
 
-	if (name_forks(call, &names, err) < 0 || box_read_timeout(call, &timeout_ms, err) < 0 ||
+	if (name_forks(call, &names, err) < 0 || timeout_read(call, &timeout_ms, err) < 0 ||
 	    box_check_runs(parent, err) < 0 ||
 	    texts_add(&labels, err, BOX_TEMPLATE "=%s", parent->template) < 0 ||
-	    box_plan_timeout(parent->ending, timeout_ms, &changes, &labels, err) < 0 ||
+	    texts_add(&labels, err, BOX_PORTS "=%s", parent->has_open_ports ? "open" : "closed") <
+		    0 ||
+	    timeout_plan(parent->ending, timeout_ms, &changes, &labels, err) < 0 ||
 	    quota_reserve(call->server, QUOTA_SANDBOXES, names.count, err) < 0)
 		return -1;
 	int result = LIBVMM(&failure, vmm_fork, parent->sandbox, names.items, &changes, NULL);

@@ -3,10 +3,10 @@
  * for the inside of that one, and its token will do. Nothing is looked up for one that has neither.
  */
 #include "auth.h"
-#include "box.h"
 #include "clock.h"
 #include "reply.h"
 #include "routes.h"
+#include "timeout.h"
 
 #define ENVD_PORT 49983
 
@@ -166,7 +166,7 @@ static int ensure_runs(struct call *call, struct error *err)
 	AUTO_UNLOCK pthread_mutex_t *lock = box_lock(call->server, box->name);
 	if (box_refresh(box, err) < 0)
 		return -1;
-	return box->is_paused ? box_resume(call->server, box, box->timeout_ms, err) : 0;
+	return box->is_paused ? timeout_resume(call->server, box, box->timeout_ms, err) : 0;
 }
 
 static int read_user(struct call *call, struct error *err)

@@ -138,11 +138,8 @@ int egress_update(struct call *call, struct error *err)
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
 	bool allows_internet = true;
 
-	if (!call->box.is_ours)
-		return fail_as(err, HTTP_STATUS_FORBIDDEN,
-			       "the server did not make %s, so its network is the operator's",
-			       call->box.name);
-	if (member_flag(call->body, "allow_internet_access", &allows_internet, err) < 0 ||
+	if (box_check_is_ours(&call->box, "change its network, with vmm update", err) < 0 ||
+	    member_flag(call->body, "allow_internet_access", &allows_internet, err) < 0 ||
 	    egress_apply(call->server, call->body, allows_internet, &egress, &labels, &changes,
 			 err) < 0)
 		return -1;

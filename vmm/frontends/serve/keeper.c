@@ -2,9 +2,9 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "box.h"
 #include "clock.h"
 #include "fd.h"
+#include "timeout.h"
 
 #define LONGEST_REST_MS 60000
 #define RETRY_MS 10000
@@ -40,7 +40,7 @@ static int pause_if_overdue(struct server *server, const char *name, struct erro
 
 	if (box_open(&box, name, err) < 0)
 		return -1;
-	return is_overdue(&box) ? box_pause(&box, box.ending != BOX_STOP, err) : 0;
+	return is_overdue(&box) ? timeout_pause(&box, box.ending != BOX_STOP, err) : 0;
 }
 
 static void *keep(void *context)

@@ -11,7 +11,7 @@ struct listing {
 	const struct server *server;
 	const char *states, *template, *after_id;
 	uint64_t after_ms;
-	bool is_ascending;
+	bool is_ascending, has_operators;
 	json_t *found; /* by their ids */
 };
 
@@ -71,7 +71,8 @@ static void consider(void *context, const struct vmm_info *info)
 
 	box_read(&box, info);
 	int side = listing->after_id ? strcmp(box.id, listing->after_id) : 0;
-	if (!box.id[0] || (listing->after_id && (listing->is_ascending ? side <= 0 : side >= 0)) ||
+	if (!box.id[0] || !(box.is_ours || listing->has_operators) ||
+	    (listing->after_id && (listing->is_ascending ? side <= 0 : side >= 0)) ||
 	    (listing->states && !strstr(listing->states, box.is_paused ? "paused" : "running")) ||
 	    (listing->template && strcmp(listing->template, box.template) != 0) ||
 	    info->created_at_ms < listing->after_ms)
@@ -91,7 +92,8 @@ static const char *find_next(const struct listing *listing)
 	return best;
 }
 
-static int list(struct call *call, const char *states, uint64_t limit, struct error *err)
+static int list(struct call *call, const char *states, uint64_t limit, bool has_operators,
+		struct error *err)
 {
 	const struct http *http = call->http;
 	const char *order = http_parameter(http, "order");
@@ -101,6 +103,7 @@ static int list(struct call *call, const char *states, uint64_t limit, struct er
 				   http_parameter(http, "template"),
 				   http_parameter(http, "nextToken"),
 				   .is_ascending = order && strcmp(order, "asc") == 0,
+				   .has_operators = has_operators,
 				   .found = found };
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
 	char last[sizeof(call->box.id)] = "";
@@ -128,12 +131,17 @@ int list_sandboxes(struct call *call, struct error *err)
 			text_append(states, sizeof(states), "%s%s", states[0] ? "," : "",
 				    parameter->value);
 	return reply_read_count(call, "limit", 1, MAX_PAGE, &limit, err)
-		       ?: list(call, states[0] ? states : NULL, limit, err);
+		       ?: list(call, states[0] ? states : NULL, limit, false, err);
 }
 
 int list_running(struct call *call, struct error *err)
 {
-	return list(call, "running", UINT64_MAX, err);
+	return list(call, "running", UINT64_MAX, false, err);
+}
+
+int list_all(struct call *call, struct error *err)
+{
+	return list(call, NULL, UINT64_MAX, true, err);
 }
 
 static void describe(void *context, const struct vmm_info *info)

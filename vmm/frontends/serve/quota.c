@@ -1,14 +1,13 @@
-#include "server.h"
+#include "box.h"
 
 static void count_sandbox(void *count, const struct vmm_info *info)
 {
-	*(uint64_t *)count += info->lasting;
+	*(uint64_t *)count += info->lasting && box_is_ours(info);
 }
 
 static void count_snapshot(void *count, const struct vmm_snapshot_info *info)
 {
-	(void)info;
-	++*(uint64_t *)count;
+	*(uint64_t *)count += templates_is_ours(info);
 }
 
 int quota_reserve(struct server *server, enum quota quota, uint64_t count, struct error *err)

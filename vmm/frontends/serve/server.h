@@ -5,7 +5,8 @@
  *   listener.c   the socket, the threads and the end
  *   dispatch.c   who may call what, and routes.c, what there is
  *   reply.c      answers and errors, in JSON and as Connect RPC has them
- *   box.c        a sandbox as E2B sees it, and keeper.c, its pause at a timeout
+ *   box.c        a sandbox as E2B sees it
+ *   timeout.c    its timeout, which a pause stops, and keeper.c, its pause at that timeout
  */
 #pragma once
 
@@ -45,17 +46,20 @@ struct server {
 struct box {
 	struct vmm_sandbox *sandbox;
 	char name[64], id[32], template[256];
+	char request[32]; /* a hash of the one that made it, if that had an Idempotency-Key */
 	enum vmm_state state;
 	uint64_t cpus, memory_bytes, disk_bytes;
-	bool is_ours; /* the server has made it */
+	bool is_ours; /* the server has made it; otherwise it is the operator's */
 	bool is_paused, has_open_ports;
 	enum box_ending {
 		BOX_KILL,
 		BOX_PAUSE,
 		BOX_PAUSE_AND_RESUME,
 		BOX_STOP,
-	} ending; /* at its timeout */
-	uint64_t timeout_ms, pause_at_ms, expires_at_ms;
+	} ending;	     /* at its timeout */
+	uint64_t timeout_ms; /* as it was last asked for */
+	uint64_t saved_ms;   /* what was left of that when it was paused */
+	uint64_t pause_at_ms, expires_at_ms;
 };
 
 enum call_style {
@@ -78,21 +82,23 @@ struct call {
 /* Each has answered, unless it fails. */
 typedef int route_fn(struct call *call, struct error *err);
 
-route_fn create_sandbox, create_forks;					 /* create.c */
-route_fn list_sandboxes, list_running, list_one;			 /* list.c */
-route_fn life_kill, life_timeout, life_pause, life_connect, life_health; /* life.c */
-route_fn egress_update;							 /* egress.c */
-route_fn templates_snapshot, templates_list_snapshots;			 /* templates.c */
-route_fn templates_remove, templates_list;				 /* templates.c */
-route_fn metrics_of_sandbox, metrics_for_prometheus;			 /* metrics.c */
-route_fn evidence_diff, evidence_audit, evidence_report;		 /* evidence.c */
-route_fn evidence_link, evidence_key;					 /* evidence.c */
-route_fn process_start, process_connect, process_list, process_signal;	 /* process.c */
-route_fn input_send, input_stream, input_close, input_resize;		 /* input.c */
-route_fn files_stat, files_make_directory, files_move, files_remove;	 /* files.c */
-route_fn files_list, files_watch;					 /* files.c */
-route_fn transfer_download, transfer_upload;				 /* transfer.c */
-route_fn assets_serve;							 /* assets.c */
+route_fn create_sandbox, create_forks;				       /* create.c */
+route_fn list_sandboxes, list_running, list_all, list_one;	       /* list.c */
+route_fn removed_list;						       /* removed.c */
+route_fn life_kill, life_remove, life_timeout, life_pause;	       /* life.c */
+route_fn life_connect, life_health;				       /* life.c */
+route_fn egress_update;						       /* egress.c */
+route_fn templates_snapshot, templates_list_snapshots;		       /* templates.c */
+route_fn templates_remove, templates_list;			       /* templates.c */
+route_fn metrics_of_sandbox, metrics_for_prometheus;		       /* metrics.c */
+route_fn evidence_diff, evidence_audit, evidence_report;	       /* evidence.c */
+route_fn evidence_link, evidence_key;				       /* evidence.c */
+route_fn process_start, process_connect, process_list, process_signal; /* process.c */
+route_fn input_send, input_stream, input_close, input_resize;	       /* input.c */
+route_fn files_stat, files_make_directory, files_move, files_remove;   /* files.c */
+route_fn files_list, files_watch;				       /* files.c */
+route_fn transfer_download, transfer_upload;			       /* transfer.c */
+route_fn assets_serve;						       /* assets.c */
 
 /* listener.c: the first two return descriptors, and the third when a signal has come. */
 int listener_open(const char *text, struct socket_address *bound, struct error *err);
@@ -120,6 +126,9 @@ int process_select(const json_t *message, uint64_t *id, struct error *err);
 
 /* process.c: the size of its `pty`, if it has one. */
 int process_read_size(const json_t *message, uint64_t *rows, uint64_t *columns, struct error *err);
+
+/* templates.c: whether the server has made it. */
+bool templates_is_ours(const struct vmm_snapshot_info *snapshot);
 
 /* templates.c: sets CONFIG's root. */
 int templates_choose(const char *name, struct vmm_config *config, struct error *err);

@@ -10,16 +10,23 @@ static bool has_base(const struct vmm_config *config)
 	return config->image || config->rootfs || config->from;
 }
 
+/* Its sandbox had a label with its name for as long as the server was making it. */
+bool templates_is_ours(const struct vmm_snapshot_info *snapshot)
+{
+	return strcmp(box_label(snapshot->labels, BOX_SNAPSHOT) ?: "", snapshot->name) == 0;
+}
+
 struct search {
 	const char *name;
-	bool is_found;
+	bool is_found, is_ours;
 };
 
 static void match_snapshot(void *context, const struct vmm_snapshot_info *snapshot)
 {
 	struct search *search = context;
 
-	search->is_found |= strcmp(snapshot->name, search->name) == 0;
+	if (strcmp(snapshot->name, search->name) == 0)
+		*search = (struct search){ search->name, true, templates_is_ours(snapshot) };
 }
 
 static void match_image(void *context, const struct vmm_image_info *image)
@@ -30,7 +37,7 @@ static void match_image(void *context, const struct vmm_image_info *image)
 
 int templates_choose(const char *name, struct vmm_config *config, struct error *err)
 {
-	struct search search = { name, false };
+	struct search search = { .name = name };
 
 	if (strcmp(name, BASE) == 0 && has_base(config)) {
 		if (config->from)
@@ -59,6 +66,28 @@ static json_t *describe(const char *name)
 	return json_pack("{ss s[s]}", "snapshotID", name, "names", name);
 }
 
+static int label_with_snapshot(const struct box *box, const char *name, struct error *err)
+{
+	struct vmm_config changes = { .size = sizeof(changes) };
+	AUTO_FREE_TEXTS struct texts labels = { 0 };
+
+	if (texts_add(&labels, err, BOX_SNAPSHOT "=%s", name) < 0)
+		return -1;
+	changes.labels = labels.items;
+	return LIBVMM(err, vmm_update, box->sandbox, &changes);
+}
+
+static int make_snapshot(const struct box *box, const char *name, unsigned flags, struct error *err)
+{
+	struct error ignored;
+
+	if (label_with_snapshot(box, name, err) < 0)
+		return -1;
+	int result = LIBVMM(err, vmm_snapshot_create, box->sandbox, name, flags);
+	label_with_snapshot(box, "", &ignored);
+	return result;
+}
+
 int templates_snapshot(struct call *call, struct error *err)
 {
 	char made_up[32] = "s";
@@ -71,8 +100,8 @@ int templates_snapshot(struct call *call, struct error *err)
 	    box_check_runs(&call->box, err) < 0 ||
 	    quota_reserve(call->server, QUOTA_SNAPSHOTS, 1, err) < 0)
 		return -1;
-	int result = LIBVMM(err, vmm_snapshot_create, call->box.sandbox, name,
-			    keeps_memory ? 0 : VMM_SNAPSHOT_DISK_ONLY);
+	int result =
+		make_snapshot(&call->box, name, keeps_memory ? 0 : VMM_SNAPSHOT_DISK_ONLY, err);
 	quota_release(call->server, QUOTA_SNAPSHOTS, 1);
 	if (result == 0 && peer_has_left(call->http->peer)) {
 		vmm_snapshot_remove(name, NULL);
@@ -93,7 +122,7 @@ static void consider(void *context, const struct vmm_snapshot_info *snapshot)
 {
 	struct listing *listing = context;
 
-	if (snapshot->problem || strcmp(snapshot->name, listing->after ?: "") <= 0 ||
+	if (!templates_is_ours(snapshot) || strcmp(snapshot->name, listing->after ?: "") <= 0 ||
 	    (listing->name && strcmp(listing->name, snapshot->name) != 0) ||
 	    (listing->sandbox && strcmp(listing->sandbox, snapshot->sandbox ?: "") != 0))
 		return;
@@ -120,13 +149,23 @@ int templates_list_snapshots(struct call *call, struct error *err)
 
 int templates_remove(struct call *call, struct error *err)
 {
-	if (strcmp(call->operand, call->server->config.from ?: "") == 0)
+	struct search search = { .name = call->operand };
+
+	if (strcmp(search.name, call->server->config.from ?: "") == 0)
 		return fail_as(err, HTTP_STATUS_FORBIDDEN, "%s is the server's " BASE " template",
-			       call->operand);
-	if (LIBVMM(err, vmm_snapshot_remove, call->operand) == 0)
-		return reply_nothing(call, err);
-	err->code = err->code == VMM_ERROR_INVALID ? VMM_ERROR_NOT_FOUND : err->code;
-	return -1;
+			       search.name);
+	if (LIBVMM(err, vmm_snapshot_list, match_snapshot, &search) < 0)
+		return -1;
+	if (!search.is_found)
+		return fail_as(err, HTTP_STATUS_NOT_FOUND, "there is no snapshot %.80s",
+			       search.name);
+	if (!search.is_ours)
+		return fail_as(
+			err, HTTP_STATUS_FORBIDDEN,
+			"the server did not make %s, so only the operator can remove it, with "
+			"vmm snapshot rm",
+			search.name);
+	return LIBVMM(err, vmm_snapshot_remove, search.name) ?: reply_nothing(call, err);
 }
 
 static void add(json_t *templates, const char *name, const char *kind)

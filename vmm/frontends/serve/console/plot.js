@@ -1,4 +1,6 @@
-import { bytes, clock, element } from "./dom.js";
+/* One sandbox's use of the CPU, memory and the disk. */
+/* global h, svg, bytes */
+import { timeOfDay } from "./page.js";
 
 const SIZE = 100;
 
@@ -9,17 +11,8 @@ const PLOTS = [
 	["Changes on disk", sample => sample.diskUsed, () => 1 << 20, bytes],
 ];
 
-function shape(tag, attributes, ...children) {
-	const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-
-	for (const [name, value] of Object.entries(attributes))
-		made.setAttribute(name, value);
-	made.append(...children);
-	return made;
-}
-
-function plot(samples, [title, valueOf, leastOf, show]) {
-	const last = samples[samples.length - 1];
+function plot(samples, isLive, [title, valueOf, leastOf, show]) {
+	const last = samples.at(-1);
 	const [start, end] = [samples[0], last].map(sample => Date.parse(sample.timestamp));
 	const top = Math.max(leastOf(last), ...samples.map(valueOf));
 	const right = end > start ? SIZE : 0;
@@ -27,16 +20,16 @@ function plot(samples, [title, valueOf, leastOf, show]) {
 		SIZE * (Date.parse(sample.timestamp) - start) / (end - start || 1),
 		SIZE - (SIZE - 2) * valueOf(sample) / top]).join(" ");
 
-	return element("figure", { className: "panel" },
-		element("figcaption", {}, title, element("output", {}, show(valueOf(last)))),
-		element("div", { className: "axis" }, show(top)),
-		shape("svg", { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none" },
-			shape("polygon", { points: `0,${SIZE} ${points} ${right},${SIZE}` }),
-			shape("polyline", { points })),
-		element("div", { className: "axis" },
-			element("span", {}, clock(start)), element("span", {}, clock(end))));
+	return h(isLive ? "figure.panel.live" : "figure.panel",
+		h("figcaption", title, h("span.figure", !isLive && "was ", show(valueOf(last)))),
+		h("div.axis", show(top)),
+		svg("svg", { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none" },
+			{ "aria-hidden": true },
+			svg("polygon", { points: `0,${SIZE} ${points} ${right},${SIZE}` }),
+			svg("polyline", { points })),
+		h("div.axis", h("span", timeOfDay(start)), h("span", timeOfDay(end))));
 }
 
-export function plots(samples) {
-	return samples.length ? PLOTS.map(kind => plot(samples, kind)) : [];
+export function plots(samples, isLive) {
+	return samples.length ? PLOTS.map(kind => plot(samples, isLive, kind)) : [];
 }
