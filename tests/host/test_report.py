@@ -218,8 +218,8 @@ def test_the_outcome_is_the_hosts_verdict_where_it_has_one(report, events, headl
     assert report(sign(beginning() + events)).text("#outcome .headline") == headline
 
 
-def lookups(*types, seconds=1):
-    return [at(seconds, "lookup", name="a.test", type=kind, verdict="refused") for kind in types]
+def lookups(*types, seconds=1, name="a.test"):
+    return [at(seconds, "lookup", name=name, type=kind, verdict="refused") for kind in types]
 
 
 @pytest.mark.parametrize("network, events, headline, words", [
@@ -229,6 +229,8 @@ def lookups(*types, seconds=1):
     ({"tap": "tap0"}, [], "Not observed", "--tap"),
     ({"network": "n"}, [at(1, "network-closed")], "Nothing seen", "gateway died"),
     ({"network": "n"}, lookups(28, 1), "1 attempt", "a.test ×1"),
+    ({"network": "n"}, lookups(1, 28, name="a.test.corp") + lookups(1, 28), "1 attempt",
+     "search a.test.corp ×1"),
     ({"network": "n"}, lookups(1, 1, 28, 28, 1) + lookups(28, seconds=60), "4 attempts", "×4"),
     ({"network": "n"}, [at(1, "fault", reason="r", count=count, needs_reset=True)
                         for count in (1, 2, 4, 8)], "8 attempts", "×8"),

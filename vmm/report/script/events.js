@@ -4,6 +4,7 @@
 
 const STATUS_SIGNAL_BASE = 128;
 const ADDRESS_TYPES = [1, 28];
+const SEARCH_QUERIES = 12; /* both types, for six domains */
 const LOOKUP_MS = 5000; /* the time for which a resolver waits for an answer */
 
 /*
@@ -70,10 +71,24 @@ function linkLookups(records) {
 	}
 }
 
+/* With search domains, it also asks for longer names, just before or after. Each `isSearch`. */
+function linkSearches(records) {
+	const lookups = records.filter(({ event, name }) => event === "lookup" && name);
+
+	lookups.forEach((record, i) => {
+		const near = lookups.slice(Math.max(i - SEARCH_QUERIES, 0), i + SEARCH_QUERIES + 1);
+
+		record.isSearch = near.some(({ name, time, verdict }) =>
+			verdict === "refused" && record.name.startsWith(`${name}.`) &&
+			Math.abs(Date.parse(time) - Date.parse(record.time)) <= LOOKUP_MS);
+	});
+}
+
 function linkRecords(records) {
 	linkTasks(records);
 	linkTotals(records);
 	linkLookups(records);
+	linkSearches(records);
 }
 
 /* What the host did to a task, in words. The status cannot tell, as a guest may exit with any. */

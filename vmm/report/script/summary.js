@@ -52,9 +52,12 @@ function findRefusal(record) {
 		return [{ label, subject: reason, isGrave: true,
 			count: growth(record, "count") || 1 }];
 	if (label === "no-network")
-		return [{ label: "network", subject: "it has none; see --allow", isGuests: true }];
+		return [{ label: "network", subject: "it has none; see --allow", isGuests: true,
+			isUncounted: true }];
 	if (record.isSameLookup)
 		return undefined;
+	if (record.isSearch && record.verdict === "refused")
+		return [{ label: "search", subject: record.name, isUncounted: true }];
 	if (label === "dropped")
 		return [{ label, subject: record.what, count }];
 	if (record.verdict === "refused")
@@ -122,7 +125,7 @@ function findBlindSpots(records, create) {
 }
 
 function refusedHeadline(rows, records, create) {
-	const total = rows.reduce((sum, row) => sum + (row.isGuests ? 0 : row.count), 0);
+	const total = rows.reduce((sum, row) => sum + (row.isUncounted ? 0 : row.count), 0);
 
 	if (total)
 		return [rows[0].isGrave ? "bad" : "warn", counted(total, "attempt")];
