@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -16,6 +17,8 @@ TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / "build"
 PATIENCE_S = 400  # an emulated host on a busy machine is very slow
 MIB = 1 << 20
+CLONED_PROGRAMS = (
+    "vmm: warning: clones share the keys and random state inside these running programs: ")
 
 in_the_lab = pytest.mark.skipif(
     not os.environ.get("VMM_LAB"), reason="it changes cgroups, users or devices, so only in the lab"
@@ -88,9 +91,10 @@ class Product:
         return self.run(*words, root=None, **options)
 
     def do(self, *words, **options):
-        """The output of a command that succeeds, and of which vmm has nothing to say."""
+        """The output of a command that succeeds with no message, but to name what it clones."""
         result = self.attempt(*words, **options)
-        assert (result.returncode, result.stderr.decode()) == (0, ""), result.stderr.decode()
+        said = re.sub(f"{CLONED_PROGRAMS}.*\n", "", result.stderr.decode())
+        assert (result.returncode, said) == (0, ""), result.stderr.decode()
         return result.stdout.decode()
 
     def ask(self, *words):

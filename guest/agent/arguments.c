@@ -3,39 +3,79 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "cgroup.h"
 #include "text.h"
 
 #define LEAST_VALUE_BYTES 4	 /* shorter ones are in too many words by chance */
 #define MAX_WORD_BYTES (8 * KIB) /* more than a message holds */
+#define EVERY_TASK UINT32_MAX
 
-/* The latest, each as NAME=VALUE. */
-static char *variables[1024];
+/* The latest. The text is NAME=VALUE, or NULL. */
+static struct variable {
+	char *text;
+	uint32_t task;
+} variables[1024];
 static size_t variable_count;
 
-static void hide(const char *variable)
+static char decoded[MAX_WORD_BYTES]; /* an argument, before it is masked */
+
+#define FOR_EACH_VARIABLE(variable)                                                            \
+	for (struct variable * (variable) = variables;                                         \
+	     (variable) < variables + MIN(variable_count, ARRAY_LEN(variables)); (variable)++) \
+		if ((variable)->text)
+
+static bool is_finished(const struct variable *variable)
 {
-	size_t size = strlen(strchrnul(variable, '='));
+	return variable->task != EVERY_TASK && !cgroup_is_populated(variable->task);
+}
+
+static void erase(struct variable *variable)
+{
+	if (variable->text)
+		explicit_bzero(variable->text, strlen(variable->text));
+	free(variable->text);
+	variable->text = NULL;
+}
+
+static void hide(const char *text, uint32_t task)
+{
+	size_t size = strlen(strchrnul(text, '='));
 
 	if (size <= LEAST_VALUE_BYTES || size > MAX_WORD_BYTES)
 		return;
-	for (size_t i = 0; i < MIN(variable_count, ARRAY_LEN(variables)); i++)
-		if (strcmp(variables[i], variable) == 0)
+	FOR_EACH_VARIABLE (variable) {
+		if (strcmp(variable->text, text) != 0)
+			continue;
+		if (task == EVERY_TASK || is_finished(variable))
+			variable->task = task;
+		if (variable->task == task || variable->task == EVERY_TASK)
 			return;
-	char *copy = strdup(variable), **place = &variables[variable_count % ARRAY_LEN(variables)];
-	if (!copy)
-		return;
-	free(*place);
-	*place = copy;
-	variable_count++;
+	}
+	struct variable *place = &variables[variable_count++ % ARRAY_LEN(variables)];
+	erase(place);
+	*place = (struct variable){ strdup(text), task };
 }
 
 void arguments_hide_values(const struct wire_frame *start)
 {
 	const char *fields = (const char *)start->payload, *end = fields + start->header.size;
+	uint32_t task = EVERY_TASK;
 
-	for (const char *field = fields; field < end && !end[-1]; field += strlen(field) + 1)
-		if (*field == WIRE_VARIABLE)
-			hide(field + 1);
+	for (const char *field = fields; field < end && !end[-1]; field += strlen(field) + 1) {
+		if (*field == WIRE_OWN_VARIABLES)
+			task = start->header.task;
+		else if (*field == WIRE_VARIABLE)
+			hide(field + 1, task);
+	}
+}
+
+void arguments_erase_finished(void)
+{
+	FOR_EACH_VARIABLE (variable) {
+		if (is_finished(variable))
+			erase(variable);
+	}
+	explicit_bzero(decoded, sizeof(decoded));
 }
 
 const char *arguments_decode(const char *text, char *string, size_t capacity)
@@ -61,12 +101,12 @@ static const char *find_value(const char *word, const char **at)
 	const char *best = NULL;
 
 	*at = word + strlen(word);
-	for (size_t i = 0; i < MIN(variable_count, ARRAY_LEN(variables)); i++) {
-		const char *value = strchr(variables[i], '='), *found = strstr(word, value + 1);
+	FOR_EACH_VARIABLE (variable) {
+		const char *value = strchr(variable->text, '='), *found = strstr(word, value + 1);
 
 		if (found && (!best || found < *at ||
 			      (found == *at && strlen(value) > strlen(strchr(best, '='))))) {
-			best = variables[i];
+			best = variable->text;
 			*at = found;
 		}
 	}
@@ -95,7 +135,6 @@ bool arguments_mask(const char *word, char *place, size_t capacity)
 /* "argc=2 a0=STRING a1=STRING". One that goes on in another message has "a1_len=" first. */
 size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut)
 {
-	static char word[MAX_WORD_BYTES];
 	const char *count_text = strstr(message, "argc=") ?: "argc=0";
 	char *end, key[32];
 	unsigned long count = strtoul(count_text + strlen("argc="), &end, 10), index = 0;
@@ -105,8 +144,8 @@ size_t arguments_read(const char *message, char *words, size_t capacity, bool *i
 		snprintf(key, sizeof(key), " a%lu=", index);
 		if (!text_after(rest, key))
 			break;
-		rest = arguments_decode(rest + strlen(key), word, sizeof(word));
-		if (!arguments_mask(word, words + size, capacity - size))
+		rest = arguments_decode(rest + strlen(key), decoded, sizeof(decoded));
+		if (!arguments_mask(decoded, words + size, capacity - size))
 			break;
 		size += strlen(words + size) + 1;
 	}

@@ -6,6 +6,9 @@
 /* From now on, the value of each variable that START sets is written as ${NAME}. */
 void arguments_hide_values(const struct wire_frame *start);
 
+/* Erases the variables that were a command's own, if it has no process left. */
+void arguments_erase_finished(void);
+
 /* Copies WORD to PLACE without those values. False if it had to be cut. */
 bool arguments_mask(const char *word, char *place, size_t capacity);
 

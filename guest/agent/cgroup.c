@@ -11,9 +11,9 @@
 
 #include "fd.h"
 
-#define ROOT "/sys/fs/cgroup"
+#define ROOT CGROUP_ROOT
 #define ALL ROOT "/vmm"
-#define OWN ROOT "/vmm-agent"
+#define OWN ROOT "/" CGROUP_AGENT
 #define RESERVE_BYTES (16 * MIB)
 
 /* Tasks that are over, but whose daemons live. If there are more, their cgroups stay. */

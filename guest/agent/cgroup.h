@@ -11,6 +11,9 @@
 #include "error.h"
 #include "wire.h"
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define CGROUP_AGENT "vmm-agent" /* its own, beside an init */
+
 void cgroup_prepare(void);
 
 /* Moves the agent to a cgroup that an init will leave alone, like those of the commands. */

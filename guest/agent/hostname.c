@@ -11,7 +11,7 @@
 
 #define HOSTS_IN_MEMORY "/dev/.vmm-hosts"
 
-/* The file is never empty meanwhile, since the programs of a clone are already running. */
+/* The file is never empty meanwhile, in case a program is reading it. */
 static int overwrite(const char *path, const char *text)
 {
 	AUTO_CLOSE int fd =

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
@@ -6,7 +7,8 @@
 #include "setup.h"
 
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
-#define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* the next connection makes another */
+#define DBUS_MACHINE_ID "/var/lib/dbus/machine-id" /* a link to the other, or a copy of it */
+#define SSH_HOST_KEY "/dev/.vmm/ssh/host"	   /* the next connection makes another */
 
 /* An id is as long as the one that it replaces, so the file need not be emptied first. */
 static bool write_id(const char *path, const char *id)
@@ -22,4 +24,36 @@ void identity_assume(const char *machine_id)
 	if (!write_id(FURNISHED_MACHINE_ID, machine_id) &&
 	    write_id(MACHINE_ID_IN_MEMORY, machine_id))
 		mount(MACHINE_ID_IN_MEMORY, FURNISHED_MACHINE_ID, NULL, MS_BIND, NULL);
+	if (access(DBUS_MACHINE_ID, F_OK) == 0)
+		write_id(DBUS_MACHINE_ID, machine_id);
+}
+
+static bool read_boot_id(uint8_t bytes[16])
+{
+	char text[40], *next = text;
+
+	if (file_read_text("/proc/sys/kernel/random/boot_id", text, sizeof(text)) < 0 ||
+	    strlen(text) < strlen("01234567-0123-0123-0123-0123456789ab"))
+		return false;
+	for (int i = 0; i < 16; i++, next += 2) {
+		next += *next == '-';
+		bytes[i] = (uint8_t)strtoul((char[]){ next[0], next[1], '\0' }, NULL, 16);
+	}
+	return true;
+}
+
+/* It is a static variable of drivers/char/random.c. The lines are "FIRST-LAST : NAME". */
+struct wire_boot_id identity_locate_boot_id(void)
+{
+	AUTO_FCLOSE FILE *ranges = fopen("/proc/iomem", "re");
+	struct wire_boot_id id = { 0 };
+
+	for (char line[128], *dash; ranges && fgets(line, sizeof(line), ranges);) {
+		if (!strstr(line, " : Kernel bss") || !read_boot_id((uint8_t *)id.value))
+			continue;
+		id.address = strtoull(line, &dash, 16);
+		id.size = strtoull(dash + 1, NULL, 16) + 1 - id.address;
+		break;
+	}
+	return id;
 }

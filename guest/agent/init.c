@@ -128,3 +128,14 @@ void init_ask_to_power_off(void)
 		_exit(EXIT_SUCCESS);
 	}
 }
+
+void init_restart_journal(void)
+{
+	static const char *const words[] = { "systemctl", "--no-block", "try-restart",
+					     "systemd-journald.service", NULL };
+
+	if (is_systemd && fork() == 0) {
+		tool_run(words, (char[64]){ "" }, 64);
+		_exit(EXIT_SUCCESS);
+	}
+}

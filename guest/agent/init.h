@@ -17,3 +17,6 @@ bool init_is_running(void);
 pid_t init_await(int *complaint);
 
 void init_ask_to_power_off(void);
+
+/* For a clone. journalctl finds nothing that is written under the old machine id and boot id. */
+void init_restart_journal(void);

@@ -40,6 +40,12 @@ static struct {
 	bool is_silenced; /* by root, most likely; marks are not waited for until one comes again */
 } audit = { .socket = -1 };
 
+/* The latest from the kernel. */
+static struct {
+	struct nlmsghdr header;
+	char text[9 * KIB];
+} message;
+
 static int say(uint16_t type, const void *data, size_t size)
 {
 	struct nlmsghdr header = { (uint32_t)NLMSG_LENGTH(size), type, NLM_F_REQUEST, 0, 0 };
@@ -138,10 +144,6 @@ static void take_arguments(struct call *call, const char *text)
 /* Each begins "audit(TIME:SERIAL): ". Returns whether there may be another. */
 static bool take_message(void)
 {
-	static struct {
-		struct nlmsghdr header;
-		char text[9 * KIB];
-	} message;
 	ssize_t size = recv(audit.socket, &message, sizeof(message) - 1, 0);
 
 	if (size < (ssize_t)sizeof(message.header))
@@ -209,4 +211,12 @@ uint64_t programs_mark(void)
 bool programs_have_passed(uint64_t mark)
 {
 	return mark <= audit.passed || !awaits_mark();
+}
+
+void programs_erase_message(void)
+{
+	explicit_bzero(&message, sizeof(message));
+	FOR_EACH (call, audit.calls)
+		if (!call->serial)
+			explicit_bzero(call->path, sizeof(call->path));
 }

@@ -18,3 +18,6 @@ void programs_pump(struct link *link);
 /* The second is true once all that had started before the first has been told. */
 uint64_t programs_mark(void);
 bool programs_have_passed(uint64_t mark);
+
+/* A program's path and arguments may have the value of a variable. */
+void programs_erase_message(void);

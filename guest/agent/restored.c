@@ -8,7 +8,9 @@
 #include <sys/ioctl.h>
 
 #include "fd.h"
+#include "freezer.h"
 #include "gateway.h"
+#include "init.h"
 #include "setup.h"
 #include "wall_clock.h"
 
@@ -100,9 +102,13 @@ int restored_catch_up(const struct wire_frame *frame, struct error *err)
 		reset_flows("/proc/net/tcp");
 		reset_flows("/proc/net/tcp6");
 	}
-	if (!news.hostname[0])
-		return 0;
-	hostname_set(news.hostname);
-	identity_assume(news.machine_id);
-	return reseed(&news, err);
+	if (news.hostname[0]) {
+		if (reseed(&news, err) < 0)
+			return -1;
+		hostname_set(news.hostname);
+		identity_assume(news.machine_id);
+		init_restart_journal();
+	}
+	freezer_thaw();
+	return 0;
 }

@@ -14,6 +14,7 @@
 
 #include "cgroup.h"
 #include "clock.h"
+#include "cloning.h"
 #include "drain.h"
 #include "fd.h"
 #include "forwarder.h"
@@ -77,13 +78,15 @@ static void stay_connected(struct agent *agent)
 		return;
 	link_attach(&agent->link, dial(agent->dials++));
 	agent->next_dial_ns = clock_after_ms(REDIAL_MS);
-	link_say(&agent->link, (struct wire_header){ .type = WIRE_HELLO,
-						     .value = WIRE_VERSION,
-						     .offset = WIRE_FOLLOWS_TIME });
+	link_say(&agent->link,
+		 (struct wire_header){ .type = WIRE_HELLO,
+				       .value = WIRE_VERSION,
+				       .offset = WIRE_FOLLOWS_TIME | WIRE_PREPARES_CLONES });
 	agent->told_strain = (struct wire_strain){ 0 };
 	agent->owes_pong = agent->owes_restored = agent->owes_sync = agent->told_booted = false;
 	agent->owes_time_query = false;
 	agent->syncer = 0;
+	cloning_drop_replies();
 	for (size_t i = 0; i < agent->task_count; i++)
 		task_resume(agent->tasks[i]);
 }
@@ -209,6 +212,8 @@ static int obey(struct agent *agent, const struct wire_frame *frame, struct erro
 	agent->owes_restored |= header->type == WIRE_RESTORED;
 	if (header->type == WIRE_RESTORED)
 		return restored_catch_up(frame, err);
+	if (cloning_accept(frame, &agent->link))
+		return 0;
 	if (header->type == WIRE_SYNC)
 		begin_sync(agent);
 	else if (header->type == WIRE_SHUTDOWN)
@@ -269,6 +274,7 @@ static void speak(struct agent *agent)
 	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
 	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
 		agent->told_strain = agent->strain;
+	cloning_pump(link);
 	programs_pump(link);
 	/* Each task in turn is the first to get the link. */
 	agent->turn++;

@@ -5,6 +5,7 @@
 
 #include "error.h"
 #include "furnishings.h"
+#include "wire.h"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
 int parameters_read(struct error *err);
@@ -56,6 +57,9 @@ int furnish_root(struct error *err);
 
 /* identity.c: makes a clone a machine of its own, as far as its root allows. */
 void identity_assume(const char *machine_id);
+
+/* Linux lets no program change its boot id, so a clone's monitor does that in memory. */
+struct wire_boot_id identity_locate_boot_id(void);
 
 /* hostname.c: it also sees to it that the name, and localhost, can be looked up. */
 int hostname_set(const char *hostname);

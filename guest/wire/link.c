@@ -8,7 +8,7 @@
 #include "pages.h"
 #include "scatter.h"
 
-#define MAX_FRAME (sizeof(struct wire_header) + WIRE_MAX_PAYLOAD)
+#define MAX_FRAME (PAGE_BYTES + WIRE_MAX_PAYLOAD) /* with its header, in whole pages */
 
 int link_open(struct link *link, struct error *err)
 {
@@ -45,6 +45,21 @@ void link_trim(struct link *link)
 		pages_release(link->in.data + PAGE_BYTES, MAX_FRAME - PAGE_BYTES);
 	if (!held(&link->out))
 		pages_release(link->out.data + PAGE_BYTES, MAX_FRAME - PAGE_BYTES);
+}
+
+static void erase_buffer(const struct link_buffer *buffer)
+{
+	size_t end = align_up(buffer->end, PAGE_BYTES);
+
+	explicit_bzero(buffer->data, buffer->start);
+	explicit_bzero(buffer->data + buffer->end, end - buffer->end);
+	pages_release(buffer->data + end, MAX_FRAME - end);
+}
+
+void link_erase(struct link *link)
+{
+	erase_buffer(&link->in);
+	erase_buffer(&link->out);
 }
 
 void link_watch(struct link *link, struct pollset *set)

@@ -26,6 +26,9 @@ void link_attach(struct link *link, int socket);
 /* Gives back the memory that large frames have touched, unless part of a frame is waiting. */
 void link_trim(struct link *link);
 
+/* Erases what has passed through the buffers. What still waits in them stays. */
+void link_erase(struct link *link);
+
 void link_watch(struct link *link, struct pollset *set);
 
 /* Does the reading and writing that the last wait allowed. The connection may drop here. */

@@ -111,9 +111,21 @@ enum wire_type {
 	WIRE_CHECK_TIME,
 	WIRE_QUERY_TIME, /* from the agent; offset: its monotonic clock, in nanoseconds */
 	WIRE_TIME,	 /* offset: the query's; payload: 64 bits, the nanoseconds since 1970 */
+	/*
+	 * Around a snapshot, and only with an agent that PREPARES_CLONES. In each, `task` is the
+	 * number of the supervisor's request.
+	 */
+	WIRE_SCRUB, /* erase what finished commands have left in memory */
+	WIRE_LIST_FREE,
+	WIRE_FREE_PAGES, /* payload: a bit for each; offset: of its first byte in the bitmap */
+	WIRE_SCRUBBED,	 /* ends the answer to SCRUB or LIST_FREE; value: 1 if that has worked */
+	WIRE_FREEZE, /* stop all programs until THAW or RESTORED, even if the connection drops */
+	WIRE_FROZEN, /* value: 1 if all have stopped; payload: a wire_boot_id, and their names */
+	WIRE_THAW,
 };
 
 #define WIRE_FOLLOWS_TIME 1U
+#define WIRE_PREPARES_CLONES 0x10U
 #define WIRE_TIME_PERIOD_MS 60000 /* the longest from one check to the next */
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -133,6 +145,7 @@ enum wire_field {
 	WIRE_USER = 'u',
 	WIRE_CONFIRM = 'c', /* empty; asks for RUNNING */
 	WIRE_ATTRIBUTE = 'b',
+	WIRE_OWN_VARIABLES = 'O', /* empty; those that follow are not the whole sandbox's */
 	/* With these, the task is a copy, and runs no program. */
 	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
 	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
@@ -169,6 +182,14 @@ struct wire_restored {
 	uint8_t seed[32];
 	char hostname[64], machine_id[40];
 };
+
+/* The kernel's boot id, and the range of physical memory that holds it. All is 0 if unknown. */
+struct wire_boot_id {
+	uint64_t value[2];
+	uint64_t address, size;
+};
+
+#define WIRE_NAMES_MAX_BYTES 320 /* of the frozen programs, as one line */
 
 /* Little-endian, and followed by SIZE bytes of payload. */
 struct wire_header {

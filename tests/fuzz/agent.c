@@ -102,7 +102,7 @@ static void add_task(struct input *input)
 
 static void send_frame(struct input *input, struct task *task)
 {
-	struct wire_header header = { .type = (uint16_t)take_below(input, WIRE_TIME + 2) };
+	struct wire_header header = { .type = (uint16_t)take_below(input, WIRE_THAW + 2) };
 
 	header.stream = (uint16_t)take_below(input, WIRE_STREAM_COUNT + 1);
 	header.task = task ? task->id : (uint32_t)take_number(input);
@@ -110,6 +110,12 @@ static void send_frame(struct input *input, struct task *task)
 	if (task && header.stream < WIRE_STREAM_COUNT)
 		header.offset = stream_reach(&task->bundle.streams[header.stream]);
 	header.offset -= take_number(input);
+	if (header.type == WIRE_FROZEN)
+		cloning_freeze(&agent.cloning);
+	if (header.type == WIRE_FREE_PAGES)
+		WORKS(cloning_list_free(&agent.cloning, 64 * MIB, &problem));
+	if (header.type == WIRE_FROZEN || header.type == WIRE_FREE_PAGES)
+		header.task = agent.cloning.request.task;
 	say(header, take_piece(input));
 }
 

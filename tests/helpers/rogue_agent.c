@@ -22,6 +22,26 @@ static void say(struct wire_header header, const void *payload)
 	fd_write_all(host, payload, header.size);
 }
 
+/* It lists pages that do not exist, names too much, and then never answers a freeze again. */
+static void babble(struct wire_header request)
+{
+	static char noise[WIRE_MAX_PAYLOAD];
+	static bool has_frozen;
+	struct wire_header reply = { sizeof(noise), WIRE_FREE_PAGES, .task = request.task, 1 };
+
+	memset(noise, '\x1b', sizeof(noise));
+	if (request.type == WIRE_SCRUB || request.type == WIRE_LIST_FREE) {
+		for (reply.offset = MIB; reply.offset; reply.offset <<= 21)
+			say(reply, noise);
+		reply.type = WIRE_SCRUBBED;
+		say(reply, noise);
+	} else if (request.type == WIRE_FREEZE && !has_frozen) {
+		has_frozen = true;
+		reply.type = WIRE_FROZEN;
+		say(reply, noise);
+	}
+}
+
 static uint32_t await_start(void)
 {
 	static uint8_t payload[WIRE_MAX_PAYLOAD];
@@ -32,6 +52,13 @@ static uint32_t await_start(void)
 			recv(host, payload, header.size, MSG_WAITALL);
 		if (header.type == WIRE_PING)
 			say((struct wire_header){ .type = WIRE_PONG }, NULL);
+		if (header.type == WIRE_SYNC)
+			say((struct wire_header){ .type = WIRE_DONE, .value = WIRE_SYNC }, NULL);
+		/* The first release's agent ends at a frame that it does not know. */
+		if (is_asked_to("old") && header.type >= WIRE_SCRUB && header.type <= WIRE_THAW)
+			exit(EXIT_FAILURE);
+		if (is_asked_to("babble"))
+			babble(header);
 		if (header.type == WIRE_START)
 			break;
 	}
@@ -66,7 +93,10 @@ int main(void)
 	if (bind(host, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
 	    connect(host, (struct sockaddr *)&theirs, sizeof(theirs)) < 0)
 		return EXIT_FAILURE;
-	say((struct wire_header){ .type = WIRE_HELLO, .value = WIRE_VERSION }, NULL);
+	say((struct wire_header){ .type = WIRE_HELLO,
+				  .value = WIRE_VERSION,
+				  .offset = is_asked_to("babble") ? WIRE_PREPARES_CLONES : 0 },
+	    NULL);
 	uint32_t task = await_start();
 	if (is_asked_to("lie"))
 		say((struct wire_header){ .type = WIRE_EXIT, .task = task + 1 }, NULL);

@@ -367,3 +367,52 @@ TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
 	}
 	REQUIRE(accepted > 100 && refused > 100 && finished > 2);
 }
+
+static void send_frozen(uint32_t request)
+{
+	const char payload[sizeof(struct wire_boot_id)] = { 0 };
+
+	SUCCEEDS(hear_frame(
+		(struct wire_header){ sizeof(payload), WIRE_FROZEN, .task = request, 1 }, payload));
+}
+
+TEST(a_late_answer_to_one_freeze_does_not_pass_for_that_of_the_next)
+{
+	greet_with(WIRE_PREPARES_CLONES);
+	cloning_freeze(&agent.cloning);
+	uint32_t first = agent.cloning.request.task;
+	cloning_thaw(&agent.cloning);
+	cloning_freeze(&agent.cloning);
+	send_frozen(first);
+	REQUIRE(cloning_awaits_answer(&agent.cloning));
+	send_frozen(agent.cloning.request.task);
+	REQUIRE(!cloning_awaits_answer(&agent.cloning) && agent.cloning.has_succeeded);
+}
+
+TEST(a_thaw_is_repeated_on_a_new_connection_and_never_sent_to_an_old_agent)
+{
+	struct wire_header last;
+
+	greet_with(WIRE_PREPARES_CLONES);
+	cloning_thaw(&agent.cloning);
+	SUCCEEDS(turn(0));
+	REQUIRE(count_sent(WIRE_THAW, &last) == 1);
+	greet_with(WIRE_PREPARES_CLONES);
+	REQUIRE(count_sent(WIRE_THAW, &last) == 1);
+	greet();
+	REQUIRE(count_sent(WIRE_THAW, &last) == 0);
+}
+
+TEST(the_list_of_free_pages_cannot_outgrow_the_guests_memory)
+{
+	static const uint64_t offsets[] = { 0, 2047, 2048, GIB, UINT64_MAX };
+
+	greet_with(WIRE_PREPARES_CLONES);
+	SUCCEEDS(cloning_list_free(&agent.cloning, 64 * MIB, &problem));
+	FOR_EACH (offset, offsets)
+		SUCCEEDS(hear_frame((struct wire_header){ 4, WIRE_FREE_PAGES,
+							  .task = agent.cloning.request.task,
+							  .offset = *offset },
+				    "full"));
+	REQUIRE(lseek(agent.cloning.free_pages, 0, SEEK_END) == 2048);
+}

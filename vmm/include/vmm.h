@@ -633,7 +633,10 @@ enum vmm_snapshot_flag {
 	VMM_SNAPSHOT_DISK_ONLY = 1, /* its clones boot; the sandbox need not run */
 };
 
-/* Saves the whole machine as it is at one instant, after which it goes on. */
+/*
+ * Saves the whole machine as it is at one instant, after which it goes on. As for vmm_fork(), a
+ * warning names the programs that run, since each clone gets the keys and random state inside them.
+ */
 int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
 			struct vmm_error *error);
 

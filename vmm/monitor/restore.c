@@ -1,4 +1,5 @@
 /* A saved guest goes on. Its files are only mapped, so a page costs nothing until it is used. */
+#include <string.h>
 #include <unistd.h>
 
 #include "bitmap.h"
@@ -6,6 +7,7 @@
 #include "fd.h"
 
 #define LEAST_BASE_GRANULE_PAGES 512
+#define MAX_BOOT_ID_RANGE (64 * MIB)
 
 static int map_runs(const struct machine *machine, const struct layer *layer, uint64_t granule,
 		    struct error *err)
@@ -69,6 +71,22 @@ static int renew_generation(const struct machine *machine, struct error *err)
 		       : kvm_call(machine->vm, KVM_IRQ_LINE, &lower, err);
 }
 
+/* Linux has no call for this. The range is the guest's word, and so may hold no such id. */
+static void renew_boot_id(const struct machine *machine, struct monitor_boot_id *id)
+{
+	uint64_t size = MIN(id->size, MAX_BOOT_ID_RANGE);
+	const void *range = guest_readable(&machine->memory, GPA(id->address), size);
+	void *place = range ? memmem(range, size, id->old, sizeof(id->old)) : NULL;
+
+	if (!place)
+		return;
+	/* The version and the variant of a random UUID (RFC 9562). */
+	id->fresh[6] = (id->fresh[6] & 0x0f) | 0x40;
+	id->fresh[8] = (id->fresh[8] & 0x3f) | 0x80;
+	guest_mark_dirty(&machine->memory, place, sizeof(id->fresh));
+	memcpy(place, id->fresh, sizeof(id->fresh));
+}
+
 int restore_machine(struct machine *machine, struct error *err)
 {
 	struct disk *root = machine_disk(machine, 0);
@@ -80,8 +98,10 @@ int restore_machine(struct machine *machine, struct error *err)
 		return -1;
 	/* Its link may have been the other way. */
 	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
-	if (machine->config->is_clone)
+	if (machine->config->is_clone) {
+		renew_boot_id(machine, &order.boot_id);
 		return renew_generation(machine, err);
+	}
 	if (!(order.flags & MONITOR_HELD))
 		return 0;
 	/* It has come from another host, and its disk was still arriving when we opened that. */

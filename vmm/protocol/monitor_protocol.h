@@ -81,6 +81,11 @@ enum monitor_flag {
 struct monitor_order {
 	uint32_t kind, guest_port, ticket, flags, kept;
 	struct monitor_rates rates;
+	/* For LOAD of a clone: in this range of its memory, random bytes replace the old id. */
+	struct monitor_boot_id {
+		uint64_t address, size, old[2];
+		uint8_t fresh[16];
+	} boot_id;
 };
 
 /* A copy is a series of pieces, in the order of these kinds and then of their offsets. */

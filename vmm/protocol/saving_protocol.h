@@ -26,4 +26,6 @@ enum saving_step {
 	STEP_LET_GO, /* it is never to run here again; PROCEED answers */
 	STEP_DISK,   /* text: the root's frozen layers from now on, or from the pause */
 	STEP_MEMORY, /* text: the layers that hold all of the last copy */
+	STEP_SCRUB,  /* the guest erases what finished commands have left; PROCEED answers */
+	STEP_LIST_FREE, /* PROCEED answers, with a bit for each physical page that is free */
 };

@@ -24,8 +24,10 @@ static void sync_top(void)
 }
 
 /* The first copy is of all memory, so the guest is not paused for that. */
-static int save_memory(bool goes_on, struct error *err)
+static int save_memory(const struct request *request, struct error *err)
 {
+	bool goes_on = request->kind == ORDER_SNAPSHOT;
+	bool may_be_exported = goes_on && !(request->flags & REQUEST_FOR_FORK);
 	static char text[CHAIN_TEXT_BYTES];
 	AUTO_CLOSE_DRAFT struct draft draft = DRAFT_NONE;
 	struct record *record = &saver.checkpoint.record;
@@ -34,7 +36,9 @@ static int save_memory(bool goes_on, struct error *err)
 	saver.memory_sink = &draft.sink;
 	if (chain_parse(record->memory, &chain, err) < 0 ||
 	    draft_open(&draft, &saver.memory, !chain.count, err) < 0 ||
-	    (!chain.count && saver_copy(&saver, 0, err) < 0) || saver_pause(&saver, err) < 0)
+	    (may_be_exported ? saver_copy_scrubbed(&saver, err) < 0
+			     : !chain.count && saver_copy(&saver, 0, err) < 0) ||
+	    saver_pause(&saver, err) < 0)
 		return -1;
 	if (goes_on)
 		saver_tell(STEP_RESUME, NULL);
@@ -93,7 +97,7 @@ int work_snapshot(const struct request *request, struct error *err)
 		return -1;
 	bool has_top = !record->config.read_only;
 	if ((has_top && make_room_for_top(&chain, err) < 0) ||
-	    (checkpoint->disk_only ? saver_pause(&saver, err) : save_memory(true, err)) < 0)
+	    (checkpoint->disk_only ? saver_pause(&saver, err) : save_memory(request, err)) < 0)
 		return -1;
 	if (checkpoint->disk_only)
 		saver_tell(STEP_RESUME, NULL);
@@ -115,7 +119,7 @@ int work_sleep(const struct request *request, struct error *err)
 	if (saver_open(&saver, request, err) < 0)
 		return -1;
 	sync_top();
-	if (save_memory(false, err) < 0)
+	if (save_memory(request, err) < 0)
 		return -1;
 	saver.checkpoint.stamps = bases_stamp(&saver.bases);
 	return checkpoint_save(saver.disk.directory, &saver.checkpoint, true, err);

@@ -131,6 +131,42 @@ int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err)
 	return take_copy(saver, err) < 0 ? -1 : 0;
 }
 
+static int put_zeros(struct sink *sink, uint64_t start, uint64_t end, struct error *err)
+{
+	for (; start < end; start += MIB)
+		if (sink->put(sink, start, NULL, MIN(end - start, MIB), err) < 0)
+			return -1;
+	return 0;
+}
+
+/* Saved memory is counted without the hole. */
+static uint64_t offset_of_page(const struct saver *saver, uint64_t page)
+{
+	uint64_t address = page * LAYER_BLOCK;
+	uint64_t above = address - MIN(address, LAYOUT_HOLE_END);
+
+	return MIN(MIN(address, LAYOUT_HOLE_START) + above, saver->memory.size);
+}
+
+int saver_copy_scrubbed(struct saver *saver, struct error *err)
+{
+	AUTO_CLOSE int file = -1;
+	size_t size;
+
+	if (ask(STEP_SCRUB, NULL, err) < 0 || saver_copy(saver, 0, err) < 0 ||
+	    ask(STEP_LIST_FREE, &file, err) < 0)
+		return -1;
+	AUTO_FREE uint8_t *bitmap = (uint8_t *)fd_read_all(file, GIB, &size);
+	if (!bitmap)
+		return fail_errno(err, "cannot read which pages are free");
+	uint64_t pages = 8 * align_down(size, sizeof(uint64_t));
+	for (struct bitmap_run run = { 0 }; bitmap_next_run(bitmap, pages, 1, &run);)
+		if (put_zeros(saver->memory_sink, offset_of_page(saver, run.start),
+			      offset_of_page(saver, run.end), err) < 0)
+			return -1;
+	return 0;
+}
+
 int saver_pause(struct saver *saver, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver->checkpoint;

@@ -24,6 +24,13 @@ void saver_tell(enum saving_step step, const struct chain *chain);
 /* Copies what has changed, while the guest is held for that much of the time. */
 int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err);
 
+/*
+ * Has the guest scrub its memory, copies what has changed, and replaces the free pages with zeros.
+ * If the guest uses one of those later, it writes to it first, so the next copy has that page
+ * again.
+ */
+int saver_copy_scrubbed(struct saver *saver, struct error *err);
+
 /* Has the guest paused, copies the rest, and gives the checkpoint its state. */
 int saver_pause(struct saver *saver, struct error *err);
 

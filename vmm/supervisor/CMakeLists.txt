@@ -1,5 +1,5 @@
 vmm_library(supervisor
-	agent.c backlog.c clients.c command.c console.c copies.c directory.c disks.c doctor.c
+	agent.c backlog.c clients.c cloning.c command.c console.c copies.c directory.c disks.c doctor.c
 	events.c evidence.c format.c freeze.c guest.c host.c idle.c inputs.c job.c ledger.c lifecycle.c
 	lifecycle_erase.c lifecycle_record.c logbook.c monitor.c offspring.c orders.c orders_task.c
 	origin.c plan.c

@@ -12,12 +12,14 @@ int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config
 {
 	agent->tasks = tasks;
 	agent->config = config;
+	agent->cloning.free_pages = -1;
 	agent->told.pids = config->pids; /* from its setup file */
 	return time_sync_open(&agent->time_sync, err) < 0 ? -1 : link_open(&agent->link, err);
 }
 
 void agent_close(struct agent *agent)
 {
+	cloning_close(&agent->cloning);
 	time_sync_close(&agent->time_sync);
 	link_close(&agent->link);
 }
@@ -155,6 +157,7 @@ static int accept_greeting(struct agent *agent, const struct wire_header *header
 		agent->heard_ns = clock_now_ns();
 	agent->told.greeted = agent->reached = true;
 	agent->has_booted |= !agent->config->init && !agent->is_restored;
+	cloning_accept_greeting(&agent->cloning, header);
 	time_sync_accept_greeting(&agent->time_sync, header);
 	return 0;
 }
@@ -165,6 +168,8 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 
 	if (!agent->told.greeted)
 		return accept_greeting(agent, header, err);
+	if (cloning_accept(&agent->cloning, frame))
+		return 0;
 	if (header->type == WIRE_STRAIN)
 		return accept_strain(agent, frame, err);
 	if (header->type == WIRE_PROGRAM)
@@ -282,6 +287,7 @@ void agent_speak(struct agent *agent)
 	if (agent->is_restored && !agent->has_booted && !told->news &&
 	    !(told->news = tell_news(agent)))
 		return;
+	cloning_send(&agent->cloning, &agent->link);
 	if (agent->awaits_sync && !told->sync)
 		told->sync = say(agent, WIRE_SYNC, 0);
 	if (agent->awaits_pong && !told->ping)

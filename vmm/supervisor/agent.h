@@ -1,6 +1,7 @@
 /* The agent, seen from outside: its connection, its heartbeat, and what is not about one task. */
 #pragma once
 
+#include "cloning.h"
 #include "tasks.h"
 #include "time_sync.h"
 
@@ -18,6 +19,7 @@ struct agent {
 	uint64_t heard_ns; /* when it last answered or, while we await that, when we asked */
 	struct wire_strain strain, logged_strain;
 	struct time_sync time_sync;
+	struct cloning cloning;
 
 	/* The last tasks whose processes were to be killed after they had finished; a circle. */
 	uint32_t purges[AGENT_MAX_PURGES];

@@ -134,8 +134,10 @@ int command_encode(const struct request *request, const struct vmm_command *defa
 	} else {
 		put_all(file, WIRE_ARGUMENT, request->command.arguments);
 		put_surroundings(file, defaults);
-		if (request->kind != ORDER_RUN)
+		if (request->kind != ORDER_RUN) {
+			put(file, WIRE_OWN_VARIABLES, request->command.environment ? "" : NULL);
 			put_surroundings(file, &request->command);
+		}
 		put_all(file, WIRE_ATTRIBUTE, request->command.attributes);
 		put(file, WIRE_CONFIRM, command_is_background(request) ? "" : NULL);
 	}

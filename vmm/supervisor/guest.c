@@ -50,7 +50,7 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
 	guest->quiet_deadline_ns = CLOCK_NEVER;
 	guest->agent.link.socket = guest->agent.time_sync.changes = -1;
-	guest->console.socket = guest->tap = -1;
+	guest->console.socket = guest->tap = guest->agent.cloning.free_pages = -1;
 	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
 	/* Its program starts while we open the inputs. */
@@ -126,13 +126,18 @@ int guest_start(struct guest *guest, struct error *err)
 
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held, struct error *err)
 {
+	const struct wire_boot_id *id = &guest->agent.tasks->saved_boot_id;
+	struct monitor_order load = {
+		MONITOR_LOAD,
+		.flags = is_held ? MONITOR_HELD : 0,
+		.boot_id = { id->address, id->size, .old = { id->value[0], id->value[1] } },
+	};
 	int state = fd_holding(saved->machine.iov_base, saved->machine.iov_len);
 
 	if (state < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	monitor_order(&guest->monitor,
-		      (struct monitor_order){ MONITOR_LOAD, .flags = is_held ? MONITOR_HELD : 0 },
-		      state);
+	arc4random_buf(load.boot_id.fresh, sizeof(load.boot_id.fresh));
+	monitor_order(&guest->monitor, load, state);
 	agent_restore(&guest->agent, guest->config.is_clone ? guest->record : NULL);
 	guest->has_base = true;
 	if (!is_held)

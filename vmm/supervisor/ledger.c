@@ -16,6 +16,7 @@
 struct head {
 	uint64_t next_task, oom_kills, refused_forks;
 	uint64_t names, forgotten_names, tasks;
+	struct wire_boot_id boot_id;
 };
 
 static const struct field head_fields[] = {
@@ -25,6 +26,10 @@ static const struct field head_fields[] = {
 	FIELD(head, names),
 	FIELD(head, forgotten_names),
 	FIELD(head, tasks),
+	FIELD(head, boot_id.value[0]),
+	FIELD(head, boot_id.value[1]),
+	FIELD(head, boot_id.address),
+	FIELD(head, boot_id.size),
 	{ 0 },
 };
 
@@ -173,7 +178,8 @@ int ledger_save(struct tasks *tasks, const struct names *names, struct error *er
 {
 	struct head head = { tasks->next_id, tasks->saved_strain.oom_kills,
 			     tasks->saved_strain.refused_forks,
-			     .names = MIN(names->count, NAMES_MAX) };
+			     .names = MIN(names->count, NAMES_MAX),
+			     .boot_id = tasks->saved_boot_id };
 	AUTO_CLOSE int fd = memfd_create("ledger", MFD_CLOEXEC);
 	AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
 	bool has_failed = false;
@@ -347,6 +353,7 @@ static int take_all(struct iovec rest, struct tasks *tasks, struct names *names,
 		return fail(err, "its head is malformed");
 	tasks->next_id = MAX(tasks->next_id, (uint32_t)head.next_task);
 	tasks->saved_strain = (struct wire_strain){ head.oom_kills, head.refused_forks };
+	tasks->saved_boot_id = head.boot_id;
 	if (names)
 		names->count = head.forgotten_names;
 	while (head.names--)

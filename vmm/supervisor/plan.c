@@ -40,6 +40,12 @@
 /* A frame is taken at once, so an interrupt to say so would only double their number. */
 #define FOR_GATEWAY " virtio_net.napi_tx=0"
 
+/*
+ * A page or an object that the kernel uses again must not carry a finished command's variables into
+ * a snapshot. init_on_free would write to all of memory at boot, and end free page reporting.
+ */
+#define FOR_SNAPSHOTS " init_on_alloc=1"
+
 int plan_check_size(const struct vmm_config *config, struct error *err)
 {
 	uint64_t host = host_memory_bytes();
@@ -195,9 +201,10 @@ static int plan_network(const struct vmm_config *config, struct monitor_config *
 	return monitor->fds[MONITOR_FD_FRAMES] < 0 ? -1 : 0;
 }
 
-static int write_command_line(const struct vmm_config *config, bool has_agent,
-			      struct boot_plan *boot, struct error *err)
+static int write_command_line(const struct plan *plan, struct boot_plan *boot, struct error *err)
 {
+	const struct vmm_config *config = &plan->record->config;
+	bool has_agent = plan->has_agent;
 	size_t capacity =
 		MIN(sizeof(boot->command_line), boot->kernel.header.cmdline_size + UINT64_C(1));
 	char *line = boot->command_line;
@@ -209,6 +216,8 @@ static int write_command_line(const struct vmm_config *config, bool has_agent,
 		text_append(line, capacity, " vmm.console=1");
 	if (has_agent && config->init)
 		text_append(line, capacity, BESIDE_INIT);
+	if (plan->is_lasting)
+		text_append(line, capacity, FOR_SNAPSHOTS);
 	if (config->cloud_init)
 		text_append(line, capacity, FOR_CLOUD_INIT);
 	if (request_wants_gateway(config))
@@ -272,7 +281,7 @@ static int plan_boot(const struct plan *plan, struct monitor_config *monitor, st
 	if (setup < 0 || open_archives(config, setup, plan->brief, monitor, err) < 0 ||
 	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
 		return -1;
-	return write_command_line(config, plan->has_agent, &monitor->boot, err);
+	return write_command_line(plan, &monitor->boot, err);
 }
 
 static int plan_restore(const struct plan *plan, struct monitor_config *monitor, struct error *err)

@@ -96,7 +96,9 @@ struct saving {
 	uint32_t copy_flags, ticket;
 	enum {
 		SAVING_AHEAD,
+		SAVING_SCRUBBING,
 		SAVING_SYNCING,
+		SAVING_FREEZING,
 		SAVING_PAUSING,
 		SAVING_PAUSED,
 		SAVING_LET_GO, /* the guest may run on another host */

@@ -7,6 +7,7 @@
 #include "saving.h"
 
 #define PAUSE_PATIENCE_MS 600000 /* a slow disk may have much to sync */
+#define FREEZE_PATIENCE_MS 10000
 #define LEAST_RUN_MS UINT64_C(2) /* the shortest run of a guest that is slowed */
 #define LEAST_PERIOD_MS 30
 
@@ -69,6 +70,58 @@ static void order_pause(struct sandbox *sandbox)
 		      -1);
 }
 
+static bool is_for_clones(const struct saving *saving)
+{
+	return saving->kind == ORDER_SNAPSHOT && !saving->is_disk_only;
+}
+
+static int begin_scrub(struct sandbox *sandbox, enum saving_step step, struct error *err)
+{
+	struct guest *guest = sandbox->guest;
+	uint64_t memory_end = guest->config.boot.memory_bytes + LAYOUT_HOLE_END - LAYOUT_HOLE_START;
+
+	sandbox->saving.phase = SAVING_SCRUBBING;
+	sandbox->saving.deadline_ns = clock_after_ms(guest_flush_ms(guest));
+	agent_excuse(&guest->agent, true);
+	if (step == STEP_LIST_FREE)
+		return cloning_list_free(&guest->agent.cloning, memory_end, err);
+	cloning_scrub(&guest->agent.cloning);
+	return 0;
+}
+
+static void warn_of_cloning(struct sandbox *sandbox)
+{
+	const struct error warning = cloning_warning(&sandbox->guest->agent.cloning);
+
+	if (warning.text[0])
+		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, warning.text);
+}
+
+static int end_scrub(struct sandbox *sandbox, struct error *err)
+{
+	struct agent *agent = &sandbox->guest->agent;
+
+	sandbox->saving.phase = SAVING_AHEAD;
+	sandbox->saving.deadline_ns = CLOCK_NEVER;
+	agent_excuse(agent, false);
+	if (agent->cloning.request.type == WIRE_LIST_FREE)
+		warn_of_cloning(sandbox);
+	return let_helper_proceed(&sandbox->saving, agent->cloning.free_pages, err);
+}
+
+/* The programs are saved as frozen, so that a clone's cannot run until its agent has reseeded it.
+ */
+static void begin_freeze(struct sandbox *sandbox)
+{
+	struct guest *guest = sandbox->guest;
+
+	sandbox->saving.phase = SAVING_FREEZING;
+	sandbox->saving.deadline_ns =
+		clock_after_ms(MIN(sandbox->record.config.agent_timeout_ms, FREEZE_PATIENCE_MS));
+	agent_excuse(&guest->agent, true);
+	cloning_freeze(&guest->agent.cloning);
+}
+
 /* A disk may be used or compared without the guest's memory, so it gets what that holds for it. */
 static int prepare_pause(struct sandbox *sandbox, struct error *err)
 {
@@ -114,6 +167,7 @@ static int use_pause(struct sandbox *sandbox, struct error *err)
 		if (saving->kind != ORDER_SNAPSHOT)
 			task_flush_transcripts(task);
 	sandbox->tasks.saved_strain = guest->agent.strain;
+	sandbox->tasks.saved_boot_id = guest->agent.cloning.boot_id;
 	sandbox->slumber.demands = tasks_count_demands(&sandbox->tasks);
 	AUTO_CLOSE int ledger = ledger_save(&sandbox->tasks, &sandbox->network.names, err);
 	return ledger < 0 ? -1 : let_helper_proceed(saving, ledger, err);
@@ -131,6 +185,8 @@ void saving_resume(struct sandbox *sandbox)
 		return;
 	order_monitor(sandbox, MONITOR_RESUME, 0, -1);
 	agent_excuse(&sandbox->guest->agent, false);
+	if (is_for_clones(saving))
+		cloning_thaw(&sandbox->guest->agent.cloning);
 }
 
 static int take_step(struct sandbox *sandbox, const struct report *report, struct error *err)
@@ -143,6 +199,9 @@ static int take_step(struct sandbox *sandbox, const struct report *report, struc
 		if (saving->hold_percent && saving->deadline_ns == CLOCK_NEVER)
 			take_turn(sandbox);
 		return order_copy(sandbox, 0, err);
+	case STEP_SCRUB:
+	case STEP_LIST_FREE:
+		return begin_scrub(sandbox, (enum saving_step)report->value, err);
 	case STEP_PAUSE:
 		return prepare_pause(sandbox, err);
 	case STEP_RESUME:
@@ -187,6 +246,11 @@ static int hear_helper(struct sandbox *sandbox, struct error *err)
 	return report.kind == REPORT_EXIT ? saving_finish(sandbox, err) : 0;
 }
 
+static bool is_overdue(const struct saving *saving)
+{
+	return clock_now_ns() >= saving->deadline_ns;
+}
+
 static int advance(struct sandbox *sandbox, struct error *err)
 {
 	struct saving *saving = &sandbox->saving;
@@ -199,9 +263,12 @@ static int advance(struct sandbox *sandbox, struct error *err)
 		return -1;
 	if (!saving_is_on(saving))
 		return 0;
-	bool is_late = clock_now_ns() >= saving->deadline_ns;
+	bool is_late = is_overdue(saving);
 	if (saving->phase == SAVING_AHEAD && is_late)
 		take_turn(sandbox);
+	if (saving->phase == SAVING_SCRUBBING &&
+	    (is_late || !cloning_awaits_answer(&guest->agent.cloning)))
+		return end_scrub(sandbox, err);
 	if (saving->phase == SAVING_SYNCING && is_late) {
 		saving->is_unflushed = true;
 		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0,
@@ -209,8 +276,13 @@ static int advance(struct sandbox *sandbox, struct error *err)
 			     "after a crash");
 	}
 	if (saving->phase == SAVING_SYNCING && (is_late || !guest->agent.awaits_sync))
+		(is_for_clones(saving) ? begin_freeze : order_pause)(sandbox);
+	if (saving->phase == SAVING_FREEZING &&
+	    (is_overdue(saving) || !cloning_awaits_answer(&guest->agent.cloning))) {
 		order_pause(sandbox);
-	else if (saving->phase == SAVING_PAUSING && is_late)
+		warn_of_cloning(sandbox);
+	}
+	if (saving->phase == SAVING_PAUSING && is_overdue(saving))
 		return fail_as(err, VMM_ERROR_GUEST, "the guest did not come to rest in time");
 	if (saving->phase == SAVING_PAUSING && (!guest || guest->pause.ticket == saving->ticket))
 		return use_pause(sandbox, err);

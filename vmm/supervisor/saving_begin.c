@@ -108,7 +108,7 @@ static int start_helper(struct sandbox *sandbox, const struct request *asked, st
 	const struct request request = { saving->kind,
 					 .config = { .tap = asked->config.tap,
 						     .rootfs = asked->config.rootfs },
-					 .tag = asked->tag };
+					 .tag = asked->tag, .flags = asked->flags };
 	AUTO_CLOSE int manifest = write_manifest(sandbox, is_incremental, err);
 	char program[PATH_MAX];
 	int ends[2];

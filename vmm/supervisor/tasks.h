@@ -11,7 +11,8 @@ struct tasks {
 	uint64_t unrouted_at_ms; /* when the guest last said that it had tried an absent network */
 	bool has_dropped;	 /* the agent knows of one that it should forget */
 	size_t turn;
-	struct wire_strain saved_strain; /* the guest's, when it was saved */
+	struct wire_strain saved_strain;   /* the guest's, when it was saved */
+	struct wire_boot_id saved_boot_id; /* likewise, if it was saved to be cloned */
 
 	size_t count;
 	struct task *items[4 * WIRE_MAX_TASKS + TASKS_MAX_KEPT];
