@@ -33,8 +33,8 @@ static const struct {
 
 TEST_EACH(a_pattern_matches_at_any_depth_unless_it_starts_at_the_top, ARRAY_LEN(cases))
 {
-	const char *pattern = pattern_normalize(cases[round].pattern, &problem);
-	char *path = strdup(cases[round].path);
+	AUTO_FREE char *pattern = pattern_normalize(cases[round].pattern, &problem);
+	AUTO_FREE char *path = strdup(cases[round].path);
 
 	REQUIRE(pattern_matches(pattern, path) == cases[round].matches);
 	for (char *slash; cases[round].matches && (slash = strrchr(path, '/'));) {
