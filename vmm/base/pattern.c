@@ -45,10 +45,15 @@ int pattern_normalize_all(const char *const **patterns, struct error *err)
 	const char *const *normals = NULL;
 
 	FOR_EACH_TEXT (pattern, *patterns) {
-		const char *normal = pattern_normalize(*pattern, err);
+		char *normal = pattern_normalize(*pattern, err);
 
-		if (!normal || text_list_append(&normals, normal, err) < 0)
-			return -1;
+		if (normal && text_list_append(&normals, normal, err) == 0)
+			continue;
+		free(normal);
+		FOR_EACH_TEXT (earlier, normals)
+			free((void *)*earlier);
+		free((void *)normals);
+		return -1;
 	}
 	*patterns = normals;
 	return 0;

@@ -149,7 +149,7 @@ static void write_index(FILE *out, const struct file *old, const struct file *ne
 {
 	write_blob_id(out, "index ", old);
 	write_blob_id(out, "..", new);
-	if (old && new && git_mode(old) == git_mode(new))
+	if (old && new &&git_mode(old) == git_mode(new))
 		fprintf(out, " %06o", git_mode(new));
 	fputc('\n', out);
 }
