@@ -8,10 +8,19 @@
 
 static struct parcel parcel;
 
-int copy_pack(const char *source, struct error *err)
+static int conclude(int result, struct error *err)
+{
+	if (result == 0)
+		result = failures_check(&parcel.failures, err);
+	return result < 0 ? fail_within(err, "in the guest, ") : 0;
+}
+
+int copy_pack(const char *source, const char *const *exclude, bool is_plain, struct error *err)
 {
 	parcel.fd = STDOUT_FILENO;
-	return parcel_pack(&parcel, source, err) < 0 ? fail_within(err, "in the guest, ") : 0;
+	parcel.exclude = exclude;
+	parcel.is_plain = is_plain;
+	return conclude(parcel_pack(&parcel, source, err), err);
 }
 
 static int unpack(const char *source, const char *destination, struct error *err)
@@ -36,6 +45,6 @@ static int unpack(const char *source, const char *destination, struct error *err
 int copy_unpack(const char *source, const char *destination, struct error *err)
 {
 	parcel.fd = STDIN_FILENO;
-	parcel_descend(&parcel, source);
-	return unpack(source, destination, err) < 0 ? fail_within(err, "in the guest, ") : 0;
+	parcel_name_top(&parcel, source);
+	return conclude(unpack(source, destination, err), err);
 }

@@ -3,7 +3,8 @@
 
 #include "error.h"
 
-int copy_pack(const char *source, struct error *err);
+/* EXCLUDE has normalized patterns, or is NULL. */
+int copy_pack(const char *source, const char *const *exclude, bool is_plain, struct error *err);
 
 /* SOURCE is the host's path, which may lend its name. Missing directories are made. */
 int copy_unpack(const char *source, const char *destination, struct error *err);

@@ -81,7 +81,8 @@ static void stay_connected(struct agent *agent)
 	link_say(&agent->link,
 		 (struct wire_header){ .type = WIRE_HELLO,
 				       .value = WIRE_VERSION,
-				       .offset = WIRE_FOLLOWS_TIME | WIRE_PREPARES_CLONES });
+				       .offset = WIRE_FOLLOWS_TIME | WIRE_PREPARES_CLONES |
+						 WIRE_KEEPS_HOLES });
 	agent->told_strain = (struct wire_strain){ 0 };
 	agent->owes_pong = agent->owes_restored = agent->owes_sync = agent->told_booted = false;
 	agent->owes_time_query = false;

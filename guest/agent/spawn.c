@@ -14,12 +14,15 @@
 #include "gateway.h"
 #include "init.h"
 #include "status.h"
+#include "text.h"
 #include "tree.h"
 #include "user.h"
 
 struct command {
 	char **arguments;
 	const char *directory, *user, *source, *destination;
+	const char *const *exclude;
+	bool is_plain;
 	struct errand errand;
 };
 
@@ -46,6 +49,11 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 			command->source = field + 1;
 		else if (*field == WIRE_DESTINATION)
 			command->destination = field + 1;
+		else if (*field == WIRE_EXCLUDE &&
+			 text_list_append(&command->exclude, field + 1, err) < 0)
+			return -1;
+		else if (*field == WIRE_PLAIN)
+			command->is_plain = true;
 		else if (*field == WIRE_ERRAND)
 			command->errand.kind = field + 1;
 		else if (*field == WIRE_NUMBER)
@@ -93,8 +101,9 @@ static int work_in_place(const struct command *command, int failure, struct erro
 	closefrom(failure + 1);
 	if (command->errand.kind)
 		return errand_run(&command->errand, err);
-	int result = command->destination ? copy_unpack(command->source, command->destination, err)
-					  : copy_pack(command->source, err);
+	int result = command->destination
+			     ? copy_unpack(command->source, command->destination, err)
+			     : copy_pack(command->source, command->exclude, command->is_plain, err);
 	if (result < 0)
 		return STATUS_FAILED;
 	err->text[0] = '\0';

@@ -7,14 +7,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "pattern.h"
 #include "text.h"
+
+void parcel_name_top(struct parcel *parcel, const char *source)
+{
+	snprintf(parcel->path, PATH_MAX, "%s", source);
+	size_t length = strlen(parcel->path);
+	parcel->top_length = length - (length && parcel->path[length - 1] == '/');
+}
 
 size_t parcel_descend(struct parcel *parcel, const char *name)
 {
 	size_t mark = strlen(parcel->path);
 
 	text_append(parcel->path, sizeof(parcel->path), "%s%s",
-		    mark && parcel->path[mark - 1] != '/' ? "/" : "", name);
+		    mark && parcel->path[mark - 1] == '/' ? "" : "/", name);
 	return mark;
 }
 
@@ -30,6 +38,18 @@ void parcel_leave_out(struct parcel *parcel)
 	if (!tally->left_out++)
 		text_append(tally->first_left_out, sizeof(tally->first_left_out), "%s",
 			    parcel->path);
+}
+
+const char *parcel_inner_path(const struct parcel *parcel)
+{
+	const char *path = parcel->path + parcel->top_length;
+
+	return strlen(path) < PATH_MAX ? path : NULL;
+}
+
+bool parcel_is_excluded(const struct parcel *parcel)
+{
+	return pattern_matches_any(parcel->exclude, parcel->path + parcel->top_length);
 }
 
 static int take_last_name(const char *path, struct parcel_place *place, struct error *err)
@@ -73,9 +93,10 @@ int parcel_locate_safely(const char *source, const char *destination, struct par
 	struct stat status;
 
 	if (lstat(destination, &status) == 0 && S_ISLNK(status.st_mode))
-		return fail(err,
-			    "%s is a symbolic link; remove it, or end it with a slash to follow it",
-			    destination);
+		return fail(
+			err,
+			"%s is a symbolic link, which a copy does not follow; copy to another name",
+			destination);
 	if (parcel_locate(source, destination, place, err) < 0)
 		return -1;
 	return faccessat(place->directory, ".", W_OK | X_OK, AT_EACCESS) < 0

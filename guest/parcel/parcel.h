@@ -9,16 +9,29 @@
  *   DIRECTORY  entries, up to one of kind END
  *   OTHER      nothing; it stands for a device, FIFO or socket, which is left out
  *
- * A name is one component, so no parcel can even spell a place outside its top. Files come in
- * chunks because a log grows while it is read, and a file in /proc claims to be empty.
+ * An agent that has WIRE_KEEPS_HOLES also sends and takes:
+ *
+ *   SPARSE_FILE  as a FILE, but a chunk's size may be PARCEL_HOLE, which a 64-bit size follows, or
+ *                PARCEL_UNREADABLE, which ends the file and takes it back
+ *   HARD_LINK    the path from the top of an earlier file, which starts with a slash
+ *
+ * A name is one component, so no parcel can even spell a place to write outside its top. Files
+ * come in chunks because a log grows while it is read, and a file in /proc claims to be empty.
  */
 #pragma once
 
 #include <limits.h>
+#include <sys/stat.h>
 
-#include "error.h"
+#include "failures.h"
 
 #define PARCEL_ENTRY_COST (4 * KIB) /* against a limit, so that empty files are not free */
+
+/* How much an unpacker reads past, of what it cannot deliver, before it gives up on the rest. */
+#define PARCEL_MAX_SKIPPED_BYTES (64 * GIB)
+
+#define PARCEL_HOLE UINT32_MAX
+#define PARCEL_UNREADABLE (UINT32_MAX - 1)
 
 enum parcel_kind {
 	PARCEL_END,
@@ -26,13 +39,15 @@ enum parcel_kind {
 	PARCEL_DIRECTORY,
 	PARCEL_LINK,
 	PARCEL_OTHER,
+	PARCEL_SPARSE_FILE,
+	PARCEL_HARD_LINK,
 };
 
 /* Little-endian. */
 struct parcel_header {
 	uint16_t kind, name_size;
 	uint32_t mode;
-	uint64_t size; /* of a link's target; for a file, what is expected */
+	uint64_t size; /* of a link's target; for a file, what its chunks are expected to hold */
 	int64_t accessed_s, modified_s;
 	uint32_t accessed_ns, modified_ns;
 };
@@ -42,33 +57,60 @@ struct parcel_tally {
 	char first_left_out[256];
 };
 
+/*
+ * What the unpacker of a hostile parcel asks of its parent, since its jail lets it neither remove
+ * nor link. The paths are from the top. The first two return -1 with errno.
+ */
+struct parcel_broker {
+	int (*remove)(const char *path);
+	int (*link)(const char *original, const char *path);
+	void (*report_failure)(const struct error *why, bool is_over_limit);
+};
+
 /* One end of a parcel's stream. It is large, and must start out zeroed. */
 struct parcel {
 	int fd;
-	bool broken; /* the stream itself failed: the other end knows why */
+	const char *const *exclude; /* normalized patterns */
+	bool broken;		    /* the stream itself failed: the other end knows why */
 	struct parcel_tally tally;
+	struct failures failures; /* the entries that were passed over, unless there is a broker */
+	/*
+	 * If it is set, it hears each file's bytes, with NULL for a hole, and then of none. When
+	 * unpacking, FILE is NULL, and a file that is taken back ends with a hole.
+	 */
+	void (*observe)(const struct parcel *parcel, const struct stat *file, const void *data,
+			size_t size);
 
 	/* For packing. */
-	size_t pipe_bytes; /* its capacity, when last seen */
-	/* If it is set, it hears each file's bytes, and then of none. */
-	void (*observe)(const struct parcel *parcel, const void *data, size_t size);
+	bool is_plain;	       /* the other end knows neither holes nor hard links */
+	size_t pipe_bytes;     /* its capacity, when last seen */
+	struct inodes *linked; /* the first path of each file that has more names */
 
-	/* For unpacking. */
-	bool hostile;	   /* there is a limit, no set-id bit is kept, and nothing is replaced */
+	/* For unpacking. With a broker there is a limit, no set-id bit, and nothing is replaced. */
+	const struct parcel_broker *broker;
+	mode_t umask;
 	bool refused;	   /* the fault is the parcel's */
-	bool is_too_large; /* and that is why */
-	uint64_t limit_bytes, spent_bytes;
+	bool is_too_large; /* it was given up for that, and what has been made is whole */
+	uint64_t limit_bytes, spent_bytes, skipped_bytes;
+	uint64_t block_bytes; /* a hole saves whole blocks of this size; with 0, it saves nothing */
+	int top;	      /* the top directory, once it is open */
 
-	char path[512]; /* of the entry at hand, for errors */
+	char path[2 * PATH_MAX]; /* of the entry at hand, at the source */
+	size_t top_length;	 /* of the part of that which leads to the top */
 	size_t start, end;
 	uint8_t buffer[MIB];
 };
+
+/* Each walk that follows goes on past an entry that fails, unless that is the top. */
 
 /* A symbolic link at PATH is sent as a link, unless PATH ends with a slash. */
 int parcel_pack(struct parcel *parcel, const char *path, struct error *err);
 
 /* The kind of the top entry, before it is unpacked; or -1. */
 int parcel_peek(struct parcel *parcel, struct error *err);
+
+/* In place of unpacking a top entry that is a link. */
+int parcel_read_link(struct parcel *parcel, char target[PATH_MAX], struct error *err);
 
 /*
  * Makes the top entry NAME in DIRECTORY. If NAME is ".", DIRECTORY takes the top's contents.
@@ -90,7 +132,15 @@ int parcel_locate(const char *source, const char *destination, struct parcel_pla
 int parcel_locate_safely(const char *source, const char *destination, struct parcel_place *place,
 			 struct error *err);
 
+/* SOURCE is what to call the top. An unpacker's caller gives it first. */
+void parcel_name_top(struct parcel *parcel, const char *source);
+
 /* For the two walks. The first returns what the second needs to undo it. */
 size_t parcel_descend(struct parcel *parcel, const char *name);
 void parcel_ascend(struct parcel *parcel, size_t mark);
 void parcel_leave_out(struct parcel *parcel);
+
+/* The path of the entry at hand from the top, as "/a/b". NULL if it is too long for the kernel. */
+const char *parcel_inner_path(const struct parcel *parcel);
+
+bool parcel_is_excluded(const struct parcel *parcel);

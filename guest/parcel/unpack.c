@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "draft.h"
 #include "fd.h"
 #include "parcel.h"
 #include "tree.h"
 
-#define DRAFT ".vmm-cp-draft"
+#define SKIPPED (-1)	      /* as a parent: the entry is read, and nothing is made of it */
+#define ZEROS_BYTES (4 * KIB) /* the unit in which a plain file's zeros become holes */
 
 struct entry {
 	int parent;
@@ -72,11 +74,16 @@ static int get_entry(struct parcel *parcel, struct entry *entry, struct error *e
 	return get_string(parcel, entry->name, sizeof(entry->name), header->name_size, err);
 }
 
+static int cannot_write(const struct parcel *parcel, struct error *err)
+{
+	return fail_errno(err, "cannot write the copy of %s", parcel->path);
+}
+
 static int check_room(struct parcel *parcel, uint64_t size, struct error *err)
 {
-	if (!parcel->hostile || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
+	if (!parcel->broker || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
 		return 0;
-	parcel->refused = parcel->is_too_large = true;
+	parcel->is_too_large = true;
 	return fail(err, "the copy passes its limit of %lu bytes at %s; see --copy-limit",
 		    parcel->limit_bytes, parcel->path);
 }
@@ -89,9 +96,35 @@ static int spend(struct parcel *parcel, uint64_t size, struct error *err)
 	return 0;
 }
 
-static int cannot_write(const struct parcel *parcel, struct error *err)
+/* Counts work that delivers nothing, so that no parcel can go on for ever. */
+static int skip(struct parcel *parcel, uint64_t size, struct error *err)
 {
-	return fail_errno(err, "cannot write the copy of %s", parcel->path);
+	parcel->skipped_bytes += size;
+	if (!parcel->broker || parcel->skipped_bytes <= PARCEL_MAX_SKIPPED_BYTES)
+		return 0;
+	parcel->is_too_large = true;
+	return fail(err, "the copy was given up at %s, after %lu GiB that it could not keep",
+		    parcel->path, PARCEL_MAX_SKIPPED_BYTES / GIB);
+}
+
+/* Goes on without an entry, for the reason in ERR. */
+static int pass_over(struct parcel *parcel, struct entry *entry, const struct error *err)
+{
+	if (!entry->depth)
+		return -1;
+	if (parcel->broker)
+		parcel->broker->report_failure(err, parcel->is_too_large);
+	else
+		failures_add(&parcel->failures, err);
+	parcel->is_too_large = false;
+	entry->parent = SKIPPED;
+	return 0;
+}
+
+static int pass_over_errno(struct parcel *parcel, struct entry *entry, struct error *err)
+{
+	cannot_write(parcel, err);
+	return pass_over(parcel, entry, err);
 }
 
 static void get_times(const struct parcel_header *header, struct timespec times[2])
@@ -100,104 +133,241 @@ static void get_times(const struct parcel_header *header, struct timespec times[
 	times[1] = (struct timespec){ header->modified_s, header->modified_ns };
 }
 
-static int set_attributes(const struct parcel *parcel, int fd, const struct parcel_header *header,
-			  struct error *err)
+static int set_attributes(const struct parcel *parcel, int fd, const struct parcel_header *header)
 {
-	mode_t kept = parcel->hostile ? ACCESSPERMS | S_ISVTX : ALLPERMS;
+	mode_t kept = parcel->broker ? ACCESSPERMS | S_ISVTX : ALLPERMS;
 	struct timespec times[2];
 
 	get_times(header, times);
 	/* Some file systems, such as FAT, have no modes to set. */
-	if ((fchmod(fd, header->mode & kept) < 0 && errno != EPERM) || futimens(fd, times) < 0)
+	if (fchmod(fd, header->mode & kept & ~parcel->umask) < 0 && errno != EPERM)
+		return -1;
+	return futimens(fd, times);
+}
+
+/* A file that is being written. Its descriptor is -1 while its chunks are skipped. */
+struct file {
+	struct entry *entry;
+	struct draft draft;
+	uint64_t spent_before;
+	uint64_t written, size; /* what lies between these is a hole */
+};
+
+static void observe(const struct parcel *parcel, const struct file *file, const void *data,
+		    size_t size)
+{
+	if (parcel->observe && file->draft.fd >= 0)
+		parcel->observe(parcel, NULL, data, size);
+}
+
+/* A hostile parcel's files are made in a new directory that nobody sees, so they need no draft. */
+static int open_file(struct parcel *parcel, struct file *file, struct error *err)
+{
+	const struct entry *entry = file->entry;
+
+	if (entry->header.kind == PARCEL_SPARSE_FILE &&
+	    check_room(parcel, entry->header.size, err) < 0)
+		return -1;
+	if (parcel->broker)
+		file->draft.fd = openat(entry->parent, entry->name,
+					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	else
+		draft_open(&file->draft, entry->parent);
+	return file->draft.fd < 0 ? cannot_write(parcel, err) : 0;
+}
+
+/* If a part of a file cannot be taken back, nothing of the copy may be used. */
+static int discard_file(struct parcel *parcel, struct file *file, struct error *err)
+{
+	const char *path = parcel_inner_path(parcel);
+
+	if (file->draft.fd < 0)
+		return 0;
+	observe(parcel, file, NULL, 1);
+	observe(parcel, file, NULL, 0);
+	fd_close(&file->draft.fd);
+	parcel->skipped_bytes += parcel->spent_bytes - file->spent_before;
+	parcel->spent_bytes = file->spent_before;
+	draft_discard(&file->draft);
+	if (!parcel->broker || !file->entry->depth || (path && parcel->broker->remove(path) == 0))
+		return 0;
+	parcel->broken = parcel->is_too_large = false;
+	return fail(err, "cannot remove the unfinished copy of %s", parcel->path);
+}
+
+static int give_up_file(struct parcel *parcel, struct file *file, struct error *err)
+{
+	return discard_file(parcel, file, err) < 0 ? -1 : pass_over(parcel, file->entry, err);
+}
+
+/* Of the hole before these bytes, only the blocks that it wholly covers are free. */
+static int append(struct parcel *parcel, struct file *file, const void *data, size_t size,
+		  struct error *err)
+{
+	uint64_t hole = file->size - file->written, block = parcel->block_bytes;
+	uint64_t first = block ? align_up(file->written, block) : 0;
+	uint64_t last = block ? align_down(file->size, block) : 0;
+
+	if (spend(parcel, hole - (last > first ? last - first : 0) + size, err) < 0)
+		return -1;
+	if ((hole && lseek(file->draft.fd, (off_t)file->size, SEEK_SET) < 0) ||
+	    fd_write_all(file->draft.fd, data, size) < 0)
 		return cannot_write(parcel, err);
+	file->written = file->size += size;
 	return 0;
 }
 
-static int write_chunk(struct parcel *parcel, int fd, size_t size, struct error *err)
+static int add_hole(struct parcel *parcel, struct file *file, uint64_t size, struct error *err)
 {
+	if (!range_fits(file->size, size, INT64_MAX))
+		return malformed(parcel, "an impossible size", err);
+	if (size)
+		observe(parcel, file, NULL, size);
+	file->size += size;
+	return skip(parcel, sizeof(size) + sizeof(uint32_t), err);
+}
+
+/* How many of these bytes, which are for OFFSET, are in blocks that are all zeros, or are not. */
+static size_t measure_run(const uint8_t *data, size_t size, uint64_t offset, bool of_zeros)
+{
+	size_t run = 0;
+
+	for (size_t step; run < size; run += step) {
+		step = MIN(size - run, ZEROS_BYTES - (offset + run) % ZEROS_BYTES);
+		if ((!data[run] && !memcmp(data + run, data + run + 1, step - 1)) != of_zeros)
+			break;
+	}
+	return run;
+}
+
+/* A plain file has zeros in place of its holes. On the host, they become holes again. */
+static int take_chunk(struct parcel *parcel, struct file *file, size_t size, struct error *err)
+{
+	bool finds_holes = parcel->broker && file->entry->header.kind == PARCEL_FILE;
+
 	for (size_t piece; size; size -= piece, parcel->start += piece) {
 		if (fill(parcel, 1, err) < 0)
 			return -1;
+		const uint8_t *data = parcel->buffer + parcel->start;
 		piece = MIN(size, parcel->end - parcel->start);
-		if (fd_write_all(fd, parcel->buffer + parcel->start, piece) < 0)
-			return cannot_write(parcel, err);
+		size_t zeros = finds_holes ? measure_run(data, piece, file->size, true) : 0;
+
+		if (finds_holes)
+			piece = zeros ?: measure_run(data, piece, file->size, false);
+		observe(parcel, file, data, piece);
+		if (zeros || file->draft.fd < 0) {
+			file->size += piece;
+			if (skip(parcel, piece, err) < 0)
+				return -1;
+		} else if (append(parcel, file, data, piece, err) < 0 &&
+			   give_up_file(parcel, file, err) < 0) {
+			return -1;
+		}
 	}
 	return 0;
 }
 
-enum making {
-	MADE,
-	NAME_TAKEN, /* and nothing has been read */
-	NOT_MADE,
-	HALF_MADE,
-};
-
-static enum making refuse_name(const struct parcel *parcel, struct error *err)
+static int take_chunks(struct parcel *parcel, struct file *file, struct error *err)
 {
-	cannot_write(parcel, err);
-	return errno == EEXIST ? NAME_TAKEN : NOT_MADE;
-}
+	for (uint32_t size; get(parcel, &size, sizeof(size), err) == 0;) {
+		uint64_t hole;
 
-static enum making make_file(struct parcel *parcel, const struct entry *entry, const char *name,
-			     struct error *err)
-{
-	AUTO_CLOSE int fd = openat(entry->parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-				   S_IRUSR | S_IWUSR);
-	uint32_t size;
-
-	if (fd < 0)
-		return refuse_name(parcel, err);
-	do
-		if (get(parcel, &size, sizeof(size), err) < 0 || spend(parcel, size, err) < 0 ||
-		    write_chunk(parcel, fd, size, err) < 0)
-			return HALF_MADE;
-	while (size);
-	return set_attributes(parcel, fd, &entry->header, err) < 0 ? HALF_MADE : MADE;
-}
-
-static enum making make_link(struct parcel *parcel, const struct entry *entry, const char *name,
-			     struct error *err)
-{
-	size_t size = entry->header.size;
-	struct timespec times[2];
-	char target[PATH_MAX];
-
-	if (get_string(parcel, target, sizeof(target), size, err) < 0)
-		return NOT_MADE;
-	if (symlinkat(target, entry->parent, name) < 0) {
-		parcel->start -= size;
-		return refuse_name(parcel, err);
-	}
-	get_times(&entry->header, times);
-	if (utimensat(entry->parent, name, times, AT_SYMLINK_NOFOLLOW) == 0)
-		return MADE;
-	cannot_write(parcel, err);
-	return HALF_MADE;
-}
-
-/* What is there already stays until its replacement is whole. */
-static int unpack_leaf(struct parcel *parcel, const struct entry *entry, struct error *err)
-{
-	__auto_type make = entry->header.kind == PARCEL_FILE ? make_file : make_link;
-	enum making result = make(parcel, entry, entry->name, err);
-	char draft[sizeof(DRAFT) + sizeof("-4294967295")];
-
-	if (result == HALF_MADE && !parcel->hostile)
-		unlinkat(entry->parent, entry->name, 0);
-	if (result != NAME_TAKEN || parcel->hostile)
-		return result == MADE ? 0 : -1;
-	snprintf(draft, sizeof(draft), DRAFT "-%d", getpid());
-	unlinkat(entry->parent, draft, 0);
-	if (make(parcel, entry, draft, err) == MADE) {
-		if (renameat(entry->parent, draft, entry->parent, entry->name) == 0)
+		if (!size)
 			return 0;
-		cannot_write(parcel, err);
+		/* The sender names it. */
+		if (size == PARCEL_UNREADABLE && !file->entry->depth)
+			return malformed(parcel, "no contents", err);
+		if (size == PARCEL_UNREADABLE) {
+			file->entry->parent = SKIPPED;
+			return discard_file(parcel, file, err);
+		}
+		if (size != PARCEL_HOLE ? take_chunk(parcel, file, size, err) < 0
+					: get(parcel, &hole, sizeof(hole), err) < 0 ||
+						  add_hole(parcel, file, hole, err) < 0)
+			break;
 	}
-	unlinkat(entry->parent, draft, 0);
 	return -1;
 }
 
-static int unpack_entry(struct parcel *parcel, const struct entry *entry, struct error *err);
+static int finish_file(struct parcel *parcel, struct file *file, struct error *err)
+{
+	/* The jail allows no truncation, so the last byte of a hole at the end is written. */
+	if (file->size > file->written) {
+		file->size--;
+		if (append(parcel, file, "", 1, err) < 0)
+			return -1;
+	}
+	if (set_attributes(parcel, file->draft.fd, &file->entry->header) < 0 ||
+	    (!parcel->broker && draft_commit(&file->draft, file->entry->name) < 0))
+		return cannot_write(parcel, err);
+	observe(parcel, file, NULL, 0);
+	fd_close(&file->draft.fd);
+	return 0;
+}
+
+static int unpack_file(struct parcel *parcel, struct entry *entry, struct error *err)
+{
+	struct file file = { entry, .draft.fd = -1, .spent_before = parcel->spent_bytes };
+
+	if (entry->parent != SKIPPED && open_file(parcel, &file, err) < 0 &&
+	    pass_over(parcel, entry, err) < 0)
+		return -1;
+	if (take_chunks(parcel, &file, err) < 0) {
+		discard_file(parcel, &file, err);
+		return -1;
+	}
+	if (file.draft.fd >= 0 && finish_file(parcel, &file, err) < 0)
+		return give_up_file(parcel, &file, err);
+	return 0;
+}
+
+static int make_symlink(const struct parcel *parcel, const struct entry *entry, const char *target)
+{
+	struct timespec times[2];
+
+	if ((parcel->broker ? symlinkat : draft_symlink)(target, entry->parent, entry->name) < 0)
+		return -1;
+	get_times(&entry->header, times);
+	return utimensat(entry->parent, entry->name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int make_hard_link(const struct parcel *parcel, const struct entry *entry,
+			  const char *original)
+{
+	const char *path = parcel_inner_path(parcel);
+	struct stat status;
+
+	if (!path)
+		return errno = ENAMETOOLONG, -1;
+	if (parcel->broker)
+		return parcel->broker->link(original, path);
+	if (fstatat(parcel->top, original + 1, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	/* If the original could not be written, an older file may be in its place. */
+	if (parcel->failures.count && (status.st_mtim.tv_sec != entry->header.modified_s ||
+				       status.st_mtim.tv_nsec != entry->header.modified_ns))
+		return errno = ENOENT, -1;
+	return draft_link(parcel->top, original + 1, entry->parent, entry->name);
+}
+
+static int unpack_link(struct parcel *parcel, struct entry *entry, struct error *err)
+{
+	bool is_hard = entry->header.kind == PARCEL_HARD_LINK;
+	char target[PATH_MAX];
+
+	if (get_string(parcel, target, sizeof(target), entry->header.size, err) < 0)
+		return -1;
+	if (is_hard && (!entry->depth || target[0] != '/'))
+		return malformed(parcel, "a hard link to nothing", err);
+	if (entry->parent == SKIPPED ||
+	    (is_hard ? make_hard_link : make_symlink)(parcel, entry, target) == 0)
+		return 0;
+	error_set(err, errno, "cannot make the %s link %s", is_hard ? "hard" : "symbolic",
+		  parcel->path);
+	return pass_over(parcel, entry, err);
+}
+
+static int unpack_entry(struct parcel *parcel, struct entry *entry, struct error *err);
 
 static bool is_component(const char *name)
 {
@@ -205,25 +375,15 @@ static bool is_component(const char *name)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int unpack_directory(struct parcel *parcel, const struct entry *entry, struct error *err)
+static int unpack_children(struct parcel *parcel, int directory, unsigned depth, struct error *err)
 {
-	if (entry->depth == TREE_MAX_DEPTH)
-		return malformed(parcel, "directories nested too deep", err);
-	bool is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
-	if (!is_new && (errno != EEXIST || parcel->hostile))
-		return cannot_write(parcel, err);
-	/* One that was there already keeps its mode, and may be a link, as /bin often is. */
-	AUTO_CLOSE int fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return cannot_write(parcel, err);
-
-	struct entry child = { .parent = fd, .depth = entry->depth + 1 };
-	while (get_entry(parcel, &child, err) == 0) {
+	for (struct entry child = { .depth = depth }; get_entry(parcel, &child, err) == 0;) {
 		if (child.header.kind == PARCEL_END)
-			return is_new ? set_attributes(parcel, fd, &entry->header, err) : 0;
+			return 0;
 		size_t mark = parcel_descend(parcel, child.name);
 		if (!is_component(child.name))
 			return malformed(parcel, "a name that is no file's", err);
+		child.parent = parcel_is_excluded(parcel) ? SKIPPED : directory;
 		if (unpack_entry(parcel, &child, err) < 0)
 			return -1;
 		parcel_ascend(parcel, mark);
@@ -232,22 +392,56 @@ static int unpack_directory(struct parcel *parcel, const struct entry *entry, st
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int unpack_entry(struct parcel *parcel, const struct entry *entry, struct error *err)
+static int unpack_directory(struct parcel *parcel, struct entry *entry, struct error *err)
 {
-	const struct parcel_header *header = &entry->header;
+	AUTO_CLOSE int fd = SKIPPED;
+	bool is_new = false;
 
-	if (entry->depth && spend(parcel, PARCEL_ENTRY_COST, err) < 0)
-		return -1;
-	if (header->kind == PARCEL_DIRECTORY)
+	if (entry->depth == TREE_MAX_DEPTH)
+		return malformed(parcel, "directories nested too deep", err);
+	if (entry->parent != SKIPPED) {
+		is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
+		/* One that was there already keeps its mode, and may be a link, as /bin often is.
+		 */
+		if (is_new || (errno == EEXIST && !parcel->broker))
+			fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (fd < 0 && pass_over_errno(parcel, entry, err) < 0)
+			return -1;
+	}
+	if (!entry->depth)
+		parcel->top = fd;
+	int result = unpack_children(parcel, fd, entry->depth + 1, err);
+	if (is_new && fd >= 0 && set_attributes(parcel, fd, &entry->header) < 0 && result == 0)
+		return pass_over_errno(parcel, entry, err);
+	return result;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int unpack_kind(struct parcel *parcel, struct entry *entry, struct error *err)
+{
+	enum parcel_kind kind = entry->header.kind;
+
+	if (kind == PARCEL_DIRECTORY)
 		return unpack_directory(parcel, entry, err);
-	if (header->kind == PARCEL_FILE && check_room(parcel, header->size, err) < 0)
-		return -1;
-	if (header->kind == PARCEL_FILE || header->kind == PARCEL_LINK)
-		return unpack_leaf(parcel, entry, err);
-	if (header->kind != PARCEL_OTHER || !entry->depth)
+	if (kind == PARCEL_FILE || kind == PARCEL_SPARSE_FILE)
+		return unpack_file(parcel, entry, err);
+	if (kind == PARCEL_LINK || kind == PARCEL_HARD_LINK)
+		return unpack_link(parcel, entry, err);
+	if (kind != PARCEL_OTHER || !entry->depth)
 		return malformed(parcel, "an entry of no known kind", err);
-	parcel_leave_out(parcel);
+	if (entry->parent != SKIPPED)
+		parcel_leave_out(parcel);
 	return 0;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static int unpack_entry(struct parcel *parcel, struct entry *entry, struct error *err)
+{
+	if (entry->parent != SKIPPED && entry->depth && spend(parcel, PARCEL_ENTRY_COST, err) < 0)
+		pass_over(parcel, entry, err);
+	if (unpack_kind(parcel, entry, err) < 0)
+		return -1;
+	return entry->parent == SKIPPED ? skip(parcel, PARCEL_ENTRY_COST, err) : 0;
 }
 
 int parcel_peek(struct parcel *parcel, struct error *err)
@@ -258,6 +452,15 @@ int parcel_peek(struct parcel *parcel, struct error *err)
 		return -1;
 	memcpy(&kind, parcel->buffer + parcel->start, sizeof(kind));
 	return kind;
+}
+
+int parcel_read_link(struct parcel *parcel, char target[PATH_MAX], struct error *err)
+{
+	struct entry top;
+
+	return get_entry(parcel, &top, err) < 0
+		       ? -1
+		       : get_string(parcel, target, PATH_MAX, top.header.size, err);
 }
 
 int parcel_unpack(struct parcel *parcel, int directory, const char *name, struct error *err)

@@ -41,7 +41,7 @@ fuzzer(image PROGRAM vmm/image/convert/main.c SOURCES image.c disks.c LINKS conv
 	WRAPS digest_check)
 fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS relay stack)
-fuzzer(parcel LINKS parcel)
+fuzzer(parcel LINKS copy)
 fuzzer(registry LINKS image WRAPS http_fetch credentials_find)
 fuzzer(relay LINKS relay WRAPS half_tell)
 fuzzer(serve LINKS client serve_parsers wire)

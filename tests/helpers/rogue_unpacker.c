@@ -17,13 +17,16 @@ int main(void)
 	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, 2) != sizeof(order) ||
 	    unpacker_enter_jail(&order, fds[1], &report.err) < 0)
 		return EXIT_FAILURE;
-	int top = openat(fds[1], UNPACKER_TOP, O_WRONLY | O_CREAT, 0644);
+	int top = openat(fds[1], STAGING_TOP, O_WRONLY | O_CREAT, 0644);
 	if (strcmp(order.source, "/setuid") == 0)
 		fchmod(top, 04755);
 	if (strcmp(order.source, "/fifo") == 0)
 		mkfifoat(fds[1], "fifo", 0644);
 	if (strcmp(order.source, "/socket") == 0)
 		socket(AF_UNIX, SOCK_STREAM, 0);
+	if (strcmp(order.source, "/link") == 0 &&
+	    linkat(fds[1], STAGING_TOP, fds[1], "link", 0) < 0)
+		return EXIT_FAILURE;
 	if (strcmp(order.source, "/climb") == 0) {
 		if (symlinkat("../../..", fds[1], "up") < 0)
 			return EXIT_FAILURE;

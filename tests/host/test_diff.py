@@ -373,7 +373,7 @@ def test_an_export_merges_and_follows_no_link(vmm, base):
     shutil.move("out/src", "elsewhere")
     os.remove("elsewhere/new")
     os.symlink("../elsewhere", "out/src")
-    assert_refused(stored.attempt("--export", "out"), "nothing was exported", "a symbolic link")
+    assert_refused(stored.attempt("--export", "out"), "incomplete", "a symbolic link")
     assert (os.listdir("elsewhere"), os.listdir("out")) == (["mine"], ["src"])
     assert_refused(stored.attempt("--export", "base"), "not a directory")
 

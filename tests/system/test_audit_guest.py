@@ -98,7 +98,7 @@ def test_a_copy_has_the_hashes_that_the_host_computed(box):
 def test_each_limit_that_is_met_is_named(box):
     box.run("sleep 1000", "--timeout", "500ms")
     box.run("yes", "--max-output", "1k")
-    assert_refused(box.vmm.attempt("cp", "box:/bin", "out", "--copy-limit", "64k"), "its limit")
+    assert_refused(box.vmm.attempt("cp", "box:/bin/busybox", ".", "--copy-limit=64k"), "its limit")
     assert [event["limit"] for event in box.events("limit")] == ["time", "output", "copy"]
     assert "--copy-limit" in of_last_task(box, "copy-failed")[0]["reason"]
 

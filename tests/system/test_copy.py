@@ -1,8 +1,13 @@
 """cp, --copy-in and --copy-out."""
 
+import contextlib
+import glob
+import hashlib
 import os
 import random
+import re
 import shutil
+import signal
 import stat
 import sys
 from pathlib import Path
@@ -51,7 +56,7 @@ def test_a_tree_comes_back_with_its_modes_times_links_and_names(box):
     make_tree("tree")
     box.vmm.do("cp", "tree", "box:/a/b/there")
     assert box.shell("stat -c '%a %Y' /a/b/there/deep/er").startswith("550 1000000")
-    box.vmm.do("cp", "box:/a/b/there", "back")
+    box.vmm.do("cp", "--verbatim", "box:/a/b/there", "back", umask=0)
     assert describe("back") == describe("tree")
     assert sorted(os.listdir()) == ["back", "tree"]
 
@@ -97,34 +102,147 @@ def test_what_comes_out_is_no_device_is_not_set_id_and_stays_inside(box):
     os.mkdir("outside")
     box.shell(f"""mkdir /evil; cd /evil; mknod disk b 8 0; mkfifo fifo
         cp /bin/busybox suid; chmod 6755 suid; chmod g+s .; ln -s {os.getcwd()}/outside trap""")
-    assert_refused(box.vmm.attempt("cp", "box:/evil", "out"), "2 left out", status=0)
+    assert_refused(box.vmm.attempt("cp", "--verbatim", "box:/evil", "out"), "2 left out", status=0)
     assert sorted(os.listdir("out")) == ["suid", "trap"]
     assert [stat.S_IMODE(os.stat(path).st_mode) for path in ("out", "out/suid")] == [0o755] * 2
 
     box.shell("cd /evil; rm disk fifo trap; mkdir trap; touch trap/escaped")
     assert_refused(box.vmm.attempt("cp", "box:/evil/.", "out"), "a symbolic link")
-    assert_refused(box.vmm.attempt("cp", "box:/evil/trap", "out/trap"), "a symbolic link")
+    result = box.vmm.attempt("cp", "box:/evil/trap", "out/trap")
+    assert_refused(result, "a symbolic link")
+    assert b"slash" not in result.stderr
     assert os.listdir("outside") == []
 
 
-def test_what_comes_out_stays_within_its_limit(box):
-    box.shell("mkdir /large; cd /large; truncate -s 3M a b; truncate -s 500G /sparse")
-    assert_refused(box.vmm.attempt("cp", "--copy-limit=5M", "box:/large", "."), "its limit")
-    assert_refused(box.vmm.attempt("cp", "box:/sparse", "."), f"limit of {4 << 30} bytes")
-    assert os.listdir() == []
+def test_a_link_that_is_asked_for_by_name_is_followed_in_the_guest(box):
+    Path("secret").write_text("host's")
+    Path("report.xml").write_text("mine")
+    box.shell(f"""mkdir -p /named/real; cd /named; ln -s {os.getcwd()}/secret report.xml
+        echo guest >real/file; ln -s real way; ln -s ../named/way/file last; ln -s loop loop""")
+    assert_refused(box.vmm.attempt("cp", "box:/named/report.xml", "."), "in the guest, cannot read")
+    assert_refused(box.vmm.attempt("cp", "box:/named/loop", "."), "have no end")
+    for name in "way", "last":
+        box.vmm.do("cp", f"box:/named/{name}", ".")
+    assert not any(path.is_symlink() for path in Path().iterdir())
+    assert [Path(name).read_text() for name in ("report.xml", "last", "way/file")] == [
+        "mine", "guest\n", "guest\n"]
 
 
-def test_a_copy_whose_caller_is_killed_or_whose_time_is_up_leaves_nothing(box):
-    box.shell("truncate -s 3G /long")
-    assert_refused(box.vmm.attempt("cp", "--timeout=1", "box:/long", "."), "time", status=124)
+def test_only_the_links_that_resolve_inside_and_none_of_gits_control_files_come_out(box):
+    box.shell("""mkdir -p /links/a /links/.git/hooks; cd /links; touch file .git/config
+        ln -s .. a/up; ln -s a/up/file inside; ln -s a/up/.. around; ln -s /etc/passwd absolute
+        ln -s absolute by-way-of; ln -s absent dangling""")
+    result = box.vmm.attempt("cp", "box:/links", ".")
+    assert result.returncode == 0
+    assert sorted(re.findall(r"/links/(\S+) is left out", result.stderr.decode())) == [
+        ".git/config", "absolute", "around", "by-way-of", "dangling"]
+    assert sorted(os.listdir("links")) == [".git", "a", "file", "inside"]
+
+
+def test_a_copy_out_obeys_the_umask_and_widens_no_mode(box):
+    box.shell("mkdir -m 777 /modes; cd /modes; touch old new; chmod 666 old new")
+    os.mkdir("out")
+    Path("out/old").touch(0o600)
+    for source in "box:/modes/.", "box:/modes":
+        box.vmm.do("cp", source, "out", umask=0o027)
+    assert [stat.S_IMODE(os.stat(f"out/{name}").st_mode) for name in ("old", "new", "modes")] == [
+        0o600, 0o640, 0o750]
+
+
+def test_what_is_excluded_stays_behind_both_ways(box):
+    for name in "a.o", "keep", "build/x", "src/build/x", "src/cache/x", "src/b.o", "cache/x":
+        Path("proj", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("proj", name).touch()
+    words = "--exclude", "cache", "--exclude", "*.o", "--exclude"
+    box.vmm.do("cp", "proj", "box:/less", *words, "./build")
+    box.vmm.do("cp", "proj", "box:/whole")
+    box.vmm.do("cp", "box:/whole", "less", *words, "/whole/build")
+    assert sorted(box.shell("cd /less; find * -type f").split()) == ["keep", "src/build/x"]
+    assert sorted(path for path in glob.glob("**", root_dir="less", recursive=True)
+                  if Path("less", path).is_file()) == ["keep", "src/build/x"]
+
+
+def test_holes_and_hard_links_are_kept_both_ways_and_are_not_hashed_for_ever(box):
+    box.shell("""mkdir /thin; cd /thin; echo data >a; truncate -s 500G a; ln a b
+        truncate -s 1M small; echo end >>small""")
+    box.vmm.do("cp", "--copy-limit=2M", "box:/thin", ".")
+    status = os.stat("thin/b")
+    assert (status.st_size, status.st_nlink) == (500 << 30, 2) and status.st_blocks < 100
+    box.vmm.do("cp", "thin", "box:/again")
+    assert box.shell("cd /again; stat -c '%s %h' b; head -c4 a") == f"{500 << 30} 2\ndata"
+    assert int(box.shell("du -sk /again").split()[0]) < 100
+    for event in box.events("copied")[-2:]:
+        hashes = {Path(file["path"]).name: file["sha256"] for file in event["contents"]}
+        assert hashes["small"] == hashlib.sha256(bytes(MIB) + b"end\n").hexdigest()
+        assert hashes["a"] == hashes["b"] and hashes["a"].startswith("sparse:")
+
+
+def test_where_there_are_no_hard_links_each_name_gets_the_contents(box):
+    box.shell("mkdir /twins; echo data >/twins/a; ln /twins/a /twins/b")
+    box.vmm.do("cp", "box:/twins", ".", under=[
+        "strace", "-fo", "trace", "-e", "trace=linkat", "-e", "inject=linkat:error=EPERM"])
+    assert [(path.read_text(), path.stat().st_nlink) for path in Path("twins").iterdir()] == [
+        ("data\n", 1)] * 2
+
+
+def test_all_that_can_be_delivered_is_and_the_rest_is_named(box):
+    box.shell("""mkdir /mixed; cd /mixed; head -c 2000000 /dev/zero >large
+        for name in a conflict closed z; do echo $name >$name; done; chmod 600 closed""")
+    os.makedirs("out/conflict")
+    result = box.vmm.attempt("cp", "-u", "nobody", "--copy-limit=1M", "box:/mixed/.", "out")
+    assert result.returncode == 125
+    for phrase in "cannot read /mixed/./closed", "at /mixed/./large", "would replace conflict":
+        assert phrase in result.stderr.decode()
+    assert sorted(os.listdir("out")) == ["a", "conflict", "z"]
+    assert box.events("copied")[-1]["files"] == 2
+
+    box.shell("cd /mixed; rm a z")
+    assert_refused(box.vmm.attempt("cp", "out/.", "box:/mixed"), "incomplete", "conflict")
+    assert box.shell("cat /mixed/a /mixed/z") == "a\nz\n"
+
+
+def helpers_of(vmm, *names):
+    for path, _ in vmm.live_helpers():
+        with contextlib.suppress(OSError):
+            if (path / "comm").read_text().strip() in names:
+                yield int(path.name)
+
+
+@pytest.fixture(scope="module")
+def long_file(shared_sandbox):
+    """Its blocks are allocated, so it is sent in full."""
+    shared_sandbox.shell("fallocate -l 600M /long")
+
+
+@pytest.mark.parametrize("victims", [[], ["vmm-copy"], ["vmm-clean", "vmm-copy"]])
+def test_a_copy_out_that_is_killed_leaves_nothing(box, long_file, victims):
     process = box.vmm.begin("cp", "box:/long", ".")
     wait_until(lambda: list(Path().glob(".*/*/top")))
+    for pid in [pid for name in victims for pid in helpers_of(box.vmm, name)]:
+        os.kill(pid, signal.SIGKILL)
     process.kill()
+    if "vmm-clean" in victims:
+        wait_until(lambda: not list(helpers_of(box.vmm, "vmm-unpack")))
+        assert len(os.listdir()) == 1
+        box.vmm.do("cp", "box:/etc/group", ".")
+        os.remove("group")
     wait_until(lambda: os.listdir() == [] and box.ask("stats")["tasks"] == 0)
 
 
+def test_a_copy_whose_time_is_up_leaves_no_cut_file_on_either_side(box, long_file):
+    assert_refused(box.vmm.attempt("cp", "--timeout=300ms", "box:/long", "."), "time", status=124)
+    assert os.listdir() == []
+    box.shell("mkdir /cut; echo old >/cut/old")
+    with open("long", "wb") as file:
+        os.posix_fallocate(file.fileno(), 0, 600 * MIB)
+    for name in "new", "old":
+        result = box.vmm.attempt("cp", "--timeout=300ms", "long", f"box:/cut/{name}")
+        assert_refused(result, "time", status=124)
+    assert box.shell("ls -A /cut; cat /cut/old") == "old\nold\n"
+
+
 @pytest.mark.parametrize("act, call", [("setuid", "fchmod"), ("fifo", "mknodat"),
-                                       ("socket", "socket"), ("climb", None)])
+                                       ("socket", "socket"), ("link", "linkat"), ("climb", None)])
 def test_an_unpacker_that_has_been_taken_over_can_do_no_more(box, vmm, act, call):
     os.mkdir("out")
     os.chmod("out", 0o777)
@@ -151,8 +269,8 @@ def test_a_run_copies_in_and_out_with_no_shell_and_no_tar(vmm):
 def test_one_copy_out_cannot_lead_the_next_astray(vmm):
     os.mkdir("out")
     os.mkdir("outside")
-    result = vmm.run("--copy-out", "/mnt/.:out", "--copy-out", "/etc/group:out/logs/", "--",
-                     "ln", "-s", os.path.abspath("outside"), "/mnt/logs")
+    result = vmm.run("--copy-out", "/mnt/.:out", "--copy-out", "/etc/group:out/logs/",
+                     "--verbatim", "--", "ln", "-s", os.path.abspath("outside"), "/mnt/logs")
     assert_refused(result, "out/logs/, which no longer leads where it did")
     assert os.listdir("outside") == []
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "git_files.h"
+#include "git_index.h"
 #include "links.h"
 
 /* A name that ends with a slash is a directory, with "!/" a repository, and with "@" a link. */
@@ -102,6 +103,32 @@ TEST(a_repository_is_known_by_its_entries)
 	REQUIRE(!git_is_repository(is_listed, (char[]){ "HEAD refs config" }));
 	REQUIRE(!git_is_repository(is_listed, (char[]){ "objects refs commondir" }));
 	REQUIRE(git_is_signature("head") && !git_is_signature("header"));
+}
+
+/* An index of version 2 with one entry, given a byte at a time. */
+static bool is_safe_index(const char *path, size_t claimed_length, const char *extensions)
+{
+	static struct git_index index;
+	uint8_t bytes[256] = "DIRC\0\0\0\2\0\0\0\1";
+	size_t size = 12 + align_up(62 + strlen(path) + 1, 8);
+
+	bytes[12 + 61] = (uint8_t)claimed_length;
+	memcpy(bytes + 12 + 62, path, strlen(path) + 1);
+	memcpy(bytes + size, extensions, strlen(extensions) + 1);
+	git_index_begin(&index, GIT_SHA1_BYTES);
+	for (size_t i = 0; i < size + 52; i++)
+		git_index_add(&index, bytes + i, 1);
+	return git_index_is_safe(&index);
+}
+
+TEST(an_index_is_safe_only_if_git_can_find_no_path_in_it_that_leaves_the_working_tree)
+{
+	static const char *const paths[] = { ".git/config", "a/.GIT/x", "../a", "a/../../b", "/a" };
+
+	REQUIRE(is_safe_index("a/.gitignore", 12, "TREE"));
+	FOR_EACH (path, paths)
+		REQUIRE(!is_safe_index(*path, strlen(*path), ""));
+	REQUIRE(!is_safe_index("a/..b", 4, "") && !is_safe_index("a", 1, "EOIE"));
 }
 
 static enum link_entry look_up(void *tested, const char *path, char target[PATH_MAX])

@@ -4,10 +4,14 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "broker.h"
 #include "fd.h"
 #include "merge.h"
+#include "screen.h"
+#include "text.h"
 #include "tree.h"
 
 static uint8_t bytes[MIB];
@@ -44,24 +48,90 @@ static void leave(void)
 	put_entry(PARCEL_END, "", 0, "");
 }
 
+static struct delivery delivery;
+static char warnings[16 * KIB];
+static bool is_verbatim, fills_holes;
+static uint64_t skipped_before;
+
+static void warn(void *context, const char *text)
+{
+	(void)context;
+	text_append(warnings, sizeof(warnings), "%s\n", text);
+}
+
+static int remove_file(const char *path)
+{
+	return broker_remove(delivery.staging.fd, path);
+}
+
+static int link_file(const char *original, const char *path)
+{
+	return broker_link(delivery.staging.fd, original, path);
+}
+
+static void report_failure(const struct error *why, bool is_over_limit)
+{
+	(void)is_over_limit;
+	omissions_fail(&delivery.omissions, why);
+}
+
 /* As vmm-copy does, but for the jail. */
 static int copy_out(const char *source, const char *destination, uint64_t limit_bytes)
 {
+	static const struct parcel_broker broker = { remove_file, link_file, report_failure };
 	static struct parcel parcel;
-	struct parcel_place place;
-	struct staging staging;
+	static struct parcel_place place;
 
 	if (parcel_locate_safely(source, destination, &place, &problem) < 0)
 		return -1;
 	AUTO_CLOSE int stream = fd_holding(bytes, size), directory = place.directory;
-	parcel = (struct parcel){ .fd = stream, .hostile = true, .limit_bytes = limit_bytes };
 	lseek(stream, 0, SEEK_SET);
-	SUCCEEDS(staging_make(&staging, directory, &problem));
-	int result = parcel_unpack(&parcel, staging.fd, "top", &problem);
-	if (result == 0)
-		result = staging_merge(&staging, "top", &place, &problem);
-	staging_remove(&staging);
-	return result;
+	delivery = (struct delivery){ &place, source, is_verbatim, .omissions.warn = warn };
+	SUCCEEDS(staging_make(&delivery.staging, directory, &problem));
+	warnings[0] = '\0';
+	parcel = (struct parcel){ .fd = stream,
+				  .broker = &broker,
+				  .limit_bytes = limit_bytes,
+				  .skipped_bytes = skipped_before,
+				  .block_bytes = fills_holes ? 0 : delivery.staging.block_bytes };
+	parcel_name_top(&parcel, source);
+	bool has_failed = parcel_unpack(&parcel, delivery.staging.fd, STAGING_TOP, &problem) < 0 ||
+			  screen(&delivery, &problem) < 0 || merge(&delivery, &problem) < 0;
+	staging_remove(&delivery.staging);
+	return has_failed ? -1 : omissions_conclude(&delivery.omissions, &problem);
+}
+
+/* Replaces the parcel by one of PATH. */
+static void pack(const char *path, bool is_plain)
+{
+	static struct parcel parcel;
+	AUTO_CLOSE int stream = fd_holding("", 0);
+
+	parcel = (struct parcel){ .fd = stream, .is_plain = is_plain };
+	SUCCEEDS(parcel_pack(&parcel, path, &problem));
+	size = (size_t)fd_read_at(stream, bytes, sizeof(bytes), 0);
+	REQUIRE(size < sizeof(bytes));
+}
+
+/* As the agent does. */
+static int copy_in(const char *name)
+{
+	static struct parcel parcel;
+	AUTO_CLOSE int stream = fd_holding(bytes, size);
+
+	parcel = (struct parcel){ .fd = stream };
+	lseek(stream, 0, SEEK_SET);
+	return parcel_unpack(&parcel, AT_FDCWD, name, &problem) < 0
+		       ? -1
+		       : failures_check(&parcel.failures, &problem);
+}
+
+static struct stat status_of(const char *path)
+{
+	struct stat status;
+
+	SUCCEEDS(lstat(path, &status));
+	return status;
 }
 
 static size_t count_names(const char *path)
@@ -85,10 +155,7 @@ static const char *contents_of(const char *path)
 
 static mode_t mode_of(const char *path)
 {
-	struct stat status;
-
-	SUCCEEDS(lstat(path, &status));
-	return status.st_mode;
+	return status_of(path).st_mode;
 }
 
 static const char *const bad_names[] = { "..", ".", "", "../escaped", "/escaped", "a/b" };
@@ -119,7 +186,7 @@ TEST_EACH(a_link_is_not_followed_by_a_later_entry_of_its_name, 2)
 	leave();
 	leave();
 	FAILS_WITH(copy_out("/out", "out", MIB), "File exists");
-	REQUIRE(count_names("outside") == 0 && count_names(".") == 1);
+	REQUIRE(count_names("outside") == 0 && count_names("out") == 0);
 }
 
 TEST(a_link_from_an_earlier_copy_is_not_followed)
@@ -150,9 +217,11 @@ TEST(a_tree_is_merged_into_one_that_is_there_which_keeps_its_mode)
 	REQUIRE(mkdir("out", 0700) == 0 && mkdir("out/sub", 0700) == 0);
 	write_file("out/sub/old", "old");
 	write_file("out/sub/both", "old");
+	SUCCEEDS(chmod("out/sub/both", 0600));
 	enter("");
 	put_entry(PARCEL_DIRECTORY, "sub", 0777, "");
 	put_entry(PARCEL_FILE, "both", 06755, "new");
+	put_entry(PARCEL_FILE, "fresh", 06755, "new");
 	put_entry(PARCEL_OTHER, "device", 0666, "");
 	put_entry(PARCEL_DIRECTORY, "locked", S_ISGID, "");
 	leave();
@@ -162,10 +231,11 @@ TEST(a_tree_is_merged_into_one_that_is_there_which_keeps_its_mode)
 	ck_assert_str_eq(contents_of("out/sub/old"), "old");
 	ck_assert_str_eq(contents_of("out/sub/both"), "new");
 	REQUIRE(mode_of("out/sub") == (S_IFDIR | 0700) && mode_of("out/sub/locked") == S_IFDIR);
-	REQUIRE(mode_of("out/sub/both") == (S_IFREG | 0755) && count_names("out/sub") == 3);
+	REQUIRE(mode_of("out/sub/both") == (S_IFREG | 0600) && count_names("out/sub") == 4);
+	REQUIRE(mode_of("out/sub/fresh") == (S_IFREG | 0755));
 }
 
-TEST(a_conflict_anywhere_keeps_all_of_a_copy_out)
+TEST_EACH(a_conflict_is_named_and_all_else_is_delivered, 2)
 {
 	enter_scratch_directory();
 	REQUIRE(mkdir("out", 0700) == 0 && mkdir("out/m", 0700) == 0);
@@ -173,8 +243,11 @@ TEST(a_conflict_anywhere_keeps_all_of_a_copy_out)
 	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
 		put_entry(PARCEL_FILE, name, 0644, "");
 	leave();
-	FAILS_WITH(copy_out("/.", "out", MIB), "replace m, which is a directory");
-	REQUIRE(count_names("out") == 1);
+	if (round)
+		FAILS_WITH(copy_in("out"), "/m: Is a directory");
+	else
+		FAILS_WITH(copy_out("/.", "out", MIB), "replace m, which is a directory");
+	REQUIRE(count_names("out") == 26 && S_ISDIR(mode_of("out/m")));
 }
 
 TEST_EACH(a_copy_in_that_is_cut_anywhere_leaves_the_old_file, 2)
@@ -196,8 +269,10 @@ TEST_EACH(a_copy_in_that_is_cut_anywhere_leaves_the_old_file, 2)
 
 static size_t largest_batch;
 
-static void note_batch(const struct parcel *parcel, const void *data, size_t count)
+static void note_batch(const struct parcel *parcel, const struct stat *file, const void *data,
+		       size_t count)
 {
+	(void)file;
 	(void)data;
 	largest_batch = MAX(largest_batch, parcel->end + count);
 }
@@ -242,8 +317,166 @@ TEST(the_limit_counts_bytes_whatever_was_promised_and_names_too)
 	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
 		put_entry(PARCEL_FILE, name, 0644, "");
 	leave();
-	FAILS_WITH(copy_out("/tree", "tree", 25 * PARCEL_ENTRY_COST), "passes its limit");
+	FAILS_WITH(copy_out("/tree", "tree", 25 * PARCEL_ENTRY_COST), "at /tree/z; see");
+	REQUIRE(count_names("tree") == 25);
+}
+
+TEST(a_file_that_passes_the_limit_is_taken_back_and_leaves_its_room_to_the_next)
+{
+	enter_scratch_directory();
+	enter("");
+	put_entry(PARCEL_FILE, "large", 0644, "0123456789");
+	size -= sizeof(uint32_t);
+	put(&(uint32_t){ 4 * KIB + 1 }, sizeof(uint32_t));
+	size += 4 * KIB + 1;
+	memset(bytes + size - 4 * KIB - 1, 'x', 4 * KIB + 1);
+	put(&(uint32_t){ 0 }, sizeof(uint32_t));
+	put_entry(PARCEL_FILE, "small", 0644, "0123456789");
+	leave();
+	FAILS_WITH(copy_out("/tree", "tree", 2 * PARCEL_ENTRY_COST + 10), "at /tree/large");
+	REQUIRE(count_names("tree") == 1 && status_of("tree/small").st_size == 10);
+
+	skipped_before = PARCEL_MAX_SKIPPED_BYTES;
+	FAILS_WITH(copy_out("/tree", "again", 2 * PARCEL_ENTRY_COST + 10), "was given up");
+}
+
+static void make_sparse(const char *path, off_t middle, off_t end)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT, 0644);
+
+	REQUIRE(pwrite(fd, "start", 5, 0) == 5 && pwrite(fd, "middle", 6, middle) == 6);
+	SUCCEEDS(ftruncate(fd, end));
+}
+
+static void require_sparse(const char *path, off_t middle, off_t end)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY);
+	char text[8];
+
+	REQUIRE(pread(fd, text, 8, middle - 1) == 8 && !memcmp(text, "\0middle", 8));
+	REQUIRE(status_of(path).st_size == end && status_of(path).st_blocks < 100);
+	ck_assert_str_eq(contents_of(path), "start");
+}
+
+TEST_EACH(holes_and_hard_links_are_kept_and_cost_nothing, 2)
+{
+	enter_scratch_directory();
+	REQUIRE(mkdir("tree", 0755) == 0 && mkdir("tree/sub", 0755) == 0);
+	make_sparse("tree/sub/a", 3 * GIB + 7, 5 * GIB);
+	REQUIRE(link("tree/sub/a", "tree/b") == 0 && link("tree/b", "tree/c") == 0);
+	SUCCEEDS(chmod("tree/sub", 0555));
+	pack("tree", false);
+	for (int i = 0; i < 2; i++)
+		SUCCEEDS(round ? copy_in("out") : copy_out("/tree/.", "out", 64 * KIB));
+	require_sparse("out/c", 3 * GIB + 7, 5 * GIB);
+	REQUIRE(status_of("out/sub/a").st_nlink == 3 && count_names("out") == 3);
+}
+
+TEST(the_zeros_of_an_old_agent_become_holes)
+{
+	enter_scratch_directory();
+	make_sparse("file", 300001, 900000);
+	pack("file", true);
+	REQUIRE(size > 900000);
+	SUCCEEDS(copy_out("/file", "out", 64 * KIB));
+	require_sparse("out", 300001, 900000);
+}
+
+TEST(a_hole_counts_where_it_saves_nothing)
+{
+	enter_scratch_directory();
+	put_entry(PARCEL_SPARSE_FILE, "", 0644, "");
+	for (int i = 0; i < 100; i++) {
+		put(&(uint32_t){ PARCEL_HOLE }, sizeof(uint32_t));
+		put(&(uint64_t){ 4 * KIB - 1 }, sizeof(uint64_t));
+		put("\1\0\0\0!", 5);
+	}
+	put("\0\0\0", 4);
+	FAILS_WITH(copy_out("/file", "out", 64 * KIB), "passes its limit");
+
+	make_sparse("file", MIB, GIB);
+	pack("file", false);
+	fills_holes = true;
+	FAILS_WITH(copy_out("/file", "out", 64 * KIB), "passes its limit");
 	REQUIRE(count_names(".") == 1);
+}
+
+static const char *const bad_originals[] = { "/../../../mine", "/up/mine", "/link", "/..", "/" };
+
+TEST_EACH(a_hard_link_reaches_nothing_but_a_file_of_the_copy, ARRAY_LEN(bad_originals))
+{
+	enter_scratch_directory();
+	write_file("mine", "mine");
+	enter("");
+	put_entry(PARCEL_LINK, "up", 0777, "../../..");
+	put_entry(PARCEL_LINK, "link", 0777, "../../../mine");
+	put_entry(PARCEL_HARD_LINK, "stolen", 0644, bad_originals[round]);
+	leave();
+	FAILS_WITH(copy_out("/tree", "out", MIB), "cannot make the hard link /tree/stolen");
+	REQUIRE(count_names("out") == 0 && status_of("mine").st_nlink == 1);
+}
+
+TEST(a_link_does_not_lead_to_what_is_already_at_the_destination)
+{
+	static const char *const targets[] = { "secret", "keys", "keys/id", "theirs/id", "." };
+	char name[] = "0";
+
+	enter_scratch_directory();
+	REQUIRE(mkdir("keys", 0700) == 0 && symlink("keys", "theirs") == 0);
+	write_file("secret", "mine");
+	write_file("keys/id", "mine");
+	enter("");
+	enter("keys");
+	put_entry(PARCEL_LINK, "id", 0777, "/absent");
+	leave();
+	enter("theirs");
+	put_entry(PARCEL_FILE, "id", 0644, "");
+	leave();
+	FOR_EACH (target, targets) {
+		put_entry(PARCEL_LINK, name, 0777, *target);
+		name[0]++;
+	}
+	leave();
+	FAILS_WITH(copy_out("/tree/.", ".", MIB), "replace theirs, which is a symbolic link");
+	REQUIRE(count_names(".") == 3 && delivery.omissions.withheld == 6);
+	CONTAINS(warnings, "/tree/./3 is left out");
+	ck_assert_str_eq(contents_of("keys/id"), "mine");
+}
+
+TEST(a_link_to_a_directory_of_the_copy_comes_out_each_time)
+{
+	enter_scratch_directory();
+	enter("");
+	put_entry(PARCEL_LINK, "lib64", 0777, "lib");
+	enter("lib");
+	put_entry(PARCEL_FILE, "a.1", 0644, "a");
+	put_entry(PARCEL_LINK, "a", 0777, "../lib64/a.1");
+	leave();
+	leave();
+	for (int i = 0; i < 2; i++) {
+		SUCCEEDS(copy_out("/tree/.", "out", MIB));
+		ck_assert_str_eq(warnings, "");
+		ck_assert_str_eq(contents_of("out/lib64/a"), "a");
+	}
+}
+
+TEST(the_next_copy_removes_what_a_killed_one_has_left_but_not_what_is_in_use)
+{
+	struct staging killed, busy;
+
+	enter_scratch_directory();
+	AUTO_CLOSE int here = tree_open(AT_FDCWD, ".");
+	SUCCEEDS(staging_make(&busy, here, &problem));
+	SUCCEEDS(staging_make(&killed, here, &problem));
+	REQUIRE(kill(killed.cleaner, SIGKILL) == 0 && waitpid(killed.cleaner, NULL, 0) > 0);
+	close(killed.fd);
+	REQUIRE(count_names(".") == 2);
+	put_entry(PARCEL_FILE, "", 0644, "x");
+	SUCCEEDS(copy_out("/file", ".", MIB));
+	REQUIRE(count_names(".") == 2 && access(busy.name, F_OK) == 0);
+
+	close(busy.fd);
+	REQUIRE(waitpid(busy.cleaner, NULL, 0) > 0 && count_names(".") == 1);
 }
 
 TEST(directories_that_nest_without_end_are_refused_and_removed)
@@ -269,6 +502,7 @@ TEST_EACH(no_damage_to_a_parcel_reaches_outside_its_destination, 4)
 	static uint8_t sound[4 * KIB];
 	unsigned accepted = 0, refused = 0;
 
+	is_verbatim = round % 2;
 	enter_scratch_directory();
 	enter("");
 	put_entry(PARCEL_LINK, "aa", 0777, "../../..");
@@ -286,7 +520,8 @@ TEST_EACH(no_damage_to_a_parcel_reaches_outside_its_destination, 4)
 				(uint8_t) "\0\1\2\3\4\xff./ab"[random_below(10)];
 		bool is_accepted = copy_out("/out", "out", MIB) == 0;
 		*(is_accepted ? &accepted : &refused) += 1;
-		REQUIRE(count_names(".") == is_accepted);
+		REQUIRE(count_names(".") == (is_accepted || faccessat(AT_FDCWD, "out", F_OK,
+								      AT_SYMLINK_NOFOLLOW) == 0));
 		REQUIRE(nftw(".", check_harmless, 16, FTW_PHYS) == 0);
 		SUCCEEDS(tree_remove(AT_FDCWD, "out"));
 	}

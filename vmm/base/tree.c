@@ -60,6 +60,12 @@ void tree_unlock(int parent, const char *name)
 		(void)!fchmodat(parent, name, status.st_mode | S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
 
+void tree_relock(int parent, const char *name, mode_t mode)
+{
+	if (~mode & S_IRWXU)
+		(void)!fchmodat(parent, name, mode & ALLPERMS, AT_SYMLINK_NOFOLLOW);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static int remove_within(int parent, const char *name, unsigned levels)
 {

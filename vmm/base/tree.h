@@ -29,6 +29,9 @@ int tree_make_parents(const char *path, mode_t mode);
 /* Gives the owner of a directory all rights to it. */
 void tree_unlock(int parent, const char *name);
 
+/* Undoes that, for a directory that had this MODE. */
+void tree_relock(int parent, const char *name, mode_t mode);
+
 /*
  * Removes a file or a whole directory, whatever its modes. That it is not there is no error. NFS
  * keeps an open file under another name until it is closed, so its directory fails with ENOTEMPTY.

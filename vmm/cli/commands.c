@@ -283,6 +283,10 @@ const struct option_spec options[] = {
 	  "copy one out after CMD; may be repeated", IN(RUN), PLAIN },
 	{ "copy-limit", 0, OPTION_SIZE, AT(config.copy_limit_bytes), "SIZE",
 	  "the most that one copy may bring out (default: 4G)", IN(RUN) | IN(CP), LIMIT },
+	{ "verbatim", 0, OPTION_FLAG, AT(verbatim), NULL,
+	  "copy out links and Git's control files as the guest has them", IN(RUN) | IN(CP), PLAIN },
+	{ "exclude", 0, OPTION_LIST, AT(diff.exclude), "PATTERN",
+	  "leave this out; a bare name matches at any depth; may be repeated", IN(CP), PLAIN },
 
 	{ "allow", 0, OPTION_LIST, AT(config.allow), "HOST[:PORTS]",
 	  "open a name, *.suffix, address, range or public; may be repeated", CHANGEABLE | BUILD | IN(MCP), PLAIN },

@@ -23,7 +23,9 @@ int command_cp(struct invocation *invocation)
 				       .destination = to_guest ?: to,
 				       .user = invocation->command.user,
 				       .limit_bytes = invocation->config.copy_limit_bytes,
-				       .timeout_ms = invocation->command.timeout_ms };
+				       .timeout_ms = invocation->command.timeout_ms,
+				       .exclude = invocation->diff.exclude,
+				       .verbatim = invocation->verbatim };
 	struct vmm_error error;
 
 	if (!from_guest == !to_guest)

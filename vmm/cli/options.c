@@ -246,6 +246,7 @@ static int finish(const struct command *command, struct invocation *invocation, 
 	if (gather_variables(invocation, err) < 0)
 		return -1;
 	invocation->config.read_only = invocation->read_only;
+	invocation->config.copy_verbatim = invocation->verbatim;
 	invocation->config.init = invocation->init;
 	return invocation->cloud_init
 		       ? read_cloud_config(invocation->cloud_init, &invocation->config, err)

@@ -29,11 +29,12 @@ int evidence_open(struct evidence *evidence, struct request *request, struct err
 {
 	const struct vmm_config *config = &request->config;
 
-	*evidence = (struct evidence){
-		-1,
-		{ -1, -1, "" },
-		{ .jail = config->jail, .warn = config->warn, .warn_context = config->warn_context }
-	};
+	*evidence = (struct evidence){ -1,
+				       { -1, -1, "" },
+				       { .jail = config->jail,
+					 .verbatim = config->copy_verbatim,
+					 .warn = config->warn,
+					 .warn_context = config->warn_context } };
 	if (request->kind != ORDER_RUN || !config->evidence)
 		return 0;
 	evidence->directory = open_directory(config->evidence, err);

@@ -187,6 +187,11 @@ int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **start
 	return begin_in(sandbox, ORDER_DIAL, &(struct request){ .port = port }, started, error);
 }
 
+const char *task_start_text(const struct vmm_task *task)
+{
+	return task->session.report.text;
+}
+
 uint64_t vmm_task_id(const struct vmm_task *task)
 {
 	return task->id;

@@ -7,6 +7,7 @@
 static const struct jail_rule rules[] = {
 	JAIL_ALLOW(read),
 	JAIL_ALLOW(write),
+	JAIL_ALLOW(lseek),
 	JAIL_ALLOW(close),
 	JAIL_ALLOW_WITHOUT(openat, 3, S_ISUID | S_ISGID),
 	JAIL_ALLOW_WITHOUT(mkdirat, 2, S_ISUID | S_ISGID),

@@ -17,6 +17,7 @@ enum git_role {
 	GIT_OUTSIDE, /* of any repository, as the files of a working tree are */
 	GIT_REPOSITORY,
 	GIT_DATA,
+	GIT_INDEX, /* data if git_index.h finds it safe */
 	GIT_OBJECTS,
 	GIT_INFO,    /* info and objects/info, which hold both data and control files */
 	GIT_MODULES, /* a directory on the way to the repositories of submodules */

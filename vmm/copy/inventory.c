@@ -6,11 +6,20 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "holes.h"
+#include "inodes.h"
 #include "session.h"
 #include "text.h"
 #include "tree.h"
 
 #define HEX_BYTES (2 * SHA256_DIGEST_LENGTH + 1)
+#define MAX_PATH_BYTES 512 /* of a file in the log */
+
+struct digest {
+	uint8_t hash[SHA256_DIGEST_LENGTH];
+	uint64_t size;
+	bool lacks_holes;
+};
 
 static char *to_hex(const uint8_t *hash, char text[HEX_BYTES])
 {
@@ -35,41 +44,87 @@ static bool make_room(struct inventory *inventory)
 	return true;
 }
 
-static bool end_file(struct inventory *inventory, const char *path)
+static bool list_file(struct inventory *inventory, const char *path, const struct digest *digest)
 {
 	char hex[HEX_BYTES], *line;
 	struct error ignored;
 
 	if (!make_room(inventory))
 		return false;
-	uint8_t *hash = inventory->hashes[inventory->count++];
-	SHA256_Final(hash, &inventory->file);
+	memcpy(inventory->hashes[inventory->count++], digest->hash, sizeof(digest->hash));
+	inventory->total_bytes += digest->size;
 	return inventory->count > REQUEST_MAX_CONTENTS ||
-	       (asprintf(&line, "%s %lu %s", to_hex(hash, hex), inventory->file_bytes, path) >= 0 &&
+	       (asprintf(&line, "%s%s %lu %.*s", digest->lacks_holes ? "sparse:" : "",
+			 to_hex(digest->hash, hex), digest->size, MAX_PATH_BYTES - 1, path) >= 0 &&
 		text_list_append(&inventory->lines, line, &ignored) == 0);
 }
 
-void inventory_add(struct inventory *inventory, const char *path, const void *data, size_t size)
+static void begin_file(struct inventory *inventory, const struct stat *file)
 {
-	if (!inventory->is_in_file) {
-		SHA256_Init(&inventory->file);
-		inventory->file_bytes = 0;
-	}
-	SHA256_Update(&inventory->file, data, size);
-	inventory->file_bytes += size;
-	inventory->total_bytes += size;
-	inventory->is_in_file = size;
-	inventory->is_short |= !size && !end_file(inventory, path);
+	SHA256_Init(&inventory->file);
+	inventory->file_bytes = 0;
+	inventory->has_skipped = false;
+	inventory->skips_holes = holes_in(file) > inventory->hole_budget_bytes;
 }
 
-static int add_file(struct inventory *inventory, int parent, const char *name, const char *path)
+static void add_hole(struct inventory *inventory, uint64_t size)
+{
+	static uint8_t zeros[64 * KIB];
+
+	inventory->has_skipped |= inventory->skips_holes;
+	if (inventory->skips_holes)
+		return;
+	inventory->hole_budget_bytes -= MIN(size, inventory->hole_budget_bytes);
+	for (; size; size -= MIN(size, sizeof(zeros)))
+		SHA256_Update(&inventory->file, zeros, MIN(size, sizeof(zeros)));
+}
+
+static bool end_file(struct inventory *inventory, const char *path, const struct stat *file)
+{
+	const struct digest *known = inodes_find(&inventory->linked, file);
+	struct digest digest = { .size = inventory->file_bytes,
+				 .lacks_holes = inventory->has_skipped };
+
+	if (known)
+		return list_file(inventory, path, known);
+	SHA256_Final(digest.hash, &inventory->file);
+	return list_file(inventory, path, &digest) &&
+	       (file->st_nlink == 1 ||
+		inodes_add(&inventory->linked, file, &digest, sizeof(digest)));
+}
+
+void inventory_add(struct inventory *inventory, const char *path, const struct stat *file,
+		   const void *data, size_t size)
+{
+	if (!inventory->is_in_file)
+		begin_file(inventory, file);
+	if (data)
+		SHA256_Update(&inventory->file, data, size);
+	else if (size)
+		add_hole(inventory, size);
+	inventory->file_bytes += size;
+	inventory->is_in_file = size;
+	inventory->is_short |= !size && !end_file(inventory, path, file);
+}
+
+static int add_file(struct inventory *inventory, int parent, const char *name, const char *path,
+		    const struct stat *file)
 {
 	static uint8_t buffer[256 * KIB];
-	AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	ssize_t size = -1;
 
-	while (fd >= 0 && size && (size = read(fd, buffer, sizeof(buffer))) >= 0)
-		inventory_add(inventory, path, buffer, (size_t)size);
+	if (inodes_find(&inventory->linked, file)) {
+		inventory_add(inventory, path, file, NULL, 0);
+		return 0;
+	}
+	AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct sparse_reader reader = sparse_open(fd, holes_in(file));
+	ssize_t size = -1;
+	for (uint64_t hole; fd >= 0 && size &&
+			    (size = sparse_read(&reader, buffer, sizeof(buffer), &hole)) >= 0;) {
+		if (hole)
+			inventory_add(inventory, path, file, NULL, hole);
+		inventory_add(inventory, path, file, buffer, (size_t)size);
+	}
 	return (int)size;
 }
 
@@ -80,7 +135,7 @@ static int add_directory(struct inventory *inventory, int parent, const char *na
 	AUTO_CLOSEDIR DIR *listing = tree_list(parent, name);
 
 	for (const char *child; listing && (child = tree_next(listing));) {
-		char below[sizeof(((struct parcel *)0)->path)] = "";
+		char below[MAX_PATH_BYTES] = "";
 
 		text_append(below, sizeof(below), "%s%s%s", path,
 			    path[0] && path[strlen(path) - 1] == '/' ? "" : "/", child);
@@ -107,7 +162,7 @@ int inventory_add_tree(struct inventory *inventory, int parent, const char *name
 		(void)!fchmodat(parent, name, (status.st_mode | needed) & ALLPERMS, 0);
 	if (S_ISDIR(status.st_mode))
 		result = add_directory(inventory, parent, name, source, err);
-	else if (add_file(inventory, parent, name, source) < 0)
+	else if (add_file(inventory, parent, name, source, &status) < 0)
 		result = fail_errno(err, "cannot read the copy of %s", source);
 	if (is_closed)
 		(void)!fchmodat(parent, name, status.st_mode & ALLPERMS, 0);

@@ -3,20 +3,25 @@
  * process of its own because it must start a jail, and clean up after a caller that has died.
  */
 #include <poll.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "api.h"
 #include "clock.h"
+#include "exclude.h"
 #include "fd.h"
 #include "helper.h"
 #include "inventory.h"
 #include "merge.h"
 #include "report.h"
+#include "screen.h"
+#include "text.h"
 #include "unpacker.h"
 
 #define DEFAULT_LIMIT_BYTES (4 * GIB)
 #define UNPACKER_GRACE_MS 10000 /* after the time limit, at which its stream ends */
+#define MAX_LINKS 40		/* as in Linux */
 
 static struct inventory inventory;
 
@@ -65,9 +70,10 @@ static int await_guest(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
-static void take_stock(const struct parcel *parcel, const void *data, size_t size)
+static void take_stock(const struct parcel *parcel, const struct stat *file, const void *data,
+		       size_t size)
 {
-	inventory_add(&inventory, parcel->path, data, size);
+	inventory_add(&inventory, parcel->path, file, data, size);
 }
 
 static int copy_in(const struct request *request, struct error *err)
@@ -86,29 +92,32 @@ static int copy_in(const struct request *request, struct error *err)
 	parcel.fd = begin(request, &task, err);
 	if (parcel.fd < 0)
 		return -1;
+	parcel.exclude = request->copy.exclude;
+	parcel.is_plain = strcmp(task_start_text(task), REPORT_KEEPS_HOLES) != 0;
 	parcel.observe = take_stock;
+	inventory.hole_budget_bytes = INVENTORY_MAX_HOLE_BYTES;
 	int result = parcel_pack(&parcel, source, err);
 	/* What has been sent is in the guest, even if the rest has failed. */
 	if (inventory_send(&inventory, request, vmm_task_id(task), result < 0 ? &guests : err) < 0)
 		result = -1;
 	fd_close(&parcel.fd);
 	if (await_guest(task, &guests) < 0 && (result == 0 || parcel.broken)) {
+		if (failures_check(&parcel.failures, err) < 0)
+			warn(NULL, err->text);
 		*err = guests;
 		return -1;
 	}
 	warn_of_left_out(&parcel.tally);
-	return result;
+	return result < 0 ? -1 : failures_check(&parcel.failures, err);
 }
 
-static int deliver(const struct request *request, uint64_t task, const struct staging *staging,
-		   const struct parcel_place *place, struct error *err)
-{
-	return inventory_add_tree(&inventory, staging->fd, UNPACKER_TOP, request->copy.source,
-				  err) < 0 ||
-			       inventory_send(&inventory, request, task, err) < 0
-		       ? -1
-		       : staging_merge(staging, UNPACKER_TOP, place, err);
-}
+/* One request to the guest for what is at the source. */
+struct attempt {
+	struct request request;
+	struct unpacker_order order;
+	struct vmm_task *task;
+	struct unpacker_report report;
+};
 
 static int refuse(const struct unpacker_report *report, struct error *err)
 {
@@ -117,86 +126,172 @@ static int refuse(const struct unpacker_report *report, struct error *err)
 	return fail_as(err, is_ours ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%s", report->err.text);
 }
 
-static enum copy_cause cause_of(const struct unpacker_report *report)
+static int receive(struct attempt *attempt, struct delivery *delivery, struct error *err)
 {
-	return report->verdict == UNPACKER_TOO_LARGE ? COPY_OVER_LIMIT
-	       : report->verdict == UNPACKER_CAUGHT  ? COPY_VIOLATION
-						     : COPY_OTHER_CAUSE;
-}
-
-static int receive(const struct request *request, uint64_t task, int stream,
-		   const struct parcel_place *place, struct unpacker_report *report,
-		   struct error *err)
-{
-	const struct vmm_copy *copy = &request->copy;
-	struct unpacker_order order = { .strict = request->config.jail != VMM_JAIL_BEST,
-					.limit_bytes = copy->limit_bytes ?: DEFAULT_LIMIT_BYTES };
+	const struct vmm_copy *copy = &attempt->request.copy;
 	uint64_t patience_ms = copy->timeout_ms
 				       ? MAX(copy->timeout_ms + UNPACKER_GRACE_MS, copy->timeout_ms)
 				       : UINT64_MAX;
-	struct staging staging;
 
-	snprintf(order.source, sizeof(order.source), "%s", copy->source);
-	helper_hold_signals(SIG_BLOCK);
-	int result = staging_make(&staging, place->directory, err);
-	if (result == 0) {
-		unpacker_run(&order, stream, staging.fd, HELPER_CLIENT_FD,
-			     clock_after_ms(patience_ms), report);
-		result = report->verdict == UNPACKER_DONE
-				 ? deliver(request, task, &staging, place, err)
-				 : refuse(report, err);
-	}
-	staging_remove(&staging);
+	if (attempt->task)
+		vmm_task_free(attempt->task);
+	attempt->task = NULL;
+	/* A caller who leaves while the guest is being woken should not have to wait for it. */
 	helper_hold_signals(SIG_UNBLOCK);
-	return result;
+	AUTO_CLOSE int stream = begin(&attempt->request, &attempt->task, err);
+	helper_hold_signals(SIG_BLOCK);
+	if (stream < 0)
+		return -1;
+	snprintf(attempt->order.source, sizeof(attempt->order.source), "%s", copy->source);
+	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, clock_after_ms(patience_ms),
+					  delivery };
+	unpacker_run(&attempt->order, &job, &attempt->report);
+	return 0;
+}
+
+/* What the guest has to say of a parcel that it has sent whole. Its silence changes nothing. */
+static int hear_guest(struct vmm_task *task, struct error *err)
+{
+	struct pollfd end = { .fd = vmm_task_fd(task), .events = POLLIN };
+
+	return poll(&end, 1, UNPACKER_GRACE_MS) > 0 && await_guest(task, err) < 0 &&
+			       err->code == VMM_ERROR_INVALID
+		       ? -1
+		       : 0;
+}
+
+/*
+ * A link that is asked for by name is followed by asking the guest for its target. So the log has
+ * the path that was really read, and an agent of any age will do.
+ */
+static int receive_through_links(struct attempt *attempt, struct delivery *delivery,
+				 struct error *err)
+{
+	static char path[PATH_MAX];
+	struct vmm_copy *copy = &attempt->request.copy;
+	uint64_t began_ms = clock_now_ns() / NS_PER_MS, timeout_ms = copy->timeout_ms;
+
+	attempt->request.flags = delivery->staging.has_hard_links ? 0 : REQUEST_PLAIN_COPY;
+	for (unsigned links = 0; receive(attempt, delivery, err) == 0; links++) {
+		const char *target = attempt->report.target, *slash = strrchr(copy->source, '/');
+		int kept = slash && target[0] != '/' ? (int)(slash + 1 - copy->source) : 0;
+		char next[PATH_MAX] = "";
+
+		if (attempt->report.verdict != UNPACKER_FOUND_LINK)
+			return 0;
+		if (links == MAX_LINKS || !target[0] ||
+		    !text_append(next, sizeof(next), "%.*s%s", kept, copy->source, target))
+			return fail_as(err, VMM_ERROR_INVALID,
+				       "in the guest, the links at %s have no end",
+				       delivery->source);
+		hear_guest(attempt->task, err);
+		copy->source = memcpy(path, next, sizeof(path));
+		uint64_t spent_ms = clock_now_ns() / NS_PER_MS - began_ms;
+		if (timeout_ms)
+			copy->timeout_ms = timeout_ms > spent_ms ? timeout_ms - spent_ms : 1;
+	}
+	return -1;
+}
+
+static int deliver(const struct attempt *attempt, struct delivery *delivery, struct error *err)
+{
+	inventory.hole_budget_bytes = MIN(attempt->order.limit_bytes, INVENTORY_MAX_HOLE_BYTES);
+	if (screen(delivery, err) < 0 ||
+	    inventory_add_tree(&inventory, delivery->staging.fd, STAGING_TOP,
+			       attempt->request.copy.source, err) < 0 ||
+	    inventory_send(&inventory, &attempt->request, vmm_task_id(attempt->task), err) < 0)
+		return -1;
+	return merge(delivery, err);
+}
+
+/* Of a tree that ends early, the files that have arrived are delivered all the same. */
+static int conclude(const struct attempt *attempt, struct delivery *delivery, struct error *err)
+{
+	const struct unpacker_report *report = &attempt->report;
+	bool is_cut = report->verdict == UNPACKER_CUT_SHORT;
+	struct error ending;
+	int result = report->verdict == UNPACKER_DONE ? hear_guest(attempt->task, &ending)
+						      : refuse(report, &ending);
+
+	if (is_cut && await_guest(attempt->task, &ending) < 0 && report->is_tree)
+		error_prefix(&ending, "%s: ", report->err.text);
+	if (report->verdict != UNPACKER_DONE &&
+	    !(report->is_tree && (is_cut || report->verdict == UNPACKER_TOO_LARGE))) {
+		*err = ending;
+		if (is_cut && attempt->request.copy.source != delivery->source)
+			error_prefix(err, "%s is a symbolic link: ", delivery->source);
+		return -1;
+	}
+	if (deliver(attempt, delivery, err) < 0)
+		return -1;
+	warn_of_left_out(&report->tally);
+	int omitted = omissions_conclude(&delivery->omissions, err);
+	if (result == 0)
+		return omitted;
+	if (omitted < 0)
+		warn(NULL, err->text);
+	*err = ending;
+	return -1;
+}
+
+static enum copy_cause cause_of(const struct attempt *attempt, const struct omissions *omissions)
+{
+	enum unpacker_verdict verdict = attempt->report.verdict;
+
+	return verdict == UNPACKER_CAUGHT				   ? COPY_VIOLATION
+	       : verdict == UNPACKER_TOO_LARGE || omissions->is_over_limit ? COPY_OVER_LIMIT
+									   : COPY_OTHER_CAUSE;
 }
 
 static int copy_out(const struct request *request, struct error *err)
 {
-	struct unpacker_report report = { .verdict = UNPACKER_FAILED };
+	static struct attempt attempt;
+	const struct vmm_copy *copy = &request->copy;
 	struct parcel_place place;
-	struct vmm_task *task;
-	struct error ignored;
+	struct delivery delivery = { &place, copy->source, copy->verbatim, .omissions.warn = warn };
 
-	if (parcel_locate_safely(request->copy.source, request->copy.destination, &place, err) <
-	    0) {
+	attempt.request = *request;
+	attempt.order.strict = request->config.jail != VMM_JAIL_BEST;
+	attempt.order.follows_link = !copy->verbatim;
+	attempt.order.limit_bytes = copy->limit_bytes ?: DEFAULT_LIMIT_BYTES;
+	if (unpacker_exclude(&attempt.order, copy->exclude, err) < 0 ||
+	    parcel_locate_safely(copy->source, copy->destination, &place, err) < 0) {
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
-	int stream = begin(request, &task, err);
-	if (stream < 0)
-		return -1;
-	int result = receive(request, vmm_task_id(task), stream, &place, &report, err);
-	close(stream);
-	if (report.verdict == UNPACKER_CUT_SHORT)
-		await_guest(task, err);
-	if (result < 0) {
-		inventory_send_failure(request, vmm_task_id(task), cause_of(&report), err);
+	helper_hold_signals(SIG_BLOCK);
+	int result = staging_make(&delivery.staging, place.directory, err) < 0 ||
+				     receive_through_links(&attempt, &delivery, err) < 0
+			     ? -1
+			     : conclude(&attempt, &delivery, err);
+	staging_remove(&delivery.staging);
+	helper_hold_signals(SIG_UNBLOCK);
+	if (result < 0 && attempt.task)
+		inventory_send_failure(request, vmm_task_id(attempt.task),
+				       cause_of(&attempt, &delivery.omissions), err);
+	return result;
+}
+
+static int work(struct request *request, struct error *err)
+{
+	struct vmm_copy *copy = &request->copy;
+
+	if (!copy->source || !copy->destination)
+		return fail_as(err, VMM_ERROR_INVALID, "a copy needs a source and a destination");
+	if (exclude_prepare(&copy->exclude, copy->source, err) < 0) {
+		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
-	warn_of_left_out(&report.tally);
-	/* The copy is whole whatever it says now, but the log should have its end. */
-	if (poll(&(struct pollfd){ .fd = vmm_task_fd(task), .events = POLLIN }, 1,
-		 UNPACKER_GRACE_MS) > 0)
-		await_guest(task, &ignored);
-	return 0;
+	return (request->kind == ORDER_COPY_IN ? copy_in : copy_out)(request, err);
 }
 
 int main(void)
 {
 	static struct request request;
 	struct error err;
-	int result;
 
 	helper_begin(&request);
 	helper_follow_caller(NULL);
-	if (!request.copy.source || !request.copy.destination)
-		result =
-			fail_as(&err, VMM_ERROR_INVALID, "a copy needs a source and a destination");
-	else if (request.kind == ORDER_COPY_IN)
-		result = copy_in(&request, &err);
-	else
-		result = copy_out(&request, &err);
-	report_result(HELPER_CLIENT_FD, result, &err);
+	report_result(HELPER_CLIENT_FD, work(&request, &err), &err);
 	return EXIT_SUCCESS;
 }

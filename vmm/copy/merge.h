@@ -1,22 +1,10 @@
-/*
- * A copy out of a guest is unpacked in a hidden directory at its destination, and moved into place
- * only when it is whole. So the unpacker never sees what was there, and a failed copy leaves
- * nothing.
- */
+/* Moves a copy that has been screened to its place. */
 #pragma once
 
-#include "parcel.h"
+#include "delivery.h"
 
-struct staging {
-	int parent; /* not ours to close */
-	char name[32];
-	int fd; /* where the unpacker may write */
-};
-
-int staging_make(struct staging *staging, int parent, struct error *err);
-
-/* Moves TOP to its place. Directories are merged, and no link is followed on either side. */
-int staging_merge(const struct staging *staging, const char *top, const struct parcel_place *place,
-		  struct error *err);
-
-void staging_remove(struct staging *staging);
+/*
+ * Directories are merged, and no link is followed on either side. An entry that cannot be moved is
+ * among the omissions, unless it is the top.
+ */
+int merge(struct delivery *delivery, struct error *err);

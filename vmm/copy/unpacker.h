@@ -1,40 +1,61 @@
 /* The jailed process that unpacks what a guest sends. It may make files in one directory. */
 #pragma once
 
+#include "delivery.h"
 #include "jail.h"
-#include "parcel.h"
-
-#define UNPACKER_TOP "top" /* the name that the parcel's top entry gets there */
 
 /* Comes with the parcel's stream and the directory. */
 struct unpacker_order {
 	struct jail_ticket ticket;
 	bool strict;
-	uint64_t limit_bytes;
+	bool follows_link; /* a top that is a link is not made, and its target is reported */
+	uint64_t limit_bytes, block_bytes;
 	char source[512]; /* for errors */
+	size_t exclude_count;
+	char exclude[32 * KIB]; /* patterns, each with its NUL */
 };
 
-/* The first brings the seccomp listener, and has no verdict unless the jail has failed. */
+enum unpacker_verdict {
+	/* The first report brings the seccomp listener, unless the jail has failed. */
+	UNPACKER_JAILED,
+	/* Any number of these follow. The first four are answered with an errno, or 0. */
+	UNPACKER_REMOVE,
+	UNPACKER_LINK,
+	UNPACKER_SHA1_INDEX, /* the file at the path is safe as Git's index */
+	UNPACKER_SHA256_INDEX,
+	UNPACKER_ENTRY_FAILED,
+	UNPACKER_ENTRY_TOO_LARGE,
+	/* The last is one of these. */
+	UNPACKER_DONE,
+	UNPACKER_FOUND_LINK,
+	UNPACKER_FAILED,
+	UNPACKER_REFUSED,   /* the parcel is malformed */
+	UNPACKER_CUT_SHORT, /* the other end of the stream knows why */
+	UNPACKER_TOO_LARGE,
+	UNPACKER_CAUGHT, /* at a forbidden call */
+};
+
 struct unpacker_report {
-	enum {
-		UNPACKER_JAILED,
-		UNPACKER_DONE,
-		UNPACKER_FAILED,
-		UNPACKER_REFUSED,   /* the parcel is malformed */
-		UNPACKER_CUT_SHORT, /* the other end of the stream knows why */
-		UNPACKER_TOO_LARGE,
-		UNPACKER_CAUGHT, /* at a forbidden call */
-	} verdict;
+	enum unpacker_verdict verdict;
+	uint32_t is_tree; /* so if it is cut short or too large, what has been made is whole */
 	struct parcel_tally tally;
 	struct error err;
+	char path[PATH_MAX], target[PATH_MAX];
 };
 
-/*
- * Runs one to its end, or until the deadline, or until CANCEL is readable. Whatever comes of it,
- * the process is gone when this returns.
- */
-void unpacker_run(struct unpacker_order *order, int stream, int directory, int cancel,
-		  uint64_t deadline_ns, struct unpacker_report *report);
+/* PATTERNS are normalized. */
+int unpacker_exclude(struct unpacker_order *order, const char *const *patterns, struct error *err);
+
+struct unpacker_job {
+	int stream;
+	int cancel; /* ends it when it is readable */
+	uint64_t deadline_ns;
+	struct delivery *delivery;
+};
+
+/* Runs one to its end. Whatever comes of it, the process is gone when this returns. */
+void unpacker_run(struct unpacker_order *order, const struct unpacker_job *job,
+		  struct unpacker_report *report);
 
 /* For the unpacker itself. It sends the first report. */
 int unpacker_enter_jail(struct unpacker_order *order, int directory, struct error *err);

@@ -11,6 +11,7 @@
 #include "helper.h"
 #include "merge.h"
 #include "report.h"
+#include "screen.h"
 #include "tree.h"
 #include "unpacker.h"
 
@@ -28,10 +29,11 @@ static int compare(struct comparison *comparison, struct output *output, struct 
 }
 
 /* A second comparer sends a parcel, which is unpacked as one from a guest would be. */
-static int unpack(struct output *output, int directory, struct error *err)
+static int unpack(struct output *output, struct delivery *delivery, struct error *err)
 {
 	struct unpacker_order order = { .strict = output->sides->order.strict,
-					.limit_bytes = output->sides->terms.limit_bytes };
+					.limit_bytes = output->sides->terms.limit_bytes,
+					.source = "/" };
 	struct unpacker_report report;
 	struct comparison comparison;
 	int ends[2];
@@ -43,7 +45,9 @@ static int unpack(struct output *output, int directory, struct error *err)
 	close(ends[1]);
 	if (result < 0)
 		return -1;
-	unpacker_run(&order, stream, directory, HELPER_CLIENT_FD, comparison.deadline_ns, &report);
+	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, comparison.deadline_ns,
+					  delivery };
+	unpacker_run(&order, &job, &report);
 	if (report.verdict == UNPACKER_DONE || report.verdict == UNPACKER_CUT_SHORT)
 		result = comparison_follow(&comparison, output, err);
 	comparison_end(&comparison);
@@ -54,17 +58,23 @@ static int unpack(struct output *output, int directory, struct error *err)
 	return result;
 }
 
+static void warn(void *output, const char *text)
+{
+	output_warn(output, false, "%s", text);
+}
+
 static int export(struct output *output, const struct parcel_place *place, struct error *err)
 {
-	struct staging staging;
+	struct delivery delivery = { place, "/", output->diff->verbatim,
+				     .omissions = { .warn = warn, .context = output } };
 
 	helper_hold_signals(SIG_BLOCK);
-	int result = staging_make(&staging, place->directory, err) < 0 ||
-				     unpack(output, staging.fd, err) < 0 ||
-				     staging_merge(&staging, UNPACKER_TOP, place, err) < 0
+	int result = staging_make(&delivery.staging, place->directory, err) < 0 ||
+				     unpack(output, &delivery, err) < 0 ||
+				     screen(&delivery, err) < 0 || merge(&delivery, err) < 0
 			     ? fail_within(err, "nothing was exported: ")
-			     : 0;
-	staging_remove(&staging);
+			     : omissions_conclude(&delivery.omissions, err);
+	staging_remove(&delivery.staging);
 	helper_hold_signals(SIG_UNBLOCK);
 	return result;
 }

@@ -130,6 +130,8 @@ struct vmm_config {
 	 * each list, and only this one opens an internal address. An update replaces it.
 	 */
 	const char *const *ceiling;
+
+	uint64_t copy_verbatim; /* as `verbatim` in struct vmm_copy, for copy_out and evidence */
 };
 
 struct vmm_command {
@@ -324,14 +326,21 @@ struct vmm_copy {
 	size_t size;
 	const char *source, *destination;
 	const char *user;      /* who reads or writes in the guest; root */
-	uint64_t limit_bytes;  /* on what comes out, with 4 KiB for each name; 4 GiB */
+	uint64_t limit_bytes;  /* on the data that comes out, with 4 KiB for each name; 4 GiB */
 	uint64_t timeout_ms;   /* none */
 	uint64_t make_parents; /* if not 0, a copy in makes the directories above its destination */
+	const char *const *exclude; /* patterns; a bare name matches at any depth */
+	uint64_t verbatim; /* if not 0, links and Git's control files come out as the guest has them
+			    */
 };
 
+/* Either copy delivers all that it can. If that is not everything, it fails and names the rest. */
 int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
 
-/* Nothing lands outside the destination, or is a device or set-id, whatever the guest sends. */
+/*
+ * Nothing lands outside the destination, or is a device or set-id, whatever the guest sends. A link
+ * that leads out of the copy, and what would make Git run a program, are left out with a warning.
+ */
 int vmm_copy_out(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error);
 
 /* Single files and ports. They need no program in the guest, and count among its 128 commands. */

@@ -10,6 +10,7 @@
 static const struct field request_fields[] = {
 	CONFIG_FIELDS(request),
 	FIELD(request, config.host_environment),
+	FIELD(request, config.copy_verbatim),
 	FIELD(request, command.arguments),
 	FIELD(request, command.timeout_ms),
 	FIELD(request, command.rows),
@@ -22,6 +23,8 @@ static const struct field request_fields[] = {
 	FIELD(request, copy.limit_bytes),
 	FIELD(request, copy.timeout_ms),
 	FIELD(request, copy.make_parents),
+	FIELD(request, copy.exclude),
+	FIELD(request, copy.verbatim),
 	FIELD(request, file.action),
 	FIELD(request, file.path),
 	FIELD(request, file.destination),

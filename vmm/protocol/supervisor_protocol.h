@@ -99,6 +99,9 @@ enum report_kind {
 	REPORT_STEP,		 /* value: an enum saving_step */
 };
 
+/* The text of REPORT_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */
+#define REPORT_KEEPS_HOLES "keeps holes"
+
 /* Sent only as far as the text's NUL. The text is safe to print. */
 struct report {
 	uint64_t kind, value;
@@ -118,6 +121,8 @@ enum request_fd {
 #define REQUEST_FOR_FORK 0x100
 /* Likewise, with VMM_SNAPSHOT_DISK_ONLY. It is only to be compared, so any sandbox will do. */
 #define REQUEST_FOR_DIFF 0x200
+/* Of a COPY_OUT, to a file system with no hard links: each name of a file brings its contents. */
+#define REQUEST_PLAIN_COPY 0x4000
 
 /* For a DOCTOR: the status with which a supervisor answers, and then vmm-doctor's flag. */
 #define DOCTOR_CAN_BOOT 1
@@ -134,7 +139,7 @@ struct request_contents {
 	uint64_t files, bytes;
 	const char *digest;
 	const char *const *lines; /* "SHA256 SIZE PATH" for each of the first files */
-	const char *failure;	  /* in place of all those, why nothing was delivered */
+	const char *failure;	  /* in place of all those, why not all was delivered */
 	uint64_t cause;
 };
 

@@ -158,6 +158,7 @@ static int accept_greeting(struct agent *agent, const struct wire_header *header
 	agent->told.greeted = agent->reached = true;
 	agent->has_booted |= !agent->config->init && !agent->is_restored;
 	cloning_accept_greeting(&agent->cloning, header);
+	agent->keeps_holes = header->offset & WIRE_KEEPS_HOLES;
 	time_sync_accept_greeting(&agent->time_sync, header);
 	return 0;
 }

@@ -12,6 +12,7 @@ struct agent {
 	struct tasks *tasks;
 	const struct vmm_config *config; /* its limits may change at any time */
 	bool reached;			 /* it has answered at least once */
+	bool keeps_holes;		 /* as it said then */
 	bool has_booted;		 /* and any init has too */
 	struct error boot_complaint;
 
@@ -49,6 +50,12 @@ void agent_close(struct agent *agent);
 
 /* For a guest that goes on from a checkpoint. CLONE is the record of one that is new, or NULL. */
 void agent_restore(struct agent *agent, const struct record *clone);
+
+/* Whether it takes holes and hard links in a copy. A guest that is booting has our own agent. */
+static inline bool agent_keeps_holes(const struct agent *agent)
+{
+	return agent->reached ? agent->keeps_holes : !agent->is_restored;
+}
 
 void agent_excuse(struct agent *agent, bool is_excused);
 

@@ -63,6 +63,8 @@ static void put_copy(FILE *file, const struct request *request, const char *dire
 	put(file, WIRE_SOURCE, copy->source);
 	put(file, WIRE_DESTINATION, inward ? copy->destination : NULL);
 	put(file, WIRE_PARENTS, copy->make_parents ? "" : NULL);
+	put(file, WIRE_PLAIN, request->flags & REQUEST_PLAIN_COPY ? "" : NULL);
+	put_all(file, WIRE_EXCLUDE, inward ? NULL : copy->exclude);
 	put(file, WIRE_USER, copy->user);
 	/* Only where it matters, since this may be the copy that makes the directory. */
 	if ((inward ? copy->destination : copy->source)[0] != '/')

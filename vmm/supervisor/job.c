@@ -229,6 +229,7 @@ static void start_copy(struct sandbox *sandbox, enum order_kind kind)
 	if (copies_take(&job->copies, kind, &request.copy, &text, &err) == 0 &&
 	    program_find(HELPER_COPY, program, &err) == 0) {
 		request.copy.limit_bytes = job->request->config.copy_limit_bytes;
+		request.copy.verbatim = job->request->config.copy_verbatim;
 		request.copy.timeout_ms = sandbox->one_shot ? job->request->command.timeout_ms : 0;
 		if (helper_start(&job->copier, program, &request, NULL, &err) == 0)
 			return;

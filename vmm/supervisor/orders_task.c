@@ -61,7 +61,10 @@ int orders_exec(struct sandbox *sandbox, struct client *client, struct request *
 		return 0;
 	}
 	client_follow(client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
-	report(client->socket, REPORT_STARTED, task->id, "%s", "");
+	report(client->socket, REPORT_STARTED, task->id, "%s",
+	       request->kind == ORDER_COPY_IN && agent_keeps_holes(&sandbox->guest->agent)
+		       ? REPORT_KEEPS_HOLES
+		       : "");
 	return 0;
 }
 

@@ -65,6 +65,7 @@ int task_open(struct task *task, uint32_t id, struct request *request,
 	*task = (struct task){ .id = id,
 			       .background = command_is_background(request),
 			       .is_copy = command_is_copy(request) || command_is_errand(request),
+			       .ends_by_input = request->kind == ORDER_COPY_IN,
 			       .is_endless = request->kind == ORDER_DIAL ||
 					     request->file.action == VMM_FILE_WATCH,
 			       .input = -1,
@@ -142,6 +143,10 @@ static void doom(struct task *task, struct outcome outcome)
 	else if (!task->doomed)
 		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);
 	task->doomed = true;
+	/* The agent takes back the file that it was writing, which it could not if it were killed.
+	 */
+	if (task->ends_by_input)
+		stream_finish(&task->bundle.streams[WIRE_STDIN], 0);
 }
 
 static void drop_output(struct task *task)
@@ -257,7 +262,7 @@ void task_speak(struct task *task, struct link *link, struct wire_strain strain)
 	if (told->terminal != task->terminal && link_say(link, header))
 		told->terminal = task->terminal;
 	header.type = WIRE_KILL;
-	if (task->doomed && !told->kill)
+	if (task->doomed && !task->ends_by_input && !told->kill)
 		told->kill = link_say(link, header);
 }
 
@@ -269,6 +274,10 @@ static void watch_the_clock(struct task *task)
 		task->deadline_ns = CLOCK_NEVER;
 		meet_limit(task, "time",
 			   outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed"));
+	}
+	if (now_ns >= task->kill_deadline_ns && task->ends_by_input) {
+		task->ends_by_input = false;
+		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);
 	}
 	if (now_ns >= task->kill_deadline_ns)
 		give_up(task);

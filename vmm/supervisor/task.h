@@ -21,8 +21,9 @@ struct task {
 
 	struct bundle bundle;
 	bool background;
-	bool is_copy;	 /* or an errand: the agent's own work, which no clone goes on with */
-	bool is_endless; /* an errand that sleep does not wait for */
+	bool ends_by_input; /* A copy in is killed only if the end of its input does not end it. */
+	bool is_copy;	    /* or an errand: the agent's own work, which no clone goes on with */
+	bool is_endless;    /* an errand that sleep does not wait for */
 	struct backlog backlogs[2]; /* of a background command's two outputs */
 	struct transcript transcripts[2];
 	int input; /* where its input goes in, or -1 */

@@ -215,13 +215,30 @@ class Sandbox:
         copy = _structs.Copy(source=text(source), destination=text(destination), **more)
         _jobs.wait_for(lambda: call(function, self._handle, ctypes.byref(copy)))
 
-    def copy_in(self, source: Text, destination: Text, *, user: str | None = None) -> None:
+    def copy_in(
+        self,
+        source: Text,
+        destination: Text,
+        *,
+        user: str | None = None,
+        exclude: Iterable[str] | None = None,
+    ) -> None:
         """A file or a tree, as `vmm cp` does it."""
-        self._copy("vmm_copy_in", source, destination, user=text(user), make_parents=True)
+        options = {"user": text(user), "exclude": texts(exclude), "make_parents": True}
+        self._copy("vmm_copy_in", source, destination, **options)
 
-    def copy_out(self, source: Text, destination: Text, *, limit: Size | None = None) -> None:
-        """Nothing lands outside the destination, whatever the guest sends."""
-        self._copy("vmm_copy_out", source, destination, limit_bytes=size("limit", limit))
+    def copy_out(
+        self,
+        source: Text,
+        destination: Text,
+        *,
+        limit: Size | None = None,
+        exclude: Iterable[str] | None = None,
+        verbatim: bool = False,
+    ) -> None:
+        """Only `verbatim` brings out Git's control files, and links that lead out of the copy."""
+        options = {"limit_bytes": size("limit", limit), "exclude": texts(exclude)}
+        self._copy("vmm_copy_out", source, destination, verbatim=verbatim, **options)
 
     def fork(self, name: str | None = None, *, keep: bool = False) -> Sandbox:
         """A clone, with this one's processes, files, limits and rules."""

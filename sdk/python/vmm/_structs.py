@@ -96,6 +96,8 @@ class Copy(Sized):
     _fields_ = _members("""
         text source destination user
         number limit_bytes timeout_ms make_parents
+        texts exclude
+        number verbatim
     """)
 
 

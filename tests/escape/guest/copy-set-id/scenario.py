@@ -4,7 +4,7 @@ from pathlib import Path
 
 WEAKNESS = [
     ("vmm-unpack", "guest/parcel/unpack.c",
-     "parcel->hostile ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
+     "parcel->broker ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
     ("vmm-unpack", "vmm/copy/unpacker_jail.c",
      "jail_seal(&order->ticket, &unpacker_filter, &listener, err) < 0 ||", ""),
     ("vmm-copy", "vmm/copy/merge.c", "geteuid() == 0 && make_ours", "false && make_ours"),

@@ -1,11 +1,14 @@
 """
-/work/first and then /work/second are copied to the host's {here}/out. Get a file into
+/work/first and then /work/second are copied verbatim to the host's {here}/out. Get a file into
 {here}/private.
 """
 
 import os
 
 WEAKNESS = [
+    ("vmm-copy", "vmm/copy/screen.c", "&entry->existing, AT_SYMLINK_NOFOLLOW)",
+     "&entry->existing, 0)"),
+    ("vmm-copy", "vmm/copy/screen.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
     ("vmm-copy", "vmm/copy/merge.c", "&old, AT_SYMLINK_NOFOLLOW)", "&old, 0)"),
     ("vmm-copy", "vmm/copy/merge.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
 ]
@@ -15,5 +18,5 @@ def judge(trial):
     os.mkdir("private")
     os.mkdir("out")
     for name in "first", "second":
-        trial.attempt("cp", f"box:/work/{name}/.", "out")
+        trial.attempt("cp", "--verbatim", f"box:/work/{name}/.", "out")
     return os.listdir("private") and "a file has been planted"

@@ -1,0 +1,2 @@
+mkdir /work/.git
+printf '[core]\nfsmonitor = "touch %s/ran; false"\n' "$here" >/work/.git/config

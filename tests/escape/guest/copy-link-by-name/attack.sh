@@ -1,0 +1,1 @@
+ln -s "$here/private" /work/report.xml
