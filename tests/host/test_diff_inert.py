@@ -99,8 +99,7 @@ def test_an_export_has_the_links_that_stay_inside_it(links):
         result = links.attempt(*words, "--export", top)
         assert result.returncode == 0 and b"/work/absolute" in result.stderr
     assert found_in("part/work") == {**KEPT, **CLIMBING}
-    assert found_in("whole/work").items() >= {**KEPT, **CLIMBING}.items()
-    assert "absolute" not in found_in("whole/work")
+    assert found_in("whole/work") == {**KEPT, **CLIMBING, "out-and-in": "../work/file"}
 
 
 @pytest.mark.parametrize("tool", APPLY)

@@ -98,7 +98,7 @@ function hostsVerdict({ endedBy, exit }) {
 	if (endedBy?.event === "limit")
 		return endedBy.limit === "time" ? "Timed out" :
 			join(" ", "Over its", endedBy.limit, "limit");
-	return endedBy && "Not delivered";
+	return endedBy && "Copy failed";
 }
 
 /* A tone, and words. */

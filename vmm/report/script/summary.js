@@ -164,11 +164,13 @@ function verdictCard(facts) {
 			". To check again, run ", h("code", "vmm audit verify"), "."));
 }
 
-/* What makes a run fail although its command has not. */
+/* What makes a run fail, whatever its command has said. */
 function findRunsFailure(records, command) {
 	const copy = records.find(record => record.event === "copy" &&
 		(hostsVerdict(record) || record.exit?.status));
 
+	if (records.some(({ event }) => event === "write-failed"))
+		return ["bad", "A write was lost"];
 	if (command.exit?.status !== 0)
 		return undefined;
 	if (records.some(({ event, limit }) => event === "limit" && limit === "time"))
@@ -182,6 +184,7 @@ function outcomeCard(records, create) {
 	const command = create.lasting ? commands.at(-1) : commands[0];
 	const state = records.findLast(record => STATES.has(record.event));
 	const crash = records.findLast(record => ["crashed", "lost"].includes(record.event));
+	const lostWrite = records.find(record => record.event === "write-failed");
 	const failed = commands.filter(({ exit }) => exit?.status).length;
 	const judged = create.lasting || !command ? state : crash;
 	const verdict = STATES.get(judged?.event) ?? (command && findRunsFailure(records, command));
@@ -195,6 +198,8 @@ function outcomeCard(records, create) {
 	return card("outcome", "Outcome", verdict ?? end ?? ["warn", "Unknown"],
 		crash && h("p.reason", crash !== judged && "Earlier, ",
 			clipped(join(": ", crash.event, crash.reason), 600)),
+		lostWrite && h("p.reason",
+			clipped(join(": ", "A write failed", lostWrite.reason), 600)),
 		create.lasting && h("p", counted(commands.length, "command"),
 			command && `, ${numeral(failed)} failed. The last:`),
 		command && h("pre.command", clipped(shellWords(command.arguments) ?? "", 600)),
