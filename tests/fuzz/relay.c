@@ -14,7 +14,8 @@ __typeof__(half_tell) __wrap_half_tell;
 
 void __wrap_half_tell(const struct gateway_message *message)
 {
-	HOLDS(message->kind == GATEWAY_ENDED && !reports++);
+	HOLDS(message->kind == GATEWAY_NOTICED ? !reports
+					       : message->kind == GATEWAY_ENDED && !reports++);
 }
 
 void fuzz_prepare(void)
@@ -73,6 +74,7 @@ void fuzz_one(struct input *input)
 		terms.check = (uint8_t)take_below(input, CHECK_SAME_NAME + 1);
 		terms.route = (uint8_t)take_below(input, ROUTE_COUNT);
 		terms.secrets = (choices & 96) == 96;
+		terms.watched = terms.secrets || choices & 128;
 	}
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, guest);
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, server);

@@ -1,14 +1,18 @@
 """The gateway with real guests. What needs none is in tests/host, which is far quicker."""
 
 import hashlib
+import json
 import os
 import random
 import shlex
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Sandbox, assert_refused, finish, host, in_the_lab
+from harness import BUILD, Sandbox, assert_refused, finish, host, in_the_lab, read_until
 from processes import child_named, children
+from serving import KEY
+
+import vmm as package
 
 VALUE = "tok-4f9c2e71b8d3a6e05"
 
@@ -57,6 +61,36 @@ def test_each_hint_for_a_sandbox_that_stays_works_as_it_is_printed(vmm, world):
     vmm.do("stop", "box")
     assert follow(vmm.attempt("start", "box", **world.options())) == 1
     assert box.ask("inspect")["config"]["secrets"] == ["TOKEN@inner.test:8080", "TOKEN@*.wild.test"]
+
+
+def test_the_server_and_python_keep_the_rule_of_a_secret_until_they_close_the_network(
+        vmm, world, monkeypatch):
+    server = vmm.begin("serve", "--rootfs", vmm.root, "--memory", "96M", "--allow", "*.test",
+                       **world.options(E2B_API_KEY=KEY))
+    read_until(server.stderr, b"\n")
+
+    def call(method, path, **body):
+        return world.run("curl", "-sfX", method, "-H", f"X-API-Key: {KEY}", "--json",
+                         json.dumps(body), f"http://127.0.0.1:3000/sandboxes{path}").stdout
+
+    def rules():
+        return Sandbox(vmm, name).ask("inspect")["config"]["allow"]
+
+    name = json.loads(call("POST", "", templateID="base", timeout=3000))["sandboxID"]
+    vmm.do("update", name, "--secret", "TOKEN@api.test", **world.token(VALUE))
+    call("PUT", f"/{name}/network", allowOut=["web.test:80"])
+    assert rules() == ["web.test:80", "api.test:443"]
+    call("PUT", f"/{name}/network", allow_internet_access=False)
+    assert rules() == ["none"]
+
+    vmm.do("update", name, "--secret", "TOKEN@api.test", **world.token(VALUE))
+    monkeypatch.setenv("VMM_HOME", str(vmm.state))
+    monkeypatch.setenv("VMM_LIBRARY", str(vmm.home / "libvmm.so.0"))
+    sandbox = package.Sandbox.open(name)
+    sandbox.set_network(["other.test"])
+    assert rules() == ["other.test", "api.test:443"]
+    sandbox.set_network([])
+    assert rules() == ["none"]
 
 
 @in_the_lab
