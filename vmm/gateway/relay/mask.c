@@ -140,7 +140,7 @@ static void cover(const struct search *search, const struct form *form, size_t s
 	memset(search->copy + start, STAR, end - start);
 }
 
-static void cover_if_equal(const struct search *search, size_t at)
+static __attribute__((cold, noinline)) void cover_if_equal(const struct search *search, size_t at)
 {
 	const struct pattern *pattern = search->pattern;
 	const uint64_t *keys = search->alphabet->keys;
@@ -157,23 +157,27 @@ static void cover_if_equal(const struct search *search, size_t at)
 	}
 }
 
-/* Every match counts, also one that overlaps another, or the guest could shift the stars. */
-static void try_windows(const struct search *search, size_t at, size_t last)
+/*
+ * Every match counts, also one that overlaps another, or the guest could shift the stars. The time
+ * goes here, so the pattern's FORM_COUNT is made a constant.
+ */
+static inline __attribute__((always_inline)) void
+try_windows(const struct search *search, size_t at, size_t last, size_t form_count)
 {
 	const struct pattern *pattern = search->pattern;
-	const size_t count = pattern->form_count;
-	const uint64_t first = pattern->forms[0].hash, second = pattern->forms[1 % count].hash,
-		       third = pattern->forms[2 % count].hash, *keys = search->alphabet->keys;
+	const uint64_t first = pattern->forms[0].hash, second = pattern->forms[1].hash,
+		       third = pattern->forms[2].hash, *keys = search->alphabet->keys;
 	const uint8_t *leaving = search->data, *entering = leaving + pattern->size;
 	uint64_t hash = hash_of(search->alphabet, leaving + at, pattern->size);
 
-	for (;; at++) {
-		if (__builtin_expect(hash == first || hash == second || hash == third, false))
+#pragma GCC unroll 8
+	for (; at < last; at++) {
+		if (hash == first || (form_count > 1 && (hash == second || hash == third)))
 			cover_if_equal(search, at);
-		if (at == last)
-			return;
 		hash = rotate(hash, 1) ^ (keys[entering[at]] ^ pattern->leaving[leaving[at]]);
 	}
+	if (hash == first || hash == second || hash == third)
+		cover_if_equal(search, last);
 }
 
 /* Looks at a window from its end, since a byte outside the alphabet rules out all before it. */
@@ -188,7 +192,10 @@ static void find_all(const struct search *search)
 			next--;
 		if (next == start) {
 			next = MIN(start + STRETCH * size, search->size - size + 1);
-			try_windows(search, start, next - 1);
+			if (search->pattern->form_count == 1)
+				try_windows(search, start, next - 1, 1);
+			else
+				try_windows(search, start, next - 1, BASE64_GROUP_BYTES);
 		}
 		start = next;
 	}

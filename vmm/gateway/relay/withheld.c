@@ -128,8 +128,9 @@ void withheld_scan_frames(struct withheld *withheld, struct iovec input)
 		AUTO_FREE_BUFFER struct buffer plain = { 0 };
 
 		buffer_push(&plain, part.data, part.size);
+		uint8_t *bytes = (uint8_t *)plain.data;
 		for (size_t i = 0; part.key && i < part.size; i++)
-			plain.data[i] ^= (char)part.key[(part.offset + i) % FRAME_KEY_BYTES];
+			bytes[i] ^= part.key[(part.offset + i) % FRAME_KEY_BYTES];
 		withheld_scan_body(withheld, plain.data, plain.size);
 	}
 }

@@ -137,8 +137,7 @@ void network_explain(const struct network *network, uint64_t since_ms, int socke
 /* Tells a client which secrets have been withheld since then. */
 void network_warn_of_secrets(const struct network *network, uint64_t since_ms, int socket);
 
-/* Tells a client, whose command has failed, that the guest has tried a network which it does not
- * have. */
+/* Tells a client, whose command has failed, that the guest has tried a network that it lacks. */
 void network_explain_absence(const struct network *network, int socket);
 
 /* Returns the end of a warning: how to add RULE, which may be NULL, to the rules that there are. */
