@@ -24,8 +24,7 @@ def test_a_failed_run_says_what_was_refused_and_how_to_allow_it(vmm, world):
             wget -qO- http://$url/ 2>/dev/null
         done""", **world.options())
     assert (result.returncode, result.stdout) == (1, b"hello\n")
-    advice = [line.partition("; add ")[2].split(" (")[0]
-              for line in result.stderr.decode().splitlines()]
+    advice = [line.partition("; add ")[2] for line in result.stderr.decode().splitlines()]
     assert advice == [f"--allow {rule}" for rule in (
         "web.test:8080", "127.0.0.1:80", "203.0.113.20:80", "127.0.0.1:3000", "example.invalid")]
     assert vmm.leftovers() == []
@@ -37,8 +36,7 @@ def test_each_hint_for_a_sandbox_that_stays_works_as_it_is_printed(vmm, world):
                      "--secret", "TOKEN@*.wild.test", **options)
 
     def follow(result):
-        hints = [line.partition("run: vmm ")[2].partition(" (")[0]
-                 for line in result.stderr.decode().splitlines()]
+        hints = [line.partition("run: vmm ")[2] for line in result.stderr.decode().splitlines()]
         for hint in filter(None, hints):
             vmm.do(*shlex.split(hint), **options)
         return len(hints)

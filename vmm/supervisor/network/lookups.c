@@ -154,8 +154,8 @@ static void refuse(struct network *network, const struct gateway_message *questi
 	else if (question->port == ns_t_a ||
 		 (question->port != ns_t_ptr && is_passed_on(name, question->port)))
 		hints_add(&network->failures, "refused %s: no rule allows it%s%s", name,
-			  advice.text,
-			  advice.text[0] ? " (and :PORT, unless that is 80 or 443)" : "");
+			  advice.text[0] ? " (a rule with no :PORT opens 80 and 443)" : "",
+			  advice.text);
 }
 
 static void grant(struct network *network, const struct gateway_message *question,
