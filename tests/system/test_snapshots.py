@@ -220,10 +220,10 @@ def test_the_machines_state_is_still_format_1_and_a_cpu_that_lacks_a_feature_is_
             [original[0], original[1]._replace(data=bytes(machine)), original[2]]))
         assert_refused(vmm.attempt("--from", "here", "--", "true"), *phrases)
 
-    def claim_all(machine):
+    def claim_both_vendors(machine):
         for leaf in range(machine.index(b"cpuid\0") + 10, machine.index(b"cpu0."), 40):
             if machine[leaf:leaf + 8] == (7).to_bytes(8, "little"):
-                machine[leaf + 16:leaf + 28] = b"\xff" * 12
+                machine[leaf + 26] |= 1 << 7  # AVX512-FP16, which only Intel has
             if machine[leaf:leaf + 8] == (0x80000001).to_bytes(8, "little"):
                 machine[leaf + 20] |= 1 << 6  # SSE4A, which only AMD has
 
@@ -232,7 +232,7 @@ def test_the_machines_state_is_still_format_1_and_a_cpu_that_lacks_a_feature_is_
         machine[at:at + 4] = b"Some"
 
     lacking = {"avx512_fp16", "sse4a"} - set(Path("/proc/cpuinfo").read_text().split())
-    refused(claim_all, "CPU lacks features", *lacking)
+    refused(claim_both_vendors, "CPU lacks features", *lacking)
     refused(change_vendor, "began on a CPU from Some")
     refused(lambda machine: machine.extend(b"new\0"), "more than this vmm knows")
     refused(lambda machine: machine.pop(), "the machine's state has no slot6.")
