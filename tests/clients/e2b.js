@@ -278,3 +278,13 @@ test("a wrong key, an unknown template and a route that is not served each say s
 	await assert.rejects(create("nothing"), /404.*no template nothing/);
 	await assert.rejects(Volume.list(), /501.*does not serve GET \/volumes/);
 });
+
+test("the usual clean-up, and a connect, leave the operator's own sandbox as it is", async () => {
+	const mine = await Sandbox.connect("mine");
+
+	assert.equal(await shell("echo here", mine), "here\n");
+	await assert.rejects(mine.kill(), /403.*vmm rm/);
+	await assert.rejects(mine.setTimeout(1000), /403.*--ttl/);
+	for (const { sandboxId } of await Sandbox.list().nextItems())
+		assert(await Sandbox.kill(sandboxId));
+});

@@ -342,7 +342,7 @@ def test_a_report_is_enlarged_saved_and_closed(page, browser, tmp_path):
     assert not page.is_shown("#report") and focus(page) == "show-report"
 
 
-# What is shown but reaches past a side of the window, and the worst contrast of any text.
+# What is shown but reaches out of the window or its panel, and the worst contrast of any text.
 LOOKS = """() => {
     const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
     const luminance = colours => {
@@ -356,14 +356,15 @@ LOOKS = """() => {
         luminance(behind(e)) / luminance([getComputedStyle(e).color]))));
     const shown = [...document.querySelectorAll("body *")].filter(e => e.checkVisibility());
     const texts = shown.filter(e => [...e.childNodes].some(node => node.data?.trim()));
-    return [shown.filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML),
-            Math.min(...texts.map(contrast))];
+    const right = e => e?.getBoundingClientRect().right ?? innerWidth;
+    const outside = shown.filter(e => right(e) > Math.min(innerWidth, right(e.closest(".panel"))));
+    return [outside.map(e => e.outerHTML), Math.min(...texts.map(contrast))];
 }"""
 
 
 def test_all_fits_and_can_be_read_at_any_width_in_light_and_dark(page, proxy, vmm):
     def look(name):
-        for size in PHONE, (960, 700), (1280, 900):
+        for size in PHONE, (800, 700), (1150, 900):
             page.resize(*size)
             for scheme in "light", "dark":
                 page.call("Emulation.setEmulatedMedia",

@@ -102,7 +102,7 @@ def be_client(server: Server, number: int, end: float) -> tuple[int, int]:
              ("GET", path, None, headers("json"), data),
              ("POST", "/process.Process/Start", start_message("/bin/true"), headers("connect+json"),
               b'"exitCode":0'),
-             ("GET", "/v2/sandboxes", None, {"X-API-Key": KEY}, b'"box"')]
+             ("GET", "/vmm/sandboxes", None, {"X-API-Key": KEY}, b'"box"')]
     count = errors = 0
     while time.monotonic() < end:
         with contextlib.closing(server.connect()) as connection:
