@@ -48,6 +48,7 @@ def test_sandboxes_come_back_as_they_were_after_a_sleep_a_stop_and_a_restart(pag
     assert has_event(page, "Task 1 started: /bin/sh -c 'echo \"hello, world\" | tee")
     assert "A lookup of example.com for IPv4 was refused" in page.texts(".bad .words")
     if directory := os.environ.get("VMM_PICTURES"):
+        wait_until(lambda: page.run("() => document.querySelector('polyline').points.length") > 5)
         page.photograph(f"{directory}/console.png", whole=True)
     box.run(f"echo '{MARKUP}' | tee /made")
     wait_until(lambda: has_event(page, r"stdout: <img src=x onerror=alert(1)>\u{202e}\n"))

@@ -51,6 +51,7 @@ export async function call(method, path, { body, signal = session.signal } = {})
 	try {
 		response = await fetch(path, {
 			method,
+			cache: "no-store", /* or it would wait for an older call to the same path */
 			headers: { "X-API-Key": sessionStorage.getItem(STORED_KEY) ?? "" },
 			body: JSON.stringify(body),
 			signal: AbortSignal.any([signal, timeout]),
