@@ -260,6 +260,7 @@ def test_openapi_describes_each_route_of_our_own(server):
 def test_prometheus_gets_states_and_answers(server, vmm):
     plant_own(vmm)
     server.call("GET", "/sandboxes", key=None)
+    wait_until(lambda: b'code="401"' in server.call("GET", "/metrics").body)
     lines = server.call("GET", "/metrics").body.decode().splitlines()
     assert {'vmm_sandboxes{state="stopped"} 1', 'vmm_serve_requests_total{code="401"} 1'} < set(
         lines
