@@ -7,8 +7,7 @@
 #include "setup.h"
 
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
-#define DBUS_MACHINE_ID "/var/lib/dbus/machine-id" /* a link to the other, or a copy of it */
-#define SSH_HOST_KEY "/dev/.vmm/ssh/host"	   /* the next connection makes another */
+#define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* the next connection makes another */
 
 /* An id is as long as the one that it replaces, so the file need not be emptied first. */
 static bool write_id(const char *path, const char *id)
@@ -24,8 +23,8 @@ void identity_assume(const char *machine_id)
 	if (!write_id(FURNISHED_MACHINE_ID, machine_id) &&
 	    write_id(MACHINE_ID_IN_MEMORY, machine_id))
 		mount(MACHINE_ID_IN_MEMORY, FURNISHED_MACHINE_ID, NULL, MS_BIND, NULL);
-	if (access(DBUS_MACHINE_ID, F_OK) == 0)
-		write_id(DBUS_MACHINE_ID, machine_id);
+	if (access(FURNISHED_DBUS_ID, F_OK) == 0)
+		write_id(FURNISHED_DBUS_ID, machine_id);
 }
 
 static bool read_boot_id(uint8_t bytes[16])

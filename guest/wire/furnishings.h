@@ -4,6 +4,7 @@
 #define FURNISHED_MOUNT_POINTS "/dev", "/proc", "/sys", "/tmp", "/run"
 #define FURNISHED_RESOLVER "/etc/resolv.conf" /* empty, to be mounted on */
 #define FURNISHED_MACHINE_ID "/etc/machine-id"
+#define FURNISHED_DBUS_ID "/var/lib/dbus/machine-id" /* likewise, if the root has one */
 #define FURNISHED_MOUNT_TABLE "/etc/mtab"
 #define FURNISHED_MOUNT_TABLE_TARGET "/proc/mounts"
 

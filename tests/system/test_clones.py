@@ -49,6 +49,7 @@ def test_no_program_of_a_clone_runs_until_it_is_a_machine_of_its_own(vmm):
         assert {line for line in seen if not line.startswith(parent)} == {
             f"{boot} {name} {machine}"}
         assert (uuid.UUID(boot).version, dbus, paused) == (4, machine, "1")
+        assert "machine-id" not in vmm.do("diff", name)
         ids.add(boot)
         vmm.do("sleep", name)
     assert len(ids) == 3 and box.shell(f"cat {BOOT_ID}").strip() == parent

@@ -138,7 +138,8 @@ static int list_one(void *context, int snapshots, const char *name, struct error
 		info.cpus = saved.cpus;
 		info.memory_bytes = saved.memory_bytes;
 		info.environment_with_values = saved.record.command.environment;
-		info.variables = names = variable_names(info.environment_with_values, NULL);
+		names = variable_names(info.environment_with_values, NULL);
+		info.variables = names;
 		measure(directory, &info);
 	}
 	listing->found(listing->context, &info);

@@ -87,7 +87,8 @@ bool change_is_ours(const struct change *change)
 		return false;
 	if (is_written(change, FURNISHED_HOSTS, 0644))
 		return is_our_hosts(change);
-	if (is_written(change, FURNISHED_MACHINE_ID, 0444))
+	if (is_written(change, FURNISHED_MACHINE_ID, 0444) ||
+	    (change->before && is_written(change, FURNISHED_DBUS_ID, 0444)))
 		return terms->machine_id &&
 		       text_append(line, sizeof(line), "%s\n", terms->machine_id) &&
 		       holds(change->after, line);
