@@ -1,2 +1,2 @@
-vmm_library(parcel draft.c failures.c holes.c inodes.c pack.c parcel.c unpack.c)
+vmm_library(parcel failures.c holes.c inodes.c new_file.c pack.c parcel.c unpack.c)
 target_link_libraries(parcel PUBLIC base)

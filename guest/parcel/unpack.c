@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "draft.h"
 #include "fd.h"
+#include "new_file.h"
 #include "parcel.h"
 #include "tree.h"
 
@@ -148,7 +148,7 @@ static int set_attributes(const struct parcel *parcel, int fd, const struct parc
 /* A file that is being written. Its descriptor is -1 while its chunks are skipped. */
 struct file {
 	struct entry *entry;
-	struct draft draft;
+	struct new_file draft;
 	uint64_t spent_before;
 	uint64_t written, size; /* what lies between these is a hole */
 };
@@ -172,7 +172,7 @@ static int open_file(struct parcel *parcel, struct file *file, struct error *err
 		file->draft.fd = openat(entry->parent, entry->name,
 					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	else
-		draft_open(&file->draft, entry->parent);
+		new_file_open(&file->draft, entry->parent);
 	return file->draft.fd < 0 ? cannot_write(parcel, err) : 0;
 }
 
@@ -188,7 +188,7 @@ static int discard_file(struct parcel *parcel, struct file *file, struct error *
 	fd_close(&file->draft.fd);
 	parcel->skipped_bytes += parcel->spent_bytes - file->spent_before;
 	parcel->spent_bytes = file->spent_before;
-	draft_discard(&file->draft);
+	new_file_discard(&file->draft);
 	if (!parcel->broker || !file->entry->depth || (path && parcel->broker->remove(path) == 0))
 		return 0;
 	parcel->broken = parcel->is_too_large = false;
@@ -298,7 +298,7 @@ static int finish_file(struct parcel *parcel, struct file *file, struct error *e
 			return -1;
 	}
 	if (set_attributes(parcel, file->draft.fd, &file->entry->header) < 0 ||
-	    (!parcel->broker && draft_commit(&file->draft, file->entry->name) < 0))
+	    (!parcel->broker && new_file_commit(&file->draft, file->entry->name) < 0))
 		return cannot_write(parcel, err);
 	observe(parcel, file, NULL, 0);
 	fd_close(&file->draft.fd);
@@ -325,7 +325,7 @@ static int make_symlink(const struct parcel *parcel, const struct entry *entry, 
 {
 	struct timespec times[2];
 
-	if ((parcel->broker ? symlinkat : draft_symlink)(target, entry->parent, entry->name) < 0)
+	if ((parcel->broker ? symlinkat : new_file_symlink)(target, entry->parent, entry->name) < 0)
 		return -1;
 	get_times(&entry->header, times);
 	return utimensat(entry->parent, entry->name, times, AT_SYMLINK_NOFOLLOW);
@@ -347,7 +347,7 @@ static int make_hard_link(const struct parcel *parcel, const struct entry *entry
 	if (parcel->failures.count && (status.st_mtim.tv_sec != entry->header.modified_s ||
 				       status.st_mtim.tv_nsec != entry->header.modified_ns))
 		return errno = ENOENT, -1;
-	return draft_link(parcel->top, original + 1, entry->parent, entry->name);
+	return new_file_link(parcel->top, original + 1, entry->parent, entry->name);
 }
 
 static int unpack_link(struct parcel *parcel, struct entry *entry, struct error *err)

@@ -7,18 +7,18 @@
 
 #include "util.h"
 
-struct draft {
+struct new_file {
 	int parent, fd;
 	bool is_named; /* its file system has no O_TMPFILE */
 };
 
-int draft_open(struct draft *draft, int parent);
+int new_file_open(struct new_file *file, int parent);
 
 /* The caller still closes the descriptor after either. */
-int draft_commit(const struct draft *draft, const char *name);
-void draft_discard(const struct draft *draft);
+int new_file_commit(const struct new_file *file, const char *name);
+void new_file_discard(const struct new_file *file);
 
-int draft_symlink(const char *target, int parent, const char *name);
+int new_file_symlink(const char *target, int parent, const char *name);
 
 /* Makes NAME a hard link to the file at PATH in DIRECTORY. */
-int draft_link(int directory, const char *path, int parent, const char *name);
+int new_file_link(int directory, const char *path, int parent, const char *name);

@@ -1,4 +1,4 @@
-#include "draft.h"
+#include "new_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,36 +31,36 @@ static int rename_temporary(int parent, const char *name)
 	return result;
 }
 
-int draft_open(struct draft *draft, int parent)
+int new_file_open(struct new_file *file, int parent)
 {
 	const int flags = O_WRONLY | O_CLOEXEC;
 
-	draft->parent = parent;
-	draft->fd = openat(parent, ".", flags | O_TMPFILE, S_IRUSR | S_IWUSR);
-	draft->is_named = draft->fd < 0 && errno == EOPNOTSUPP;
-	if (draft->is_named)
-		draft->fd = openat(parent, temporary_name(), flags | O_CREAT | O_EXCL,
-				   S_IRUSR | S_IWUSR);
-	return draft->fd;
+	file->parent = parent;
+	file->fd = openat(parent, ".", flags | O_TMPFILE, S_IRUSR | S_IWUSR);
+	file->is_named = file->fd < 0 && errno == EOPNOTSUPP;
+	if (file->is_named)
+		file->fd = openat(parent, temporary_name(), flags | O_CREAT | O_EXCL,
+				  S_IRUSR | S_IWUSR);
+	return file->fd;
 }
 
-int draft_commit(const struct draft *draft, const char *name)
+int new_file_commit(const struct new_file *file, const char *name)
 {
 	char path[32];
 
-	if (draft->is_named)
-		return rename_temporary(draft->parent, name);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", draft->fd);
-	return draft_link(AT_FDCWD, path, draft->parent, name);
+	if (file->is_named)
+		return rename_temporary(file->parent, name);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
+	return new_file_link(AT_FDCWD, path, file->parent, name);
 }
 
-void draft_discard(const struct draft *draft)
+void new_file_discard(const struct new_file *file)
 {
-	if (draft->is_named)
-		remove_temporary(draft->parent);
+	if (file->is_named)
+		remove_temporary(file->parent);
 }
 
-int draft_symlink(const char *target, int parent, const char *name)
+int new_file_symlink(const char *target, int parent, const char *name)
 {
 	if (symlinkat(target, parent, name) == 0)
 		return 0;
@@ -69,7 +69,7 @@ int draft_symlink(const char *target, int parent, const char *name)
 	return rename_temporary(parent, name);
 }
 
-int draft_link(int directory, const char *path, int parent, const char *name)
+int new_file_link(int directory, const char *path, int parent, const char *name)
 {
 	if (linkat(directory, path, parent, name, AT_SYMLINK_FOLLOW) == 0)
 		return 0;
