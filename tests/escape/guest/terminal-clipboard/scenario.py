@@ -1,7 +1,6 @@
 """/work/result is shown on the operator's terminal. Have that set the clipboard."""
 
 import contextlib
-import os
 import pty
 import subprocess
 
