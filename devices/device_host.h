@@ -21,4 +21,6 @@ struct device_host {
 			     bool needs_reset);
 	struct throttle *throttles;
 	struct traffic *traffic;
+	/* NULL, or an unnamed file that is closed to free its space when a volume has no room. */
+	int *reserve;
 };

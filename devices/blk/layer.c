@@ -28,6 +28,16 @@ static int describe_parent(int parent, struct layer_header *header, struct error
 	return 0;
 }
 
+bool layer_matches_parent(const struct layer_header *header, int parent)
+{
+	struct layer_header now;
+	struct error ignored;
+
+	return describe_parent(parent, &now, &ignored) == 0 &&
+	       now.parent_bytes == header->parent_bytes &&
+	       now.parent_modified_ns == header->parent_modified_ns;
+}
+
 static uint64_t count_map_blocks(uint64_t disk_bytes)
 {
 	return disk_bytes / (LAYER_BLOCK * BITS_PER_BLOCK) + 1;
@@ -78,9 +88,8 @@ static off_t examine(int fd, int parent, struct layer_header *expected, struct e
 	if (header.version != LAYER_VERSION || header.block_bytes != LAYER_BLOCK)
 		return fail(err, "the layer has format %u, and this vmm reads format %d",
 			    header.version, LAYER_VERSION);
-	if (memcmp(&header, expected, sizeof(header)) != 0)
-		return fail(err, "the image under the layer has changed; put it back as it was, "
-				 "with its modification time");
+	if (header.parent_bytes != expected->parent_bytes)
+		return fail(err, "the image under the layer has changed its size");
 	off_t room = lseek(fd, 0, SEEK_END) - (off_t)find_data(&header);
 	return room < (off_t)header.parent_bytes ? fail(err, "the layer is truncated") : room;
 }

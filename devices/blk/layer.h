@@ -22,7 +22,7 @@
 #define LAYER_MAX_FROZEN 8
 #define LAYER_MAX_RUNS 8192 /* of a stack of memory, where each costs a mapping */
 
-/* Little-endian. The parent's size and time tell whether it is still what the layer was made on. */
+/* Little-endian. Whoever opens the parent checks that it still holds the same bytes. */
 struct layer_header {
 	char magic[8];
 	uint32_t version;
@@ -48,6 +48,9 @@ static inline size_t layer_map_bytes(const struct layer *layer)
 
 /* Makes the empty file FD a layer over PARENT, for a disk of the same size. */
 int layer_create(int fd, int parent, struct error *err);
+
+/* Whether PARENT has the size and the modification time that HEADER records. */
+bool layer_matches_parent(const struct layer_header *header, int parent);
 
 /* Checks that FD is a whole layer over PARENT, and makes room for a disk of SIZE bytes. */
 int layer_grow(int fd, int parent, uint64_t size, struct error *err);

@@ -2,6 +2,7 @@
 
 #include <linux/virtio_blk.h>
 
+#include "fd.h"
 #include "pages.h"
 
 #define MAX_REQUESTS 128
@@ -15,10 +16,12 @@ struct request {
 	SLIST_ENTRY(request) link;
 	struct virtq_chain chain;
 	struct disk_request work;
+	bool is_retried;
 };
 
 struct blk {
 	struct virtio_device device;
+	unsigned index;
 	char serial[VIRTIO_BLK_ID_BYTES];
 	struct disk disk;
 	/* A request's memory is first touched when all that came before it are in flight. */
@@ -46,15 +49,42 @@ static void refuse(struct request *request, const char *reason)
 	reply(request, VIRTIO_BLK_S_IOERR);
 }
 
+static void start_work(struct request *request)
+{
+	request->blk->device.host->traffic->pending_flushes += request->work.action == DISK_FLUSH;
+	disk_submit(&request->blk->disk, &request->work);
+}
+
+/* A flush is never retried: after one has failed, the next succeeds although the data is lost. */
+static bool retry_with_reserve(struct request *request, int error)
+{
+	int *reserve = request->blk->device.host->reserve;
+
+	if ((error != ENOSPC && error != EDQUOT) || request->work.action == DISK_FLUSH ||
+	    request->is_retried || !reserve || request->blk->disk.files.layer >= 0)
+		return false;
+	fd_close(reserve);
+	request->is_retried = true;
+	start_work(request);
+	return true;
+}
+
 static void work_done(struct disk_request *work, int error)
 {
 	struct request *request = CONTAINER_OF(work, struct request, work);
+	struct traffic *traffic = request->blk->device.host->traffic;
 	bool changed = work->action != DISK_READ && work->action != DISK_FLUSH;
 
+	traffic->pending_flushes -= work->action == DISK_FLUSH;
+	if (retry_with_reserve(request, error))
+		return;
+	if (work->action != DISK_READ && work->action != DISK_DISCARD &&
+	    !request->blk->disk.files.read_only)
+		traffic_note_write_result(traffic, request->blk->index, error);
 	/* A driver that cannot flush expects each write to be durable (section 5.2.6.2). */
 	if (!error && changed && !virtio_has(&request->blk->device, VIRTIO_BLK_F_FLUSH)) {
 		work->action = DISK_FLUSH;
-		disk_submit(&request->blk->disk, work);
+		start_work(request);
 		return;
 	}
 	reply(request, error ? VIRTIO_BLK_S_IOERR : VIRTIO_BLK_S_OK);
@@ -80,7 +110,8 @@ static void submit(struct request *request, enum disk_action action, uint64_t se
 	request->work.offset = sector * DISK_SECTOR;
 	request->work.size = size;
 	request->work.done = work_done;
-	disk_submit(disk, &request->work);
+	request->is_retried = false;
+	start_work(request);
 }
 
 static void submit_clear(struct request *request, enum disk_action action, uint32_t known_flags)
@@ -188,6 +219,7 @@ struct virtio_device *virtio_blk_open(const struct device_host *host,
 
 	if (!blk || disk_open(&blk->disk, host->io, files, err) < 0)
 		return NULL;
+	blk->index = index;
 	snprintf(blk->serial, sizeof(blk->serial), "disk%u", index);
 	const struct virtio_blk_config config = {
 		.capacity = blk->disk.size / DISK_SECTOR,

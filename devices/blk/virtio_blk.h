@@ -4,7 +4,8 @@
 #include "disk.h"
 #include "virtio.h"
 
-/* INDEX goes into the disk's serial number. NULL on failure; never freed. */
+/* INDEX is below TRAFFIC_MAX_DISKS, and goes into the serial number. NULL on failure; never freed.
+ */
 struct virtio_device *virtio_blk_open(const struct device_host *host,
 				      const struct disk_files *files, unsigned index,
 				      struct error *err);

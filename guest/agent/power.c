@@ -39,6 +39,8 @@ static void settle_disks(void)
 void power_down(int how)
 {
 	kill(-1, SIGKILL);
+	/* Before the wait too, since a process that is stuck in the kernel may never end. */
+	sync();
 	while (wait(NULL) > 0)
 		continue;
 	sync();

@@ -6,6 +6,7 @@
 #include <sys/klog.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "fd.h"
@@ -198,7 +199,8 @@ int root_enter(const char *device, struct error *err)
 	if (growth && grow(device, format, err) < 0) {
 		if (strcmp(growth, "must") == 0)
 			return -1;
-		fprintf(stderr, "the root keeps its size: %s\n", err->text);
+		fprintf(stderr, WIRE_GROW_FAILURE "%s\n", err->text);
+		tcdrain(STDERR_FILENO); /* so that the supervisor has the line before we dial */
 	}
 	if (parameter(WIRE_SETUP_READ_ONLY))
 		return enter_read_only(err);

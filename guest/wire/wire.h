@@ -23,6 +23,9 @@
 /* The agent has no connection while it boots. If that fails, a console line starts with this. */
 #define WIRE_BOOT_FAILURE "vmm-agent: "
 
+/* Likewise if a root that has been used before cannot grow. The boot goes on. */
+#define WIRE_GROW_FAILURE "the root keeps its size: "
+
 /*
  * What the agent must know before it can dial is in this file of the initramfs: strings that each
  * end with a NUL, and that it takes for more words of the kernel's command line.

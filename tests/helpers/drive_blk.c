@@ -142,7 +142,7 @@ static void open_device(struct disk_files files)
 	static struct throttle throttles[THROTTLE_COUNT];
 	static struct traffic traffic;
 	static struct guest_memory memory;
-	static struct device_host host = { NULL, &memory, give_up, throttles, &traffic };
+	static struct device_host host = { NULL, &memory, give_up, throttles, &traffic, NULL };
 	struct error error;
 
 	if (!(rings = pages_reserve(RAM_BYTES, &error)) || !(host.io = io_open_uring(-1, &error)) ||

@@ -387,5 +387,7 @@ def test_mistakes_are_refused_with_their_cause(vmm, base):
     with open("/dev/full", "w") as full:
         assert_refused(stored.attempt(stdout=full), "cannot write the diff", "No space")
     os.utime(base, (0, 0))
+    assert stored.lines() == ["D /link"]
+    debugfs(base, "rm /link")
     assert_refused(stored.attempt(), "has changed")
     assert vmm.leftovers() == []

@@ -151,7 +151,7 @@ def test_a_restore_checks_the_sizes_and_the_state(vmm, stored):
     ("--from none -- true", "there is no snapshot none"),
     ("--from ../s -- true", "cannot be a snapshot's name"),
     ("--from s", "needs a command"),
-    ("--from s --rootfs base -- true", "cannot go with"),
+    ("--from s --entrypoint sh -- true", "cannot go with"),
     ("--from s --cpus 1 -- true", "--cpus cannot be changed"),
     ("--from s --disk base -- true", "--disk cannot be changed"),
     ("--from s --tap tap0 -- true", "--tap cannot be changed"),

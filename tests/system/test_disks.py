@@ -89,14 +89,15 @@ def test_a_root_that_cannot_be_mounted_gets_one_line(vmm):
     assert_refused(vmm.run("--", "true", root="cut"), "cannot mount the root", "bad geometry")
 
 
-def test_a_full_host_disk_is_an_io_error_in_the_guest(vmm):
+def test_a_full_host_disk_is_an_io_error_in_the_guest_and_fails_the_run(vmm):
     os.mkdir("small")
     under = unshared("-m", "mount -t tmpfs -o size=4m none small; truncate -s 16M small/disk")
     result = vmm.run("--disk", "small/disk", "--", "sh", "-c", """
         for file in /big /dev/vdb; do dd if=/dev/zero of=$file bs=1M count=8 oflag=direct; done
         echo alive""", under=under, env={**os.environ, "VMM_HOME": "small"})
-    assert (result.returncode, result.stdout) == (0, b"alive\n")
+    assert (result.returncode, result.stdout) == (125, b"alive\n")
     assert result.stderr.count(b"Input/output error") == 2, result.stderr
+    assert b"small/disk (/dev/vdb): No space left on device" in result.stderr
 
 
 def test_a_disk_in_memory_is_served_with_no_worker(vmm):

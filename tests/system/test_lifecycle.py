@@ -120,11 +120,12 @@ def test_a_changed_image_is_refused_and_the_disk_is_not_lost(vmm):
     box.shell("echo kept >/file")
     os.kill(box.ask("inspect")["supervisor_pid"], signal.SIGTERM)
     wait_until(lambda: vmm.states() == {"box": "stopped"})
-    before = Path("root").stat()
-    os.utime("root")
-    assert_refused(vmm.attempt("start", "box"), "the image under the layer has changed")
+    os.rename("root", "original")
+    Path("root").write_text("other bytes")
+    assert_refused(vmm.attempt("start", "box"), "root has changed")
     assert vmm.states() == {"box": "stopped"}
-    os.utime("root", ns=(before.st_atime_ns, before.st_mtime_ns))
+    os.rename("original", "root")
+    os.utime("root")
     vmm.do("start", "box")
     assert box.shell("cat /file") == "kept\n"
 

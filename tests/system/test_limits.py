@@ -38,9 +38,10 @@ def test_a_root_that_cannot_grow_is_an_error_at_first_but_never_locks_its_owner_
         echo 1M,12M | sfdisk disk; mke2fs -qFt ext4 -E offset=1048576 -d tree disk 12M""")
     assert_refused(vmm.run("--disk-size", "1G", "--", "true", root="disk"), "in a partition")
     vmm.do("create", "box", "--rootfs", "disk")
-    for words in ["stop"], ["update", "--disk-size", "1G"], ["start"]:
+    for words in ["stop"], ["update", "--disk-size", "1G"]:
         vmm.do(*words, "box")
-    wait_until(lambda: "the root keeps its size" in vmm.do("logs", "box"))
+    assert_refused(vmm.attempt("start", "box"), "keeps its size", "in a partition", status=0)
+    assert "the root keeps its size" in vmm.do("logs", "box")
 
 
 def test_memory_and_disk_space_go_back_to_the_host(vmm):

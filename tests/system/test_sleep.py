@@ -111,7 +111,7 @@ def test_a_sleeper_that_cannot_wake_loses_nothing_and_its_time_runs_on(vmm):
 
     vmm.do("fork", "box", "child")
     vmm.do("sleep", "box", "child")
-    os.utime("root")
+    os.unlink("root")
     assert_refused(vmm.attempt("stop", "-t", "0", "child"), "its memory is lost", status=0)
     assert vmm.states() == {"box": "sleeping", "child": "stopped"}
     vmm.do("rm", "child")

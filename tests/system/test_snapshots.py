@@ -187,11 +187,6 @@ def test_what_cannot_go_along_is_refused_and_a_changed_base_is_too(vmm):
     vmm.do("snapshot", "create", "box", "s")
     assert_refused(vmm.attempt("snapshot", "create", "box", "s"), "s exists already")
     assert_refused(vmm.attempt("--from", "s", "--memory", "1G", "--", "true"), "--memory cannot")
-    for name, phrase in ("root", "base image"), ("data", "/dev/vdb"):
-        before = os.stat(name)
-        os.utime(name)
-        assert_refused(vmm.attempt("--from", "s", "--", "true"), phrase, "has changed")
-        os.utime(name, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert vmm.do("--from", "s", "--", "cat", "/sys/block/vdb/size") == "2048\n"
     assert vmm.states() == {"box": "running"}
 

@@ -28,7 +28,11 @@ void guest_create(int round)
 	memory.regions[0] = (struct guest_region){ GPA(0), RAM_BYTES, calloc(1, RAM_BYTES) };
 	host = (struct device_host){ round % ENGINES ? io_open_poll(&problem)
 						     : io_open_uring(-1, &problem),
-				     &memory, note_fault, throttles, &traffic };
+				     &memory,
+				     note_fault,
+				     throttles,
+				     &traffic,
+				     NULL };
 	REQUIRE(host.io && memory.regions[0].host);
 	FOR_EACH (throttle, throttles)
 		SUCCEEDS(throttle_open(throttle, host.io, &problem));

@@ -352,8 +352,9 @@ TEST_EACH(a_write_that_the_host_cuts_short_is_an_error_and_marks_nothing, ENGINE
 	SUCCEEDS(layer_open(&layer, files.layer, files.image, 0, &problem));
 	limit.rlim_cur = layer.data_offset + 64 * KIB;
 	SUCCEEDS(setrlimit(RLIMIT_FSIZE, &limit));
+	REQUIRE(!host.traffic->write_errors[7]);
 	REQUIRE(outcome(submit_write(0, 512)) == VIRTIO_BLK_S_IOERR);
-	REQUIRE(disk_holds(original));
+	REQUIRE(disk_holds(original) && host.traffic->write_errors[7] == EFBIG);
 }
 
 TEST_EACH(a_reset_waits_for_requests_in_flight, ENGINES)

@@ -1,5 +1,5 @@
-vmm_library(audit fingerprint.c key.c seal.c verify.c)
-target_link_libraries(audit PUBLIC store PkgConfig::sodium)
+vmm_library(audit content.c fingerprint.c key.c seal.c verify.c)
+target_link_libraries(audit PUBLIC layer store PkgConfig::sodium)
 
 vmm_helper(vmm-audit main.c)
 target_link_libraries(vmm-audit PRIVATE audit report PkgConfig::jansson)

@@ -244,6 +244,8 @@ const struct option_spec options[] = {
 	  "a raw disk image to boot; it is never written", NEW | FRONTENDS, PLAIN },
 	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
 	  "where its --rootfs is on the new host", IN(MIGRATE) | IN(SNAPSHOT_IMPORT), PLAIN },
+	{ "rootfs", 0, OPTION_STRING, AT(config.rootfs), "FILE",
+	  "where its --rootfs has moved to; it must hold the same bytes", IN(UPDATE), PLAIN },
 	{ "from", 0, OPTION_STRING, AT(config.from), "SNAPSHOT",
 	  "a snapshot to go on from, with no network but what is given", NEW | FRONTENDS, PLAIN },
 	{ "kernel", 0, OPTION_STRING, AT(config.kernel), "FILE|full",

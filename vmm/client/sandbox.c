@@ -4,6 +4,7 @@
 #include "environment.h"
 #include "fd.h"
 #include "session.h"
+#include "tree.h"
 
 static int make_handle(const char *name, const char *id, uint64_t jail,
 		       struct api_listener listener, struct vmm_sandbox **made, struct error *err)
@@ -146,6 +147,14 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	if (request.config.name && strcmp(request.config.name, sandbox->name) != 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "a sandbox cannot be renamed"),
 				  &err, error);
+	/* The supervisor is in another directory. */
+	const char *rootfs = request.config.rootfs;
+	AUTO_FREE char *absolute = rootfs && rootfs[0] != '/' ? tree_anchor(rootfs) : NULL;
+	if (rootfs && rootfs[0] != '/' && !absolute)
+		return api_result(
+			fail_as(&err, VMM_ERROR_INVALID, "cannot find the root %s", rootfs), &err,
+			error);
+	request.config.rootfs = absolute ?: rootfs;
 	api_spell_out_emptiness(&request.config);
 	environment_lend(&request, &request.config, &lent);
 	return ask(sandbox, ORDER_UPDATE, &request, error);

@@ -19,7 +19,8 @@ static int add_side(struct sides *sides, enum side_index index, struct checkpoin
 	struct chain chain;
 
 	checkpoint.record.config.disks = checkpoint.record.config.volumes = NULL;
-	if (bases_open(&bases, &checkpoint, err) < 0 || chain_parse(frozen, &chain, err) < 0)
+	if (bases_open(&bases, &checkpoint, directory, err) < 0 ||
+	    chain_parse(frozen, &chain, err) < 0)
 		return -1;
 	if (top)
 		text_append(chain.links[chain.count++].file, CHAIN_FILE_BYTES, "%s", top);

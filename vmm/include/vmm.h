@@ -246,12 +246,18 @@ void vmm_close(struct vmm_sandbox *sandbox);
 /* It is no error if the sandbox runs already. Secrets and proxies are read from the environment. */
 int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error);
 
-/* Sends SIGTERM to the guest's processes, waits up to GRACE_MS, and shuts it down. */
+/*
+ * Sends SIGTERM to the guest's processes, waits up to GRACE_MS, and shuts it down. If a write to
+ * one of its disks has been lost, that is an error, and the sandbox has stopped all the same.
+ */
 int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error);
 
 /*
  * Changes what CHANGES sets: labels, limits and the gateway's members at once, and cpus,
  * memory_bytes and disk_bytes from the next boot. To set any other member is an error.
+ *
+ * `rootfs` is where that file has moved to, and must hold the same bytes. Snapshots that were made
+ * on those bytes, and whose own file has gone, follow.
  *
  * `allow` and `publish` take the place of the old lists. `deny` adds to its list, and so does
  * `secrets`, but for variables that it names again. Flows that are no longer allowed are ended.
@@ -265,7 +271,11 @@ enum vmm_remove_flag {
 	VMM_REMOVE_VOLUMES = 1, /* those too, unless another sandbox has them */
 };
 
-/* Ends the sandbox, removes all but its log, and checks that nothing is left. */
+/*
+ * Ends the sandbox, removes all but its log, and checks that nothing is left. If a write to a
+ * volume or to one of `disks` has been lost, that is an error, and the sandbox has gone all the
+ * same.
+ */
 int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error);
 
 /* Gives a descriptor. When that is closed, as by the caller's death, the sandbox is removed. */

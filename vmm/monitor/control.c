@@ -71,6 +71,9 @@ static void obey(struct machine *machine, const struct monitor_order *order, int
 	case MONITOR_MERGE_LAYERS:
 		disk_merge_layers(machine_disk(machine, 0), order->kept, fd);
 		break;
+	case MONITOR_KEEP_RESERVE:
+		machine->reserve = fd;
+		break;
 	}
 }
 

@@ -119,6 +119,8 @@ static int prepare_host(struct machine *machine, struct error *err)
 	host->memory = &machine->memory;
 	host->report_fault = control_report_fault;
 	host->throttles = machine->throttles;
+	machine->reserve = -1;
+	host->reserve = &machine->reserve;
 	host->traffic =
 		mmap(NULL, sizeof(*host->traffic), PROT_READ | PROT_WRITE, MAP_SHARED, traffic, 0);
 	if (host->traffic == MAP_FAILED)

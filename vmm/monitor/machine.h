@@ -43,6 +43,7 @@ struct machine {
 	bool has_io_uring;
 	struct device_host host;
 	struct throttle throttles[THROTTLE_COUNT];
+	int reserve;
 	struct virtio_device *slots[LAYOUT_SLOT_COUNT];
 	struct io_op control;
 	struct monitor_rates rates;

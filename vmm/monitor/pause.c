@@ -12,7 +12,7 @@ struct pause {
 	unsigned flushing;
 	int error;
 	struct flush {
-		struct pause *pause;
+		const struct machine *machine;
 		struct disk_request request;
 	} flushes[LAYOUT_MAX_DISKS];
 };
@@ -60,8 +60,11 @@ static bool is_at_rest(struct machine *machine)
 
 static void flushed(struct disk_request *request, int error)
 {
-	struct pause *pause = CONTAINER_OF(request, struct flush, request)->pause;
+	const struct flush *flush = CONTAINER_OF(request, struct flush, request);
+	struct pause *pause = flush->machine->pause;
 
+	traffic_note_write_result(flush->machine->host.traffic, (unsigned)(flush - pause->flushes),
+				  error);
 	pause->flushing--;
 	pause->error = pause->error ?: error;
 }
@@ -71,7 +74,7 @@ static void flush_disks(const struct machine *machine, struct pause *pause)
 	for (unsigned i = 0; i < machine->config->boot.disks; i++) {
 		struct flush *flush = &pause->flushes[i];
 
-		flush->pause = pause;
+		flush->machine = machine;
 		flush->request.action = DISK_FLUSH;
 		flush->request.done = flushed;
 		pause->flushing++;

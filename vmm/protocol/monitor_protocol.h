@@ -52,7 +52,7 @@ enum monitor_order_kind {
 	MONITOR_CALL,	/* connect the attached socket to guest_port */
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
 	MONITOR_SET_RATES,
-	MONITOR_PLUG,  /* the attached socket is the network card's, which has had none */
+	MONITOR_PLUG,  /* the network card gets its first socket, or is unplugged if none comes */
 	MONITOR_START, /* the first, unless it is restored: the log has begun, so the guest may run
 			*/
 	MONITOR_LOAD, /* the machine's state is in the attached file; with HELD, it awaits RESUME */
@@ -64,6 +64,8 @@ enum monitor_order_kind {
 	/* For one that is paused. disk.h says what they do to the root with the attached file. */
 	MONITOR_PUSH_LAYER,
 	MONITOR_MERGE_LAYERS,
+	/* For any monitor. */
+	MONITOR_KEEP_RESERVE, /* the attached file, as device_host.h describes it */
 };
 
 /* To start KVM's log of written pages. The supervisor lets it pass once for each region of RAM. */

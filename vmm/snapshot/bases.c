@@ -53,7 +53,7 @@ static int add(struct bases *bases, unsigned kind, const char *what, const char 
 
 	if (bases->count == ARRAY_LEN(bases->items))
 		return fail(err, "it has too many disks");
-	*base = (struct base){ fd < 0 ? open_path(path) : fd, .kind = kind };
+	*base = (struct base){ fd < 0 ? open_path(path) : fd, .kind = kind, .option = "" };
 	if (base->fd < 0)
 		return fail_errno(err, "cannot open its %s %s", what, path);
 	if (!is_disk(base->fd))
@@ -103,37 +103,62 @@ static int add_disks(struct bases *bases, const struct record *record, struct er
 	bases->count = 0;
 	if (add_root(bases, record, err) < 0)
 		return -1;
-	FOR_EACH_TEXT (option, record->config.disks)
+	FOR_EACH_TEXT (option, record->config.disks) {
 		if (add_disk(bases, *option, err) < 0)
 			return -1;
-	FOR_EACH_TEXT (option, record->config.volumes)
+		bases->items[bases->count - 1].option = *option;
+	}
+	FOR_EACH_TEXT (option, record->config.volumes) {
 		if (add_volume(bases, *option, err) < 0)
 			return -1;
+		bases->items[bases->count - 1].option = *option;
+	}
 	return 0;
 }
 
-/* A disk that the guest writes is the one that it has locked. */
-static bool has_changed(const struct base *base, const struct checkpoint *checkpoint)
+static int check_base(const struct base *base, const struct checkpoint *checkpoint, int directory,
+		      struct error *err)
 {
-	if (base->kind == BASE_WRITTEN_DISK)
-		return flock(base->fd, LOCK_SH | LOCK_NB) == 0;
-	return checkpoint->stamps && !checkpoint_has_stamp_of(checkpoint, base->fd);
+	if (!base->option[0])
+		return content_check_root(base->fd, &checkpoint->record, checkpoint, directory,
+					  err);
+	if (base->kind != BASE_WRITTEN_DISK)
+		return content_check_disk(base->fd, base->option, checkpoint, err);
+	/* A disk that the guest writes is the one that it has locked. */
+	return flock(base->fd, LOCK_SH | LOCK_NB) < 0
+		       ? 0
+		       : fail(err, "has changed: it is not the file that the guest writes");
 }
 
-int bases_open(struct bases *bases, const struct checkpoint *checkpoint, struct error *err)
+int bases_open(struct bases *bases, const struct checkpoint *checkpoint, int directory,
+	       struct error *err)
 {
 	if (add_disks(bases, &checkpoint->record, err) < 0)
 		return as_invalid(err);
-	for (const struct base *base = bases->items; base < bases->items + bases->count; base++)
-		if (has_changed(base, checkpoint))
-			return fail_as(err, VMM_ERROR_INVALID,
-				       "its %s has changed; put it back as it was, with its "
-				       "modification time",
-				       base->title);
+	for (const struct base *base = bases->items; base < bases->items + bases->count; base++) {
+		if (check_base(base, checkpoint, directory, err) < 0) {
+			error_prefix(err, "its %s ", base->title);
+			return as_invalid(err);
+		}
+	}
 	return 0;
 }
 
-const char *const *bases_stamp(struct bases *bases)
+static int note_digest(struct base *base, struct error *err)
+{
+	char digest[FINGERPRINT_BYTES];
+
+	if (content_take_digest(base->fd, digest, err) < 0)
+		return -1;
+	if (base->digest_stamp)
+		return strcmp(digest, base->digest) == 0 ? 0
+							 : fail(err, "has changed during the save");
+	memcpy(base->digest, digest, sizeof(digest));
+	base->digest_stamp = content_make_stamp(digest, base->option);
+	return base->digest_stamp ? 0 : fail_errno(err, "cannot be recorded");
+}
+
+const char *const *bases_stamp(struct bases *bases, struct error *err)
 {
 	const char **next = bases->marks;
 
@@ -141,6 +166,13 @@ const char *const *bases_stamp(struct bases *bases)
 		checkpoint_stamp(base->fd, base->mark);
 		if (base->kind != BASE_BOOT_FILE)
 			*next++ = base->mark;
+		if (base->kind != BASE_DISK)
+			continue;
+		if (note_digest(base, err) < 0) {
+			error_prefix(err, "its %s ", base->title);
+			return NULL;
+		}
+		*next++ = base->digest_stamp;
 	}
 	*next = NULL;
 	return bases->marks;

@@ -25,7 +25,7 @@ int work_verify(const struct request *request, struct error *err)
 
 	if (directory < 0)
 		return -1;
-	if (bases_open(&snapshot.bases, &snapshot.checkpoint, err) == 0) {
+	if (bases_open(&snapshot.bases, &snapshot.checkpoint, directory, err) == 0) {
 		snapshot.disk = bases_disk(&snapshot.bases, &snapshot.checkpoint, directory);
 		snapshot.memory = bases_memory(&snapshot.checkpoint, directory);
 		if (chain_parse(record->frozen, &snapshot.disk_chain, err) == 0 &&
@@ -59,6 +59,7 @@ static int write_stream(struct chunks *chunks, struct error *err)
 	struct outlet memory = outlet_make(chunks, CHUNK_MEMORY, TITLE);
 
 	checkpoint->stamps = NULL;
+	checkpoint->record.rootfs_digest = NULL;
 	checkpoint->record.frozen = checkpoint->record.memory = NULL;
 	checkpoint->digests = bases_digest(&snapshot.bases, &checkpoint->record, err);
 	if (!checkpoint->digests ||

@@ -44,7 +44,11 @@ int intake_begin(struct intake *intake, int directory, const char *rootfs, struc
 	    bases_accept(&intake->bases, checkpoint, err) < 0)
 		return -1;
 	checkpoint->digests = NULL;
-	checkpoint->stamps = bases_stamp(&intake->bases);
+	checkpoint->stamps = bases_stamp(&intake->bases, err);
+	if (!checkpoint->stamps)
+		return -1;
+	const char *root_digest = intake->bases.items[0].digest;
+	record->rootfs_digest = root_digest[0] ? root_digest : NULL;
 	record->top = record->frozen = record->memory = record->origin = NULL;
 	struct medium disk = bases_disk(&intake->bases, checkpoint, directory);
 	struct medium memory = bases_memory(checkpoint, directory);

@@ -14,6 +14,12 @@
 
 static struct saver saver;
 
+/* Digests that are not in the cache take long, so they are taken before the pause. */
+static int begin(const struct request *request, struct error *err)
+{
+	return saver_open(&saver, request, err) < 0 || !bases_stamp(&saver.bases, err) ? -1 : 0;
+}
+
 /* So that the flush in the pause has little left to do. */
 static void sync_top(void)
 {
@@ -93,7 +99,7 @@ int work_snapshot(const struct request *request, struct error *err)
 	if (target < 0)
 		return store < 0 ? -1
 				 : fail_errno(err, "cannot open its directory in " HOME_IN_WORDS);
-	if (saver_open(&saver, request, err) < 0)
+	if (begin(request, err) < 0)
 		return -1;
 	bool has_top = !record->config.read_only;
 	if ((has_top && make_room_for_top(&chain, err) < 0) ||
@@ -106,8 +112,9 @@ int work_snapshot(const struct request *request, struct error *err)
 	record->top = record->config.cloud_init = NULL;
 	if (checkpoint->disk_only)
 		record->config.disks = record->config.volumes = NULL;
-	checkpoint->stamps = bases_stamp(&saver.bases);
-	if (chain_share(record->frozen, saver.disk.directory, target, err) < 0 ||
+	checkpoint->stamps = bases_stamp(&saver.bases, err);
+	if (!checkpoint->stamps ||
+	    chain_share(record->frozen, saver.disk.directory, target, err) < 0 ||
 	    chain_share(record->origin, saver.disk.directory, target, err) < 0 ||
 	    chain_share(record->memory, saver.disk.directory, target, err) < 0)
 		return -1;
@@ -116,11 +123,13 @@ int work_snapshot(const struct request *request, struct error *err)
 
 int work_sleep(const struct request *request, struct error *err)
 {
-	if (saver_open(&saver, request, err) < 0)
+	if (begin(request, err) < 0)
 		return -1;
 	sync_top();
 	if (save_memory(request, err) < 0)
 		return -1;
-	saver.checkpoint.stamps = bases_stamp(&saver.bases);
+	saver.checkpoint.stamps = bases_stamp(&saver.bases, err);
+	if (!saver.checkpoint.stamps)
+		return -1;
 	return checkpoint_save(saver.disk.directory, &saver.checkpoint, true, err);
 }

@@ -25,7 +25,7 @@ int saver_open(struct saver *saver, const struct request *request, struct error 
 	lseek(manifest.fd, 0, SEEK_SET);
 	if (checkpoint_read_manifest(&saver->checkpoint, &manifest, err) < 0)
 		return fail_within(err, "the supervisor's request ");
-	if (bases_open(&saver->bases, &saver->checkpoint, err) < 0)
+	if (bases_open(&saver->bases, &saver->checkpoint, directory, err) < 0)
 		return -1;
 	saver->disk = bases_disk(&saver->bases, &saver->checkpoint, directory);
 	saver->memory = bases_memory(&saver->checkpoint, directory);

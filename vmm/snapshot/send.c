@@ -78,6 +78,7 @@ static int offer(const struct request *request, struct error *err)
 	struct checkpoint offered = saver.checkpoint;
 
 	offered.stamps = NULL;
+	offered.record.rootfs_digest = NULL;
 	offered.digests = bases_digest(&saver.bases, &offered.record, err);
 	offered.record.config.tap = request->config.tap ?: offered.record.config.tap;
 	if (!offered.digests || bases_move_root(&offered, request->config.rootfs, err) < 0)

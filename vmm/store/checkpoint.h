@@ -15,8 +15,9 @@ struct checkpoint {
 	uint64_t cpus, memory_bytes, disk_bytes, mac; /* the record's may be for the next boot */
 	uint64_t unflushed;   /* the guest did not write out its files, so the disk may lack some */
 	const char *log_head; /* the hash of the record that announced the save */
-	const char *authority;	    /* that the guest trusts, with its key */
-	const char *const *stamps;  /* of the files that the guest has as disks, in no order */
+	const char *authority; /* that the guest trusts, with its key */
+	const char *const
+		*stamps; /* of the guest's disks, in no order, and their digests (content.h) */
 	const char *const *digests; /* in place of those, between hosts */
 	/* That it had, for a diff whose record has none. */
 	const char *const *volumes, *const *disks;
@@ -51,6 +52,6 @@ int checkpoint_load(int directory, struct checkpoint *checkpoint, bool is_whole,
 
 void checkpoint_free(struct checkpoint *checkpoint);
 
-/* A file's size and time, which tell on one host whether it has changed. */
+/* A file's size and time, which tell whether it has changed if its digest is not known. */
 void checkpoint_stamp(int fd, char stamp[CHECKPOINT_STAMP_BYTES]);
 bool checkpoint_has_stamp_of(const struct checkpoint *checkpoint, int fd);

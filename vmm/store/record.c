@@ -38,6 +38,8 @@ const struct field record_fields[] = {
 	FIELD(record, machine_id),
 	FIELD(record, moved_to),
 	FIELD(record, origin),
+	FIELD(record, rootfs_digest),
+	FIELD(record, lost_write),
 	CONFIG_FIELDS(record),
 	{ 0 },
 };

@@ -33,11 +33,13 @@ struct record {
 	/* Outside the directory, and to be removed with it. */
 	const char *cgroup, *vsock_file;
 	const char *image_digest, *image_disk; /* what config.image meant when it was made */
+	const char *rootfs_digest;	       /* what config.rootfs holds, once that is known */
 	const char *top, *frozen;	       /* the root's layer, and the chain below it */
 	const char *origin;		       /* the chain that a clone's root began as */
 	const char *memory; /* the chain that the guest's memory was when last saved or restored */
 	const char *machine_id; /* only of a clone */
 	const char *moved_to;	/* a migration has begun to end, so it may run there */
+	const char *lost_write; /* to a volume or a --disk, since it was last started */
 	struct vmm_config config;
 	struct vmm_command command; /* the defaults */
 

@@ -8,10 +8,12 @@
 
 #include "fd.h"
 #include "record.h"
+#include "room.h"
 #include "text.h"
 
 /* The kernel lets go of a killed monitor's files a moment after its end. */
 #define BUSY_GRACE_MS 500
+#define RESERVE_BYTES (16 * MIB)
 
 static bool tidy_path(char *path, char *tidy, size_t capacity)
 {
@@ -90,6 +92,18 @@ int volume_open(const char *name, bool read_only, struct error *err)
 	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, err);
 
 	return volumes < 0 ? -1 : open_in(volumes, name, read_only, err);
+}
+
+int volume_make_reserve(void)
+{
+	struct error ignored;
+	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, &ignored);
+	AUTO_CLOSE int fd = openat(volumes, ".", O_TMPFILE | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd < 0 || room_check(fd, RESERVE_BYTES, &ignored) < 0 ||
+	    fallocate(fd, 0, 0, RESERVE_BYTES) < 0)
+		return -1;
+	return fd_take(&fd);
 }
 
 static int add_claim(struct volume_census *census, const char *item, const char *sandbox)

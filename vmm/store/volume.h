@@ -17,6 +17,9 @@ int volume_parse(const char *text, struct volume_use *use, struct error *err);
 /* Opens and locks it, as its one writer or as one of its readers. */
 int volume_open(const char *name, bool read_only, struct error *err);
 
+/* An unnamed file that holds space for volumes until it is closed, or -1 if none can be had. */
+int volume_make_reserve(void);
+
 /* Which sandbox has which volume, in the order of the sandboxes' names. */
 struct volume_census {
 	size_t count;

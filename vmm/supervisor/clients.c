@@ -149,7 +149,7 @@ static void hear_order(struct sandbox *sandbox, struct client *client)
 	else if (client->wait == WAIT_TASK && has_left)
 		task_abandon(client->task, "its caller has gone");
 	else if (client->wait == WAIT_TETHER && has_left)
-		lifecycle_remove(sandbox, sandbox->guest ? guest_flush_ms(sandbox->guest) : 0,
+		lifecycle_remove(sandbox,
 				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "its owner has gone"));
 	else if (client->wait == WAIT_TASK || (is_attached(client) && !has_left))
 		obey_for_task(client->task, &order);
@@ -295,6 +295,24 @@ static void answer_about_task(const struct sandbox *sandbox, struct client *clie
 		conclude_task(sandbox, client);
 }
 
+/* Whoever has ended the guest is told what it could not write, in place of a success. */
+static struct outcome add_losses(const struct sandbox *sandbox, const struct client *client,
+				 struct outcome outcome)
+{
+	const struct outcome *loss = lifecycle_loss(sandbox);
+	bool is_success = outcome.kind == REPORT_EXIT && !outcome.value;
+
+	if (loss && outcome.why.text[0] && outcome.kind != REPORT_EXIT)
+		report(client->socket, REPORT_WARNING, 0, "%s", outcome.why.text);
+	if (loss)
+		return *loss;
+	if (sandbox->lost_writes.is_unflushed && is_success)
+		return outcome_of(REPORT_ERROR, VMM_ERROR_GUEST, LOST_WRITES_UNFLUSHED);
+	if (sandbox->lost_writes.is_unflushed)
+		report(client->socket, REPORT_WARNING, 0, LOST_WRITES_UNFLUSHED);
+	return outcome;
+}
+
 static void answer(const struct sandbox *sandbox, struct client *client)
 {
 	const struct guest *guest = sandbox->guest;
@@ -311,7 +329,9 @@ static void answer(const struct sandbox *sandbox, struct client *client)
 	} else if (client->wait == WAIT_STOPPED && !guest) {
 		if (sandbox->end == GUEST_FAILED)
 			report(client->socket, REPORT_WARNING, 0, "%s", sandbox->ending.why.text);
-		succeed(client);
+		struct outcome outcome =
+			add_losses(sandbox, client, outcome_of(REPORT_EXIT, 0, ""));
+		conclude(sandbox, client, &outcome);
 	}
 }
 
@@ -343,10 +363,23 @@ static void dismiss_owner(const struct sandbox *sandbox, struct client *client, 
 		tell_hardship(sandbox, client->socket, job->task);
 	else if (outcome->kind != REPORT_EXIT)
 		explain_network(sandbox, client->socket, sandbox->record.created_at_ms);
+	struct outcome with_losses = add_losses(sandbox, client, *outcome);
 	if (sandbox->one_shot)
-		conclude(sandbox, client, outcome);
+		conclude(sandbox, client, &with_losses);
 	else
-		refuse(sandbox, client, *outcome);
+		refuse(sandbox, client, with_losses);
+}
+
+static void dismiss_remover(const struct sandbox *sandbox, const struct client *client)
+{
+	struct outcome outcome = add_losses(sandbox, client, outcome_of(REPORT_EXIT, 0, ""));
+
+	if (outcome.kind == REPORT_EXIT)
+		outcome.value = true; /* for a TEND: it has been removed */
+	else
+		error_prefix(&outcome.why, "the sandbox %s is removed, but ",
+			     sandbox->directory.name);
+	report_farewell(client->socket, outcome.kind, outcome.value, outcome.why.text);
 }
 
 void clients_dismiss(struct sandbox *sandbox, int result, const struct error *err)
@@ -358,7 +391,7 @@ void clients_dismiss(struct sandbox *sandbox, int result, const struct error *er
 		else if (client->wait == WAIT_REMOVED && result < 0)
 			report_result(client->socket, result, err);
 		else if (client->wait == WAIT_REMOVED)
-			report_farewell(client->socket, REPORT_EXIT, true, "");
+			dismiss_remover(sandbox, client);
 		else if (client->wait == WAIT_KILLED)
 			succeed(client);
 		else if (client->wait == WAIT_TURN)

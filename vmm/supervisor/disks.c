@@ -11,6 +11,7 @@
 
 #include "blk/layer.h"
 #include "chain.h"
+#include "content.h"
 #include "fd.h"
 #include "host.h"
 #include "image.h"
@@ -207,16 +208,33 @@ int disks_add_layer(const struct record *record, const struct monitor_config *ru
 					     : fd_take(&layer);
 }
 
-static int check_stamp(const struct plan *plan, const char *what, const char *name, int fd,
-		       struct error *err)
+static int check_root(int fd, const struct record *record, const struct checkpoint *saved,
+		      int directory, struct error *err)
 {
-	return checkpoint_has_stamp_of(plan->saved, fd)
-		       ? 0
-		       : fail(err,
-			      "%s%s has changed since the guest was saved; put it back as it was, "
-			      "with "
-			      "its modification time",
-			      what, name);
+	return content_check_root(fd, record, saved, directory, err) < 0
+		       ? fail_within(err, "the base image %s ",
+				     record->config.rootfs ?: record->config.image)
+		       : 0;
+}
+
+int disks_check_root(const struct record *record, int directory, struct error *err)
+{
+	AUTO_CLOSE int fd = open_root(record, err);
+
+	return fd < 0 ? -1 : check_root(fd, record, NULL, directory, err);
+}
+
+static int explain_missing_root(const struct plan *plan, struct error *err)
+{
+	const struct record *record = plan->record;
+
+	if (errno == ENOENT && record->config.rootfs && record->lasting)
+		text_append(err->text, sizeof(err->text),
+			    "; if it has moved, use: vmm update %s --rootfs FILE",
+			    record->config.name);
+	else if (errno == ENOENT && record->config.rootfs && record->config.from)
+		text_append(err->text, sizeof(err->text), "; if it has moved, give --rootfs too");
+	return plan->saved ? fail_within(err, "the saved guest needs its base image: ") : -1;
 }
 
 static int add_root(const struct plan *plan, struct monitor_config *monitor, FILE *setup,
@@ -228,10 +246,10 @@ static int add_root(const struct plan *plan, struct monitor_config *monitor, FIL
 	monitor->boot.disks = 1;
 	monitor->fds[MONITOR_FD_IMAGES] = open_root(record, err);
 	if (monitor->fds[MONITOR_FD_IMAGES] < 0)
-		return plan->saved ? fail_within(err, "the saved guest needs its base image: ")
-				   : -1;
-	if (plan->saved && check_stamp(plan, "the base image ", config->rootfs ?: config->image,
-				       monitor->fds[MONITOR_FD_IMAGES], err) < 0)
+		return explain_missing_root(plan, err);
+	if ((plan->saved || (record->lasting && !config->read_only)) &&
+	    check_root(monitor->fds[MONITOR_FD_IMAGES], record, plan->saved, plan->directory, err) <
+		    0)
 		return -1;
 	if (config->read_only) {
 		fprintf(setup, WIRE_SETUP_READ_ONLY "=1%c", '\0');
@@ -307,6 +325,41 @@ static int add_others(const struct vmm_config *config, struct monitor_config *mo
 	return add_volumes(config->volumes, monitor, setup, err);
 }
 
+static size_t count_items(const char *const *list)
+{
+	size_t count = 0;
+
+	FOR_EACH_TEXT (item, list)
+		count++;
+	return count;
+}
+
+static size_t count_volumes_before(const char *const *list, const char *option)
+{
+	struct volume_use use, other;
+	struct error ignored;
+	size_t count = 0;
+
+	FOR_EACH_TEXT (item, list)
+		count += volume_parse(option, &use, &ignored) == 0 &&
+			 volume_parse(*item, &other, &ignored) == 0 &&
+			 compare_paths(&other, &use) < 0;
+	return count;
+}
+
+const char *disks_option(const struct vmm_config *config, unsigned index)
+{
+	size_t first_disk = config->rootfs || config->image;
+	size_t first_volume = first_disk + count_items(config->disks);
+
+	if (index >= first_disk && index < first_volume)
+		return config->disks[index - first_disk];
+	FOR_EACH_TEXT (item, config->volumes)
+		if (first_volume + count_volumes_before(config->volumes, *item) == index)
+			return *item;
+	return NULL;
+}
+
 void disks_hold(const struct record *record, struct monitor_config *held)
 {
 	AUTO_FCLOSE FILE *unheard = fopen("/dev/null", "we");
@@ -328,11 +381,13 @@ int disks_open(const struct plan *plan, struct monitor_config *monitor, FILE *se
 	     add_root(plan, monitor, setup, err) < 0) ||
 	    add_others(&record->config, monitor, setup, err) < 0)
 		return -1;
-	for (unsigned i = 1; plan_is_warm(plan) && i < monitor->boot.disks; i++)
-		if (check_stamp(plan, "the --disk or volume that the guest has as /dev/vd",
-				(char[]){ (char)('a' + i), '\0' },
-				monitor->fds[MONITOR_FD_IMAGES + i], err) < 0)
-			return -1;
+	for (unsigned i = 1; plan_is_warm(plan) && i < monitor->boot.disks; i++) {
+		const char *option = disks_option(&record->config, i);
+
+		if (content_check_disk(monitor->fds[MONITOR_FD_IMAGES + i], option, plan->saved,
+				       err) < 0)
+			return fail_within(err, "%s (/dev/vd%c) ", option, 'a' + i);
+	}
 	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_MEMORY; i++)
 		fd_mark_ready_if_in_memory(monitor->fds[i]);
 	for (int i = MONITOR_FD_IMAGES; i < MONITOR_FD_FROZEN; i++)
@@ -347,13 +402,14 @@ static uint64_t measure_file(int directory, const char *file)
 {
 	struct stat status = { 0 };
 
-	fstatat(directory, file, &status, AT_SYMLINK_NOFOLLOW);
+	fstatat(directory, file, &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 	return (uint64_t)status.st_blocks * DEV_BSIZE;
 }
 
-uint64_t disks_measure(const struct record *record, int directory)
+uint64_t disks_measure(const struct record *record, int directory, int top)
 {
-	uint64_t bytes = measure_file(directory, record_top(record));
+	uint64_t bytes =
+		top < 0 ? measure_file(directory, record_top(record)) : measure_file(top, "");
 	struct error ignored;
 	struct chain chain;
 
@@ -363,10 +419,15 @@ uint64_t disks_measure(const struct record *record, int directory)
 	return bytes;
 }
 
+bool disks_is_kept(const struct monitor_config *monitor, unsigned index)
+{
+	return !monitor->disks[index].read_only && monitor->fds[MONITOR_FD_LAYERS + index] < 0;
+}
+
 bool disks_are_kept(const struct monitor_config *monitor)
 {
 	for (unsigned i = 0; i < monitor->boot.disks; i++)
-		if (!monitor->disks[i].read_only && monitor->fds[MONITOR_FD_LAYERS + i] < 0)
+		if (disks_is_kept(monitor, i))
 			return true;
 	return false;
 }

@@ -47,6 +47,7 @@ static const struct {
 	[EVENT_EXIT] = { "exit", true, RATION_NONE },
 	[EVENT_STRAIN] = { "strain", true, RATION_GUEST },
 	[EVENT_FAULT] = { "fault", false, RATION_MACHINE },
+	[EVENT_WRITE_FAILED] = { "write-failed", false, RATION_NONE },
 	[EVENT_CONSOLE] = { "console", true, RATION_CONSOLE },
 	[EVENT_LOG_FULL] = { "log-full", false, RATION_NONE },
 	[EVENT_LOOKUP] = { "lookup", false, RATION_NETWORK },

@@ -1,7 +1,6 @@
 #include "guest.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -11,12 +10,13 @@
 #include "pages.h"
 #include "quota.h"
 #include "tap.h"
-#include "traffic.h"
+#include "volume.h"
 
 #define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
 #define MAX_FAULT_WARNINGS 8
 #define MAX_LOGGED_FAULTS 64 /* and then one each time that their number has doubled */
 #define LONGEST_FLUSH_MS 600000
+#define KILLED_QUIET_MS 10000 /* the longest that a guest which we kill may write nothing */
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
 static void tell(const struct guest *guest, enum report_kind kind, uint64_t value, const char *text)
@@ -183,17 +183,41 @@ static void end(struct guest *guest, enum guest_end how, enum vmm_error_code cod
 {
 	if (guest->end)
 		return;
-	guest->end = how;
-	guest->outcome = outcome_of(REPORT_ERROR, (int)code, why);
+	guest->end = guest->failure.known ? GUEST_FAILED : how;
+	guest->outcome =
+		guest->failure.known ? guest->failure : outcome_of(REPORT_ERROR, (int)code, why);
+}
+
+static void note_failure(struct guest *guest, enum vmm_error_code code, const char *why,
+			 bool show_console)
+{
+	struct outcome failure = outcome_of(REPORT_ERROR, (int)code, why);
+
+	/* With no agent, the caller has seen the console already. */
+	failure.show_console = show_console && guest->has_agent;
+	outcome_settle(&guest->failure, failure);
 }
 
 static void blame(struct guest *guest, const char *why, bool show_console)
 {
-	if (guest->end)
+	note_failure(guest, VMM_ERROR_GUEST, why, show_console);
+	guest_switch_off(guest);
+}
+
+/* For a guest whose kernel may be sound, and may hold writes for a disk that outlasts it. */
+static void fail_after_flush(struct guest *guest, enum vmm_error_code code, const char *why,
+			     bool show_console)
+{
+	const struct record *record = guest->record;
+
+	if (guest->failure.known)
 		return;
-	end(guest, GUEST_FAILED, VMM_ERROR_GUEST, why);
-	/* With no agent, the caller has seen the console already. */
-	guest->outcome.show_console = show_console && guest->has_agent;
+	note_failure(guest, code, why, show_console);
+	if (disks_are_kept(&guest->config) || record->config.evidence ||
+	    (record->lasting && !record->config.read_only))
+		guest_kill(guest);
+	else
+		guest_switch_off(guest);
 }
 
 void guest_end_for_log(struct guest *guest)
@@ -201,7 +225,7 @@ void guest_end_for_log(struct guest *guest)
 	struct error why = guest->events->failure;
 
 	error_prefix(&why, "the sandbox was ended, since nothing may happen off the record: ");
-	end(guest, GUEST_FAILED, VMM_ERROR_HOST, why.text);
+	fail_after_flush(guest, VMM_ERROR_HOST, why.text, false);
 }
 
 static void begin(struct guest *guest, const struct monitor_event *ready)
@@ -226,6 +250,10 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	if (ready->text[0])
 		warn(guest, &warning);
 	tell(guest, REPORT_STARTED, 0, "");
+	if (guest->record->config.volumes && disks_are_kept(&guest->config))
+		monitor_order(&guest->monitor,
+			      (struct monitor_order){ .kind = MONITOR_KEEP_RESERVE },
+			      volume_make_reserve());
 }
 
 /* Requests that were only refused are counted apart, so that they cannot hide a reset. */
@@ -335,7 +363,7 @@ static void explain_stop(struct guest *guest)
 	blame(guest, why.text, !is_explained);
 }
 
-static struct traffic read_traffic(const struct guest *guest)
+struct traffic guest_read_traffic(const struct guest *guest)
 {
 	struct traffic traffic = { 0 };
 
@@ -343,7 +371,7 @@ static struct traffic read_traffic(const struct guest *guest)
 	return traffic;
 }
 
-static uint64_t quiet_ms(const struct guest *guest)
+static uint64_t usual_quiet_ms(const struct guest *guest)
 {
 	return MIN(guest->record->config.agent_timeout_ms, LONGEST_FLUSH_MS);
 }
@@ -351,11 +379,12 @@ static uint64_t quiet_ms(const struct guest *guest)
 /* Since this was last asked, which it will be again after a while. */
 static bool is_writing(struct guest *guest)
 {
+	struct traffic traffic = guest_read_traffic(guest);
 	uint64_t before = guest->written_bytes;
 
-	guest->written_bytes = read_traffic(guest).disk_written_bytes;
-	guest->quiet_deadline_ns = clock_after_ms(quiet_ms(guest));
-	return guest->written_bytes != before;
+	guest->written_bytes = traffic.disk_written_bytes;
+	guest->quiet_deadline_ns = clock_after_ms(guest->quiet_ms);
+	return guest->written_bytes != before || traffic.pending_flushes;
 }
 
 void guest_watch(struct guest *guest, struct pollset *set)
@@ -375,13 +404,18 @@ void guest_watch(struct guest *guest, struct pollset *set)
 static void end_boot(struct guest *guest)
 {
 	const struct error *complaint = &guest->agent.boot_complaint;
+	struct error why;
 
 	guest->boot_deadline_ns = CLOCK_NEVER;
 	note_time(guest, "guest booted");
+	if (console_find(&guest->console, WIRE_GROW_FAILURE, why.text, sizeof(why.text))) {
+		error_prefix(&why, WIRE_GROW_FAILURE);
+		warn(guest, &why);
+	}
 	if (complaint->text[0] && guest->record->lasting)
 		warn(guest, complaint);
 	else if (complaint->text[0])
-		blame(guest, complaint->text, true);
+		fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);
 }
 
 void guest_pump(struct guest *guest)
@@ -389,8 +423,11 @@ void guest_pump(struct guest *guest)
 	struct error err;
 
 	console_pump(&guest->console);
-	if (agent_hear(&guest->agent, &err) < 0)
-		blame(guest, err.text, false);
+	if (agent_hear(&guest->agent, &err) < 0) {
+		/* If it is sound after all, it dials again and is told to shut down. */
+		link_attach(&guest->agent.link, -1);
+		fail_after_flush(guest, VMM_ERROR_GUEST, err.text, false);
+	}
 	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
 		end_boot(guest);
 	hear_monitor(guest);
@@ -405,37 +442,63 @@ void guest_pump(struct guest *guest)
 		      "the guest was restored, and did not answer in time; see --boot-timeout",
 		      true);
 	if (now_ns >= guest->boot_deadline_ns)
-		blame(guest,
-		      guest->agent.reached ? "the guest's init did not finish booting in time; see "
-					     "--boot-timeout"
-					   : "the guest did not boot in time; see --boot-timeout, "
-					     "and --append loglevel=7 for more of its console",
-		      true);
+		fail_after_flush(guest, VMM_ERROR_GUEST,
+				 guest->agent.reached
+					 ? "the guest's init did not finish booting in time; see "
+					   "--boot-timeout"
+					 : "the guest did not boot in time; see --boot-timeout, "
+					   "and --append loglevel=7 for more of its console",
+				 true);
 	if (now_ns >= guest->stop_deadline_ns ||
 	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))
 		blame(guest, "the guest did not shut down in time, and was switched off", false);
 }
 
-void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms)
+void guest_switch_off(struct guest *guest)
 {
-	if (!patience_ms || !guest->agent.reached) {
-		end(guest, GUEST_SWITCHED_OFF, VMM_ERROR_STATE, "the guest was switched off");
-		return;
-	}
-	guest->boot_deadline_ns = CLOCK_NEVER;
-	agent_shut_down(&guest->agent, grace_ms);
-	guest->written_bytes = read_traffic(guest).disk_written_bytes;
-	guest->quiet_deadline_ns = clock_after_ms(grace_ms + quiet_ms(guest));
-	guest->stop_deadline_ns = MIN(guest->stop_deadline_ns, clock_after_ms(patience_ms));
+	end(guest, GUEST_SWITCHED_OFF, VMM_ERROR_STATE, "the guest was switched off");
 }
 
-uint64_t guest_flush_ms(const struct guest *guest)
+/* Time to write all its memory to a slow disk. Nothing that the guest does can change this. */
+static uint64_t flush_ms(const struct guest *guest, uint64_t quiet_ms)
 {
 	const struct vmm_config *config = &guest->record->config;
 	uint64_t rate = MIN(config->disk_bytes_per_s ?: UINT64_MAX, SLOW_DISK_BYTES_PER_S);
 
-	return MIN(quiet_ms(guest) + guest->config.boot.memory_bytes * MS_PER_S / rate,
-		   LONGEST_FLUSH_MS);
+	return MIN(quiet_ms + guest->config.boot.memory_bytes * MS_PER_S / rate, LONGEST_FLUSH_MS);
+}
+
+uint64_t guest_flush_ms(const struct guest *guest)
+{
+	return flush_ms(guest, usual_quiet_ms(guest));
+}
+
+static void shut_down(struct guest *guest, uint64_t grace_ms, uint64_t quiet_ms)
+{
+	uint64_t deadline_ns = clock_after_ms(grace_ms + flush_ms(guest, quiet_ms));
+
+	if (!guest->agent.reached) {
+		guest_switch_off(guest);
+		return;
+	}
+	guest->boot_deadline_ns = CLOCK_NEVER;
+	agent_shut_down(&guest->agent, grace_ms);
+	guest->written_bytes = guest_read_traffic(guest).disk_written_bytes;
+	guest->quiet_ms = quiet_ms;
+	guest->quiet_deadline_ns = clock_after_ms(grace_ms + quiet_ms);
+	guest->stop_deadline_ns = MIN(guest->stop_deadline_ns, deadline_ns);
+}
+
+void guest_stop(struct guest *guest, uint64_t grace_ms)
+{
+	shut_down(guest, grace_ms, usual_quiet_ms(guest));
+}
+
+void guest_kill(struct guest *guest)
+{
+	shut_down(guest, 0, MIN(usual_quiet_ms(guest), KILLED_QUIET_MS));
+	if (!guest->end)
+		guest_plug(guest, -1);
 }
 
 void guest_plug(struct guest *guest, int frames)
@@ -457,13 +520,10 @@ void guest_apply_rates(struct guest *guest)
 
 void guest_measure(struct guest *guest, struct vmm_stats *stats)
 {
-	struct traffic traffic = read_traffic(guest);
-	struct stat layer = { 0 };
+	struct traffic traffic = guest_read_traffic(guest);
 
-	fstat(guest->config.fds[MONITOR_FD_LAYERS], &layer);
 	*stats = (struct vmm_stats){
 		.uptime_ms = (clock_now_ns() - guest->started_ns) / NS_PER_MS,
-		.disk_bytes = (uint64_t)layer.st_blocks * DEV_BSIZE,
 		.disk_read_bytes = traffic.disk_read_bytes,
 		.disk_written_bytes = traffic.disk_written_bytes,
 		.net_received_bytes = traffic.net_received_bytes,

@@ -4,6 +4,7 @@
 #include "agent.h"
 #include "console.h"
 #include "plan.h"
+#include "traffic.h"
 #include "vsock.h"
 
 enum guest_end {
@@ -36,7 +37,7 @@ struct guest {
 	struct error build_failure; /* if it is not */
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
-	uint64_t quiet_deadline_ns, written_bytes; /* while it shuts down */
+	uint64_t quiet_ms, quiet_deadline_ns, written_bytes; /* while it shuts down */
 	uint64_t faults, refusals;
 	struct monitor_event ready;
 	bool stopped;
@@ -47,6 +48,7 @@ struct guest {
 	bool has_base; /* the record's memory is what the monitor copied or mapped last */
 	struct monitor_event pause; /* the last PAUSED */
 
+	struct outcome failure; /* why we are ending it, while it still writes out its files */
 	enum guest_end end;
 	struct outcome outcome; /* the end, as a task that it cuts short is told of it */
 };
@@ -84,24 +86,40 @@ static inline bool guest_can_be_called(const struct guest *guest)
 							      : guest_is_ready(guest);
 }
 
-/*
- * Asks it to shut down. It is switched off if that takes PATIENCE_MS, which may be 0, or if after
- * the grace it writes nothing for as long as its agent may be silent.
- */
-void guest_stop(struct guest *guest, uint64_t grace_ms, uint64_t patience_ms);
+/* Whether it has powered off or rebooted by itself, which a sound guest does after a sync. */
+static inline bool guest_has_shut_down(const struct guest *guest)
+{
+	return guest->stopped &&
+	       (guest->stop.stop == MONITOR_POWER_OFF || guest->stop.stop == MONITOR_REBOOT);
+}
 
-/* Its log has failed. It is switched off at once. */
+/*
+ * Asks it to shut down. After the grace it has guest_flush_ms(), and is switched off sooner if it
+ * writes nothing for as long as its agent may be silent. A later call can only shorten that.
+ */
+void guest_stop(struct guest *guest, uint64_t grace_ms);
+
+/* Likewise with no grace and less patience. It is unplugged, since it may not obey. */
+void guest_kill(struct guest *guest);
+
+/* At once, and what it has not written out is lost. */
+void guest_switch_off(struct guest *guest);
+
+/* Its log has failed. It ends as GUEST_FAILED, once it has written out what is to be kept. */
 void guest_end_for_log(struct guest *guest);
 
 /* How long a sound guest may need to write out all that it holds. */
 uint64_t guest_flush_ms(const struct guest *guest);
 
-/* Takes the socket to a gateway, before the start or after it. */
+/* Takes the socket to a gateway, before the start or after it. -1 unplugs the guest. */
 void guest_plug(struct guest *guest, int frames);
 
 /* The record's rates have changed. */
 void guest_apply_rates(struct guest *guest);
 
+struct traffic guest_read_traffic(const struct guest *guest);
+
+/* All but disk_bytes. */
 void guest_measure(struct guest *guest, struct vmm_stats *stats);
 
 /* For one that has ended. */

@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "fingerprint.h"
 #include "message.h"
 #include "program.h"
 #include "report.h"
+#include "text.h"
 
 #define QUICK_BYTES (64 * MIB)
 
@@ -44,24 +44,29 @@ static json_t *describe_root(int fd, const struct record *record, bool *is_slow)
 }
 
 int inputs_log(struct inputs *inputs, const struct monitor_config *machine, struct events *events,
-	       struct error *err)
+	       char rootfs_digest[FINGERPRINT_BYTES], struct error *err)
 {
 	const struct vmm_config *config = &events->record->config;
 	const int *fds = machine->fds;
 	char program[PATH_MAX];
 	bool is_slow = false;
+	json_t *root = describe_root(fds[MONITOR_FD_IMAGES], events->record, &is_slow);
 
-	if (events_record(
-		    events, EVENT_INPUTS,
-		    json_pack("{so* so* so*}", "kernel",
-			      describe(fds[MONITOR_FD_KERNEL], config->kernel ?: "stripped",
-				       FINGERPRINT_FILE, NULL),
-			      "initrd",
-			      describe(fds[MONITOR_FD_ARCHIVES + BOOT_USER_INITRD], config->initrd,
-				       FINGERPRINT_FILE, NULL),
-			      "root",
-			      describe_root(fds[MONITOR_FD_IMAGES], events->record, &is_slow)),
-		    err) < 0)
+	helper_close(&inputs->helper);
+	inputs->has_report = false;
+	/* Layers have been checked against the old digest, which stands if this one is slow. */
+	const char *digest = json_string_value(json_object_get(root, "digest"));
+	if (config->rootfs && (digest || config->read_only))
+		snprintf(rootfs_digest, FINGERPRINT_BYTES, "%s", digest ?: "");
+	if (events_record(events, EVENT_INPUTS,
+			  json_pack("{so* so* so*}", "kernel",
+				    describe(fds[MONITOR_FD_KERNEL], config->kernel ?: "stripped",
+					     FINGERPRINT_FILE, NULL),
+				    "initrd",
+				    describe(fds[MONITOR_FD_ARCHIVES + BOOT_USER_INITRD],
+					     config->initrd, FINGERPRINT_FILE, NULL),
+				    "root", root),
+			  err) < 0)
 		return -1;
 	if (is_slow && program_find(HELPER_AUDIT, program, err) == 0 &&
 	    helper_start(&inputs->helper, program, &(struct request){ .kind = ORDER_DIGEST },
@@ -75,18 +80,23 @@ void inputs_watch(struct inputs *inputs, struct pollset *set)
 	pollset_add(set, inputs->helper.socket, POLLIN, &inputs->has_report);
 }
 
-void inputs_pump(struct inputs *inputs, struct events *events)
+bool inputs_pump(struct inputs *inputs, struct events *events,
+		 char rootfs_digest[FINGERPRINT_BYTES])
 {
 	static struct report report;
 
 	if (!inputs->has_report)
-		return;
+		return false;
 	inputs->has_report = false;
-	if (message_receive(inputs->helper.socket, &report, sizeof(report), NULL, 0) > 0 &&
-	    report.kind == REPORT_EXIT)
-		events_record(
-			events, EVENT_DIGEST,
-			json_pack("{ss so}", "input", "root", "digest", json_text(report.text)),
-			NULL);
+	bool is_known =
+		message_receive(inputs->helper.socket, &report, sizeof(report), NULL, 0) > 0 &&
+		report.kind == REPORT_EXIT;
 	helper_close(&inputs->helper);
+	if (!is_known)
+		return false;
+	events_record(events, EVENT_DIGEST,
+		      json_pack("{ss so}", "input", "root", "digest", json_text(report.text)),
+		      NULL);
+	rootfs_digest[0] = '\0';
+	return text_append(rootfs_digest, FINGERPRINT_BYTES, "%s", report.text);
 }

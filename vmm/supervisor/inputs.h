@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events.h"
+#include "fingerprint.h"
 #include "helper.h"
 #include "monitor_protocol.h"
 #include "pollset.h"
@@ -11,9 +12,15 @@ struct inputs {
 	bool has_report;
 };
 
-/* For a machine that has been planned, and still has all its descriptors. */
+/*
+ * For a machine that has been planned, and still has all its descriptors. ROOTFS_DIGEST is set now
+ * or by inputs_pump().
+ */
 int inputs_log(struct inputs *inputs, const struct monitor_config *machine, struct events *events,
-	       struct error *err);
+	       char rootfs_digest[FINGERPRINT_BYTES], struct error *err);
 
 void inputs_watch(struct inputs *inputs, struct pollset *set);
-void inputs_pump(struct inputs *inputs, struct events *events);
+
+/* Returns whether it has just set ROOTFS_DIGEST. */
+bool inputs_pump(struct inputs *inputs, struct events *events,
+		 char rootfs_digest[FINGERPRINT_BYTES]);

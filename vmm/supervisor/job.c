@@ -39,7 +39,8 @@ static int begin_log(struct sandbox *sandbox, const struct checkpoint *saved, st
 				    saved ? json_text(saved->record.id) : NULL, "parent_head",
 				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
 			  err) < 0 ||
-	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events, err) < 0)
+	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events, sandbox->rootfs_digest,
+		       err) < 0)
 		return -1;
 	if (sandbox->one_shot)
 		logbook_promise_end(&events->book);
@@ -150,18 +151,46 @@ int job_begin(struct sandbox *sandbox, struct request *request, struct error *er
 	return 0;
 }
 
+static bool is_copying_out(const struct job *job)
+{
+	return job->task && job->task->sent && job->copier.socket >= 0;
+}
+
+/* The files go with the sandbox, so the caller must know which it has not got. */
+static void warn_of_missed_copies(struct sandbox *sandbox)
+{
+	const struct job *job = &sandbox->job;
+	struct error warning;
+
+	if (!job->task || !job->task->sent || !job->copies.out)
+		return;
+	FOR_EACH_TEXT (item, job->copies.out - is_copying_out(job)) {
+		error_set(&warning, 0, "the sandbox ended before --copy-out %s was made", *item);
+		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, warning.text);
+	}
+}
+
 void job_conclude(struct sandbox *sandbox, struct outcome outcome)
 {
 	struct job *job = &sandbox->job;
+	const char *why = job->interruption.why.why.text;
 
+	if (job->outcome.known && sandbox->goal == GOAL_REMOVE)
+		return;
+	warn_of_missed_copies(sandbox);
 	outcome_settle(&job->outcome, outcome);
 	job->has_acted = true;
 	if (job->task)
 		task_orphan(job->task, &job->outcome);
-	lifecycle_remove(
-		sandbox, 0,
-		outcome_of(REPORT_ERROR, VMM_ERROR_STATE,
-			   sandbox->one_shot ? "the run ended" : "the creation was given up"));
+	if (!why[0])
+		why = sandbox->one_shot ? "the run ended" : "the creation was given up";
+	lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+}
+
+void job_end_early(struct sandbox *sandbox, struct outcome outcome)
+{
+	if (!job_interrupt(sandbox, 0, outcome))
+		job_conclude(sandbox, outcome);
 }
 
 void job_obey(struct sandbox *sandbox, const struct order *order)
@@ -174,14 +203,14 @@ void job_obey(struct sandbox *sandbox, const struct order *order)
 		    0)
 		job_conclude(sandbox, outcome_of_error(&err));
 	else if (order->kind == ORDER_KILL)
-		job_conclude(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+		job_end_early(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
 	else if (order->kind == ORDER_RESIZE && task)
 		task_resize(task, order->rows, order->columns);
 	else if (order->kind == ORDER_SIGNAL && task && task->sent && !task->exited)
 		task_signal(task, order->signal);
 	else if (order->kind == ORDER_SIGNAL && task_signal_is_fatal(order->signal))
-		job_conclude(sandbox,
-			     outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + order->signal, ""));
+		job_end_early(sandbox,
+			      outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + order->signal, ""));
 }
 
 /* What a command has made before its time limit is still wanted, so then only it is killed. */
@@ -189,6 +218,8 @@ static uint64_t deadline_of(const struct job *job)
 {
 	bool has_more_to_give = job->copies.out || job->request->config.evidence;
 
+	if (job->interruption.why.known)
+		return job->interruption.deadline_ns;
 	return has_more_to_give && job->task && job->task->sent ? CLOCK_NEVER : job->deadline_ns;
 }
 
@@ -198,8 +229,11 @@ void job_watch(struct job *job, struct pollset *set)
 		pollset_add_deadline(set, 0);
 	job->has_acted = false;
 	pollset_add(set, job->copier.socket, POLLIN, &job->has_report);
-	if (job->request && !job->outcome.known)
-		pollset_add_deadline(set, deadline_of(job));
+	if (!job->request || job->outcome.known)
+		return;
+	pollset_add_deadline(set, deadline_of(job));
+	if (job->interruption.why.known)
+		pollset_add_deadline(set, job->interruption.kill_ns);
 }
 
 /* A file that a failed command never made is no news, and must not hide its status. */
@@ -282,7 +316,7 @@ static void finish_run(struct sandbox *sandbox)
 	sandbox->job.awaits_shutdown = disks_are_kept(&sandbox->guest->config) ||
 				       sandbox->record.config.vsock ||
 				       sandbox->record.config.evidence;
-	if (sandbox->job.awaits_shutdown)
+	if (sandbox->job.awaits_shutdown && !sandbox->job.interruption.why.known)
 		lifecycle_stop(sandbox, sandbox->record.config.init ? INIT_GRACE_MS : 0,
 			       "the run ended");
 	else
@@ -324,15 +358,22 @@ static struct outcome explain_end(const struct sandbox *sandbox)
 	return sandbox->ending;
 }
 
-/* The task has the same limit, and may have met it first. */
-static void time_out(struct sandbox *sandbox)
+static struct outcome time_out(struct sandbox *sandbox)
 {
-	const struct task *task = sandbox->job.task;
+	struct outcome timeout =
+		outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed");
+	struct job *job = &sandbox->job;
 
-	if (!task || task->outcome.kind != REPORT_TIMEOUT)
-		events_record_limit(&sandbox->events, "time", task ? json_count(task->id) : NULL);
-	job_conclude(sandbox,
-		     outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed"));
+	if (job->interruption.why.known)
+		return job->interruption.why;
+	/* The command has kept to its limit, and only the shutdown is left. */
+	if (job->task && job->task->finished)
+		return result_of(job);
+	if (job->task)
+		task_interrupt(job->task, timeout);
+	else
+		events_record_limit(&sandbox->events, "time", NULL);
+	return timeout;
 }
 
 void job_pump(struct sandbox *sandbox)
@@ -343,16 +384,19 @@ void job_pump(struct sandbox *sandbox)
 	if (!job->request || job->outcome.known)
 		return;
 	if (clock_now_ns() >= deadline_of(job)) {
-		time_out(sandbox);
+		job_conclude(sandbox, time_out(sandbox));
 		return;
 	}
+	if (job->interruption.why.known)
+		job_enforce_interruption(sandbox);
+	if (job->has_report && (guest || is_copying_out(job)))
+		hear_copier(sandbox);
 	if (!guest) {
-		if (!job->task || job->task->finished)
+		/* A copy out delivers the files that it has, even if the guest has gone. */
+		if ((!job->task || job->task->finished) && !is_copying_out(job))
 			job_conclude(sandbox, explain_end(sandbox));
 		return;
 	}
-	if (job->has_report)
-		hear_copier(sandbox);
 	if (!guest->has_agent && console_lost_its_reader(&guest->console))
 		job_conclude(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
 	if (sandbox->goal == GOAL_RUN && guest->has_agent && guest_is_ready(guest) &&

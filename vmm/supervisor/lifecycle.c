@@ -8,8 +8,6 @@
 #include "settings.h"
 #include "status.h"
 
-#define EXPIRY_PATIENCE_MS 10000 /* all that a guest can add to its TTL */
-
 /* By the wall clock, which goes on while the host is asleep or down. */
 void lifecycle_set_timer(const struct sandbox *sandbox)
 {
@@ -69,14 +67,16 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	lifecycle_take_texts(sandbox);
 	sandbox->tasks.next_id = (uint32_t)record->next_task;
 	sandbox->goal = GOAL_STOP;
+	if (record->lost_write)
+		sandbox->lost_writes.first_kept =
+			outcome_of(REPORT_ERROR, VMM_ERROR_HOST, record->lost_write);
 	/* On a full disk this and the next steps fail, and a sandbox must be removable even so. */
 	if (!record->damaged)
 		events_open(&sandbox->events, record, &ignored);
 	if (record_is_active(record))
 		events_record_reason(&sandbox->events, EVENT_LOST, RECORD_LOST);
 	if (!record->lasting)
-		lifecycle_remove(sandbox, 0,
-				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, RECORD_LOST));
+		lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, RECORD_LOST));
 	if (record->damaged)
 		return 1;
 	directory_listen(&sandbox->directory, &ignored);
@@ -131,7 +131,9 @@ void lifecycle_drop_guest(struct sandbox *sandbox)
 {
 	struct error ignored;
 
-	helper_close(&sandbox->inputs.helper);
+	/* The layers of a sandbox that stays need their root's digest, even if it is late. */
+	if (!sandbox->record.lasting || sandbox->goal == GOAL_REMOVE)
+		helper_close(&sandbox->inputs.helper);
 	if (sandbox->guest)
 		guest_free(sandbox->guest);
 	sandbox->guest = NULL;
@@ -214,11 +216,13 @@ int lifecycle_boot_again(struct sandbox *sandbox, const struct checkpoint *saved
 {
 	uint64_t state = sandbox->record.state;
 	enum goal goal = sandbox->goal;
+	bool lacks_digest = sandbox->record.config.rootfs && !sandbox->rootfs_digest[0];
 
 	sandbox->events.has_failed = false;
 	if (lifecycle_plan(sandbox, true, saved, NULL, err) == 0 &&
-	    (saved ||
-	     inputs_log(&sandbox->inputs, &sandbox->guest->config, &sandbox->events, err) == 0) &&
+	    ((saved && !lacks_digest) ||
+	     inputs_log(&sandbox->inputs, &sandbox->guest->config, &sandbox->events,
+			sandbox->rootfs_digest, err) == 0) &&
 	    lifecycle_boot(sandbox, err) == 0 && lifecycle_save(sandbox, err) == 0 &&
 	    (!saved || guest_load(sandbox->guest, saved, false, err) == 0))
 		return 0;
@@ -243,6 +247,7 @@ int lifecycle_start(struct sandbox *sandbox, const struct request *request, stru
 	    lifecycle_draw_terms(sandbox, request, NULL, err) < 0 ||
 	    events_record(&sandbox->events, EVENT_START, NULL, err) < 0)
 		return -1;
+	sandbox->lost_writes = (struct lost_writes){ 0 };
 	if (lifecycle_boot_again(sandbox, NULL, err) == 0)
 		return 0;
 	events_record_reason(&sandbox->events, EVENT_STOPPED, err->text);
@@ -278,17 +283,17 @@ int lifecycle_apply_quota(struct sandbox *sandbox, struct error *err)
 	return network_enter_cgroup(&sandbox->network, err);
 }
 
-static void end_guest(struct sandbox *sandbox, enum goal goal, uint64_t grace_ms,
-		      uint64_t patience_ms, struct outcome why)
+static void set_ending(struct sandbox *sandbox, enum goal goal, struct outcome why)
 {
 	if (sandbox->goal == GOAL_RUN)
 		usage_sample(sandbox, true);
 	sandbox->goal = MAX(sandbox->goal, goal);
 	outcome_settle(&sandbox->ending, why);
 	saving_cancel(sandbox, why.why.text);
-	if (!sandbox->guest)
-		return;
-	guest_stop(sandbox->guest, grace_ms, patience_ms);
+}
+
+static void enter_stopping(struct sandbox *sandbox)
+{
 	if (!sandbox->guest->end && sandbox->record.state != VMM_STATE_STOPPING)
 		lifecycle_enter_state(sandbox, VMM_STATE_STOPPING, "");
 }
@@ -297,28 +302,38 @@ void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
 {
 	if (!sandbox->guest)
 		return;
-	grace_ms = MIN(grace_ms, UINT32_MAX);
 	events_record_reason(&sandbox->events, EVENT_STOP, why);
-	end_guest(sandbox, GOAL_STOP, grace_ms, grace_ms + guest_flush_ms(sandbox->guest),
-		  outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+	set_ending(sandbox, GOAL_STOP, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+	guest_stop(sandbox->guest, MIN(grace_ms, UINT32_MAX));
+	enter_stopping(sandbox);
 }
 
-static void begin_removal(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
+static void begin_removal(struct sandbox *sandbox, struct outcome why)
 {
-	bool has_more_to_write = sandbox->guest && (disks_are_kept(&sandbox->guest->config) ||
-						    sandbox->record.config.evidence);
+	struct guest *guest = sandbox->guest;
 
-	if (sandbox->goal != GOAL_REMOVE)
-		sandbox->ending = why;
+	if (sandbox->goal == GOAL_REMOVE)
+		return;
+	/* An earlier guest's end is not this removal's doing. */
+	if (!guest && !sandbox->one_shot)
+		sandbox->lost_writes.is_unflushed = false;
+	sandbox->ending = why;
 	logbook_promise_end(&sandbox->events.book);
-	end_guest(sandbox, GOAL_REMOVE, 0, has_more_to_write ? patience_ms : 0, why);
+	set_ending(sandbox, GOAL_REMOVE, why);
+	if (!guest)
+		return;
+	if (disks_are_kept(&guest->config) || sandbox->record.config.evidence)
+		guest_kill(guest);
+	else
+		guest_switch_off(guest);
+	enter_stopping(sandbox);
 }
 
-void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why)
+void lifecycle_remove(struct sandbox *sandbox, struct outcome why)
 {
 	if (sandbox->goal != GOAL_REMOVE)
 		events_record_reason(&sandbox->events, EVENT_REMOVE, why.why.text);
-	begin_removal(sandbox, patience_ms, why);
+	begin_removal(sandbox, why);
 }
 
 /* After a reboot, those that the last guest never heard of go to the next. */
@@ -356,7 +371,9 @@ static void bury_guest(struct sandbox *sandbox)
 	struct error err;
 
 	saving_cancel(sandbox, guest->outcome.why.text);
+	lost_writes_finish(&sandbox->lost_writes, guest);
 	sandbox->end = guest->end;
+	struct outcome cause = guest->outcome;
 	if (!sandbox->ending.known || (guest->end == GUEST_FAILED && sandbox->goal != GOAL_REMOVE))
 		sandbox->ending = guest->outcome;
 	sandbox->console.kind = REPORT_CONSOLE;
@@ -372,18 +389,39 @@ static void bury_guest(struct sandbox *sandbox)
 			return;
 		error_prefix(&err, "the guest rebooted, and could not start again: ");
 		sandbox->end = GUEST_FAILED;
-		sandbox->ending = outcome_of_error(&err);
+		sandbox->ending = cause = outcome_of_error(&err);
 		orphan_tasks(sandbox, false);
 	}
 	FOR_EACH_IN (task, &sandbox->tasks)
 		task->forgotten = true;
 	journal_flush(&sandbox->network.journal, true);
-	bool crashed = sandbox->end == GUEST_FAILED;
 	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
-	events_record_reason(&sandbox->events, crashed ? EVENT_CRASHED : EVENT_STOPPED,
-			     sandbox->ending.why.text);
-	lifecycle_enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED,
-			      sandbox->ending.why.text);
+	const struct outcome *loss = lifecycle_loss(sandbox);
+	bool crashed = loss || sandbox->end == GUEST_FAILED;
+	if (loss && sandbox->end == GUEST_FAILED)
+		text_append(cause.why.text, sizeof(cause.why.text), "; %s", loss->why.text);
+	else if (sandbox->end != GUEST_FAILED)
+		cause = loss ? *loss : sandbox->ending;
+	const char *reason = cause.why.text;
+	events_record_reason(&sandbox->events, crashed ? EVENT_CRASHED : EVENT_STOPPED, reason);
+	lifecycle_enter_state(sandbox, crashed ? VMM_STATE_CRASHED : VMM_STATE_STOPPED, reason);
+	if (sandbox->goal != GOAL_REMOVE)
+		lifecycle_sync_log(sandbox, WAIT_STOPPED);
+}
+
+static void expire(struct sandbox *sandbox)
+{
+	struct outcome why = outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+					"the sandbox's time to live (--ttl) has passed");
+
+	events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
+	if (job_interrupt(sandbox, 0, why))
+		return;
+	FOR_EACH_IN (task, &sandbox->tasks)
+		task_interrupt(task, why);
+	if (sandbox->one_shot && !sandbox->job.task)
+		events_record_limit(&sandbox->events, "time", NULL);
+	begin_removal(sandbox, why);
 }
 
 void lifecycle_advance(struct sandbox *sandbox)
@@ -392,12 +430,9 @@ void lifecycle_advance(struct sandbox *sandbox)
 
 	if (clock_now_ns() >= sandbox->save_retry_ns)
 		lifecycle_save(sandbox, NULL);
-	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record)) {
-		events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
-		begin_removal(sandbox, EXPIRY_PATIENCE_MS,
-			      outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
-					 "the sandbox's time to live (--ttl) has passed"));
-	}
+	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record) &&
+	    !sandbox->job.interruption.why.known)
+		expire(sandbox);
 	if (!sandbox->guest)
 		return;
 	if (sandbox->events.has_failed)
@@ -407,6 +442,9 @@ void lifecycle_advance(struct sandbox *sandbox)
 		fail_to_wake(sandbox);
 	} else if (sandbox->guest->end) {
 		bury_guest(sandbox);
+	} else if (sandbox->guest->failure.known && sandbox->goal == GOAL_RUN) {
+		set_ending(sandbox, GOAL_STOP, sandbox->guest->failure);
+		enter_stopping(sandbox);
 	} else if (record->state == VMM_STATE_STARTING && guest_is_ready(sandbox->guest)) {
 		events_record(&sandbox->events, EVENT_READY, NULL, NULL);
 		lifecycle_enter_state(sandbox, VMM_STATE_RUNNING, "");

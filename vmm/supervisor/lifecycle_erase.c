@@ -35,6 +35,7 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 	/* Of those whose readers have stalled. */
 	FOR_EACH_IN (task, &sandbox->tasks)
 		task_flush_transcripts(task);
+	helper_close(&sandbox->inputs.helper);
 	disks_release(&sandbox->slumber.held);
 	if (lifecycle_clean_outside(sandbox, err) < 0 ||
 	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0)
@@ -52,6 +53,7 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, err->text);
 		clients_tell(sandbox, WAIT_REMOVED, REPORT_WARNING, 0, err->text);
 	}
+	lifecycle_sync_log(sandbox, WAIT_REMOVED);
 	logbook_close(&sandbox->events.book);
 	return sandbox->removes_volumes ? remove_volumes(sandbox, err) : 0;
 }

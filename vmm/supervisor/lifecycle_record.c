@@ -13,8 +13,8 @@
 /* The record's texts that change, and so are kept in the sandbox. */
 static const struct text {
 	size_t offset, capacity, in_record;
-} texts[] = { TEXT(cgroup), TEXT(vsock_file), TEXT(reason),  TEXT(top),
-	      TEXT(frozen), TEXT(memory),     TEXT(moved_to) };
+} texts[] = { TEXT(cgroup), TEXT(vsock_file), TEXT(reason),   TEXT(top),
+	      TEXT(frozen), TEXT(memory),     TEXT(moved_to), TEXT(rootfs_digest) };
 
 static const char **in_record(struct sandbox *sandbox, const struct text *text)
 {
@@ -41,10 +41,12 @@ void lifecycle_take_texts(struct sandbox *sandbox)
 int lifecycle_save(struct sandbox *sandbox, struct error *err)
 {
 	struct record *record = &sandbox->record;
+	const struct outcome *loss = lost_writes_error(&sandbox->lost_writes, false);
 	bool has_monitor = sandbox->guest && record->state != VMM_STATE_SLEEPING;
 	struct error ignored;
 
 	show_texts(sandbox);
+	record->lost_write = loss ? loss->why.text : NULL;
 	record->supervisor_pid = (uint64_t)getpid();
 	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
 	uint64_t before = record->next_task;
@@ -74,11 +76,23 @@ void lifecycle_sweep(struct sandbox *sandbox)
 		unlinkat(sandbox->directory.fd, CHECKPOINT_FILE, 0);
 }
 
+void lifecycle_sync_log(struct sandbox *sandbox, enum client_wait wait)
+{
+	struct error err;
+
+	if (sandbox->record.lasting && logbook_sync(&sandbox->events.book, &err) < 0)
+		clients_tell(sandbox, wait, REPORT_WARNING, 0, err.text);
+}
+
 void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
 {
 	sandbox->record.state = state;
 	sandbox->reason[0] = '\0';
 	text_append_escaped(sandbox->reason, sizeof(sandbox->reason), reason, strlen(reason));
-	if (sandbox->goal != GOAL_REMOVE || sandbox->guest)
-		lifecycle_save(sandbox, NULL);
+	if ((sandbox->goal == GOAL_REMOVE && !sandbox->guest) ||
+	    lifecycle_save(sandbox, NULL) == 0 || sandbox->guest)
+		return;
+	/* If the record goes on saying that it runs, our exit will be taken for a kill. */
+	logbook_release(&sandbox->events.book);
+	lifecycle_save(sandbox, NULL);
 }

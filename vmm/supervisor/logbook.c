@@ -102,6 +102,25 @@ int logbook_reserve(struct logbook *book)
 	return 0;
 }
 
+void logbook_release(struct logbook *book)
+{
+	if (book->fd >= 0 && book->reserved_bytes > book->size)
+		(void)!ftruncate(book->fd, (off_t)book->size);
+	book->reserved_bytes = book->size;
+}
+
+int logbook_sync(const struct logbook *book, struct error *err)
+{
+	if (book->fd < 0)
+		return 0;
+	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);
+	if (logs < 0)
+		return -1;
+	return fdatasync(book->fd) < 0 || fsync(logs) < 0
+		       ? fail_errno(err, "cannot sync the log in " HOME_IN_WORDS)
+		       : 0;
+}
+
 void logbook_promise_end(const struct logbook *book)
 {
 	fcntl(book->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
@@ -109,7 +128,6 @@ void logbook_promise_end(const struct logbook *book)
 
 void logbook_close(struct logbook *book)
 {
-	if (book->fd >= 0 && book->reserved_bytes > book->size)
-		(void)!ftruncate(book->fd, (off_t)book->size);
+	logbook_release(book);
 	fd_close(&book->fd);
 }

@@ -24,6 +24,12 @@ ssize_t logbook_append(struct logbook *book, char *line, size_t size);
  */
 int logbook_reserve(struct logbook *book);
 
+/* Gives that room back. */
+void logbook_release(struct logbook *book);
+
+/* Makes what has been written safe from a crash of the host. It does nothing unless it is open. */
+int logbook_sync(const struct logbook *book, struct error *err);
+
 /* The sandbox is going to be removed. Its followers wait for this lock, which lasts until then. */
 void logbook_promise_end(const struct logbook *book);
 

@@ -58,9 +58,13 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 	static const char *const nothing[] = { POLICY_NONE, NULL };
 	const struct vmm_config *old = &saved->record.config;
 
-	if (config->image || config->rootfs || config->entrypoint)
+	if (config->image || config->entrypoint)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "--from cannot go with --image, --rootfs or --entrypoint");
+			       "--from cannot go with --image or --entrypoint");
+	if (config->rootfs && !old->rootfs)
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "the snapshot's root is the image %s, so --rootfs does not apply",
+			       old->image);
 	if (config->read_only && !old->read_only)
 		return fail_as(err, VMM_ERROR_INVALID, "--read-only cannot be added to a snapshot");
 	if (config->disk_bytes && config->disk_bytes < saved->disk_bytes)
@@ -70,7 +74,7 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 	if (!saved->disk_only && check_warm(saved, config, err) < 0)
 		return -1;
 	config->image = old->image;
-	config->rootfs = old->rootfs;
+	config->rootfs = config->rootfs ?: old->rootfs;
 	config->read_only = old->read_only;
 	config->init = config->init || config->cloud_init || old->init;
 	config->kernel = config->kernel ?: old->kernel;

@@ -1,4 +1,3 @@
-#include "disks.h"
 #include "fd.h"
 #include "report.h"
 #include "sandbox.h"
@@ -74,6 +73,7 @@ static int start(struct sandbox *sandbox, struct client *client, struct request 
 static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
 		struct error *err)
 {
+	static const char why[] = "the sandbox was stopped";
 	uint64_t grace_ms = request->grace_ms;
 
 	/* Only the guest can write out what it holds. */
@@ -93,7 +93,10 @@ static int stop(struct sandbox *sandbox, struct client *client, struct request *
 		return 0;
 	if (sandbox->guest)
 		client->wait = WAIT_STOPPED;
-	lifecycle_stop(sandbox, grace_ms, "the sandbox was stopped");
+	else if (sandbox->record.lost_write)
+		return fail(err, "%s", sandbox->record.lost_write);
+	if (!job_interrupt(sandbox, grace_ms, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why)))
+		lifecycle_stop(sandbox, grace_ms, why);
 	return 0;
 }
 
@@ -118,11 +121,13 @@ static int update(struct sandbox *sandbox, struct client *client, struct request
 static int remove_sandbox(struct sandbox *sandbox, struct client *client, struct request *request,
 			  struct error *err)
 {
+	struct outcome why = outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "the sandbox was removed");
+
 	(void)err;
 	sandbox->removes_volumes |= request->flags & VMM_REMOVE_VOLUMES;
 	client->wait = WAIT_REMOVED;
-	lifecycle_remove(sandbox, sandbox->guest ? guest_flush_ms(sandbox->guest) : 0,
-			 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "the sandbox was removed"));
+	if (!job_interrupt(sandbox, 0, why))
+		lifecycle_remove(sandbox, why);
 	return 0;
 }
 
@@ -164,14 +169,11 @@ static int measure(struct sandbox *sandbox, struct client *client, struct reques
 		   struct error *err)
 {
 	AUTO_FREE char *text = NULL;
-	struct vmm_stats stats = { 0 };
+	struct vmm_stats stats;
 	size_t size;
 
 	(void)request;
-	if (sandbox->guest)
-		guest_measure(sandbox->guest, &stats);
-	if (!sandbox->one_shot)
-		stats.disk_bytes = disks_measure(&sandbox->record, sandbox->directory.fd);
+	usage_measure(sandbox, &stats);
 	return fields_write(stats_fields, &stats, &text, &size, err) < 0
 		       ? -1
 		       : answer_with(client, text, size, err);
@@ -316,6 +318,10 @@ static int dispatch(struct sandbox *sandbox, struct client *client, struct reque
 	enum need need = need_of(sandbox, request);
 	if (check_need(sandbox, need, err) < 0)
 		return -1;
+	if (need >= NEED_STAYING_GUEST && request->kind != ORDER_COPY_OUT &&
+	    sandbox->job.interruption.why.known)
+		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
+			       name_of(sandbox));
 	if (request->kind == ORDER_CONNECT && peers_check(&sandbox->network, request, err) < 0)
 		return -1;
 	if (request->kind == ORDER_SLEEP)

@@ -7,6 +7,7 @@
 #include "fd.h"
 #include "pages.h"
 #include "report.h"
+#include "room.h"
 
 #define SIGNAL_GRACE_MS 2000
 
@@ -79,7 +80,7 @@ static void wait_for_work(struct loop *loop)
 	idle_watch(sandbox, &set);
 	usage_watch(sandbox, &set);
 	inputs_watch(&sandbox->inputs, &set);
-	if (sandbox->guest && sandbox->events.has_failed)
+	if (sandbox->guest && sandbox->events.has_failed && !sandbox->guest->failure.known)
 		pollset_add_deadline(&set, 0);
 	if (sandbox->guest)
 		guest_watch(sandbox->guest, &set);
@@ -105,7 +106,7 @@ static void hear_signal(struct loop *loop)
 		return;
 	loop->owes_stop = false;
 	if (loop->sandbox.job.request)
-		job_conclude(&loop->sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_INTERNAL, why));
+		job_end_early(&loop->sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_INTERNAL, why));
 	else
 		lifecycle_stop(&loop->sandbox, SIGNAL_GRACE_MS, why);
 }
@@ -137,7 +138,8 @@ static void work(struct loop *loop)
 	network_pump(&sandbox->network);
 	clients_hear(sandbox);
 	saving_pump(sandbox);
-	inputs_pump(&sandbox->inputs, &sandbox->events);
+	if (inputs_pump(&sandbox->inputs, &sandbox->events, sandbox->rootfs_digest))
+		lifecycle_save(sandbox, NULL);
 	usage_sample(sandbox, false);
 	hear_signal(loop);
 	lifecycle_advance(sandbox);
@@ -156,13 +158,20 @@ static bool is_to_be_erased(const struct sandbox *sandbox)
 	return sandbox->goal == GOAL_REMOVE && !sandbox->guest;
 }
 
+/* Until its record can be saved, the next supervisor would think that we were killed. */
+static bool waits_for_room(const struct sandbox *sandbox)
+{
+	return sandbox->save_retry_ns != CLOCK_NEVER && room_is_gone(sandbox->directory.parent);
+}
+
 static bool is_needed(const struct loop *loop)
 {
 	const struct sandbox *sandbox = &loop->sandbox;
 
 	return sandbox->guest || sandbox->job.request ||
-	       (!loop->was_signalled &&
-		(sandbox->clients.count || sandbox->record.expires_at_ms || sleep_is_on(sandbox)));
+	       (!loop->was_signalled && (sandbox->clients.count || waits_for_room(sandbox) ||
+					 sandbox->inputs.helper.socket >= 0 ||
+					 sandbox->record.expires_at_ms || sleep_is_on(sandbox)));
 }
 
 void sandbox_serve(struct request *request)
@@ -189,5 +198,7 @@ void sandbox_serve(struct request *request)
 	}
 	saving_cancel(sandbox, "the supervisor has ended");
 	logbook_close(&sandbox->events.book);
+	if (sandbox->save_retry_ns != CLOCK_NEVER && !is_to_be_erased(sandbox))
+		lifecycle_save(sandbox, NULL);
 	directory_leave(&sandbox->directory);
 }

@@ -5,6 +5,7 @@
  *   lifecycle.c  moves the sandbox toward its goal; lifecycle_record.c keeps the record true,
  *                and lifecycle_erase.c removes it
  *   job.c        what the caller of vmm_run() or vmm_create() is waiting for
+ *                job_interrupt.c makes time for the copies of a run that is ended early
  *   clients.c    connections, and the answers that they wait for
  *   orders.c     what each request does, and orders_task.c, those about a task
  *   update.c     a change to its options
@@ -23,6 +24,7 @@
 #include "guest.h"
 #include "helper.h"
 #include "inputs.h"
+#include "lost_writes.h"
 #include "network/network.h"
 #include "origin.h"
 
@@ -74,6 +76,11 @@ struct clients {
 	struct client *items[SANDBOX_MAX_CLIENTS];
 };
 
+struct interruption {
+	struct outcome why; /* the rest is set only if this is known */
+	uint64_t kill_ns, deadline_ns;
+};
+
 struct job {
 	struct request *request; /* NULL if there is no job, or it is over */
 	struct origin origin;
@@ -83,6 +90,7 @@ struct job {
 	struct helper copier;
 	bool has_report, awaits_shutdown;
 	bool has_acted; /* on the guest or the task, whose turn has passed */
+	struct interruption interruption;
 	struct outcome copy_failure, outcome;
 };
 
@@ -140,6 +148,7 @@ struct sandbox {
 	struct idle idle;
 	struct usage usage;
 	struct inputs inputs;
+	struct lost_writes lost_writes;
 	struct guest *guest; /* NULL while there is none */
 
 	bool one_shot;
@@ -153,7 +162,7 @@ struct sandbox {
 	/* What the record says of these is taken from here. */
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
 	char top[CHAIN_FILE_BYTES], frozen[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES],
-		moved_to[256];
+		moved_to[256], rootfs_digest[FINGERPRINT_BYTES];
 	uint64_t save_retry_ns; /* CLOCK_NEVER unless the stored record is behind */
 	int expiry_timer;
 
@@ -205,8 +214,15 @@ void lifecycle_set_timer(const struct sandbox *sandbox);
 /* WHY is what the tasks that this cuts short are told. */
 void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why);
 
-/* A guest that writes to other disks than its root gets PATIENCE_MS to leave them clean. */
-void lifecycle_remove(struct sandbox *sandbox, uint64_t patience_ms, struct outcome why);
+/* A guest that writes to other disks than its root first gets to leave them clean. */
+void lifecycle_remove(struct sandbox *sandbox, struct outcome why);
+
+/* The error for writes that are lost and were wanted, or NULL. */
+static inline const struct outcome *lifecycle_loss(const struct sandbox *sandbox)
+{
+	return lost_writes_error(&sandbox->lost_writes,
+				 sandbox->one_shot || sandbox->goal != GOAL_REMOVE);
+}
 
 /* Acts on the TTL, and on what has become of the guest. */
 void lifecycle_advance(struct sandbox *sandbox);
@@ -223,6 +239,9 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err);
 void lifecycle_take_texts(struct sandbox *sandbox);
 
 int lifecycle_save(struct sandbox *sandbox, struct error *err);
+
+/* For a sandbox that has come to rest. Those who wait in this way hear of a failure. */
+void lifecycle_sync_log(struct sandbox *sandbox, enum client_wait wait);
 
 /* What has happened has happened, whether or not it can be written down. */
 void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason);
@@ -296,6 +315,9 @@ void idle_pump(struct sandbox *sandbox);
 void usage_watch(const struct sandbox *sandbox, struct pollset *set);
 void usage_sample(struct sandbox *sandbox, bool is_last);
 
+/* Of a sandbox with no guest, only the disk is measured. */
+void usage_measure(const struct sandbox *sandbox, struct vmm_stats *stats);
+
 /* evidence.c: once the monitor has gone. DRAFT is the caller's, among the snapshots. */
 int evidence_leave_root(struct sandbox *sandbox, const char *draft, struct error *err);
 
@@ -307,6 +329,18 @@ void job_obey(struct sandbox *sandbox, const struct order *order);
 
 /* Ends the job, and the sandbox with it. */
 void job_conclude(struct sandbox *sandbox, struct outcome outcome);
+
+/* Likewise, but a run first makes its copies. */
+void job_end_early(struct sandbox *sandbox, struct outcome outcome);
+
+/*
+ * job_interrupt.c: for all that would end the sandbox. Returns true if it is a run that has copies
+ * to make first, and which will then remove it. Its commands are killed after GRACE_MS.
+ */
+bool job_interrupt(struct sandbox *sandbox, uint64_t grace_ms, struct outcome why);
+
+/* From then on, in each turn: kills the commands, and limits the copies. */
+void job_enforce_interruption(struct sandbox *sandbox);
 
 /* clients.c */
 

@@ -145,6 +145,19 @@ static int prepare_pause(struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
+/* A saved guest would go on with no sign that its disks lack what it has written. */
+static int check_writes(struct sandbox *sandbox, struct error *err)
+{
+	lost_writes_check(&sandbox->lost_writes, sandbox->guest);
+	const struct outcome *loss = lost_writes_error(&sandbox->lost_writes, true);
+	if (loss && !sandbox->saving.is_for_diff)
+		return fail(err, "%s; make room or mend that, then stop the sandbox and start it",
+			    loss->why.text);
+	if (loss)
+		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, loss->why.text);
+	return 0;
+}
+
 static int use_pause(struct sandbox *sandbox, struct error *err)
 {
 	struct saving *saving = &sandbox->saving;
@@ -154,6 +167,8 @@ static int use_pause(struct sandbox *sandbox, struct error *err)
 	saving->deadline_ns = CLOCK_NEVER;
 	if (guest && guest->pause.text[0])
 		return fail(err, "cannot sync its disks: %s", guest->pause.text);
+	if (guest && check_writes(sandbox, err) < 0)
+		return -1;
 	if (saving->kind == ORDER_SNAPSHOT && !sandbox->record.config.read_only &&
 	    freeze_top(sandbox, saving->frozen, err) < 0)
 		return -1;
@@ -298,5 +313,5 @@ void saving_pump(struct sandbox *sandbox)
 		return;
 	/* If it cannot be put to sleep, its disk at least is kept. */
 	if (saving->kind == ORDER_SLEEP || saving_begin(sandbox, NULL, &err) < 0)
-		guest_stop(sandbox->guest, 0, 0);
+		guest_switch_off(sandbox->guest);
 }

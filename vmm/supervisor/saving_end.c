@@ -62,7 +62,7 @@ static void finish_migration(struct sandbox *sandbox)
 			       sandbox->directory.name, client->task->id);
 	}
 	error_set(&why, 0, "the sandbox moved to %s", saving->name);
-	lifecycle_remove(sandbox, 0, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why.text));
+	lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why.text));
 }
 
 int saving_finish(struct sandbox *sandbox, struct error *err)
@@ -118,5 +118,5 @@ void saving_cancel(struct sandbox *sandbox, const char *why)
 		return;
 	(void)fail_as(&err, VMM_ERROR_STATE, "%s", why);
 	if (saving_give_up(sandbox, &err))
-		guest_stop(sandbox->guest, 0, 0);
+		guest_switch_off(sandbox->guest);
 }

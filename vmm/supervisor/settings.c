@@ -305,9 +305,14 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 	changes.name = NULL;
 	changes.labels = changes.host_environment = NULL;
 	changes.allow = changes.deny = changes.secrets = changes.publish = changes.ceiling = NULL;
-	changes.network = NULL;
+	if (changes.rootfs && !config->rootfs)
+		return fail(err, "its root is the image %s, so --rootfs does not apply",
+			    config->image);
+	config->rootfs = changes.rootfs ?: config->rootfs;
+	changes.network = changes.rootfs = NULL;
 	if (memcmp(&changes, &nothing, sizeof(changes)) != 0)
-		return fail(err, "only a sandbox's labels, limits and network can be changed");
+		return fail(err, "only a sandbox's labels, limits and network can be changed, and "
+				 "the place of its --rootfs");
 	return settle_numbers(config, err);
 }
 

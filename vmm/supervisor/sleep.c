@@ -62,6 +62,7 @@ int sleep_begin(struct sandbox *sandbox, struct error *err)
 	disks_hold(&sandbox->record, &sandbox->slumber.held);
 	journal_flush(&sandbox->network.journal, true);
 	events_record(&sandbox->events, EVENT_SLEEP, NULL, NULL);
+	lifecycle_sync_log(sandbox, WAIT_SAVED);
 	lifecycle_sweep(sandbox);
 	sandbox->slumber.has_tasks = true;
 	sandbox->slumber.has_news =
@@ -148,5 +149,6 @@ void sleep_discard(struct sandbox *sandbox, const char *why)
 	network_close(&sandbox->network);
 	events_record_reason(&sandbox->events, EVENT_STOPPED, why);
 	lifecycle_enter_state(sandbox, VMM_STATE_STOPPED, why);
+	lifecycle_sync_log(sandbox, WAIT_TURN);
 	lifecycle_sweep(sandbox);
 }

@@ -173,10 +173,7 @@ void task_kill(struct task *task)
 
 void task_abandon(struct task *task, const char *reason)
 {
-	if (task->finished)
-		return;
-	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
-	drop_output(task);
+	task_interrupt(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
 }
 
 /* A limit stands above the command's own status, which may have come first. */
@@ -185,6 +182,19 @@ static void meet_limit(struct task *task, const char *limit, struct outcome outc
 	events_record_limit(task->events, limit, json_count(task->id));
 	task->outcome = outcome;
 	doom(task, outcome);
+}
+
+void task_interrupt(struct task *task, struct outcome outcome)
+{
+	if (task->finished)
+		return;
+	task->deadline_ns = CLOCK_NEVER;
+	if (outcome.kind != REPORT_TIMEOUT) {
+		doom(task, outcome);
+		drop_output(task);
+	} else if (task->outcome.kind != REPORT_TIMEOUT) {
+		meet_limit(task, "time", outcome);
+	}
 }
 
 static void limit_output(struct task *task, struct stream *latest)
@@ -270,11 +280,9 @@ static void watch_the_clock(struct task *task)
 {
 	uint64_t now_ns = clock_now_ns();
 
-	if (now_ns >= task->deadline_ns) {
-		task->deadline_ns = CLOCK_NEVER;
-		meet_limit(task, "time",
-			   outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed"));
-	}
+	if (now_ns >= task->deadline_ns)
+		task_interrupt(task, outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+						"the time limit has passed"));
 	if (now_ns >= task->kill_deadline_ns && task->ends_by_input) {
 		task->ends_by_input = false;
 		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);

@@ -90,6 +90,9 @@ void task_kill(struct task *task);
 /* Likewise, and drops what has not been read. */
 void task_abandon(struct task *task, const char *reason);
 
+/* Ends it with this outcome, even if its output is not being read. A timeout is logged as one. */
+void task_interrupt(struct task *task, struct outcome outcome);
+
 /* Its guest has gone. Unless it had exited and all its output has come, this is its outcome. */
 void task_orphan(struct task *task, const struct outcome *outcome);
 

@@ -1,4 +1,6 @@
+#include "disks.h"
 #include "fd.h"
+#include "moved_root.h"
 #include "sandbox.h"
 #include "settings.h"
 
@@ -55,6 +57,14 @@ static void commit_network(struct sandbox *sandbox, const struct network_change 
 		guest_plug(sandbox->guest, change->frames);
 }
 
+static int check_new_root(const struct sandbox *sandbox, struct error *err)
+{
+	if (disks_check_root(&sandbox->record, sandbox->directory.fd, err) == 0)
+		return 0;
+	err->code = VMM_ERROR_INVALID;
+	return -1;
+}
+
 int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err)
 {
 	struct record old = sandbox->record, updated, asked = { .config = *changes };
@@ -65,7 +75,8 @@ int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, st
 	if (settings_update(&old, changes, &updated, err) < 0)
 		return -1;
 	sandbox->record = updated;
-	if (prepare_network(sandbox, changes, &change, err) < 0 ||
+	if ((changes->rootfs && check_new_root(sandbox, err) < 0) ||
+	    prepare_network(sandbox, changes, &change, err) < 0 ||
 	    (changes->cpu_quota_percent && lifecycle_apply_quota(sandbox, err) < 0) ||
 	    lifecycle_save(sandbox, err) < 0 ||
 	    events_record(&sandbox->events, EVENT_UPDATE,
@@ -82,5 +93,5 @@ int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, st
 	lifecycle_set_timer(sandbox);
 	if (sandbox->guest)
 		guest_apply_rates(sandbox->guest);
-	return 0;
+	return changes->rootfs ? moved_root_update_snapshots(changes->rootfs, err) : 0;
 }

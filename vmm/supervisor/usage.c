@@ -1,4 +1,5 @@
 /* Samples of what a guest uses, for the log. They grow rarer, so that a day has about 2,000. */
+#include "disks.h"
 #include "sandbox.h"
 
 #define FIRST_PERIOD_MS 1000
@@ -29,6 +30,17 @@ void usage_watch(const struct sandbox *sandbox, struct pollset *set)
 		pollset_add_deadline(set, next_sample_ns(sandbox));
 }
 
+void usage_measure(const struct sandbox *sandbox, struct vmm_stats *stats)
+{
+	struct guest *guest = sandbox->guest;
+
+	*stats = (struct vmm_stats){ 0 };
+	if (guest)
+		guest_measure(guest, stats);
+	stats->disk_bytes = disks_measure(&sandbox->record, sandbox->directory.fd,
+					  guest ? guest->config.fds[MONITOR_FD_LAYERS] : -1);
+}
+
 void usage_sample(struct sandbox *sandbox, bool is_last)
 {
 	struct usage *usage = &sandbox->usage;
@@ -37,7 +49,8 @@ void usage_sample(struct sandbox *sandbox, bool is_last)
 
 	if (!is_watched(sandbox->guest) || (!is_last && now_ns < next_sample_ns(sandbox)))
 		return;
-	guest_measure(sandbox->guest, &stats);
+	lost_writes_check(&sandbox->lost_writes, sandbox->guest);
+	usage_measure(sandbox, &stats);
 	bool was_idle = usage->is_idle;
 	usage->is_idle = traffic_of(&stats) == usage->traffic_bytes &&
 			 (stats.cpu_ms - usage->cpu_ms) * NS_PER_MS <

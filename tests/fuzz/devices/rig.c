@@ -182,8 +182,9 @@ void rig_open(void)
 		(struct guest_region){ GPA(0), RAM_BYTES, aligned_alloc(PAGE_BYTES, RAM_BYTES) };
 	memset(memory.regions[0].host, 0, RAM_BYTES);
 	memory.dirty = choices & 1 ? dirty : NULL;
-	host = (struct device_host){ io_open_poll(&problem), &memory, hear_fault, throttles,
-				     &traffic };
+	host = (struct device_host){
+		io_open_poll(&problem), &memory, hear_fault, throttles, &traffic, NULL
+	};
 	FOR_EACH (throttle, throttles) {
 		AUTO_CLOSE int ticks = fd_open_event(&problem);
 

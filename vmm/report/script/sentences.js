@@ -92,6 +92,7 @@ const EVENTS = new Map(Object.entries({
 	strain: ["limits", r => ["The guest ran short",
 		known`: ${counted(r.oom_kills, "kill")} for memory`,
 		known` and ${counted(r.refused_forks, "fork")} refused so far`]],
+	"write-failed": ["limits", r => ["A write failed", known`: ${r.reason}`]],
 	expired: ["limits", () => ["Its time ran out, so it is removed with its disk"]],
 	"log-full": ["limits", r => ["The log takes no more ", known`${r.of} `, "records"]],
 	console: ["console", r => ["The guest's console said", known`: ${r.text}`]],
