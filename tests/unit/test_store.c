@@ -147,7 +147,7 @@ TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 	changes.disk_bytes = VMM_UNLIMITED;
 	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "can only grow");
 	changes.disk_bytes = 0;
-	changes.rootfs = "other";
+	changes.kernel = "other";
 	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "only a sandbox's labels");
 	record_free(&old);
 }
