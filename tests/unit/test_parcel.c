@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -443,6 +444,32 @@ TEST(a_link_does_not_lead_to_what_is_already_at_the_destination)
 	ck_assert_str_eq(contents_of("keys/id"), "mine");
 }
 
+/* There are many, since a directory is listed in no set order. */
+TEST(a_link_does_not_lead_through_one_that_is_left_out_to_the_users_own)
+{
+	const char *const letters = "abcdefghijklmnopqrstuvwxyz";
+
+	enter_scratch_directory();
+	REQUIRE(mkdir("keys", 0700) == 0 && mkdir("out", 0700) == 0 && mkdir("out/d", 0700) == 0);
+	write_file("keys/id", "mine");
+	write_file("out/d/other", "mine");
+	enter("");
+	enter("d");
+	put_entry(PARCEL_FILE, "id", 0644, "");
+	leave();
+	for (const char *letter = letters; *letter; letter++) {
+		SUCCEEDS(symlink("../keys", (char[]){ 'o', 'u', 't', '/', *letter, '1', 0 }));
+		put_entry(PARCEL_LINK, (char[]){ *letter, '0', 0 }, 0777,
+			  (char[]){ *letter, '1', '/', 'i', 'd', 0 });
+		put_entry(PARCEL_LINK, (char[]){ *letter, '1', 0 }, 0777, "d");
+		put_entry(PARCEL_LINK, (char[]){ *letter, '2', 0 }, 0777,
+			  (char[]){ *letter, '1', '/', 'i', 'd', 0 });
+	}
+	leave();
+	SUCCEEDS(copy_out("/tree/.", "out", MIB));
+	ck_assert_uint_eq(count_names("out"), 1 + strlen(letters));
+}
+
 TEST(a_link_to_a_directory_of_the_copy_comes_out_each_time)
 {
 	enter_scratch_directory();
@@ -477,6 +504,21 @@ TEST(the_next_copy_removes_what_a_killed_one_has_left_but_not_what_is_in_use)
 
 	close(busy.fd);
 	REQUIRE(waitpid(busy.cleaner, NULL, 0) > 0 && count_names(".") == 1);
+}
+
+TEST(the_deepest_tree_is_merged_within_the_usual_limit_of_descriptors)
+{
+	struct rlimit limit;
+
+	enter_scratch_directory();
+	SUCCEEDS(getrlimit(RLIMIT_NOFILE, &limit));
+	SUCCEEDS(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, limit.rlim_max }));
+	for (int i = 0; i < TREE_MAX_DEPTH; i++)
+		enter("d");
+	for (int i = 0; i < TREE_MAX_DEPTH; i++)
+		leave();
+	for (int i = 0; i < 2; i++)
+		SUCCEEDS(copy_out("/tree/.", "out", GIB));
 }
 
 TEST(directories_that_nest_without_end_are_refused_and_removed)

@@ -12,7 +12,7 @@
 #include "tree.h"
 #include "vmm.h"
 
-/* The bytes of path that may be looked up for all links together. Later links are left out. */
+/* The bytes of path that may be looked up for all links together. Past that, all are left out. */
 #define MAX_LOOKUP_BYTES (256 * MIB)
 #define LOOKUP_COST 16
 
@@ -28,6 +28,7 @@ struct screen {
 /* A directory whose entries are being judged. */
 struct level {
 	struct overlay overlay;
+	DIR *listing; /* of the staged side, whose descriptor it owns */
 	enum git_role role;
 	bool would_adopt; /* see repository_would_adopt() */
 	bool has_sha256, is_shared;
@@ -72,10 +73,10 @@ static enum verdict cannot_read(const struct screen *screen, struct error *err)
 static enum verdict judge_entries(struct screen *screen, struct level *level, judge_fn *judge,
 				  struct error *err)
 {
-	AUTO_CLOSEDIR DIR *listing = tree_list(level->overlay.staged, ".");
+	DIR *listing = level->listing;
 	size_t mark = strlen(screen->path);
 
-	for (const char *name; listing && (name = tree_next(listing));) {
+	for (const char *name; (name = tree_next(listing));) {
 		struct entry entry = { .staged_name = name, .name = name };
 
 		text_append(screen->path, sizeof(screen->path), "/%s", name);
@@ -187,14 +188,14 @@ static enum verdict judge_directory(struct screen *screen, struct level *parent,
 				    struct entry *entry, struct error *why)
 {
 	bool exists = entry->existing.st_mode;
-	AUTO_CLOSE int staged = tree_open(parent->overlay.staged, entry->staged_name);
+	AUTO_CLOSEDIR DIR *listing = tree_list(parent->overlay.staged, entry->staged_name);
+
+	if (!listing)
+		return cannot_read(screen, why);
 	AUTO_CLOSE int existing = exists ? openat(parent->overlay.existing, entry->name,
 						  O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 					 : -1;
-	struct level level = { .overlay = { staged, existing, NULL } };
-
-	if (staged < 0)
-		return cannot_read(screen, why);
+	struct level level = { .overlay = { dirfd(listing), existing, NULL }, .listing = listing };
 	if (exists && (existing < 0 || faccessat(existing, ".", W_OK | X_OK, AT_EACCESS) < 0)) {
 		error_set(why, errno, "cannot copy into %s",
 			  screen->depth > 1 ? screen->path + 1 : entry->name);
@@ -287,9 +288,11 @@ static judge_fn judge_links;
 static enum verdict judge_links_within(struct screen *screen, struct level *parent,
 				       struct entry *entry, struct error *why)
 {
-	AUTO_CLOSE int staged = tree_open(parent->overlay.staged, entry->staged_name);
-	struct level level = { .overlay = { staged, -1, NULL } };
+	AUTO_CLOSEDIR DIR *listing = tree_list(parent->overlay.staged, entry->staged_name);
 
+	if (!listing)
+		return cannot_read(screen, why);
+	struct level level = { .overlay = { dirfd(listing), -1, NULL }, .listing = listing };
 	return judge_entries(screen, &level, judge_links, why);
 }
 
@@ -303,6 +306,24 @@ static enum verdict judge_links(struct screen *screen, struct level *level, stru
 	    (screen->depth && link_stays_inside(screen->path + 1, look_up, screen)))
 		return VERDICT_KEEP;
 	return refuse(screen, "is a link that does not resolve within the copy", why);
+}
+
+/*
+ * A link that has been kept may lead through one that is left out after it, and so through what the
+ * user has under that name. The next round leaves out all such links.
+ */
+static enum verdict judge_all_links(struct screen *screen, struct level *level, struct entry *top,
+				    struct error *why)
+{
+	const struct omissions *omissions = &screen->delivery->omissions;
+	enum verdict verdict;
+	uint64_t withheld;
+
+	do {
+		withheld = omissions->withheld;
+		verdict = judge_links(screen, level, top, why);
+	} while (verdict == VERDICT_KEEP && omissions->withheld > withheld);
+	return verdict;
 }
 
 /* The top is judged as an entry of the directory that it goes into, whose real path this finds. */
@@ -350,7 +371,7 @@ int screen(struct delivery *delivery, struct error *err)
 	}
 	enum verdict verdict = judge_entry(&screen, &level, &top, err);
 	if (verdict == VERDICT_KEEP && screen.has_links && !delivery->is_verbatim)
-		verdict = judge_links(&screen, &level, &top, err);
+		verdict = judge_all_links(&screen, &level, &top, err);
 	inodes_free(&screen.shared);
 	return verdict == VERDICT_KEEP ? 0 : -1;
 }
