@@ -81,6 +81,15 @@ static void send_parcel_that_climbs(uint32_t task)
 	say((struct wire_header){ sizeof(parcel), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &parcel);
 }
 
+/* It ends the stream in the middle of a directory, and never ends the task. */
+static void send_parcel_that_is_cut(uint32_t task)
+{
+	const struct parcel_header top = { .kind = PARCEL_DIRECTORY, .mode = 0755 };
+
+	say((struct wire_header){ sizeof(top), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &top);
+	say((struct wire_header){ 0, WIRE_END, WIRE_STDOUT, task, .offset = sizeof(top) }, NULL);
+}
+
 int main(void)
 {
 	struct sockaddr_vm ours = { AF_VSOCK, .svm_port = 1000, .svm_cid = VMADDR_CID_ANY };
@@ -104,7 +113,9 @@ int main(void)
 		say((struct wire_header){ .type = WIRE_RUNNING, .task = task }, NULL);
 	if (is_asked_to("climb"))
 		send_parcel_that_climbs(task);
-	while (is_asked_to("climb") || is_asked_to("stall"))
+	if (is_asked_to("cut"))
+		send_parcel_that_is_cut(task);
+	while (is_asked_to("climb") || is_asked_to("cut") || is_asked_to("stall"))
 		await_start();
 	for (;;)
 		pause();

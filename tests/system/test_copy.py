@@ -229,6 +229,16 @@ def test_a_copy_out_that_is_killed_leaves_nothing(box, long_file, victims):
     wait_until(lambda: os.listdir() == [] and box.ask("stats")["tasks"] == 0)
 
 
+def test_a_guest_that_cuts_a_copy_short_cannot_keep_its_helper_after_the_caller(vmm):
+    vmm.create("rogue", "--append", "act=cut", env=vmm.with_rogue("rogue_agent", "vmm-agent"))
+    os.mkdir("out")
+    process = vmm.begin("cp", "rogue:/tree", "out")
+    wait_until(lambda: list(Path("out").glob(".*/*/top")))
+    wait_until(lambda: not list(helpers_of(vmm, "vmm-unpack")))
+    process.kill()
+    wait_until(lambda: os.listdir("out") == [] and not list(helpers_of(vmm, "vmm-copy")))
+
+
 def test_a_copy_whose_time_is_up_leaves_no_cut_file_on_either_side(box, long_file):
     assert_refused(box.vmm.attempt("cp", "--timeout=300ms", "box:/long", "."), "time", status=124)
     assert os.listdir() == []

@@ -160,6 +160,15 @@ static int hear_guest(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
+/* Why a stream was cut short. A hostile guest may never say, so the caller can leave meanwhile. */
+static int await_cause(struct vmm_task *task, struct error *err)
+{
+	helper_hold_signals(SIG_UNBLOCK);
+	int result = await_guest(task, err);
+	helper_hold_signals(SIG_BLOCK);
+	return result;
+}
+
 /*
  * A link that is asked for by name is followed by asking the guest for its target. So the log has
  * the path that was really read, and an agent of any age will do.
@@ -213,7 +222,7 @@ static int conclude(const struct attempt *attempt, struct delivery *delivery, st
 	int result = report->verdict == UNPACKER_DONE ? hear_guest(attempt->task, &ending)
 						      : refuse(report, &ending);
 
-	if (is_cut && await_guest(attempt->task, &ending) < 0 && report->is_tree)
+	if (is_cut && await_cause(attempt->task, &ending) < 0 && report->is_tree)
 		error_prefix(&ending, "%s: ", report->err.text);
 	if (report->verdict != UNPACKER_DONE &&
 	    !(report->is_tree && (is_cut || report->verdict == UNPACKER_TOO_LARGE))) {
