@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from harness import (MIB, Sandbox, assert_refused, finish, host, in_the_lab, pick,
+from harness import (MIB, Sandbox, assert_refused, finish, host, in_the_lab, pick, read_until,
                      sparse_file, wait_until)
 
 # Nothing here syncs, so the file is only in the guest's memory when it is ended.
@@ -76,6 +76,17 @@ def test_a_run_that_is_ended_writes_out_its_volume(vmm, how):
 def test_a_run_that_is_ended_still_makes_its_copies(vmm, how):
     end_a_run(vmm, how, "--copy-out", "/d/result:first", "--copy-out", "/d/result:second")
     assert Path("first").read_text() == Path("second").read_text() == "done\n"
+
+
+def test_the_ttl_holds_while_a_run_that_has_copies_to_make_is_being_stopped(vmm):
+    script = "trap 'echo asked' TERM; echo done >/result; echo ready; while :; do sleep 1; done"
+    run = vmm.start_script(script, "--name", "run", "--copy-out", "/result:result")
+    stop = vmm.begin("stop", "run", "--timeout", "1h")
+    read_until(run.stdout, b"asked\n")
+    vmm.do("update", "run", "--ttl", "1ms")
+    assert (finish(run).returncode, finish(stop).returncode) == (124, 0)
+    assert Path("result").read_text() == "done\n"
+    assert len(Sandbox(vmm, "run").events("expired")) == 1
 
 
 def test_a_run_that_times_out_loses_no_job_and_logs_one_limit(vmm):

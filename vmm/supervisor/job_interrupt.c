@@ -16,6 +16,14 @@ static bool has_copies_to_make(const struct sandbox *sandbox)
 	       (copies_remain(job->copies.out) || job->copier.socket >= 0);
 }
 
+static uint64_t time_for_copies_ms(const struct job *job)
+{
+	uint64_t limit_bytes = job->request->config.copy_limit_bytes;
+	uint64_t copy_ms = limit_bytes == VMM_UNLIMITED ? 0 : limit_bytes / COPY_BYTES_PER_MS;
+
+	return MAX(MIN(copy_ms, UINT32_MAX), LEAST_COPY_MS);
+}
+
 bool job_interrupt(struct sandbox *sandbox, uint64_t grace_ms, struct outcome why)
 {
 	struct job *job = &sandbox->job;
@@ -24,19 +32,25 @@ bool job_interrupt(struct sandbox *sandbox, uint64_t grace_ms, struct outcome wh
 	if (!interruption->why.known) {
 		if (!has_copies_to_make(sandbox))
 			return false;
-		uint64_t limit_bytes = job->request->config.copy_limit_bytes;
-		uint64_t copy_ms =
-			limit_bytes == VMM_UNLIMITED ? 0 : limit_bytes / COPY_BYTES_PER_MS;
-		*interruption = (struct interruption){
-			why, CLOCK_NEVER,
-			clock_after_ms(MIN(grace_ms, UINT32_MAX) + MAX(copy_ms, LEAST_COPY_MS))
-		};
+		*interruption = (struct interruption){ why, CLOCK_NEVER, CLOCK_NEVER };
 		if (grace_ms)
 			task_signal(job->task, SIGTERM);
 	}
-	interruption->kill_ns = MIN(interruption->kill_ns, clock_after_ms(grace_ms));
+	grace_ms = MIN(grace_ms, UINT32_MAX);
+	uint64_t kill_ns = clock_after_ms(grace_ms);
+	uint64_t deadline_ns = clock_after_ms(grace_ms + time_for_copies_ms(job));
+	if (deadline_ns < interruption->deadline_ns)
+		*interruption = (struct interruption){ why, kill_ns, deadline_ns };
 	job->has_acted = true;
 	return !job->outcome.known;
+}
+
+bool job_is_past_grace(const struct job *job)
+{
+	const struct interruption *interruption = &job->interruption;
+
+	return interruption->why.known &&
+	       (interruption->kill_ns == CLOCK_NEVER || clock_now_ns() >= interruption->kill_ns);
 }
 
 void job_enforce_interruption(struct sandbox *sandbox)

@@ -431,7 +431,7 @@ void lifecycle_advance(struct sandbox *sandbox)
 	if (clock_now_ns() >= sandbox->save_retry_ns)
 		lifecycle_save(sandbox, NULL);
 	if (sandbox->goal != GOAL_REMOVE && record_has_expired(record) &&
-	    !sandbox->job.interruption.why.known)
+	    !job_is_past_grace(&sandbox->job))
 		expire(sandbox);
 	if (!sandbox->guest)
 		return;

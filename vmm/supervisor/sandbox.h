@@ -336,8 +336,12 @@ void job_end_early(struct sandbox *sandbox, struct outcome outcome);
 /*
  * job_interrupt.c: for all that would end the sandbox. Returns true if it is a run that has copies
  * to make first, and which will then remove it. Its commands are killed after GRACE_MS.
+ * Of several calls, the one whose grace ends first counts.
  */
 bool job_interrupt(struct sandbox *sandbox, uint64_t grace_ms, struct outcome why);
+
+/* Whether it has been interrupted, and the time has come to kill its commands. */
+bool job_is_past_grace(const struct job *job);
 
 /* From then on, in each turn: kills the commands, and limits the copies. */
 void job_enforce_interruption(struct sandbox *sandbox);
