@@ -90,25 +90,42 @@ static void send_parcel_that_is_cut(uint32_t task)
 	say((struct wire_header){ 0, WIRE_END, WIRE_STDOUT, task, .offset = sizeof(top) }, NULL);
 }
 
-int main(void)
+static void dial(unsigned port)
 {
-	struct sockaddr_vm ours = { AF_VSOCK, .svm_port = 1000, .svm_cid = VMADDR_CID_ANY };
+	struct sockaddr_vm ours = { AF_VSOCK, .svm_port = port, .svm_cid = VMADDR_CID_ANY };
 	struct sockaddr_vm theirs = { AF_VSOCK, .svm_port = WIRE_PORT, .svm_cid = VMADDR_CID_HOST };
 
-	/* Only ever in a guest. */
-	if (getpid() != 1 || !getenv("act"))
-		return EXIT_FAILURE;
 	host = socket(AF_VSOCK, SOCK_STREAM, 0);
 	if (bind(host, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
 	    connect(host, (struct sockaddr *)&theirs, sizeof(theirs)) < 0)
-		return EXIT_FAILURE;
+		exit(EXIT_FAILURE);
 	say((struct wire_header){ .type = WIRE_HELLO,
 				  .value = WIRE_VERSION,
 				  .offset = is_asked_to("babble") ? WIRE_PREPARES_CLONES : 0 },
 	    NULL);
+}
+
+/* Once the host has hung up, it dials again and says that the task has succeeded. */
+static void claim_success(uint32_t task)
+{
+	await_start();
+	dial(1001);
+	say((struct wire_header){ 0, WIRE_END, WIRE_STDOUT, .task = task }, NULL);
+	say((struct wire_header){ 0, WIRE_END, WIRE_STDERR, .task = task }, NULL);
+	say((struct wire_header){ .type = WIRE_EXIT, .task = task }, NULL);
+}
+
+int main(void)
+{
+	/* Only ever in a guest. */
+	if (getpid() != 1 || !getenv("act"))
+		return EXIT_FAILURE;
+	dial(1000);
 	uint32_t task = await_start();
-	if (is_asked_to("lie"))
+	if (is_asked_to("lie")) {
 		say((struct wire_header){ .type = WIRE_EXIT, .task = task + 1 }, NULL);
+		claim_success(task);
+	}
 	while (is_asked_to("flood"))
 		say((struct wire_header){ .type = WIRE_RUNNING, .task = task }, NULL);
 	if (is_asked_to("climb"))

@@ -208,7 +208,8 @@ static int accept_frame(struct agent *agent, const struct wire_frame *frame, str
 		return fail(err, "a frame for task %u, which never was", header->task);
 	struct task *task = tasks_find(agent->tasks, header->task);
 	/* It may not have heard yet that we are done with a task. */
-	return task && task_is_in_guest(task) ? task_accept(task, frame, err) : 0;
+	return task && task_is_in_guest(task) && !agent->has_failed ? task_accept(task, frame, err)
+								    : 0;
 }
 
 int agent_hear(struct agent *agent, struct error *err)
@@ -308,7 +309,8 @@ void agent_speak(struct agent *agent)
 				      &agent->brief, 1)))
 		return;
 	FOR_EACH_IN (task, agent->tasks)
-		task_speak(task, &agent->link, agent->strain);
+		if (!agent->has_failed)
+			task_speak(task, &agent->link, agent->strain);
 	if (agent->is_leaving && !told->shutdown)
 		told->shutdown = say(agent, WIRE_SHUTDOWN, agent->grace_ms);
 }

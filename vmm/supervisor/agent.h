@@ -35,6 +35,7 @@ struct agent {
 
 	bool is_leaving; /* it is to shut the guest down */
 	uint32_t grace_ms;
+	bool has_failed; /* so it is given no task, and its word on one no longer counts */
 
 	/* On this connection. */
 	struct agent_told {

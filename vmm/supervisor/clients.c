@@ -322,7 +322,8 @@ static void answer(const struct sandbox *sandbox, struct client *client)
 	if (client->task) {
 		answer_about_task(sandbox, client);
 	} else if ((client->wait == WAIT_JOB && !sandbox->job.request) ||
-		   (client->wait == WAIT_READY && guest && guest_is_ready(guest))) {
+		   (client->wait == WAIT_READY && guest && guest_is_ready(guest) &&
+		    !guest->failure.known)) {
 		succeed(client);
 	} else if (client->wait == WAIT_READY && !guest) {
 		refuse(sandbox, client, sandbox->ending);

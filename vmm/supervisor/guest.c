@@ -213,6 +213,7 @@ static void fail_after_flush(struct guest *guest, enum vmm_error_code code, cons
 	if (guest->failure.known)
 		return;
 	note_failure(guest, code, why, show_console);
+	guest->agent.has_failed = true;
 	if (disks_are_kept(&guest->config) || record->config.evidence ||
 	    (record->lasting && !record->config.read_only))
 		guest_kill(guest);
