@@ -97,6 +97,17 @@ def test_a_run_that_times_out_loses_no_job_and_logs_one_limit(vmm):
     assert [event["limit"] for event in Sandbox(vmm, "run").events("limit")] == ["time"]
 
 
+def test_a_sleeper_that_is_removed_has_lost_no_finished_job(vmm):
+    make_volume(vmm)
+    box = vmm.create("box", "--memory", "64", "-v", "v:/d")
+    box.detach("""cd /d; i=0; while :; do
+        i=$((i + 1)); echo done >job$i; rm -f job$((i - 1)); : >/dev/shm/begun; done""")
+    box.shell("until [ -e /dev/shm/begun ]; do sleep 0.1; done")
+    vmm.do("sleep", "box")
+    vmm.do("rm", "box")
+    assert "done\n" in vmm.do("--rootfs", vmm.root, "-v", "v:/d", "--", "sh", "-c", "cat /d/job*")
+
+
 @pytest.mark.slow
 def test_a_run_that_is_killed_leaves_evidence_of_its_last_write(vmm):
     run = vmm.start_script(f"mkdir /d; {WORK}", "--evidence", "evidence")

@@ -1,6 +1,7 @@
 /* The steps of a save, as its helper asks for them. */
 #include <fcntl.h>
 
+#include "disks.h"
 #include "fd.h"
 #include "ledger.h"
 #include "message.h"
@@ -75,6 +76,12 @@ static bool is_for_clones(const struct saving *saving)
 	return saving->kind == ORDER_SNAPSHOT && !saving->is_disk_only;
 }
 
+/* A sleeper may be removed without waking, so its programs must not write after the sync. */
+static bool freezes_before_sync(const struct sandbox *sandbox)
+{
+	return sandbox->saving.kind == ORDER_SLEEP && disks_are_kept(&sandbox->guest->config);
+}
+
 static int begin_scrub(struct sandbox *sandbox, enum saving_step step, struct error *err)
 {
 	struct guest *guest = sandbox->guest;
@@ -132,6 +139,8 @@ static int prepare_pause(struct sandbox *sandbox, struct error *err)
 	if (guest && !sandbox->moved_to[0] && saving->kind != ORDER_MIGRATE) {
 		saving->phase = SAVING_SYNCING;
 		saving->deadline_ns = clock_after_ms(guest_flush_ms(guest));
+		if (freezes_before_sync(sandbox))
+			cloning_freeze(&guest->agent.cloning);
 		agent_sync(&guest->agent);
 		return 0;
 	}
@@ -200,7 +209,7 @@ void saving_resume(struct sandbox *sandbox)
 		return;
 	order_monitor(sandbox, MONITOR_RESUME, 0, -1);
 	agent_excuse(&sandbox->guest->agent, false);
-	if (is_for_clones(saving))
+	if (is_for_clones(saving) || freezes_before_sync(sandbox))
 		cloning_thaw(&sandbox->guest->agent.cloning);
 }
 
