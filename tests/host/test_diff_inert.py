@@ -109,6 +109,17 @@ def test_a_file_that_has_become_a_link_to_the_host_stays_the_users(vmm, tool):
         "report.xml": "mine\n", "a": "b"}
 
 
+def test_a_link_in_a_patch_does_not_lead_to_a_directory_that_the_patch_does_not_make(vmm):
+    made = {"lib/a/b": "x\n", "lib64": Link("lib"), "scope/lib": Link("../lib"),
+            "tool": Link("scope/lib/a/b")}
+    os.makedirs("after/work/.env")
+    stored = stored_of(vmm, {}, within("work", {
+        **made, "empty": Link(".env"), "key/HEAD": "ref: x\n", "withheld": Link("key"),
+        "alias": Link("scope"), "through": Link("alias/lib/a/b")}))
+    mine = {".env": "mine\n", "key": "mine\n"}
+    assert apply("git", stored.attempt("/work", "--patch"), 2, mine) == {**mine, **made}
+
+
 def test_an_edit_of_a_file_cannot_retarget_a_link_of_the_hosts(vmm):
     result = stored_of(vmm, {"l": "file"}, {"l": "/etc/passwd"}).attempt("--patch")
     with pytest.raises(subprocess.CalledProcessError):

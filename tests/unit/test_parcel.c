@@ -444,30 +444,51 @@ TEST(a_link_does_not_lead_to_what_is_already_at_the_destination)
 	ck_assert_str_eq(contents_of("keys/id"), "mine");
 }
 
+/* Links that take more lookups than a copy is allowed. */
+static void put_costly_links(void)
+{
+	char name[NAME_MAX + 1] = "", target[1001] = "";
+	const int depth = 15;
+
+	memset(name, 'x', NAME_MAX);
+	while (strlen(target) < sizeof(target) - 1)
+		text_append(target, sizeof(target), "./");
+	for (int i = 0; i < depth; i++)
+		enter(name);
+	for (int i = 0; i < 200; i++) {
+		snprintf(name, sizeof(name), "%d", i);
+		put_entry(PARCEL_LINK, name, 0777, target);
+	}
+	for (int i = 0; i < depth; i++)
+		leave();
+}
+
 /* There are many, since a directory is listed in no set order. */
-TEST(a_link_does_not_lead_through_one_that_is_left_out_to_the_users_own)
+TEST_EACH(a_link_does_not_lead_through_one_that_is_left_out_to_the_users_own, 2)
 {
 	const char *const letters = "abcdefghijklmnopqrstuvwxyz";
 
 	enter_scratch_directory();
 	REQUIRE(mkdir("keys", 0700) == 0 && mkdir("out", 0700) == 0 && mkdir("out/d", 0700) == 0);
 	write_file("keys/id", "mine");
-	write_file("out/d/other", "mine");
+	if (!round)
+		write_file("out/d/other", "mine");
 	enter("");
 	enter("d");
 	put_entry(PARCEL_FILE, "id", 0644, "");
 	leave();
-	for (const char *letter = letters; *letter; letter++) {
-		SUCCEEDS(symlink("../keys", (char[]){ 'o', 'u', 't', '/', *letter, '1', 0 }));
+	for (const char *letter = letters; *letter; letter++)
 		put_entry(PARCEL_LINK, (char[]){ *letter, '0', 0 }, 0777,
 			  (char[]){ *letter, '1', '/', 'i', 'd', 0 });
+	if (round)
+		put_costly_links();
+	for (const char *letter = letters; *letter; letter++) {
+		SUCCEEDS(symlink("../keys", (char[]){ 'o', 'u', 't', '/', *letter, '1', 0 }));
 		put_entry(PARCEL_LINK, (char[]){ *letter, '1', 0 }, 0777, "d");
-		put_entry(PARCEL_LINK, (char[]){ *letter, '2', 0 }, 0777,
-			  (char[]){ *letter, '1', '/', 'i', 'd', 0 });
 	}
 	leave();
-	SUCCEEDS(copy_out("/tree/.", "out", MIB));
-	ck_assert_uint_eq(count_names("out"), 1 + strlen(letters));
+	SUCCEEDS(copy_out("/tree/.", "out", GIB));
+	ck_assert_uint_eq(count_names("out"), strlen(letters) + (round ? 2 : 1));
 }
 
 TEST(a_link_to_a_directory_of_the_copy_comes_out_each_time)

@@ -57,7 +57,7 @@ static enum link_entry resolve(struct walk *walk)
 		}
 		entry = resolve(walk);
 	}
-	return entry;
+	return entry == LINK_TO_SHARED_DIRECTORY ? LINK_TO_NOTHING : entry;
 }
 
 bool link_stays_inside(const char *path, link_lookup *lookup, void *context)

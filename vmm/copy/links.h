@@ -13,7 +13,7 @@ enum link_entry {
 	LINK_TO_NOTHING, /* it is not there, or does not come out */
 	LINK_TO_FILE,
 	LINK_TO_DIRECTORY,
-	LINK_TO_SHARED_DIRECTORY, /* which also holds what is not part of the tree */
+	LINK_TO_SHARED_DIRECTORY, /* a link may lead through it, but not to what else is there */
 	LINK_TO_LINK,
 };
 

@@ -6,8 +6,10 @@
 #include "links.h"
 #include "lookup.h"
 #include "pattern.h"
+#include "text.h"
 
 #define OBJECT_ID_DIGITS 40
+#define MAX_SEARCHED_NAMES 256 /* for a file in a directory that a link leads to */
 
 static bool is_export(const struct change *change)
 {
@@ -117,6 +119,55 @@ struct link_tree {
 	size_t top_length;
 };
 
+struct file_search {
+	struct side *side;
+	char *path;
+	unsigned names;
+	bool is_found;
+};
+
+static void search_directory(struct file_search *search, const struct file *directory);
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int search_entry(struct ext2_dir_entry *entry, int offset, int block_size, char *block,
+			void *context)
+{
+	struct file_search *search = context;
+	size_t mark = strlen(search->path);
+	const char *name = search->path + mark + 1;
+	AUTO_CLOSE_FILE struct file file = { 0 };
+
+	(void)offset, (void)block_size, (void)block;
+	if (text_append(search->path, PATH_MAX, "/%.*s", ext2fs_dirent_name_len(entry),
+			entry->name) &&
+	    strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !git_is_dot_git(name) &&
+	    !git_is_signature(name) && filter_selects(search->path)) {
+		file_open(&file, search->side, entry->inode);
+		search->is_found = file_is(&file, S_IFREG);
+	}
+	if (++search->names < MAX_SEARCHED_NAMES && file_is(&file, S_IFDIR))
+		search_directory(search, &file);
+	search->path[mark] = '\0';
+	return search->is_found || search->names >= MAX_SEARCHED_NAMES ? DIRENT_ABORT : 0;
+}
+
+static void search_directory(struct file_search *search, const struct file *directory)
+{
+	if (!is_repository(&(struct change){ .after = directory }))
+		ext2fs_dir_iterate(search->side->fs, directory->number, 0, NULL, search_entry,
+				   search);
+}
+
+/* A patch makes a directory only for a file in it. Otherwise that name may be any of the user's. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static bool is_made_by_patch(const struct file *directory, char path[PATH_MAX])
+{
+	struct file_search search = { directory->side, .path = path };
+
+	search_directory(&search, directory);
+	return search.is_found;
+}
+
 static enum link_entry look_up(void *context, const char *below_top, char target[PATH_MAX])
 {
 	const struct link_tree *tree = context;
@@ -130,9 +181,12 @@ static enum link_entry look_up(void *context, const char *below_top, char target
 		return LINK_TO_NOTHING;
 	if (file_is(&file, S_IFDIR)) {
 		lookup_open(&sides[BEFORE], path, &old);
-		return is_repository(&(struct change){ .before = &old, .after = &file })
-			       ? LINK_TO_NOTHING
-			       : LINK_TO_DIRECTORY;
+		if (is_repository(&(struct change){ .before = &old, .after = &file }))
+			return LINK_TO_NOTHING;
+		return is_export(tree->link) || !*below_top || file_is(&old, S_IFDIR) ||
+				       is_made_by_patch(&file, path)
+			       ? LINK_TO_DIRECTORY
+			       : LINK_TO_SHARED_DIRECTORY;
 	}
 	if (!file_is(&file, S_IFLNK))
 		return file_is(&file, S_IFREG) ? LINK_TO_FILE : LINK_TO_NOTHING;
