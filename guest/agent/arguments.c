@@ -16,6 +16,7 @@ static struct variable {
 	uint32_t task;
 } variables[1024];
 static size_t variable_count;
+static bool has_seen_own_variables;
 
 static char decoded[MAX_WORD_BYTES]; /* an argument, before it is masked */
 
@@ -67,6 +68,12 @@ void arguments_hide_values(const struct wire_frame *start)
 		else if (*field == WIRE_VARIABLE)
 			hide(field + 1, task);
 	}
+	has_seen_own_variables |= task != EVERY_TASK;
+}
+
+bool arguments_have_had_own_variables(void)
+{
+	return has_seen_own_variables;
 }
 
 void arguments_erase_finished(void)

@@ -6,6 +6,9 @@
 /* From now on, the value of each variable that START sets is written as ${NAME}. */
 void arguments_hide_values(const struct wire_frame *start);
 
+/* Whether any command since the boot has had variables beyond the whole sandbox's. */
+bool arguments_have_had_own_variables(void);
+
 /* Erases the variables that were a command's own, if it has no process left. */
 void arguments_erase_finished(void);
 

@@ -15,7 +15,8 @@ static struct iovec payload[2];
 static void list_free_pages(uint32_t request, uint64_t offset)
 {
 	static uint8_t bitmap[SCRUB_BITMAP_BYTES];
-	ssize_t count = scrub_find_free_pages(offset, bitmap);
+	ssize_t count =
+		arguments_have_had_own_variables() ? scrub_find_free_pages(offset, bitmap) : 0;
 
 	reply = (struct wire_header){ .type = count > 0 ? WIRE_FREE_PAGES : WIRE_SCRUBBED,
 				      .task = request,
@@ -27,10 +28,12 @@ static void list_free_pages(uint32_t request, uint64_t offset)
 
 static void scrub(uint32_t request, struct link *link)
 {
-	arguments_erase_finished();
-	programs_erase_message();
-	link_erase(link);
-	scrub_caches();
+	if (arguments_have_had_own_variables()) {
+		arguments_erase_finished();
+		programs_erase_message();
+		link_erase(link);
+		scrub_caches();
+	}
 	reply = (struct wire_header){ .type = WIRE_SCRUBBED, .task = request, .value = true };
 	payload[0].iov_len = payload[1].iov_len = 0;
 }
