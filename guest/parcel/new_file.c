@@ -50,6 +50,9 @@ int new_file_commit(const struct new_file *file, const char *name)
 
 	if (file->is_named)
 		return rename_temporary(file->parent, name);
+	/* This is faster than a path through /proc, but only for root and a name that is free. */
+	if (linkat(file->fd, "", file->parent, name, AT_EMPTY_PATH) == 0)
+		return 0;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
 	return new_file_link(AT_FDCWD, path, file->parent, name);
 }

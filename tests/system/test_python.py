@@ -78,6 +78,11 @@ def test_files_go_in_and_out_and_a_broken_write_changes_nothing(sandbox, tmp_pat
     sandbox.copy_out("a", tmp_path)
     sandbox.copy_in(tmp_path / "a", "/back/a")
     assert files.read(b"/back/a/\xff") == b"old"
+    os.symlink("/etc/passwd", tmp_path / "a/link")
+    sandbox.copy_in(tmp_path / "a", "/back/b", exclude="?")
+    sandbox.copy_out("/back/b", tmp_path / "inert")
+    sandbox.copy_out("/back/b", tmp_path / "verbatim", verbatim=True)
+    assert [os.listdir(tmp_path / name) for name in ("inert", "verbatim")] == [[], ["link"]]
     for path in "a", "/back":
         files.remove(path)
     with pytest.raises(FileNotFoundError):

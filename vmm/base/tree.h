@@ -23,6 +23,12 @@ DIR *tree_list(int parent, const char *name);
 /* The next name other than "." and "..". At the end it is NULL, and errno is 0 if all went well. */
 const char *tree_next(DIR *listing);
 
+/* Whether the listing says that a NAME from tree_next() is a regular file. It may not know. */
+static inline bool tree_is_file(const char *name)
+{
+	return CONTAINER_OF(name, const struct dirent, d_name)->d_type == DT_REG;
+}
+
 /* Makes each missing directory of PATH, up to its last slash. Links in PATH are followed. */
 int tree_make_parents(const char *path, mode_t mode);
 

@@ -80,7 +80,11 @@ static enum verdict judge_entries(struct screen *screen, struct level *level, ju
 		struct entry entry = { .staged_name = name, .name = name };
 
 		text_append(screen->path, sizeof(screen->path), "/%s", name);
-		if (fstatat(dirfd(listing), name, &entry.staged, AT_SYMLINK_NOFOLLOW) < 0)
+		/* Of most files only the type matters, and the listing has that. */
+		if (tree_is_file(name) && level->overlay.existing < 0 &&
+		    level->role != GIT_REPOSITORY)
+			entry.staged.st_mode = S_IFREG;
+		else if (fstatat(dirfd(listing), name, &entry.staged, AT_SYMLINK_NOFOLLOW) < 0)
 			return cannot_read(screen, err);
 		enum verdict verdict = judge(screen, level, &entry, err);
 		if (verdict == VERDICT_ERROR)
