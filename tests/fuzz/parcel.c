@@ -6,6 +6,7 @@
 #include "broker.h"
 #include "fd.h"
 #include "fuzz.h"
+#include "git_index.h"
 #include "parcel.h"
 #include "tree.h"
 
@@ -30,6 +31,16 @@ static void ignore_failure(const struct error *why, bool is_over_limit)
 	(void)is_over_limit;
 }
 
+static struct git_index as_index;
+
+static void read_as_index(const struct parcel *parcel, const struct stat *file, const void *data,
+			  size_t size)
+{
+	(void)parcel;
+	(void)file;
+	git_index_add(&as_index, data, size);
+}
+
 static int inspect(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
 	HOLDS(place->level != 1 || strcmp(path + place->base, "top") == 0);
@@ -51,6 +62,8 @@ void fuzz_one(struct input *input)
 	parcel.fd = file;
 	scratch = directory;
 	parcel.broker = &broker;
+	parcel.observe = read_as_index;
+	git_index_begin(&as_index, GIT_SHA1_BYTES);
 	parcel.limit_bytes = LIMIT_BYTES;
 	parcel_unpack(&parcel, directory, "top", &problem);
 	found_bytes = 0;

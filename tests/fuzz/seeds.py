@@ -159,7 +159,11 @@ def parcel():
     file = struct.pack("<I", 2) + b"hi" + bytes(4)
     return [head(1, size=2) + file,
             head(2) + head(3, b"l", 2) + b".." + head(2, b"d") + head(1, b"f", 2) + file + head(0)
-            + head(4, b"o") + head(0)]
+            + head(4, b"o") + head(0),
+            head(2) + head(5, b"s") + struct.pack("<IQ", 0xffffffff, 9000) + file
+            + head(6, b"h", 2) + b"/s" + head(0),
+            head(1) + struct.pack("<I", 77) + b"DIRC" + struct.pack(">II60xH", 4, 1, 1) + b"\0a\0"
+            + bytes(4)]
 
 
 def relay():
