@@ -7,10 +7,10 @@
 
 #define MOST_BYTES 2048
 
-static const char *filtered(const char *text, bool passes_queries, size_t most_at_once)
+static const char *filtered(const char *text, bool has_keyboard, size_t most_at_once)
 {
 	static uint8_t out[MOST_BYTES + TERMINAL_SEQUENCE_BYTES];
-	struct terminal_filter filter = { .passes_queries = passes_queries };
+	struct terminal_filter filter = { .has_keyboard = has_keyboard };
 	size_t used = 0;
 
 	for (size_t size, left = strlen(text); left; text += size, left -= size) {
@@ -25,7 +25,7 @@ static const char *filtered(const char *text, bool passes_queries, size_t most_a
 static const char *const drawings[] = {
 	"plain\r\n\ttext\b\a", "caf\xc3\xa9 \xe2\x9d\xa4 \xf0\x9f\x98\x80 \xc3\x9d",
 	"\033[1;38;5;208mbold\033[m", "\033[4:3m\033[38:2::1:2:3m", "\033[2J\033[H\033[10;20H\033[K",
-	"\033[?1049h\033[?25l\033[?2004h", "\033(0lqk\033(B", "\0337\033M\0338\033=\033c",
+	"\033[?1049h\033[?25l\033[?2026h", "\033(0lqk\033(B", "\0337\033M\0338\033=\033c",
 };
 
 static const struct {
@@ -51,7 +51,8 @@ static const struct {
 };
 
 static const char *const questions[] = {
-	"\033[c", "\033[6n", "\033[>q", "\033[?u", "\033[?2026$p", "\033[?4m",
+	"\033[c", "\033[6n", "\033[>q", "\033[?u", "\033[?2026$p", "\033[?4m", "\033[?1003h",
+	"\033[?25;1004h",
 };
 /* clang-format on */
 
@@ -68,7 +69,7 @@ TEST_EACH(what_acts_beyond_the_screen_is_removed, ARRAY_LEN(attacks))
 				 attacks[round].shown);
 }
 
-TEST_EACH(a_query_passes_only_if_the_guest_will_read_the_reply, ARRAY_LEN(questions))
+TEST_EACH(what_makes_the_terminal_type_passes_only_if_the_guest_will_read_that, ARRAY_LEN(questions))
 {
 	ck_assert_str_eq(filtered(questions[round], true, 3), questions[round]);
 	ck_assert_str_eq(filtered(questions[round], false, 3), "");

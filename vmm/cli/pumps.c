@@ -94,7 +94,7 @@ static int start(struct vmm_task *task, int stream)
 	pump->from = stream == STDIN_FILENO ? stream : pump->pipe;
 	pump->to = stream == STDIN_FILENO ? pump->pipe : stream;
 	pump->is_filtered = isatty(pump->to);
-	pump->filter.passes_queries = pumps[STDIN_FILENO].escape;
+	pump->filter.has_keyboard = pumps[STDIN_FILENO].escape;
 	/* A closed pipe is then an error from write(), but job control still stops us. */
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGTTIN);

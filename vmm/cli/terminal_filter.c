@@ -10,9 +10,8 @@
 static const char safe_controls[] = "\a\b\t\n\v\f\r\x0e\x0f";
 static const char safe_escapes[] = "78DEHMc=>";
 static const char control_strings[] = "]P_^Xk"; /* OSC, DCS, APC, PM, SOS, and screen's title */
-static const char drawing[] = "@ABCDEFGHIJKLMPSTXZ`abdefghlmrsu";
-static const char modes[] = "hl";
-static const char queries[] = "cmnpqu"; /* These also set up the cursor and the keyboard. */
+static const char drawing[] = "@ABCDEFGHIJKLMPSTXZ`abdefgmrsu";
+static const char interactive[] = "chlmnpqu"; /* Queries, and modes such as the mouse's. */
 
 enum verdict {
 	INCOMPLETE,
@@ -42,12 +41,21 @@ static enum verdict judge_character(const uint8_t *bytes, size_t size)
 static bool is_safe_control_sequence(const struct terminal_filter *filter,
 				     const uint8_t *parameters, size_t size, uint8_t final)
 {
+	/* Wrapping, the cursor, the second screen, and synchronized updates. */
+	static const char *const drawing_modes[] = { "?7",    "?12",   "?25",	"?47",
+						     "?1047", "?1048", "?1049", "?2026" };
 	bool is_standard = true;
 
 	for (size_t i = 0; i < size; i++)
 		is_standard &= is_among(parameters[i], "0123456789:;");
-	return is_among(final, is_standard ? drawing : modes) ||
-	       (filter->passes_queries && is_among(final, queries));
+	if (is_standard && is_among(final, drawing))
+		return true;
+	if (filter->has_keyboard)
+		return is_among(final, interactive);
+	FOR_EACH (mode, drawing_modes)
+		if (size == strlen(*mode) && !memcmp(parameters, *mode, size))
+			return final == 'h' || final == 'l';
+	return false;
 }
 
 static enum verdict judge_escape(const struct terminal_filter *filter)

@@ -10,7 +10,8 @@
 #define TERMINAL_SEQUENCE_BYTES 256
 
 struct terminal_filter {
-	bool passes_queries; /* The guest reads the keyboard, so it also gets the replies. */
+	bool has_keyboard; /* So the guest, and not the caller's shell, reads what the terminal
+			      says. */
 	bool in_control_string;
 	size_t pending_size;
 	uint8_t pending[TERMINAL_SEQUENCE_BYTES]; /* The start of a character or a sequence. */
