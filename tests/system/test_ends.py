@@ -91,7 +91,7 @@ def test_the_ttl_holds_while_a_run_that_has_copies_to_make_is_being_stopped(vmm)
 
 def test_a_run_that_times_out_loses_no_job_and_logs_one_limit(vmm):
     volume = make_volume(vmm)
-    run = vmm.start_script(WORK, "--name", "run", "-v", "v:/d", "--timeout", "12")
+    run = vmm.start_script(WORK, "--name", "run", "-v", "v:/d", "--timeout", "20")
     assert_refused(finish(run), "time limit", status=124)
     assert_written_out(volume)
     assert [event["limit"] for event in Sandbox(vmm, "run").events("limit")] == ["time"]
