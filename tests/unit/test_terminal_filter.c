@@ -69,7 +69,8 @@ TEST_EACH(what_acts_beyond_the_screen_is_removed, ARRAY_LEN(attacks))
 				 attacks[round].shown);
 }
 
-TEST_EACH(what_makes_the_terminal_type_passes_only_if_the_guest_will_read_that, ARRAY_LEN(questions))
+TEST_EACH(what_makes_the_terminal_type_passes_only_if_the_guest_will_read_that,
+	  ARRAY_LEN(questions))
 {
 	ck_assert_str_eq(filtered(questions[round], true, 3), questions[round]);
 	ck_assert_str_eq(filtered(questions[round], false, 3), "");
