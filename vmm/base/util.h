@@ -18,9 +18,10 @@
 	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + ARRAY_LEN(array); \
 	     (item)++)
 /* Over a struct that has `items`, which are pointers, and their `count`. */
-#define FOR_EACH_IN(item, set)                                             \
-	for (__typeof__((set)->items[0])(item), *item##_at = (set)->items; \
-	     item##_at < (set)->items + (set)->count && ((item) = *item##_at); item##_at++)
+#define FOR_EACH_IN(item, set)                                                              \
+	for (__typeof__((set)->items[0])(item), *item##_at = (set)->items;                  \
+	     item##_at && item##_at < (set)->items + (set)->count && ((item) = *item##_at); \
+	     item##_at++)
 /* Over a list of strings that ends with NULL, or is NULL. */
 #define FOR_EACH_TEXT(item, list) \
 	for (const char *const *(item) = (list); (item) && *(item); (item)++)
