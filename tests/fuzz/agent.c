@@ -31,7 +31,7 @@ int __wrap_events_record(struct events *log, enum event event, json_t *details, 
 {
 	AUTO_FREE char *text = json_dumps(details, JSON_SAFELY);
 
-	HOLDS(text && !strpbrk(text, "\n\x1b"));
+	HOLDS(!details || (text && !strpbrk(text, "\n\x1b")));
 	json_decref(details);
 	return 0;
 }
