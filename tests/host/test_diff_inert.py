@@ -159,12 +159,13 @@ def test_a_repository_cannot_be_built_from_parts_that_a_strip_brings_together(vm
 
 @pytest.mark.parametrize("tool", APPLY)
 def test_names_and_contents_cannot_forge_a_header(vmm, tool):
-    name = "\n" + FORGED.replace("/", "|")
+    lines = "\n" + FORGED.replace("/", "|")
+    name = lines if tool == "git" else lines.replace("\n", "\r")  # GNU patch 2.8 makes no such file
     old = {"edited": FORGED, "removed": FORGED, "cut": "a"}
     new = {"edited": FORGED + FORGED.replace("\n", "\r"), "cut": "a\n" + FORGED[:-1], name: FORGED,
            'q" "b': "x\n", "a b\tc": "1a\n!touch ran\n.\n", "link": Link("cut")}
     stored = stored_of(vmm, within("work", old), within("work", {
-        **new, f"left{name}": Link("/\n" + FORGED), f".git/{name}": "x\n"}))
+        **new, f"left{lines}": Link("/\n" + FORGED), f".git/{lines}": "x\n"}))
     found = apply(tool, stored.attempt("/work", "--patch"), 2, old)
     assert found.keys() == new.keys() and found[name] == FORGED
     assert host("cmp", "after/work/edited", "project/edited") == ""
