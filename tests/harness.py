@@ -43,7 +43,8 @@ class Product:
         """ROOT is an image, True for the small one, or None."""
         source = ["--rootfs", self.root if root is True else root] if root else []
         if not self.state.exists() and (root or "--rootfs" in words):
-            self.share_digests(self.kernel, self.root, *source[1:])
+            built = [word for word in words if isinstance(word, Path) and BUILD in word.parents]
+            self.share_digests(self.kernel, self.root, *source[1:], *built)
         # No test may reach for a real registry, or with its user's credentials.
         options["env"] = {"VMM_HOME": self.state, "VMM_REGISTRY": "127.0.0.1:1",
                           "DOCKER_CONFIG": self.state, **options.get("env", os.environ)}

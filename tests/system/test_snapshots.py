@@ -149,6 +149,7 @@ def test_a_snapshot_of_the_disk_alone_boots_and_keeps_its_image(vmm):
     assert list(vmm.state.glob("images/*")) == []
 
 
+@pytest.mark.slow
 def test_a_clone_has_its_own_policy_and_what_its_guest_remembers_still_works(vmm, world):
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--memory", "256", "--secret",
            "TOKEN@api.test", "--allow", "web.test:7,80", **world.token(VALUE))

@@ -166,7 +166,7 @@ const char *const *bases_stamp(struct bases *bases, struct error *err)
 		checkpoint_stamp(base->fd, base->mark);
 		if (base->kind != BASE_BOOT_FILE)
 			*next++ = base->mark;
-		if (base->kind != BASE_DISK)
+		if (base->kind != BASE_DISK || bases->is_brief)
 			continue;
 		if (note_digest(base, err) < 0) {
 			error_prefix(err, "its %s ", base->title);

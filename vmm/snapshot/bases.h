@@ -11,6 +11,7 @@
 #include "layout.h"
 
 struct bases {
+	bool is_brief; /* What is saved is used at once and not kept, so it needs no digests. */
 	size_t count;
 	struct base {
 		int fd; /* the first is the root's */

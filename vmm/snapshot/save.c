@@ -17,7 +17,10 @@ static struct saver saver;
 /* Digests that are not in the cache take long, so they are taken before the pause. */
 static int begin(const struct request *request, struct error *err)
 {
-	return saver_open(&saver, request, err) < 0 || !bases_stamp(&saver.bases, err) ? -1 : 0;
+	if (saver_open(&saver, request, err) < 0)
+		return -1;
+	saver.bases.is_brief = request->flags & (REQUEST_FOR_FORK | REQUEST_FOR_DIFF);
+	return bases_stamp(&saver.bases, err) ? 0 : -1;
 }
 
 /* So that the flush in the pause has little left to do. */
