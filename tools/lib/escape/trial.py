@@ -135,3 +135,12 @@ class Trial:
     def remove_sandboxes(self) -> None:
         if names := [path.name for path in self.state.glob("sandboxes/[!.]*")]:
             self.attempt("rm", "--force", *names)
+        # A sandbox that has expired may still be tidying up, and would make its folders again.
+        self.comes_true(lambda: not self.has_live_helper(), PATIENCE_S)
+
+    def has_live_helper(self) -> bool:
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                if path.read_bytes().startswith(bytes(self.directory / "libexec/vmm-supervisor")):
+                    return True
+        return False
