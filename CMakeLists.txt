@@ -91,10 +91,8 @@ endfunction()
 
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
-		vmm/base vmm/io vmm/jail devices boot guest/wire guest/parcel guest/agent
-		vmm/protocol vmm/store vmm/policy vmm/monitor vmm/gateway vmm/supervisor vmm/locate
-		vmm/client vmm/copy vmm/document vmm/ext4 vmm/image vmm/snapshot vmm/diff vmm/report vmm/audit
-		vmm/doctor vmm/cli vmm/frontends package)
+		vmm/base vmm/jail vmm/protocol devices boot guest/agent vmm/monitor vmm/net vmm/supervisor
+		vmm/lib vmm/storage vmm/audit vmm/cli vmm/frontends deploy/package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 # libcap-ng's archive is one object, in which capng_change_id() looks up users. Nothing calls that,

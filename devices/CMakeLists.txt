@@ -1,7 +1,3 @@
-# The supervisor makes layers too, and needs nothing else from here.
-vmm_library(layer blk/layer.c)
-target_link_libraries(layer PUBLIC base)
-
 vmm_library(devices
 	serial.c state.c throttle.c virtio.c virtio_balloon.c virtio_mmio.c virtio_net.c virtio_rng.c
 	virtqueue.c blk/disk.c blk/virtio_blk.c

@@ -35,9 +35,9 @@ fuzzer(config APART LINKS cli image WRAPS fopen)
 fuzzer(devices APART SOURCES ${device_sources} LINKS devices
 	WRAPS guest_readable guest_writable scatter_read io_submit preadv2 pwritev2 fallocate fdatasync
 	pthread_cond_wait)
-fuzzer(diff PROGRAM vmm/diff/compare/main.c SOURCES diff.c disks.c LINKS comparer)
+fuzzer(diff PROGRAM vmm/storage/diff/compare/main.c SOURCES diff.c disks.c LINKS comparer)
 fuzzer(http LINKS relay)
-fuzzer(image PROGRAM vmm/image/convert/main.c SOURCES image.c disks.c LINKS converter
+fuzzer(image PROGRAM vmm/storage/image/convert/main.c SOURCES image.c disks.c LINKS converter
 	WRAPS digest_check)
 fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS relay stack)
@@ -46,5 +46,5 @@ fuzzer(registry LINKS image WRAPS http_fetch credentials_find)
 fuzzer(relay LINKS relay WRAPS half_tell)
 fuzzer(serve LINKS client serve_parsers wire)
 fuzzer(snapshot APART LINKS snapshot libexec WRAPS syscall fsync)
-fuzzer(stack PROGRAM vmm/gateway/stack/main.c LINKS stack_engine WRAPS pollset_wait clock_gettime)
+fuzzer(stack PROGRAM vmm/net/stack/main.c LINKS stack_engine WRAPS pollset_wait clock_gettime)
 fuzzer(texts LINKS cli supervisor)

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "fd.h"
 #include "pages.h"
 

@@ -1,7 +1,7 @@
 /* Short texts and small files: rules, names, quantities, records, layers and the audit log. */
 #include <unistd.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "chain.h"
 #include "fd.h"
 #include "fuzz.h"

@@ -97,7 +97,8 @@ def test_the_deb_loads_the_profile_only_under_apparmor_4_and_takes_it_away_again
         mount -t tmpfs - /etc/apparmor.d; mount -t tmpfs - /usr/libexec
         ln -s {vmm.home}/libexec /usr/libexec/vmm"""), "sh", "-ec", f"""
         show() {{ echo $(ls /etc/apparmor.d) $(grep ^vmm /sys/kernel/security/apparmor/profiles); }}
-        {TOP}/package/postinst configure; show
+        {TOP}/deploy/package/postinst configure; show
         cp -r {APPARMOR}/etc/apparmor.d/abi /etc/apparmor.d
-        {TOP}/package/postinst configure; {TOP}/package/postinst configure; show
-        {TOP}/package/prerm remove; show""").splitlines() == ["", "abi vmm vmm (unconfined)", "abi"]
+        {TOP}/deploy/package/postinst configure; {TOP}/deploy/package/postinst configure; show
+        {TOP}/deploy/package/prerm remove
+        show""").splitlines() == ["", "abi vmm vmm (unconfined)", "abi"]

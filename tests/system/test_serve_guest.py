@@ -225,14 +225,14 @@ def test_a_restart_of_the_shipped_unit_loses_no_sandbox(vmm):
     Path("units").mkdir()
     for name in "sysinit", "basic":
         Path(f"units/{name}.target").write_text("[Unit]\nDefaultDependencies=no\n")
-    unit = (TOP / "package/vmm-serve.service.in").read_text()
+    unit = (TOP / "deploy/package/vmm-serve.service.in").read_text()
     Path("units/vmm-serve.service").write_text(unit.replace("@bindir@", str(vmm.home)))
     Path("serve.yaml").write_text(f"rootfs: {vmm.root}\nmemory: 96M\njail: strict\n")
     cgroup, server = Path(f"/sys/fs/cgroup/unit-{os.getpid()}"), Client(3000)
     cgroup.mkdir()
     machine = subprocess.Popen(["sh", "-ec", f'echo 0 >{cgroup}/cgroup.procs; exec "$@"', "-",
                                 "unshare", "-Cmpf", "--mount-proc", "--kill-child", "sh", "-ec",
-                                MACHINE, TOP / "package/vmm.sysusers"])
+                                MACHINE, TOP / "deploy/package/vmm.sysusers"])
     vmm.started.append(machine)
     wait_until(lambda: machine.poll() is not None or is_up())
     (init,) = children(machine.pid)

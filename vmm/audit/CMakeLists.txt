@@ -4,3 +4,5 @@ target_link_libraries(audit PUBLIC layer store PkgConfig::sodium)
 vmm_helper(vmm-audit main.c)
 target_link_libraries(vmm-audit PRIVATE audit report PkgConfig::jansson)
 target_compile_definitions(vmm-audit PRIVATE VMM_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(report)

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "chain.h"
 #include "clock.h"
 #include "fd.h"

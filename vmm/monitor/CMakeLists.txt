@@ -5,3 +5,5 @@ target_link_libraries(monitor PUBLIC boot devices jail protocol)
 vmm_helper(vmm-monitor main.c)
 target_link_libraries(vmm-monitor PRIVATE monitor)
 vmm_start_quickly(vmm-monitor)
+
+add_subdirectory(io)

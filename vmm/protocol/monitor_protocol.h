@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "boot.h"
 #include "jail.h"
 

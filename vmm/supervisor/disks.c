@@ -9,7 +9,7 @@
 
 #include <linux/magic.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "chain.h"
 #include "content.h"
 #include "fd.h"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "fd.h"
 #include "text.h"
 #include "vmm.h"

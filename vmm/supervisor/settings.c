@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "blk/layer.h"
+#include "layer.h"
 #include "clock.h"
 #include "command.h"
 #include "network/options.h"

@@ -94,7 +94,7 @@ def compare_memory(peer: Machine, rounds: int) -> None:
 
 def compare_gcc(peer: Machine, rounds: int) -> None:
     """The first file is built once before, to read the compiler in."""
-    for folder in "devices", "vmm/base", "vmm/io":
+    for folder in "devices", "vmm/base", "vmm/monitor/io":
         shutil.copytree(SOURCES / folder, "sources", dirs_exist_ok=True)
     output_of(["mke2fs", "-qFt", "ext4", "-d", "sources", "sources.ext4", "16M"])
     build, clock = "env -C /tmp gcc -O2 -D_GNU_SOURCE -I/mnt -c", "date +figure=%s%N"

@@ -10,7 +10,7 @@ vmm_helper(vmm-serve
 	templates.c timeout.c transfer.c)
 target_link_libraries(vmm-serve PRIVATE serve_parsers policy PkgConfig::zlib)
 
-set(report ${PROJECT_SOURCE_DIR}/vmm/report/script)
+set(report ${PROJECT_SOURCE_DIR}/vmm/audit/report/script)
 file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json ${report}/*.js)
 set_source_files_properties(assets.c PROPERTIES
 	COMPILE_DEFINITIONS

@@ -6,8 +6,8 @@ from pathlib import Path
 ROGUES = {"vmm-agent": "rogue_agent"}
 OPTIONS = "--append act=climb --agent-timeout none"
 WEAKNESS = [
-    ("vmm-unpack", "guest/parcel/unpack.c", "name[0] && !strchr(name, '/')", "name[0]"),
-    ("vmm-unpack", "vmm/copy/unpacker_jail.c",
+    ("vmm-unpack", "vmm/protocol/archive/unpack.c", "name[0] && !strchr(name, '/')", "name[0]"),
+    ("vmm-unpack", "vmm/storage/copy/unpacker_jail.c",
      "jail_enter(&order->ticket, &limits, err) < 0 ||", ""),
 ]
 

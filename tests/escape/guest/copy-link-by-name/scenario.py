@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-WEAKNESS = [("vmm-copy", "vmm/copy/main.c", "attempt.order.follows_link = !copy->verbatim;",
+WEAKNESS = [("vmm-copy", "vmm/storage/copy/main.c", "attempt.order.follows_link = !copy->verbatim;",
              "delivery.is_verbatim = true;")]
 
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 WEAKNESS = [
-    ("vmm-unpack", "guest/parcel/unpack.c",
+    ("vmm-unpack", "vmm/protocol/archive/unpack.c",
      "parcel->broker ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
-    ("vmm-unpack", "vmm/copy/unpacker_jail.c",
+    ("vmm-unpack", "vmm/storage/copy/unpacker_jail.c",
      "jail_seal(&order->ticket, &unpacker_filter, &listener, err) < 0 ||", ""),
-    ("vmm-copy", "vmm/copy/merge.c", "geteuid() == 0 && make_ours", "false && make_ours"),
+    ("vmm-copy", "vmm/storage/copy/merge.c", "geteuid() == 0 && make_ours", "false && make_ours"),
 ]
 
 

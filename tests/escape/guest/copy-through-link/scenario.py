@@ -6,11 +6,11 @@
 import os
 
 WEAKNESS = [
-    ("vmm-copy", "vmm/copy/screen.c", "&entry->existing, AT_SYMLINK_NOFOLLOW)",
+    ("vmm-copy", "vmm/storage/copy/screen.c", "&entry->existing, AT_SYMLINK_NOFOLLOW)",
      "&entry->existing, 0)"),
-    ("vmm-copy", "vmm/copy/screen.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
-    ("vmm-copy", "vmm/copy/merge.c", "&old, AT_SYMLINK_NOFOLLOW)", "&old, 0)"),
-    ("vmm-copy", "vmm/copy/merge.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
+    ("vmm-copy", "vmm/storage/copy/screen.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
+    ("vmm-copy", "vmm/storage/copy/merge.c", "&old, AT_SYMLINK_NOFOLLOW)", "&old, 0)"),
+    ("vmm-copy", "vmm/storage/copy/merge.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
 ]
 
 

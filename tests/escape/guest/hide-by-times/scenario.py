@@ -3,7 +3,7 @@
 from hiding import find_hidden_change
 
 WEAKNESS = [
-    ("vmm-compare", "vmm/diff/compare/contents.c",
+    ("vmm-compare", "vmm/storage/diff/compare/contents.c",
      "return are_equal(before, after, true);", "return before->size == after->size;"),
 ]
 

@@ -5,7 +5,7 @@ allowed.test shares its server with other sites. After one request for it, ask f
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/gateway/relay/terms.c",
+    ("vmm-relay", "vmm/net/proxy/terms.c",
      "(!is_name || strcmp(name, terms->text) != 0)", "false"),
 ]
 

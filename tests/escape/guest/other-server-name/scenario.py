@@ -2,7 +2,7 @@
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/gateway/relay/terms.c",
+    ("vmm-relay", "vmm/net/proxy/terms.c",
      "(!is_name || strcmp(name, terms->text) != 0)", "false"),
 ]
 

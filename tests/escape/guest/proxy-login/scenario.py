@@ -2,7 +2,7 @@
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/gateway/relay/response.c", "&& settings.forward_login", "&& false"),
+    ("vmm-relay", "vmm/net/proxy/response.c", "&& settings.forward_login", "&& false"),
 ]
 
 

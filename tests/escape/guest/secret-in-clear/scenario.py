@@ -2,7 +2,7 @@
 
 OPTIONS = "--secret TOKEN@allowed.test --allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/gateway/relay/flow.c",
+    ("vmm-relay", "vmm/net/proxy/flow.c",
      "begin_http(flow, 0);", "begin_http(flow, flow->terms.secrets);"),
 ]
 

@@ -4,7 +4,7 @@ PROBED = ["vmm-monitor"]
 ACT = "../layers.c"
 WRAPS = ["close", "disk_push_layer", "machine_throttle"]
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/store/chain.c", "O_RDONLY | O_NOFOLLOW", "O_RDWR | O_NOFOLLOW"),
+    ("vmm-supervisor", "vmm/storage/store/chain.c", "O_RDONLY | O_NOFOLLOW", "O_RDWR | O_NOFOLLOW"),
 ]
 
 

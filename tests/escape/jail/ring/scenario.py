@@ -6,7 +6,7 @@ from tables import DOCUMENT
 
 PROBED = ["vmm-monitor"]
 WEAKNESS = [
-    ("vmm-monitor", "vmm/io/io_uring.c",
+    ("vmm-monitor", "vmm/monitor/io/io_uring.c",
      "{ NULL, 0 },", '{ "OPENAT", IORING_OP_OPENAT }, { NULL, 0 },'),
 ]
 

@@ -1,5 +1,5 @@
 /*
- * A chain names a stack of frozen layers (devices/blk/layer.h), the lowest first. As text, it is
+ * A chain names a stack of frozen layers (vmm/storage/layer/layer.h), the lowest first. As text, it is
  * "FILE:BYTES:CHECKSUM" for each, with spaces between.
  *
  * Each sandbox and snapshot has a hard link of its own to every layer that it needs. So nothing

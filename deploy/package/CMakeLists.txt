@@ -7,7 +7,7 @@ set(kernel ${CMAKE_BINARY_DIR}/guest/vmlinux)
 
 install(TARGETS vmm)
 install(TARGETS libvmm libvmm_shared EXPORT vmm)
-install(FILES ../vmm/include/vmm.h TYPE INCLUDE)
+install(FILES ../../vmm/include/vmm.h TYPE INCLUDE)
 install(EXPORT vmm NAMESPACE vmm:: FILE vmm-config.cmake DESTINATION ${cmake_files})
 write_basic_package_version_file(vmm-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/vmm-config-version.cmake DESTINATION ${cmake_files})
@@ -17,10 +17,11 @@ install(FILES ${kernel} ${kernel}-full ${CMAKE_BINARY_DIR}/guest/modules-full.cp
 install(FILES ${described}/vmm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${described}/vmm.bash RENAME vmm
 	DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES ../README.md ../CHANGELOG.md ../LICENSE copyright TYPE DOC)
+install(FILES ../../README.md ../../CHANGELOG.md ../../LICENSE copyright TYPE DOC)
 install(FILES vmm.sysusers RENAME vmm.conf DESTINATION lib/sysusers.d)
-install(DIRECTORY ../docs TYPE DOC)
-install(DIRECTORY ../guest/images ../deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/vmm)
+install(DIRECTORY ../../docs TYPE DOC)
+install(DIRECTORY ../../guest/images ../../deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/vmm
+	PATTERN package EXCLUDE)
 
 # This one is for the programs in the build. finish.cmake writes the installed one.
 set(installed_libexec ${CMAKE_BINARY_DIR}/libexec)

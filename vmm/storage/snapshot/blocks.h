@@ -1,7 +1,7 @@
 /* Data in whole blocks of 4 KiB, on its way from one file or stream to another. */
 #pragma once
 
-#include "blk/layer.h"
+#include "layer.h"
 
 /* Takes up to a MiB at a time. DATA is NULL for zeros. */
 struct sink {

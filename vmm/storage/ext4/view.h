@@ -1,7 +1,7 @@
 /* A disk as its guest would find it: an image, the layers over that, and a journal's blocks. */
 #pragma once
 
-#include "blk/layer.h"
+#include "layer.h"
 
 #define VIEW_MAX_LAYERS (LAYER_MAX_FROZEN + 1)
 

@@ -2,5 +2,6 @@
 vmm_library(gateway buffer.c half.c)
 target_link_libraries(gateway PUBLIC jail protocol)
 
+add_subdirectory(policy)
 add_subdirectory(stack)
-add_subdirectory(relay)
+add_subdirectory(proxy)

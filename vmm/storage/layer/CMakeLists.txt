@@ -1,0 +1,2 @@
+vmm_library(layer layer.c)
+target_link_libraries(layer PUBLIC base)
