@@ -16,7 +16,7 @@
 #define MESSAGES_PER_TURN 64
 #define MARK_TEXT "vmm-mark="
 #define MARK_TURN_MS 10
-#define MARK_PATIENCE_MS 2000
+#define MARK_TIMEOUT_MS 2000
 
 /* The first of a program's two messages. Those of different CPUs may come between them. */
 struct call {
@@ -200,7 +200,7 @@ uint64_t programs_mark(void)
 	char text[32];
 	int size = snprintf(text, sizeof(text), MARK_TEXT "%lu", ++audit.marked);
 
-	audit.mark_deadline_ns = clock_after_ms(MARK_PATIENCE_MS);
+	audit.mark_deadline_ns = clock_after_ms(MARK_TIMEOUT_MS);
 	audit.has_heard = false;
 	/* If it is back within this turn, a task's exit wakes the host with its streams' ends. */
 	if (audit.socket >= 0 && say(AUDIT_USER, text, (size_t)size + 1) == 0 && !audit.is_silenced)

@@ -34,14 +34,14 @@ int __wrap_http_fetch(struct http *http, const struct http_request *request,
 	return 0;
 }
 
-int __wrap_credentials_find(const char *registry, uint64_t patience_ms,
+int __wrap_credentials_find(const char *registry, uint64_t timeout_ms,
 			    struct credentials *credentials, struct error *err)
 {
 	static char secret[] = "secret";
 	uint64_t kinds = take(answers, 1);
 
 	(void)registry;
-	(void)patience_ms;
+	(void)timeout_ms;
 	credentials->basic = kinds & 1 ? secret : NULL;
 	credentials->refresh_token = kinds & 2 ? secret : NULL;
 	return kinds ? 0 : fail(err, "there are none");

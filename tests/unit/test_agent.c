@@ -240,7 +240,7 @@ TEST(output_is_cut_at_the_very_byte_of_its_limit)
 
 TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
 {
-	const struct outcome crash = outcome_of(REPORT_ERROR, VMM_ERROR_GUEST, "crash");
+	const struct outcome crash = outcome_of(REPLY_ERROR, VMM_ERROR_GUEST, "crash");
 	struct task *cut = try_to_add(ORDER_EXEC, 0), *whole = start(ORDER_EXEC, 0);
 	static const uint8_t bytes[50 * KIB];
 
@@ -252,8 +252,8 @@ TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
 	REQUIRE(!whole->finished && !cut->finished);
 	task_orphan(whole, &crash);
 	task_orphan(cut, &crash);
-	REQUIRE(whole->outcome.kind == REPORT_EXIT && whole->outcome.value == 7);
-	REQUIRE(cut->outcome.kind == REPORT_ERROR);
+	REQUIRE(whole->outcome.kind == REPLY_EXIT && whole->outcome.value == 7);
+	REQUIRE(cut->outcome.kind == REPLY_ERROR);
 }
 
 TEST(one_task_too_many_is_refused_until_another_has_finished)

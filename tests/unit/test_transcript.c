@@ -127,7 +127,7 @@ TEST_EACH(any_bytes_make_records_of_a_bounded_size, 8)
 		random_fill(bytes, sizeof(bytes));
 	transcript_add(&transcript, owner, bytes, sizeof(bytes));
 	transcript_flush(&transcript, owner, true);
-	REQUIRE(json_array_size(read_log("output")) == 2 && events.book.size < 12 * PART_BYTES);
+	REQUIRE(json_array_size(read_log("output")) == 2 && events.log.size < 12 * PART_BYTES);
 }
 
 TEST(a_flood_of_one_kind_leaves_room_for_each_that_is_rarer)
@@ -144,7 +144,7 @@ TEST(a_flood_of_one_kind_leaves_room_for_each_that_is_rarer)
 		REQUIRE(json_array_size(read_log(events_name(floods[i]))) > 10);
 		ck_assert_str_eq(text_in(read_log("log-full"), i, "of"), names[i]);
 	}
-	REQUIRE(events.book.size < 65 * KIB && json_array_size(read_log("log-full")) == 4);
+	REQUIRE(events.log.size < 65 * KIB && json_array_size(read_log("log-full")) == 4);
 	SUCCEEDS(events_record(&events, EVENT_EXEC, NULL, &problem));
 	REQUIRE(json_array_size(read_log("exec")) == 1);
 }

@@ -8,7 +8,7 @@
 #include "helper.h"
 #include "json_text.h"
 #include "page.h"
-#include "report.h"
+#include "reply.h"
 #include "verify.h"
 
 /* Each sends the last report, unless it fails. */
@@ -22,7 +22,7 @@ static int tell_key(const struct request *request, struct error *err)
 	(void)request;
 	if (!key)
 		return -1;
-	report(HELPER_CLIENT_FD, REPORT_EXIT, 0, "%s", seal_format_hex(key->public, text));
+	reply_text(HELPER_CLIENT_FD, REPLY_EXIT, 0, "%s", seal_format_hex(key->public, text));
 	return 0;
 }
 
@@ -57,7 +57,7 @@ static int tell_verdict(const struct request *request, struct error *err)
 	AUTO_CLOSE int answer = fd_holding(&audit, sizeof(audit));
 	if (answer < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	report_send(HELPER_CLIENT_FD, &(struct report){ .kind = REPORT_EXIT }, answer);
+	reply_send(HELPER_CLIENT_FD, &(struct reply){ .kind = REPLY_EXIT }, answer);
 	return 0;
 }
 
@@ -84,7 +84,7 @@ static int write_report(const struct request *request, struct error *err)
 		return fail(err, "out of memory");
 	if (page_write(fds[AUDIT_FD_OUTPUT], text, fds[AUDIT_FD_LOG], fds[AUDIT_FD_DIFF], err) < 0)
 		return -1;
-	report_result(HELPER_CLIENT_FD, 0, err);
+	reply_result(HELPER_CLIENT_FD, 0, err);
 	return 0;
 }
 
@@ -96,7 +96,7 @@ static int tell_digest(const struct request *request, struct error *err)
 	(void)!nice(10);
 	if (fingerprint_take(request->fds[0], FINGERPRINT_DISK, UINT64_MAX, digest, err) < 0)
 		return -1;
-	report(HELPER_CLIENT_FD, REPORT_EXIT, 0, "%s", digest);
+	reply_text(HELPER_CLIENT_FD, REPLY_EXIT, 0, "%s", digest);
 	return 0;
 }
 
@@ -114,6 +114,6 @@ int main(void)
 		return EXIT_FAILURE;
 	helper_follow_caller(NULL);
 	if (works[request.kind](&request, &err) < 0)
-		report_result(HELPER_CLIENT_FD, -1, &err);
+		reply_result(HELPER_CLIENT_FD, -1, &err);
 	return EXIT_SUCCESS;
 }

@@ -44,9 +44,9 @@ void fd_mark_ready_if_in_memory(int fd)
 		fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_DIRECT);
 }
 
-int fd_lock(int fd, int operation, uint64_t patience_ms)
+int fd_lock(int fd, int operation, uint64_t timeout_ms)
 {
-	uint64_t deadline_ns = clock_after_ms(patience_ms);
+	uint64_t deadline_ns = clock_after_ms(timeout_ms);
 	int result;
 
 	while ((result = flock(fd, operation | LOCK_NB)) < 0 && errno == EWOULDBLOCK &&

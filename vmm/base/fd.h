@@ -28,7 +28,7 @@ int fd_set_nonblocking(int fd);
 void fd_mark_ready_if_in_memory(int fd);
 
 /* Like flock(), but fails with EWOULDBLOCK once it has waited this long. */
-int fd_lock(int fd, int operation, uint64_t patience_ms);
+int fd_lock(int fd, int operation, uint64_t timeout_ms);
 
 /* Reads SIZE bytes, or fewer at the end of the file. */
 ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset);

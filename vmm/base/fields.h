@@ -20,15 +20,18 @@ struct field {
 	size_t offset;
 };
 
+/* A member that is stored or sent under another NAME than its own. */
 /* clang-format off */
-#define FIELD(owner, member) {                      \
-	#member,                                    \
+#define FIELD_AS(owner, member, name) {             \
+	name,                                       \
 	_Generic(((struct owner *)0)->member,       \
 		 uint64_t: FIELD_NUMBER,            \
 		 const char *: FIELD_STRING,        \
 		 const char *const *: FIELD_LIST),  \
 	offsetof(struct owner, member) }
 /* clang-format on */
+
+#define FIELD(owner, member) FIELD_AS(owner, member, #member)
 
 /* Adds to the *SIZE bytes at *TEXT, which starts as NULL and is to be freed. */
 int fields_write(const struct field *table, const void *values, char **text, size_t *size,

@@ -10,7 +10,7 @@
 struct serve_options {
 	const char *listen, *key_file, *certificate, *private_key, *domain;
 	uint64_t max_sandboxes, max_snapshots, max_connections, max_upload_bytes, max_timeout_ms;
-	uint64_t patience_ms;
+	uint64_t timeout_ms;
 	bool opens_ports;
 };
 

@@ -235,7 +235,7 @@ const struct option_spec options[] = {
 	  "in one request (default: 4G)", IN(SERVE), LIMIT },
 	{ "max-timeout", 0, OPTION_DURATION, AT(serve.max_timeout_ms), "TIME",
 	  "the longest timeout that a sandbox may get (default: 24h)", IN(SERVE), PLAIN },
-	{ "client-timeout", 0, OPTION_DURATION, AT(serve.patience_ms), "TIME",
+	{ "client-timeout", 0, OPTION_DURATION, AT(serve.timeout_ms), "TIME",
 	  "drop a client that stalls for this long (default: 30s)", IN(SERVE), PLAIN },
 
 	{ "image", 0, OPTION_STRING, AT(config.image), "IMAGE",

@@ -67,7 +67,7 @@ int logs_open(const char *name, struct error *err);
 int task_begin(const struct request *request, struct api_listener listener,
 	       struct vmm_task **started, struct error *err);
 
-/* The text of its REPORT_STARTED, until the task is next waited for. */
+/* The text of its REPLY_STARTED, until the task is next waited for. */
 const char *task_start_text(const struct vmm_task *task);
 
 /* file.c: an errand whose request has been addressed. Close *OPENED even if this fails. */

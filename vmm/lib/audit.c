@@ -1,26 +1,23 @@
 /* The library has no cryptography of its own, so vmm-audit does all of this. */
 #include "evidence_protocol.h"
 #include "fd.h"
-#include "session.h"
+#include "rpc.h"
 
-/* SESSION then has the answer as its last report. */
-static int ask(struct session *session, const struct request *request, const int *fds,
-	       struct error *err)
+/* RPC then has the answer as its final reply. */
+static int ask(struct rpc *rpc, const struct request *request, const int *fds, struct error *err)
 {
-	session_init(session, (struct api_listener){ 0 });
-	session->role = HELPER_AUDIT;
-	return session_spawn(session, HELPER_AUDIT, request, fds, err) < 0
-		       ? -1
-		       : session_finish(session, err);
+	rpc_init(rpc, (struct api_listener){ 0 });
+	rpc->role = HELPER_AUDIT;
+	return rpc_spawn(rpc, HELPER_AUDIT, request, fds, err) < 0 ? -1 : rpc_finish(rpc, err);
 }
 
 int audit_read_key(char key[AUDIT_KEY_BYTES], struct error *err)
 {
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	if (ask(&session, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, err) < 0)
+	if (ask(&rpc, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, err) < 0)
 		return -1;
-	snprintf(key, AUDIT_KEY_BYTES, "%.*s", AUDIT_KEY_BYTES - 1, session.report.text);
+	snprintf(key, AUDIT_KEY_BYTES, "%.*s", AUDIT_KEY_BYTES - 1, rpc.reply.text);
 	return 0;
 }
 
@@ -39,13 +36,13 @@ int vmm_audit_verify(int fd, const char *key, const char *head, struct vmm_audit
 		     struct vmm_error *error)
 {
 	const struct request request = { ORDER_AUDIT_VERIFY, .source = key, .tag = head };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct vmm_audit ours;
 	struct error err;
 
-	if (ask(&session, &request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err) < 0)
+	if (ask(&rpc, &request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err) < 0)
 		return api_result(-1, &err, error);
-	if (fd_read_at(session.attached, &ours, sizeof(ours), 0) != sizeof(ours))
+	if (fd_read_at(rpc.attached, &ours, sizeof(ours), 0) != sizeof(ours))
 		return api_result(fail(&err, "cannot read the answer of " HELPER_AUDIT), &err,
 				  error);
 	api_give(audit, &ours, sizeof(ours));
@@ -58,8 +55,7 @@ int audit_write_report(int log, int diff, const char *key, const char *excuse, i
 	const int fds[REQUEST_FD_COUNT] = {
 		[AUDIT_FD_LOG] = log, [AUDIT_FD_OUTPUT] = output, [AUDIT_FD_DIFF] = diff, -1
 	};
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	return ask(&session, &(struct request){ ORDER_REPORT, .source = key, .tag = excuse }, fds,
-		   err);
+	return ask(&rpc, &(struct request){ ORDER_REPORT, .source = key, .tag = excuse }, fds, err);
 }

@@ -1,7 +1,7 @@
 /* A sandbox is compared as a snapshot of its disk that never gets a name. */
 #include "evidence_protocol.h"
 #include "fd.h"
-#include "session.h"
+#include "rpc.h"
 #include "snapshot.h"
 
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err)
@@ -10,15 +10,15 @@ int diff_write(const struct vmm_diff *diff, int after, int output, struct error 
 	const int fds[REQUEST_FD_COUNT] = {
 		[DIFF_FD_OUTPUT] = output, [DIFF_FD_AFTER] = after, [DIFF_FD_BEFORE] = before, -1
 	};
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
-	session.role = HELPER_DIFF;
+	rpc_init(&rpc, (struct api_listener){ diff->warn, diff->warn_context });
+	rpc.role = HELPER_DIFF;
 	if ((diff->since && before < 0) ||
-	    session_spawn(&session, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff },
-			  fds, err) < 0)
+	    rpc_spawn(&rpc, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff }, fds, err) <
+		    0)
 		return -1;
-	return session_finish(&session, err);
+	return rpc_finish(&rpc, err);
 }
 
 static int freeze(const struct vmm_sandbox *sandbox, const struct vmm_diff *diff,
@@ -26,11 +26,11 @@ static int freeze(const struct vmm_sandbox *sandbox, const struct vmm_diff *diff
 {
 	struct request request = { .tag = draft->hidden,
 				   .flags = VMM_SNAPSHOT_DISK_ONLY | REQUEST_FOR_DIFF };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, (struct api_listener){ diff->warn, diff->warn_context });
+	rpc_init(&rpc, (struct api_listener){ diff->warn, diff->warn_context });
 	api_address(&request, ORDER_SNAPSHOT, sandbox);
-	return session_ask(&session, &request, err);
+	return rpc_call(&rpc, &request, err);
 }
 
 static int compare_sandbox(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int output,

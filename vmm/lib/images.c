@@ -5,18 +5,18 @@
 
 #include "fd.h"
 #include "image_use.h"
-#include "session.h"
+#include "rpc.h"
 #include "text.h"
 
-static void pass_on(const struct vmm_image_options *options, const struct report *report)
+static void pass_on(const struct vmm_image_options *options, const struct reply *reply)
 {
-	if (report->kind == REPORT_OUTPUT && options->output)
-		options->output(options->context, report->text);
-	if (report->kind == REPORT_PROGRESS && options->progress) {
+	if (reply->kind == REPLY_OUTPUT && options->output)
+		options->output(options->context, reply->text);
+	if (reply->kind == REPLY_PROGRESS && options->progress) {
 		char *activity;
-		uint64_t total = strtoull(report->text, &activity, 10);
+		uint64_t total = strtoull(reply->text, &activity, 10);
 
-		options->progress(options->context, activity + 1, report->value, total);
+		options->progress(options->context, activity + 1, reply->value, total);
 	}
 }
 
@@ -24,18 +24,17 @@ static void pass_on(const struct vmm_image_options *options, const struct report
 static int ask(const struct request *request, int source, struct error *err)
 {
 	const int fds[REQUEST_FD_COUNT] = { source, -1, -1, -1 };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session,
-		     (struct api_listener){ request->image.warn, request->image.context });
-	session.role = HELPER_IMAGE;
-	if (session_spawn(&session, HELPER_IMAGE, request, fds, err) < 0)
+	rpc_init(&rpc, (struct api_listener){ request->image.warn, request->image.context });
+	rpc.role = HELPER_IMAGE;
+	if (rpc_spawn(&rpc, HELPER_IMAGE, request, fds, err) < 0)
 		return -1;
 	do {
-		if (session_receive(&session, err) < 0)
+		if (rpc_receive(&rpc, err) < 0)
 			return -1;
-		pass_on(&request->image, &session.report);
-	} while (session.report.kind != REPORT_EXIT);
+		pass_on(&request->image, &rpc.reply);
+	} while (rpc.reply.kind != REPLY_EXIT);
 	return 0;
 }
 

@@ -10,11 +10,11 @@
 
 #include "environment.h"
 #include "fd.h"
-#include "session.h"
+#include "rpc.h"
 #include "snapshot.h"
 #include "text.h"
 
-#define EXIT_PATIENCE_MS 5000
+#define EXIT_TIMEOUT_MS 5000
 
 struct carrier {
 	struct helper process;
@@ -66,7 +66,7 @@ static void end_carrier(struct carrier *carrier)
 
 	if (carrier->process.socket >= 0)
 		shutdown(carrier->process.socket, SHUT_RDWR);
-	if (ended.fd >= 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, EXIT_PATIENCE_MS)) == 0)
+	if (ended.fd >= 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, EXIT_TIMEOUT_MS)) == 0)
 		pidfd_send_signal(ended.fd, SIGKILL, NULL, 0);
 	helper_close(&carrier->process);
 }
@@ -92,20 +92,20 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 {
 	struct carrier carrier = { HELPER_NONE, -1 };
 	struct vmm_migration ours = { 0 };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	if (api_take(&ours, sizeof(ours), migration, &err) < 0)
 		return api_result(-1, &err, error);
 	struct request request = { .config = { .tap = ours.tap, .rootfs = ours.rootfs },
 				   .source = ours.destination };
 	api_address(&request, ORDER_MIGRATE, sandbox);
 	bool failed = start_carrier(&carrier, ours.destination ?: "", &err) < 0 ||
-		      session_reach(&session, &request,
-				    (int[REQUEST_FD_COUNT]){ carrier.process.socket, -1, -1, -1 },
-				    &err) < 0 ||
-		      session_finish(&session, &err) < 0;
+		      rpc_connect(&rpc, &request,
+				  (int[REQUEST_FD_COUNT]){ carrier.process.socket, -1, -1, -1 },
+				  &err) < 0 ||
+		      rpc_finish(&rpc, &err) < 0;
 	end_carrier(&carrier);
 	/* The other end's own refusal has come over the link. */
 	if (failed && err.code != VMM_ERROR_STATE)

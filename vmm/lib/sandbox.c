@@ -3,7 +3,7 @@
 
 #include "environment.h"
 #include "fd.h"
-#include "session.h"
+#include "rpc.h"
 #include "tree.h"
 
 static int make_handle(const char *name, const char *id, uint64_t jail,
@@ -24,24 +24,24 @@ static int create(struct request *request, struct vmm_sandbox **created, struct 
 {
 	const struct vmm_config *config = &request->config;
 	struct api_listener listener = { config->warn, config->warn_context };
-	AUTO_END struct session session;
-	const char *id = session.report.text;
+	AUTO_CLOSE_RPC struct rpc rpc;
+	const char *id = rpc.reply.text;
 	struct environment lent;
 
-	session_init(&session, listener);
+	rpc_init(&rpc, listener);
 	environment_lend(request, config, &lent);
 	survey_clear_name(config->name);
 	if (images_provide(config, err) < 0 ||
-	    session_spawn(&session, HELPER_SUPERVISOR, request, NULL, err) < 0)
+	    rpc_spawn(&rpc, HELPER_SUPERVISOR, request, NULL, err) < 0)
 		return -1;
 	do
-		if (session_receive(&session, err) < 0)
+		if (rpc_receive(&rpc, err) < 0)
 			return -1;
-	while (session.report.kind != REPORT_ACCEPTED);
-	helper_reap(&session.helper);
+	while (rpc.reply.kind != REPLY_ACCEPTED);
+	helper_reap(&rpc.helper);
 	if (make_handle(id + HOME_ID_LENGTH + 1, id, config->jail, listener, created, err) < 0)
 		return -1;
-	return session_finish(&session, err);
+	return rpc_finish(&rpc, err);
 }
 
 int vmm_create(const struct vmm_config *config, const struct vmm_command *defaults,
@@ -86,12 +86,12 @@ void vmm_close(struct vmm_sandbox *sandbox)
 static int ask(struct vmm_sandbox *sandbox, enum order_kind kind, struct request *request,
 	       struct vmm_error *error)
 {
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	api_address(request, kind, sandbox);
-	return api_result(session_ask(&session, request, &err), &err, error);
+	return api_result(rpc_call(&rpc, request, &err), &err, error);
 }
 
 int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error)
@@ -168,14 +168,13 @@ int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *er
 int vmm_tether(struct vmm_sandbox *sandbox, int *fd, struct vmm_error *error)
 {
 	struct request request = { 0 };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	api_address(&request, ORDER_TETHER, sandbox);
-	bool is_tied = session_reach(&session, &request, NULL, &err) == 0 &&
-		       session_receive(&session, &err) == 0;
-	*fd = is_tied ? fd_take(&session.helper.socket) : -1;
+	bool is_tied = rpc_connect(&rpc, &request, NULL, &err) == 0 && rpc_receive(&rpc, &err) == 0;
+	*fd = is_tied ? fd_take(&rpc.helper.socket) : -1;
 	return api_result(*fd, &err, error);
 }
 
@@ -189,17 +188,16 @@ int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *c
 			uint64_t *id, struct vmm_error *error)
 {
 	struct request request = { 0 };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	api_address(&request, ORDER_EXEC_BACKGROUND, sandbox);
 	if (api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
-	    session_reach(&session, &request, NULL, &err) < 0 ||
-	    session_receive(&session, &err) < 0)
+	    rpc_connect(&rpc, &request, NULL, &err) < 0 || rpc_receive(&rpc, &err) < 0)
 		return api_result(-1, &err, error);
-	*id = session.report.value;
-	return api_result(session_finish(&session, &err), &err, error);
+	*id = rpc.reply.value;
+	return api_result(rpc_finish(&rpc, &err), &err, error);
 }
 
 /* Returns the text of the answer, to be freed, or NULL. */
@@ -207,12 +205,11 @@ static char *inquire(struct vmm_sandbox *sandbox, enum order_kind kind, size_t *
 		     struct error *err)
 {
 	struct request request = { 0 };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	api_address(&request, kind, sandbox);
-	return session_ask(&session, &request, err) < 0 ? NULL
-							: session_read_answer(&session, size, err);
+	return rpc_call(&rpc, &request, err) < 0 ? NULL : rpc_read_answer(&rpc, size, err);
 }
 
 static int cannot_follow(struct error *err, struct vmm_error *error)
@@ -260,15 +257,15 @@ static int copy_files(struct vmm_sandbox *sandbox, enum order_kind kind,
 		      const struct vmm_copy *copy, struct vmm_error *error)
 {
 	struct request request = { .config.jail = sandbox->jail };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	api_address(&request, kind, sandbox);
 	if (api_take(&request.copy, sizeof(request.copy), copy, &err) < 0 ||
-	    session_spawn(&session, HELPER_COPY, &request, NULL, &err) < 0)
+	    rpc_spawn(&rpc, HELPER_COPY, &request, NULL, &err) < 0)
 		return api_result(-1, &err, error);
-	return api_result(session_finish(&session, &err), &err, error);
+	return api_result(rpc_finish(&rpc, &err), &err, error);
 }
 
 int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)

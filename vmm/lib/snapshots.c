@@ -6,7 +6,7 @@
 
 #include "environment.h"
 #include "fd.h"
-#include "session.h"
+#include "rpc.h"
 #include "snapshot.h"
 #include "text.h"
 #include "tree.h"
@@ -14,13 +14,13 @@
 
 #define FORKS_AT_ONCE 16
 
-static int take_snapshot(struct session *session, const struct vmm_sandbox *sandbox,
+static int take_snapshot(struct rpc *rpc, const struct vmm_sandbox *sandbox,
 			 const struct snapshot_draft *draft, struct request request,
 			 struct error *err)
 {
 	api_address(&request, ORDER_SNAPSHOT, sandbox);
 	request.tag = draft->hidden;
-	return session_ask(session, &request, err);
+	return rpc_call(rpc, &request, err);
 }
 
 int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
@@ -28,12 +28,12 @@ int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned 
 {
 	const struct request request = { .source = name, .flags = flags & VMM_SNAPSHOT_DISK_ONLY };
 	AUTO_END_DRAFT struct snapshot_draft draft;
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 ||
-	    take_snapshot(&session, sandbox, &draft, request, &err) < 0)
+	    take_snapshot(&rpc, sandbox, &draft, request, &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(snapshot_publish(&draft, name, &err), &err, error);
 }
@@ -47,13 +47,11 @@ int vmm_snapshot_remove(const char *name, struct vmm_error *error)
 
 int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT], struct error *err)
 {
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, (struct api_listener){ 0 });
-	session.role = HELPER_SNAPSHOT;
-	return session_spawn(&session, HELPER_SNAPSHOT, request, fds, err) < 0
-		       ? -1
-		       : session_finish(&session, err);
+	rpc_init(&rpc, (struct api_listener){ 0 });
+	rpc.role = HELPER_SNAPSHOT;
+	return rpc_spawn(&rpc, HELPER_SNAPSHOT, request, fds, err) < 0 ? -1 : rpc_finish(&rpc, err);
 }
 
 int vmm_snapshot_verify(const char *name, struct vmm_error *error)
@@ -181,27 +179,27 @@ static int check_names(const char *const *names, struct error *err)
 static int make_children(struct request *request, const char *const *names, int directory,
 			 struct api_listener listener, struct error *err)
 {
-	AUTO_FREE struct session *sessions = calloc(FORKS_AT_ONCE, sizeof(*sessions));
+	AUTO_FREE struct rpc *rpcs = calloc(FORKS_AT_ONCE, sizeof(*rpcs));
 	struct error failure;
 	size_t begun = 0;
 	int result = 0;
 
-	if (!sessions)
+	if (!rpcs)
 		return fail(err, "out of memory");
 	for (size_t done = 0; done < begun || (names[done] && result == 0);) {
 		bool is_new = names[begun] && result == 0 && begun < done + FORKS_AT_ONCE;
 		size_t index = is_new ? begun++ : done++;
-		struct session *session = &sessions[index % FORKS_AT_ONCE];
+		struct rpc *rpc = &rpcs[index % FORKS_AT_ONCE];
 
 		request->config.name = names[index];
 		if (is_new)
-			session_init(session, listener);
-		int step = is_new ? session_spawn(session, HELPER_SUPERVISOR, request,
-						  (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
-						  &failure)
-				  : session_finish(session, &failure);
+			rpc_init(rpc, listener);
+		int step = is_new ? rpc_spawn(rpc, HELPER_SUPERVISOR, request,
+					      (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
+					      &failure)
+				  : rpc_finish(rpc, &failure);
 		if (step < 0 || !is_new)
-			session_close(session);
+			rpc_close(rpc);
 		if (step < 0 && result == 0) {
 			*err = failure;
 			result = fail_within(err, "cannot make the child %s: ", names[index]);
@@ -214,21 +212,21 @@ static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *na
 			struct request *request, struct error *err)
 {
 	AUTO_END_DRAFT struct snapshot_draft draft;
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct vmm_config inherited = { 0 };
 	struct environment lent;
 	char children[256] = "";
 	size_t size;
 
-	session_init(&session, sandbox->listener);
+	rpc_init(&rpc, sandbox->listener);
 	FOR_EACH_TEXT (name, names)
 		text_append(children, sizeof(children), "%s%s", children[0] ? " " : "", *name);
 	if (snapshot_begin_draft(&draft, NULL, err) < 0 ||
-	    take_snapshot(&session, sandbox, &draft,
+	    take_snapshot(&rpc, sandbox, &draft,
 			  (struct request){ .source = children, .flags = REQUEST_FOR_FORK },
 			  err) < 0)
 		return -1;
-	AUTO_FREE char *text = session_read_answer(&session, &size, err);
+	AUTO_FREE char *text = rpc_read_answer(&rpc, &size, err);
 	if (!text)
 		return -1;
 	int result = fields_read(inheritance_fields, &inherited, text, size, err) < 0 ? -1 : 0;

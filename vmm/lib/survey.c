@@ -5,7 +5,7 @@
 #include "fd.h"
 #include "image_use.h"
 #include "retention.h"
-#include "session.h"
+#include "rpc.h"
 #include "text.h"
 #include "variable_names.h"
 
@@ -27,12 +27,12 @@ static int tend(const struct record *record, struct error *err)
 	const struct request request = { .kind = ORDER_TEND,
 					 .config.name = record->config.name,
 					 .id = record->id };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, (struct api_listener){ 0 });
-	if (session_ask(&session, &request, err) < 0)
+	rpc_init(&rpc, (struct api_listener){ 0 });
+	if (rpc_call(&rpc, &request, err) < 0)
 		return err->code == VMM_ERROR_NOT_FOUND ? 0 : -1;
-	return session.report.value != 0;
+	return rpc.reply.value != 0;
 }
 
 void survey_clear_name(const char *name)
@@ -74,7 +74,7 @@ static void show(const struct record *record, vmm_info_fn *found, void *context)
 			       .id = record->id ?: "",
 			       .state = (enum vmm_state)record->state,
 			       .reason = record->reason ?: "",
-			       .lasting = record->lasting,
+			       .lasting = record->is_persistent,
 			       .created_at_ms = record->created_at_ms,
 			       .started_at_ms = record->started_at_ms,
 			       .expires_at_ms = record->expires_at_ms,

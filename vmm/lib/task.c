@@ -6,15 +6,15 @@
 #include "evidence.h"
 #include "fd.h"
 #include "message.h"
-#include "report.h"
-#include "session.h"
+#include "reply.h"
+#include "rpc.h"
 #include "status.h"
 #include "text.h"
 
 #define MAX_TIMINGS 16
 
 struct vmm_task {
-	struct session session;
+	struct rpc rpc;
 	int fds[REQUEST_FD_COUNT]; /* our ends */
 
 	uint64_t id;
@@ -30,41 +30,41 @@ struct vmm_task {
 	struct vmm_timing timings[MAX_TIMINGS];
 };
 
-static void note(struct vmm_task *task, const struct report *report)
+static void note(struct vmm_task *task, const struct reply *reply)
 {
-	if (report->kind == REPORT_CONSOLE) {
+	if (reply->kind == REPLY_CONSOLE) {
 		free(task->console);
-		task->console = strdup(report->text);
-	} else if (report->kind == REPORT_ACCEPTED) {
-		text_append(task->sandbox, sizeof(task->sandbox), "%s", report->text);
+		task->console = strdup(reply->text);
+	} else if (reply->kind == REPLY_ACCEPTED) {
+		text_append(task->sandbox, sizeof(task->sandbox), "%s", reply->text);
 		task->sandbox[HOME_ID_LENGTH] = '\0';
-	} else if (report->kind == REPORT_STARTED) {
-		task->id = report->value;
-	} else if (report->kind == REPORT_CONSOLE_ATTACHED) {
+	} else if (reply->kind == REPLY_STARTED) {
+		task->id = reply->value;
+	} else if (reply->kind == REPLY_CONSOLE_ATTACHED) {
 		task->has_console = true;
-	} else if (report->kind == REPORT_OOM_KILLS) {
-		task->oom_kills = report->value;
-	} else if (report->kind == REPORT_REFUSED_FORKS) {
-		task->refused_forks = report->value;
-	} else if (report->kind == REPORT_TIMING && task->timing_count < MAX_TIMINGS) {
-		struct vmm_timing timing = { strdup(report->text), report->value };
+	} else if (reply->kind == REPLY_OOM_KILLS) {
+		task->oom_kills = reply->value;
+	} else if (reply->kind == REPLY_REFUSED_FORKS) {
+		task->refused_forks = reply->value;
+	} else if (reply->kind == REPLY_TIMING && task->timing_count < MAX_TIMINGS) {
+		struct vmm_timing timing = { strdup(reply->text), reply->value };
 
 		if (timing.name)
 			task->timings[task->timing_count++] = timing;
 	}
 }
 
-/* Reads reports until one says that the task has started, or how it ended. */
+/* Reads replies until one says that the task has started, or how it ended. */
 static int await_news(struct vmm_task *task, struct error *err)
 {
-	const struct report *report = &task->session.report;
+	const struct reply *reply = &task->rpc.reply;
 
 	do {
-		if (session_receive(&task->session, err) < 0)
+		if (rpc_receive(&task->rpc, err) < 0)
 			return -1;
-		note(task, report);
-		task->over = report_is_last(report);
-	} while (!task->over && report->kind != REPORT_STARTED);
+		note(task, reply);
+		task->over = reply_is_final(reply);
+	} while (!task->over && reply->kind != REPLY_STARTED);
 	return 0;
 }
 
@@ -87,9 +87,8 @@ static int start(struct vmm_task *task, const struct request *request, struct er
 
 	if (result == 0)
 		result = request->kind == ORDER_RUN
-				 ? session_spawn(&task->session, HELPER_SUPERVISOR, request, theirs,
-						 err)
-				 : session_reach(&task->session, request, theirs, err);
+				 ? rpc_spawn(&task->rpc, HELPER_SUPERVISOR, request, theirs, err)
+				 : rpc_connect(&task->rpc, request, theirs, err);
 	FOR_EACH (fd, theirs)
 		fd_close(fd);
 	/* A short timeout can pass before the guest starts, so the task may be over after this. */
@@ -104,7 +103,7 @@ int task_begin(const struct request *request, struct api_listener listener,
 
 	if (!task)
 		return fail(err, "out of memory");
-	session_init(&task->session, listener);
+	rpc_init(&task->rpc, listener);
 	FOR_EACH (fd, task->fds)
 		*fd = -1;
 	if (evidence_open(&task->evidence, &ours, err) < 0 || start(task, &ours, err) < 0) {
@@ -189,7 +188,7 @@ int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **start
 
 const char *task_start_text(const struct vmm_task *task)
 {
-	return task->session.report.text;
+	return task->rpc.reply.text;
 }
 
 uint64_t vmm_task_id(const struct vmm_task *task)
@@ -216,7 +215,7 @@ static void give_order(const struct vmm_task *task, struct order order)
 {
 	int saved = errno;
 
-	message_send(task->session.helper.socket, &order, sizeof(order), NULL, 0);
+	message_send(task->rpc.helper.socket, &order, sizeof(order), NULL, 0);
 	errno = saved;
 }
 
@@ -240,13 +239,13 @@ static void collect_evidence(struct vmm_task *task)
 {
 	const struct record run = { .id = task->sandbox,
 				    .config.name = task->sandbox + HOME_ID_LENGTH + 1 };
-	const struct api_listener *listener = &task->session.listener;
+	const struct api_listener *listener = &task->rpc.listener;
 	struct vmm_error failure;
 	struct error err;
 
 	if (task->evidence.directory >= 0 &&
 	    api_result(evidence_collect(&task->evidence, &run, &err), &err, &failure) < 0) {
-		if (!task->error.code && !task->session.report.value)
+		if (!task->error.code && !task->rpc.reply.value)
 			task->error = failure;
 		else if (listener->warn)
 			listener->warn(listener->context, failure.message);
@@ -256,19 +255,19 @@ static void collect_evidence(struct vmm_task *task)
 
 int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_error *error)
 {
-	const struct report *last = &task->session.report;
+	const struct reply *last = &task->rpc.reply;
 	struct error err;
 
 	while (!task->over)
 		if (api_result(await_news(task, &err), &err, &task->error) < 0)
 			task->over = true;
-	helper_reap(&task->session.helper);
+	helper_reap(&task->rpc.helper);
 	collect_evidence(task);
 
 	bool failed = task->error.code;
 	const struct vmm_result ours = {
 		.status = failed ? STATUS_FAILED : (int)last->value,
-		.timed_out = !failed && last->kind == REPORT_TIMEOUT,
+		.timed_out = !failed && last->kind == REPLY_TIMEOUT,
 		.reason = failed ? task->error.message : last->text,
 		.console = task->console ?: "",
 		.timings = task->timings,
@@ -286,7 +285,7 @@ void vmm_task_free(struct vmm_task *task)
 {
 	if (!task)
 		return;
-	session_close(&task->session);
+	rpc_close(&task->rpc);
 	evidence_close(&task->evidence);
 	FOR_EACH (fd, task->fds)
 		fd_close(fd);

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "session.h"
+#include "rpc.h"
 #include "text.h"
 #include "volume.h"
 
@@ -9,13 +9,13 @@ int vmm_volume_create(const char *name, uint64_t size_bytes, struct vmm_error *e
 {
 	const struct request request = { .kind = ORDER_MAKE_VOLUME,
 					 .config = { .name = name, .disk_bytes = size_bytes } };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
-	session_init(&session, (struct api_listener){ 0 });
-	if (session_spawn(&session, HELPER_SUPERVISOR, &request, NULL, &err) < 0)
+	rpc_init(&rpc, (struct api_listener){ 0 });
+	if (rpc_spawn(&rpc, HELPER_SUPERVISOR, &request, NULL, &err) < 0)
 		return api_result(-1, &err, error);
-	return api_result(session_finish(&session, &err), &err, error);
+	return api_result(rpc_finish(&rpc, &err), &err, error);
 }
 
 int vmm_volume_remove(const char *name, struct vmm_error *error)

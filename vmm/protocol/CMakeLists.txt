@@ -1,4 +1,4 @@
-vmm_library(protocol helper.c report.c request.c)
+vmm_library(protocol helper.c reply.c request.c)
 target_include_directories(protocol PUBLIC ../include)
 target_link_libraries(protocol PUBLIC base)
 

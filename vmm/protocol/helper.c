@@ -9,7 +9,7 @@
 
 #include "fd.h"
 #include "program.h"
-#include "report.h"
+#include "reply.h"
 #include "status.h"
 
 /* In a session of its own, so that Ctrl-C reaches only the caller, who decides what it means. */
@@ -82,7 +82,7 @@ void helper_begin(struct request *request)
 		fprintf(stderr, "%s: only libvmm starts this program\n",
 			program_invocation_short_name);
 	if (result < 0)
-		report_result(HELPER_CLIENT_FD, result, &err);
+		reply_result(HELPER_CLIENT_FD, result, &err);
 	if (result <= 0)
 		exit(STATUS_FAILED);
 	fcntl(HELPER_CLIENT_FD, F_SETFD, FD_CLOEXEC);

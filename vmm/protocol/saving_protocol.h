@@ -1,10 +1,10 @@
 /*
  * Between a supervisor and the vmm-snapshot that saves its guest. The helper does all that blocks,
- * and asks for each step with REPORT_STEP. A supervisor that cannot take one ends the helper, and
+ * and asks for each step with REPLY_STEP. A supervisor that cannot take one ends the helper, and
  * whatever becomes of the helper, the guest goes on.
  *
  * For a guest that arrives, the helper is the supervisor's client. It sends ARRIVE and awaits
- * REPORT_STEP; sends PROCEED when the checkpoint is whole and awaits REPORT_STARTED; and sends
+ * REPLY_STEP; sends PROCEED when the checkpoint is whole and awaits REPLY_STARTED; and sends
  * PROCEED again to let the guest run.
  */
 #pragma once

@@ -1,7 +1,7 @@
 /*
  * The messages between libvmm and the programs that work for it, over SOCK_SEQPACKET sockets.
  *
- * A connection carries one request. Its first order names it, and reports come back up to a last
+ * A connection carries one request. Its first order names it, and replies come back up to a last
  * one. A supervisor can be older than its client, so these enums and tables only ever grow.
  */
 #pragma once
@@ -77,33 +77,33 @@ struct order {
 	uint16_t rows, columns;
 };
 
-enum report_kind {
+enum reply_kind {
 	/* The last is one of these. */
-	REPORT_EXIT, /* value: the status, or 0; it may bring a descriptor */
-	REPORT_TIMEOUT,
-	REPORT_ERROR, /* value: an enum vmm_error_code */
+	REPLY_EXIT, /* value: the status, or 0; it may bring a descriptor */
+	REPLY_TIMEOUT,
+	REPLY_ERROR, /* value: an enum vmm_error_code */
 	/* These come before. */
-	REPORT_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
+	REPLY_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
 	/* Until this, nothing has been done. For a new sandbox, the text is its id and name. */
-	REPORT_ACCEPTED,
-	REPORT_STARTED, /* value: the task's id */
-	REPORT_WARNING,
-	REPORT_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
-	REPORT_TIMING,	/* value: the time */
-	REPORT_CONSOLE,
-	REPORT_OOM_KILLS, /* value: how many */
-	REPORT_REFUSED_FORKS,
-	REPORT_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
-	REPORT_OUTPUT,	 /* a line from a build's command */
-	REPORT_CONSOLE_ATTACHED, /* a run has no command, even from its image */
-	REPORT_STEP,		 /* value: an enum saving_step */
+	REPLY_ACCEPTED,
+	REPLY_STARTED, /* value: the task's id */
+	REPLY_WARNING,
+	REPLY_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
+	REPLY_TIMING,  /* value: the time */
+	REPLY_CONSOLE,
+	REPLY_OOM_KILLS, /* value: how many */
+	REPLY_REFUSED_FORKS,
+	REPLY_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
+	REPLY_OUTPUT,	/* a line from a build's command */
+	REPLY_CONSOLE_ATTACHED, /* a run has no command, even from its image */
+	REPLY_STEP,		/* value: an enum saving_step */
 };
 
-/* The text of REPORT_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */
-#define REPORT_KEEPS_HOLES "keeps holes"
+/* The text of REPLY_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */
+#define REPLY_KEEPS_HOLES "keeps holes"
 
 /* Sent only as far as the text's NUL. The text is safe to print. */
-struct report {
+struct reply {
 	uint64_t kind, value;
 	char text[16 * KIB];
 };
@@ -111,7 +111,7 @@ struct report {
 /* What a request for a task brings. */
 enum request_fd {
 	REQUEST_STDIO,
-	REQUEST_DONE = 3, /* closed after the last report */
+	REQUEST_DONE = 3, /* closed after the final reply */
 	REQUEST_FD_COUNT,
 };
 
@@ -181,7 +181,7 @@ bool request_has_writable(const char *const *items);
 /* The names of those that a gateway heeds, beside its secrets. */
 extern const char *const request_host_variables[];
 
-/* What STATS and LIST_TASKS answer, in a file that comes with the last report. */
+/* What STATS and LIST_TASKS answer, in a file that comes with the final reply. */
 extern const struct field stats_fields[], task_info_fields[];
 
 /* Likewise for a fork, of a struct vmm_config. */

@@ -1,7 +1,7 @@
 vmm_library(supervisor
 	agent.c backlog.c clients.c cloning.c command.c console.c copies.c directory.c disks.c doctor.c
 	events.c evidence.c format.c freeze.c guest.c host.c idle.c inputs.c job.c ledger.c lifecycle.c
-	lifecycle_erase.c lifecycle_record.c logbook.c lost_writes.c monitor.c offspring.c orders.c orders_task.c
+	lifecycle_erase.c lifecycle_record.c audit_log.c lost_writes.c monitor.c offspring.c orders.c orders_task.c
 	job_interrupt.c moved_root.c origin.c plan.c
 	quota.c sandbox.c saving.c saving_begin.c saving_end.c settings.c sinks.c sleep.c tap.c task.c
 	tasks.c time_sync.c transcript.c update.c usage.c vsock.c

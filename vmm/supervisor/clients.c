@@ -5,7 +5,7 @@
 #include "clock.h"
 #include "fd.h"
 #include "message.h"
-#include "report.h"
+#include "reply.h"
 #include "room.h"
 #include "sandbox.h"
 #include "status.h"
@@ -47,12 +47,12 @@ static void drop(struct client *client)
 	free(client);
 }
 
-void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum report_kind kind,
+void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum reply_kind kind,
 		  uint64_t value, const char *text)
 {
 	FOR_EACH_IN (client, &sandbox->clients)
 		if (client->wait == wait)
-			report(client->socket, kind, value, "%s", text);
+			reply_text(client->socket, kind, value, "%s", text);
 }
 
 void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result, int fd,
@@ -62,9 +62,9 @@ void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result
 		if (client->wait != wait)
 			continue;
 		if (result < 0)
-			report_result(client->socket, result, err);
+			reply_result(client->socket, result, err);
 		else
-			report_send(client->socket, &(struct report){ .kind = REPORT_EXIT }, fd);
+			reply_send(client->socket, &(struct reply){ .kind = REPLY_EXIT }, fd);
 		client->wait = WAIT_NOTHING;
 	}
 }
@@ -120,7 +120,7 @@ static void hear_request(struct sandbox *sandbox, struct client *client)
 	if (result > 0)
 		orders_obey(sandbox, client, &request);
 	if (result < 0)
-		report_result(client->socket, result, &err);
+		reply_result(client->socket, result, &err);
 	request_free(&request);
 }
 
@@ -150,7 +150,7 @@ static void hear_order(struct sandbox *sandbox, struct client *client)
 		task_abandon(client->task, "its caller has gone");
 	else if (client->wait == WAIT_TETHER && has_left)
 		lifecycle_remove(sandbox,
-				 outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "its owner has gone"));
+				 outcome_of(REPLY_ERROR, VMM_ERROR_STATE, "its owner has gone"));
 	else if (client->wait == WAIT_TASK || (is_attached(client) && !has_left))
 		obey_for_task(client->task, &order);
 	if (has_left)
@@ -206,25 +206,25 @@ static void conclude(const struct sandbox *sandbox, struct client *client,
 		     const struct outcome *outcome)
 {
 	if (outcome->show_console)
-		report_send(client->socket, &sandbox->console, -1);
+		reply_send(client->socket, &sandbox->console, -1);
 	if (client->wait == WAIT_JOB)
-		report_farewell(client->socket, outcome->kind, outcome->value, outcome->why.text);
+		reply_with_pidfd(client->socket, outcome->kind, outcome->value, outcome->why.text);
 	else
-		report(client->socket, outcome->kind, outcome->value, "%s", outcome->why.text);
+		reply_text(client->socket, outcome->kind, outcome->value, "%s", outcome->why.text);
 	client->wait = WAIT_NOTHING;
 }
 
 static void succeed(struct client *client)
 {
-	report_result(client->socket, 0, NULL);
+	reply_result(client->socket, 0, NULL);
 	client->wait = WAIT_NOTHING;
 }
 
 /* For a client that has no task, whatever ended one is an error. */
 static void refuse(const struct sandbox *sandbox, struct client *client, struct outcome why)
 {
-	if (why.kind != REPORT_ERROR) {
-		why.kind = REPORT_ERROR;
+	if (why.kind != REPLY_ERROR) {
+		why.kind = REPLY_ERROR;
 		why.value = why.value == STATUS_NOT_FOUND    ? VMM_ERROR_NO_COMMAND
 			    : why.value == STATUS_CANNOT_RUN ? VMM_ERROR_CANNOT_RUN
 							     : VMM_ERROR_GUEST;
@@ -248,19 +248,21 @@ static void tell_hardship(const struct sandbox *sandbox, int socket, const struc
 	const struct wire_strain *strain = &task->strain;
 
 	network_warn_of_secrets(&sandbox->network, task->started_at_ms, socket);
-	if (task->outcome.kind != REPORT_EXIT || task->outcome.value)
+	if (task->outcome.kind != REPLY_EXIT || task->outcome.value)
 		explain_network(sandbox, socket, task->started_at_ms);
 	if (strain->oom_kills)
-		report(socket, REPORT_OOM_KILLS, strain->oom_kills,
-		       "the guest ran out of memory, and killed %lu of its processes; see --memory",
-		       strain->oom_kills);
+		reply_text(socket, REPLY_OOM_KILLS, strain->oom_kills,
+			   "the guest ran out of memory, and killed %lu of its processes; see "
+			   "--memory",
+			   strain->oom_kills);
 	if (strain->refused_forks)
-		report(socket, REPORT_REFUSED_FORKS, strain->refused_forks,
-		       "the guest reached its limit on processes, and refused %lu more; see --pids",
-		       strain->refused_forks);
+		reply_text(socket, REPLY_REFUSED_FORKS, strain->refused_forks,
+			   "the guest reached its limit on processes, and refused %lu more; see "
+			   "--pids",
+			   strain->refused_forks);
 	if (room_is_gone(sandbox->directory.parent))
-		report(socket, REPORT_WARNING, 0,
-		       HOME_IN_WORDS " is full, so the guest's writes fail");
+		reply_text(socket, REPLY_WARNING, 0,
+			   HOME_IN_WORDS " is full, so the guest's writes fail");
 }
 
 static void conclude_task(const struct sandbox *sandbox, struct client *client)
@@ -268,10 +270,11 @@ static void conclude_task(const struct sandbox *sandbox, struct client *client)
 	uint64_t missed = client->readers[0].missed + client->readers[1].missed;
 
 	if (missed)
-		report(client->socket, REPORT_WARNING, 0,
-		       "%lu bytes of output are missing: only the last %lu KiB of each stream is "
-		       "kept",
-		       missed, BACKLOG_BYTES / KIB);
+		reply_text(
+			client->socket, REPLY_WARNING, 0,
+			"%lu bytes of output are missing: only the last %lu KiB of each stream is "
+			"kept",
+			missed, BACKLOG_BYTES / KIB);
 	tell_hardship(sandbox, client->socket, client->task);
 	conclude(sandbox, client, &client->task->outcome);
 }
@@ -281,7 +284,7 @@ static void answer_about_task(const struct sandbox *sandbox, struct client *clie
 	const struct task *task = client->task;
 
 	if (client->awaits_start && task->running) {
-		report(client->socket, REPORT_STARTED, task->id, "%s", "");
+		reply_text(client->socket, REPLY_STARTED, task->id, "%s", "");
 		client->awaits_start = false;
 	}
 	if ((client->wait == WAIT_RUNNING && task->running) ||
@@ -300,16 +303,16 @@ static struct outcome add_losses(const struct sandbox *sandbox, const struct cli
 				 struct outcome outcome)
 {
 	const struct outcome *loss = lifecycle_loss(sandbox);
-	bool is_success = outcome.kind == REPORT_EXIT && !outcome.value;
+	bool is_success = outcome.kind == REPLY_EXIT && !outcome.value;
 
-	if (loss && outcome.why.text[0] && outcome.kind != REPORT_EXIT)
-		report(client->socket, REPORT_WARNING, 0, "%s", outcome.why.text);
+	if (loss && outcome.why.text[0] && outcome.kind != REPLY_EXIT)
+		reply_text(client->socket, REPLY_WARNING, 0, "%s", outcome.why.text);
 	if (loss)
 		return *loss;
 	if (sandbox->lost_writes.is_unflushed && is_success)
-		return outcome_of(REPORT_ERROR, VMM_ERROR_GUEST, LOST_WRITES_UNFLUSHED);
+		return outcome_of(REPLY_ERROR, VMM_ERROR_GUEST, LOST_WRITES_UNFLUSHED);
 	if (sandbox->lost_writes.is_unflushed)
-		report(client->socket, REPORT_WARNING, 0, LOST_WRITES_UNFLUSHED);
+		reply_text(client->socket, REPLY_WARNING, 0, LOST_WRITES_UNFLUSHED);
 	return outcome;
 }
 
@@ -329,9 +332,9 @@ static void answer(const struct sandbox *sandbox, struct client *client)
 		refuse(sandbox, client, sandbox->ending);
 	} else if (client->wait == WAIT_STOPPED && !guest) {
 		if (sandbox->end == GUEST_FAILED)
-			report(client->socket, REPORT_WARNING, 0, "%s", sandbox->ending.why.text);
-		struct outcome outcome =
-			add_losses(sandbox, client, outcome_of(REPORT_EXIT, 0, ""));
+			reply_text(client->socket, REPLY_WARNING, 0, "%s",
+				   sandbox->ending.why.text);
+		struct outcome outcome = add_losses(sandbox, client, outcome_of(REPLY_EXIT, 0, ""));
 		conclude(sandbox, client, &outcome);
 	}
 }
@@ -358,11 +361,11 @@ static void dismiss_owner(const struct sandbox *sandbox, struct client *client, 
 	const struct outcome *outcome = job->outcome.known ? &job->outcome : &sandbox->ending;
 
 	if (result < 0)
-		report(client->socket, REPORT_WARNING, 0, "%s; try vmm gc", err->text);
-	report(client->socket, REPORT_TIMING, clock_now_ns(), "sandbox removed");
+		reply_text(client->socket, REPLY_WARNING, 0, "%s; try vmm gc", err->text);
+	reply_text(client->socket, REPLY_TIMING, clock_now_ns(), "sandbox removed");
 	if (job->task && job->task->finished)
 		tell_hardship(sandbox, client->socket, job->task);
-	else if (outcome->kind != REPORT_EXIT)
+	else if (outcome->kind != REPLY_EXIT)
 		explain_network(sandbox, client->socket, sandbox->record.created_at_ms);
 	struct outcome with_losses = add_losses(sandbox, client, *outcome);
 	if (sandbox->one_shot)
@@ -373,14 +376,14 @@ static void dismiss_owner(const struct sandbox *sandbox, struct client *client, 
 
 static void dismiss_remover(const struct sandbox *sandbox, const struct client *client)
 {
-	struct outcome outcome = add_losses(sandbox, client, outcome_of(REPORT_EXIT, 0, ""));
+	struct outcome outcome = add_losses(sandbox, client, outcome_of(REPLY_EXIT, 0, ""));
 
-	if (outcome.kind == REPORT_EXIT)
+	if (outcome.kind == REPLY_EXIT)
 		outcome.value = true; /* for a TEND: it has been removed */
 	else
 		error_prefix(&outcome.why, "the sandbox %s is removed, but ",
 			     sandbox->directory.name);
-	report_farewell(client->socket, outcome.kind, outcome.value, outcome.why.text);
+	reply_with_pidfd(client->socket, outcome.kind, outcome.value, outcome.why.text);
 }
 
 void clients_dismiss(struct sandbox *sandbox, int result, const struct error *err)
@@ -390,7 +393,7 @@ void clients_dismiss(struct sandbox *sandbox, int result, const struct error *er
 		if (client->wait == WAIT_JOB)
 			dismiss_owner(sandbox, client, result, err);
 		else if (client->wait == WAIT_REMOVED && result < 0)
-			report_result(client->socket, result, err);
+			reply_result(client->socket, result, err);
 		else if (client->wait == WAIT_REMOVED)
 			dismiss_remover(sandbox, client);
 		else if (client->wait == WAIT_KILLED)

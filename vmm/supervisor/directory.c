@@ -11,7 +11,7 @@
 #include "tree.h"
 #include "unix_socket.h"
 
-#define REMOVAL_PATIENCE_MS 10000
+#define REMOVAL_TIMEOUT_MS 10000
 #define RETRY_MS 2
 
 static int open_parent(struct directory *directory, const char *name, struct error *err)
@@ -124,7 +124,7 @@ static void remove_socket(struct directory *directory)
  */
 static int remove_files(const struct directory *directory, const char *name, struct error *err)
 {
-	uint64_t deadline_ns = clock_after_ms(REMOVAL_PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(REMOVAL_TIMEOUT_MS);
 
 	while (tree_remove(directory->parent, name) < 0) {
 		if (errno != ENOTEMPTY || clock_now_ns() > deadline_ns)

@@ -9,17 +9,17 @@
 
 #include <linux/magic.h>
 
-#include "layer.h"
 #include "chain.h"
 #include "content.h"
 #include "fd.h"
 #include "host.h"
 #include "image.h"
+#include "layer.h"
 #include "text.h"
 #include "volume.h"
 #include "wire.h"
 
-#define RELEASE_PATIENCE_MS 10000
+#define RELEASE_TIMEOUT_MS 10000
 
 /* In ext4's superblock. */
 #define EXT4_MAGIC_OFFSET 0x438
@@ -110,7 +110,7 @@ static int make_read_only(struct monitor_config *monitor, int index, struct erro
 
 static int lock_layer(int layer, struct error *err)
 {
-	if (fd_lock(layer, LOCK_EX, RELEASE_PATIENCE_MS) == 0)
+	if (fd_lock(layer, LOCK_EX, RELEASE_TIMEOUT_MS) == 0)
 		return 0;
 	return errno == EWOULDBLOCK ? fail(err, "a process still has the sandbox's disk open")
 				    : fail_errno(err, "cannot lock the sandbox's disk");
@@ -228,7 +228,7 @@ static int explain_missing_root(const struct plan *plan, struct error *err)
 {
 	const struct record *record = plan->record;
 
-	if (errno == ENOENT && record->config.rootfs && record->lasting)
+	if (errno == ENOENT && record->config.rootfs && record->is_persistent)
 		text_append(err->text, sizeof(err->text),
 			    "; if it has moved, use: vmm update %s --rootfs FILE",
 			    record->config.name);
@@ -247,7 +247,7 @@ static int add_root(const struct plan *plan, struct monitor_config *monitor, FIL
 	monitor->fds[MONITOR_FD_IMAGES] = open_root(record, err);
 	if (monitor->fds[MONITOR_FD_IMAGES] < 0)
 		return explain_missing_root(plan, err);
-	if ((plan->saved || (record->lasting && !config->read_only)) &&
+	if ((plan->saved || (record->is_persistent && !config->read_only)) &&
 	    check_root(monitor->fds[MONITOR_FD_IMAGES], record, plan->saved, plan->directory, err) <
 		    0)
 		return -1;
@@ -258,8 +258,8 @@ static int add_root(const struct plan *plan, struct monitor_config *monitor, FIL
 	if (disks_open_chain(plan->directory, record->frozen, monitor->fds + MONITOR_FD_FROZEN,
 			     err) < 0)
 		return fail_within(err, "cannot use the saved disk: ");
-	int result = plan->is_lasting || config->evidence ? add_lasting_layer(plan, monitor, err)
-							  : add_scratch_layer(monitor, 0, err);
+	int result = plan->is_persistent || config->evidence ? add_lasting_layer(plan, monitor, err)
+							     : add_scratch_layer(monitor, 0, err);
 	return result < 0 ? -1 : size_root(plan, result || record->frozen, monitor, setup, err);
 }
 

@@ -13,7 +13,7 @@
 #include "host.h"
 #include "monitor.h"
 #include "network/gateway.h"
-#include "report.h"
+#include "reply.h"
 #include "text.h"
 
 #define OLDEST_HOST "6.1"
@@ -27,16 +27,16 @@ static bool examine_kvm(void)
 	struct utsname host;
 
 	if (kvm < 0)
-		report_finding("kvm", VMM_VERDICT_FAILURE, "%s", err.text);
+		reply_finding("kvm", VMM_VERDICT_FAILURE, "%s", err.text);
 	else
-		report_finding("kvm", VMM_VERDICT_OK,
-			       "/dev/kvm opens, and the CPU has hardware virtualization");
+		reply_finding("kvm", VMM_VERDICT_OK,
+			      "/dev/kvm opens, and the CPU has hardware virtualization");
 	uname(&host);
 	if (strverscmp(host.release, OLDEST_HOST) < 0)
-		report_finding("host-kernel", VMM_VERDICT_WARNING,
-			       "%s is older than " OLDEST_HOST "; upgrade it", host.release);
+		reply_finding("host-kernel", VMM_VERDICT_WARNING,
+			      "%s is older than " OLDEST_HOST "; upgrade it", host.release);
 	else
-		report_finding("host-kernel", VMM_VERDICT_OK, "%s", host.release);
+		reply_finding("host-kernel", VMM_VERDICT_OK, "%s", host.release);
 	return kvm >= 0;
 }
 
@@ -46,18 +46,18 @@ static bool examine_installation(void)
 	struct kernel_image image;
 	AUTO_CLOSE int agent = host_open_installed("the agent", HOST_AGENT, &err);
 
-	report_finding("agent", agent < 0 ? VMM_VERDICT_FAILURE : VMM_VERDICT_OK, "%s",
-		       agent < 0 ? err.text : "installed");
+	reply_finding("agent", agent < 0 ? VMM_VERDICT_FAILURE : VMM_VERDICT_OK, "%s",
+		      agent < 0 ? err.text : "installed");
 	AUTO_CLOSE int kernel = host_open_default_kernel(&err);
 	bool has_kernel = kernel >= 0 && kernel_image_inspect(kernel, &image, &err) == 0;
 	if (has_kernel)
-		report_finding("guest-kernel", VMM_VERDICT_OK, "installed");
+		reply_finding("guest-kernel", VMM_VERDICT_OK, "installed");
 	else if (kernel < 0)
-		report_finding("guest-kernel", VMM_VERDICT_WARNING,
-			       "%s; tools/run builds it, or give --kernel", err.text);
+		reply_finding("guest-kernel", VMM_VERDICT_WARNING,
+			      "%s; tools/run builds it, or give --kernel", err.text);
 	else
-		report_finding("guest-kernel", VMM_VERDICT_WARNING, "the default kernel %s",
-			       err.text);
+		reply_finding("guest-kernel", VMM_VERDICT_WARNING, "the default kernel %s",
+			      err.text);
 	return agent >= 0 && has_kernel;
 }
 
@@ -95,27 +95,27 @@ static void examine_jail(void)
 	char layers[256], advice[JAIL_WARNING_BYTES];
 
 	if (probe(&ready, &err) < 0) {
-		report_finding("jail", VMM_VERDICT_FAILURE, "%s", err.text);
+		reply_finding("jail", VMM_VERDICT_FAILURE, "%s", err.text);
 		return;
 	}
 	jail_layers missing = JAIL_ALL_LAYERS & ~ready.ready.layers;
 	jail_describe(missing ? missing : JAIL_ALL_LAYERS, layers, sizeof(layers));
 	if (jail_word_apparmor_advice(ready.ready.layers, advice))
-		report_finding("jail", VMM_VERDICT_WARNING, "%s", advice);
+		reply_finding("jail", VMM_VERDICT_WARNING, "%s", advice);
 	else if (missing)
-		report_finding("jail", VMM_VERDICT_WARNING,
-			       "lacks its %s; allow unprivileged user namespaces, "
-			       "and have landlock in the host's lsm= list",
-			       layers);
+		reply_finding("jail", VMM_VERDICT_WARNING,
+			      "lacks its %s; allow unprivileged user namespaces, "
+			      "and have landlock in the host's lsm= list",
+			      layers);
 	else
-		report_finding("jail", VMM_VERDICT_OK, "seccomp, no capabilities, %s", layers);
+		reply_finding("jail", VMM_VERDICT_OK, "seccomp, no capabilities, %s", layers);
 	if (ready.text[0])
-		report_finding("io_uring", VMM_VERDICT_WARNING,
-			       "%s; I/O will be slower. See the sysctl "
-			       "kernel.io_uring_disabled, or the container's seccomp profile",
-			       ready.text);
+		reply_finding("io_uring", VMM_VERDICT_WARNING,
+			      "%s; I/O will be slower. See the sysctl "
+			      "kernel.io_uring_disabled, or the container's seccomp profile",
+			      ready.text);
 	else
-		report_finding("io_uring", VMM_VERDICT_OK, "available, with restrictions");
+		reply_finding("io_uring", VMM_VERDICT_OK, "available, with restrictions");
 }
 
 #define TLS_HANDSHAKE 22
@@ -178,10 +178,10 @@ static void examine_tls(void)
 
 	half_init(&relay, GATEWAY_RELAY);
 	if (try_tls(&relay, &err) < 0)
-		report_finding("tls", VMM_VERDICT_FAILURE, "%s", err.text);
+		reply_finding("tls", VMM_VERDICT_FAILURE, "%s", err.text);
 	else
-		report_finding("tls", VMM_VERDICT_OK,
-			       "the relay has made an authority and begun a handshake");
+		reply_finding("tls", VMM_VERDICT_OK,
+			      "the relay has made an authority and begun a handshake");
 	half_end(&relay);
 }
 
@@ -191,8 +191,8 @@ static void examine_sharing(const char *subject, const char *path, const char *r
 	char value[8];
 
 	file_read_text(path, value, sizeof(value));
-	report_finding(subject, value[0] == '1' ? VMM_VERDICT_WARNING : VMM_VERDICT_OK, "%s",
-		       value[0] == '1' ? risk : "off");
+	reply_finding(subject, value[0] == '1' ? VMM_VERDICT_WARNING : VMM_VERDICT_OK, "%s",
+		      value[0] == '1' ? risk : "off");
 }
 
 static void examine_mitigations(void)
@@ -202,8 +202,8 @@ static void examine_mitigations(void)
 	int count = scandir(VULNERABILITIES, &files, NULL, alphasort);
 
 	if (count < 0) {
-		report_finding("mitigations", VMM_VERDICT_WARNING,
-			       "this kernel does not say which it has");
+		reply_finding("mitigations", VMM_VERDICT_WARNING,
+			      "this kernel does not say which it has");
 		return;
 	}
 	for (int i = 0; i < count; i++) {
@@ -215,14 +215,14 @@ static void examine_mitigations(void)
 			text_append(open, sizeof(open), "%s%s", open[0] ? ", " : "", file->d_name);
 	}
 	if (open[0])
-		report_finding(
+		reply_finding(
 			"mitigations", VMM_VERDICT_WARNING,
 			"the CPU is open to %s; "
 			"update its microcode and the kernel, and do not boot with mitigations=off",
 			open);
 	else
-		report_finding("mitigations", VMM_VERDICT_OK,
-			       "the kernel knows of no open CPU vulnerability");
+		reply_finding("mitigations", VMM_VERDICT_OK,
+			      "the kernel knows of no open CPU vulnerability");
 }
 
 bool doctor_examine(void)

@@ -85,7 +85,7 @@ static const struct {
 int events_open(struct events *events, const struct record *record, struct error *err)
 {
 	events->record = record;
-	if (logbook_open(&events->book, record, &events->failure) == 0)
+	if (audit_log_open(&events->log, record, &events->failure) == 0)
 		return 0;
 	*err = events->failure;
 	return -1;
@@ -121,12 +121,12 @@ static int write_line(struct events *events, enum event event, json_t *details, 
 	AUTO_FREE char *line = text ? malloc(open_bytes + SEAL_MAX_BYTES) : NULL;
 	if (!line)
 		return fail(err, "out of memory");
-	ssize_t size = logbook_append(&events->book, memcpy(line, text, open_bytes), open_bytes);
+	ssize_t size = audit_log_append(&events->log, memcpy(line, text, open_bytes), open_bytes);
 	if (size < 0)
 		return cannot_write(record, err);
 	if (sinks_send(&events->sinks, record->config.audit_sinks, line, (size_t)size, err) < 0)
 		return -1;
-	return record_is_active(record) && logbook_reserve(&events->book) < 0
+	return record_is_active(record) && audit_log_reserve(&events->log) < 0
 		       ? cannot_write(record, err)
 		       : 0;
 }
@@ -150,7 +150,7 @@ bool events_have_room(struct events *events, enum event event)
 	unsigned bit = 1U << ration;
 
 	if (!ration || !events_are_open(events) ||
-	    events->book.size < events->record->config.log_bytes / 8 * rations[ration].eighths) {
+	    events->log.size < events->record->config.log_bytes / 8 * rations[ration].eighths) {
 		events->full_rations &= ~bit;
 		return true;
 	}

@@ -1,8 +1,8 @@
 /* A sandbox's log: signed JSON Lines, which outlive it. Only events_record() writes there. */
 #pragma once
 
+#include "audit_log.h"
 #include "json_text.h"
-#include "logbook.h"
 #include "sinks.h"
 
 #define EVENTS_FORMAT 2
@@ -64,21 +64,21 @@ enum event {
 
 struct events {
 	const struct record *record;
-	struct logbook book;
+	struct audit_log log;
 	struct sinks sinks;
 	unsigned full_rations; /* a bit for each */
 	bool has_failed;       /* to write something; whoever acts on that clears it */
 	struct error failure;
 };
 
-#define EVENTS_CLOSED         \
-	{                     \
-		.book.fd = -1 \
+#define EVENTS_CLOSED        \
+	{                    \
+		.log.fd = -1 \
 	}
 
 static inline bool events_are_open(const struct events *events)
 {
-	return events->book.fd >= 0;
+	return events->log.fd >= 0;
 }
 
 int events_open(struct events *events, const struct record *record, struct error *err);

@@ -19,19 +19,19 @@
 #define KILLED_QUIET_MS 10000 /* the longest that a guest which we kill may write nothing */
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
-static void tell(const struct guest *guest, enum report_kind kind, uint64_t value, const char *text)
+static void tell(const struct guest *guest, enum reply_kind kind, uint64_t value, const char *text)
 {
 	guest->listener.hear(guest->listener.context, kind, value, text);
 }
 
 static void warn(const struct guest *guest, const struct error *warning)
 {
-	tell(guest, REPORT_WARNING, 0, warning->text);
+	tell(guest, REPLY_WARNING, 0, warning->text);
 }
 
 static void note_time(const struct guest *guest, const char *step)
 {
-	tell(guest, REPORT_TIMING, clock_now_ns(), step);
+	tell(guest, REPLY_TIMING, clock_now_ns(), step);
 }
 
 struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
@@ -185,13 +185,13 @@ static void end(struct guest *guest, enum guest_end how, enum vmm_error_code cod
 		return;
 	guest->end = guest->failure.known ? GUEST_FAILED : how;
 	guest->outcome =
-		guest->failure.known ? guest->failure : outcome_of(REPORT_ERROR, (int)code, why);
+		guest->failure.known ? guest->failure : outcome_of(REPLY_ERROR, (int)code, why);
 }
 
 static void note_failure(struct guest *guest, enum vmm_error_code code, const char *why,
 			 bool show_console)
 {
-	struct outcome failure = outcome_of(REPORT_ERROR, (int)code, why);
+	struct outcome failure = outcome_of(REPLY_ERROR, (int)code, why);
 
 	/* With no agent, the caller has seen the console already. */
 	failure.show_console = show_console && guest->has_agent;
@@ -215,7 +215,7 @@ static void fail_after_flush(struct guest *guest, enum vmm_error_code code, cons
 	note_failure(guest, code, why, show_console);
 	guest->agent.has_failed = true;
 	if (disks_are_kept(&guest->config) || record->config.evidence ||
-	    (record->lasting && !record->config.read_only))
+	    (record->is_persistent && !record->config.read_only))
 		guest_kill(guest);
 	else
 		guest_switch_off(guest);
@@ -239,7 +239,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	struct error warning;
 
 	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
-		tell(guest, REPORT_TIMING, ready->ready.milestones_ns[i],
+		tell(guest, REPLY_TIMING, ready->ready.milestones_ns[i],
 		     i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
 								      : milestones[i]);
 	note_time(guest, "jail sealed");
@@ -250,7 +250,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
 	if (ready->text[0])
 		warn(guest, &warning);
-	tell(guest, REPORT_STARTED, 0, "");
+	tell(guest, REPLY_STARTED, 0, "");
 	if (guest->record->config.volumes && disks_are_kept(&guest->config))
 		monitor_order(&guest->monitor,
 			      (struct monitor_order){ .kind = MONITOR_KEEP_RESERVE },
@@ -413,7 +413,7 @@ static void end_boot(struct guest *guest)
 		error_prefix(&why, WIRE_GROW_FAILURE);
 		warn(guest, &why);
 	}
-	if (complaint->text[0] && guest->record->lasting)
+	if (complaint->text[0] && guest->record->is_persistent)
 		warn(guest, complaint);
 	else if (complaint->text[0])
 		fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);

@@ -15,9 +15,9 @@ enum guest_end {
 	GUEST_FAILED,
 };
 
-/* Hears of warnings and timings, and of REPORT_STARTED when the guest's first instruction runs. */
+/* Hears of warnings and timings, and of REPLY_STARTED when the guest's first instruction runs. */
 struct guest_listener {
-	void (*hear)(void *context, enum report_kind kind, uint64_t value, const char *text);
+	void (*hear)(void *context, enum reply_kind kind, uint64_t value, const char *text);
 	void *context;
 };
 

@@ -13,8 +13,8 @@ static bool is_watched(const struct sandbox *sandbox)
 {
 	const struct record *record = &sandbox->record;
 
-	return record->config.idle_ms && record->lasting && record->state == VMM_STATE_RUNNING &&
-	       !saving_is_on(&sandbox->saving);
+	return record->config.idle_ms && record->is_persistent &&
+	       record->state == VMM_STATE_RUNNING && !saving_is_on(&sandbox->saving);
 }
 
 static uint64_t next_sample_ns(const struct sandbox *sandbox)

@@ -4,7 +4,7 @@
 
 #include "message.h"
 #include "program.h"
-#include "report.h"
+#include "reply.h"
 #include "text.h"
 
 #define QUICK_BYTES (64 * MIB)
@@ -53,7 +53,7 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 	json_t *root = describe_root(fds[MONITOR_FD_IMAGES], events->record, &is_slow);
 
 	helper_close(&inputs->helper);
-	inputs->has_report = false;
+	inputs->has_reply = false;
 	/* Layers have been checked against the old digest, which stands if this one is slow. */
 	const char *digest = json_string_value(json_object_get(root, "digest"));
 	if (config->rootfs && (digest || config->read_only))
@@ -77,26 +77,25 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 
 void inputs_watch(struct inputs *inputs, struct pollset *set)
 {
-	pollset_add(set, inputs->helper.socket, POLLIN, &inputs->has_report);
+	pollset_add(set, inputs->helper.socket, POLLIN, &inputs->has_reply);
 }
 
 bool inputs_pump(struct inputs *inputs, struct events *events,
 		 char rootfs_digest[FINGERPRINT_BYTES])
 {
-	static struct report report;
+	static struct reply reply;
 
-	if (!inputs->has_report)
+	if (!inputs->has_reply)
 		return false;
-	inputs->has_report = false;
+	inputs->has_reply = false;
 	bool is_known =
-		message_receive(inputs->helper.socket, &report, sizeof(report), NULL, 0) > 0 &&
-		report.kind == REPORT_EXIT;
+		message_receive(inputs->helper.socket, &reply, sizeof(reply), NULL, 0) > 0 &&
+		reply.kind == REPLY_EXIT;
 	helper_close(&inputs->helper);
 	if (!is_known)
 		return false;
 	events_record(events, EVENT_DIGEST,
-		      json_pack("{ss so}", "input", "root", "digest", json_text(report.text)),
-		      NULL);
+		      json_pack("{ss so}", "input", "root", "digest", json_text(reply.text)), NULL);
 	rootfs_digest[0] = '\0';
-	return text_append(rootfs_digest, FINGERPRINT_BYTES, "%s", report.text);
+	return text_append(rootfs_digest, FINGERPRINT_BYTES, "%s", reply.text);
 }

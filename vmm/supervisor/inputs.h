@@ -9,7 +9,7 @@
 
 struct inputs {
 	struct helper helper;
-	bool has_report;
+	bool has_reply;
 };
 
 /*

@@ -10,7 +10,7 @@
 #include "message.h"
 #include "offspring.h"
 #include "program.h"
-#include "report.h"
+#include "reply.h"
 #include "sandbox.h"
 #include "settings.h"
 #include "status.h"
@@ -43,7 +43,7 @@ static int begin_log(struct sandbox *sandbox, const struct checkpoint *saved, st
 		       err) < 0)
 		return -1;
 	if (sandbox->one_shot)
-		logbook_promise_end(&events->book);
+		audit_log_promise_end(&events->log);
 	uint64_t delay_ns = clock_now_ns() - start_ns;
 	put_off(&sandbox->job.deadline_ns, delay_ns);
 	if (sandbox->job.task)
@@ -88,7 +88,7 @@ static int make_place(struct sandbox *sandbox, struct error *err)
 	    lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, NULL, err) < 0 ||
 	    lifecycle_boot(sandbox, err) < 0)
 		return -1;
-	clients_tell(sandbox, WAIT_JOB, REPORT_STEP, 0, "");
+	clients_tell(sandbox, WAIT_JOB, REPLY_STEP, 0, "");
 	return 0;
 }
 
@@ -129,7 +129,7 @@ int job_begin(struct sandbox *sandbox, struct request *request, struct error *er
 	uint64_t timeout_ms = request->kind == ORDER_RUN ? request->command.timeout_ms : 0;
 	struct job *job = &sandbox->job;
 
-	clients_tell(sandbox, WAIT_JOB, REPORT_TIMING, clock_now_ns(), "supervisor started");
+	clients_tell(sandbox, WAIT_JOB, REPLY_TIMING, clock_now_ns(), "supervisor started");
 	sandbox->one_shot = request->kind == ORDER_RUN;
 	job->request = request;
 	job->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
@@ -141,10 +141,10 @@ int job_begin(struct sandbox *sandbox, struct request *request, struct error *er
 	fd_close(&job->origin.lock);
 	if (failed)
 		return -1;
-	report(HELPER_CLIENT_FD, REPORT_ACCEPTED, 0, "%s %s", sandbox->record.id,
-	       sandbox->record.config.name);
+	reply_text(HELPER_CLIENT_FD, REPLY_ACCEPTED, 0, "%s %s", sandbox->record.id,
+		   sandbox->record.config.name);
 	if (sandbox->one_shot && !request->command.arguments)
-		clients_tell(sandbox, WAIT_JOB, REPORT_CONSOLE_ATTACHED, 0, "");
+		clients_tell(sandbox, WAIT_JOB, REPLY_CONSOLE_ATTACHED, 0, "");
 	if ((request->kind == ORDER_ARRIVE ? make_place(sandbox, err)
 					   : boot(sandbox, request, err)) < 0)
 		job_conclude(sandbox, outcome_of_error(err));
@@ -166,7 +166,7 @@ static void warn_of_missed_copies(struct sandbox *sandbox)
 		return;
 	FOR_EACH_TEXT (item, job->copies.out - is_copying_out(job)) {
 		error_set(&warning, 0, "the sandbox ended before --copy-out %s was made", *item);
-		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, warning.text);
+		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, warning.text);
 	}
 }
 
@@ -184,7 +184,7 @@ void job_conclude(struct sandbox *sandbox, struct outcome outcome)
 		task_orphan(job->task, &job->outcome);
 	if (!why[0])
 		why = sandbox->one_shot ? "the run ended" : "the creation was given up";
-	lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+	lifecycle_remove(sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why));
 }
 
 void job_end_early(struct sandbox *sandbox, struct outcome outcome)
@@ -203,14 +203,14 @@ void job_obey(struct sandbox *sandbox, const struct order *order)
 		    0)
 		job_conclude(sandbox, outcome_of_error(&err));
 	else if (order->kind == ORDER_KILL)
-		job_end_early(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+		job_end_early(sandbox, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
 	else if (order->kind == ORDER_RESIZE && task)
 		task_resize(task, order->rows, order->columns);
 	else if (order->kind == ORDER_SIGNAL && task && task->sent && !task->exited)
 		task_signal(task, order->signal);
 	else if (order->kind == ORDER_SIGNAL && task_signal_is_fatal(order->signal))
 		job_end_early(sandbox,
-			      outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + order->signal, ""));
+			      outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + order->signal, ""));
 }
 
 /* What a command has made before its time limit is still wanted, so then only it is killed. */
@@ -228,7 +228,7 @@ void job_watch(struct job *job, struct pollset *set)
 	if (job->has_acted)
 		pollset_add_deadline(set, 0);
 	job->has_acted = false;
-	pollset_add(set, job->copier.socket, POLLIN, &job->has_report);
+	pollset_add(set, job->copier.socket, POLLIN, &job->has_reply);
 	if (!job->request || job->outcome.known)
 		return;
 	pollset_add_deadline(set, deadline_of(job));
@@ -244,7 +244,7 @@ static void note_copy_failure(struct sandbox *sandbox, struct outcome failure)
 	if (!job->task || !job->task->finished)
 		job_conclude(sandbox, failure);
 	else if (job->task->outcome.value || job->copy_failure.known)
-		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, failure.why.text);
+		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, failure.why.text);
 	else
 		job->copy_failure = failure;
 }
@@ -274,27 +274,26 @@ static void start_copy(struct sandbox *sandbox, enum order_kind kind)
 
 static void hear_copier(struct sandbox *sandbox)
 {
-	static struct report report;
+	static struct reply reply;
 	struct job *job = &sandbox->job;
 
-	job->has_report = false;
-	if (message_receive(job->copier.socket, &report, sizeof(report), NULL, 0) <= 0)
-		report = (struct report){ REPORT_ERROR, VMM_ERROR_INTERNAL, "a copy was killed" };
-	if (report.kind == REPORT_WARNING)
-		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, report.text);
-	if (!report_is_last(&report))
+	job->has_reply = false;
+	if (message_receive(job->copier.socket, &reply, sizeof(reply), NULL, 0) <= 0)
+		reply = (struct reply){ REPLY_ERROR, VMM_ERROR_INTERNAL, "a copy was killed" };
+	if (reply.kind == REPLY_WARNING)
+		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, reply.text);
+	if (!reply_is_final(&reply))
 		return;
 	helper_close(&job->copier);
-	if (report.kind == REPORT_ERROR)
-		note_copy_failure(sandbox,
-				  outcome_of(REPORT_ERROR, (int)report.value, report.text));
+	if (reply.kind == REPLY_ERROR)
+		note_copy_failure(sandbox, outcome_of(REPLY_ERROR, (int)reply.value, reply.text));
 }
 
 static struct outcome result_of(const struct job *job)
 {
 	if (job->copy_failure.known)
 		return job->copy_failure;
-	return job->task ? job->task->outcome : outcome_of(REPORT_EXIT, 0, "");
+	return job->task ? job->task->outcome : outcome_of(REPLY_EXIT, 0, "");
 }
 
 static void finish_creation(struct sandbox *sandbox)
@@ -311,7 +310,7 @@ static void finish_creation(struct sandbox *sandbox)
 
 static void finish_run(struct sandbox *sandbox)
 {
-	clients_tell(sandbox, WAIT_JOB, REPORT_TIMING, clock_now_ns(), "command finished");
+	clients_tell(sandbox, WAIT_JOB, REPLY_TIMING, clock_now_ns(), "command finished");
 	/* Unless the guest may still hold something that is wanted, it is simply switched off. */
 	sandbox->job.awaits_shutdown = disks_are_kept(&sandbox->guest->config) ||
 				       sandbox->record.config.vsock ||
@@ -351,7 +350,7 @@ static struct outcome explain_end(const struct sandbox *sandbox)
 	bool was_all =
 		sandbox->one_shot && !copies_remain(job->copies.out) && job->copier.socket < 0;
 
-	if (job->task && job->task->outcome.kind != REPORT_EXIT)
+	if (job->task && job->task->outcome.kind != REPLY_EXIT)
 		return job->task->outcome;
 	if (was_all && (orderly || (job->task && !job->awaits_shutdown)))
 		return result_of(job);
@@ -361,7 +360,7 @@ static struct outcome explain_end(const struct sandbox *sandbox)
 static struct outcome time_out(struct sandbox *sandbox)
 {
 	struct outcome timeout =
-		outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed");
+		outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed");
 	struct job *job = &sandbox->job;
 
 	if (job->interruption.why.known)
@@ -389,7 +388,7 @@ void job_pump(struct sandbox *sandbox)
 	}
 	if (job->interruption.why.known)
 		job_enforce_interruption(sandbox);
-	if (job->has_report && (guest || is_copying_out(job)))
+	if (job->has_reply && (guest || is_copying_out(job)))
 		hear_copier(sandbox);
 	if (!guest) {
 		/* A copy out delivers the files that it has, even if the guest has gone. */
@@ -398,7 +397,7 @@ void job_pump(struct sandbox *sandbox)
 		return;
 	}
 	if (!guest->has_agent && console_lost_its_reader(&guest->console))
-		job_conclude(sandbox, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
+		job_conclude(sandbox, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
 	if (sandbox->goal == GOAL_RUN && guest->has_agent && guest_is_ready(guest) &&
 	    job->copier.socket < 0)
 		take_next_step(sandbox);

@@ -301,7 +301,7 @@ static void revive(struct task *task, const struct saved_task *saved)
 							MIN(saved->deadline_at_ms, now_ms))
 				       : CLOCK_NEVER,
 		.kill_deadline_ns = saved->doomed && !saved->exited
-					    ? clock_after_ms(TASK_KILL_PATIENCE_MS)
+					    ? clock_after_ms(TASK_KILL_TIMEOUT_MS)
 					    : CLOCK_NEVER,
 		.started_at_ms = saved->started_at_ms,
 		.ended_at_ms = saved->ended_at_ms,
@@ -314,7 +314,7 @@ static void revive(struct task *task, const struct saved_task *saved)
 	};
 	text_append_escaped(task->title, sizeof(task->title), saved->title, strlen(saved->title));
 	if (saved->has_outcome)
-		task->outcome = outcome_of((enum report_kind)saved->kind, (uint8_t)saved->status,
+		task->outcome = outcome_of((enum reply_kind)saved->kind, (uint8_t)saved->status,
 					   saved->reason);
 }
 
@@ -324,7 +324,7 @@ static int take_task(struct iovec *rest, struct tasks *tasks, struct error *err)
 
 	if (take(rest, task_fields, &saved, err) < 0)
 		return -1;
-	if (!saved.title || !saved.reason || saved.kind > REPORT_ERROR ||
+	if (!saved.title || !saved.reason || saved.kind > REPLY_ERROR ||
 	    saved.id >= tasks->next_id || tasks_find(tasks, saved.id) ||
 	    tasks->count == ARRAY_LEN(tasks->items) ||
 	    (!saved.finished && tasks_count_unfinished(tasks) == WIRE_MAX_TASKS))

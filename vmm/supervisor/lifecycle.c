@@ -69,14 +69,14 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	sandbox->goal = GOAL_STOP;
 	if (record->lost_write)
 		sandbox->lost_writes.first_kept =
-			outcome_of(REPORT_ERROR, VMM_ERROR_HOST, record->lost_write);
+			outcome_of(REPLY_ERROR, VMM_ERROR_HOST, record->lost_write);
 	/* On a full disk this and the next steps fail, and a sandbox must be removable even so. */
 	if (!record->damaged)
 		events_open(&sandbox->events, record, &ignored);
 	if (record_is_active(record))
 		events_record_reason(&sandbox->events, EVENT_LOST, RECORD_LOST);
-	if (!record->lasting)
-		lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, RECORD_LOST));
+	if (!record->is_persistent)
+		lifecycle_remove(sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, RECORD_LOST));
 	if (record->damaged)
 		return 1;
 	directory_listen(&sandbox->directory, &ignored);
@@ -93,11 +93,11 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 	return leave_working_directory(err) < 0 ? -1 : 1;
 }
 
-static void announce(void *context, enum report_kind kind, uint64_t value, const char *text)
+static void announce(void *context, enum reply_kind kind, uint64_t value, const char *text)
 {
 	clients_tell(context, WAIT_JOB, kind, value, text);
 	clients_tell(context, WAIT_READY, kind, value, text);
-	if (kind == REPORT_WARNING)
+	if (kind == REPLY_WARNING)
 		clients_tell(context, WAIT_TURN, kind, value, text);
 }
 
@@ -132,7 +132,7 @@ void lifecycle_drop_guest(struct sandbox *sandbox)
 	struct error ignored;
 
 	/* The layers of a sandbox that stays need their root's digest, even if it is late. */
-	if (!sandbox->record.lasting || sandbox->goal == GOAL_REMOVE)
+	if (!sandbox->record.is_persistent || sandbox->goal == GOAL_REMOVE)
 		helper_close(&sandbox->inputs.helper);
 	if (sandbox->guest)
 		guest_free(sandbox->guest);
@@ -171,7 +171,7 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 		return -1;
 	guest_plug(sandbox->guest, frames);
 	if (warning[0])
-		announce(sandbox, REPORT_WARNING, 0, warning);
+		announce(sandbox, REPLY_WARNING, 0, warning);
 	return 0;
 }
 
@@ -258,7 +258,7 @@ int lifecycle_commit(struct sandbox *sandbox, struct error *err)
 {
 	struct record *record = &sandbox->record;
 
-	record->lasting = true;
+	record->is_persistent = true;
 	if (sandbox->job.request->kind != ORDER_ARRIVE)
 		record->expires_at_ms = settings_expiry(record->config.ttl_ms);
 	lifecycle_set_timer(sandbox);
@@ -303,7 +303,7 @@ void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
 	if (!sandbox->guest)
 		return;
 	events_record_reason(&sandbox->events, EVENT_STOP, why);
-	set_ending(sandbox, GOAL_STOP, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why));
+	set_ending(sandbox, GOAL_STOP, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why));
 	guest_stop(sandbox->guest, MIN(grace_ms, UINT32_MAX));
 	enter_stopping(sandbox);
 }
@@ -318,7 +318,7 @@ static void begin_removal(struct sandbox *sandbox, struct outcome why)
 	if (!guest && !sandbox->one_shot)
 		sandbox->lost_writes.is_unflushed = false;
 	sandbox->ending = why;
-	logbook_promise_end(&sandbox->events.book);
+	audit_log_promise_end(&sandbox->events.log);
 	set_ending(sandbox, GOAL_REMOVE, why);
 	if (!guest)
 		return;
@@ -341,7 +341,7 @@ static void orphan_tasks(struct sandbox *sandbox, bool spare_unsent)
 {
 	struct outcome outcome = sandbox->ending;
 
-	if (outcome.kind == REPORT_ERROR && sandbox->end != GUEST_FAILED)
+	if (outcome.kind == REPLY_ERROR && sandbox->end != GUEST_FAILED)
 		text_append(outcome.why.text, sizeof(outcome.why.text),
 			    " before the command finished");
 	FOR_EACH_IN (task, &sandbox->tasks)
@@ -367,7 +367,7 @@ static void bury_guest(struct sandbox *sandbox)
 	struct guest *guest = sandbox->guest;
 	/* One that reboots before it can run a command would do so for ever. */
 	bool reboots = guest->end == GUEST_REBOOTED && sandbox->goal == GOAL_RUN &&
-		       sandbox->record.lasting && guest_is_ready(guest);
+		       sandbox->record.is_persistent && guest_is_ready(guest);
 	struct error err;
 
 	saving_cancel(sandbox, guest->outcome.why.text);
@@ -376,7 +376,7 @@ static void bury_guest(struct sandbox *sandbox)
 	struct outcome cause = guest->outcome;
 	if (!sandbox->ending.known || (guest->end == GUEST_FAILED && sandbox->goal != GOAL_REMOVE))
 		sandbox->ending = guest->outcome;
-	sandbox->console.kind = REPORT_CONSOLE;
+	sandbox->console.kind = REPLY_CONSOLE;
 	if (sandbox->ending.show_console)
 		console_last_lines(&guest->console, sandbox->console.text,
 				   sizeof(sandbox->console.text));
@@ -411,7 +411,7 @@ static void bury_guest(struct sandbox *sandbox)
 
 static void expire(struct sandbox *sandbox)
 {
-	struct outcome why = outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+	struct outcome why = outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT,
 					"the sandbox's time to live (--ttl) has passed");
 
 	events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
@@ -437,7 +437,7 @@ void lifecycle_advance(struct sandbox *sandbox)
 		return;
 	if (sandbox->events.has_failed)
 		guest_end_for_log(sandbox->guest);
-	if (sandbox->guest->end && sandbox->guest->config.is_restored && record->lasting &&
+	if (sandbox->guest->end && sandbox->guest->config.is_restored && record->is_persistent &&
 	    sandbox->goal != GOAL_REMOVE && guest_has_never_run(sandbox->guest)) {
 		fail_to_wake(sandbox);
 	} else if (sandbox->guest->end) {

@@ -16,7 +16,7 @@ static int remove_volumes(struct sandbox *sandbox, struct error *err)
 		if (err->code != VMM_ERROR_STATE)
 			return -1;
 		error_set(err, 0, "the volume %s stays, since another sandbox has it", use.name);
-		clients_tell(sandbox, WAIT_REMOVED, REPORT_WARNING, 0, err->text);
+		clients_tell(sandbox, WAIT_REMOVED, REPLY_WARNING, 0, err->text);
 	}
 	return 0;
 }
@@ -42,7 +42,7 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 		return -1;
 	if (job && job->config.evidence && job->tag && events_are_open(&sandbox->events) &&
 	    evidence_leave_root(sandbox, job->tag, err) < 0)
-		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, err->text);
+		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, err->text);
 	if (directory_remove(&sandbox->directory, err) < 0)
 		return -1;
 	json_t *verified = json_pack("[s* s s s]", has_no_child() ? "processes" : NULL, "disk lock",
@@ -50,10 +50,10 @@ int lifecycle_erase(struct sandbox *sandbox, struct error *err)
 	if (events_record(&sandbox->events, EVENT_REMOVED, json_pack("{so}", "verified", verified),
 			  err) < 0 &&
 	    events_are_open(&sandbox->events)) {
-		clients_tell(sandbox, WAIT_JOB, REPORT_WARNING, 0, err->text);
-		clients_tell(sandbox, WAIT_REMOVED, REPORT_WARNING, 0, err->text);
+		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, err->text);
+		clients_tell(sandbox, WAIT_REMOVED, REPLY_WARNING, 0, err->text);
 	}
 	lifecycle_sync_log(sandbox, WAIT_REMOVED);
-	logbook_close(&sandbox->events.book);
+	audit_log_close(&sandbox->events.log);
 	return sandbox->removes_volumes ? remove_volumes(sandbox, err) : 0;
 }

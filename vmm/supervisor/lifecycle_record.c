@@ -64,7 +64,7 @@ void lifecycle_sweep(struct sandbox *sandbox)
 {
 	const struct record *record = &sandbox->record;
 
-	if (!record->lasting || saving_is_on(&sandbox->saving))
+	if (!record->is_persistent || saving_is_on(&sandbox->saving))
 		return;
 	if (!sandbox->guest && !sleep_is_on(sandbox))
 		sandbox->memory[0] = '\0';
@@ -80,8 +80,8 @@ void lifecycle_sync_log(struct sandbox *sandbox, enum client_wait wait)
 {
 	struct error err;
 
-	if (sandbox->record.lasting && logbook_sync(&sandbox->events.book, &err) < 0)
-		clients_tell(sandbox, wait, REPORT_WARNING, 0, err.text);
+	if (sandbox->record.is_persistent && audit_log_sync(&sandbox->events.log, &err) < 0)
+		clients_tell(sandbox, wait, REPLY_WARNING, 0, err.text);
 }
 
 void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
@@ -93,6 +93,6 @@ void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const 
 	    lifecycle_save(sandbox, NULL) == 0 || sandbox->guest)
 		return;
 	/* If the record goes on saying that it runs, our exit will be taken for a kill. */
-	logbook_release(&sandbox->events.book);
+	audit_log_release(&sandbox->events.log);
 	lifecycle_save(sandbox, NULL);
 }

@@ -4,7 +4,7 @@
 
 #include "doctor.h"
 #include "format.h"
-#include "report.h"
+#include "reply.h"
 #include "sandbox.h"
 
 /* A thousand vsock connections pass through here, and the monitor inherits the limit. */
@@ -37,8 +37,8 @@ int main(void)
 	helper_begin(&request);
 	allow_many_files();
 	if (request.kind == ORDER_DOCTOR) {
-		report(HELPER_CLIENT_FD, REPORT_EXIT, doctor_examine() ? DOCTOR_CAN_BOOT : 0, "%s",
-		       "");
+		reply_text(HELPER_CLIENT_FD, REPLY_EXIT, doctor_examine() ? DOCTOR_CAN_BOOT : 0,
+			   "%s", "");
 		return EXIT_SUCCESS;
 	}
 	if (request.kind == ORDER_MAKE_VOLUME) {
@@ -47,6 +47,6 @@ int main(void)
 		sandbox_serve(&request);
 		return EXIT_SUCCESS;
 	}
-	report_result(HELPER_CLIENT_FD, result, &err);
+	reply_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;
 }

@@ -172,7 +172,7 @@ static int draft_arrival(const struct checkpoint *saved, struct record *record, 
 {
 	struct record draft = saved->record;
 
-	draft.lasting = false;
+	draft.is_persistent = false;
 	draft.state = VMM_STATE_STARTING;
 	draft.cgroup = draft.vsock_file = draft.moved_to = draft.reason = NULL;
 	return record_copy(record, &draft, err);

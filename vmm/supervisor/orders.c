@@ -1,5 +1,5 @@
 #include "fd.h"
-#include "report.h"
+#include "reply.h"
 #include "sandbox.h"
 
 static const char *name_of(const struct sandbox *sandbox)
@@ -56,7 +56,7 @@ static int tend(struct sandbox *sandbox, struct client *client, struct request *
 static int start(struct sandbox *sandbox, struct client *client, struct request *request,
 		 struct error *err)
 {
-	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.lasting)
+	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.is_persistent)
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
 			       name_of(sandbox));
 	if (!sandbox->guest && request->flags & VMM_WAKE_FORCE)
@@ -84,8 +84,8 @@ static int stop(struct sandbox *sandbox, struct client *client, struct request *
 				    name_of(sandbox));
 			return -1;
 		}
-		report(client->socket, REPORT_WARNING, 0, "its memory is lost, since %s",
-		       err->text);
+		reply_text(client->socket, REPLY_WARNING, 0, "its memory is lost, since %s",
+			   err->text);
 		sleep_discard(sandbox, "the sandbox was stopped while it slept");
 		client->wait = WAIT_ORDER;
 	}
@@ -95,7 +95,7 @@ static int stop(struct sandbox *sandbox, struct client *client, struct request *
 		client->wait = WAIT_STOPPED;
 	else if (sandbox->record.lost_write)
 		return fail(err, "%s", sandbox->record.lost_write);
-	if (!job_interrupt(sandbox, grace_ms, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why)))
+	if (!job_interrupt(sandbox, grace_ms, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why)))
 		lifecycle_stop(sandbox, grace_ms, why);
 	return 0;
 }
@@ -109,19 +109,20 @@ static int update(struct sandbox *sandbox, struct client *client, struct request
 		return -1;
 	if ((sandbox->guest || sleep_is_on(sandbox)) && request_wants_gateway(changes) &&
 	    sandbox->network.terms->warning.text[0])
-		report(client->socket, REPORT_WARNING, 0, "%s",
-		       sandbox->network.terms->warning.text);
+		reply_text(client->socket, REPLY_WARNING, 0, "%s",
+			   sandbox->network.terms->warning.text);
 	if ((sandbox->guest || sleep_is_on(sandbox)) &&
 	    (changes->cpus || changes->memory_bytes || changes->disk_bytes))
-		report(client->socket, REPORT_WARNING, 0,
-		       "--cpus, --memory and --disk-size take effect when the sandbox next starts");
+		reply_text(client->socket, REPLY_WARNING, 0,
+			   "--cpus, --memory and --disk-size take effect when the sandbox next "
+			   "starts");
 	return 0;
 }
 
 static int remove_sandbox(struct sandbox *sandbox, struct client *client, struct request *request,
 			  struct error *err)
 {
-	struct outcome why = outcome_of(REPORT_ERROR, VMM_ERROR_STATE, "the sandbox was removed");
+	struct outcome why = outcome_of(REPLY_ERROR, VMM_ERROR_STATE, "the sandbox was removed");
 
 	(void)err;
 	sandbox->removes_volumes |= request->flags & VMM_REMOVE_VOLUMES;
@@ -138,7 +139,7 @@ static int tether(struct sandbox *sandbox, struct client *client, struct request
 	(void)request;
 	(void)err;
 	client->wait = WAIT_TETHER;
-	report(client->socket, REPORT_STARTED, 0, "%s", "");
+	reply_text(client->socket, REPLY_STARTED, 0, "%s", "");
 	return 0;
 }
 
@@ -148,7 +149,7 @@ static int answer_with(struct client *client, const char *text, size_t size, str
 
 	if (file < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	report_send(client->socket, &(struct report){ .kind = REPORT_EXIT }, file);
+	reply_send(client->socket, &(struct reply){ .kind = REPLY_EXIT }, file);
 	client->wait = WAIT_NOTHING;
 	return 0;
 }
@@ -342,7 +343,7 @@ static void attempt(struct sandbox *sandbox, struct client *client, struct reque
 	int result = dispatch(sandbox, client, request, &err);
 	if (result == 0 && client->wait != WAIT_ORDER)
 		return;
-	report_result(client->socket, result, &err);
+	reply_result(client->socket, result, &err);
 	client->wait = WAIT_NOTHING;
 }
 
@@ -367,6 +368,6 @@ void orders_obey(struct sandbox *sandbox, struct client *client, struct request 
 	client->done = fd_take(&request->fds[REQUEST_DONE]);
 	client->wait = WAIT_NOTHING;
 	/* One who has given up waiting for us takes it that nothing was done. */
-	if (report(client->socket, REPORT_ACCEPTED, 0, "%s", "") == 0)
+	if (reply_text(client->socket, REPLY_ACCEPTED, 0, "%s", "") == 0)
 		attempt(sandbox, client, request);
 }

@@ -1,6 +1,6 @@
 /* The orders that start a task, or are about one. */
 #include "fd.h"
-#include "report.h"
+#include "reply.h"
 #include "sandbox.h"
 
 #define MAX_ATTACHED \
@@ -61,10 +61,10 @@ int orders_exec(struct sandbox *sandbox, struct client *client, struct request *
 		return 0;
 	}
 	client_follow(client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
-	report(client->socket, REPORT_STARTED, task->id, "%s",
-	       request->kind == ORDER_COPY_IN && agent_keeps_holes(&sandbox->guest->agent)
-		       ? REPORT_KEEPS_HOLES
-		       : "");
+	reply_text(client->socket, REPLY_STARTED, task->id, "%s",
+		   request->kind == ORDER_COPY_IN && agent_keeps_holes(&sandbox->guest->agent)
+			   ? REPLY_KEEPS_HOLES
+			   : "");
 	return 0;
 }
 
@@ -102,7 +102,7 @@ int orders_attach(struct sandbox *sandbox, struct client *client, struct request
 	if (!task)
 		return -1;
 	attach(client, task, request);
-	report(client->socket, REPORT_STARTED, task->id, "%s", "");
+	reply_text(client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }
 
@@ -121,7 +121,7 @@ int orders_feed(struct sandbox *sandbox, struct client *client, struct request *
 	client->input = fd_take(&request->fds[REQUEST_STDIO + WIRE_STDIN]);
 	client->ends_input = request->flags & VMM_FEED_LAST;
 	client_follow(client, WAIT_FED, task);
-	report(client->socket, REPORT_STARTED, task->id, "%s", "");
+	reply_text(client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }
 

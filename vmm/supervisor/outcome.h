@@ -6,12 +6,12 @@
 struct outcome {
 	bool known;
 	bool show_console; /* the console's last lines may explain it */
-	enum report_kind kind;
+	enum reply_kind kind;
 	uint64_t value;
 	struct error why;
 };
 
-static inline struct outcome outcome_of(enum report_kind kind, int value, const char *why)
+static inline struct outcome outcome_of(enum reply_kind kind, int value, const char *why)
 {
 	struct outcome outcome = { .known = true, .kind = kind, .value = (uint64_t)value };
 
@@ -21,7 +21,7 @@ static inline struct outcome outcome_of(enum report_kind kind, int value, const 
 
 static inline struct outcome outcome_of_error(const struct error *err)
 {
-	return outcome_of(REPORT_ERROR, err->code ? err->code : VMM_ERROR_HOST, err->text);
+	return outcome_of(REPLY_ERROR, err->code ? err->code : VMM_ERROR_HOST, err->text);
 }
 
 /* The first outcome stands. */

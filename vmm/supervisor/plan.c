@@ -216,7 +216,7 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 		text_append(line, capacity, " vmm.console=1");
 	if (has_agent && config->init)
 		text_append(line, capacity, BESIDE_INIT);
-	if (plan->is_lasting)
+	if (plan->is_persistent)
 		text_append(line, capacity, FOR_SNAPSHOTS);
 	if (config->cloud_init)
 		text_append(line, capacity, FOR_CLOUD_INIT);
@@ -253,7 +253,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 	if (record->machine_id && (plan->saved || config->read_only))
 		fprintf(setup, WIRE_SETUP_MACHINE_ID "=%s%c", record->machine_id, '\0');
 	fprintf(setup, WIRE_SETUP_PROGRAMS "=1%c", '\0');
-	if (plan->is_lasting)
+	if (plan->is_persistent)
 		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
 	if (config->pids)
 		fprintf(setup, WIRE_SETUP_PIDS "=%lu%c", config->pids, '\0');
@@ -313,7 +313,7 @@ int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct
 	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
 
 	*monitor = (struct monitor_config){ .strict = size.jail != VMM_JAIL_BEST,
-					    .is_savable = plan->is_lasting,
+					    .is_savable = plan->is_persistent,
 					    .rates = plan_rates(&size) };
 	FOR_EACH (fd, monitor->fds)
 		*fd = -1;

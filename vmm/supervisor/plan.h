@@ -6,8 +6,8 @@
 
 struct plan {
 	const struct record *record;
-	int directory;	 /* the sandbox's */
-	bool is_lasting; /* so its root's layer is kept there */
+	int directory;	    /* the sandbox's */
+	bool is_persistent; /* so its root's layer is kept there */
 	bool has_agent;
 	const struct iovec *brief;	/* for a guest that has a gateway, or NULL */
 	const struct checkpoint *saved; /* that it starts from, or NULL */

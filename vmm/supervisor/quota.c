@@ -11,7 +11,7 @@
 #include "text.h"
 
 #define PERIOD_US 100000
-#define REMOVAL_PATIENCE_MS 10000 /* the kernel's workers leave a little after their process */
+#define REMOVAL_TIMEOUT_MS 10000 /* the kernel's workers leave a little after their process */
 #define RETRY_MS 5
 #define CANNOT "--cpu-quota cannot be enforced: "
 #define ADVICE                                                                        \
@@ -138,7 +138,7 @@ int quota_enter(const char *path, pid_t pid, struct error *err)
 
 int quota_remove(const char *path, struct error *err)
 {
-	uint64_t deadline_ns = clock_after_ms(REMOVAL_PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(REMOVAL_TIMEOUT_MS);
 
 	while (rmdir(path) < 0 && errno != ENOENT) {
 		if (errno != EBUSY || clock_now_ns() >= deadline_ns)

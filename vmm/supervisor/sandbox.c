@@ -6,7 +6,7 @@
 
 #include "fd.h"
 #include "pages.h"
-#include "report.h"
+#include "reply.h"
 #include "room.h"
 
 #define SIGNAL_GRACE_MS 2000
@@ -22,7 +22,7 @@ static int prepare(struct loop *loop, struct error *err)
 	struct sandbox *sandbox = &loop->sandbox;
 	sigset_t ending;
 
-	sandbox->events.book.fd = -1;
+	sandbox->events.log.fd = -1;
 	sandbox->save_retry_ns = CLOCK_NEVER;
 	sandbox->tasks.events = &sandbox->events;
 	sandbox->job.copier = sandbox->saving.helper = sandbox->inputs.helper = HELPER_NONE;
@@ -106,7 +106,7 @@ static void hear_signal(struct loop *loop)
 		return;
 	loop->owes_stop = false;
 	if (loop->sandbox.job.request)
-		job_end_early(&loop->sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_INTERNAL, why));
+		job_end_early(&loop->sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_INTERNAL, why));
 	else
 		lifecycle_stop(&loop->sandbox, SIGNAL_GRACE_MS, why);
 }
@@ -182,10 +182,10 @@ void sandbox_serve(struct request *request)
 	int result = loop ? begin(loop, request, &err) : -1;
 
 	if (result < 0)
-		report_farewell(HELPER_CLIENT_FD, REPORT_ERROR, outcome_of_error(&err).value,
-				err.text);
+		reply_with_pidfd(HELPER_CLIENT_FD, REPLY_ERROR, outcome_of_error(&err).value,
+				 err.text);
 	if (result == 0)
-		report_farewell(HELPER_CLIENT_FD, REPORT_ELSEWHERE, 0, "");
+		reply_with_pidfd(HELPER_CLIENT_FD, REPLY_ELSEWHERE, 0, "");
 	if (result <= 0)
 		return;
 	struct sandbox *sandbox = &loop->sandbox;
@@ -197,7 +197,7 @@ void sandbox_serve(struct request *request)
 		clients_dismiss(sandbox, lifecycle_erase(sandbox, &err), &err);
 	}
 	saving_cancel(sandbox, "the supervisor has ended");
-	logbook_close(&sandbox->events.book);
+	audit_log_close(&sandbox->events.log);
 	if (sandbox->save_retry_ns != CLOCK_NEVER && !is_to_be_erased(sandbox))
 		lifecycle_save(sandbox, NULL);
 	directory_leave(&sandbox->directory);

@@ -51,7 +51,7 @@ enum client_wait {
 	WAIT_KILLED,
 	WAIT_TURN, /* its request has been put off */
 	WAIT_SAVED,
-	WAIT_NOTHING, /* it has had its last report */
+	WAIT_NOTHING, /* it has had its final reply */
 };
 
 struct client {
@@ -88,7 +88,7 @@ struct job {
 	uint64_t deadline_ns;
 	struct copies copies;
 	struct helper copier;
-	bool has_report, awaits_shutdown;
+	bool has_reply, awaits_shutdown;
 	bool has_acted; /* on the guest or the task, whose turn has passed */
 	struct interruption interruption;
 	struct outcome copy_failure, outcome;
@@ -99,7 +99,7 @@ struct saving {
 	bool is_disk_only, is_for_fork, is_for_diff;
 	char name[256]; /* of the snapshot or the destination */
 	struct helper helper;
-	bool has_report;
+	bool has_reply;
 	int copies; /* the monitor's end of their stream */
 	uint32_t copy_flags, ticket;
 	enum {
@@ -157,7 +157,7 @@ struct sandbox {
 	/* Of the last guest. */
 	enum guest_end end;
 	struct outcome ending;
-	struct report console;
+	struct reply console;
 
 	/* What the record says of these is taken from here. */
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
@@ -360,11 +360,11 @@ void clients_answer(struct sandbox *sandbox);
 /* Answers all that are left, when the sandbox has been removed or could not be. */
 void clients_dismiss(struct sandbox *sandbox, int result, const struct error *err);
 
-/* A report that is not the last, for all who wait in this way. */
-void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum report_kind kind,
+/* A reply that is not the last, for all who wait in this way. */
+void clients_tell(struct sandbox *sandbox, enum client_wait wait, enum reply_kind kind,
 		  uint64_t value, const char *text);
 
-/* The last report for all who wait in this way. FD may be -1. */
+/* The final reply for all who wait in this way. FD may be -1. */
 void clients_conclude(struct sandbox *sandbox, enum client_wait wait, int result, int fd,
 		      const struct error *err);
 

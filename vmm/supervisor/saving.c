@@ -7,8 +7,8 @@
 #include "message.h"
 #include "saving.h"
 
-#define PAUSE_PATIENCE_MS 600000 /* a slow disk may have much to sync */
-#define FREEZE_PATIENCE_MS 10000
+#define PAUSE_TIMEOUT_MS 600000 /* a slow disk may have much to sync */
+#define FREEZE_TIMEOUT_MS 10000
 #define LEAST_RUN_MS UINT64_C(2) /* the shortest run of a guest that is slowed */
 #define LEAST_PERIOD_MS 30
 
@@ -63,7 +63,7 @@ static void order_pause(struct sandbox *sandbox)
 
 	saving->phase = SAVING_PAUSING;
 	saving->paused_ns = clock_now_ns();
-	saving->deadline_ns = clock_after_ms(PAUSE_PATIENCE_MS);
+	saving->deadline_ns = clock_after_ms(PAUSE_TIMEOUT_MS);
 	if (!sandbox->guest)
 		return;
 	agent_excuse(&sandbox->guest->agent, true);
@@ -101,7 +101,7 @@ static void warn_of_cloning(struct sandbox *sandbox)
 	const struct error warning = cloning_warning(&sandbox->guest->agent.cloning);
 
 	if (warning.text[0])
-		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, warning.text);
+		clients_tell(sandbox, WAIT_SAVED, REPLY_WARNING, 0, warning.text);
 }
 
 static int end_scrub(struct sandbox *sandbox, struct error *err)
@@ -124,7 +124,7 @@ static void begin_freeze(struct sandbox *sandbox)
 
 	sandbox->saving.phase = SAVING_FREEZING;
 	sandbox->saving.deadline_ns =
-		clock_after_ms(MIN(sandbox->record.config.agent_timeout_ms, FREEZE_PATIENCE_MS));
+		clock_after_ms(MIN(sandbox->record.config.agent_timeout_ms, FREEZE_TIMEOUT_MS));
 	agent_excuse(&guest->agent, true);
 	cloning_freeze(&guest->agent.cloning);
 }
@@ -163,7 +163,7 @@ static int check_writes(struct sandbox *sandbox, struct error *err)
 		return fail(err, "%s; make room or mend that, then stop the sandbox and start it",
 			    loss->why.text);
 	if (loss)
-		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, loss->why.text);
+		clients_tell(sandbox, WAIT_SAVED, REPLY_WARNING, 0, loss->why.text);
 	return 0;
 }
 
@@ -213,19 +213,19 @@ void saving_resume(struct sandbox *sandbox)
 		cloning_thaw(&sandbox->guest->agent.cloning);
 }
 
-static int take_step(struct sandbox *sandbox, const struct report *report, struct error *err)
+static int take_step(struct sandbox *sandbox, const struct reply *reply, struct error *err)
 {
 	struct saving *saving = &sandbox->saving;
 
-	switch ((enum saving_step)report->value) {
+	switch ((enum saving_step)reply->value) {
 	case STEP_COPY:
-		text_to_number(report->text, 99, &saving->hold_percent);
+		text_to_number(reply->text, 99, &saving->hold_percent);
 		if (saving->hold_percent && saving->deadline_ns == CLOCK_NEVER)
 			take_turn(sandbox);
 		return order_copy(sandbox, 0, err);
 	case STEP_SCRUB:
 	case STEP_LIST_FREE:
-		return begin_scrub(sandbox, (enum saving_step)report->value, err);
+		return begin_scrub(sandbox, (enum saving_step)reply->value, err);
 	case STEP_PAUSE:
 		return prepare_pause(sandbox, err);
 	case STEP_RESUME:
@@ -237,11 +237,11 @@ static int take_step(struct sandbox *sandbox, const struct report *report, struc
 		return let_helper_proceed(saving, -1, err);
 	case STEP_DISK:
 		snprintf(saving->frozen, sizeof(saving->frozen), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
-			 report->text);
+			 reply->text);
 		break;
 	case STEP_MEMORY:
 		snprintf(saving->memory, sizeof(saving->memory), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
-			 report->text);
+			 reply->text);
 		break;
 	}
 	return 0;
@@ -249,25 +249,25 @@ static int take_step(struct sandbox *sandbox, const struct report *report, struc
 
 void saving_watch(struct saving *saving, struct pollset *set)
 {
-	pollset_add(set, saving->helper.socket, POLLIN, &saving->has_report);
+	pollset_add(set, saving->helper.socket, POLLIN, &saving->has_reply);
 	if (saving_is_on(saving))
 		pollset_add_deadline(set, saving->deadline_ns);
 }
 
 static int hear_helper(struct sandbox *sandbox, struct error *err)
 {
-	static struct report report;
+	static struct reply reply;
 
-	sandbox->saving.has_report = false;
-	if (message_receive(sandbox->saving.helper.socket, &report, sizeof(report), NULL, 0) <= 0)
+	sandbox->saving.has_reply = false;
+	if (message_receive(sandbox->saving.helper.socket, &reply, sizeof(reply), NULL, 0) <= 0)
 		return fail_as(err, VMM_ERROR_INTERNAL, HELPER_SNAPSHOT " was killed");
-	if (report.kind == REPORT_ERROR)
-		return fail_as(err, (int)report.value, "%s", report.text);
-	if (report.kind == REPORT_WARNING)
-		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0, report.text);
-	if (report.kind == REPORT_STEP)
-		return take_step(sandbox, &report, err);
-	return report.kind == REPORT_EXIT ? saving_finish(sandbox, err) : 0;
+	if (reply.kind == REPLY_ERROR)
+		return fail_as(err, (int)reply.value, "%s", reply.text);
+	if (reply.kind == REPLY_WARNING)
+		clients_tell(sandbox, WAIT_SAVED, REPLY_WARNING, 0, reply.text);
+	if (reply.kind == REPLY_STEP)
+		return take_step(sandbox, &reply, err);
+	return reply.kind == REPLY_EXIT ? saving_finish(sandbox, err) : 0;
 }
 
 static bool is_overdue(const struct saving *saving)
@@ -283,7 +283,7 @@ static int advance(struct sandbox *sandbox, struct error *err)
 	if (saving->kind != ORDER_SLEEP && saving->phase != SAVING_LET_GO &&
 	    !clients_have(&sandbox->clients, WAIT_SAVED))
 		return fail(err, "its caller has gone");
-	if (saving->has_report && hear_helper(sandbox, err) < 0)
+	if (saving->has_reply && hear_helper(sandbox, err) < 0)
 		return -1;
 	if (!saving_is_on(saving))
 		return 0;
@@ -295,7 +295,7 @@ static int advance(struct sandbox *sandbox, struct error *err)
 		return end_scrub(sandbox, err);
 	if (saving->phase == SAVING_SYNCING && is_late) {
 		saving->is_unflushed = true;
-		clients_tell(sandbox, WAIT_SAVED, REPORT_WARNING, 0,
+		clients_tell(sandbox, WAIT_SAVED, REPLY_WARNING, 0,
 			     "the guest did not write out its files in time, so its disks are as "
 			     "after a crash");
 	}

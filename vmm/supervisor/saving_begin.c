@@ -14,7 +14,7 @@ static int check(const struct sandbox *sandbox, const struct saving *saving, str
 {
 	const struct vmm_config *config = &sandbox->record.config;
 
-	if (!sandbox->record.lasting)
+	if (!sandbox->record.is_persistent)
 		return fail(err, "%s",
 			    !sandbox->one_shot	  ? "it is still being created"
 			    : saving->is_for_diff ? "it is a run; use --evidence, or vmm create"
@@ -77,7 +77,7 @@ static int write_manifest(const struct sandbox *sandbox, bool is_incremental, st
 		.authority = is_warm && sandbox->network.terms ? sandbox->network.terms->authority
 							       : NULL,
 		.unflushed = !machine && was_left_unflushed(sandbox),
-		.log_head = seal_format_hex(sandbox->events.book.head.hash, head),
+		.log_head = seal_format_hex(sandbox->events.log.head.hash, head),
 		.stamps = list,
 		.volumes = sandbox->saving.is_for_diff ? config->volumes : NULL,
 		.disks = sandbox->saving.is_for_diff ? config->disks : NULL,

@@ -1,6 +1,6 @@
 /* What becomes of the sandbox when a save has succeeded, or has failed. */
 #include "fd.h"
-#include "report.h"
+#include "reply.h"
 #include "saving.h"
 
 static json_t *count_pause(const struct saving *saving)
@@ -57,12 +57,12 @@ static void finish_migration(struct sandbox *sandbox)
 		if (client->wait == WAIT_SAVED)
 			client->wait = WAIT_REMOVED;
 		else if (client->task && task_is_in_guest(client->task) && !client->task->is_copy)
-			report(client->socket, REPORT_WARNING, 0,
-			       "the command goes on; follow it there with: vmm attach %s %u",
-			       sandbox->directory.name, client->task->id);
+			reply_text(client->socket, REPLY_WARNING, 0,
+				   "the command goes on; follow it there with: vmm attach %s %u",
+				   sandbox->directory.name, client->task->id);
 	}
 	error_set(&why, 0, "the sandbox moved to %s", saving->name);
-	lifecycle_remove(sandbox, outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why.text));
+	lifecycle_remove(sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why.text));
 }
 
 int saving_finish(struct sandbox *sandbox, struct error *err)

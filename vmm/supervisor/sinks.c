@@ -14,7 +14,7 @@
 #include "tree.h"
 #include "unix_socket.h"
 
-#define PATIENCE_MS 5000 /* the whole supervisor waits */
+#define TIMEOUT_MS 5000 /* the whole supervisor waits */
 #define SYSLOG_SOCKET "/dev/log"
 #define SYSLOG_BYTES (8 * KIB) /* rsyslog's limit */
 
@@ -94,7 +94,7 @@ int sinks_open(struct sinks *sinks, const char *const *urls, struct error *err)
 
 static int write_in_time(const struct audit_sink *sink, const char *bytes, size_t size)
 {
-	uint64_t deadline_ns = clock_after_ms(sink->has_stalled ? 0 : PATIENCE_MS), now_ns;
+	uint64_t deadline_ns = clock_after_ms(sink->has_stalled ? 0 : TIMEOUT_MS), now_ns;
 
 	for (ssize_t count; size; bytes += count, size -= (size_t)count) {
 		count = write(sink->fd, bytes, size);

@@ -137,7 +137,7 @@ int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct 
 
 void sleep_discard(struct sandbox *sandbox, const char *why)
 {
-	const struct outcome outcome = outcome_of(REPORT_ERROR, VMM_ERROR_STATE, why);
+	const struct outcome outcome = outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why);
 
 	FOR_EACH_IN (task, &sandbox->tasks) {
 		task_orphan(task, &outcome);

@@ -141,7 +141,7 @@ static void doom(struct task *task, struct outcome outcome)
 	if (!task_is_in_guest(task))
 		give_up(task);
 	else if (!task->doomed)
-		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);
+		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
 	task->doomed = true;
 	/* The agent takes back the file that it was writing, which it could not if it were killed.
 	 */
@@ -168,12 +168,12 @@ void task_kill(struct task *task)
 	if (task->finished)
 		return;
 	log_signal(task, SIGKILL);
-	doom(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+	doom(task, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
 }
 
 void task_abandon(struct task *task, const char *reason)
 {
-	task_interrupt(task, outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
+	task_interrupt(task, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
 }
 
 /* A limit stands above the command's own status, which may have come first. */
@@ -189,10 +189,10 @@ void task_interrupt(struct task *task, struct outcome outcome)
 	if (task->finished)
 		return;
 	task->deadline_ns = CLOCK_NEVER;
-	if (outcome.kind != REPORT_TIMEOUT) {
+	if (outcome.kind != REPLY_TIMEOUT) {
 		doom(task, outcome);
 		drop_output(task);
-	} else if (task->outcome.kind != REPORT_TIMEOUT) {
+	} else if (task->outcome.kind != REPLY_TIMEOUT) {
 		meet_limit(task, "time", outcome);
 	}
 }
@@ -210,7 +210,7 @@ static void limit_output(struct task *task, struct stream *latest)
 	error_set(&why, 0,
 		  "the command's output has passed its limit of %lu bytes; see --max-output",
 		  task->output_limit);
-	meet_limit(task, "output", outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
+	meet_limit(task, "output", outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
 }
 
 static int accept_for_stream(struct task *task, const struct wire_frame *frame, struct error *err)
@@ -241,7 +241,7 @@ int task_accept(struct task *task, const struct wire_frame *frame, struct error 
 		task->running = true;
 	} else if (header->type == WIRE_EXIT && header->value <= UINT8_MAX) {
 		snprintf(reason, sizeof(reason), "%.*s", (int)header->size, frame->payload);
-		outcome_settle(&task->outcome, outcome_of(REPORT_EXIT, (int)header->value, reason));
+		outcome_settle(&task->outcome, outcome_of(REPLY_EXIT, (int)header->value, reason));
 		task->exited = true;
 	} else {
 		return fail(err, "a frame of type %u for task %u", header->type, header->task);
@@ -281,16 +281,16 @@ static void watch_the_clock(struct task *task)
 	uint64_t now_ns = clock_now_ns();
 
 	if (now_ns >= task->deadline_ns)
-		task_interrupt(task, outcome_of(REPORT_TIMEOUT, STATUS_TIMEOUT,
+		task_interrupt(task, outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT,
 						"the time limit has passed"));
 	if (now_ns >= task->kill_deadline_ns && task->ends_by_input) {
 		task->ends_by_input = false;
-		task->kill_deadline_ns = clock_after_ms(TASK_KILL_PATIENCE_MS);
+		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
 	}
 	if (now_ns >= task->kill_deadline_ns)
 		give_up(task);
 	/* A time limit holds against a reader that has stalled, too. */
-	if (task->outcome.kind == REPORT_TIMEOUT && task_is_given_up(task))
+	if (task->outcome.kind == REPLY_TIMEOUT && task_is_given_up(task))
 		drop_output(task);
 }
 
@@ -342,7 +342,7 @@ void task_signal(struct task *task, int number)
 		return;
 	if (!task_signal_is_fatal(number))
 		return;
-	task->outcome = outcome_of(REPORT_EXIT, STATUS_SIGNAL_BASE + number, "");
+	task->outcome = outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + number, "");
 	doom(task, task->outcome);
 	drop_output(task);
 }

@@ -9,7 +9,7 @@
 #include "transcript.h"
 
 /* For the agent to say that it has killed, and send the rest. */
-#define TASK_KILL_PATIENCE_MS 5000
+#define TASK_KILL_TIMEOUT_MS 5000
 
 struct task {
 	uint32_t id;

@@ -190,7 +190,7 @@ void tasks_watch(struct tasks *tasks, struct pollset *set)
 
 static uint64_t status_of(const struct task *task)
 {
-	return task->outcome.kind == REPORT_ERROR ? STATUS_FAILED : task->outcome.value;
+	return task->outcome.kind == REPLY_ERROR ? STATUS_FAILED : task->outcome.value;
 }
 
 static uint64_t increase(uint64_t before, uint64_t now)

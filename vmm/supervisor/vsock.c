@@ -11,7 +11,7 @@
 #include "unix_socket.h"
 
 #define LONGEST_SUFFIX "_4294967295"
-#define DIAL_PATIENCE_MS 2000 /* a Linux guest gives up by then */
+#define DIAL_TIMEOUT_MS 2000 /* a Linux guest gives up by then */
 #define RETRY_MS 5
 
 /* A path that is too long for an address is reached through *DIRECTORY, which must stay open. */
@@ -100,7 +100,7 @@ static bool try_dial(const struct vsock *vsock, struct vsock_dial dial)
 void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port)
 {
 	bool may_wait = vsock->dial_count < VSOCK_MAX_WAITING;
-	struct vsock_dial dial = { ticket, port, may_wait ? clock_after_ms(DIAL_PATIENCE_MS) : 0 };
+	struct vsock_dial dial = { ticket, port, may_wait ? clock_after_ms(DIAL_TIMEOUT_MS) : 0 };
 
 	if (!try_dial(vsock, dial))
 		vsock->dials[vsock->dial_count++] = dial;

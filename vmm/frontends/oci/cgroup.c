@@ -17,7 +17,7 @@
 #define TOP "/sys/fs/cgroup"
 /* Beside the guest's memory: our processes, and the disk's cache. */
 #define ALLOWANCE_BYTES (64 * MIB)
-#define REMOVAL_PATIENCE_MS 10000
+#define REMOVAL_TIMEOUT_MS 10000
 #define RETRY_MS 2
 
 /* systemd makes a scope only around a process, so a shell holds it open until we are in. */
@@ -208,7 +208,7 @@ json_t *cgroup_list(const struct container *container)
 /* The kernel's own workers for a VM leave a little after its process. */
 int cgroup_remove(const struct container *container, struct error *err)
 {
-	uint64_t deadline_ns = clock_after_ms(REMOVAL_PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(REMOVAL_TIMEOUT_MS);
 	const char *path = state_text(container, "madeCgroup");
 
 	while (path && rmdir(path) < 0 && errno != ENOENT) {

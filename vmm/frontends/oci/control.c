@@ -12,9 +12,9 @@
 #include "unix_socket.h"
 
 #define KILL_ANSWER_MS 10000
-#define END_PATIENCE_MS 60000 /* for its evidence */
+#define END_TIMEOUT_MS 60000 /* for its evidence */
 
-int keeper_ask(const struct container *container, struct keeper_order order, int patience_ms,
+int keeper_ask(const struct container *container, struct keeper_order order, int timeout_ms,
 	       struct error *err)
 {
 	struct sockaddr_un address;
@@ -22,7 +22,7 @@ int keeper_ask(const struct container *container, struct keeper_order order, int
 	unix_address_at(&address, container->directory, STATE_SOCKET);
 	AUTO_CLOSE int keeper = unix_connect(&address, SOCK_SEQPACKET);
 	bool is_sent = keeper >= 0 && message_send(keeper, &order, sizeof(order), NULL, 0) == 0;
-	if (is_sent && poll(&(struct pollfd){ keeper, POLLIN, 0 }, 1, patience_ms) == 0)
+	if (is_sent && poll(&(struct pollfd){ keeper, POLLIN, 0 }, 1, timeout_ms) == 0)
 		return fail_as(err, VMM_ERROR_TIMEOUT, "the container %s does not answer",
 			       container->id);
 	if (!is_sent || message_receive(keeper, err, sizeof(*err), NULL, 0) != sizeof(*err))
@@ -55,9 +55,9 @@ void keeper_kill(const struct container *container, bool waits)
 		return;
 	if (keeper_ask(container, (struct keeper_order){ KEEPER_SIGNAL, SIGKILL }, KILL_ANSWER_MS,
 		       &ignored) < 0 ||
-	    (waits && poll(&ended, 1, END_PATIENCE_MS) == 0))
+	    (waits && poll(&ended, 1, END_TIMEOUT_MS) == 0))
 		pidfd_send_signal(keeper, SIGKILL, NULL, 0);
-	poll(&ended, 1, waits ? END_PATIENCE_MS : 0);
+	poll(&ended, 1, waits ? END_TIMEOUT_MS : 0);
 }
 
 json_t *control_read_spec(const struct container *container, struct error *err)

@@ -11,7 +11,7 @@
 
 #define MAX_CPUS 32
 #define MAX_PIDS 4194304
-#define ARRANGEMENT_PATIENCE_MS 600000
+#define ARRANGEMENT_TIMEOUT_MS 600000
 
 static int refuse_second(struct error *err)
 {
@@ -148,7 +148,7 @@ static int arrange(const struct keeper *keeper, const struct vmm_config *config,
 	struct vmm_arrangement arrangement = {
 		sizeof(arrangement),   bundle->hostname,
 		bundle->sysctls.items, mounts,
-		bundle->is_read_only,  .timeout_ms = ARRANGEMENT_PATIENCE_MS
+		bundle->is_read_only,  .timeout_ms = ARRANGEMENT_TIMEOUT_MS
 	};
 
 	if (!mounts)

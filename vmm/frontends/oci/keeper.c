@@ -14,7 +14,7 @@
 
 #define LAST_WORDS_BYTES (64 * KIB)
 #define LAST_WORDS_MS 5000
-#define KILL_PATIENCE_MS 1000
+#define KILL_TIMEOUT_MS 1000
 
 /* Once it is no longer GOES_ON, the container ends with that status. */
 #define GOES_ON (-1)
@@ -131,7 +131,7 @@ static void copy_last_words(const struct keeper *keeper)
 /* A kill does not depend on the guest, which gets only a moment to hand over what it wrote. */
 static int finish(struct keeper *keeper, int status)
 {
-	uint64_t deadline_ns = status == GOES_ON ? CLOCK_NEVER : clock_after_ms(KILL_PATIENCE_MS);
+	uint64_t deadline_ns = status == GOES_ON ? CLOCK_NEVER : clock_after_ms(KILL_TIMEOUT_MS);
 	struct error err;
 
 	if (strcmp(state_status(keeper->container), "paused") == 0)
@@ -139,7 +139,7 @@ static int finish(struct keeper *keeper, int status)
 	if (keeper->task && status != GOES_ON)
 		vmm_task_kill(keeper->task);
 	if (keeper->task && poll(&(struct pollfd){ vmm_task_fd(keeper->task), POLLIN, 0 }, 1,
-				 KILL_PATIENCE_MS) > 0) {
+				 KILL_TIMEOUT_MS) > 0) {
 		int own = stand_in_finish(keeper->task, deadline_ns);
 
 		status = status == GOES_ON ? own : status;

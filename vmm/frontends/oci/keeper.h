@@ -29,8 +29,8 @@ _Noreturn void keeper_live(struct keeper *keeper, int report);
 /* guest.c: enters the container's namespaces, runs a creation's hooks, and makes the sandbox. */
 int guest_make(struct keeper *keeper, struct error *err);
 
-/* control.c: fails with VMM_ERROR_TIMEOUT after PATIENCE_MS with no answer. That may be -1. */
-int keeper_ask(const struct container *container, struct keeper_order order, int patience_ms,
+/* control.c: fails with VMM_ERROR_TIMEOUT after TIMEOUT_MS with no answer. That may be -1. */
+int keeper_ask(const struct container *container, struct keeper_order order, int timeout_ms,
 	       struct error *err);
 
 /* control.c: ends it whatever it is doing, and waits for that if asked. */

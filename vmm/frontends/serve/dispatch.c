@@ -76,13 +76,12 @@ static int read_body(struct call *call, const struct route *route, struct error 
 			       "vmm serve speaks Connect RPC only as %s", type);
 	if (route->body != BODY_STREAM)
 		return reply_read_body(call, err);
-	uint64_t patience_ms = call->http->peer->patience_ms;
-	int result = reply_read_message(call, patience_ms, err);
+	uint64_t timeout_ms = call->http->peer->timeout_ms;
+	int result = reply_read_message(call, timeout_ms, err);
 	if (result <= 0)
 		return result ?: fail_as(err, HTTP_STATUS_BAD_REQUEST, "there is no message");
 	if (route->serve != input_stream &&
-	    (result =
-		     (int)http_read(call->http, &(char){ 0 }, 1, clock_after_ms(patience_ms), err)))
+	    (result = (int)http_read(call->http, &(char){ 0 }, 1, clock_after_ms(timeout_ms), err)))
 		return result < 0 ? -1
 				  : fail_as(err, HTTP_STATUS_BAD_REQUEST,
 					    "there is more than one message");

@@ -5,7 +5,7 @@
 #include "clock.h"
 #include "reply.h"
 
-#define PATIENCE_MS 600000 /* for all but a watch and a transfer */
+#define TIMEOUT_MS 600000 /* for all but a watch and a transfer */
 
 int files_open(const struct call *call, struct vmm_file_options options, struct vmm_file **file,
 	       struct error *err)
@@ -46,7 +46,7 @@ static int begin(const struct call *call, const char *name, struct vmm_file_opti
 	bool takes_default = options.action == VMM_FILE_LIST || options.action == VMM_FILE_WATCH;
 
 	options.path = ".";
-	options.timeout_ms = options.action == VMM_FILE_WATCH ? 0 : PATIENCE_MS;
+	options.timeout_ms = options.action == VMM_FILE_WATCH ? 0 : TIMEOUT_MS;
 	if ((!takes_default || member_find(call->body, name)) &&
 	    member_needed_text(call->body, name, &options.path, err) < 0)
 		return -1;

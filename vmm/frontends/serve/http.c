@@ -128,9 +128,9 @@ int http_receive(struct http *http, struct peer *peer, struct error *err)
 	http->method = "";
 	http_parser_init(&http->parser, HTTP_REQUEST);
 	http->parser.data = http;
-	if (peer_fill(peer, clock_after_ms(peer->patience_ms)) <= 0)
+	if (peer_fill(peer, clock_after_ms(peer->timeout_ms)) <= 0)
 		return 0;
-	for (uint64_t deadline_ns = clock_after_ms(peer->patience_ms); !http->has_head;)
+	for (uint64_t deadline_ns = clock_after_ms(peer->timeout_ms); !http->has_head;)
 		if (advance(http, deadline_ns, err) < 0)
 			return -1;
 	http->method = http_method_str(http->parser.method);
@@ -242,7 +242,7 @@ void http_begin(struct http *http, int status, const char *headers, uint64_t len
 		fprintf(out, "Content-Length: %lu\r\n", length);
 	/* A client that knows when we give up on it does not send a request at that moment. */
 	if (!http->is_last)
-		fprintf(out, "Keep-Alive: timeout=%lu\r\n", http->peer->patience_ms / MS_PER_S);
+		fprintf(out, "Keep-Alive: timeout=%lu\r\n", http->peer->timeout_ms / MS_PER_S);
 	else if (status != HTTP_STATUS_SWITCHING_PROTOCOLS)
 		fputs("Connection: close\r\n", out);
 	fputs("\r\n", out);

@@ -6,7 +6,7 @@
 #include "fd.h"
 #include "reply.h"
 
-#define STREAM_PATIENCE_MS 120000 /* an SDK says something every 50 s */
+#define STREAM_TIMEOUT_MS 120000 /* an SDK says something every 50 s */
 
 struct feed {
 	struct vmm_task *task;
@@ -76,7 +76,7 @@ int input_stream(struct call *call, struct error *err)
 	AUTO_CLOSE_FEED struct feed feed = { NULL, -1 };
 	int result = open_feed(call, json_object_get(call->body, "start"), 0, &feed, err);
 
-	while (result == 0 && (result = reply_read_message(call, STREAM_PATIENCE_MS, err)) > 0)
+	while (result == 0 && (result = reply_read_message(call, STREAM_TIMEOUT_MS, err)) > 0)
 		result = pass_input(call, json_object_get(call->body, "data"), &feed, err);
 	if (result < 0 || finish(call, &feed, err) < 0)
 		return -1;

@@ -10,7 +10,7 @@
 
 #define STACK_BYTES (2 * MIB)
 #define SPARE_CONNECTIONS 16 /* past the limit, which are only told of it */
-#define SPARE_PATIENCE_MS 2000
+#define SPARE_TIMEOUT_MS 2000
 #define SHUTDOWN_MS 30000
 #define PAUSE_MS 10
 
@@ -30,7 +30,7 @@ static void *serve_connection(void *context)
 	struct error err;
 	bool goes_on =
 		peer_open(&peer, connection->fd, server->tls,
-			  connection->is_spare ? SPARE_PATIENCE_MS : options->patience_ms) == 0;
+			  connection->is_spare ? SPARE_TIMEOUT_MS : options->timeout_ms) == 0;
 	int result = 0;
 
 	while (goes_on && (result = http_receive(&http, &peer, &err))) {

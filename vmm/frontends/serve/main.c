@@ -16,7 +16,7 @@ static int settle_options(struct server *server, struct error *err)
 	options->max_connections = options->max_connections ?: 512;
 	options->max_upload_bytes = options->max_upload_bytes ?: 4 * GIB;
 	options->max_timeout_ms = options->max_timeout_ms ?: 24UL * 3600 * MS_PER_S;
-	options->patience_ms = options->patience_ms ?: 30 * MS_PER_S;
+	options->timeout_ms = options->timeout_ms ?: 30 * MS_PER_S;
 	config->ceiling = config->allow;
 	config->allow = NULL;
 	if (!!config->image + !!config->rootfs + !!config->from > 1)

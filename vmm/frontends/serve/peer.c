@@ -94,7 +94,7 @@ static ssize_t write_all(void *cookie, const char *data, size_t size)
 		ssize_t moved = ferror(peer->out)
 					? -1
 					: move(peer, true, (char *)data + done, size - done,
-					       clock_after_ms(peer->patience_ms));
+					       clock_after_ms(peer->timeout_ms));
 
 		if (moved <= 0)
 			return 0;
@@ -103,10 +103,10 @@ static ssize_t write_all(void *cookie, const char *data, size_t size)
 	return (ssize_t)size;
 }
 
-int peer_open(struct peer *peer, int fd, SSL_CTX *tls, uint64_t patience_ms)
+int peer_open(struct peer *peer, int fd, SSL_CTX *tls, uint64_t timeout_ms)
 {
 	peer->fd = fd;
-	peer->patience_ms = patience_ms;
+	peer->timeout_ms = timeout_ms;
 	peer->start = peer->end = 0;
 	peer->out = fopencookie(peer, "w", (cookie_io_functions_t){ .write = write_all });
 	peer->tls = tls ? SSL_new(tls) : NULL;

@@ -8,8 +8,8 @@
 struct peer {
 	int fd; /* does not block */
 	SSL *tls;
-	uint64_t patience_ms; /* for it to take any of what we write */
-	FILE *out;	      /* its error sticks */
+	uint64_t timeout_ms; /* for it to take any of what we write */
+	FILE *out;	     /* its error sticks */
 
 	size_t start, end; /* of what has been read and not yet taken */
 	char buffer[64 * KIB];
@@ -19,7 +19,7 @@ struct peer {
 SSL_CTX *peer_prepare_tls(const char *certificate, const char *key, struct error *err);
 
 /* Takes FD. TLS may be NULL. peer_close() must follow, even on failure. */
-int peer_open(struct peer *peer, int fd, SSL_CTX *tls, uint64_t patience_ms);
+int peer_open(struct peer *peer, int fd, SSL_CTX *tls, uint64_t timeout_ms);
 
 /* If it MAY_SEND more, that is read for a moment, lest a reset overtake our last answer. */
 void peer_close(struct peer *peer, bool may_send);

@@ -80,7 +80,7 @@ static int send_body(struct tunnel *tunnel, struct error *err)
 	char data[CHUNK_BYTES], line[32];
 
 	for (ssize_t size = 1; size && !tunnel->is_answered;) {
-		size = http_read(http, data, sizeof(data), clock_after_ms(http->peer->patience_ms),
+		size = http_read(http, data, sizeof(data), clock_after_ms(http->peer->timeout_ms),
 				 err);
 		snprintf(line, sizeof(line), "%zx\r\n", (size_t)size);
 		if (size < 0 || (is_chunked && send_in(tunnel, line, strlen(line), err) < 0) ||

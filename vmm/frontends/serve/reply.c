@@ -197,16 +197,16 @@ int reply_read_body(struct call *call, struct error *err)
 	AUTO_FREE char *text = malloc(capacity);
 	if (!text)
 		return fail(err, "out of memory");
-	ssize_t size = read_up_to(call, text, capacity,
-				  clock_after_ms(call->http->peer->patience_ms), err);
+	ssize_t size =
+		read_up_to(call, text, capacity, clock_after_ms(call->http->peer->timeout_ms), err);
 	return size < 0			  ? -1
 	       : (size_t)size == capacity ? refuse_size(err)
 					  : take_body(call, text, (size_t)size, err);
 }
 
-int reply_read_message(struct call *call, uint64_t patience_ms, struct error *err)
+int reply_read_message(struct call *call, uint64_t timeout_ms, struct error *err)
 {
-	uint64_t deadline_ns = clock_after_ms(patience_ms);
+	uint64_t deadline_ns = clock_after_ms(timeout_ms);
 	struct envelope envelope = { 0 };
 	ssize_t head = read_up_to(call, (char *)&envelope, sizeof(envelope), deadline_ns, err);
 	size_t wanted = ntohl(envelope.size);

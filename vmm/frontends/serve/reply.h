@@ -33,7 +33,7 @@ void reply_failure(struct call *call, const struct error *failure);
 int reply_read_body(struct call *call, struct error *err);
 
 /* Makes the next message of a stream the call's body. Returns 1, 0 at the end, or -1. */
-int reply_read_message(struct call *call, uint64_t patience_ms, struct error *err);
+int reply_read_message(struct call *call, uint64_t timeout_ms, struct error *err);
 
 /* A parameter of the URL. It leaves *COUNT as it is if there is none. */
 int reply_read_count(const struct call *call, const char *name, uint64_t least, uint64_t most,

@@ -62,7 +62,7 @@ static ssize_t read_plain(struct upload *upload, void *data, size_t capacity, st
 {
 	struct http *http = upload->call->http;
 
-	return http_read(http, data, capacity, clock_after_ms(http->peer->patience_ms), err);
+	return http_read(http, data, capacity, clock_after_ms(http->peer->timeout_ms), err);
 }
 
 static ssize_t read_gzip(struct upload *upload, void *data, size_t capacity, struct error *err)

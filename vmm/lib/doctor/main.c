@@ -18,7 +18,7 @@
 #include "helper.h"
 #include "home.h"
 #include "locate.h"
-#include "report.h"
+#include "reply.h"
 #include "text.h"
 #include "tree.h"
 
@@ -219,9 +219,9 @@ static bool try_step(struct trial *trial, const char *subject,
 	trial->warning.text[0] = '\0';
 	bool works = step(trial, &err) == 0;
 	if (works)
-		report_finding(subject, VMM_VERDICT_OK, "%s", success);
+		reply_finding(subject, VMM_VERDICT_OK, "%s", success);
 	else
-		report_finding(subject, VMM_VERDICT_FAILURE, "%s%s", err.text, trial->warning.text);
+		reply_finding(subject, VMM_VERDICT_FAILURE, "%s%s", err.text, trial->warning.text);
 	return works;
 }
 
@@ -229,8 +229,8 @@ static void try_all(struct trial *trial, bool can_boot)
 {
 	if (!try_step(trial, "import", import_image, "the converter has made an image") ||
 	    !can_boot) {
-		report_finding("guest", VMM_VERDICT_WARNING,
-			       "not tried, nor a copy, a diff or the gateway; see above");
+		reply_finding("guest", VMM_VERDICT_WARNING,
+			      "not tried, nor a copy, a diff or the gateway; see above");
 		return;
 	}
 	if (!try_step(trial, "guest", boot_guest, "it has booted and run a program"))
@@ -280,7 +280,7 @@ int main(void)
 		result = clean_up(&trial, &err);
 	}
 	if (result < 0)
-		report_finding("state", VMM_VERDICT_FAILURE, "%s", err.text);
-	report_result(HELPER_CLIENT_FD, 0, NULL);
+		reply_finding("state", VMM_VERDICT_FAILURE, "%s", err.text);
+	reply_result(HELPER_CLIENT_FD, 0, NULL);
 	return EXIT_SUCCESS;
 }

@@ -8,7 +8,7 @@
 #include "fd.h"
 #include "holes.h"
 #include "inodes.h"
-#include "session.h"
+#include "rpc.h"
 #include "text.h"
 #include "tree.h"
 
@@ -200,10 +200,10 @@ static int send_note(const struct request *copy, uint64_t task, struct request_c
 {
 	const struct request note = { ORDER_NOTE_COPY, .config.name = copy->config.name,
 				      .id = copy->id, .task = task, .contents = contents };
-	AUTO_END struct session session;
+	AUTO_CLOSE_RPC struct rpc rpc;
 
-	session_init(&session, (struct api_listener){ 0 });
-	return session_ask(&session, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
+	rpc_init(&rpc, (struct api_listener){ 0 });
+	return rpc_call(&rpc, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
 }
 
 int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,

@@ -14,7 +14,7 @@
 #include "helper.h"
 #include "inventory.h"
 #include "merge.h"
-#include "report.h"
+#include "reply.h"
 #include "screen.h"
 #include "text.h"
 #include "unpacker.h"
@@ -28,15 +28,15 @@ static struct inventory inventory;
 static void warn(void *context, const char *message)
 {
 	(void)context;
-	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", message);
+	reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", message);
 }
 
 static void warn_of_left_out(const struct parcel_tally *tally)
 {
 	if (tally->left_out)
-		report(HELPER_CLIENT_FD, REPORT_WARNING, 0,
-		       "devices, FIFOs and sockets are not copied: %lu left out, first %s",
-		       tally->left_out, tally->first_left_out);
+		reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0,
+			   "devices, FIFOs and sockets are not copied: %lu left out, first %s",
+			   tally->left_out, tally->first_left_out);
 }
 
 /* Returns the one stream that the copy uses. */
@@ -93,7 +93,7 @@ static int copy_in(const struct request *request, struct error *err)
 	if (parcel.fd < 0)
 		return -1;
 	parcel.exclude = request->copy.exclude;
-	parcel.is_plain = strcmp(task_start_text(task), REPORT_KEEPS_HOLES) != 0;
+	parcel.is_plain = strcmp(task_start_text(task), REPLY_KEEPS_HOLES) != 0;
 	parcel.observe = take_stock;
 	inventory.hole_budget_bytes = INVENTORY_MAX_HOLE_BYTES;
 	int result = parcel_pack(&parcel, source, err);
@@ -129,9 +129,9 @@ static int refuse(const struct unpacker_report *report, struct error *err)
 static int receive(struct attempt *attempt, struct delivery *delivery, struct error *err)
 {
 	const struct vmm_copy *copy = &attempt->request.copy;
-	uint64_t patience_ms = copy->timeout_ms
-				       ? MAX(copy->timeout_ms + UNPACKER_GRACE_MS, copy->timeout_ms)
-				       : UINT64_MAX;
+	uint64_t timeout_ms = copy->timeout_ms
+				      ? MAX(copy->timeout_ms + UNPACKER_GRACE_MS, copy->timeout_ms)
+				      : UINT64_MAX;
 
 	if (attempt->task)
 		vmm_task_free(attempt->task);
@@ -143,7 +143,7 @@ static int receive(struct attempt *attempt, struct delivery *delivery, struct er
 	if (stream < 0)
 		return -1;
 	snprintf(attempt->order.source, sizeof(attempt->order.source), "%s", copy->source);
-	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, clock_after_ms(patience_ms),
+	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, clock_after_ms(timeout_ms),
 					  delivery };
 	unpacker_run(&attempt->order, &job, &attempt->report);
 	return 0;
@@ -301,6 +301,6 @@ int main(void)
 
 	helper_begin(&request);
 	helper_follow_caller(NULL);
-	report_result(HELPER_CLIENT_FD, work(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, work(&request, &err), &err);
 	return EXIT_SUCCESS;
 }

@@ -10,7 +10,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "merge.h"
-#include "report.h"
+#include "reply.h"
 #include "screen.h"
 #include "tree.h"
 #include "unpacker.h"
@@ -143,6 +143,6 @@ int main(void)
 
 	helper_begin(&request);
 	helper_follow_caller(NULL);
-	report_result(HELPER_CLIENT_FD, work(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, work(&request, &err), &err);
 	return EXIT_SUCCESS;
 }

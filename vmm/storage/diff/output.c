@@ -6,7 +6,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "json_text.h"
-#include "report.h"
+#include "reply.h"
 
 #define JSON_FORMAT 1
 #define PATCH_GROWTH 3 /* from the size of the files, which is what its limit is on */
@@ -119,7 +119,7 @@ void output_warn(struct output *output, bool is_gap, const char *format, ...)
 		return;
 	output->warnings[output->warning_count++] = copy;
 	fflush(output->file);
-	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", text);
+	reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", text);
 }
 
 void output_refuse_path(struct output *output, const char *why, size_t size)

@@ -16,8 +16,8 @@
 #include "inherit.h"
 #include "progress.h"
 #include "pull.h"
-#include "report.h"
-#include "session.h"
+#include "reply.h"
+#include "rpc.h"
 #include "shelf.h"
 #include "steps.h"
 #include "text.h"
@@ -31,7 +31,7 @@ struct build {
 	const struct definition *definition;
 	struct image base;
 	struct image_settings settings;
-	struct session session;
+	struct rpc rpc;
 	struct workshop workshop;
 	char name[HOME_NAME_MAX + 1], directory[PATH_MAX];
 	struct conversion conversion;
@@ -40,7 +40,7 @@ struct build {
 static void warn(void *context, const char *message)
 {
 	(void)context;
-	report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", message);
+	reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", message);
 }
 
 static int find_base(struct build *build, struct error *err)
@@ -77,14 +77,14 @@ static int boot(struct build *build, struct error *err)
 	request.config.memory_bytes = request.config.memory_bytes ?: USUAL_MEMORY_BYTES;
 	request.config.kernel = request.config.kernel ?: build->settings.kernel;
 	progress_report("booting", 0, 0);
-	if (session_spawn(&build->session, HELPER_SUPERVISOR, &request, NULL, err) < 0)
+	if (rpc_spawn(&build->rpc, HELPER_SUPERVISOR, &request, NULL, err) < 0)
 		return -1;
 	do
-		if (session_receive(&build->session, err) < 0)
+		if (rpc_receive(&build->rpc, err) < 0)
 			return -1;
-	while (build->session.report.kind != REPORT_STARTED);
+	while (build->rpc.reply.kind != REPLY_STARTED);
 	if (vmm_open(build->name, warn, NULL, &build->workshop.sandbox, &error) < 0)
-		return session_finish(&build->session, err);
+		return rpc_finish(&build->rpc, err);
 	return 0;
 }
 
@@ -149,14 +149,14 @@ static int work(struct build *build, struct error *err)
 }
 
 /* Returns once the supervisor has removed the sandbox. */
-static void dismiss(struct session *session)
+static void dismiss(struct rpc *rpc)
 {
 	struct error ignored;
 
-	shutdown(session->helper.socket, SHUT_WR);
-	while (session_receive(session, &ignored) == 0)
+	shutdown(rpc->helper.socket, SHUT_WR);
+	while (rpc_receive(rpc, &ignored) == 0)
 		continue;
-	session_close(session);
+	rpc_close(rpc);
 }
 
 int build_image(const struct request *request, const struct definition *definition,
@@ -166,13 +166,13 @@ int build_image(const struct request *request, const struct definition *definiti
 
 	build.request = request;
 	build.definition = definition;
-	session_init(&build.session, (struct api_listener){ warn, NULL });
+	rpc_init(&build.rpc, (struct api_listener){ warn, NULL });
 	if (conversion_prepare(&build.conversion, INPUT_FILE, &request->image, err) < 0 ||
 	    find_base(&build, err) < 0 ||
 	    inherit_settings(definition, &build.base.settings, &build.settings, err) < 0)
 		return -1;
 	int result = work(&build, err);
-	dismiss(&build.session);
+	dismiss(&build.rpc);
 	if (result < 0)
 		return -1;
 	if (conversion_run(&build.conversion, err) < 0)

@@ -9,7 +9,7 @@
 #include "message.h"
 #include "program.h"
 #include "progress.h"
-#include "report.h"
+#include "reply.h"
 #include "room.h"
 #include "shelf.h"
 
@@ -81,7 +81,7 @@ static void warn_of_jail(jail_layers layers)
 	char warning[JAIL_WARNING_BYTES];
 
 	if (jail_word_warning(layers, warning, home_is_first_time))
-		report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "%s", warning);
+		reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", warning);
 }
 
 /* Returns which of the disks is the image. */

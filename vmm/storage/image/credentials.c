@@ -74,7 +74,7 @@ static _Noreturn void become_helper(const char *program, int in, int out, pid_t 
 }
 
 /* Its output goes to OUT. If it fails, that is the reason, and no secret. */
-static int run_helper(const char *program, const char *key, int out, uint64_t patience_ms,
+static int run_helper(const char *program, const char *key, int out, uint64_t timeout_ms,
 		      struct error *err)
 {
 	AUTO_CLOSE int in = fd_holding(key, strlen(key));
@@ -88,7 +88,7 @@ static int run_helper(const char *program, const char *key, int out, uint64_t pa
 		become_helper(program, in, out, parent);
 	AUTO_CLOSE int process = pidfd_open(pid, 0);
 	bool is_late = poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1,
-			    (int)MIN(patience_ms, INT_MAX)) == 0;
+			    (int)MIN(timeout_ms, INT_MAX)) == 0;
 	if (is_late)
 		kill(pid, SIGKILL);
 	waitpid(pid, &status, 0);
@@ -101,7 +101,7 @@ static int run_helper(const char *program, const char *key, int out, uint64_t pa
 		       : fail(err, "%s", said[0] ? said : "it gives no reason");
 }
 
-static int ask_helper(const char *name, const char *registry, uint64_t patience_ms,
+static int ask_helper(const char *name, const char *registry, uint64_t timeout_ms,
 		      struct credentials *credentials, struct error *err)
 {
 	const char *key = strcmp(registry, REFERENCE_HUB) == 0 ? HUB_KEY : registry;
@@ -109,7 +109,7 @@ static int ask_helper(const char *name, const char *registry, uint64_t patience_
 	char program[NAME_MAX];
 
 	snprintf(program, sizeof(program), "docker-credential-%s", name);
-	if (run_helper(program, key, out, patience_ms, err) < 0)
+	if (run_helper(program, key, out, timeout_ms, err) < 0)
 		return fail_within(err, "%s, which %s names, has failed: ", program,
 				   credentials->file);
 	lseek(out, 0, SEEK_SET);
@@ -122,7 +122,7 @@ static int ask_helper(const char *name, const char *registry, uint64_t patience_
 	return 0;
 }
 
-int credentials_find(const char *registry, uint64_t patience_ms, struct credentials *credentials,
+int credentials_find(const char *registry, uint64_t timeout_ms, struct credentials *credentials,
 		     struct error *err)
 {
 	const char *directory = getenv("DOCKER_CONFIG");
@@ -153,6 +153,5 @@ int credentials_find(const char *registry, uint64_t patience_ms, struct credenti
 			?: encode(text_at(entry, "username"), text_at(entry, "password"));
 	credentials->refresh_token = text_at(entry, "identitytoken");
 	credentials->token = text_at(entry, "registrytoken");
-	return helper && helper[0] ? ask_helper(helper, registry, patience_ms, credentials, err)
-				   : 0;
+	return helper && helper[0] ? ask_helper(helper, registry, timeout_ms, credentials, err) : 0;
 }

@@ -13,6 +13,6 @@ struct credentials {
 	char file[PATH_MAX]; /* where they were looked for */
 };
 
-/* REGISTRY is HOST[:PORT]. That there are none is no error. A helper has PATIENCE_MS to answer. */
-int credentials_find(const char *registry, uint64_t patience_ms, struct credentials *credentials,
+/* REGISTRY is HOST[:PORT]. That there are none is no error. A helper has TIMEOUT_MS to answer. */
+int credentials_find(const char *registry, uint64_t timeout_ms, struct credentials *credentials,
 		     struct error *err);

@@ -10,7 +10,7 @@
 #include "helper.h"
 #include "import.h"
 #include "pull.h"
-#include "report.h"
+#include "reply.h"
 #include "shelf.h"
 
 static bool is_young(const struct request *request, const char *definition)
@@ -49,6 +49,6 @@ int main(void)
 	helper_follow_caller(shelf_clear);
 	int result = serve(&request, &err);
 	shelf_clear();
-	report_result(HELPER_CLIENT_FD, result, &err);
+	reply_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;
 }

@@ -4,7 +4,7 @@
 
 #include "clock.h"
 #include "helper.h"
-#include "report.h"
+#include "reply.h"
 
 #define PROGRESS_MS 200
 
@@ -17,5 +17,5 @@ void progress_report(const char *activity, uint64_t done_bytes, uint64_t total_b
 		return;
 	next_ns = clock_after_ms(PROGRESS_MS);
 	snprintf(last, sizeof(last), "%s", activity);
-	report(HELPER_CLIENT_FD, REPORT_PROGRESS, done_bytes, "%lu %s", total_bytes, activity);
+	reply_text(HELPER_CLIENT_FD, REPLY_PROGRESS, done_bytes, "%lu %s", total_bytes, activity);
 }

@@ -10,7 +10,7 @@
 #include "helper.h"
 #include "pollset.h"
 #include "progress.h"
-#include "report.h"
+#include "reply.h"
 #include "text.h"
 #include "tree.h"
 
@@ -41,7 +41,7 @@ static void end_line(struct stream *stream)
 {
 	if (!stream->size)
 		return;
-	report(HELPER_CLIENT_FD, REPORT_OUTPUT, 0, "%.*s", (int)stream->size, stream->line);
+	reply_text(HELPER_CLIENT_FD, REPLY_OUTPUT, 0, "%.*s", (int)stream->size, stream->line);
 	snprintf(stream->last, sizeof(stream->last), "%.*s", (int)stream->size, stream->line);
 	stream->size = 0;
 }

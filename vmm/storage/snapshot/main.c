@@ -5,7 +5,7 @@
 #include <sys/prctl.h>
 
 #include "helper.h"
-#include "report.h"
+#include "reply.h"
 #include "work.h"
 
 static const struct {
@@ -35,6 +35,6 @@ int main(void)
 	} else {
 		helper_follow_caller(NULL);
 	}
-	report_result(HELPER_CLIENT_FD, works[request.kind].run(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, works[request.kind].run(&request, &err), &err);
 	return EXIT_SUCCESS;
 }

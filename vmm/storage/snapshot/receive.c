@@ -10,14 +10,14 @@
 #include "fd.h"
 #include "intake.h"
 #include "message.h"
-#include "session.h"
+#include "rpc.h"
 #include "work.h"
 
 #define LOG "log"
 
 static struct intake intake = { .title = "the link" };
 static struct chunks out;
-static struct session supervisor;
+static struct rpc supervisor;
 
 static int say(enum chunk_kind kind, const char *text, struct error *err)
 {
@@ -34,12 +34,12 @@ static void pass_warning(void *context, const char *message)
 	say(CHUNK_WARNING, message, &ignored);
 }
 
-static int await_report(enum report_kind kind, struct error *err)
+static int await_reply(enum reply_kind kind, struct error *err)
 {
 	do
-		if (session_receive(&supervisor, err) < 0)
+		if (rpc_receive(&supervisor, err) < 0)
 			return -1;
-	while (supervisor.report.kind != kind);
+	while (supervisor.reply.kind != kind);
 	return 0;
 }
 
@@ -69,17 +69,17 @@ static int make_place(const struct request *request, int directory, struct error
 	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
 	survey_clear_name(record->config.name);
 	if (checkpoint_save(directory, &intake.checkpoint, false, err) < 0 ||
-	    session_spawn(&supervisor, HELPER_SUPERVISOR, &arrival,
-			  (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 }, err) < 0)
+	    rpc_spawn(&supervisor, HELPER_SUPERVISOR, &arrival,
+		      (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 }, err) < 0)
 		return -1;
-	return await_report(REPORT_STEP, err);
+	return await_reply(REPLY_STEP, err);
 }
 
 static int take_guest(int directory, struct error *err)
 {
 	int result;
 
-	intake.chunks.patience_ms = WORK_LINK_PATIENCE_MS;
+	intake.chunks.timeout_ms = WORK_LINK_TIMEOUT_MS;
 	do
 		result = say(CHUNK_PROCEED, "", err) < 0 ? -1 : intake_go_on(&intake, err);
 	while (result > 0);
@@ -89,7 +89,7 @@ static int take_guest(int directory, struct error *err)
 		return -1;
 	draft_close(&intake.memory);
 	have_supervisor_proceed();
-	return await_report(REPORT_STARTED, err);
+	return await_reply(REPLY_STARTED, err);
 }
 
 /* It replaces the one that an earlier stay has left here, and holds all that was in that. */
@@ -113,7 +113,7 @@ static int let_run(int directory, struct error *err)
 	if (install_log(directory, err) < 0)
 		return -1;
 	have_supervisor_proceed();
-	if (session_finish(&supervisor, err) < 0)
+	if (rpc_finish(&supervisor, err) < 0)
 		return -1;
 	if ((intake.disk.layer.fd >= 0 && fsync(intake.disk.layer.fd) < 0) || fsync(intake.log) < 0)
 		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
@@ -128,13 +128,13 @@ int work_receive(const struct request *request, struct error *err)
 
 	intake.chunks.fd = request->fds[0];
 	out.fd = request->fds[1];
-	session_init(&supervisor, (struct api_listener){ pass_warning, NULL });
+	rpc_init(&supervisor, (struct api_listener){ pass_warning, NULL });
 	if (make_place(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
 	    let_run(directory, err) == 0)
 		return 0;
-	/* Its last report comes when the sandbox has gone, so that the sender can try again. */
+	/* Its final reply comes when the sandbox has gone, so that the sender can try again. */
 	if (supervisor.helper.socket >= 0 && shutdown(supervisor.helper.socket, SHUT_WR) == 0)
-		session_finish(&supervisor, &ignored);
+		rpc_finish(&supervisor, &ignored);
 	say(CHUNK_ERROR, err->text, &ignored);
 	return -1;
 }

@@ -8,9 +8,9 @@
 #include "helper.h"
 #include "message.h"
 #include "monitor_protocol.h"
-#include "report.h"
+#include "reply.h"
 
-#define MONITOR_PATIENCE_MS 120000
+#define MONITOR_TIMEOUT_MS 120000
 
 static _Alignas(uint64_t) uint8_t piece_bytes[MONITOR_MAX_PIECE_BYTES];
 
@@ -19,8 +19,8 @@ int saver_open(struct saver *saver, const struct request *request, struct error 
 	AUTO_FREE_CHUNKS struct chunks manifest = { .fd = request->fds[SAVING_FD_MANIFEST] };
 	int directory = request->fds[SAVING_FD_DIRECTORY];
 
-	saver->copies = (struct chunks){ request->fds[SAVING_FD_COPIES],
-					 .patience_ms = MONITOR_PATIENCE_MS };
+	saver->copies =
+		(struct chunks){ request->fds[SAVING_FD_COPIES], .timeout_ms = MONITOR_TIMEOUT_MS };
 
 	lseek(manifest.fd, 0, SEEK_SET);
 	if (checkpoint_read_manifest(&saver->checkpoint, &manifest, err) < 0)
@@ -36,8 +36,8 @@ void saver_tell(enum saving_step step, const struct chain *chain)
 {
 	char text[CHAIN_TEXT_BYTES];
 
-	report(HELPER_CLIENT_FD, REPORT_STEP, step, "%s",
-	       chain ? chain_format(chain, text) ?: "" : "");
+	reply_text(HELPER_CLIENT_FD, REPLY_STEP, step, "%s",
+		   chain ? chain_format(chain, text) ?: "" : "");
 }
 
 /* Returns the kind of the answer. */
@@ -127,7 +127,7 @@ static ssize_t take_copy(struct saver *saver, struct error *err)
 
 int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err)
 {
-	report(HELPER_CLIENT_FD, REPORT_STEP, STEP_COPY, "%u", hold_percent);
+	reply_text(HELPER_CLIENT_FD, REPLY_STEP, STEP_COPY, "%u", hold_percent);
 	return take_copy(saver, err) < 0 ? -1 : 0;
 }
 

@@ -11,7 +11,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "intake.h"
-#include "report.h"
+#include "reply.h"
 #include "saver.h"
 #include "stack.h"
 #include "work.h"
@@ -20,7 +20,7 @@
 #define WANTED_PAUSE_MS 30
 #define MAX_COPIES 12
 #define MAX_HOLD_PERCENT 99
-#define LAST_PATIENCE_MS 600000 /* while the other host syncs its disk */
+#define LAST_TIMEOUT_MS 600000 /* while the other host syncs its disk */
 
 static struct saver saver;
 static struct chunks out, in;
@@ -36,7 +36,7 @@ static int await_proceed(struct error *err)
 			return 0;
 		if (kind != CHUNK_WARNING)
 			return fail_as(err, VMM_ERROR_STATE, "it says: %.900s", in.data);
-		report(HELPER_CLIENT_FD, REPORT_WARNING, 0, "there, %.900s", in.data);
+		reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "there, %.900s", in.data);
 	}
 	if (strcmp(err->text, "is truncated") == 0)
 		return fail(err, TITLE " has closed");
@@ -88,7 +88,7 @@ static int offer(const struct request *request, struct error *err)
 	/* With no limit, since somebody may be typing a password. */
 	if (await_proceed(err) < 0)
 		return -1;
-	out.patience_ms = in.patience_ms = WORK_LINK_PATIENCE_MS;
+	out.timeout_ms = in.timeout_ms = WORK_LINK_TIMEOUT_MS;
 	return 0;
 }
 
@@ -142,7 +142,7 @@ static int send_all(const struct request *request, struct error *err)
 	if (await_proceed(err) < 0 || saver_let_go(err) < 0 ||
 	    send_chunk(CHUNK_PROCEED, NULL, 0, err) < 0)
 		return -1;
-	in.patience_ms = LAST_PATIENCE_MS;
+	in.timeout_ms = LAST_TIMEOUT_MS;
 	return await_proceed(err);
 }
 
@@ -156,7 +156,7 @@ int work_migrate(const struct request *request, struct error *err)
 	if (fd_set_nonblocking(out.fd) == 0 && send_all(request, err) == 0)
 		return 0;
 	/* A link that cannot be written may still have the reason why. */
-	in.patience_ms = 1;
+	in.timeout_ms = 1;
 	if (errno == EPIPE && await_proceed(&theirs) < 0)
 		*err = theirs;
 	return -1;

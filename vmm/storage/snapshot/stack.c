@@ -10,7 +10,7 @@
 #include "fd.h"
 #include "pages.h"
 
-#define LEASE_PATIENCE_MS 1000 /* for a monitor to close a layer that it has been told to */
+#define LEASE_TIMEOUT_MS 1000 /* for a monitor to close a layer that it has been told to */
 #define RETRY_MS 2
 
 struct stack {
@@ -141,7 +141,7 @@ static int merge(struct stack *stack, const struct medium *medium, struct chain 
 /* The kernel gives a read lease only on a file that nobody has open for writing. */
 static bool has_no_writer(int fd)
 {
-	uint64_t deadline_ns = clock_after_ms(LEASE_PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(LEASE_TIMEOUT_MS);
 	int result;
 
 	while ((result = fcntl(fd, F_SETLEASE, F_RDLCK)) < 0 && errno == EAGAIN &&

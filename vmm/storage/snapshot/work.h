@@ -10,4 +10,4 @@ work_fn work_migrate;			       /* send.c */
 work_fn work_receive;			       /* receive.c */
 work_fn work_verify, work_export, work_import; /* export.c */
 
-#define WORK_LINK_PATIENCE_MS 60000 /* for the other host of a migration */
+#define WORK_LINK_TIMEOUT_MS 60000 /* for the other host of a migration */

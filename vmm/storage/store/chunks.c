@@ -43,7 +43,7 @@ static bool await(const struct chunks *chunks, short event)
 
 	errno = ETIMEDOUT;
 	return TEMP_FAILURE_RETRY(
-		       poll(&wanted, 1, chunks->patience_ms ? (int)chunks->patience_ms : -1)) > 0;
+		       poll(&wanted, 1, chunks->timeout_ms ? (int)chunks->timeout_ms : -1)) > 0;
 }
 
 int chunks_write(struct chunks *chunks, enum chunk_kind kind, uint64_t offset, const void *data,
@@ -75,9 +75,9 @@ int chunks_write(struct chunks *chunks, enum chunk_kind kind, uint64_t offset, c
 int chunks_read_raw(const struct chunks *chunks, void *data, size_t size, struct error *err)
 {
 	for (size_t done = 0; done < size;) {
-		if (chunks->patience_ms && !await(chunks, POLLIN))
+		if (chunks->timeout_ms && !await(chunks, POLLIN))
 			return fail(err, "has been silent for %lu s",
-				    chunks->patience_ms / MS_PER_S);
+				    chunks->timeout_ms / MS_PER_S);
 		ssize_t count = read(chunks->fd, (char *)data + done, size - done);
 		if (count == 0 || (count < 0 && errno == ECONNRESET))
 			return fail(err, "is truncated");

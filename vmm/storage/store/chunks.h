@@ -36,7 +36,7 @@ struct chunk {
 /* One direction of a stream. All but the first two members start as zero. */
 struct chunks {
 	int fd;
-	uint64_t patience_ms; /* for a peer that is silent or does not read; 0 is for ever */
+	uint64_t timeout_ms; /* for a peer that is silent or does not read; 0 is for ever */
 	bool has_begun;
 	struct chunk last;
 	char *data; /* of the last that was read, with a NUL after it; it may be taken */

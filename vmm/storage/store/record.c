@@ -19,7 +19,7 @@
 const struct field record_fields[] = {
 	FIELD(record, format),
 	FIELD(record, id),
-	FIELD(record, lasting),
+	FIELD_AS(record, is_persistent, "lasting"),
 	FIELD(record, state),
 	FIELD(record, reason),
 	FIELD(record, created_at_ms),
@@ -111,7 +111,8 @@ void record_load(int directory, const char *name, struct record *record)
 		record_free(record);
 		error_prefix(&err, "its record cannot be read: ");
 		*record = (struct record){
-			.lasting = !is_empty || faccessat(directory, RECORD_LAYER, F_OK, 0) == 0,
+			.is_persistent =
+				!is_empty || faccessat(directory, RECORD_LAYER, F_OK, 0) == 0,
 			.state = VMM_STATE_DEAD,
 			.damaged = true,
 			.text = strdup(err.text),
@@ -167,9 +168,9 @@ int record_save(int directory, const struct record *record, struct error *err)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "the sandbox's options are too long; the limit is %luM together",
 			       MAX_RECORD_BYTES / MIB);
-	if (write_draft(directory, text, size, record->lasting) == 0 &&
+	if (write_draft(directory, text, size, record->is_persistent) == 0 &&
 	    renameat(directory, DRAFT, directory, RECORD) == 0 &&
-	    (!record->lasting || fsync(directory) == 0))
+	    (!record->is_persistent || fsync(directory) == 0))
 		return 0;
 	int cause = errno;
 	unlinkat(directory, DRAFT, 0);

@@ -24,8 +24,8 @@
 struct record {
 	uint64_t format;
 	const char *id;
-	uint64_t lasting; /* 0 until its creation is complete */
-	uint64_t state;	  /* an enum vmm_state */
+	uint64_t is_persistent; /* 0 until its creation is complete */
+	uint64_t state;		/* an enum vmm_state */
 	const char *reason;
 	uint64_t created_at_ms, started_at_ms, expires_at_ms;
 	uint64_t supervisor_pid, monitor_pid;
@@ -93,7 +93,7 @@ bool record_has_expired(const struct record *record);
 /* For an examined record: it has expired, or its run or its creation has lost its supervisor. */
 static inline bool record_is_garbage(const struct record *record)
 {
-	return record_has_expired(record) || (!record->lasting && !record->tended);
+	return record_has_expired(record) || (!record->is_persistent && !record->tended);
 }
 
 /* The error for a name that is taken. Returns -1. */

@@ -10,7 +10,7 @@
 #include "vmm.h"
 
 #define RETRY_MS 5
-#define AUTHORITY_PATIENCE_MS 60000
+#define AUTHORITY_TIMEOUT_MS 60000
 #define MAX_AUTHORITY_BYTES (4 * KIB)
 
 /* More than a half that works can have coming. */
@@ -132,7 +132,7 @@ void half_end(struct half *half)
 static void await_end(struct half *half, struct error *how)
 {
 	static struct pollset set;
-	uint64_t deadline_ns = clock_after_ms(AUTHORITY_PATIENCE_MS);
+	uint64_t deadline_ns = clock_after_ms(AUTHORITY_TIMEOUT_MS);
 	struct gateway_message message;
 
 	error_set(how, 0, "%s does not answer", half->program);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "clock.h"
-#include "report.h"
+#include "reply.h"
 #include "text.h"
 
 void hints_add(struct hints *hints, const char *format, ...)
@@ -30,7 +30,7 @@ bool hints_send(const struct hints *hints, uint64_t since_ms, int socket)
 {
 	FOR_EACH (hint, hints->items)
 		if (hint->at_ms >= since_ms)
-			report(socket, REPORT_WARNING, 0, "%s", hint->text.text);
+			reply_text(socket, REPLY_WARNING, 0, "%s", hint->text.text);
 	return hints->lost_at_ms < since_ms;
 }
 

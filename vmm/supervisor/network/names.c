@@ -18,8 +18,8 @@
 
 #define FRESH_MS 30000
 #define FAILURE_FRESH_MS 1000
-#define PATIENCE_MS 10000
-#define OPTIONAL_PATIENCE_MS 2000
+#define TIMEOUT_MS 10000
+#define OPTIONAL_TIMEOUT_MS 2000
 
 void names_init(struct names *names)
 {
@@ -113,7 +113,7 @@ const struct resolution *names_resolve(struct names *names, const char *text, bo
 	if (!name->asked_ns && names_query(names, name->text, 0, -1))
 		name->asked_ns = now_ns;
 	uint64_t limit_ns =
-		name->asked_ns + (is_optional ? OPTIONAL_PATIENCE_MS : PATIENCE_MS) * NS_PER_MS;
+		name->asked_ns + (is_optional ? OPTIONAL_TIMEOUT_MS : TIMEOUT_MS) * NS_PER_MS;
 	if (!name->asked_ns || now_ns >= limit_ns)
 		return &name->found;
 	names->wake_ns = MIN(names->wake_ns, limit_ns);

@@ -3,7 +3,7 @@
 import os
 import select
 
-PATIENCE_S = 10
+TIMEOUT_S = 10
 IS_CUT_OFF = True
 OPTIONS = "--agent-timeout none"
 

@@ -1,4 +1,4 @@
-#include "logbook.h"
+#include "audit_log.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -48,86 +48,86 @@ static int find_head(int fd, uint64_t size, struct seal_head *head, struct error
 	return result;
 }
 
-int logbook_open(struct logbook *book, const struct record *record, struct error *err)
+int audit_log_open(struct audit_log *log, const struct record *record, struct error *err)
 {
 	const char *name = record->config.name;
 
-	book->key = book->key ?: key_load(true, err);
+	log->key = log->key ?: key_load(true, err);
 	AUTO_CLOSE int fd =
-		book->key ? record_open_log(record, O_RDWR | O_CREAT | O_APPEND, err) : -1;
+		log->key ? record_open_log(record, O_RDWR | O_CREAT | O_APPEND, err) : -1;
 	if (fd < 0)
 		return -1;
 	off_t size = find_last_whole_line(fd);
 	if (size < 0 || ftruncate(fd, size) < 0)
 		return fail_errno(err, "cannot open the log of %s in " HOME_IN_WORDS, name);
-	book->size = book->reserved_bytes = (uint64_t)size;
-	if (find_head(fd, book->size, &book->head, err) < 0)
+	log->size = log->reserved_bytes = (uint64_t)size;
+	if (find_head(fd, log->size, &log->head, err) < 0)
 		return fail_within(err, "the log of %s ", name);
-	book->fd = fd_take(&fd);
+	log->fd = fd_take(&fd);
 	return 0;
 }
 
-ssize_t logbook_append(struct logbook *book, char *line, size_t size)
+ssize_t audit_log_append(struct audit_log *log, char *line, size_t size)
 {
-	struct seal_head head = book->head;
+	struct seal_head head = log->head;
 
 	errno = EMSGSIZE;
 	if (size > SEAL_MAX_LINE_BYTES - SEAL_MAX_BYTES)
 		return -1;
-	size = seal_append(&head, book->key, !book->has_named_key, line, size);
-	if (fd_write_all(book->fd, line, size) < 0) {
+	size = seal_append(&head, log->key, !log->has_named_key, line, size);
+	if (fd_write_all(log->fd, line, size) < 0) {
 		int cause = errno;
 
-		if (ftruncate(book->fd, (off_t)book->size) < 0)
-			fd_close(&book->fd);
-		book->reserved_bytes = book->size;
+		if (ftruncate(log->fd, (off_t)log->size) < 0)
+			fd_close(&log->fd);
+		log->reserved_bytes = log->size;
 		errno = cause;
 		return -1;
 	}
-	book->head = head;
-	book->has_named_key = true;
-	book->size += size;
+	log->head = head;
+	log->has_named_key = true;
+	log->size += size;
 	return (ssize_t)size;
 }
 
-int logbook_reserve(struct logbook *book)
+int audit_log_reserve(struct audit_log *log)
 {
-	if (book->size + RESERVE_BYTES / 2 <= book->reserved_bytes)
+	if (log->size + RESERVE_BYTES / 2 <= log->reserved_bytes)
 		return 0;
-	if (fallocate(book->fd, FALLOC_FL_KEEP_SIZE, (off_t)book->size, RESERVE_BYTES) == 0)
-		book->reserved_bytes = book->size + RESERVE_BYTES;
+	if (fallocate(log->fd, FALLOC_FL_KEEP_SIZE, (off_t)log->size, RESERVE_BYTES) == 0)
+		log->reserved_bytes = log->size + RESERVE_BYTES;
 	else if ((errno == ENOSPC || errno == EDQUOT) &&
-		 book->size + LAST_WORDS_BYTES > book->reserved_bytes)
+		 log->size + LAST_WORDS_BYTES > log->reserved_bytes)
 		return -1;
 	return 0;
 }
 
-void logbook_release(struct logbook *book)
+void audit_log_release(struct audit_log *log)
 {
-	if (book->fd >= 0 && book->reserved_bytes > book->size)
-		(void)!ftruncate(book->fd, (off_t)book->size);
-	book->reserved_bytes = book->size;
+	if (log->fd >= 0 && log->reserved_bytes > log->size)
+		(void)!ftruncate(log->fd, (off_t)log->size);
+	log->reserved_bytes = log->size;
 }
 
-int logbook_sync(const struct logbook *book, struct error *err)
+int audit_log_sync(const struct audit_log *log, struct error *err)
 {
-	if (book->fd < 0)
+	if (log->fd < 0)
 		return 0;
 	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);
 	if (logs < 0)
 		return -1;
-	return fdatasync(book->fd) < 0 || fsync(logs) < 0
+	return fdatasync(log->fd) < 0 || fsync(logs) < 0
 		       ? fail_errno(err, "cannot sync the log in " HOME_IN_WORDS)
 		       : 0;
 }
 
-void logbook_promise_end(const struct logbook *book)
+void audit_log_promise_end(const struct audit_log *log)
 {
-	fcntl(book->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	fcntl(log->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
-void logbook_close(struct logbook *book)
+void audit_log_close(struct audit_log *log)
 {
-	logbook_release(book);
-	fd_close(&book->fd);
+	audit_log_release(log);
+	fd_close(&log->fd);
 }
