@@ -1,18 +1,18 @@
 /* Short texts and small files: rules, names, quantities, records, layers and the audit log. */
 #include <unistd.h>
 
-#include "layer.h"
 #include "chain.h"
 #include "fd.h"
 #include "fuzz.h"
 #include "json_text.h"
-#include "network/options.h"
-#include "network/proxy.h"
-#include "network/trust.h"
+#include "layer.h"
+#include "network_options.h"
+#include "proxy.h"
 #include "quantity.h"
 #include "record.h"
 #include "reference.h"
 #include "text.h"
+#include "trust.h"
 #include "verify.h"
 #include "volume.h"
 

@@ -1,8 +1,8 @@
 /* No packet is sent here, so the addresses may be real ones. */
-#include "network/options.h"
-#include "network/proxy.h"
-#include "network/trust.h"
+#include "network_options.h"
+#include "proxy.h"
 #include "test.h"
+#include "trust.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

@@ -1,14 +1,19 @@
 vmm_library(supervisor
-	agent.c backlog.c clients.c cloning.c command.c console.c copies.c directory.c disks.c doctor.c
-	events.c evidence.c format.c freeze.c guest.c host.c idle.c inputs.c job.c ledger.c lifecycle.c
-	lifecycle_erase.c lifecycle_record.c audit_log.c lost_writes.c monitor.c offspring.c orders.c orders_task.c
-	job_interrupt.c moved_root.c origin.c plan.c
-	quota.c sandbox.c saving.c saving_begin.c saving_end.c settings.c sinks.c sleep.c tap.c task.c
-	tasks.c time_sync.c transcript.c update.c usage.c vsock.c
-	network/advice.c network/egress.c network/flows.c network/gateway.c network/hints.c
-	network/ingress.c network/journal.c network/lookups.c network/names.c network/network.c
-	network/options.c network/peers.c network/ports.c network/proxy.c network/terms.c
-	network/trust.c network/variables.c network/withheld.c)
+	clients/clients.c doctor.c guest/console.c guest/disks.c guest/guest.c guest/host.c
+	guest/idle.c guest/inputs.c guest/lost_writes.c guest/monitor.c guest/plan.c guest/quota.c
+	guest/tap.c guest/usage.c guest/vsock.c job/copies.c job/evidence.c job/job.c
+	job/job_interrupt.c lifecycle.c log/audit_log.c log/events.c log/sinks.c loop.c
+	make_volume.c network/advice.c network/egress.c network/flows.c network/gateway.c
+	network/hints.c network/ingress.c network/journal.c network/lookups.c network/names.c
+	network/network.c network/network_options.c network/peers.c network/ports.c network/proxy.c
+	network/terms.c network/trust.c network/variables.c network/withheld.c options/clone.c
+	options/moved_root.c options/origin.c options/settings.c record/directory.c
+	record/record_writer.c removal.c requests/dispatch.c requests/task_requests.c save/freeze.c
+	save/ledger.c save/saving.c save/saving_begin.c save/saving_end.c sleep.c tasks/agent.c
+	tasks/backlog.c tasks/cloning.c tasks/command.c tasks/task.c tasks/tasks.c
+	tasks/time_sync.c tasks/transcript.c update.c)
+target_include_directories(supervisor
+	PUBLIC clients guest job log network options record requests save tasks)
 target_link_libraries(supervisor
 	PUBLIC audit boot jail layer parcel policy store wire PkgConfig::jansson)
 

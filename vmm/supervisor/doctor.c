@@ -9,10 +9,10 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "gateway.h"
 #include "helper.h"
 #include "host.h"
 #include "monitor.h"
-#include "network/gateway.h"
 #include "reply.h"
 #include "text.h"
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "doctor.h"
-#include "format.h"
+#include "make_volume.h"
 #include "reply.h"
 #include "sandbox.h"
 
@@ -42,7 +42,7 @@ int main(void)
 		return EXIT_SUCCESS;
 	}
 	if (request.kind == ORDER_MAKE_VOLUME) {
-		result = format_volume(request.config.name, request.config.disk_bytes, &err);
+		result = make_volume(request.config.name, request.config.disk_bytes, &err);
 	} else if (request.kind == ORDER_RUN || (result = leave_parent(&err)) == 0) {
 		sandbox_serve(&request);
 		return EXIT_SUCCESS;

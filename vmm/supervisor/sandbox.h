@@ -25,7 +25,7 @@
 #include "helper.h"
 #include "inputs.h"
 #include "lost_writes.h"
-#include "network/network.h"
+#include "network.h"
 #include "origin.h"
 
 #define SANDBOX_MAX_CLIENTS 512

@@ -3,8 +3,8 @@
 
 #include "disks.h"
 #include "ledger.h"
-#include "network/variables.h"
 #include "sandbox.h"
+#include "variables.h"
 
 static int load(struct sandbox *sandbox, struct checkpoint *saved, bool is_whole, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* The host's ports that -p publishes. */
 #pragma once
 
-#include "options.h"
+#include "network_options.h"
 #include "pollset.h"
 
 struct ports {

@@ -3,7 +3,7 @@
 
 #include <sys/uio.h>
 
-#include "options.h"
+#include "network_options.h"
 #include "proxy.h"
 
 struct terms {

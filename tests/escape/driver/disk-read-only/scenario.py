@@ -5,5 +5,5 @@ NEEDS_RESET = False
 WEAKNESS = [
     ("vmm-monitor", "devices/blk/disk.c",
      "} else if (disk->files.read_only) {", "} else if (false) {"),
-    ("vmm-supervisor", "vmm/supervisor/disks.c", "writable ? O_RDWR : O_RDONLY", "O_RDWR"),
+    ("vmm-supervisor", "vmm/supervisor/guest/disks.c", "writable ? O_RDWR : O_RDONLY", "O_RDWR"),
 ]

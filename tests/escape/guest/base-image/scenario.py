@@ -5,7 +5,7 @@ import shutil
 OPTIONS = "--rootfs base.ext4"
 WEAK_CONTAINER = {"bare": True}
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/disks.c",
+    ("vmm-supervisor", "vmm/supervisor/guest/disks.c",
      "return open_image(path, true, false, err);", "return open_image(path, true, true, err);"),
     ("vmm-monitor", "vmm/monitor/machine.c",
      ".layer = config->fds[MONITOR_FD_LAYERS + index],", ".layer = -1,"),

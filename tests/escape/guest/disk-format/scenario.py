@@ -7,7 +7,7 @@ from pathlib import Path
 
 OPTIONS = "--disk data"
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/disks.c", "\tFOR_EACH (mistake, mistakes)",
+    ("vmm-supervisor", "vmm/supervisor/guest/disks.c", "\tFOR_EACH (mistake, mistakes)",
      'if (!memcmp(start, "QFI", 3)) return open(start + 72, O_RDWR); FOR_EACH (mistake, mistakes)'),
 ]
 

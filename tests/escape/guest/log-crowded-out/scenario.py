@@ -5,7 +5,7 @@ log.
 
 OPTIONS = "--log-size 128K --allow none"
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/events.c", '{ "guest", 4 }', '{ "guest", 8 }'),
+    ("vmm-supervisor", "vmm/supervisor/log/events.c", '{ "guest", 4 }', '{ "guest", 8 }'),
 ]
 
 

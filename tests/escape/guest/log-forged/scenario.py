@@ -3,7 +3,7 @@
 from pathlib import Path
 
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/events.c",
+    ("vmm-supervisor", "vmm/supervisor/log/events.c",
      "size_t open_bytes =",
      'for (char *at = text; (at = strstr(at, "\\\\n"));) *at = \'\\n\'; size_t open_bytes ='),
 ]

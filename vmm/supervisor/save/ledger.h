@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "network/names.h"
+#include "names.h"
 #include "tasks.h"
 
 /* Returns a file. It has no copies, and no command that the guest has not been sent. */

@@ -4,11 +4,11 @@
 
 #include "origin.h"
 
-static inline bool offspring_is_asked_for(const struct request *request)
+static inline bool clone_is_asked_for(const struct request *request)
 {
 	return request->config.from || request->kind == ORDER_FORK || request->kind == ORDER_ARRIVE;
 }
 
 /* In place of origin_apply() and settings_draft(). */
-int offspring_draft(struct origin *origin, struct request *request, struct record *record,
-		    struct error *err);
+int clone_draft(struct origin *origin, struct request *request, struct record *record,
+		struct error *err);

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "layer.h"
 #include "clock.h"
 #include "command.h"
-#include "network/options.h"
+#include "layer.h"
+#include "network_options.h"
 #include "plan.h"
 #include "sinks.h"
 #include "text.h"

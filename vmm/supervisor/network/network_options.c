@@ -1,4 +1,4 @@
-#include "options.h"
+#include "network_options.h"
 
 #include <string.h>
 

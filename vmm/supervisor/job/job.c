@@ -4,11 +4,11 @@
  * A fork and an arrival from another host are creations.
  */
 #include "clock.h"
+#include "clone.h"
 #include "disks.h"
 #include "fd.h"
 #include "ledger.h"
 #include "message.h"
-#include "offspring.h"
 #include "program.h"
 #include "reply.h"
 #include "sandbox.h"
@@ -117,8 +117,8 @@ static int draft(struct sandbox *sandbox, struct request *request, struct error 
 {
 	struct origin *origin = &sandbox->job.origin;
 
-	if (offspring_is_asked_for(request))
-		return offspring_draft(origin, request, &sandbox->record, err);
+	if (clone_is_asked_for(request))
+		return clone_draft(origin, request, &sandbox->record, err);
 	return origin_apply(origin, request, err) < 0
 		       ? -1
 		       : settings_draft(request, &origin->image, &sandbox->record, err);

@@ -1,4 +1,4 @@
-#include "format.h"
+#include "make_volume.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "layer.h"
 #include "fd.h"
+#include "layer.h"
 #include "text.h"
 #include "vmm.h"
 #include "volume.h"
@@ -83,7 +83,7 @@ static int make(int volumes, const char *draft, const char *name, uint64_t size_
 		       : fail_errno(err, "cannot make the volume %s in " HOME_IN_WORDS, name);
 }
 
-int format_volume(const char *name, uint64_t size_bytes, struct error *err)
+int make_volume(const char *name, uint64_t size_bytes, struct error *err)
 {
 	char draft[1 + HOME_ID_LENGTH + 1] = ".";
 

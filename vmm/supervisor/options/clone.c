@@ -1,4 +1,4 @@
-#include "offspring.h"
+#include "clone.h"
 
 #include <string.h>
 #include <sys/file.h>
@@ -178,8 +178,8 @@ static int draft_arrival(const struct checkpoint *saved, struct record *record, 
 	return record_copy(record, &draft, err);
 }
 
-int offspring_draft(struct origin *origin, struct request *request, struct record *record,
-		    struct error *err)
+int clone_draft(struct origin *origin, struct request *request, struct record *record,
+		struct error *err)
 {
 	*origin = (struct origin){ .lock = image_lock_store(LOCK_SH, err), .directory = -1 };
 	if (origin->lock < 0)
