@@ -87,17 +87,19 @@ static void dial(void)
 
 static void add_task(struct input *input)
 {
-	struct request request = { .kind = take_below(input, 2) ? ORDER_EXEC_BACKGROUND
-								: ORDER_EXEC,
-				   .command = { .arguments = (const char *[]){ "true", NULL },
-						.output_bytes = take(input, 1) } };
+	enum command_mode mode = take_below(input, 2) ? COMMAND_BACKGROUND : COMMAND_FOREGROUND;
+	const struct vmm_command command = { .arguments = (const char *[]){ "true", NULL },
+					     .output_bytes = take(input, 1) };
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+	int stdio[3];
 
 	if (tasks.count > 8)
 		return;
-	WORKS(fd_make_stdio(request.fds, outside, &problem));
+	WORKS(fd_make_stdio(stdio, outside, &problem));
 	FOR_EACH (fd, outside)
 		fd_set_nonblocking(*fd);
-	tasks_add(&tasks, &request, &(struct vmm_command){ 0 }, &problem);
+	WORKS(task_spec_of_command(&spec, &command, mode, &(struct vmm_command){ 0 }, &problem));
+	tasks_add(&tasks, &spec, stdio, &problem);
 }
 
 static void send_frame(struct input *input, struct task *task)

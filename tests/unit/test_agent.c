@@ -45,14 +45,16 @@ static int hear_frame(struct wire_header header, const void *payload)
 	return hear(frame, sizeof(header) + header.size);
 }
 
-static struct task *try_to_add(enum order_kind kind, uint64_t output_bytes)
+static struct task *try_to_add(enum command_mode mode, uint64_t output_bytes)
 {
-	struct request request = { .kind = kind,
-				   .command = { .arguments = (const char *[]){ "true", NULL },
-						.output_bytes = output_bytes } };
+	const struct vmm_command command = { .arguments = (const char *[]){ "true", NULL },
+					     .output_bytes = output_bytes };
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+	int stdio[3];
 
-	SUCCEEDS(fd_make_stdio(request.fds, outside, &problem));
-	struct task *task = tasks_add(&tasks, &request, &(struct vmm_command){ 0 }, &problem);
+	SUCCEEDS(fd_make_stdio(stdio, outside, &problem));
+	SUCCEEDS(task_spec_of_command(&spec, &command, mode, &(struct vmm_command){ 0 }, &problem));
+	struct task *task = tasks_add(&tasks, &spec, stdio, &problem);
 	if (task)
 		task->users++;
 	return task;
@@ -76,9 +78,9 @@ static void greet(void)
 	greet_with(0);
 }
 
-static struct task *start(enum order_kind kind, uint64_t output_bytes)
+static struct task *start(enum command_mode mode, uint64_t output_bytes)
 {
-	struct task *task = try_to_add(kind, output_bytes);
+	struct task *task = try_to_add(mode, output_bytes);
 
 	REQUIRE(task);
 	greet();
@@ -179,14 +181,14 @@ static const struct wire_header lies[] = {
 
 TEST_EACH(a_frame_that_breaks_the_rules_ends_the_sandbox, ARRAY_LEN(lies))
 {
-	start(ORDER_EXEC, 0);
+	start(COMMAND_FOREGROUND, 0);
 	FAILS_WITH(hear(&lies[round], sizeof(lies[0])), "broke the protocol");
 }
 
 TEST(an_agent_that_ignores_the_window_is_stopped)
 {
 	static const uint8_t bytes[32 * KIB];
-	struct task *task = start(ORDER_EXEC, 0);
+	struct task *task = start(COMMAND_FOREGROUND, 0);
 
 	for (size_t sent = 0; send_output(task, WIRE_STDOUT, bytes, sizeof(bytes)) == 0;
 	     sent += sizeof(bytes))
@@ -210,7 +212,7 @@ TEST(an_agent_with_no_command_is_not_asked_and_sets_no_timer)
 TEST(to_connect_again_is_no_answer_to_a_ping)
 {
 	config.agent_timeout_ms = 60;
-	start(ORDER_EXEC, 0);
+	start(COMMAND_FOREGROUND, 0);
 	while (!agent.told.ping)
 		SUCCEEDS(turn(CLOCK_NEVER));
 	uint64_t asked_ns = agent.heard_ns;
@@ -225,7 +227,7 @@ TEST(to_connect_again_is_no_answer_to_a_ping)
 
 TEST(output_is_cut_at_the_very_byte_of_its_limit)
 {
-	struct task *task = start(ORDER_EXEC, 10);
+	struct task *task = start(COMMAND_FOREGROUND, 10);
 	char seen[16] = "";
 
 	SUCCEEDS(send_output(task, WIRE_STDERR, "123456", 6));
@@ -241,7 +243,7 @@ TEST(output_is_cut_at_the_very_byte_of_its_limit)
 TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
 {
 	const struct outcome crash = outcome_of(REPLY_ERROR, VMM_ERROR_GUEST, "crash");
-	struct task *cut = try_to_add(ORDER_EXEC, 0), *whole = start(ORDER_EXEC, 0);
+	struct task *cut = try_to_add(COMMAND_FOREGROUND, 0), *whole = start(COMMAND_FOREGROUND, 0);
 	static const uint8_t bytes[50 * KIB];
 
 	/* More than its pipe can hold, at its widest. */
@@ -259,21 +261,21 @@ TEST(a_task_whose_guest_has_gone_keeps_its_status_only_if_all_of_it_has_come)
 TEST(one_task_too_many_is_refused_until_another_has_finished)
 {
 	for (int i = 0; i < WIRE_MAX_TASKS; i++) {
-		REQUIRE(try_to_add(ORDER_EXEC, 0));
+		REQUIRE(try_to_add(COMMAND_FOREGROUND, 0));
 		FOR_EACH (fd, outside)
 			fd_close(fd);
 	}
-	REQUIRE(!try_to_add(ORDER_EXEC, 0));
+	REQUIRE(!try_to_add(COMMAND_FOREGROUND, 0));
 	CONTAINS(problem.text, "128 commands");
 	greet();
 	send_exit(tasks.items[5], 0);
-	REQUIRE(try_to_add(ORDER_EXEC, 0));
+	REQUIRE(try_to_add(COMMAND_FOREGROUND, 0));
 }
 
 TEST(only_the_last_background_commands_are_kept)
 {
 	for (int i = 0; i < TASKS_MAX_KEPT + 10; i++) {
-		struct task *task = start(ORDER_EXEC_BACKGROUND, 0);
+		struct task *task = start(COMMAND_BACKGROUND, 0);
 
 		task->users = 0;
 		send_exit(task, 0);
@@ -298,7 +300,7 @@ static bool offer_page(struct task *task)
 
 TEST(a_backlog_waits_for_its_fastest_reader_and_for_no_other)
 {
-	struct task *task = start(ORDER_EXEC_BACKGROUND, 0);
+	struct task *task = start(COMMAND_BACKGROUND, 0);
 	int fast_ends[2], slow_ends[2];
 	uint8_t page[4 * KIB];
 	size_t offered = 0;
@@ -330,7 +332,7 @@ TEST(a_backlog_waits_for_its_fastest_reader_and_for_no_other)
 TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
 {
 	unsigned accepted = 0, refused = 0, finished = 0;
-	struct task *task = start(ORDER_EXEC, 0);
+	struct task *task = start(COMMAND_FOREGROUND, 0);
 
 	for (int step = 0; step < 5000; step++) {
 		struct {
@@ -363,7 +365,7 @@ TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
 		task->users = 0;
 		FOR_EACH (fd, outside)
 			fd_close(fd);
-		task = start(ORDER_EXEC, random_below(2) * 300);
+		task = start(COMMAND_FOREGROUND, random_below(2) * 300);
 	}
 	REQUIRE(accepted > 100 && refused > 100 && finished > 2);
 }

@@ -126,17 +126,17 @@ TEST_EACH(no_damage_to_a_record_breaks_its_reader, 4)
 
 TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 {
-	const struct request request = { .kind = ORDER_CREATE,
-					 .config = {
-						 .rootfs = "r",
-						 .labels = (const char *[]){ "a=1", "ab=2", NULL },
-						 .pids = 9 } };
+	const struct sandbox_spec spec = {
+		PURPOSE_CREATE, .config = { .rootfs = "r",
+					    .labels = (const char *[]){ "a=1", "ab=2", NULL },
+					    .pids = 9 }
+	};
 	struct vmm_config changes = { .labels = (const char *[]){ "a=3", "c", NULL },
 				      .pids = VMM_UNLIMITED,
 				      .ttl_ms = 1000 };
 	struct record old, new;
 
-	SUCCEEDS(settings_draft(&request, &(struct image){ 0 }, &old, &problem));
+	SUCCEEDS(settings_draft(&spec, &(struct image){ 0 }, &old, &problem));
 	SUCCEEDS(settings_update(&old, &changes, &new, &problem));
 	const char *const *labels = new.config.labels;
 	REQUIRE(!strcmp(labels[0], "a=3") && !strcmp(labels[1], "ab=2") && !strcmp(labels[2], "c"));

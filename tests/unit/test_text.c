@@ -110,30 +110,40 @@ TEST(the_console_keeps_only_its_last_lines)
 
 TEST(a_request_reaches_the_supervisor_unchanged)
 {
-	static struct request seen;
-	const struct request sent = {
+	struct create_request sent = {
 		.config = { .append = "", .memory_bytes = UINT64_MAX },
 		.command.arguments = (const char *[]){ "", "command.user=x\n", NULL },
 	};
+	struct request request;
 	int ends[2];
 
 	make_sockets(SOCK_SEQPACKET, ends);
-	SUCCEEDS(request_send(ends[0], &sent, NULL, &problem));
-	REQUIRE(request_receive(ends[1], &seen, &problem) == 1);
-	REQUIRE(!seen.config.kernel && !seen.config.disks && !seen.command.user);
-	REQUIRE(!seen.config.append[0] && seen.config.memory_bytes == UINT64_MAX);
-	REQUIRE(!seen.command.arguments[0][0] && !seen.command.arguments[2]);
-	ck_assert_str_eq(seen.command.arguments[1], "command.user=x\n");
+	SUCCEEDS(request_send(ends[0], REQUEST_OF(create_request, &sent), &problem));
+	REQUIRE(request_receive(ends[1], supervisor_request_types, &request, &problem) == 1);
+	REQUIRE(request.type == &create_request_type);
+	const struct create_request *seen = request.body;
+	REQUIRE(!seen->config.kernel && !seen->config.disks && !seen->command.user);
+	REQUIRE(!seen->config.append[0] && seen->config.memory_bytes == UINT64_MAX);
+	REQUIRE(!seen->command.arguments[0][0] && !seen->command.arguments[2]);
+	ck_assert_str_eq(seen->command.arguments[1], "command.user=x\n");
+	request_free(&request);
 }
 
-TEST(a_request_with_an_unknown_member_is_refused)
+TEST(a_request_with_an_unknown_member_or_number_is_refused)
 {
-	static struct request seen;
+	struct control opening = { .kind = create_request_type.number };
 	int ends[2], file = file_holding("config.gpu=1\0", 14);
+	struct request request;
 
 	make_sockets(SOCK_SEQPACKET, ends);
-	SUCCEEDS(message_send(ends[0], &(struct order){ 0 }, sizeof(struct order), &file, 1));
-	FAILS_WITH(request_receive(ends[1], &seen, &problem), "it has config.gpu");
+	SUCCEEDS(message_send(ends[0], &opening, sizeof(opening), &file, 1));
+	FAILS_WITH(request_receive(ends[1], supervisor_request_types, &request, &problem),
+		   "it has config.gpu");
+	request_free(&request);
+	opening.kind = 1000;
+	SUCCEEDS(message_send(ends[0], &opening, sizeof(opening), &file, 1));
+	FAILS_WITH(request_receive(ends[1], supervisor_request_types, &request, &problem),
+		   "does not know its kind");
 }
 
 TEST(a_stream_keeps_its_text_whole_after_each_write)

@@ -43,10 +43,3 @@ void api_give(void *theirs, const void *ours, size_t our_size)
 	memcpy(theirs, ours, MIN(size, our_size));
 	*(size_t *)theirs = size;
 }
-
-void api_address(struct request *request, enum order_kind kind, const struct vmm_sandbox *sandbox)
-{
-	request->kind = kind;
-	request->config.name = sandbox->name;
-	request->id = sandbox->id[0] ? sandbox->id : NULL;
-}

@@ -5,6 +5,7 @@
 
 #include "locate.h"
 #include "record.h"
+#include "supervisor_protocol.h"
 
 struct api_listener {
 	vmm_warn_fn *warn;
@@ -28,8 +29,10 @@ int api_take(void *ours, size_t our_size, const void *theirs, struct error *err)
 /* The other way. THEIRS keeps its size. */
 void api_give(void *theirs, const void *ours, size_t our_size);
 
-/* Makes REQUEST one of this kind, for this sandbox. */
-void api_address(struct request *request, enum order_kind kind, const struct vmm_sandbox *sandbox);
+static inline struct sandbox_address api_address(const struct vmm_sandbox *sandbox)
+{
+	return (struct sandbox_address){ sandbox->name, sandbox->id[0] ? sandbox->id : NULL };
+}
 
 /* sandbox.c: a request cannot tell an empty list from none, which would leave the old one. */
 void api_spell_out_emptiness(struct vmm_config *config);
@@ -44,9 +47,8 @@ int survey_examine(int sandboxes, const char *name, struct record *record, struc
 /* images.c: pulls the image that CONFIG names, if there is one and it is missing. */
 int images_provide(const struct vmm_config *config, struct error *err);
 
-/* snapshots.c: has vmm-snapshot serve a request. FDS may be NULL. */
-int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT],
-		  struct error *err);
+/* snapshots.c: has vmm-snapshot serve a request.  */
+int snapshots_ask(struct request request, struct error *err);
 
 /* diff.c: compares the saved disk in the directory AFTER, as DIFF asks. */
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err);
@@ -63,16 +65,17 @@ int audit_write_report(int log, int diff, const char *key, const char *excuse, i
 /* logs.c: opens the log that vmm_logs() would read. */
 int logs_open(const char *name, struct error *err);
 
-/* task.c: starts a task for a RUN, or for a request that has been addressed. */
-int task_begin(const struct request *request, struct api_listener listener,
-	       struct vmm_task **started, struct error *err);
+/* task.c: starts a task. REQUEST has a struct task_fds, which this fills in. */
+int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
+	       struct error *err);
 
 /* The text of its REPLY_STARTED, until the task is next waited for. */
 const char *task_start_text(const struct vmm_task *task);
 
-/* file.c: an errand whose request has been addressed. Close *OPENED even if this fails. */
-int file_begin(const struct request *request, struct api_listener listener,
-	       struct vmm_file **opened, struct error *err);
+/* file.c: starts a task that the agent does itself. OPTIONS may be NULL. Close *OPENED even if this
+ * fails. */
+int file_begin(struct request request, const struct vmm_file_options *options,
+	       struct api_listener listener, struct vmm_file **opened, struct error *err);
 
 /* file.c: its input as it is, and the wait for its end. */
 int file_send(struct vmm_file *file, const char *data, size_t size, struct error *err);

@@ -205,8 +205,8 @@ static int arrange(struct vmm_sandbox *sandbox, const struct vmm_arrangement *ar
 {
 	AUTO_FREE struct vmm_mount *mounts = calloc(MAX_MOUNTS, sizeof(*mounts));
 	const char *paths[MAX_MOUNTS + 1] = { 0 };
-	struct request request = { .command.arguments = paths,
-				   .file.timeout_ms = arrangement->timeout_ms };
+	struct arrange_request request = { api_address(sandbox), paths,
+					   .timeout_ms = arrangement->timeout_ms };
 	struct script script = { 0 };
 	size_t count = 0;
 
@@ -219,10 +219,10 @@ static int arrange(struct vmm_sandbox *sandbox, const struct vmm_arrangement *ar
 		if (!(paths[count] = mounts[count].path) || paths[count][0] != '/')
 			return fail_as(err, VMM_ERROR_INVALID, "a mount's path is not absolute");
 	}
-	api_address(&request, ORDER_ARRANGE, sandbox);
+
 	script.out = fopencookie(&script, "w", (cookie_io_functions_t){ .write = send_some });
 	int result = !mounts || !script.out ? fail(err, "out of memory")
-					    : file_begin(&request, sandbox->listener, &script.file, err)
+					    : file_begin(REQUEST_OF(arrange_request, &request), NULL, sandbox->listener, &script.file, err)
 						      ?: put_all(&script, arrangement, mounts, count, err);
 	script.has_failed = true;
 	fclose_pointed(&script.out);

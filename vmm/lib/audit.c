@@ -1,21 +1,21 @@
 /* The library has no cryptography of its own, so vmm-audit does all of this. */
-#include "evidence_protocol.h"
+#include "audit_protocol.h"
 #include "fd.h"
 #include "rpc.h"
 
 /* RPC then has the answer as its final reply. */
-static int ask(struct rpc *rpc, const struct request *request, const int *fds, struct error *err)
+static int ask(struct rpc *rpc, struct request request, struct error *err)
 {
 	rpc_init(rpc, (struct api_listener){ 0 });
 	rpc->role = HELPER_AUDIT;
-	return rpc_spawn(rpc, HELPER_AUDIT, request, fds, err) < 0 ? -1 : rpc_finish(rpc, err);
+	return rpc_spawn(rpc, HELPER_AUDIT, request, err) < 0 ? -1 : rpc_finish(rpc, err);
 }
 
 int audit_read_key(char key[AUDIT_KEY_BYTES], struct error *err)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
 
-	if (ask(&rpc, &(struct request){ .kind = ORDER_AUDIT_KEY }, NULL, err) < 0)
+	if (ask(&rpc, REQUEST(audit_key_request), err) < 0)
 		return -1;
 	snprintf(key, AUDIT_KEY_BYTES, "%.*s", AUDIT_KEY_BYTES - 1, rpc.reply.text);
 	return 0;
@@ -35,12 +35,12 @@ int vmm_audit_key(vmm_name_fn *found, void *context, struct vmm_error *error)
 int vmm_audit_verify(int fd, const char *key, const char *head, struct vmm_audit *audit,
 		     struct vmm_error *error)
 {
-	const struct request request = { ORDER_AUDIT_VERIFY, .source = key, .tag = head };
+
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct vmm_audit ours;
 	struct error err;
 
-	if (ask(&rpc, &request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err) < 0)
+	if (ask(&rpc, REQUEST(audit_verify_request, key, head, .fds.log = fd), &err) < 0)
 		return api_result(-1, &err, error);
 	if (fd_read_at(rpc.attached, &ours, sizeof(ours), 0) != sizeof(ours))
 		return api_result(fail(&err, "cannot read the answer of " HELPER_AUDIT), &err,
@@ -52,10 +52,7 @@ int vmm_audit_verify(int fd, const char *key, const char *head, struct vmm_audit
 int audit_write_report(int log, int diff, const char *key, const char *excuse, int output,
 		       struct error *err)
 {
-	const int fds[REQUEST_FD_COUNT] = {
-		[AUDIT_FD_LOG] = log, [AUDIT_FD_OUTPUT] = output, [AUDIT_FD_DIFF] = diff, -1
-	};
 	AUTO_CLOSE_RPC struct rpc rpc;
 
-	return ask(&rpc, &(struct request){ ORDER_REPORT, .source = key, .tag = excuse }, fds, err);
+	return ask(&rpc, REQUEST(report_request, key, excuse, { log, output, diff }), err);
 }

@@ -1,5 +1,5 @@
 /* A sandbox is compared as a snapshot of its disk that never gets a name. */
-#include "evidence_protocol.h"
+#include "diff_protocol.h"
 #include "fd.h"
 #include "rpc.h"
 #include "snapshot.h"
@@ -7,16 +7,13 @@
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err)
 {
 	AUTO_CLOSE int before = diff->since ? snapshot_open(diff->since, err) : -1;
-	const int fds[REQUEST_FD_COUNT] = {
-		[DIFF_FD_OUTPUT] = output, [DIFF_FD_AFTER] = after, [DIFF_FD_BEFORE] = before, -1
-	};
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ diff->warn, diff->warn_context });
 	rpc.role = HELPER_DIFF;
 	if ((diff->since && before < 0) ||
-	    rpc_spawn(&rpc, HELPER_DIFF, &(struct request){ ORDER_DIFF, .diff = *diff }, fds, err) <
-		    0)
+	    rpc_spawn(&rpc, HELPER_DIFF, REQUEST(diff_request, *diff, { output, after, before }),
+		      err) < 0)
 		return -1;
 	return rpc_finish(&rpc, err);
 }
@@ -24,13 +21,12 @@ int diff_write(const struct vmm_diff *diff, int after, int output, struct error 
 static int freeze(const struct vmm_sandbox *sandbox, const struct vmm_diff *diff,
 		  struct snapshot_draft *draft, struct error *err)
 {
-	struct request request = { .tag = draft->hidden,
-				   .flags = VMM_SNAPSHOT_DISK_ONLY | REQUEST_FOR_DIFF };
+	struct snapshot_request request = { api_address(sandbox), draft->hidden,
+					    .flags = VMM_SNAPSHOT_DISK_ONLY | SNAPSHOT_FOR_DIFF };
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ diff->warn, diff->warn_context });
-	api_address(&request, ORDER_SNAPSHOT, sandbox);
-	return rpc_call(&rpc, &request, err);
+	return rpc_call(&rpc, REQUEST_OF(snapshot_request, &request), err);
 }
 
 static int compare_sandbox(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int output,

@@ -1,18 +1,18 @@
 #include <string.h>
 
+#include "doctor_protocol.h"
 #include "rpc.h"
 
 /* Returns whether nothing that a guest needs is missing, or -1. */
-static int consult(const char *helper, bool can_boot, vmm_finding_fn *found, void *context,
+static int consult(const char *helper, struct request request, vmm_finding_fn *found, void *context,
 		   struct error *err)
 {
-	const struct request request = { ORDER_DOCTOR, .flags = can_boot ? DOCTOR_CAN_BOOT : 0 };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct reply *reply = &rpc.reply;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
 	rpc.role = helper;
-	int result = rpc_spawn(&rpc, helper, &request, NULL, err);
+	int result = rpc_spawn(&rpc, helper, request, err);
 	while (result == 0 && (result = rpc_receive(&rpc, err)) == 0 &&
 	       reply->kind == REPLY_FINDING) {
 		char *detail = reply->text;
@@ -20,16 +20,18 @@ static int consult(const char *helper, bool can_boot, vmm_finding_fn *found, voi
 
 		found(context, subject, (enum vmm_verdict)reply->value, detail);
 	}
-	return result < 0 ? -1 : reply->value == DOCTOR_CAN_BOOT;
+	return result < 0 ? -1 : reply->value != 0;
 }
 
 /* A supervisor looks at the host, and vmm-doctor then tries real work on it. */
 int vmm_doctor(vmm_finding_fn *found, void *context, struct vmm_error *error)
 {
 	struct error err;
-	int result = consult(HELPER_SUPERVISOR, false, found, context, &err);
+	int result =
+		consult(HELPER_SUPERVISOR, REQUEST(examine_host_request), found, context, &err);
 
 	if (result >= 0)
-		result = consult(HELPER_DOCTOR, result, found, context, &err);
+		result = consult(HELPER_DOCTOR, REQUEST(doctor_request, .can_boot = result > 0),
+				 found, context, &err);
 	return api_result(result, &err, error);
 }

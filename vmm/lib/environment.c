@@ -24,15 +24,15 @@ static void add(const char *const *names, const char *const *given, struct envir
 	}
 }
 
-void environment_lend(struct request *request, const struct vmm_config *options,
-		      struct environment *lent)
+const char *const *environment_lend(const struct vmm_config *options, const char *const *given,
+				    struct environment *lent)
 {
 	size_t count = 0;
 
-	if (request_wants_gateway(options)) {
-		add(request_host_variables, request->config.host_environment, lent, &count);
-		add(options->secrets, request->config.host_environment, lent, &count);
+	if (config_wants_gateway(options)) {
+		add(config_host_variables, given, lent, &count);
+		add(options->secrets, given, lent, &count);
 	}
 	lent->items[count] = NULL;
-	request->config.host_environment = count ? lent->items : NULL;
+	return count ? lent->items : NULL;
 }

@@ -1,7 +1,7 @@
 /* What a supervisor needs of its caller's environment. It may be another caller's child. */
 #pragma once
 
-#include "supervisor_protocol.h"
+#include "config.h"
 
 #define ENVIRONMENT_MAX 128
 
@@ -10,8 +10,9 @@ struct environment {
 };
 
 /*
- * If OPTIONS ask for a gateway, points the request's host_environment at the host's variables and
- * the secrets' values, from there or else from our own environment. Otherwise it gets none.
+ * Returns what a request for these OPTIONS needs as its host_environment, or NULL. If they ask for
+ * a gateway, that is the host's variables and the secrets' values, from GIVEN or else from our own
+ * environment. The list is stored in LENT.
  */
-void environment_lend(struct request *request, const struct vmm_config *options,
-		      struct environment *lent);
+const char *const *environment_lend(const struct vmm_config *options, const char *const *given,
+				    struct environment *lent);

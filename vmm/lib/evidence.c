@@ -25,9 +25,9 @@ static int open_directory(const char *path, struct error *err)
 		       : fd_take(&directory);
 }
 
-int evidence_open(struct evidence *evidence, struct request *request, struct error *err)
+int evidence_open(struct evidence *evidence, struct run_request *run, struct error *err)
 {
-	const struct vmm_config *config = &request->config;
+	const struct vmm_config *config = run ? &run->config : &(struct vmm_config){ 0 };
 
 	*evidence = (struct evidence){ -1,
 				       { -1, -1, "" },
@@ -35,10 +35,10 @@ int evidence_open(struct evidence *evidence, struct request *request, struct err
 					 .verbatim = config->copy_verbatim,
 					 .warn = config->warn,
 					 .warn_context = config->warn_context } };
-	if (request->kind != ORDER_RUN || !config->evidence)
+	if (!config->evidence)
 		return 0;
 	evidence->directory = open_directory(config->evidence, err);
-	request->tag = evidence->disk.hidden;
+	run->evidence_draft = evidence->disk.hidden;
 	return evidence->directory < 0 ? -1 : snapshot_begin_draft(&evidence->disk, NULL, err);
 }
 

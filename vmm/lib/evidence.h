@@ -18,8 +18,9 @@ struct evidence {
 	struct vmm_diff diff;
 };
 
-/* Makes the directory if REQUEST has one, and adds to that. evidence_close() must follow. */
-int evidence_open(struct evidence *evidence, struct request *request, struct error *err);
+/* Makes the directory if RUN has one, and tells that of the draft. RUN may be NULL. Close it in any
+ * case. */
+int evidence_open(struct evidence *evidence, struct run_request *run, struct error *err);
 
 /* For when the run's supervisor has gone. RUN has only its name and its id. */
 int evidence_collect(struct evidence *evidence, const struct record *run, struct error *err);

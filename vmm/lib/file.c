@@ -160,23 +160,25 @@ static int send_piece(struct vmm_file *file, const char *data, uint32_t size, st
 		       : file_send(file, data, size, err);
 }
 
-int file_begin(const struct request *request, struct api_listener listener,
-	       struct vmm_file **opened, struct error *err)
+int file_begin(struct request request, const struct vmm_file_options *options,
+	       struct api_listener listener, struct vmm_file **opened, struct error *err)
 {
 	struct vmm_file *file = *opened = malloc(sizeof(*file));
 
 	if (!file)
 		return fail(err, "out of memory");
-	*file = (struct vmm_file){ .action = request->file.action,
+	*file = (struct vmm_file){ .action = options ? options->action : 0,
 				   .input = -1,
 				   .output = -1,
-				   .cancel = (int)request->file.cancel_socket ?: -1 };
+				   .cancel = options && options->cancel_socket
+						     ? (int)options->cancel_socket
+						     : -1 };
 	if (task_begin(request, listener, &file->task, err) < 0)
 		return -1;
 	file->input = vmm_task_take_stream(file->task, STDIN_FILENO);
 	file->output = vmm_task_take_stream(file->task, STDOUT_FILENO);
 	close(vmm_task_take_stream(file->task, STDERR_FILENO));
-	if (request->kind == ORDER_FILE && file->action != VMM_FILE_WRITE)
+	if (options && file->action != VMM_FILE_WRITE)
 		fd_close(&file->input);
 	else if (fd_set_nonblocking(file->input) < 0)
 		return fail_errno(err, "cannot set up a pipe");
@@ -186,13 +188,14 @@ int file_begin(const struct request *request, struct api_listener listener,
 int vmm_file_open(struct vmm_sandbox *sandbox, const struct vmm_file_options *options,
 		  struct vmm_file **opened, struct vmm_error *error)
 {
-	struct request request = { 0 };
+	struct file_request request = { .to = api_address(sandbox) };
 	struct error err;
 
 	*opened = NULL;
-	api_address(&request, ORDER_FILE, sandbox);
+
 	if (api_take(&request.file, sizeof(request.file), options, &err) == 0 &&
-	    file_begin(&request, sandbox->listener, opened, &err) == 0)
+	    file_begin(REQUEST_OF(file_request, &request), &request.file, sandbox->listener, opened,
+		       &err) == 0)
 		return 0;
 	vmm_file_close(*opened);
 	*opened = NULL;

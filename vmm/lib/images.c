@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "image_protocol.h"
 #include "image_use.h"
 #include "rpc.h"
 #include "text.h"
@@ -20,35 +21,29 @@ static void pass_on(const struct vmm_image_options *options, const struct reply 
 	}
 }
 
-/* SOURCE may be -1. */
-static int ask(const struct request *request, int source, struct error *err)
+static int ask(struct request request, const struct vmm_image_options *options, struct error *err)
 {
-	const int fds[REQUEST_FD_COUNT] = { source, -1, -1, -1 };
 	AUTO_CLOSE_RPC struct rpc rpc;
 
-	rpc_init(&rpc, (struct api_listener){ request->image.warn, request->image.context });
+	rpc_init(&rpc, (struct api_listener){ options->warn, options->context });
 	rpc.role = HELPER_IMAGE;
-	if (rpc_spawn(&rpc, HELPER_IMAGE, request, fds, err) < 0)
+	if (rpc_spawn(&rpc, HELPER_IMAGE, request, err) < 0)
 		return -1;
 	do {
 		if (rpc_receive(&rpc, err) < 0)
 			return -1;
-		pass_on(&request->image, &rpc.reply);
+		pass_on(options, &rpc.reply);
 	} while (rpc.reply.kind != REPLY_EXIT);
 	return 0;
 }
 
-static int prepare(struct request *request, const char *name,
-		   const struct vmm_image_options *options, struct error *err)
+static int take_options(const char *name, const struct vmm_image_options *given,
+			struct vmm_image_options *ours, struct error *err)
 {
-	struct vmm_image_options *ours = &request->image;
 	struct reference reference;
 
-	if ((options && api_take(ours, sizeof(*ours), options, err) < 0) ||
-	    (ours->machine &&
-	     api_take(&request->config, sizeof(request->config), ours->machine, err) < 0))
+	if (given && api_take(ours, sizeof(*ours), given, err) < 0)
 		return -1;
-	request->config.image = name;
 	return reference_parse(name, &reference, err);
 }
 
@@ -78,55 +73,59 @@ static const char *take_tag(char *path)
 	return NULL;
 }
 
-static int ask_about_file(struct request *request, const char *name,
-			  const struct vmm_image_options *options, struct error *err)
-{
-	if (prepare(request, name, options, err) < 0)
-		return -1;
-	AUTO_CLOSE int source = open_source(request->source, err);
-	return source < 0 ? -1 : ask(request, source, err);
-}
-
 int vmm_image_import(const char *source, const char *name, const struct vmm_image_options *options,
 		     struct vmm_error *error)
 {
 	AUTO_FREE char *path = strdup(source ?: "");
-	struct request request = { .kind = ORDER_IMPORT,
-				   .source = path,
-				   .tag = path ? take_tag(path) : NULL };
+	struct image_import_request request = { name, .path = path,
+						.tag = path ? take_tag(path) : NULL };
 	struct error err;
 
-	return api_result(ask_about_file(&request, name, options, &err), &err, error);
+	if (take_options(name, options, &request.options, &err) < 0)
+		return api_result(-1, &err, error);
+	AUTO_CLOSE int file = request.fds.source = open_source(path, &err);
+	return api_result(
+		file < 0 ? -1
+			 : ask(REQUEST_OF(image_import_request, &request), &request.options, &err),
+		&err, error);
 }
 
 int vmm_image_build(const char *definition, const char *name,
 		    const struct vmm_image_options *options, struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_BUILD, .source = definition };
+	struct image_build_request request = { name, .path = definition };
 	struct error err;
 
-	return api_result(ask_about_file(&request, name, options, &err), &err, error);
+	if (take_options(name, options, &request.options, &err) < 0 ||
+	    (request.options.machine &&
+	     api_take(&request.config, sizeof(request.config), request.options.machine, &err) < 0))
+		return api_result(-1, &err, error);
+	request.config.image = NULL;
+	AUTO_CLOSE int file = request.fds.definition = open_source(definition, &err);
+	return api_result(
+		file < 0 ? -1
+			 : ask(REQUEST_OF(image_build_request, &request), &request.options, &err),
+		&err, error);
 }
 
 int vmm_image_pull(const char *name, const struct vmm_image_options *options,
 		   struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_PULL };
+	struct image_pull_request request = { .name = name };
 	struct error err;
 
-	if (prepare(&request, name, options, &err) < 0)
+	if (take_options(name, options, &request.options, &err) < 0)
 		return api_result(-1, &err, error);
-	return api_result(ask(&request, -1, &err), &err, error);
+	return api_result(ask(REQUEST_OF(image_pull_request, &request), &request.options, &err),
+			  &err, error);
 }
 
 int images_provide(const struct vmm_config *config, struct error *err)
 {
-	const struct request request = { .kind = ORDER_PULL,
-					 .config.image = config->image,
-					 .image = { .jail = config->jail,
-						    .warn = config->warn,
-						    .progress = config->progress,
-						    .context = config->warn_context } };
+	const struct vmm_image_options options = { .jail = config->jail,
+						   .warn = config->warn,
+						   .progress = config->progress,
+						   .context = config->warn_context };
 	char file[NAME_MAX + 1];
 
 	/* The supervisor will object to having both. */
@@ -142,7 +141,7 @@ int images_provide(const struct vmm_config *config, struct error *err)
 		return fail_as(err, VMM_ERROR_NOT_FOUND,
 			       "%s is a file and no image; see vmm image import, and --rootfs",
 			       config->image);
-	return ask(&request, -1, err) < 0
+	return ask(REQUEST(image_pull_request, config->image, options), &options, err) < 0
 		       ? fail_within(err, "there is no image %s here, and vmm ", config->image)
 		       : 0;
 }

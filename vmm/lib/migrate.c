@@ -12,6 +12,7 @@
 #include "fd.h"
 #include "rpc.h"
 #include "snapshot.h"
+#include "snapshot_protocol.h"
 #include "text.h"
 
 #define EXIT_TIMEOUT_MS 5000
@@ -98,14 +99,13 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 	rpc_init(&rpc, sandbox->listener);
 	if (api_take(&ours, sizeof(ours), migration, &err) < 0)
 		return api_result(-1, &err, error);
-	struct request request = { .config = { .tap = ours.tap, .rootfs = ours.rootfs },
-				   .source = ours.destination };
-	api_address(&request, ORDER_MIGRATE, sandbox);
-	bool failed = start_carrier(&carrier, ours.destination ?: "", &err) < 0 ||
-		      rpc_connect(&rpc, &request,
-				  (int[REQUEST_FD_COUNT]){ carrier.process.socket, -1, -1, -1 },
-				  &err) < 0 ||
-		      rpc_finish(&rpc, &err) < 0;
+	bool failed =
+		start_carrier(&carrier, ours.destination ?: "", &err) < 0 ||
+		rpc_connect(&rpc,
+			    REQUEST(migrate_request, api_address(sandbox), ours.destination,
+				    ours.tap, ours.rootfs, .fds.link = carrier.process.socket),
+			    &err) < 0 ||
+		rpc_finish(&rpc, &err) < 0;
 	end_carrier(&carrier);
 	/* The other end's own refusal has come over the link. */
 	if (failed && err.code != VMM_ERROR_STATE)
@@ -116,20 +116,20 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 
 int vmm_receive(int input, int output, struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_RECEIVE };
+
 	AUTO_END_DRAFT struct snapshot_draft draft;
 	struct environment lent;
 	struct error err;
 
-	/* This lends the proxies, and no secret. */
-	environment_lend(&request, &(struct vmm_config){ .network = "" }, &lent);
 	if (snapshot_begin_draft(&draft, NULL, &err) < 0)
 		return api_result(-1, &err, error);
 	if (input < 0 || output < 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "there is no such descriptor"),
 				  &err, error);
-	return api_result(snapshots_ask(&request,
-					(int[REQUEST_FD_COUNT]){ input, output, draft.fd, -1 },
-					&err),
-			  &err, error);
+	/* A network with no name makes this lend the proxies, and no secret. */
+	const char *const *proxies =
+		environment_lend(&(struct vmm_config){ .network = "" }, NULL, &lent);
+	int result = snapshots_ask(
+		REQUEST(receive_migration_request, proxies, { input, output, draft.fd }), &err);
+	return api_result(result, &err, error);
 }

@@ -24,14 +24,13 @@ void rpc_init(struct rpc *rpc, struct api_listener listener)
 	rpc->attached = -1;
 }
 
-int rpc_spawn(struct rpc *rpc, const char *helper, const struct request *request, const int *fds,
-	      struct error *err)
+int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struct error *err)
 {
 	char path[PATH_MAX];
 
 	if (locate_helper(helper, path, err) < 0)
 		return -1;
-	return helper_start(&rpc->helper, path, request, fds, err);
+	return helper_start(&rpc->helper, path, request, err);
 }
 
 static bool await_input(int fd, uint64_t deadline_ns)
@@ -84,10 +83,10 @@ int rpc_receive(struct rpc *rpc, struct error *err)
 }
 
 /* Returns 1 once the request is on its way, or 0 to try again. */
-static int deliver(struct rpc *rpc, int sandboxes, const struct request *request, const int *fds,
-		   struct error *err)
+static int deliver(struct rpc *rpc, int sandboxes, struct request request, struct error *err)
 {
-	AUTO_CLOSE int directory = record_open_directory(sandboxes, request->config.name, err);
+	AUTO_CLOSE int directory =
+		record_open_directory(sandboxes, request_address(request)->name, err);
 	struct sockaddr_un address;
 
 	if (directory < 0)
@@ -95,12 +94,12 @@ static int deliver(struct rpc *rpc, int sandboxes, const struct request *request
 	unix_address_at(&address, directory, RECORD_SOCKET);
 	int socket = rpc->helper.socket = unix_connect(&address, SOCK_SEQPACKET | SOCK_NONBLOCK);
 	if (socket < 0 && (errno == ENOENT || errno == ECONNREFUSED))
-		return rpc_spawn(rpc, HELPER_SUPERVISOR, request, fds, err) < 0 ? -1 : 1;
+		return rpc_spawn(rpc, HELPER_SUPERVISOR, request, err) < 0 ? -1 : 1;
 	if (socket < 0 || fcntl(socket, F_SETFL, 0) < 0)
 		return errno == EAGAIN ? 0
 				       : fail_errno(err, "cannot reach the supervisor of %s",
-						    request->config.name);
-	if (request_send(socket, request, fds, err) == 0)
+						    request_address(request)->name);
+	if (request_send(socket, request, err) == 0)
 		return 1;
 	return errno == EPIPE || errno == ECONNRESET ? 0 : -1;
 }
@@ -115,7 +114,7 @@ static int await_acceptance(struct rpc *rpc, uint64_t deadline_ns, struct error 
 	return rpc_receive(rpc, err) < 0 ? -1 : rpc->reply.kind == REPLY_ACCEPTED;
 }
 
-int rpc_connect(struct rpc *rpc, const struct request *request, const int *fds, struct error *err)
+int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 {
 	uint64_t deadline_ns = clock_after_ms(ACCEPT_TIMEOUT_MS);
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, err);
@@ -124,7 +123,7 @@ int rpc_connect(struct rpc *rpc, const struct request *request, const int *fds, 
 		return -1;
 	for (int pause_ms = 1; clock_now_ns() < deadline_ns;
 	     pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS)) {
-		int result = deliver(rpc, sandboxes, request, fds, err);
+		int result = deliver(rpc, sandboxes, request, err);
 
 		if (result > 0)
 			result = await_acceptance(rpc, deadline_ns, err);
@@ -138,7 +137,7 @@ int rpc_connect(struct rpc *rpc, const struct request *request, const int *fds, 
 	}
 	return fail_as(err, VMM_ERROR_INTERNAL,
 		       "the supervisor of %s does not answer; vmm inspect gives its process id",
-		       request->config.name);
+		       request_address(request)->name);
 }
 
 static void warn_of_console(const struct rpc *rpc)
@@ -164,14 +163,14 @@ int rpc_finish(struct rpc *rpc, struct error *err)
 	return reply->kind == REPLY_EXIT ? 0 : fail_as(err, VMM_ERROR_STATE, "%s", reply->text);
 }
 
-int rpc_call(struct rpc *rpc, const struct request *request, struct error *err)
+int rpc_call(struct rpc *rpc, struct request request, struct error *err)
 {
-	if (rpc_connect(rpc, request, NULL, err) < 0 || rpc_finish(rpc, err) < 0)
+	if (rpc_connect(rpc, request, err) < 0 || rpc_finish(rpc, err) < 0)
 		return -1;
 	/* A supervisor that has removed its sandbox sends its own pidfd. A file is always ready. */
 	if (rpc->attached >= 0 && !await_input(rpc->attached, clock_after_ms(EXIT_TIMEOUT_MS)))
 		return fail_as(err, VMM_ERROR_INTERNAL, "the supervisor of %s has not exited",
-			       request->config.name);
+			       request_address(request)->name);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "api.h"
 #include "helper.h"
+#include "reply.h"
 
 struct rpc {
 	struct helper helper; /* it has a pidfd only while it is a child of ours */
@@ -17,11 +18,10 @@ struct rpc {
 void rpc_init(struct rpc *rpc, struct api_listener listener);
 
 /* Starts a helper for the request. */
-int rpc_spawn(struct rpc *rpc, const char *helper, const struct request *request, const int *fds,
-	      struct error *err);
+int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struct error *err);
 
 /* Has the request accepted by its sandbox's supervisor, and starts that if it is missing. */
-int rpc_connect(struct rpc *rpc, const struct request *request, const int *fds, struct error *err);
+int rpc_connect(struct rpc *rpc, struct request request, struct error *err);
 
 /* Waits for the next reply that is no warning. An error, and the peer's death, are failures. */
 int rpc_receive(struct rpc *rpc, struct error *err);
@@ -30,7 +30,7 @@ int rpc_receive(struct rpc *rpc, struct error *err);
 int rpc_finish(struct rpc *rpc, struct error *err);
 
 /* rpc_connect(), and then rpc_finish(). */
-int rpc_call(struct rpc *rpc, const struct request *request, struct error *err);
+int rpc_call(struct rpc *rpc, struct request request, struct error *err);
 
 /* What has come in a file with the final reply, to be freed. NULL on failure. */
 char *rpc_read_answer(struct rpc *rpc, size_t *size, struct error *err);

@@ -20,19 +20,19 @@ static int make_handle(const char *name, const char *id, uint64_t jail,
 	return 0;
 }
 
-static int create(struct request *request, struct vmm_sandbox **created, struct error *err)
+static int create(struct create_request *request, struct vmm_sandbox **created, struct error *err)
 {
-	const struct vmm_config *config = &request->config;
+	struct vmm_config *config = &request->config;
 	struct api_listener listener = { config->warn, config->warn_context };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	const char *id = rpc.reply.text;
 	struct environment lent;
 
 	rpc_init(&rpc, listener);
-	environment_lend(request, config, &lent);
+	config->host_environment = environment_lend(config, config->host_environment, &lent);
 	survey_clear_name(config->name);
 	if (images_provide(config, err) < 0 ||
-	    rpc_spawn(&rpc, HELPER_SUPERVISOR, request, NULL, err) < 0)
+	    rpc_spawn(&rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, request), err) < 0)
 		return -1;
 	do
 		if (rpc_receive(&rpc, err) < 0)
@@ -47,7 +47,7 @@ static int create(struct request *request, struct vmm_sandbox **created, struct 
 int vmm_create(const struct vmm_config *config, const struct vmm_command *defaults,
 	       struct vmm_sandbox **created, struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_CREATE };
+	struct create_request request = { 0 };
 	struct error err;
 
 	*created = NULL;
@@ -83,14 +83,13 @@ void vmm_close(struct vmm_sandbox *sandbox)
 }
 
 /* For a request that has no answer but success. */
-static int ask(struct vmm_sandbox *sandbox, enum order_kind kind, struct request *request,
-	       struct vmm_error *error)
+static int ask(struct vmm_sandbox *sandbox, struct request request, struct vmm_error *error)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, sandbox->listener);
-	api_address(request, kind, sandbox);
+
 	return api_result(rpc_call(&rpc, request, &err), &err, error);
 }
 
@@ -101,12 +100,12 @@ int vmm_start(struct vmm_sandbox *sandbox, struct vmm_error *error)
 
 int vmm_sleep(struct vmm_sandbox *sandbox, struct vmm_error *error)
 {
-	return ask(sandbox, ORDER_SLEEP, &(struct request){ 0 }, error);
+	return ask(sandbox, REQUEST(sleep_request, api_address(sandbox)), error);
 }
 
 int vmm_wake(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
 {
-	struct request request = { .flags = flags };
+	struct start_request request = { api_address(sandbox), .flags = flags };
 	struct environment lent;
 	struct record record;
 	struct error ignored;
@@ -114,15 +113,15 @@ int vmm_wake(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *erro
 
 	/* If the record cannot be read, the supervisor has the better error. */
 	if (sandboxes >= 0 && record_examine(sandboxes, sandbox->name, &record, &ignored) == 0) {
-		environment_lend(&request, &record.config, &lent);
+		request.host_environment = environment_lend(&record.config, NULL, &lent);
 		record_free(&record);
 	}
-	return ask(sandbox, ORDER_START, &request, error);
+	return ask(sandbox, REQUEST_OF(start_request, &request), error);
 }
 
 int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *error)
 {
-	return ask(sandbox, ORDER_STOP, &(struct request){ .grace_ms = grace_ms }, error);
+	return ask(sandbox, REQUEST(stop_request, api_address(sandbox), grace_ms), error);
 }
 
 void api_spell_out_emptiness(struct vmm_config *config)
@@ -138,7 +137,7 @@ void api_spell_out_emptiness(struct vmm_config *config)
 int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	       struct vmm_error *error)
 {
-	struct request request = { 0 };
+	struct update_request request = { .to = api_address(sandbox) };
 	struct environment lent;
 	struct error err;
 
@@ -156,60 +155,63 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 			error);
 	request.config.rootfs = absolute ?: rootfs;
 	api_spell_out_emptiness(&request.config);
-	environment_lend(&request, &request.config, &lent);
-	return ask(sandbox, ORDER_UPDATE, &request, error);
+	request.config.name = NULL;
+	request.config.host_environment =
+		environment_lend(&request.config, request.config.host_environment, &lent);
+	return ask(sandbox, REQUEST_OF(update_request, &request), error);
 }
 
 int vmm_remove(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
 {
-	return ask(sandbox, ORDER_REMOVE, &(struct request){ .flags = flags }, error);
+	return ask(sandbox, REQUEST(remove_request, api_address(sandbox), flags), error);
 }
 
 int vmm_tether(struct vmm_sandbox *sandbox, int *fd, struct vmm_error *error)
 {
-	struct request request = { 0 };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, sandbox->listener);
-	api_address(&request, ORDER_TETHER, sandbox);
-	bool is_tied = rpc_connect(&rpc, &request, NULL, &err) == 0 && rpc_receive(&rpc, &err) == 0;
+	bool is_tied =
+		rpc_connect(&rpc, REQUEST(tether_request, api_address(sandbox)), &err) == 0 &&
+		rpc_receive(&rpc, &err) == 0;
 	*fd = is_tied ? fd_take(&rpc.helper.socket) : -1;
 	return api_result(*fd, &err, error);
 }
 
 int vmm_kill(struct vmm_sandbox *sandbox, uint64_t id, int signal, struct vmm_error *error)
 {
-	return ask(sandbox, ORDER_SIGNAL_TASK,
-		   &(struct request){ .task = id, .signal = (uint64_t)signal }, error);
+	return ask(sandbox, REQUEST(signal_request, api_address(sandbox), id, (uint64_t)signal),
+		   error);
 }
 
 int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *command,
 			uint64_t *id, struct vmm_error *error)
 {
-	struct request request = { 0 };
+	struct exec_background_request request = { .to = api_address(sandbox) };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, sandbox->listener);
-	api_address(&request, ORDER_EXEC_BACKGROUND, sandbox);
+
 	if (api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
-	    rpc_connect(&rpc, &request, NULL, &err) < 0 || rpc_receive(&rpc, &err) < 0)
+	    rpc_connect(&rpc, REQUEST_OF(exec_background_request, &request), &err) < 0 ||
+	    rpc_receive(&rpc, &err) < 0)
 		return api_result(-1, &err, error);
 	*id = rpc.reply.value;
 	return api_result(rpc_finish(&rpc, &err), &err, error);
 }
 
 /* Returns the text of the answer, to be freed, or NULL. */
-static char *inquire(struct vmm_sandbox *sandbox, enum order_kind kind, size_t *size,
+static char *inquire(struct vmm_sandbox *sandbox, struct request request, size_t *size,
 		     struct error *err)
 {
-	struct request request = { 0 };
+
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, sandbox->listener);
-	api_address(&request, kind, sandbox);
-	return rpc_call(&rpc, &request, err) < 0 ? NULL : rpc_read_answer(&rpc, size, err);
+
+	return rpc_call(&rpc, request, err) < 0 ? NULL : rpc_read_answer(&rpc, size, err);
 }
 
 static int cannot_follow(struct error *err, struct vmm_error *error)
@@ -222,7 +224,8 @@ int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *contex
 {
 	struct error err;
 	size_t size;
-	AUTO_FREE char *text = inquire(sandbox, ORDER_LIST_TASKS, &size, &err);
+	AUTO_FREE char *text =
+		inquire(sandbox, REQUEST(list_tasks_request, api_address(sandbox)), &size, &err);
 
 	if (!text)
 		return api_result(-1, &err, error);
@@ -243,7 +246,8 @@ int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_e
 	struct vmm_stats ours = { 0 };
 	struct error err;
 	size_t size;
-	AUTO_FREE char *text = inquire(sandbox, ORDER_STATS, &size, &err);
+	AUTO_FREE char *text =
+		inquire(sandbox, REQUEST(stats_request, api_address(sandbox)), &size, &err);
 
 	if (!text)
 		return api_result(-1, &err, error);
@@ -253,27 +257,28 @@ int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_e
 	return 0;
 }
 
-static int copy_files(struct vmm_sandbox *sandbox, enum order_kind kind,
+static int copy_files(struct vmm_sandbox *sandbox, const struct request_type *type,
 		      const struct vmm_copy *copy, struct vmm_error *error)
 {
-	struct request request = { .config.jail = sandbox->jail };
+	struct copy_request request = { api_address(sandbox), .jail = sandbox->jail,
+					.fds = TASK_FDS_NONE };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, sandbox->listener);
-	api_address(&request, kind, sandbox);
+
 	if (api_take(&request.copy, sizeof(request.copy), copy, &err) < 0 ||
-	    rpc_spawn(&rpc, HELPER_COPY, &request, NULL, &err) < 0)
+	    rpc_spawn(&rpc, HELPER_COPY, (struct request){ type, .body = &request }, &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(rpc_finish(&rpc, &err), &err, error);
 }
 
 int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)
 {
-	return copy_files(sandbox, ORDER_COPY_IN, copy, error);
+	return copy_files(sandbox, &copy_in_request_type, copy, error);
 }
 
 int vmm_copy_out(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)
 {
-	return copy_files(sandbox, ORDER_COPY_OUT, copy, error);
+	return copy_files(sandbox, &copy_out_request_type, copy, error);
 }

@@ -8,6 +8,7 @@
 #include "fd.h"
 #include "rpc.h"
 #include "snapshot.h"
+#include "snapshot_protocol.h"
 #include "text.h"
 #include "tree.h"
 #include "variable_names.h"
@@ -15,25 +16,24 @@
 #define FORKS_AT_ONCE 16
 
 static int take_snapshot(struct rpc *rpc, const struct vmm_sandbox *sandbox,
-			 const struct snapshot_draft *draft, struct request request,
+			 const struct snapshot_draft *draft, const char *name, unsigned flags,
 			 struct error *err)
 {
-	api_address(&request, ORDER_SNAPSHOT, sandbox);
-	request.tag = draft->hidden;
-	return rpc_call(rpc, &request, err);
+	return rpc_call(rpc,
+			REQUEST(snapshot_request, api_address(sandbox), draft->hidden, name, flags),
+			err);
 }
 
 int vmm_snapshot_create(struct vmm_sandbox *sandbox, const char *name, unsigned flags,
 			struct vmm_error *error)
 {
-	const struct request request = { .source = name, .flags = flags & VMM_SNAPSHOT_DISK_ONLY };
 	AUTO_END_DRAFT struct snapshot_draft draft;
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, sandbox->listener);
 	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 ||
-	    take_snapshot(&rpc, sandbox, &draft, request, &err) < 0)
+	    take_snapshot(&rpc, sandbox, &draft, name, flags & VMM_SNAPSHOT_DISK_ONLY, &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(snapshot_publish(&draft, name, &err), &err, error);
 }
@@ -45,22 +45,20 @@ int vmm_snapshot_remove(const char *name, struct vmm_error *error)
 	return api_result(snapshot_remove(name, &err), &err, error);
 }
 
-int snapshots_ask(const struct request *request, const int fds[REQUEST_FD_COUNT], struct error *err)
+int snapshots_ask(struct request request, struct error *err)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
 	rpc.role = HELPER_SNAPSHOT;
-	return rpc_spawn(&rpc, HELPER_SNAPSHOT, request, fds, err) < 0 ? -1 : rpc_finish(&rpc, err);
+	return rpc_spawn(&rpc, HELPER_SNAPSHOT, request, err) < 0 ? -1 : rpc_finish(&rpc, err);
 }
 
 int vmm_snapshot_verify(const char *name, struct vmm_error *error)
 {
 	struct error err;
 
-	return api_result(
-		snapshots_ask(&(struct request){ ORDER_VERIFY, .config.from = name }, NULL, &err),
-		&err, error);
+	return api_result(snapshots_ask(REQUEST(verify_snapshot_request, name), &err), &err, error);
 }
 
 static int check_stream(int fd, struct error *err)
@@ -70,25 +68,26 @@ static int check_stream(int fd, struct error *err)
 
 int vmm_snapshot_export(const char *name, int fd, struct vmm_error *error)
 {
-	const struct request request = { ORDER_EXPORT, .config.from = name };
+
 	struct error err;
 
 	if (check_stream(fd, &err) < 0)
 		return api_result(-1, &err, error);
-	return api_result(snapshots_ask(&request, (int[REQUEST_FD_COUNT]){ fd, -1, -1, -1 }, &err),
-			  &err, error);
+	return api_result(
+		snapshots_ask(REQUEST(export_snapshot_request, name, .fds.output = fd), &err), &err,
+		error);
 }
 
 int vmm_snapshot_import(int fd, const char *name, const char *rootfs, struct vmm_error *error)
 {
 	AUTO_FREE char *absolute = rootfs ? tree_anchor(rootfs) : NULL;
-	const struct request request = { ORDER_IMPORT_SNAPSHOT,
-					 .config = { .from = name, .rootfs = absolute ?: rootfs } };
 	AUTO_END_DRAFT struct snapshot_draft draft;
 	struct error err;
 
 	if (snapshot_begin_draft(&draft, name ?: "", &err) < 0 || check_stream(fd, &err) < 0 ||
-	    snapshots_ask(&request, (int[REQUEST_FD_COUNT]){ fd, draft.fd, -1, -1 }, &err) < 0)
+	    snapshots_ask(
+		    REQUEST(import_snapshot_request, name, absolute ?: rootfs, { fd, draft.fd }),
+		    &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(snapshot_publish(&draft, name, &err), &err, error);
 }
@@ -176,7 +175,7 @@ static int check_names(const char *const *names, struct error *err)
 }
 
 /* ERR gets the first failure. */
-static int make_children(struct request *request, const char *const *names, int directory,
+static int make_children(struct fork_request *request, const char *const *names,
 			 struct api_listener listener, struct error *err)
 {
 	AUTO_FREE struct rpc *rpcs = calloc(FORKS_AT_ONCE, sizeof(*rpcs));
@@ -194,9 +193,8 @@ static int make_children(struct request *request, const char *const *names, int 
 		request->config.name = names[index];
 		if (is_new)
 			rpc_init(rpc, listener);
-		int step = is_new ? rpc_spawn(rpc, HELPER_SUPERVISOR, request,
-					      (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 },
-					      &failure)
+		int step = is_new ? rpc_spawn(rpc, HELPER_SUPERVISOR,
+					      REQUEST_OF(fork_request, request), &failure)
 				  : rpc_finish(rpc, &failure);
 		if (step < 0 || !is_new)
 			rpc_close(rpc);
@@ -209,7 +207,7 @@ static int make_children(struct request *request, const char *const *names, int 
 }
 
 static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *names,
-			struct request *request, struct error *err)
+			struct fork_request *request, struct error *err)
 {
 	AUTO_END_DRAFT struct snapshot_draft draft;
 	AUTO_CLOSE_RPC struct rpc rpc;
@@ -222,21 +220,21 @@ static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *na
 	FOR_EACH_TEXT (name, names)
 		text_append(children, sizeof(children), "%s%s", children[0] ? " " : "", *name);
 	if (snapshot_begin_draft(&draft, NULL, err) < 0 ||
-	    take_snapshot(&rpc, sandbox, &draft,
-			  (struct request){ .source = children, .flags = REQUEST_FOR_FORK },
-			  err) < 0)
+	    take_snapshot(&rpc, sandbox, &draft, children, SNAPSHOT_FOR_FORK, err) < 0)
 		return -1;
 	AUTO_FREE char *text = rpc_read_answer(&rpc, &size, err);
 	if (!text)
 		return -1;
 	int result = fields_read(inheritance_fields, &inherited, text, size, err) < 0 ? -1 : 0;
 	api_spell_out_emptiness(&request->config);
-	environment_lend(request, &request->config, &lent);
-	AUTO_FREE const char **variables =
-		text_list_join(request->config.host_environment, inherited.host_environment);
+
+	AUTO_FREE const char **variables = text_list_join(
+		environment_lend(&request->config, request->config.host_environment, &lent),
+		inherited.host_environment);
 	request->config.host_environment = variables;
+	request->fds.checkpoint_directory = draft.fd;
 	if (result == 0)
-		result = variables ? make_children(request, names, draft.fd, sandbox->listener, err)
+		result = variables ? make_children(request, names, sandbox->listener, err)
 				   : fail(err, "out of memory");
 	fields_free(inheritance_fields, &inherited);
 	explicit_bzero(text, size);
@@ -247,7 +245,7 @@ int vmm_fork(struct vmm_sandbox *sandbox, const char *const *names,
 	     const struct vmm_config *changes, const struct vmm_command *defaults,
 	     struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_FORK };
+	struct fork_request request = { 0 };
 	struct error err;
 
 	if ((changes && api_take(&request.config, sizeof(request.config), changes, &err) < 0) ||

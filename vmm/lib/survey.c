@@ -24,13 +24,10 @@ const char *vmm_state_name(enum vmm_state state)
 /* Has a supervisor look at it. Returns 1 if that removes it. */
 static int tend(const struct record *record, struct error *err)
 {
-	const struct request request = { .kind = ORDER_TEND,
-					 .config.name = record->config.name,
-					 .id = record->id };
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
-	if (rpc_call(&rpc, &request, err) < 0)
+	if (rpc_call(&rpc, REQUEST(check_request, { record->config.name, record->id }), err) < 0)
 		return err->code == VMM_ERROR_NOT_FOUND ? 0 : -1;
 	return rpc.reply.value != 0;
 }

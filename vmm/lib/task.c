@@ -15,7 +15,7 @@
 
 struct vmm_task {
 	struct rpc rpc;
-	int fds[REQUEST_FD_COUNT]; /* our ends */
+	struct task_fds fds; /* Our ends. */
 
 	uint64_t id;
 	char sandbox[HOME_ID_LENGTH + 1 + HOME_NAME_MAX +
@@ -69,44 +69,50 @@ static int await_news(struct vmm_task *task, struct error *err)
 }
 
 /* Unlike a pipe, a socket whose peer has closed is readable for select() and poll() alike. */
-static int make_descriptors(struct vmm_task *task, int theirs[REQUEST_FD_COUNT], struct error *err)
+static int make_descriptors(struct vmm_task *task, struct task_fds *theirs, struct error *err)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "cannot make a socket");
-	task->fds[REQUEST_DONE] = ends[0];
-	theirs[REQUEST_DONE] = ends[1];
-	return fd_make_stdio(theirs + REQUEST_STDIO, task->fds + REQUEST_STDIO, err);
+	task->fds.done = ends[0];
+	theirs->done = ends[1];
+	return fd_make_stdio(theirs->stdio, task->fds.stdio, err);
 }
 
-static int start(struct vmm_task *task, const struct request *request, struct error *err)
+static void close_descriptors(struct task_fds *fds)
 {
-	int theirs[REQUEST_FD_COUNT] = { -1, -1, -1, -1 };
-	int result = make_descriptors(task, theirs, err);
-
-	if (result == 0)
-		result = request->kind == ORDER_RUN
-				 ? rpc_spawn(&task->rpc, HELPER_SUPERVISOR, request, theirs, err)
-				 : rpc_connect(&task->rpc, request, theirs, err);
-	FOR_EACH (fd, theirs)
+	FOR_EACH (fd, fds->stdio)
 		fd_close(fd);
+	fd_close(&fds->done);
+}
+
+static int start(struct vmm_task *task, struct request request, struct error *err)
+{
+	struct task_fds *theirs = (void *)request_fds(request);
+
+	*theirs = TASK_FDS_NONE;
+	int result = make_descriptors(task, theirs, err);
+	if (result == 0)
+		result = request.type == &run_request_type
+				 ? rpc_spawn(&task->rpc, HELPER_SUPERVISOR, request, err)
+				 : rpc_connect(&task->rpc, request, err);
+	close_descriptors(theirs);
 	/* A short timeout can pass before the guest starts, so the task may be over after this. */
 	return result < 0 ? -1 : await_news(task, err);
 }
 
-int task_begin(const struct request *request, struct api_listener listener,
-	       struct vmm_task **started, struct error *err)
+int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
+	       struct error *err)
 {
 	struct vmm_task *task = calloc(1, sizeof(*task));
-	struct request ours = *request;
+	struct run_request *run = request.type == &run_request_type ? request.body : NULL;
 
 	if (!task)
 		return fail(err, "out of memory");
 	rpc_init(&task->rpc, listener);
-	FOR_EACH (fd, task->fds)
-		*fd = -1;
-	if (evidence_open(&task->evidence, &ours, err) < 0 || start(task, &ours, err) < 0) {
+	task->fds = TASK_FDS_NONE;
+	if (evidence_open(&task->evidence, run, err) < 0 || start(task, request, err) < 0) {
 		vmm_task_free(task);
 		return -1;
 	}
@@ -117,7 +123,7 @@ int task_begin(const struct request *request, struct api_listener listener,
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error)
 {
-	struct request request = { .kind = ORDER_RUN };
+	struct run_request request = { 0 };
 	struct environment lent;
 	struct error err;
 
@@ -126,64 +132,68 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
 	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
-	environment_lend(&request, &request.config, &lent);
+	request.config.host_environment =
+		environment_lend(&request.config, request.config.host_environment, &lent);
 	survey_clear_name(request.config.name);
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
-	return api_result(task_begin(&request, listener, started, &err), &err, error);
+	return api_result(task_begin(REQUEST_OF(run_request, &request), listener, started, &err),
+			  &err, error);
 }
 
-static int begin_in(struct vmm_sandbox *sandbox, enum order_kind kind, struct request *request,
-		    struct vmm_task **started, struct vmm_error *error)
+static int begin_in(struct vmm_sandbox *sandbox, struct request request, struct vmm_task **started,
+		    struct vmm_error *error)
 {
 	struct error err;
 
 	*started = NULL;
-	api_address(request, kind, sandbox);
+
 	return api_result(task_begin(request, sandbox->listener, started, &err), &err, error);
-}
-
-static int begin_command(struct vmm_sandbox *sandbox, enum order_kind kind,
-			 const struct vmm_command *command, struct vmm_task **started,
-			 struct vmm_error *error)
-{
-	struct request request = { 0 };
-	struct error err;
-
-	*started = NULL;
-	return api_take(&request.command, sizeof(request.command), command, &err) < 0
-		       ? api_result(-1, &err, error)
-		       : begin_in(sandbox, kind, &request, started, error);
 }
 
 int vmm_exec(struct vmm_sandbox *sandbox, const struct vmm_command *command,
 	     struct vmm_task **started, struct vmm_error *error)
 {
-	return begin_command(sandbox, ORDER_EXEC, command, started, error);
+	struct exec_request request = { .to = api_address(sandbox) };
+	struct error err;
+
+	*started = NULL;
+	if (api_take(&request.command, sizeof(request.command), command, &err) < 0)
+		return api_result(-1, &err, error);
+	return begin_in(sandbox, REQUEST_OF(exec_request, &request), started, error);
 }
 
 int vmm_exec_attached(struct vmm_sandbox *sandbox, const struct vmm_command *command,
 		      struct vmm_task **attached, struct vmm_error *error)
 {
-	return begin_command(sandbox, ORDER_EXEC_ATTACHED, command, attached, error);
+	struct exec_attached_request request = { .to = api_address(sandbox) };
+	struct error err;
+
+	*attached = NULL;
+	if (api_take(&request.command, sizeof(request.command), command, &err) < 0)
+		return api_result(-1, &err, error);
+	return begin_in(sandbox, REQUEST_OF(exec_attached_request, &request), attached, error);
 }
 
 int vmm_attach(struct vmm_sandbox *sandbox, uint64_t id, struct vmm_task **attached,
 	       struct vmm_error *error)
 {
-	return begin_in(sandbox, ORDER_ATTACH, &(struct request){ .task = id }, attached, error);
+	return begin_in(sandbox, REQUEST(attach_request, api_address(sandbox), .task = id),
+			attached, error);
 }
 
 int vmm_feed(struct vmm_sandbox *sandbox, uint64_t id, unsigned flags, struct vmm_task **feeder,
 	     struct vmm_error *error)
 {
-	return begin_in(sandbox, ORDER_FEED, &(struct request){ .task = id, .flags = flags },
+	return begin_in(sandbox,
+			REQUEST(feed_request, api_address(sandbox), .task = id, .flags = flags),
 			feeder, error);
 }
 
 int vmm_dial(struct vmm_sandbox *sandbox, uint16_t port, struct vmm_task **started,
 	     struct vmm_error *error)
 {
-	return begin_in(sandbox, ORDER_DIAL, &(struct request){ .port = port }, started, error);
+	return begin_in(sandbox, REQUEST(dial_request, api_address(sandbox), .port = port), started,
+			error);
 }
 
 const char *task_start_text(const struct vmm_task *task)
@@ -198,7 +208,7 @@ uint64_t vmm_task_id(const struct vmm_task *task)
 
 int vmm_task_take_stream(struct vmm_task *task, int stream)
 {
-	return stream >= 0 && stream < 3 ? fd_take(&task->fds[REQUEST_STDIO + stream]) : -1;
+	return stream >= 0 && stream < 3 ? fd_take(&task->fds.stdio[stream]) : -1;
 }
 
 bool vmm_task_has_console(const struct vmm_task *task)
@@ -208,30 +218,31 @@ bool vmm_task_has_console(const struct vmm_task *task)
 
 int vmm_task_fd(const struct vmm_task *task)
 {
-	return task->fds[REQUEST_DONE];
+	return task->fds.done;
 }
 
-static void give_order(const struct vmm_task *task, struct order order)
+static void send_control(const struct vmm_task *task, struct control control)
 {
 	int saved = errno;
 
-	message_send(task->rpc.helper.socket, &order, sizeof(order), NULL, 0);
+	message_send(task->rpc.helper.socket, &control, sizeof(control), NULL, 0);
 	errno = saved;
 }
 
 void vmm_task_signal(struct vmm_task *task, int number)
 {
-	give_order(task, (struct order){ .kind = ORDER_SIGNAL, .signal = number });
+	send_control(task, (struct control){ .kind = CONTROL_SIGNAL, .signal = number });
 }
 
 void vmm_task_resize(struct vmm_task *task, uint16_t rows, uint16_t columns)
 {
-	give_order(task, (struct order){ .kind = ORDER_RESIZE, .rows = rows, .columns = columns });
+	send_control(task,
+		     (struct control){ .kind = CONTROL_RESIZE, .rows = rows, .columns = columns });
 }
 
 void vmm_task_kill(struct vmm_task *task)
 {
-	give_order(task, (struct order){ .kind = ORDER_KILL });
+	send_control(task, (struct control){ .kind = CONTROL_KILL });
 }
 
 /* What the command has come to stands above a failure here. */
@@ -287,8 +298,7 @@ void vmm_task_free(struct vmm_task *task)
 		return;
 	rpc_close(&task->rpc);
 	evidence_close(&task->evidence);
-	FOR_EACH (fd, task->fds)
-		fd_close(fd);
+	close_descriptors(&task->fds);
 	for (size_t i = 0; i < task->timing_count; i++)
 		free((char *)task->timings[i].name);
 	free(task->console);

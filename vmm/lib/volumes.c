@@ -7,13 +7,12 @@
 
 int vmm_volume_create(const char *name, uint64_t size_bytes, struct vmm_error *error)
 {
-	const struct request request = { .kind = ORDER_MAKE_VOLUME,
-					 .config = { .name = name, .disk_bytes = size_bytes } };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
-	if (rpc_spawn(&rpc, HELPER_SUPERVISOR, &request, NULL, &err) < 0)
+	if (rpc_spawn(&rpc, HELPER_SUPERVISOR, REQUEST(make_volume_request, name, size_bytes),
+		      &err) < 0)
 		return api_result(-1, &err, error);
 	return api_result(rpc_finish(&rpc, &err), &err, error);
 }

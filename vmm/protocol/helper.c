@@ -31,8 +31,7 @@ static int spawn(const char *path, int socket, pid_t *pid)
 	return result ? -1 : 0;
 }
 
-int helper_start(struct helper *helper, const char *path, const struct request *request,
-		 const int *fds, struct error *err)
+int helper_start(struct helper *helper, const char *path, struct request request, struct error *err)
 {
 	int ends[2];
 	pid_t pid;
@@ -47,7 +46,7 @@ int helper_start(struct helper *helper, const char *path, const struct request *
 	/* It waits for its request, so the number is still its own. */
 	helper->pidfd = pidfd_open(pid, 0);
 	if (helper->pidfd >= 0)
-		return request_send(helper->socket, request, fds, err);
+		return request_send(helper->socket, request, err);
 	error_set(err, errno, "cannot follow %s", path);
 	shutdown(helper->socket, SHUT_RDWR);
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
@@ -73,10 +72,11 @@ void helper_close(struct helper *helper)
 	helper_reap(helper);
 }
 
-void helper_begin(struct request *request)
+struct request helper_begin(const struct request_type *const *types)
 {
+	struct request request;
 	struct error err;
-	int result = request_receive(HELPER_CLIENT_FD, request, &err);
+	int result = request_receive(HELPER_CLIENT_FD, types, &request, &err);
 
 	if (result == 0)
 		fprintf(stderr, "%s: only libvmm starts this program\n",
@@ -88,6 +88,7 @@ void helper_begin(struct request *request)
 	fcntl(HELPER_CLIENT_FD, F_SETFD, FD_CLOEXEC);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	return request;
 }
 
 static void (*last_words)(void);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "supervisor_protocol.h"
+#include "request.h"
 
 #define HELPER_SUPERVISOR "vmm-supervisor"
 #define HELPER_COPY "vmm-copy"
@@ -22,9 +22,9 @@ struct helper {
 
 #define HELPER_NONE ((struct helper){ -1, -1 })
 
-/* FDS is as for request_send(). Close the helper even if this fails. */
-int helper_start(struct helper *helper, const char *path, const struct request *request,
-		 const int *fds, struct error *err);
+/* Close the helper even if this fails. */
+int helper_start(struct helper *helper, const char *path, struct request request,
+		 struct error *err);
 
 /* Waits for the process. If there is none, or the caller has reaped it, the status is all zero. */
 siginfo_t helper_reap(struct helper *helper);
@@ -32,8 +32,8 @@ siginfo_t helper_reap(struct helper *helper);
 /* Hangs up, which ends it, and waits. */
 void helper_close(struct helper *helper);
 
-/* For the helper's main(): gets the request, or exits with a word on why it cannot. */
-void helper_begin(struct request *request);
+/* For the helper's main(): receives its request, which is of one of the TYPES, or exits. */
+struct request helper_begin(const struct request_type *const *types);
 
 /* From now on, the helper ends as soon as its caller hangs up. A signal handler calls CLEAN_UP. */
 void helper_follow_caller(void (*clean_up)(void));

@@ -1,7 +1,7 @@
-/* How a task or a run has ended, in the form of a last report. */
+/* How a task or a run has ended, in the form of a final reply. */
 #pragma once
 
-#include "supervisor_protocol.h"
+#include "reply.h"
 
 struct outcome {
 	bool known;

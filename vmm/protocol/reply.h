@@ -1,7 +1,42 @@
-/* Sends replies. If the client has gone, or reads none of them, they are dropped. */
+/*
+ * The replies to a request (request.h). A reply to a client that has gone, or that reads none of
+ * them, is dropped. The kinds keep their numbers from one release to the next.
+ */
 #pragma once
 
-#include "supervisor_protocol.h"
+#include "error.h"
+#include "vmm.h"
+
+enum reply_kind {
+	/* The final reply is one of these. */
+	REPLY_EXIT, /* value: the status, or 0; it may bring a descriptor */
+	REPLY_TIMEOUT,
+	REPLY_ERROR, /* value: an enum vmm_error_code */
+	/* These come before. */
+	REPLY_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
+	/* Until this, nothing has been done. For a new sandbox, the text is its id and name. */
+	REPLY_ACCEPTED,
+	REPLY_STARTED, /* value: the task's id */
+	REPLY_WARNING,
+	REPLY_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
+	REPLY_TIMING,  /* value: the time */
+	REPLY_CONSOLE,
+	REPLY_OOM_KILLS, /* value: how many */
+	REPLY_REFUSED_FORKS,
+	REPLY_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
+	REPLY_OUTPUT,	/* a line from a build's command */
+	REPLY_CONSOLE_ATTACHED, /* a run has no command, even from its image */
+	REPLY_STEP,		/* value: an enum saving_step */
+};
+
+/* The text of REPLY_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */
+#define REPLY_KEEPS_HOLES "keeps holes"
+
+/* Sent only as far as the text's NUL. The text is safe to print. */
+struct reply {
+	uint64_t kind, value;
+	char text[16 * KIB];
+};
 
 /* The text is escaped, so it may hold anybody's words. */
 PRINTF_LIKE(4)
@@ -14,7 +49,7 @@ void reply_finding(const char *subject, enum vmm_verdict verdict, const char *fo
 /* The final reply of a request: success if RESULT is not negative, and otherwise ERR. */
 void reply_result(int socket, int result, const struct error *err);
 
-/* A supervisor's word as it leaves. It brings a pidfd, by which the client can wait for that. */
+/* The final reply of a supervisor that is about to exit. The client waits for that on the pidfd. */
 void reply_with_pidfd(int socket, enum reply_kind kind, uint64_t value, const char *text);
 
 /* Sends a reply that the caller has made safe, with FD unless that is -1. */

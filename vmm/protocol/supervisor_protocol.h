@@ -1,239 +1,261 @@
-/*
- * The messages between libvmm and the programs that work for it, over SOCK_SEQPACKET sockets.
- *
- * A connection carries one request. Its first order names it, and replies come back up to a last
- * one. A supervisor can be older than its client, so these enums and tables only ever grow.
- */
+/* The requests that vmm-supervisor serves. request.h says how they travel. */
 #pragma once
 
-#include "fields.h"
-#include "vmm.h"
+#include "config.h"
+#include "request.h"
 
-enum order_kind {
-	/* These three may follow RUN, EXEC and ATTACH. */
-	ORDER_SIGNAL,
-	ORDER_RESIZE,
-	ORDER_KILL,
-	/* For a new supervisor. */
-	ORDER_DOCTOR,
-	ORDER_MAKE_VOLUME,
-	ORDER_RUN,
-	ORDER_CREATE,
-	/* For a sandbox's supervisor, or for a new one that takes its place. */
-	ORDER_TEND, /* nothing but what any new supervisor does */
-	ORDER_START,
-	ORDER_STOP,
-	ORDER_UPDATE,
-	ORDER_REMOVE,
-	ORDER_EXEC,
-	ORDER_EXEC_BACKGROUND,
-	ORDER_ATTACH,
-	ORDER_SIGNAL_TASK,
-	ORDER_LIST_TASKS,
-	ORDER_STATS,
-	/* libvmm gives these to vmm-copy, which gives them to the supervisor like an EXEC. */
-	ORDER_COPY_IN,
-	ORDER_COPY_OUT,
-	/* For vmm-image. config.image is the name, and the first descriptor the source, if any. */
-	ORDER_IMPORT,
-	ORDER_PULL,
-	ORDER_BUILD,
-	/* From the supervisor of `source`, on config.network, with its end of a flow. */
-	ORDER_CONNECT,
-	/* For a supervisor, which gives each to vmm-snapshot in turn. */
-	ORDER_SNAPSHOT, /* into the draft that `tag` names */
-	ORDER_SLEEP,
-	ORDER_MIGRATE, /* to `source`, over the first descriptor */
-	/* For vmm-snapshot. config.from is the name, and the descriptors are the stream. */
-	ORDER_VERIFY,
-	ORDER_EXPORT,
-	ORDER_IMPORT_SNAPSHOT,
-	ORDER_RECEIVE,
-	/* For a new supervisor. The first descriptor is a directory with a checkpoint. */
-	ORDER_FORK,
-	ORDER_ARRIVE,
-	ORDER_PROCEED, /* saving_protocol.h says when */
-	/* For vmm-diff and vmm-audit. evidence_protocol.h says what they bring. */
-	ORDER_DIFF,
-	ORDER_AUDIT_KEY,
-	ORDER_AUDIT_VERIFY,
-	ORDER_REPORT,
-	ORDER_DIGEST,
-	/* From vmm-copy to the supervisor: what the copy `task` holds, as `contents`. */
-	ORDER_NOTE_COPY,
-	ORDER_PROCEED_UNFLUSHED, /* for PROCEED, if the guest may hold more for its disk */
-	/* More for a sandbox's supervisor. */
-	ORDER_EXEC_ATTACHED,
-	ORDER_FEED,
-	ORDER_FILE,
-	ORDER_DIAL,
-	ORDER_TETHER,  /* STARTED is its answer, and the connection is the tether */
-	ORDER_ARRANGE, /* command.arguments are the paths of its mounts */
+extern const struct request_type *const supervisor_request_types[];
+
+/* The descriptors of a request that starts or follows a task. */
+struct task_fds {
+	int stdio[3];
+	int done; /* It is closed after the final reply. */
 };
 
-struct order {
-	uint32_t kind;
-	int32_t signal;
-	uint16_t rows, columns;
+#define TASK_FDS_NONE ((struct task_fds){ { -1, -1, -1 }, -1 })
+
+/* Takes `done` from a request that has a struct task_fds. For any other, returns -1. */
+int supervisor_request_take_done(struct request request);
+
+/*
+ * Each of these is given to a new supervisor.
+ */
+
+/* Replies with findings, and then with the status 1 if the host can boot a guest. */
+struct examine_host_request {
 };
 
-enum reply_kind {
-	/* The last is one of these. */
-	REPLY_EXIT, /* value: the status, or 0; it may bring a descriptor */
-	REPLY_TIMEOUT,
-	REPLY_ERROR, /* value: an enum vmm_error_code */
-	/* These come before. */
-	REPLY_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
-	/* Until this, nothing has been done. For a new sandbox, the text is its id and name. */
-	REPLY_ACCEPTED,
-	REPLY_STARTED, /* value: the task's id */
-	REPLY_WARNING,
-	REPLY_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
-	REPLY_TIMING,  /* value: the time */
-	REPLY_CONSOLE,
-	REPLY_OOM_KILLS, /* value: how many */
-	REPLY_REFUSED_FORKS,
-	REPLY_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
-	REPLY_OUTPUT,	/* a line from a build's command */
-	REPLY_CONSOLE_ATTACHED, /* a run has no command, even from its image */
-	REPLY_STEP,		/* value: an enum saving_step */
+struct make_volume_request {
+	const char *name;
+	uint64_t size_bytes;
 };
 
-/* The text of REPLY_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */
-#define REPLY_KEEPS_HOLES "keeps holes"
-
-/* Sent only as far as the text's NUL. The text is safe to print. */
-struct reply {
-	uint64_t kind, value;
-	char text[16 * KIB];
+struct run_request {
+	struct vmm_config config;
+	struct vmm_command command;
+	const char *evidence_draft; /* The draft among the snapshots that is to get the root. */
+	struct task_fds fds;
 };
 
-/* What a request for a task brings. */
-enum request_fd {
-	REQUEST_STDIO,
-	REQUEST_DONE = 3, /* closed after the final reply */
-	REQUEST_FD_COUNT,
+struct create_request {
+	struct vmm_config config;
+	struct vmm_command command; /* The defaults for its commands. */
+	uint64_t is_for_build;	    /* It never becomes persistent, and it boots no init. */
 };
 
-/* Among the flags of a CREATE. The sandbox never gets to be lasting, and boots no init. */
-#define REQUEST_FOR_BUILD 1
-/* Of a SNAPSHOT, beside the public ones. The answer has the secrets and proxies. */
-#define REQUEST_FOR_FORK 0x100
-/* Likewise, with VMM_SNAPSHOT_DISK_ONLY. It is only to be compared, so any sandbox will do. */
-#define REQUEST_FOR_DIFF 0x200
-/* Of a COPY_OUT, to a file system with no hard links: each name of a file brings its contents. */
-#define REQUEST_PLAIN_COPY 0x4000
+/* The config and the command have only what differs from the parent. */
+struct fork_request {
+	struct vmm_config config;
+	struct vmm_command command;
+	struct {
+		int checkpoint_directory;
+	} fds;
+};
 
-/* For a DOCTOR: the status with which a supervisor answers, and then vmm-doctor's flag. */
-#define DOCTOR_CAN_BOOT 1
+/* snapshot_protocol.h has the steps that follow. */
+struct incoming_migration_request {
+	const char *const *host_environment;
+	struct {
+		int checkpoint_directory;
+	} fds;
+};
 
-#define REQUEST_MAX_CONTENTS 256
+extern const struct request_type examine_host_request_type, make_volume_request_type,
+	run_request_type, create_request_type, fork_request_type, incoming_migration_request_type;
+
+/*
+ * The rest are for the supervisor of a sandbox that exists, or for a new one that takes its place.
+ * Each begins with the sandbox that it is for.
+ */
+
+struct sandbox_address {
+	const char *name;
+	const char *id; /* If it is set, a later sandbox with the same name refuses the request. */
+};
+
+static inline const struct sandbox_address *request_address(struct request request)
+{
+	return request.body;
+}
+
+/* Does only what any new supervisor does. The status is 1 if that removes the sandbox. */
+struct check_request {
+	struct sandbox_address to;
+};
+
+/* Boots a stopped sandbox, or wakes one that sleeps. */
+struct start_request {
+	struct sandbox_address to;
+	const char *const *host_environment;
+	uint64_t flags; /* As for vmm_wake(). */
+};
+
+struct stop_request {
+	struct sandbox_address to;
+	uint64_t grace_ms;
+};
+
+struct update_request {
+	struct sandbox_address to;
+	struct vmm_config config; /* The changes, without a name. */
+};
+
+struct remove_request {
+	struct sandbox_address to;
+	uint64_t flags; /* As for vmm_remove(). */
+};
+
+/* The reply is REPLY_STARTED. The sandbox is removed when the connection closes. */
+struct tether_request {
+	struct sandbox_address to;
+};
+
+/* The final reply brings a file with stats_fields. */
+struct stats_request {
+	struct sandbox_address to;
+};
+
+/* From the supervisor of the sandbox CALLER, on the private NETWORK. */
+struct connect_request {
+	struct sandbox_address to;
+	const char *network, *caller;
+	uint64_t protocol, port;
+	struct {
+		int flow;
+	} fds;
+};
+
+/* Flags of a snapshot, beside the public ones. */
+#define SNAPSHOT_FOR_FORK 0x100 /* The final reply brings a file with inheritance_fields. */
+#define SNAPSHOT_FOR_DIFF 0x200 /* It is only to be compared, so any sandbox will do. */
+
+struct snapshot_request {
+	struct sandbox_address to;
+	const char *draft; /* The directory among the snapshots that is to be filled. */
+	const char *name;  /* For the log: the snapshot's name, or those of a fork's children. */
+	uint64_t flags;
+};
+
+struct sleep_request {
+	struct sandbox_address to;
+};
+
+struct migrate_request {
+	struct sandbox_address to;
+	const char *destination;
+	const char *tap, *rootfs; /* What these are called on the other host, if that differs. */
+	struct {
+		int link;
+	} fds;
+};
+
+extern const struct request_type check_request_type, start_request_type, stop_request_type,
+	update_request_type, remove_request_type, tether_request_type, stats_request_type,
+	connect_request_type, snapshot_request_type, sleep_request_type, migrate_request_type;
+
+/*
+ * These start a task, or are about one. REPLY_STARTED gives the id of a new one.
+ */
+
+struct exec_request {
+	struct sandbox_address to;
+	struct vmm_command command;
+	struct task_fds fds;
+};
+
+struct exec_background_request {
+	struct sandbox_address to;
+	struct vmm_command command;
+};
+
+/* Starts a background command and attaches to it in one step. */
+struct exec_attached_request {
+	struct sandbox_address to;
+	struct vmm_command command;
+	struct task_fds fds;
+};
+
+struct attach_request {
+	struct sandbox_address to;
+	uint64_t task;
+	struct task_fds fds;
+};
+
+struct feed_request {
+	struct sandbox_address to;
+	uint64_t task;
+	uint64_t flags; /* As for vmm_feed(). */
+	struct task_fds fds;
+};
+
+struct signal_request {
+	struct sandbox_address to;
+	uint64_t task, signal;
+};
+
+/* The final reply brings a file with task_info_fields for each task. */
+struct list_tasks_request {
+	struct sandbox_address to;
+};
+
+/* The destination has no hard links, so each name of a file is to bring its contents. */
+#define COPY_PLAIN 0x4000
+
+/*
+ * There is a type for each direction. The request goes to vmm-copy first, with no descriptors, and
+ * that passes it on to the supervisor.
+ */
+struct copy_request {
+	struct sandbox_address to;
+	struct vmm_copy copy;
+	uint64_t jail, flags;
+	struct task_fds fds;
+};
+
+#define COPY_RESULT_MAX_LINES 256
 
 enum copy_cause {
 	COPY_OTHER_CAUSE,
 	COPY_OVER_LIMIT,
-	COPY_VIOLATION, /* of the unpacker's filter */
+	COPY_VIOLATION, /* The unpacker made a forbidden system call. */
 };
 
-struct request_contents {
-	uint64_t files, bytes;
-	const char *digest;
-	const char *const *lines; /* "SHA256 SIZE PATH" for each of the first files */
-	const char *failure;	  /* in place of all those, why not all was delivered */
-	uint64_t cause;
+/* From vmm-copy, for the log: what a copy held, or why it was not all delivered. */
+struct copy_result_request {
+	struct sandbox_address to;
+	uint64_t task;
+	struct copy_contents {
+		uint64_t files, bytes;
+		const char *digest;
+		const char *const *lines; /* "SHA256 SIZE PATH" for each of the first files. */
+		const char *failure;	  /* If this is set, only the cause is set beside it. */
+		uint64_t cause;
+	} contents;
 };
 
-/* Each kind of order uses a few of these. config.name names the sandbox or the volume. */
-struct request {
-	enum order_kind kind;
-	struct vmm_config config;
-	struct vmm_command command;
-	struct vmm_copy copy;
+struct file_request {
+	struct sandbox_address to;
 	struct vmm_file_options file;
-	struct vmm_image_options image;
-	struct vmm_diff diff;
-	struct request_contents contents;
-	const char *source, *tag; /* of an import or a build */
-	const char *id;		  /* the sandbox's, if it matters that it is the same one */
-	uint64_t task, signal, grace_ms, flags, protocol, port;
-
-	/* For the receiver. */
-	int fds[REQUEST_FD_COUNT];
-	char *text;
+	struct task_fds fds;
 };
 
-/* FDS is NULL, or has REQUEST_FD_COUNT. Fails with EPIPE in errno if the peer has gone. */
-int request_send(int socket, const struct request *request, const int *fds, struct error *err);
+struct dial_request {
+	struct sandbox_address to;
+	uint64_t port;
+	struct task_fds fds;
+};
 
-/* 1 with a request, 0 if the peer has gone, or -1. In each case, request_free() must follow. */
-int request_receive(int socket, struct request *request, struct error *err);
-void request_free(struct request *request);
+struct arrange_request {
+	struct sandbox_address to;
+	const char *const *mounts; /* Their paths, for the log. */
+	uint64_t timeout_ms;
+	struct task_fds fds;
+};
 
-static inline bool request_wants_gateway(const struct vmm_config *config)
-{
-	return config->allow || config->deny || config->secrets || config->publish ||
-	       config->network || config->ceiling;
-}
+extern const struct request_type exec_request_type, exec_background_request_type,
+	exec_attached_request_type, attach_request_type, feed_request_type, signal_request_type,
+	list_tasks_request_type, copy_in_request_type, copy_out_request_type,
+	copy_result_request_type, file_request_type, dial_request_type, arrange_request_type;
 
-/* ITEMS are the disks or the volumes of a struct vmm_config. */
-bool request_has_writable(const char *const *items);
-
-/* The names of those that a gateway heeds, beside its secrets. */
-extern const char *const request_host_variables[];
-
-/* What STATS and LIST_TASKS answer, in a file that comes with the final reply. */
-extern const struct field stats_fields[], task_info_fields[];
-
-/* Likewise for a fork, of a struct vmm_config. */
-extern const struct field inheritance_fields[];
-
-/* For the tables of structs that have a `config` and a `command`. */
-/* clang-format off */
-#define CONFIG_FIELDS(owner)                     \
-	FIELD(owner, config.name),               \
-	FIELD(owner, config.labels),             \
-	FIELD(owner, config.kernel),             \
-	FIELD(owner, config.initrd),             \
-	FIELD(owner, config.append),             \
-	FIELD(owner, config.rootfs),             \
-	FIELD(owner, config.disks),              \
-	FIELD(owner, config.volumes),            \
-	FIELD(owner, config.cpus),               \
-	FIELD(owner, config.memory_bytes),       \
-	FIELD(owner, config.vsock),              \
-	FIELD(owner, config.tap),                \
-	FIELD(owner, config.ip),                 \
-	FIELD(owner, config.gateway),            \
-	FIELD(owner, config.jail),               \
-	FIELD(owner, config.boot_timeout_ms),    \
-	FIELD(owner, config.agent_timeout_ms),   \
-	FIELD(owner, config.copy_in),            \
-	FIELD(owner, config.copy_out),           \
-	FIELD(owner, config.copy_limit_bytes),   \
-	FIELD(owner, config.read_only),          \
-	FIELD(owner, config.disk_bytes),         \
-	FIELD(owner, config.ttl_ms),             \
-	FIELD(owner, config.pids),               \
-	FIELD(owner, config.cpu_quota_percent),  \
-	FIELD(owner, config.disk_bytes_per_s),   \
-	FIELD(owner, config.net_bytes_per_s),    \
-	FIELD(owner, config.log_bytes),          \
-	FIELD(owner, config.image),              \
-	FIELD(owner, config.entrypoint),         \
-	FIELD(owner, config.init),               \
-	FIELD(owner, config.cloud_init),         \
-	FIELD(owner, config.allow),              \
-	FIELD(owner, config.deny),               \
-	FIELD(owner, config.secrets),            \
-	FIELD(owner, config.publish),            \
-	FIELD(owner, config.network),            \
-	FIELD(owner, config.from),               \
-	FIELD(owner, config.idle_ms),            \
-	FIELD(owner, config.audit_sinks),        \
-	FIELD(owner, config.evidence),           \
-	FIELD(owner, config.ceiling),            \
-	FIELD(owner, command.environment),       \
-	FIELD(owner, command.directory),         \
-	FIELD(owner, command.user),              \
-	FIELD(owner, command.output_bytes)
-/* clang-format on */
+/* The tables of the files that some final replies bring. The last is of a struct vmm_config. */
+extern const struct field stats_fields[], task_info_fields[], inheritance_fields[];

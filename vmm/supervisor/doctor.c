@@ -7,9 +7,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "ca.h"
 #include "clock.h"
 #include "fd.h"
-#include "gateway.h"
 #include "helper.h"
 #include "host.h"
 #include "monitor.h"
@@ -148,6 +148,23 @@ static int await_hello(struct half *relay, int server, struct error *err)
 	return fail(err, "the relay does not begin TLS");
 }
 
+/* Returns PEM, to be freed, or NULL. */
+static char *make_authority(struct error *err)
+{
+	static struct pollset set;
+	struct authority authority = { 0 };
+	char *pem;
+
+	authority_init(&authority);
+	while (authority_take(&authority, false, &pem, err) == 0) {
+		pollset_clear(&set);
+		authority_watch(&authority, &set);
+		pollset_wait(&set);
+		authority_pump(&authority);
+	}
+	return pem;
+}
+
 /* We are both the guest and a secret's host, at the ends of two Unix sockets. */
 static int try_tls(struct half *relay, struct error *err)
 {
@@ -157,7 +174,7 @@ static int try_tls(struct half *relay, struct error *err)
 					      .check = CHECK_NOT_DENIED,
 					      .secrets = 1,
 					      .text = "doctor.invalid" };
-	AUTO_FREE char *authority = gateway_make_authority(false, err);
+	AUTO_FREE char *authority = make_authority(err);
 	int inner[2], outer[2];
 
 	if (!authority || half_start(relay, false, -1, err) < 0)

@@ -1,122 +1,146 @@
-#include "sandbox.h"
+#include "loop.h"
 
 #include <sys/signalfd.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "dispatch.h"
 #include "fd.h"
+#include "lifecycle.h"
 #include "pages.h"
-#include "reply.h"
+#include "removal.h"
+#include "replies.h"
 #include "room.h"
+#include "sleep.h"
 
 #define SIGNAL_GRACE_MS 2000
 
 struct loop {
 	struct sandbox sandbox;
+	struct job job;
+
 	int signals;
-	bool has_signal, has_tick, was_signalled, owes_stop;
+	bool has_signal;
+	bool is_leaving;      /* A signal has told us to end. */
+	bool stop_is_pending; /* The guest has not been stopped for that yet. */
 };
 
-static int prepare(struct loop *loop, struct error *err)
+static int set_up(struct loop *loop, struct error *err)
 {
-	struct sandbox *sandbox = &loop->sandbox;
 	sigset_t ending;
 
-	sandbox->events.log.fd = -1;
-	sandbox->save_retry_ns = CLOCK_NEVER;
-	sandbox->tasks.events = &sandbox->events;
-	sandbox->job.copier = sandbox->saving.helper = sandbox->inputs.helper = HELPER_NONE;
-	sandbox->job.origin.directory = sandbox->saving.copies = -1;
-	network_init(&sandbox->network, &sandbox->record, &sandbox->events, sandbox->cgroup);
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGTERM);
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGHUP);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
 	loop->signals = signalfd(-1, &ending, SFD_CLOEXEC);
-	sandbox->expiry_timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (loop->signals < 0 || sandbox->expiry_timer < 0 ||
-	    fd_set_nonblocking(HELPER_CLIENT_FD) < 0)
+	if (loop->signals < 0 || fd_set_nonblocking(HELPER_CLIENT_FD) < 0)
 		return fail_errno(err, "cannot set up a supervisor");
-	return 0;
+	job_init(&loop->job, &loop->sandbox);
+	return sandbox_init(&loop->sandbox, err);
 }
 
-/* Returns 1 if the sandbox is ours to serve. */
-static int begin(struct loop *loop, struct request *request, struct error *err)
+/* Returns 1 if the sandbox is ours to serve, or 0 if it has a supervisor already. */
+static int begin(struct loop *loop, struct request request, struct error *err)
 {
-	struct sandbox *sandbox = &loop->sandbox;
-
-	if (prepare(loop, err) < 0)
+	if (set_up(loop, err) < 0)
 		return -1;
-	struct client *first = clients_add(&sandbox->clients, HELPER_CLIENT_FD);
+	struct client *first = clients_add(&loop->sandbox.clients, HELPER_CLIENT_FD);
 	if (!first)
 		return fail(err, "out of memory");
-	if (request->kind == ORDER_RUN || request->kind == ORDER_CREATE ||
-	    request->kind == ORDER_FORK || request->kind == ORDER_ARRIVE) {
+	if (job_is_asked_for(request)) {
 		first->wait = WAIT_JOB;
-		first->done = fd_take(&request->fds[REQUEST_DONE]);
-		return job_begin(sandbox, request, err) < 0 ? -1 : 1;
+		first->done = supervisor_request_take_done(request);
+		if (job_begin(&loop->job, request, err) == 0)
+			return 1;
+		network_cancel_authority(&loop->sandbox.network);
+		return -1;
 	}
-	int result = lifecycle_adopt(sandbox, request->config.name, err);
-	if (result > 0)
-		orders_obey(sandbox, first, request);
-	request_free(request);
-	return result;
+	int result = lifecycle_adopt(&loop->sandbox, request_address(request)->name, err);
+	if (result <= 0)
+		return result;
+	job_expire_sandbox(&loop->job);
+	dispatch_request(&loop->job, first, request);
+	return 1;
 }
 
-static void wait_for_work(struct loop *loop)
+static bool accepts_callers(const struct sandbox *sandbox)
+{
+	if (!sandbox->guest)
+		return !sandbox_must_stay_asleep(sandbox);
+	return guest_can_be_called(sandbox->guest) && !sandbox_is_losing_guest(sandbox);
+}
+
+static void watch_guest(struct sandbox *sandbox, struct pollset *set)
+{
+	struct guest *guest = sandbox->guest;
+
+	/* These two may have come about after lifecycle_pump() had its turn. */
+	if (guest->end ? !network_is_draining(&sandbox->network)
+		       : sandbox->events.has_failed && !guest->failure.known)
+		pollset_add_deadline(set, 0);
+	if (guest->end)
+		return;
+	guest_watch(guest, set);
+	usage_watch(&sandbox->usage, guest, sandbox->clients.count > 0, set);
+	idle_watch(&sandbox->idle, guest, set);
+}
+
+static void wait_for_events(struct loop *loop)
 {
 	static struct pollset set;
 	struct sandbox *sandbox = &loop->sandbox;
 
 	pollset_clear(&set);
 	pollset_add(&set, loop->signals, POLLIN, &loop->has_signal);
-	pollset_add(&set, sandbox->expiry_timer, POLLIN, &loop->has_tick);
-	pollset_add_deadline(&set, sandbox->save_retry_ns);
-	clients_watch(sandbox, &set);
+	record_writer_watch(&sandbox->writer, &set);
+	clients_watch(&sandbox->clients, sandbox->writer.directory.listener, &set);
 	tasks_watch(&sandbox->tasks, &set);
-	job_watch(&sandbox->job, &set);
-	saving_watch(&sandbox->saving, &set);
-	idle_watch(sandbox, &set);
-	usage_watch(sandbox, &set);
+	job_watch(&loop->job, &set);
+	save_watch(&sandbox->save, &set);
 	inputs_watch(&sandbox->inputs, &set);
-	if (sandbox->guest && sandbox->events.has_failed && !sandbox->guest->failure.known)
-		pollset_add_deadline(&set, 0);
 	if (sandbox->guest)
-		guest_watch(sandbox->guest, &set);
-	network_watch(&sandbox->network,
-		      sandbox->guest ? guest_can_be_called(sandbox->guest) &&
-					       !saving_takes_guest(&sandbox->saving)
-				     : !sleep_is_held(sandbox),
-		      &set);
+		watch_guest(sandbox, &set);
+	network_watch(&sandbox->network, accepts_callers(sandbox), &set);
 	pollset_wait(&set);
 }
 
-/* The host is going down, most likely. A lasting sandbox is shut down, to be started again. */
-static void hear_signal(struct loop *loop)
+/* Most likely the host is going down. A persistent sandbox is shut down, to be started again. */
+static void handle_signal_to_end(struct loop *loop)
 {
 	static const char why[] = "the supervisor was told to end by a signal";
-	const struct saving *saving = &loop->sandbox.saving;
 	struct signalfd_siginfo signal;
 
 	if (loop->has_signal && read(loop->signals, &signal, sizeof(signal)) > 0)
-		loop->was_signalled = loop->owes_stop = true;
+		loop->is_leaving = loop->stop_is_pending = true;
 	/* A guest that is about to be safe in a checkpoint or on another host is let get there. */
-	if (!loop->owes_stop || saving_takes_guest(saving))
+	if (!loop->stop_is_pending || save_takes_guest(&loop->sandbox.save))
 		return;
-	loop->owes_stop = false;
-	if (loop->sandbox.job.request)
-		job_end_early(&loop->sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_INTERNAL, why));
+	loop->stop_is_pending = false;
+	if (loop->job.phase != JOB_NONE)
+		job_end_early(&loop->job, outcome_of(REPLY_ERROR, VMM_ERROR_INTERNAL, why));
 	else
 		lifecycle_stop(&loop->sandbox, SIGNAL_GRACE_MS, why);
+}
+
+static void handle_lost_tether(struct loop *loop)
+{
+	struct sandbox *sandbox = &loop->sandbox;
+
+	if (!sandbox->clients.has_lost_tether || !state_allows(sandbox->state, TRIGGER_REMOVE))
+		return;
+	sandbox->clients.has_lost_tether = false;
+	job_remove_sandbox(&loop->job, "its owner has gone");
 }
 
 static void pump_tasks(struct sandbox *sandbox)
 {
 	struct link down = { .socket = -1 };
 
-	if (!sandbox->guest) {
-		tasks_pump(&sandbox->tasks, &down, (struct wire_strain){ 0 });
+	if (!sandbox->guest || sandbox->guest->end) {
+		tasks_pump(&sandbox->tasks, &down,
+			   sandbox->guest ? sandbox->guest->agent.strain
+					  : (struct wire_strain){ 0 });
 		return;
 	}
 	struct agent *agent = &sandbox->guest->agent;
@@ -126,55 +150,102 @@ static void pump_tasks(struct sandbox *sandbox)
 	agent_speak(agent);
 }
 
-static void work(struct loop *loop)
+/* A background command does not count by itself, since it may be a server. */
+static bool is_in_use(struct sandbox *sandbox)
+{
+	FOR_EACH_IN (client, &sandbox->clients)
+		if (client->task)
+			return true;
+	return network_has_connections(&sandbox->network);
+}
+
+static void sleep_if_idle(struct sandbox *sandbox)
+{
+	const struct record *record = &sandbox->record;
+	struct error err;
+
+	if (!record->config.idle_ms || !record->is_persistent || !sandbox_is_up(sandbox) ||
+	    save_is_under_way(&sandbox->save)) {
+		idle_reset(&sandbox->idle);
+		return;
+	}
+	if (idle_has_lasted(&sandbox->idle, sandbox->guest, is_in_use(sandbox)) &&
+	    sandbox_begin_save(sandbox, &(struct save_spec){ .kind = SAVE_SLEEP }, &err) < 0)
+		events_record_reason(&sandbox->events, EVENT_SAVE_FAILED, err.text);
+}
+
+/* One turn: first what has come in, then what follows from it, and last the replies. */
+static void take_turn(struct loop *loop)
 {
 	struct sandbox *sandbox = &loop->sandbox;
-	uint64_t ticks;
+	struct job *job = &loop->job;
 
-	if (loop->has_tick)
-		(void)!read(sandbox->expiry_timer, &ticks, sizeof(ticks));
 	if (sandbox->guest && !sandbox->guest->end)
 		guest_pump(sandbox->guest);
 	network_pump(&sandbox->network);
-	clients_hear(sandbox);
-	saving_pump(sandbox);
-	if (inputs_pump(&sandbox->inputs, &sandbox->events, sandbox->rootfs_digest))
-		lifecycle_save(sandbox, NULL);
-	usage_sample(sandbox, false);
-	hear_signal(loop);
-	lifecycle_advance(sandbox);
-	pump_tasks(sandbox);
-	if (orders_resume(sandbox))
-		pump_tasks(sandbox);
-	job_pump(sandbox);
-	if (!loop->was_signalled)
-		sleep_pump(sandbox);
-	idle_pump(sandbox);
-	clients_answer(sandbox);
-}
+	dispatch_receive(job);
+	bool has_digest =
+		inputs_pump(&sandbox->inputs, &sandbox->events, sandbox->writer.rootfs_digest);
+	if (record_writer_pump(&sandbox->writer) || has_digest)
+		sandbox_write_record(sandbox, NULL);
+	sandbox_sample_usage(sandbox, false);
 
-static bool is_to_be_erased(const struct sandbox *sandbox)
-{
-	return sandbox->goal == GOAL_REMOVE && !sandbox->guest;
+	lifecycle_pump(sandbox);
+	handle_signal_to_end(loop);
+	handle_lost_tether(loop);
+	job_expire_sandbox(job);
+	pump_tasks(sandbox);
+	if (dispatch_retry(job))
+		pump_tasks(sandbox);
+	job_pump(job);
+	if (!loop->is_leaving)
+		sleep_pump(sandbox);
+	sleep_if_idle(sandbox);
+
+	replies_send_due(job);
 }
 
 /* Until its record can be saved, the next supervisor would think that we were killed. */
-static bool waits_for_room(const struct sandbox *sandbox)
+static bool waits_for_free_space(const struct sandbox *sandbox)
 {
-	return sandbox->save_retry_ns != CLOCK_NEVER && room_is_gone(sandbox->directory.parent);
+	return record_writer_is_behind(&sandbox->writer) &&
+	       room_is_gone(sandbox->writer.directory.parent);
 }
 
 static bool is_needed(const struct loop *loop)
 {
 	const struct sandbox *sandbox = &loop->sandbox;
 
-	return sandbox->guest || sandbox->job.request ||
-	       (!loop->was_signalled && (sandbox->clients.count || waits_for_room(sandbox) ||
-					 sandbox->inputs.helper.socket >= 0 ||
-					 sandbox->record.expires_at_ms || sleep_is_on(sandbox)));
+	if (sandbox->state == STATE_ERASING)
+		return false;
+	if (sandbox->guest || loop->job.phase != JOB_NONE)
+		return true;
+	return !loop->is_leaving &&
+	       (sandbox->clients.count || sandbox->state == STATE_SLEEPING ||
+		sandbox->record.expires_at_ms || sandbox->inputs.helper.socket >= 0 ||
+		waits_for_free_space(sandbox));
 }
 
-void sandbox_serve(struct request *request)
+static void finish(struct loop *loop)
+{
+	struct sandbox *sandbox = &loop->sandbox;
+	struct error err;
+
+	network_cancel_authority(&sandbox->network);
+	if (sandbox->state == STATE_ERASING) {
+		helper_close(&loop->job.copies.helper);
+		pump_tasks(sandbox);
+		int result = removal_erase(sandbox, loop->job.evidence_draft, &err);
+		replies_send_last(&loop->job, result, &err);
+	}
+	save_cancel(&sandbox->save, "the supervisor has ended");
+	audit_log_close(&sandbox->events.log);
+	if (record_writer_is_behind(&sandbox->writer) && sandbox->state != STATE_ERASING)
+		sandbox_write_record(sandbox, NULL);
+	directory_leave(&sandbox->writer.directory);
+}
+
+void loop_serve(struct request request)
 {
 	struct error err = { 0 };
 	/* As a static it could get a huge page, though little of it is ever touched. */
@@ -188,17 +259,7 @@ void sandbox_serve(struct request *request)
 		reply_with_pidfd(HELPER_CLIENT_FD, REPLY_ELSEWHERE, 0, "");
 	if (result <= 0)
 		return;
-	struct sandbox *sandbox = &loop->sandbox;
-	for (work(loop); !is_to_be_erased(sandbox) && is_needed(loop); work(loop))
-		wait_for_work(loop);
-	if (is_to_be_erased(sandbox)) {
-		helper_close(&sandbox->job.copier);
-		pump_tasks(sandbox);
-		clients_dismiss(sandbox, lifecycle_erase(sandbox, &err), &err);
-	}
-	saving_cancel(sandbox, "the supervisor has ended");
-	audit_log_close(&sandbox->events.log);
-	if (sandbox->save_retry_ns != CLOCK_NEVER && !is_to_be_erased(sandbox))
-		lifecycle_save(sandbox, NULL);
-	directory_leave(&sandbox->directory);
+	for (take_turn(loop); is_needed(loop); take_turn(loop))
+		wait_for_events(loop);
+	finish(loop);
 }

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "doctor.h"
+#include "helper.h"
+#include "loop.h"
 #include "make_volume.h"
 #include "reply.h"
-#include "sandbox.h"
+#include "supervisor_protocol.h"
 
 /* A thousand vsock connections pass through here, and the monitor inherits the limit. */
 static void allow_many_files(void)
@@ -30,23 +32,21 @@ static int leave_parent(struct error *err)
 
 int main(void)
 {
-	static struct request request;
+	struct request request = helper_begin(supervisor_request_types);
 	struct error err;
-	int result = 0;
 
-	helper_begin(&request);
 	allow_many_files();
-	if (request.kind == ORDER_DOCTOR) {
-		reply_text(HELPER_CLIENT_FD, REPLY_EXIT, doctor_examine() ? DOCTOR_CAN_BOOT : 0,
-			   "%s", "");
-		return EXIT_SUCCESS;
+	if (request.type == &examine_host_request_type) {
+		reply_text(HELPER_CLIENT_FD, REPLY_EXIT, doctor_examine(), "%s", "");
+	} else if (request.type == &make_volume_request_type) {
+		const struct make_volume_request *volume = request.body;
+
+		reply_result(HELPER_CLIENT_FD, make_volume(volume->name, volume->size_bytes, &err),
+			     &err);
+	} else if (request.type == &run_request_type || leave_parent(&err) == 0) {
+		loop_serve(request);
+	} else {
+		reply_result(HELPER_CLIENT_FD, -1, &err);
 	}
-	if (request.kind == ORDER_MAKE_VOLUME) {
-		result = make_volume(request.config.name, request.config.disk_bytes, &err);
-	} else if (request.kind == ORDER_RUN || (result = leave_parent(&err)) == 0) {
-		sandbox_serve(&request);
-		return EXIT_SUCCESS;
-	}
-	reply_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;
 }

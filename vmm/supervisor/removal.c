@@ -1,8 +1,10 @@
-/* The end of a sandbox: all but its log goes, and that says what was seen to have gone. */
+#include "removal.h"
+
 #include <sys/wait.h>
 
+#include "booting.h"
 #include "disks.h"
-#include "sandbox.h"
+#include "evidence.h"
 #include "volume.h"
 
 static int remove_volumes(struct sandbox *sandbox, struct error *err)
@@ -16,7 +18,7 @@ static int remove_volumes(struct sandbox *sandbox, struct error *err)
 		if (err->code != VMM_ERROR_STATE)
 			return -1;
 		error_set(err, 0, "the volume %s stays, since another sandbox has it", use.name);
-		clients_tell(sandbox, WAIT_REMOVED, REPLY_WARNING, 0, err->text);
+		clients_warn(&sandbox->clients, WAIT_REMOVED, err->text);
 	}
 	return 0;
 }
@@ -28,32 +30,35 @@ static bool has_no_child(void)
 	return waitid(P_ALL, 0, &status, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD;
 }
 
-int lifecycle_erase(struct sandbox *sandbox, struct error *err)
+int removal_erase(struct sandbox *sandbox, const char *evidence_draft, struct error *err)
 {
-	const struct request *job = sandbox->job.request;
+	struct directory *directory = &sandbox->writer.directory;
+	enum guest_end end = sandbox->ending.how;
 
-	/* Of those whose readers have stalled. */
+	/* A task whose reader has stalled still has output that is not in the log. */
 	FOR_EACH_IN (task, &sandbox->tasks)
 		task_flush_transcripts(task);
 	helper_close(&sandbox->inputs.helper);
-	disks_release(&sandbox->slumber.held);
-	if (lifecycle_clean_outside(sandbox, err) < 0 ||
-	    disks_await_release(&sandbox->record, sandbox->directory.fd, err) < 0)
+	disks_release(&sandbox->sleeper.locked_disks);
+	if (booting_clean_outside(sandbox, err) < 0 ||
+	    disks_await_release(&sandbox->record, directory->fd, err) < 0)
 		return -1;
-	if (job && job->config.evidence && job->tag && events_are_open(&sandbox->events) &&
-	    evidence_leave_root(sandbox, job->tag, err) < 0)
-		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, err->text);
-	if (directory_remove(&sandbox->directory, err) < 0)
+	if (evidence_draft && events_are_open(&sandbox->events) &&
+	    evidence_keep_root(&sandbox->record, directory->fd,
+			       end == GUEST_POWERED_OFF || end == GUEST_REBOOTED, evidence_draft,
+			       err) < 0)
+		clients_warn(&sandbox->clients, WAIT_JOB, err->text);
+	if (directory_remove(directory, err) < 0)
 		return -1;
 	json_t *verified = json_pack("[s* s s s]", has_no_child() ? "processes" : NULL, "disk lock",
 				     "cgroup", "directory");
 	if (events_record(&sandbox->events, EVENT_REMOVED, json_pack("{so}", "verified", verified),
 			  err) < 0 &&
 	    events_are_open(&sandbox->events)) {
-		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, err->text);
-		clients_tell(sandbox, WAIT_REMOVED, REPLY_WARNING, 0, err->text);
+		clients_warn(&sandbox->clients, WAIT_JOB, err->text);
+		clients_warn(&sandbox->clients, WAIT_REMOVED, err->text);
 	}
-	lifecycle_sync_log(sandbox, WAIT_REMOVED);
+	sandbox_sync_log(sandbox, WAIT_REMOVED);
 	audit_log_close(&sandbox->events.log);
 	return sandbox->removes_volumes ? remove_volumes(sandbox, err) : 0;
 }

@@ -1,126 +1,161 @@
+#include "sleep.h"
+
 #include <malloc.h>
 #include <unistd.h>
 
+#include "booting.h"
 #include "disks.h"
 #include "ledger.h"
-#include "sandbox.h"
 #include "variables.h"
 
 static int load(struct sandbox *sandbox, struct checkpoint *saved, bool is_whole, struct error *err)
 {
-	struct slumber *slumber = &sandbox->slumber;
+	struct sleeper *sleeper = &sandbox->sleeper;
 
-	if (checkpoint_load(sandbox->directory.fd, saved, is_whole, err) < 0)
+	if (checkpoint_load(sandbox->writer.directory.fd, saved, is_whole, err) < 0)
 		return fail_within(err, "its checkpoint ");
-	if (!is_whole || slumber->has_tasks)
+	if (!is_whole || sleeper->has_tasks)
 		return 0;
-	slumber->has_tasks =
+	sleeper->has_tasks =
 		ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) == 0;
-	return slumber->has_tasks ? 0 : -1;
+	return sleeper->has_tasks ? 0 : -1;
 }
 
-/* Commands that somebody waits for stay as they are. The rest are in the checkpoint. */
-static void shrink(struct sandbox *sandbox)
+/* Tasks that a client waits for stay in memory. Otherwise the checkpoint has them all. */
+static void free_memory(struct sandbox *sandbox)
 {
-	struct slumber *slumber = &sandbox->slumber;
+	struct sleeper *sleeper = &sandbox->sleeper;
 
-	if (!slumber->has_news && tasks_drop_all(&sandbox->tasks))
-		slumber->has_tasks = false;
-	slumber->demands = tasks_count_demands(&sandbox->tasks);
+	if (!sleeper->tasks_changed && tasks_drop_all(&sandbox->tasks))
+		sleeper->has_tasks = false;
+	sleeper->demands = tasks_count_demands(&sandbox->tasks);
 	malloc_trim(0);
 }
 
-/* A new supervisor takes the proxies from its own environment, but never a secret. */
-static int draw_terms(struct sandbox *sandbox, const struct checkpoint *saved,
-		      const struct request *request, struct error *err)
+/* With no client to give them, a new supervisor takes its own proxies, but never a secret. */
+static int configure_network(struct sandbox *sandbox, const struct checkpoint *saved,
+			     const struct vmm_config *given, struct error *err)
 {
-	struct request own = { 0 };
+	struct vmm_config own = { 0 };
 	int result = 0;
 
-	if (request)
-		return lifecycle_draw_terms(sandbox, request, saved->authority, err);
+	if (given)
+		return booting_configure_network(sandbox, given, saved->authority, err);
 	if (sandbox->network.terms)
-		return 0;
-	FOR_EACH_TEXT (name, request_host_variables)
-		result = result
-				 ?: variables_copy(&own.config.host_environment,
-						   (const char *const *)environ, *name, err);
-	result = result ?: lifecycle_draw_terms(sandbox, &own, saved->authority, err);
-	variables_free(own.config.host_environment);
+		return 1;
+	FOR_EACH_TEXT (name, config_host_variables)
+		if (result == 0)
+			result = variables_copy(&own.host_environment, (const char *const *)environ,
+						*name, err);
+	if (result == 0)
+		result = booting_configure_network(sandbox, &own, saved->authority, err);
+	variables_free(own.host_environment);
 	return result;
 }
 
 int sleep_begin(struct sandbox *sandbox, struct error *err)
 {
-	usage_sample(sandbox, true);
-	sandbox->record.state = VMM_STATE_SLEEPING;
-	if (lifecycle_save(sandbox, err) < 0) {
-		sandbox->record.state = VMM_STATE_RUNNING;
+	sandbox_sample_usage(sandbox, true);
+	if (sandbox_try_transition(sandbox, TRIGGER_CHECKPOINTED, err) < 0)
 		return -1;
-	}
-	lifecycle_drop_guest(sandbox);
-	disks_hold(&sandbox->record, &sandbox->slumber.held);
-	journal_flush(&sandbox->network.journal, true);
-	events_record(&sandbox->events, EVENT_SLEEP, NULL, NULL);
-	lifecycle_sync_log(sandbox, WAIT_SAVED);
-	lifecycle_sweep(sandbox);
-	sandbox->slumber.has_tasks = true;
-	sandbox->slumber.has_news =
-		tasks_count_demands(&sandbox->tasks) != sandbox->slumber.demands;
-	sandbox->slumber.is_wanted = sandbox->slumber.has_news;
-	shrink(sandbox);
+	guest_switch_off(sandbox->guest);
 	return 0;
 }
 
-/* What fails here is tried again by the next waking, which has somebody to tell. */
-void sleep_go_on(struct sandbox *sandbox)
+void sleep_finish(struct sandbox *sandbox)
+{
+	struct sleeper *sleeper = &sandbox->sleeper;
+
+	booting_drop_guest(sandbox, true);
+	sandbox_transition(sandbox, TRIGGER_GUEST_ENDED, "");
+	disks_hold(&sandbox->record, &sleeper->locked_disks);
+	journal_flush(&sandbox->network.journal, true);
+	events_record(&sandbox->events, EVENT_SLEEP, NULL, NULL);
+	sandbox_sync_log(sandbox, WAIT_SAVED);
+	record_writer_sweep(&sandbox->writer);
+	sleeper->has_tasks = true;
+	sleeper->tasks_changed = sleeper->wake_requested =
+		tasks_count_demands(&sandbox->tasks) != sandbox->save.demands;
+	free_memory(sandbox);
+	clients_finish(&sandbox->clients, WAIT_SAVED, 0, -1, NULL);
+}
+
+/* What fails here is tried again by the next wake, which has somebody to tell. */
+void sleep_adopt(struct sandbox *sandbox)
 {
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 	struct error ignored;
 
 	if (load(sandbox, &saved, false, &ignored) == 0)
-		draw_terms(sandbox, &saved, NULL, &ignored);
-	network_doze(&sandbox->network, &ignored);
-	disks_release(&sandbox->slumber.held);
-	disks_hold(&sandbox->record, &sandbox->slumber.held);
-	shrink(sandbox);
+		configure_network(sandbox, &saved, NULL, &ignored);
+	network_sleep(&sandbox->network, &ignored);
+	disks_release(&sandbox->sleeper.locked_disks);
+	disks_hold(&sandbox->record, &sandbox->sleeper.locked_disks);
+	free_memory(sandbox);
 }
 
-int sleep_wake(struct sandbox *sandbox, const struct request *request, struct error *err)
+static void sleep_on(struct sandbox *sandbox, struct error *why)
+{
+	error_prefix(why, "cannot wake the sandbox %s: ", sandbox_name(sandbox));
+	if (sandbox->guest)
+		booting_drop_guest(sandbox, true);
+	sandbox_transition(sandbox, TRIGGER_WAKE_FAILED, why->text);
+	sleep_adopt(sandbox);
+}
+
+static int restore(struct sandbox *sandbox, const struct vmm_config *given, struct error *err)
 {
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 
-	disks_release(&sandbox->slumber.held);
-	if (lifecycle_reopen(sandbox, err) == 0 && load(sandbox, &saved, true, err) == 0 &&
-	    draw_terms(sandbox, &saved, request, err) == 0 &&
-	    events_record(&sandbox->events, EVENT_WAKE, NULL, err) == 0 &&
-	    lifecycle_boot_again(sandbox, &saved, err) == 0)
-		return 0;
-	error_prefix(err, "cannot wake the sandbox %s: ", sandbox->directory.name);
-	lifecycle_enter_state(sandbox, VMM_STATE_SLEEPING, err->text);
-	sleep_go_on(sandbox);
-	return -1;
+	if (booting_reopen(sandbox, err) < 0 || load(sandbox, &saved, true, err) < 0)
+		return -1;
+	int result = configure_network(sandbox, &saved, given, err);
+	if (result <= 0)
+		return result;
+	disks_release(&sandbox->sleeper.locked_disks);
+	if (events_record(&sandbox->events, EVENT_WAKE, NULL, err) < 0 ||
+	    booting_restart(sandbox, &saved, err) < 0 ||
+	    guest_load(sandbox->guest, &saved, false, err) < 0)
+		return -1;
+	return 1;
+}
+
+int sleep_wake(struct sandbox *sandbox, const struct vmm_config *given, struct error *err)
+{
+	int result = restore(sandbox, given, err);
+
+	if (result < 0)
+		sleep_on(sandbox, err);
+	return result;
+}
+
+void sleep_fail_to_wake(struct sandbox *sandbox)
+{
+	sandbox->ending.why = sandbox->guest->outcome;
+	sleep_on(sandbox, &sandbox->ending.why.why);
+	sandbox->sleeper.wake_failed = true;
 }
 
 void sleep_pump(struct sandbox *sandbox)
 {
-	struct slumber *slumber = &sandbox->slumber;
-	bool has_failed = slumber->has_failed;
+	struct sleeper *sleeper = &sandbox->sleeper;
+	bool wake_failed = sleeper->wake_failed;
 	struct error ignored;
 
-	slumber->has_failed = false;
-	if (!sleep_is_on(sandbox) || sleep_is_held(sandbox) || sandbox->goal == GOAL_REMOVE)
+	sleeper->wake_failed = false;
+	if (sandbox->state != STATE_SLEEPING || sandbox_must_stay_asleep(sandbox))
 		return;
-	if (has_failed)
+	if (wake_failed)
 		network_turn_callers_away(&sandbox->network);
 	uint64_t demands = tasks_count_demands(&sandbox->tasks);
-	slumber->has_news |= demands != slumber->demands;
-	if (!slumber->is_wanted && demands == slumber->demands &&
-	    !network_has_caller(&sandbox->network))
+	if (demands != sleeper->demands)
+		sleeper->tasks_changed = sleeper->wake_requested = true;
+	sleeper->demands = demands;
+	if (!sleeper->wake_requested && !network_has_caller(&sandbox->network))
 		return;
-	slumber->is_wanted = false;
-	slumber->demands = demands;
-	if (sandbox->moved_to[0] || sleep_wake(sandbox, NULL, &ignored) < 0)
+	int result = sandbox->writer.moved_to[0] ? -1 : sleep_wake(sandbox, NULL, &ignored);
+	sleeper->wake_requested = result == 0;
+	if (result < 0)
 		network_turn_callers_away(&sandbox->network);
 }
 
@@ -129,9 +164,9 @@ int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct 
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 
 	if (load(sandbox, &saved, true, err) < 0)
-		return fail_within(err, "the sandbox %s sleeps, and ", sandbox->directory.name);
+		return fail_within(err, "the sandbox %s sleeps, and ", sandbox_name(sandbox));
 	int result = tasks_list(&sandbox->tasks, text, size, err);
-	shrink(sandbox);
+	free_memory(sandbox);
 	return result;
 }
 
@@ -139,16 +174,14 @@ void sleep_discard(struct sandbox *sandbox, const char *why)
 {
 	const struct outcome outcome = outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why);
 
-	FOR_EACH_IN (task, &sandbox->tasks) {
-		task_orphan(task, &outcome);
-		task->forgotten = true;
-	}
-	sandbox->slumber.has_tasks = sandbox->slumber.has_news = false;
-	sandbox->goal = MAX(sandbox->goal, GOAL_STOP);
-	disks_release(&sandbox->slumber.held);
+	tasks_orphan(&sandbox->tasks, &outcome, false);
+	tasks_forget(&sandbox->tasks);
+	sandbox->sleeper.has_tasks = sandbox->sleeper.tasks_changed = false;
+	disks_release(&sandbox->sleeper.locked_disks);
 	network_close(&sandbox->network);
 	events_record_reason(&sandbox->events, EVENT_STOPPED, why);
-	lifecycle_enter_state(sandbox, VMM_STATE_STOPPED, why);
-	lifecycle_sync_log(sandbox, WAIT_TURN);
-	lifecycle_sweep(sandbox);
+	sandbox->writer.memory[0] = '\0';
+	sandbox_transition(sandbox, TRIGGER_STOP, why);
+	sandbox_sync_log(sandbox, WAIT_TURN);
+	record_writer_sweep(&sandbox->writer);
 }

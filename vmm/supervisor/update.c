@@ -1,7 +1,9 @@
+#include "update.h"
+
+#include "booting.h"
 #include "disks.h"
 #include "fd.h"
 #include "moved_root.h"
-#include "sandbox.h"
 #include "settings.h"
 
 /* What has been made ready for the network, and takes effect only if all else does. */
@@ -10,27 +12,28 @@ struct network_change {
 	int frames; /* if the guest has had no gateway */
 };
 
+/* Returns 1, or 0 if the network's authority is not ready yet, or -1. */
 static int prepare_network(struct sandbox *sandbox, const struct vmm_config *changes,
 			   struct network_change *change, struct error *err)
 {
 	struct network *network = &sandbox->network;
 
-	if (!request_wants_gateway(changes))
-		return 0;
+	if (!config_wants_gateway(changes))
+		return 1;
 	if (sandbox->guest && !sandbox->guest->has_agent &&
 	    (network->state == NETWORK_OFF || changes->secrets))
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox runs its own init, which cannot be given a network or "
 			       "secrets now");
-	change->terms = network_draw(network, changes, NULL, err);
-	if (!change->terms)
-		return -1;
+	int result = network_draw(network, changes, NULL, &change->terms, err);
+	if (result <= 0)
+		return result;
 	if (network->state == NETWORK_BROKEN || (network->state == NETWORK_OFF && !sandbox->guest))
-		return 0;
+		return 1;
 	if (network->state != NETWORK_OFF)
-		return ports_set(&network->ports, sandbox->record.config.publish, err);
+		return ports_set(&network->ports, sandbox->record.config.publish, err) < 0 ? -1 : 1;
 	change->frames = network_open(network, err);
-	return MIN(change->frames, 0);
+	return change->frames < 0 ? -1 : 1;
 }
 
 static void abandon_network(struct sandbox *sandbox, struct network_change *change)
@@ -59,39 +62,56 @@ static void commit_network(struct sandbox *sandbox, const struct network_change 
 
 static int check_new_root(const struct sandbox *sandbox, struct error *err)
 {
-	if (disks_check_root(&sandbox->record, sandbox->directory.fd, err) == 0)
+	if (disks_check_root(&sandbox->record, sandbox->writer.directory.fd, err) == 0)
 		return 0;
 	err->code = VMM_ERROR_INVALID;
 	return -1;
 }
 
+/* The sandbox has the new record already. Returns as update_sandbox() does. */
+static int apply(struct sandbox *sandbox, const struct vmm_config *changes,
+		 struct network_change *change, struct error *err)
+{
+	const struct record asked = { .config = *changes };
+
+	if (changes->rootfs && check_new_root(sandbox, err) < 0)
+		return -1;
+	int result = prepare_network(sandbox, changes, change, err);
+	if (result <= 0)
+		return result;
+	if ((changes->cpu_quota_percent && booting_apply_quota(sandbox, err) < 0) ||
+	    sandbox_write_record(sandbox, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_UPDATE,
+			  json_pack("{so}", "options", events_describe(&asked)), err) < 0)
+		return -1;
+	return 1;
+}
+
 int update_sandbox(struct sandbox *sandbox, const struct vmm_config *changes, struct error *err)
 {
-	struct record old = sandbox->record, updated, asked = { .config = *changes };
+	struct record old = sandbox->record, updated;
 	struct network_change change = { .frames = -1 };
 	struct error ignored;
 
-	asked.config.name = NULL;
 	if (settings_update(&old, changes, &updated, err) < 0)
 		return -1;
 	sandbox->record = updated;
-	if ((changes->rootfs && check_new_root(sandbox, err) < 0) ||
-	    prepare_network(sandbox, changes, &change, err) < 0 ||
-	    (changes->cpu_quota_percent && lifecycle_apply_quota(sandbox, err) < 0) ||
-	    lifecycle_save(sandbox, err) < 0 ||
-	    events_record(&sandbox->events, EVENT_UPDATE,
-			  json_pack("{so}", "options", events_describe(&asked)), err) < 0) {
+	int result = apply(sandbox, changes, &change, err);
+	if (result <= 0) {
 		record_free(&sandbox->record);
 		sandbox->record = old;
-		abandon_network(sandbox, &change);
-		lifecycle_apply_quota(sandbox, &ignored);
-		lifecycle_save(sandbox, NULL);
-		return -1;
 	}
+	if (result < 0) {
+		abandon_network(sandbox, &change);
+		booting_apply_quota(sandbox, &ignored);
+		sandbox_write_record(sandbox, NULL);
+	}
+	if (result <= 0)
+		return result;
 	record_free(&old);
 	commit_network(sandbox, &change);
-	lifecycle_set_timer(sandbox);
+	record_writer_set_timer(&sandbox->writer);
 	if (sandbox->guest)
 		guest_apply_rates(sandbox->guest);
-	return changes->rootfs ? moved_root_update_snapshots(changes->rootfs, err) : 0;
+	return changes->rootfs && moved_root_update_snapshots(changes->rootfs, err) < 0 ? -1 : 1;
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "doctor_protocol.h"
 #include "fd.h"
 #include "helper.h"
 #include "home.h"
@@ -269,14 +270,13 @@ static int clean_up(struct trial *trial, struct error *err)
 
 int main(void)
 {
-	static struct request request;
+	const struct doctor_request *request = helper_begin(doctor_request_types).body;
 	struct trial trial = { .directory = -1, .tether = -1 };
 	struct error err;
 
-	helper_begin(&request);
 	int result = move_home(&trial, &err);
 	if (result == 0) {
-		try_all(&trial, request.flags & DOCTOR_CAN_BOOT);
+		try_all(&trial, request->can_boot);
 		result = clean_up(&trial, &err);
 	}
 	if (result < 0)

@@ -35,7 +35,7 @@ static bool make_room(struct inventory *inventory)
 {
 	if (inventory->count < inventory->capacity)
 		return true;
-	size_t capacity = 2 * inventory->capacity + REQUEST_MAX_CONTENTS;
+	size_t capacity = 2 * inventory->capacity + COPY_RESULT_MAX_LINES;
 	void *hashes = reallocarray(inventory->hashes, capacity, sizeof(*inventory->hashes));
 	if (!hashes)
 		return false;
@@ -53,7 +53,7 @@ static bool list_file(struct inventory *inventory, const char *path, const struc
 		return false;
 	memcpy(inventory->hashes[inventory->count++], digest->hash, sizeof(digest->hash));
 	inventory->total_bytes += digest->size;
-	return inventory->count > REQUEST_MAX_CONTENTS ||
+	return inventory->count > COPY_RESULT_MAX_LINES ||
 	       (asprintf(&line, "%s%s %lu %.*s", digest->lacks_holes ? "sparse:" : "",
 			 to_hex(digest->hash, hex), digest->size, MAX_PATH_BYTES - 1, path) >= 0 &&
 		text_list_append(&inventory->lines, line, &ignored) == 0);
@@ -195,18 +195,19 @@ static void sum_up(struct inventory *inventory, char digest[HEX_BYTES])
 	to_hex(hash, digest);
 }
 
-static int send_note(const struct request *copy, uint64_t task, struct request_contents contents,
+static int send_note(const struct copy_request *copy, uint64_t task, struct copy_contents contents,
 		     struct error *err)
 {
-	const struct request note = { ORDER_NOTE_COPY, .config.name = copy->config.name,
-				      .id = copy->id, .task = task, .contents = contents };
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
-	return rpc_call(&rpc, &note, err) < 0 && err->code == VMM_ERROR_HOST ? -1 : 0;
+	return rpc_call(&rpc, REQUEST(copy_result_request, copy->to, task, contents), err) < 0 &&
+			       err->code == VMM_ERROR_HOST
+		       ? -1
+		       : 0;
 }
 
-int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,
+int inventory_send(struct inventory *inventory, const struct copy_request *copy, uint64_t task,
 		   struct error *err)
 {
 	char digest[HEX_BYTES];
@@ -215,16 +216,16 @@ int inventory_send(struct inventory *inventory, const struct request *copy, uint
 		return fail(err, "out of memory");
 	sum_up(inventory, digest);
 	return send_note(copy, task,
-			 (struct request_contents){ inventory->count, inventory->total_bytes,
-						    digest, .lines = inventory->lines },
+			 (struct copy_contents){ inventory->count, inventory->total_bytes, digest,
+						 .lines = inventory->lines },
 			 err);
 }
 
-void inventory_send_failure(const struct request *copy, uint64_t task, enum copy_cause cause,
+void inventory_send_failure(const struct copy_request *copy, uint64_t task, enum copy_cause cause,
 			    const struct error *why)
 {
 	struct error ignored;
 
-	send_note(copy, task, (struct request_contents){ .failure = why->text, .cause = cause },
+	send_note(copy, task, (struct copy_contents){ .failure = why->text, .cause = cause },
 		  &ignored);
 }

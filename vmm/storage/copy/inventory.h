@@ -35,9 +35,9 @@ int inventory_add_tree(struct inventory *inventory, int parent, const char *name
 		       const char *source, struct error *err);
 
 /* Has it logged for COPY's task. A sandbox that has gone, or is too old, is no failure. */
-int inventory_send(struct inventory *inventory, const struct request *copy, uint64_t task,
+int inventory_send(struct inventory *inventory, const struct copy_request *copy, uint64_t task,
 		   struct error *err);
 
 /* In place of that, or after it, for a copy that has not been wholly delivered. */
-void inventory_send_failure(const struct request *copy, uint64_t task, enum copy_cause cause,
+void inventory_send_failure(const struct copy_request *copy, uint64_t task, enum copy_cause cause,
 			    const struct error *why);

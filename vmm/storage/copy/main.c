@@ -40,11 +40,13 @@ static void warn_of_left_out(const struct parcel_tally *tally)
 }
 
 /* Returns the one stream that the copy uses. */
-static int begin(const struct request *request, struct vmm_task **task, struct error *err)
+static int begin(const struct request_type *direction, struct copy_request *request,
+		 struct vmm_task **task, struct error *err)
 {
-	int wanted = request->kind == ORDER_COPY_IN ? STDIN_FILENO : STDOUT_FILENO;
+	int wanted = direction == &copy_in_request_type ? STDIN_FILENO : STDOUT_FILENO;
 
-	if (task_begin(request, (struct api_listener){ warn, NULL }, task, err) < 0)
+	if (task_begin((struct request){ direction, .body = request },
+		       (struct api_listener){ warn, NULL }, task, err) < 0)
 		return -1;
 	for (int stream = 0; stream < 3; stream++)
 		if (stream != wanted)
@@ -76,7 +78,7 @@ static void take_stock(const struct parcel *parcel, const struct stat *file, con
 	inventory_add(&inventory, parcel->path, file, data, size);
 }
 
-static int copy_in(const struct request *request, struct error *err)
+static int copy_in(struct copy_request *request, struct error *err)
 {
 	static struct parcel parcel;
 	const char *source = request->copy.source;
@@ -89,7 +91,7 @@ static int copy_in(const struct request *request, struct error *err)
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
-	parcel.fd = begin(request, &task, err);
+	parcel.fd = begin(&copy_in_request_type, request, &task, err);
 	if (parcel.fd < 0)
 		return -1;
 	parcel.exclude = request->copy.exclude;
@@ -113,7 +115,7 @@ static int copy_in(const struct request *request, struct error *err)
 
 /* One request to the guest for what is at the source. */
 struct attempt {
-	struct request request;
+	struct copy_request request;
 	struct unpacker_order order;
 	struct vmm_task *task;
 	struct unpacker_report report;
@@ -138,7 +140,8 @@ static int receive(struct attempt *attempt, struct delivery *delivery, struct er
 	attempt->task = NULL;
 	/* A caller who leaves while the guest is being woken should not have to wait for it. */
 	helper_hold_signals(SIG_UNBLOCK);
-	AUTO_CLOSE int stream = begin(&attempt->request, &attempt->task, err);
+	AUTO_CLOSE int stream =
+		begin(&copy_out_request_type, &attempt->request, &attempt->task, err);
 	helper_hold_signals(SIG_BLOCK);
 	if (stream < 0)
 		return -1;
@@ -180,7 +183,7 @@ static int receive_through_links(struct attempt *attempt, struct delivery *deliv
 	struct vmm_copy *copy = &attempt->request.copy;
 	uint64_t began_ms = clock_now_ns() / NS_PER_MS, timeout_ms = copy->timeout_ms;
 
-	attempt->request.flags = delivery->staging.has_hard_links ? 0 : REQUEST_PLAIN_COPY;
+	attempt->request.flags = delivery->staging.has_hard_links ? 0 : COPY_PLAIN;
 	for (unsigned links = 0; receive(attempt, delivery, err) == 0; links++) {
 		const char *target = attempt->report.target, *slash = strrchr(copy->source, '/');
 		int kept = slash && target[0] != '/' ? (int)(slash + 1 - copy->source) : 0;
@@ -252,7 +255,7 @@ static enum copy_cause cause_of(const struct attempt *attempt, const struct omis
 									   : COPY_OTHER_CAUSE;
 }
 
-static int copy_out(const struct request *request, struct error *err)
+static int copy_out(const struct copy_request *request, struct error *err)
 {
 	static struct attempt attempt;
 	const struct vmm_copy *copy = &request->copy;
@@ -260,7 +263,7 @@ static int copy_out(const struct request *request, struct error *err)
 	struct delivery delivery = { &place, copy->source, copy->verbatim, .omissions.warn = warn };
 
 	attempt.request = *request;
-	attempt.order.strict = request->config.jail != VMM_JAIL_BEST;
+	attempt.order.strict = request->jail != VMM_JAIL_BEST;
 	attempt.order.follows_link = !copy->verbatim;
 	attempt.order.limit_bytes = copy->limit_bytes ?: DEFAULT_LIMIT_BYTES;
 	if (unpacker_exclude(&attempt.order, copy->exclude, err) < 0 ||
@@ -281,9 +284,9 @@ static int copy_out(const struct request *request, struct error *err)
 	return result;
 }
 
-static int work(struct request *request, struct error *err)
+static int work(struct request request, struct error *err)
 {
-	struct vmm_copy *copy = &request->copy;
+	struct vmm_copy *copy = &((struct copy_request *)request.body)->copy;
 
 	if (!copy->source || !copy->destination)
 		return fail_as(err, VMM_ERROR_INVALID, "a copy needs a source and a destination");
@@ -291,16 +294,18 @@ static int work(struct request *request, struct error *err)
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
-	return (request->kind == ORDER_COPY_IN ? copy_in : copy_out)(request, err);
+	return request.type == &copy_in_request_type ? copy_in(request.body, err)
+						     : copy_out(request.body, err);
 }
 
 int main(void)
 {
-	static struct request request;
+	static const struct request_type *const types[] = { &copy_in_request_type,
+							    &copy_out_request_type, NULL };
+	struct request request = helper_begin(types);
 	struct error err;
 
-	helper_begin(&request);
 	helper_follow_caller(NULL);
-	reply_result(HELPER_CLIENT_FD, work(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, work(request, &err), &err);
 	return EXIT_SUCCESS;
 }

@@ -102,7 +102,7 @@ static void warn_of_what_is_missing(struct output *output)
 		output_warn(output, false, "the disk of %s" UNCLEAN, output->diff->since);
 	if (checkpoints[AFTER].unflushed)
 		output_warn(output, false, "the disk" UNCLEAN);
-	if (request_has_writable(checkpoints[AFTER].disks ?: config->disks))
+	if (config_has_writable(checkpoints[AFTER].disks ?: config->disks))
 		output_warn(output, false, "what was written to a --disk is not in the diff");
 	if (config->read_only && !output->diff->paths)
 		output_warn(output, false,
@@ -110,7 +110,7 @@ static void warn_of_what_is_missing(struct output *output)
 			    "are in memory, is not in the diff");
 }
 
-static int work(const struct request *request, struct error *err)
+static int work(const struct diff_request *request, struct error *err)
 {
 	static struct sides sides;
 	static struct output output;
@@ -138,11 +138,10 @@ static int work(const struct request *request, struct error *err)
 
 int main(void)
 {
-	static struct request request;
+	struct request request = helper_begin(diff_request_types);
 	struct error err;
 
-	helper_begin(&request);
 	helper_follow_caller(NULL);
-	reply_result(HELPER_CLIENT_FD, work(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, work(request.body, &err), &err);
 	return EXIT_SUCCESS;
 }

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "evidence_protocol.h"
 #include "fd.h"
 #include "helper.h"
 #include "json_text.h"
@@ -40,12 +39,12 @@ static int check(struct output *output, struct error *err)
 	return ferror(output->file) ? fail_errno(err, "cannot write the diff") : 0;
 }
 
-int output_open(struct output *output, const struct request *request, const struct sides *sides,
-		struct error *err)
+int output_open(struct output *output, const struct diff_request *request,
+		const struct sides *sides, struct error *err)
 {
 	const struct record *record = &sides->checkpoints[AFTER].record;
 	const struct vmm_diff *diff = &request->diff;
-	int fd = request->fds[DIFF_FD_OUTPUT];
+	int fd = request->fds.output;
 
 	output->file = fd_open_stream(fd);
 	if (!output->file)

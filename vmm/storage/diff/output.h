@@ -25,8 +25,8 @@ struct output {
 };
 
 /* OUTPUT is zero. */
-int output_open(struct output *output, const struct request *request, const struct sides *sides,
-		struct error *err);
+int output_open(struct output *output, const struct diff_request *request,
+		const struct sides *sides, struct error *err);
 
 /* Fails with VMM_ERROR_GUEST if there is too much, and can then still be closed. */
 int output_add(struct output *output, const char *text, size_t size, bool is_last_piece,

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "bases.h"
-#include "evidence_protocol.h"
 #include "pattern.h"
 #include "text.h"
 #include "volume.h"
@@ -34,15 +33,15 @@ static int add_side(struct sides *sides, enum side_index index, struct checkpoin
 	return 0;
 }
 
-static int add_before(struct sides *sides, const struct request *request, struct error *err)
+static int add_before(struct sides *sides, const struct diff_request *request, struct error *err)
 {
 	struct checkpoint *before = &sides->checkpoints[BEFORE],
 			  *after = &sides->checkpoints[AFTER];
-	int directory = request->fds[DIFF_FD_BEFORE];
+	int directory = request->fds.before;
 
 	if (directory < 0)
-		return add_side(sides, BEFORE, *after, request->fds[DIFF_FD_AFTER],
-				after->record.origin, NULL, err);
+		return add_side(sides, BEFORE, *after, request->fds.after, after->record.origin,
+				NULL, err);
 	return checkpoint_load(directory, before, false, err) < 0 ||
 			       add_side(sides, BEFORE, *before, directory, before->record.frozen,
 					NULL, err) < 0
@@ -74,7 +73,7 @@ static int list_furnishings(struct comparer_terms *terms, const struct record *r
 {
 	char directory[PATH_MAX];
 
-	terms->has_gateway = request_wants_gateway(&record->config);
+	terms->has_gateway = config_wants_gateway(&record->config);
 	terms->hostname = record->machine_id ? record->config.name : NULL;
 	terms->machine_id = record->machine_id;
 	if (!record->config.image || !record->command.directory)
@@ -113,11 +112,11 @@ static int check_patterns(const char *const *patterns, struct error *err)
 	return -1;
 }
 
-int sides_open(struct sides *sides, const struct request *request, struct error *err)
+int sides_open(struct sides *sides, const struct diff_request *request, struct error *err)
 {
 	const struct vmm_diff *diff = &request->diff;
 	struct checkpoint *after = &sides->checkpoints[AFTER];
-	int directory = request->fds[DIFF_FD_AFTER];
+	int directory = request->fds.after;
 
 	sides->order.strict = diff->jail != VMM_JAIL_BEST;
 	sides->terms =

@@ -3,7 +3,7 @@
 
 #include "checkpoint.h"
 #include "comparer_protocol.h"
-#include "supervisor_protocol.h"
+#include "diff_protocol.h"
 
 struct sides {
 	struct checkpoint checkpoints[SIDE_COUNT]; /* the first only for a snapshot */
@@ -14,4 +14,4 @@ struct sides {
 };
 
 /* SIDES is zero. What it gets lasts as long as the process. */
-int sides_open(struct sides *sides, const struct request *request, struct error *err);
+int sides_open(struct sides *sides, const struct diff_request *request, struct error *err);

@@ -27,7 +27,7 @@
 #define GRACE_MS 2000 /* for what the steps have left running */
 
 struct build {
-	const struct request *request;
+	const struct image_build_request *request;
 	const struct definition *definition;
 	struct image base;
 	struct image_settings settings;
@@ -45,7 +45,7 @@ static void warn(void *context, const char *message)
 
 static int find_base(struct build *build, struct error *err)
 {
-	const struct vmm_image_options *options = &build->request->image;
+	const struct vmm_image_options *options = &build->request->options;
 	const char *name = build->definition->base;
 	AUTO_CLOSE int store = home_open(HOME_IMAGES, err);
 
@@ -60,24 +60,25 @@ static int find_base(struct build *build, struct error *err)
 
 static int boot(struct build *build, struct error *err)
 {
-	struct request request = { .kind = ORDER_CREATE,
-				   .flags = REQUEST_FOR_BUILD,
-				   .config = build->request->config,
-				   .command = { .environment = build->settings.environment,
-						.directory = build->settings.directory,
-						.user = "0" } };
+	struct create_request request = { .is_for_build = true,
+					  .config = build->request->config,
+					  .command = { .environment = build->settings.environment,
+						       .directory = build->settings.directory,
+						       .user = "0" } };
 	struct environment lent;
 	struct vmm_error error;
 
-	environment_lend(&request, &request.config, &lent);
+	request.config.host_environment =
+		environment_lend(&request.config, request.config.host_environment, &lent);
 	snprintf(build->name, sizeof(build->name), "build-%08x", arc4random());
 	request.config.name = build->name;
 	request.config.image = build->definition->base;
-	request.config.jail |= build->request->image.jail;
+	request.config.jail |= build->request->options.jail;
 	request.config.memory_bytes = request.config.memory_bytes ?: USUAL_MEMORY_BYTES;
 	request.config.kernel = request.config.kernel ?: build->settings.kernel;
 	progress_report("booting", 0, 0);
-	if (rpc_spawn(&build->rpc, HELPER_SUPERVISOR, &request, NULL, err) < 0)
+	if (rpc_spawn(&build->rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, &request), err) <
+	    0)
 		return -1;
 	do
 		if (rpc_receive(&build->rpc, err) < 0)
@@ -134,13 +135,13 @@ static int shut_down(struct build *build, struct error *err)
 
 static int work(struct build *build, struct error *err)
 {
-	const struct request *request = build->request;
-	uint64_t timeout_ms = request->image.timeout_ms;
+	const struct image_build_request *request = build->request;
+	uint64_t timeout_ms = request->options.timeout_ms;
 
 	build->workshop = (struct workshop){
 		.directory = build->directory,
 		.deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER,
-		.has_network = request->config.tap || request_wants_gateway(&request->config),
+		.has_network = request->config.tap || config_wants_gateway(&request->config),
 	};
 	if (boot(build, err) < 0 || open_disks(build, err) < 0 ||
 	    steps_take(&build->workshop, build->definition, err) < 0)
@@ -159,7 +160,7 @@ static void dismiss(struct rpc *rpc)
 	rpc_close(rpc);
 }
 
-int build_image(const struct request *request, const struct definition *definition,
+int build_image(const struct image_build_request *request, const struct definition *definition,
 		struct error *err)
 {
 	static struct build build;
@@ -167,7 +168,7 @@ int build_image(const struct request *request, const struct definition *definiti
 	build.request = request;
 	build.definition = definition;
 	rpc_init(&build.rpc, (struct api_listener){ warn, NULL });
-	if (conversion_prepare(&build.conversion, INPUT_FILE, &request->image, err) < 0 ||
+	if (conversion_prepare(&build.conversion, INPUT_FILE, &request->options, err) < 0 ||
 	    find_base(&build, err) < 0 ||
 	    inherit_settings(definition, &build.base.settings, &build.settings, err) < 0)
 		return -1;
@@ -178,7 +179,7 @@ int build_image(const struct request *request, const struct definition *definiti
 	if (conversion_run(&build.conversion, err) < 0)
 		return fail_within(err, "cannot store what was built: ");
 	AUTO_FREE char *path = tree_anchor(definition->path);
-	return shelf_add((struct image){ .name = request->config.image,
+	return shelf_add((struct image){ .name = request->name,
 					 .source = path ?: definition->path,
 					 .definition = definition->text,
 					 .base = definition->base,

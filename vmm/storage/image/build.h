@@ -1,7 +1,7 @@
 #pragma once
 
 #include "definition.h"
-#include "supervisor_protocol.h"
+#include "image_protocol.h"
 
-int build_image(const struct request *request, const struct definition *definition,
+int build_image(const struct image_build_request *request, const struct definition *definition,
 		struct error *err);

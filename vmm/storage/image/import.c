@@ -149,9 +149,9 @@ static int convert_directory(struct conversion *conversion, int fd, bool is_root
 	return complaint.text[0] ? fail_as(err, VMM_ERROR_INVALID, "%s", complaint.text) : result;
 }
 
-static int import(const struct request *request, struct error *err)
+static int import(const struct image_import_request *request, struct error *err)
 {
-	int source = request->fds[0];
+	int source = request->fds.source;
 	struct conversion conversion;
 	struct stat status;
 
@@ -159,25 +159,24 @@ static int import(const struct request *request, struct error *err)
 		return fail_as(err, VMM_ERROR_INVALID, "it is no file, pipe or directory");
 	bool is_directory = S_ISDIR(status.st_mode);
 	if (conversion_prepare(&conversion, is_directory ? INPUT_DIRECTORY : INPUT_FILE,
-			       &request->image, err) < 0)
+			       &request->options, err) < 0)
 		return -1;
 	snprintf(conversion.order.wanted, sizeof(conversion.order.wanted), "%s",
-		 request->tag ?: request->config.image);
+		 request->tag ?: request->name);
 	conversion.order.insists = request->tag;
 	/* With a directory's descriptor, a jailed process would hold more than it needs. */
 	conversion.source = is_directory ? -1 : source;
-	if ((is_directory ? convert_directory(&conversion, source, request->image.is_root, err)
+	if ((is_directory ? convert_directory(&conversion, source, request->options.is_root, err)
 			  : conversion_run(&conversion, err)) < 0)
 		return -1;
-	AUTO_FREE char *path = strcmp(request->source, "-") ? tree_anchor(request->source) : NULL;
-	return shelf_add((struct image){ .name = request->config.image,
-					 .source = path ?: request->source,
+	AUTO_FREE char *path = strcmp(request->path, "-") ? tree_anchor(request->path) : NULL;
+	return shelf_add((struct image){ .name = request->name,
+					 .source = path ?: request->path,
 					 .settings = conversion.found.settings },
 			 conversion.disk, err);
 }
 
-int import_source(const struct request *request, struct error *err)
+int import_source(const struct image_import_request *request, struct error *err)
 {
-	return import(request, err) < 0 ? fail_within(err, "cannot import %s: ", request->source)
-					: 0;
+	return import(request, err) < 0 ? fail_within(err, "cannot import %s: ", request->path) : 0;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "supervisor_protocol.h"
+#include "image_protocol.h"
 
 /* Imports the file or directory that has come with the request. */
-int import_source(const struct request *request, struct error *err);
+int import_source(const struct image_import_request *request, struct error *err);

@@ -13,41 +13,58 @@
 #include "reply.h"
 #include "shelf.h"
 
-static bool is_young(const struct request *request, const char *definition)
+static bool is_young(const char *name, const struct vmm_image_options *options,
+		     const char *definition)
 {
 	AUTO_FREE_IMAGE struct image image = { 0 };
 	struct error ignored;
 	AUTO_CLOSE int store = home_open(HOME_IMAGES, &ignored);
 
 	/* One from the future has a date that cannot be believed, and so comes out as very old. */
-	return store >= 0 && image_read(store, request->config.image, &image, &ignored) == 0 &&
-	       clock_wall_ms() - image.created_at_ms < request->image.if_older_than_ms &&
+	return store >= 0 && image_read(store, name, &image, &ignored) == 0 &&
+	       clock_wall_ms() - image.created_at_ms < options->if_older_than_ms &&
 	       strcmp(image.definition ?: "", definition ?: "") == 0;
 }
 
-static int serve(struct request *request, struct error *err)
+static int import(const struct image_import_request *request, struct error *err)
+{
+	return is_young(request->name, &request->options, NULL) ? 0 : import_source(request, err);
+}
+
+static int pull(const struct image_pull_request *request, struct error *err)
+{
+	return is_young(request->name, &request->options, NULL)
+		       ? 0
+		       : pull_image(request->name, &request->options, err);
+}
+
+static int build(struct image_build_request *request, struct error *err)
 {
 	struct definition definition = { 0 };
 
-	if (request->kind == ORDER_BUILD &&
-	    definition_read(fd_take(&request->fds[0]), request->source, &definition, err) < 0)
+	if (definition_read(fd_take(&request->fds.definition), request->path, &definition, err) < 0)
 		return -1;
-	if (is_young(request, definition.text))
-		return 0;
-	if (request->kind == ORDER_BUILD)
-		return build_image(request, &definition, err);
-	return request->kind == ORDER_PULL ? pull_image(request->config.image, &request->image, err)
-					   : import_source(request, err);
+	return is_young(request->name, &request->options, definition.text)
+		       ? 0
+		       : build_image(request, &definition, err);
+}
+
+static int handle(struct request request, struct error *err)
+{
+	if (request.type == &image_import_request_type)
+		return import(request.body, err);
+	if (request.type == &image_pull_request_type)
+		return pull(request.body, err);
+	return build(request.body, err);
 }
 
 int main(void)
 {
-	static struct request request;
+	struct request request = helper_begin(image_request_types);
 	struct error err;
 
-	helper_begin(&request);
 	helper_follow_caller(shelf_clear);
-	int result = serve(&request, &err);
+	int result = handle(request, &err);
 	shelf_clear();
 	reply_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;

@@ -18,10 +18,10 @@ static struct {
 	struct chain disk_chain, memory_chain;
 } snapshot;
 
-int work_verify(const struct request *request, struct error *err)
+int work_verify(const char *name, struct error *err)
 {
 	const struct record *record = &snapshot.checkpoint.record;
-	int directory = snapshot_load(request->config.from, &snapshot.checkpoint, err);
+	int directory = snapshot_load(name, &snapshot.checkpoint, err);
 
 	if (directory < 0)
 		return -1;
@@ -35,7 +35,7 @@ int work_verify(const struct request *request, struct error *err)
 			return 0;
 	}
 	err->code = VMM_ERROR_INVALID;
-	return fail_within(err, "the snapshot %s cannot be used: ", request->config.from);
+	return fail_within(err, "the snapshot %s cannot be used: ", name);
 }
 
 /* The variables that its image sets are no secret from a host that must have that image. */
@@ -77,14 +77,14 @@ static int write_stream(struct chunks *chunks, struct error *err)
 }
 
 /* It is checked first, or damage would leave with checksums that are right. */
-int work_export(const struct request *request, struct error *err)
+int work_export(const struct export_snapshot_request *request, struct error *err)
 {
-	struct chunks chunks = { .fd = request->fds[0] };
+	struct chunks chunks = { .fd = request->fds.output };
 
-	if (work_verify(request, err) < 0)
+	if (work_verify(request->name, err) < 0)
 		return -1;
 	return write_stream(&chunks, err) < 0
-		       ? fail_within(err, "cannot export the snapshot %s: ", request->config.from)
+		       ? fail_within(err, "cannot export the snapshot %s: ", request->name)
 		       : 0;
 }
 
@@ -99,18 +99,18 @@ static int seal(struct draft *draft, const char **chain, char text[CHAIN_TEXT_BY
 	return 0;
 }
 
-int work_import(const struct request *request, struct error *err)
+int work_import(const struct import_snapshot_request *request, struct error *err)
 {
 	static struct intake intake = { .title = TITLE, .log = -1 };
 	static char disk[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES];
 	struct record *record = &intake.checkpoint.record;
-	int directory = request->fds[1];
+	int directory = request->fds.draft;
 
-	intake.chunks.fd = request->fds[0];
-	if (intake_begin(&intake, directory, request->config.rootfs, err) < 0 ||
+	intake.chunks.fd = request->fds.input;
+	if (intake_begin(&intake, directory, request->rootfs, err) < 0 ||
 	    intake_go_on(&intake, err) < 0 || seal(&intake.disk, &record->frozen, disk, err) < 0 ||
 	    seal(&intake.memory, &record->memory, memory, err) < 0 ||
 	    checkpoint_save(directory, &intake.checkpoint, true, err) < 0)
-		return fail_within(err, "cannot import the snapshot %s: ", request->config.from);
+		return fail_within(err, "cannot import the snapshot %s: ", request->name);
 	return 0;
 }

@@ -8,33 +8,37 @@
 #include "reply.h"
 #include "work.h"
 
-static const struct {
-	work_fn *run;
-	bool is_for_supervisor;
-} works[] = {
-	[ORDER_SNAPSHOT] = { work_snapshot, true },
-	[ORDER_SLEEP] = { work_sleep, true },
-	[ORDER_MIGRATE] = { work_migrate, true },
-	[ORDER_VERIFY] = { work_verify, false },
-	[ORDER_EXPORT] = { work_export, false },
-	[ORDER_IMPORT_SNAPSHOT] = { work_import, false },
-	[ORDER_RECEIVE] = { work_receive, false },
-};
+static int handle_for_supervisor(struct request request, struct error *err)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signal(SIGIO, SIG_IGN); /* It would only say that a lease is about to be broken. */
+	if (request.type == &save_snapshot_request_type)
+		return work_snapshot(request.body, err);
+	if (request.type == &save_sleeper_request_type)
+		return work_sleep(request.body, err);
+	return work_migrate(request.body, err);
+}
+
+static int handle(struct request request, struct error *err)
+{
+	if (request.type == &save_snapshot_request_type ||
+	    request.type == &save_sleeper_request_type ||
+	    request.type == &save_migration_request_type)
+		return handle_for_supervisor(request, err);
+	helper_follow_caller(NULL);
+	if (request.type == &export_snapshot_request_type)
+		return work_export(request.body, err);
+	if (request.type == &import_snapshot_request_type)
+		return work_import(request.body, err);
+	if (request.type == &receive_migration_request_type)
+		return work_receive(request.body, err);
+	return work_verify(((const struct verify_snapshot_request *)request.body)->name, err);
+}
 
 int main(void)
 {
-	static struct request request;
 	struct error err;
 
-	helper_begin(&request);
-	if (request.kind >= ARRAY_LEN(works) || !works[request.kind].run)
-		return EXIT_FAILURE;
-	if (works[request.kind].is_for_supervisor) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		signal(SIGIO, SIG_IGN); /* a lease is about to be broken */
-	} else {
-		helper_follow_caller(NULL);
-	}
-	reply_result(HELPER_CLIENT_FD, works[request.kind].run(&request, &err), &err);
+	reply_result(HELPER_CLIENT_FD, handle(helper_begin(snapshot_request_types), &err), &err);
 	return EXIT_SUCCESS;
 }

@@ -45,16 +45,14 @@ static int await_reply(enum reply_kind kind, struct error *err)
 
 static void have_supervisor_proceed(void)
 {
-	message_send(supervisor.helper.socket, &(struct order){ .kind = ORDER_PROCEED },
-		     sizeof(struct order), NULL, 0);
+	message_send(supervisor.helper.socket, &(struct control){ .kind = CONTROL_PROCEED },
+		     sizeof(struct control), NULL, 0);
 }
 
-static int make_place(const struct request *request, int directory, struct error *err)
+static int make_place(const struct receive_migration_request *request, int directory,
+		      struct error *err)
 {
 	static char memory[CHAIN_TEXT_BYTES];
-	const struct request arrival = { .kind = ORDER_ARRIVE,
-					 .config.host_environment =
-						 request->config.host_environment };
 	struct record *record = &intake.checkpoint.record;
 
 	intake.log = openat(directory, LOG, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -69,8 +67,9 @@ static int make_place(const struct request *request, int directory, struct error
 	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
 	survey_clear_name(record->config.name);
 	if (checkpoint_save(directory, &intake.checkpoint, false, err) < 0 ||
-	    rpc_spawn(&supervisor, HELPER_SUPERVISOR, &arrival,
-		      (int[REQUEST_FD_COUNT]){ directory, -1, -1, -1 }, err) < 0)
+	    rpc_spawn(&supervisor, HELPER_SUPERVISOR,
+		      REQUEST(incoming_migration_request, request->host_environment, { directory }),
+		      err) < 0)
 		return -1;
 	return await_reply(REPLY_STEP, err);
 }
@@ -121,13 +120,13 @@ static int let_run(int directory, struct error *err)
 	return say(CHUNK_PROCEED, "", err);
 }
 
-int work_receive(const struct request *request, struct error *err)
+int work_receive(const struct receive_migration_request *request, struct error *err)
 {
-	int directory = request->fds[2];
+	int directory = request->fds.draft;
 	struct error ignored;
 
-	intake.chunks.fd = request->fds[0];
-	out.fd = request->fds[1];
+	intake.chunks.fd = request->fds.input;
+	out.fd = request->fds.output;
 	rpc_init(&supervisor, (struct api_listener){ pass_warning, NULL });
 	if (make_place(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
 	    let_run(directory, err) == 0)

@@ -9,17 +9,18 @@
 #include "fd.h"
 #include "saver.h"
 #include "stack.h"
+#include "supervisor_protocol.h"
 #include "tree.h"
 #include "work.h"
 
 static struct saver saver;
 
 /* Digests that are not in the cache take long, so they are taken before the pause. */
-static int begin(const struct request *request, struct error *err)
+static int begin(const struct save_fds *fds, uint64_t flags, struct error *err)
 {
-	if (saver_open(&saver, request, err) < 0)
+	if (saver_open(&saver, fds, err) < 0)
 		return -1;
-	saver.bases.is_brief = request->flags & (REQUEST_FOR_FORK | REQUEST_FOR_DIFF);
+	saver.bases.is_brief = flags & (SNAPSHOT_FOR_FORK | SNAPSHOT_FOR_DIFF);
 	return bases_stamp(&saver.bases, err) ? 0 : -1;
 }
 
@@ -32,11 +33,12 @@ static void sync_top(void)
 	fdatasync(top);
 }
 
-/* The first copy is of all memory, so the guest is not paused for that. */
-static int save_memory(const struct request *request, struct error *err)
+/* The first copy is of all memory, so the guest is not paused for that. SNAPSHOT is NULL for a
+ * sleep. */
+static int save_memory(const struct save_snapshot_request *snapshot, struct error *err)
 {
-	bool goes_on = request->kind == ORDER_SNAPSHOT;
-	bool may_be_exported = goes_on && !(request->flags & REQUEST_FOR_FORK);
+
+	bool may_be_exported = snapshot && !(snapshot->flags & SNAPSHOT_FOR_FORK);
 	static char text[CHAIN_TEXT_BYTES];
 	AUTO_CLOSE_DRAFT struct draft draft = DRAFT_NONE;
 	struct record *record = &saver.checkpoint.record;
@@ -49,7 +51,7 @@ static int save_memory(const struct request *request, struct error *err)
 			     : !chain.count && saver_copy(&saver, 0, err) < 0) ||
 	    saver_pause(&saver, err) < 0)
 		return -1;
-	if (goes_on)
+	if (snapshot)
 		saver_tell(STEP_RESUME, NULL);
 	if (stack_seal(&saver.memory, &chain, err) < 0 || draft_seal(&draft, err) < 0)
 		return -1;
@@ -90,19 +92,19 @@ static int seal_top(struct chain *chain, struct error *err)
 	return 0;
 }
 
-int work_snapshot(const struct request *request, struct error *err)
+int work_snapshot(const struct save_snapshot_request *request, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver.checkpoint;
 	struct record *record = &checkpoint->record;
 	/* By name, since no hard link can be made through a mount of the caller's own. */
 	AUTO_CLOSE int store = home_open(HOME_SNAPSHOTS, err);
-	AUTO_CLOSE int target = store < 0 ? -1 : tree_open(store, request->tag ?: "");
+	AUTO_CLOSE int target = store < 0 ? -1 : tree_open(store, request->draft ?: "");
 	struct chain chain;
 
 	if (target < 0)
 		return store < 0 ? -1
 				 : fail_errno(err, "cannot open its directory in " HOME_IN_WORDS);
-	if (begin(request, err) < 0)
+	if (begin(&request->fds, request->flags, err) < 0)
 		return -1;
 	bool has_top = !record->config.read_only;
 	if ((has_top && make_room_for_top(&chain, err) < 0) ||
@@ -124,12 +126,12 @@ int work_snapshot(const struct request *request, struct error *err)
 	return checkpoint_save(target, checkpoint, true, err);
 }
 
-int work_sleep(const struct request *request, struct error *err)
+int work_sleep(const struct save_sleeper_request *request, struct error *err)
 {
-	if (begin(request, err) < 0)
+	if (begin(&request->fds, 0, err) < 0)
 		return -1;
 	sync_top();
-	if (save_memory(request, err) < 0)
+	if (save_memory(NULL, err) < 0)
 		return -1;
 	saver.checkpoint.stamps = bases_stamp(&saver.bases, err);
 	if (!saver.checkpoint.stamps)

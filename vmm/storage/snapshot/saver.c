@@ -14,13 +14,12 @@
 
 static _Alignas(uint64_t) uint8_t piece_bytes[MONITOR_MAX_PIECE_BYTES];
 
-int saver_open(struct saver *saver, const struct request *request, struct error *err)
+int saver_open(struct saver *saver, const struct save_fds *fds, struct error *err)
 {
-	AUTO_FREE_CHUNKS struct chunks manifest = { .fd = request->fds[SAVING_FD_MANIFEST] };
-	int directory = request->fds[SAVING_FD_DIRECTORY];
+	AUTO_FREE_CHUNKS struct chunks manifest = { .fd = fds->manifest };
+	int directory = fds->directory;
 
-	saver->copies =
-		(struct chunks){ request->fds[SAVING_FD_COPIES], .timeout_ms = MONITOR_TIMEOUT_MS };
+	saver->copies = (struct chunks){ fds->copies, .timeout_ms = MONITOR_TIMEOUT_MS };
 
 	lseek(manifest.fd, 0, SEEK_SET);
 	if (checkpoint_read_manifest(&saver->checkpoint, &manifest, err) < 0)
@@ -43,11 +42,12 @@ void saver_tell(enum saving_step step, const struct chain *chain)
 /* Returns the kind of the answer. */
 static int ask(enum saving_step step, int *answer, struct error *err)
 {
-	struct order order;
+	struct control control;
 
 	saver_tell(step, NULL);
-	return message_receive(HELPER_CLIENT_FD, &order, sizeof(order), answer, answer != NULL) > 0
-		       ? (int)order.kind
+	return message_receive(HELPER_CLIENT_FD, &control, sizeof(control), answer,
+			       answer != NULL) > 0
+		       ? (int)control.kind
 		       : fail(err, "the supervisor has gone");
 }
 
@@ -175,7 +175,7 @@ int saver_pause(struct saver *saver, struct error *err)
 
 	if (answer < 0)
 		return -1;
-	checkpoint->unflushed |= answer == ORDER_PROCEED_UNFLUSHED;
+	checkpoint->unflushed |= answer == CONTROL_PROCEED_UNFLUSHED;
 	if (checkpoint->disk_only)
 		return 0;
 	ssize_t size = take_copy(saver, err);

@@ -1,8 +1,8 @@
-/* The helper's end of saving_protocol.h, and of the copies that come from the monitor. */
+/* The helper's end of snapshot_protocol.h, and of the copies that come from the monitor. */
 #pragma once
 
 #include "bases.h"
-#include "saving_protocol.h"
+#include "snapshot_protocol.h"
 
 struct saver {
 	struct checkpoint checkpoint;
@@ -16,7 +16,7 @@ struct saver {
 	uint64_t copied_bytes; /* by the last copy, without zeros */
 };
 
-int saver_open(struct saver *saver, const struct request *request, struct error *err);
+int saver_open(struct saver *saver, const struct save_fds *fds, struct error *err);
 
 /* CHAIN may be NULL. */
 void saver_tell(enum saving_step step, const struct chain *chain);

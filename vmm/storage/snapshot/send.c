@@ -73,15 +73,15 @@ static int open_files(struct error *err)
 		       : layer_open(&saver.top, top, saver.disk.parent, saver.disk.size, err);
 }
 
-static int offer(const struct request *request, struct error *err)
+static int offer(const struct save_migration_request *request, struct error *err)
 {
 	struct checkpoint offered = saver.checkpoint;
 
 	offered.stamps = NULL;
 	offered.record.rootfs_digest = NULL;
 	offered.digests = bases_digest(&saver.bases, &offered.record, err);
-	offered.record.config.tap = request->config.tap ?: offered.record.config.tap;
-	if (!offered.digests || bases_move_root(&offered, request->config.rootfs, err) < 0)
+	offered.record.config.tap = request->tap ?: offered.record.config.tap;
+	if (!offered.digests || bases_move_root(&offered, request->rootfs, err) < 0)
 		return -1;
 	if (checkpoint_write_manifest(&offered, &out, err) < 0)
 		return fail_within(err, TITLE " ");
@@ -122,7 +122,7 @@ static int copy_ahead(struct error *err)
 	return 0;
 }
 
-static int send_all(const struct request *request, struct error *err)
+static int send_all(const struct save_migration_request *request, struct error *err)
 {
 	static struct outlet disk, memory;
 	struct chain frozen;
@@ -146,13 +146,13 @@ static int send_all(const struct request *request, struct error *err)
 	return await_proceed(err);
 }
 
-int work_migrate(const struct request *request, struct error *err)
+int work_migrate(const struct save_migration_request *request, struct error *err)
 {
 	struct error theirs;
 
-	if (saver_open(&saver, request, err) < 0)
+	if (saver_open(&saver, &request->fds.save, err) < 0)
 		return -1;
-	out.fd = in.fd = request->fds[SAVING_FD_LINK];
+	out.fd = in.fd = request->fds.link;
 	if (fd_set_nonblocking(out.fd) == 0 && send_all(request, err) == 0)
 		return 0;
 	/* A link that cannot be written may still have the reason why. */

@@ -1,13 +1,19 @@
 /* What vmm-snapshot can be asked to do. */
 #pragma once
 
-#include "supervisor_protocol.h"
+#include "snapshot_protocol.h"
 
-typedef int work_fn(const struct request *request, struct error *err);
+/* save.c */
+int work_snapshot(const struct save_snapshot_request *request, struct error *err);
+int work_sleep(const struct save_sleeper_request *request, struct error *err);
 
-work_fn work_snapshot, work_sleep;	       /* save.c */
-work_fn work_migrate;			       /* send.c */
-work_fn work_receive;			       /* receive.c */
-work_fn work_verify, work_export, work_import; /* export.c */
+/* send.c and receive.c */
+int work_migrate(const struct save_migration_request *request, struct error *err);
+int work_receive(const struct receive_migration_request *request, struct error *err);
+
+/* export.c */
+int work_verify(const char *name, struct error *err);
+int work_export(const struct export_snapshot_request *request, struct error *err);
+int work_import(const struct import_snapshot_request *request, struct error *err);
 
 #define WORK_LINK_TIMEOUT_MS 60000 /* for the other host of a migration */

@@ -139,6 +139,14 @@ int checkpoint_load(int directory, struct checkpoint *checkpoint, bool is_whole,
 	return is_whole ? checkpoint_read_state(checkpoint, &chunks, err) : 0;
 }
 
+bool checkpoint_is_unflushed(int directory)
+{
+	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	struct error ignored;
+
+	return checkpoint_load(directory, &saved, false, &ignored) < 0 || saved.unflushed;
+}
+
 void checkpoint_free(struct checkpoint *checkpoint)
 {
 	record_free(&checkpoint->record);

@@ -50,6 +50,9 @@ int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_
 /* As the reads above. Only one that IS_WHOLE has more than the manifest. */
 int checkpoint_load(int directory, struct checkpoint *checkpoint, bool is_whole, struct error *err);
 
+/* Whether the guest that is saved in DIRECTORY may have held writes for its disks. */
+bool checkpoint_is_unflushed(int directory);
+
 void checkpoint_free(struct checkpoint *checkpoint);
 
 /* A file's size and time, which tell whether it has changed if its digest is not known. */

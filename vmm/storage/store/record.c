@@ -40,7 +40,8 @@ const struct field record_fields[] = {
 	FIELD(record, origin),
 	FIELD(record, rootfs_digest),
 	FIELD(record, lost_write),
-	CONFIG_FIELDS(record),
+	STORED_CONFIG_FIELDS(record),
+	STORED_COMMAND_FIELDS(record),
 	{ 0 },
 };
 

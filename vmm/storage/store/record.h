@@ -13,8 +13,8 @@
  */
 #pragma once
 
+#include "config.h"
 #include "home.h"
-#include "supervisor_protocol.h"
 
 #define RECORD_FORMAT 1
 #define RECORD_SOCKET "socket"

@@ -413,6 +413,12 @@ static void end_boot(struct guest *guest)
 		error_prefix(&why, WIRE_GROW_FAILURE);
 		warn(guest, &why);
 	}
+	error_set(&why, 0,
+		  "its programs ran before it had its own random numbers and ids, since the "
+		  "snapshot's agent is from an older vmm; make the snapshot again from a sandbox "
+		  "that has been started since");
+	if (guest->config.is_clone && !guest->agent.cloning.is_supported)
+		warn(guest, &why);
 	if (complaint->text[0] && guest->record->is_persistent)
 		warn(guest, complaint);
 	else if (complaint->text[0])
@@ -499,7 +505,7 @@ void guest_kill(struct guest *guest)
 {
 	shut_down(guest, 0, MIN(usual_quiet_ms(guest), KILLED_QUIET_MS));
 	if (!guest->end)
-		guest_plug(guest, -1);
+		guest_isolate(guest);
 }
 
 void guest_plug(struct guest *guest, int frames)
@@ -509,6 +515,11 @@ void guest_plug(struct guest *guest, int frames)
 			      frames);
 	else
 		guest->config.fds[MONITOR_FD_FRAMES] = frames;
+}
+
+void guest_isolate(struct guest *guest)
+{
+	guest_plug(guest, -1);
 }
 
 void guest_apply_rates(struct guest *guest)
@@ -536,20 +547,16 @@ void guest_measure(struct guest *guest, struct vmm_stats *stats)
 	monitor_measure(&guest->monitor, &stats->cpu_ms, &stats->memory_bytes);
 }
 
-bool guest_has_never_run(struct guest *guest)
-{
-	struct error ignored;
-
-	if (!guest->monitor.ready)
-		monitor_end(&guest->monitor, &ignored);
-	return !guest->monitor.ready;
-}
-
-void guest_free(struct guest *guest)
+void guest_end_monitor(struct guest *guest)
 {
 	struct error ignored;
 
 	monitor_end(&guest->monitor, &ignored);
+}
+
+void guest_free(struct guest *guest)
+{
+	guest_end_monitor(guest);
 	disks_release(&guest->config);
 	fd_close(&guest->tap);
 	FOR_EACH (fd, guest->config.fds)

@@ -114,6 +114,9 @@ uint64_t guest_flush_ms(const struct guest *guest);
 /* Takes the socket to a gateway, before the start or after it. -1 unplugs the guest. */
 void guest_plug(struct guest *guest, int frames);
 
+/* Cuts off a guest that is being ended from everything but its agent's connection. */
+void guest_isolate(struct guest *guest);
+
 /* The record's rates have changed. */
 void guest_apply_rates(struct guest *guest);
 
@@ -122,8 +125,8 @@ struct traffic guest_read_traffic(const struct guest *guest);
 /* All but disk_bytes. */
 void guest_measure(struct guest *guest, struct vmm_stats *stats);
 
-/* For one that has ended. */
-bool guest_has_never_run(struct guest *guest);
+/* For a guest that has ended. Afterwards, `monitor.ready` says whether it has ever run. */
+void guest_end_monitor(struct guest *guest);
 
 /* Ends the monitor and waits for it, if that has not been done. */
 void guest_free(struct guest *guest);

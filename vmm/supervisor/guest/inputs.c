@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "audit_protocol.h"
 #include "message.h"
 #include "program.h"
 #include "reply.h"
@@ -69,8 +70,8 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 			  err) < 0)
 		return -1;
 	if (is_slow && program_find(HELPER_AUDIT, program, err) == 0 &&
-	    helper_start(&inputs->helper, program, &(struct request){ .kind = ORDER_DIGEST },
-			 (int[REQUEST_FD_COUNT]){ fds[MONITOR_FD_IMAGES], -1, -1, -1 }, err) < 0)
+	    helper_start(&inputs->helper, program,
+			 REQUEST(digest_request, .fds.disk = fds[MONITOR_FD_IMAGES]), err) < 0)
 		helper_close(&inputs->helper);
 	return 0;
 }

@@ -220,7 +220,7 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 		text_append(line, capacity, FOR_SNAPSHOTS);
 	if (config->cloud_init)
 		text_append(line, capacity, FOR_CLOUD_INIT);
-	if (request_wants_gateway(config))
+	if (config_wants_gateway(config))
 		text_append(line, capacity, FOR_GATEWAY);
 	if (config->ip)
 		text_append(line, capacity, " vmm.ip=%s", config->ip);
@@ -264,7 +264,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 		fprintf(setup, WIRE_SETUP_INIT "=1%c", '\0');
 	if (!config->tap)
 		fprintf(setup, WIRE_SETUP_NETWORK "=%s%c",
-			request_wants_gateway(config) ? "gateway" : "none", '\0');
+			config_wants_gateway(config) ? "gateway" : "none", '\0');
 	if (config->cloud_init)
 		fprintf(setup, WIRE_SETUP_INSTANCE "=%s%c", record->id, '\0');
 	int fd = ferror(setup) ? -1 : fd_holding(text, size);

@@ -1,6 +1,6 @@
-/* Samples of what a guest uses, for the log. They grow rarer, so that a day has about 2,000. */
+#include "usage.h"
+
 #include "disks.h"
-#include "sandbox.h"
 
 #define FIRST_PERIOD_MS 1000
 #define PERIOD_STEP_MS 50
@@ -17,40 +17,40 @@ static uint64_t traffic_of(const struct vmm_stats *stats)
 	       stats->net_sent_bytes;
 }
 
-static uint64_t next_sample_ns(const struct sandbox *sandbox)
+static uint64_t next_sample_ns(const struct usage *usage, const struct guest *guest)
 {
-	return MAX(sandbox->usage.sampled_ns, sandbox->guest->started_ns) +
-	       (FIRST_PERIOD_MS + sandbox->usage.count * PERIOD_STEP_MS) * NS_PER_MS;
+	return MAX(usage->sampled_ns, guest->started_ns) +
+	       (FIRST_PERIOD_MS + usage->count * PERIOD_STEP_MS) * NS_PER_MS;
 }
 
-/* An idle guest is looked at only when something else has woken us. */
-void usage_watch(const struct sandbox *sandbox, struct pollset *set)
+void usage_watch(const struct usage *usage, const struct guest *guest, bool has_clients,
+		 struct pollset *set)
 {
-	if (is_watched(sandbox->guest) && (!sandbox->usage.is_idle || sandbox->clients.count))
-		pollset_add_deadline(set, next_sample_ns(sandbox));
+	if (is_watched(guest) && (!usage->is_idle || has_clients))
+		pollset_add_deadline(set, next_sample_ns(usage, guest));
 }
 
-void usage_measure(const struct sandbox *sandbox, struct vmm_stats *stats)
+bool usage_is_due(const struct usage *usage, const struct guest *guest, bool is_last)
 {
-	struct guest *guest = sandbox->guest;
+	return is_watched(guest) && (is_last || clock_now_ns() >= next_sample_ns(usage, guest));
+}
 
+void usage_measure(const struct record *record, int directory, struct guest *guest,
+		   struct vmm_stats *stats)
+{
 	*stats = (struct vmm_stats){ 0 };
 	if (guest)
 		guest_measure(guest, stats);
-	stats->disk_bytes = disks_measure(&sandbox->record, sandbox->directory.fd,
-					  guest ? guest->config.fds[MONITOR_FD_LAYERS] : -1);
+	stats->disk_bytes =
+		disks_measure(record, directory, guest ? guest->config.fds[MONITOR_FD_LAYERS] : -1);
 }
 
-void usage_sample(struct sandbox *sandbox, bool is_last)
+void usage_sample(struct usage *usage, struct guest *guest, int directory, bool is_last)
 {
-	struct usage *usage = &sandbox->usage;
 	uint64_t now_ns = clock_now_ns();
 	struct vmm_stats stats;
 
-	if (!is_watched(sandbox->guest) || (!is_last && now_ns < next_sample_ns(sandbox)))
-		return;
-	lost_writes_check(&sandbox->lost_writes, sandbox->guest);
-	usage_measure(sandbox, &stats);
+	usage_measure(guest->record, directory, guest, &stats);
 	bool was_idle = usage->is_idle;
 	usage->is_idle = traffic_of(&stats) == usage->traffic_bytes &&
 			 (stats.cpu_ms - usage->cpu_ms) * NS_PER_MS <
@@ -66,6 +66,6 @@ void usage_sample(struct sandbox *sandbox, bool is_last)
 		json_object_set_new(
 			details, field->name,
 			json_count(*(uint64_t *)(void *)((char *)&stats + field->offset)));
-	events_record(&sandbox->events, EVENT_USAGE, details, NULL);
+	events_record(guest->events, EVENT_USAGE, details, NULL);
 	usage->count++;
 }

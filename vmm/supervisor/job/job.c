@@ -1,292 +1,272 @@
-/*
- * A job boots a new sandbox and copies in. A creation ends there. A run goes on to its command,
- * copies out, and removes the sandbox. If a job fails or its caller leaves, the sandbox goes too.
- * A fork and an arrival from another host are creations.
- */
-#include "clock.h"
-#include "clone.h"
+#include "job.h"
+
 #include "disks.h"
 #include "fd.h"
-#include "ledger.h"
-#include "message.h"
-#include "program.h"
-#include "reply.h"
-#include "sandbox.h"
+#include "first_boot.h"
+#include "interruption.h"
+#include "lifecycle.h"
 #include "settings.h"
 #include "status.h"
 
 #define INIT_GRACE_MS 10000
 
-static void put_off(uint64_t *deadline_ns, uint64_t delay_ns)
+void job_init(struct job *job, struct sandbox *sandbox)
 {
-	*deadline_ns += MIN(delay_ns, CLOCK_NEVER - *deadline_ns);
+	job->sandbox = sandbox;
+	job->copies.helper = HELPER_NONE;
+	job->origin.directory = job->spec.checkpoint_directory = -1;
+	FOR_EACH (fd, job->stdio)
+		*fd = -1;
 }
 
-/* The time that a digest takes, once, is not the task's. */
-static int begin_log(struct sandbox *sandbox, const struct checkpoint *saved, struct error *err)
+static void warn(const struct job *job, const char *text)
 {
-	const struct record *record = &sandbox->record;
-	struct events *events = &sandbox->events;
-	uint64_t start_ns = clock_now_ns();
-
-	if (sinks_open(&events->sinks, record->config.audit_sinks, err) < 0 ||
-	    events_open(events, record, err) < 0 ||
-	    events_record(events, EVENT_CREATE,
-			  json_pack("{si ss sb so so so* so*}", "format", EVENTS_FORMAT, "id",
-				    record->id, "lasting", !sandbox->one_shot, "options",
-				    events_describe(record), "variables",
-				    events_name_variables(record->command.environment), "parent",
-				    saved ? json_text(saved->record.id) : NULL, "parent_head",
-				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
-			  err) < 0 ||
-	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events, sandbox->rootfs_digest,
-		       err) < 0)
-		return -1;
-	if (sandbox->one_shot)
-		audit_log_promise_end(&events->log);
-	uint64_t delay_ns = clock_now_ns() - start_ns;
-	put_off(&sandbox->job.deadline_ns, delay_ns);
-	if (sandbox->job.task)
-		put_off(&sandbox->job.task->deadline_ns, delay_ns);
-	return 0;
+	clients_warn(&job->sandbox->clients, WAIT_JOB, text);
 }
 
-static int boot(struct sandbox *sandbox, struct request *request, struct error *err)
+static void notify(const struct job *job, enum reply_kind kind, uint64_t value, const char *text)
 {
-	const struct record *record = &sandbox->record;
-	struct job *job = &sandbox->job;
-	const struct checkpoint *saved = job->origin.directory < 0 ? NULL : &job->origin.saved;
-	bool is_warm = saved && !saved->disk_only;
-
-	if (is_warm &&
-	    ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) < 0)
-		return -1;
-	if (request->command.arguments) {
-		job->task = tasks_add(&sandbox->tasks, request, &record->command, err);
-		if (!job->task)
-			return -1;
-		job->task->held = true;
-		job->task->users++;
-	}
-	if (lifecycle_plan(sandbox, job->task || !sandbox->one_shot, saved,
-			   request->fds + REQUEST_STDIO, err) < 0)
-		return -1;
-	if (sandbox->one_shot)
-		settings_anchor_run(&sandbox->record);
-	if (begin_log(sandbox, saved, err) < 0 ||
-	    (job->task && tasks_log(job->task, request, err) < 0) ||
-	    lifecycle_boot(sandbox, err) < 0)
-		return -1;
-	fd_close(&job->origin.directory);
-	return is_warm ? guest_load(sandbox->guest, saved, false, err) : 0;
+	clients_notify(&job->sandbox->clients, WAIT_JOB, kind, value, text);
 }
 
-/* The three steps of an arrival, as saving_protocol.h has them. */
-static int make_place(struct sandbox *sandbox, struct error *err)
+static bool is_under_way(const struct job *job)
 {
-	if (sinks_open(&sandbox->events.sinks, sandbox->record.config.audit_sinks, err) < 0 ||
-	    lifecycle_plan(sandbox, true, &sandbox->job.origin.saved, NULL, err) < 0 ||
-	    lifecycle_boot(sandbox, err) < 0)
-		return -1;
-	clients_tell(sandbox, WAIT_JOB, REPLY_STEP, 0, "");
-	return 0;
-}
-
-static int take_arrival(struct sandbox *sandbox, struct error *err)
-{
-	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
-	AUTO_CLOSE int directory = fd_take(&sandbox->job.origin.directory);
-
-	if (checkpoint_load(directory, &saved, true, err) < 0)
-		return fail_within(err, "the checkpoint ");
-	return ledger_load(saved.ledger, &sandbox->tasks, &sandbox->network.names, err) < 0
-		       ? -1
-		       : guest_load(sandbox->guest, &saved, true, err);
-}
-
-static int let_arrival_run(struct sandbox *sandbox, struct error *err)
-{
-	if (events_open(&sandbox->events, &sandbox->record, err) < 0 ||
-	    events_record(&sandbox->events, EVENT_ARRIVED, NULL, err) < 0)
-		return -1;
-	guest_let_go(sandbox->guest);
-	return 0;
-}
-
-static int draft(struct sandbox *sandbox, struct request *request, struct error *err)
-{
-	struct origin *origin = &sandbox->job.origin;
-
-	if (clone_is_asked_for(request))
-		return clone_draft(origin, request, &sandbox->record, err);
-	return origin_apply(origin, request, err) < 0
-		       ? -1
-		       : settings_draft(request, &origin->image, &sandbox->record, err);
-}
-
-int job_begin(struct sandbox *sandbox, struct request *request, struct error *err)
-{
-	uint64_t timeout_ms = request->kind == ORDER_RUN ? request->command.timeout_ms : 0;
-	struct job *job = &sandbox->job;
-
-	clients_tell(sandbox, WAIT_JOB, REPLY_TIMING, clock_now_ns(), "supervisor started");
-	sandbox->one_shot = request->kind == ORDER_RUN;
-	job->request = request;
-	job->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
-	bool failed =
-		draft(sandbox, request, err) < 0 ||
-		lifecycle_draw_terms(sandbox, request, job->origin.saved.authority, err) < 0 ||
-		copies_prepare(&job->copies, &request->config, err) < 0 ||
-		lifecycle_claim(sandbox, err) < 0;
-	fd_close(&job->origin.lock);
-	if (failed)
-		return -1;
-	reply_text(HELPER_CLIENT_FD, REPLY_ACCEPTED, 0, "%s %s", sandbox->record.id,
-		   sandbox->record.config.name);
-	if (sandbox->one_shot && !request->command.arguments)
-		clients_tell(sandbox, WAIT_JOB, REPLY_CONSOLE_ATTACHED, 0, "");
-	if ((request->kind == ORDER_ARRIVE ? make_place(sandbox, err)
-					   : boot(sandbox, request, err)) < 0)
-		job_conclude(sandbox, outcome_of_error(err));
-	return 0;
-}
-
-static bool is_copying_out(const struct job *job)
-{
-	return job->task && job->task->sent && job->copier.socket >= 0;
+	return job->phase != JOB_NONE && job->phase != JOB_CONCLUDED;
 }
 
 /* The files go with the sandbox, so the caller must know which it has not got. */
-static void warn_of_missed_copies(struct sandbox *sandbox)
+static void warn_of_missed_copies(const struct job *job)
 {
-	const struct job *job = &sandbox->job;
 	struct error warning;
 
-	if (!job->task || !job->task->sent || !job->copies.out)
+	if (!job->task || !job->task->sent)
 		return;
-	FOR_EACH_TEXT (item, job->copies.out - is_copying_out(job)) {
+	FOR_EACH_TEXT (item, copies_list_missed(&job->copies)) {
 		error_set(&warning, 0, "the sandbox ended before --copy-out %s was made", *item);
-		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, warning.text);
+		warn(job, warning.text);
 	}
 }
 
-void job_conclude(struct sandbox *sandbox, struct outcome outcome)
+/* Ends the job, and the sandbox with it. */
+static void conclude(struct job *job, struct outcome outcome)
 {
-	struct job *job = &sandbox->job;
 	const char *why = job->interruption.why.why.text;
 
-	if (job->outcome.known && sandbox->goal == GOAL_REMOVE)
+	if (job->phase == JOB_CONCLUDED)
 		return;
-	warn_of_missed_copies(sandbox);
-	outcome_settle(&job->outcome, outcome);
-	job->has_acted = true;
+	warn_of_missed_copies(job);
+	job->phase = JOB_CONCLUDED;
+	job->outcome = outcome;
+	job->needs_turn = true;
 	if (job->task)
 		task_orphan(job->task, &job->outcome);
 	if (!why[0])
-		why = sandbox->one_shot ? "the run ended" : "the creation was given up";
-	lifecycle_remove(sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why));
+		why = job->sandbox->is_run ? "the run ended" : "the creation was given up";
+	lifecycle_remove(job->sandbox, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why));
 }
 
-void job_end_early(struct sandbox *sandbox, struct outcome outcome)
+bool job_is_asked_for(struct request request)
 {
-	if (!job_interrupt(sandbox, 0, outcome))
-		job_conclude(sandbox, outcome);
+	return request.type == &run_request_type || request.type == &create_request_type ||
+	       request.type == &fork_request_type ||
+	       request.type == &incoming_migration_request_type;
 }
 
-void job_obey(struct sandbox *sandbox, const struct order *order)
+static void take_request(struct job *job, struct request request)
 {
-	struct task *task = sandbox->job.task;
+	struct sandbox_spec *spec = &job->spec;
+
+	if (request.type == &run_request_type) {
+		struct run_request *run = request.body;
+
+		*spec = (struct sandbox_spec){ PURPOSE_RUN, run->config, run->command, -1 };
+		job->evidence_draft = run->config.evidence ? run->evidence_draft : NULL;
+		for (int i = 0; i < 3; i++)
+			job->stdio[i] = fd_take(&run->fds.stdio[i]);
+	} else if (request.type == &create_request_type) {
+		const struct create_request *create = request.body;
+
+		*spec = (struct sandbox_spec){ create->is_for_build ? PURPOSE_BUILD
+								    : PURPOSE_CREATE,
+					       create->config, create->command, -1 };
+	} else if (request.type == &fork_request_type) {
+		struct fork_request *fork = request.body;
+
+		*spec = (struct sandbox_spec){ PURPOSE_FORK, fork->config, fork->command,
+					       fd_take(&fork->fds.checkpoint_directory) };
+	} else {
+		struct incoming_migration_request *migration = request.body;
+
+		spec->purpose = PURPOSE_INCOMING_MIGRATION;
+		spec->config.host_environment = migration->host_environment;
+		spec->checkpoint_directory = fd_take(&migration->fds.checkpoint_directory);
+	}
+}
+
+static void try_to_boot(struct job *job)
+{
 	struct error err;
 
-	if (order->kind == ORDER_PROCEED && sandbox->guest &&
-	    (sandbox->job.origin.directory >= 0 ? take_arrival : let_arrival_run)(sandbox, &err) <
-		    0)
-		job_conclude(sandbox, outcome_of_error(&err));
-	else if (order->kind == ORDER_KILL)
-		job_end_early(sandbox, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
-	else if (order->kind == ORDER_RESIZE && task)
-		task_resize(task, order->rows, order->columns);
-	else if (order->kind == ORDER_SIGNAL && task && task->sent && !task->exited)
-		task_signal(task, order->signal);
-	else if (order->kind == ORDER_SIGNAL && task_signal_is_fatal(order->signal))
-		job_end_early(sandbox,
-			      outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + order->signal, ""));
+	if (first_boot_try(job, &err) < 0)
+		conclude(job, outcome_of_error(&err));
 }
 
-/* What a command has made before its time limit is still wanted, so then only it is killed. */
+int job_begin(struct job *job, struct request request, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	const struct vmm_command *command = &job->spec.command;
+	char identity[HOME_ID_LENGTH + 1 + HOME_NAME_MAX + 1] = "";
+
+	notify(job, REPLY_TIMING, clock_now_ns(), "supervisor started");
+	take_request(job, request);
+	sandbox->is_run = job->spec.purpose == PURPOSE_RUN;
+	job->deadline_ns = sandbox->is_run && command->timeout_ms
+				   ? clock_after_ms(command->timeout_ms)
+				   : CLOCK_NEVER;
+	if (first_boot_claim(job, err) < 0)
+		return -1;
+	text_append(identity, sizeof(identity), "%s %s", sandbox->record.id, sandbox_name(sandbox));
+	notify(job, REPLY_ACCEPTED, 0, identity);
+	if (sandbox->is_run && !command->arguments)
+		notify(job, REPLY_CONSOLE_ATTACHED, 0, "");
+	job->phase = JOB_AWAITING_NETWORK;
+	try_to_boot(job);
+	return 0;
+}
+
+void job_end_early(struct job *job, struct outcome outcome)
+{
+	if (!interruption_begin(job, 0, outcome))
+		conclude(job, outcome);
+}
+
+void job_stop_sandbox(struct job *job, uint64_t grace_ms, const char *why)
+{
+	if (!interruption_begin(job, grace_ms, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why)))
+		lifecycle_stop(job->sandbox, grace_ms, why);
+}
+
+void job_remove_sandbox(struct job *job, const char *why)
+{
+	struct outcome outcome = outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why);
+
+	if (!interruption_begin(job, 0, outcome))
+		lifecycle_remove(job->sandbox, outcome);
+}
+
+void job_expire_sandbox(struct job *job)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	if (!state_allows(sandbox->state, TRIGGER_REMOVE) ||
+	    !record_has_expired(&sandbox->record) || interruption_is_past_grace(&job->interruption))
+		return;
+	struct outcome why = outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT,
+					"the sandbox's time to live (--ttl) has passed");
+	events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
+	if (interruption_begin(job, 0, why))
+		return;
+	FOR_EACH_IN (task, &sandbox->tasks)
+		task_interrupt(task, why);
+	if (sandbox->is_run && !job->task)
+		events_record_limit(&sandbox->events, "time", NULL);
+	lifecycle_begin_removal(sandbox, why);
+}
+
+/* The task may not have been made yet. */
+static void resize(struct job *job, uint16_t rows, uint16_t columns)
+{
+	struct vmm_command *command = &job->spec.command;
+
+	if (job->task) {
+		task_resize(job->task, rows, columns);
+	} else if (command->rows && command->columns && rows && columns) {
+		command->rows = rows;
+		command->columns = columns;
+	}
+}
+
+void job_control(struct job *job, const struct control *control)
+{
+	struct task *task = job->task;
+	struct error err;
+
+	if (job->phase == JOB_NONE)
+		return;
+	if (control->kind == CONTROL_PROCEED && first_boot_proceed(job, &err) < 0)
+		conclude(job, outcome_of_error(&err));
+	else if (control->kind == CONTROL_KILL)
+		job_end_early(job, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+	else if (control->kind == CONTROL_RESIZE)
+		resize(job, control->rows, control->columns);
+	else if (control->kind == CONTROL_SIGNAL && task && task->sent && !task->exited)
+		task_signal(task, control->signal);
+	else if (control->kind == CONTROL_SIGNAL && task_signal_is_fatal(control->signal))
+		job_end_early(job,
+			      outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + control->signal, ""));
+}
+
+/* What a command has made before its time limit may still be wanted, and then only it is killed. */
 static uint64_t deadline_of(const struct job *job)
 {
-	bool has_more_to_give = job->copies.out || job->request->config.evidence;
+	bool has_more_to_give = job->spec.config.copy_out || job->spec.config.evidence;
 
-	if (job->interruption.why.known)
+	if (job_is_interrupted(job))
 		return job->interruption.deadline_ns;
 	return has_more_to_give && job->task && job->task->sent ? CLOCK_NEVER : job->deadline_ns;
 }
 
 void job_watch(struct job *job, struct pollset *set)
 {
-	if (job->has_acted)
+	if (job->needs_turn)
 		pollset_add_deadline(set, 0);
-	job->has_acted = false;
-	pollset_add(set, job->copier.socket, POLLIN, &job->has_reply);
-	if (!job->request || job->outcome.known)
+	job->needs_turn = false;
+	if (!is_under_way(job))
 		return;
+	copies_watch(&job->copies, set);
 	pollset_add_deadline(set, deadline_of(job));
-	if (job->interruption.why.known)
+	if (job_is_interrupted(job))
 		pollset_add_deadline(set, job->interruption.kill_ns);
 }
 
-/* A file that a failed command never made is no news, and must not hide its status. */
-static void note_copy_failure(struct sandbox *sandbox, struct outcome failure)
+/* A file that a failed command never made is no surprise, and must not hide the command's status.
+ */
+static void note_copy_failure(struct job *job, const struct error *err)
 {
-	struct job *job = &sandbox->job;
-
 	if (!job->task || !job->task->finished)
-		job_conclude(sandbox, failure);
+		conclude(job, outcome_of_error(err));
 	else if (job->task->outcome.value || job->copy_failure.known)
-		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, failure.why.text);
+		warn(job, err->text);
 	else
-		job->copy_failure = failure;
+		job->copy_failure = outcome_of_error(err);
 }
 
-static void start_copy(struct sandbox *sandbox, enum order_kind kind)
+static void start_copy(struct job *job, bool is_inward)
 {
-	struct job *job = &sandbox->job;
-	struct request request = { .kind = kind,
-				   .config.name = sandbox->record.config.name,
-				   .config.jail = sandbox->record.config.jail,
-				   .id = sandbox->record.id };
-	AUTO_FREE char *text = NULL;
-	char program[PATH_MAX];
+	const struct record *record = &job->sandbox->record;
+	struct copy_request request = {
+		.to = { record->config.name, record->id },
+		.copy = { .limit_bytes = job->spec.config.copy_limit_bytes,
+			  .verbatim = job->spec.config.copy_verbatim,
+			  .timeout_ms = job->sandbox->is_run ? job->spec.command.timeout_ms : 0 },
+		.jail = record->config.jail,
+		.fds = TASK_FDS_NONE,
+	};
 	struct error err;
 
-	if (copies_take(&job->copies, kind, &request.copy, &text, &err) == 0 &&
-	    program_find(HELPER_COPY, program, &err) == 0) {
-		request.copy.limit_bytes = job->request->config.copy_limit_bytes;
-		request.copy.verbatim = job->request->config.copy_verbatim;
-		request.copy.timeout_ms = sandbox->one_shot ? job->request->command.timeout_ms : 0;
-		if (helper_start(&job->copier, program, &request, NULL, &err) == 0)
-			return;
-	}
-	helper_close(&job->copier);
-	note_copy_failure(sandbox, outcome_of_error(&err));
+	if (copies_start_next(&job->copies, is_inward, &request, &err) < 0)
+		note_copy_failure(job, &err);
 }
 
-static void hear_copier(struct sandbox *sandbox)
+static void pump_copy(struct job *job)
 {
-	static struct reply reply;
-	struct job *job = &sandbox->job;
+	struct error message;
+	enum copy_event event = copies_pump(&job->copies, &message);
 
-	job->has_reply = false;
-	if (message_receive(job->copier.socket, &reply, sizeof(reply), NULL, 0) <= 0)
-		reply = (struct reply){ REPLY_ERROR, VMM_ERROR_INTERNAL, "a copy was killed" };
-	if (reply.kind == REPLY_WARNING)
-		clients_tell(sandbox, WAIT_JOB, REPLY_WARNING, 0, reply.text);
-	if (!reply_is_final(&reply))
-		return;
-	helper_close(&job->copier);
-	if (reply.kind == REPLY_ERROR)
-		note_copy_failure(sandbox, outcome_of(REPLY_ERROR, (int)reply.value, reply.text));
+	if (event == COPY_WARNED)
+		warn(job, message.text);
+	if (event == COPY_FAILED)
+		note_copy_failure(job, &message);
 }
 
 static struct outcome result_of(const struct job *job)
@@ -296,74 +276,75 @@ static struct outcome result_of(const struct job *job)
 	return job->task ? job->task->outcome : outcome_of(REPLY_EXIT, 0, "");
 }
 
-static void finish_creation(struct sandbox *sandbox)
+static void finish_creation(struct job *job)
 {
+	struct record *record = &job->sandbox->record;
 	struct error err;
 
-	if (lifecycle_commit(sandbox, &err) < 0) {
-		job_conclude(sandbox, outcome_of_error(&err));
+	if (job->spec.purpose != PURPOSE_INCOMING_MIGRATION)
+		record->expires_at_ms = settings_expiry(record->config.ttl_ms);
+	if (lifecycle_commit(job->sandbox, &err) < 0)
+		conclude(job, outcome_of_error(&err));
+	else
+		job->phase = JOB_NONE;
+}
+
+/* Unless the guest may still hold something that is wanted, it is simply switched off. */
+static void finish_run(struct job *job)
+{
+	struct sandbox *sandbox = job->sandbox;
+	const struct vmm_config *config = &sandbox->record.config;
+	bool holds_data =
+		disks_are_kept(&sandbox->guest->config) || config->vsock || config->evidence;
+
+	notify(job, REPLY_TIMING, clock_now_ns(), "command finished");
+	if (!holds_data || job_is_interrupted(job)) {
+		conclude(job, result_of(job));
 		return;
 	}
-	sandbox->job.outcome = result_of(&sandbox->job);
-	sandbox->job.request = NULL;
+	job->phase = JOB_SHUTTING_DOWN;
+	lifecycle_stop(sandbox, config->init ? INIT_GRACE_MS : 0, "the run ended");
 }
 
-static void finish_run(struct sandbox *sandbox)
+static void take_next_step(struct job *job)
 {
-	clients_tell(sandbox, WAIT_JOB, REPLY_TIMING, clock_now_ns(), "command finished");
-	/* Unless the guest may still hold something that is wanted, it is simply switched off. */
-	sandbox->job.awaits_shutdown = disks_are_kept(&sandbox->guest->config) ||
-				       sandbox->record.config.vsock ||
-				       sandbox->record.config.evidence;
-	if (sandbox->job.awaits_shutdown && !sandbox->job.interruption.why.known)
-		lifecycle_stop(sandbox, sandbox->record.config.init ? INIT_GRACE_MS : 0,
-			       "the run ended");
-	else
-		job_conclude(sandbox, result_of(&sandbox->job));
-}
+	struct task *task = job->task;
 
-static void take_next_step(struct sandbox *sandbox)
-{
-	struct job *job = &sandbox->job;
-	struct task *task = job->task; /* a creation has none */
-
-	if ((task && !task->held && !task->finished) || job->request->flags & REQUEST_FOR_BUILD)
+	if ((task && !task->held && !task->finished) || job->spec.purpose == PURPOSE_BUILD)
 		return;
-	job->has_acted = true;
+	job->needs_turn = true;
 	if (copies_remain(job->copies.in))
-		start_copy(sandbox, ORDER_COPY_IN);
+		start_copy(job, true);
 	else if (!task)
-		finish_creation(sandbox);
+		finish_creation(job);
 	else if (!task->finished)
 		task->held = false;
 	else if (copies_remain(job->copies.out))
-		start_copy(sandbox, ORDER_COPY_OUT);
+		start_copy(job, false);
 	else
-		finish_run(sandbox);
+		finish_run(job);
 }
 
 /* The guest has ended, and the command's output has been delivered. */
-static struct outcome explain_end(const struct sandbox *sandbox)
+static struct outcome explain_end(const struct job *job)
 {
-	const struct job *job = &sandbox->job;
-	bool orderly = sandbox->end == GUEST_POWERED_OFF || sandbox->end == GUEST_REBOOTED;
-	bool was_all =
-		sandbox->one_shot && !copies_remain(job->copies.out) && job->copier.socket < 0;
+	const struct ending *ending = &job->sandbox->ending;
+	bool was_orderly = ending->how == GUEST_POWERED_OFF || ending->how == GUEST_REBOOTED;
+	bool is_all_done = job->sandbox->is_run && !copies_are_unfinished(&job->copies);
 
 	if (job->task && job->task->outcome.kind != REPLY_EXIT)
 		return job->task->outcome;
-	if (was_all && (orderly || (job->task && !job->awaits_shutdown)))
+	if (is_all_done && (was_orderly || (job->task && job->phase != JOB_SHUTTING_DOWN)))
 		return result_of(job);
-	return sandbox->ending;
+	return ending->why;
 }
 
-static struct outcome time_out(struct sandbox *sandbox)
+static struct outcome time_out(struct job *job)
 {
 	struct outcome timeout =
 		outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT, "the time limit has passed");
-	struct job *job = &sandbox->job;
 
-	if (job->interruption.why.known)
+	if (job_is_interrupted(job))
 		return job->interruption.why;
 	/* The command has kept to its limit, and only the shutdown is left. */
 	if (job->task && job->task->finished)
@@ -371,34 +352,37 @@ static struct outcome time_out(struct sandbox *sandbox)
 	if (job->task)
 		task_interrupt(job->task, timeout);
 	else
-		events_record_limit(&sandbox->events, "time", NULL);
+		events_record_limit(&job->sandbox->events, "time", NULL);
 	return timeout;
 }
 
-void job_pump(struct sandbox *sandbox)
+void job_pump(struct job *job)
 {
-	struct job *job = &sandbox->job;
-	struct guest *guest = sandbox->guest;
+	struct sandbox *sandbox = job->sandbox;
+	const struct guest *guest = sandbox->guest;
 
-	if (!job->request || job->outcome.known)
+	if (!is_under_way(job))
 		return;
 	if (clock_now_ns() >= deadline_of(job)) {
-		job_conclude(sandbox, time_out(sandbox));
+		conclude(job, time_out(job));
 		return;
 	}
-	if (job->interruption.why.known)
-		job_enforce_interruption(sandbox);
-	if (job->has_reply && (guest || is_copying_out(job)))
-		hear_copier(sandbox);
+	if (sandbox->state == STATE_NEW) {
+		try_to_boot(job);
+		return;
+	}
+	if (job_is_interrupted(job))
+		interruption_enforce(job);
+	/* A copy out delivers the files that it has, even if the guest has gone. */
+	if (guest || copies_are_copying_out(&job->copies))
+		pump_copy(job);
 	if (!guest) {
-		/* A copy out delivers the files that it has, even if the guest has gone. */
-		if ((!job->task || job->task->finished) && !is_copying_out(job))
-			job_conclude(sandbox, explain_end(sandbox));
-		return;
+		if ((!job->task || job->task->finished) && !copies_are_copying_out(&job->copies))
+			conclude(job, explain_end(job));
+	} else if (!guest->has_agent) {
+		if (console_lost_its_reader(&guest->console))
+			conclude(job, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
+	} else if (sandbox_is_up(sandbox) && !copies_are_copying(&job->copies)) {
+		take_next_step(job);
 	}
-	if (!guest->has_agent && console_lost_its_reader(&guest->console))
-		job_conclude(sandbox, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
-	if (sandbox->goal == GOAL_RUN && guest->has_agent && guest_is_ready(guest) &&
-	    job->copier.socket < 0)
-		take_next_step(sandbox);
 }

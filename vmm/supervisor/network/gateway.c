@@ -10,8 +10,6 @@
 #include "vmm.h"
 
 #define RETRY_MS 5
-#define AUTHORITY_TIMEOUT_MS 60000
-#define MAX_AUTHORITY_BYTES (4 * KIB)
 
 /* More than a half that works can have coming. */
 #define MAX_LETTERS (3 * GATEWAY_MAX_FLOWS + GATEWAY_MAX_LOOKUPS)
@@ -127,42 +125,4 @@ void half_end(struct half *half)
 	fd_close(&half->listener);
 	send_letters(half); /* which now fails, and closes their descriptors */
 	half_init(half, half->program);
-}
-
-static void await_end(struct half *half, struct error *how)
-{
-	static struct pollset set;
-	uint64_t deadline_ns = clock_after_ms(AUTHORITY_TIMEOUT_MS);
-	struct gateway_message message;
-
-	error_set(how, 0, "%s does not answer", half->program);
-	do {
-		if (half->refused[0])
-			jail_log_refusal(half->program, half->refused);
-		pollset_clear(&set);
-		half_watch(half, &set);
-		pollset_add_deadline(&set, deadline_ns);
-		pollset_wait(&set);
-	} while (half_receive(half, &message, how) >= 0 && clock_now_ns() < deadline_ns);
-}
-
-char *gateway_make_authority(bool strict, struct error *err)
-{
-	AUTO_CLOSE int file = memfd_create("authority", MFD_CLOEXEC);
-	struct half relay;
-	size_t size = 0;
-
-	half_init(&relay, GATEWAY_RELAY);
-	if (file < 0)
-		error_set(err, errno, "cannot make a file in memory");
-	else if (half_start(&relay, strict, file, err) == 0)
-		await_end(&relay, err);
-	char *pem = relay.is_gone ? fd_read_all(file, MAX_AUTHORITY_BYTES, &size) : NULL;
-	half_end(&relay);
-	if (pem && size)
-		return pem;
-	free(pem);
-	error_prefix(err, "cannot make the sandbox's certificate authority: ");
-	err->code = VMM_ERROR_HOST;
-	return NULL;
 }

@@ -33,6 +33,3 @@ int half_receive(struct half *half, struct gateway_message *message, struct erro
 
 /* Kills it, if it runs. It may then be started again. */
 void half_end(struct half *half);
-
-/* The exception, which waits for a relay to make one. Returns PEM, to be freed, or NULL. */
-char *gateway_make_authority(bool strict, struct error *err);

@@ -94,7 +94,7 @@ bool names_query(struct names *names, const char *text, uint16_t type, int socke
 
 	if (resolver->socket < 0 &&
 	    (program_find(RESOLVER, program, &ignored) < 0 ||
-	     helper_start(resolver, program, &(struct request){ 0 }, NULL, &ignored) < 0 ||
+	     helper_start(resolver, program, REQUEST(resolver_request), &ignored) < 0 ||
 	     fd_set_nonblocking(resolver->socket) < 0))
 		helper_close(resolver);
 	snprintf(question.name, sizeof(question.name), "%s", text);

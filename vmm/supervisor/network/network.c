@@ -11,6 +11,7 @@
 
 #define FRAME_BUFFER_BYTES (1024 * 1024)
 #define HAS_CLOSED "the network has closed"
+#define GUEST_HAS_GONE "the guest has gone"
 #define DRAIN_MS 2000 /* for each step of closing */
 
 void network_init(struct network *network, const struct record *record, struct events *events,
@@ -23,10 +24,11 @@ void network_init(struct network *network, const struct record *record, struct e
 	half_init(&network->stack, GATEWAY_STACK);
 	half_init(&network->relay, GATEWAY_RELAY);
 	names_init(&network->names);
+	authority_init(&network->authority);
 }
 
-struct terms *network_draw(const struct network *network, const struct vmm_config *request,
-			   const char *authority, struct error *err)
+static struct terms *draw(const struct network *network, const struct vmm_config *given,
+			  const char *authority, struct error *err)
 {
 	const struct record *record = network->record;
 	const struct vmm_command stored = {
@@ -35,8 +37,8 @@ struct terms *network_draw(const struct network *network, const struct vmm_confi
 	};
 	struct terms *terms = terms_draw(
 		(struct terms_source){ .config = &record->config,
-				       .environment = request->host_environment,
-				       .new_secrets = request->secrets,
+				       .environment = given->host_environment,
+				       .new_secrets = given->secrets,
 				       .authority = authority,
 				       .old = network->state == NETWORK_OFF ? NULL
 									    : network->terms },
@@ -47,6 +49,25 @@ struct terms *network_draw(const struct network *network, const struct vmm_confi
 		return terms;
 	terms_free(terms);
 	return NULL;
+}
+
+int network_draw(struct network *network, const struct vmm_config *given, const char *authority,
+		 struct terms **terms, struct error *err)
+{
+	AUTO_FREE char *made = NULL;
+
+	*terms = draw(network, given, authority, err);
+	if (*terms && (*terms)->secret_count && !(*terms)->authority) {
+		int result =
+			authority_take(&network->authority,
+				       network->record->config.jail != VMM_JAIL_BEST, &made, err);
+
+		terms_free(*terms);
+		*terms = result > 0 ? draw(network, given, made, err) : NULL;
+		if (result == 0)
+			return 0;
+	}
+	return *terms ? 1 : -1;
 }
 
 static void end_gateway(struct network *network, const char *why)
@@ -167,6 +188,9 @@ bool network_wake(struct network *network)
 void network_watch(struct network *network, bool accepts, struct pollset *set)
 {
 	journal_watch(&network->journal, set);
+	authority_watch(&network->authority, set);
+	if (network_is_draining(network))
+		pollset_add_deadline(set, network->drain_deadline_ns);
 	if (network->state == NETWORK_ASLEEP && accepts)
 		ports_watch(&network->ports, set);
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
@@ -248,6 +272,7 @@ void network_pump(struct network *network)
 	struct error err;
 
 	journal_flush(&network->journal, false);
+	authority_pump(&network->authority);
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	if (network->has_frame && network->frames >= 0)
@@ -264,43 +289,61 @@ void network_pump(struct network *network)
 	ingress_pump(network);
 }
 
-static void drain(struct network *network, bool of_flows)
+static bool is_drain_step_over(const struct network *network)
 {
-	static struct pollset set;
-	uint64_t deadline_ns = clock_after_ms(DRAIN_MS);
+	if (clock_now_ns() >= network->drain_deadline_ns)
+		return true;
+	if (network->drain == DRAIN_FRAMES)
+		return network->state != NETWORK_CLOSING || network->has_last_frame;
+	return !network->flows.count;
+}
 
-	while (clock_now_ns() < deadline_ns &&
-	       (of_flows ? network->flows.count
-			 : network->state == NETWORK_CLOSING && !network->has_last_frame)) {
-		pollset_clear(&set);
-		network_watch(network, false, &set);
-		pollset_add_deadline(&set, deadline_ns);
-		pollset_wait(&set);
-		network_pump(network);
+static void begin_drain_step(struct network *network, enum network_drain step)
+{
+	network->drain = step;
+	network->drain_deadline_ns = clock_after_ms(DRAIN_MS);
+	if (step == DRAIN_FRAMES)
+		network->state = NETWORK_CLOSING;
+	else
+		cut_all(network, step == DRAIN_CUT_FLOWS, GUEST_HAS_GONE);
+	if (step == DRAIN_FLOWS)
+		half_send(&network->relay, (struct gateway_message){ .kind = GATEWAY_FINISH }, -1,
+			  -1);
+}
+
+bool network_drain(struct network *network)
+{
+	if (!network_is_draining(network)) {
+		if (network->frames >= 0)
+			hear_first_frame(network);
+		begin_drain_step(network,
+				 network->state == NETWORK_BUSY ? DRAIN_FRAMES : DRAIN_CUT_FLOWS);
 	}
+	while (is_drain_step_over(network)) {
+		if (network->drain == DRAIN_CUT_FLOWS)
+			return true;
+		begin_drain_step(network, network->drain + 1);
+	}
+	return false;
 }
 
 void network_close(struct network *network)
 {
-	static const char why[] = "the guest has gone";
-
-	if (network->frames >= 0)
-		hear_first_frame(network);
-	if (network->state == NETWORK_BUSY) {
-		network->state = NETWORK_CLOSING;
-		drain(network, false);
-		cut_all(network, false, why);
-		half_send(&network->relay, (struct gateway_message){ .kind = GATEWAY_FINISH }, -1,
-			  -1);
-		drain(network, true);
-	}
-	cut_all(network, true, why);
-	drain(network, true);
-	end_gateway(network, why);
+	cut_all(network, true, GUEST_HAS_GONE);
+	end_gateway(network, GUEST_HAS_GONE);
 	network->state = NETWORK_OFF;
+	network->drain = DRAIN_NOT_BEGUN;
 }
 
-int network_doze(struct network *network, struct error *err)
+bool network_has_connections(struct network *network)
+{
+	FOR_EACH_IN (flow, &network->flows)
+		if (flow->protocol == IPPROTO_TCP)
+			return true;
+	return false;
+}
+
+int network_sleep(struct network *network, struct error *err)
 {
 	struct ports open = network->ports;
 

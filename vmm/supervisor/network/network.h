@@ -12,11 +12,12 @@
  */
 #pragma once
 
-#include "gateway.h"
+#include "ca.h"
 #include "hints.h"
 #include "journal.h"
 #include "names.h"
 #include "ports.h"
+#include "supervisor_protocol.h"
 #include "terms.h"
 
 #define NETWORK_PEER_RULE "--network"
@@ -71,6 +72,14 @@ enum network_state {
 	NETWORK_ASLEEP, /* there are only the ports, whose callers wait */
 };
 
+/* Once the guest has gone, the gateway gets a moment for each of these steps. */
+enum network_drain {
+	DRAIN_NOT_BEGUN,
+	DRAIN_FRAMES,	 /* The stack reads the last frames. */
+	DRAIN_FLOWS,	 /* The relay delivers what the guest has sent. */
+	DRAIN_CUT_FLOWS, /* It reports on the flows that have been cut. */
+};
+
 struct network {
 	const struct record *record;
 	const char *cgroup;  /* for the gateway, or "" */
@@ -79,7 +88,11 @@ struct network {
 	struct hints failures; /* which are told only if a command fails */
 	struct hints withheld; /* secrets, which are told in any case */
 
+	struct authority authority;
+
 	enum network_state state;
+	enum network_drain drain;
+	uint64_t drain_deadline_ns;
 	struct error failure;
 	int frames; /* the stack's end, until that has it */
 	bool has_frame, has_last_frame;
@@ -100,9 +113,18 @@ struct network {
 void network_init(struct network *network, const struct record *record, struct events *events,
 		  const char *cgroup);
 
-/* Draws new terms from the record, and from a request's environment and secrets. */
-struct terms *network_draw(const struct network *network, const struct vmm_config *request,
-			   const char *authority, struct error *err);
+/*
+ * Draws new *TERMS from the record, and from the environment and the secrets that are GIVEN.
+ * AUTHORITY is one that a saved guest trusts, or NULL. Returns 1, or -1, or 0 if they are sound but
+ * need an authority that is still being made. Call it again after network_pump().
+ */
+int network_draw(struct network *network, const struct vmm_config *given, const char *authority,
+		 struct terms **terms, struct error *err);
+
+static inline void network_cancel_authority(struct network *network)
+{
+	authority_cancel(&network->authority);
+}
 
 /* Takes TERMS, and applies them to the flows that there are. */
 void network_settle(struct network *network, struct terms *terms);
@@ -120,11 +142,22 @@ bool network_wake(struct network *network);
 /* The record's cgroup has been made or changed. */
 int network_enter_cgroup(struct network *network, struct error *err);
 
-/* Once the monitor has gone. It waits a moment for what the guest sent last. */
+/* Call it in each turn once the monitor has gone. Returns true when the gateway has finished. */
+bool network_drain(struct network *network);
+
+static inline bool network_is_draining(const struct network *network)
+{
+	return network->drain != DRAIN_NOT_BEGUN;
+}
+
+/* Ends the gateway at once, with any flows that are left. */
 void network_close(struct network *network);
 
 /* Likewise, but the ports stay open, or are opened. */
-int network_doze(struct network *network, struct error *err);
+int network_sleep(struct network *network, struct error *err);
+
+/* Whether a TCP flow is open. */
+bool network_has_connections(struct network *network);
 
 bool network_has_caller(const struct network *network);
 void network_turn_callers_away(struct network *network);
@@ -211,5 +244,6 @@ bool peers_find(const struct network *network, const char *name, char peer[HOME_
 int peers_call(struct network *network, struct flow *flow, const char *peer, struct error *err);
 
 /* The other side of that. */
-int peers_check(const struct network *network, const struct request *request, struct error *err);
-int peers_answer(struct network *network, struct request *request, struct error *err);
+int peers_check(const struct network *network, const struct connect_request *request,
+		struct error *err);
+int peers_answer(struct network *network, struct connect_request *request, struct error *err);

@@ -246,7 +246,7 @@ int options_merge(struct vmm_config *config, const struct vmm_config *changes,
 {
 	static const char *const nothing[] = { POLICY_NONE, NULL };
 
-	if (!request_wants_gateway(changes))
+	if (!config_wants_gateway(changes))
 		return 0;
 	if ((changes->network && check_network_name(changes->network, err) < 0) ||
 	    merge_allowed(&lists->allow, config->allow, changes->allow, err) < 0 ||

@@ -50,11 +50,6 @@ static int join(struct network *network, struct flow *flow, struct error *err)
 int peers_call(struct network *network, struct flow *flow, const char *peer, struct error *err)
 {
 	const struct vmm_config *own = &network->record->config;
-	const struct request request = { .kind = ORDER_CONNECT,
-					 .config = { .name = peer, .network = own->network },
-					 .source = own->name,
-					 .protocol = flow->protocol,
-					 .port = flow->port };
 	AUTO_CLOSE int sandboxes =
 		join(network, flow, err) < 0 ? -1 : home_open(HOME_SANDBOXES, err);
 	AUTO_CLOSE int directory = sandboxes < 0 ? -1 : record_open_directory(sandboxes, peer, err);
@@ -72,21 +67,24 @@ int peers_call(struct network *network, struct flow *flow, const char *peer, str
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int theirs = ends[1];
 	flow->socket = ends[0];
-	return request_send(flow->call, &request, (int[REQUEST_FD_COUNT]){ theirs, -1, -1, -1 },
+	return request_send(flow->call,
+			    REQUEST(connect_request, { .name = peer }, own->network, own->name,
+				    flow->protocol, flow->port, { theirs }),
 			    err);
 }
 
-int peers_check(const struct network *network, const struct request *request, struct error *err)
+int peers_check(const struct network *network, const struct connect_request *request,
+		struct error *err)
 {
 	const char *own = network->record->config.network;
 
-	if (!own || strcmp(own, request->config.network ?: "") != 0 || !request->source ||
-	    request->fds[0] < 0)
+	if (!own || strcmp(own, request->network ?: "") != 0 || !request->caller ||
+	    request->fds.flow < 0)
 		return fail(err, "the sandbox is not on that network");
 	return 0;
 }
 
-int peers_answer(struct network *network, struct request *request, struct error *err)
+int peers_answer(struct network *network, struct connect_request *request, struct error *err)
 {
 	char caller[NAME_BYTES] = "";
 
@@ -95,14 +93,14 @@ int peers_answer(struct network *network, struct request *request, struct error 
 	struct flow *flow = flows_add(network, (uint8_t)request->protocol, (uint16_t)request->port);
 	if (!flow)
 		return fail(err, "the sandbox has too many connections");
-	text_append(caller, sizeof(caller), "%s", request->source);
+	text_append(caller, sizeof(caller), "%s", request->caller);
 	name_normalize(caller);
 	/* The guest sees the address that it would get for the caller's name, and may call back. */
 	struct name *name = names_enter(&network->names, caller);
-	snprintf(name->peer, sizeof(name->peer), "%s", request->source);
+	snprintf(name->peer, sizeof(name->peer), "%s", request->caller);
 	memcpy(flow->name, caller, sizeof(caller));
 	flow->is_inbound = true;
-	flow->socket = fd_take(&request->fds[0]);
+	flow->socket = fd_take(&request->fds.flow);
 	if (join(network, flow, err) < 0)
 		flows_fail(network, flow, err->text);
 	else

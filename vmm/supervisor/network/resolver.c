@@ -84,11 +84,11 @@ static void *answer(void *context)
 
 int main(void)
 {
-	static struct request request;
+
 	struct job *job;
 	pthread_t thread;
 
-	helper_begin(&request);
+	helper_begin((const struct request_type *[]){ &resolver_request_type, NULL });
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sem_init(&room, false, MAX_THREADS);
 	while ((job = malloc(sizeof(*job))) &&

@@ -1,10 +1,17 @@
 /* The messages between a supervisor and its vmm-resolve. */
 #pragma once
 
+#include "request.h"
 #include "rule.h"
 
 #define RESOLVER "vmm-resolve"
 #define RESOLVER_MAX_ADDRESSES 8
+
+/* It only starts the resolver. The messages below follow on the same socket. */
+struct resolver_request {
+};
+
+static REQUEST_TYPE(resolver_request, 0);
 
 struct resolution {
 	uint32_t code; /* a response code of the DNS */

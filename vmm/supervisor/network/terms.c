@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include "fd.h"
-#include "gateway.h"
 #include "hints.h"
 #include "supervisor_protocol.h"
 #include "text.h"
@@ -90,7 +89,7 @@ static int read_host(struct terms *terms, const struct terms_source *source, str
 	const char *const *host = source->old ? source->old->variables : source->environment;
 	size_t size;
 
-	FOR_EACH_TEXT (name, request_host_variables)
+	FOR_EACH_TEXT (name, config_host_variables)
 		if (variables_copy(&terms->variables, host, *name, err) < 0)
 			return -1;
 	AUTO_FCLOSE FILE *extras = text_stream_open(&terms->extras, &size);
@@ -108,12 +107,7 @@ static int provide_authority(struct terms *terms, const struct terms_source *sou
 {
 	const char *trusted = (source->old ? source->old->authority : NULL) ?: source->authority;
 
-	if (trusted)
-		return (terms->authority = strdup(trusted)) ? 0 : fail(err, "out of memory");
-	if (terms->secret_count)
-		terms->authority =
-			gateway_make_authority(source->config->jail != VMM_JAIL_BEST, err);
-	return terms->secret_count && !terms->authority ? -1 : 0;
+	return trusted && !(terms->authority = strdup(trusted)) ? fail(err, "out of memory") : 0;
 }
 
 static int write_brief(struct terms *terms, const struct vmm_config *config, struct error *err)

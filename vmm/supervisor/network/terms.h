@@ -24,10 +24,11 @@ struct terms_source {
 	const char *const *new_secrets; /* which must have values there */
 	const struct terms
 		*old; /* of a guest that runs, or NULL. All other variables stay as there */
-	const char *authority; /* that a saved guest trusts, or NULL */
+	const char
+		*authority; /* One that a saved guest trusts or that has just been made, or NULL. */
 };
 
-/* NULL on failure. */
+/* Returns NULL on failure. Terms with secrets are of no use until they have an authority. */
 struct terms *terms_draw(struct terms_source source, struct error *err);
 void terms_free(struct terms *terms);
 

@@ -42,7 +42,7 @@ static int check_warm(const struct checkpoint *saved, const struct vmm_config *c
 		{ "--gateway",
 		  config->gateway && strcmp(config->gateway, old->gateway ?: "") != 0 },
 		{ "whether it has a --tap",
-		  old->tap ? request_wants_gateway(config) : config->tap != NULL },
+		  old->tap ? config_wants_gateway(config) : config->tap != NULL },
 	};
 
 	FOR_EACH (option, options)
@@ -92,7 +92,7 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 		config->gateway = old->gateway;
 	}
 	/* A guest that has a gateway is refused by one, at once and on record. */
-	if (request_wants_gateway(old) && !request_wants_gateway(config))
+	if (config_wants_gateway(old) && !config_wants_gateway(config))
 		config->allow = nothing;
 	return 0;
 }
@@ -139,24 +139,24 @@ static int take_defaults(const struct vmm_command *old, struct vmm_command *comm
 	return take_variables(old->environment, command, err);
 }
 
-static int draft_clone(struct origin *origin, struct request *request, struct record *record,
+static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct record *record,
 		       struct error *err)
 {
 	static char top[CHAIN_FILE_BYTES], machine_id[33];
 	const struct record *parent = &origin->saved.record;
 	const struct image image = { .digest = parent->image_digest, .disk = parent->image_disk };
 
-	if (request->kind == ORDER_RUN && !request->command.arguments)
+	if (spec->purpose == PURPOSE_RUN && !spec->command.arguments)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "a run from a snapshot needs a command; name one after --");
-	if (take_defaults(&parent->command, &request->command, err) < 0)
+	if (take_defaults(&parent->command, &spec->command, err) < 0)
 		return -1;
-	if (request->kind == ORDER_FORK)
-		request->command.output_bytes =
-			request->command.output_bytes ?: parent->command.output_bytes;
-	if (request->kind == ORDER_FORK ? settings_inherit(parent, request, record, err) < 0
-					: take_machine(&origin->saved, &request->config, err) < 0 ||
-						  settings_draft(request, &image, record, err) < 0)
+	if (spec->purpose == PURPOSE_FORK)
+		spec->command.output_bytes =
+			spec->command.output_bytes ?: parent->command.output_bytes;
+	if (spec->purpose == PURPOSE_FORK ? settings_inherit(parent, spec, record, err) < 0
+					  : take_machine(&origin->saved, &spec->config, err) < 0 ||
+						    settings_draft(spec, &image, record, err) < 0)
 		return -1;
 	chain_name_file(top);
 	for (int i = 0; i < 4; i++)
@@ -178,20 +178,20 @@ static int draft_arrival(const struct checkpoint *saved, struct record *record, 
 	return record_copy(record, &draft, err);
 }
 
-int clone_draft(struct origin *origin, struct request *request, struct record *record,
+int clone_draft(struct origin *origin, struct sandbox_spec *spec, struct record *record,
 		struct error *err)
 {
 	*origin = (struct origin){ .lock = image_lock_store(LOCK_SH, err), .directory = -1 };
 	if (origin->lock < 0)
 		return -1;
-	if (request->kind == ORDER_RUN || request->kind == ORDER_CREATE) {
-		origin->directory = snapshot_load(request->config.from, &origin->saved, err);
-		return origin->directory < 0 ? -1 : draft_clone(origin, request, record, err);
+	if (spec->checkpoint_directory < 0) {
+		origin->directory = snapshot_load(spec->config.from, &origin->saved, err);
+		return origin->directory < 0 ? -1 : draft_clone(origin, spec, record, err);
 	}
-	origin->directory = fd_take(&request->fds[0]);
-	if (checkpoint_load(origin->directory, &origin->saved, request->kind == ORDER_FORK, err) <
+	origin->directory = fd_take(&spec->checkpoint_directory);
+	if (checkpoint_load(origin->directory, &origin->saved, spec->purpose == PURPOSE_FORK, err) <
 	    0)
 		return fail_within(err, "the checkpoint ");
-	return request->kind == ORDER_FORK ? draft_clone(origin, request, record, err)
-					   : draft_arrival(&origin->saved, record, err);
+	return spec->purpose == PURPOSE_FORK ? draft_clone(origin, spec, record, err)
+					     : draft_arrival(&origin->saved, record, err);
 }

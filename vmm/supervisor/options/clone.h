@@ -4,11 +4,11 @@
 
 #include "origin.h"
 
-static inline bool clone_is_asked_for(const struct request *request)
+static inline bool clone_is_asked_for(const struct sandbox_spec *spec)
 {
-	return request->config.from || request->kind == ORDER_FORK || request->kind == ORDER_ARRIVE;
+	return spec->config.from || spec->checkpoint_directory >= 0;
 }
 
 /* In place of origin_apply() and settings_draft(). */
-int clone_draft(struct origin *origin, struct request *request, struct record *record,
+int clone_draft(struct origin *origin, struct sandbox_spec *spec, struct record *record,
 		struct error *err);

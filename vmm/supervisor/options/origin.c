@@ -11,11 +11,11 @@
 #define USUAL_ROOM_BYTES (8 * GIB)
 
 /* An entry point that is given replaces the image's arguments too. An init replaces both. */
-static int choose_arguments(const struct image_settings *image, struct request *request,
+static int choose_arguments(const struct image_settings *image, struct sandbox_spec *spec,
 			    struct error *err)
 {
-	const struct vmm_config *config = &request->config;
-	const char *const *given = request->command.arguments;
+	const struct vmm_config *config = &spec->config;
+	const char *const *given = spec->command.arguments;
 	const char *const own[] = { config->entrypoint && config->entrypoint[0] ? config->entrypoint
 										: NULL,
 				    NULL };
@@ -25,7 +25,7 @@ static int choose_arguments(const struct image_settings *image, struct request *
 
 	if (!words)
 		return fail(err, "out of memory");
-	request->command.arguments = words[0] ? words : NULL;
+	spec->command.arguments = words[0] ? words : NULL;
 	return 0;
 }
 
@@ -49,22 +49,23 @@ static int make_room(const struct image *image, struct vmm_config *config, struc
 }
 
 /* For a user, but not for an image, a file that has a profile's name comes first. */
-static const char *choose_kernel(const struct request *request, const struct image_settings *image)
+static const char *choose_kernel(const struct sandbox_spec *spec,
+				 const struct image_settings *image)
 {
-	const char *given = request->config.kernel;
+	const char *given = spec->config.kernel;
 	struct stat status;
 
-	if (!image_names_kernel(given) || request->flags & REQUEST_FOR_BUILD ||
+	if (!image_names_kernel(given) || spec->purpose == PURPOSE_BUILD ||
 	    stat(given, &status) < 0 || !S_ISREG(status.st_mode))
 		return given ?: image->kernel;
 	return strcmp(given, KERNEL_FULL) == 0 ? "./" KERNEL_FULL : "./" KERNEL_STRIPPED;
 }
 
-int origin_apply(struct origin *origin, struct request *request, struct error *err)
+int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error *err)
 {
 	const struct image_settings *image = &origin->image.settings;
-	struct vmm_config *config = &request->config;
-	bool is_run = request->kind == ORDER_RUN;
+	struct vmm_config *config = &spec->config;
+	bool is_run = spec->purpose == PURPOSE_RUN;
 
 	*origin = (struct origin){ .lock = -1, .directory = -1 };
 	if (config->image && config->rootfs)
@@ -73,12 +74,12 @@ int origin_apply(struct origin *origin, struct request *request, struct error *e
 			      image_read(origin->lock, config->image, &origin->image, err) < 0 ||
 			      make_room(&origin->image, config, err) < 0))
 		return -1;
-	config->kernel = choose_kernel(request, image);
+	config->kernel = choose_kernel(spec, image);
 	config->init = (config->init || config->cloud_init || image->init) &&
-		       !(request->flags & REQUEST_FOR_BUILD);
-	if (is_run && choose_arguments(image, request, err) < 0)
+		       spec->purpose != PURPOSE_BUILD;
+	if (is_run && choose_arguments(image, spec, err) < 0)
 		return -1;
-	return config->image && (!is_run || request->command.arguments)
-		       ? take_surroundings(image, &request->command, err)
+	return config->image && (!is_run || spec->command.arguments)
+		       ? take_surroundings(image, &spec->command, err)
 		       : 0;
 }

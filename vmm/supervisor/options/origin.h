@@ -3,14 +3,15 @@
 
 #include "checkpoint.h"
 #include "image.h"
+#include "sandbox_spec.h"
 
-/* It is never freed, since the request points into it. */
+/* It is never freed, since the spec points into it. */
 struct origin {
-	struct image image; /* all zero if the request names none */
+	struct image image; /* all zero if the spec names none */
 	int lock; /* which keeps the image in the store; close it once the sandbox has a record */
 	int directory; /* of the checkpoint that it starts from, or -1 */
 	struct checkpoint saved;
 };
 
-/* Fills in what REQUEST leaves open. */
-int origin_apply(struct origin *origin, struct request *request, struct error *err);
+/* Fills in what SPEC leaves open. */
+int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error *err);

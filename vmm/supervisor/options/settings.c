@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "clock.h"
-#include "command.h"
 #include "layer.h"
 #include "network_options.h"
 #include "plan.h"
 #include "sinks.h"
+#include "task_spec.h"
 #include "text.h"
 #include "tree.h"
 #include "wire.h"
@@ -125,11 +125,11 @@ static int check_cloud_config(const struct vmm_config *config, struct error *err
 		       : 0;
 }
 
-static int check_purpose(const struct request *request, struct error *err)
+static int check_purpose(const struct sandbox_spec *spec, struct error *err)
 {
-	const struct vmm_config *config = &request->config;
-	const struct vmm_command *command = &request->command;
-	bool lasting = request->kind == ORDER_CREATE, has_disk = config->rootfs || config->image;
+	const struct vmm_config *config = &spec->config;
+	const struct vmm_command *command = &spec->command;
+	bool lasting = spec->purpose != PURPOSE_RUN, has_disk = config->rootfs || config->image;
 
 	if (!has_disk && !config->initrd)
 		return fail(
@@ -152,7 +152,7 @@ static int check_purpose(const struct request *request, struct error *err)
 		return fail(err, "a sandbox is created with no command and no --copy-out; use vmm "
 				 "exec and vmm cp");
 	if (lasting || command->arguments)
-		return command_check_environment(command->environment, err);
+		return task_spec_check_environment(command->environment, err);
 	if (command->environment || command->directory || command->user)
 		return fail(err, "-e, -w and -u are for a command; name one after --");
 	if (config->pids || config->copy_in || config->copy_out || command->output_bytes)
@@ -242,8 +242,8 @@ static int as_invalid(struct error *err)
 	return -1;
 }
 
-int settings_draft(const struct request *request, const struct image *image, struct record *record,
-		   struct error *err)
+int settings_draft(const struct sandbox_spec *spec, const struct image *image,
+		   struct record *record, struct error *err)
 {
 	__attribute__((cleanup(free_paths))) struct paths paths = { 0 };
 	__attribute__((cleanup(options_free))) struct option_lists lists = { 0 };
@@ -251,24 +251,24 @@ int settings_draft(const struct request *request, const struct image *image, str
 	char id[HOME_ID_LENGTH + 1], name[HOME_NAME_MAX + 1];
 	struct record draft = { .image_digest = image->digest,
 				.image_disk = image->disk,
-				.config = request->config,
-				.command = request->command };
+				.config = spec->config,
+				.command = spec->command };
 	struct vmm_config *config = &draft.config;
 
 	reset(&draft, id);
-	snprintf(name, sizeof(name), "%s-%08x", request->kind == ORDER_RUN ? "run" : "box",
+	snprintf(name, sizeof(name), "%s-%08x", spec->purpose == PURPOSE_RUN ? "run" : "box",
 		 arc4random());
 	config->name = config->name ?: name;
 	config->labels = labels;
 	config->allow = config->deny = config->secrets = NULL;
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
-	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(request, err) < 0 ||
+	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(spec, err) < 0 ||
 	    settle_numbers(config, err) < 0 || spell_out_sinks(config, &paths, err) < 0 ||
-	    merge_labels(labels, request->config.labels, err) < 0 ||
-	    options_merge(config, &request->config, &lists, err) < 0)
+	    merge_labels(labels, spec->config.labels, err) < 0 ||
+	    options_merge(config, &spec->config, &lists, err) < 0)
 		return as_invalid(err);
-	if (request->kind == ORDER_CREATE) {
+	if (spec->purpose != PURPOSE_RUN) {
 		anchor(config, paths.disks, &paths);
 		make_absolute(&paths, &config->vsock);
 	} else {
@@ -334,10 +334,10 @@ int settings_update(const struct record *old, const struct vmm_config *changes,
 	return record_copy(record, &draft, err);
 }
 
-int settings_inherit(const struct record *parent, const struct request *request,
+int settings_inherit(const struct record *parent, const struct sandbox_spec *spec,
 		     struct record *record, struct error *err)
 {
-	const struct vmm_config *changes = &request->config;
+	const struct vmm_config *changes = &spec->config;
 	struct record draft = *parent;
 	char id[HOME_ID_LENGTH + 1];
 
@@ -345,12 +345,12 @@ int settings_inherit(const struct record *parent, const struct request *request,
 	draft.config.name = changes->name;
 	draft.config.publish = draft.config.copy_in = NULL;
 	draft.config.vsock = draft.config.from = NULL;
-	draft.command = request->command;
+	draft.command = spec->command;
 	if (changes->cpus || changes->memory_bytes || changes->disk_bytes)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "a fork has the CPUs, memory and disk of its parent");
 	if (home_check_name("sandbox", changes->name, err) < 0 ||
-	    command_check_environment(draft.command.environment, err) < 0)
+	    task_spec_check_environment(draft.command.environment, err) < 0)
 		return -1;
 	return settings_update(&draft, changes, record, err);
 }

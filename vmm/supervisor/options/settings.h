@@ -3,10 +3,11 @@
 
 #include "image.h"
 #include "record.h"
+#include "sandbox_spec.h"
 
-/* For a RUN or a CREATE, to which its IMAGE has been applied. */
-int settings_draft(const struct request *request, const struct image *image, struct record *record,
-		   struct error *err);
+/* For a run or a creation, to which its IMAGE has been applied. */
+int settings_draft(const struct sandbox_spec *spec, const struct image *image,
+		   struct record *record, struct error *err);
 
 /* A run's paths stay as its caller spelt them until they are open. This makes them absolute. */
 void settings_anchor_run(struct record *record);
@@ -14,8 +15,8 @@ void settings_anchor_run(struct record *record);
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err);
 
-/* For a FORK, whose command has had the parent's applied to it. */
-int settings_inherit(const struct record *parent, const struct request *request,
+/* For a fork, whose command has had the parent's applied to it. */
+int settings_inherit(const struct record *parent, const struct sandbox_spec *spec,
 		     struct record *record, struct error *err);
 
 /* When a sandbox expires that has this long from now; 0 for never. */

@@ -1,98 +1,125 @@
-/* Keeps the stored record, and the files that it names, in step with the sandbox. */
+#include "record_writer.h"
+
+#include <string.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "sandbox.h"
+#include "checkpoint.h"
+#include "text.h"
 
-#define TASK_IDS_AT_ONCE 100 /* are set aside by each save, so that few commands need one */
-#define SAVE_RETRY_MS 1000
+#define RETRY_MS 1000
 
 /* clang-format off */
-#define TEXT(name) { offsetof(struct sandbox, name), sizeof(((struct sandbox *)0)->name), offsetof(struct record, name) }
+#define TEXT(name) { offsetof(struct record_writer, name), sizeof(((struct record_writer *)0)->name), offsetof(struct record, name) }
 /* clang-format on */
 
-/* The record's texts that change, and so are kept in the sandbox. */
 static const struct text {
 	size_t offset, capacity, in_record;
 } texts[] = { TEXT(cgroup), TEXT(vsock_file), TEXT(reason),   TEXT(top),
 	      TEXT(frozen), TEXT(memory),     TEXT(moved_to), TEXT(rootfs_digest) };
 
-static const char **in_record(struct sandbox *sandbox, const struct text *text)
+static const char **in_record(const struct record_writer *writer, const struct text *text)
 {
-	return (void *)((char *)&sandbox->record + text->in_record);
+	return (void *)((char *)writer->record + text->in_record);
 }
 
-static void show_texts(struct sandbox *sandbox)
+static void point_record_at_texts(struct record_writer *writer)
 {
 	FOR_EACH (text, texts) {
-		const char *ours = (char *)sandbox + text->offset;
+		const char *ours = (char *)writer + text->offset;
 
-		*in_record(sandbox, text) = ours[0] ? ours : NULL;
+		*in_record(writer, text) = ours[0] ? ours : NULL;
 	}
 }
 
-void lifecycle_take_texts(struct sandbox *sandbox)
+static void take_over_record(struct record_writer *writer)
 {
 	FOR_EACH (text, texts)
-		snprintf((char *)sandbox + text->offset, text->capacity, "%s",
-			 *in_record(sandbox, text) ?: "");
-	show_texts(sandbox);
+		snprintf((char *)writer + text->offset, text->capacity, "%s",
+			 *in_record(writer, text) ?: "");
+	point_record_at_texts(writer);
+	writer->record->supervisor_pid = (uint64_t)getpid();
+	record_writer_set_timer(writer);
 }
 
-int lifecycle_save(struct sandbox *sandbox, struct error *err)
+int record_writer_init(struct record_writer *writer, struct record *record, struct error *err)
 {
-	struct record *record = &sandbox->record;
-	const struct outcome *loss = lost_writes_error(&sandbox->lost_writes, false);
-	bool has_monitor = sandbox->guest && record->state != VMM_STATE_SLEEPING;
+	writer->record = record;
+	writer->retry_ns = CLOCK_NEVER;
+	/* A TTL goes by the wall clock, which runs on while the host is suspended or down. */
+	writer->expiry_timer = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+	return writer->expiry_timer < 0 ? fail_errno(err, "cannot set up a supervisor") : 0;
+}
+
+int record_writer_claim(struct record_writer *writer, bool with_layer, int source,
+			struct error *err)
+{
+	take_over_record(writer);
+	return directory_claim(&writer->directory, writer->record, with_layer, source, err);
+}
+
+int record_writer_adopt(struct record_writer *writer, const char *name, struct error *err)
+{
+	int result = directory_adopt(&writer->directory, name, err);
+
+	if (result <= 0)
+		return result;
+	record_load(writer->directory.fd, writer->directory.name, writer->record);
+	take_over_record(writer);
+	return 1;
+}
+
+void record_writer_set_reason(struct record_writer *writer, const char *reason)
+{
+	writer->reason[0] = '\0';
+	text_append_escaped(writer->reason, sizeof(writer->reason), reason, strlen(reason));
+}
+
+int record_writer_save(struct record_writer *writer, struct error *err)
+{
 	struct error ignored;
 
-	show_texts(sandbox);
-	record->lost_write = loss ? loss->why.text : NULL;
-	record->supervisor_pid = (uint64_t)getpid();
-	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
-	uint64_t before = record->next_task;
-	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
-	sandbox->save_retry_ns = CLOCK_NEVER;
-	if (record_save(sandbox->directory.fd, record, err ?: &ignored) == 0)
-		return 0;
-	/* For as long as we hold the lock, the old record is believed. */
-	sandbox->save_retry_ns = clock_after_ms(SAVE_RETRY_MS);
-	record->next_task = before;
-	return -1;
+	point_record_at_texts(writer);
+	int result = record_save(writer->directory.fd, writer->record, err ?: &ignored);
+	/* Until then, others go on believing the old record, since we still hold the lock. */
+	writer->retry_ns = result < 0 ? clock_after_ms(RETRY_MS) : CLOCK_NEVER;
+	return result;
 }
 
-void lifecycle_sweep(struct sandbox *sandbox)
+void record_writer_sweep(struct record_writer *writer)
 {
-	const struct record *record = &sandbox->record;
+	const struct record *record = writer->record;
 
-	if (!record->is_persistent || saving_is_on(&sandbox->saving))
+	if (!record->is_persistent)
 		return;
-	if (!sandbox->guest && !sleep_is_on(sandbox))
-		sandbox->memory[0] = '\0';
-	show_texts(sandbox);
-	chain_sweep(sandbox->directory.fd,
-		    (const char *[]){ record_top(record), sandbox->frozen, sandbox->memory,
+	point_record_at_texts(writer);
+	chain_sweep(writer->directory.fd,
+		    (const char *[]){ record_top(record), writer->frozen, writer->memory,
 				      record->origin ?: "", NULL });
-	if (!sleep_is_on(sandbox))
-		unlinkat(sandbox->directory.fd, CHECKPOINT_FILE, 0);
+	if (record->state != VMM_STATE_SLEEPING)
+		unlinkat(writer->directory.fd, CHECKPOINT_FILE, 0);
 }
 
-void lifecycle_sync_log(struct sandbox *sandbox, enum client_wait wait)
+void record_writer_set_timer(const struct record_writer *writer)
 {
-	struct error err;
+	uint64_t at_ms = writer->record->expires_at_ms;
+	const struct itimerspec when = { .it_value = { (time_t)(at_ms / MS_PER_S),
+						       (long)(at_ms % MS_PER_S * NS_PER_MS) } };
 
-	if (sandbox->record.is_persistent && audit_log_sync(&sandbox->events.log, &err) < 0)
-		clients_tell(sandbox, wait, REPLY_WARNING, 0, err.text);
+	timerfd_settime(writer->expiry_timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-void lifecycle_enter_state(struct sandbox *sandbox, enum vmm_state state, const char *reason)
+void record_writer_watch(struct record_writer *writer, struct pollset *set)
 {
-	sandbox->record.state = state;
-	sandbox->reason[0] = '\0';
-	text_append_escaped(sandbox->reason, sizeof(sandbox->reason), reason, strlen(reason));
-	if ((sandbox->goal == GOAL_REMOVE && !sandbox->guest) ||
-	    lifecycle_save(sandbox, NULL) == 0 || sandbox->guest)
-		return;
-	/* If the record goes on saying that it runs, our exit will be taken for a kill. */
-	audit_log_release(&sandbox->events.log);
-	lifecycle_save(sandbox, NULL);
+	pollset_add(set, writer->expiry_timer, POLLIN, &writer->has_tick);
+	pollset_add_deadline(set, writer->retry_ns);
+}
+
+bool record_writer_pump(struct record_writer *writer)
+{
+	uint64_t ticks;
+
+	if (writer->has_tick)
+		(void)!read(writer->expiry_timer, &ticks, sizeof(ticks));
+	return clock_now_ns() >= writer->retry_ns;
 }

@@ -1,373 +1,246 @@
+#include "dispatch.h"
+
 #include "fd.h"
-#include "reply.h"
-#include "sandbox.h"
+#include "message.h"
+#include "sandbox_requests.h"
+#include "task_requests.h"
 
-static const char *name_of(const struct sandbox *sandbox)
-{
-	return sandbox->directory.name;
-}
-
-static int check_is_ours(const struct sandbox *sandbox, struct error *err)
-{
-	if (!sandbox->moved_to[0])
-		return 0;
-	return fail_as(
-		err, VMM_ERROR_STATE,
-		"the sandbox %s may be running at %s, to which a migration was cut short; if it "
-		"is, use vmm rm %s here, and if not, vmm wake --force %s",
-		name_of(sandbox), sandbox->moved_to, name_of(sandbox), name_of(sandbox));
-}
-
-/* Keeps the request for orders_resume(). */
-static int park(struct client *client, struct request *request, struct error *err)
-{
-	if (!client->parked) {
-		client->parked = malloc(sizeof(*request));
-		if (!client->parked)
-			return fail(err, "out of memory");
-		*client->parked = *request;
-		*request = (struct request){ .fds = { -1, -1, -1, -1 } };
-	}
-	client->wait = WAIT_TURN;
-	return 0;
-}
-
-static int park_and_wake(struct sandbox *sandbox, struct client *client, struct request *request,
-			 struct error *err)
-{
-	if (sandbox->slumber.has_failed)
-		return fail_as(err, (int)sandbox->ending.value, "%s", sandbox->ending.why.text);
-	return check_is_ours(sandbox, err) < 0 || park(client, request, err) < 0
-		       ? -1
-		       : sleep_wake(sandbox, NULL, err);
-}
-
-static int tend(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
-{
-	(void)request;
-	(void)err;
-	lifecycle_advance(sandbox);
-	if (sandbox->goal == GOAL_REMOVE)
-		client->wait = WAIT_REMOVED;
-	return 0;
-}
-
-static int start(struct sandbox *sandbox, struct client *client, struct request *request,
-		 struct error *err)
-{
-	if (sandbox->guest ? sandbox->goal != GOAL_RUN : !sandbox->record.is_persistent)
-		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
-			       name_of(sandbox));
-	if (!sandbox->guest && request->flags & VMM_WAKE_FORCE)
-		sandbox->moved_to[0] = '\0';
-	if (!sandbox->guest && check_is_ours(sandbox, err) < 0)
-		return -1;
-	client->wait = WAIT_READY;
-	if (sandbox->guest)
-		return 0;
-	return sleep_is_on(sandbox) ? sleep_wake(sandbox, request, err)
-				    : lifecycle_start(sandbox, request, err);
-}
-
-static int stop(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
-{
-	static const char why[] = "the sandbox was stopped";
-	uint64_t grace_ms = request->grace_ms;
-
-	/* Only the guest can write out what it holds. */
-	if (sleep_is_on(sandbox) && park_and_wake(sandbox, client, request, err) < 0) {
-		if (grace_ms) {
-			text_append(err->text, sizeof(err->text),
-				    "; to drop its memory, use vmm stop --timeout 0 %s",
-				    name_of(sandbox));
-			return -1;
-		}
-		reply_text(client->socket, REPLY_WARNING, 0, "its memory is lost, since %s",
-			   err->text);
-		sleep_discard(sandbox, "the sandbox was stopped while it slept");
-		client->wait = WAIT_ORDER;
-	}
-	if (client->wait == WAIT_TURN)
-		return 0;
-	if (sandbox->guest)
-		client->wait = WAIT_STOPPED;
-	else if (sandbox->record.lost_write)
-		return fail(err, "%s", sandbox->record.lost_write);
-	if (!job_interrupt(sandbox, grace_ms, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, why)))
-		lifecycle_stop(sandbox, grace_ms, why);
-	return 0;
-}
-
-static int update(struct sandbox *sandbox, struct client *client, struct request *request,
-		  struct error *err)
-{
-	const struct vmm_config *changes = &request->config;
-
-	if (update_sandbox(sandbox, changes, err) < 0)
-		return -1;
-	if ((sandbox->guest || sleep_is_on(sandbox)) && request_wants_gateway(changes) &&
-	    sandbox->network.terms->warning.text[0])
-		reply_text(client->socket, REPLY_WARNING, 0, "%s",
-			   sandbox->network.terms->warning.text);
-	if ((sandbox->guest || sleep_is_on(sandbox)) &&
-	    (changes->cpus || changes->memory_bytes || changes->disk_bytes))
-		reply_text(client->socket, REPLY_WARNING, 0,
-			   "--cpus, --memory and --disk-size take effect when the sandbox next "
-			   "starts");
-	return 0;
-}
-
-static int remove_sandbox(struct sandbox *sandbox, struct client *client, struct request *request,
-			  struct error *err)
-{
-	struct outcome why = outcome_of(REPLY_ERROR, VMM_ERROR_STATE, "the sandbox was removed");
-
-	(void)err;
-	sandbox->removes_volumes |= request->flags & VMM_REMOVE_VOLUMES;
-	client->wait = WAIT_REMOVED;
-	if (!job_interrupt(sandbox, 0, why))
-		lifecycle_remove(sandbox, why);
-	return 0;
-}
-
-static int tether(struct sandbox *sandbox, struct client *client, struct request *request,
-		  struct error *err)
-{
-	(void)sandbox;
-	(void)request;
-	(void)err;
-	client->wait = WAIT_TETHER;
-	reply_text(client->socket, REPLY_STARTED, 0, "%s", "");
-	return 0;
-}
-
-static int answer_with(struct client *client, const char *text, size_t size, struct error *err)
-{
-	AUTO_CLOSE int file = fd_holding(text, size);
-
-	if (file < 0)
-		return fail_errno(err, "cannot make a file in memory");
-	reply_send(client->socket, &(struct reply){ .kind = REPLY_EXIT }, file);
-	client->wait = WAIT_NOTHING;
-	return 0;
-}
-
-static int list_tasks(struct sandbox *sandbox, struct client *client, struct request *request,
-		      struct error *err)
-{
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
-
-	(void)request;
-	int result = sandbox->guest ? tasks_list(&sandbox->tasks, &text, &size, err)
-				    : sleep_list_tasks(sandbox, &text, &size, err);
-	return result < 0 ? -1 : answer_with(client, text, size, err);
-}
-
-static int measure(struct sandbox *sandbox, struct client *client, struct request *request,
-		   struct error *err)
-{
-	AUTO_FREE char *text = NULL;
-	struct vmm_stats stats;
-	size_t size;
-
-	(void)request;
-	usage_measure(sandbox, &stats);
-	return fields_write(stats_fields, &stats, &text, &size, err) < 0
-		       ? -1
-		       : answer_with(client, text, size, err);
-}
-
-static int connect_peer(struct sandbox *sandbox, struct client *client, struct request *request,
-			struct error *err)
-{
-	(void)client;
-	if (!guest_can_be_called(sandbox->guest))
-		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is starting",
-			       name_of(sandbox));
-	return peers_answer(&sandbox->network, request, err);
-}
-
-static int note_copy(struct sandbox *sandbox, struct client *client, struct request *request,
-		     struct error *err)
-{
-	(void)client;
-	return tasks_log_contents(&sandbox->tasks, request, err);
-}
-
-static int save(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
-{
-	if (request->kind == ORDER_SLEEP && sleep_is_on(sandbox))
-		return 0;
-	client->wait = WAIT_SAVED;
-	return saving_begin(sandbox, request, err);
-}
-
-/* Each includes those before it. */
+/* What a request needs, or else it is refused. Each level includes the levels before it. */
 enum need {
 	NEED_NOTHING,
-	NEED_RECORD, /* that is whole, and of a sandbox that is not on its way out */
-	NEED_LIFE,   /* a guest, or the checkpoint of one */
-	NEED_GUEST,
-	NEED_STAYING_GUEST,
+	NEED_RECORD,	   /* The record is not damaged, and the sandbox is not being removed. */
+	NEED_MEMORY,	   /* There is a guest, or the checkpoint of one. */
+	NEED_GUEST,	   /* A sandbox that sleeps is woken for the request. */
+	NEED_ACTIVE_GUEST, /* The guest is not being stopped. */
 };
 
-/* What a request waits for. Likewise. */
+/* When a request may run. Each level also waits for the levels before it. */
 enum turn {
-	TURN_NOW,
-	TURN_STAYING, /* until the guest is neither being restored nor being taken away */
-	TURN_ALONE,   /* nor being saved at all */
-	TURN_BOOTED,
+	TURN_ANY,     /* Only a sandbox that is falling asleep makes it wait. */
+	TURN_SETTLED, /* The guest is not about to come or to go. */
+	TURN_UNSAVED, /* No snapshot is being made. */
+	TURN_BOOTED,  /* The guest has finished booting. */
 };
 
 static const struct handler {
-	order_fn *obey;
+	const struct request_type *type;
+	handler_fn *handle;
 	enum need need;
 	enum turn turn;
 } handlers[] = {
-	[ORDER_TEND] = { tend, NEED_NOTHING, TURN_NOW },
-	[ORDER_REMOVE] = { remove_sandbox, NEED_NOTHING, TURN_NOW },
-	[ORDER_START] = { start, NEED_RECORD, TURN_ALONE },
-	[ORDER_STOP] = { stop, NEED_RECORD, TURN_ALONE },
-	[ORDER_UPDATE] = { update, NEED_RECORD, TURN_ALONE },
-	[ORDER_ATTACH] = { orders_attach, NEED_GUEST, TURN_STAYING },
-	[ORDER_SIGNAL_TASK] = { orders_signal, NEED_GUEST, TURN_STAYING },
-	[ORDER_LIST_TASKS] = { list_tasks, NEED_LIFE, TURN_NOW },
-	[ORDER_STATS] = { measure, NEED_LIFE, TURN_NOW },
-	[ORDER_CONNECT] = { connect_peer, NEED_GUEST, TURN_STAYING },
-	[ORDER_EXEC] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_EXEC_BACKGROUND] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_COPY_IN] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_COPY_OUT] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_SNAPSHOT] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
-	[ORDER_SLEEP] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
-	[ORDER_MIGRATE] = { save, NEED_STAYING_GUEST, TURN_BOOTED },
-	[ORDER_NOTE_COPY] = { note_copy, NEED_RECORD, TURN_NOW },
-	[ORDER_EXEC_ATTACHED] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_FILE] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_DIAL] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_ARRANGE] = { orders_exec, NEED_STAYING_GUEST, TURN_STAYING },
-	[ORDER_FEED] = { orders_feed, NEED_GUEST, TURN_STAYING },
-	[ORDER_TETHER] = { tether, NEED_RECORD, TURN_NOW },
+	/* clang-format off */
+	{ &check_request_type,		 handle_check,		 NEED_NOTHING,	    TURN_ANY },
+	{ &remove_request_type,		 handle_remove,		 NEED_NOTHING,	    TURN_ANY },
+	{ &tether_request_type,		 handle_tether,		 NEED_RECORD,	    TURN_ANY },
+	{ &copy_result_request_type,	 handle_copy_result,	 NEED_RECORD,	    TURN_ANY },
+	{ &start_request_type,		 handle_start,		 NEED_RECORD,	    TURN_UNSAVED },
+	{ &stop_request_type,		 handle_stop,		 NEED_RECORD,	    TURN_UNSAVED },
+	{ &update_request_type,		 handle_update,		 NEED_RECORD,	    TURN_UNSAVED },
+	{ &list_tasks_request_type,	 handle_list_tasks,	 NEED_MEMORY,	    TURN_ANY },
+	{ &stats_request_type,		 handle_stats,		 NEED_MEMORY,	    TURN_ANY },
+	{ &connect_request_type,	 handle_connect,	 NEED_MEMORY,	    TURN_SETTLED },
+	{ &attach_request_type,		 handle_attach,		 NEED_GUEST,	    TURN_SETTLED },
+	{ &feed_request_type,		 handle_feed,		 NEED_GUEST,	    TURN_SETTLED },
+	{ &signal_request_type,		 handle_signal,		 NEED_GUEST,	    TURN_SETTLED },
+	{ &exec_request_type,		 handle_exec,		 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &exec_background_request_type, handle_exec_background, NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &exec_attached_request_type,	 handle_exec_attached,	 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &copy_in_request_type,	 handle_copy_in,	 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &copy_out_request_type,	 handle_copy_out,	 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &file_request_type,		 handle_file,		 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &dial_request_type,		 handle_dial,		 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &arrange_request_type,	 handle_arrange,	 NEED_ACTIVE_GUEST, TURN_SETTLED },
+	{ &snapshot_request_type,	 handle_snapshot,	 NEED_ACTIVE_GUEST, TURN_BOOTED },
+	{ &sleep_request_type,		 handle_sleep,		 NEED_ACTIVE_GUEST, TURN_BOOTED },
+	{ &migrate_request_type,	 handle_migrate,	 NEED_ACTIVE_GUEST, TURN_BOOTED },
+	/* clang-format on */
 };
 
-static enum need need_of(const struct sandbox *sandbox, const struct request *request)
+static const struct handler *find_handler(const struct request_type *type)
 {
-	if (request->kind == ORDER_SLEEP && sleep_is_on(sandbox))
-		return NEED_LIFE;
-	if (request->kind == ORDER_SNAPSHOT && request->flags & VMM_SNAPSHOT_DISK_ONLY &&
-	    !sandbox->guest && (!sleep_is_on(sandbox) || request->flags & REQUEST_FOR_DIFF))
-		return NEED_RECORD;
-	return handlers[request->kind].need;
+	FOR_EACH (handler, handlers)
+		if (handler->type == type)
+			return handler;
+	return NULL;
 }
 
-static bool must_wait(const struct sandbox *sandbox, enum turn turn)
+/* A sleeper need not wake to be put to sleep, and a disk can be saved without a guest. */
+static enum need need_of(const struct sandbox *sandbox, const struct handler *handler,
+			 const void *body)
 {
-	const struct guest *guest = sandbox->guest;
-	bool is_starting = guest && sandbox->record.state == VMM_STATE_STARTING;
+	bool sleeps = sandbox->state == STATE_SLEEPING;
 
-	return (turn >= TURN_STAYING &&
-		(saving_takes_guest(&sandbox->saving) || sleep_is_held(sandbox) ||
-		 (is_starting && guest->config.is_restored))) ||
-	       (turn >= TURN_ALONE && saving_is_on(&sandbox->saving)) ||
-	       (turn >= TURN_BOOTED && is_starting);
+	if (handler->type == &sleep_request_type && sleeps)
+		return NEED_MEMORY;
+	if (handler->type != &snapshot_request_type || sandbox->guest)
+		return handler->need;
+	uint64_t flags = ((const struct snapshot_request *)body)->flags;
+	return flags & VMM_SNAPSHOT_DISK_ONLY && (!sleeps || flags & SNAPSHOT_FOR_DIFF)
+		       ? NEED_RECORD
+		       : handler->need;
 }
 
 static int check_need(const struct sandbox *sandbox, enum need need, struct error *err)
 {
-	const struct record *record = &sandbox->record;
-	const char *name = name_of(sandbox);
+	const char *name = sandbox_name(sandbox), *reason = sandbox->writer.reason;
+	enum state state = sandbox->state;
 
-	if (need >= NEED_RECORD && sandbox->goal == GOAL_REMOVE)
+	if (need >= NEED_RECORD && state_is_being_removed(state))
 		return fail_as(err, VMM_ERROR_NOT_FOUND, "the sandbox %s is gone: %s", name,
-			       sandbox->ending.why.text);
-	if (need >= NEED_RECORD && record->damaged)
+			       sandbox->ending.why.why.text);
+	if (need >= NEED_RECORD && sandbox->record.damaged)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s is dead (%s); remove it with: vmm rm %s", name,
-			       sandbox->reason, name);
-	if (sleep_is_on(sandbox))
-		return 0;
-	if (need >= NEED_LIFE && !sandbox->guest && record->state == VMM_STATE_STOPPED)
+			       reason, name);
+	if (need >= NEED_MEMORY && state == STATE_STOPPED)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s is stopped; start it with: vmm start %s", name,
 			       name);
-	if (need >= NEED_LIFE && !sandbox->guest)
+	if (need >= NEED_MEMORY && (state == STATE_DEAD || state == STATE_CRASHED))
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s %s (%s); start it again with: vmm start %s", name,
-			       record->state == VMM_STATE_DEAD ? "is dead" : "has crashed",
-			       sandbox->reason, name);
-	if (need >= NEED_STAYING_GUEST && sandbox->goal != GOAL_RUN)
+			       state == STATE_DEAD ? "is dead" : "has crashed", reason, name);
+	if (need >= NEED_ACTIVE_GUEST && state == STATE_STOPPING)
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping", name);
 	return 0;
 }
 
-static int dispatch(struct sandbox *sandbox, struct client *client, struct request *request,
-		    struct error *err)
+static bool must_wait(const struct sandbox *sandbox, enum turn turn)
 {
-	const char *id = sandbox->record.id;
+	enum state state = sandbox->state;
+	bool is_unsettled = state == STATE_NEW || state == STATE_RESTORING ||
+			    sandbox_is_losing_guest(sandbox) || sandbox_must_stay_asleep(sandbox);
 
-	if (request->kind >= ARRAY_LEN(handlers) || !handlers[request->kind].obey)
-		return fail_as(
-			err, VMM_ERROR_INTERNAL,
-			"the supervisor of %s is too old for this; stop the sandbox and start it",
-			name_of(sandbox));
-	if (request->id && id && strcmp(request->id, id) != 0)
-		return record_refuse_stranger(name_of(sandbox), err);
-	enum need need = need_of(sandbox, request);
-	if (check_need(sandbox, need, err) < 0)
-		return -1;
-	if (need >= NEED_STAYING_GUEST && request->kind != ORDER_COPY_OUT &&
-	    sandbox->job.interruption.why.known)
-		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
-			       name_of(sandbox));
-	if (request->kind == ORDER_CONNECT && peers_check(&sandbox->network, request, err) < 0)
-		return -1;
-	if (request->kind == ORDER_SLEEP)
-		tasks_end_endless(&sandbox->tasks);
-	if (must_wait(sandbox, handlers[request->kind].turn) ||
-	    (request->kind == ORDER_SLEEP && tasks_are_copying(&sandbox->tasks)))
-		return park(client, request, err);
-	if (need >= NEED_GUEST && sleep_is_on(sandbox))
-		return park_and_wake(sandbox, client, request, err);
-	return handlers[request->kind].obey(sandbox, client, request, err);
+	return state == STATE_FALLING_ASLEEP || (turn >= TURN_SETTLED && is_unsettled) ||
+	       (turn >= TURN_UNSAVED && save_is_under_way(&sandbox->save)) ||
+	       (turn >= TURN_BOOTED && state == STATE_STARTING);
 }
 
-static void attempt(struct sandbox *sandbox, struct client *client, struct request *request)
+static int dispatch(struct call call, struct request request, struct error *err)
+{
+	const struct handler *handler = find_handler(request.type);
+	const struct sandbox *sandbox = call.sandbox;
+
+	if (!handler)
+		return fail_as(err, VMM_ERROR_INTERNAL, "that request is for a new supervisor");
+	const char *id = request_address(request)->id;
+	if (id && sandbox->record.id && strcmp(id, sandbox->record.id) != 0)
+		return record_refuse_stranger(sandbox_name(sandbox), err);
+	enum need need = need_of(sandbox, handler, request.body);
+	if (check_need(sandbox, need, err) < 0)
+		return -1;
+	if (need >= NEED_ACTIVE_GUEST && request.type != &copy_out_request_type &&
+	    job_is_interrupted(call.job))
+		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping",
+			       sandbox_name(sandbox));
+	if (must_wait(sandbox, handler->turn)) {
+		call.client->wait = WAIT_TURN;
+		return 0;
+	}
+	if (need >= NEED_GUEST && sandbox->state == STATE_SLEEPING)
+		return handle_by_waking(call, err);
+	return handler->handle(call, request.body, err);
+}
+
+static void attempt(struct job *job, struct client *client)
 {
 	struct error err;
 
-	client->wait = WAIT_ORDER;
-	int result = dispatch(sandbox, client, request, &err);
-	if (result == 0 && client->wait != WAIT_ORDER)
-		return;
-	reply_result(client->socket, result, &err);
-	client->wait = WAIT_NOTHING;
+	client->wait = WAIT_REQUEST;
+	int result = dispatch((struct call){ job->sandbox, job, client }, client->request, &err);
+	if (result < 0 || client->wait == WAIT_REQUEST)
+		client_finish(client, result, -1, &err);
+	/* The client must see the descriptors close that the handler has not taken. */
+	if (client->wait != WAIT_TURN)
+		request_free(&client->request);
 }
 
-bool orders_resume(struct sandbox *sandbox)
+void dispatch_request(struct job *job, struct client *client, struct request request)
 {
-	bool has_any = false;
+	client->request = request;
+	client->done = supervisor_request_take_done(request);
+	client->wait = WAIT_NOTHING;
+	/* A client that has given up waiting for this reply takes it that nothing was done. */
+	if (reply_text(client->socket, REPLY_ACCEPTED, 0, "%s", "") == 0)
+		attempt(job, client);
+}
 
-	FOR_EACH_IN (client, &sandbox->clients) {
+bool dispatch_retry(struct job *job)
+{
+	bool has_handled_any = false;
+
+	FOR_EACH_IN (client, &job->sandbox->clients) {
 		if (client->wait != WAIT_TURN)
 			continue;
-		attempt(sandbox, client, client->parked);
-		/* The other end of a descriptor must see it close. */
-		if (client->wait != WAIT_TURN)
-			request_free(client->parked);
-		has_any |= client->wait != WAIT_TURN;
+		attempt(job, client);
+		has_handled_any |= client->wait != WAIT_TURN;
 	}
-	return has_any;
+	return has_handled_any;
 }
 
-void orders_obey(struct sandbox *sandbox, struct client *client, struct request *request)
+static void receive_request(struct job *job, struct client *client)
 {
-	client->done = fd_take(&request->fds[REQUEST_DONE]);
+	struct request request;
+	struct error err;
+	int result = request_receive(client->socket, supervisor_request_types, &request, &err);
+
+	if (result > 0) {
+		dispatch_request(job, client, request);
+		return;
+	}
+	request_free(&request);
 	client->wait = WAIT_NOTHING;
-	/* One who has given up waiting for us takes it that nothing was done. */
-	if (reply_text(client->socket, REPLY_ACCEPTED, 0, "%s", "") == 0)
-		attempt(sandbox, client, request);
+	if (result < 0)
+		reply_text(client->socket, REPLY_ERROR, VMM_ERROR_INTERNAL,
+			   "%s; after an upgrade, stop the sandbox and start it", err.text);
+}
+
+static void control_task(struct task *task, const struct control *control)
+{
+	if (control->kind == CONTROL_KILL)
+		task_kill(task);
+	else if (control->kind == CONTROL_SIGNAL)
+		task_signal(task, control->signal);
+	else if (control->kind == CONTROL_RESIZE)
+		task_resize(task, control->rows, control->columns);
+}
+
+static void handle_hangup(struct job *job, struct client *client)
+{
+	if (client->wait == WAIT_JOB)
+		job_control(job, &(struct control){ .kind = CONTROL_KILL });
+	else if (client->wait == WAIT_TASK)
+		task_abandon(client->task, "its caller has gone");
+	else if (client->wait == WAIT_TETHER)
+		job->sandbox->clients.has_lost_tether = true;
+	client->wait = WAIT_NOTHING;
+}
+
+static void receive_control(struct job *job, struct client *client)
+{
+	struct control control;
+
+	if (message_receive(client->socket, &control, sizeof(control), NULL, 0) != sizeof(control))
+		handle_hangup(job, client);
+	else if (control.kind == CONTROL_SIGNAL && (control.signal <= 0 || control.signal >= NSIG))
+		return;
+	else if (client->wait == WAIT_JOB)
+		job_control(job, &control);
+	else if (client->wait == WAIT_TASK || client_is_attached(client))
+		control_task(client->task, &control);
+}
+
+void dispatch_receive(struct job *job)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	FOR_EACH_IN (client, &sandbox->clients) {
+		if (client->is_readable && client->wait == WAIT_REQUEST)
+			receive_request(job, client);
+		else if (client->is_readable)
+			receive_control(job, client);
+		if (client_is_attached(client))
+			attachment_pump(&client->attachment, client->task);
+	}
+	clients_accept(&sandbox->clients, sandbox->writer.directory.listener);
 }

@@ -1,70 +1,152 @@
-/* The orders that start a task, or are about one. */
+#include "task_requests.h"
+
 #include "fd.h"
-#include "reply.h"
-#include "sandbox.h"
 
-#define MAX_ATTACHED \
-	(SANDBOX_MAX_CLIENTS / 4) /* and as many feeds, which leaves room for the rest */
+#define MAX_ATTACHED                                                                 \
+	(CLIENTS_MAX / 4) /* As many may feed, which leaves room for other requests. \
+			   */
 
-static int prepare_to_attach(struct sandbox *sandbox, const struct request *request,
+/* STDIO is NULL for a background command. Returns NULL on failure. */
+static struct task *add_task(struct sandbox *sandbox, struct task_spec *spec, int stdio[3],
 			     struct error *err)
 {
-	enum client_wait kind = request->kind == ORDER_FEED ? WAIT_FED : WAIT_ATTACHED;
-	size_t attached = 0;
+	if (!sandbox->guest->has_agent) {
+		(void)fail_as(err, VMM_ERROR_STATE,
+			      "the sandbox %s runs its own init, and so takes no commands",
+			      sandbox_name(sandbox));
+		return NULL;
+	}
+	if (sandbox->tasks.next_id >= sandbox->record.next_task &&
+	    sandbox_write_record(sandbox, err) < 0)
+		return NULL;
+	struct task *task = tasks_add(&sandbox->tasks, spec, stdio, err);
+	return task && tasks_log(task, spec, err) == 0 ? task : NULL;
+}
 
-	FOR_EACH_IN (other, &sandbox->clients)
-		attached += other->wait == kind;
-	if (attached == MAX_ATTACHED)
+/* Starts a task that the client then waits for. TEXT goes with its id. */
+static int start_task(struct call call, struct task_spec *spec, int stdio[3], const char *text,
+		      struct error *err)
+{
+	struct task *task = add_task(call.sandbox, spec, stdio, err);
+
+	if (!task)
+		return -1;
+	client_follow(call.client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
+	reply_text(call.client->socket, REPLY_STARTED, task->id, "%s", text);
+	return 0;
+}
+
+static int specify_command(const struct sandbox *sandbox, const struct vmm_command *command,
+			   enum command_mode mode, struct task_spec *spec, struct error *err)
+{
+	if (sandbox->network.terms && terms_check_command(sandbox->network.terms, command, err) < 0)
+		return -1;
+	return task_spec_of_command(spec, command, mode, &sandbox->record.command, err);
+}
+
+int handle_exec(struct call call, void *body, struct error *err)
+{
+	struct exec_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if (specify_command(call.sandbox, &request->command, COMMAND_FOREGROUND, &spec, err) < 0)
+		return -1;
+	return start_task(call, &spec, request->fds.stdio, "", err);
+}
+
+int handle_exec_background(struct call call, void *body, struct error *err)
+{
+	const struct exec_background_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if (specify_command(call.sandbox, &request->command, COMMAND_BACKGROUND, &spec, err) < 0)
+		return -1;
+	return start_task(call, &spec, NULL, "", err);
+}
+
+static int start_copy(struct call call, struct copy_request *request, bool is_inward,
+		      struct error *err)
+{
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+	bool keeps_holes = is_inward && agent_keeps_holes(&call.sandbox->guest->agent);
+
+	if (task_spec_of_copy(&spec, request, is_inward, &call.sandbox->record.command, err) < 0)
+		return -1;
+	return start_task(call, &spec, request->fds.stdio, keeps_holes ? REPLY_KEEPS_HOLES : "",
+			  err);
+}
+
+int handle_copy_in(struct call call, void *body, struct error *err)
+{
+	return start_copy(call, body, true, err);
+}
+
+int handle_copy_out(struct call call, void *body, struct error *err)
+{
+	return start_copy(call, body, false, err);
+}
+
+int handle_copy_result(struct call call, void *body, struct error *err)
+{
+	return tasks_log_copy_result(&call.sandbox->tasks, body, err);
+}
+
+int handle_file(struct call call, void *body, struct error *err)
+{
+	struct file_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if (task_spec_of_file(&spec, &request->file, &call.sandbox->record.command, err) < 0)
+		return -1;
+	return start_task(call, &spec, request->fds.stdio, "", err);
+}
+
+int handle_dial(struct call call, void *body, struct error *err)
+{
+	struct dial_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if (task_spec_of_dial(&spec, request->port, &call.sandbox->record.command, err) < 0)
+		return -1;
+	return start_task(call, &spec, request->fds.stdio, "", err);
+}
+
+int handle_arrange(struct call call, void *body, struct error *err)
+{
+	struct arrange_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if (task_spec_of_arrangement(&spec, request, err) < 0)
+		return -1;
+	return start_task(call, &spec, request->fds.stdio, "", err);
+}
+
+static int prepare_to_attach(const struct sandbox *sandbox, enum client_wait wait,
+			     const int stdio[3], struct error *err)
+{
+	if (clients_count(&sandbox->clients, wait) == MAX_ATTACHED)
 		return fail_as(err, VMM_ERROR_STATE, "%d are attached already, which is the limit",
 			       MAX_ATTACHED);
 	for (int i = 0; i < 3; i++)
-		if (fd_set_nonblocking(request->fds[REQUEST_STDIO + i]) < 0)
+		if (fd_set_nonblocking(stdio[i]) < 0)
 			return fail_errno(err, "cannot set up the command's streams");
 	return 0;
 }
 
-static void attach(struct client *client, struct task *task, struct request *request)
+int handle_exec_attached(struct call call, void *body, struct error *err)
 {
-	int *stdio = request->fds + REQUEST_STDIO;
+	struct exec_attached_request *request = body;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 
-	for (int i = 0; i < 2; i++)
-		client->readers[i] =
-			(struct backlog_reader){ &task->backlogs[i],
-						 .fd = fd_take(&stdio[WIRE_STDOUT + i]) };
-	if (task->takes_input)
-		client->input = fd_take(&stdio[WIRE_STDIN]);
-	client_follow(client, WAIT_ATTACHED, task);
-}
-
-int orders_exec(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
-{
-	bool attaches = request->kind == ORDER_EXEC_ATTACHED;
-
-	if (!sandbox->guest->has_agent)
-		return fail_as(err, VMM_ERROR_STATE,
-			       "the sandbox %s runs its own init, and so takes no commands",
-			       sandbox->directory.name);
-	if (sandbox->network.terms &&
-	    terms_check_command(sandbox->network.terms, &request->command, err) < 0)
+	if (specify_command(call.sandbox, &request->command, COMMAND_BACKGROUND, &spec, err) < 0 ||
+	    prepare_to_attach(call.sandbox, WAIT_ATTACHED, request->fds.stdio, err) < 0)
 		return -1;
-	if (attaches && prepare_to_attach(sandbox, request, err) < 0)
+	struct task *task = add_task(call.sandbox, &spec, NULL, err);
+	if (!task)
 		return -1;
-	if (sandbox->tasks.next_id >= sandbox->record.next_task && lifecycle_save(sandbox, err) < 0)
-		return -1;
-	struct task *task = tasks_add(&sandbox->tasks, request, &sandbox->record.command, err);
-	if (!task || tasks_log(task, request, err) < 0)
-		return -1;
-	client->awaits_start = attaches;
-	if (attaches) {
-		attach(client, task, request);
-		return 0;
-	}
-	client_follow(client, task->background ? WAIT_RUNNING : WAIT_TASK, task);
-	reply_text(client->socket, REPLY_STARTED, task->id, "%s",
-		   request->kind == ORDER_COPY_IN && agent_keeps_holes(&sandbox->guest->agent)
-			   ? REPLY_KEEPS_HOLES
-			   : "");
+	attachment_open(&call.client->attachment, task, request->fds.stdio);
+	client_follow(call.client, WAIT_ATTACHED, task);
+	call.client->awaits_start = true;
 	return 0;
 }
 
@@ -75,62 +157,61 @@ static struct task *find_task(struct sandbox *sandbox, uint64_t id, struct error
 	if (!task)
 		(void)fail_as(err, VMM_ERROR_NOT_FOUND,
 			      "the sandbox %s has no command %lu; see: vmm ps %s",
-			      sandbox->directory.name, id, sandbox->directory.name);
+			      sandbox_name(sandbox), id, sandbox_name(sandbox));
 	return task;
 }
 
-static struct task *find_to_attach(struct sandbox *sandbox, const struct request *request,
-				   struct error *err)
+static struct task *find_background_task(struct sandbox *sandbox, uint64_t id, struct error *err)
 {
-	struct task *task = find_task(sandbox, request->task, err);
+	struct task *task = find_task(sandbox, id, err);
 
-	if (task && !task->background) {
-		(void)fail_as(err, VMM_ERROR_STATE,
-			      "the command %u is not in the background, so its output is its "
-			      "caller's",
-			      task->id);
-		return NULL;
-	}
-	return task && prepare_to_attach(sandbox, request, err) == 0 ? task : NULL;
+	if (!task || task->background)
+		return task;
+	(void)fail_as(err, VMM_ERROR_STATE,
+		      "the command %u is not in the background, so its output is its caller's",
+		      task->id);
+	return NULL;
 }
 
-int orders_attach(struct sandbox *sandbox, struct client *client, struct request *request,
-		  struct error *err)
+int handle_attach(struct call call, void *body, struct error *err)
 {
-	struct task *task = find_to_attach(sandbox, request, err);
+	struct attach_request *request = body;
+	struct task *task = find_background_task(call.sandbox, request->task, err);
 
-	if (!task)
+	if (!task || prepare_to_attach(call.sandbox, WAIT_ATTACHED, request->fds.stdio, err) < 0)
 		return -1;
-	attach(client, task, request);
-	reply_text(client->socket, REPLY_STARTED, task->id, "%s", "");
+	attachment_open(&call.client->attachment, task, request->fds.stdio);
+	client_follow(call.client, WAIT_ATTACHED, task);
+	reply_text(call.client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }
 
-int orders_feed(struct sandbox *sandbox, struct client *client, struct request *request,
-		struct error *err)
+int handle_feed(struct call call, void *body, struct error *err)
 {
-	struct task *task = find_to_attach(sandbox, request, err);
+	struct feed_request *request = body;
+	struct task *task = find_background_task(call.sandbox, request->task, err);
 
-	if (!task)
+	if (!task || prepare_to_attach(call.sandbox, WAIT_FED, request->fds.stdio, err) < 0)
 		return -1;
 	if (task->finished)
 		return fail_as(err, VMM_ERROR_NOT_FOUND, "the command %u has ended", task->id);
 	if (!task->takes_input)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "the command %u takes no input, or its input has ended", task->id);
-	client->input = fd_take(&request->fds[REQUEST_STDIO + WIRE_STDIN]);
-	client->ends_input = request->flags & VMM_FEED_LAST;
-	client_follow(client, WAIT_FED, task);
-	reply_text(client->socket, REPLY_STARTED, task->id, "%s", "");
+	attachment_open_feed(&call.client->attachment, request->fds.stdio,
+			     request->flags & VMM_FEED_LAST);
+	client_follow(call.client, WAIT_FED, task);
+	reply_text(call.client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }
 
-int orders_signal(struct sandbox *sandbox, struct client *client, struct request *request,
-		  struct error *err)
+int handle_signal(struct call call, void *body, struct error *err)
 {
+	const struct signal_request *request = body;
+	struct sandbox *sandbox = call.sandbox;
 	struct task *task = find_task(sandbox, request->task, err);
 
-	/* A fork bomb's first process is among the first to go. */
+	/* A command can finish and leave processes behind, as a fork bomb does at once. */
 	if (request->signal == SIGKILL && request->task < sandbox->tasks.next_id &&
 	    (!task || task->finished)) {
 		agent_purge(&sandbox->guest->agent, (uint32_t)request->task);
@@ -145,6 +226,6 @@ int orders_signal(struct sandbox *sandbox, struct client *client, struct request
 		return 0;
 	}
 	task_kill(task);
-	client_follow(client, WAIT_KILLED, task);
+	client_follow(call.client, WAIT_KILLED, task);
 	return 0;
 }

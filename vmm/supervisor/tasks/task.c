@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "command.h"
 #include "fd.h"
 #include "status.h"
 
@@ -45,46 +44,33 @@ static int open_background_streams(struct task *task, int stdio[3], struct error
 	return 0;
 }
 
-static void set_limits(struct task *task, const struct request *request,
-		       const struct vmm_command *defaults)
+int task_open(struct task *task, uint32_t id, struct task_spec *spec, int stdio[3],
+	      struct error *err)
 {
-	uint64_t timeout_ms = request->command.timeout_ms ?: request->copy.timeout_ms ?: request->file.timeout_ms;
-	uint64_t bytes = request->command.output_bytes ?: defaults->output_bytes;
-
-	task->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
-	task->kill_deadline_ns = CLOCK_NEVER;
-	task->output_limit = bytes && !task->is_copy ? bytes : VMM_UNLIMITED;
-}
-
-int task_open(struct task *task, uint32_t id, struct request *request,
-	      const struct vmm_command *defaults, struct error *err)
-{
-	const struct vmm_command *command = &request->command;
-	int stdio[3] = { -1, -1, -1 }, result = 0;
+	int streams[3] = { -1, -1, -1 }, result = 0;
 
 	*task = (struct task){ .id = id,
-			       .background = command_is_background(request),
-			       .is_copy = command_is_copy(request) || command_is_errand(request),
-			       .ends_by_input = request->kind == ORDER_COPY_IN,
-			       .is_endless = request->kind == ORDER_DIAL ||
-					     request->file.action == VMM_FILE_WATCH,
+			       .fields = spec->fields,
+			       .terminal = spec->terminal,
+			       .background = spec->background,
+			       .is_copy = spec->is_copy,
+			       .ends_by_input = spec->ends_by_input,
+			       .is_endless = spec->is_endless,
 			       .input = -1,
-			       .takes_input = command->keep_input,
+			       .takes_input = spec->takes_input,
+			       .output_limit = spec->output_limit,
+			       .deadline_ns = spec->timeout_ms ? clock_after_ms(spec->timeout_ms)
+							       : CLOCK_NEVER,
+			       .kill_deadline_ns = CLOCK_NEVER,
 			       .started_at_ms = clock_wall_ms() };
-	set_limits(task, request, defaults);
-	if (command->rows && command->columns)
-		task->terminal = wire_terminal((uint16_t)MIN(command->rows, UINT16_MAX),
-					       (uint16_t)MIN(command->columns, UINT16_MAX));
+	spec->fields = (struct iovec){ 0 };
+	memcpy(task->title, spec->title, sizeof(task->title));
 	if (task->background)
-		result = open_background_streams(task, stdio, err);
+		result = open_background_streams(task, streams, err);
 	for (int i = 0; i < 3 && !task->background; i++)
-		stdio[i] = fd_take(&request->fds[REQUEST_STDIO + i]);
-	size_t window_bytes = command_is_copy(request) ? WIRE_WIDE_WINDOW : WIRE_WINDOW;
-	if (bundle_open(&task->bundle, id, true, stdio, window_bytes, err) < 0 || result < 0 ||
-	    command_encode(request, defaults, &task->fields, err) < 0)
-		return -1;
-	command_describe(request, task->title, sizeof(task->title));
-	return 0;
+		streams[i] = fd_take(&stdio[i]);
+	return bundle_open(&task->bundle, id, true, streams, spec->window_bytes, err) < 0 ? -1
+											  : result;
 }
 
 int task_reopen_in_background(struct task *task, struct error *err)

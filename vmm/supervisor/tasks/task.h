@@ -6,6 +6,7 @@
 #include "clock.h"
 #include "events.h"
 #include "outcome.h"
+#include "task_spec.h"
 #include "transcript.h"
 
 /* For the agent to say that it has killed, and send the rest. */
@@ -51,9 +52,9 @@ struct task {
 	} told;
 };
 
-/* Checks the request and takes its streams. The task must be closed, even on failure. */
-int task_open(struct task *task, uint32_t id, struct request *request,
-	      const struct vmm_command *defaults, struct error *err);
+/* Takes SPEC's fields, and STDIO unless it is in the background. Close it even after a failure. */
+int task_open(struct task *task, uint32_t id, struct task_spec *spec, int stdio[3],
+	      struct error *err);
 void task_close(struct task *task);
 
 /* For a task that is zero but for its id, its terminal and whether it takes input. */

@@ -1,6 +1,5 @@
 #include "tasks.h"
 
-#include "command.h"
 #include "status.h"
 
 size_t tasks_count_unfinished(struct tasks *tasks)
@@ -18,8 +17,7 @@ static void discard(struct task *task)
 	free(task);
 }
 
-struct task *tasks_add(struct tasks *tasks, struct request *request,
-		       const struct vmm_command *defaults, struct error *err)
+struct task *tasks_add(struct tasks *tasks, struct task_spec *spec, int stdio[3], struct error *err)
 {
 	if (tasks_count_unfinished(tasks) == WIRE_MAX_TASKS ||
 	    tasks->count == ARRAY_LEN(tasks->items)) {
@@ -34,7 +32,7 @@ struct task *tasks_add(struct tasks *tasks, struct request *request,
 		error_set(err, 0, "out of memory");
 		return NULL;
 	}
-	if (task_open(task, tasks->next_id, request, defaults, err) < 0) {
+	if (task_open(task, tasks->next_id, spec, stdio, err) < 0) {
 		discard(task);
 		return NULL;
 	}
@@ -44,52 +42,16 @@ struct task *tasks_add(struct tasks *tasks, struct request *request,
 	return task;
 }
 
-int tasks_log(struct task *task, const struct request *request, struct error *err)
+int tasks_log(struct task *task, const struct task_spec *spec, struct error *err)
 {
-	const struct vmm_command *command = &request->command;
-	const struct vmm_command *defaults = &task->events->record->command;
-	const struct vmm_copy *copy = &request->copy;
-	const struct vmm_file_options *file = &request->file;
-	json_int_t id = task->id;
-	int result;
+	json_auto_t *details = json_pack("{so}", "task", json_count(task->id));
 
 	/* A run's task is made before its inputs are hashed, which can take long. */
 	task->started_at_ms = clock_wall_ms();
-	if (command_is_copy(request))
-		result = events_record(task->events, EVENT_COPY,
-				       json_pack("{sI ss so so so}", "task", id, "direction",
-						 request->kind == ORDER_COPY_IN ? "in" : "out",
-						 "from", json_text(copy->source), "to",
-						 json_text(copy->destination), "user",
-						 json_text(copy->user)),
-				       err);
-	else if (request->kind == ORDER_FILE)
-		result = events_record(
-			task->events, EVENT_FILE,
-			json_pack("{sI ss so so* so}", "task", id, "action",
-				  command_name_action(request), "path", json_text(file->path), "to",
-				  file->destination ? json_text(file->destination) : NULL, "user",
-				  json_text(file->user ?: defaults->user)),
-			err);
-	else if (request->kind == ORDER_ARRANGE)
-		result = events_record(
-			task->events, EVENT_ARRANGE,
-			json_pack("{sI so}", "task", id, "mounts", json_texts(command->arguments)),
-			err);
-	else if (request->kind == ORDER_DIAL)
-		result = events_record(
-			task->events, EVENT_DIAL,
-			json_pack("{sI so}", "task", id, "port", json_count(request->port)), err);
-	else
-		result = events_record(
-			task->events, EVENT_EXEC,
-			json_pack("{sI so so so so sb}", "task", id, "arguments",
-				  json_texts(command->arguments), "user",
-				  json_text(command->user ?: defaults->user), "directory",
-				  json_text(command->directory ?: defaults->directory), "variables",
-				  events_name_variables(command->environment), "background",
-				  task->background),
-			err);
+	int result = json_object_update(details, spec->details) < 0
+			     ? fail(err, "out of memory")
+			     : events_record(task->events, spec->event, json_incref(details), err);
+
 	if (result < 0) {
 		struct outcome refusal = outcome_of_error(err);
 
@@ -98,9 +60,10 @@ int tasks_log(struct task *task, const struct request *request, struct error *er
 	return result;
 }
 
-static int log_failed_copy(struct events *events, const struct request *request, struct error *err)
+static int log_failed_copy(struct events *events, const struct copy_result_request *request,
+			   struct error *err)
 {
-	const struct request_contents *contents = &request->contents;
+	const struct copy_contents *contents = &request->contents;
 
 	if (contents->cause == COPY_OVER_LIMIT)
 		events_record_limit(events, "copy", json_count(request->task));
@@ -113,9 +76,10 @@ static int log_failed_copy(struct events *events, const struct request *request,
 }
 
 /* Each line is "HASH SIZE PATH". */
-int tasks_log_contents(struct tasks *tasks, const struct request *request, struct error *err)
+int tasks_log_copy_result(struct tasks *tasks, const struct copy_result_request *request,
+			  struct error *err)
 {
-	const struct request_contents *contents = &request->contents;
+	const struct copy_contents *contents = &request->contents;
 
 	if (contents->failure)
 		return log_failed_copy(tasks->events, request, err);
@@ -158,6 +122,20 @@ void tasks_end_endless(struct tasks *tasks)
 	FOR_EACH_IN (task, tasks)
 		if (task->is_endless)
 			task_abandon(task, "the sandbox has gone to sleep");
+}
+
+void tasks_orphan(struct tasks *tasks, const struct outcome *outcome, bool spares_unsent)
+{
+	FOR_EACH_IN (task, tasks)
+		if (task->sent || !spares_unsent)
+			task_orphan(task, outcome);
+	tasks->has_dropped = false;
+}
+
+void tasks_forget(struct tasks *tasks)
+{
+	FOR_EACH_IN (task, tasks)
+		task->forgotten = true;
 }
 
 bool tasks_drop_all(struct tasks *tasks)

@@ -19,20 +19,26 @@ struct tasks {
 };
 
 /* NULL on failure. It is sent once it is not held, and freed once finished and without users. */
-struct task *tasks_add(struct tasks *tasks, struct request *request,
-		       const struct vmm_command *defaults, struct error *err);
+struct task *tasks_add(struct tasks *tasks, struct task_spec *spec, int stdio[3],
+		       struct error *err);
 
 /* Writes down a task that has been added. If that fails, it never runs. */
-int tasks_log(struct task *task, const struct request *request, struct error *err);
+int tasks_log(struct task *task, const struct task_spec *spec, struct error *err);
 
-/* What a NOTE_COPY says. */
-int tasks_log_contents(struct tasks *tasks, const struct request *request, struct error *err);
+int tasks_log_copy_result(struct tasks *tasks, const struct copy_result_request *request,
+			  struct error *err);
 
 struct task *tasks_find(struct tasks *tasks, uint64_t id);
 size_t tasks_count_unfinished(struct tasks *tasks);
 
 bool tasks_are_copying(struct tasks *tasks);
 void tasks_end_endless(struct tasks *tasks);
+
+/* Their guest has gone, so each gets OUTCOME as from task_orphan(). */
+void tasks_orphan(struct tasks *tasks, const struct outcome *outcome, bool spares_unsent);
+
+/* The sandbox has stopped, so the output of finished commands is no longer kept. */
+void tasks_forget(struct tasks *tasks);
 
 /* Frees them all, unless one has a user. Returns whether it did. */
 bool tasks_drop_all(struct tasks *tasks);

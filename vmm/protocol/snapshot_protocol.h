@@ -1,0 +1,86 @@
+/* The requests that vmm-snapshot serves. request.h says how they travel. */
+#pragma once
+
+#include "request.h"
+
+extern const struct request_type *const snapshot_request_types[];
+
+/*
+ * From a supervisor, to save its guest. The helper does all that blocks, and asks for each step
+ * with REPLY_STEP. A supervisor that cannot take a step ends the helper, and the guest goes on
+ * whatever becomes of the helper.
+ */
+
+struct save_fds {
+	int directory; /* The sandbox's. */
+	int manifest;
+	int copies; /* The monitor sends the guest's memory and state here. */
+};
+
+struct save_snapshot_request {
+	const char *draft;
+	uint64_t flags; /* Those of the supervisor's snapshot_request. */
+	struct save_fds fds;
+};
+
+struct save_sleeper_request {
+	struct save_fds fds;
+};
+
+struct save_migration_request {
+	const char *tap, *rootfs;
+	struct {
+		struct save_fds save;
+		int link; /* To the other host. */
+	} fds;
+};
+
+enum saving_step {
+	STEP_COPY,   /* while the guest runs; text: the per cent of the time for which to hold it */
+	STEP_PAUSE,  /* and copy the rest; CONTROL_PROCEED answers, with the ledger */
+	STEP_RESUME, /* the guest is no longer needed */
+	STEP_LET_GO, /* it is never to run here again; CONTROL_PROCEED answers */
+	STEP_DISK,   /* text: the root's frozen layers from now on, or from the pause */
+	STEP_MEMORY, /* text: the layers that hold all of the last copy */
+	STEP_SCRUB, /* the guest erases what finished commands have left; CONTROL_PROCEED answers */
+	STEP_LIST_FREE, /* CONTROL_PROCEED answers, with a bit for each physical page that is free
+			 */
+};
+
+/*
+ * From libvmm.
+ */
+
+struct verify_snapshot_request {
+	const char *name;
+};
+
+struct export_snapshot_request {
+	const char *name;
+	struct {
+		int output;
+	} fds;
+};
+
+struct import_snapshot_request {
+	const char *name, *rootfs;
+	struct {
+		int input, draft;
+	} fds;
+};
+
+/*
+ * The helper becomes the client of a new supervisor. It sends an incoming_migration_request and
+ * waits for REPLY_STEP. When the checkpoint is whole, it sends CONTROL_PROCEED and waits for
+ * REPLY_STARTED. A second CONTROL_PROCEED lets the guest run.
+ */
+struct receive_migration_request {
+	const char *const *host_environment;
+	struct {
+		int input, output, draft;
+	} fds;
+};
+
+extern const struct request_type save_snapshot_request_type, save_sleeper_request_type,
+	save_migration_request_type, verify_snapshot_request_type, export_snapshot_request_type,
+	import_snapshot_request_type, receive_migration_request_type;

@@ -1,0 +1,2 @@
+vmm_library(supervisor_clients clients.c)
+target_link_libraries(supervisor_clients PUBLIC supervisor_tasks)

@@ -1,0 +1,183 @@
+#include "first_boot.h"
+
+#include "booting.h"
+#include "clone.h"
+#include "fd.h"
+#include "ledger.h"
+#include "settings.h"
+
+static int draft(struct job *job, struct error *err)
+{
+	struct record *record = &job->sandbox->record;
+
+	if (clone_is_asked_for(&job->spec))
+		return clone_draft(&job->origin, &job->spec, record, err);
+	return origin_apply(&job->origin, &job->spec, err) < 0
+		       ? -1
+		       : settings_draft(&job->spec, &job->origin.image, record, err);
+}
+
+/* Returns as booting_configure_network() does. */
+static int configure_network(struct job *job, struct error *err)
+{
+	const struct network *network = &job->sandbox->network;
+	int result = network->terms ? 1
+				    : booting_configure_network(job->sandbox, &job->spec.config,
+								job->origin.saved.authority, err);
+
+	if (result > 0 && network->terms &&
+	    terms_check_command(network->terms, &job->spec.command, err) < 0)
+		return -1;
+	return result;
+}
+
+/* The network's checks come first, since they keep a secret's value out of the stored record. */
+int first_boot_claim(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	const struct vmm_config *config = &sandbox->record.config;
+	bool failed =
+		draft(job, err) < 0 || configure_network(job, err) < 0 ||
+		copies_prepare(&job->copies, &job->spec.config, err) < 0 ||
+		record_writer_claim(&sandbox->writer,
+				    (!sandbox->is_run || config->evidence) && !config->read_only,
+				    job->origin.directory, err) < 0;
+
+	fd_close(&job->origin.lock);
+	sandbox->tasks.next_id = sandbox->is_run ? 0 : 1;
+	return failed ? -1 : 0;
+}
+
+static void put_off(uint64_t *deadline_ns, uint64_t delay_ns)
+{
+	*deadline_ns += MIN(delay_ns, CLOCK_NEVER - *deadline_ns);
+}
+
+/* An input's digest can take long the first time, and that does not count against the task. */
+static int begin_log(struct job *job, const struct checkpoint *saved, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	const struct record *record = &sandbox->record;
+	struct events *events = &sandbox->events;
+	uint64_t start_ns = clock_now_ns();
+
+	if (sinks_open(&events->sinks, record->config.audit_sinks, err) < 0 ||
+	    events_open(events, record, err) < 0 ||
+	    events_record(events, EVENT_CREATE,
+			  json_pack("{si ss sb so so so* so*}", "format", EVENTS_FORMAT, "id",
+				    record->id, "lasting", !sandbox->is_run, "options",
+				    events_describe(record), "variables",
+				    events_name_variables(record->command.environment), "parent",
+				    saved ? json_text(saved->record.id) : NULL, "parent_head",
+				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
+			  err) < 0 ||
+	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events,
+		       sandbox->writer.rootfs_digest, err) < 0)
+		return -1;
+	if (sandbox->is_run)
+		audit_log_promise_end(&events->log);
+	uint64_t delay_ns = clock_now_ns() - start_ns;
+	put_off(&job->deadline_ns, delay_ns);
+	if (job->task)
+		put_off(&job->task->deadline_ns, delay_ns);
+	return 0;
+}
+
+/* It is held until the copies in have been made. */
+static int add_task(struct job *job, struct task_spec *spec, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	if (task_spec_of_command(spec, &job->spec.command, COMMAND_OF_RUN, &sandbox->record.command,
+				 err) < 0)
+		return -1;
+	job->task = tasks_add(&sandbox->tasks, spec, job->stdio, err);
+	if (!job->task)
+		return -1;
+	job->task->held = true;
+	job->task->users++;
+	return 0;
+}
+
+static int boot(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	const struct checkpoint *saved = job->origin.directory < 0 ? NULL : &job->origin.saved;
+	bool has_memory = saved && !saved->disk_only;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	if ((has_memory &&
+	     ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) < 0) ||
+	    (job->spec.command.arguments && add_task(job, &spec, err) < 0) ||
+	    booting_plan(sandbox, job->task || !sandbox->is_run, saved, job->stdio, err) < 0)
+		return -1;
+	if (sandbox->is_run)
+		settings_anchor_run(&sandbox->record);
+	if (begin_log(job, saved, err) < 0 || (job->task && tasks_log(job->task, &spec, err) < 0)) {
+		booting_drop_guest(sandbox, false);
+		return -1;
+	}
+	if (booting_start(sandbox, err) < 0)
+		return -1;
+	fd_close(&job->origin.directory);
+	return has_memory ? guest_load(sandbox->guest, saved, false, err) : 0;
+}
+
+/* The monitor is made ready while the guest still runs on the other host. */
+static int prepare_for_migration(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	if (sinks_open(&sandbox->events.sinks, sandbox->record.config.audit_sinks, err) < 0 ||
+	    booting_plan(sandbox, true, &job->origin.saved, NULL, err) < 0 ||
+	    booting_start(sandbox, err) < 0)
+		return -1;
+	clients_notify(&sandbox->clients, WAIT_JOB, REPLY_STEP, 0, "");
+	return 0;
+}
+
+int first_boot_try(struct job *job, struct error *err)
+{
+	bool migrates = job->spec.purpose == PURPOSE_INCOMING_MIGRATION;
+	int result = configure_network(job, err);
+
+	if (result <= 0)
+		return result;
+	job->phase = migrates ? JOB_AWAITING_CHECKPOINT : JOB_WORKING;
+	return migrates ? prepare_for_migration(job, err) : boot(job, err);
+}
+
+static int load_migrated_guest(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	AUTO_CLOSE int directory = fd_take(&job->origin.directory);
+
+	job->phase = JOB_AWAITING_HANDOVER;
+	if (checkpoint_load(directory, &saved, true, err) < 0)
+		return fail_within(err, "the checkpoint ");
+	if (ledger_load(saved.ledger, &sandbox->tasks, &sandbox->network.names, err) < 0)
+		return -1;
+	return guest_load(sandbox->guest, &saved, true, err);
+}
+
+static int run_migrated_guest(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	job->phase = JOB_WORKING;
+	if (events_open(&sandbox->events, &sandbox->record, err) < 0 ||
+	    events_record(&sandbox->events, EVENT_ARRIVED, NULL, err) < 0)
+		return -1;
+	guest_let_go(sandbox->guest);
+	return 0;
+}
+
+int first_boot_proceed(struct job *job, struct error *err)
+{
+	if (!job->sandbox->guest)
+		return 0;
+	if (job->phase == JOB_AWAITING_CHECKPOINT)
+		return load_migrated_guest(job, err);
+	return job->phase == JOB_AWAITING_HANDOVER ? run_migrated_guest(job, err) : 0;
+}

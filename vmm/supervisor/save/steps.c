@@ -1,0 +1,271 @@
+#include "steps.h"
+
+#include <fcntl.h>
+
+#include "disks.h"
+#include "fd.h"
+#include "freeze.h"
+#include "ledger.h"
+#include "message.h"
+#include "snapshot_protocol.h"
+
+#define PAUSE_TIMEOUT_MS 600000 /* a slow disk may have much to sync */
+#define FREEZE_TIMEOUT_MS 10000
+#define LEAST_RUN_MS UINT64_C(2) /* the shortest run of a guest that is slowed */
+#define LEAST_PERIOD_MS 30
+
+static void send_to_monitor(struct save *save, enum monitor_order_kind kind, uint32_t flags, int fd)
+{
+	monitor_order(&save->of.guest->monitor,
+		      (struct monitor_order){ kind, .ticket = save->ticket, .flags = flags }, fd);
+}
+
+static int request_copy(struct save *save, uint32_t flags, struct error *err)
+{
+	int stream = fcntl(save->copies, F_DUPFD_CLOEXEC, 0);
+
+	if (stream < 0)
+		return fail_errno(err, "cannot give the monitor a socket");
+	save->of.guest->has_base = false;
+	send_to_monitor(save, MONITOR_COPY, save->copy_flags | flags, stream);
+	save->copy_flags &= ~(uint32_t)MONITOR_ALL;
+	return 0;
+}
+
+static void take_turn(struct save *save)
+{
+	uint64_t run_percent = 100 - save->hold_percent;
+	uint64_t period_ms = MAX(LEAST_PERIOD_MS, 100 * LEAST_RUN_MS / run_percent);
+
+	save->is_held = !save->is_held;
+	agent_excuse(&save->of.guest->agent, true);
+	send_to_monitor(save, save->is_held ? MONITOR_HOLD : MONITOR_RESUME, 0, -1);
+	save->deadline_ns = clock_after_ms(
+		period_ms * (save->is_held ? save->hold_percent : run_percent) / 100);
+}
+
+static int let_helper_proceed(struct save *save, int fd, struct error *err)
+{
+	const struct control control = { .kind = save->is_unflushed ? CONTROL_PROCEED_UNFLUSHED
+								    : CONTROL_PROCEED };
+
+	return message_send(save->helper.socket, &control, sizeof(control), &fd, 1) < 0
+		       ? fail_errno(err, "cannot reach " HELPER_SNAPSHOT)
+		       : 0;
+}
+
+static void request_pause(struct save *save)
+{
+	save->phase = SAVE_PAUSING;
+	save->paused_ns = clock_now_ns();
+	save->deadline_ns = clock_after_ms(PAUSE_TIMEOUT_MS);
+	if (!save->of.guest)
+		return;
+	agent_excuse(&save->of.guest->agent, true);
+	send_to_monitor(save, MONITOR_PAUSE, save->kind == SAVE_MIGRATION ? 0 : MONITOR_FLUSH, -1);
+}
+
+static bool is_for_clones(const struct save *save)
+{
+	return save->kind == SAVE_SNAPSHOT && !save->is_disk_only;
+}
+
+/* A sleeper may be removed without waking, so its programs must not write after the sync. */
+static bool freezes_before_sync(const struct save *save)
+{
+	return save->kind == SAVE_SLEEP && disks_are_kept(&save->of.guest->config);
+}
+
+static int begin_scrub(struct save *save, enum saving_step step, struct error *err)
+{
+	struct guest *guest = save->of.guest;
+	uint64_t memory_end = guest->config.boot.memory_bytes + LAYOUT_HOLE_END - LAYOUT_HOLE_START;
+
+	save->phase = SAVE_SCRUBBING;
+	save->deadline_ns = clock_after_ms(guest_flush_ms(guest));
+	agent_excuse(&guest->agent, true);
+	if (step == STEP_LIST_FREE)
+		return cloning_list_free(&guest->agent.cloning, memory_end, err);
+	cloning_scrub(&guest->agent.cloning);
+	return 0;
+}
+
+static void warn_of_cloning(struct save *save)
+{
+	const struct error warning = cloning_warning(&save->of.guest->agent.cloning);
+
+	if (warning.text[0])
+		clients_warn(save->of.clients, WAIT_SAVED, warning.text);
+}
+
+static int end_scrub(struct save *save, struct error *err)
+{
+	struct agent *agent = &save->of.guest->agent;
+
+	save->phase = SAVE_COPYING;
+	save->deadline_ns = CLOCK_NEVER;
+	agent_excuse(agent, false);
+	if (agent->cloning.request.type == WIRE_LIST_FREE)
+		warn_of_cloning(save);
+	return let_helper_proceed(save, agent->cloning.free_pages, err);
+}
+
+/* The programs are saved as frozen, so that a clone's cannot run until its agent has reseeded it.
+ */
+static void begin_freeze(struct save *save)
+{
+	struct guest *guest = save->of.guest;
+
+	save->phase = SAVE_FREEZING;
+	save->deadline_ns = clock_after_ms(
+		MIN(save->of.writer->record->config.agent_timeout_ms, FREEZE_TIMEOUT_MS));
+	agent_excuse(&guest->agent, true);
+	cloning_freeze(&guest->agent.cloning);
+}
+
+/* A disk may be used or compared without the guest's memory, so it gets what that holds for it. */
+static int prepare_pause(struct save *save, struct error *err)
+{
+	struct guest *guest = save->of.guest;
+
+	save->is_unflushed = guest && save->of.writer->moved_to[0];
+	if (guest && !save->of.writer->moved_to[0] && save->kind != SAVE_MIGRATION) {
+		save->phase = SAVE_SYNCING;
+		save->deadline_ns = clock_after_ms(guest_flush_ms(guest));
+		if (freezes_before_sync(save))
+			cloning_freeze(&guest->agent.cloning);
+		agent_sync(&guest->agent);
+		return 0;
+	}
+	/* Now, or the guest would wait for this to be synced. */
+	if (save->kind == SAVE_MIGRATION) {
+		memcpy(save->of.writer->moved_to, save->name, sizeof(save->of.writer->moved_to));
+		if (record_writer_save(save->of.writer, err) < 0)
+			return -1;
+	}
+	request_pause(save);
+	return 0;
+}
+
+/* A saved guest would go on with no sign that its disks lack what it has written. */
+static int check_writes(struct save *save, struct error *err)
+{
+	lost_writes_check(save->of.lost_writes, save->of.guest);
+	const struct outcome *loss = lost_writes_error(save->of.lost_writes, true);
+	if (loss && !save->is_for_diff)
+		return fail(err, "%s; make room or mend that, then stop the sandbox and start it",
+			    loss->why.text);
+	if (loss)
+		clients_warn(save->of.clients, WAIT_SAVED, loss->why.text);
+	return 0;
+}
+
+static int use_pause(struct save *save, struct error *err)
+{
+	struct guest *guest = save->of.guest;
+
+	save->phase = SAVE_PAUSED;
+	save->deadline_ns = CLOCK_NEVER;
+	if (guest && guest->pause.text[0])
+		return fail(err, "cannot sync its disks: %s", guest->pause.text);
+	if (guest && check_writes(save, err) < 0)
+		return -1;
+	if (save->kind == SAVE_SNAPSHOT && !save->of.writer->record->config.read_only &&
+	    freeze_top(save->of.writer, guest, save->frozen, err) < 0)
+		return -1;
+	memcpy(save->frozen, save->of.writer->frozen, sizeof(save->frozen));
+	if (!guest || save->is_disk_only)
+		return let_helper_proceed(save, -1, err);
+	if (request_copy(save, MONITOR_WITH_STATE, err) < 0)
+		return -1;
+	/* These would not be in the ledger. */
+	FOR_EACH_IN (task, save->of.tasks)
+		if (save->kind != SAVE_SNAPSHOT)
+			task_flush_transcripts(task);
+	save->of.tasks->saved_strain = guest->agent.strain;
+	save->of.tasks->saved_boot_id = guest->agent.cloning.boot_id;
+	save->demands = tasks_count_demands(save->of.tasks);
+	AUTO_CLOSE int ledger = ledger_save(save->of.tasks, &save->of.network->names, err);
+	return ledger < 0 ? -1 : let_helper_proceed(save, ledger, err);
+}
+
+void steps_resume_guest(struct save *save)
+{
+	if (save->phase == SAVE_RESUMED)
+		return;
+	save->phase = SAVE_RESUMED;
+	save->pause_ns = clock_now_ns() - save->paused_ns;
+	if (!save->of.guest)
+		return;
+	send_to_monitor(save, MONITOR_RESUME, 0, -1);
+	agent_excuse(&save->of.guest->agent, false);
+	if (is_for_clones(save) || freezes_before_sync(save))
+		cloning_thaw(&save->of.guest->agent.cloning);
+}
+
+int steps_take(struct save *save, const struct reply *reply, struct error *err)
+{
+	switch ((enum saving_step)reply->value) {
+	case STEP_COPY:
+		text_to_number(reply->text, 99, &save->hold_percent);
+		if (save->hold_percent && save->deadline_ns == CLOCK_NEVER)
+			take_turn(save);
+		return request_copy(save, 0, err);
+	case STEP_SCRUB:
+	case STEP_LIST_FREE:
+		return begin_scrub(save, (enum saving_step)reply->value, err);
+	case STEP_PAUSE:
+		return prepare_pause(save, err);
+	case STEP_RESUME:
+		steps_resume_guest(save);
+		break;
+	case STEP_LET_GO:
+		save->phase = SAVE_HANDED_OVER;
+		save->pause_ns = clock_now_ns() - save->paused_ns;
+		return let_helper_proceed(save, -1, err);
+	case STEP_DISK:
+		snprintf(save->frozen, sizeof(save->frozen), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
+			 reply->text);
+		break;
+	case STEP_MEMORY:
+		snprintf(save->memory, sizeof(save->memory), "%.*s", (int)CHAIN_TEXT_BYTES - 1,
+			 reply->text);
+		break;
+	}
+	return 0;
+}
+
+static bool is_overdue(const struct save *save)
+{
+	return clock_now_ns() >= save->deadline_ns;
+}
+
+int steps_advance(struct save *save, struct error *err)
+{
+	const struct guest *guest = save->of.guest;
+
+	bool is_late = is_overdue(save);
+	if (save->phase == SAVE_COPYING && is_late)
+		take_turn(save);
+	if (save->phase == SAVE_SCRUBBING &&
+	    (is_late || !cloning_awaits_answer(&guest->agent.cloning)))
+		return end_scrub(save, err);
+	if (save->phase == SAVE_SYNCING && is_late) {
+		save->is_unflushed = true;
+		clients_warn(save->of.clients, WAIT_SAVED,
+			     "the guest did not write out its files in time, so its disks are as "
+			     "after a crash");
+	}
+	if (save->phase == SAVE_SYNCING && (is_late || !guest->agent.awaits_sync))
+		(is_for_clones(save) ? begin_freeze : request_pause)(save);
+	if (save->phase == SAVE_FREEZING &&
+	    (is_overdue(save) || !cloning_awaits_answer(&guest->agent.cloning))) {
+		request_pause(save);
+		warn_of_cloning(save);
+	}
+	if (save->phase == SAVE_PAUSING && is_overdue(save))
+		return fail_as(err, VMM_ERROR_GUEST, "the guest did not come to rest in time");
+	if (save->phase == SAVE_PAUSING && (!guest || guest->pause.ticket == save->ticket))
+		return use_pause(save, err);
+	return 0;
+}
