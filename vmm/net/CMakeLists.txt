@@ -2,6 +2,7 @@
 vmm_library(gateway buffer.c half.c)
 target_link_libraries(gateway PUBLIC jail protocol)
 
+add_subdirectory(http)
 add_subdirectory(policy)
 add_subdirectory(stack)
 add_subdirectory(proxy)
