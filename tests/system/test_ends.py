@@ -1,8 +1,12 @@
 """Finished work survives each way in which we end a guest, and a write that is lost is an error."""
 
+import ctypes
+import fcntl
 import os
+import pty
 import signal
 import socket
+import termios
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -44,6 +48,17 @@ def signal_supervisor(vmm, run):
     os.kill(vmm.ask("inspect", "run")["supervisor_pid"], signal.SIGTERM)
 
 
+def drop_tether(vmm, run):
+    library = ctypes.CDLL(str(vmm.home / "libvmm.so.0"))
+    sandbox, tether = ctypes.c_void_p(), ctypes.c_int()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VMM_HOME", str(vmm.state))
+        assert library.vmm_open(b"run", None, None, ctypes.byref(sandbox), None) == 0
+        assert library.vmm_tether(sandbox, ctypes.byref(tether), None) == 0
+    library.vmm_close(sandbox)
+    os.close(tether.value)
+
+
 ENDS = {
     "signals": (insist, 137),
     "caller killed": (lambda vmm, run: run.kill(), -signal.SIGKILL),
@@ -51,6 +66,7 @@ ENDS = {
     "rm": (lambda vmm, run: vmm.do("rm", "run"), 125),
     "stop": (lambda vmm, run: vmm.do("stop", "run", "--timeout", "1"), 125),
     "supervisor signalled": (signal_supervisor, 125),
+    "tether closed": (drop_tether, 125),
 }
 
 
@@ -106,6 +122,50 @@ def test_a_sleeper_that_is_removed_has_lost_no_finished_job(vmm):
     vmm.do("sleep", "box")
     vmm.do("rm", "box")
     assert "done\n" in vmm.do("--rootfs", vmm.root, "-v", "v:/d", "--", "sh", "-c", "cat /d/job*")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("end", ["rm", "ttl"])
+def test_a_sleeper_that_had_not_written_out_its_volume_is_not_removed_in_silence(vmm, end):
+    make_volume(vmm)
+    box = vmm.create("box", "--memory", "64", "-v", "v:/d", "--agent-timeout", "2", "--append",
+                     "act=never-sync", env=vmm.with_rogue("rogue_agent", "vmm-agent"))
+    result = vmm.attempt("sleep", "box")
+    assert result.returncode == 0 and b"did not write out its files in time" in result.stderr
+    if end == "rm":
+        assert_refused(vmm.attempt("rm", "box"), "box is removed, but", "may lack its last writes")
+    else:
+        vmm.do("update", "box", "--ttl", "1ms")
+        wait_until(lambda: not vmm.is_state_in_use())
+    assert "may lack its last writes" in box.events("crashed")[0]["reason"]
+
+
+@pytest.mark.slow
+def test_a_run_that_is_ended_by_the_escape_key_writes_out_its_volume(vmm):
+    volume = make_volume(vmm)
+    master, terminal = pty.openpty()
+    run = vmm.start("-it", "-v", "v:/d", "--", "sh", "-c", WORK, stdin=terminal, stdout=terminal,
+                    stderr=terminal, start_new_session=True,
+                    preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    read_until(master, b"ready")
+    os.write(master, b"\x1d\x1d\x1d")
+    assert run.wait() == 137
+    assert_written_out(volume)
+
+
+@pytest.mark.slow
+def test_a_guest_whose_init_does_not_finish_booting_writes_out_its_volume(vmm):
+    volume = make_volume(vmm)
+    host("cp", "--sparse=always", vmm.root, "root")
+    # The agent waits for an init of this name to say that it has booted.
+    Path("systemd").write_text(f"#!/bin/sh\n{WORK}\n")
+    Path("systemd").chmod(0o755)
+    for command in "write systemd systemd", "rm /sbin/init", "symlink /sbin/init /systemd":
+        host("debugfs", "-w", "-R", command, "root")
+    result = vmm.attempt("--rootfs", "root", "--init", "--boot-timeout", "20", "-v", "v:/d", "--",
+                         "true")
+    assert result.returncode == 125 and b"did not finish booting" in result.stderr, result.stderr
+    assert_written_out(volume)
 
 
 @pytest.mark.slow

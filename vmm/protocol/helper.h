@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "reply.h"
 #include "request.h"
 
 #define HELPER_SUPERVISOR "vmm-supervisor"
@@ -12,9 +13,6 @@
 #define HELPER_DIFF "vmm-diff"
 #define HELPER_AUDIT "vmm-audit"
 #define HELPER_DOCTOR "vmm-doctor"
-
-/* Its end of the connection: the only descriptor that it has, beside /dev/null as its stdio. */
-#define HELPER_CLIENT_FD 3
 
 struct helper {
 	int socket, pidfd;

@@ -5,7 +5,6 @@
 #include <sys/pidfd.h>
 
 #include "fd.h"
-#include "helper.h"
 #include "message.h"
 #include "text.h"
 

@@ -7,6 +7,9 @@
 #include "error.h"
 #include "vmm.h"
 
+/* A helper's end of its connection: its only descriptor, beside /dev/null as its stdio. */
+#define HELPER_CLIENT_FD 3
+
 enum reply_kind {
 	/* The final reply is one of these. */
 	REPLY_EXIT, /* value: the status, or 0; it may bring a descriptor */

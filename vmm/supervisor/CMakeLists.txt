@@ -4,7 +4,7 @@ foreach(folder log record tasks clients guest network options save job requests)
 endforeach()
 
 vmm_library(supervisor_lifecycle
-	booting.c lifecycle.c removal.c sandbox.c sleep.c state.c update.c)
+	booting.c lifecycle.c removal.c sandbox.c sleep.c state_machine.c update.c)
 target_link_libraries(supervisor_lifecycle PUBLIC supervisor_options supervisor_save)
 
 vmm_library(supervisor doctor.c loop.c make_volume.c)

@@ -1,5 +1,5 @@
 /*
- * A supervisor's sandbox: its state (state.h) and its subsystems.
+ * A supervisor's sandbox: its state (state_machine.h) and its subsystems.
  *
  * Each subsystem has a folder and a struct of its own. It knows nothing of this header, and tells
  * its caller what has happened by what it returns. The files beside this one act on that, and each
@@ -21,7 +21,7 @@
 #include "idle.h"
 #include "inputs.h"
 #include "save.h"
-#include "state.h"
+#include "state_machine.h"
 #include "usage.h"
 
 /* What a sandbox keeps in memory while it sleeps. sleep.c owns it. */

@@ -9,8 +9,9 @@
  *                            ^                                                             |
  *                            +-------------------------- RESTORE --------------------------+
  *
- * REMOVE leads to ERASING, by way of REMOVING if there is a guest. state.c has the whole table.
- * A snapshot or a migration does not change the state until it ends: save/save.h has its phases.
+ * REMOVE leads to ERASING, by way of REMOVING if there is a guest. state_machine.c has the whole
+ * table. A snapshot or a migration does not change the state until it ends: save/save.h has its
+ * phases.
  */
 #pragma once
 

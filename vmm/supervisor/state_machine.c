@@ -1,4 +1,4 @@
-#include "state.h"
+#include "state_machine.h"
 
 #include <assert.h>
 
