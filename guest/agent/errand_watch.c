@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "errand_private.h"
+#include "new_file.h"
+#include "text.h"
 
 static const struct {
 	uint32_t mask;
@@ -21,7 +23,8 @@ static struct {
 	int fd;
 	uint64_t deepest; /* of the directories that are watched, in slashes */
 	size_t capacity;
-	char **paths; /* by the numbers of their watches */
+	char **paths;	       /* by the numbers of their watches */
+	uint32_t draft_cookie; /* of the latest rename of a draft */
 } watcher;
 
 static uint64_t count_slashes(const char *path)
@@ -61,6 +64,8 @@ static int watch(const char *path, bool is_directory, struct error *err)
 /* It came into a new directory before that was watched. */
 static int catch_up(const char *path, bool is_directory, struct error *err)
 {
+	if (text_after(strrchr(path, '/') + 1, NEW_FILE_PREFIX))
+		return 0;
 	if (watch(path, is_directory, err) < 0 || errand_tell(path, ERRAND_CREATED, err) < 0)
 		return -1;
 	return is_directory ? 0 : errand_tell(path, ERRAND_WRITTEN, err);
@@ -77,12 +82,28 @@ static void forget(const char *path)
 			inotify_rm_watch(watcher.fd, (int)i);
 }
 
+/* Whether it is about a draft of new_file.h. Linux calls one that has no name yet "#INODE". */
+static bool is_about_draft(const struct inotify_event *event, const char *path)
+{
+	uint64_t inode;
+
+	return text_after(event->name, NEW_FILE_PREFIX) ||
+	       (event->mask & (IN_ATTRIB | IN_MODIFY) && event->name[0] == '#' &&
+		text_to_number(event->name + 1, UINT64_MAX, &inode) && access(path, F_OK) < 0);
+}
+
 static int pass_on(const struct inotify_event *event, struct error *err)
 {
 	const char *directory = watcher.paths[event->wd];
 	char path[PATH_MAX + NAME_MAX + 1];
 
 	snprintf(path, sizeof(path), "%s/%s", directory[1] ? directory : "", event->name);
+	if (is_about_draft(event, path)) {
+		watcher.draft_cookie = event->cookie ?: watcher.draft_cookie;
+		return 0;
+	}
+	if (event->mask & IN_MOVED_TO && event->cookie == watcher.draft_cookie)
+		return errand_tell(path, ERRAND_WRITTEN, err);
 	FOR_EACH (change, changes)
 		if (event->mask & change->mask && errand_tell(path, change->change, err) < 0)
 			return -1;

@@ -10,7 +10,7 @@ static const char *temporary_name(void)
 	static char name[32];
 
 	if (!name[0])
-		snprintf(name, sizeof(name), ".vmm-cp-%08x", arc4random());
+		snprintf(name, sizeof(name), NEW_FILE_PREFIX "%08x", arc4random());
 	return name;
 }
 
@@ -31,16 +31,15 @@ static int rename_temporary(int parent, const char *name)
 	return result;
 }
 
-int new_file_open(struct new_file *file, int parent)
+int new_file_open(struct new_file *file, int parent, mode_t mode)
 {
-	const int flags = O_WRONLY | O_CLOEXEC;
+	const int flags = O_RDWR | O_CLOEXEC;
 
 	file->parent = parent;
-	file->fd = openat(parent, ".", flags | O_TMPFILE, S_IRUSR | S_IWUSR);
+	file->fd = openat(parent, ".", flags | O_TMPFILE, mode);
 	file->is_named = file->fd < 0 && errno == EOPNOTSUPP;
 	if (file->is_named)
-		file->fd = openat(parent, temporary_name(), flags | O_CREAT | O_EXCL,
-				  S_IRUSR | S_IWUSR);
+		file->fd = openat(parent, temporary_name(), flags | O_CREAT | O_EXCL, mode);
 	return file->fd;
 }
 

@@ -172,7 +172,7 @@ static int open_file(struct parcel *parcel, struct file *file, struct error *err
 		file->draft.fd = openat(entry->parent, entry->name,
 					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	else
-		new_file_open(&file->draft, entry->parent);
+		new_file_open(&file->draft, entry->parent, S_IRUSR | S_IWUSR);
 	return file->draft.fd < 0 ? cannot_write(parcel, err) : 0;
 }
 
