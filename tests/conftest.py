@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("containers", "harness", "world")
-from harness import BUILD, Product, host  # noqa: E402
+from harness import BUILD, MIB, Product, host  # noqa: E402
 from world import World  # noqa: E402
 
 
@@ -61,6 +61,21 @@ def as_user(vmm):
         return []
     host("chown", "54321", ".", vmm.state)
     return ["setpriv", "--reuid=54321", f"--regid={os.stat('/dev/kvm').st_gid}", "--clear-groups"]
+
+
+@pytest.fixture
+def fill(vmm):
+    """Puts the state directory on a small file system, and gives a function that fills it."""
+    def fill():
+        with open(vmm.state / "filler", "ab", 0) as filler, pytest.raises(OSError):
+            while True:
+                filler.write(bytes(MIB))
+
+    vmm.state.mkdir()
+    host("mount", "-t", "tmpfs", "-o", "size=64M,mode=700", "none", vmm.state)
+    yield fill
+    vmm.clean_up()
+    host("umount", vmm.state)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import ctypes
 import fcntl
+import json
 import os
 import pty
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 from harness import (MIB, Sandbox, assert_refused, finish, host, in_the_lab, pick, read_until,
                      sparse_file, wait_until)
+from serving import serve
 
 # Nothing here syncs, so the file is only in the guest's memory when it is ended.
 WORK = "trap '' TERM INT; echo done >/d/result; echo ready; while :; do sleep 1; done"
@@ -240,21 +242,6 @@ def test_a_guest_that_goes_on_writing_is_unplugged_and_cannot_put_off_its_end(vm
     assert vmm.states() == {}
 
 
-@pytest.fixture
-def fill(vmm):
-    """Puts the state directory on a small file system, and gives a function that fills it."""
-    def fill():
-        with open(vmm.state / "filler", "ab", 0) as filler, pytest.raises(OSError):
-            while True:
-                filler.write(bytes(MIB))
-
-    vmm.state.mkdir()
-    host("mount", "-t", "tmpfs", "-o", "size=64M,mode=700", "none", vmm.state)
-    yield fill
-    vmm.clean_up()
-    host("umount", vmm.state)
-
-
 LOST = "data was lost", "v:/d", "No space left on device"
 
 
@@ -294,6 +281,45 @@ def test_a_sandbox_that_has_lost_a_write_to_its_root_does_not_sleep_or_stop_in_s
         assert_refused(vmm.attempt(*words), "data was lost", "the root's layer", LOST[2])
     assert box.state() == "crashed"
     vmm.do("rm", "box")
+
+
+LOSE_A_WRITE = "dd if=/dev/zero of=/big bs=1M count=1 oflag=direct"
+
+
+@pytest.mark.slow
+@in_the_lab
+def test_the_server_names_a_lost_write_when_it_is_to_save_or_stop_the_sandbox(vmm, fill):
+    server = serve(vmm, "--rootfs", vmm.root, "--memory", "64")
+    inside = server.create()
+    inside.run("sync")
+    fill()
+    assert inside.run(LOSE_A_WRITE)[0] == 1
+    (vmm.state / "filler").unlink()
+    path = f"/sandboxes/{inside.name}"
+    assert LOST[2] in server.call("GET", f"/vmm{path}/diff").headers["Vmm-Warning"]
+    assert LOST[2] in server.call("POST", f"{path}/fork", {}).json[0]["error"]["message"]
+    for route, body in ("pause", {}), ("snapshots", {}), ("pause", {"memory": False}):
+        server.call("POST", f"{path}/{route}", body).refuses(500, LOST[0], LOST[2])
+    assert LOST[2] in server.call("GET", path).json["vmm"]["reason"]
+
+
+@pytest.mark.slow
+@in_the_lab
+def test_mcp_names_a_lost_write_to_the_model(vmm, fill):
+    def call(tool, **arguments):
+        request = {"id": 1, "method": "tools/call", "params": dict(name=tool, arguments=arguments)}
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        result = json.loads(read_until(process.stdout, b"\n"))["result"]
+        return result["isError"], LOST[2] in result["content"][0]["text"]
+
+    process = vmm.begin("mcp", "--rootfs", vmm.root, "--memory", "64")
+    assert call("run_command", command="sync") == (False, False)
+    fill()
+    assert call("run_command", command=LOSE_A_WRITE)[0]
+    (vmm.state / "filler").unlink()
+    assert call("checkpoint") == (True, True)
+    assert call("diff")[1]
+    assert call("rollback") == call("diff") == (False, False)
 
 
 def test_the_logged_disk_usage_counts_every_layer_and_the_log_is_synced_at_each_rest(vmm):

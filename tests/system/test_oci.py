@@ -193,6 +193,33 @@ def test_a_pod_has_one_guest_at_a_time_and_that_takes_its_address(runtime, vmm):
     assert "b/made" in (evidence / "diff.patch").read_text() and (evidence / "report.html").exists()
 
 
+@pytest.mark.slow
+def test_the_evidence_has_no_link_that_leads_out_and_nothing_that_git_would_run(runtime):
+    runtime.configure("defaults.yaml", f"{{memory: 96M, evidence: {os.getcwd()}/store}}")
+    runtime.prepare("sh", "-ec", """mkdir -p /w/.git/hooks; cd /w; echo kept >plain
+        ln -s /etc/passwd escape; echo evil >.git/hooks/pre-commit; echo evil >.git/config""")
+    result = runtime.attempt("run", "box")
+    assert result.returncode == 0 and b"/w/escape" in result.stderr and b".git" in result.stderr
+    (evidence,) = Path("store").iterdir()
+    os.mkdir("applied")
+    host("git", "apply", evidence.absolute() / "diff.patch", cwd="applied",
+         env={**os.environ, "GIT_CEILING_DIRECTORIES": os.getcwd()})
+    assert os.listdir("applied/w") == ["plain"]
+
+
+@pytest.mark.slow
+def test_a_container_that_has_lost_a_write_fails_with_the_cause(fill, runtime, vmm):
+    runtime.prepare("sh", "-c", """sync; echo ready; read go
+        dd if=/dev/zero of=/big bs=1M count=1 oflag=direct 2>&-; echo $?; read go; exit 0""")
+    process = runtime.begin("run", "box", stdin=subprocess.PIPE)
+    read_until(process.stdout, b"ready\n")
+    fill()
+    process.stdin.write(b"\n")
+    assert read_until(process.stdout, b"\n") == b"1\n"
+    (vmm.state / "filler").unlink()
+    assert_refused(finish(process), "data was lost", "No space left on device")
+
+
 def test_a_snapshot_is_chosen_by_name_and_a_killed_keeper_takes_its_guest_along(runtime, vmm):
     box = vmm.create("warm", "--memory", "96M")
     box.shell("echo warmed >/dev/shm/note")

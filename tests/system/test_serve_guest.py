@@ -3,12 +3,13 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import TOP, Sandbox, finish, host, in_the_lab, read_until, wait_until
+from harness import MIB, TOP, Sandbox, finish, host, in_the_lab, read_until, wait_until
 from processes import children, status_of, stopped
 from serving import KEY, Client, Inside, serve, start
 
@@ -92,6 +93,34 @@ def test_an_upload_that_is_too_large_broken_or_abandoned_changes_nothing(product
             client.sendall(b"half")
     wait_for_rest(product, server, inside)
     assert inside.run("cd /up; find; cat old") == (0, ".\n./old\nold\n")
+
+
+def test_an_upload_replaces_a_file_in_one_step_and_a_watcher_sees_only_a_write(inside):
+    inside.run("""mkdir /swap; cd /swap; echo old >file; chown 7:8 file; chmod 640 file
+        ln -s file link; ln -s /swap/made dangling; echo old >one; ln one two
+        echo old >point; mount --bind point point
+        (exec 3<file; until [ -e /run/replaced ]; do sleep 0.1; done; cat <&3 >/run/held) >&- 2>&- &
+        until ls -l /proc/$!/fd/3; do :; done""")
+    with inside.begin_stream("filesystem.Filesystem/WatchDir", {"path": "/swap"}) as watch:
+        assert inside.call("POST", "/files?path=/swap/link", b"new\n").status == 200
+        inside.run("mkdir /swap/end")
+        events = re.findall(rb'"name":"(.*?)","type":"(\w+)', read_until(watch, b'"end"'))
+    assert events == [(b"file", b"EVENT_TYPE_WRITE")]
+    for name in "dangling", "one", "point":
+        assert inside.call("POST", f"/files?path=/swap/{name}", b"new\n").status == 200
+    # A program that had the file open still reads all of the old one, so that was never written.
+    assert inside.run("""cd /swap; : >/run/replaced; until [ -s /run/held ]; do sleep 0.1; done
+        stat -c '%a %u %g' file made; cat /run/held file made two point; ls -A""")[1].split() == [
+        *"640 7 8 644 0 0 old new new new new".split(),
+        *"dangling end file link made one point two".split()]
+
+
+def test_the_disk_metric_counts_what_was_written_before_a_diff(server, inside):
+    inside.run("dd if=/dev/zero of=/big bs=1M count=8")
+    assert server.call("GET", f"/vmm/sandboxes/{inside.name}/diff?path=/big").status == 200
+    assert server.call("GET", f"/sandboxes/{inside.name}/metrics").json[-1]["diskUsed"] >= 8 * MIB
+    gauge = re.search(rb"\nvmm_sandbox_disk_bytes\S+ (\d+)", server.call("GET", "/metrics").body)
+    assert int(gauge[1]) >= 8 * MIB
 
 
 def test_a_client_that_vanishes_leaves_only_its_command(product, server, inside):

@@ -128,6 +128,19 @@ static void copy_last_words(const struct keeper *keeper)
 	fd_write_all(copy, text, size);
 }
 
+static bool report_lost_write(void *status, const char *line)
+{
+	json_auto_t *record =
+		strstr(line, "\"event\":\"write-failed\"") ? json_loads(line, 0, NULL) : NULL;
+	const char *reason = json_string_value(json_object_get(record, "reason"));
+
+	if (reason) {
+		log_error(reason);
+		*(int *)status = STATUS_FAILED;
+	}
+	return !reason;
+}
+
 /* A kill does not depend on the guest, which gets only a moment to hand over what it wrote. */
 static int finish(struct keeper *keeper, int status)
 {
@@ -149,6 +162,8 @@ static int finish(struct keeper *keeper, int status)
 	evidence_take_diff(keeper->container, keeper->sandbox);
 	if (LIBVMM(&err, vmm_remove, keeper->sandbox, 0) < 0 && err.code != VMM_ERROR_NOT_FOUND)
 		log_warning(NULL, err.text);
+	/* A removal ignores writes that the root has lost, but the container's result is wrong. */
+	vmm_logs(state_text(keeper->container, "sandbox"), 0, report_lost_write, &status, NULL);
 	evidence_complete(keeper->container);
 	return status;
 }
