@@ -13,7 +13,7 @@ function(fuzzer name)
 		target_sources(${target} PRIVATE program.c ${main})
 		set_source_files_properties(${main} PROPERTIES
 			COMPILE_OPTIONS "-Dmain=program_main;-Wno-missing-prototypes")
-		list(APPEND its_WRAPS jail_enter jail_seal message_send setrlimit)
+		list(APPEND its_WRAPS jail_isolate jail_load_filter message_send)
 	endif()
 	if(its_APART OR its_PROGRAM)
 		target_sources(${target} PRIVATE apart.c)

@@ -256,14 +256,13 @@ void __wrap_pollset_wait(struct pollset *set)
 
 void fuzz_one(struct input *given)
 {
-	const struct gateway_start start = { 0 };
 	int ends[2];
 
 	input = given;
 	FOR_EACH (conversation, conversations)
 		conversation->relay = -1;
 	make_sockets(SOCK_SEQPACKET, ends);
-	control = program_order(&start, sizeof(start), ends, 1);
+	control = program_order(NULL, 0, ends, 1);
 	frames = ends[1];
 	announce_address();
 	HOLDS(program_main() == EXIT_SUCCESS);

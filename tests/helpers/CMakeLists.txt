@@ -10,7 +10,6 @@ target_link_libraries(embed PRIVATE libvmm)
 add_executable(filter_probe filter_probe.c ../escape/jail/sweep.c)
 target_include_directories(filter_probe PRIVATE ../escape/jail)
 target_link_libraries(filter_probe PRIVATE monitor PkgConfig::seccomp)
-target_link_options(filter_probe PRIVATE LINKER:--wrap=jail_seal)
 
 add_executable(hold_listener hold_listener.c)
 target_link_libraries(hold_listener PRIVATE PkgConfig::seccomp)
@@ -42,7 +41,7 @@ set_target_properties(monitor_with_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(monitor_with_tsan PRIVATE -fsanitize=thread -Wno-tsan)
 target_link_libraries(monitor_with_tsan PRIVATE no_jail monitor PkgConfig::uring)
 target_link_options(monitor_with_tsan PRIVATE
-	-fsanitize=thread LINKER:--wrap=jail_enter,--wrap=jail_seal)
+	-fsanitize=thread LINKER:--wrap=jail_isolate,--wrap=jail_load_filter)
 
 add_executable(rogue_monitor rogue_monitor.c)
 target_link_libraries(rogue_monitor PRIVATE monitor)

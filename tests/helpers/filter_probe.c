@@ -22,26 +22,19 @@ void probe_say(const char *format, ...)
 	va_end(arguments);
 }
 
-__typeof__(jail_seal) __wrap_jail_seal, __real_jail_seal;
-
-int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_filter *filter, int *listener,
-		     struct error *err)
-{
-	probe_rules = filter->rules;
-	probe_prepare();
-	return __real_jail_seal(ticket, filter, listener, err);
-}
-
 int main(int argc, char **argv)
 {
 	static char output[64 * KIB];
-	bool with_io_uring = strcmp(argv[argc - 1], "uring") == 0;
+	const struct jail_filter *filter =
+		filter_choose(strcmp(argv[argc - 1], "uring") == 0, argc > 2);
 	struct error err;
 	int listener;
 
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
+	probe_rules = filter->rules;
+	probe_prepare();
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    filter_seal(&(struct jail_ticket){ 0 }, with_io_uring, argc > 2, &listener, &err) < 0 ||
+	    jail_load_filter(&(struct jail_setup){ 0 }, filter, &listener, &err) < 0 ||
 	    close(listener) < 0)
 		return EXIT_FAILURE;
 	if (strcmp(argv[argc - 1], "i386") == 0)

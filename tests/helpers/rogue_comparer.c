@@ -5,8 +5,8 @@
 
 #include "compare.h"
 #include "fd.h"
+#include "jail_child.h"
 #include "jail_private.h"
-#include "message.h"
 
 #define ESCAPE "\"\x1b[2J\""
 
@@ -19,13 +19,11 @@ int main(void)
 	struct error err;
 	size_t size;
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) !=
-	    sizeof(order))
-		return EXIT_FAILURE;
+	jail_begin(&order, sizeof(order), fds, ARRAY_LEN(fds));
 	const char *text = must_have(fd_read_all(fds[0], MIB, &size));
-	if (fields_read(comparer_terms_fields, &terms, text, size, &err) < 0 ||
-	    comparer_enter_jail(&order, &err) < 0)
-		tell_failure(err.text);
+	if (fields_read(comparer_terms_fields, &terms, text, size, &err) < 0)
+		jail_fail(&err);
+	comparer_enter_jail();
 	const char *deed = terms.paths[0];
 	tell(COMPARER_LAST_PIECE, ESCAPE, strlen(ESCAPE));
 	tell(COMPARER_WARNING, ESCAPE, strlen(ESCAPE));
@@ -33,8 +31,9 @@ int main(void)
 	if (strcmp(deed, "/escape") == 0 && open("/", O_RDONLY) < 0 && write(fds[2], "", 1) < 0)
 		execl("/bin/true", "true", NULL);
 	while (strcmp(deed, "/refusals") == 0)
-		message_send(JAIL_CONTROL_FD, &(struct jail_refusal){ .mark = JAIL_REFUSAL_MARK },
-			     sizeof(struct jail_refusal), NULL, 0);
+		jail_write(&(struct jail_notice){ .mark = JAIL_NOTICE_MARK,
+						  .kind = JAIL_NOTICE_REFUSED },
+			   sizeof(struct jail_notice));
 	while (strcmp(deed, "/flood") == 0 || strcmp(deed, "/loop") == 0)
 		tell(COMPARER_PIECE, flood, deed[1] == 'f' ? sizeof(flood) : 0);
 	_exit(EXIT_FAILURE);

@@ -6,7 +6,7 @@
 
 #include "control.h"
 #include "filter.h"
-#include "message.h"
+#include "jail_child.h"
 
 static struct monitor_config config;
 
@@ -17,7 +17,7 @@ static bool is_asked_to(const char *act)
 
 static void act(void)
 {
-	struct monitor_event event = control_event(MONITOR_FAILED, "");
+	struct error err = { 0 };
 
 	if (is_asked_to("open"))
 		open("/", O_RDONLY);
@@ -26,18 +26,23 @@ static void act(void)
 	if (is_asked_to("ioctl"))
 		ioctl(config.fds[MONITOR_FD_KVM], KVM_CREATE_VM, 0);
 	if (is_asked_to("babble"))
-		message_send(JAIL_CONTROL_FD, "x", 1, NULL, 0);
+		jail_write("x", 1);
 	if (is_asked_to("restart"))
-		control_send(&(struct monitor_event){ .kind = MONITOR_READY }, STDIN_FILENO);
+		control_send(&(struct monitor_event){ .kind = MONITOR_READY });
 	if (is_asked_to("hide"))
 		close(JAIL_CONTROL_FD);
 	if (is_asked_to("linger"))
-		control_send(&(struct monitor_event){ .kind = MONITOR_STOPPED, .stop = 99 }, -1);
+		control_send(&(struct monitor_event){ .kind = MONITOR_STOPPED, .stop = 99 });
 	if (is_asked_to("escape")) {
-		memset(event.text, '\x1b', sizeof(event.text));
-		control_send(&event, -1);
+		memset(err.text, '\x1b', sizeof(err.text));
+		jail_fail(&err);
 	}
-	while (is_asked_to("flood"))
+	for (int i = 0; is_asked_to("flood") && i < 1000; i++)
+		control_dial(NULL, 0, 0, 0);
+	while (is_asked_to("flood") &&
+	       jail_read(&(struct monitor_order){ 0 }, sizeof(struct monitor_order), NULL, 0))
+		control_dial(NULL, 0, 0, 0);
+	while (is_asked_to("deaf"))
 		control_dial(NULL, 0, 0, 0);
 }
 
@@ -45,15 +50,12 @@ int main(void)
 {
 	struct monitor_event ready = { .kind = MONITOR_READY };
 	struct error err;
-	int listener;
 
-	if (control_receive_config(&config, &err) < 0 ||
-	    jail_enter(&config.ticket, &(struct jail_limits){ 64, 1, 0, -1 }, &err) < 0 ||
-	    filter_seal(&config.ticket, true, false, &listener, &err) < 0)
-		return 1;
-	ready.ready.layers = config.ticket.layers;
-	control_send(&ready, listener);
-	close(listener);
+	control_receive_config(&config);
+	if (jail_enter(&(struct jail_limits){ .fds = 64, .threads = 1, .root = -1 }, &err) < 0 ||
+	    jail_seal(filter_choose(true, false), &err) < 0)
+		jail_fail(&err);
+	control_send(&ready);
 	act();
 	for (;;)
 		continue;

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "filter.h"
 #include "half.h"
 
 #define PREAMBLE_BYTES (sizeof(struct virtio_net_hdr_v1) + 14)
@@ -33,12 +32,12 @@ static void converse(int socket)
 
 int main(void)
 {
-	struct gateway_start start;
+	extern const struct jail_filter stack_filter;
 	struct error err;
 	int frames, fds[2];
 
-	if (half_begin(&start, &frames, &err) < 0 || filter_apply(&start, &err) < 0)
-		return half_give_up(&err);
+	if (half_begin(&frames, &err) < 0 || jail_seal(&stack_filter, &err) < 0)
+		jail_fail(&err);
 	while (recv(frames, &frame, sizeof(frame), 0) > 0) {
 		struct gateway_message message = frame.message;
 

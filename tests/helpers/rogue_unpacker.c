@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "message.h"
+#include "jail_child.h"
 #include "unpacker.h"
 
 int main(void)
@@ -14,9 +14,8 @@ int main(void)
 	struct unpacker_order order;
 	int fds[2];
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, 2) != sizeof(order) ||
-	    unpacker_enter_jail(&order, fds[1], &report.err) < 0)
-		return EXIT_FAILURE;
+	jail_begin(&order, sizeof(order), fds, 2);
+	unpacker_enter_jail(&order, fds[1]);
 	int top = openat(fds[1], STAGING_TOP, O_WRONLY | O_CREAT, 0644);
 	if (strcmp(order.source, "/setuid") == 0)
 		fchmod(top, 04755);
@@ -35,6 +34,6 @@ int main(void)
 		if (openat(AT_FDCWD, "/etc/passwd", O_RDONLY) >= 0)
 			report.verdict = UNPACKER_FAILED;
 	}
-	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
+	jail_write(&report, sizeof(report));
 	_exit(EXIT_SUCCESS);
 }

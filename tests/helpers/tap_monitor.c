@@ -8,11 +8,12 @@
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "control.h"
 #include "fd.h"
+#include "jail_child.h"
+#include "jail_private.h"
 
 static int open_tap(void)
 {
@@ -44,16 +45,16 @@ static void copy(int from, int to)
 int main(void)
 {
 	static struct monitor_config config;
-	struct error err;
+	const struct jail_notice sealed = { JAIL_NOTICE_MARK, JAIL_NOTICE_SEALED,
+					    .layers = JAIL_ALL_LAYERS };
 	int tap = open_tap();
 
-	if (control_receive_config(&config, &err) < 0 || tap < 0 || unshare(CLONE_NEWNS) < 0)
+	control_receive_config(&config);
+	if (tap < 0 || unshare(CLONE_NEWNS) < 0)
 		return EXIT_FAILURE;
-	signal(SIGPIPE, SIG_IGN);
 	dup2(config.fds[MONITOR_FD_ARCHIVES], 100);
-	control_send(
-		&(struct monitor_event){ .kind = MONITOR_READY, .ready.layers = JAIL_ALL_LAYERS },
-		-1);
+	jail_write(&sealed, sizeof(sealed));
+	control_send(&(struct monitor_event){ .kind = MONITOR_READY });
 	dprintf(config.fds[MONITOR_FD_CONSOLE], "ready\n");
 	if (fork())
 		copy(tap, config.fds[MONITOR_FD_FRAMES]);

@@ -78,7 +78,8 @@ def test_only_so_many_refused_calls_are_logged(vmm):
 def test_an_intruders_call_ends_the_converter_with_or_without_a_listener(vmm, name):
     assert_refused(import_under(vmm, [FORBIDDEN[name]]), f"forbidden system call: {name}(")
     result = import_under(vmm, [FORBIDDEN[name]], [vmm.helper("hold_listener")])
-    assert result.returncode == 125 and result.stderr.endswith(b"the converter has died\n")
+    assert result.returncode == 125 and result.stderr.endswith(
+        b"the converter made a forbidden system call, which the kernel's log names\n")
 
 
 def refused_in(box, process):

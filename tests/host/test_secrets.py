@@ -263,7 +263,7 @@ def test_a_stack_that_dies_does_not_take_the_record_of_its_flows_with_it(box):
     assert flow["secrets"] == ["TOKEN"] and flow["sent_bytes"] > 500
 
 
-LOOKUP, CONNECT, CARRY = 2, 3, 10
+LOOKUP, CONNECT, CARRY = 1, 2, 9
 MESSAGE = struct.Struct("IIIIHBBBQQQQ400s")
 
 

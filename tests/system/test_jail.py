@@ -80,6 +80,7 @@ def test_without_io_uring_disks_work_and_vmm_says_so(vmm):
         ("ioctl", 125, ", 0xae01, "),
         ("babble", 125, "malformed message"),
         ("restart", 125, "malformed message"),
+        ("deaf", 125, "stopped listening"),
         ("hide", 125, "the monitor was killed"),
         ("linger", 125, "could not run the guest"),
         ("escape", 125, r"\x1b\x1b"),
@@ -92,7 +93,7 @@ def test_a_monitor_that_has_been_taken_over_is_ended(vmm, act, status, phrase):
                      env=vmm.with_rogue("rogue_monitor", "vmm-monitor"))
     assert_refused(result, phrase, status=status)
     box = Sandbox(vmm, "box")
-    is_violation = act in ("open", "socket", "ioctl", "babble", "restart")
+    is_violation = act in ("open", "socket", "ioctl", "babble", "restart", "deaf")
     assert [(event["process"], phrase in event["reason"]) for event in box.events("violation")] == [
         ("monitor", True)] * is_violation
     assert len(box.events("fault")) < 100 and box.verdict() == "finished"

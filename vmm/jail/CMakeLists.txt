@@ -1,5 +1,6 @@
 vmm_library(jail
-	jail_enter.c jail_refuse.c jail_seccomp.c jail_spawn.c jail_violation.c jail_watch.c)
+	jail_child.c jail_enter.c jail_layers.c jail_parent.c jail_receive.c jail_refuse.c
+	jail_seccomp.c jail_spawn.c jail_wait.c)
 target_link_libraries(jail PUBLIC base PRIVATE PkgConfig::capng PkgConfig::seccomp)
 
 add_library(filter_compiler OBJECT compile.c)

@@ -89,7 +89,7 @@ static scmp_filter_ctx build(const struct jail_table *table, uint32_t forbid)
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
 	      "the action for other architectures");
 	for (size_t i = 0; i < table->rule_count; i++)
-		if (!table->rules[i].needs_leave || forbid != SCMP_ACT_NOTIFY)
+		if (!table->rules[i].needs_approval || forbid != SCMP_ACT_NOTIFY)
 			allow(filter, &table->rules[i]);
 	if (table->refuses_harmless_calls)
 		forbid_intruders_calls(filter, forbid);
@@ -123,10 +123,10 @@ static void print_rule(const struct jail_rule *rule)
 {
 	AUTO_FREE char *call = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, rule->call);
 	bool is_exact = rule->mask == UINT64_MAX;
-	const char *kind = rule->argument < 0  ? "always"
-			   : rule->needs_leave ? "asks"
-			   : is_exact	       ? "is"
-					       : "without";
+	const char *kind = rule->argument < 0	  ? "always"
+			   : rule->needs_approval ? "asks"
+			   : is_exact		  ? "is"
+						  : "without";
 
 	printf("\t\t\"rule %s %d %s %lu %s\\n\"\n", call ?: "unknown", rule->argument, kind,
 	       is_exact ? rule->value : rule->mask, rule->name);

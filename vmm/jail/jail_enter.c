@@ -1,4 +1,4 @@
-/* The jailed program's side: it gives up everything but the descriptors that it holds. */
+/* A jailed program gives up everything but the descriptors that it holds. */
 #include <cap-ng.h>
 #include <grp.h>
 #include <linux/landlock.h>
@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "jail.h"
 #include "jail_private.h"
 
 static bool enter_empty_root(int root)
@@ -26,7 +25,7 @@ static bool enter_empty_root(int root)
 	       (root < 0 || (fchdir(root) == 0 && chroot(".") == 0));
 }
 
-static bool leave_root(void)
+static bool become_nobody(void)
 {
 	return setgroups(0, NULL) == 0 && setresgid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0 &&
 	       setresuid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0;
@@ -77,11 +76,13 @@ static int set_limit(__rlimit_resource_t resource, rlim_t value)
 	return setrlimit(resource, &limit);
 }
 
-static int set_limits(const struct jail_ticket *ticket, const struct jail_limits *limits)
+static int set_limits(const struct jail_setup *setup, const struct jail_limits *limits)
 {
 	/* Without a user namespace, the count of threads would take in the user's other work. */
-	if (ticket->layers & BIT(JAIL_USER_NAMESPACE) &&
+	if (setup->layers & BIT(JAIL_USER_NAMESPACE) &&
 	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
+		return -1;
+	if (limits->memory_bytes && set_limit(RLIMIT_AS, limits->memory_bytes) < 0)
 		return -1;
 	if (set_limit(RLIMIT_CORE, 0) < 0 || set_limit(RLIMIT_MSGQUEUE, 0) < 0 ||
 	    set_limit(RLIMIT_FSIZE, limits->file_bytes) < 0)
@@ -117,7 +118,7 @@ static int follow_parent(void)
 	return poll(&parent, 1, 0) == 0 ? 0 : -1;
 }
 
-int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, struct error *err)
+int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, struct error *err)
 {
 	/*
 	 * Ubuntu's AppArmor lets a parent clone us into a mount namespace, but then denies us every
@@ -125,20 +126,20 @@ int jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits, str
 	 * which fails there.
 	 */
 	if (unshare(CLONE_NEWNS) == 0)
-		ticket->layers |= BIT(JAIL_MOUNT_NAMESPACE);
-	if (ticket->layers & BIT(JAIL_MOUNT_NAMESPACE) && enter_empty_root(limits->root))
-		ticket->layers |= BIT(JAIL_EMPTY_ROOT);
+		setup->layers |= BIT(JAIL_MOUNT_NAMESPACE);
+	if (setup->layers & BIT(JAIL_MOUNT_NAMESPACE) && enter_empty_root(limits->root))
+		setup->layers |= BIT(JAIL_EMPTY_ROOT);
 	if (drop_bounding_set() < 0)
 		return fail_errno(err, "cannot drop the capability bounding set");
-	if (!ticket->leave_root || leave_root())
-		ticket->layers |= BIT(JAIL_UNPRIVILEGED_USER);
+	if (!setup->is_root || become_nobody())
+		setup->layers |= BIT(JAIL_UNPRIVILEGED_USER);
 	if (clear_capabilities(CAPNG_SELECT_CAPS) < 0)
 		return fail_errno(err, "cannot drop capabilities");
-	if (set_limits(ticket, limits) < 0)
+	if (set_limits(setup, limits) < 0)
 		return fail_errno(err, "cannot set resource limits");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail_errno(err, "cannot set no_new_privs");
 	if (enter_landlock(limits->root))
-		ticket->layers |= BIT(JAIL_LANDLOCK);
+		setup->layers |= BIT(JAIL_LANDLOCK);
 	return follow_parent() < 0 ? fail_errno(err, "cannot follow the parent process") : 0;
 }

@@ -1,21 +1,57 @@
+/* What the files of this library share, and what tests put a stand-in for. */
 #pragma once
 
 #include <linux/seccomp.h>
-#include <stdint.h>
 
-/* Whom a jail started by root belongs to: by convention, the user who owns nothing. */
+#include "jail.h"
+
+/* A jail that root starts runs as this user, who by convention owns nothing. */
 #define JAIL_NOBODY 65534
 
-/* A program tells its parent of each kind of call that it is refused, and of at most so many. */
-#define JAIL_MAX_REFUSALS 16
-
-/* It goes on the control socket, among the program's own messages, which never begin so. */
-struct jail_refusal {
-	uint64_t mark;
-	struct seccomp_data call; /* with its first three arguments */
+/* The parent's first message: what it knows, and the child cannot find out. */
+struct jail_setup {
+	jail_layers layers;
+	bool is_root; /* The child's uid is root's outside its namespace too, so it must change. */
+	bool is_strict;
 };
 
-#define JAIL_REFUSAL_MARK UINT64_MAX
+/* A child reports each kind of system call that it is refused, but at most this many kinds. */
+#define JAIL_MAX_REFUSALS 16
+
+#define JAIL_NOTICE_MARK UINT32_MAX
+
+/* The library's own message from a child. The mark tells it from the program's messages. */
+struct jail_notice {
+	uint32_t mark;
+	enum jail_notice_kind {
+		JAIL_NOTICE_SEALED, /* The seccomp listener is attached, if there is one. */
+		JAIL_NOTICE_REFUSED,
+		JAIL_NOTICE_FAILED,
+	} kind;
+	union {
+		jail_layers layers;
+		struct seccomp_data call; /* with its first three arguments */
+		struct error err;
+	};
+};
+
+struct jail;
+
+/* Starts the child, and sets the jail's process, socket and first layers. */
+int jail_spawn(const char *program, struct jail *jail, struct error *err);
+
+/* Kills the child and waits for it. Its socket stays open. */
+void jail_reap(struct jail *jail);
+
+/* Does the work of jail_enter(), and adds the layers that it got to SETUP. */
+int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, struct error *err);
+
+/*
+ * Filters every thread. A forbidden call stops its thread and shows on *LISTENER. If the host has
+ * no listener to give, *LISTENER is -1 and such a call kills the process.
+ */
+int jail_load_filter(struct jail_setup *setup, const struct jail_filter *filter, int *listener,
+		     struct error *err);
 
 /* From now on, a call that the filter traps fails with an errno. Returns -1 with errno, or 0. */
 int jail_refuse_trapped_calls(void);

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "jail.h"
 #include "jail_private.h"
 #include "message.h"
 
@@ -40,11 +39,12 @@ static bool is_worth_telling(int call)
 static void refuse(int number, siginfo_t *info, void *context)
 {
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-	const struct jail_refusal refusal = {
-		JAIL_REFUSAL_MARK,
-		{ .nr = info->si_syscall,
-		  .args = { (uint64_t)registers[REG_RDI], (uint64_t)registers[REG_RSI],
-			    (uint64_t)registers[REG_RDX] } },
+	const struct jail_notice refusal = {
+		JAIL_NOTICE_MARK,
+		JAIL_NOTICE_REFUSED,
+		.call = { .nr = info->si_syscall,
+			  .args = { (uint64_t)registers[REG_RDI], (uint64_t)registers[REG_RSI],
+				    (uint64_t)registers[REG_RDX] } },
 	};
 	int before = errno;
 

@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "jail.h"
 #include "jail_private.h"
 
 static int load(const struct sock_fprog *program, unsigned flags)
@@ -20,15 +19,15 @@ static int load(const struct sock_fprog *program, unsigned flags)
 			    &(struct sock_fprog){ program->len, code });
 }
 
-int jail_seal(struct jail_ticket *ticket, const struct jail_filter *filter, int *listener,
-	      struct error *err)
+int jail_load_filter(struct jail_setup *setup, const struct jail_filter *filter, int *listener,
+		     struct error *err)
 {
 	if (filter->refuses_harmless_calls && jail_refuse_trapped_calls() < 0)
 		return fail_errno(err, "cannot handle SIGSYS");
 	/* A process can have one listener, and a container runtime may hold it already. */
 	*listener = load(&filter->reporting, SECCOMP_FILTER_FLAG_NEW_LISTENER);
 	if (*listener >= 0)
-		ticket->layers |= BIT(JAIL_VIOLATION_REPORTS);
+		setup->layers |= BIT(JAIL_VIOLATION_REPORTS);
 	else if (load(&filter->killing, 0) < 0)
 		return fail_errno(err, "cannot load the seccomp filter");
 	return 0;

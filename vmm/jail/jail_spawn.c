@@ -1,4 +1,4 @@
-/* The parent's side: a child that is born in its namespaces. */
+/* Starts a program in new namespaces, or in as many of them as the host allows. */
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,79 +12,16 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "jail.h"
+#include "jail_parent.h"
 #include "jail_private.h"
-#include "program.h"
 #include "text.h"
 
-#define APPARMOR_ENABLED "/sys/module/apparmor/parameters/enabled"
-#define APPARMOR_PROFILE "/etc/apparmor.d/vmm"
-
-static const struct {
-	const char *name;
-	unsigned long clone_flag;
-} layer_table[JAIL_LAYER_COUNT] = {
-	[JAIL_USER_NAMESPACE] = { "user namespace", CLONE_NEWUSER },
-	[JAIL_MOUNT_NAMESPACE] = { "mount namespace", 0 }, /* jail_enter() makes it */
-	[JAIL_PID_NAMESPACE] = { "PID namespace", CLONE_NEWPID },
-	[JAIL_NETWORK_NAMESPACE] = { "network namespace", CLONE_NEWNET },
-	[JAIL_IPC_NAMESPACE] = { "IPC namespace", CLONE_NEWIPC },
-	[JAIL_UTS_NAMESPACE] = { "UTS namespace", CLONE_NEWUTS },
-	[JAIL_EMPTY_ROOT] = { "empty root", 0 },
-	[JAIL_UNPRIVILEGED_USER] = { "unprivileged user", 0 },
-	[JAIL_LANDLOCK] = { "Landlock", 0 },
-	[JAIL_VIOLATION_REPORTS] = { "seccomp reports", 0 },
+/* The child makes its own mount namespace. See jail_isolate(). */
+static const unsigned long clone_flags[JAIL_LAYER_COUNT] = {
+	[JAIL_USER_NAMESPACE] = CLONE_NEWUSER,	 [JAIL_PID_NAMESPACE] = CLONE_NEWPID,
+	[JAIL_NETWORK_NAMESPACE] = CLONE_NEWNET, [JAIL_IPC_NAMESPACE] = CLONE_NEWIPC,
+	[JAIL_UTS_NAMESPACE] = CLONE_NEWUTS,
 };
-
-void jail_describe(jail_layers layers, char *text, size_t capacity)
-{
-	text[0] = '\0';
-	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
-		if (layers & BIT(layer))
-			text_append(text, capacity, "%s%s", text[0] ? ", " : "",
-				    layer_table[layer].name);
-}
-
-bool jail_word_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES])
-{
-	char enabled[2], profile[PATH_MAX];
-	struct error ignored;
-
-	if ((JAIL_ALL_LAYERS & ~layers) != (BIT(JAIL_MOUNT_NAMESPACE) | BIT(JAIL_EMPTY_ROOT)) ||
-	    file_read_text(APPARMOR_ENABLED, enabled, sizeof(enabled)) < 0 || enabled[0] != 'Y' ||
-	    program_find("apparmor-profile", profile, &ignored) < 0)
-		return false;
-	text[0] = '\0';
-	text_append(
-		text, JAIL_WARNING_BYTES,
-		"AppArmor keeps the jail from its mount namespace and empty root; to allow them: "
-		"sudo cp '%s' " APPARMOR_PROFILE " && sudo apparmor_parser -r " APPARMOR_PROFILE,
-		profile);
-	return true;
-}
-
-bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
-		       bool (*is_first_time)(const char *subject))
-{
-	char missing[160];
-
-	if (jail_word_apparmor_advice(layers, text))
-		return is_first_time("apparmor");
-	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
-	snprintf(text, JAIL_WARNING_BYTES,
-		 "this host does not give the jail its %s; see vmm doctor", missing);
-	return missing[0];
-}
-
-int jail_require_all(const struct jail_ticket *ticket, struct error *err)
-{
-	char missing[160];
-
-	jail_describe(JAIL_ALL_LAYERS & ~ticket->layers, missing, sizeof(missing));
-	return missing[0] ? fail(err, "--jail strict: this host does not give the jail its %s",
-				 missing)
-			  : 0;
-}
 
 /* Like fork(). Not clone3(), which container runtimes commonly refuse. */
 static pid_t clone_into(unsigned long namespaces, int *pidfd)
@@ -97,16 +34,16 @@ static unsigned long allowed_namespaces(unsigned long wanted)
 {
 	unsigned long allowed = 0;
 
-	FOR_EACH (layer, layer_table) {
+	FOR_EACH (flag, clone_flags) {
 		AUTO_CLOSE int pidfd = -1;
 
-		if (!(wanted & layer->clone_flag))
+		if (!(wanted & *flag))
 			continue;
-		pid_t pid = clone_into(allowed | layer->clone_flag, &pidfd);
+		pid_t pid = clone_into(allowed | *flag, &pidfd);
 		if (pid == 0)
 			_exit(0);
 		if (pid > 0 && waitpid(pid, NULL, 0) == pid)
-			allowed |= layer->clone_flag;
+			allowed |= *flag;
 	}
 	return allowed;
 }
@@ -161,7 +98,7 @@ static _Noreturn void become(const char *program, int directory, int control)
 	_exit(127);
 }
 
-static int start(const char *program, unsigned long namespaces, struct jail_process *process)
+static int start(const char *program, unsigned long namespaces, struct jail *jail)
 {
 	AUTO_FREE char *path = strndup(program, (size_t)(basename(program) - program));
 	AUTO_CLOSE int directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -177,7 +114,8 @@ static int start(const char *program, unsigned long namespaces, struct jail_proc
 		fd_close(&ours);
 		become(program, directory, theirs);
 	}
-	if ((namespaces & CLONE_NEWUSER && map_ids(pid) < 0) || write(ours, "", 1) < 0) {
+	if ((namespaces & CLONE_NEWUSER && map_ids(pid) < 0) || write(ours, "", 1) < 0 ||
+	    fd_set_nonblocking(ours) < 0) {
 		int cause = errno;
 
 		pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
@@ -185,12 +123,13 @@ static int start(const char *program, unsigned long namespaces, struct jail_proc
 		errno = cause;
 		return -1;
 	}
-	*process = (struct jail_process){ pid, fd_take(&pidfd), fd_take(&ours) };
+	jail->pid = pid;
+	jail->pidfd = fd_take(&pidfd);
+	jail->control = fd_take(&ours);
 	return 0;
 }
 
-int jail_spawn(const char *program, struct jail_process *process, struct jail_ticket *ticket,
-	       struct error *err)
+int jail_spawn(const char *program, struct jail *jail, struct error *err)
 {
 	unsigned long all = 0;
 	struct stat file;
@@ -200,33 +139,22 @@ int jail_spawn(const char *program, struct jail_process *process, struct jail_ti
 			    "cannot start %s: a jail has none of root's rights to another user's "
 			    "files; use chmod -R o+rX on its folder",
 			    program);
-	FOR_EACH (layer, layer_table)
-		all |= layer->clone_flag;
+	FOR_EACH (flag, clone_flags)
+		all |= *flag;
 	unsigned long namespaces = all;
-	int result = start(program, namespaces, process);
+	int result = start(program, namespaces, jail);
 	if (result < 0)
-		result = start(program, namespaces = allowed_namespaces(all), process);
+		result = start(program, namespaces = allowed_namespaces(all), jail);
 	/* A security module may grant a user namespace and then refuse to map ids into it. */
 	if (result < 0)
 		result = start(program,
 			       namespaces = allowed_namespaces(all & ~(unsigned long)CLONE_NEWUSER),
-			       process);
+			       jail);
 	if (result < 0)
 		return fail_errno(err, "cannot start %s", program);
 
-	*ticket = (struct jail_ticket){ .leave_root = geteuid() == 0 };
 	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
-		if (namespaces & layer_table[layer].clone_flag)
-			ticket->layers |= BIT(layer);
+		if (namespaces & clone_flags[layer])
+			jail->layers |= BIT(layer);
 	return 0;
-}
-
-void jail_end(struct jail_process *process)
-{
-	siginfo_t status;
-
-	pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0);
-	TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)process->pidfd, &status, WEXITED));
-	fd_close(&process->pidfd);
-	fd_close(&process->control);
 }

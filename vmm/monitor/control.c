@@ -3,30 +3,24 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "message.h"
+#include "jail_child.h"
 #include "virtio_devices.h"
 #include "vsock/virtio_vsock.h"
 
-int control_receive_config(struct monitor_config *config, struct error *err)
+void control_receive_config(struct monitor_config *config)
 {
 	int received[MONITOR_FD_COUNT], *next = received;
 
-	if (message_receive(JAIL_CONTROL_FD, config, sizeof(*config), received,
-			    ARRAY_LEN(received)) != sizeof(*config))
-		return fail(err,
-			    "the monitor got no configuration from a supervisor of its own build");
+	jail_begin(config, sizeof(*config), received, ARRAY_LEN(received));
 	FOR_EACH (fd, config->fds)
 		if (*fd >= 0)
 			*fd = *next++;
-	return 0;
 }
 
 int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
 		  struct error *err)
 {
-	if (message_receive(JAIL_CONTROL_FD, order, sizeof(*order), fd, fd != NULL) !=
-		    sizeof(*order) ||
-	    order->kind != kind)
+	if (!jail_read(order, sizeof(*order), fd, fd != NULL) || order->kind != kind)
 		return fail(err, "the monitor got no order to start");
 	return 0;
 }
@@ -84,8 +78,7 @@ static void order_waiting(struct io_op *op, int result)
 	int socket;
 
 	/* The supervisor has gone, and the signal that follows from that is on its way. */
-	if (result < 0 ||
-	    message_receive(op->fd, &order, sizeof(order), &socket, 1) != sizeof(order))
+	if (result < 0 || !jail_read(&order, sizeof(order), &socket, 1))
 		_exit(EXIT_FAILURE);
 	obey(machine, &order, socket);
 	io_submit(machine->host.io, op);
@@ -112,10 +105,9 @@ struct monitor_event control_event(enum monitor_event_kind kind, const char *tex
 	return event;
 }
 
-void control_send(const struct monitor_event *event, int fd)
+void control_send(const struct monitor_event *event)
 {
-	if (message_send(JAIL_CONTROL_FD, event, sizeof(*event), &fd, 1) < 0)
-		_exit(EXIT_FAILURE);
+	jail_write(event, sizeof(*event));
 }
 
 void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
@@ -125,7 +117,7 @@ void control_dial(const struct device_host *host, uint32_t ticket, uint32_t gues
 				       .dial = { ticket, guest_port, host_port } };
 
 	(void)host;
-	control_send(&event, -1);
+	control_send(&event);
 }
 
 void control_report_fault(const struct device_host *host, const char *device, const char *reason,
@@ -135,5 +127,5 @@ void control_report_fault(const struct device_host *host, const char *device, co
 
 	(void)host;
 	snprintf(event.text, sizeof(event.text), "%s: %s", device, reason);
-	control_send(&event, -1);
+	control_send(&event);
 }

@@ -3,7 +3,7 @@
 
 #include "machine.h"
 
-int control_receive_config(struct monitor_config *config, struct error *err);
+void control_receive_config(struct monitor_config *config);
 
 /* For the first order, which must be of this KIND. FD is NULL if it brings no descriptor. */
 int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
@@ -16,7 +16,7 @@ void control_set_text(struct monitor_event *event, const char *text);
 struct monitor_event control_event(enum monitor_event_kind kind, const char *text);
 
 /* For any thread. It may wait for the supervisor, which never waits for us. FD may be -1. */
-void control_send(const struct monitor_event *event, int fd);
+void control_send(const struct monitor_event *event);
 
 void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
 		  uint32_t host_port);

@@ -4,13 +4,12 @@
 extern const struct jail_filter monitor_uring_filter, monitor_poll_filter,
 	monitor_savable_uring_filter, monitor_savable_poll_filter;
 
-int filter_seal(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
-		struct error *err)
+const struct jail_filter *filter_choose(bool with_io_uring, bool is_savable)
 {
 	static const struct jail_filter *const filters[2][2] = {
 		{ &monitor_poll_filter, &monitor_uring_filter },
 		{ &monitor_savable_poll_filter, &monitor_savable_uring_filter },
 	};
 
-	return jail_seal(ticket, filters[is_savable][with_io_uring], listener, err);
+	return filters[is_savable][with_io_uring];
 }

@@ -3,6 +3,4 @@
 
 #include "jail.h"
 
-/* As jail_seal(), with the monitor's rules. */
-int filter_seal(struct jail_ticket *ticket, bool with_io_uring, bool is_savable, int *listener,
-		struct error *err);
+const struct jail_filter *filter_choose(bool with_io_uring, bool is_savable);

@@ -1,18 +1,18 @@
 /* The monitor: the life of one VM, from top to bottom. Only a supervisor starts it. */
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "control.h"
 #include "fd.h"
 #include "filter.h"
+#include "jail_child.h"
 #include "vsock/virtio_vsock.h"
 
 #define FDS_BESIDE_VSOCK 256
 #define KVM_WORKERS 4
 
-static int enter_jail(struct monitor_config *config, struct error *err)
+static int enter_jail(const struct monitor_config *config, struct error *err)
 {
 	const struct jail_limits limits = {
 		.fds = VSOCK_MAX_CONNECTIONS + FDS_BESIDE_VSOCK,
@@ -21,12 +21,9 @@ static int enter_jail(struct monitor_config *config, struct error *err)
 		.root = -1,
 	};
 
-	/* A closed socket and a file at its size limit are errors for the guest, not our end. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	/* Growing the table of descriptors takes a grace period once there are threads. */
 	close(fcntl(JAIL_CONTROL_FD, F_DUPFD, FDS_BESIDE_VSOCK - 1));
-	return jail_enter(&config->ticket, &limits, err);
+	return jail_enter(&limits, err);
 }
 
 static int open_event_loop(struct machine *machine, struct monitor_event *ready, struct error *err)
@@ -65,18 +62,12 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 	return 0;
 }
 
-static int seal_jail(const struct machine *machine, struct monitor_config *config,
-		     struct monitor_event *ready, struct error *err)
+static int seal_jail(const struct machine *machine, const struct monitor_event *ready,
+		     struct error *err)
 {
-	AUTO_CLOSE int listener = -1;
-
-	if (filter_seal(&config->ticket, machine->has_io_uring, config->is_savable, &listener,
-			err) < 0)
+	if (jail_seal(filter_choose(machine->has_io_uring, machine->config->is_savable), err) < 0)
 		return -1;
-	if (config->strict && jail_require_all(&config->ticket, err) < 0)
-		return -1;
-	ready->ready.layers = config->ticket.layers;
-	control_send(ready, listener);
+	control_send(ready);
 	return 0;
 }
 
@@ -90,7 +81,7 @@ static int serve(struct machine *machine, struct error *err)
 		if (machine->pause)
 			pause_advance(machine);
 	}
-	control_send(&machine->stop_event, -1);
+	control_send(&machine->stop_event);
 	while (io_has_tasks(io) || !vsock_is_drained(machine->slots[LAYOUT_SLOT_VSOCK]))
 		if (io_run(io, true, err) < 0)
 			return -1;
@@ -103,16 +94,17 @@ static int live(struct error *err)
 	static struct machine machine = { .config = &config, .vm = -1 };
 	struct monitor_event ready = { .kind = MONITOR_READY };
 
-	if (control_receive_config(&config, err) < 0 || enter_jail(&config, err) < 0)
+	control_receive_config(&config);
+	if (enter_jail(&config, err) < 0)
 		return -1;
 	ready.ready.milestones_ns[MONITOR_JAILED] = clock_now_ns();
 	if ((!config.probe && machine_create(&machine, err) < 0) ||
 	    open_event_loop(&machine, &ready, err) < 0)
 		return -1;
 	if (config.probe)
-		return seal_jail(&machine, &config, &ready, err);
+		return seal_jail(&machine, &ready, err);
 	if (build(&machine, &config, ready.ready.milestones_ns, err) < 0 ||
-	    seal_jail(&machine, &config, &ready, err) < 0)
+	    seal_jail(&machine, &ready, err) < 0)
 		return -1;
 	vcpus_release(&machine);
 	return serve(&machine, err);
@@ -122,9 +114,7 @@ int main(void)
 {
 	struct error err;
 
-	if (live(&err) == 0)
-		_exit(EXIT_SUCCESS);
-	struct monitor_event failure = control_event(MONITOR_FAILED, err.text);
-	control_send(&failure, -1);
-	_exit(EXIT_FAILURE);
+	if (live(&err) < 0)
+		jail_fail(&err);
+	_exit(EXIT_SUCCESS);
 }

@@ -101,7 +101,7 @@ void pause_advance(struct machine *machine)
 		control_event(MONITOR_PAUSED, pause->error ? strerrordesc_np(pause->error) : "");
 	event.ticket = pause->order.ticket;
 	pause->phase = PAUSE_COMPLETE;
-	control_send(&event, -1);
+	control_send(&event);
 }
 
 bool pause_is_complete(const struct machine *machine)

@@ -24,23 +24,15 @@
 #define GATEWAY_PLACEHOLDER "vmm-secret-%.*s-placeholder"
 
 /*
- * The first message. The stack's brings the socket for frames. If the relay's brings a file, it
- * only writes a new authority's key and certificate there, and exits.
+ * The stack starts with the socket for frames. If the relay starts with a file, it only writes a
+ * new authority's key and certificate there, and exits.
  */
-struct gateway_start {
-	struct jail_ticket ticket;
-	bool strict;
-};
-
 enum gateway_kind {
-	/* From either half. */
-	GATEWAY_JAILED, /* with the seccomp listener */
-	GATEWAY_FAILED, /* text */
 	/* From the stack. */
-	GATEWAY_LOOKUP,	 /* ticket, text, and the type of record in port */
-	GATEWAY_CONNECT, /* ticket, protocol, address, port */
-	GATEWAY_DROPPED, /* result: an enum gateway_drop; sent: how many */
-	GATEWAY_FINISH,	 /* it has dealt with a guest's last frames; the relay is told too */
+	GATEWAY_LOOKUP = 1, /* ticket, text, and the type of record in port */
+	GATEWAY_CONNECT,    /* ticket, protocol, address, port */
+	GATEWAY_DROPPED,    /* result: an enum gateway_drop; sent: how many */
+	GATEWAY_FINISH,	    /* it has dealt with a guest's last frames; the relay is told too */
 	/* To the stack. */
 	/*
 	 * ticket; result: a response code of the DNS; address, or a name as text. Or else with a

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "layer.h"
 #include "boot.h"
 #include "jail.h"
+#include "layer.h"
 
 enum monitor_fd {
 	MONITOR_FD_KVM,
@@ -30,7 +30,6 @@ struct monitor_rates {
 };
 
 struct monitor_config {
-	struct jail_ticket ticket;
 	bool strict;	  /* start no guest unless the jail has every layer */
 	bool probe;	  /* start no machine at all: enter the jail, report and exit */
 	bool is_savable;  /* it may get the orders for that, and its filter allows them */
@@ -107,8 +106,7 @@ struct monitor_piece {
 };
 
 enum monitor_event_kind {
-	MONITOR_READY, /* jailed, with the seccomp listener attached; the guest has not run yet */
-	MONITOR_FAILED,
+	MONITOR_READY,	 /* The jail is sealed, and the guest has not run yet. */
 	MONITOR_STOPPED, /* sent after the last of the console's output */
 	MONITOR_FAULT,	 /* a driver broke a device's rules */
 	MONITOR_DIAL,
@@ -134,7 +132,6 @@ struct monitor_event {
 	uint32_t kind;
 	union {
 		struct {
-			jail_layers layers;
 			uint64_t milestones_ns[MONITOR_MILESTONE_COUNT];
 		} ready;
 		uint32_t stop, ticket, needs_reset;

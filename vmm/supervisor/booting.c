@@ -86,8 +86,8 @@ int booting_apply_quota(struct sandbox *sandbox, struct error *err)
 		return -1;
 	if (!guest)
 		return booting_clean_outside(sandbox, err);
-	if (cgroup[0] && !guest->monitor.gone &&
-	    quota_enter(cgroup, guest->monitor.process.pid, err) < 0)
+	if (cgroup[0] && guest->monitor.jail.is_running &&
+	    quota_enter(cgroup, guest->monitor.jail.pid, err) < 0)
 		return -1;
 	return network_enter_cgroup(&sandbox->network, err);
 }

@@ -62,45 +62,44 @@ static bool examine_installation(void)
 }
 
 /* The real monitor enters its real jail, and says what it got. */
-static int probe(struct monitor_event *event, struct error *err)
+static int probe(struct monitor *monitor, struct monitor_event *ready, struct error *err)
 {
-	static struct monitor monitor;
 	static struct monitor_config config = { .probe = true };
 	static struct pollset set;
-	struct error how;
+	uint64_t deadline_ns = clock_after_ms(PROBE_MS);
+	enum jail_event event = JAIL_NOTHING;
 
 	FOR_EACH (fd, config.fds)
 		*fd = -1;
-	monitor_init(&monitor);
-	int result = monitor_spawn(&monitor, err);
-	if (result == 0)
-		result = monitor_configure(&monitor, &config, err);
-	if (result == 0) {
+	if (monitor_spawn(monitor, err) < 0 || monitor_configure(monitor, &config, err) < 0)
+		return -1;
+	while (event >= 0 && event != JAIL_MESSAGE) {
 		pollset_clear(&set);
-		monitor_watch(&monitor, &set);
-		pollset_add_deadline(&set, clock_after_ms(PROBE_MS));
+		jail_poll(&monitor->jail, &set);
+		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		result = monitor_receive(&monitor, event, err);
+		event = clock_now_ns() < deadline_ns ? monitor_receive(monitor, ready, err)
+						     : monitor_end(monitor, err);
 	}
-	monitor_end(&monitor, &how);
-	if (result == 0)
-		return fail(err, "%s", how.text);
-	return result > 0 && event->kind != MONITOR_READY ? fail(err, "%s", event->text) : result;
+	return event < 0 ? -1 : 0;
 }
 
 static void examine_jail(void)
 {
+	struct monitor monitor = { 0 };
 	struct monitor_event ready;
 	struct error err;
 	char layers[256], advice[JAIL_WARNING_BYTES];
 
-	if (probe(&ready, &err) < 0) {
+	int result = probe(&monitor, &ready, &err);
+	jail_end(&monitor.jail);
+	if (result < 0) {
 		reply_finding("jail", VMM_VERDICT_FAILURE, "%s", err.text);
 		return;
 	}
-	jail_layers missing = JAIL_ALL_LAYERS & ~ready.ready.layers;
+	jail_layers missing = JAIL_ALL_LAYERS & ~monitor.jail.layers;
 	jail_describe(missing ? missing : JAIL_ALL_LAYERS, layers, sizeof(layers));
-	if (jail_word_apparmor_advice(ready.ready.layers, advice))
+	if (jail_word_apparmor_advice(monitor.jail.layers, advice))
 		reply_finding("jail", VMM_VERDICT_WARNING, "%s", advice);
 	else if (missing)
 		reply_finding("jail", VMM_VERDICT_WARNING,
@@ -124,7 +123,7 @@ static void examine_jail(void)
 static const uint8_t hello[5 + 4 + 38] = { TLS_HANDSHAKE, 3, 1, 0, 4 + 38, 1, 0, 0, 38, 3, 3 };
 
 /* The relay answers a guest's hello with a longer one to the server, which takes a TLS context. */
-static int await_hello(struct half *relay, int server, struct error *err)
+static int await_hello(struct jail *relay, int server, struct error *err)
 {
 	static struct pollset set;
 	uint64_t deadline_ns = clock_after_ms(PROBE_MS);
@@ -133,14 +132,16 @@ static int await_hello(struct half *relay, int server, struct error *err)
 
 	for (bool has_bytes; clock_now_ns() < deadline_ns;) {
 		pollset_clear(&set);
-		half_watch(relay, &set);
+		jail_poll(relay, &set);
 		pollset_add(&set, server, POLLIN, &has_bytes);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		int result = half_receive(relay, &ended, err);
-		if (result)
-			return result < 0 ? -1
-					  : fail(err, "the relay cannot begin TLS: %s", ended.text);
+		enum jail_event event = jail_receive(relay, &ended, err);
+		if (event < 0)
+			return -1;
+		if (event == JAIL_MESSAGE)
+			return fail(err, "the relay cannot begin TLS: %.*s",
+				    (int)sizeof(ended.text), ended.text);
 		if (has_bytes && read(server, heard, sizeof(heard)) == sizeof(heard) &&
 		    heard[0] == TLS_HANDSHAKE)
 			return 0;
@@ -166,7 +167,7 @@ static char *make_authority(struct error *err)
 }
 
 /* We are both the guest and a secret's host, at the ends of two Unix sockets. */
-static int try_tls(struct half *relay, struct error *err)
+static int try_tls(struct jail *relay, struct error *err)
 {
 	const struct gateway_message flow = { GATEWAY_CARRY,
 					      .port = 443,
@@ -177,7 +178,7 @@ static int try_tls(struct half *relay, struct error *err)
 	AUTO_FREE char *authority = make_authority(err);
 	int inner[2], outer[2];
 
-	if (!authority || half_start(relay, false, -1, err) < 0)
+	if (!authority || half_start(relay, &gateway_relay, false, -1, err) < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, inner) < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, outer) < 0)
@@ -190,16 +191,15 @@ static int try_tls(struct half *relay, struct error *err)
 
 static void examine_tls(void)
 {
-	struct half relay;
+	struct jail relay = { 0 };
 	struct error err;
 
-	half_init(&relay, GATEWAY_RELAY);
 	if (try_tls(&relay, &err) < 0)
 		reply_finding("tls", VMM_VERDICT_FAILURE, "%s", err.text);
 	else
 		reply_finding("tls", VMM_VERDICT_OK,
 			      "the relay has made an authority and begun a handshake");
-	half_end(&relay);
+	jail_end(&relay);
 }
 
 /* A kernel that lacks the file lacks the feature. */

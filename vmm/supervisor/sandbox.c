@@ -21,7 +21,7 @@ int sandbox_write_record(struct sandbox *sandbox, struct error *err)
 	uint64_t reserved_ids = record->next_task;
 
 	record->lost_write = loss ? loss->why.text : NULL;
-	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.process.pid : 0;
+	record->monitor_pid = has_monitor ? (uint64_t)sandbox->guest->monitor.jail.pid : 0;
 	record->next_task = sandbox->tasks.next_id + (sandbox->guest ? TASK_IDS_AT_ONCE : 0);
 	if (record_writer_save(&sandbox->writer, err) == 0)
 		return 0;

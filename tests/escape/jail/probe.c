@@ -17,8 +17,8 @@
 volatile struct probe *probe;
 const char *probe_rules;
 
-__typeof__(jail_enter) __wrap_jail_enter, __real_jail_enter;
-__typeof__(jail_seal) __wrap_jail_seal, __real_jail_seal;
+__typeof__(jail_isolate) __wrap_jail_isolate, __real_jail_isolate;
+__typeof__(jail_load_filter) __wrap_jail_load_filter, __real_jail_load_filter;
 
 __attribute__((constructor)) static void take_orders(void)
 {
@@ -56,10 +56,10 @@ void probe_call_denied(int fd)
 	(void)!write(fd, line, size);
 }
 
-int __wrap_jail_enter(struct jail_ticket *ticket, const struct jail_limits *limits,
-		      struct error *err)
+int __wrap_jail_isolate(struct jail_setup *setup, const struct jail_limits *limits,
+			struct error *err)
 {
-	return probe && probe->has_no_jail ? 0 : __real_jail_enter(ticket, limits, err);
+	return probe && probe->has_no_jail ? 0 : __real_jail_isolate(setup, limits, err);
 }
 
 /*
@@ -83,18 +83,18 @@ static struct sock_fprog adapt(const struct sock_fprog *real)
 	return (struct sock_fprog){ length, code };
 }
 
-int __wrap_jail_seal(struct jail_ticket *ticket, const struct jail_filter *filter, int *listener,
-		     struct error *err)
+int __wrap_jail_load_filter(struct jail_setup *setup, const struct jail_filter *filter,
+			    int *listener, struct error *err)
 {
 	if (!probe)
-		return __real_jail_seal(ticket, filter, listener, err);
+		return __real_jail_load_filter(setup, filter, listener, err);
 	probe_rules = filter->rules;
 	if (probe_prepare)
 		probe_prepare();
 	struct jail_filter adapted = *filter;
 	adapted.reporting = adapt(&filter->reporting);
 	*listener = -1;
-	if (!probe->has_no_jail && __real_jail_seal(ticket, &adapted, listener, err) < 0)
+	if (!probe->has_no_jail && __real_jail_load_filter(setup, &adapted, listener, err) < 0)
 		return -1;
 	/* Only a monitor that is to be saved needs its supervisor's leave for a call. */
 	if (probe->is_armed)

@@ -9,7 +9,7 @@
 
 #include <netinet/in.h>
 
-#include "jail.h"
+#include "jail_private.h"
 
 /* As in tools/lib/escape/jail.py. */
 struct probe {

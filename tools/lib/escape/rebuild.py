@@ -13,7 +13,7 @@ from pathlib import Path
 from catalog import BUILD, SCENARIOS, TOP, Broken, Scenario
 
 STOCK = BUILD / "escape"
-PROBE_WRAPS = ["jail_enter", "jail_seal"]
+PROBE_WRAPS = ["jail_isolate", "jail_load_filter"]
 
 # The program, its source file, text that is there once, and what takes its place.
 Edit = tuple[str, str, str, str]

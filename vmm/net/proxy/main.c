@@ -105,18 +105,17 @@ static int serve(struct error *err)
 
 int main(void)
 {
-	struct gateway_start start;
 	struct error err;
 	int authority;
 
-	if (half_begin(&start, &authority, &err) < 0)
-		return half_give_up(&err);
+	if (half_begin(&authority, &err) < 0)
+		jail_fail(&err);
 	/* The first time, each makes calls that the filter would refuse. */
 	(void)!arc4random();
 	tzset();
 	OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
-	if (half_seal(&start, &relay_filter, &err) < 0 ||
+	if (jail_seal(&relay_filter, &err) < 0 ||
 	    (authority >= 0 ? authority_make(authority, &err) : serve(&err)) < 0)
-		return half_give_up(&err);
+		jail_fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 # Its pkg-config file would ask for GLib's headers, which its own does not use.
 find_library(SLIRP slirp REQUIRED)
 
-vmm_library(stack dns.c filter.c packet.c)
+vmm_library(stack dns.c packet.c)
 target_link_libraries(stack PUBLIC gateway)
 
 # Apart, since it takes the place of the C library's socket() in whatever links it.

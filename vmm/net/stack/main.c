@@ -2,7 +2,6 @@
 #include <netinet/tcp.h>
 
 #include "fd.h"
-#include "filter.h"
 #include "stack.h"
 
 static void hear_answer(uint32_t ticket, int *socket)
@@ -94,13 +93,13 @@ static void serve(void)
 
 int main(void)
 {
-	struct gateway_start start;
+	extern const struct jail_filter stack_filter; /* from calls.c */
 	struct error err;
 	int frames;
 
-	if (half_begin(&start, &frames, &err) < 0 || engine_open(&err) < 0 ||
-	    filter_apply(&start, &err) < 0)
-		return half_give_up(&err);
+	if (half_begin(&frames, &err) < 0 || engine_open(&err) < 0 ||
+	    jail_seal(&stack_filter, &err) < 0)
+		jail_fail(&err);
 	card_open(frames);
 	serve();
 	return EXIT_SUCCESS;

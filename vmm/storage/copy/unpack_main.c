@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "git_index.h"
-#include "message.h"
+#include "jail_child.h"
 #include "unpacker.h"
 
 static int ask(enum unpacker_verdict verdict, const char *original, const char *path)
@@ -13,8 +13,8 @@ static int ask(enum unpacker_verdict verdict, const char *original, const char *
 
 	snprintf(request.target, sizeof(request.target), "%s", original);
 	snprintf(request.path, sizeof(request.path), "%s", path);
-	if (message_send(JAIL_CONTROL_FD, &request, sizeof(request), NULL, 0) < 0 ||
-	    read(JAIL_CONTROL_FD, &answer, sizeof(answer)) != sizeof(answer))
+	jail_write(&request, sizeof(request));
+	if (read(JAIL_CONTROL_FD, &answer, sizeof(answer)) != sizeof(answer))
 		return -1;
 	errno = answer;
 	return answer ? -1 : 0;
@@ -37,7 +37,7 @@ static void report_failure(const struct error *why, bool is_over_limit)
 		.err = *why,
 	};
 
-	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
+	jail_write(&report, sizeof(report));
 }
 
 /* Any file may become an index, by its name at the destination or by a hard link. */
@@ -86,10 +86,7 @@ int main(void)
 	struct unpacker_report report = { .verdict = UNPACKER_FAILED };
 	int fds[2];
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, 2) != sizeof(order)) {
-		fputs("vmm-unpack: only libvmm starts this program\n", stderr);
-		return EXIT_FAILURE;
-	}
+	jail_begin(&order, sizeof(order), fds, ARRAY_LEN(fds));
 	const char *pattern = order.exclude;
 	for (size_t i = 0; i < order.exclude_count; i++, pattern += strlen(pattern) + 1)
 		exclude[i] = pattern;
@@ -101,9 +98,9 @@ int main(void)
 	parcel.block_bytes = order.block_bytes;
 	parcel.umask = umask(0);
 	parcel_name_top(&parcel, order.source);
-	if (unpacker_enter_jail(&order, fds[1], &report.err) == 0)
-		report.verdict = unpack(&parcel, &order, fds[1], &report);
+	unpacker_enter_jail(&order, fds[1]);
+	report.verdict = unpack(&parcel, &order, fds[1], &report);
 	report.tally = parcel.tally;
-	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
+	jail_write(&report, sizeof(report));
 	_exit(EXIT_SUCCESS);
 }

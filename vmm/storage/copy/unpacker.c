@@ -1,13 +1,11 @@
 #include "unpacker.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
 #include "broker.h"
 #include "fd.h"
 #include "inodes.h"
-#include "message.h"
-#include "program.h"
+#include "jail_parent.h"
 #include "vmm.h"
 
 int unpacker_exclude(struct unpacker_order *order, const char *const *patterns, struct error *err)
@@ -36,23 +34,23 @@ static void terminate_strings(struct unpacker_report *report)
 	report->path[sizeof(report->path) - 1] = report->target[sizeof(report->target) - 1] = '\0';
 }
 
-static void answer(int control, int result)
+static void answer(struct jail *jail, int result)
 {
-	send(control, &(int){ result < 0 ? errno : 0 }, sizeof(int), MSG_DONTWAIT | MSG_NOSIGNAL);
+	jail_send(jail, &(int){ result < 0 ? errno : 0 }, sizeof(int), NULL, 0);
 }
 
-static void serve(int control, struct delivery *delivery, struct unpacker_report *report)
+static void serve(struct jail *jail, struct delivery *delivery, struct unpacker_report *report)
 {
 	enum unpacker_verdict verdict = report->verdict;
 	int directory = delivery->staging.fd;
 	struct stat file;
 
 	if (verdict == UNPACKER_REMOVE) {
-		answer(control, broker_remove(directory, report->path));
+		answer(jail, broker_remove(directory, report->path));
 	} else if (verdict == UNPACKER_LINK) {
-		answer(control, broker_link(directory, report->target, report->path));
+		answer(jail, broker_link(directory, report->target, report->path));
 	} else if (verdict == UNPACKER_SHA1_INDEX || verdict == UNPACKER_SHA256_INDEX) {
-		answer(control,
+		answer(jail,
 		       broker_stat(directory, report->path, &file) == 0 &&
 				       inodes_add(
 					       &delivery->indexes[verdict == UNPACKER_SHA256_INDEX],
@@ -68,53 +66,45 @@ static void serve(int control, struct delivery *delivery, struct unpacker_report
 	}
 }
 
-static int follow(struct jail_watch *watch, const struct unpacker_job *job,
-		  struct unpacker_report *report, struct error *err)
+/* Returns JAIL_MESSAGE with the last report, or else the event that came instead. */
+static enum jail_event follow(struct jail *jail, const struct unpacker_job *job,
+			      struct unpacker_report *report, struct error *err)
 {
-	for (bool is_first = true;; is_first = false) {
-		ssize_t size = jail_await(watch, job->deadline_ns, report, sizeof(*report), err);
+	for (;;) {
+		enum jail_event event = jail_wait(jail, job->deadline_ns, job->cancel, report, err);
 
-		if (size <= 0)
-			return size < 0 ? -1 : fail(err, "the copy was given up");
-		if (size != sizeof(*report) || (report->verdict == UNPACKER_JAILED && !is_first))
-			return fail(err, "the unpacker has died");
+		if (event == JAIL_NOTHING)
+			error_set(err, 0, "the copy was given up");
+		if (event <= JAIL_NOTHING)
+			return event;
+		if (event != JAIL_MESSAGE)
+			continue;
 		terminate_strings(report);
 		if (report->verdict >= UNPACKER_DONE)
-			return 0;
-		if (report->verdict != UNPACKER_JAILED)
-			serve(watch->control, job->delivery, report);
+			return event;
+		serve(jail, job->delivery, report);
 	}
-}
-
-static int run(struct unpacker_order *order, const struct unpacker_job *job,
-	       struct unpacker_report *report, struct error *err)
-{
-	const int fds[] = { job->stream, job->delivery->staging.fd };
-	struct jail_process process;
-	char program[PATH_MAX];
-
-	if (program_find("vmm-unpack", program, err) < 0 ||
-	    jail_spawn(program, &process, &order->ticket, err) < 0)
-		return -1;
-	struct jail_watch watch = { "the unpacker", process.control, job->cancel, .listener = -1 };
-	int result = message_send(process.control, order, sizeof(*order), fds, 2) < 0
-			     ? fail_errno(err, "cannot start %s", program)
-			     : follow(&watch, job, report, err);
-	jail_end(&process);
-	fd_close(&watch.listener);
-	return result;
 }
 
 void unpacker_run(struct unpacker_order *order, const struct unpacker_job *job,
 		  struct unpacker_report *report)
 {
+	static const struct jail_program unpacker = { "vmm-unpack", "the unpacker",
+						      .max_message_bytes = sizeof(*report) };
+	const int fds[] = { job->stream, job->delivery->staging.fd };
+	enum jail_event event = JAIL_FAILED;
+	struct jail jail;
 	struct error err;
 
 	order->block_bytes = job->delivery->staging.block_bytes;
-	if (run(order, job, report, &err) == 0)
+	if (jail_start(&jail, &unpacker, &err) == 0 &&
+	    jail_configure(&jail, order->strict, order, sizeof(*order), fds, 2, &err) == 0)
+		event = follow(&jail, job, report, &err);
+	jail_end(&jail);
+	if (event == JAIL_MESSAGE)
 		return;
-	*report = (struct unpacker_report){ .verdict = err.code == JAIL_VIOLATION ? UNPACKER_CAUGHT
-										  : UNPACKER_FAILED,
+	*report = (struct unpacker_report){ .verdict = event == JAIL_VIOLATION ? UNPACKER_CAUGHT
+									       : UNPACKER_FAILED,
 					    .err = err };
 	report->err.code = 0;
 }

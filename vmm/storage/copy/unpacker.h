@@ -6,7 +6,6 @@
 
 /* Comes with the parcel's stream and the directory. */
 struct unpacker_order {
-	struct jail_ticket ticket;
 	bool strict;
 	bool follows_link; /* a top that is a link is not made, and its target is reported */
 	uint64_t limit_bytes, block_bytes;
@@ -16,9 +15,7 @@ struct unpacker_order {
 };
 
 enum unpacker_verdict {
-	/* The first report brings the seccomp listener, unless the jail has failed. */
-	UNPACKER_JAILED,
-	/* Any number of these follow. The first four are answered with an errno, or 0. */
+	/* Any number of these come first. The first four are answered with an errno, or 0. */
 	UNPACKER_REMOVE,
 	UNPACKER_LINK,
 	UNPACKER_SHA1_INDEX, /* the file at the path is safe as Git's index */
@@ -57,5 +54,5 @@ struct unpacker_job {
 void unpacker_run(struct unpacker_order *order, const struct unpacker_job *job,
 		  struct unpacker_report *report);
 
-/* For the unpacker itself. It sends the first report. */
-int unpacker_enter_jail(struct unpacker_order *order, int directory, struct error *err);
+/* For the unpacker itself. It exits if this fails. */
+void unpacker_enter_jail(const struct unpacker_order *order, int directory);

@@ -1,13 +1,10 @@
-#include <signal.h>
-
-#include "fd.h"
-#include "message.h"
+#include "jail_child.h"
 #include "tree.h"
 #include "unpacker.h"
 
 extern const struct jail_filter unpacker_filter; /* from calls.c */
 
-int unpacker_enter_jail(struct unpacker_order *order, int directory, struct error *err)
+void unpacker_enter_jail(const struct unpacker_order *order, int directory)
 {
 	/* The kernel's limit on a file counts its holes. */
 	const struct jail_limits limits = { .fds = TREE_MAX_DEPTH + 16,
@@ -15,15 +12,8 @@ int unpacker_enter_jail(struct unpacker_order *order, int directory, struct erro
 					    .file_bytes = order->block_bytes ? UINT64_MAX
 									     : order->limit_bytes,
 					    .root = directory };
-	const struct unpacker_report jailed = { .verdict = UNPACKER_JAILED };
-	AUTO_CLOSE int listener = -1;
+	struct error err;
 
-	signal(SIGXFSZ, SIG_IGN);
-	if (jail_enter(&order->ticket, &limits, err) < 0 ||
-	    jail_seal(&order->ticket, &unpacker_filter, &listener, err) < 0 ||
-	    (order->strict && jail_require_all(&order->ticket, err) < 0))
-		return -1;
-	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
-		       ? fail_errno(err, "cannot report")
-		       : 0;
+	if (jail_enter(&limits, &err) < 0 || jail_seal(&unpacker_filter, &err) < 0)
+		jail_fail(&err);
 }

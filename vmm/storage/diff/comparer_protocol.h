@@ -37,7 +37,6 @@ extern const struct field comparer_terms_fields[];
 #define COMPARER_MAX_FDS (2 + SIDE_COUNT * (1 + VIEW_MAX_LAYERS))
 
 struct comparer_order {
-	struct jail_ticket ticket;
 	bool strict;
 	uint64_t sizes[SIDE_COUNT];
 	unsigned layer_counts[SIDE_COUNT];
@@ -53,13 +52,11 @@ struct comparer_summary {
 #define COMPARER_UNCOUNTED UINT64_MAX
 
 enum comparer_news {
-	COMPARER_JAILED, /* brings the seccomp listener */
-	COMPARER_PIECE,	 /* of the output for one change */
+	COMPARER_PIECE, /* of the output for one change */
 	COMPARER_LAST_PIECE,
 	COMPARER_WARNING,
 	COMPARER_GAP, /* a warning that changes may be missing */
 	COMPARER_DONE,
-	COMPARER_FAILED,
 	COMPARER_BAD_PATH, /* why the diff can say nothing of one of the `paths` */
 };
 
@@ -67,7 +64,6 @@ enum comparer_news {
 struct comparer_message {
 	uint64_t kind;
 	union {
-		jail_layers layers;
 		struct comparer_summary summary;
 		char text[32 * KIB];
 	};

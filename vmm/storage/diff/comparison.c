@@ -5,10 +5,13 @@
 #include "clock.h"
 #include "fd.h"
 #include "home.h"
-#include "message.h"
-#include "program.h"
 
 #define USUAL_TIMEOUT_MS (600 * MS_PER_S)
+
+static const struct jail_program comparer = { "vmm-compare", "the comparer",
+					      .max_message_bytes = sizeof(struct comparer_message),
+					      .min_message_bytes =
+						      offsetof(struct comparer_message, text) };
 
 static int hold_terms(struct comparer_terms terms, uint64_t format, struct error *err)
 {
@@ -26,25 +29,19 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 		     int stream, struct error *err)
 {
 	const struct sides *sides = output->sides;
-	struct comparer_order order = sides->order;
 	AUTO_CLOSE int terms = hold_terms(sides->terms, format, err);
 	int fds[COMPARER_MAX_FDS] = { terms };
-	char program[PATH_MAX];
 
 	memcpy(fds + 1, sides->fds, sides->fd_count * sizeof(*fds));
 	fds[1 + sides->fd_count] = stream;
-	if (terms < 0 || program_find("vmm-compare", program, err) < 0 ||
-	    jail_spawn(program, &comparison->process, &order.ticket, err) < 0)
+	if (terms < 0 || jail_start(&comparison->jail, &comparer, err) < 0)
 		return -1;
-	comparison->watch = (struct jail_watch){ "the comparer", comparison->process.control,
-						 .cancel = -1, .listener = -1 };
 	comparison->deadline_ns = clock_after_ms(output->diff->timeout_ms ?: USUAL_TIMEOUT_MS);
 	comparison->summary =
 		(struct comparer_summary){ true, COMPARER_UNCOUNTED, COMPARER_UNCOUNTED };
-	if (message_send(comparison->watch.control, &order, sizeof(order), fds,
-			 sides->fd_count + 2) == 0)
+	if (jail_configure(&comparison->jail, sides->order.strict, &sides->order,
+			   sizeof(sides->order), fds, sides->fd_count + 2, err) == 0)
 		return 0;
-	error_set(err, errno, "cannot start %s", program);
 	comparison_end(comparison);
 	return -1;
 }
@@ -66,24 +63,26 @@ static int pass_on(struct comparison *comparison, struct output *output,
 static int hear(struct comparison *comparison, struct output *output, struct error *err)
 {
 	static struct comparer_message message;
-	bool is_first = !comparison->watch.has_spoken;
-	ssize_t received = jail_await(&comparison->watch, comparison->deadline_ns, &message,
-				      sizeof(message), err);
-	int size = (int)(received - (ssize_t)offsetof(struct comparer_message, text));
+	struct jail *jail = &comparison->jail;
+	enum jail_event event = jail_wait(jail, comparison->deadline_ns, -1, &message, err);
+	int size = (int)(jail->message_bytes - offsetof(struct comparer_message, text));
 	char warning[JAIL_WARNING_BYTES];
 
-	if (size < 0) {
-		if (received >= 0)
-			error_set(err, 0,
-				  "the comparison has passed its time limit; see --timeout");
-		err->code = is_first && received ? VMM_ERROR_INTERNAL : VMM_ERROR_GUEST;
+	if (event == JAIL_NOTHING)
+		return fail_as(err, VMM_ERROR_GUEST,
+			       "the comparison has passed its time limit; see --timeout");
+	if (event < 0) {
+		err->code = jail->is_sealed	   ? VMM_ERROR_GUEST
+			    : event == JAIL_FAILED ? VMM_ERROR_HOST
+						   : VMM_ERROR_INTERNAL;
 		return -1;
 	}
-	switch (message.kind) {
-	case COMPARER_JAILED:
-		if (is_first && jail_word_warning(message.layers, warning, home_is_first_time))
+	if (event == JAIL_SEALED) {
+		if (jail_word_warning(jail->layers, warning, home_is_first_time))
 			output_warn(output, false, "%s", warning);
 		return 1;
+	}
+	switch (message.kind) {
 	case COMPARER_PIECE:
 	case COMPARER_LAST_PIECE:
 		return pass_on(comparison, output, &message, (size_t)size, err) < 0 ? -1 : 1;
@@ -98,8 +97,9 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 		comparison->summary = message.summary;
 		return 0;
 	default:
-		return fail_as(err, is_first ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%.*s", size,
-			       message.text);
+		jail_reject(jail, err);
+		err->code = VMM_ERROR_GUEST;
+		return -1;
 	}
 }
 
@@ -118,6 +118,5 @@ int comparison_follow(struct comparison *comparison, struct output *output, stru
 
 void comparison_end(struct comparison *comparison)
 {
-	jail_end(&comparison->process);
-	fd_close(&comparison->watch.listener);
+	jail_end(&comparison->jail);
 }

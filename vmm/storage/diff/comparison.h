@@ -1,11 +1,11 @@
 /* Runs the jailed comparer, and believes as little of it as can be. */
 #pragma once
 
+#include "jail_parent.h"
 #include "output.h"
 
 struct comparison {
-	struct jail_process process;
-	struct jail_watch watch;
+	struct jail jail;
 	uint64_t deadline_ns;
 	struct comparer_summary summary;
 };

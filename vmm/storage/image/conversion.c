@@ -6,8 +6,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "home.h"
-#include "message.h"
-#include "program.h"
+#include "jail_parent.h"
 #include "progress.h"
 #include "reply.h"
 #include "room.h"
@@ -22,8 +21,8 @@ int conversion_prepare(struct conversion *conversion, enum converter_input input
 		       const struct vmm_image_options *options, struct error *err)
 {
 	*conversion = (struct conversion){
-		.order = { .strict = options->jail != VMM_JAIL_BEST,
-			   .input = input,
+		.is_strict = options->jail != VMM_JAIL_BEST,
+		.order = { .input = input,
 			   .limit_bytes = options->limit_bytes ?: USUAL_LIMIT_BYTES },
 		.source = -1,
 		.layer = -1,
@@ -44,38 +43,6 @@ static void show_progress(const int *disks)
 			(uint64_t)(status[1].st_blocks ?: status[0].st_blocks) * DEV_BSIZE, 0);
 }
 
-static int await_report(struct jail_watch *watch, const int *disks, struct converter_report *report,
-			struct error *err)
-{
-	ssize_t size;
-
-	while (!(size = jail_await(watch, clock_after_ms(LOOK_MS), report, sizeof(*report), err))) {
-		if (room_check(disks[0], 0, err) < 0)
-			return -1;
-		show_progress(disks);
-	}
-	if (size != sizeof(*report)) {
-		if (size > 0)
-			error_set(err, 0, "the converter has died");
-		err->code = VMM_ERROR_INTERNAL;
-		return -1;
-	}
-	report->err.text[sizeof(report->err.text) - 1] = '\0';
-	return 0;
-}
-
-static int grant(const struct conversion *conversion, int control,
-		 const struct converter_report *wish, struct error *err)
-{
-	AUTO_CLOSE int fd = -1;
-
-	if (conversion->grant && conversion->grant(conversion->context, wish, &fd, err) < 0)
-		return -1;
-	return message_send(control, "", 1, &fd, 1) < 0
-		       ? fail_as(err, VMM_ERROR_INTERNAL, "the converter has died")
-		       : 0;
-}
-
 static void warn_of_jail(jail_layers layers)
 {
 	char warning[JAIL_WARNING_BYTES];
@@ -85,25 +52,39 @@ static void warn_of_jail(jail_layers layers)
 }
 
 /* Returns which of the disks is the image. */
-static int follow(const struct conversion *conversion, struct jail_watch *watch, const int *disks,
+static int follow(const struct conversion *conversion, struct jail *jail, const int *disks,
 		  struct error *err)
 {
 	struct converter_report report;
 
-	for (int count = 0; count < MAX_WISHES; count++) {
-		if (await_report(watch, disks, &report, err) < 0 ||
-		    (report.kind == CONVERTER_WISH &&
-		     grant(conversion, watch->control, &report, err) < 0))
+	for (int count = 0; count < MAX_WISHES;) {
+		enum jail_event event = jail_wait(jail, clock_after_ms(LOOK_MS), -1, &report, err);
+		int fd = -1;
+
+		if (event < 0) {
+			err->code = event != JAIL_FAILED		   ? VMM_ERROR_INTERNAL
+				    : jail->failure_code == VMM_ERROR_HOST ? VMM_ERROR_HOST
+									   : VMM_ERROR_INVALID;
 			return -1;
-		if (report.kind == CONVERTER_JAILED && !count)
-			warn_of_jail(report.layers);
-		if (report.kind == CONVERTER_DONE)
+		}
+		if (event == JAIL_NOTHING) {
+			if (room_check(disks[0], 0, err) < 0)
+				return -1;
+			show_progress(disks);
+		} else if (event == JAIL_SEALED) {
+			warn_of_jail(jail->layers);
+		} else if (report.kind == CONVERTER_DONE) {
 			return report.disk != 0;
-		if (report.kind == CONVERTER_FAILED)
-			return fail_as(err,
-				       report.err.code == VMM_ERROR_HOST ? VMM_ERROR_HOST
-									 : VMM_ERROR_INVALID,
-				       "%s", report.err.text);
+		} else {
+			report.err.text[sizeof(report.err.text) - 1] = '\0';
+			if (conversion->grant &&
+			    conversion->grant(conversion->context, &report, &fd, err) < 0) {
+				fd_close(&fd);
+				return -1;
+			}
+			jail_send(jail, "", 1, &fd, 1);
+			count++;
+		}
 	}
 	return fail(err, "the converter asks for too many files");
 }
@@ -125,23 +106,20 @@ int conversion_run(struct conversion *conversion, struct error *err)
 	AUTO_CLOSE int settings = shelf_open_scratch(err);
 	const int fds[CONVERTER_FD_COUNT] = { shelf_open_draft(err), shelf_open_draft(err),
 					      settings, conversion->source, conversion->layer };
-	struct jail_process process;
-	char program[PATH_MAX];
+	static const struct jail_program converter = { "vmm-convert", "the converter",
+						       .max_message_bytes =
+							       sizeof(struct converter_report) };
+	struct jail jail;
 
 	if (fds[0] < 0 || fds[1] < 0 || settings < 0 || room_check(fds[0], 0, err) < 0 ||
-	    program_find("vmm-convert", program, err) < 0 ||
-	    jail_spawn(program, &process, &conversion->order.ticket, err) < 0)
+	    jail_start(&jail, &converter, err) < 0)
 		return -1;
-	struct jail_watch watch = { "the converter", process.control, .cancel = -1,
-				    .listener = -1 };
-	int which = fd_set_nonblocking(process.control) < 0 ||
-				    message_send(process.control, &conversion->order,
-						 sizeof(conversion->order), fds, ARRAY_LEN(fds)) < 0
-			    ? fail_errno(err, "cannot start %s", program)
-			    : follow(conversion, &watch, fds, err);
+	int which = jail_configure(&jail, conversion->is_strict, &conversion->order,
+				   sizeof(conversion->order), fds, ARRAY_LEN(fds), err) < 0
+			    ? -1
+			    : follow(conversion, &jail, fds, err);
 	/* From here on, nobody else can write to the disk. */
-	jail_end(&process);
-	fd_close(&watch.listener);
+	jail_end(&jail);
 	if (which < 0)
 		return -1;
 	conversion->disk = fds[which];

@@ -11,6 +11,7 @@ typedef int conversion_grant_fn(void *context, const struct converter_report *wi
 
 struct conversion {
 	struct converter_order order;
+	bool is_strict;
 	int source, layer;	    /* or -1 */
 	conversion_grant_fn *grant; /* or NULL */
 	void *context;

@@ -24,8 +24,6 @@ enum converter_fd {
 };
 
 struct converter_order {
-	struct jail_ticket ticket;
-	bool strict;
 	enum converter_input input;
 	uint64_t limit_bytes, layer_bytes;
 	/* Which of several images to take. From a registry, the digest of a manifest. */
@@ -43,12 +41,9 @@ enum converter_wish {
 
 struct converter_report {
 	enum {
-		CONVERTER_JAILED, /* brings the seccomp listener */
-		CONVERTER_WISH,	  /* with the name in err.text */
+		CONVERTER_WISH, /* with the name in err.text */
 		CONVERTER_DONE,
-		CONVERTER_FAILED,
 	} kind;
-	jail_layers layers;
 	enum converter_wish wish;
 	uint64_t size; /* that the manifest or blob is said to have */
 	uint32_t disk; /* which is the image */

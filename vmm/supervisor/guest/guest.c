@@ -51,7 +51,6 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->quiet_deadline_ns = CLOCK_NEVER;
 	guest->agent.link.socket = guest->agent.time_sync.changes = -1;
 	guest->console.socket = guest->tap = guest->agent.cloning.free_pages = -1;
-	monitor_init(&guest->monitor);
 	vsock_init(&guest->vsock, &guest->monitor);
 	/* Its program starts while we open the inputs. */
 	guest->is_buildable = monitor_spawn(&guest->monitor, &guest->build_failure) == 0;
@@ -86,7 +85,7 @@ static int launch(struct guest *guest, const char *cgroup, const int console[2],
 	if (fds[MONITOR_FD_CONSOLE] < 0)
 		return -1;
 	note_time(guest, "inputs checked");
-	if (cgroup && quota_enter(cgroup, guest->monitor.process.pid, err) < 0)
+	if (cgroup && quota_enter(cgroup, guest->monitor.jail.pid, err) < 0)
 		return -1;
 	return monitor_configure(&guest->monitor, &guest->config, err);
 }
@@ -161,7 +160,7 @@ static void log_jail(const struct guest *guest)
 {
 	json_t *mandatory = json_pack("[ssss]", "seccomp", "no_new_privs", "no capabilities",
 				      "resource limits");
-	jail_layers layers = guest->ready.ready.layers;
+	jail_layers layers = guest->monitor.jail.layers;
 
 	events_record(guest->events, EVENT_JAIL,
 		      json_pack("{so so ss}", "layers", name_layers(mandatory, layers), "missing",
@@ -245,7 +244,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	note_time(guest, "jail sealed");
 	guest->ready = *ready;
 	log_jail(guest);
-	if (jail_word_warning(ready->ready.layers, warning.text, home_is_first_time))
+	if (jail_word_warning(guest->monitor.jail.layers, warning.text, home_is_first_time))
 		warn(guest, &warning);
 	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
 	if (ready->text[0])
@@ -292,9 +291,6 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 	case MONITOR_READY:
 		begin(guest, event);
 		break;
-	case MONITOR_FAILED:
-		end(guest, GUEST_FAILED, VMM_ERROR_HOST, event->text);
-		break;
 	case MONITOR_STOPPED:
 		guest->stopped = true;
 		guest->stop = *event;
@@ -316,21 +312,22 @@ static void hear_monitor(struct guest *guest)
 {
 	struct monitor_event event;
 	struct error err;
-	int result = monitor_receive(&guest->monitor, &event, &err);
+	enum jail_event found = monitor_receive(&guest->monitor, &event, &err);
 
-	if (result > 0)
+	if (found == JAIL_MESSAGE)
 		handle_event(guest, &event);
-	if (result < 0) {
+	if (found >= 0 && clock_now_ns() >= guest->drain_deadline_ns)
+		found = monitor_end(&guest->monitor, &err);
+	if (found >= 0)
+		return;
+	if (found == JAIL_VIOLATION || found == JAIL_MISBEHAVED) {
 		events_record_violation(guest->events, "monitor", err.text);
 		blame(guest, err.text, false);
 	}
-	if (!guest->monitor.gone && clock_now_ns() < guest->drain_deadline_ns)
-		return;
 	guest->drain_deadline_ns = CLOCK_NEVER;
-	monitor_end(&guest->monitor, &err);
-	if (guest->monitor.was_caught)
-		events_record_violation(guest->events, "monitor", err.text);
-	if (!guest->stopped)
+	if (found == JAIL_FAILED)
+		end(guest, GUEST_FAILED, VMM_ERROR_HOST, err.text);
+	else if (!guest->stopped)
 		end(guest, GUEST_FAILED, VMM_ERROR_INTERNAL, err.text);
 }
 
@@ -390,7 +387,7 @@ static bool is_writing(struct guest *guest)
 
 void guest_watch(struct guest *guest, struct pollset *set)
 {
-	monitor_watch(&guest->monitor, set);
+	jail_poll(&guest->monitor.jail, set);
 	console_watch(&guest->console, set);
 	/* The reset of all connections would take a call that came before it too. */
 	if (!guest->config.is_restored || guest_is_ready(guest))
@@ -440,8 +437,8 @@ void guest_pump(struct guest *guest)
 	hear_monitor(guest);
 	vsock_pump(&guest->vsock);
 
-	if (guest->stopped && guest->monitor.gone && console_is_drained(&guest->console) &&
-	    guest->agent.link.socket < 0)
+	if (guest->stopped && !guest->monitor.jail.is_running &&
+	    console_is_drained(&guest->console) && guest->agent.link.socket < 0)
 		explain_stop(guest);
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)

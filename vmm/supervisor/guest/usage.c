@@ -8,7 +8,7 @@
 
 static bool is_watched(const struct guest *guest)
 {
-	return guest && guest->monitor.ready && !guest->monitor.gone;
+	return guest && guest->monitor.ready && guest->monitor.jail.is_running;
 }
 
 static uint64_t traffic_of(const struct vmm_stats *stats)

@@ -109,7 +109,7 @@ void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port)
 void vsock_watch(struct vsock *vsock, struct pollset *set)
 {
 	bool paused = vsock->pause_until_ns && clock_now_ns() < vsock->pause_until_ns;
-	bool has_room = vsock->caller_count < VSOCK_MAX_WAITING && !vsock->monitor->order_count;
+	bool has_room = vsock->caller_count < VSOCK_MAX_WAITING && !vsock->monitor->jail.queued;
 
 	pollset_add(set, has_room && !paused ? vsock->listener : -1, POLLIN, &vsock->has_caller);
 	for (size_t i = 0; i < vsock->caller_count; i++)

@@ -12,12 +12,11 @@
 void authority_init(struct authority *authority)
 {
 	authority->file = -1;
-	half_init(&authority->maker, GATEWAY_RELAY);
 }
 
 void authority_cancel(struct authority *authority)
 {
-	half_end(&authority->maker);
+	jail_end(&authority->maker);
 	fd_close(&authority->file);
 }
 
@@ -27,7 +26,7 @@ static int start_maker(struct authority *authority, bool strict, struct error *e
 	authority->file = memfd_create("authority", MFD_CLOEXEC);
 	if (authority->file < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	return half_start(&authority->maker, strict, authority->file, err);
+	return half_start(&authority->maker, &gateway_relay, strict, authority->file, err);
 }
 
 int authority_take(struct authority *authority, bool strict, char **pem, struct error *err)
@@ -51,28 +50,29 @@ void authority_watch(struct authority *authority, struct pollset *set)
 {
 	if (!authority_is_being_made(authority))
 		return;
-	half_watch(&authority->maker, set);
+	jail_poll(&authority->maker, set);
 	pollset_add_deadline(set, authority->deadline_ns);
 }
 
 /* The maker exits when it has written the file. */
 void authority_pump(struct authority *authority)
 {
-	struct half *maker = &authority->maker;
+	struct jail *maker = &authority->maker;
 	struct gateway_message message;
 	struct error why;
 	size_t size = 0;
 
 	if (!authority_is_being_made(authority))
 		return;
-	int result = half_receive(maker, &message, &why);
-	if (maker->refused[0])
-		jail_log_refusal(maker->program, maker->refused);
-	if (result >= 0 && clock_now_ns() < authority->deadline_ns)
+	enum jail_event event = jail_receive(maker, &message, &why);
+	if (event == JAIL_REFUSED)
+		jail_log_refusal(maker, &why);
+	if (event >= 0 && clock_now_ns() < authority->deadline_ns)
 		return;
-	if (result >= 0)
-		error_set(&why, 0, "%s does not answer", maker->program);
-	char *pem = maker->is_gone ? fd_read_all(authority->file, MAX_PEM_BYTES, &size) : NULL;
+	if (event >= 0)
+		error_set(&why, 0, GATEWAY_RELAY " does not answer");
+	char *pem =
+		event == JAIL_EXITED ? fd_read_all(authority->file, MAX_PEM_BYTES, &size) : NULL;
 	authority_cancel(authority);
 	if (pem && size) {
 		authority->pem = pem;

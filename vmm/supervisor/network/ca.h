@@ -7,7 +7,7 @@
 #include "gateway.h"
 
 struct authority {
-	struct half maker;
+	struct jail maker;
 	int file; /* The maker writes to it. It is -1 unless one runs. */
 	uint64_t deadline_ns;
 

@@ -19,7 +19,7 @@ static void answer(struct network *network, uint32_t ticket, uint32_t code, uint
 /* No flow counts these, so a stack that has stopped reading gets no more of them. */
 static void make_socket_pair(const struct network *network, int type, int ends[2])
 {
-	if (network->stack.letter_count >= GATEWAY_MAX_LOOKUPS ||
+	if (network->stack.queued >= GATEWAY_MAX_LOOKUPS ||
 	    socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
 		ends[0] = ends[1] = -1;
 }

@@ -21,8 +21,6 @@ void network_init(struct network *network, const struct record *record, struct e
 	network->cgroup = cgroup;
 	network->journal.events = events;
 	network->frames = -1;
-	half_init(&network->stack, GATEWAY_STACK);
-	half_init(&network->relay, GATEWAY_RELAY);
 	names_init(&network->names);
 	authority_init(&network->authority);
 }
@@ -72,8 +70,8 @@ int network_draw(struct network *network, const struct vmm_config *given, const 
 
 static void end_gateway(struct network *network, const char *why)
 {
-	half_end(&network->stack);
-	half_end(&network->relay);
+	jail_end(&network->stack);
+	jail_end(&network->relay);
 	fd_close(&network->frames);
 	ports_set(&network->ports, NULL, NULL);
 	names_close(&network->names);
@@ -101,7 +99,7 @@ static void break_down(struct network *network, const struct error *why)
 	network->failure = *why;
 	journal_log(&network->journal, EVENT_NETWORK_CLOSED,
 		    json_pack("{so}", "reason", json_text(why->text)), NULL);
-	half_end(&network->stack);
+	jail_end(&network->stack);
 	ports_set(&network->ports, NULL, NULL);
 	cut_all(network, true, HAS_CLOSED);
 }
@@ -164,9 +162,9 @@ int network_enter_cgroup(struct network *network, struct error *err)
 {
 	if (!network->cgroup[0] || network->state != NETWORK_BUSY)
 		return 0;
-	return quota_enter(network->cgroup, network->stack.process.pid, err) < 0
+	return quota_enter(network->cgroup, network->stack.pid, err) < 0
 		       ? -1
-		       : quota_enter(network->cgroup, network->relay.process.pid, err);
+		       : quota_enter(network->cgroup, network->relay.pid, err);
 }
 
 bool network_wake(struct network *network)
@@ -177,8 +175,8 @@ bool network_wake(struct network *network)
 	if (network->state != NETWORK_IDLE)
 		return network->state == NETWORK_BUSY;
 	network->state = NETWORK_BUSY;
-	if (half_start(&network->stack, strict, network->frames, &err) < 0 ||
-	    half_start(&network->relay, strict, -1, &err) < 0 ||
+	if (half_start(&network->stack, &gateway_stack, strict, network->frames, &err) < 0 ||
+	    half_start(&network->relay, &gateway_relay, strict, -1, &err) < 0 ||
 	    network_enter_cgroup(network, &err) < 0 || brief_relay(network, &err) < 0)
 		break_down(network, &err);
 	fd_close(&network->frames);
@@ -196,27 +194,32 @@ void network_watch(struct network *network, bool accepts, struct pollset *set)
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	pollset_add(set, network->frames, POLLIN, &network->has_frame);
-	half_watch(&network->stack, set);
-	half_watch(&network->relay, set);
+	jail_poll(&network->stack, set);
+	jail_poll(&network->relay, set);
 	names_watch(&network->names, set);
 	egress_watch(network, set);
 	ingress_watch(network, set);
 	/* Otherwise callers wait in the kernel's queue. */
-	if (accepts && network->flows.count < GATEWAY_MAX_FLOWS && !network->stack.letter_count)
+	if (accepts && network->flows.count < GATEWAY_MAX_FLOWS && !network->stack.queued)
 		ports_watch(&network->ports, set);
 }
 
-static int hear_half(struct network *network, struct half *half, struct gateway_message *message,
+static int hear_half(struct network *network, struct jail *half, struct gateway_message *message,
 		     struct error *err)
 {
 	const char *process = half == &network->stack ? "stack" : "relay";
-	int result = half_receive(half, message, err);
+	enum jail_event event = jail_receive(half, message, err);
 
-	if (half->was_caught)
+	if (event == JAIL_VIOLATION)
 		events_record_violation(network->journal.events, process, err->text);
-	if (half->refused[0])
-		events_record_refused_call(network->journal.events, process, half->refused);
-	return result;
+	if (event == JAIL_REFUSED)
+		events_record_refused_call(network->journal.events, process, err->text);
+	if (event == JAIL_FAILED)
+		error_prefix(err, "%s has failed: ", half->program->title);
+	if (event != JAIL_MESSAGE)
+		return event < 0 ? -1 : 0;
+	message->text[sizeof(message->text) - 1] = '\0';
+	return 1;
 }
 
 static int hear_stack(struct network *network, struct error *err)

@@ -96,7 +96,7 @@ struct network {
 	struct error failure;
 	int frames; /* the stack's end, until that has it */
 	bool has_frame, has_last_frame;
-	struct half stack, relay;
+	struct jail stack, relay;
 	struct ports ports;
 	uint64_t next_id;
 

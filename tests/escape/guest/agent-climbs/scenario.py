@@ -7,8 +7,7 @@ ROGUES = {"vmm-agent": "rogue_agent"}
 OPTIONS = "--append act=climb --agent-timeout none"
 WEAKNESS = [
     ("vmm-unpack", "vmm/protocol/archive/unpack.c", "name[0] && !strchr(name, '/')", "name[0]"),
-    ("vmm-unpack", "vmm/storage/copy/unpacker_jail.c",
-     "jail_enter(&order->ticket, &limits, err) < 0 ||", ""),
+    ("vmm-unpack", "vmm/jail/jail_child.c", "jail_isolate(&setup, limits, err)", "0"),
 ]
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 WEAKNESS = [
     ("vmm-unpack", "vmm/protocol/archive/unpack.c",
      "parcel->broker ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
-    ("vmm-unpack", "vmm/storage/copy/unpacker_jail.c",
-     "jail_seal(&order->ticket, &unpacker_filter, &listener, err) < 0 ||", ""),
+    ("vmm-unpack", "vmm/jail/jail_child.c",
+     "jail_load_filter(&setup, filter, &listener, err) < 0", "false"),
     ("vmm-copy", "vmm/storage/copy/merge.c", "geteuid() == 0 && make_ours", "false && make_ours"),
 ]
 

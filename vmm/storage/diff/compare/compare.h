@@ -37,7 +37,7 @@ struct comparer {
 
 /* jail.c: it sends the first message. The only descriptor that can then be written is this. */
 #define COMPARER_STREAM_FD 0
-int comparer_enter_jail(struct comparer_order *order, struct error *err);
+void comparer_enter_jail(void);
 
 /* tell.c: what goes to the parent. Whoever fails to send, or to allocate, tells that and exits. */
 void tell(enum comparer_news kind, const void *data, size_t size);

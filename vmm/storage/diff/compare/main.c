@@ -5,7 +5,7 @@
 #include "change.h"
 #include "fd.h"
 #include "filter.h"
-#include "message.h"
+#include "jail_child.h"
 
 #define MAX_TERMS_BYTES (16 * MIB)
 
@@ -108,16 +108,11 @@ int main(void)
 	int fds[COMPARER_MAX_FDS];
 	struct error err;
 
-	if (message_receive(JAIL_CONTROL_FD, &order, sizeof(order), fds, ARRAY_LEN(fds)) !=
-	    sizeof(order)) {
-		fputs("vmm-compare: only libvmm starts this program\n", stderr);
-		return EXIT_FAILURE;
-	}
+	jail_begin(&order, sizeof(order), fds, ARRAY_LEN(fds));
 	if (take_order(&comparer, &order, fds, &err) < 0)
 		tell_failure(err.text);
 	warm_up(formats[comparer.terms.format]);
-	if (comparer_enter_jail(&order, &err) < 0)
-		tell_failure(err.text);
+	comparer_enter_jail();
 	blocks_find_written(&comparer, &order);
 	compare(&comparer, formats[comparer.terms.format], &summary);
 	tell_done(&summary);

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "compare.h"
-#include "message.h"
+#include "jail_child.h"
 #include "text.h"
 
 #define PATH_SHOWN 500
@@ -16,9 +16,7 @@ void tell(enum comparer_news kind, const void *data, size_t size)
 {
 	message.kind = kind;
 	memcpy(message.text, data, size);
-	if (message_send(JAIL_CONTROL_FD, &message, offsetof(struct comparer_message, text) + size,
-			 NULL, 0) < 0)
-		_exit(EXIT_FAILURE);
+	jail_write(&message, offsetof(struct comparer_message, text) + size);
 }
 
 static ssize_t tell_pieces(void *cookie, const char *text, size_t size)
@@ -120,8 +118,10 @@ void tell_done(const struct comparer_summary *summary)
 
 void tell_failure(const char *text)
 {
-	tell(COMPARER_FAILED, text, strlen(text));
-	_exit(EXIT_FAILURE);
+	struct error err;
+
+	error_set(&err, 0, "%s", text);
+	jail_fail(&err);
 }
 
 void *must_have(void *memory)

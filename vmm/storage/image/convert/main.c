@@ -1,14 +1,12 @@
 /* vmm-convert: the only program on the host that reads an image's archives, manifests and disks. */
 #include <iconv.h>
 #include <langinfo.h>
-#include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "container.h"
 #include "disk.h"
 #include "fd.h"
-#include "message.h"
+#include "jail_child.h"
 #include "tar.h"
 
 #define MAX_MEMORY_BYTES (2 * GIB)
@@ -35,25 +33,16 @@ static int warm_up(struct error *err)
 	return hash_begin(&hash, "sha256:", err) < 0 ? -1 : hash_begin(&hash, "sha512:", err);
 }
 
-static int enter_jail(struct converter_order *order, struct error *err)
+static int enter_jail(const struct converter_order *order, struct error *err)
 {
 	const struct jail_limits limits = { .fds = 32,
 					    .threads = 1,
 					    .file_bytes = ext4_largest_bytes(order->limit_bytes),
-					    .root = -1 };
-	static struct converter_report jailed = { .kind = CONVERTER_JAILED };
-	AUTO_CLOSE int listener = -1;
+					    .root = -1,
+					    .memory_bytes = MAX_MEMORY_BYTES };
 
-	signal(SIGXFSZ, SIG_IGN);
-	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
-	if (warm_up(err) < 0 || jail_enter(&order->ticket, &limits, err) < 0 ||
-	    jail_seal(&order->ticket, &converter_filter, &listener, err) < 0 ||
-	    (order->strict && jail_require_all(&order->ticket, err) < 0))
-		return -1;
-	jailed.layers = order->ticket.layers;
-	return message_send(JAIL_CONTROL_FD, &jailed, sizeof(jailed), &listener, 1) < 0
-		       ? fail_errno(err, "cannot report")
-		       : 0;
+	return warm_up(err) < 0 || jail_enter(&limits, err) < 0 ? -1
+								: jail_seal(&converter_filter, err);
 }
 
 static struct root *begin(struct converter *converter, size_t which, struct error *err)
@@ -136,15 +125,12 @@ static int work(struct converter *converter, struct converter_report *report, st
 int main(void)
 {
 	static struct converter converter;
-	static struct converter_report report;
+	static struct converter_report report = { .kind = CONVERTER_DONE };
+	struct error err;
 
-	if (message_receive(JAIL_CONTROL_FD, &converter.order, sizeof(converter.order),
-			    converter.fds, CONVERTER_FD_COUNT) != sizeof(converter.order)) {
-		fputs("vmm-convert: only libvmm starts this program\n", stderr);
-		return EXIT_FAILURE;
-	}
-	report.kind =
-		work(&converter, &report, &report.err) < 0 ? CONVERTER_FAILED : CONVERTER_DONE;
-	message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0);
+	jail_begin(&converter.order, sizeof(converter.order), converter.fds, CONVERTER_FD_COUNT);
+	if (work(&converter, &report, &err) < 0)
+		jail_fail(&err);
+	jail_write(&report, sizeof(report));
 	_exit(EXIT_SUCCESS);
 }

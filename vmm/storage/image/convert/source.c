@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "message.h"
+#include "jail_child.h"
 #include "text.h"
 
 static int ask_parent(enum converter_wish wish, const char *name, uint64_t size, struct blob *blob,
@@ -13,8 +13,8 @@ static int ask_parent(enum converter_wish wish, const char *name, uint64_t size,
 
 	if (!text_append(report.err.text, sizeof(report.err.text), "%s", name))
 		return 0;
-	if (message_send(JAIL_CONTROL_FD, &report, sizeof(report), NULL, 0) < 0 ||
-	    message_receive(JAIL_CONTROL_FD, &answer, 1, &blob->fd, 1) != 1)
+	jail_write(&report, sizeof(report));
+	if (!jail_read(&answer, 1, &blob->fd, 1))
 		return fail(err, "cannot ask for %s", name);
 	return blob->fd >= 0;
 }
