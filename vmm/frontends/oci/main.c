@@ -1,10 +1,13 @@
+/* vmm-oci's command line, which is runc's. */
 #include <fcntl.h>
+#include <getopt.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "oci.h"
 
 #define ANY INT32_MAX
+#define FIRST_CODE 256 /* what getopt returns for flags[0]; lower codes are its errors */
 
 /* clang-format off */
 static const struct subcommand {
@@ -38,6 +41,8 @@ static const struct flag {
 	enum { SWITCH, VALUE, LIST } kind;
 	size_t offset;
 } flags[] = {
+	{ "help", "h", SWITCH, AT(help) },
+	{ "version", "v", SWITCH, AT(version) },
 	{ "root", "", VALUE, AT(root) },
 	{ "log", "", VALUE, AT(log) },
 	{ "log-format", "", VALUE, AT(log_format) },
@@ -76,68 +81,70 @@ static int print_help(void)
 	return EXIT_SUCCESS;
 }
 
-static const struct flag *find_flag(const char *name, size_t size, const char *allowed)
+static int store(const struct flag *flag, struct words *words, struct error *err)
 {
-	FOR_EACH (flag, flags) {
-		char spaced[32] = "";
-		const char *spelling = size == 1 ? flag->letter : flag->name;
-
-		text_append(spaced, sizeof(spaced), " %s ", flag->name);
-		if (strlen(spelling) == size && !strncmp(spelling, name, size) &&
-		    strstr(allowed, spaced))
-			return flag;
-	}
-	return NULL;
-}
-
-/* As Go reads them: with one dash or two, and the value after an = or in the next word. */
-static int take_flag(char ***next, const char *allowed, struct words *words, struct error *err)
-{
-	const char *word = *(*next)++, *name = word + 1 + (word[1] == '-');
-	size_t size = strcspn(name, "=");
-	const struct flag *flag = size ? find_flag(name, size, allowed) : NULL;
-	const char *value = name[size] ? name + size + 1 : NULL;
-
-	if (!strcmp(name, "help") || !strcmp(name, "h"))
-		exit(print_help());
-	if (!strcmp(name, "version") || !strcmp(name, "v"))
-		exit(printf("vmm-oci version %s\nspec: " OCI_VERSION "\n", vmm_version()) < 0);
-	if (!flag)
-		return fail(err, "there is no option %.80s here; see vmm-oci --help", word);
 	void *place = (char *)words + flag->offset;
-	if (flag->kind == SWITCH) {
-		*(bool *)place = !value || strcmp(value, "false") != 0;
-		return 0;
-	}
-	if (!value && !(value = **next))
-		return fail(err, "--%s needs a value", flag->name);
-	*next += !name[size];
+
 	if (flag->kind == LIST)
-		return text_list_append(place, value, err);
-	*(const char **)place = value;
+		return text_list_append(place, optarg, err);
+	if (flag->kind == SWITCH)
+		*(bool *)place = !optarg || strcmp(optarg, "false") != 0;
+	else
+		*(const char **)place = optarg;
 	return 0;
 }
 
-/* Options may follow the operands, but for those of exec, where they are the command's. */
-static int take_rest(char **next, const struct subcommand *subcommand, struct words *words,
-		     struct error *err)
+/*
+ * Reads the ALLOWED flags, and returns the number of operands. As in Go, a flag has one dash or
+ * two, and a switch may be given =false. If IS_IN_ORDER, the first operand ends the flags.
+ */
+static int read_flags(char **argv, const char *allowed, bool is_in_order, struct words *words,
+		      struct error *err)
 {
-	char **operands = next;
-	int count = 0;
+	struct option known[2 * ARRAY_LEN(flags) + 1] = { 0 }, *next = known;
+	int argc = 0;
 
-	for (bool takes_flags = true; *next;) {
-		bool is_flag = takes_flags && (*next)[0] == '-' && (*next)[1];
+	FOR_EACH (flag, flags) {
+		int value = flag->kind == SWITCH ? optional_argument : required_argument;
+		int code = FIRST_CODE + (int)(flag - flags);
+		char spaced[32] = "";
 
-		if (is_flag && strcmp(*next, "--") == 0)
-			takes_flags = !next++;
-		else if (is_flag && take_flag(&next, subcommand->flags, words, err) < 0)
-			return -1;
-		else if (!is_flag)
-			operands[count++] = *next++;
-		takes_flags &= !count || subcommand->most != ANY;
+		text_append(spaced, sizeof(spaced), " %s ", flag->name);
+		if (!strstr(allowed, spaced) && !strstr(" help version ", spaced))
+			continue;
+		*next++ = (struct option){ flag->name, value, NULL, code };
+		if (flag->letter[0])
+			*next++ = (struct option){ flag->letter, value, NULL, code };
 	}
-	operands[count] = NULL;
-	words->operands = operands;
+	while (argv[argc])
+		argc++;
+	optind = 0;
+	for (int code;
+	     (code = getopt_long_only(argc, argv, is_in_order ? "+:" : ":", known, NULL)) >= 0;) {
+		if (code == ':')
+			return fail(err, "%.80s needs a value", argv[optind - 1]);
+		if (code < FIRST_CODE)
+			return fail(err, "there is no option %.80s here; see vmm-oci --help",
+				    argv[optind - 1]);
+		if (store(&flags[code - FIRST_CODE], words, err) < 0)
+			return -1;
+	}
+	if (words->help)
+		exit(print_help());
+	if (words->version)
+		exit(printf("vmm-oci version %s\nspec: " OCI_VERSION "\n", vmm_version()) < 0);
+	words->operands = argv + MIN(optind, argc);
+	return argc - MIN(optind, argc);
+}
+
+/* Flags may follow the operands, except in exec, where they belong to the guest's command. */
+static int read_rest(const struct subcommand *subcommand, struct words *words, struct error *err)
+{
+	int count =
+		read_flags(words->operands, subcommand->flags, subcommand->most == ANY, words, err);
+
+	if (count < 0)
+		return -1;
 	if (count < subcommand->least || count > subcommand->most)
 		return fail(err, "the usage is: vmm-oci %s %.*s", subcommand->name,
 			    (int)strcspn(subcommand->usage, "\n"), subcommand->usage);
@@ -150,24 +157,23 @@ static int take_rest(char **next, const struct subcommand *subcommand, struct wo
 		       : 0;
 }
 
-static int dispatch(char **next, struct error *err)
+static int dispatch(char **argv, struct error *err)
 {
 	static struct words words = { .root = "/run/vmm-oci",
 				      .config = "/etc/vmm/oci",
 				      .bundle = "." };
 
 	words.config = getenv("VMM_OCI_CONFIG") ?: words.config;
-	while (*next && (*next)[0] == '-')
-		if (take_flag(&next, GLOBAL_FLAGS, &words, err) < 0)
-			return -1;
+	if (read_flags(argv, GLOBAL_FLAGS, true, &words, err) < 0)
+		return -1;
+	const char *name = words.operands[0];
 	log_open(words.log, words.log_format && strcmp(words.log_format, "json") == 0);
-	if (!*next || strcmp(*next, "help") == 0)
+	if (!name || strcmp(name, "help") == 0)
 		return print_help();
 	FOR_EACH (subcommand, subcommands)
-		if (strcmp(subcommand->name, *next) == 0)
-			return take_rest(next + 1, subcommand, &words, err)
-				       ?: subcommand->run(&words, err);
-	return fail(err, "vmm-oci has no command %.80s; see vmm-oci --help", *next);
+		if (strcmp(subcommand->name, name) == 0)
+			return read_rest(subcommand, &words, err) ?: subcommand->run(&words, err);
+	return fail(err, "vmm-oci has no command %.80s; see vmm-oci --help", name);
 }
 
 int main(int argc, char **argv)
@@ -183,7 +189,7 @@ int main(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	setenv("VMM_HOME", "/var/lib/vmm-oci", false);
-	int status = dispatch(argv + MIN(argc, 1), &err);
+	int status = argc ? dispatch(argv, &err) : print_help();
 	if (status < 0)
 		log_error(err.text);
 	return status < 0 ? EXIT_FAILURE : status;

@@ -22,7 +22,7 @@ struct words {
 	const char *bundle, *pid_file, *console_socket, *process, *format, *preserve_fds;
 	const char *cwd, *user, *ignored;
 	const char *const *variables;
-	bool systemd_cgroup, detach, force, terminal, quiet, ignored_flag;
+	bool help, version, systemd_cgroup, detach, force, terminal, quiet, ignored_flag;
 	char **operands;
 };
 

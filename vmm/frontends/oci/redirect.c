@@ -1,6 +1,8 @@
 /*
  * What arrives on the pod's card goes out on a TAP, and the other way, by tc's mirred. The card
  * keeps its address, so to CNI nothing has changed.
+ *
+ * libmnl would replace only add() and ask(), and its socket calls take as many lines as those do.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
