@@ -34,7 +34,7 @@ def test_a_version_is_agreed(ask, asked, agreed):
     assert (answer["id"], answer["result"]["protocolVersion"]) == ("a", agreed)
 
 
-def test_each_bad_message_gets_its_error_and_the_next_is_heard(ask):
+def test_each_bad_message_gets_its_error_and_the_next_is_served(ask):
     for message, id, code in [
             (b"{", None, -32700), (b"\xff", None, -32700), (b"[]", None, -32600),
             ({"id": 1}, 1, -32600), ({"id": {}, "method": "ping"}, None, -32600),
@@ -60,14 +60,14 @@ def test_a_sandbox_that_cannot_be_made_ends_the_server_with_the_cause(vmm):
 
 
 def test_nothing_outlives_a_server_that_ends_itself(vmm):
-    """A stopped janitor cannot leave in time by luck."""
+    """A stopped cleanup process cannot leave in time by luck."""
     with socket.create_server(("127.0.0.1", 0)) as registry:
         process = vmm.begin("mcp", "--image", f"127.0.0.1:{registry.getsockname()[1]}/gone")
         connection, _ = registry.accept()
-        janitor, = (pid for pid in children(process.pid)
+        cleanup, = (pid for pid in children(process.pid)
                     if os.path.samefile(f"/proc/{pid}/exe", f"/proc/{process.pid}/exe"))
-        os.kill(janitor, signal.SIGSTOP)
+        os.kill(cleanup, signal.SIGSTOP)
     connection.close()
     assert process.wait() == 125
     with pytest.raises(ProcessLookupError):
-        os.kill(janitor, signal.SIGCONT)
+        os.kill(cleanup, signal.SIGCONT)

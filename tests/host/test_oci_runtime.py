@@ -105,6 +105,10 @@ def test_an_error_is_logged_as_runc_logs_it(runtime, text, phrase):
         ("start --all a", "no option"),
         ("create --preserve-fds 1 a", "descriptor"),
         ("create -b gone a", "bundle gone"),
+        ("-debug --systemd-cgroup=false create a -bundle=gone", "bundle gone"),
+        ("create a --bundle", "needs a value"),
+        ("delete --force=false a", "does not exist"),
+        ("exec a ls --all", "does not exist"),
     ],
 )
 def test_a_bad_command_line_is_refused(runtime, words, phrase):

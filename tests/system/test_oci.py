@@ -133,22 +133,22 @@ def test_a_pod_has_one_guest_at_a_time_and_that_takes_its_address(runtime, vmm):
     def member(*arguments, **more):
         runtime.prepare(*arguments, hostname=None, **{
             "annotations": {"io.kubernetes.cri.sandbox-id": "pod", **more},
-            "linux/namespaces/1/path": f"/proc/{holder}/ns/net"})
+            "linux/namespaces/1/path": f"/proc/{pause}/ns/net"})
 
     runtime.prepare(
         "/pause", hostname="the-pod", annotations={"io.kubernetes.cri.container-type": "sandbox"}
     )
     runtime.create("pod")
     runtime.do("start", "pod")
-    holder = runtime.state("pod")["pid"]
+    pause = runtime.state("pod")["pid"]
     # As Calico has it: a lone address, and a gateway that is not there.
     host(
         "sh",
         "-ec",
         f"""
-        ip link add pod0 address 06:00:00:00:00:01 type veth peer eth0 netns {holder}
+        ip link add pod0 address 06:00:00:00:00:01 type veth peer eth0 netns {pause}
         ip link set pod0 up; ip address add 10.88.8.1/32 dev pod0; ip route add 10.88.8.2 dev pod0
-        nsenter -n -t {holder} sh -ec 'ip link set eth0 mtu 1400 up
+        nsenter -n -t {pause} sh -ec 'ip link set eth0 mtu 1400 up
             ip address add 10.88.8.2/32 dev eth0
             ip route add 169.254.1.1 dev eth0; ip route add default via 169.254.1.1
             ip neighbour add 169.254.1.1 lladdr 06:00:00:00:00:01 dev eth0'""",
@@ -183,7 +183,7 @@ def test_a_pod_has_one_guest_at_a_time_and_that_takes_its_address(runtime, vmm):
     member("sh", "-c", "echo >/made; nc 10.88.8.1 1; nc 10.88.8.1 2; exit 5",
            **{"vmm.egress": "wide", "vmm.evidence": "kept"})
     runtime.do("delete", "first")
-    assert "vmm0" not in host("nsenter", "-n", "-t", str(holder), "ip", "link")
+    assert "vmm0" not in host("nsenter", "-n", "-t", str(pause), "ip", "link")
     assert runtime.attempt("run", "second").returncode == 5
     (evidence,) = Path("store").iterdir()
     log = (evidence / "audit.jsonl").read_bytes()
@@ -220,7 +220,7 @@ def test_a_container_that_has_lost_a_write_fails_with_the_cause(fill, runtime, v
     assert_refused(finish(process), "data was lost", "No space left on device")
 
 
-def test_a_snapshot_is_chosen_by_name_and_a_killed_keeper_takes_its_guest_along(runtime, vmm):
+def test_a_snapshot_is_chosen_by_name_and_a_killed_shim_takes_its_guest_along(runtime, vmm):
     box = vmm.create("warm", "--memory", "96M")
     box.shell("echo warmed >/dev/shm/note")
     vmm.do("snapshot", "create", "warm", "ready")

@@ -1,12 +1,12 @@
-/* What the front ends that are programs of their own share. They use libvmm through vmm.h alone. */
+/* Code that vmm-serve, vmm-mcp and vmm-oci share. They use libvmm only through vmm.h. */
 #pragma once
 
 #include "cli.h"
 
-/* Fills INVOCATION from the words that vmm has passed on, or exits with an error or the help. */
+/* Parses the arguments that vmm has passed on. It exits after an error or --help. */
 void frontend_parse(const char *name, char **words, struct invocation *invocation);
 
-/* Returns RESULT, that of a call of libvmm. If that is a failure, ERR gets it, with its code. */
+/* Returns the RESULT of a libvmm call. On failure it copies ERROR, with its code, to ERR. */
 int frontend_check(int result, const struct vmm_error *error, struct error *err);
 
 /* LIBVMM(err, vmm_sleep, sandbox) is vmm_sleep() with a struct error. */
@@ -29,7 +29,7 @@ static inline void frontend_close_file(struct vmm_file **file)
 	vmm_file_close(*file);
 }
 
-/* Takes CONFIG's root and machine from this snapshot, and keeps its limits and its network. */
+/* Makes CONFIG take its root and machine from SNAPSHOT. Its limits and network stay. */
 void frontend_choose_snapshot(struct vmm_config *config, const char *snapshot);
 
 /* Adds COUNT random lower-case letters and digits. */

@@ -109,6 +109,20 @@ int member_texts(const json_t *object, const char *name, struct texts *texts, st
 	return 0;
 }
 
+int member_objects(const json_t *object, const char *name, json_t **list, struct error *err)
+{
+	json_t *item;
+	size_t i;
+
+	*list = member_find(object, name);
+	if (*list && !json_is_array(*list))
+		return fail(err, "%s must be an array", name);
+	json_array_foreach (*list, i, item)
+		if (!json_is_object(item))
+			return fail(err, "%s[%zu] must be an object", name, i);
+	return 0;
+}
+
 int member_pairs(const json_t *object, const char *name, struct texts *pairs, struct error *err)
 {
 	json_t *inner = NULL, *value;

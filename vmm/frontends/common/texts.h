@@ -1,4 +1,4 @@
-/* A list of strings that grows, in the form that vmm.h takes. It starts as zero. */
+/* A growing, NULL-terminated list of strings, as vmm.h takes them. It starts as zero. */
 #pragma once
 
 #include "error.h"

@@ -1,4 +1,4 @@
-/* The start and the end of a stream of any length, as text. */
+/* Keeps the start and the end of a stream of any length, to show them to the model as text. */
 #pragma once
 
 #include "ring.h"
@@ -18,5 +18,5 @@ void excerpt_close(struct excerpt *excerpt);
 
 void excerpt_add(struct excerpt *excerpt, const char *data, size_t size);
 
-/* With a note of what is left out, which ADVICE ends, and with a newline at its end. */
+/* Writes the text and a final newline. A note that ends with ADVICE replaces what was left out. */
 void excerpt_write(const struct excerpt *excerpt, const char *advice, FILE *out);

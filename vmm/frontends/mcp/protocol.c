@@ -1,4 +1,4 @@
-/* JSON-RPC 2.0, a message on each line. */
+/* MCP's transport: JSON-RPC 2.0 with one message on each line, and the queue of tool calls. */
 #include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,20 +19,20 @@ enum rpc_error {
 };
 
 struct queue {
-	struct workshop *workshop;
+	struct mcp_server *server;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	json_t *calls; /* the first is being done, if `cancel` is open */
+	json_t *calls; /* the first one is running if `cancel` is open */
 	int cancel;
 };
 
 /* Takes VALUE. */
-static void send_answer(const json_t *id, const char *kind, json_t *value)
+static void send_response(const json_t *id, const char *kind, json_t *value)
 {
-	json_auto_t *answer = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", id, kind, value);
+	json_auto_t *response = json_pack("{ss sO? so}", "jsonrpc", "2.0", "id", id, kind, value);
 
 	flockfile(stdout);
-	json_dumpf(answer, stdout, JSON_COMPACT | JSON_SAFELY);
+	json_dumpf(response, stdout, JSON_COMPACT | JSON_SAFELY);
 	putchar('\n');
 	fflush(stdout);
 	funlockfile(stdout);
@@ -40,7 +40,8 @@ static void send_answer(const json_t *id, const char *kind, json_t *value)
 
 static void refuse(const json_t *id, enum rpc_error code, const char *message)
 {
-	send_answer(id, "error", json_pack("{si so}", "code", code, "message", json_text(message)));
+	send_response(id, "error",
+		      json_pack("{si so}", "code", code, "message", json_text(message)));
 }
 
 static void do_first_call(struct queue *queue)
@@ -51,13 +52,13 @@ static void do_first_call(struct queue *queue)
 	socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
 	queue->cancel = ends[1];
 	pthread_mutex_unlock(&queue->lock);
-	json_t *result = tools_call(queue->workshop, json_object_get(call, "params"), ends[0]);
+	json_t *result = tools_call(queue->server, json_object_get(call, "params"), ends[0]);
 	pthread_mutex_lock(&queue->lock);
 	fd_close(&ends[0]);
 	fd_close(&queue->cancel);
 	if (json_array_get(queue->calls, 0) == call) {
 		json_array_remove(queue->calls, 0);
-		send_answer(json_object_get(call, "id"), "result", json_incref(result));
+		send_response(json_object_get(call, "id"), "result", json_incref(result));
 	}
 	json_decref(result);
 }
@@ -65,17 +66,17 @@ static void do_first_call(struct queue *queue)
 static void *work(void *context)
 {
 	struct queue *queue = context;
-	struct workshop *workshop = queue->workshop;
+	struct mcp_server *server = queue->server;
 	struct error err;
-	int result = history_begin(workshop, &err);
+	int result = checkpoints_begin(server, &err);
 
 	pthread_mutex_lock(&queue->lock);
-	workshop->is_at_rest = true;
+	server->is_idle = true;
 	if (result < 0)
-		janitor_finish(workshop, say("%s", err.text));
+		cleanup_finish(server, say("%s", err.text));
 	for (;;) {
-		workshop->is_at_rest = !json_array_size(queue->calls);
-		if (workshop->is_at_rest)
+		server->is_idle = !json_array_size(queue->calls);
+		if (server->is_idle)
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		else
 			do_first_call(queue);
@@ -98,7 +99,7 @@ static void enqueue(struct queue *queue, json_t *call, const json_t *id)
 	pthread_mutex_unlock(&queue->lock);
 }
 
-/* It gets no answer. */
+/* A cancelled call gets no response. */
 static void cancel(struct queue *queue, const json_t *id)
 {
 	pthread_mutex_lock(&queue->lock);
@@ -113,7 +114,7 @@ static void cancel(struct queue *queue, const json_t *id)
 	pthread_mutex_unlock(&queue->lock);
 }
 
-static json_t *greet(const json_t *parameters)
+static json_t *initialize(const json_t *parameters)
 {
 	static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26",
 						"2024-11-05" };
@@ -130,14 +131,14 @@ static json_t *greet(const json_t *parameters)
 		"removed when this connection ends.");
 }
 
-static void hear(struct queue *queue, json_t *message)
+static void handle(struct queue *queue, json_t *message)
 {
 	const char *method = json_string_value(json_object_get(message, "method"));
 	const json_t *id = json_object_get(message, "id"),
 		     *parameters = json_object_get(message, "params");
 
 	if (!method || (id && !json_is_string(id) && !json_is_number(id))) {
-		/* We ask nothing, so an answer needs none. */
+		/* We send no requests, so a response from the client is ignored. */
 		if (method ||
 		    (!json_object_get(message, "result") && !json_object_get(message, "error")))
 			refuse(method ? NULL : id, RPC_INVALID_REQUEST, "that is no request");
@@ -145,11 +146,11 @@ static void hear(struct queue *queue, json_t *message)
 		if (strcmp(method, "notifications/cancelled") == 0)
 			cancel(queue, json_object_get(parameters, "requestId"));
 	} else if (strcmp(method, "initialize") == 0) {
-		send_answer(id, "result", greet(parameters));
+		send_response(id, "result", initialize(parameters));
 	} else if (strcmp(method, "ping") == 0) {
-		send_answer(id, "result", json_object());
+		send_response(id, "result", json_object());
 	} else if (strcmp(method, "tools/list") == 0) {
-		send_answer(id, "result", json_pack("{so}", "tools", tools_describe()));
+		send_response(id, "result", json_pack("{so}", "tools", tools_describe()));
 	} else if (strcmp(method, "tools/call") == 0) {
 		enqueue(queue, message, id);
 	} else {
@@ -157,22 +158,22 @@ static void hear(struct queue *queue, json_t *message)
 	}
 }
 
-static void hear_line(struct queue *queue, const struct line *line)
+static void handle_line(struct queue *queue, const struct line *line)
 {
 	struct error err;
 	json_auto_t *message = members_parse(line->text, line->size, &err);
-	/* A request that only has a NUL in a string is still owed its answer. */
+	/* A request whose only fault is a NUL in a string must get an error with its own id. */
 	json_auto_t *lenient =
 		message ? NULL : json_loadb(line->text, line->size, JSON_ALLOW_NUL, NULL);
 
 	if (message)
-		hear(queue, message);
+		handle(queue, message);
 	else
 		refuse(json_object_get(lenient, "id"), lenient ? RPC_INVALID_REQUEST : RPC_PARSE,
 		       err.text);
 }
 
-int protocol_serve(struct workshop *workshop, struct error *err)
+int protocol_serve(struct mcp_server *server, struct error *err)
 {
 	static struct queue queue = { .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .changed = PTHREAD_COND_INITIALIZER,
@@ -183,7 +184,7 @@ int protocol_serve(struct workshop *workshop, struct error *err)
 	pthread_t thread;
 	int result;
 
-	queue.workshop = workshop;
+	queue.server = server;
 	queue.calls = json_array();
 	if (lines_open(&lines, STDIN_FILENO, MAX_MESSAGE_BYTES, err) < 0)
 		return -1;
@@ -194,9 +195,9 @@ int protocol_serve(struct workshop *workshop, struct error *err)
 			refuse(NULL, RPC_INVALID_REQUEST,
 			       "the message is too long; the limit is 16 MiB");
 		else if (!is_skipping && line.text[strspn(line.text, " \t\r")])
-			hear_line(&queue, &line);
+			handle_line(&queue, &line);
 		is_skipping = (is_skipping || line.is_too_long) && !line.is_whole;
 	}
-	pthread_mutex_lock(&queue.lock); /* for good */
+	pthread_mutex_lock(&queue.lock); /* never unlocked, so that no further call starts */
 	return result < 0 ? fail_within(err, "the input ") : 0;
 }

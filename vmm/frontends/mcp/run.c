@@ -1,3 +1,4 @@
+/* The tool run_command. */
 #include <poll.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ static void supply(int *stream, const char **input)
 		fd_close(stream);
 }
 
-static int pump(const struct job *job, struct vmm_task *task, const char *text,
+static int pump(const struct tool_call *call, struct vmm_task *task, const char *text,
 		struct excerpt *outputs[2], struct error *err)
 {
 	AUTO_CLOSE int input = vmm_task_take_stream(task, STDIN_FILENO);
@@ -47,7 +48,7 @@ static int pump(const struct job *job, struct vmm_task *task, const char *text,
 					   { errors, POLLIN, 0 },
 					   { output < 0 && errors < 0 ? vmm_task_fd(task) : -1,
 					     POLLIN, 0 },
-					   { job->cancel, POLLRDHUP, 0 } };
+					   { call->cancel, POLLRDHUP, 0 } };
 
 		if (TEMP_FAILURE_RETRY(poll(wanted, ARRAY_LEN(wanted), -1)) < 0 ||
 		    wanted[4].revents)
@@ -63,28 +64,28 @@ static int pump(const struct job *job, struct vmm_task *task, const char *text,
 	return 0;
 }
 
-void job_note_warning(void *text, const char *message)
+void call_add_warning(void *text, const char *message)
 {
 	fprintf(text, "[%s]\n", message);
 }
 
-static int run(struct job *job, struct vmm_sandbox *sandbox, const struct vmm_command *command,
-	       const char *input, struct error *err)
+static int run(struct tool_call *call, struct vmm_sandbox *sandbox,
+	       const struct vmm_command *command, const char *input, struct error *err)
 {
 	AUTO_CLOSE_EXCERPT struct excerpt output = { 0 }, errors = { 0 };
 	struct vmm_result result = { .size = sizeof(result) };
 	AUTO_FREE_TASK struct vmm_task *task = NULL;
 
-	if (!excerpt_open(&output, job->workshop->result_bytes) ||
-	    !excerpt_open(&errors, job->workshop->result_bytes))
+	if (!excerpt_open(&output, call->server->result_bytes) ||
+	    !excerpt_open(&errors, call->server->result_bytes))
 		return fail(err, "out of memory");
 	if (LIBVMM(err, vmm_exec, sandbox, command, &task) < 0 ||
-	    pump(job, task, input, (struct excerpt *[]){ &output, &errors }, err) < 0)
+	    pump(call, task, input, (struct excerpt *[]){ &output, &errors }, err) < 0)
 		return -1;
-	excerpt_write(&output, ADVICE, job->text);
+	excerpt_write(&output, ADVICE, call->text);
 	if (errors.total)
-		fputs("[standard error]\n", job->text);
-	excerpt_write(&errors, ADVICE, job->text);
+		fputs("[standard error]\n", call->text);
+	excerpt_write(&errors, ADVICE, call->text);
 	if (LIBVMM(err, vmm_task_wait, task, &result) < 0)
 		return -1;
 	if (result.timed_out)
@@ -94,29 +95,29 @@ static int run(struct job *job, struct vmm_sandbox *sandbox, const struct vmm_co
 		return fail(err, "exit status %d%s%s", result.status, result.reason[0] ? ": " : "",
 			    result.reason);
 	if (!output.total && !errors.total)
-		fputs("[exit status 0, and no output]\n", job->text);
+		fputs("[exit status 0, and no output]\n", call->text);
 	return 0;
 }
 
-int tool_run_command(struct job *job, struct error *err)
+int tool_run_command(struct tool_call *call, struct error *err)
 {
-	const struct workshop *workshop = job->workshop;
+	const struct mcp_server *server = call->server;
 	struct vmm_command command = { .size = sizeof(command) };
 	const char *script, *input = "";
 	struct vmm_sandbox *sandbox;
 	uint64_t seconds = 0;
 
-	if (member_needed_text(job->arguments, "command", &script, err) < 0 ||
-	    member_text(job->arguments, "directory", &command.directory, err) < 0 ||
-	    member_text(job->arguments, "stdin", &input, err) < 0 ||
-	    member_count(job->arguments, "timeout_seconds", UINT32_MAX, &seconds, err) < 0)
+	if (member_needed_text(call->arguments, "command", &script, err) < 0 ||
+	    member_text(call->arguments, "directory", &command.directory, err) < 0 ||
+	    member_text(call->arguments, "stdin", &input, err) < 0 ||
+	    member_count(call->arguments, "timeout_seconds", UINT32_MAX, &seconds, err) < 0)
 		return -1;
 	command.arguments = (const char *[]){ SHELL, script, NULL };
-	command.timeout_ms = MIN(seconds * MS_PER_S ?: UINT64_MAX, workshop->timeout_ms);
-	/* With a handle of its own, so that the model hears what was refused. */
-	if (LIBVMM(err, vmm_open, workshop->config.name, job_note_warning, job->text, &sandbox) < 0)
+	command.timeout_ms = MIN(seconds * MS_PER_S ?: UINT64_MAX, server->timeout_ms);
+	/* A handle of its own sends warnings, such as for a refused connection, to the model. */
+	if (LIBVMM(err, vmm_open, server->config.name, call_add_warning, call->text, &sandbox) < 0)
 		return -1;
-	int result = run(job, sandbox, &command, input, err);
+	int result = run(call, sandbox, &command, input, err);
 	vmm_close(sandbox);
 	return result;
 }

@@ -1,3 +1,4 @@
+/* The table of tools: their descriptions for the model, and the dispatch of a call. */
 #include "mcp.h"
 #include "text_stream.h"
 
@@ -11,7 +12,7 @@ static const struct tool {
 	tool_fn *call;
 	bool only_reads;
 	const char *description;
-	size_t needed; /* the first parameters */
+	size_t needed; /* so many of the first parameters are required */
 	struct parameter {
 		const char *name, *type, *description;
 	} parameters[MAX_PARAMETERS];
@@ -100,7 +101,7 @@ bool tools_have(const json_t *parameters)
 	return find(parameters);
 }
 
-/* A model that has guessed a name would otherwise believe that it was heeded. */
+/* An unknown argument is an error, or a model that guessed its name would think that it worked. */
 static int check_arguments(const struct tool *tool, json_t *arguments, struct error *err)
 {
 	const char *name;
@@ -121,7 +122,7 @@ static int check_arguments(const struct tool *tool, json_t *arguments, struct er
 	return 0;
 }
 
-static int call(const json_t *parameters, struct job *job, struct error *err)
+static int run_tool(const json_t *parameters, struct tool_call *call, struct error *err)
 {
 	const struct tool *tool = find(parameters);
 	json_t *arguments = NULL;
@@ -129,23 +130,23 @@ static int call(const json_t *parameters, struct job *job, struct error *err)
 	if (member_object(parameters, "arguments", &arguments, err) < 0 ||
 	    check_arguments(tool, arguments, err) < 0)
 		return -1;
-	job->arguments = arguments;
-	if (!job->workshop->sandbox && tool->call != tool_rollback)
+	call->arguments = arguments;
+	if (!call->server->sandbox && tool->call != tool_rollback)
 		return fail(err, "there is no sandbox, since a rollback has failed; try another");
 	/* The model may have shut its machine down, and can do nothing else about it. */
-	if (tool->call != tool_rollback && history_revive(job, err) < 0)
+	if (tool->call != tool_rollback && checkpoints_restart_if_stopped(call, err) < 0)
 		return -1;
-	return tool->call(job, err);
+	return tool->call(call, err);
 }
 
-json_t *tools_call(struct workshop *workshop, const json_t *parameters, int cancel)
+json_t *tools_call(struct mcp_server *server, const json_t *parameters, int cancel)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	AUTO_FCLOSE FILE *out = text_stream_open(&text, &size);
-	struct job job = { workshop, .cancel = cancel, .text = out };
+	struct tool_call call = { server, .cancel = cancel, .text = out };
 	struct error err;
-	bool has_failed = !out || call(parameters, &job, &err) < 0;
+	bool has_failed = !out || run_tool(parameters, &call, &err) < 0;
 
 	if (out && has_failed) {
 		fputc('[', out);

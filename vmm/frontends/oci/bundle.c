@@ -40,20 +40,6 @@ json_t *bundle_read_json(const char *path, struct error *err)
 	return NULL;
 }
 
-int bundle_list(const json_t *object, const char *name, json_t **list, struct error *err)
-{
-	json_t *item;
-	size_t i;
-
-	*list = member_find(object, name);
-	if (*list && !json_is_array(*list))
-		return fail(err, "%s must be an array", name);
-	json_array_foreach (*list, i, item)
-		if (!json_is_object(item))
-			return fail(err, "%s[%zu] must be an object", name, i);
-	return 0;
-}
-
 static int read_root(struct bundle *bundle, struct error *err)
 {
 	json_t *root = NULL;
@@ -70,7 +56,7 @@ static int read_root(struct bundle *bundle, struct error *err)
 	return S_ISDIR(status.st_mode) ? 0 : fail(err, "root.path, %s, is no directory", path);
 }
 
-/* -1 and 0 are no limit. */
+/* Both -1 and 0 mean that there is no limit. */
 static int read_limit(const json_t *resources, const char *group, const char *name, uint64_t *limit,
 		      struct error *err)
 {
@@ -111,7 +97,7 @@ static int refuse_devices(const json_t *linux_, struct error *err)
 	json_t *devices, *device;
 	size_t i;
 
-	if (bundle_list(linux_, "devices", &devices, err) < 0)
+	if (member_objects(linux_, "devices", &devices, err) < 0)
 		return -1;
 	json_array_foreach (devices, i, device) {
 		const char *path = json_string_value(json_object_get(device, "path")) ?: "";
@@ -136,8 +122,8 @@ static const char *annotation(const struct bundle *bundle, const char *container
 					 ?: json_object_get(bundle->annotations, others));
 }
 
-/* A pod's hostname and sysctls are in the bundle of the container that holds it. */
-static int join_pod(struct bundle *bundle, const char *states, pid_t *holder, struct error *err)
+/* A container inherits the hostname and the sysctls of its pod's pause container. */
+static int join_pod(struct bundle *bundle, const char *states, pid_t *pod_shim, struct error *err)
 {
 	const char *type = annotation(bundle, "io.kubernetes.cri.container-type",
 				      "io.kubernetes.cri-o.ContainerType");
@@ -152,7 +138,7 @@ static int join_pod(struct bundle *bundle, const char *states, pid_t *holder, st
 		return 0;
 	bundle->pod = id;
 	bundle->hostname = bundle->hostname ?: state_text(&pod, "hostname");
-	*holder = (pid_t)json_integer_value(json_object_get(pod.state, "pid"));
+	*pod_shim = (pid_t)json_integer_value(json_object_get(pod.state, "pid"));
 	return member_texts(pod.state, "sysctls", &bundle->sysctls, err);
 }
 
@@ -161,7 +147,7 @@ static int read_spec(struct bundle *bundle, const char *states, struct error *er
 	AUTO_FREE_TEXTS struct texts checked = { 0 };
 	json_t *spec = bundle->spec, *linux_ = NULL, *process = NULL;
 	const char *version;
-	pid_t holder = 0;
+	pid_t pod_shim = 0;
 
 	if (member_needed_text(spec, "ociVersion", &version, err) < 0 ||
 	    member_pairs(spec, "annotations", &checked, err) < 0 ||
@@ -176,13 +162,13 @@ static int read_spec(struct bundle *bundle, const char *states, struct error *er
 		return fail(err, "hostname is longer than %d bytes", HOST_NAME_MAX);
 	if (bundle->hostname && !bundle->hostname[0])
 		bundle->hostname = NULL;
-	if (read_root(bundle, err) < 0 || join_pod(bundle, states, &holder, err) < 0)
+	if (read_root(bundle, err) < 0 || join_pod(bundle, states, &pod_shim, err) < 0)
 		return -1;
 	if (process_read(process, true, &bundle->process, err) < 0)
 		return fail_within(err, "process.");
 	if (member_text(linux_, "cgroupsPath", &bundle->cgroup, err) < 0 ||
 	    member_pairs(linux_, "sysctl", &bundle->sysctls, err) < 0 ||
-	    refuse_devices(linux_, err) < 0 || namespaces_read(bundle, holder, err) < 0)
+	    refuse_devices(linux_, err) < 0 || namespaces_read(bundle, pod_shim, err) < 0)
 		return fail_within(err, "linux.");
 	return read_limits(linux_, &bundle->limits, err) ?: hooks_check(spec, err)
 		       ?: bundle->is_pod ? 0 : mounts_read(bundle, err);

@@ -1,4 +1,7 @@
-/* Only cgroup v2. With --systemd-cgroup, the cgroup is a scope, and systemd removes it. */
+/*
+ * A container's cgroup, in cgroup v2 only. With --systemd-cgroup it is a scope, which systemd
+ * removes.
+ */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
@@ -15,20 +18,20 @@
 #include "host.h"
 
 #define TOP "/sys/fs/cgroup"
-/* Beside the guest's memory: our processes, and the disk's cache. */
+/* Added to the memory limit, for our own processes and the page cache of the disk. */
 #define ALLOWANCE_BYTES (64 * MIB)
 #define REMOVAL_TIMEOUT_MS 10000
 #define RETRY_MS 2
 
 /* systemd makes a scope only around a process, so a shell holds it open until we are in. */
-static const char *const scope_words[] = { "--scope",
-					   "--quiet",
-					   "--collect",
-					   "-pDelegate=yes",
-					   "/bin/sh",
-					   "-c",
-					   "grep ^0:: /proc/self/cgroup; read -r end",
-					   NULL };
+static const char *const scope_args[] = { "--scope",
+					  "--quiet",
+					  "--collect",
+					  "-pDelegate=yes",
+					  "/bin/sh",
+					  "-c",
+					  "grep ^0:: /proc/self/cgroup; read -r end",
+					  NULL };
 
 static int write_in(const char *cgroup, const char *name, const char *text)
 {
@@ -103,43 +106,43 @@ static int limit_by_hand(const char *cgroup, const struct limits *limits, struct
 }
 
 /* systemd has to know the limits, since at a reload it undoes what others have written. */
-static int describe_scope(const char *given, const struct limits *limits, struct texts *words,
+static int describe_scope(const char *given, const struct limits *limits, struct texts *args,
 			  struct error *err)
 {
 	const char *prefix = strchr(given, ':'), *name = prefix ? strchr(prefix + 1, ':') : NULL;
 
 	if (!name)
 		return fail(err, "is not SLICE:PREFIX:NAME, as --systemd-cgroup needs");
-	int result = texts_add(words, err, "systemd-run");
-	result |= texts_add(words, err, "--slice=%.*s",
+	int result = texts_add(args, err, "systemd-run");
+	result |= texts_add(args, err, "--slice=%.*s",
 			    prefix == given ? NAME_MAX : (int)(prefix - given),
 			    prefix == given ? "system.slice" : given);
-	result |= texts_add(words, err, "--unit=%.*s-%s.scope", (int)(name - prefix - 1),
-			    prefix + 1, name + 1);
+	result |= texts_add(args, err, "--unit=%.*s-%s.scope", (int)(name - prefix - 1), prefix + 1,
+			    name + 1);
 	if (limits->quota_us)
-		result |= texts_add(words, err, "-pCPUQuota=%.2f%%",
+		result |= texts_add(args, err, "-pCPUQuota=%.2f%%",
 				    100.0 * (double)limits->quota_us / (double)limits->period_us);
 	if (limits->shares)
-		result |= texts_add(words, err, "-pCPUWeight=%lu", weight_of(limits));
+		result |= texts_add(args, err, "-pCPUWeight=%lu", weight_of(limits));
 	if (limits->memory_bytes)
-		result |= texts_add(words, err, "-pMemoryMax=%lu", memory_of(limits));
-	result |= texts_add(words, err, "-pAllowedCPUs=%s", limits->cpus ?: "");
-	result |= texts_add(words, err, "-pAllowedMemoryNodes=%s", limits->nodes ?: "");
-	FOR_EACH_TEXT (word, scope_words)
-		result |= texts_add(words, err, "%s", *word);
+		result |= texts_add(args, err, "-pMemoryMax=%lu", memory_of(limits));
+	result |= texts_add(args, err, "-pAllowedCPUs=%s", limits->cpus ?: "");
+	result |= texts_add(args, err, "-pAllowedMemoryNodes=%s", limits->nodes ?: "");
+	FOR_EACH_TEXT (word, scope_args)
+		result |= texts_add(args, err, "%s", *word);
 	return result;
 }
 
-/* Returns a socket, on whose close the holder ends. */
+/* Returns a socket. The shell that holds the scope open exits when that is closed. */
 static int make_scope(const struct bundle *bundle, char path[PATH_MAX], pid_t *holder,
 		      struct error *err)
 {
-	AUTO_FREE_TEXTS struct texts words = { 0 };
+	AUTO_FREE_TEXTS struct texts args = { 0 };
 	posix_spawn_file_actions_t actions;
 	char said[PATH_MAX] = "";
 	int ends[2];
 
-	if (describe_scope(bundle->cgroup, &bundle->limits, &words, err) < 0)
+	if (describe_scope(bundle->cgroup, &bundle->limits, &args, err) < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "needs a socket");
@@ -147,7 +150,7 @@ static int make_scope(const struct bundle *bundle, char path[PATH_MAX], pid_t *h
 	posix_spawn_file_actions_init(&actions);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
-	errno = posix_spawnp(holder, words.items[0], &actions, NULL, (char **)words.items, environ);
+	errno = posix_spawnp(holder, args.items[0], &actions, NULL, (char **)args.items, environ);
 	posix_spawn_file_actions_destroy(&actions);
 	fd_close(&ends[1]);
 	if (errno)
@@ -205,7 +208,7 @@ json_t *cgroup_list(const struct container *container)
 	return pids;
 }
 
-/* The kernel's own workers for a VM leave a little after its process. */
+/* KVM's kernel threads leave the cgroup a little after the monitor does, so this retries. */
 int cgroup_remove(const struct container *container, struct error *err)
 {
 	uint64_t deadline_ns = clock_after_ms(REMOVAL_TIMEOUT_MS);

@@ -1,4 +1,5 @@
-#include "keeper.h"
+/* The command delete. */
+#include "control.h"
 #include "tree.h"
 
 static int remove_sandbox(const struct container *container, struct error *err)
@@ -11,7 +12,7 @@ static int remove_sandbox(const struct container *container, struct error *err)
 }
 
 /* If something cannot be removed, the state stays, so that the delete can be tried again. */
-int delete_remains(struct container *container, struct error *err)
+int delete_container(struct container *container, struct error *err)
 {
 	const char *image = state_text(container, "image");
 
@@ -29,17 +30,17 @@ int delete_remains(struct container *container, struct error *err)
 		       : 0;
 }
 
-int oci_delete(const struct words *words, struct error *err)
+int oci_delete(const struct args *args, struct error *err)
 {
 	AUTO_CLOSE_CONTAINER struct container container;
 	struct error ignored;
 
-	if (state_open(&container, words->root, words->operands[0], err) < 0 &&
-	    (!words->force || err->code != VMM_ERROR_STATE))
-		return words->force && err->code == VMM_ERROR_NOT_FOUND ? 0 : -1;
-	if (!words->force && state_expect(&container, "created stopped", err) < 0)
+	if (state_open(&container, args->root, args->operands[0], err) < 0 &&
+	    (!args->force || err->code != VMM_ERROR_STATE))
+		return args->force && err->code == VMM_ERROR_NOT_FOUND ? 0 : -1;
+	if (!args->force && state_expect(&container, "created stopped", err) < 0)
 		return fail_within(err, "cannot delete it without --force: ");
-	keeper_kill(&container, true);
+	control_kill(&container, true);
 	state_load(&container, &ignored);
-	return delete_remains(&container, err);
+	return delete_container(&container, err);
 }

@@ -1,10 +1,11 @@
+/* The command exec, which leaves a shim for the new process. */
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "clock.h"
-#include "keeper.h"
-#include "stand_in.h"
+#include "control.h"
+#include "shim.h"
 #include "terminal.h"
 
 static int set_user(json_t *object, const char *given, struct error *err)
@@ -23,72 +24,72 @@ static int set_user(json_t *object, const char *given, struct error *err)
 	return group ? json_object_set_new(ids, "gid", json_count(gid)) : 0;
 }
 
-/* The container's own process, with what the command line changes. */
-static json_t *describe(const struct words *words, const struct container *container,
+/* Returns the container's own `process` object, with the changes from the command line. */
+static json_t *describe(const struct args *args, const struct container *container,
 			struct error *err)
 {
 	json_t *object = json_object_get(control_read_spec(container, err), "process");
 
-	if (!object || (words->user && set_user(object, words->user, err) < 0))
+	if (!object || (args->user && set_user(object, args->user, err) < 0))
 		return NULL;
-	json_t *variables = json_texts(words->variables), *own = json_object_get(object, "env");
+	json_t *variables = json_texts(args->variables), *own = json_object_get(object, "env");
 	if (json_is_array(own))
 		json_array_extend(own, variables);
 	else
 		json_object_set(object, "env", variables);
 	json_object_update_new(object, json_pack("{so sb ss*}", "args",
-						 json_texts((const char **)words->operands + 1),
-						 "terminal", words->terminal, "cwd", words->cwd));
+						 json_texts((const char **)args->operands + 1),
+						 "terminal", args->terminal, "cwd", args->cwd));
 	return object;
 }
 
-static _Noreturn void stand_in(const struct words *words, const struct container *container,
-			       struct process *process, int report)
+static _Noreturn void run_shim(const struct args *args, const struct container *container,
+			       struct process *process, int reply)
 {
 	struct vmm_sandbox *sandbox;
 	struct vmm_task *task = NULL;
 	struct error err;
-	int signals = stand_in_catch_signals(&err);
+	int signals = shim_catch_signals(&err);
 	bool has_failed =
 		signals < 0 || cgroup_enter(container, &err) < 0 ||
 		!(sandbox = state_open_sandbox(container, &err)) ||
-		stand_in_open_terminal(process, words->console_socket, words->detach, &err) < 0 ||
-		stand_in_start(sandbox, process, &task, &err) < 0;
+		shim_open_terminal(process, args->console_socket, args->detach, &err) < 0 ||
+		shim_start(sandbox, process, &task, &err) < 0;
 
 	if (has_failed)
 		terminal_restore();
-	stand_in_report(report, has_failed ? &err : NULL);
+	shim_reply(reply, has_failed ? &err : NULL);
 	struct pollfd wanted[] = { { vmm_task_fd(task), POLLIN, 0 }, { signals, POLLIN, 0 } };
 	while (poll(wanted, ARRAY_LEN(wanted), -1) < 0 || !wanted[0].revents) {
-		int number = wanted[1].revents ? stand_in_read_signal(signals, task) : 0;
+		int number = wanted[1].revents ? shim_read_signal(signals, task) : 0;
 
 		if (number)
 			vmm_task_signal(task, number);
 	}
-	_exit(stand_in_finish(task, CLOCK_NEVER));
+	_exit(shim_finish(task, CLOCK_NEVER));
 }
 
-int oci_exec(const struct words *words, struct error *err)
+int oci_exec(const struct args *args, struct error *err)
 {
 	AUTO_CLOSE_CONTAINER struct container container;
 	static struct process process;
-	int report = -1;
+	int reply = -1;
 
-	if (state_open(&container, words->root, words->operands[0], err) < 0 ||
+	if (state_open(&container, args->root, args->operands[0], err) < 0 ||
 	    state_expect(&container, "created running", err) < 0)
 		return -1;
-	const json_t *object = words->process ? bundle_read_json(words->process, err)
-					      : describe(words, &container, err);
+	const json_t *object = args->process ? bundle_read_json(args->process, err)
+					     : describe(args, &container, err);
 	if (!object)
 		return -1;
 	if (process_read(object, false, &process, err) < 0)
 		return fail_within(err, "process.");
-	process.has_terminal |= words->terminal;
-	pid_t pid = stand_in_fork(&report, err);
+	process.has_terminal |= args->terminal;
+	pid_t pid = shim_fork(&reply, err);
 	if (pid == 0)
-		stand_in(words, &container, &process, report);
-	if (pid > 0 && stand_in_write_pid(words->pid_file, pid, err) == 0)
-		return words->detach ? 0 : stand_in_await(pid);
+		run_shim(args, &container, &process, reply);
+	if (pid > 0 && shim_write_pid(args->pid_file, pid, err) == 0)
+		return args->detach ? 0 : shim_await(pid);
 	if (pid > 0)
 		kill(pid, SIGKILL);
 	return -1;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "keeper.h"
+#include "guest.h"
 #include "tree.h"
 
 #define MAX_CPUS 32
@@ -19,35 +19,35 @@ static int refuse_second(struct error *err)
 			 "a sidecar needs a pod of its own");
 }
 
-/* Both locks last for as long as the keeper does. */
-static int claim_pod(const struct keeper *keeper, struct error *err)
+/* A pod runs one guest at a time. Both locks are held until the shim exits. */
+static int claim_pod(const struct guest *guest, struct error *err)
 {
-	const char *pod = keeper->bundle->pod;
-	int directory = pod ? tree_open(keeper->container->root, pod) : -1;
+	const char *pod = guest->bundle->pod;
+	int directory = pod ? tree_open(guest->container->root, pod) : -1;
 
 	return (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB) < 0) || redirect_claim() < 0
 		       ? refuse_second(err)
 		       : 0;
 }
 
-static int run_hooks(const struct keeper *keeper, const char *kind, struct error *err)
+static int run_hooks(const struct guest *guest, const char *kind, struct error *err)
 {
-	return hooks_run(keeper->bundle->spec, kind, state_describe(keeper->container, NULL), NULL,
+	return hooks_run(guest->bundle->spec, kind, state_describe(guest->container, NULL), NULL,
 			 err);
 }
 
-/* The runtime's hooks run in its own namespace, and find the container's by our process. */
-static int run_runtime_hooks(const struct keeper *keeper, int outside, struct error *err)
+/* These hooks run in the runtime's network namespace, and find the container's through our pid. */
+static int run_runtime_hooks(const struct guest *guest, int outside, struct error *err)
 {
-	const json_t *hooks = json_object_get(keeper->bundle->spec, "hooks");
+	const json_t *hooks = json_object_get(guest->bundle->spec, "hooks");
 	AUTO_CLOSE int result = fd_holding("", 0);
 
 	if (!member_find(hooks, "prestart") && !member_find(hooks, "createRuntime"))
 		return 0;
 	pid_t pid = result < 0 ? -1 : fork();
 	if (pid == 0) {
-		if (setns(outside, CLONE_NEWNET) == 0 && run_hooks(keeper, "prestart", err) == 0 &&
-		    run_hooks(keeper, "createRuntime", err) == 0)
+		if (setns(outside, CLONE_NEWNET) == 0 && run_hooks(guest, "prestart", err) == 0 &&
+		    run_hooks(guest, "createRuntime", err) == 0)
 			err->text[0] = '\0';
 		_exit(fd_write_all(result, err, sizeof(*err)) < 0);
 	}
@@ -87,17 +87,16 @@ static void match(void *context, const struct vmm_snapshot_info *snapshot)
 					   !snapshot->disk_only };
 }
 
-static int choose_snapshot(const struct keeper *keeper, struct vmm_config *config,
-			   struct error *err)
+static int choose_snapshot(const struct guest *guest, struct vmm_config *config, struct error *err)
 {
-	struct search search = { .name = keeper->choices.snapshot };
-	uint64_t limit = keeper->bundle->limits.memory_bytes;
+	struct search search = { .name = guest->operator_config.snapshot };
+	uint64_t limit = guest->bundle->limits.memory_bytes;
 
 	frontend_choose_snapshot(config, search.name);
 	if (LIBVMM(err, vmm_snapshot_list, match, &search) < 0)
 		return -1;
 	if (!search.is_warm)
-		size_machine(&keeper->bundle->limits, config);
+		size_machine(&guest->bundle->limits, config);
 	else if (limit && search.memory_bytes > limit)
 		return fail(err,
 			    "the snapshot %s has %luM of memory, and linux.resources.memory.limit "
@@ -106,7 +105,7 @@ static int choose_snapshot(const struct keeper *keeper, struct vmm_config *confi
 	return 0;
 }
 
-/* The gateway then asks the pod's name server, since the host's may not be reached from there. */
+/* Makes the gateway use the pod's name server, since the pod may not reach the host's. */
 static int take_resolver(const char *file, struct error *err)
 {
 	return file && (unshare(CLONE_NEWNS) < 0 ||
@@ -116,34 +115,34 @@ static int take_resolver(const char *file, struct error *err)
 		       : 0;
 }
 
-static int choose_network(struct keeper *keeper, int outside, struct card *card,
+static int choose_network(struct guest *guest, int outside, struct nic *nic,
 			  struct vmm_config *config, struct error *err)
 {
-	const struct choices *choices = &keeper->choices;
-	const struct bundle *bundle = keeper->bundle;
-	int has_card = card_find(card, err);
+	const struct operator_config *operator_config = &guest->operator_config;
+	const struct bundle *bundle = guest->bundle;
+	int has_nic = nic_find(nic, err);
 
-	if (has_card < 0 || (!has_card && !choices->chose_egress))
-		return has_card;
-	if (!choices->allow) {
-		config->tap = CARD_TAP;
-		return redirect_begin(keeper->container, bundle->network, card, err);
+	if (has_nic < 0 || (!has_nic && !operator_config->chose_egress))
+		return has_nic;
+	if (!operator_config->allow) {
+		config->tap = GUEST_TAP;
+		return redirect_begin(guest->container, bundle->network, nic, err);
 	}
-	config->allow = choices->allow;
-	config->deny = choices->deny;
-	config->secrets = choices->secrets;
-	config->ceiling = choices->ceiling;
-	if (has_card || bundle->pod)
+	config->allow = operator_config->allow;
+	config->deny = operator_config->deny;
+	config->secrets = operator_config->secrets;
+	config->ceiling = operator_config->ceiling;
+	if (has_nic || bundle->pod)
 		return take_resolver(bundle->resolver, err);
 	return setns(outside, CLONE_NEWNET) < 0
 		       ? fail_errno(err, "cannot return to the host's network")
 		       : 0;
 }
 
-static int arrange(const struct keeper *keeper, const struct vmm_config *config,
-		   const struct card *card, struct error *err)
+static int arrange(const struct guest *guest, const struct vmm_config *config,
+		   const struct nic *nic, struct error *err)
 {
-	const struct bundle *bundle = keeper->bundle;
+	const struct bundle *bundle = guest->bundle;
 	AUTO_FREE const struct vmm_mount **mounts = calloc(bundle->mount_count + 1, sizeof(void *));
 	struct vmm_arrangement arrangement = {
 		sizeof(arrangement),   bundle->hostname,
@@ -157,68 +156,68 @@ static int arrange(const struct keeper *keeper, const struct vmm_config *config,
 		if (!config->allow || strcmp(bundle->mounts[i].path, RESOLVER) != 0)
 			mounts[count++] = &bundle->mounts[i];
 	if (config->tap) {
-		arrangement.mac = card->mac;
-		arrangement.address = card->address;
-		arrangement.mtu = card->mtu;
-		arrangement.routes = card->routes.items;
-		arrangement.neighbours = card->neighbours.items;
+		arrangement.mac = nic->mac;
+		arrangement.address = nic->address;
+		arrangement.mtu = nic->mtu;
+		arrangement.routes = nic->routes.items;
+		arrangement.neighbours = nic->neighbours.items;
 	}
-	return LIBVMM(err, vmm_arrange, keeper->sandbox, &arrangement);
+	return LIBVMM(err, vmm_arrange, guest->sandbox, &arrangement);
 }
 
-static int boot(struct keeper *keeper, struct vmm_config *config, struct error *err)
+static int boot(struct guest *guest, struct vmm_config *config, struct error *err)
 {
 	const struct vmm_command defaults = { sizeof(defaults),
 					      .directory =
-						      keeper->bundle->process.command.directory };
+						      guest->bundle->process.command.directory };
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
 	char name[64] = "", evidence[PATH_MAX];
 	int tether;
 
 	text_append(name, sizeof(name), "oci-%.*s-",
-		    (int)MIN(strcspn(keeper->container->id, "+."), 12), keeper->container->id);
+		    (int)MIN(strcspn(guest->container->id, "+."), 12), guest->container->id);
 	frontend_append_random(name, sizeof(name), 6);
-	snprintf(evidence, sizeof(evidence), "%s/%s", keeper->choices.evidence ?: "", name);
-	if (texts_add(&labels, err, "vmm.oci=%s", keeper->container->id) < 0 ||
-	    state_update(keeper->container, json_pack("{ss}", "sandbox", name), err) < 0)
+	snprintf(evidence, sizeof(evidence), "%s/%s", guest->operator_config.evidence ?: "", name);
+	if (texts_add(&labels, err, "vmm.oci=%s", guest->container->id) < 0 ||
+	    state_update(guest->container, json_pack("{ss}", "sandbox", name), err) < 0)
 		return -1;
 	config->name = name;
 	config->labels = labels.items;
-	config->pids = MIN(keeper->bundle->limits.pids, MAX_PIDS);
+	config->pids = MIN(guest->bundle->limits.pids, MAX_PIDS);
 	/* A paused guest answers nothing, and the manager has deadlines of its own. */
 	config->agent_timeout_ms = VMM_UNLIMITED;
-	if (LIBVMM(err, vmm_create, config, &defaults, &keeper->sandbox) < 0 ||
-	    LIBVMM(err, vmm_tether, keeper->sandbox, &tether) < 0)
+	if (LIBVMM(err, vmm_create, config, &defaults, &guest->sandbox) < 0 ||
+	    LIBVMM(err, vmm_tether, guest->sandbox, &tether) < 0)
 		return -1;
-	return keeper->choices.evidence ? state_update(keeper->container,
-						       json_pack("{ss}", "evidence", evidence), err)
-					: 0;
+	return guest->operator_config.evidence
+		       ? state_update(guest->container, json_pack("{ss}", "evidence", evidence),
+				      err)
+		       : 0;
 }
 
-int guest_make(struct keeper *keeper, struct error *err)
+int guest_make(struct guest *guest, struct error *err)
 {
 	AUTO_CLOSE int outside = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	const struct bundle *bundle = keeper->bundle;
-	struct vmm_config config = keeper->choices.machine;
+	const struct bundle *bundle = guest->bundle;
+	struct vmm_config config = guest->operator_config.machine;
 	char image[ROOT_NAME_BYTES];
-	static struct card card;
+	static struct nic nic;
 
-	if (namespaces_enter(bundle, err) < 0 || (!bundle->is_pod && claim_pod(keeper, err) < 0) ||
-	    run_runtime_hooks(keeper, outside, err) < 0 ||
-	    run_hooks(keeper, "createContainer", err) < 0)
+	if (namespaces_enter(bundle, err) < 0 || (!bundle->is_pod && claim_pod(guest, err) < 0) ||
+	    run_runtime_hooks(guest, outside, err) < 0 ||
+	    run_hooks(guest, "createContainer", err) < 0)
 		return -1;
 	/* An import, like a pull, is no part of the container, and is not held to its limits. */
-	if ((!bundle->is_pod && !keeper->choices.snapshot &&
-	     root_provide(keeper->container, bundle->root, config.jail, image, err) < 0) ||
-	    cgroup_join(keeper->container, bundle, keeper->words->systemd_cgroup, err) < 0)
+	if ((!bundle->is_pod && !guest->operator_config.snapshot &&
+	     root_provide(guest->container, bundle->root, config.jail, image, err) < 0) ||
+	    cgroup_join(guest->container, bundle, guest->args->systemd_cgroup, err) < 0)
 		return -1;
 	if (bundle->is_pod)
 		return 0;
 	config.image = image;
 	size_machine(&bundle->limits, &config);
-	if ((keeper->choices.snapshot && choose_snapshot(keeper, &config, err) < 0) ||
-	    choose_network(keeper, outside, &card, &config, err) < 0 ||
-	    boot(keeper, &config, err) < 0)
+	if ((guest->operator_config.snapshot && choose_snapshot(guest, &config, err) < 0) ||
+	    choose_network(guest, outside, &nic, &config, err) < 0 || boot(guest, &config, err) < 0)
 		return -1;
-	return arrange(keeper, &config, &card, err);
+	return arrange(guest, &config, &nic, err);
 }

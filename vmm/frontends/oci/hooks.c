@@ -1,13 +1,14 @@
+/* Checks and runs the hooks of config.json. */
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bundle.h"
 #include "clock.h"
 #include "fd.h"
 #include "program.h"
+#include "spec.h"
 
 struct hook {
 	const char *path;
@@ -44,7 +45,7 @@ int hooks_check(const json_t *spec, struct error *err)
 	if (member_object(spec, "hooks", &hooks, err) < 0)
 		return -1;
 	json_object_foreach (hooks, kind, list) {
-		if (bundle_list(hooks, kind, &list, err) < 0)
+		if (member_objects(hooks, kind, &list, err) < 0)
 			return fail_within(err, "hooks.");
 		json_array_foreach (list, i, object) {
 			AUTO_FREE_HOOK struct hook hook = { 0 };

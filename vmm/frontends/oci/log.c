@@ -1,3 +1,4 @@
+/* The --log file, in runc's formats, which managers read to learn why a command failed. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -8,12 +9,12 @@
 static struct {
 	int fd;
 	bool is_json;
-} journal = { -1, false };
+} log_file = { -1, false };
 
 void log_open(const char *path, bool is_json)
 {
-	journal.fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
-	journal.is_json = is_json;
+	log_file.fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : -1;
+	log_file.is_json = is_json;
 }
 
 static void write_entry(const char *level, const char *message)
@@ -23,12 +24,12 @@ static void write_entry(const char *level, const char *message)
 	clock_format(clock_wall_ms(), time);
 	json_auto_t *entry =
 		json_pack("{ss so ss}", "level", level, "msg", json_text(message), "time", time);
-	AUTO_FREE char *text = json_dumps(journal.is_json ? entry : json_object_get(entry, "msg"),
+	AUTO_FREE char *text = json_dumps(log_file.is_json ? entry : json_object_get(entry, "msg"),
 					  JSON_COMPACT | JSON_ENCODE_ANY | JSON_SAFELY);
-	if (text && journal.is_json)
-		dprintf(journal.fd, "%s\n", text);
+	if (text && log_file.is_json)
+		dprintf(log_file.fd, "%s\n", text);
 	else if (text)
-		dprintf(journal.fd, "time=\"%s\" level=%s msg=%s\n", time, level, text);
+		dprintf(log_file.fd, "time=\"%s\" level=%s msg=%s\n", time, level, text);
 }
 
 void log_error(const char *message)
@@ -39,7 +40,7 @@ void log_error(const char *message)
 
 void log_warning(void *context, const char *message)
 {
-	if (journal.fd < 0)
+	if (log_file.fd < 0)
 		say_warning(context, message);
 	else
 		write_entry("warning", message);

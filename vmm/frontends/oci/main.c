@@ -34,7 +34,7 @@ static const struct subcommand {
 };
 
 #define GLOBAL_FLAGS " root log log-format config systemd-cgroup debug rootless "
-#define AT(member) offsetof(struct words, member)
+#define AT(member) offsetof(struct args, member)
 
 static const struct flag {
 	const char *name, *letter;
@@ -81,9 +81,9 @@ static int print_help(void)
 	return EXIT_SUCCESS;
 }
 
-static int store(const struct flag *flag, struct words *words, struct error *err)
+static int store(const struct flag *flag, struct args *args, struct error *err)
 {
-	void *place = (char *)words + flag->offset;
+	void *place = (char *)args + flag->offset;
 
 	if (flag->kind == LIST)
 		return text_list_append(place, optarg, err);
@@ -98,7 +98,7 @@ static int store(const struct flag *flag, struct words *words, struct error *err
  * Reads the ALLOWED flags, and returns the number of operands. As in Go, a flag has one dash or
  * two, and a switch may be given =false. If IS_IN_ORDER, the first operand ends the flags.
  */
-static int read_flags(char **argv, const char *allowed, bool is_in_order, struct words *words,
+static int read_flags(char **argv, const char *allowed, bool is_in_order, struct args *args,
 		      struct error *err)
 {
 	struct option known[2 * ARRAY_LEN(flags) + 1] = { 0 }, *next = known;
@@ -126,32 +126,31 @@ static int read_flags(char **argv, const char *allowed, bool is_in_order, struct
 		if (code < FIRST_CODE)
 			return fail(err, "there is no option %.80s here; see vmm-oci --help",
 				    argv[optind - 1]);
-		if (store(&flags[code - FIRST_CODE], words, err) < 0)
+		if (store(&flags[code - FIRST_CODE], args, err) < 0)
 			return -1;
 	}
-	if (words->help)
+	if (args->help)
 		exit(print_help());
-	if (words->version)
+	if (args->version)
 		exit(printf("vmm-oci version %s\nspec: " OCI_VERSION "\n", vmm_version()) < 0);
-	words->operands = argv + MIN(optind, argc);
+	args->operands = argv + MIN(optind, argc);
 	return argc - MIN(optind, argc);
 }
 
 /* Flags may follow the operands, except in exec, where they belong to the guest's command. */
-static int read_rest(const struct subcommand *subcommand, struct words *words, struct error *err)
+static int read_rest(const struct subcommand *subcommand, struct args *args, struct error *err)
 {
 	int count =
-		read_flags(words->operands, subcommand->flags, subcommand->most == ANY, words, err);
+		read_flags(args->operands, subcommand->flags, subcommand->most == ANY, args, err);
 
 	if (count < 0)
 		return -1;
 	if (count < subcommand->least || count > subcommand->most)
 		return fail(err, "the usage is: vmm-oci %s %.*s", subcommand->name,
 			    (int)strcspn(subcommand->usage, "\n"), subcommand->usage);
-	if (words->format && strcmp(words->format, "json") != 0 &&
-	    strcmp(words->format, "table") != 0)
+	if (args->format && strcmp(args->format, "json") != 0 && strcmp(args->format, "table") != 0)
 		return fail(err, "--format is table or json");
-	return words->preserve_fds && strcmp(words->preserve_fds, "0") != 0
+	return args->preserve_fds && strcmp(args->preserve_fds, "0") != 0
 		       ? fail(err,
 			      "--preserve-fds cannot pass a descriptor of the host's into a guest")
 		       : 0;
@@ -159,20 +158,20 @@ static int read_rest(const struct subcommand *subcommand, struct words *words, s
 
 static int dispatch(char **argv, struct error *err)
 {
-	static struct words words = { .root = "/run/vmm-oci",
-				      .config = "/etc/vmm/oci",
-				      .bundle = "." };
+	static struct args args = { .root = "/run/vmm-oci",
+				    .config = "/etc/vmm/oci",
+				    .bundle = "." };
 
-	words.config = getenv("VMM_OCI_CONFIG") ?: words.config;
-	if (read_flags(argv, GLOBAL_FLAGS, true, &words, err) < 0)
+	args.config = getenv("VMM_OCI_CONFIG") ?: args.config;
+	if (read_flags(argv, GLOBAL_FLAGS, true, &args, err) < 0)
 		return -1;
-	const char *name = words.operands[0];
-	log_open(words.log, words.log_format && strcmp(words.log_format, "json") == 0);
+	const char *name = args.operands[0];
+	log_open(args.log, args.log_format && strcmp(args.log_format, "json") == 0);
 	if (!name || strcmp(name, "help") == 0)
 		return print_help();
 	FOR_EACH (subcommand, subcommands)
 		if (strcmp(subcommand->name, name) == 0)
-			return read_rest(subcommand, &words, err) ?: subcommand->run(&words, err);
+			return read_rest(subcommand, &args, err) ?: subcommand->run(&args, err);
 	return fail(err, "vmm-oci has no command %.80s; see vmm-oci --help", name);
 }
 
@@ -181,7 +180,7 @@ int main(int argc, char **argv)
 	struct error err;
 	int fd;
 
-	/* A keeper lives long, and must hold nothing of its caller's but the three streams. */
+	/* A shim lives long, and must hold nothing of its caller's but the three streams. */
 	closefrom(STDERR_FILENO + 1);
 	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
 		continue;

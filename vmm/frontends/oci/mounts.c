@@ -1,8 +1,11 @@
-/* A guest shares no directory with its host, so each mount is its own, a copy, or refused. */
+/*
+ * Reads a container's mounts. A guest shares no directory with its host, so each mount is made in
+ * the guest, copied in, or refused.
+ */
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "bundle.h"
+#include "spec.h"
 
 /* The guest's kernel has these already. */
 static const char *const own_types[] = { "proc", "sysfs", "devpts", "mqueue", "cgroup", "cgroup2" };
@@ -63,7 +66,7 @@ static int read_options(const json_t *object, struct request *request, struct er
 }
 
 /* Returns 1 if the guest is to get it. */
-static int judge_bind(struct bundle *bundle, struct request *request, struct error *err)
+static int check_bind(struct bundle *bundle, struct request *request, struct error *err)
 {
 	struct vmm_mount *mount = &request->mount;
 	const char *source = mount->source = request->source, *path = mount->path;
@@ -90,8 +93,8 @@ static int judge_bind(struct bundle *bundle, struct request *request, struct err
 	}
 	if (S_ISREG(status.st_mode) && (strcmp(path, "/dev/termination-log") == 0 ||
 					matches("*/pods/*/containers/*/*", source))) {
-		bundle->last_words = path;
-		bundle->last_words_file = source;
+		bundle->termination_log = path;
+		bundle->termination_log_file = source;
 		return 1;
 	}
 	return fail(
@@ -119,7 +122,7 @@ static int read_mount(struct bundle *bundle, const json_t *object, struct error 
 	if (!request.is_bind && strcmp(request.type, "tmpfs") != 0)
 		return fail(err, "type is '%.40s', and a guest can have only tmpfs and bind",
 			    request.type);
-	int result = request.is_bind ? judge_bind(bundle, &request, err) : 1;
+	int result = request.is_bind ? check_bind(bundle, &request, err) : 1;
 	mount->options = request.is_bind ? NULL : strdup(request.memory_options);
 	if (result > 0)
 		bundle->mounts[bundle->mount_count++] = *mount;
@@ -131,7 +134,7 @@ int mounts_read(struct bundle *bundle, struct error *err)
 	json_t *list, *object;
 	size_t i;
 
-	if (bundle_list(bundle->spec, "mounts", &list, err) < 0)
+	if (member_objects(bundle->spec, "mounts", &list, err) < 0)
 		return -1;
 	if (!(bundle->mounts = calloc(json_array_size(list) + 1, sizeof(*bundle->mounts))))
 		return fail(err, "out of memory");

@@ -1,11 +1,14 @@
-/* A guest has a kernel of its own, so all that it can take from a namespace here is its network. */
+/*
+ * Checks and enters a container's namespaces. A guest has its own kernel, so the network is the
+ * only one that it can use.
+ */
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bundle.h"
 #include "fd.h"
+#include "spec.h"
 
 static bool is_same_file(const char *one, const char *other)
 {
@@ -15,33 +18,33 @@ static bool is_same_file(const char *one, const char *other)
 	       a.st_ino == b.st_ino;
 }
 
-static int check_path(struct bundle *bundle, const char *type, const char *path, pid_t holder,
+static int check_path(struct bundle *bundle, const char *type, const char *path, pid_t pod_shim,
 		      struct error *err)
 {
 	bool is_network = strcmp(type, "network") == 0;
 	char pods[32];
 
-	snprintf(pods, sizeof(pods), "/proc/%d/ns/", holder);
+	snprintf(pods, sizeof(pods), "/proc/%d/ns/", pod_shim);
 	if (is_network &&
 	    (is_same_file(path, "/proc/self/ns/net") || is_same_file(path, "/proc/1/ns/net")))
 		return fail(err, "is the host's network, which a guest cannot share");
 	if (is_network)
 		bundle->network = path;
-	if ((holder && text_after(path, pods)) || (is_network && !text_after(path, "/proc/")) ||
+	if ((pod_shim && text_after(path, pods)) || (is_network && !text_after(path, "/proc/")) ||
 	    (bundle->pod && (!strcmp(type, "ipc") || !strcmp(type, "uts"))))
 		return 0;
 	return fail(err, "would share the %s namespace %s, and a guest has a kernel of its own",
 		    type, path);
 }
 
-int namespaces_read(struct bundle *bundle, pid_t holder, struct error *err)
+int namespaces_read(struct bundle *bundle, pid_t pod_shim, struct error *err)
 {
 	static const char *const needed[] = { "pid", "network", "ipc", "uts", "mount" };
 	json_t *list, *namespace;
 	unsigned found = 0;
 	size_t i;
 
-	if (bundle_list(json_object_get(bundle->spec, "linux"), "namespaces", &list, err) < 0)
+	if (member_objects(json_object_get(bundle->spec, "linux"), "namespaces", &list, err) < 0)
 		return -1;
 	json_array_foreach (list, i, namespace) {
 		const char *type, *path = "";
@@ -56,7 +59,7 @@ int namespaces_read(struct bundle *bundle, pid_t holder, struct error *err)
 		if (!kind && strcmp(type, "cgroup") != 0 && strcmp(type, "time") != 0)
 			return fail(err, "namespaces[%zu].type is %.40s, which a guest cannot have",
 				    i, type);
-		if (path[0] && check_path(bundle, type, path, holder, err) < 0)
+		if (path[0] && check_path(bundle, type, path, pod_shim, err) < 0)
 			return fail_within(err, "namespaces[%zu] ", i);
 	}
 	FOR_EACH (name, needed)
@@ -69,7 +72,9 @@ int namespaces_read(struct bundle *bundle, pid_t holder, struct error *err)
 	return 0;
 }
 
-/* A pod's holder has all three, since the manager names them by its process. */
+/*
+ * A pause container needs IPC and UTS namespaces too, since the manager refers to them by its pid.
+ */
 int namespaces_enter(const struct bundle *bundle, struct error *err)
 {
 	AUTO_CLOSE int network = bundle->network ? open(bundle->network, O_RDONLY | O_CLOEXEC) : -1;

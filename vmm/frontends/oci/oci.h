@@ -1,13 +1,15 @@
 /*
  * vmm-oci: runc's command line, with each container in a microVM.
  *
- * A container manager wants a process to wait for, so `create` leaves one: the keeper. It has the
- * container's cgroup, network namespace and streams, owns the sandbox, passes signals on, and exits
- * with the status of the guest's process. Each `exec` likewise leaves a stand-in.
+ * A container manager wants a process to wait for, so `create` leaves one: the container's shim. It
+ * has the container's cgroup, network namespace and streams, owns the sandbox, forwards signals,
+ * and exits with the status of the guest's process. Each `exec` leaves a shim too.
  *
- *   bundle.h    what config.json asks for, checked
- *   state.h     what is kept of a container between commands
- *   keeper.c    its life, and guest.c, the making of its sandbox
+ *   bundle.h          reads and checks config.json
+ *   state.h           keeps a container's state between commands
+ *   guest.h           makes its sandbox
+ *   container_shim.h  runs it, on top of shim.h
+ *   control.h         reaches that shim from the other commands
  */
 #pragma once
 
@@ -16,8 +18,8 @@
 
 #define OCI_VERSION "1.0.2"
 
-/* What was typed. */
-struct words {
+/* The command line. */
+struct args {
 	const char *root, *log, *log_format, *config;
 	const char *bundle, *pid_file, *console_socket, *process, *format, *preserve_fds;
 	const char *cwd, *user, *ignored;
@@ -27,7 +29,7 @@ struct words {
 };
 
 /* Each returns the status to exit with, or -1. */
-typedef int oci_fn(const struct words *words, struct error *err);
+typedef int oci_fn(const struct args *args, struct error *err);
 
 oci_fn oci_create, oci_run;			   /* create.c */
 oci_fn oci_start, oci_kill, oci_pause, oci_resume; /* control.c */
@@ -35,7 +37,7 @@ oci_fn oci_state, oci_list, oci_ps;		   /* control.c */
 oci_fn oci_exec;				   /* exec.c */
 oci_fn oci_delete;				   /* delete.c */
 
-/* log.c: as runc has it. An error also goes to standard error, and so does all with no log. */
+/* log.c: runc's --log file. Errors also go to standard error, as do warnings if there is no log. */
 void log_open(const char *path, bool is_json);
 void log_error(const char *message);
 vmm_warn_fn log_warning;

@@ -1,9 +1,9 @@
-/* The OCI's `process`, as a command. */
-#include "bundle.h"
+/* Turns the OCI's `process` object into a struct vmm_command. */
+#include "spec.h"
 
 #define MAX_GROUPS 1000
 
-/* Each in the order of its numbers. */
+/* The position of each name is its number in Linux. */
 static const char resources[] =
 	"CPU FSIZE DATA STACK CORE RSS NPROC NOFILE MEMLOCK AS LOCKS SIGPENDING "
 	"MSGQUEUE NICE RTPRIO RTTIME";
@@ -16,7 +16,7 @@ static const char capabilities[] =
 	"SYSLOG "
 	"WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE";
 
-/* -1 if it is not among NAMES. */
+/* Returns the position of GIVEN among NAMES, or -1. */
 static int find_number(const char *names, const char *prefix, const char *given)
 {
 	const char *name = text_after(given, prefix) ?: "";
@@ -79,7 +79,7 @@ static int read_rlimit(const json_t *rlimit, struct texts *attributes, struct er
 			 hard == INT64_MAX ? UINT64_MAX : hard);
 }
 
-/* With none, it has none. */
+/* A process with no `capabilities` object gets no capabilities. */
 static int read_capabilities(const json_t *object, struct texts *attributes, struct error *err)
 {
 	static const char *const names[] = { "bounding", "effective", "permitted", "inheritable",
@@ -114,7 +114,7 @@ static int read_attributes(const json_t *object, struct process *process, struct
 	size_t i;
 
 	if (read_user(object, process, err) < 0 ||
-	    bundle_list(object, "rlimits", &rlimits, err) < 0 ||
+	    member_objects(object, "rlimits", &rlimits, err) < 0 ||
 	    read_capabilities(object, &process->attributes, err) < 0 ||
 	    member_flag(object, "noNewPrivileges", &forbids_more, err) < 0)
 		return -1;

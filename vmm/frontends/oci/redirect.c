@@ -1,8 +1,7 @@
 /*
- * What arrives on the pod's card goes out on a TAP, and the other way, by tc's mirred. The card
- * keeps its address, so to CNI nothing has changed.
- *
- * libmnl would replace only add() and ask(), and its socket calls take as many lines as those do.
+ * Joins the pod's NIC to the guest's TAP: tc's mirred action redirects the frames both ways. The
+ * NIC keeps its address, so CNI sees no change. libmnl would replace only add() and ask(), and its
+ * socket calls take as many lines as those do.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -41,7 +40,7 @@ static struct rtattr *add(struct message *message, uint16_t type, const void *da
 	return attribute;
 }
 
-static void begin(struct message *message, uint16_t type, const char *card, const char *kind)
+static void begin(struct message *message, uint16_t type, const char *nic, const char *kind)
 {
 	bool is_filter = type == RTM_NEWTFILTER;
 
@@ -50,7 +49,7 @@ static void begin(struct message *message, uint16_t type, const char *card, cons
 		  NLM_F_REQUEST | NLM_F_ACK |
 			  (type == RTM_DELQDISC ? 0 : NLM_F_CREATE | NLM_F_EXCL),
 		  0, 0 },
-		.control = { .tcm_ifindex = (int)if_nametoindex(card),
+		.control = { .tcm_ifindex = (int)if_nametoindex(nic),
 			     .tcm_handle = is_filter ? 0 : INGRESS,
 			     .tcm_parent = is_filter ? INGRESS : TC_H_INGRESS,
 			     .tcm_info = is_filter ? TC_H_MAKE(1U << 16, htons(ETH_P_ALL)) : 0 }
@@ -73,11 +72,11 @@ static int ask(const struct message *message)
 	return errno ? -1 : 0;
 }
 
-static int change_ingress(uint16_t type, const char *card)
+static int change_ingress(uint16_t type, const char *nic)
 {
 	struct message message;
 
-	begin(&message, type, card, "ingress");
+	begin(&message, type, nic, "ingress");
 	return ask(&message);
 }
 
@@ -86,7 +85,7 @@ static int redirect(const char *from, const char *to)
 	const struct tc_mirred mirred = { .action = TC_ACT_STOLEN,
 					  .eaction = TCA_EGRESS_REDIR,
 					  .ifindex = if_nametoindex(to) };
-	/* With one key of zeros, which matches all. */
+	/* The selector has one key of zeros, which matches every frame. */
 	union {
 		struct tc_u32_sel selector;
 		char bytes[sizeof(struct tc_u32_sel) + sizeof(struct tc_u32_key)];
@@ -112,23 +111,23 @@ static int redirect(const char *from, const char *to)
 
 static int make_tap(void)
 {
-	struct ifreq request = { .ifr_name = CARD_TAP,
+	struct ifreq request = { .ifr_name = GUEST_TAP,
 				 .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
 	AUTO_CLOSE int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
 
 	return tap < 0 ? -1 : ioctl(tap, TUNSETIFF, &request) ?: ioctl(tap, TUNSETPERSIST, 1L);
 }
 
-/* Without IPv6, the host's kernel says nothing of its own to the guest. */
+/* With IPv6 off, the host's kernel sends no packets of its own to the guest. */
 static int raise_tap(uint64_t mtu)
 {
 	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
-	file_write_text("/proc/sys/net/ipv6/conf/" CARD_TAP "/disable_ipv6", "1");
+	file_write_text("/proc/sys/net/ipv6/conf/" GUEST_TAP "/disable_ipv6", "1");
 	return ioctl(control, SIOCSIFMTU,
-		     &(struct ifreq){ .ifr_name = CARD_TAP, .ifr_mtu = (int)mtu })
+		     &(struct ifreq){ .ifr_name = GUEST_TAP, .ifr_mtu = (int)mtu })
 		       ?: ioctl(control, SIOCSIFFLAGS,
-				&(struct ifreq){ .ifr_name = CARD_TAP, .ifr_flags = IFF_UP });
+				&(struct ifreq){ .ifr_name = GUEST_TAP, .ifr_flags = IFF_UP });
 }
 
 int redirect_claim(void)
@@ -137,7 +136,7 @@ int redirect_claim(void)
 }
 
 /* An earlier container of the pod may have ended, and not yet have been deleted. */
-int redirect_begin(struct container *container, const char *namespace, const struct card *card,
+int redirect_begin(struct container *container, const char *namespace, const struct nic *nic,
 		   struct error *err)
 {
 	struct stat status = { 0 };
@@ -145,22 +144,22 @@ int redirect_begin(struct container *container, const char *namespace, const str
 	stat("/proc/self/ns/net", &status);
 	if (state_update(container,
 			 json_pack("{ss* sI ss}", "network", namespace, "networkInode",
-				   (json_int_t)status.st_ino, "card", card->name),
+				   (json_int_t)status.st_ino, "card", nic->name),
 			 err) < 0)
 		return -1;
-	if (if_nametoindex(CARD_TAP)) {
-		change_ingress(RTM_DELQDISC, card->name);
-		change_ingress(RTM_DELQDISC, CARD_TAP);
+	if (if_nametoindex(GUEST_TAP)) {
+		change_ingress(RTM_DELQDISC, nic->name);
+		change_ingress(RTM_DELQDISC, GUEST_TAP);
 	} else if (make_tap() < 0) {
 		return fail_errno(err, "cannot make a TAP in the container's network namespace");
 	}
-	if (raise_tap(card->mtu) < 0 || redirect(CARD_TAP, card->name) < 0 ||
-	    redirect(card->name, CARD_TAP) < 0)
+	if (raise_tap(nic->mtu) < 0 || redirect(GUEST_TAP, nic->name) < 0 ||
+	    redirect(nic->name, GUEST_TAP) < 0)
 		return fail_errno(
 			err,
 			"cannot join the container's %s to a TAP, which takes the kernel's "
 			"sch_ingress, cls_u32 and act_mirred",
-			card->name);
+			nic->name);
 	return 0;
 }
 
@@ -175,13 +174,15 @@ void redirect_end(const struct container *container)
 	    setns(theirs, CLONE_NEWNET) < 0)
 		return;
 	AUTO_CLOSE int claim = redirect_claim();
-	/* By netlink, since a guest that has just ended may hold the TAP for a moment more. */
-	if (claim >= 0 && if_nametoindex(CARD_TAP)) {
+	/*
+	 * The TAP is removed by netlink, since a guest that has just ended may still have it open.
+	 */
+	if (claim >= 0 && if_nametoindex(GUEST_TAP)) {
 		struct message removal = { .head = { NLMSG_LENGTH(sizeof(struct ifinfomsg)),
 						     RTM_DELLINK, NLM_F_REQUEST | NLM_F_ACK, 0,
 						     0 } };
 
-		add(&removal, IFLA_IFNAME, CARD_TAP, sizeof(CARD_TAP));
+		add(&removal, IFLA_IFNAME, GUEST_TAP, sizeof(GUEST_TAP));
 		change_ingress(RTM_DELQDISC, state_text(container, "card") ?: "");
 		ask(&removal);
 	}

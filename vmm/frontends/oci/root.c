@@ -1,6 +1,7 @@
 /*
- * A root becomes an image. If it is an overlay of a manager's layers, which never change, it is
- * known by those and by what is in its upper layer, and the image is kept for the next container.
+ * Imports a container's root as an image. If the root is an overlay of a manager's layers, which
+ * never change, those layers and the upper layer's entries identify it, and the image is cached for
+ * the next container.
  */
 #include <fcntl.h>
 #include <fts.h>
@@ -19,8 +20,8 @@
 
 #define KEPT "oci/"
 #define ONCE "oci-once/"
-#define USES \
-	"oci-roots" /* in the state directory: a file for each, with its lock and its last use */
+/* A folder in the state directory. Each cached image has a lock file, touched at each use. */
+#define USES "oci-roots"
 #define KEEP_S (7 * 86400L)
 #define KEY_BYTES 16
 
@@ -65,7 +66,7 @@ static size_t measure_store(const char *layer)
 		       : 0;
 }
 
-/* A number that is used again for another layer comes with another directory. */
+/* A manager may reuse a layer's path, so the hash also has the directory's inode and ctime. */
 static bool add_layer(hash_state *hash, const char *given, const char *upper, size_t store)
 {
 	char joined[2 * PATH_MAX], path[PATH_MAX];
@@ -85,7 +86,10 @@ static int compare(const FTSENT **one, const FTSENT **other)
 	return strcmp((*one)->fts_name, (*other)->fts_name);
 }
 
-/* A manager makes mount points there. Anything with contents is that container's alone. */
+/*
+ * A manager makes mount points in the upper layer. If it has any other content, the root is not
+ * cached.
+ */
 static bool add_upper(hash_state *hash, const char *upper)
 {
 	FTS *tree =
@@ -148,7 +152,10 @@ static void note_found(void *is_found, const struct vmm_image_info *image)
 	*(bool *)is_found = !image->problem;
 }
 
-/* The files stay, since another process may be about to lock one. */
+/*
+ * Removes cached images that are no longer used. Their lock files stay, since another process may
+ * be about to lock one.
+ */
 static void forget_unused(int uses)
 {
 	AUTO_CLOSEDIR DIR *listing = tree_list(uses, ".");

@@ -10,7 +10,7 @@
 
 #define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 #define MAX_STATE_BYTES (32 * MIB)
-#define FIELDS_BEFORE_BIRTH 19 /* in /proc/PID/stat, from the state on */
+#define FIELDS_BEFORE_START_TIME 19 /* in /proc/PID/stat, from the state on */
 
 static int begin(struct container *container, const char *id, struct error *err)
 {
@@ -48,7 +48,7 @@ int state_open(struct container *container, const char *root, const char *id, st
 	container->root = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (container->root >= 0 && (container->directory = tree_open(container->root, id)) >= 0)
 		return state_load(container, err);
-	/* Managers know this case by these words. */
+	/* Managers recognise this case by the text of the message. */
 	return errno == ENOENT
 		       ? fail_as(err, VMM_ERROR_NOT_FOUND, "container does not exist: %s", id)
 		       : fail_errno(err, "cannot open %s/%s", root, id);
@@ -112,7 +112,7 @@ const char *state_text(const struct container *container, const char *name)
 	return json_string_value(json_object_get(container->state, name));
 }
 
-uint64_t state_birth_of(pid_t pid)
+uint64_t state_start_time(pid_t pid)
 {
 	char path[32], text[2 * KIB];
 
@@ -121,25 +121,26 @@ uint64_t state_birth_of(pid_t pid)
 		file_read_text(path, text, sizeof(text)) < 0 ? NULL : strrchr(text, ')');
 	if (!field || strchr("ZX", field[2]))
 		return 0;
-	for (int i = 0; field && i <= FIELDS_BEFORE_BIRTH; i++)
+	for (int i = 0; field && i <= FIELDS_BEFORE_START_TIME; i++)
 		field = strchr(field + 1, ' ');
 	return field ? strtoull(field, NULL, 10) + 1 : 0;
 }
 
-int state_open_keeper(const struct container *container)
+int state_open_shim(const struct container *container)
 {
 	pid_t pid = (pid_t)json_integer_value(json_object_get(container->state, "pid"));
-	uint64_t birth = (uint64_t)json_integer_value(json_object_get(container->state, "birth"));
-	AUTO_CLOSE int keeper = pid > 0 ? pidfd_open(pid, 0) : -1;
+	uint64_t start_time =
+		(uint64_t)json_integer_value(json_object_get(container->state, "birth"));
+	AUTO_CLOSE int shim = pid > 0 ? pidfd_open(pid, 0) : -1;
 
-	return keeper >= 0 && birth && state_birth_of(pid) == birth ? fd_take(&keeper) : -1;
+	return shim >= 0 && start_time && state_start_time(pid) == start_time ? fd_take(&shim) : -1;
 }
 
 const char *state_status(const struct container *container)
 {
-	AUTO_CLOSE int keeper = state_open_keeper(container);
+	AUTO_CLOSE int shim = state_open_shim(container);
 
-	return keeper < 0 && json_object_get(container->state, "pid")
+	return shim < 0 && json_object_get(container->state, "pid")
 		       ? "stopped"
 		       : state_text(container, "status") ?: "creating";
 }
@@ -150,7 +151,7 @@ int state_expect(const struct container *container, const char *wanted, struct e
 
 	if (strstr(wanted, status))
 		return 0;
-	/* Managers know this case by these words too. */
+	/* Managers recognise a stopped container by the text of the message. */
 	return fail_as(err, VMM_ERROR_STATE, "%sthe container %s is %s",
 		       strcmp(status, "stopped") == 0 ? "container not running: " : "",
 		       container->id, status);

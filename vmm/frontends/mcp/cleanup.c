@@ -1,4 +1,7 @@
-/* A client may end its server with SIGKILL, so another process has to be there to tidy up. */
+/*
+ * Removes the server's sandbox and snapshots. A client may end its server with SIGKILL, so a second
+ * process waits to do that.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -22,42 +25,44 @@ static void remove_snapshot(void *prefix, const struct vmm_snapshot_info *snapsh
 		vmm_snapshot_remove(snapshot->name, NULL);
 }
 
-static void sweep(const struct workshop *workshop)
+static void remove_all(const struct mcp_server *server)
 {
-	vmm_list((const char *[]){ workshop->label, NULL }, remove_sandbox, NULL, NULL);
-	vmm_snapshot_list(remove_snapshot, (char *)workshop->prefix, NULL);
+	vmm_list((const char *[]){ server->label, NULL }, remove_sandbox, NULL, NULL);
+	vmm_snapshot_list(remove_snapshot, (char *)server->prefix, NULL);
 }
 
-int janitor_start(struct workshop *workshop, struct error *err)
+int cleanup_start(struct mcp_server *server, struct error *err)
 {
 	int ends[2];
 	pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
 
 	if (pid < 0)
 		return fail_errno(err, "cannot start a process");
-	workshop->janitor = pid;
+	server->cleanup_pid = pid;
 	if (pid > 0)
 		return close(ends[0]);
 	setsid();
 	signal(SIGTERM, SIG_IGN);
-	/* The client waits for its pipes to close. */
+	/* The client waits for its pipes to close, so this process must not hold them. */
 	dup2(ends[0], STDIN_FILENO);
 	dup2(ends[0], STDOUT_FILENO);
 	dup2(ends[0], STDERR_FILENO);
 	closefrom(STDERR_FILENO + 1);
 	TEMP_FAILURE_RETRY(read(STDIN_FILENO, &(char){ 0 }, 1));
-	sweep(workshop);
+	remove_all(server);
 	_exit(EXIT_SUCCESS);
 }
 
-void janitor_finish(const struct workshop *workshop, int status)
+void cleanup_finish(const struct mcp_server *server, int status)
 {
-	/* What the other thread then fails at is no news. */
+	/* The other thread will fail once the sandbox is gone. Keep it from reporting that. */
 	flockfile(stdout);
 	flockfile(stderr);
-	sweep(workshop);
-	/* Whoever waits for us may go on to remove the state, which a sweep would make again. */
-	if (workshop->is_at_rest && kill(workshop->janitor, SIGKILL) == 0)
-		waitpid(workshop->janitor, NULL, 0);
+	remove_all(server);
+	/*
+	 * Our parent may remove the state directory next, and a late cleanup would create it again.
+	 */
+	if (server->is_idle && kill(server->cleanup_pid, SIGKILL) == 0)
+		waitpid(server->cleanup_pid, NULL, 0);
 	_exit(status);
 }

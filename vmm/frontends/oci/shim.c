@@ -1,4 +1,4 @@
-#include "stand_in.h"
+#include "shim.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,7 +22,7 @@ static sigset_t all_signals(void)
 	return all;
 }
 
-pid_t stand_in_fork(int *report, struct error *err)
+pid_t shim_fork(int *reply, struct error *err)
 {
 	const sigset_t all = all_signals();
 	sigset_t before;
@@ -34,7 +34,7 @@ pid_t stand_in_fork(int *report, struct error *err)
 	pid_t pid = fork();
 	AUTO_CLOSE int parents = ends[0];
 	if (pid == 0) {
-		*report = ends[1];
+		*reply = ends[1];
 		setsid();
 		return 0;
 	}
@@ -50,15 +50,15 @@ pid_t stand_in_fork(int *report, struct error *err)
 	return -1;
 }
 
-void stand_in_report(int report, const struct error *failure)
+void shim_reply(int reply, const struct error *failure)
 {
-	if (message_send(report, failure ?: &(struct error){ 0 }, sizeof(*failure), NULL, 0) < 0 ||
+	if (message_send(reply, failure ?: &(struct error){ 0 }, sizeof(*failure), NULL, 0) < 0 ||
 	    failure)
 		_exit(EXIT_FAILURE);
-	close(report);
+	close(reply);
 }
 
-int stand_in_catch_signals(struct error *err)
+int shim_catch_signals(struct error *err)
 {
 	const sigset_t all = all_signals();
 	int fd = signalfd(-1, &all, SFD_CLOEXEC);
@@ -66,7 +66,7 @@ int stand_in_catch_signals(struct error *err)
 	return fd < 0 ? fail_errno(err, "cannot wait for signals") : fd;
 }
 
-int stand_in_read_signal(int signals, struct vmm_task *task)
+int shim_read_signal(int signals, struct vmm_task *task)
 {
 	struct signalfd_siginfo signal;
 
@@ -92,9 +92,12 @@ static int send_master(int master, const char *path, struct error *err)
 	return 0;
 }
 
-/* It is raw, since the guest has a terminal of its own. As ours, it tells us of each new size. */
-int stand_in_open_terminal(const struct process *process, const char *console_socket,
-			   bool is_detached, struct error *err)
+/*
+ * The terminal is raw, since the guest has its own. It becomes our controlling terminal, so that we
+ * get SIGWINCH.
+ */
+int shim_open_terminal(const struct process *process, const char *console_socket, bool is_detached,
+		       struct error *err)
 {
 	const struct winsize size = { .ws_row = (uint16_t)process->command.rows,
 				      .ws_col = (uint16_t)process->command.columns };
@@ -122,8 +125,8 @@ int stand_in_open_terminal(const struct process *process, const char *console_so
 	return send_master(master, console_socket, err);
 }
 
-int stand_in_start(struct vmm_sandbox *sandbox, struct process *process, struct vmm_task **task,
-		   struct error *err)
+int shim_start(struct vmm_sandbox *sandbox, struct process *process, struct vmm_task **task,
+	       struct error *err)
 {
 	struct winsize size = process->has_terminal ? terminal_size() : (struct winsize){ 0 };
 
@@ -133,7 +136,7 @@ int stand_in_start(struct vmm_sandbox *sandbox, struct process *process, struct 
 		       ?: pumps_start(*task, PUMPS_INPUT_DATA, NULL, err);
 }
 
-int stand_in_finish(struct vmm_task *task, uint64_t deadline_ns)
+int shim_finish(struct vmm_task *task, uint64_t deadline_ns)
 {
 	struct vmm_result result = { .size = sizeof(result) };
 	struct error err;
@@ -144,11 +147,11 @@ int stand_in_finish(struct vmm_task *task, uint64_t deadline_ns)
 	else if (result.reason[0])
 		say("%s", result.reason);
 	terminal_restore();
-	/* As any process is whose container has gone. */
+	/* With runc too, a process whose container has gone ends by SIGKILL. */
 	return has_lost_guest ? STATUS_SIGNAL_BASE + SIGKILL : result.status;
 }
 
-int stand_in_write_pid(const char *path, pid_t pid, struct error *err)
+int shim_write_pid(const char *path, pid_t pid, struct error *err)
 {
 	char text[16];
 
@@ -156,7 +159,7 @@ int stand_in_write_pid(const char *path, pid_t pid, struct error *err)
 	return path ? state_write_file(AT_FDCWD, path, text, err) : 0;
 }
 
-int stand_in_await(pid_t pid)
+int shim_await(pid_t pid)
 {
 	const sigset_t all = all_signals();
 	int status = 0;

@@ -1,3 +1,4 @@
+/* Reads the address, routes and neighbours of a pod's NIC, which the guest takes over. */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -10,7 +11,7 @@
 
 #define MAX_COLUMNS 12
 
-/* The next line of a table under /proc. */
+/* Splits the next line of a table in /proc into columns. */
 static bool read_row(FILE *table, char line[256], char *columns[MAX_COLUMNS])
 {
 	char *rest = NULL;
@@ -27,8 +28,8 @@ static struct in_addr parse_hex(const char *text)
 	return (struct in_addr){ (uint32_t)strtoul(text, NULL, 16) };
 }
 
-/* Those that have no gateway must come first. */
-static int read_routes(struct card *card, bool by_gateway, struct error *err)
+/* The guest must add the routes that have no gateway first, so the caller asks for those first. */
+static int read_routes(struct nic *nic, bool by_gateway, struct error *err)
 {
 	AUTO_FCLOSE FILE *table = fopen("/proc/self/net/route", "re");
 	char line[256], *columns[MAX_COLUMNS], to[INET_ADDRSTRLEN];
@@ -36,8 +37,8 @@ static int read_routes(struct card *card, bool by_gateway, struct error *err)
 	while (read_row(table, line, columns)) {
 		struct in_addr destination = parse_hex(columns[1]), gateway = parse_hex(columns[2]);
 
-		if (strcmp(columns[0], card->name) == 0 && !!gateway.s_addr == by_gateway &&
-		    texts_add(&card->routes, err, "%s/%d%s%s",
+		if (strcmp(columns[0], nic->name) == 0 && !!gateway.s_addr == by_gateway &&
+		    texts_add(&nic->routes, err, "%s/%d%s%s",
 			      inet_ntop(AF_INET, &destination, to, sizeof(to)),
 			      __builtin_popcount(parse_hex(columns[7]).s_addr),
 			      by_gateway ? " via " : "", by_gateway ? inet_ntoa(gateway) : "") < 0)
@@ -46,36 +47,36 @@ static int read_routes(struct card *card, bool by_gateway, struct error *err)
 	return 0;
 }
 
-static int read_neighbours(struct card *card, struct error *err)
+static int read_neighbours(struct nic *nic, struct error *err)
 {
 	AUTO_FCLOSE FILE *table = fopen("/proc/self/net/arp", "re");
 	char line[256], *columns[MAX_COLUMNS];
 
 	while (read_row(table, line, columns))
-		if (strcmp(columns[5], card->name) == 0 &&
+		if (strcmp(columns[5], nic->name) == 0 &&
 		    strtoul(columns[2], NULL, 16) & ATF_PERM &&
-		    texts_add(&card->neighbours, err, "%s %s", columns[0], columns[3]) < 0)
+		    texts_add(&nic->neighbours, err, "%s %s", columns[0], columns[3]) < 0)
 			return -1;
 	return 0;
 }
 
-static int read_link(struct card *card, struct error *err)
+static int read_link(struct nic *nic, struct error *err)
 {
 	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct ifreq mac = { 0 }, mtu = { 0 };
 
-	memcpy(mac.ifr_name, card->name, sizeof(card->name));
-	memcpy(mtu.ifr_name, card->name, sizeof(card->name));
+	memcpy(mac.ifr_name, nic->name, sizeof(nic->name));
+	memcpy(mtu.ifr_name, nic->name, sizeof(nic->name));
 	if (ioctl(control, SIOCGIFHWADDR, &mac) < 0 || ioctl(control, SIOCGIFMTU, &mtu) < 0)
-		return fail_errno(err, "cannot examine the container's %s", card->name);
+		return fail_errno(err, "cannot examine the container's %s", nic->name);
 	if (mac.ifr_hwaddr.sa_family != ARPHRD_ETHER)
 		return fail(err,
 			    "the container's %s is not Ethernet, so a guest cannot take its place",
-			    card->name);
+			    nic->name);
 	for (int i = 0; i < 6; i++)
-		text_append(card->mac, sizeof(card->mac), "%s%02x", i ? ":" : "",
+		text_append(nic->mac, sizeof(nic->mac), "%s%02x", i ? ":" : "",
 			    (uint8_t)mac.ifr_hwaddr.sa_data[i]);
-	card->mtu = (uint64_t)mtu.ifr_mtu;
+	nic->mtu = (uint64_t)mtu.ifr_mtu;
 	return 0;
 }
 
@@ -84,7 +85,7 @@ static struct in_addr address_of(const struct sockaddr *address)
 	return ((const struct sockaddr_in *)(const void *)address)->sin_addr;
 }
 
-int card_find(struct card *card, struct error *err)
+int nic_find(struct nic *nic, struct error *err)
 {
 	struct ifaddrs *all;
 	int count = 0;
@@ -95,8 +96,8 @@ int card_find(struct card *card, struct error *err)
 		if (!one->ifa_addr || one->ifa_addr->sa_family != AF_INET ||
 		    one->ifa_flags & IFF_LOOPBACK || count++)
 			continue;
-		text_append(card->name, sizeof(card->name), "%s", one->ifa_name);
-		text_append(card->address, sizeof(card->address), "%s/%d",
+		text_append(nic->name, sizeof(nic->name), "%s", one->ifa_name);
+		text_append(nic->address, sizeof(nic->address), "%s/%d",
 			    inet_ntoa(address_of(one->ifa_addr)),
 			    __builtin_popcount(address_of(one->ifa_netmask).s_addr));
 	}
@@ -105,8 +106,8 @@ int card_find(struct card *card, struct error *err)
 		return fail(err,
 			    "the container has %d IPv4 addresses, and a guest can take only one",
 			    count);
-	if (count && (read_link(card, err) < 0 || read_routes(card, false, err) < 0 ||
-		      read_routes(card, true, err) < 0 || read_neighbours(card, err) < 0))
+	if (count && (read_link(nic, err) < 0 || read_routes(nic, false, err) < 0 ||
+		      read_routes(nic, true, err) < 0 || read_neighbours(nic, err) < 0))
 		return -1;
 	return count;
 }

@@ -1,4 +1,7 @@
-/* A directory in the operator's store, as vmm run --evidence leaves it, and container.json. */
+/*
+ * Writes a container's evidence to the operator's store: the files of vmm run --evidence, and
+ * container.json.
+ */
 #include <fcntl.h>
 #include <unistd.h>
 

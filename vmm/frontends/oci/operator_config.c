@@ -1,4 +1,4 @@
-#include "choices.h"
+#include "operator_config.h"
 
 #include <unistd.h>
 
@@ -54,7 +54,7 @@ static int choose(const char *directory, const json_t *annotations, const char *
 			       key, name, directory, kind, name);
 }
 
-/* One that is misspelt would otherwise leave a network open. */
+/* A misspelt annotation would otherwise leave a network open. */
 static int refuse_unknown(json_t *annotations, struct error *err)
 {
 	const char *key;
@@ -75,8 +75,8 @@ static int refuse_unknown(json_t *annotations, struct error *err)
 	return 0;
 }
 
-int choices_read(const char *directory, json_t *annotations, struct choices *choices,
-		 struct error *err)
+int operator_config_read(const char *directory, json_t *annotations,
+			 struct operator_config *operator_config, struct error *err)
 {
 	static const char *const nothing[] = { "none", NULL };
 	struct vmm_config defaults = { 0 }, egress, snapshot, evidence;
@@ -93,8 +93,8 @@ int choices_read(const char *directory, json_t *annotations, struct choices *cho
 			    has_snapshot && !snapshot.from ? "vmm.snapshot has no from"
 							   : "vmm.evidence has no evidence");
 	bool has_default = defaults.allow || defaults.deny || defaults.secrets;
-	*choices = (struct choices){
-		.machine = { sizeof(choices->machine), defaults.kernel, defaults.initrd,
+	*operator_config = (struct operator_config){
+		.machine = { sizeof(operator_config->machine), defaults.kernel, defaults.initrd,
 			     defaults.append, .cpus = defaults.cpus,
 			     .memory_bytes = defaults.memory_bytes, .jail = defaults.jail,
 			     .boot_timeout_ms = defaults.boot_timeout_ms, .warn = log_warning,
@@ -114,8 +114,8 @@ int choices_read(const char *directory, json_t *annotations, struct choices *cho
 		.snapshot = snapshot.from,
 		.evidence = evidence.evidence ?: defaults.evidence,
 	};
-	return choices->evidence && choices->evidence[0] != '/'
+	return operator_config->evidence && operator_config->evidence[0] != '/'
 		       ? fail(err, "the operator's evidence, %s, is not an absolute path",
-			      choices->evidence)
+			      operator_config->evidence)
 		       : 0;
 }
