@@ -1,13 +1,35 @@
+/* Finds the files that are installed with this program, and starts programs that are not jailed. */
 #pragma once
 
 #include <limits.h>
-#include <spawn.h>
+#include <signal.h>
 
 #include "error.h"
 
 /* The path of RELATIVE, taken from the directory of the running program. */
 int program_find(const char *relative, char path[PATH_MAX], struct error *err);
 
-/* As posix_spawn(), in a session of its own, and with no signal blocked or ignored. */
-int program_spawn_apart(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
-			char *const *arguments, char *const *environment);
+#define PROGRAM_MAX_FDS 4
+
+struct program {
+	const char *const *arguments;	/* The first is looked up in PATH, as by a shell. */
+	const char *path;		/* If set, this file is run, whatever the first argument. */
+	const char *const *environment; /* NULL for ours */
+	/* Its only descriptors, from 0 up. Any that is -1, and stdio past the count, is /dev/null.
+	 */
+	int fds[PROGRAM_MAX_FDS], fd_count;
+	bool has_own_session; /* Our terminal and its signals do not reach it. */
+};
+
+/* Returns a pidfd, or -1 with errno. */
+int program_start(const struct program *program);
+
+/* Waits for the process and closes *PIDFD. The status is zero if it is not ours to reap. */
+siginfo_t program_reap(int *pidfd);
+
+/*
+ * Starts the program and waits. Returns its status as a shell would give it, or -1 with errno.
+ * After TIMEOUT_MS, unless that is 0, it is killed, with its group if it has one, and errno is
+ * ETIMEDOUT.
+ */
+int program_run(const struct program *program, uint64_t timeout_ms);

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "cli.h"
+#include "fd.h"
+#include "program.h"
 #include "text.h"
 
 /* ssh expands each %, and a shell then reads the rest. */
@@ -62,15 +64,18 @@ int command_ssh_config(struct invocation *invocation)
  */
 bool cli_check_ssh_config(void)
 {
-	FILE *settings = popen("exec ssh -G +.vmm </dev/null 2>/dev/null", "re");
+	AUTO_FCLOSE FILE *settings = fdopen(fd_holding("", 0), "r");
+	const struct program ssh = { (const char *[]){ "ssh", "-G", "+.vmm", NULL },
+				     .fds = { -1, settings ? fileno(settings) : -1 }, 2 };
 	const char *forwarded = NULL;
 	bool is_ours = false;
 	char line[PATH_MAX * 3];
 
-	if (!settings) {
+	if (!settings || (program_run(&ssh, 0) < 0 && errno != ENOENT && errno != ECHILD)) {
 		say("cannot run ssh to check its settings: %m");
 		return false;
 	}
+	rewind(settings);
 	while (fgets(line, sizeof(line), settings)) {
 		is_ours |= text_after(line, "proxycommand ") && strstr(line, " ssh-proxy ");
 		if (text_after(line, "forwardagent ") && strcmp(line, "forwardagent no\n") != 0)
@@ -78,7 +83,6 @@ bool cli_check_ssh_config(void)
 		if (strcmp(line, "forwardx11 yes\n") == 0)
 			forwarded = "X11 display";
 	}
-	pclose(settings);
 	if (!is_ours || !forwarded)
 		return true;
 	say("your ssh settings would forward your %s to the sandbox; put those of vmm ssh-config "

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -114,8 +113,7 @@ void jail_poll(struct jail *jail, struct pollset *set)
 void jail_reap(struct jail *jail)
 {
 	pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
-	TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)jail->pidfd, &jail->status, WEXITED));
-	fd_close(&jail->pidfd);
+	jail->status = program_reap(&jail->pidfd);
 	fd_close(&jail->listener);
 	jail->is_running = false;
 	flush(jail);

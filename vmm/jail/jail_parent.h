@@ -64,7 +64,7 @@ struct jail {
 
 /*
  * Starts the program in new namespaces, where it waits for jail_configure(). It is killed when the
- * calling thread ends. The caller must have no other thread.
+ * calling thread ends.
  */
 int jail_start(struct jail *jail, const struct jail_program *program, struct error *err);
 

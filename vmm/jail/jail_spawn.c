@@ -80,6 +80,8 @@ static int map_ids(pid_t pid)
 /*
  * Even root's child has no power over other users' files, so a private home on the program's path
  * would stop it. It starts from the program's DIRECTORY instead.
+ *
+ * The parent may have other threads, so only async-signal-safe functions may be called here.
  */
 static _Noreturn void become(const char *program, int directory, int control)
 {

@@ -1,15 +1,14 @@
 /* Both ends of a migration. The command between them is the caller's child, with its terminal. */
 #include <poll.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "environment.h"
 #include "fd.h"
+#include "program.h"
 #include "rpc.h"
 #include "snapshot.h"
 #include "snapshot_protocol.h"
@@ -22,29 +21,12 @@ struct carrier {
 	int complaints; /* its standard error */
 };
 
-static int spawn(const char *const *words, int link, int complaints, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-	int result = posix_spawn_file_actions_init(&actions);
-
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !result; fd++)
-		result = posix_spawn_file_actions_adddup2(
-			&actions, fd == STDERR_FILENO ? complaints : link, fd);
-	result = result
-			 ?: posix_spawnp(pid, words[0], &actions, NULL, (char *const *)words,
-					 environ);
-	posix_spawn_file_actions_destroy(&actions);
-	errno = result;
-	return result ? -1 : 0;
-}
-
 static int start_carrier(struct carrier *carrier, const char *destination, struct error *err)
 {
 	const char *command = text_after(destination, "exec:");
 	const char *const shell[] = { "/bin/sh", "-c", command, NULL };
 	const char *const ssh[] = { "ssh", "-T", "--", destination, "vmm", "receive", NULL };
 	int ends[2];
-	pid_t pid;
 
 	if (!(command ?: destination)[0])
 		return fail_as(err, VMM_ERROR_INVALID,
@@ -54,10 +36,11 @@ static int start_carrier(struct carrier *carrier, const char *destination, struc
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int theirs = ends[1];
 	carrier->process.socket = ends[0];
-	if (spawn(command ? shell : ssh, theirs, carrier->complaints, &pid) < 0)
+	carrier->process.pidfd = program_start(&(struct program){
+		command ? shell : ssh, .fds = { theirs, theirs, carrier->complaints }, 3 });
+	if (carrier->process.pidfd < 0)
 		return fail_errno(err, "cannot run %s",
 				  command ? shell[0] : "ssh, of the package openssh-client");
-	carrier->process.pidfd = pidfd_open(pid, 0);
 	return 0;
 }
 

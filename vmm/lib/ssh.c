@@ -1,14 +1,13 @@
 /* OpenSSH's own sshd serves each connection, on the streams of a command. Nothing listens. */
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "api.h"
 #include "fd.h"
 #include "home.h"
+#include "program.h"
 #include "text.h"
 
 #define KEY "id_ed25519"
@@ -36,19 +35,13 @@ static const char script[] =
 
 static int generate(char *path, struct error *err)
 {
-	char *const arguments[] = { "ssh-keygen", "-q",	 "-t", "ed25519", "-N", "",
-				    "-C",	  "vmm", "-f", path,	  NULL };
-	posix_spawn_file_actions_t actions;
-	pid_t pid;
+	const char *const arguments[] = { "ssh-keygen", "-q",  "-t", "ed25519", "-N", "",
+					  "-C",		"vmm", "-f", path,	NULL };
 
-	posix_spawn_file_actions_init(&actions);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-	errno = posix_spawnp(&pid, arguments[0], &actions, NULL, arguments, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	if (errno)
+	/* The caller's own handling of SIGCHLD may have reaped it. */
+	if (program_run(&(struct program){ .arguments = arguments }, 0) < 0 && errno != ECHILD &&
+	    errno != ESRCH)
 		return fail_errno(err, "cannot run ssh-keygen, of the package openssh-client");
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 	return 0;
 }
 

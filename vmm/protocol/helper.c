@@ -2,9 +2,8 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/pidfd.h>
+#include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fd.h"
@@ -12,55 +11,30 @@
 #include "reply.h"
 #include "status.h"
 
-/* In a session of its own, so that Ctrl-C reaches only the caller, who decides what it means. */
-static int spawn(const char *path, int socket, pid_t *pid)
+int helper_start(struct helper *helper, const char *name, struct request request, struct error *err)
 {
-	posix_spawn_file_actions_t actions;
-
-	posix_spawn_file_actions_init(&actions);
-	int result = posix_spawn_file_actions_adddup2(&actions, socket, HELPER_CLIENT_FD);
-	for (int fd = 0; fd < HELPER_CLIENT_FD && !result; fd++)
-		result = posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-	if (!result)
-		result = posix_spawn_file_actions_addclosefrom_np(&actions, HELPER_CLIENT_FD + 1);
-	if (!result)
-		result = program_spawn_apart(pid, path, &actions, (char *[]){ (char *)path, NULL },
-					     environ);
-	posix_spawn_file_actions_destroy(&actions);
-	errno = result;
-	return result ? -1 : 0;
-}
-
-int helper_start(struct helper *helper, const char *path, struct request request, struct error *err)
-{
+	char beside[PATH_MAX];
+	const char *path = strchr(name, '/') ? name : beside;
 	int ends[2];
-	pid_t pid;
 
 	*helper = HELPER_NONE;
+	if (path == beside && program_find(name, beside, err) < 0)
+		return -1;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int theirs = ends[1];
 	helper->socket = ends[0];
-	if (spawn(path, theirs, &pid) < 0)
-		return fail_errno(err, "cannot start %s", path);
-	/* It waits for its request, so the number is still its own. */
-	helper->pidfd = pidfd_open(pid, 0);
-	if (helper->pidfd >= 0)
-		return request_send(helper->socket, request, err);
-	error_set(err, errno, "cannot follow %s", path);
-	shutdown(helper->socket, SHUT_RDWR);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	return -1;
+	/* Ctrl-C reaches only the caller, who decides what it means. */
+	helper->pidfd = program_start(&(struct program){
+		(const char *[]){ path, NULL }, .fds = { -1, -1, -1, [HELPER_CLIENT_FD] = theirs },
+		.fd_count = HELPER_CLIENT_FD + 1, .has_own_session = true });
+	return helper->pidfd < 0 ? fail_errno(err, "cannot start %s", path)
+				 : request_send(helper->socket, request, err);
 }
 
 siginfo_t helper_reap(struct helper *helper)
 {
-	siginfo_t status = { 0 };
-
-	if (helper->pidfd >= 0)
-		TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)helper->pidfd, &status, WEXITED));
-	fd_close(&helper->pidfd);
-	return status;
+	return program_reap(&helper->pidfd);
 }
 
 void helper_close(struct helper *helper)
@@ -91,17 +65,20 @@ struct request helper_begin(const struct request_type *const *types)
 	return request;
 }
 
-static void (*last_words)(void);
+static void (*clean_up_at_end)(void);
 
-/* The caller sends nothing more, so if there is anything to read it is the end. */
-static void hear_signal(int number)
+/* The caller sends nothing after its request, so a readable socket means that it has hung up. */
+static void handle_signal(int number)
 {
 	int saved = errno;
 
 	if (number != SIGIO ||
 	    poll(&(struct pollfd){ .fd = HELPER_CLIENT_FD, .events = POLLIN }, 1, 0) > 0) {
-		if (last_words)
-			last_words();
+		if (clean_up_at_end)
+			clean_up_at_end();
+		/* A program that we have started, such as a credential helper, ends too. */
+		signal(SIGTERM, SIG_IGN);
+		kill(-getpid(), SIGTERM);
 		_exit(STATUS_FAILED);
 	}
 	errno = saved;
@@ -110,15 +87,15 @@ static void hear_signal(int number)
 void helper_follow_caller(void (*clean_up)(void))
 {
 	static const int signals[] = { SIGIO, SIGHUP, SIGINT, SIGTERM };
-	const struct sigaction action = { .sa_handler = hear_signal, .sa_flags = SA_RESTART };
+	const struct sigaction action = { .sa_handler = handle_signal, .sa_flags = SA_RESTART };
 
-	last_words = clean_up;
+	clean_up_at_end = clean_up;
 	FOR_EACH (number, signals)
 		sigaction(*number, &action, NULL);
 	if (fcntl(HELPER_CLIENT_FD, F_SETOWN, getpid()) < 0 ||
 	    fcntl(HELPER_CLIENT_FD, F_SETFL, O_ASYNC) < 0)
 		exit(STATUS_FAILED);
-	hear_signal(SIGIO);
+	handle_signal(SIGIO);
 }
 
 void helper_hold_signals(int how)

@@ -20,8 +20,8 @@ struct helper {
 
 #define HELPER_NONE ((struct helper){ -1, -1 })
 
-/* Close the helper even if this fails. */
-int helper_start(struct helper *helper, const char *path, struct request request,
+/* A NAME without a slash is a program beside this one. Close the helper even if this fails. */
+int helper_start(struct helper *helper, const char *name, struct request request,
 		 struct error *err);
 
 /* Waits for the process. If there is none, or the caller has reaped it, the status is all zero. */

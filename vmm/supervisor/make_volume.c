@@ -1,13 +1,12 @@
 #include "make_volume.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fd.h"
 #include "layer.h"
+#include "program.h"
 #include "text.h"
 #include "vmm.h"
 #include "volume.h"
@@ -17,37 +16,24 @@
 #define IMAGE_FD 3
 #define IMAGE_PATH "/proc/self/fd/3"
 
-static int spawn_mke2fs(int image, int output, pid_t *pid)
+static int run_mke2fs(int image, struct error *err)
 {
 	/* The file is all holes, so nothing needs zeroing. */
-	char *const words[] = {
+	const char *const words[] = {
 		"mke2fs",   "-qF",
 		"-text4",   "-b4096",
 		"-m0",	    "-Enodiscard,lazy_itable_init=1,lazy_journal_init=1,root_owner=0:0",
 		IMAGE_PATH, NULL
 	};
-	posix_spawn_file_actions_t actions;
-	AUTO_FREE char *path = NULL;
-
-	if (asprintf(&path, "%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin") < 0 ||
-	    setenv("PATH", path, true) < 0)
-		return -1;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, image, IMAGE_FD);
-	errno = posix_spawnp(pid, words[0], &actions, NULL, words, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	return errno ? -1 : 0;
-}
-
-static int run_mke2fs(int image, struct error *err)
-{
 	AUTO_CLOSE int output = fd_holding("", 0);
+	const struct program mke2fs = { words, .fds = { -1, -1, output, [IMAGE_FD] = image },
+					IMAGE_FD + 1 };
+	AUTO_FREE char *path = NULL;
 	char said[512] = "";
 	int status;
-	pid_t pid;
 
-	if (output < 0 || spawn_mke2fs(image, output, &pid) < 0 || waitpid(pid, &status, 0) < 0)
+	if (output < 0 || asprintf(&path, "%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin") < 0 ||
+	    setenv("PATH", path, true) < 0 || (status = program_run(&mke2fs, 0)) < 0)
 		return fail_errno(err, "cannot run mke2fs, which the package e2fsprogs has");
 	if (status == 0)
 		return 0;

@@ -6,16 +6,15 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
 #include "host.h"
+#include "program.h"
 
 #define TOP "/sys/fs/cgroup"
 /* Added to the memory limit, for our own processes and the page cache of the disk. */
@@ -134,11 +133,10 @@ static int describe_scope(const char *given, const struct limits *limits, struct
 }
 
 /* Returns a socket. The shell that holds the scope open exits when that is closed. */
-static int make_scope(const struct bundle *bundle, char path[PATH_MAX], pid_t *holder,
+static int make_scope(const struct bundle *bundle, char path[PATH_MAX], int *holder,
 		      struct error *err)
 {
 	AUTO_FREE_TEXTS struct texts args = { 0 };
-	posix_spawn_file_actions_t actions;
 	char said[PATH_MAX] = "";
 	int ends[2];
 
@@ -147,13 +145,10 @@ static int make_scope(const struct bundle *bundle, char path[PATH_MAX], pid_t *h
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "needs a socket");
 	AUTO_CLOSE int ours = ends[0];
-	posix_spawn_file_actions_init(&actions);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		posix_spawn_file_actions_adddup2(&actions, ends[1], fd);
-	errno = posix_spawnp(holder, args.items[0], &actions, NULL, (char **)args.items, environ);
-	posix_spawn_file_actions_destroy(&actions);
+	*holder = program_start(
+		&(struct program){ args.items, .fds = { ends[1], ends[1], ends[1] }, 3 });
 	fd_close(&ends[1]);
-	if (errno)
+	if (*holder < 0)
 		return fail_errno(err, "needs systemd-run");
 	(void)!read(ours, said, sizeof(said) - 1);
 	*strchrnul(said, '\n') = '\0';
@@ -176,9 +171,8 @@ int cgroup_join(struct container *container, const struct bundle *bundle, bool b
 		struct error *err)
 {
 	char path[PATH_MAX] = TOP;
-	AUTO_CLOSE int hold = -1;
+	AUTO_CLOSE int hold = -1, holder = -1;
 	struct statfs system;
-	pid_t holder = 0;
 
 	if (!bundle->cgroup || !bundle->cgroup[0])
 		return 0;
@@ -191,8 +185,7 @@ int cgroup_join(struct container *container, const struct bundle *bundle, bool b
 	int result = state_update(container, json_pack("{ss}", "cgroup", path), err)
 			     ?: cgroup_enter(container, err);
 	fd_close(&hold);
-	if (holder)
-		waitpid(holder, NULL, 0);
+	program_reap(&holder);
 	return result;
 }
 

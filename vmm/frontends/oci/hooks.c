@@ -1,8 +1,6 @@
 /* Checks and runs the hooks of config.json. */
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -57,42 +55,28 @@ int hooks_check(const json_t *spec, struct error *err)
 	return 0;
 }
 
-static int spawn(const struct hook *hook, int input, int output, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-
-	posix_spawn_file_actions_init(&actions);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		posix_spawn_file_actions_adddup2(&actions, fd ? output : input, fd);
-	errno = program_spawn_apart(pid, hook->path, &actions, (char **)hook->arguments.items,
-				    (char **)hook->variables.items ?: (char *[]){ NULL });
-	posix_spawn_file_actions_destroy(&actions);
-	return errno ? -1 : 0;
-}
-
 static int run_here(const struct hook *hook, const char *state, struct error *err)
 {
 	AUTO_CLOSE int input = fd_holding(state, strlen(state)), output = fd_holding("", 0);
 	char said[256] = "";
-	int status;
-	pid_t pid;
+	const struct program program = { hook->arguments.items,
+					 hook->path,
+					 hook->variables.items ?: (const char *[]){ NULL },
+					 { input, output, output },
+					 3,
+					 .has_own_session = true };
 
-	if (input < 0 || output < 0 || lseek(input, 0, SEEK_SET) < 0 ||
-	    spawn(hook, input, output, &pid) < 0)
+	if (input < 0 || output < 0 || lseek(input, 0, SEEK_SET) < 0)
 		return fail_errno(err, "cannot be run");
-	AUTO_CLOSE int process = pidfd_open(pid, 0);
-	bool is_late = hook->timeout_s && poll(&(struct pollfd){ process, POLLIN, 0 }, 1,
-					       (int)(hook->timeout_s * MS_PER_S)) == 0;
-	if (is_late)
-		kill(-pid, SIGKILL);
-	if (waitpid(pid, &status, 0) < 0)
-		return fail_errno(err, "cannot be waited for");
-	if (is_late)
-		return fail(err, "has passed its timeout of %lu s", hook->timeout_s);
+	int status = program_run(&program, hook->timeout_s * MS_PER_S);
+	if (status < 0)
+		return errno == ETIMEDOUT
+			       ? fail(err, "has passed its timeout of %lu s", hook->timeout_s)
+			       : fail_errno(err, "cannot be run");
 	fd_read_at(output, said, sizeof(said) - 1, 0);
 	text_cut_suffix(said, "\n");
-	return status ? fail(err, "has failed with status %d%s%s", status_from_wait(status),
-			     said[0] ? ": " : "", said)
+	return status ? fail(err, "has failed with status %d%s%s", status, said[0] ? ": " : "",
+			     said)
 		      : 0;
 }
 

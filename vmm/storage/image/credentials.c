@@ -2,16 +2,12 @@
 
 #include <jansson.h>
 #include <openssl/evp.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "decode.h"
 #include "fd.h"
+#include "program.h"
 #include "reference.h"
 #include "text.h"
 
@@ -61,39 +57,20 @@ static const char *encode(const char *user, const char *password)
 	return (char *)encoded;
 }
 
-static _Noreturn void become_helper(const char *program, int in, int out, pid_t parent)
-{
-	signal(SIGPIPE, SIG_DFL);
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-	    dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0) {
-		closefrom(STDERR_FILENO + 1);
-		execlp(program, program, "get", NULL);
-	}
-	dprintf(STDOUT_FILENO, "%s", strerror(errno));
-	_exit(EXIT_FAILURE);
-}
-
 /* Its output goes to OUT. If it fails, that is the reason, and no secret. */
 static int run_helper(const char *program, const char *key, int out, uint64_t timeout_ms,
 		      struct error *err)
 {
 	AUTO_CLOSE int in = fd_holding(key, strlen(key));
-	pid_t parent = getpid(), pid = lseek(in, 0, SEEK_SET) < 0 ? -1 : fork();
+	const struct program helper = { (const char *[]){ program, "get", NULL },
+					.fds = { in, out }, 2 };
+	int status = lseek(in, 0, SEEK_SET) < 0 ? -1 : program_run(&helper, timeout_ms);
 	char said[256] = "";
-	int status = 0;
 
-	if (pid < 0)
-		return fail_errno(err, "cannot start it");
-	if (!pid)
-		become_helper(program, in, out, parent);
-	AUTO_CLOSE int process = pidfd_open(pid, 0);
-	bool is_late = poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1,
-			    (int)MIN(timeout_ms, INT_MAX)) == 0;
-	if (is_late)
-		kill(pid, SIGKILL);
-	waitpid(pid, &status, 0);
-	if (is_late)
-		return fail(err, "it has not answered in time; see --stall-timeout");
+	if (status < 0)
+		return errno == ETIMEDOUT
+			       ? fail(err, "it has not answered in time; see --stall-timeout")
+			       : fail_errno(err, "cannot start it");
 	fd_read_at(out, said, sizeof(said) - 1, 0);
 	said[strcspn(said, "{\r\n")] = '\0';
 	return !status || strstr(said, NOTHING_KEPT)

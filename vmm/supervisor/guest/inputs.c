@@ -4,7 +4,6 @@
 
 #include "audit_protocol.h"
 #include "message.h"
-#include "program.h"
 #include "reply.h"
 #include "text.h"
 
@@ -49,7 +48,6 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 {
 	const struct vmm_config *config = &events->record->config;
 	const int *fds = machine->fds;
-	char program[PATH_MAX];
 	bool is_slow = false;
 	json_t *root = describe_root(fds[MONITOR_FD_IMAGES], events->record, &is_slow);
 
@@ -69,8 +67,8 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 				    "root", root),
 			  err) < 0)
 		return -1;
-	if (is_slow && program_find(HELPER_AUDIT, program, err) == 0 &&
-	    helper_start(&inputs->helper, program,
+	if (is_slow &&
+	    helper_start(&inputs->helper, HELPER_AUDIT,
 			 REQUEST(digest_request, .fds.disk = fds[MONITOR_FD_IMAGES]), err) < 0)
 		helper_close(&inputs->helper);
 	return 0;

@@ -6,7 +6,6 @@
 #include "fd.h"
 #include "message.h"
 #include "parcel.h"
-#include "program.h"
 #include "reply.h"
 #include "tree.h"
 
@@ -96,13 +95,11 @@ int copies_start_next(struct copies *copies, bool is_inward, struct copy_request
 	AUTO_FREE char *text = strdup(is_inward ? *copies->in++ : *copies->out++);
 	const struct request_type *type =
 		is_inward ? &copy_in_request_type : &copy_out_request_type;
-	char program[PATH_MAX];
 
 	copies->is_inward = is_inward;
 	if (parse_copy(text, is_inward, &request->copy, err) == 0 &&
 	    (is_inward || check_place(request->copy.destination, place, err) == 0) &&
-	    program_find(HELPER_COPY, program, err) == 0 &&
-	    helper_start(&copies->helper, program, (struct request){ type, .body = request },
+	    helper_start(&copies->helper, HELPER_COPY, (struct request){ type, .body = request },
 			 err) == 0)
 		return 0;
 	helper_close(&copies->helper);

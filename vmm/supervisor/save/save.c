@@ -7,7 +7,6 @@
 #include "fd.h"
 #include "manifest.h"
 #include "message.h"
-#include "program.h"
 #include "snapshot_protocol.h"
 #include "steps.h"
 
@@ -69,11 +68,8 @@ static int send_request(struct save *save, const struct save_spec *spec, struct 
 		[SAVE_SLEEP] = REQUEST_OF(save_sleeper_request, &sleeper),
 		[SAVE_MIGRATION] = REQUEST_OF(save_migration_request, &migration),
 	};
-	char program[PATH_MAX];
 
-	if (program_find(HELPER_SNAPSHOT, program, err) < 0)
-		return -1;
-	return helper_start(&save->helper, program, requests[save->kind], err);
+	return helper_start(&save->helper, HELPER_SNAPSHOT, requests[save->kind], err);
 }
 
 static int start_helper(struct save *save, const struct save_spec *spec, struct error *err)
