@@ -16,12 +16,12 @@ static struct http1_reader reader;
 /* Gives "START|NAME=VALUE>BODY", and then "$" and what is left if the message has ended. */
 static const char *read_in_steps(const char *text, size_t step)
 {
-	static char seen[4 * CAPACITY];
+	static char head[CAPACITY], seen[4 * CAPACITY];
 	const char *end = text + strlen(text);
 
 	seen[0] = '\0';
-	http1_expect(&reader, text_after(text, "HTTP/") ? HTTP_RESPONSE : HTTP_REQUEST,
-		     malloc(CAPACITY), CAPACITY);
+	http1_expect(&reader, text_after(text, "HTTP/") ? HTTP_RESPONSE : HTTP_REQUEST, head,
+		     sizeof(head));
 	for (int event = HTTP1_HEAD; event != HTTP1_END && (event != HTTP1_MORE || text < end);) {
 		struct iovec input = { (void *)text, MIN(step, (size_t)(end - text)) }, body;
 

@@ -157,28 +157,31 @@ int http1_read(struct http1_reader *reader, struct iovec *input, struct iovec *b
 {
 	llhttp_t *parser = &reader->parser;
 	bool is_in_head = reader->stage < HTTP1_IN_BODY;
+	llhttp_errno_t result;
 
 	if (reader->stage == HTTP1_AT_END)
 		return HTTP1_END;
 	reader->piece.iov_len = 0;
 	do {
 		const char *data = input->iov_base ?: "";
-		size_t size = MIN(input->iov_len, reader->capacity - reader->bytes_since_event);
+		size_t room = reader->capacity - reader->bytes_since_event;
+		size_t size = is_in_head && input->iov_len
+				      ? execute_head(reader, data, MIN(input->iov_len, room + 1))
+				      : execute(parser, data, input->iov_len);
 
-		if (!size && input->iov_len)
+		result = llhttp_get_errno(parser);
+		if (result != HPE_OK && result != HPE_PAUSED)
+			return fail_as(err, HTTP_STATUS_BAD_REQUEST, "%s",
+				       reader->refusal ?: llhttp_get_error_reason(parser));
+		if (size - reader->piece.iov_len > room)
 			return fail_as(err, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
 				       "The head or the trailer is larger than %lu KiB",
 				       reader->capacity / KIB);
-		size = is_in_head && size ? execute_head(reader, data, size)
-					  : execute(parser, data, size);
 		*input = (struct iovec){ (char *)data + size, input->iov_len - size };
 		reader->bytes_since_event += size;
-	} while (llhttp_get_errno(parser) == HPE_OK && input->iov_len);
-	if (llhttp_get_errno(parser) == HPE_OK)
+	} while (result == HPE_OK && input->iov_len);
+	if (result == HPE_OK)
 		return HTTP1_MORE;
-	if (llhttp_get_errno(parser) != HPE_PAUSED)
-		return fail_as(err, HTTP_STATUS_BAD_REQUEST, "%s",
-			       reader->refusal ?: llhttp_get_error_reason(parser));
 	llhttp_resume(parser);
 	reader->bytes_since_event = 0;
 	*body = reader->piece;

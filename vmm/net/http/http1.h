@@ -59,8 +59,7 @@ struct http1_header {
 
 /*
  * Prepares for the next HTTP_REQUEST or HTTP_RESPONSE. An interim response counts as a message.
- * HEAD is where its head will be kept. CAPACITY also limits a trailer, a chunk's extensions and
- * each piece of a body.
+ * HEAD is where its head will be kept. CAPACITY also limits a trailer and a chunk's extensions.
  */
 void http1_expect(struct http1_reader *reader, llhttp_type_t type, char *head, size_t capacity);
 

@@ -101,25 +101,27 @@ static void alert(struct flow *flow, uint8_t description, const struct error *wh
 	linger(flow, END_REFUSED, why->text);
 }
 
+/* The answer is short, so it is read from its start each time that more has come. */
 static void hear_proxy(struct flow *flow)
 {
 	struct buffer *answer = &flow->server.received;
-	const char *end = answer->size ? memmem(answer->data, answer->size, "\r\n\r\n", 4) : NULL;
-	const char *status = end ? memchr(answer->data, ' ', (size_t)(end - answer->data)) : NULL;
+	struct iovec rest = { answer->data, answer->size }, body;
+	struct http1_reader reader = { 0 };
+	char head[MAX_PROXY_ANSWER_BYTES];
 	struct error why;
 
-	if (status && status[1] == '2') {
-		buffer_drop(answer, (size_t)(end - answer->data) + 4);
+	http1_expect(&reader, HTTP_RESPONSE, head, sizeof(head));
+	int event = http1_read(&reader, &rest, &body, &why);
+	unsigned status = reader.parser.status_code;
+	if (event == HTTP1_HEAD && status / 100 == 2) {
+		buffer_drop(answer, answer->size - rest.iov_len);
 		flow->stage = first_stage(flow);
-	} else if (status) {
-		/* Not in its own words, which might repeat our login. */
-		unsigned code =
-			(unsigned)strtoul((char[]){ status[1], status[2], status[3], 0 }, NULL, 10);
-
-		error_set(&why, 0, "the host's proxy answered %u %s", code, http_status_str(code));
+	} else if (event == HTTP1_HEAD) {
+		/* Its own reason phrase might repeat our login. */
+		error_set(&why, 0, "the host's proxy answered %u %s", status, http1_reason(status));
 		flow_reset(flow, END_FAILED, why.text);
-	} else if (end || flow->server.has_ended || answer->size > MAX_PROXY_ANSWER_BYTES) {
-		flow_reset(flow, END_FAILED, "the host's proxy gave no answer");
+	} else if (event < 0 || flow->server.has_ended) {
+		flow_reset(flow, END_FAILED, "the host's proxy gave no answer in HTTP");
 	}
 }
 

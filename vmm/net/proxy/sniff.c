@@ -92,7 +92,8 @@ static enum sniff_kind sniff_tls(struct cursor stream, struct sniff *found)
 	return SNIFF_PART_OF_TLS;
 }
 
-size_t sniff_token_size(const char *data, size_t size)
+/* Counts the leading characters that may be in a method (RFC 9110, section 5.6.2). */
+static size_t token_size(const char *data, size_t size)
 {
 	size_t count = 0;
 
@@ -112,7 +113,7 @@ static enum sniff_kind sniff_line(const char *data, const char *end)
 {
 	while (data < end && isspace((uint8_t)*data))
 		data++;
-	size_t method = sniff_token_size(data, (size_t)(end - data));
+	size_t method = token_size(data, (size_t)(end - data));
 	const char *newline = memchr(data, '\n', (size_t)(end - data));
 	bool is_get = method == strlen("GET") && memcmp(data, "GET", method) == 0;
 

@@ -24,6 +24,3 @@ struct sniff {
 
 /* Given SNIFF_MAX_BYTES or more, it is never undecided. */
 struct sniff sniff(const char *data, size_t size);
-
-/* The characters of a method, or of a header's name (RFC 9110, section 5.6.2). */
-size_t sniff_token_size(const char *data, size_t size);
