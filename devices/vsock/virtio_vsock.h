@@ -26,6 +26,9 @@ void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket);
 /* Connects SOCKET to a port of the guest. It then reads "OK <host port>\n", or is closed. */
 void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket);
 
+/* Resets every connection but those that the guest has dialed to KEPT_PORT of the host. */
+void vsock_reset_others(struct virtio_device *device, uint32_t kept_port);
+
 /* Whether all that the guest has sent has reached the sockets. */
 bool vsock_is_drained(struct virtio_device *device);
 

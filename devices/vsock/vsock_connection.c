@@ -255,6 +255,18 @@ void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket)
 	connection_update(connection);
 }
 
+void vsock_reset_others(struct virtio_device *device, uint32_t kept_port)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	for (struct connection *connection = vsock->connections;
+	     connection < vsock->connections + vsock->connections_used; connection++)
+		if (connection->phase != CONNECTION_FREE &&
+		    connection->phase != CONNECTION_CLOSING &&
+		    (connection->is_call || connection->ports.host != kept_port))
+			connection_close(connection, true);
+}
+
 bool vsock_is_drained(struct virtio_device *device)
 {
 	const struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);

@@ -12,8 +12,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from harness import (MIB, Sandbox, assert_refused, finish, host, in_the_lab, pick, read_until,
-                     sparse_file, wait_until)
+from harness import (MIB, PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, pick,
+                     read_until, sparse_file, wait_until)
 from serving import serve
 
 # Nothing here syncs, so the file is only in the guest's memory when it is ended.
@@ -228,17 +228,25 @@ FREEZE_AGENT = """mkdir -p /mnt/cgroup; mount -t cgroup2 none /mnt/cgroup; mkdir
     echo 1 >/mnt/cgroup/ice/cgroup.procs; echo 1 >/mnt/cgroup/ice/cgroup.freeze"""
 
 
-def test_a_guest_that_goes_on_writing_is_unplugged_and_cannot_put_off_its_end(vmm):
+def test_a_guest_that_goes_on_writing_is_cut_off_and_cannot_put_off_its_end(vmm):
     disk = sparse_file("disk", MIB)
     box = vmm.create("box", "--disk", disk, "--memory", "64", "--agent-timeout", "3",
-                     "--allow", "none")
+                     "--allow", "none", "--vsock", "v")
+    listener = socket.socket(socket.AF_UNIX)
+    listener.settimeout(PATIENCE_S)
+    listener.bind("v_52")
+    listener.listen()
     box.detach(f"""read go; {FREEZE_AGENT}
+        (vsock_peer dial 52 1
+         vsock_peer dial 52 1 || echo refused | dd of=/dev/vdb seek=1 conv=sync,fsync) 2>&- &
         while :; do dd if=/sys/class/net/eth0/carrier of=/dev/vdb conv=sync,fsync; done 2>&-""",
                "-i")
     vmm.begin("attach", "box", "1", "-i").stdin.write(b"\n")
     wait_until(lambda: Path(disk).read_bytes().startswith(b"1"))
-    assert_refused(vmm.attempt("rm", "box"), "box is removed, but", "may lack its last writes")
+    with listener.accept()[0]:
+        assert_refused(vmm.attempt("rm", "box"), "box is removed, but", "may lack its last writes")
     assert Path(disk).read_bytes().startswith(b"0")
+    assert Path(disk).read_bytes()[512:].startswith(b"refused")
     assert vmm.states() == {}
 
 

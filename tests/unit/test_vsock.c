@@ -125,6 +125,28 @@ static const char *host_reads(int socket)
 	return size < 0 ? "(nothing)" : text;
 }
 
+TEST_EACH(an_isolated_guest_keeps_only_the_connection_to_one_port, ENGINES)
+{
+	int call[2];
+
+	start_vsock(round);
+	int kept = dial(1), other = dial(2);
+	make_sockets(SOCK_STREAM, call);
+	vsock_call(device, GUEST_PORT, call[1]);
+	uint32_t call_port = expect(OP(REQUEST))->header.src_port;
+
+	vsock_reset_others(device, 1);
+	vsock_reset_others(device, 1);
+	REQUIRE(expect(OP(RST))->header.src_port == 2);
+	REQUIRE(expect(OP(RST))->header.src_port == call_port);
+	REQUIRE(!receive());
+	send_data(1, "still", 5);
+	send_data(2, "late", 4);
+	ck_assert_str_eq(host_reads(kept), "still");
+	ck_assert_str_eq(host_reads(other), "");
+	ck_assert_str_eq(host_reads(call[0]), "");
+}
+
 TEST_EACH(the_host_calls_and_each_side_closes_its_half, ENGINES)
 {
 	int ends[2];

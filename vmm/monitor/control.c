@@ -44,6 +44,10 @@ static void obey(struct machine *machine, const struct monitor_order *order, int
 	case MONITOR_PLUG:
 		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], fd);
 		break;
+	case MONITOR_ISOLATE:
+		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], -1);
+		vsock_reset_others(vsock, order->host_port);
+		break;
 	case MONITOR_START:
 	case MONITOR_LOAD:
 		break;

@@ -51,7 +51,8 @@ enum monitor_order_kind {
 	MONITOR_CALL,	/* connect the attached socket to guest_port */
 	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
 	MONITOR_SET_RATES,
-	MONITOR_PLUG,  /* the network card gets its first socket, or is unplugged if none comes */
+	MONITOR_PLUG,	 /* the NIC gets the attached socket */
+	MONITOR_ISOLATE, /* unplug the NIC, and keep only the vsock connections to host_port */
 	MONITOR_START, /* the first, unless it is restored: the log has begun, so the guest may run
 			*/
 	MONITOR_LOAD, /* the machine's state is in the attached file; with HELD, it awaits RESUME */
@@ -80,7 +81,7 @@ enum monitor_flag {
 };
 
 struct monitor_order {
-	uint32_t kind, guest_port, ticket, flags, kept;
+	uint32_t kind, guest_port, host_port, ticket, flags, kept;
 	struct monitor_rates rates;
 	/* For LOAD of a clone: in this range of its memory, random bytes replace the old id. */
 	struct monitor_boot_id {

@@ -516,7 +516,14 @@ void guest_plug(struct guest *guest, int frames)
 
 void guest_isolate(struct guest *guest)
 {
-	guest_plug(guest, -1);
+	vsock_close(&guest->vsock);
+	if (guest->started_ns)
+		monitor_order(
+			&guest->monitor,
+			(struct monitor_order){ .kind = MONITOR_ISOLATE, .host_port = WIRE_PORT },
+			-1);
+	else
+		guest_plug(guest, -1);
 }
 
 void guest_apply_rates(struct guest *guest)

@@ -111,7 +111,7 @@ void guest_end_for_log(struct guest *guest);
 /* How long a sound guest may need to write out all that it holds. */
 uint64_t guest_flush_ms(const struct guest *guest);
 
-/* Takes the socket to a gateway, before the start or after it. -1 unplugs the guest. */
+/* Takes the socket to a gateway, before the start or after it. */
 void guest_plug(struct guest *guest, int frames);
 
 /* Cuts off a guest that is being ended from everything but its agent's connection. */

@@ -44,7 +44,7 @@ void vsock_watch(struct vsock *vsock, struct pollset *set);
 void vsock_pump(struct vsock *vsock);
 void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port);
 
-/* Removes the socket's file. */
+/* Removes the socket's file and drops its callers. From now on, every dial is refused. */
 void vsock_close(struct vsock *vsock);
 
 /* Removes the file that a killed supervisor has left at PATH, and nothing else. */
