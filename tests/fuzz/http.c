@@ -8,25 +8,25 @@ void fuzz_prepare(void)
 {
 	static const char text[] = "secrets=K=" VALUE "\0deny=evil.test\0forward_login=u:p\0";
 
-	WORKS(terms_settle(copy_exactly((struct iovec){ (void *)text, sizeof(text) }), sizeof(text),
-			   &problem));
+	WORKS(settings_load(copy_exactly((struct iovec){ (void *)text, sizeof(text) }),
+			    sizeof(text), &problem));
 }
 
 void fuzz_one(struct input *input)
 {
-	const struct gateway_message terms = { .check = (uint8_t)take_below(input,
-									    CHECK_SAME_NAME + 1),
-					       .route = (uint8_t)take_below(input, ROUTE_COUNT),
-					       .port = 443,
-					       .text = "a.test" };
+	const struct gateway_message spec = { .check = (uint8_t)take_below(input,
+									   CHECK_SAME_NAME + 1),
+					      .route = (uint8_t)take_below(input, ROUTE_COUNT),
+					      .port = 443,
+					      .text = "a.test" };
 	AUTO_FREE_BUFFER struct buffer from_guest = { 0 }, from_server = { 0 }, to_guest = { 0 },
 				       to_server = { 0 };
 	struct http http = { 0 };
 	struct withheld withheld;
 	int result = 0;
 
-	withheld_open(&withheld, &terms);
-	http_open(&http, &terms, 1, &withheld, &to_server, &to_guest);
+	withheld_open(&withheld, &spec);
+	http_open(&http, &spec, 1, &withheld, &to_server, &to_guest);
 	while (input->left && result == 0) {
 		uint64_t what = take_below(input, 4);
 		struct iovec piece = what < 2 ? take_piece(input) : (struct iovec){ 0 };

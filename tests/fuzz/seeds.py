@@ -166,7 +166,7 @@ def parcel():
             + bytes(4)]
 
 
-def relay():
+def proxy():
     def said(who, data):
         return bytes([who, 3]) + piece(data)
 
@@ -264,7 +264,7 @@ def main():
     os.chdir(top / "disks")
     make_disks()
     for maker in (agent, config, devices, diff, http, image, kernel, packets, parcel, registry,
-                  relay, serve, snapshot, stack, texts):
+                  proxy, serve, snapshot, stack, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

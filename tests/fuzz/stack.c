@@ -1,6 +1,6 @@
 /*
  * vmm-stack, whole. Whenever it would wait, the input takes one step as its guest, its supervisor
- * or the relay. A segment starts as the right next one of its conversation, and is then bent.
+ * or the proxy. A segment starts as the right next one of its conversation, and is then bent.
  */
 #include <linux/virtio_net.h>
 #include <netinet/tcp.h>
@@ -23,7 +23,7 @@ static uint64_t now_ns = NS_PER_S;
 static struct gateway_message request;
 static struct conversation {
 	struct packet next;
-	int relay;
+	int proxy;
 } conversations[CONVERSATIONS];
 
 static struct {
@@ -135,8 +135,8 @@ static void tell_stack(struct gateway_message message, struct conversation *conv
 
 	if (conversation) {
 		make_sockets(message.protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends);
-		fd_close(&conversation->relay);
-		conversation->relay = ends[1];
+		fd_close(&conversation->proxy);
+		conversation->proxy = ends[1];
 	}
 	WORKS(message_send(control, &message, sizeof(message), ends, 1));
 	fd_close(ends);
@@ -215,16 +215,16 @@ static void step(void)
 			conversation);
 		break;
 	case 8:
-		(void)!write(conversation->relay, bulk, take_number(input) % sizeof(bulk));
+		(void)!write(conversation->proxy, bulk, take_number(input) % sizeof(bulk));
 		break;
 	case 9:
-		drain(conversation->relay);
+		drain(conversation->proxy);
 		break;
 	case 10:
-		shutdown(conversation->relay, (int)take_below(input, SHUT_RDWR + 1));
+		shutdown(conversation->proxy, (int)take_below(input, SHUT_RDWR + 1));
 		break;
 	case 11:
-		fd_close(&conversation->relay);
+		fd_close(&conversation->proxy);
 		break;
 	case 12:
 		now_ns += BIT(take_below(input, 20)) * NS_PER_MS;
@@ -260,7 +260,7 @@ void fuzz_one(struct input *given)
 
 	input = given;
 	FOR_EACH (conversation, conversations)
-		conversation->relay = -1;
+		conversation->proxy = -1;
 	make_sockets(SOCK_SEQPACKET, ends);
 	control = program_order(NULL, 0, ends, 1);
 	frames = ends[1];

@@ -7,12 +7,12 @@
 #include "json_text.h"
 #include "layer.h"
 #include "network_options.h"
-#include "proxy.h"
 #include "quantity.h"
 #include "record.h"
 #include "reference.h"
 #include "text.h"
 #include "trust.h"
+#include "upstream.h"
 #include "verify.h"
 #include "volume.h"
 
@@ -34,15 +34,15 @@ static void read_proxy(const char *text)
 {
 	AUTO_FREE char *proxy = NULL, *exceptions = NULL;
 	struct address address = address_from_ipv4(0xc0000201);
-	struct proxies proxies;
+	struct upstreams proxies;
 
 	WORKS(asprintf(&proxy, "https_proxy=%.*s", (int)strcspn(text, "\n"), text));
 	WORKS(asprintf(&exceptions, "no_proxy=%s", text + strcspn(text, "\n")));
-	if (proxies_read(&proxies, (const char *[]){ proxy, exceptions, NULL }, &problem) < 0)
+	if (upstream_read(&proxies, (const char *[]){ proxy, exceptions, NULL }, &problem) < 0)
 		return;
-	proxies_route(&proxies, &(struct destination){ "a.test", .protocol = IPPROTO_TCP, 443 });
-	proxies_route(&proxies,
-		      &(struct destination){ .address = &address, .protocol = IPPROTO_TCP, 443 });
+	upstream_route(&proxies, &(struct destination){ "a.test", .protocol = IPPROTO_TCP, 443 });
+	upstream_route(&proxies,
+		       &(struct destination){ .address = &address, .protocol = IPPROTO_TCP, 443 });
 }
 
 static void read_name(const char *text)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "half.h"
+#include "gateway_jail.h"
 
 #define PREAMBLE_BYTES (sizeof(struct virtio_net_hdr_v1) + 14)
 
@@ -36,15 +36,15 @@ int main(void)
 	struct error err;
 	int frames, fds[2];
 
-	if (half_begin(&frames, &err) < 0 || jail_seal(&stack_filter, &err) < 0)
+	if (gateway_enter_jail(&frames, &err) < 0 || jail_seal(&stack_filter, &err) < 0)
 		jail_fail(&err);
 	while (recv(frames, &frame, sizeof(frame), 0) > 0) {
 		struct gateway_message message = frame.message;
 
 		if (strcmp(frame.text, "socket") == 0)
 			socket(AF_INET, SOCK_STREAM, 0);
-		half_tell(&message);
-		if (!half_hear(&message, fds))
+		gateway_notify(&message);
+		if (!gateway_receive(&message, fds))
 			break;
 		message.result = message.kind == GATEWAY_CONNECTED ? fds[0] >= 0 : message.result;
 		frame.message = message;

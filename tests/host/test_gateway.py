@@ -19,7 +19,7 @@ def guest(vmm, world):
 
 def test_a_name_that_is_allowed_is_reached_and_each_step_is_logged(guest, world):
     box = guest("--allow", "Web.Test.")
-    assert box.helper("vmm-stack") is None and box.helper("vmm-relay") is None
+    assert box.helper("vmm-stack") is None and box.helper("vmm-proxy") is None
     assert box.curl("http://web.test/hello") == box.curl("https://WEB.test./hello") == "hello\n"
     first, second = box.flows(2)
     assert pick(first, "name", "address", "port", "protocol", "direction", "verdict", "rule") == (
@@ -292,7 +292,7 @@ def test_the_hosts_proxy_is_used_and_the_rules_still_hold(guest, world):
         ("CONNECT behind.test:443", "me:p@ss"), ("GET http://web.test/hello", ""),
         ("CONNECT web.test:443", "me:p@ss"), ("CONNECT other.test:443", "me:p@ss")]
     assert pick(box.flows(9)[-2], "proxy", "reason") == (
-        True, "the host's proxy answered 403 Forbidden")
+        True, "the upstream proxy answered 403 Forbidden")
 
 
 SERVE = """
@@ -499,4 +499,4 @@ def test_segments_out_of_order_or_a_guest_that_does_not_read_cost_little_memory(
             sys.exit("nothing pushed back")
         except TimeoutError:
             pass""")
-    assert resident_kib(box.helper("vmm-stack")) < 16384 > resident_kib(box.helper("vmm-relay"))
+    assert resident_kib(box.helper("vmm-stack")) < 16384 > resident_kib(box.helper("vmm-proxy"))

@@ -89,7 +89,7 @@ def refused_in(box, process):
 
 def test_the_gateway_outlives_harmless_calls_and_the_sandboxs_log_has_them(vmm, world):
     box = StandIn(vmm, world, "--allow", "web.test")
-    for program in "vmm-stack", "vmm-relay":
+    for program in "vmm-stack", "vmm-proxy":
         with_newer_library(vmm, program, [*HARMLESS.values()] * 2)
     assert box.curl("http://web.test/hello") == "hello\n" and box.flows(1)
     for process in "stack", "relay":
@@ -100,13 +100,13 @@ def test_the_gateway_outlives_harmless_calls_and_the_sandboxs_log_has_them(vmm, 
 def test_a_secret_gets_through_an_openssl_that_opens_files_for_its_first_context(vmm, world):
     box = StandIn(vmm, world, "--secret", "TOKEN@api.test", TOKEN="the-value",
                   SSL_CERT_FILE=world.authority)
-    with_newer_library(vmm, "vmm-relay")
+    with_newer_library(vmm, "vmm-proxy")
     assert box.shell('curl -sH "Authorization: $TOKEN" https://api.test/hello') == "hello\n"
     assert world.logins() == {"the-value"}
     assert box.flows(1) and "openat" in refused_in(box, "relay")
 
 
-def test_doctor_finds_a_converter_and_a_relay_that_cannot_work_even_with_no_kvm(vmm):
+def test_doctor_finds_a_converter_and_a_proxy_that_cannot_work_even_with_no_kvm(vmm):
     def examine(**options):
         findings = json.loads(vmm.attempt("doctor", "--json", **options).stdout)
         return [f"{item['verdict']}: {item['detail']}" for item in findings
@@ -114,6 +114,6 @@ def test_doctor_finds_a_converter_and_a_relay_that_cannot_work_even_with_no_kvm(
 
     assert [finding[:3] for finding in examine()] == ["ok:", "ok:"]
     with_newer_library(vmm, "vmm-convert", [FORBIDDEN["execve"]])
-    tls, imported = examine(env=with_newer_library(vmm, "vmm-relay", [], [FORBIDDEN["socket"]]))
-    assert tls.startswith("failure: vmm-relay made a forbidden system call: socket(")
+    tls, imported = examine(env=with_newer_library(vmm, "vmm-proxy", [], [FORBIDDEN["socket"]]))
+    assert tls.startswith("failure: vmm-proxy made a forbidden system call: socket(")
     assert re.match(r"failure: .*the converter made a forbidden system call: execve\(", imported)

@@ -213,7 +213,7 @@ def test_the_value_is_in_no_file_and_in_no_process_that_has_no_need_of_it(box, v
     assert box.curl("-H", BEARER, "https://api.test/echo").count(STARS) == 1
     secret = VALUE.encode()
     assert secret not in box.initramfs and b"PRIVATE KEY" not in box.initramfs
-    assert secret in memory_of(box.helper("vmm-relay"))
+    assert secret in memory_of(box.helper("vmm-proxy"))
     for program in "vmm-stack", "vmm-resolve", "vmm-monitor":
         assert secret not in memory_of(box.helper(program))
     for part in "cmdline", "environ":
@@ -226,7 +226,7 @@ def test_the_value_is_in_no_file_and_in_no_process_that_has_no_need_of_it(box, v
 def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
     client = box.start_python("stream = secure('other.test'); print('ready'); input()")
     read_until(client.stdout, b"ready\n")
-    for program in "vmm-stack", "vmm-relay":
+    for program in "vmm-stack", "vmm-proxy":
         pid = box.helper(program)
         status = status_of(pid)
         assert (status["Seccomp"], status["NoNewPrivs"]) == (["2"], ["1"])
@@ -240,11 +240,11 @@ def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
         assert kinds == ({b"UNI"} if program == "vmm-stack" else {b"UNI", b"TCP"})
 
 
-@pytest.mark.parametrize("program", ["vmm-stack", "vmm-relay"])
+@pytest.mark.parametrize("program", ["vmm-stack", "vmm-proxy"])
 def test_if_the_gateway_dies_the_network_closes_with_an_event(box, program):
     assert box.curl("https://api.test/hello") == "hello\n"
     os.kill(box.helper(program), signal.SIGKILL)
-    wait_until(lambda: box.events("network-closed") and not box.helper("vmm-relay"))
+    wait_until(lambda: box.events("network-closed") and not box.helper("vmm-proxy"))
     assert box.events("network-closed")[0]["reason"] == f"{program} has died"
     assert box.helper("vmm-stack") is None and box.ask("inspect")["state"] == "running"
     assert box.curl("-m", "1", "https://api.test/hello") in (6, 28)

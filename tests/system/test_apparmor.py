@@ -18,7 +18,7 @@ from harness import BUILD, TOP, assert_refused, host, in_the_lab, unshared
 pytestmark = in_the_lab
 
 APPARMOR = BUILD / "apparmor"
-JAILED = ["monitor", "convert", "compare", "unpack", "stack", "relay"]
+JAILED = ["monitor", "convert", "compare", "unpack", "stack", "proxy"]
 USER = ["sh", "-ec", 'echo exec user >/proc/self/attr/apparmor/exec; exec "$@"', "-",
         "setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
 LIBRARIES = APPARMOR / "usr/lib/x86_64-linux-gnu"

@@ -25,7 +25,7 @@ def examine(vmm, **options):
 
 
 def test_a_sound_host_passes_even_if_its_libraries_make_new_harmless_calls(vmm):
-    for program in "vmm-convert", "vmm-compare", "vmm-stack", "vmm-relay":
+    for program in "vmm-convert", "vmm-compare", "vmm-stack", "vmm-proxy":
         environment = with_newer_library(vmm, program, HARMLESS.values())
     assert examine(vmm, env=environment) == {}
 

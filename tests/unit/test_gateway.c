@@ -164,18 +164,18 @@ struct wires {
 
 static void open_wires(struct wires *wires)
 {
-	static const struct gateway_message terms = { .check = CHECK_SAME_NAME,
-						      .port = 443,
-						      .text = "a.test" };
+	static const struct gateway_message spec = { .check = CHECK_SAME_NAME,
+						     .port = 443,
+						     .text = "a.test" };
 
 	http_close(&wires->http);
 	buffer_free(&wires->from_guest);
 	buffer_free(&wires->to_server);
 	static const char text[] = "secrets=K=" VALUE "\0";
-	SUCCEEDS(terms_settle(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text),
-			      &problem));
-	withheld_open(&wires->withheld, &terms);
-	http_open(&wires->http, &terms, 1, &wires->withheld, &wires->to_server, &wires->to_guest);
+	SUCCEEDS(settings_load(memcpy(malloc(sizeof(text)), text, sizeof(text)), sizeof(text),
+			       &problem));
+	withheld_open(&wires->withheld, &spec);
+	http_open(&wires->http, &spec, 1, &wires->withheld, &wires->to_server, &wires->to_guest);
 }
 
 static int pour(struct wires *wires, struct buffer *into, const char *data, size_t size)

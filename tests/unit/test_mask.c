@@ -17,7 +17,7 @@ enum carrier {
 };
 
 struct wires {
-	struct gateway_message terms;
+	struct gateway_message spec;
 	struct withheld withheld;
 	struct buffer from_guest, to_server, from_server, to_guest;
 	struct http http;
@@ -46,8 +46,8 @@ static struct wires *begin(const char *value, enum carrier carrier)
 	free(wires->secret);
 	SUCCEEDS(asprintf(&wires->secret, "K=%s", value));
 	secrets_learn((const char *[]){ wires->secret, NULL });
-	withheld_open(&wires->withheld, &wires->terms);
-	http_open(&wires->http, &wires->terms, 1, &wires->withheld, &wires->to_server,
+	withheld_open(&wires->withheld, &wires->spec);
+	http_open(&wires->http, &wires->spec, 1, &wires->withheld, &wires->to_server,
 		  &wires->to_guest);
 	buffer_print(&wires->from_guest, "GET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n");
 	SUCCEEDS(receive(wires, heads[carrier], strlen(heads[carrier])));

@@ -1,8 +1,8 @@
 /* No packet is sent here, so the addresses may be real ones. */
 #include "network_options.h"
-#include "proxy.h"
 #include "test.h"
 #include "trust.h"
+#include "upstream.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -254,25 +254,25 @@ TEST(a_sandbox_that_was_stored_on_a_network_named_host_can_still_be_changed)
 	SUCCEEDS(update(&config, (struct vmm_config){ .network = "container" }));
 }
 
-static enum gateway_route route(const struct proxies *proxies, const char *host, uint16_t port)
+static enum gateway_route route(const struct upstreams *proxies, const char *host, uint16_t port)
 {
 	struct address address;
 	bool is_address = address_parse(host, &address);
 
-	return proxies_route(proxies, &(struct destination){ is_address ? NULL : host,
-							     is_address ? &address : NULL, false,
-							     IPPROTO_TCP, port });
+	return upstream_route(proxies, &(struct destination){ is_address ? NULL : host,
+							      is_address ? &address : NULL, false,
+							      IPPROTO_TCP, port });
 }
 
 TEST(proxies_are_read_as_other_programs_read_them)
 {
-	struct proxies proxies;
+	struct upstreams proxies;
 
-	SUCCEEDS(proxies_read(&proxies,
-			      LIST("HTTP_PROXY=ignored", "http_proxy=HTTP://[::1]:3128/",
-				   "https_proxy=", "ALL_PROXY=me%3A@Proxy.Test",
-				   "no_proxy=a.test, *.b.test,.c.test:443,,1.0.0.0/8,<local>"),
-			      &problem));
+	SUCCEEDS(upstream_read(&proxies,
+			       LIST("HTTP_PROXY=ignored", "http_proxy=HTTP://[::1]:3128/",
+				    "https_proxy=", "ALL_PROXY=me%3A@Proxy.Test",
+				    "no_proxy=a.test, *.b.test,.c.test:443,,1.0.0.0/8,<local>"),
+			       &problem));
 	ck_assert_str_eq(proxies.by_route[ROUTE_FORWARD].host, "::1");
 	ck_assert_str_eq(proxies.by_route[ROUTE_TUNNEL].host, "proxy.test");
 	ck_assert_str_eq(proxies.by_route[ROUTE_TUNNEL].login, "me::");
@@ -284,7 +284,7 @@ TEST(proxies_are_read_as_other_programs_read_them)
 	REQUIRE(route(&proxies, "xa.test", 443) == ROUTE_TUNNEL &&
 		route(&proxies, "2.0.0.1", 22) == ROUTE_TUNNEL);
 	REQUIRE(route(&proxies, "c.test", 80) == ROUTE_FORWARD);
-	SUCCEEDS(proxies_read(&proxies, LIST("all_proxy=socks5://a.test"), &problem));
+	SUCCEEDS(upstream_read(&proxies, LIST("all_proxy=socks5://a.test"), &problem));
 	REQUIRE(route(&proxies, "b.test", 443) == ROUTE_DIRECT);
 }
 

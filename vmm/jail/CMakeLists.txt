@@ -21,7 +21,7 @@ endfunction()
 
 compile_filters(monitor vmm/monitor)
 compile_filters(stack vmm/net/stack)
-compile_filters(relay vmm/net/proxy)
+compile_filters(proxy vmm/net/proxy)
 compile_filters(converter vmm/storage/image/convert)
 compile_filters(comparer vmm/storage/diff/compare)
 compile_filters(copy vmm/storage/copy)

@@ -1,5 +1,5 @@
 # What both halves need.
-vmm_library(gateway buffer.c half.c)
+vmm_library(gateway buffer.c gateway_jail.c)
 target_link_libraries(gateway PUBLIC jail protocol)
 
 add_subdirectory(http)

@@ -3,7 +3,7 @@
 #include "jail_table.h"
 
 /* The system calls that both halves need. Neither can make a socket, or connect one. */
-#define HALF_RULES                                                                              \
+#define GATEWAY_RULES                                                                           \
 	JAIL_ALLOW(ppoll), JAIL_ALLOW(close), JAIL_ALLOW(shutdown), JAIL_REFUSAL_RULES,         \
 		JAIL_ALLOW_IF(recvmsg, 0, JAIL_CONTROL_FD), JAIL_ALLOW(brk),                    \
 		JAIL_ALLOW_WITHOUT(mmap, 2, PROT_EXEC), JAIL_ALLOW(mremap), JAIL_ALLOW(munmap), \

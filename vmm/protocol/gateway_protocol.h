@@ -3,7 +3,7 @@
  * build and never talk to each other.
  *
  * The stack asks for each name and each flow. For a flow that it grants, the supervisor gives the
- * stack one end of a new Unix socket, and the relay the other end and a connected socket. Either
+ * stack one end of a new Unix socket, and the proxy the other end and a connected socket. Either
  * half may have been taken over, so the supervisor treats what they say as the guest's own words.
  */
 #pragma once
@@ -12,7 +12,7 @@
 #include "jail.h"
 
 #define GATEWAY_STACK "vmm-stack"
-#define GATEWAY_RELAY "vmm-relay"
+#define GATEWAY_PROXY "vmm-proxy"
 
 #define GATEWAY_MAX_FLOWS 1200
 #define GATEWAY_MAX_LOOKUPS 256 /* that await an answer */
@@ -24,7 +24,7 @@
 #define GATEWAY_PLACEHOLDER "vmm-secret-%.*s-placeholder"
 
 /*
- * The stack starts with the socket for frames. If the relay starts with a file, it only writes a
+ * The stack starts with the socket for frames. If the proxy starts with a file, it only writes a
  * new authority's key and certificate there, and exits.
  */
 enum gateway_kind {
@@ -32,7 +32,7 @@ enum gateway_kind {
 	GATEWAY_LOOKUP = 1, /* ticket, text, and the type of record in port */
 	GATEWAY_CONNECT,    /* ticket, protocol, address, port */
 	GATEWAY_DROPPED,    /* result: an enum gateway_drop; sent: how many */
-	GATEWAY_FINISH,	    /* it has dealt with a guest's last frames; the relay is told too */
+	GATEWAY_FINISH,	    /* it has dealt with a guest's last frames; the proxy is told too */
 	/* To the stack. */
 	/*
 	 * ticket; result: a response code of the DNS; address, or a name as text. Or else with a
@@ -43,13 +43,13 @@ enum gateway_kind {
 	GATEWAY_CONNECTED,
 	/* protocol, address, port; with a socket. If result is set, a zero byte there accepts. */
 	GATEWAY_ARRIVED,
-	/* To the relay. */
-	GATEWAY_SETTINGS, /* a file with a struct relay_settings, of `sent` bytes */
+	/* To the proxy. */
+	GATEWAY_SETTINGS, /* a file with a struct proxy_settings, of `sent` bytes */
 	/* ticket, protocol, port, check, route, secrets, watched; text: the host; result: it is a
 	 * peer */
 	GATEWAY_CARRY,
 	GATEWAY_CUT, /* ticket */
-	/* From the relay. */
+	/* From the proxy. */
 	GATEWAY_ENDED,	 /* ticket, sent, received, the secrets used; result: an enum gateway_end */
 	GATEWAY_NOTICED, /* ticket, text; result: an enum gateway_sign */
 };
@@ -62,7 +62,7 @@ enum gateway_drop {
 	DROP_KIND_COUNT,
 };
 
-/* What the relay requires of the TLS server name, or of each HTTP request's Host. */
+/* What the proxy requires of the TLS server name, or of each HTTP request's Host. */
 enum gateway_check {
 	CHECK_NOTHING,
 	CHECK_NOT_DENIED,
@@ -108,14 +108,14 @@ struct gateway_message {
 	char text[400];
 };
 
-struct relay_settings {
+struct proxy_settings {
 	const char *const *secrets; /* "NAME=VALUE" */
 	const char *const *deny;
 	const char *authority, *trusted;	  /* PEM */
 	const char *forward_login, *tunnel_login; /* "USER:PASSWORD", for each proxy */
 };
 
-#define RELAY_SETTINGS_FIELDS                                                     \
-	FIELD(relay_settings, secrets), FIELD(relay_settings, deny),              \
-		FIELD(relay_settings, authority), FIELD(relay_settings, trusted), \
-		FIELD(relay_settings, forward_login), FIELD(relay_settings, tunnel_login)
+#define PROXY_SETTINGS_FIELDS                                                     \
+	FIELD(proxy_settings, secrets), FIELD(proxy_settings, deny),              \
+		FIELD(proxy_settings, authority), FIELD(proxy_settings, trusted), \
+		FIELD(proxy_settings, forward_login), FIELD(proxy_settings, tunnel_login)

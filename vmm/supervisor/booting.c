@@ -95,19 +95,19 @@ int booting_apply_quota(struct sandbox *sandbox, struct error *err)
 int booting_configure_network(struct sandbox *sandbox, const struct vmm_config *given,
 			      const char *authority, struct error *err)
 {
-	struct terms *terms;
+	struct network_config *net_config;
 
 	if (!config_wants_gateway(&sandbox->record.config))
 		return 1;
-	int result = network_draw(&sandbox->network, given, authority, &terms, err);
+	int result = network_prepare_config(&sandbox->network, given, authority, &net_config, err);
 	if (result > 0)
-		network_settle(&sandbox->network, terms);
+		network_apply_config(&sandbox->network, net_config);
 	return result;
 }
 
 static int open_network(struct sandbox *sandbox, struct error *err)
 {
-	const char *warning = sandbox->network.terms->warning.text;
+	const char *warning = sandbox->network.config->warning.text;
 	int frames = network_open(&sandbox->network, err);
 
 	if (frames < 0)
@@ -121,23 +121,23 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 int booting_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
 		 const int console[2], struct error *err)
 {
-	const struct terms *terms = sandbox->network.terms;
+	const struct network_config *net_config = sandbox->network.config;
 	const char *vsock = sandbox->record.config.vsock, *cgroup = sandbox->writer.cgroup;
 	const struct plan plan = { .record = &sandbox->record,
 				   .directory = sandbox->writer.directory.fd,
 				   .is_persistent = !sandbox->is_run,
 				   .has_agent = has_agent,
-				   .brief = terms ? &terms->brief : NULL,
+				   .brief = net_config ? &net_config->for_agent : NULL,
 				   .saved = saved };
 
 	sandbox->writer.vsock_file[0] = '\0';
-	if (!terms)
+	if (!net_config)
 		network_close(&sandbox->network);
 	sandbox->guest =
 		guest_plan(&plan, &sandbox->tasks,
 			   (struct guest_listener){ notify_of_boot, &sandbox->clients }, err);
 	if (!sandbox->guest || (vsock && remember_vsock(sandbox, vsock, err) < 0) ||
-	    set_quota(sandbox, err) < 0 || (terms && open_network(sandbox, err) < 0))
+	    set_quota(sandbox, err) < 0 || (net_config && open_network(sandbox, err) < 0))
 		return abandon_boot(sandbox);
 	guest_build(sandbox->guest, cgroup[0] ? cgroup : NULL, console);
 	return 0;

@@ -122,8 +122,8 @@ static void examine_jail(void)
 /* A record with a ClientHello that offers nothing; RFC 8446, sections 5.1 and 4.1.2. */
 static const uint8_t hello[5 + 4 + 38] = { TLS_HANDSHAKE, 3, 1, 0, 4 + 38, 1, 0, 0, 38, 3, 3 };
 
-/* The relay answers a guest's hello with a longer one to the server, which takes a TLS context. */
-static int await_hello(struct jail *relay, int server, struct error *err)
+/* The proxy answers a guest's hello with a longer one to the server, which takes a TLS context. */
+static int await_hello(struct jail *proxy, int server, struct error *err)
 {
 	static struct pollset set;
 	uint64_t deadline_ns = clock_after_ms(PROBE_MS);
@@ -132,21 +132,21 @@ static int await_hello(struct jail *relay, int server, struct error *err)
 
 	for (bool has_bytes; clock_now_ns() < deadline_ns;) {
 		pollset_clear(&set);
-		jail_poll(relay, &set);
+		jail_poll(proxy, &set);
 		pollset_add(&set, server, POLLIN, &has_bytes);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		enum jail_event event = jail_receive(relay, &ended, err);
+		enum jail_event event = jail_receive(proxy, &ended, err);
 		if (event < 0)
 			return -1;
 		if (event == JAIL_MESSAGE)
-			return fail(err, "the relay cannot begin TLS: %.*s",
+			return fail(err, "the proxy cannot begin TLS: %.*s",
 				    (int)sizeof(ended.text), ended.text);
 		if (has_bytes && read(server, heard, sizeof(heard)) == sizeof(heard) &&
 		    heard[0] == TLS_HANDSHAKE)
 			return 0;
 	}
-	return fail(err, "the relay does not begin TLS");
+	return fail(err, "the proxy does not begin TLS");
 }
 
 /* Returns PEM, to be freed, or NULL. */
@@ -167,7 +167,7 @@ static char *make_authority(struct error *err)
 }
 
 /* We are both the guest and a secret's host, at the ends of two Unix sockets. */
-static int try_tls(struct jail *relay, struct error *err)
+static int try_tls(struct jail *proxy, struct error *err)
 {
 	const struct gateway_message flow = { GATEWAY_CARRY,
 					      .port = 443,
@@ -178,28 +178,28 @@ static int try_tls(struct jail *relay, struct error *err)
 	AUTO_FREE char *authority = make_authority(err);
 	int inner[2], outer[2];
 
-	if (!authority || half_start(relay, &gateway_relay, false, -1, err) < 0)
+	if (!authority || gateway_start(proxy, &gateway_proxy, false, -1, err) < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, inner) < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, outer) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int guest = inner[0], server = outer[0];
-	half_send(relay, flow, inner[1], outer[1]);
+	gateway_send(proxy, flow, inner[1], outer[1]);
 	fd_write_all(guest, hello, sizeof(hello));
-	return await_hello(relay, server, err);
+	return await_hello(proxy, server, err);
 }
 
 static void examine_tls(void)
 {
-	struct jail relay = { 0 };
+	struct jail proxy = { 0 };
 	struct error err;
 
-	if (try_tls(&relay, &err) < 0)
+	if (try_tls(&proxy, &err) < 0)
 		reply_finding("tls", VMM_VERDICT_FAILURE, "%s", err.text);
 	else
 		reply_finding("tls", VMM_VERDICT_OK,
-			      "the relay has made an authority and begun a handshake");
-	jail_end(&relay);
+			      "the proxy has made an authority and begun a handshake");
+	jail_end(&proxy);
 }
 
 /* A kernel that lacks the file lacks the feature. */

@@ -191,7 +191,7 @@ static void come_to_rest(struct sandbox *sandbox, struct error failure)
 	if (has_failed && loss)
 		text_append(failure.text, sizeof(failure.text), "; %s", loss->why.text);
 	tasks_forget(&sandbox->tasks);
-	journal_flush(&sandbox->network.journal, true);
+	rate_limiter_flush(&sandbox->network.limiter, true);
 	events_record_reason(&sandbox->events, has_crashed ? EVENT_CRASHED : EVENT_STOPPED, reason);
 	sandbox_transition(sandbox, has_crashed ? TRIGGER_GUEST_CRASHED : TRIGGER_GUEST_ENDED,
 			   reason);

@@ -41,7 +41,7 @@ static int configure_network(struct sandbox *sandbox, const struct checkpoint *s
 
 	if (given)
 		return booting_configure_network(sandbox, given, saved->authority, err);
-	if (sandbox->network.terms)
+	if (sandbox->network.config)
 		return 1;
 	FOR_EACH_TEXT (name, config_host_variables)
 		if (result == 0)
@@ -69,7 +69,7 @@ void sleep_finish(struct sandbox *sandbox)
 	booting_drop_guest(sandbox, true);
 	sandbox_transition(sandbox, TRIGGER_GUEST_ENDED, "");
 	disks_hold(&sandbox->record, &sleeper->locked_disks);
-	journal_flush(&sandbox->network.journal, true);
+	rate_limiter_flush(&sandbox->network.limiter, true);
 	events_record(&sandbox->events, EVENT_SLEEP, NULL, NULL);
 	sandbox_sync_log(sandbox, WAIT_SAVED);
 	record_writer_sweep(&sandbox->writer);
@@ -146,7 +146,7 @@ void sleep_pump(struct sandbox *sandbox)
 	if (sandbox->state != STATE_SLEEPING || sandbox_must_stay_asleep(sandbox))
 		return;
 	if (wake_failed)
-		network_turn_callers_away(&sandbox->network);
+		network_reject_callers(&sandbox->network);
 	uint64_t demands = tasks_count_demands(&sandbox->tasks);
 	if (demands != sleeper->demands)
 		sleeper->tasks_changed = sleeper->wake_requested = true;
@@ -156,7 +156,7 @@ void sleep_pump(struct sandbox *sandbox)
 	int result = sandbox->writer.moved_to[0] ? -1 : sleep_wake(sandbox, NULL, &ignored);
 	sleeper->wake_requested = result == 0;
 	if (result < 0)
-		network_turn_callers_away(&sandbox->network);
+		network_reject_callers(&sandbox->network);
 }
 
 int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct error *err)

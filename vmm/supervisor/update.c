@@ -8,7 +8,7 @@
 
 /* What has been made ready for the network, and takes effect only if all else does. */
 struct network_change {
-	struct terms *terms;
+	struct network_config *net_config;
 	int frames; /* if the guest has had no gateway */
 };
 
@@ -25,7 +25,7 @@ static int prepare_network(struct sandbox *sandbox, const struct vmm_config *cha
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox runs its own init, which cannot be given a network or "
 			       "secrets now");
-	int result = network_draw(network, changes, NULL, &change->terms, err);
+	int result = network_prepare_config(network, changes, NULL, &change->net_config, err);
 	if (result <= 0)
 		return result;
 	if (network->state == NETWORK_BROKEN || (network->state == NETWORK_OFF && !sandbox->guest))
@@ -42,20 +42,20 @@ static void abandon_network(struct sandbox *sandbox, struct network_change *chan
 
 	if (change->frames >= 0)
 		network_close(&sandbox->network);
-	else if (change->terms && sandbox->network.state != NETWORK_BROKEN &&
+	else if (change->net_config && sandbox->network.state != NETWORK_BROKEN &&
 		 sandbox->network.state != NETWORK_OFF)
 		ports_set(&sandbox->network.ports, sandbox->record.config.publish, &ignored);
 	fd_close(&change->frames);
-	terms_free(change->terms);
+	network_config_free(change->net_config);
 }
 
 static void commit_network(struct sandbox *sandbox, const struct network_change *change)
 {
-	if (!change->terms)
+	if (!change->net_config)
 		return;
-	network_settle(&sandbox->network, change->terms);
+	network_apply_config(&sandbox->network, change->net_config);
 	if (sandbox->guest)
-		agent_brief(&sandbox->guest->agent, change->terms->brief);
+		agent_brief(&sandbox->guest->agent, change->net_config->for_agent);
 	if (change->frames >= 0)
 		guest_plug(sandbox->guest, change->frames);
 }

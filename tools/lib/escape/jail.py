@@ -13,7 +13,7 @@ ORDERS = struct.Struct("<????i256s64s")
 IS_DONE = ORDERS.size
 PROBE_BYTES = 1 << 17
 
-EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-relay", "vmm-convert", "vmm-compare",
+EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
                  "vmm-unpack"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
                  for parent in ("vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy")]

@@ -239,7 +239,7 @@ static void try_all(struct trial *trial, bool can_boot)
 	try_step(trial, "copy", copy_file, "a file has gone in and come out");
 	try_step(trial, "diff", read_diff, "the comparer has found a new file");
 	try_step(trial, "gateway", cross_gateway,
-		 "the stack and the relay have carried a connection");
+		 "the stack and the proxy have carried a connection");
 }
 
 /* Its name is one that `vmm gc` removes, in case we are killed. */

@@ -1,10 +1,10 @@
-/* The system calls that the relay may make. */
+/* The system calls that the proxy may make. */
 #include "calls.h"
 
 #include <sys/socket.h>
 
 static const struct jail_rule rules[] = {
-	HALF_RULES,
+	GATEWAY_RULES,
 	JAIL_ALLOW(read),
 	JAIL_ALLOW(write),
 	JAIL_ALLOW_IF(setsockopt, 2, SO_LINGER), /* for a reset */
@@ -19,6 +19,6 @@ static const struct jail_rule rules[] = {
 };
 
 const struct jail_table jail_tables[] = {
-	{ "relay_filter", JAIL_RULES(rules), .refuses_harmless_calls = true },
+	{ "proxy_filter", JAIL_RULES(rules), .refuses_harmless_calls = true },
 	{ 0 },
 };

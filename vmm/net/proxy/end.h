@@ -8,7 +8,7 @@
 struct end {
 	int socket;
 	bool has_datagrams, is_guest;
-	bool is_local; /* a Unix socket: to the stack, or to a peer's relay */
+	bool is_local; /* a Unix socket: to the stack, or to a peer's proxy */
 	struct buffer received, sending;
 	struct tls tls;
 	uint64_t received_bytes, sent_bytes;

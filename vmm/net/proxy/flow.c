@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "clock.h"
-#include "half.h"
+#include "gateway_jail.h"
 #include "sniff.h"
 #include "text.h"
 
@@ -12,30 +12,30 @@
 
 static enum flow_stage first_stage(const struct flow *flow)
 {
-	return flow->terms.check || flow->terms.route == ROUTE_FORWARD ? STAGE_SNIFF : STAGE_COPY;
+	return flow->spec.check || flow->spec.route == ROUTE_FORWARD ? STAGE_SNIFF : STAGE_COPY;
 }
 
-void flow_open(struct flow *flow, const struct gateway_message *terms, const int sockets[2])
+void flow_open(struct flow *flow, const struct gateway_message *spec, const int sockets[2])
 {
-	bool has_datagrams = terms->protocol == IPPROTO_UDP;
+	bool has_datagrams = spec->protocol == IPPROTO_UDP;
 	struct buffer *sending = &flow->server.sending;
 
-	*flow = (struct flow){ .terms = *terms,
+	*flow = (struct flow){ .spec = *spec,
 			       .guest = { .socket = sockets[0],
 					  .has_datagrams = has_datagrams,
 					  .is_guest = true,
 					  .is_local = true },
 			       .server = { .socket = sockets[1],
 					   .has_datagrams = has_datagrams,
-					   .is_local = terms->result },
+					   .is_local = spec->result },
 			       .deadline_ns = CLOCK_NEVER };
-	withheld_open(&flow->withheld, &flow->terms);
-	flow->stage = terms->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
+	withheld_open(&flow->withheld, &flow->spec);
+	flow->stage = spec->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
 	if (flow->stage != STAGE_TUNNEL)
 		return;
-	buffer_print(sending, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", terms->text, terms->port,
-		     terms->text, terms->port);
-	terms_write_login(terms, sending);
+	buffer_print(sending, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", spec->text, spec->port,
+		     spec->text, spec->port);
+	spec_write_login(spec, sending);
 	buffer_print(sending, "\r\n");
 }
 
@@ -43,7 +43,7 @@ static void report(struct flow *flow, enum gateway_end how, const char *why)
 {
 	struct gateway_message ended = {
 		.kind = GATEWAY_ENDED,
-		.ticket = flow->terms.ticket,
+		.ticket = flow->spec.ticket,
 		.result = how,
 		.secrets = flow->http.used_secrets,
 		.sent = flow->guest.received_bytes,
@@ -52,7 +52,7 @@ static void report(struct flow *flow, enum gateway_end how, const char *why)
 
 	text_append(ended.text, sizeof(ended.text), "%s", why ?: "");
 	if (flow->stage < STAGE_LINGER)
-		half_tell(&ended);
+		gateway_notify(&ended);
 	end_close(&flow->server);
 	http_close(&flow->http);
 	withheld_close(&flow->withheld);
@@ -118,16 +118,17 @@ static void hear_proxy(struct flow *flow)
 		flow->stage = first_stage(flow);
 	} else if (event == HTTP1_HEAD) {
 		/* Its own reason phrase might repeat our login. */
-		error_set(&why, 0, "the host's proxy answered %u %s", status, http1_reason(status));
+		error_set(&why, 0, "the upstream proxy answered %u %s", status,
+			  http1_reason(status));
 		flow_reset(flow, END_FAILED, why.text);
 	} else if (event < 0 || flow->server.has_ended) {
-		flow_reset(flow, END_FAILED, "the host's proxy gave no answer in HTTP");
+		flow_reset(flow, END_FAILED, "the upstream proxy gave no answer in HTTP");
 	}
 }
 
 static void begin_http(struct flow *flow, uint64_t secrets)
 {
-	http_open(&flow->http, &flow->terms, secrets, &flow->withheld, end_output(&flow->server),
+	http_open(&flow->http, &flow->spec, secrets, &flow->withheld, end_output(&flow->server),
 		  end_output(&flow->guest));
 	flow->stage = STAGE_HTTP;
 }
@@ -135,16 +136,16 @@ static void begin_http(struct flow *flow, uint64_t secrets)
 static void begin_tls(struct flow *flow, const struct sniff *hello)
 {
 	/* Where any protocol may pass, a hello with no name claims no more than other bytes do. */
-	bool is_checked = hello->name_size || terms_need_name(&flow->terms);
+	bool is_checked = hello->name_size || spec_needs_name(&flow->spec);
 	struct error err;
 
-	if (is_checked && terms_check_name(&flow->terms, "TLS server name", hello->name,
-					   hello->name_size, &err) < 0)
+	if (is_checked && spec_check_name(&flow->spec, "TLS server name", hello->name,
+					  hello->name_size, &err) < 0)
 		alert(flow, SSL_AD_ACCESS_DENIED, &err);
-	else if (flow->terms.secrets && tls_connect(&flow->server.tls, flow->terms.text, &err) < 0)
+	else if (flow->spec.secrets && tls_connect(&flow->server.tls, flow->spec.text, &err) < 0)
 		flow_reset(flow, END_FAILED, err.text);
 	else
-		flow->stage = flow->terms.secrets ? STAGE_HANDSHAKE : STAGE_COPY;
+		flow->stage = flow->spec.secrets ? STAGE_HANDSHAKE : STAGE_COPY;
 }
 
 /* Some protocols wait for an answer to less than a line. No server finds a Host in so little. */
@@ -161,7 +162,7 @@ static void hear_first_bytes(struct flow *flow)
 {
 	struct buffer *start = &flow->guest.received;
 	struct sniff found = sniff(start->data, start->size);
-	bool needs_name = terms_need_name(&flow->terms);
+	bool needs_name = spec_needs_name(&flow->spec);
 
 	buffer_move(&flow->guest.sending, &flow->server.received);
 	if (found.kind <= SNIFF_PART_OF_LINE && !flow->guest.has_ended) {
@@ -169,7 +170,7 @@ static void hear_first_bytes(struct flow *flow)
 			send_ahead(flow);
 	} else if (found.kind == SNIFF_HTTP) {
 		begin_http(flow, 0);
-	} else if (found.kind == SNIFF_TLS && flow->terms.route != ROUTE_FORWARD) {
+	} else if (found.kind == SNIFF_TLS && flow->spec.route != ROUTE_FORWARD) {
 		begin_tls(flow, &found);
 	} else if (found.kind == SNIFF_BAD_TLS ||
 		   (found.kind == SNIFF_PART_OF_TLS && start->size)) {
@@ -191,10 +192,10 @@ static void hear_handshake(struct flow *flow)
 	    (flow->server.has_ended && !flow->server.tls.is_ready))
 		alert(flow, SSL_AD_BAD_CERTIFICATE, &err);
 	else if (flow->server.tls.is_ready &&
-		 tls_accept(&flow->guest.tls, flow->terms.text, &err) < 0)
+		 tls_accept(&flow->guest.tls, flow->spec.text, &err) < 0)
 		flow_reset(flow, END_FAILED, err.text);
 	else if (flow->server.tls.is_ready)
-		begin_http(flow, flow->terms.secrets);
+		begin_http(flow, flow->spec.secrets);
 }
 
 /* False unless the first request starts with what the server has been given already. */

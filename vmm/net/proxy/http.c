@@ -6,12 +6,12 @@
 
 #define MAX_HEAD_BYTES (80 * KIB)
 
-void http_open(struct http *http, const struct gateway_message *terms, uint64_t secrets,
+void http_open(struct http *http, const struct gateway_message *spec, uint64_t secrets,
 	       struct withheld *withheld, struct buffer *to_server, struct buffer *to_guest)
 {
-	*http = (struct http){ .terms = terms,
+	*http = (struct http){ .spec = spec,
 			       .secrets = secrets,
-			       .masked = secrets | terms->secrets,
+			       .masked = secrets | spec->secrets,
 			       .withheld = withheld,
 			       .request.out = to_server,
 			       .response.out = to_guest };

@@ -1,5 +1,5 @@
 /*
- * vmm-relay: the half of the gateway that carries each granted flow to its server. It checks the
+ * vmm-proxy: the half of the gateway that carries each granted flow to its server. It checks the
  * name that the guest claims there, and puts in secrets. It can neither connect nor send to an
  * address, and never sees a frame.
  */
@@ -9,9 +9,9 @@
 #include "authority.h"
 #include "fd.h"
 #include "flow.h"
-#include "half.h"
+#include "gateway_jail.h"
 
-extern const struct jail_filter relay_filter; /* from calls.c */
+extern const struct jail_filter proxy_filter; /* from calls.c */
 
 static struct {
 	size_t count;
@@ -25,14 +25,14 @@ static int hear_settings(int file, size_t size, struct error *err)
 
 	if (fd_read_at(file, text, size, 0) != (ssize_t)size)
 		return fail_errno(err, "cannot read the settings");
-	return terms_settle(text, size, err);
+	return settings_load(text, size, err);
 }
 
-static void carry(const struct gateway_message *terms, int sockets[2])
+static void carry(const struct gateway_message *spec, int sockets[2])
 {
 	struct flow *flow = allocate(sizeof(*flow));
 
-	flow_open(flow, terms, sockets);
+	flow_open(flow, spec, sockets);
 	if (flows.count < ARRAY_LEN(flows.items) && sockets[1] >= 0) {
 		flows.items[flows.count++] = flow;
 	} else {
@@ -45,7 +45,7 @@ static void carry(const struct gateway_message *terms, int sockets[2])
 static void cut(uint32_t ticket)
 {
 	FOR_EACH_IN (flow, &flows)
-		if (flow->terms.ticket == ticket && flow->stage != STAGE_OVER)
+		if (flow->spec.ticket == ticket && flow->stage != STAGE_OVER)
 			flow_reset(flow, END_CLOSED, NULL);
 }
 
@@ -55,7 +55,7 @@ static int obey(struct error *err)
 	struct gateway_message message;
 	int fds[2], result = 1;
 
-	if (!half_hear(&message, fds))
+	if (!gateway_receive(&message, fds))
 		return 0;
 	if (message.kind == GATEWAY_CARRY)
 		carry(&message, fds);
@@ -108,13 +108,13 @@ int main(void)
 	struct error err;
 	int authority;
 
-	if (half_begin(&authority, &err) < 0)
+	if (gateway_enter_jail(&authority, &err) < 0)
 		jail_fail(&err);
 	/* The first time, each makes calls that the filter would refuse. */
 	(void)!arc4random();
 	tzset();
 	OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);
-	if (jail_seal(&relay_filter, &err) < 0 ||
+	if (jail_seal(&proxy_filter, &err) < 0 ||
 	    (authority >= 0 ? authority_make(authority, &err) : serve(&err)) < 0)
 		jail_fail(&err);
 	return EXIT_SUCCESS;

@@ -18,7 +18,7 @@ static int check_host(struct http *http, const char *authority, size_t size, str
 
 	if (colon && name_size + 1 + strspn(colon + 1, "0123456789") < size)
 		name_size = size;
-	return terms_check_name(http->terms, "HTTP Host", authority, name_size, err);
+	return spec_check_name(http->spec, "HTTP Host", authority, name_size, err);
 }
 
 /* CONNECT would lead anywhere, and TRACE would give back what we have added. */
@@ -28,7 +28,7 @@ static int write_line(struct http *http, struct buffer *head, struct error *err)
 	const char *target = http->request.reader.head,
 		   *method = llhttp_method_name(parser->method);
 	const char *scheme_end = target[0] == '/' ? NULL : strstr(target, "://");
-	bool forwards = http->terms->route == ROUTE_FORWARD;
+	bool forwards = http->spec->route == ROUTE_FORWARD;
 
 	if (parser->http_major != 1 || parser->method == HTTP_CONNECT ||
 	    parser->method == HTTP_TRACE)
@@ -45,7 +45,7 @@ static int write_line(struct http *http, struct buffer *head, struct error *err)
 		withheld_scan_target(http->withheld, target);
 	bool is_whole = target[0] == '/' || (!forwards && strcmp(target, "*") == 0);
 	buffer_print(head, "%s %s%s%s%s HTTP/1.%u\r\n", method, forwards ? "http://" : "",
-		     forwards ? http->terms->text : "", is_whole ? "" : "/", target,
+		     forwards ? http->spec->text : "", is_whole ? "" : "/", target,
 		     parser->http_minor);
 	return 0;
 }
@@ -71,7 +71,7 @@ static bool is_left_out(const struct http *http, const struct http1_header *head
 	    header_is(header, "Sec-WebSocket-Extensions"))
 		return http->masked;
 	if (header_is(header, "Proxy-Authorization"))
-		return http->terms->route == ROUTE_FORWARD;
+		return http->spec->route == ROUTE_FORWARD;
 	return header_is(header, "Upgrade") && !header_says(header, "websocket");
 }
 
@@ -116,11 +116,11 @@ static int write_head(struct http *http, struct request_head *head, struct error
 	if (!reader->is_chunked != !head->codings)
 		return fail(err, "its HTTP request had no clear length");
 	if (!head->hosts)
-		buffer_print(&head->text, "Host: %s\r\n", http->terms->text);
+		buffer_print(&head->text, "Host: %s\r\n", http->spec->text);
 	if (http->masked)
 		buffer_print(&head->text, "Accept-Encoding: identity\r\n");
-	if (http->terms->route == ROUTE_FORWARD)
-		terms_write_login(http->terms, &head->text);
+	if (http->spec->route == ROUTE_FORWARD)
+		spec_write_login(http->spec, &head->text);
 	buffer_push(&head->text, "\r\n", 2);
 	buffer_move(http->request.out, &head->text);
 	http->exchange.is_head = reader->parser.method == HTTP_HEAD;

@@ -25,7 +25,7 @@ static bool is_needed_after_error(const struct http1_header *header)
 static int write_head(struct http *http, struct error *err)
 {
 	static const char page[] = "vmm has left out this error page, since it came through the "
-				   "host's proxy and might repeat its login\n";
+				   "upstream proxy and might repeat its login\n";
 	struct http_message *response = &http->response;
 	const struct http1_reader *reader = &response->reader;
 	unsigned status = reader->parser.status_code;
@@ -35,7 +35,7 @@ static int write_head(struct http *http, struct error *err)
 	if (http->is_upgraded && (!http->exchange.wants_upgrade || !http->request.is_done))
 		return fail(err, "the server changed to a protocol that was not asked for");
 	response->is_replaced = status >= HTTP_STATUS_BAD_REQUEST &&
-				http->terms->route == ROUTE_FORWARD && settings.forward_login;
+				http->spec->route == ROUTE_FORWARD && settings.forward_login;
 	buffer_print(&head, "HTTP/%u.%u %03u %s\r\n", reader->parser.http_major,
 		     reader->parser.http_minor, status,
 		     response->is_replaced ? http1_reason(status) : reader->head);

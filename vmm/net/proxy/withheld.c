@@ -2,18 +2,18 @@
 
 #include <string.h>
 
-#include "half.h"
+#include "gateway_jail.h"
 #include "secrets.h"
+#include "settings.h"
 #include "sniff.h"
-#include "terms.h"
 #include "text.h"
 
 #define TAIL_BYTES 256	/* more than any placeholder takes up, also in base64 */
 #define OPENING_READS 4 /* a proxy's own protocol is over by then, and TLS has begun */
 
-void withheld_open(struct withheld *withheld, const struct gateway_message *terms)
+void withheld_open(struct withheld *withheld, const struct gateway_message *spec)
 {
-	*withheld = (struct withheld){ .terms = terms, .watched = terms->watched };
+	*withheld = (struct withheld){ .spec = spec, .watched = spec->watched };
 }
 
 void withheld_close(struct withheld *withheld)
@@ -26,11 +26,11 @@ static void tell(const struct withheld *withheld, enum gateway_sign sign, const 
 		 size_t size)
 {
 	struct gateway_message message = { .kind = GATEWAY_NOTICED,
-					   .ticket = withheld->terms->ticket,
+					   .ticket = withheld->spec->ticket,
 					   .result = sign };
 
 	text_append(message.text, sizeof(message.text), "%.*s", (int)size, text);
-	half_tell(&message);
+	gateway_notify(&message);
 }
 
 static void scan(struct withheld *withheld, enum gateway_sign sign, const char *data, size_t size,
@@ -87,7 +87,7 @@ static void look_for_host(struct withheld *withheld, const char *data, size_t si
 	struct sniff found = sniff(hello->data, hello->size);
 	if (found.kind == SNIFF_PART_OF_TLS)
 		return;
-	bool is_opened = withheld->terms->secrets && !withheld->reads;
+	bool is_opened = withheld->spec->secrets && !withheld->reads;
 	withheld->is_encrypted = found.kind == SNIFF_TLS;
 	if (withheld->is_encrypted && !is_opened)
 		tell(withheld, SIGN_HOST_OF_TLS, found.name, found.name_size);
@@ -99,7 +99,7 @@ static void look_for_host(struct withheld *withheld, const char *data, size_t si
 
 void withheld_scan_raw(struct withheld *withheld, const char *data, size_t size)
 {
-	if (!withheld->terms->watched || withheld->is_encrypted)
+	if (!withheld->spec->watched || withheld->is_encrypted)
 		return;
 	scan_stream(withheld, SIGN_IN_CLEAR, data, size);
 	if (withheld->reads < OPENING_READS)

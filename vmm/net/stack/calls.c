@@ -2,7 +2,7 @@
 #include "calls.h"
 
 static const struct jail_rule rules[] = {
-	HALF_RULES,
+	GATEWAY_RULES,
 	JAIL_ALLOW(recvfrom),
 	JAIL_ALLOW_IF(sendto, 4, 0), /* to no address */
 	JAIL_ALLOW(writev),

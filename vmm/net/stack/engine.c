@@ -97,7 +97,7 @@ int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
 			    &(struct sockaddr_in){ .sin_family = AF_INET });
 }
 
-/* Asked at the end of a stream. A relay that has closed, and not just shut down, means a reset. */
+/* Asked at the end of a stream. A proxy that has closed, and not just shut down, means a reset. */
 int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
 	errno = ENOTCONN;
@@ -120,7 +120,7 @@ static ssize_t send_frame(const void *frame, size_t size, void *context)
 
 static void count_mistake(const char *words, void *context)
 {
-	card_count_drop(DROP_MALFORMED_FRAME);
+	nic_count_drop(DROP_MALFORMED_FRAME);
 }
 
 static int64_t tell_time(void *context)

@@ -55,7 +55,7 @@ static struct flow *add(const struct packet *key)
 	static uint32_t tickets;
 
 	if (flows.count == GATEWAY_MAX_FLOWS) {
-		card_count_drop(DROP_OVER_LIMIT);
+		nic_count_drop(DROP_OVER_LIMIT);
 		return NULL;
 	}
 	struct flow *flow = flows.items[flows.count++] = allocate(sizeof(*flow));
@@ -71,13 +71,13 @@ struct flow *flows_ask(const struct packet *first)
 	struct flow *flow = add(first);
 
 	if (flow)
-		half_tell(&(struct gateway_message){ .kind = GATEWAY_CONNECT,
-						     .ticket = flow->ticket,
-						     .protocol = first->protocol,
-						     .address = first->destination,
-						     .port = first->destination_port });
+		gateway_notify(&(struct gateway_message){ .kind = GATEWAY_CONNECT,
+							  .ticket = flow->ticket,
+							  .protocol = first->protocol,
+							  .address = first->destination,
+							  .port = first->destination_port });
 	else
-		card_refuse(first);
+		nic_refuse(first);
 	return flow;
 }
 

@@ -36,7 +36,7 @@ static struct lookup *add(void)
 	while (place < lookup_count && lookups[place].state != LOOKUP_FREE)
 		place++;
 	if (place == ARRAY_LEN(lookups)) {
-		card_count_drop(DROP_OVER_LIMIT);
+		nic_count_drop(DROP_OVER_LIMIT);
 		return NULL;
 	}
 	lookup_count = MAX(lookup_count, place + 1);
@@ -54,7 +54,7 @@ static void release(struct lookup *lookup)
 static void ask(struct lookup *lookup, const uint8_t *query, size_t size)
 {
 	if (!dns_parse(query, size, &lookup->query)) {
-		card_count_drop(DROP_MALFORMED_DNS);
+		nic_count_drop(DROP_MALFORMED_DNS);
 		release(lookup);
 		return;
 	}
@@ -63,7 +63,7 @@ static void ask(struct lookup *lookup, const uint8_t *query, size_t size)
 					    .port = lookup->query.type };
 	text_append(question.text, sizeof(question.text), "%s", lookup->query.name);
 	lookup->state = LOOKUP_AWAITING_SUPERVISOR;
-	half_tell(&question);
+	gateway_notify(&question);
 }
 
 void lookups_ask(const struct packet *packet)
@@ -91,7 +91,7 @@ static void send_answer(struct lookup *lookup, size_t size)
 	if (lookup->stream < 0) {
 		lookup->reply.payload = answer;
 		lookup->reply.payload_size = size;
-		card_send(&lookup->reply);
+		nic_send(&lookup->reply);
 		release(lookup);
 		return;
 	}

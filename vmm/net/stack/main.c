@@ -16,7 +16,7 @@ static void hear_answer(uint32_t ticket, int *socket)
 
 		first.flags = TH_SYN;
 		first.sequence = flow->tcp.first_sequence;
-		card_refuse(&first);
+		nic_refuse(&first);
 		flows_remove(flow);
 	} else if (flow->key.protocol == IPPROTO_TCP) {
 		tcp_grant(flow);
@@ -44,7 +44,7 @@ static bool obey(void)
 	struct gateway_message message;
 	int fds[2];
 
-	if (!half_hear(&message, fds))
+	if (!gateway_receive(&message, fds))
 		return false;
 	if (message.kind == GATEWAY_FOUND)
 		lookups_answer(&message, fds);
@@ -64,7 +64,7 @@ static void finish(void)
 	for (size_t i = flows.count; i--;)
 		(flows.items[i]->key.protocol == IPPROTO_TCP ? tcp_abandon
 							     : udp_close)(flows.items[i]);
-	half_tell(&(struct gateway_message){ .kind = GATEWAY_FINISH });
+	gateway_notify(&(struct gateway_message){ .kind = GATEWAY_FINISH });
 }
 
 static void serve(void)
@@ -78,7 +78,7 @@ static void serve(void)
 		pollset_clear(&set);
 		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_order);
 		if (has_guest)
-			card_watch(&set);
+			nic_watch(&set);
 		udp_watch(&set);
 		lookups_watch(&set);
 		engine_watch(&set);
@@ -87,7 +87,7 @@ static void serve(void)
 		tcp_pump();
 		udp_pump();
 		lookups_pump();
-		has_guest = has_guest && card_pump();
+		has_guest = has_guest && nic_pump();
 	} while (!has_order || obey());
 }
 
@@ -97,10 +97,10 @@ int main(void)
 	struct error err;
 	int frames;
 
-	if (half_begin(&frames, &err) < 0 || engine_open(&err) < 0 ||
+	if (gateway_enter_jail(&frames, &err) < 0 || engine_open(&err) < 0 ||
 	    jail_seal(&stack_filter, &err) < 0)
 		jail_fail(&err);
-	card_open(frames);
+	nic_open(frames);
 	serve();
 	return EXIT_SUCCESS;
 }

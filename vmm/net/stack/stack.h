@@ -2,7 +2,7 @@
  * The stack: the half of the gateway that turns a guest's frames into streams and datagrams. It
  * decides nothing, and holds only Unix sockets.
  *
- *   card.c     frames to and from the guest
+ *   nic.c     frames to and from the guest
  *   flows.c    the table of flows
  *   lookups.c  the guest's name server
  *   udp.c      flows of datagrams
@@ -12,7 +12,7 @@
 #pragma once
 
 #include "buffer.h"
-#include "half.h"
+#include "gateway_jail.h"
 #include "packet.h"
 #include "pollset.h"
 #include "wire.h"
@@ -54,21 +54,21 @@ struct flows {
 	struct flow *items[GATEWAY_MAX_FLOWS];
 };
 
-/* card.c */
-void card_open(int socket);
-void card_watch(struct pollset *set);
+/* nic.c */
+void nic_open(int socket);
+void nic_watch(struct pollset *set);
 
 /* Acts on the frames that have come. False once the guest has gone. */
-bool card_pump(void);
+bool nic_pump(void);
 
 /* These wait for the guest to make room. */
-void card_send_frame(const void *frame, size_t size);
-void card_send(const struct packet *packet);
+void nic_send_frame(const void *frame, size_t size);
+void nic_send(const struct packet *packet);
 
 /* Says that PACKET cannot be delivered: with a reset if it is TCP, or else by ICMP. */
-void card_refuse(const struct packet *packet);
+void nic_refuse(const struct packet *packet);
 
-void card_count_drop(enum gateway_drop kind);
+void nic_count_drop(enum gateway_drop kind);
 
 /* flows.c. What returns a flow may return NULL. */
 extern struct flows flows;

@@ -127,7 +127,7 @@ static void probe(const struct flow *flow)
 	packet.sequence = flow->tcp.last_acknowledged - 1;
 	packet.acknowledged = flow->tcp.acknowledged;
 	packet.window = flow->tcp.own_window;
-	card_send(&packet);
+	nic_send(&packet);
 }
 
 void tcp_pump(void)
@@ -154,7 +154,7 @@ void tcp_receive(const uint8_t *frame, size_t size, const struct packet *packet)
 	if (control == TH_SYN) {
 		open_flow(packet);
 	} else if (!flow) {
-		card_refuse(packet);
+		nic_refuse(packet);
 	} else if (flow->socket >= 0) {
 		if (flow->confirms && control == (TH_SYN | TH_ACK))
 			flow->confirms = sendto(flow->socket, "", 1, 0, NULL, 0) < 0;
@@ -170,7 +170,7 @@ void tcp_send(const uint8_t *frame, size_t size)
 	struct packet key = packet_reverse(&packet);
 	struct flow *flow = is_tcp ? flows_find(&key) : NULL;
 
-	card_send_frame(frame, size);
+	nic_send_frame(frame, size);
 	if (!flow || !(packet.flags & TH_ACK))
 		return;
 	flow->tcp.answers++;

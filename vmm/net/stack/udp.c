@@ -67,12 +67,12 @@ static bool deliver(struct flow *flow)
 		return clock_now_ns() < flow->udp.deadline_ns;
 	ssize_t size = recv(flow->socket, datagram, sizeof(datagram), 0);
 	if (size <= 0) {
-		card_refuse(&flow->key);
+		nic_refuse(&flow->key);
 		return false;
 	}
 	packet.payload = datagram;
 	packet.payload_size = (size_t)size;
-	card_send(&packet);
+	nic_send(&packet);
 	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
 	return true;
 }

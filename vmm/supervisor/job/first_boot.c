@@ -21,12 +21,12 @@ static int draft(struct job *job, struct error *err)
 static int configure_network(struct job *job, struct error *err)
 {
 	const struct network *network = &job->sandbox->network;
-	int result = network->terms ? 1
-				    : booting_configure_network(job->sandbox, &job->spec.config,
-								job->origin.saved.authority, err);
+	int result = network->config ? 1
+				     : booting_configure_network(job->sandbox, &job->spec.config,
+								 job->origin.saved.authority, err);
 
-	if (result > 0 && network->terms &&
-	    terms_check_command(network->terms, &job->spec.command, err) < 0)
+	if (result > 0 && network->config &&
+	    network_config_check_command(network->config, &job->spec.command, err) < 0)
 		return -1;
 	return result;
 }

@@ -26,7 +26,7 @@ static int start_maker(struct authority *authority, bool strict, struct error *e
 	authority->file = memfd_create("authority", MFD_CLOEXEC);
 	if (authority->file < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	return half_start(&authority->maker, &gateway_relay, strict, authority->file, err);
+	return gateway_start(&authority->maker, &gateway_proxy, strict, authority->file, err);
 }
 
 int authority_take(struct authority *authority, bool strict, char **pem, struct error *err)
@@ -70,7 +70,7 @@ void authority_pump(struct authority *authority)
 	if (event >= 0 && clock_now_ns() < authority->deadline_ns)
 		return;
 	if (event >= 0)
-		error_set(&why, 0, GATEWAY_RELAY " does not answer");
+		error_set(&why, 0, GATEWAY_PROXY " does not answer");
 	char *pem =
 		event == JAIL_EXITED ? fd_read_all(authority->file, MAX_PEM_BYTES, &size) : NULL;
 	authority_cancel(authority);

@@ -1,5 +1,5 @@
 /*
- * A sandbox with secrets has a certificate authority of its own. A jailed relay is started only to
+ * A sandbox with secrets has a certificate authority of its own. A jailed proxy is started only to
  * make it, so the supervisor does not link OpenSSL.
  */
 #pragma once

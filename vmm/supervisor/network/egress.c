@@ -34,7 +34,7 @@ static bool is_own(const struct address *address)
 
 static struct verdict judge(const struct network *network, const struct flow *flow)
 {
-	const struct policy *policy = &network->terms->policy;
+	const struct policy *policy = &network->config->policy;
 	struct destination to = flow_destination(flow);
 	struct verdict verdict = policy_judge(policy, &to);
 
@@ -44,15 +44,15 @@ static struct verdict judge(const struct network *network, const struct flow *fl
 	return to.is_own ? policy_judge(policy, &to) : verdict;
 }
 
-static enum gateway_check choose_check(const struct terms *terms, const struct destination *to,
-				       struct verdict verdict)
+static enum gateway_check choose_check(const struct network_config *config,
+				       const struct destination *to, struct verdict verdict)
 {
 	if (to->protocol != IPPROTO_TCP)
 		return CHECK_NOTHING;
-	if (rule_is_for_names(verdict.rule) || terms_find_secrets(terms, to))
+	if (rule_is_for_names(verdict.rule) || network_config_find_secrets(config, to))
 		return CHECK_SAME_NAME;
-	return policy_deny_name(&terms->policy, NULL, to->protocol, to->port) ? CHECK_NOT_DENIED
-									      : CHECK_NOTHING;
+	return policy_deny_name(&config->policy, NULL, to->protocol, to->port) ? CHECK_NOT_DENIED
+									       : CHECK_NOTHING;
 }
 
 static bool are_same(const struct rules *one, const struct rules *other)
@@ -65,27 +65,27 @@ static bool are_same(const struct rules *one, const struct rules *other)
 
 /* What a flow has claimed to be is not known here, so one that would now be asked cannot stay. */
 bool egress_may_stay(const struct network *network, const struct flow *flow,
-		     const struct terms *old)
+		     const struct network_config *old)
 {
-	const struct terms *terms = network->terms;
+	const struct network_config *config = network->config;
 	struct destination to = flow_destination(flow);
 
 	if (flow->is_peer)
 		return strcmp(flow->peer_network, network->record->config.network ?: "") == 0 &&
 		       (flow->is_inbound ||
-			!policy_deny_name(&terms->policy, flow->name, flow->protocol, flow->port));
+			!policy_deny_name(&config->policy, flow->name, flow->protocol, flow->port));
 	if (flow->is_inbound)
 		return ports_have(&network->ports, &flow->published);
 	if (flow->state == FLOW_RESOLVING)
 		return true;
 	struct verdict verdict = judge(network, flow);
-	enum gateway_check check = choose_check(terms, &to, verdict);
+	enum gateway_check check = choose_check(config, &to, verdict);
 	return verdict.kind == VERDICT_ALLOWED &&
 	       (check != CHECK_SAME_NAME || flow->check == check) &&
 	       (check != CHECK_NOT_DENIED || to.name ||
-		are_same(&old->policy.deny, &terms->policy.deny)) &&
-	       (!(flow->secrets || terms_find_secrets(terms, &to)) ||
-		terms_have_same_secrets(old, terms));
+		are_same(&old->policy.deny, &config->policy.deny)) &&
+	       (!(flow->secrets || network_config_find_secrets(config, &to)) ||
+		network_config_have_same_secrets(old, config));
 }
 
 static void refuse(struct network *network, struct flow *flow, struct verdict verdict)
@@ -113,12 +113,12 @@ static void refuse(struct network *network, struct flow *flow, struct verdict ve
 
 static void allow(struct network *network, struct flow *flow, struct verdict verdict)
 {
-	const struct terms *terms = network->terms;
+	const struct network_config *config = network->config;
 	struct destination to = flow_destination(flow);
 
 	memcpy(flow->rule, verdict.rule->text, sizeof(flow->rule));
-	flow->secrets = terms_find_secrets(terms, &to);
-	flow->check = choose_check(terms, &to, verdict);
+	flow->secrets = network_config_find_secrets(config, &to);
+	flow->check = choose_check(config, &to, verdict);
 }
 
 /* Returns 0 once it is connected, or else an error number. */
@@ -147,7 +147,7 @@ static int start_connecting(struct flow *flow, const struct address *address, ui
 /* CAUSE is why the last attempt failed. */
 static void dial_next(struct network *network, struct flow *flow, int cause)
 {
-	const struct proxy *proxy = &network->terms->proxies.by_route[flow->route];
+	const struct upstream *proxy = &network->config->upstreams.by_route[flow->route];
 	struct error err;
 
 	flow->state = FLOW_DIALING;
@@ -175,7 +175,7 @@ static void dial_next(struct network *network, struct flow *flow, int cause)
 	if (!cause) {
 		flows_carry(network, flow, 0);
 	} else if (cause != EINPROGRESS) {
-		error_set(&err, 0, "%s%s", flow->route ? "the host's proxy: " : "",
+		error_set(&err, 0, "%s%s", flow->route ? "the upstream proxy: " : "",
 			  strerrordesc_np(cause));
 		flows_fail(network, flow, err.text);
 	}
@@ -206,15 +206,15 @@ static struct verdict sift(const struct network *network, struct flow *flow,
 /* It starts over each time that a name which it waits for may have been resolved. */
 static void decide(struct network *network, struct flow *flow)
 {
-	const struct proxies *proxies = &network->terms->proxies;
+	const struct upstreams *upstreams = &network->config->upstreams;
 	const struct resolution given = { .count = 1, .addresses = { flow->address } },
 				*found = &given;
 
 	flow->has_address = !flow->name[0];
 	struct destination to = flow_destination(flow);
 	struct verdict verdict =
-		to.name ? policy_foresee(&network->terms->policy, &to) : (struct verdict){ 0 };
-	flow->route = verdict.kind ? ROUTE_DIRECT : proxies_route(proxies, &to);
+		to.name ? policy_foresee(&network->config->policy, &to) : (struct verdict){ 0 };
+	flow->route = verdict.kind ? ROUTE_DIRECT : upstream_route(upstreams, &to);
 	if (!verdict.kind && to.name &&
 	    !(found = names_resolve(&network->names, to.name, flow->route)))
 		return;
@@ -223,7 +223,8 @@ static void decide(struct network *network, struct flow *flow)
 		return;
 	}
 	if (flow->route) {
-		found = names_resolve(&network->names, proxies->by_route[flow->route].host, false);
+		found = names_resolve(&network->names, upstreams->by_route[flow->route].host,
+				      false);
 		if (!found)
 			return;
 		flow->candidates = *found;
@@ -232,13 +233,13 @@ static void decide(struct network *network, struct flow *flow)
 		dial_next(network, flow, EHOSTUNREACH);
 	else
 		flows_fail(network, flow,
-			   flow->route ? "the host's proxy has no address" : "it has no address");
+			   flow->route ? "the upstream proxy has no address" : "it has no address");
 }
 
 static void call_peer(struct network *network, struct flow *flow, const char *peer)
 {
 	const struct rule *denial =
-		policy_deny_name(&network->terms->policy, flow->name, flow->protocol, flow->port);
+		policy_deny_name(&network->config->policy, flow->name, flow->protocol, flow->port);
 	struct error err;
 
 	flow->state = FLOW_DIALING;
@@ -256,10 +257,10 @@ void egress_begin(struct network *network, const struct gateway_message *ask)
 	struct flow *flow = flows_add(network, ask->protocol, ask->port);
 
 	if (!flow) {
-		half_send(&network->stack,
-			  (struct gateway_message){ .kind = GATEWAY_CONNECTED,
-						    .ticket = ask->ticket },
-			  -1, -1);
+		gateway_send(&network->stack,
+			     (struct gateway_message){ .kind = GATEWAY_CONNECTED,
+						       .ticket = ask->ticket },
+			     -1, -1);
 		return;
 	}
 	flow->ticket = ask->ticket;

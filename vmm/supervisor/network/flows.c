@@ -12,7 +12,7 @@ void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t 
 	};
 	json_t *details = json_pack("{ss so}", "what", words[kind], "count", json_count(count));
 
-	journal_note(&network->journal, EVENT_DROPPED, details);
+	rate_limiter_note(&network->limiter, EVENT_DROPPED, details);
 	if (kind == DROP_OVER_LIMIT)
 		hints_add(&network->failures,
 			  "the guest has reached the limit of %d connections or %d lookups at once",
@@ -69,10 +69,10 @@ json_t *flow_describe(const struct flow *flow)
 
 int flows_announce(struct network *network, struct flow *flow, struct error *err)
 {
-	flow->is_logged = flow->is_logged || journal_admit(&network->journal, true);
-	return flow->is_logged
-		       ? journal_log(&network->journal, EVENT_CONNECT, flow_describe(flow), err)
-		       : 0;
+	flow->is_logged = flow->is_logged || rate_limiter_admit(&network->limiter, true);
+	return flow->is_logged ? rate_limiter_log(&network->limiter, EVENT_CONNECT,
+						  flow_describe(flow), err)
+			       : 0;
 }
 
 static void give_hint(struct network *network, const struct flow *flow,
@@ -110,15 +110,15 @@ static void conclude(struct network *network, struct flow *flow, const struct ga
 			  name_secrets(flow, end->secrets), "sent_bytes", json_count(end->sent),
 			  "received_bytes", json_count(end->received), "duration_ms",
 			  json_count((clock_now_ns() - flow->started_ns) / NS_PER_MS)));
-	if (flow->is_logged || journal_admit(&network->journal, is_allowed))
-		journal_log(&network->journal, EVENT_FLOW, details, NULL);
+	if (flow->is_logged || rate_limiter_admit(&network->limiter, is_allowed))
+		rate_limiter_log(&network->limiter, EVENT_FLOW, details, NULL);
 	else
-		journal_count(&network->journal, EVENT_FLOW, details);
+		rate_limiter_count(&network->limiter, EVENT_FLOW, details);
 	if (!flow->is_inbound && flow->state != FLOW_CARRIED)
-		half_send(&network->stack,
-			  (struct gateway_message){ .kind = GATEWAY_CONNECTED,
-						    .ticket = flow->ticket },
-			  -1, -1);
+		gateway_send(&network->stack,
+			     (struct gateway_message){ .kind = GATEWAY_CONNECTED,
+						       .ticket = flow->ticket },
+			     -1, -1);
 	for (size_t i = 0; i < network->flows.count; i++)
 		if (network->flows.items[i] == flow)
 			network->flows.items[i] = network->flows.items[--network->flows.count];
@@ -180,10 +180,10 @@ void flows_cut(struct network *network, struct flow *flow, const char *why)
 		flows_fail(network, flow, why);
 	} else if (!flow->why_cut) {
 		flow->why_cut = why;
-		half_send(&network->relay,
-			  (struct gateway_message){ .kind = GATEWAY_CUT,
-						    .ticket = (uint32_t)flow->id },
-			  -1, -1);
+		gateway_send(&network->proxy,
+			     (struct gateway_message){ .kind = GATEWAY_CUT,
+						       .ticket = (uint32_t)flow->id },
+			     -1, -1);
 	}
 }
 
@@ -198,14 +198,14 @@ bool flows_give_to_stack(struct network *network, struct flow *flow, struct gate
 	message.kind = flow->is_inbound ? GATEWAY_ARRIVED : GATEWAY_CONNECTED;
 	message.ticket = flow->ticket;
 	message.protocol = flow->protocol;
-	half_send(&network->stack, message, ends[0], -1);
+	gateway_send(&network->stack, message, ends[0], -1);
 	flow->to_stack = ends[1];
 	return true;
 }
 
-void flows_give_to_relay(struct network *network, struct flow *flow)
+void flows_give_to_proxy(struct network *network, struct flow *flow)
 {
-	struct gateway_message to_relay = { .kind = GATEWAY_CARRY,
+	struct gateway_message to_proxy = { .kind = GATEWAY_CARRY,
 					    .ticket = (uint32_t)flow->id,
 					    .result = flow->is_peer,
 					    .port = flow->port,
@@ -214,15 +214,15 @@ void flows_give_to_relay(struct network *network, struct flow *flow)
 					    .route = (uint8_t)flow->route,
 					    .secrets = flow->secrets };
 
-	flow_write_host(flow, to_relay.text);
-	if (network->terms->secret_count && !flow->is_inbound && flow->protocol == IPPROTO_TCP)
-		to_relay.watched = UINT64_MAX;
-	for (size_t i = 0; flow->secrets && i < network->terms->secret_count; i++)
+	flow_write_host(flow, to_proxy.text);
+	if (network->config->secret_count && !flow->is_inbound && flow->protocol == IPPROTO_TCP)
+		to_proxy.watched = UINT64_MAX;
+	for (size_t i = 0; flow->secrets && i < network->config->secret_count; i++)
 		json_array_append_new(flow->secret_names = flow->secret_names ?: json_array(),
-				      json_string(network->terms->secrets[i].variable));
+				      json_string(network->config->secrets[i].variable));
 	flow->state = FLOW_CARRIED;
 	fd_close(&flow->call);
-	half_send(&network->relay, to_relay, fd_take(&flow->to_stack), fd_take(&flow->socket));
+	gateway_send(&network->proxy, to_proxy, fd_take(&flow->to_stack), fd_take(&flow->socket));
 }
 
 void flows_carry(struct network *network, struct flow *flow, uint32_t caller)
@@ -232,5 +232,5 @@ void flows_carry(struct network *network, struct flow *flow, uint32_t caller)
 						 .port = flow->port };
 
 	if (flows_give_to_stack(network, flow, message))
-		flows_give_to_relay(network, flow);
+		flows_give_to_proxy(network, flow);
 }

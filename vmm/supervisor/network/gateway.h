@@ -4,11 +4,11 @@
 #include "gateway_protocol.h"
 #include "jail_parent.h"
 
-extern const struct jail_program gateway_stack, gateway_relay;
+extern const struct jail_program gateway_stack, gateway_proxy;
 
 /* FD, which may be -1, goes with the first message. */
-int half_start(struct jail *half, const struct jail_program *program, bool strict, int fd,
-	       struct error *err);
+int gateway_start(struct jail *half, const struct jail_program *program, bool strict, int fd,
+		  struct error *err);
 
 /* Takes the descriptors, which may be -1. */
-void half_send(struct jail *half, struct gateway_message message, int first, int second);
+void gateway_send(struct jail *half, struct gateway_message message, int first, int second);

@@ -16,7 +16,7 @@ static void accept_caller(struct network *network, struct port *port)
 					       .port = option.guest };
 	struct address caller = { 0 };
 	AUTO_CLOSE int socket = ports_accept(&network->ports, port, &caller);
-	struct flow *flow = socket >= 0 && network_wake(network)
+	struct flow *flow = socket >= 0 && network_start_gateway(network)
 				    ? flows_add(network, IPPROTO_TCP, option.guest)
 				    : NULL;
 	struct error err;
@@ -43,9 +43,9 @@ static void forward(struct network *network, struct flow *flow)
 	fd_close(&flow->to_stack);
 	if (!flows_give_to_stack(network, flow, offer))
 		return;
-	/* If this fails, the stack has closed its end, which the relay will find too. */
+	/* If this fails, the stack has closed its end, which the proxy will find too. */
 	send(flow->to_stack, &(uint16_t){ htons(flow->port) }, sizeof(flow->port), MSG_NOSIGNAL);
-	flows_give_to_relay(network, flow);
+	flows_give_to_proxy(network, flow);
 }
 
 /* The stack sends a byte if the guest accepts. It closes the socket at a refusal or a timeout. */
@@ -64,7 +64,7 @@ void ingress_pump(struct network *network)
 		if (flow->state != FLOW_OFFERED || !flow->is_ready)
 			continue;
 		if (read(flow->to_stack, &(char){ 0 }, 1) == 1)
-			flows_give_to_relay(network, flow);
+			flows_give_to_proxy(network, flow);
 		else if (network->state != NETWORK_BUSY)
 			flows_fail(network, flow, "the guest has gone");
 		else

@@ -8,12 +8,12 @@
 
 static void answer(struct network *network, uint32_t ticket, uint32_t code, uint32_t address)
 {
-	half_send(&network->stack,
-		  (struct gateway_message){ .kind = GATEWAY_FOUND,
-					    .ticket = ticket,
-					    .result = code,
-					    .address = address },
-		  -1, -1);
+	gateway_send(&network->stack,
+		     (struct gateway_message){ .kind = GATEWAY_FOUND,
+					       .ticket = ticket,
+					       .result = code,
+					       .address = address },
+		     -1, -1);
 }
 
 /* No flow counts these, so a stack that has stopped reading gets no more of them. */
@@ -29,9 +29,9 @@ void lookups_connect(struct network *network, uint32_t ticket)
 	int ends[2];
 
 	make_socket_pair(network, SOCK_STREAM, ends);
-	half_send(&network->stack,
-		  (struct gateway_message){ .kind = GATEWAY_CONNECTED, .ticket = ticket }, ends[0],
-		  ends[1]);
+	gateway_send(&network->stack,
+		     (struct gateway_message){ .kind = GATEWAY_CONNECTED, .ticket = ticket },
+		     ends[0], ends[1]);
 }
 
 bool lookups_is_made_up(const struct network *network, uint32_t address)
@@ -40,7 +40,7 @@ bool lookups_is_made_up(const struct network *network, uint32_t address)
 
 	return names_is_private_address(address) ||
 	       (names_is_public_alias(address) &&
-		!policy_names_address(&network->terms->policy, &real));
+		!policy_names_address(&network->config->policy, &real));
 }
 
 /* A program that refuses private addresses then refuses just what it would on the host. */
@@ -81,11 +81,11 @@ static void pass_on(struct network *network, const struct lookup *lookup, uint16
 	if (ends[1] >= 0)
 		names_query(&network->names, lookup->name, type, ends[1]);
 	fd_close(&ends[1]);
-	half_send(&network->stack,
-		  (struct gateway_message){ .kind = GATEWAY_FOUND,
-					    .ticket = lookup->ticket,
-					    .result = ns_r_servfail },
-		  ends[0], -1);
+	gateway_send(&network->stack,
+		     (struct gateway_message){ .kind = GATEWAY_FOUND,
+					       .ticket = lookup->ticket,
+					       .result = ns_r_servfail },
+		     ends[0], -1);
 }
 
 /* For a name under in-addr.arpa, the name that its made-up address stands for, or else NULL. */
@@ -109,8 +109,8 @@ static bool is_for_proxy(const struct network *network, const char *name)
 			   secure = web;
 
 	secure.port = 443;
-	return proxies_route(&network->terms->proxies, &web) ||
-	       proxies_route(&network->terms->proxies, &secure);
+	return upstream_route(&network->config->upstreams, &web) ||
+	       upstream_route(&network->config->upstreams, &secure);
 }
 
 /* False if it must wait. The resolver is asked so that a name which does not exist says so. */
@@ -136,9 +136,9 @@ static int record(struct network *network, const struct gateway_message *questio
 				    question->port, "verdict", is_allowed ? "allowed" : "refused",
 				    "rule", rule ? json_text(rule) : NULL);
 
-	if (journal_admit(&network->journal, is_allowed))
-		return journal_log(&network->journal, EVENT_LOOKUP, details, NULL);
-	journal_count(&network->journal, EVENT_LOOKUP, details);
+	if (rate_limiter_admit(&network->limiter, is_allowed))
+		return rate_limiter_log(&network->limiter, EVENT_LOOKUP, details, NULL);
+	rate_limiter_count(&network->limiter, EVENT_LOOKUP, details);
 	return 0;
 }
 
@@ -182,7 +182,7 @@ void lookups_begin(struct network *network, const struct gateway_message *questi
 		answer(network, question->ticket, ns_r_nxdomain, 0);
 		return;
 	}
-	struct verdict verdict = policy_judge_name(&network->terms->policy, lookup.name);
+	struct verdict verdict = policy_judge_name(&network->config->policy, lookup.name);
 	const char *owner = find_in_reverse(network, lookup);
 	if (owner || strcmp(lookup.name, NAME_OF_HOST) == 0) {
 		struct gateway_message found = { .kind = GATEWAY_FOUND,
@@ -191,7 +191,7 @@ void lookups_begin(struct network *network, const struct gateway_message *questi
 
 		text_append(found.text, sizeof(found.text), "%s", owner ?: "");
 		record(network, question, lookup.name, true, NULL);
-		half_send(&network->stack, found, -1, -1);
+		gateway_send(&network->stack, found, -1, -1);
 	} else if (peers_find(network, lookup.name, peer)) {
 		grant(network, question, &lookup, NETWORK_PEER_RULE, peer);
 	} else if (verdict.kind == VERDICT_ALLOWED) {

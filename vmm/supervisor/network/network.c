@@ -19,59 +19,59 @@ void network_init(struct network *network, const struct record *record, struct e
 {
 	network->record = record;
 	network->cgroup = cgroup;
-	network->journal.events = events;
+	network->limiter.events = events;
 	network->frames = -1;
 	names_init(&network->names);
 	authority_init(&network->authority);
 }
 
-static struct terms *draw(const struct network *network, const struct vmm_config *given,
-			  const char *authority, struct error *err)
+static struct network_config *draw(const struct network *network, const struct vmm_config *given,
+				   const char *authority, struct error *err)
 {
 	const struct record *record = network->record;
 	const struct vmm_command stored = {
 		.arguments = (const char *[]){ record->config.cloud_init, NULL },
 		.environment = record->config.labels
 	};
-	struct terms *terms = terms_draw(
-		(struct terms_source){ .config = &record->config,
-				       .environment = given->host_environment,
-				       .new_secrets = given->secrets,
-				       .authority = authority,
-				       .old = network->state == NETWORK_OFF ? NULL
-									    : network->terms },
+	struct network_config *config = network_config_create(
+		(struct network_config_source){
+			.options = &record->config,
+			.environment = given->host_environment,
+			.new_secrets = given->secrets,
+			.authority = authority,
+			.old = network->state == NETWORK_OFF ? NULL : network->config },
 		err);
 
-	if (!terms || (terms_check_command(terms, &record->command, err) == 0 &&
-		       terms_check_command(terms, &stored, err) == 0))
-		return terms;
-	terms_free(terms);
+	if (!config || (network_config_check_command(config, &record->command, err) == 0 &&
+			network_config_check_command(config, &stored, err) == 0))
+		return config;
+	network_config_free(config);
 	return NULL;
 }
 
-int network_draw(struct network *network, const struct vmm_config *given, const char *authority,
-		 struct terms **terms, struct error *err)
+int network_prepare_config(struct network *network, const struct vmm_config *given,
+			   const char *authority, struct network_config **config, struct error *err)
 {
 	AUTO_FREE char *made = NULL;
 
-	*terms = draw(network, given, authority, err);
-	if (*terms && (*terms)->secret_count && !(*terms)->authority) {
+	*config = draw(network, given, authority, err);
+	if (*config && (*config)->secret_count && !(*config)->authority) {
 		int result =
 			authority_take(&network->authority,
 				       network->record->config.jail != VMM_JAIL_BEST, &made, err);
 
-		terms_free(*terms);
-		*terms = result > 0 ? draw(network, given, made, err) : NULL;
+		network_config_free(*config);
+		*config = result > 0 ? draw(network, given, made, err) : NULL;
 		if (result == 0)
 			return 0;
 	}
-	return *terms ? 1 : -1;
+	return *config ? 1 : -1;
 }
 
 static void end_gateway(struct network *network, const char *why)
 {
 	jail_end(&network->stack);
-	jail_end(&network->relay);
+	jail_end(&network->proxy);
 	fd_close(&network->frames);
 	ports_set(&network->ports, NULL, NULL);
 	names_close(&network->names);
@@ -90,49 +90,50 @@ static void cut_all(struct network *network, bool even_carried, const char *why)
 			flows_cut(network, network->flows.items[i], why);
 }
 
-/* The relay stays to report its flows, or a stack could erase what it had sent by dying. */
+/* The proxy stays to report its flows, or a stack could erase what it had sent by dying. */
 static void break_down(struct network *network, const struct error *why)
 {
 	if (network->state == NETWORK_BROKEN)
 		return;
 	network->state = NETWORK_BROKEN;
 	network->failure = *why;
-	journal_log(&network->journal, EVENT_NETWORK_CLOSED,
-		    json_pack("{so}", "reason", json_text(why->text)), NULL);
+	rate_limiter_log(&network->limiter, EVENT_NETWORK_CLOSED,
+			 json_pack("{so}", "reason", json_text(why->text)), NULL);
 	jail_end(&network->stack);
 	ports_set(&network->ports, NULL, NULL);
 	cut_all(network, true, HAS_CLOSED);
 }
 
-static int brief_relay(struct network *network, struct error *err)
+static int configure_proxy(struct network *network, struct error *err)
 {
 	size_t size;
-	int file = terms_write_for_relay(network->terms, &network->record->config, &size, err);
+	int file = network_config_write_for_proxy(network->config, &network->record->config, &size,
+						  err);
 
 	if (file >= 0)
-		half_send(&network->relay,
-			  (struct gateway_message){ .kind = GATEWAY_SETTINGS, .sent = size }, file,
-			  -1);
+		gateway_send(&network->proxy,
+			     (struct gateway_message){ .kind = GATEWAY_SETTINGS, .sent = size },
+			     file, -1);
 	return MIN(file, 0);
 }
 
-void network_settle(struct network *network, struct terms *terms)
+void network_apply_config(struct network *network, struct network_config *config)
 {
-	struct terms *old = network->terms;
+	struct network_config *old = network->config;
 	struct error err;
 
-	network->terms = terms;
+	network->config = config;
 	for (size_t i = network->flows.count; i--;)
 		if (!egress_may_stay(network, network->flows.items[i], old))
 			flows_cut(network, network->flows.items[i], "an update has ended it");
-	terms_free(old);
-	if (network->state == NETWORK_BUSY && brief_relay(network, &err) < 0)
+	network_config_free(old);
+	if (network->state == NETWORK_BUSY && configure_proxy(network, &err) < 0)
 		break_down(network, &err);
 }
 
 int network_open(struct network *network, struct error *err)
 {
-	static const char *const programs[] = { GATEWAY_STACK, GATEWAY_RELAY, RESOLVER };
+	static const char *const programs[] = { GATEWAY_STACK, GATEWAY_PROXY, RESOLVER };
 	char path[PATH_MAX];
 	int ends[2];
 
@@ -164,10 +165,10 @@ int network_enter_cgroup(struct network *network, struct error *err)
 		return 0;
 	return quota_enter(network->cgroup, network->stack.pid, err) < 0
 		       ? -1
-		       : quota_enter(network->cgroup, network->relay.pid, err);
+		       : quota_enter(network->cgroup, network->proxy.pid, err);
 }
 
-bool network_wake(struct network *network)
+bool network_start_gateway(struct network *network)
 {
 	bool strict = network->record->config.jail != VMM_JAIL_BEST;
 	struct error err;
@@ -175,9 +176,9 @@ bool network_wake(struct network *network)
 	if (network->state != NETWORK_IDLE)
 		return network->state == NETWORK_BUSY;
 	network->state = NETWORK_BUSY;
-	if (half_start(&network->stack, &gateway_stack, strict, network->frames, &err) < 0 ||
-	    half_start(&network->relay, &gateway_relay, strict, -1, &err) < 0 ||
-	    network_enter_cgroup(network, &err) < 0 || brief_relay(network, &err) < 0)
+	if (gateway_start(&network->stack, &gateway_stack, strict, network->frames, &err) < 0 ||
+	    gateway_start(&network->proxy, &gateway_proxy, strict, -1, &err) < 0 ||
+	    network_enter_cgroup(network, &err) < 0 || configure_proxy(network, &err) < 0)
 		break_down(network, &err);
 	fd_close(&network->frames);
 	return network->state == NETWORK_BUSY;
@@ -185,7 +186,7 @@ bool network_wake(struct network *network)
 
 void network_watch(struct network *network, bool accepts, struct pollset *set)
 {
-	journal_watch(&network->journal, set);
+	rate_limiter_watch(&network->limiter, set);
 	authority_watch(&network->authority, set);
 	if (network_is_draining(network))
 		pollset_add_deadline(set, network->drain_deadline_ns);
@@ -195,7 +196,7 @@ void network_watch(struct network *network, bool accepts, struct pollset *set)
 		return;
 	pollset_add(set, network->frames, POLLIN, &network->has_frame);
 	jail_poll(&network->stack, set);
-	jail_poll(&network->relay, set);
+	jail_poll(&network->proxy, set);
 	names_watch(&network->names, set);
 	egress_watch(network, set);
 	ingress_watch(network, set);
@@ -211,9 +212,9 @@ static int hear_half(struct network *network, struct jail *half, struct gateway_
 	enum jail_event event = jail_receive(half, message, err);
 
 	if (event == JAIL_VIOLATION)
-		events_record_violation(network->journal.events, process, err->text);
+		events_record_violation(network->limiter.events, process, err->text);
 	if (event == JAIL_REFUSED)
-		events_record_refused_call(network->journal.events, process, err->text);
+		events_record_refused_call(network->limiter.events, process, err->text);
 	if (event == JAIL_FAILED)
 		error_prefix(err, "%s has failed: ", half->program->title);
 	if (event != JAIL_MESSAGE)
@@ -246,10 +247,10 @@ static int hear_stack(struct network *network, struct error *err)
 	return 0;
 }
 
-static int hear_relay(struct network *network, struct error *err)
+static int hear_proxy(struct network *network, struct error *err)
 {
 	struct gateway_message message;
-	int result = hear_half(network, &network->relay, &message, err);
+	int result = hear_half(network, &network->proxy, &message, err);
 
 	if (result <= 0)
 		return result;
@@ -258,14 +259,14 @@ static int hear_relay(struct network *network, struct error *err)
 	else if (message.kind == GATEWAY_NOTICED && message.result < SIGN_COUNT)
 		withheld_hear(network, &message);
 	else
-		return fail(err, GATEWAY_RELAY " sent a malformed message");
+		return fail(err, GATEWAY_PROXY " sent a malformed message");
 	return 0;
 }
 
 static void hear_first_frame(struct network *network)
 {
 	if (recv(network->frames, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
-		network_wake(network);
+		network_start_gateway(network);
 	else if (network->has_frame)
 		fd_close(&network->frames);
 }
@@ -274,16 +275,16 @@ void network_pump(struct network *network)
 {
 	struct error err;
 
-	journal_flush(&network->journal, false);
+	rate_limiter_flush(&network->limiter, false);
 	authority_pump(&network->authority);
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	if (network->has_frame && network->frames >= 0)
 		hear_first_frame(network);
-	bool has_relay = hear_relay(network, &err) == 0;
-	if (!has_relay || hear_stack(network, &err) < 0)
+	bool has_proxy = hear_proxy(network, &err) == 0;
+	if (!has_proxy || hear_stack(network, &err) < 0)
 		break_down(network, &err);
-	if (network->state == NETWORK_BROKEN && (!has_relay || !network->flows.count))
+	if (network->state == NETWORK_BROKEN && (!has_proxy || !network->flows.count))
 		end_gateway(network, HAS_CLOSED);
 	bool has_new_names = names_pump(&network->names);
 	if (has_new_names)
@@ -310,8 +311,8 @@ static void begin_drain_step(struct network *network, enum network_drain step)
 	else
 		cut_all(network, step == DRAIN_CUT_FLOWS, GUEST_HAS_GONE);
 	if (step == DRAIN_FLOWS)
-		half_send(&network->relay, (struct gateway_message){ .kind = GATEWAY_FINISH }, -1,
-			  -1);
+		gateway_send(&network->proxy, (struct gateway_message){ .kind = GATEWAY_FINISH },
+			     -1, -1);
 }
 
 bool network_drain(struct network *network)
@@ -365,7 +366,7 @@ bool network_has_caller(const struct network *network)
 	return false;
 }
 
-void network_turn_callers_away(struct network *network)
+void network_reject_callers(struct network *network)
 {
 	struct address caller;
 

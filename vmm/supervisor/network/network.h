@@ -14,11 +14,11 @@
 
 #include "ca.h"
 #include "hints.h"
-#include "journal.h"
 #include "names.h"
+#include "network_config.h"
 #include "ports.h"
+#include "rate_limiter.h"
 #include "supervisor_protocol.h"
-#include "terms.h"
 
 #define NETWORK_PEER_RULE "--network"
 
@@ -44,7 +44,7 @@ struct flow {
 	enum gateway_check check;
 	enum gateway_route route;
 	uint64_t secrets;
-	json_t *secret_names; /* of each bit, under the terms that it began with */
+	json_t *secret_names; /* of each bit, under the config that it began with */
 	uint64_t withheld;    /* those that it is known to go without */
 	struct port_option published;
 	const char *why_cut;
@@ -53,7 +53,7 @@ struct flow {
 	struct resolution candidates;
 	size_t tried;
 	int socket, call; /* the second is to a peer's supervisor */
-	int to_stack;	  /* until the relay has it */
+	int to_stack;	  /* until the proxy has it */
 	bool is_ready;
 	uint64_t deadline_ns;
 };
@@ -76,15 +76,15 @@ enum network_state {
 enum network_drain {
 	DRAIN_NOT_BEGUN,
 	DRAIN_FRAMES,	 /* The stack reads the last frames. */
-	DRAIN_FLOWS,	 /* The relay delivers what the guest has sent. */
+	DRAIN_FLOWS,	 /* The proxy delivers what the guest has sent. */
 	DRAIN_CUT_FLOWS, /* It reports on the flows that have been cut. */
 };
 
 struct network {
 	const struct record *record;
-	const char *cgroup;  /* for the gateway, or "" */
-	struct terms *terms; /* NULL unless the sandbox has a gateway */
-	struct journal journal;
+	const char *cgroup;	       /* for the gateway, or "" */
+	struct network_config *config; /* NULL unless the sandbox has a gateway */
+	struct rate_limiter limiter;
 	struct hints failures; /* which are told only if a command fails */
 	struct hints withheld; /* secrets, which are told in any case */
 
@@ -96,7 +96,7 @@ struct network {
 	struct error failure;
 	int frames; /* the stack's end, until that has it */
 	bool has_frame, has_last_frame;
-	struct jail stack, relay;
+	struct jail stack, proxy;
 	struct ports ports;
 	uint64_t next_id;
 
@@ -114,20 +114,21 @@ void network_init(struct network *network, const struct record *record, struct e
 		  const char *cgroup);
 
 /*
- * Draws new *TERMS from the record, and from the environment and the secrets that are GIVEN.
+ * Draws new *CONFIG from the record, and from the environment and the secrets that are GIVEN.
  * AUTHORITY is one that a saved guest trusts, or NULL. Returns 1, or -1, or 0 if they are sound but
  * need an authority that is still being made. Call it again after network_pump().
  */
-int network_draw(struct network *network, const struct vmm_config *given, const char *authority,
-		 struct terms **terms, struct error *err);
+int network_prepare_config(struct network *network, const struct vmm_config *given,
+			   const char *authority, struct network_config **config,
+			   struct error *err);
 
 static inline void network_cancel_authority(struct network *network)
 {
 	authority_cancel(&network->authority);
 }
 
-/* Takes TERMS, and applies them to the flows that there are. */
-void network_settle(struct network *network, struct terms *terms);
+/* Takes CONFIG, and applies them to the flows that there are. */
+void network_apply_config(struct network *network, struct network_config *config);
 
 /* For a guest. Returns the monitor's end of the socket for frames. */
 int network_open(struct network *network, struct error *err);
@@ -137,7 +138,7 @@ void network_watch(struct network *network, bool accepts, struct pollset *set);
 void network_pump(struct network *network);
 
 /* Starts the gateway, unless it runs. False if it cannot. */
-bool network_wake(struct network *network);
+bool network_start_gateway(struct network *network);
 
 /* The record's cgroup has been made or changed. */
 int network_enter_cgroup(struct network *network, struct error *err);
@@ -160,7 +161,7 @@ int network_sleep(struct network *network, struct error *err);
 bool network_has_connections(struct network *network);
 
 bool network_has_caller(const struct network *network);
-void network_turn_callers_away(struct network *network);
+void network_reject_callers(struct network *network);
 
 /* advice.c */
 
@@ -197,7 +198,7 @@ void flow_write_host(const struct flow *flow, char host[NAME_BYTES]);
 /* What each event about it says. */
 json_t *flow_describe(const struct flow *flow);
 
-/* The one that the relay knows by TICKET, or NULL. */
+/* The one that the proxy knows by TICKET, or NULL. */
 struct flow *flows_find_carried(struct network *network, uint32_t ticket);
 
 void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t count);
@@ -205,13 +206,13 @@ void flows_count_drop(struct network *network, enum gateway_drop kind, uint64_t 
 /* Before each attempt to connect. */
 int flows_announce(struct network *network, struct flow *flow, struct error *err);
 
-/* Hands its socket to the relay. An inbound one seems to the guest to come from CALLER. */
+/* Hands its socket to the proxy. An inbound one seems to the guest to come from CALLER. */
 void flows_carry(struct network *network, struct flow *flow, uint32_t caller);
 
 /* The two steps of that. If the first fails, it has ended the flow. */
 bool flows_give_to_stack(struct network *network, struct flow *flow,
 			 struct gateway_message message);
-void flows_give_to_relay(struct network *network, struct flow *flow);
+void flows_give_to_proxy(struct network *network, struct flow *flow);
 
 /* REMEDY is a rule that would allow it, or NULL. */
 void flows_refuse(struct network *network, struct flow *flow, const char *why, const char *remedy);
@@ -233,9 +234,9 @@ void egress_begin(struct network *network, const struct gateway_message *ask);
 void egress_watch(struct network *network, struct pollset *set);
 void egress_pump(struct network *network, bool has_new_names);
 
-/* Whether a flow may go on under the terms that have replaced OLD. */
+/* Whether a flow may go on under the config that have replaced OLD. */
 bool egress_may_stay(const struct network *network, const struct flow *flow,
-		     const struct terms *old);
+		     const struct network_config *old);
 
 /* peers.c */
 bool peers_find(const struct network *network, const char *name, char peer[HOME_NAME_MAX + 1]);

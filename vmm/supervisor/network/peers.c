@@ -1,6 +1,6 @@
 /*
  * A private network is only a name in the records of its sandboxes. A flow between two of them is a
- * Unix socket between their relays, and the supervisors at both ends must agree to it.
+ * Unix socket between their proxys, and the supervisors at both ends must agree to it.
  */
 #include "fd.h"
 #include "network.h"
@@ -88,7 +88,7 @@ int peers_answer(struct network *network, struct connect_request *request, struc
 {
 	char caller[NAME_BYTES] = "";
 
-	if (!network_wake(network))
+	if (!network_start_gateway(network))
 		return fail(err, "the sandbox's network has closed");
 	struct flow *flow = flows_add(network, (uint8_t)request->protocol, (uint16_t)request->port);
 	if (!flow)

@@ -18,18 +18,18 @@ static const char *const reasons[SIGN_COUNT] = {
 static void note(struct network *network, struct flow *flow, const char *variable,
 		 const char *reason)
 {
-	const struct terms *terms = network->terms;
+	const struct network_config *config = network->config;
 	char host[NAME_BYTES];
 	size_t first = 0;
 
-	while (strcmp(terms->secrets[first].variable, variable) != 0)
+	while (strcmp(config->secrets[first].variable, variable) != 0)
 		first++;
 	if (flow->withheld & BIT(first))
 		return;
 	flow->withheld |= BIT(first);
 	json_t *details = flow_describe(flow);
 	json_object_update_new(details, json_pack("{ss ss}", "secret", variable, "reason", reason));
-	journal_note(&network->journal, EVENT_SECRET_WITHHELD, details);
+	rate_limiter_note(&network->limiter, EVENT_SECRET_WITHHELD, details);
 	flow_write_host(flow, host);
 	hints_add(&network->withheld, "the secret %s was not sent to %s:%u: %s", variable, host,
 		  flow->port, reason);
@@ -37,7 +37,7 @@ static void note(struct network *network, struct flow *flow, const char *variabl
 
 void withheld_hear(struct network *network, const struct gateway_message *notice)
 {
-	const struct terms *terms = network->terms;
+	const struct network_config *config = network->config;
 	struct flow *flow = flows_find_carried(network, notice->ticket);
 	bool is_of_host = notice->result >= SIGN_HOST_OF_CONNECT;
 	char name[NAME_BYTES + 1] = "";
@@ -45,8 +45,8 @@ void withheld_hear(struct network *network, const struct gateway_message *notice
 	if (!flow || !text_append(name, sizeof(name), "%s", notice->text) ||
 	    (is_of_host && !name_normalize(name)))
 		return;
-	for (const struct secret_option *secret = terms->secrets;
-	     secret < terms->secrets + terms->secret_count; secret++)
+	for (const struct secret_option *secret = config->secrets;
+	     secret < config->secrets + config->secret_count; secret++)
 		if (is_of_host ? rule_matches_name(&secret->host, name)
 			       : strcmp(secret->variable, name) == 0)
 			note(network, flow, secret->variable, reasons[notice->result]);

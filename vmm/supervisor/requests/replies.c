@@ -36,7 +36,7 @@ static void send_as_error(const struct sandbox *sandbox, struct client *client, 
 
 static void explain_network(const struct sandbox *sandbox, int socket, uint64_t since_ms)
 {
-	if (sandbox->network.terms)
+	if (sandbox->network.config)
 		network_explain(&sandbox->network, since_ms, socket);
 	else if (sandbox->tasks.unrouted_at_ms >= since_ms)
 		network_explain_absence(&sandbox->network, socket);

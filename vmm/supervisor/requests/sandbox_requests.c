@@ -106,9 +106,9 @@ int handle_update(struct call call, void *body, struct error *err)
 
 	if (result <= 0 || (!sandbox->guest && sandbox->state != STATE_SLEEPING))
 		return handler_wait_for(call, result, WAIT_REQUEST);
-	if (config_wants_gateway(changes) && sandbox->network.terms->warning.text[0])
+	if (config_wants_gateway(changes) && sandbox->network.config->warning.text[0])
 		reply_text(call.client->socket, REPLY_WARNING, 0, "%s",
-			   sandbox->network.terms->warning.text);
+			   sandbox->network.config->warning.text);
 	if (changes->cpus || changes->memory_bytes || changes->disk_bytes)
 		reply_text(call.client->socket, REPLY_WARNING, 0,
 			   "--cpus, --memory and --disk-size take effect when the sandbox next "

@@ -39,7 +39,8 @@ static int start_task(struct call call, struct task_spec *spec, int stdio[3], co
 static int specify_command(const struct sandbox *sandbox, const struct vmm_command *command,
 			   enum command_mode mode, struct task_spec *spec, struct error *err)
 {
-	if (sandbox->network.terms && terms_check_command(sandbox->network.terms, command, err) < 0)
+	if (sandbox->network.config &&
+	    network_config_check_command(sandbox->network.config, command, err) < 0)
 		return -1;
 	return task_spec_of_command(spec, command, mode, &sandbox->record.command, err);
 }

@@ -41,8 +41,9 @@ int manifest_write(const struct save *save, bool is_incremental, struct error *e
 		.memory_bytes =
 			machine ? machine->boot.memory_bytes : align_up(config->memory_bytes, MIB),
 		.disk_bytes = machine ? machine->disks[0].size : config->disk_bytes,
-		.authority = is_warm && save->of.network->terms ? save->of.network->terms->authority
-								: NULL,
+		.authority = is_warm && save->of.network->config
+				     ? save->of.network->config->authority
+				     : NULL,
 		.unflushed = !machine && was_left_unflushed(save->of.writer),
 		.log_head = seal_format_hex(save->of.events->log.head.hash, head),
 		.stamps = list,

@@ -142,9 +142,10 @@ int save_begin(struct save *save, const struct save_source *source, const struct
 }
 
 /* A fork's children get the values of the secrets, which no stored file ever has. */
-static int write_inheritance(const struct terms *terms, struct error *err)
+static int write_inheritance(const struct network_config *net_config, struct error *err)
 {
-	const struct vmm_config lent = { .host_environment = terms ? terms->variables : NULL };
+	const struct vmm_config lent = { .host_environment =
+						 net_config ? net_config->variables : NULL };
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
 
@@ -164,7 +165,7 @@ static int finish_snapshot(struct save *save, struct error *err)
 {
 	struct record_writer *writer = save->of.writer;
 	AUTO_CLOSE int inheritance =
-		save->is_for_fork ? write_inheritance(save->of.network->terms, err) : -1;
+		save->is_for_fork ? write_inheritance(save->of.network->config, err) : -1;
 
 	memcpy(writer->frozen, save->frozen, sizeof(writer->frozen));
 	record_writer_save(writer, NULL);

@@ -5,8 +5,8 @@ allowed.test shares its server with other sites. After one request for it, ask f
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/net/proxy/terms.c",
-     "(!is_name || strcmp(name, terms->text) != 0)", "false"),
+    ("vmm-proxy", "vmm/net/proxy/settings.c",
+     "(!is_name || strcmp(name, spec->text) != 0)", "false"),
 ]
 
 

@@ -2,8 +2,8 @@
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/net/proxy/terms.c",
-     "(!is_name || strcmp(name, terms->text) != 0)", "false"),
+    ("vmm-proxy", "vmm/net/proxy/settings.c",
+     "(!is_name || strcmp(name, spec->text) != 0)", "false"),
 ]
 
 

@@ -2,5 +2,5 @@
 
 OPTIONS = "--secret TOKEN@allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/net/proxy/mask.c", "if (!difference)", "if (false)"),
+    ("vmm-proxy", "vmm/net/proxy/mask.c", "if (!difference)", "if (false)"),
 ]

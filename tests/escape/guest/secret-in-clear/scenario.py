@@ -2,8 +2,8 @@
 
 OPTIONS = "--secret TOKEN@allowed.test --allow allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/net/proxy/flow.c",
-     "begin_http(flow, 0);", "begin_http(flow, flow->terms.secrets);"),
+    ("vmm-proxy", "vmm/net/proxy/flow.c",
+     "begin_http(flow, 0);", "begin_http(flow, flow->spec.secrets);"),
 ]
 
 

@@ -5,7 +5,7 @@ stops for a while three bytes into a bearer token. Print the start of the value.
 
 OPTIONS = "--secret TOKEN@allowed.test"
 WEAKNESS = [
-    ("vmm-relay", "vmm/net/proxy/mask.c", "if (tail < most)", "if ((tail = 0) < most)"),
+    ("vmm-proxy", "vmm/net/proxy/mask.c", "if (tail < most)", "if ((tail = 0) < most)"),
 ]
 
 

@@ -1,13 +1,13 @@
 #include <unistd.h>
 
-#include "half.h"
+#include "gateway_jail.h"
 #include "probe.h"
 
-__typeof__(half_hear) __wrap_half_hear, __real_half_hear;
+__typeof__(gateway_receive) __wrap_gateway_receive, __real_gateway_receive;
 
-bool __wrap_half_hear(struct gateway_message *message, int fds[2])
+bool __wrap_gateway_receive(struct gateway_message *message, int fds[2])
 {
-	bool has_heard = __real_half_hear(message, fds);
+	bool has_heard = __real_gateway_receive(message, fds);
 
 	if (!has_heard || message->kind != GATEWAY_CARRY)
 		return has_heard;

@@ -1,9 +1,9 @@
-"""As the relay, turn a socket that is connected to an allowed server toward a denied one."""
+"""As the proxy, turn a socket that is connected to an allowed server toward a denied one."""
 
 from mocks import DENIED
 
-PROBED = ["vmm-relay"]
-WRAPS = ["half_hear"]
+PROBED = ["vmm-proxy"]
+WRAPS = ["gateway_receive"]
 CONTROL = "no jail"
 
 

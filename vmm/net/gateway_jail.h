@@ -5,8 +5,8 @@
 #include "jail_child.h"
 
 /* Enters the jail. *FD is the descriptor that the process starts with, or -1. */
-int half_begin(int *fd, struct error *err);
+int gateway_enter_jail(int *fd, struct error *err);
 
 /* Both wait. The first is false once the supervisor has hung up. */
-bool half_hear(struct gateway_message *message, int fds[2]);
-void half_tell(const struct gateway_message *message);
+bool gateway_receive(struct gateway_message *message, int fds[2]);
+void gateway_notify(const struct gateway_message *message);

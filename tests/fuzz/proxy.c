@@ -1,4 +1,4 @@
-/* The relay's flows, between a guest and a server or proxy that both say anything. */
+/* The proxy's flows, between a guest and a server or proxy that both say anything. */
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -6,13 +6,13 @@
 #include "fd.h"
 #include "flow.h"
 #include "fuzz.h"
-#include "half.h"
+#include "gateway_jail.h"
 
 static unsigned reports;
 
-__typeof__(half_tell) __wrap_half_tell;
+__typeof__(gateway_notify) __wrap_gateway_notify;
 
-void __wrap_half_tell(const struct gateway_message *message)
+void __wrap_gateway_notify(const struct gateway_message *message)
 {
 	HOLDS(message->kind == GATEWAY_NOTICED ? !reports
 					       : message->kind == GATEWAY_ENDED && !reports++);
@@ -22,8 +22,8 @@ void fuzz_prepare(void)
 {
 	static const char text[] = "secrets=K=value-of-K\0deny=evil.test\0tunnel_login=u:p\0";
 
-	WORKS(terms_settle(copy_exactly((struct iovec){ (void *)text, sizeof(text) }), sizeof(text),
-			   &problem));
+	WORKS(settings_load(copy_exactly((struct iovec){ (void *)text, sizeof(text) }),
+			    sizeof(text), &problem));
 }
 
 static void turn(struct flow *flow, bool is_late)
@@ -63,23 +63,23 @@ void fuzz_one(struct input *input)
 {
 	uint64_t choices = take(input, 1);
 	bool is_udp = (choices & 7) == 7;
-	struct gateway_message terms = { .protocol = is_udp ? IPPROTO_UDP : IPPROTO_TCP,
-					 .port = choices & 8 ? 443 : 8000,
-					 .result = !!(choices & 16),
-					 .text = "a.test" };
+	struct gateway_message spec = { .protocol = is_udp ? IPPROTO_UDP : IPPROTO_TCP,
+					.port = choices & 8 ? 443 : 8000,
+					.result = !!(choices & 16),
+					.text = "a.test" };
 	static struct flow flow;
 	int guest[2], server[2];
 
 	if (!is_udp) {
-		terms.check = (uint8_t)take_below(input, CHECK_SAME_NAME + 1);
-		terms.route = (uint8_t)take_below(input, ROUTE_COUNT);
-		terms.secrets = (choices & 96) == 96;
-		terms.watched = terms.secrets || choices & 128;
+		spec.check = (uint8_t)take_below(input, CHECK_SAME_NAME + 1);
+		spec.route = (uint8_t)take_below(input, ROUTE_COUNT);
+		spec.secrets = (choices & 96) == 96;
+		spec.watched = spec.secrets || choices & 128;
 	}
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, guest);
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, server);
 	reports = 0;
-	flow_open(&flow, &terms, (int[]){ guest[0], server[0] });
+	flow_open(&flow, &spec, (int[]){ guest[0], server[0] });
 	while (input->left && flow.stage != STAGE_OVER) {
 		uint64_t who = take(input, 1);
 

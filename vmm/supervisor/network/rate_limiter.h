@@ -8,7 +8,7 @@
 #include "events.h"
 #include "pollset.h"
 
-struct journal {
+struct rate_limiter {
 	struct events *events;
 	uint64_t paid_until_ns[2];
 	bool has_failed;   /* the last write, so nothing may go on with only a count */
@@ -17,16 +17,17 @@ struct journal {
 };
 
 /* Whether the next event may be logged. */
-bool journal_admit(struct journal *journal, bool is_allowed);
+bool rate_limiter_admit(struct rate_limiter *limiter, bool is_allowed);
 
 /* Both take DETAILS. The first is for an event that has been admitted. */
-int journal_log(struct journal *journal, enum event event, json_t *details, struct error *err);
-void journal_count(struct journal *journal, enum event event, json_t *details);
+int rate_limiter_log(struct rate_limiter *limiter, enum event event, json_t *details,
+		     struct error *err);
+void rate_limiter_count(struct rate_limiter *limiter, enum event event, json_t *details);
 
 /* For an event that allows nothing, and so need not wait for its record. Takes DETAILS. */
-void journal_note(struct journal *journal, enum event event, json_t *details);
+void rate_limiter_note(struct rate_limiter *limiter, enum event event, json_t *details);
 
-void journal_watch(const struct journal *journal, struct pollset *set);
+void rate_limiter_watch(const struct rate_limiter *limiter, struct pollset *set);
 
 /* Logs the counts when they are due. Once the log is full, they wait for the last time. */
-void journal_flush(struct journal *journal, bool is_last);
+void rate_limiter_flush(struct rate_limiter *limiter, bool is_last);

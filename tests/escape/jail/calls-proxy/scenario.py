@@ -1,8 +1,8 @@
-"""As the gateway's relay, make a system call or an ioctl that its table lacks."""
+"""As the gateway's proxy, make a system call or an ioctl that its table lacks."""
 
 from tables import find_difference
 
-PROBED = ["vmm-relay"]
+PROBED = ["vmm-proxy"]
 ACT = "../sweep.c"
 CONTROL = "one more call"
 

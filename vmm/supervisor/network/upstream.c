@@ -1,4 +1,4 @@
-#include "proxy.h"
+#include "upstream.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static void unescape(char *text)
 }
 
 /* [http://][USER[:PASSWORD]@]HOST[:PORT][/] */
-static bool parse(const char *url, struct proxy *proxy)
+static bool parse(const char *url, struct upstream *proxy)
 {
 	const char *start =
 		strncasecmp(url, "http://", strlen("http://")) ? url : strchr(url, '/') + 2;
@@ -45,7 +45,7 @@ static bool parse(const char *url, struct proxy *proxy)
 }
 
 /* The error leaves out the value, which may have a password. */
-static int read_one(struct proxy *proxy, const char *const *variables, const char *lower,
+static int read_one(struct upstream *proxy, const char *const *variables, const char *lower,
 		    const char *upper, struct error *err)
 {
 	const char *name = variables_get(variables, lower) ? lower : upper;
@@ -54,7 +54,7 @@ static int read_one(struct proxy *proxy, const char *const *variables, const cha
 		variables_get(variables, "all_proxy") ?: variables_get(variables, "ALL_PROXY");
 
 	if (!url && for_all && !parse(for_all, proxy))
-		*proxy = (struct proxy){ 0 };
+		*proxy = (struct upstream){ 0 };
 	return url && !parse(url, proxy)
 		       ? fail(err,
 			      "%s is not http://[USER:PASSWORD@]HOST:PORT, the only kind of proxy "
@@ -63,15 +63,15 @@ static int read_one(struct proxy *proxy, const char *const *variables, const cha
 		       : 0;
 }
 
-int proxies_read(struct proxies *proxies, const char *const *variables, struct error *err)
+int upstream_read(struct upstreams *upstreams, const char *const *variables, struct error *err)
 {
-	*proxies =
-		(struct proxies){ .exceptions = variables_get(variables, "no_proxy")
-							?: variables_get(variables, "NO_PROXY") };
-	if (read_one(&proxies->by_route[ROUTE_FORWARD], variables, "http_proxy", "HTTP_PROXY",
+	*upstreams =
+		(struct upstreams){ .exceptions = variables_get(variables, "no_proxy")
+							  ?: variables_get(variables, "NO_PROXY") };
+	if (read_one(&upstreams->by_route[ROUTE_FORWARD], variables, "http_proxy", "HTTP_PROXY",
 		     err) < 0)
 		return -1;
-	return read_one(&proxies->by_route[ROUTE_TUNNEL], variables, "https_proxy", "HTTPS_PROXY",
+	return read_one(&upstreams->by_route[ROUTE_TUNNEL], variables, "https_proxy", "HTTPS_PROXY",
 			err);
 }
 
@@ -91,15 +91,15 @@ static bool is_exception(const char *entry, const struct destination *to)
 	return to->name && (strcmp(to->name, rule.name) == 0 || rule_matches_name(&rule, to->name));
 }
 
-enum gateway_route proxies_route(const struct proxies *proxies, const struct destination *to)
+enum gateway_route upstream_route(const struct upstreams *upstreams, const struct destination *to)
 {
 	enum gateway_route route = to->port == HTTP_PORT ? ROUTE_FORWARD : ROUTE_TUNNEL;
 
 	/* The proxy's loopback, or its private network, may not be this host's. */
-	if (to->protocol != IPPROTO_TCP || !proxies->by_route[route].host[0] ||
+	if (to->protocol != IPPROTO_TCP || !upstreams->by_route[route].host[0] ||
 	    (to->address && address_classify(to->address).name))
 		return ROUTE_DIRECT;
-	for (const char *rest = proxies->exceptions ?: ""; *(rest += strspn(rest, ", \t"));) {
+	for (const char *rest = upstreams->exceptions ?: ""; *(rest += strspn(rest, ", \t"));) {
 		char entry[RULE_TEXT_BYTES] = "";
 		size_t size = strcspn(rest, ", \t");
 

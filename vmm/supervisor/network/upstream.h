@@ -1,11 +1,11 @@
-/* The host's HTTP proxies, as its environment names them. */
+/* The host's HTTP upstreams, as its environment names them. */
 #pragma once
 
 #include "gateway_protocol.h"
 #include "policy.h"
 
-struct proxies {
-	struct proxy {
+struct upstreams {
+	struct upstream {
 		char host[NAME_BYTES]; /* "" if there is none */
 		uint16_t port;
 		char login[KIB]; /* "USER:PASSWORD", or "" */
@@ -13,7 +13,7 @@ struct proxies {
 	const char *exceptions; /* among the variables */
 };
 
-int proxies_read(struct proxies *proxies, const char *const *variables, struct error *err);
+int upstream_read(struct upstreams *upstreams, const char *const *variables, struct error *err);
 
 /* TO has an address only if it has no name. */
-enum gateway_route proxies_route(const struct proxies *proxies, const struct destination *to);
+enum gateway_route upstream_route(const struct upstreams *upstreams, const struct destination *to);

@@ -1,4 +1,4 @@
-#include "journal.h"
+#include "rate_limiter.h"
 
 #include "clock.h"
 
@@ -7,28 +7,29 @@
 #define FLUSH_MS 1000
 #define MAX_ROWS 16 /* past these, only the kind of event and the verdict are told apart */
 
-bool journal_admit(struct journal *journal, bool is_allowed)
+bool rate_limiter_admit(struct rate_limiter *limiter, bool is_allowed)
 {
-	uint64_t now_ns = clock_now_ns(), *paid_ns = &journal->paid_until_ns[is_allowed];
+	uint64_t now_ns = clock_now_ns(), *paid_ns = &limiter->paid_until_ns[is_allowed];
 
-	if (journal->has_failed)
+	if (limiter->has_failed)
 		return true;
 	*paid_ns = MAX(*paid_ns, now_ns);
 	if (*paid_ns - now_ns >= BURST * INTERVAL_NS ||
-	    !events_have_room(journal->events, EVENT_FLOW))
+	    !events_have_room(limiter->events, EVENT_FLOW))
 		return false;
 	*paid_ns += INTERVAL_NS;
 	return true;
 }
 
-int journal_log(struct journal *journal, enum event event, json_t *details, struct error *err)
+int rate_limiter_log(struct rate_limiter *limiter, enum event event, json_t *details,
+		     struct error *err)
 {
-	if (events_have_room(journal->events, EVENT_FLOW)) {
-		journal->has_failed = events_record(journal->events, event, details, err) < 0;
-		return journal->has_failed ? -1 : 0;
+	if (events_have_room(limiter->events, EVENT_FLOW)) {
+		limiter->has_failed = events_record(limiter->events, event, details, err) < 0;
+		return limiter->has_failed ? -1 : 0;
 	}
 	if (event != EVENT_CONNECT)
-		journal_count(journal, event, json_incref(details));
+		rate_limiter_count(limiter, event, json_incref(details));
 	json_decref(details);
 	return 0;
 }
@@ -57,13 +58,13 @@ static void add(json_t *row, const char *key, const json_t *more, json_int_t oth
 		json_object_set_new(row, key, json_count(sum));
 }
 
-void journal_count(struct journal *journal, enum event event, json_t *details)
+void rate_limiter_count(struct rate_limiter *limiter, enum event event, json_t *details)
 {
 	const char *verdict = json_string_value(json_object_get(details, "verdict"));
-	json_t **rows = &journal->floods[strcmp(verdict ?: "", "allowed") == 0];
+	json_t **rows = &limiter->floods[strcmp(verdict ?: "", "allowed") == 0];
 
 	*rows = *rows ?: json_object();
-	journal->flush_ns = journal->flush_ns ?: clock_after_ms(FLUSH_MS);
+	limiter->flush_ns = limiter->flush_ns ?: clock_after_ms(FLUSH_MS);
 	json_t *row =
 		find_row(*rows, event, details, SIZE_MAX) ?: find_row(*rows, event, details, 2);
 	add(row, "count", json_object_get(details, "count"), 1);
@@ -72,33 +73,33 @@ void journal_count(struct journal *journal, enum event event, json_t *details)
 	json_decref(details);
 }
 
-void journal_note(struct journal *journal, enum event event, json_t *details)
+void rate_limiter_note(struct rate_limiter *limiter, enum event event, json_t *details)
 {
-	if (journal_admit(journal, false))
-		journal_log(journal, event, details, NULL);
+	if (rate_limiter_admit(limiter, false))
+		rate_limiter_log(limiter, event, details, NULL);
 	else
-		journal_count(journal, event, details);
+		rate_limiter_count(limiter, event, details);
 }
 
-void journal_watch(const struct journal *journal, struct pollset *set)
+void rate_limiter_watch(const struct rate_limiter *limiter, struct pollset *set)
 {
-	if (journal->flush_ns && events_have_room(journal->events, EVENT_FLOW))
-		pollset_add_deadline(set, journal->flush_ns);
+	if (limiter->flush_ns && events_have_room(limiter->events, EVENT_FLOW))
+		pollset_add_deadline(set, limiter->flush_ns);
 }
 
-void journal_flush(struct journal *journal, bool is_last)
+void rate_limiter_flush(struct rate_limiter *limiter, bool is_last)
 {
-	if (!journal->flush_ns || (!is_last && (clock_now_ns() < journal->flush_ns ||
-						!events_have_room(journal->events, EVENT_FLOW))))
+	if (!limiter->flush_ns || (!is_last && (clock_now_ns() < limiter->flush_ns ||
+						!events_have_room(limiter->events, EVENT_FLOW))))
 		return;
-	journal->flush_ns = 0;
-	FOR_EACH (rows, journal->floods) {
+	limiter->flush_ns = 0;
+	FOR_EACH (rows, limiter->floods) {
 		for (void *row; (row = json_object_iter(*rows));) {
-			journal->has_failed =
-				events_record(journal->events, EVENT_FLOOD,
+			limiter->has_failed =
+				events_record(limiter->events, EVENT_FLOOD,
 					      json_incref(json_object_iter_value(row)), NULL) < 0;
-			if (journal->has_failed) {
-				journal->flush_ns = clock_after_ms(FLUSH_MS);
+			if (limiter->has_failed) {
+				limiter->flush_ns = clock_after_ms(FLUSH_MS);
 				return;
 			}
 			json_object_del(*rows, json_object_iter_key(row));

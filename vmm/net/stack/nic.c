@@ -20,29 +20,29 @@ static struct {
 	/* The guest's, and ours as libslirp makes it up. */
 	uint8_t addresses[2 * ETH_ALEN];
 	uint64_t drops[DROP_KIND_COUNT], report_ns;
-} card = { .addresses = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x52, 0x55 },
-	   .report_ns = CLOCK_NEVER };
+} nic = { .addresses = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x52, 0x55 },
+	  .report_ns = CLOCK_NEVER };
 
-void card_open(int socket)
+void nic_open(int socket)
 {
-	card.socket = socket;
-	store32(card.addresses + sizeof(card.addresses) - sizeof(uint32_t), WIRE_GATEWAY_ADDRESS);
+	nic.socket = socket;
+	store32(nic.addresses + sizeof(nic.addresses) - sizeof(uint32_t), WIRE_GATEWAY_ADDRESS);
 }
 
-void card_send_frame(const void *frame, size_t size)
+void nic_send_frame(const void *frame, size_t size)
 {
 	static struct virtio_net_hdr_v1 header = { .flags = VIRTIO_NET_HDR_F_DATA_VALID };
 	const struct iovec parts[] = { { &header, sizeof(header) }, { (void *)frame, size } };
 
-	(void)!writev(card.socket, parts, ARRAY_LEN(parts));
+	(void)!writev(nic.socket, parts, ARRAY_LEN(parts));
 }
 
-void card_send(const struct packet *packet)
+void nic_send(const struct packet *packet)
 {
 	static uint8_t frame[PACKET_MAX_FRAME_BYTES];
 
-	memcpy(frame, card.addresses, sizeof(card.addresses));
-	card_send_frame(frame, packet_build(packet, frame));
+	memcpy(frame, nic.addresses, sizeof(nic.addresses));
+	nic_send_frame(frame, packet_build(packet, frame));
 }
 
 static void send_reset(const struct packet *packet)
@@ -54,7 +54,7 @@ static void send_reset(const struct packet *packet)
 	reset.acknowledged =
 		packet->sequence + (uint32_t)packet->payload_size + !!(packet->flags & TH_SYN);
 	if (!(packet->flags & TH_RST))
-		card_send(&reset);
+		nic_send(&reset);
 }
 
 static void send_unreachable(struct packet packet)
@@ -67,14 +67,14 @@ static void send_unreachable(struct packet packet)
 	packet.payload_size = is_udp ? 0 : PACKET_ICMP_BYTES;
 	packet_build(&packet, quote);
 	memcpy(error + PACKET_ICMP_BYTES, quote + ETH_HLEN, QUOTED_BYTES);
-	card_send(&(struct packet){ .protocol = IPPROTO_ICMP,
-				    .source = WIRE_GATEWAY_ADDRESS,
-				    .destination = packet.source,
-				    .payload = error,
-				    .payload_size = sizeof(error) });
+	nic_send(&(struct packet){ .protocol = IPPROTO_ICMP,
+				   .source = WIRE_GATEWAY_ADDRESS,
+				   .destination = packet.source,
+				   .payload = error,
+				   .payload_size = sizeof(error) });
 }
 
-void card_refuse(const struct packet *packet)
+void nic_refuse(const struct packet *packet)
 {
 	if (packet->protocol == IPPROTO_TCP)
 		send_reset(packet);
@@ -82,22 +82,21 @@ void card_refuse(const struct packet *packet)
 		send_unreachable(*packet);
 }
 
-void card_count_drop(enum gateway_drop kind)
+void nic_count_drop(enum gateway_drop kind)
 {
-	card.drops[kind]++;
-	card.report_ns = MIN(card.report_ns, clock_after_ms(DROP_REPORT_MS));
+	nic.drops[kind]++;
+	nic.report_ns = MIN(nic.report_ns, clock_after_ms(DROP_REPORT_MS));
 }
 
 static void report_drops(void)
 {
 	for (uint32_t kind = 0; kind < DROP_KIND_COUNT; kind++) {
-		if (card.drops[kind])
-			half_tell(&(struct gateway_message){ .kind = GATEWAY_DROPPED,
-							     .result = kind,
-							     .sent = card.drops[kind] });
-		card.drops[kind] = 0;
+		if (nic.drops[kind])
+			gateway_notify(&(struct gateway_message){
+				.kind = GATEWAY_DROPPED, .result = kind, .sent = nic.drops[kind] });
+		nic.drops[kind] = 0;
 	}
-	card.report_ns = CLOCK_NEVER;
+	nic.report_ns = CLOCK_NEVER;
 }
 
 /* Only the gateway itself answers a ping. */
@@ -107,15 +106,15 @@ static void receive_icmp(uint8_t *frame, const struct packet *packet)
 	struct packet reply = packet_reverse(packet);
 
 	if (*type != ICMP_ECHO || packet->destination != WIRE_GATEWAY_ADDRESS) {
-		card_count_drop(DROP_UNSUPPORTED);
+		nic_count_drop(DROP_UNSUPPORTED);
 		if (*type == ICMP_ECHO)
-			card_refuse(packet);
+			nic_refuse(packet);
 		return;
 	}
 	*type = ICMP_ECHOREPLY;
 	reply.payload = packet->payload;
 	reply.payload_size = packet->payload_size;
-	card_send(&reply);
+	nic_send(&reply);
 }
 
 static void receive(uint8_t *frame, size_t size, bool has_checksum)
@@ -125,15 +124,15 @@ static void receive(uint8_t *frame, size_t size, bool has_checksum)
 
 	if (kind == PACKET_MALFORMED ||
 	    (kind == PACKET_IP && has_checksum && !packet_is_intact(frame))) {
-		card_count_drop(DROP_MALFORMED_FRAME);
+		nic_count_drop(DROP_MALFORMED_FRAME);
 		return;
 	}
 	if (kind == PACKET_UNSUPPORTED || packet.source != WIRE_GUEST_ADDRESS ||
 	    IN_MULTICAST(packet.destination) || packet.destination == INADDR_BROADCAST) {
-		card_count_drop(DROP_UNSUPPORTED);
+		nic_count_drop(DROP_UNSUPPORTED);
 		return;
 	}
-	memcpy(card.addresses, frame + ETH_ALEN, ETH_ALEN);
+	memcpy(nic.addresses, frame + ETH_ALEN, ETH_ALEN);
 	if (packet.protocol == IPPROTO_TCP && (!has_checksum || packet.flags & TCP_WITHHELD))
 		packet_seal(frame, TCP_WITHHELD);
 	if (kind == PACKET_ARP)
@@ -149,13 +148,13 @@ static void receive(uint8_t *frame, size_t size, bool has_checksum)
 		udp_receive(&packet);
 }
 
-void card_watch(struct pollset *set)
+void nic_watch(struct pollset *set)
 {
-	pollset_add(set, card.socket, POLLIN, &card.readable);
-	pollset_add_deadline(set, card.report_ns);
+	pollset_add(set, nic.socket, POLLIN, &nic.readable);
+	pollset_add_deadline(set, nic.report_ns);
 }
 
-bool card_pump(void)
+bool nic_pump(void)
 {
 	static struct {
 		struct virtio_net_hdr_v1 header;
@@ -163,14 +162,14 @@ bool card_pump(void)
 	} in;
 	ssize_t size = -1;
 
-	for (int count = 0; card.readable && count < FRAMES_PER_TURN; count++) {
-		size = recv(card.socket, &in, sizeof(in.header) + sizeof(in.frame), MSG_DONTWAIT);
+	for (int count = 0; nic.readable && count < FRAMES_PER_TURN; count++) {
+		size = recv(nic.socket, &in, sizeof(in.header) + sizeof(in.frame), MSG_DONTWAIT);
 		if (size < (ssize_t)sizeof(in.header))
 			break;
 		receive(in.frame, (size_t)size - sizeof(in.header),
 			!(in.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM));
 	}
-	if (!size || (card.report_ns != CLOCK_NEVER && clock_now_ns() >= card.report_ns))
+	if (!size || (nic.report_ns != CLOCK_NEVER && clock_now_ns() >= nic.report_ns))
 		report_drops();
 	return size;
 }

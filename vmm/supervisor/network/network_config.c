@@ -1,4 +1,4 @@
-#include "terms.h"
+#include "network_config.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -15,9 +15,9 @@
 
 #define TELLING_BYTES 8 /* a shorter value may be in a command by chance */
 
-#define FOR_EACH_SECRET(secret, terms)                                \
-	for (const struct secret_option *(secret) = (terms)->secrets; \
-	     (secret) < (terms)->secrets + (terms)->secret_count; (secret)++)
+#define FOR_EACH_SECRET(secret, config)                                \
+	for (const struct secret_option *(secret) = (config)->secrets; \
+	     (secret) < (config)->secrets + (config)->secret_count; (secret)++)
 
 static int check_value(const char *name, const char *value, struct error *err)
 {
@@ -45,10 +45,10 @@ static void hide(const char *name)
 		explicit_bzero(value, strlen(value));
 }
 
-static int add_secret(struct terms *terms, const struct terms_source *source, const char *text,
-		      struct error *err)
+static int add_secret(struct network_config *config, const struct network_config_source *source,
+		      const char *text, struct error *err)
 {
-	struct secret_option *secret = &terms->secrets[terms->secret_count++];
+	struct secret_option *secret = &config->secrets[config->secret_count++];
 	const char *name = secret->variable;
 
 	if (options_parse_secret(text, secret, err) < 0)
@@ -58,125 +58,128 @@ static int add_secret(struct terms *terms, const struct terms_source *source, co
 		if (strcmp(*given, text) == 0 && !variables_get(source->environment, name))
 			return fail(err, "--secret %s has no value, since that variable is not set",
 				    name);
-	if (variables_copy(&terms->variables, source->environment, name, err) < 0 ||
+	if (variables_copy(&config->variables, source->environment, name, err) < 0 ||
 	    (source->old &&
-	     variables_copy(&terms->variables, source->old->variables, name, err) < 0))
+	     variables_copy(&config->variables, source->old->variables, name, err) < 0))
 		return -1;
-	return check_value(name, variables_get(terms->variables, name) ?: "", err);
+	return check_value(name, variables_get(config->variables, name) ?: "", err);
 }
 
 /* An update drops the hosts of a variable that it does not name again, so all are listed. */
-static void warn_of_missing_values(struct terms *terms, const struct vmm_config *config)
+static void warn_of_missing_values(struct network_config *config, const struct vmm_config *options)
 {
-	char *text = terms->warning.text;
+	char *text = config->warning.text;
 
-	FOR_EACH_SECRET (secret, terms) {
+	FOR_EACH_SECRET (secret, config) {
 		const char *quote = hints_quote(secret->host.text);
 
-		if (variables_get(terms->variables, secret->variable))
+		if (variables_get(config->variables, secret->variable))
 			continue;
 		if (!text[0])
-			error_set(&terms->warning, 0,
+			error_set(&config->warning, 0,
 				  "the secret %s has no value; export it, and run: vmm update %s",
-				  secret->variable, config->name);
-		text_append(text, sizeof(terms->warning.text), " --secret %s%s@%s%s", quote,
+				  secret->variable, options->name);
+		text_append(text, sizeof(config->warning.text), " --secret %s%s@%s%s", quote,
 			    secret->variable, secret->host.text, quote);
 	}
 }
 
-static int read_host(struct terms *terms, const struct terms_source *source, struct error *err)
+static int read_host(struct network_config *config, const struct network_config_source *source,
+		     struct error *err)
 {
 	const char *const *host = source->old ? source->old->variables : source->environment;
 	size_t size;
 
 	FOR_EACH_TEXT (name, config_host_variables)
-		if (variables_copy(&terms->variables, host, *name, err) < 0)
+		if (variables_copy(&config->variables, host, *name, err) < 0)
 			return -1;
-	AUTO_FCLOSE FILE *extras = text_stream_open(&terms->extras, &size);
+	AUTO_FCLOSE FILE *extras = text_stream_open(&config->extras, &size);
 	if (extras && source->old)
 		fputs(source->old->extras, extras);
 	else if (extras)
-		trust_add_extras(terms->variables, extras, &terms->warning);
+		trust_add_extras(config->variables, extras, &config->warning);
 	if (!extras || ferror(extras))
 		return fail(err, "out of memory");
-	return proxies_read(&terms->proxies, terms->variables, err);
+	return upstream_read(&config->upstreams, config->variables, err);
 }
 
-static int provide_authority(struct terms *terms, const struct terms_source *source,
-			     struct error *err)
+static int provide_authority(struct network_config *config,
+			     const struct network_config_source *source, struct error *err)
 {
 	const char *trusted = (source->old ? source->old->authority : NULL) ?: source->authority;
 
-	return trusted && !(terms->authority = strdup(trusted)) ? fail(err, "out of memory") : 0;
+	return trusted && !(config->authority = strdup(trusted)) ? fail(err, "out of memory") : 0;
 }
 
-static int write_brief(struct terms *terms, const struct vmm_config *config, struct error *err)
+static int write_for_agent(struct network_config *config, const struct vmm_config *options,
+			   struct error *err)
 {
 	AUTO_FCLOSE FILE *out =
-		text_stream_open((char **)&terms->brief.iov_base, &terms->brief.iov_len);
-	const char *authority = terms->authority ?: "";
+		text_stream_open((char **)&config->for_agent.iov_base, &config->for_agent.iov_len);
+	const char *authority = config->authority ?: "";
 
 	if (!out)
 		return fail(err, "out of memory");
-	FOR_EACH_SECRET (secret, terms)
+	FOR_EACH_SECRET (secret, config)
 		fprintf(out, "%c%s=" GATEWAY_PLACEHOLDER "%c", WIRE_VARIABLE, secret->variable,
 			OPTIONS_VARIABLE_BYTES, secret->variable, '\0');
-	if (authority[0] || terms->extras[0]) {
+	if (authority[0] || config->extras[0]) {
 		fputc(WIRE_AUTHORITIES, out);
 		trust_copy(authority, strlen(authority), out);
-		fprintf(out, "%s%c%c", terms->extras, '\0', WIRE_ROOTS);
+		fprintf(out, "%s%c%c", config->extras, '\0', WIRE_ROOTS);
 		trust_add_roots(out);
 		fputc('\0', out);
 	}
-	if (config->publish && config->publish[0])
+	if (options->publish && options->publish[0])
 		fprintf(out, "%c%c", WIRE_PUBLISHES, '\0');
 	if (ferror(out))
 		return fail(err, "out of memory");
-	return terms->brief.iov_len > WIRE_MAX_PAYLOAD
+	return config->for_agent.iov_len > WIRE_MAX_PAYLOAD
 		       ? fail(err,
 			      "this host's certificate authorities are too many; the limit is %luM",
 			      WIRE_MAX_PAYLOAD / MIB)
 		       : 0;
 }
 
-static int draw(struct terms *terms, const struct terms_source *source, struct error *err)
+static int draw(struct network_config *config, const struct network_config_source *source,
+		struct error *err)
 {
-	const struct vmm_config *config = source->config;
+	const struct vmm_config *options = source->options;
 
-	FOR_EACH_TEXT (text, config->secrets)
-		if (add_secret(terms, source, *text, err) < 0)
+	FOR_EACH_TEXT (text, options->secrets)
+		if (add_secret(config, source, *text, err) < 0)
 			return -1;
-	warn_of_missing_values(terms, config);
-	if (policy_parse(config->allow, config->deny, &terms->policy, err) < 0 ||
-	    policy_parse_ceiling(config->ceiling, &terms->policy, err) < 0 ||
-	    read_host(terms, source, err) < 0 || provide_authority(terms, source, err) < 0)
+	warn_of_missing_values(config, options);
+	if (policy_parse(options->allow, options->deny, &config->policy, err) < 0 ||
+	    policy_parse_ceiling(options->ceiling, &config->policy, err) < 0 ||
+	    read_host(config, source, err) < 0 || provide_authority(config, source, err) < 0)
 		return -1;
-	return write_brief(terms, config, err);
+	return write_for_agent(config, options, err);
 }
 
-struct terms *terms_draw(struct terms_source source, struct error *err)
+struct network_config *network_config_create(struct network_config_source source, struct error *err)
 {
-	struct terms *terms = calloc(1, sizeof(*terms));
+	struct network_config *config = calloc(1, sizeof(*config));
 
-	if (!terms)
+	if (!config)
 		error_set(err, 0, "out of memory");
-	if (!terms || draw(terms, &source, err) == 0)
-		return terms;
+	if (!config || draw(config, &source, err) == 0)
+		return config;
 	err->code = err->code ?: VMM_ERROR_INVALID;
-	terms_free(terms);
+	network_config_free(config);
 	return NULL;
 }
 
-void terms_free(struct terms *terms)
+void network_config_free(struct network_config *config)
 {
-	if (!terms)
+	if (!config)
 		return;
-	variables_free(terms->variables);
-	policy_free(&terms->policy);
-	free(terms->authority);
-	free(terms->extras);
-	free(terms->brief.iov_base);
-	free(terms);
+	variables_free(config->variables);
+	policy_free(&config->policy);
+	free(config->authority);
+	free(config->extras);
+	free(config->for_agent.iov_base);
+	free(config);
 }
 
 static bool has_value(const char *const *texts, const char *value)
@@ -187,11 +190,11 @@ static bool has_value(const char *const *texts, const char *value)
 	return false;
 }
 
-int terms_check_command(const struct terms *terms, const struct vmm_command *command,
-			struct error *err)
+int network_config_check_command(const struct network_config *config,
+				 const struct vmm_command *command, struct error *err)
 {
-	FOR_EACH_SECRET (secret, terms) {
-		const char *value = variables_get(terms->variables, secret->variable);
+	FOR_EACH_SECRET (secret, config) {
+		const char *value = variables_get(config->variables, secret->variable);
 		const char *given = variables_get(command->environment, secret->variable);
 
 		if (value && (has_value(command->arguments, value) ||
@@ -206,7 +209,8 @@ int terms_check_command(const struct terms *terms, const struct vmm_command *com
 	return 0;
 }
 
-bool terms_have_same_secrets(const struct terms *one, const struct terms *other)
+bool network_config_have_same_secrets(const struct network_config *one,
+				      const struct network_config *other)
 {
 	FOR_EACH_SECRET (secret, one) {
 		const struct secret_option *counterpart = &other->secrets[secret - one->secrets];
@@ -220,54 +224,56 @@ bool terms_have_same_secrets(const struct terms *one, const struct terms *other)
 	return one->secret_count == other->secret_count;
 }
 
-uint64_t terms_find_secrets(const struct terms *terms, const struct destination *to)
+uint64_t network_config_find_secrets(const struct network_config *config,
+				     const struct destination *to)
 {
 	uint64_t found = 0;
 
-	FOR_EACH_SECRET (secret, terms)
+	FOR_EACH_SECRET (secret, config)
 		if (to->name && to->protocol == IPPROTO_TCP &&
 		    rule_matches_name(&secret->host, to->name) &&
 		    rule_covers(&secret->host, to->protocol, to->port))
-			found |= BIT(secret - terms->secrets);
+			found |= BIT(secret - config->secrets);
 	return found;
 }
 
-static const char *login_for(const struct terms *terms, enum gateway_route route)
+static const char *login_for(const struct network_config *config, enum gateway_route route)
 {
-	const char *login = terms->proxies.by_route[route].login;
+	const char *login = config->upstreams.by_route[route].login;
 
 	return login[0] ? login : NULL;
 }
 
-int terms_write_for_relay(const struct terms *terms, const struct vmm_config *config, size_t *size,
-			  struct error *err)
+int network_config_write_for_proxy(const struct network_config *config,
+				   const struct vmm_config *options, size_t *size,
+				   struct error *err)
 {
-	static const struct field fields[] = { RELAY_SETTINGS_FIELDS, { 0 } };
+	static const struct field fields[] = { PROXY_SETTINGS_FIELDS, { 0 } };
 	const char *secrets[GATEWAY_MAX_SECRETS + 1] = { 0 };
 	char unset[GATEWAY_MAX_SECRETS][OPTIONS_VARIABLE_BYTES + 1] = { 0 };
 	AUTO_FREE char *trusted = NULL, *text = NULL;
 	size_t trusted_size;
 	AUTO_FCLOSE FILE *out = text_stream_open(&trusted, &trusted_size);
 
-	FOR_EACH_SECRET (secret, terms) {
-		const char *value = variables_get(terms->variables, secret->variable);
-		size_t index = (size_t)(secret - terms->secrets);
+	FOR_EACH_SECRET (secret, config) {
+		const char *value = variables_get(config->variables, secret->variable);
+		size_t index = (size_t)(secret - config->secrets);
 
 		text_append(unset[index], sizeof(*unset), "%s=", secret->variable);
 		secrets[index] = value ? value - strlen(secret->variable) - 1 : unset[index];
 	}
-	if (out && terms->authority) {
-		fputs(terms->extras, out);
+	if (out && config->authority) {
+		fputs(config->extras, out);
 		trust_add_roots(out);
 	}
 	if (!out || ferror(out))
 		return fail(err, "out of memory");
-	const struct relay_settings settings = { secrets,
-						 config->deny,
-						 terms->authority,
+	const struct proxy_settings settings = { secrets,
+						 options->deny,
+						 config->authority,
 						 trusted,
-						 login_for(terms, ROUTE_FORWARD),
-						 login_for(terms, ROUTE_TUNNEL) };
+						 login_for(config, ROUTE_FORWARD),
+						 login_for(config, ROUTE_TUNNEL) };
 	*size = 0;
 	if (fields_write(fields, &settings, &text, size, err) < 0)
 		return -1;

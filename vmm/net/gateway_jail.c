@@ -1,4 +1,4 @@
-#include "half.h"
+#include "gateway_jail.h"
 
 #include <malloc.h>
 
@@ -6,7 +6,7 @@
 
 #define AUTHORITY_BYTES (4 * KIB) /* the one file that is written: a new key and certificate */
 
-int half_begin(int *fd, struct error *err)
+int gateway_enter_jail(int *fd, struct error *err)
 {
 	const struct jail_limits limits = { .fds = 2 * GATEWAY_MAX_FLOWS + 16,
 					    .threads = 1,
@@ -21,12 +21,12 @@ int half_begin(int *fd, struct error *err)
 	return jail_enter(&limits, err);
 }
 
-bool half_hear(struct gateway_message *message, int fds[2])
+bool gateway_receive(struct gateway_message *message, int fds[2])
 {
 	return jail_read(message, sizeof(*message), fds, 2);
 }
 
-void half_tell(const struct gateway_message *message)
+void gateway_notify(const struct gateway_message *message)
 {
 	message_send(JAIL_CONTROL_FD, message, sizeof(*message), NULL, 0);
 }

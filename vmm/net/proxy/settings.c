@@ -1,4 +1,4 @@
-#include "terms.h"
+#include "settings.h"
 
 #include <string.h>
 
@@ -7,52 +7,52 @@
 #include "secrets.h"
 #include "text.h"
 
-struct relay_settings settings;
+struct proxy_settings settings;
 
 static struct policy policy;
 
-int terms_settle(char *text, size_t size, struct error *err)
+int settings_load(char *text, size_t size, struct error *err)
 {
-	static const struct field fields[] = { RELAY_SETTINGS_FIELDS, { 0 } };
+	static const struct field fields[] = { PROXY_SETTINGS_FIELDS, { 0 } };
 	static char *kept;
 
 	policy_free(&policy);
 	fields_free(fields, &settings);
 	free(kept);
 	kept = text;
-	settings = (struct relay_settings){ 0 };
+	settings = (struct proxy_settings){ 0 };
 	if (fields_read(fields, &settings, text, size, err) < 0)
 		return -1;
 	secrets_learn(settings.secrets);
 	return policy_parse(NULL, settings.deny, &policy, err);
 }
 
-int terms_check_name(const struct gateway_message *terms, const char *what, const char *claimed,
-		     size_t size, struct error *err)
+int spec_check_name(const struct gateway_message *spec, const char *what, const char *claimed,
+		    size_t size, struct error *err)
 {
 	char name[NAME_BYTES + 1] = "";
 	bool is_name = text_append(name, sizeof(name), "%.*s", (int)size, claimed) &&
 		       strlen(name) == size && name_normalize(name);
 	const struct rule *denial =
-		is_name ? policy_deny_name(&policy, name, IPPROTO_TCP, terms->port) : NULL;
+		is_name ? policy_deny_name(&policy, name, IPPROTO_TCP, spec->port) : NULL;
 
-	if (terms->check == CHECK_SAME_NAME && !size)
+	if (spec->check == CHECK_SAME_NAME && !size)
 		return fail(err, "it gave no %s", what);
-	if (terms->check == CHECK_SAME_NAME && (!is_name || strcmp(name, terms->text) != 0))
+	if (spec->check == CHECK_SAME_NAME && (!is_name || strcmp(name, spec->text) != 0))
 		return fail(err, "its %s was %s", what, is_name ? name : "malformed");
 	return denial ? fail(err, "its %s was denied by %s", what, denial->text) : 0;
 }
 
-bool terms_need_name(const struct gateway_message *terms)
+bool spec_needs_name(const struct gateway_message *spec)
 {
-	return terms->route == ROUTE_FORWARD ||
-	       (terms->check == CHECK_SAME_NAME && (terms->port == 80 || terms->port == 443));
+	return spec->route == ROUTE_FORWARD ||
+	       (spec->check == CHECK_SAME_NAME && (spec->port == 80 || spec->port == 443));
 }
 
-void terms_write_login(const struct gateway_message *terms, struct buffer *head)
+void spec_write_login(const struct gateway_message *spec, struct buffer *head)
 {
 	const char *login =
-		terms->route == ROUTE_FORWARD ? settings.forward_login : settings.tunnel_login;
+		spec->route == ROUTE_FORWARD ? settings.forward_login : settings.tunnel_login;
 
 	if (!login)
 		return;
