@@ -23,6 +23,9 @@ void fuzz_one(struct input *input)
 	static struct definition definition;
 	uint64_t kind = take_below(input, 3);
 	const struct command *command = &commands[take_below(input, COMMAND_COUNT)];
+	const struct parser parser = { options, BIT(command - commands), "vmm", &invocation,
+				       .has_go_syntax = false };
+	const char *const **program = &invocation.command.arguments;
 	char *words[MAX_WORDS + 1] = { 0 };
 
 	contents = kind == 2 ? take_piece(input) : take_rest(input);
@@ -30,7 +33,7 @@ void fuzz_one(struct input *input)
 		words[i] = copy_as_text(take_piece(input));
 	problem.text[0] = '\0';
 	int result =
-		kind == 0   ? config_file_read("file", command, &invocation, &problem)
+		kind == 0   ? config_file_read("file", &parser, program, &problem)
 		: kind == 1 ? definition_read(file_holding(contents), "file", &definition, &problem)
 			    : options_parse(command, words, &invocation, &problem);
 	HOLDS(result == 0 || problem.text[0]);

@@ -1,6 +1,7 @@
 """The Python package, where it needs no guest."""
 
 import ctypes
+import inspect
 import re
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from harness import BUILD, TOP, host
 
 import vmm as package
-from vmm import _errors, _structs
+from vmm import _errors, _options, _structs
 
 HEADER = TOP / "vmm/include/vmm.h"
 
@@ -30,6 +31,22 @@ def test_each_member_is_where_the_header_has_it():
     assert len(checks) > 90
     Path("check.c").write_text("".join(f'_Static_assert({check}, "");\n' for check in checks))
     host("cc", "-fsyntax-only", "-include", HEADER, "check.c")
+
+
+def test_the_table_of_options_is_up_to_date():
+    generated = host(BUILD / "obj/vmm/cli/describe", "python")
+    assert generated == (TOP / "sdk/python/vmm/_options.py").read_text()
+
+
+def test_a_sandbox_has_a_keyword_for_each_option_of_vmm_create(vmm):
+    flags = set(re.findall(r"^  (?:-\w, |    )--(\S+)", vmm.do("create", "--help"), re.M))
+    keywords = {one.flag: one.keyword for one in _options.CONFIG + _options.COMMAND}
+    assert len(flags) > 30
+    for kind in package.Sandbox, package.AsyncSandbox:
+        for flag in flags - {"config", "env-file", "help"}:
+            assert keywords[flag] in inspect.signature(kind).parameters
+        with pytest.raises(TypeError, match="memroy"):
+            kind(memroy="1G")
 
 
 def test_each_code_has_the_exception_of_its_name():

@@ -40,6 +40,8 @@ def test_an_unknown_name_is_called_so(vmm):
     "words, phrase",
     [
         ("exec", "usage is: vmm exec NAME"),
+        ("ps", "ps needs the name of a sandbox"),
+        ("kill box", "kill needs the id of a command"),
         ("exec box", "no command"),
         ("create --rootfs r", "needs a name"),
         ("create box --rootfs r -- true", "no use for 'true'"),
@@ -51,7 +53,8 @@ def test_an_unknown_name_is_called_so(vmm):
         ("cp a b", "one side"),
         ("cp a:/a b:/b", "one side"),
         ("cp box: b", "is empty"),
-        ("volume", "create, ls, rm"),
+        ("volume", "needs one of these after it: create, ls, rm"),
+        ("volume make", "no command volume make"),
         ("volume create data", "needs a --size"),
         ("exce box", "did you mean exec?"),
     ],

@@ -222,7 +222,7 @@ static const char *const mistakes[][2] = {
 	{ "cpus: 1\r\n\r\nmemroy: 1G\r\n",
 	  "file, line 3: there is no option memroy; did you mean memory?" },
 	{ "{\n\"cpus\": 1,\n\"nonsense\": 2}", "line 3: there is no option nonsense" },
-	{ "cpus: 1\nmemory: lots", "line 2: --memory 'lots' is not a size" },
+	{ "cpus: 1\nmemory: lots", "line 2: memory 'lots' is not a size" },
 	{ "cpus: 1\ncpus: 2", "line 2: cpus is given twice" },
 	{ "follow: true", "vmm run has no option follow" },
 	{ "\ntty: maybe", "line 2: tty is true or false" },

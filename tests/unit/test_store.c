@@ -81,7 +81,10 @@ TEST(a_record_of_format_1_is_read_whole)
 	REQUIRE(!record.damaged && record.state == VMM_STATE_STOPPED && record.config.pids == 13);
 	ck_assert_str_eq(record.config.labels[1], "c=");
 	SUCCEEDS(fields_write(record_fields, &record, &again, &size, &problem));
-	REQUIRE(size == sizeof(format_1) && memcmp(again, format_1, size) == 0);
+	/* The order of the fields is no part of the format. */
+	REQUIRE(size == sizeof(format_1));
+	for (const char *entry = format_1; *entry; entry += strlen(entry) + 1)
+		REQUIRE(memmem(again, size, entry, strlen(entry) + 1));
 	record_free(&record);
 }
 
@@ -148,7 +151,7 @@ TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "can only grow");
 	changes.disk_bytes = 0;
 	changes.kernel = "other";
-	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "only a sandbox's labels");
+	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "--kernel cannot be changed");
 	record_free(&old);
 }
 

@@ -1,15 +1,15 @@
 vmm_library(cli
 	background.c commands.c config_file.c cp.c doctor.c env_file.c evidence.c help.c image.c
-	inspect.c lifecycle.c listing.c logs.c options.c output.c pumps.c quantity.c run.c say.c signals.c
-	snapshot.c ssh.c terminal.c terminal_filter.c volume.c)
-target_link_libraries(cli PUBLIC document locate libvmm PRIVATE PkgConfig::jansson)
+	inspect.c lifecycle.c listing.c logs.c options.c output.c parser.c pumps.c quantity.c run.c
+	say.c signals.c snapshot.c ssh.c terminal.c terminal_filter.c volume.c)
+target_link_libraries(cli PUBLIC document locate protocol libvmm PRIVATE PkgConfig::jansson)
 
 add_executable(vmm main.c)
 set_target_properties(vmm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 target_link_libraries(vmm PRIVATE cli)
 vmm_start_quickly(vmm)
 
-add_executable(describe describe.c)
+add_executable(describe describe.c python_table.c)
 target_link_libraries(describe PRIVATE cli)
 add_custom_command(OUTPUT vmm.1 vmm.bash vmm.zsh DEPENDS describe
 	COMMAND describe man >vmm.1

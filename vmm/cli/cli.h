@@ -5,13 +5,13 @@
 #include "status.h"
 #include "vmm.h"
 
-#define KEEP_LOGS_AS_USUAL UINT64_MAX
+#define KEEP_LOGS_DEFAULT UINT64_MAX
 
 struct serve_options {
 	const char *listen, *key_file, *certificate, *private_key, *domain;
 	uint64_t max_sandboxes, max_snapshots, max_connections, max_upload_bytes, max_timeout_ms;
 	uint64_t timeout_ms;
-	bool opens_ports;
+	uint64_t opens_ports;
 };
 
 /* What was typed. Nothing in it is ever freed. */
@@ -20,6 +20,7 @@ struct invocation {
 	struct vmm_config config;
 	struct vmm_command command;
 	struct vmm_image_options image;
+	struct vmm_copy copy;
 	struct vmm_diff diff;
 	struct serve_options serve;
 	struct log_filter {
@@ -27,10 +28,11 @@ struct invocation {
 		const char *source, *task, *since;
 	} filter;
 	const char *const *config_files, *const *env_files;
-	const char *jail, *signal, *cloud_init, *key, *head, *output;
+	const char *signal, *key, *head, *output;
 	uint64_t size_bytes, grace_ms, keep_logs_ms, result_bytes;
-	bool interactive, terminal, detach, read_only, init, pull, timings, disk_only;
-	bool json, show_env, quiet, follow, force, volumes, stat, patch, verbatim, help;
+	/* These are flags. */
+	uint64_t interactive, terminal, detach, timings, disk_only;
+	uint64_t json, show_env, quiet, follow, force, volumes, stat, patch, help;
 };
 
 /* Each returns the exit status. commands.c lists them. */

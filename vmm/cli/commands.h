@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli.h"
+#include "option_spec.h"
 
 enum command_id {
 	COMMAND_RUN,
@@ -59,7 +60,8 @@ struct command {
 	const char *name; /* one word or two */
 	command_fn *run;  /* NULL if the program vmm-NAME under libexec does it */
 	const char *usage;
-	unsigned least_operands, most_operands;
+	const char *needs[2]; /* What each required operand is, for the error that it is missing. */
+	unsigned most_operands;
 	enum {
 		OPERAND_OTHER,
 		OPERAND_SANDBOX,
@@ -80,40 +82,11 @@ const char *command_in_group(const struct command *command, const char *group);
 
 bool command_is_group(const char *word);
 
-enum option_type {
-	OPTION_FLAG,   /* bool */
-	OPTION_STRING, /* const char * */
-	OPTION_LIST,   /* const char **, which grows with each use */
-	/* The rest are uint64_t. */
-	OPTION_COUNT,
-	OPTION_MEMORY, /* bytes; a bare number is MiB */
-	OPTION_SIZE,
-	OPTION_RATE,
-	OPTION_DURATION, /* milliseconds */
-	OPTION_CPUS,	 /* per cent */
-};
-
-struct option_spec {
-	const char *name;
-	char letter;
-	enum option_type type;
-	size_t offset; /* in a struct invocation */
-	const char *value_name, *help;
-	uint64_t commands; /* a BIT() for each that has it */
-	bool is_limit;	   /* it takes "none" too */
-};
-
-/* It ends with an entry that has no name. */
+/* The options of all commands. Their offsets are in a struct invocation. */
 extern const struct option_spec options[];
 
-static inline bool command_has_option(const struct command *command,
-				      const struct option_spec *option)
-{
-	return option->commands & BIT(command - commands);
-}
-
-#define FOR_EACH_OPTION(option, command)                                               \
-	for (const struct option_spec *(option) = options; (option)->name; (option)++) \
-		if (command_has_option(command, option))
+#define FOR_EACH_OPTION(option, command)     \
+	FOR_EACH_OPTION_IN (option, options) \
+		if ((option)->commands & BIT((command)-commands))
 
 extern const char commands_about[], commands_statuses[];

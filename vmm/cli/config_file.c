@@ -4,45 +4,49 @@
 
 #include "decode.h"
 #include "document.h"
-#include "options.h"
 #include "text.h"
 
 #define PROGRAM_KEY "command"
 
 struct reader {
-	const struct command *command;
-	struct invocation *invocation;
+	const struct parser *parser;
+	const char *const **program;
 	struct document document;
 };
 
 static int read_option(struct reader *reader, const struct option_spec *option,
 		       const yaml_node_t *value, struct error *err)
 {
-	void *place = (char *)reader->invocation + option->offset;
+	union option_value *place = option_value(option, reader->parser->values);
 	char *text = document_text(value);
+	bool flag;
 
 	/* As a program writes a whole number that it holds as a float. */
 	if (text && option->type == OPTION_COUNT)
 		text_cut_suffix(text, ".0");
-	if (option->type == OPTION_LIST && value->type == YAML_SEQUENCE_NODE)
-		return document_read_sequence(&reader->document, option->name, value, place, err);
-	if (option->type == OPTION_LIST && value->type == YAML_MAPPING_NODE &&
-	    strchr(option->value_name, '='))
-		return document_read_pairs(&reader->document, option->name, value, place, err);
+	if (option_is_list(option) && value->type == YAML_SEQUENCE_NODE)
+		return document_read_sequence(&reader->document, option->name, value, &place->list,
+					      err);
+	if (option->type == OPTION_PAIRS && value->type == YAML_MAPPING_NODE)
+		return document_read_pairs(&reader->document, option->name, value, &place->list,
+					   err);
 	if (!text)
 		return fail(err, "%s takes %s", option->name,
-			    option->type == OPTION_LIST ? "text, or a list" : "one value");
-	return option->type == OPTION_FLAG ? document_read_flag(option->name, text, place, err)
-					   : options_store(option, text, reader->invocation, err);
+			    option_is_list(option) ? "text, or a list" : "one value");
+	if (option->type != OPTION_FLAG)
+		return parser_store(reader->parser, "", option, text, err);
+	if (document_read_flag(option->name, text, &flag, err) < 0)
+		return -1;
+	place->number = flag;
+	return 0;
 }
 
 static int read_program(struct reader *reader, const yaml_node_t *value, struct error *err)
 {
-	reader->invocation->command.arguments = NULL;
+	*reader->program = NULL;
 	if (value->type != YAML_SEQUENCE_NODE)
 		return fail(err, PROGRAM_KEY " is a list of words, such as [sh, -c, 'echo hello']");
-	return document_read_sequence(&reader->document, PROGRAM_KEY, value,
-				      &reader->invocation->command.arguments, err);
+	return document_read_sequence(&reader->document, PROGRAM_KEY, value, reader->program, err);
 }
 
 static int read_entry(struct reader *reader, const yaml_node_t *top, const yaml_node_pair_t *pair,
@@ -53,10 +57,10 @@ static int read_entry(struct reader *reader, const yaml_node_t *top, const yaml_
 
 	if (!key)
 		return -1;
-	const struct option_spec *option = options_find(reader->command, key);
-	bool is_program = reader->command->takes_program && strcmp(key, PROGRAM_KEY) == 0;
+	const struct option_spec *option = parser_find(reader->parser, key);
+	bool is_program = reader->program && strcmp(key, PROGRAM_KEY) == 0;
 	if (!option && !is_program)
-		return options_refuse(reader->command, "", key, err);
+		return parser_refuse(reader->parser, "", key, err);
 	if (strcmp(key, "config") == 0 || strcmp(key, "help") == 0)
 		return fail(err, "%s is only for the command line", key);
 	return is_program ? read_program(reader, value, err)
@@ -79,10 +83,10 @@ static int read_text(struct reader *reader, char *text, struct error *err)
 	return 0;
 }
 
-int config_file_read(const char *path, const struct command *command, struct invocation *invocation,
+int config_file_read(const char *path, const struct parser *parser, const char *const **program,
 		     struct error *err)
 {
-	struct reader reader = { command, invocation, { .max_depth = 2 } };
+	struct reader reader = { parser, program, { .max_depth = 2 } };
 	AUTO_FREE char *text = decode_file(path, DOCUMENT_MAX_BYTES, err);
 
 	if (!text)

@@ -1,8 +1,11 @@
 /* --config FILE: a YAML or JSON mapping, whose keys are the long names of options, or "command". */
 #pragma once
 
-#include "commands.h"
+#include "parser.h"
 
-/* An error starts with the path and the line. */
-int config_file_read(const char *path, const struct command *command, struct invocation *invocation,
+/*
+ * Stores the file's options as PARSER would, and its "command" in *PROGRAM. That key is refused if
+ * PROGRAM is NULL. An error starts with the path and the line.
+ */
+int config_file_read(const char *path, const struct parser *parser, const char *const **program,
 		     struct error *err);

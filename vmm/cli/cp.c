@@ -18,22 +18,19 @@ int command_cp(struct invocation *invocation)
 {
 	char *from = invocation->operands[0], *to = invocation->operands[1];
 	const char *from_guest = split(from), *to_guest = split(to);
-	const struct vmm_copy copy = { .size = sizeof(copy),
-				       .source = from_guest ?: from,
-				       .destination = to_guest ?: to,
-				       .user = invocation->command.user,
-				       .limit_bytes = invocation->config.copy_limit_bytes,
-				       .timeout_ms = invocation->command.timeout_ms,
-				       .exclude = invocation->diff.exclude,
-				       .verbatim = invocation->verbatim };
+	struct vmm_copy copy = invocation->copy;
 	struct vmm_error error;
 
+	copy.size = sizeof(copy);
+	copy.source = from_guest ?: from;
+	copy.destination = to_guest ?: to;
 	if (!from_guest == !to_guest)
 		return say(
 			"one side of a copy must be NAME:PATH, and the other on the host; write ./ "
 			"before a path there that has a colon");
 	if (!copy.source[0] || !copy.destination[0])
-		return say("a copy needs a source and a destination, and one is empty");
+		return say("the %s of the copy is empty; give a path, such as NAME:/work",
+			   copy.source[0] ? "destination" : "source");
 	if (strcmp(from_guest ? to : from, "-") == 0)
 		return say(
 			"a copy cannot use standard input or output; use vmm exec with cat or tar");

@@ -1,7 +1,11 @@
-/* describe man|bash|zsh: writes the manual page or a completion script, for the build. */
+/*
+ * describe man|bash|zsh|python: writes what follows from the tables of commands and options. That
+ * is the manual page, a completion script, or the Python package's table.
+ */
 #include <string.h>
 
 #include "commands.h"
+#include "python_table.h"
 #include "text.h"
 
 static void print_roff(const char *text)
@@ -78,7 +82,7 @@ static bool takes_file(const struct option_spec *option)
 	       text_after(option->value_name, "SOCKET");
 }
 
-/* What lists the names that it takes, or NULL. */
+/* Returns the vmm command that lists the names which COMMAND takes, or NULL. */
 static const char *find_lister(const struct command *command)
 {
 	return command->operand == OPERAND_SANDBOX    ? "ls -q"
@@ -182,7 +186,7 @@ static void print_zsh_text(const char *text)
 
 static void print_zsh_option(const struct option_spec *option, const char *spelling)
 {
-	printf(" \\\n\t\t\t'%s%s[", option->type == OPTION_LIST ? "*" : "", spelling);
+	printf(" \\\n\t\t\t'%s%s[", option_is_list(option) ? "*" : "", spelling);
 	print_zsh_text(option->help);
 	printf("]");
 	if (option->value_name) {
@@ -245,7 +249,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*print)(void);
-	} kinds[] = { { "man", print_manual }, { "bash", print_bash }, { "zsh", print_zsh } };
+	} kinds[] = { { "man", print_manual },
+		      { "bash", print_bash },
+		      { "zsh", print_zsh },
+		      { "python", python_table_print } };
 
 	FOR_EACH (kind, kinds) {
 		if (argc == 2 && strcmp(argv[1], kind->name) == 0) {
@@ -253,6 +260,6 @@ int main(int argc, char **argv)
 			return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 		}
 	}
-	fputs("usage: describe man|bash|zsh\n", stderr);
+	fputs("usage: describe man|bash|zsh|python\n", stderr);
 	return EXIT_FAILURE;
 }

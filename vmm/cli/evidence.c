@@ -30,7 +30,8 @@ int command_diff(struct invocation *invocation)
 	if (invocation->patch && invocation->stat && !invocation->json)
 		return say("give --stat or --patch, and not both");
 	if (!diff->until && !*operands)
-		return say("name a sandbox, or a snapshot with --until; see vmm diff --help");
+		return say(
+			"there is nothing to compare; name a sandbox, or a snapshot with --until");
 	if (!diff->until && !(sandbox = cli_open(*operands++)))
 		return STATUS_FAILED;
 	FOR_EACH_TEXT (path, diff->until ? (const char *const *)operands : NULL)
@@ -41,7 +42,6 @@ int command_diff(struct invocation *invocation)
 	diff->size = sizeof(*diff);
 	diff->paths = *operands ? (const char *const *)operands : NULL;
 	diff->format = choose_format(invocation);
-	diff->verbatim = invocation->verbatim;
 	diff->jail = invocation->config.jail;
 	diff->warn = say_warning;
 	if (!isatty(STDOUT_FILENO))
@@ -91,7 +91,7 @@ int command_audit_verify(struct invocation *invocation)
 	AUTO_FREE char *read = is_file ? decode_file(key, MAX_KEY_BYTES, &err) : NULL;
 
 	if (is_file && !read)
-		return say("%s", err.text);
+		return say("%s; --key is what vmm audit key prints, or a file with that", err.text);
 	AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO)
 						   : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)

@@ -22,7 +22,6 @@ static const struct vmm_image_options *options_of(struct invocation *invocation)
 	options->progress = say_progress;
 	options->output = invocation->quiet ? NULL : print_line;
 	options->machine = &invocation->config;
-	options->pull_base = invocation->pull;
 	return options;
 }
 

@@ -1,6 +1,8 @@
 /* vmm ls, inspect and stats. */
 #include "clock.h"
+#include "commands.h"
 #include "listing.h"
+#include "option_json.h"
 
 static json_t *describe_labels(const char *const *labels)
 {
@@ -17,58 +19,31 @@ static json_t *describe_labels(const char *const *labels)
 	return object;
 }
 
-static json_t *number_or_null(uint64_t number)
+static json_t *describe_pid(uint64_t pid)
 {
-	return number && number != VMM_UNLIMITED ? json_count(number) : json_null();
+	return pid ? json_count(pid) : json_null();
 }
 
-#define JSON_NUMBER(from, member) \
-	json_object_set_new(object, #member, number_or_null((from)->member))
-
-static json_t *describe_config(const struct vmm_config *config, const struct vmm_command *defaults)
+static json_t *describe_option(const struct option_spec *option, const union option_value *value)
 {
+	if (option->type == OPTION_JAIL)
+		return json_string(value->number ? "strict" : "best");
+	return option->type == OPTION_FLAG ? json_boolean(value->number)
+					   : option_to_json(option, value);
+}
+
+static json_t *describe_config(const struct vmm_info *info)
+{
+	const struct invocation values = { .config = *info->config, .command = *info->defaults };
 	json_t *object = json_object();
 
-	JSON_TEXT(config, image);
-	JSON_TEXT(config, rootfs);
-	JSON_TEXT(config, from);
-	JSON_TEXT(config, entrypoint);
-	JSON_FLAG(config, init);
-	JSON_FLAG(config, cloud_init);
-	JSON_TEXT(config, kernel);
-	JSON_TEXT(config, initrd);
-	JSON_TEXT(config, append);
-	JSON_NUMBER(config, cpus);
-	JSON_NUMBER(config, memory_bytes);
-	JSON_NUMBER(config, disk_bytes);
-	JSON_FLAG(config, read_only);
-	JSON_TEXTS(config, disks);
-	JSON_TEXTS(config, volumes);
-	JSON_TEXTS(config, allow);
-	JSON_TEXTS(config, deny);
-	if (config->ceiling)
-		JSON_TEXTS(config, ceiling);
-	JSON_TEXTS(config, secrets);
-	JSON_TEXTS(config, publish);
-	JSON_TEXT(config, network);
-	JSON_TEXT(config, tap);
-	JSON_TEXT(config, ip);
-	JSON_TEXT(config, gateway);
-	JSON_TEXT(config, vsock);
-	JSON_TEXTS(defaults, environment);
-	JSON_TEXT(defaults, directory);
-	JSON_TEXT(defaults, user);
-	JSON_NUMBER(config, ttl_ms);
-	JSON_NUMBER(config, idle_ms);
-	JSON_NUMBER(config, cpu_quota_percent);
-	JSON_NUMBER(config, disk_bytes_per_s);
-	JSON_NUMBER(config, net_bytes_per_s);
-	JSON_NUMBER(config, pids);
-	JSON_NUMBER(defaults, output_bytes);
-	JSON_NUMBER(config, log_bytes);
-	JSON_NUMBER(config, boot_timeout_ms);
-	JSON_NUMBER(config, agent_timeout_ms);
-	json_object_set_new(object, "jail", json_string(config->jail ? "strict" : "best"));
+	FOR_EACH_OPTION_IN (option, options) {
+		const union option_value *value = option_value(option, &values);
+
+		/* An option that has no flag is shown only if it is set. */
+		if (option->is_stored && (option->name[0] || value->number))
+			json_object_set_new(object, option->member, describe_option(option, value));
+	}
 	return object;
 }
 
@@ -92,9 +67,9 @@ static json_t *describe(const struct vmm_info *info, bool show_env)
 	json_object_set_new(object, "started_at", listing_json_time(info->started_at_ms));
 	json_object_set_new(object, "expires_at", listing_json_time(info->expires_at_ms));
 	JSON_TEXT(info, image_digest);
-	JSON_NUMBER(info, supervisor_pid);
-	JSON_NUMBER(info, monitor_pid);
-	json_object_set_new(object, "config", describe_config(info->config, info->defaults));
+	json_object_set_new(object, "supervisor_pid", describe_pid(info->supervisor_pid));
+	json_object_set_new(object, "monitor_pid", describe_pid(info->monitor_pid));
+	json_object_set_new(object, "config", describe_config(info));
 	if (show_env)
 		add_values(json_object_get(object, "config"), info);
 	return object;

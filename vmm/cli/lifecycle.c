@@ -31,9 +31,11 @@ int command_create(struct invocation *invocation)
 	struct vmm_sandbox *sandbox;
 	struct vmm_error error;
 
+	/* A name in a --config file is only a default. */
 	config->name = invocation->operands[0] ?: config->name;
 	if (!config->name)
-		return say("the sandbox needs a name: vmm create NAME --image IMAGE");
+		return say("create needs a name for the sandbox, as in: vmm create NAME --image "
+			   "IMAGE");
 	config->progress = say_progress;
 	say_busy("booting");
 	int result = vmm_create(config, &invocation->command, &sandbox, &error);
@@ -126,7 +128,8 @@ int command_update(struct invocation *invocation)
 	const struct vmm_config nothing = { .size = sizeof(nothing), .warn = say_warning };
 
 	if (memcmp(&invocation->config, &nothing, sizeof(nothing)) == 0)
-		return say("there is nothing to change; see vmm update --help");
+		return say(
+			"there is nothing to change; give an option that vmm update --help lists");
 	return for_each_sandbox(invocation, NULL, update);
 }
 
@@ -152,7 +155,7 @@ int command_gc(struct invocation *invocation)
 	struct vmm_error error;
 
 	return say_result(
-		invocation->keep_logs_ms == KEEP_LOGS_AS_USUAL
+		invocation->keep_logs_ms == KEEP_LOGS_DEFAULT
 			? vmm_gc(print_name, NULL, &error)
 			: vmm_gc_keeping_logs(invocation->keep_logs_ms, print_name, NULL, &error),
 		&error);

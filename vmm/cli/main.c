@@ -44,7 +44,9 @@ static const struct command *find_command(char ***words)
 			text_append(members, sizeof(members), "%s%s", members[0] ? ", " : "",
 				    command_in_group(command, first));
 	}
-	if (is_group)
+	if (is_group && strcmp(name, first) == 0)
+		say("%s needs one of these after it: %s", first, members);
+	else if (is_group)
 		say("there is no command %s; vmm %s has %s", name, first, members);
 	else if (closest.best)
 		say("there is no command %s; did you mean %s?", name, closest.best);
@@ -73,7 +75,9 @@ static int dispatch(char **words)
 	struct error err;
 
 	if (!words[0])
-		return say("name a root with --image NAME or --rootfs FILE; see vmm --help");
+		return say(
+			"give a command, or a root to run with --image NAME or --rootfs FILE; see "
+			"vmm --help");
 	if (strcmp(words[0], "--version") == 0) {
 		printf("vmm %s\n", vmm_version());
 		return EXIT_SUCCESS;

@@ -116,7 +116,9 @@ int command_exec(struct invocation *invocation)
 	struct vmm_error error;
 
 	if (!invocation->command.arguments)
-		return say("there is no command; name one after --");
+		return say(
+			"there is no command to run; name one after --, as in: vmm exec %s -- ls",
+			invocation->operands[0]);
 	struct vmm_sandbox *sandbox = cli_open(invocation->operands[0]);
 	if (!sandbox)
 		return STATUS_FAILED;

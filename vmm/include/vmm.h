@@ -50,6 +50,14 @@ struct vmm_error {
 	char message[2044];
 };
 
+/*
+ * Messages name options and calls as this header does. A program or a binding whose users know
+ * other names gives them here, before any other call. Each item has the vmm program's spelling and
+ * then yours, as in "--net-rate=net_rate" or "vmm rm=remove". What the list leaves out is spelt as
+ * in the vmm program. With NULL, that spelling is kept in backquotes. The list is not copied.
+ */
+void vmm_set_names(const char *const *names);
+
 typedef void vmm_warn_fn(void *context, const char *message);
 
 /* Comes a few times a second during long work. TOTAL_BYTES is 0 if it is not known. */

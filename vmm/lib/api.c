@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "mentions.h"
 #include "text.h"
 
 const char *vmm_version(void)
@@ -18,6 +19,7 @@ int api_result(int result, const struct error *err, struct vmm_error *error)
 							       : VMM_ERROR_HOST };
 		text_append_escaped(error->message, sizeof(error->message), err->text,
 				    strlen(err->text));
+		mentions_translate(error->message, sizeof(error->message));
 	}
 	return -1;
 }

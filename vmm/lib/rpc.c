@@ -7,6 +7,7 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "mentions.h"
 #include "message.h"
 #include "reply.h"
 #include "unix_socket.h"
@@ -59,6 +60,9 @@ static int receive(struct rpc *rpc, struct error *err)
 		if (message_receive(rpc->helper.socket, reply, sizeof(*reply), &rpc->attached, 1) <=
 		    0)
 			return 0;
+		/* Those two are a guest's output, and not our messages. */
+		if (reply->kind != REPLY_CONSOLE && reply->kind != REPLY_OUTPUT)
+			mentions_translate(reply->text, sizeof(reply->text));
 		if (reply->kind == REPLY_WARNING || reply->kind == REPLY_OOM_KILLS ||
 		    reply->kind == REPLY_REFUSED_FORKS)
 			warn(rpc, reply->text);

@@ -4,6 +4,7 @@
 
 #include "fd.h"
 #include "image_use.h"
+#include "mentions.h"
 #include "retention.h"
 #include "rpc.h"
 #include "text.h"
@@ -62,7 +63,10 @@ static void show(const struct record *record, vmm_info_fn *found, void *context)
 	AUTO_FREE const char **names = variable_names(record->command.environment, NULL);
 	struct vmm_config config = record->config;
 	struct vmm_command defaults = record->command;
+	char reason[TEXT_MESSAGE_BYTES] = "";
 
+	text_append(reason, sizeof(reason), "%s", record->reason ?: "");
+	mentions_translate(reason, sizeof(reason));
 	config.cloud_init = config.cloud_init ? "" : NULL;
 	defaults.environment = defaults.environment ? names : NULL;
 	found(context, &(struct vmm_info){
@@ -70,7 +74,7 @@ static void show(const struct record *record, vmm_info_fn *found, void *context)
 			       .name = record->config.name,
 			       .id = record->id ?: "",
 			       .state = (enum vmm_state)record->state,
-			       .reason = record->reason ?: "",
+			       .reason = reason,
 			       .lasting = record->is_persistent,
 			       .created_at_ms = record->created_at_ms,
 			       .started_at_ms = record->started_at_ms,

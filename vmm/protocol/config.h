@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fields.h"
+#include "option_table.h"
 #include "vmm.h"
 
 static inline bool config_wants_gateway(const struct vmm_config *config)
@@ -10,75 +11,24 @@ static inline bool config_wants_gateway(const struct vmm_config *config)
 	       config->network || config->ceiling;
 }
 
-/* ITEMS are the disks or the volumes of a struct vmm_config. */
+/* Whether any of ITEMS, the disks or the volumes of a struct vmm_config, can be written. */
 bool config_has_writable(const char *const *items);
 
 /* The names of the host's variables that a gateway uses, beside its secrets. */
 extern const char *const config_host_variables[];
 
-/* Rows for the table of a struct OWNER that has a member `config` or `command`. */
-/* clang-format off */
-#define STORED_CONFIG_FIELDS(owner) \
-	FIELD(owner, config.name), \
-	FIELD(owner, config.labels), \
-	FIELD(owner, config.kernel), \
-	FIELD(owner, config.initrd), \
-	FIELD(owner, config.append), \
-	FIELD(owner, config.rootfs), \
-	FIELD(owner, config.disks), \
-	FIELD(owner, config.volumes), \
-	FIELD(owner, config.cpus), \
-	FIELD(owner, config.memory_bytes), \
-	FIELD(owner, config.vsock), \
-	FIELD(owner, config.tap), \
-	FIELD(owner, config.ip), \
-	FIELD(owner, config.gateway), \
-	FIELD(owner, config.jail), \
-	FIELD(owner, config.boot_timeout_ms), \
-	FIELD(owner, config.agent_timeout_ms), \
-	FIELD(owner, config.copy_in), \
-	FIELD(owner, config.copy_out), \
-	FIELD(owner, config.copy_limit_bytes), \
-	FIELD(owner, config.read_only), \
-	FIELD(owner, config.disk_bytes), \
-	FIELD(owner, config.ttl_ms), \
-	FIELD(owner, config.pids), \
-	FIELD(owner, config.cpu_quota_percent), \
-	FIELD(owner, config.disk_bytes_per_s), \
-	FIELD(owner, config.net_bytes_per_s), \
-	FIELD(owner, config.log_bytes), \
-	FIELD(owner, config.image), \
-	FIELD(owner, config.entrypoint), \
-	FIELD(owner, config.init), \
-	FIELD(owner, config.cloud_init), \
-	FIELD(owner, config.allow), \
-	FIELD(owner, config.deny), \
-	FIELD(owner, config.secrets), \
-	FIELD(owner, config.publish), \
-	FIELD(owner, config.network), \
-	FIELD(owner, config.from), \
-	FIELD(owner, config.idle_ms), \
-	FIELD(owner, config.audit_sinks), \
-	FIELD(owner, config.evidence), \
-	FIELD(owner, config.ceiling)
+/* The options that are members of struct vmm_config, with their offsets in it. */
+extern const struct option_spec config_options[];
 
+/* Copies each option that is set in FROM and that has USE, an enum option_use. */
+void config_copy(struct vmm_config *to, const struct vmm_config *from, unsigned use);
+
+/* These give the fields of a struct OWNER that has a member `config` or `command`. */
+#define CONFIG_FIELD(owner, member, ...) FIELD(owner, config.member)
+#define COMMAND_FIELD(owner, member, ...) FIELD(owner, command.member)
+#define STORED_CONFIG_FIELDS(owner) STORED_CONFIG_OPTIONS(CONFIG_FIELD, owner)
+#define STORED_COMMAND_FIELDS(owner) STORED_COMMAND_OPTIONS(COMMAND_FIELD, owner)
 #define CONFIG_FIELDS(owner) \
-	STORED_CONFIG_FIELDS(owner), \
-	FIELD(owner, config.host_environment), \
-	FIELD(owner, config.copy_verbatim)
-
-#define STORED_COMMAND_FIELDS(owner) \
-	FIELD(owner, command.environment), \
-	FIELD(owner, command.directory), \
-	FIELD(owner, command.user), \
-	FIELD(owner, command.output_bytes)
-
+	STORED_CONFIG_FIELDS(owner), UNSTORED_CONFIG_OPTIONS(CONFIG_FIELD, owner)
 #define COMMAND_FIELDS(owner) \
-	STORED_COMMAND_FIELDS(owner), \
-	FIELD(owner, command.arguments), \
-	FIELD(owner, command.timeout_ms), \
-	FIELD(owner, command.rows), \
-	FIELD(owner, command.columns), \
-	FIELD(owner, command.keep_input), \
-	FIELD(owner, command.attributes)
-/* clang-format on */
+	STORED_COMMAND_FIELDS(owner), UNSTORED_COMMAND_OPTIONS(COMMAND_FIELD, owner)

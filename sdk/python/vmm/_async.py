@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ._files import Files
 from ._jobs import await_for
+from ._options import WithOptions
 from ._process import Output, Process, Result
 from ._sandbox import Sandbox
 
@@ -84,13 +85,13 @@ def _starting(
     return call
 
 
-class AsyncSandbox:
+class AsyncSandbox(WithOptions):
     """It takes the options of `Sandbox`, and is made by `async with` or by `await`."""
 
     sync: Sandbox
 
-    def __init__(self, image: str | None = None, **options: Any) -> None:
-        self._make: Callable[[], Sandbox] = lambda: Sandbox(image, **options)
+    def _configure(self, options: dict[str, Any]) -> None:
+        self._make: Callable[[], Sandbox] = lambda: Sandbox(**options)
 
     @classmethod
     def _of(cls, make: Callable[[], Sandbox]) -> AsyncSandbox:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from . import _jobs, _native, _structs
 from ._errors import ExistsError, InvalidError, NoFileError
-from ._native import Size, Text
+from ._types import Size, Text
 
 if TYPE_CHECKING:
     from ._sandbox import Sandbox

@@ -13,11 +13,24 @@ from typing import Any
 
 from . import _structs
 from ._errors import BY_CODE, Error, HostError, InvalidError
+from ._options import COMMAND, CONFIG
+from ._types import Member, Size, Text
 
 SONAME = "libvmm.so.0"
 
-Text = str | bytes | os.PathLike[str]
-Size = int | str
+# What libvmm's messages are to call things, by the vmm program's spelling. A command that has no
+# method here keeps that spelling, since the program is installed with the library.
+_NAMES = {
+    **{f"--{one.flag}": one.keyword for one in CONFIG + COMMAND if one.flag and one.keyword},
+    "--copy-limit": "limit",
+    "--disk-only": "disk_only",
+    "--exclude": "exclude",
+    "--jail strict": "strict_jail",
+    "--verbatim": "verbatim",
+    "after --": "as the first argument",
+    "vmm logs": "Sandbox.audit",
+    "vmm rm": "Sandbox.remove",
+}
 
 
 def _places() -> list[str]:
@@ -30,6 +43,12 @@ def _places() -> list[str]:
 
 
 @functools.cache
+def _names() -> Any:
+    """libvmm does not copy the list, so the cache keeps it alive."""
+    return pairs(_NAMES)
+
+
+@functools.cache
 def library() -> ctypes.CDLL:
     try:
         loaded = ctypes.CDLL(_places()[0])
@@ -37,8 +56,9 @@ def library() -> ctypes.CDLL:
         raise HostError(
             f"cannot load libvmm ({error}); install vmm, or set VMM_LIBRARY to its {SONAME}"
         ) from None
-    if not hasattr(loaded, "vmm_tether"):
+    if not hasattr(loaded, "vmm_set_names"):
         raise HostError("the libvmm that is installed is older than this package")
+    loaded.vmm_set_names(_names())
     return loaded
 
 
@@ -84,8 +104,8 @@ def pairs(mapping: Mapping[str, str] | None) -> Any:
 
 def count(name: str, value: float | None) -> int:
     """To libvmm, 0 is the default, and so it cannot be given."""
-    if value is not None and not 0 < value < 2**63:
-        raise InvalidError(f"{name} must be above 0, and {value!r} is not")
+    if value is not None and (isinstance(value, str) or not 0 < value < 2**63):
+        raise InvalidError(f"{name} must be a number above 0, and {value!r} is not")
     return math.ceil(value or 0)
 
 
@@ -100,3 +120,19 @@ def size(name: str, value: Size | None) -> int:
     if not found:
         raise InvalidError(f"{name} is a number of bytes or a size such as '512M', not {value!r}")
     return count(name, float(found[1]) * 1024 ** " kmgt".index((found[2] or " ").lower()))
+
+
+def _convert(member: Member, value: Any) -> Any:
+    if member.is_limit and value == "none":
+        return _structs.UNLIMITED
+    if member.kind == "cpus":
+        return count(member.keyword, value) and count(member.keyword, round(value * 100))
+    if number := {"count": count, "bytes": size, "seconds": milliseconds}.get(member.kind):
+        return number(member.keyword, value)
+    others: dict[str, Any] = {"text": text, "texts": texts, "pairs": pairs, "flag": bool}
+    return others[member.kind](value)
+
+
+def convert(members: list[Member], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Turns the arguments of `Sandbox()` into the values of one struct's members."""
+    return {one.name: _convert(one, options[one.keyword]) for one in members if one.keyword}

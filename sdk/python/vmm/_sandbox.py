@@ -13,10 +13,19 @@ from . import _evidence, _jobs, _native, _structs
 from ._errors import NotFoundError
 from ._evidence import Change, Verdict
 from ._files import Files
-from ._native import Size, Text, call, milliseconds, pairs, size, text, texts
+from ._native import call, milliseconds, pairs, size, text, texts
+from ._options import COMMAND, CONFIG, WithOptions
 from ._process import Process, Result
+from ._types import Size, Text
 
 Command = str | Sequence[Text]
+
+
+class _Default(str):
+    """A default that can be told from the same value given by a caller."""
+
+
+_MAX_OUTPUT = _Default("256M")
 
 
 def _new_name() -> str:
@@ -34,82 +43,26 @@ def remove_snapshot(name: str) -> None:
     call("vmm_snapshot_remove", text(name))
 
 
-class Sandbox:
+class Sandbox(WithOptions):
     """
     A running guest. It is removed at the end of its `with`, and also if this object is dropped or
     the process ends in any way, unless it is to be kept. Threads may share it.
 
     Give one of `image`, `rootfs` and `snapshot`. The other options are those of `vmm create`. Sizes
-    are bytes or texts such as "2G", and times are seconds.
+    are bytes or texts such as "2G", and times are seconds. A limit also accepts "none".
+    `cloud_init` is the text itself, and `ceiling` and `host_environment` are as in vmm.h.
     """
 
     name: str
+    _has_max_output = False
 
-    def __init__(
-        self,
-        image: str | None = None,
-        *,
-        rootfs: Text | None = None,
-        snapshot: str | None = None,
-        name: str | None = None,
-        keep: bool = False,
-        kernel: Text | None = None,
-        init: bool = False,
-        cpus: int | None = None,
-        memory: Size | None = None,
-        disk_size: Size | None = None,
-        read_only: bool = False,
-        volumes: Iterable[str] | None = None,
-        env: Mapping[str, str] | None = None,
-        cwd: Text | None = None,
-        user: str | None = None,
-        allow: Iterable[str] | None = None,
-        deny: Iterable[str] | None = None,
-        secrets: Iterable[str] | None = None,
-        publish: Iterable[str] | None = None,
-        network: str | None = None,
-        labels: Mapping[str, str] | None = None,
-        ttl: float | None = None,
-        idle: float | None = None,
-        pids: int | None = None,
-        cpu_quota: float | None = None,
-        disk_rate: Size | None = None,
-        net_rate: Size | None = None,
-        boot_timeout: float | None = None,
-        audit_sinks: Iterable[str] | None = None,
-        strict_jail: bool = False,
-    ) -> None:
-        self._begin(_new_name() if name is None else name, is_owned=not keep)
-        config = _structs.Config(
-            name=text(self.name),
-            image=text(image),
-            rootfs=text(rootfs),
-            kernel=text(kernel),
-            init=init,
-            cpus=_native.count("cpus", cpus),
-            memory_bytes=size("memory", memory),
-            disk_bytes=size("disk_size", disk_size),
-            read_only=read_only,
-            volumes=texts(volumes),
-            allow=texts(allow),
-            deny=texts(deny),
-            secrets=texts(secrets),
-            publish=texts(publish),
-            network=text(network),
-            labels=pairs(labels),
-            ttl_ms=milliseconds("ttl", ttl),
-            idle_ms=milliseconds("idle", idle),
-            pids=_native.count("pids", pids),
-            cpu_quota_percent=_native.count("cpu_quota", cpu_quota and round(cpu_quota * 100)),
-            disk_bytes_per_s=size("disk_rate", disk_rate),
-            net_bytes_per_s=size("net_rate", net_rate),
-            boot_timeout_ms=milliseconds("boot_timeout", boot_timeout),
-            audit_sinks=texts(audit_sinks),
-            jail=strict_jail,
-            warn=_native.warn,
-            **{"from": text(snapshot)},
-        )
-        defaults = _structs.Command(environment=pairs(env), directory=text(cwd), user=text(user))
+    def _configure(self, options: dict[str, Any]) -> None:
+        name = _new_name() if options["name"] is None else os.fsdecode(options["name"])
+        self._begin(name, is_owned=not options["keep"])
+        self._has_max_output = options["max_output"] is not None
+        options = {**options, "name": name}
+        config = _structs.Config(warn=_native.warn, **_native.convert(CONFIG, options))
+        defaults = _structs.Command(**_native.convert(COMMAND, options))
 
         def create() -> Sandbox:
             call("vmm_create", *map(ctypes.byref, (config, defaults, self._handle)))
@@ -192,10 +145,12 @@ class Sandbox:
         cwd: Text | None = None,
         user: str | None = None,
         timeout: float | None = None,
-        max_output: Size | None = "256M",
+        max_output: Size | None = _MAX_OUTPUT,
         check: bool = False,
     ) -> Result:
         """`start`, and then `Process.wait`. Past `max_output` the command is killed."""
+        if max_output is _MAX_OUTPUT and self._has_max_output:
+            max_output = None  # The sandbox's own limit holds.
         with self.start(
             command,
             input=input,
@@ -246,7 +201,9 @@ class Sandbox:
 
         def work() -> Sandbox:
             call("vmm_fork", self._handle, texts(child), None, None)
-            return Sandbox._open(child, is_owned=not keep)
+            box = Sandbox._open(child, is_owned=not keep)
+            box._has_max_output = self._has_max_output
+            return box
 
         return _jobs.wait_for(work, Sandbox.remove)
 

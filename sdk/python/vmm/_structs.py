@@ -15,6 +15,9 @@ from ctypes import (
 )
 from typing import Any
 
+from ._options import COMMAND, CONFIG
+from ._types import Member
+
 UNLIMITED = 2**64 - 1
 
 WarnFunction = CFUNCTYPE(None, c_void_p, c_char_p)
@@ -23,6 +26,7 @@ EventFunction = CFUNCTYPE(c_bool, c_void_p, c_char_p)
 _TYPES: dict[str, Any] = {
     "text": c_char_p,
     "texts": POINTER(c_char_p),
+    "pairs": POINTER(c_char_p),
     "number": c_uint64,
     "int": c_int,
     "bool": c_bool,
@@ -47,38 +51,17 @@ class Error(Structure):
     _fields_ = [("code", c_int), ("message", c_char * 2044)]
 
 
+def _options(members: list[Member]) -> list[tuple[str, Any]]:
+    """Every kind of option that has no type of its own is a number."""
+    return [("size", c_size_t)] + [(one.name, _TYPES.get(one.kind, c_uint64)) for one in members]
+
+
 class Config(Sized):
-    _fields_ = _members("""
-        text kernel initrd append rootfs
-        texts disks
-        number cpus memory_bytes
-        text vsock tap ip gateway
-        number jail boot_timeout_ms
-        warn warn
-        pointer warn_context
-        text name
-        texts labels volumes copy_in copy_out
-        number copy_limit_bytes read_only disk_bytes ttl_ms pids cpu_quota_percent
-        number disk_bytes_per_s net_bytes_per_s log_bytes agent_timeout_ms
-        text image entrypoint
-        number init
-        text cloud_init
-        pointer progress
-        texts allow deny secrets publish
-        text network
-        texts host_environment
-        text from
-        number idle_ms
-        texts audit_sinks
-    """)
+    _fields_ = _options(CONFIG)
 
 
 class Command(Sized):
-    _fields_ = _members("""
-        texts arguments environment
-        text directory user
-        number timeout_ms rows columns output_bytes keep_input
-    """)
+    _fields_ = _options(COMMAND)
 
 
 class Result(Sized):

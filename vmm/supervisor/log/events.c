@@ -1,6 +1,7 @@
 #include "events.h"
 
 #include "clock.h"
+#include "option_json.h"
 
 /*
  * An event that a guest can cause at will is dropped once the log has reached a part of its size.
@@ -214,24 +215,11 @@ json_t *events_describe(const struct record *record)
 {
 	json_t *options = json_object();
 
-	for (const struct field *field = record_fields; field->name; field++) {
-		const char *name = text_after(field->name, "config.");
-		const void *value = (const char *)record + field->offset;
+	FOR_EACH_OPTION_IN (option, config_options) {
+		const union option_value *value = option_value(option, &record->config);
 
-		if (!name || !*(const uint64_t *)value)
-			continue;
-		/* It may hold passwords. */
-		if (value == &record->config.cloud_init)
-			json_object_set_new(options, name, json_true());
-		else if (field->type == FIELD_STRING)
-			json_object_set_new(options, name, json_text(*(const char *const *)value));
-		else if (field->type == FIELD_LIST)
-			json_object_set_new(options, name,
-					    json_texts(*(const char *const *const *)value));
-		else if (*(const uint64_t *)value == VMM_UNLIMITED)
-			json_object_set_new(options, name, json_null());
-		else
-			json_object_set_new(options, name, json_count(*(const uint64_t *)value));
+		if (option->is_stored && value->number)
+			json_object_set_new(options, option->member, option_to_json(option, value));
 	}
 	if (record->image_digest)
 		json_object_set_new(options, "image_digest", json_text(record->image_digest));

@@ -16,56 +16,26 @@
 #define CLOUD_INIT_TIMEOUT_MS (MS_PER_S * 60 * 15)
 #define MAX_LABELS 256
 #define MAX_LABEL_BYTES (4 * KIB)
-#define MAX_PIDS 4194304 /* as in any Linux */
-#define MAX_QUOTA_PERCENT 100000
-#define LEAST_BYTES_PER_S KIB
-#define MOST_BYTES_PER_S (1024 * GIB)
-#define LONGEST_TTL_MS (MS_PER_S * 86400 * 365 * 100)
 
-/* clang-format off */
-#define NUMBER(member, ...) { offsetof(struct vmm_config, member), __VA_ARGS__ }
-/* clang-format on */
-
-/* The numbers that vmm_update() may change. */
-static const struct number {
-	size_t offset;
-	const char *option;
-	uint64_t usual; /* if that is 0, it is also what VMM_UNLIMITED comes to */
-	uint64_t least, most;
-} numbers[] = {
-	NUMBER(cpus, "--cpus", 1, 1, UINT64_MAX),
-	NUMBER(memory_bytes, "--memory", 512 * MIB, 1, UINT64_MAX),
-	NUMBER(disk_bytes, "--disk-size", 0, 1, UINT64_MAX),
-	NUMBER(ttl_ms, "--ttl", 0, 1, LONGEST_TTL_MS),
-	NUMBER(idle_ms, "--idle", 0, 1, LONGEST_TTL_MS),
-	NUMBER(pids, "--pids", 0, 1, MAX_PIDS),
-	NUMBER(cpu_quota_percent, "--cpu-quota", 0, 1, MAX_QUOTA_PERCENT),
-	NUMBER(disk_bytes_per_s, "--disk-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
-	NUMBER(net_bytes_per_s, "--net-rate", 0, LEAST_BYTES_PER_S, MOST_BYTES_PER_S),
-	NUMBER(log_bytes, "--log-size", 32 * MIB, 1, UINT64_MAX),
-	NUMBER(boot_timeout_ms, "--boot-timeout", 120 * MS_PER_S, 1, UINT64_MAX),
-	NUMBER(agent_timeout_ms, "--agent-timeout", 30 * MS_PER_S, 1, UINT64_MAX),
-};
-
-static uint64_t *place_of(const struct number *number, struct vmm_config *config)
+static int apply_bounds(const struct option_spec *option, uint64_t *value, struct error *err)
 {
-	return (void *)((char *)config + number->offset);
+	/* A limit that has no default is stored as 0 when there is none. */
+	if (!*value || (*value == VMM_UNLIMITED && !option->default_value))
+		*value = option->default_value;
+	else if (*value < option->least)
+		return fail(err, "--%s is too small; the least is %lu", option->name,
+			    option->least);
+	else if (option->most && *value > option->most)
+		return fail(err, "--%s is too large; for no limit, give none", option->name);
+	return 0;
 }
 
 static int settle_numbers(struct vmm_config *config, struct error *err)
 {
-	FOR_EACH (number, numbers) {
-		uint64_t *value = place_of(number, config);
-
-		if (!*value || (*value == VMM_UNLIMITED && !number->usual))
-			*value = number->usual;
-		else if (*value < number->least)
-			return fail(err, "%s is too small; the least is %lu", number->option,
-				    number->least);
-		else if (*value > number->most)
-			return fail(err, "%s is too large; for no limit, give none",
-				    number->option);
-	}
+	FOR_EACH_OPTION_IN (option, config_options)
+		if (option->least &&
+		    apply_bounds(option, &option_value(option, config)->number, err) < 0)
+			return -1;
 	/* It would limit nothing, and was more likely meant as a percentage. */
 	if (config->cpu_quota_percent > (config->cpus + 1) * 100)
 		return fail(err,
@@ -293,26 +263,20 @@ static int check_growth(const struct vmm_config *old, uint64_t size, struct erro
 
 static int change(struct vmm_config *config, struct vmm_config changes, struct error *err)
 {
-	static const struct vmm_config nothing;
-
 	if (changes.disk_bytes && check_growth(config, changes.disk_bytes, err) < 0)
 		return -1;
-	FOR_EACH (number, numbers) {
-		if (*place_of(number, &changes))
-			*place_of(number, config) = *place_of(number, &changes);
-		*place_of(number, &changes) = 0;
-	}
-	changes.name = NULL;
-	changes.labels = changes.host_environment = NULL;
-	changes.allow = changes.deny = changes.secrets = changes.publish = changes.ceiling = NULL;
 	if (changes.rootfs && !config->rootfs)
 		return fail(err, "its root is the image %s, so --rootfs does not apply",
 			    config->image);
 	config->rootfs = changes.rootfs ?: config->rootfs;
-	changes.network = changes.rootfs = NULL;
-	if (memcmp(&changes, &nothing, sizeof(changes)) != 0)
-		return fail(err, "only a sandbox's labels, limits and network can be changed, and "
-				 "the place of its --rootfs");
+	/* The caller merges these with the old values. Any other option replaces its old value. */
+	changes.name = changes.rootfs = changes.network = NULL;
+	changes.labels = changes.allow = changes.deny = changes.secrets = changes.publish = NULL;
+	FOR_EACH_OPTION_IN (option, config_options)
+		if (option_value(option, &changes)->number && !(option->uses & FOR_UPDATE))
+			return fail(err, "--%s cannot be changed; create a new sandbox for that",
+				    option->name);
+	config_copy(config, &changes, FOR_UPDATE);
 	return settle_numbers(config, err);
 }
 
