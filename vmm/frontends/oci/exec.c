@@ -37,9 +37,10 @@ static json_t *describe(const struct args *args, const struct container *contain
 		json_array_extend(own, variables);
 	else
 		json_object_set(object, "env", variables);
-	json_object_update_new(object, json_pack("{so sb ss*}", "args",
-						 json_texts((const char **)args->operands + 1),
-						 "terminal", args->terminal, "cwd", args->cwd));
+	json_object_update_new(object,
+			       json_pack("{so sb ss*}", "args",
+					 json_texts((const char **)args->operands + 1), "terminal",
+					 args->terminal != 0, "cwd", args->cwd));
 	return object;
 }
 

@@ -1,71 +1,80 @@
 /* vmm-oci's command line, which is runc's. */
 #include <fcntl.h>
-#include <getopt.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "oci.h"
+#include "parser.h"
 
 #define ANY INT32_MAX
-#define FIRST_CODE 256 /* what getopt returns for flags[0]; lower codes are its errors */
+
+/* These are the bits in the `commands` of a flag. The first is for those before the subcommand. */
+enum {
+	GLOBAL = 1 << 0,
+	CREATE = 1 << 1,
+	RUN = 1 << 2,
+	KILL = 1 << 3,
+	DELETE = 1 << 4,
+	EXEC = 1 << 5,
+	PS = 1 << 6,
+	LIST = 1 << 7,
+	OTHER = 1 << 8,
+};
 
 /* clang-format off */
 static const struct subcommand {
 	const char *name;
 	oci_fn *run;
-	int least, most; /* operands */
-	const char *flags, *usage;
+	size_t least, most; /* How many operands it takes. */
+	uint64_t bit;
+	const char *usage;
 } subcommands[] = {
-	{ "create", oci_create, 1, 1, " bundle pid-file console-socket preserve-fds no-pivot no-new-keyring ",
+	{ "create", oci_create, 1, 1, CREATE,
 	  "[--bundle DIR] [--pid-file FILE] [--console-socket SOCKET] ID" },
-	{ "start", oci_start, 1, 1, "", "ID" },
-	{ "run", oci_run, 1, 1, " bundle pid-file console-socket preserve-fds no-pivot no-new-keyring detach ",
-	  "[--detach] [the options of create] ID" },
-	{ "state", oci_state, 1, 1, "", "ID" },
-	{ "kill", oci_kill, 1, 2, " all ", "[--all] ID [SIGNAL]" },
-	{ "delete", oci_delete, 1, 1, " force ", "[--force] ID" },
-	{ "exec", oci_exec, 1, ANY, " process pid-file console-socket preserve-fds detach tty cwd env user ",
+	{ "start", oci_start, 1, 1, OTHER, "ID" },
+	{ "run", oci_run, 1, 1, RUN, "[--detach] [the options of create] ID" },
+	{ "state", oci_state, 1, 1, OTHER, "ID" },
+	{ "kill", oci_kill, 1, 2, KILL, "[--all] ID [SIGNAL]" },
+	{ "delete", oci_delete, 1, 1, DELETE, "[--force] ID" },
+	{ "exec", oci_exec, 1, ANY, EXEC,
 	  "[--detach] [--tty] [--env K=V] [--cwd DIR] [--user UID[:GID]]\n"
 	  "                    [--pid-file FILE] [--console-socket SOCKET] (--process FILE ID | ID CMD...)" },
-	{ "ps", oci_ps, 1, 1, " format ", "[--format table|json] ID" },
-	{ "pause", oci_pause, 1, 1, "", "ID" },
-	{ "resume", oci_resume, 1, 1, "", "ID" },
-	{ "list", oci_list, 0, 0, " format quiet ", "[--format table|json] [--quiet]" },
+	{ "ps", oci_ps, 1, 1, PS, "[--format table|json] ID" },
+	{ "pause", oci_pause, 1, 1, OTHER, "ID" },
+	{ "resume", oci_resume, 1, 1, OTHER, "ID" },
+	{ "list", oci_list, 0, 0, LIST, "[--format table|json] [--quiet]" },
 };
 
-#define GLOBAL_FLAGS " root log log-format config systemd-cgroup debug rootless "
-#define AT(member) offsetof(struct args, member)
+#define FLAG(name, letter, type, member, where) \
+	{ name, letter, type, offsetof(struct args, member), .commands = (where) }
 
-static const struct flag {
-	const char *name, *letter;
-	enum { SWITCH, VALUE, LIST } kind;
-	size_t offset;
-} flags[] = {
-	{ "help", "h", SWITCH, AT(help) },
-	{ "version", "v", SWITCH, AT(version) },
-	{ "root", "", VALUE, AT(root) },
-	{ "log", "", VALUE, AT(log) },
-	{ "log-format", "", VALUE, AT(log_format) },
-	{ "config", "", VALUE, AT(config) },
-	{ "systemd-cgroup", "", SWITCH, AT(systemd_cgroup) },
-	{ "debug", "", SWITCH, AT(ignored_flag) },
-	{ "rootless", "", VALUE, AT(ignored) },
-	{ "bundle", "b", VALUE, AT(bundle) },
-	{ "pid-file", "", VALUE, AT(pid_file) },
-	{ "console-socket", "", VALUE, AT(console_socket) },
-	{ "preserve-fds", "", VALUE, AT(preserve_fds) },
-	{ "no-pivot", "", SWITCH, AT(ignored_flag) },
-	{ "no-new-keyring", "", SWITCH, AT(ignored_flag) },
-	{ "detach", "d", SWITCH, AT(detach) },
-	{ "all", "a", SWITCH, AT(ignored_flag) },
-	{ "force", "f", SWITCH, AT(force) },
-	{ "process", "p", VALUE, AT(process) },
-	{ "tty", "t", SWITCH, AT(terminal) },
-	{ "cwd", "", VALUE, AT(cwd) },
-	{ "env", "e", LIST, AT(variables) },
-	{ "user", "u", VALUE, AT(user) },
-	{ "format", "f", VALUE, AT(format) },
-	{ "quiet", "q", SWITCH, AT(quiet) },
+static const struct option_spec flags[] = {
+	FLAG("help", 'h', OPTION_FLAG, help, UINT64_MAX),
+	FLAG("version", 'v', OPTION_FLAG, version, UINT64_MAX),
+	FLAG("root", 0, OPTION_STRING, root, GLOBAL),
+	FLAG("log", 0, OPTION_STRING, log, GLOBAL),
+	FLAG("log-format", 0, OPTION_STRING, log_format, GLOBAL),
+	FLAG("config", 0, OPTION_STRING, config, GLOBAL),
+	FLAG("systemd-cgroup", 0, OPTION_FLAG, systemd_cgroup, GLOBAL),
+	FLAG("debug", 0, OPTION_FLAG, ignored_flag, GLOBAL),
+	FLAG("rootless", 0, OPTION_STRING, ignored, GLOBAL),
+	FLAG("bundle", 'b', OPTION_STRING, bundle, CREATE | RUN),
+	FLAG("pid-file", 0, OPTION_STRING, pid_file, CREATE | RUN | EXEC),
+	FLAG("console-socket", 0, OPTION_STRING, console_socket, CREATE | RUN | EXEC),
+	FLAG("preserve-fds", 0, OPTION_STRING, preserve_fds, CREATE | RUN | EXEC),
+	FLAG("no-pivot", 0, OPTION_FLAG, ignored_flag, CREATE | RUN),
+	FLAG("no-new-keyring", 0, OPTION_FLAG, ignored_flag, CREATE | RUN),
+	FLAG("detach", 'd', OPTION_FLAG, detach, RUN | EXEC),
+	FLAG("all", 'a', OPTION_FLAG, ignored_flag, KILL),
+	FLAG("force", 'f', OPTION_FLAG, force, DELETE),
+	FLAG("process", 'p', OPTION_STRING, process, EXEC),
+	FLAG("tty", 't', OPTION_FLAG, terminal, EXEC),
+	FLAG("cwd", 0, OPTION_STRING, cwd, EXEC),
+	FLAG("env", 'e', OPTION_LIST, variables, EXEC),
+	FLAG("user", 'u', OPTION_STRING, user, EXEC),
+	FLAG("format", 'f', OPTION_STRING, format, PS | LIST),
+	FLAG("quiet", 'q', OPTION_FLAG, quiet, LIST),
+	{ 0 },
 };
 /* clang-format on */
 
@@ -81,70 +90,31 @@ static int print_help(void)
 	return EXIT_SUCCESS;
 }
 
-static int store(const struct flag *flag, struct args *args, struct error *err)
+/* Reads the flags that have BIT from WORDS, and makes the other words the operands. */
+static int read_flags(char **words, uint64_t bit, size_t most, struct args *args, struct error *err)
 {
-	void *place = (char *)args + flag->offset;
+	static char *operands[4]; /* It holds one more than any subcommand takes, and a NULL. */
+	struct parser parser = { flags, bit, "vmm-oci", args, words, .has_go_syntax = true };
 
-	if (flag->kind == LIST)
-		return text_list_append(place, optarg, err);
-	if (flag->kind == SWITCH)
-		*(bool *)place = !optarg || strcmp(optarg, "false") != 0;
-	else
-		*(const char **)place = optarg;
-	return 0;
-}
-
-/*
- * Reads the ALLOWED flags, and returns the number of operands. As in Go, a flag has one dash or
- * two, and a switch may be given =false. If IS_IN_ORDER, the first operand ends the flags.
- */
-static int read_flags(char **argv, const char *allowed, bool is_in_order, struct args *args,
-		      struct error *err)
-{
-	struct option known[2 * ARRAY_LEN(flags) + 1] = { 0 }, *next = known;
-	int argc = 0;
-
-	FOR_EACH (flag, flags) {
-		int value = flag->kind == SWITCH ? optional_argument : required_argument;
-		int code = FIRST_CODE + (int)(flag - flags);
-		char spaced[32] = "";
-
-		text_append(spaced, sizeof(spaced), " %s ", flag->name);
-		if (!strstr(allowed, spaced) && !strstr(" help version ", spaced))
-			continue;
-		*next++ = (struct option){ flag->name, value, NULL, code };
-		if (flag->letter[0])
-			*next++ = (struct option){ flag->letter, value, NULL, code };
-	}
-	while (argv[argc])
-		argc++;
-	optind = 0;
-	for (int code;
-	     (code = getopt_long_only(argc, argv, is_in_order ? "+:" : ":", known, NULL)) >= 0;) {
-		if (code == ':')
-			return fail(err, "%.80s needs a value", argv[optind - 1]);
-		if (code < FIRST_CODE)
-			return fail(err, "there is no option %.80s here; see vmm-oci --help",
-				    argv[optind - 1]);
-		if (store(&flags[code - FIRST_CODE], args, err) < 0)
-			return -1;
-	}
+	/* Where operands are not counted, the first of them ends the flags. */
+	if (parser_read(&parser, operands, most == ANY ? 0 : ARRAY_LEN(operands) - 1, err) < 0)
+		return -1;
 	if (args->help)
 		exit(print_help());
 	if (args->version)
 		exit(printf("vmm-oci version %s\nspec: " OCI_VERSION "\n", vmm_version()) < 0);
-	args->operands = argv + MIN(optind, argc);
-	return argc - MIN(optind, argc);
+	args->operands = most == ANY ? parser.next : operands;
+	return 0;
 }
 
-/* Flags may follow the operands, except in exec, where they belong to the guest's command. */
 static int read_rest(const struct subcommand *subcommand, struct args *args, struct error *err)
 {
-	int count =
-		read_flags(args->operands, subcommand->flags, subcommand->most == ANY, args, err);
+	size_t count = 0;
 
-	if (count < 0)
+	if (read_flags(args->operands + 1, subcommand->bit, subcommand->most, args, err) < 0)
 		return -1;
+	while (args->operands[count])
+		count++;
 	if (count < subcommand->least || count > subcommand->most)
 		return fail(err, "the usage is: vmm-oci %s %.*s", subcommand->name,
 			    (int)strcspn(subcommand->usage, "\n"), subcommand->usage);
@@ -163,7 +133,7 @@ static int dispatch(char **argv, struct error *err)
 				    .bundle = "." };
 
 	args.config = getenv("VMM_OCI_CONFIG") ?: args.config;
-	if (read_flags(argv, GLOBAL_FLAGS, true, &args, err) < 0)
+	if (read_flags(argv + 1, GLOBAL, ANY, &args, err) < 0)
 		return -1;
 	const char *name = args.operands[0];
 	log_open(args.log, args.log_format && strcmp(args.log_format, "json") == 0);
@@ -177,6 +147,7 @@ static int dispatch(char **argv, struct error *err)
 
 int main(int argc, char **argv)
 {
+	static const char *const cli_names[] = { NULL };
 	struct error err;
 	int fd;
 
@@ -187,6 +158,7 @@ int main(int argc, char **argv)
 	close(fd);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
+	vmm_set_names(cli_names);
 	setenv("VMM_HOME", "/var/lib/vmm-oci", false);
 	int status = argc ? dispatch(argv, &err) : print_help();
 	if (status < 0)

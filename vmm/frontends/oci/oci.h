@@ -24,7 +24,7 @@ struct args {
 	const char *bundle, *pid_file, *console_socket, *process, *format, *preserve_fds;
 	const char *cwd, *user, *ignored;
 	const char *const *variables;
-	bool help, version, systemd_cgroup, detach, force, terminal, quiet, ignored_flag;
+	uint64_t help, version, systemd_cgroup, detach, force, terminal, quiet, ignored_flag;
 	char **operands;
 };
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "config.h"
 #include "options.h"
 
 #define PREFIX "vmm."
@@ -94,14 +95,7 @@ int operator_config_read(const char *directory, json_t *annotations,
 							   : "vmm.evidence has no evidence");
 	bool has_default = defaults.allow || defaults.deny || defaults.secrets;
 	*operator_config = (struct operator_config){
-		.machine = { sizeof(operator_config->machine), defaults.kernel, defaults.initrd,
-			     defaults.append, .cpus = defaults.cpus,
-			     .memory_bytes = defaults.memory_bytes, .jail = defaults.jail,
-			     .boot_timeout_ms = defaults.boot_timeout_ms, .warn = log_warning,
-			     .disk_bytes = defaults.disk_bytes,
-			     .disk_bytes_per_s = defaults.disk_bytes_per_s,
-			     .net_bytes_per_s = defaults.net_bytes_per_s,
-			     .log_bytes = defaults.log_bytes,
+		.machine = { sizeof(operator_config->machine), .warn = log_warning,
 			     .audit_sinks =
 				     text_list_join(defaults.audit_sinks, evidence.audit_sinks) },
 		.chose_egress = has_egress,
@@ -114,6 +108,7 @@ int operator_config_read(const char *directory, json_t *annotations,
 		.snapshot = snapshot.from,
 		.evidence = evidence.evidence ?: defaults.evidence,
 	};
+	config_copy(&operator_config->machine, &defaults, FOR_OCI);
 	return operator_config->evidence && operator_config->evidence[0] != '/'
 		       ? fail(err, "the operator's evidence, %s, is not an absolute path",
 			      operator_config->evidence)
