@@ -33,7 +33,7 @@ class Signer:
 
 
 def body_of(line):
-    return line.rpartition(b',"hash":"')[0] or line.rstrip(b"\n")
+    return line.rpartition(b',"hash":"')[0]
 
 
 def check_chain(lines, key):

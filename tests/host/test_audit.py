@@ -23,9 +23,7 @@ STORY = [{"event": "create", "format": 2}, {"event": "exec", "task": 1, "argumen
          {"event": "exit", "source": "guest", "task": 1, "status": 0},
          {"event": "stopped"}, {"event": "removed", "verified": []}]
 LINES = OURS.sign(STORY)
-FORMAT_1 = [b'{"time":"2025-01-31T08:00:00.000Z","event":"create","source":"host","format":1,'
-            b'"id":"00000000000000000003","lasting":true,"options":{"name":"box"}}\n',
-            b'{"time":"2025-01-31T08:00:01.000Z","event":"stopped","source":"host"}\n']
+UNSEALED = b'{"time":"2025-01-31T08:00:01.000Z","event":"create","source":"host","format":1}\n'
 DAY_S = 86400
 
 
@@ -95,9 +93,9 @@ TAMPERINGS = {
     "an exchange": ([LINES[0], LINES[2], LINES[1], *LINES[3:]], 2),
     "a record of another log": ([*LINES[:2], OTHER[2], *LINES[3:]], 3),
     "the end of another log": ([*LINES[:3], *OTHER[3:]], 4),
-    "a record with no seal": ([*LINES[:2], FORMAT_1[1], *LINES[2:]], 3),
+    "a record with no seal": ([*LINES[:2], UNSEALED, *LINES[2:]], 3),
     "an empty line": ([*LINES[:2], b"\n", *LINES[2:]], 3),
-    "a start of format 1": ([*FORMAT_1, *LINES], 3),
+    "a start with no seal": ([UNSEALED, *LINES], 1),
     "an end by another key": (THEIRS.sign(STORY[4:], LINES[:4]), 5),
     "all by another key": (THEIRS.sign(STORY), 1),
     "more after the end": (OURS.sign(STORY[1:2], LINES), 7),
@@ -131,9 +129,9 @@ def test_any_byte_that_is_changed_added_or_removed_is_blamed_on_its_record(vmm, 
 
 
 def test_a_guests_text_cannot_pass_for_the_end_or_for_a_seal(vmm):
-    texts = [LINES[-1].decode(), '","event":"removed",', '","source":"host","format":1,']
+    texts = [LINES[-1].decode(), '","event":"removed",']
     lines = OURS.sign([{"event": "console", "text": text} for text in texts])
-    for count in 1, 2, 3:
+    for count in 1, 2:
         assert judge(vmm, lines[:count]) == ("unfinished", None)
 
 
@@ -145,17 +143,13 @@ def test_the_last_hosts_key_vouches_for_the_hosts_before_it(vmm):
     assert judge(vmm, [*forged, *lines[3:]]) == ("altered", 1)
 
 
-def test_a_log_of_format_1_is_shown_whole_and_sealed_by_the_records_that_follow(vmm):
-    assert judge(vmm, FORMAT_1) == ("unfinished", None)
+def test_a_sandbox_whose_log_ends_with_no_seal_can_be_removed_and_the_log_stays_altered(vmm):
     plant(vmm, "box", state=3)
-    plant_log(vmm, "box", [*FORMAT_1, b'{"time":"torn'])
-    box = Sandbox(vmm, "box")
-    assert box.log() == b"".join(FORMAT_1)
-    vmm.do("update", "box", "-l", "a=b")
+    plant_log(vmm, "box", [UNSEALED])
     vmm.do("rm", "box")
-    assert box.log().startswith(b"".join(FORMAT_1)) and box.verdict() == "finished"
-    changed = box.log().replace(b"08:00:01", b"08:00:02")
-    assert pick(vmm.verify(changed), "verdict", "first_bad") == ("altered", 1)
+    log = Sandbox(vmm, "box").log()
+    assert log.startswith(UNSEALED) and b'"event":"removed"' in log
+    assert pick(vmm.verify(log), "verdict", "first_bad") == ("altered", 1)
 
 
 def test_a_new_supervisor_goes_on_from_the_last_whole_record(vmm):
@@ -413,10 +407,9 @@ def test_gc_removes_a_log_once_its_sandbox_has_been_gone_for_long_enough(vmm):
     for name, days in ("old", 31), ("recent", 29), ("new", 0), ("stays", 400):
         plant_log(vmm, name, LINES, days * DAY_S)
     plant(vmm, "stays", state=3)
-    plant_log(vmm, "released", FORMAT_1, 400 * DAY_S)
     plant_log(vmm, "notes", [], 400 * DAY_S).rename(vmm.state / "logs/notes.txt")
-    assert vmm.do("gc", "--keep-logs", "500d") == "" and len(left()) == 6
-    assert vmm.do("gc") == "" and left() == ["new", "notes", "recent", "released", "stays"]
+    assert vmm.do("gc", "--keep-logs", "500d") == "" and len(left()) == 5
+    assert vmm.do("gc") == "" and left() == ["new", "notes", "recent", "stays"]
     assert vmm.do("gc", "--keep-logs", "7d") == "" and left() == ["new", "notes", "stays"]
     assert vmm.do("gc", "--keep-logs", "0") == "" and left() == ["notes", "stays"]
     assert_refused(vmm.attempt("gc", "--keep-logs", "long"), "--keep-logs")

@@ -5,8 +5,7 @@
  *   '------------ body ------------'
  *
  * The hash is SHA-256 of the last hash, or 32 zeros, and the body. The signature is of the hash, by
- * the latest key; each supervisor names its key once. A line of format 1 has no seal: it is all
- * body.
+ * the latest key; each supervisor names its key once.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Each hash covers all before it, so a record that the trusted key has signed also vouches for
- * earlier ones that it has not: those of a host that the sandbox has left, and those of format 1.
+ * earlier ones that another key has signed, on a host that the sandbox has left.
  */
 #include "verify.h"
 
@@ -11,14 +11,13 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define OPENING "{\"time\":\""
-#define OLD_MARK "\"source\":\"host\",\"format\":1,"
 #define LAST_MARK "\",\"event\":\"removed\","
 
 struct verifier {
 	const uint8_t *trusted, *wanted;
 	struct seal_head head, good; /* the second has been vouched for */
 	uint8_t key[crypto_sign_PUBLICKEYBYTES];
-	bool has_key, is_old, has_wanted, is_finished;
+	bool has_key, has_wanted, is_finished;
 	struct vmm_audit *audit;
 };
 
@@ -87,19 +86,16 @@ static bool check(struct verifier *verifier, const struct line *read)
 		return !size || blame(verifier, number, "has been added after the end");
 	if (read->is_too_long)
 		return blame(verifier, number, "is longer than any that vmm writes");
-	verifier->is_old |= number == 1 && strstr(line, OLD_MARK);
 	bool has_seal = seal_parse(line, size, &seal);
 	if (!has_seal && !read->is_whole && !strncmp(line, OPENING, MIN(size, strlen(OPENING))))
 		return false;
-	if (!has_seal && (!verifier->is_old || verifier->has_key))
+	if (!has_seal)
 		return blame(verifier, number, "%s",
 			     number == 1 && !text_after(line, OPENING)
 				     ? "is no record of vmm's; a log is what vmm audit show NAME "
 				       "--json prints"
 				     : "has no hash and signature");
-	if (!has_seal)
-		seal_advance(&verifier->head, line, size);
-	else if (!check_seal(verifier, line, &seal))
+	if (!check_seal(verifier, line, &seal))
 		return false;
 	verifier->has_wanted |= verifier->wanted && memcmp(verifier->head.hash, verifier->wanted,
 							   sizeof(verifier->head.hash)) == 0;
@@ -111,7 +107,7 @@ static void conclude(struct verifier *verifier)
 	struct vmm_audit *audit = verifier->audit;
 	char key[SEAL_HEX_BYTES];
 
-	if (verifier->has_key && verifier->good.seq < verifier->head.seq) {
+	if (verifier->good.seq < verifier->head.seq) {
 		blame(verifier, verifier->good.seq + 1,
 		      "and those after it are not signed by this key; the last is by %s",
 		      seal_format_hex(verifier->key, key));
@@ -126,7 +122,6 @@ static void conclude(struct verifier *verifier)
 			    : verifier->has_key
 				    ? "it is whole so far, but its sandbox still exists or has "
 				      "crashed, or its end has been cut off"
-			    : verifier->head.seq ? "it is of format 1, which has no signatures"
 						 : "it has no record");
 	}
 }

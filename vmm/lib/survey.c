@@ -193,8 +193,8 @@ static int collect_one(void *context, int sandboxes, const char *name, struct er
 	return 0;
 }
 
-static int collect(struct retention retention, vmm_name_fn *removed, void *context,
-		   struct vmm_error *error)
+int vmm_gc_keeping_logs(uint64_t keep_ms, vmm_name_fn *removed, void *context,
+			struct vmm_error *error)
 {
 	struct collection collection = { removed, context, .result = 0 };
 	struct error err;
@@ -204,7 +204,7 @@ static int collect(struct retention retention, vmm_name_fn *removed, void *conte
 	note_result(&collection, home_sweep(HOME_SNAPSHOTS, &err), &err);
 	note_result(&collection, home_sweep(HOME_KEYS, &err), &err);
 	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
-	note_result(&collection, retention_apply(retention, &err), &err);
+	note_result(&collection, retention_apply(keep_ms, &err), &err);
 	AUTO_CLOSE int images = image_lock_store(LOCK_EX, &err);
 	note_result(&collection, images < 0 ? -1 : image_prune(images, &err), &err);
 	return api_result(collection.result, &collection.first_failure, error);
@@ -212,11 +212,5 @@ static int collect(struct retention retention, vmm_name_fn *removed, void *conte
 
 int vmm_gc(vmm_name_fn *removed, void *context, struct vmm_error *error)
 {
-	return collect(RETENTION_DEFAULT, removed, context, error);
-}
-
-int vmm_gc_keeping_logs(uint64_t keep_ms, vmm_name_fn *removed, void *context,
-			struct vmm_error *error)
-{
-	return collect((struct retention){ keep_ms, false }, removed, context, error);
+	return vmm_gc_keeping_logs(RETENTION_DEFAULT_MS, removed, context, error);
 }

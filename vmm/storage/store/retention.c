@@ -9,8 +9,6 @@
 #include "record.h"
 #include "text.h"
 
-#define OPENING_BYTES 128
-
 static bool is_older(int directory, const char *file, uint64_t age_ms)
 {
 	uint64_t now_ms = clock_wall_ms();
@@ -48,34 +46,23 @@ static bool is_in_use(const char *file)
 	return is_its;
 }
 
-static bool is_format_1(int logs, const char *file)
-{
-	AUTO_CLOSE int fd = openat(logs, file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	char opening[OPENING_BYTES + 1] = "";
-
-	return fd_read_at(fd, opening, OPENING_BYTES, 0) < 0 || strstr(opening, ",\"format\":1,");
-}
-
 static int judge_log(void *context, int logs, const char *file, struct error *err)
 {
-	const struct retention *retention = context;
+	const uint64_t *keep_ms = context;
 
-	if (!is_older(logs, file, retention->keep_ms) || is_in_use(file) ||
-	    (retention->spares_format_1 && is_format_1(logs, file)))
-		return 0;
-	return remove_file(logs, file, err);
+	return is_older(logs, file, *keep_ms) && !is_in_use(file) ? remove_file(logs, file, err) : 0;
 }
 
 static int judge_digest(void *context, int digests, const char *file, struct error *err)
 {
 	(void)context;
-	return is_older(digests, file, RETENTION_DEFAULT.keep_ms) ? remove_file(digests, file, err)
+	return is_older(digests, file, RETENTION_DEFAULT_MS) ? remove_file(digests, file, err)
 								  : 0;
 }
 
-int retention_apply(struct retention retention, struct error *err)
+int retention_apply(uint64_t keep_ms, struct error *err)
 {
-	return home_walk(HOME_LOGS, judge_log, &retention, err) < 0
+	return home_walk(HOME_LOGS, judge_log, &keep_ms, err) < 0
 		       ? -1
 		       : home_walk(HOME_DIGESTS, judge_digest, NULL, err);
 }

@@ -4,12 +4,10 @@
 #include "clock.h"
 #include "error.h"
 
-struct retention {
-	uint64_t keep_ms;
-	bool spares_format_1; /* whose users were told that nothing would remove it */
-};
+#define RETENTION_DEFAULT_MS (MS_PER_S * 3600 * 24 * 30)
 
-#define RETENTION_DEFAULT ((struct retention){ MS_PER_S * 3600 * 24 * 30, true })
-
-/* Also removes cached digests that are older than the default. */
-int retention_apply(struct retention retention, struct error *err);
+/*
+ * Removes the logs of sandboxes that have been gone for KEEP_MS, and the cached digests that are
+ * older than the default.
+ */
+int retention_apply(uint64_t keep_ms, struct error *err);

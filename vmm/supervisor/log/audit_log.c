@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "lines.h"
 
 #define RESERVE_BYTES (128 * KIB)
 #define LAST_WORDS_BYTES (32 * KIB)
@@ -26,26 +25,19 @@ static off_t find_last_whole_line(int fd)
 	return 0;
 }
 
-/* Only a log of format 1 has to be read whole. */
-static int find_head(int fd, uint64_t size, struct seal_head *head, struct error *err)
+/*
+ * If the last line has no seal, the log has been altered, and verification will say so. The chain
+ * then starts anew, so that the sandbox can still be used and removed.
+ */
+static int find_head(int fd, uint64_t size, struct seal_head *head)
 {
 	char end[SEAL_MAX_BYTES];
 	ssize_t count = fd_read_at(fd, end, sizeof(end), size - MIN(size, sizeof(end)));
-	struct seal seal = { 0 };
-	struct line line;
+	struct seal seal;
+	bool has_seal = count > 0 && seal_parse(end, (size_t)count - 1, &seal);
 
-	if (!size || (count > 0 && seal_parse(end, (size_t)count - 1, &seal))) {
-		*head = seal.head;
-		return 0;
-	}
-	AUTO_CLOSE_LINES struct lines lines;
-	int result = lines_open(&lines, fd, SEAL_MAX_LINE_BYTES, err);
-	*head = (struct seal_head){ 0 };
-	lseek(fd, 0, SEEK_SET);
-	while (result >= 0 && (result = lines_next(&lines, &line, err)) > 0)
-		seal_advance(head, line.text,
-			     seal_parse(line.text, line.size, &seal) ? seal.body_bytes : line.size);
-	return result;
+	*head = has_seal ? seal.head : (struct seal_head){ 0 };
+	return count < 0 ? -1 : 0;
 }
 
 int audit_log_open(struct audit_log *log, const struct record *record, struct error *err)
@@ -58,11 +50,9 @@ int audit_log_open(struct audit_log *log, const struct record *record, struct er
 	if (fd < 0)
 		return -1;
 	off_t size = find_last_whole_line(fd);
-	if (size < 0 || ftruncate(fd, size) < 0)
+	if (size < 0 || ftruncate(fd, size) < 0 || find_head(fd, (uint64_t)size, &log->head) < 0)
 		return fail_errno(err, "cannot open the log of %s in " HOME_IN_WORDS, name);
 	log->size = log->reserved_bytes = (uint64_t)size;
-	if (find_head(fd, log->size, &log->head, err) < 0)
-		return fail_within(err, "the log of %s ", name);
 	log->fd = fd_take(&fd);
 	return 0;
 }
