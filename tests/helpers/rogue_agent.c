@@ -54,9 +54,6 @@ static uint32_t await_start(void)
 			say((struct wire_header){ .type = WIRE_PONG }, NULL);
 		if (header.type == WIRE_SYNC && !is_asked_to("never-sync"))
 			say((struct wire_header){ .type = WIRE_DONE, .value = WIRE_SYNC }, NULL);
-		/* The first release's agent ends at a frame that it does not know. */
-		if (is_asked_to("old") && header.type >= WIRE_SCRUB && header.type <= WIRE_THAW)
-			exit(EXIT_FAILURE);
 		if (is_asked_to("babble"))
 			babble(header);
 		if (header.type == WIRE_START)

@@ -83,7 +83,7 @@ def test_the_parent_thaws_whatever_becomes_of_the_save(vmm):
     assert vmm.do("attach", "box", task, "-i", input=b"awake\n") == "awake\n"
 
 
-def test_an_old_or_a_hostile_agent_neither_hangs_nor_breaks_a_save(vmm):
+def test_a_hostile_agent_neither_hangs_nor_breaks_a_save(vmm):
     environment = vmm.with_rogue("rogue_agent", "vmm-agent")
 
     def warnings(name, snapshot):
@@ -91,14 +91,12 @@ def test_an_old_or_a_hostile_agent_neither_hangs_nor_breaks_a_save(vmm):
         assert result.returncode == 0, result.stderr
         return result.stderr.decode()
 
-    for act in "old", "babble":
-        vmm.create(act, "--memory", "64", "--append", f"act={act}", env=environment)
-    assert warnings("old", "a").count("its agent is from an older vmm") == 2
+    vmm.create("babble", "--memory", "64", "--append", "act=babble", env=environment)
     said = warnings("babble", "b")
     assert said.startswith(CLONED_PROGRAMS + "\\x1b") and "\x1b" not in said and len(said) < 2048
     vmm.do("update", "babble", "--agent-timeout", "1s")
     assert "were not frozen: the guest did not answer in time" in warnings("babble", "c")
-    assert vmm.states() == {"old": "running", "babble": "running"}
+    assert vmm.states() == {"babble": "running"}
 
 
 def exported(vmm, name):

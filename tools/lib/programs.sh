@@ -68,3 +68,26 @@ END
 	PATH=$top/build/bin:$PATH
 	quietly chromium --version
 }
+
+# Only what boots and saves a guest, and with no optimization, since that is quickest to compile. A
+# newer compiler may warn (-w), and the libraries of the programs that are left out may be missing.
+make_release() {
+	local helpers=(vmm-{agent,monitor,snapshot,supervisor})
+	say "building release $release, for the tests of upgrades, once"
+	git -C "$top" archive "$release" | tar -x
+	quietly cmake -B build -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-w -DVMM_STATIC=OFF \
+		-DHTTP_PARSER=unused -DSLIRP=unused
+	quietly cmake --build build --parallel "$(nproc)" --target vmm "${helpers[@]}"
+	cp -r build/vmm build/libexec "$1/"
+}
+
+# The first release, from this repository's history, as build/release.
+build_release() {
+	local release=cfb1967 entry
+	git -C "$top" cat-file -e "$release^{commit}" ||
+		die "the tests need commit $release; if this clone is shallow, run git fetch --unshallow"
+	entry=$({ gcc -dumpfullversion && declare -f make_release && echo "$release"; } |
+		cached release make_release)
+	rm -rf "$top/build/release"
+	cp -r "$entry" "$top/build/release"
+}

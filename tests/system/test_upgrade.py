@@ -1,0 +1,110 @@
+"""Sandboxes of release cfb1967 go on under today's build, with its agent and its supervisor.
+
+A guest's memory holds Linux, which we cannot commit, so the release itself saves these guests.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from harness import Sandbox, read_until, wait_until
+from release import Release, unpack_state
+
+OLD_AGENT = "its programs ran before it had its own random numbers and ids"
+
+
+@pytest.fixture
+def release(vmm):
+    product = Release(vmm)
+    yield product
+    product.clean_up()
+
+
+def start_work(release):
+    """A sandbox with a file in memory, one on its disk, and a command that waits for input."""
+    old = release.create("box", "--memory", "64")
+    old.shell("echo memory >/dev/shm/file; echo disk >/file")
+    task = old.detach("echo before; read line; echo $line; exit 7", "-i")
+    reader = release.begin("attach", "box", task)
+    read_until(reader.stdout, b"before\n")
+    reader.kill()
+    return task
+
+
+def check_files(box):
+    assert box.shell("cat /dev/shm/file /file") == "memory\ndisk\n"
+
+
+def check_copies(box):
+    Path("in").write_bytes(data := os.urandom(100_000))
+    box.vmm.do("cp", "in", f"{box.name}:/copy")
+    box.vmm.do("cp", f"{box.name}:/copy", "out")
+    assert Path("out").read_bytes() == data
+
+
+def finish_task(box, task):
+    result = box.vmm.attempt("attach", box.name, task, "-i", input=b"after\n")
+    assert (result.returncode, result.stdout, result.stderr) == (7, b"before\nafter\n", b"")
+
+
+def warnings_of(vmm, *words):
+    result = vmm.attempt(*words)
+    assert result.returncode == 0, result.stderr
+    return result.stderr.decode()
+
+
+def test_its_stopped_sandbox_boots_with_its_image_its_layer_and_its_volume(vmm):
+    unpack_state(vmm)
+    vmm.do("start", "box")
+    vmm.do("cp", "/bin/busybox", "box:/sh")
+    script = "cat kept changed /added /data/file; echo $GREETING"
+    assert vmm.do("exec", "box", "--", "/sh", "-ec", script).splitlines() == [
+        "from the image", "from the layer", "from the layer", "from the volume", "hello"]
+
+
+def test_its_sleeper_and_its_snapshot_go_on_with_its_agent(vmm, release):
+    task = start_work(release)
+    release.do("snapshot", "create", "box", "saved")
+    release.do("snapshot", "export", "saved", "old.snapshot")
+    release.do("sleep", "box")
+    box = Sandbox(vmm, "box")
+    box.kill("supervisor")  # as when the host restarts
+
+    check_files(box)
+    check_copies(box)
+    vmm.do("sleep", "box")
+    said = warnings_of(vmm, "snapshot", "create", "box", "again")
+    assert "they were not frozen: its agent is from an older vmm" in said
+    assert "its free memory was not erased: its agent is from an older vmm" in said
+    finish_task(box, task)
+    vmm.do("rm", "box")
+    assert box.verdict() == "finished"
+
+    vmm.do("snapshot", "verify", "saved")
+    vmm.do("snapshot", "export", "saved", "new.snapshot")
+    vmm.do("snapshot", "import", "old.snapshot", "old")
+    vmm.do("snapshot", "import", "new.snapshot", "new")
+    for name in "saved", "old", "new", "again":
+        assert OLD_AGENT in warnings_of(vmm, "create", name, "--from", name)
+        check_files(Sandbox(vmm, name))
+        finish_task(Sandbox(vmm, name), task)
+
+
+def test_its_supervisor_serves_todays_client_after_an_upgrade(vmm, release):
+    task = start_work(release)
+    box = Sandbox(vmm, "box")
+    supervisor = box.ask("inspect")["supervisor_pid"]
+    release.upgrade()
+
+    check_files(box)
+    check_copies(box)
+    vmm.do("sleep", "box")
+    assert box.state() == "sleeping"
+    finish_task(box, task)
+    assert box.ask("inspect")["supervisor_pid"] == supervisor
+    vmm.do("stop", "box")
+    wait_until(lambda: not Path(f"/proc/{supervisor}/exe").exists())
+    vmm.do("start", "box")
+    assert box.shell("cat /file") == "disk\n"
+    vmm.do("rm", "box")
+    assert box.verdict() == "finished"
