@@ -358,8 +358,7 @@ int serve(int *how, struct error *err)
 	const char *pids = parameter(WIRE_SETUP_PIDS);
 
 	limits_raise_resources();
-	if (parameter(WIRE_SETUP_PROGRAMS))
-		programs_start(find_owner, &agent);
+	programs_start(find_owner, &agent);
 	agent.signals = watch_signals(err);
 	if (agent.signals < 0 || link_open(&agent.link, err) < 0 ||
 	    cgroup_limit_processes(pids ? strtoull(pids, NULL, 10) : 0, err) < 0)

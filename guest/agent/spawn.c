@@ -63,7 +63,8 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 		else if (*field == WIRE_NEW_PATH)
 			command->errand.destination = field + 1;
 	}
-	return count || command->source || command->errand.kind ? 0 : fail(err, ERRAND_UNKNOWN);
+	return count || command->source || command->errand.kind ? 0
+								: fail(err, "the command is empty");
 }
 
 bool spawn_has_field(const struct wire_frame *start, enum wire_field kind)

@@ -68,10 +68,6 @@ int file_finish(struct vmm_file *file, struct error *err)
 		return fail_as(err, (int)error.code, "%s", error.message);
 	if (!result.status)
 		return 0;
-	if (strcmp(result.reason, ERRAND_UNKNOWN) == 0)
-		return fail_as(
-			err, VMM_ERROR_INTERNAL,
-			"the guest's agent is too old for this; stop the sandbox and start it");
 	return fail_as(
 		err, result.timed_out ? VMM_ERROR_TIMEOUT : (int)classify(result.status), "%s",
 		result.reason[0] ? result.reason : "the guest's work on the file was killed");

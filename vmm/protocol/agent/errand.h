@@ -38,8 +38,7 @@ enum errand_change {
 	ERRAND_RESTAMPED,
 };
 
-/* How an agent from before errands refuses one. */
-#define ERRAND_UNKNOWN "the command is empty"
+#define ERRAND_UNKNOWN "the guest's agent does not know this request"
 
 #define ERRAND_MAX_TEXT_BYTES 16384
 

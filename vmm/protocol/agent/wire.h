@@ -32,8 +32,7 @@
  */
 #define WIRE_SETUP_FILE "vmm-setup"
 #define WIRE_SETUP_MAX_BYTES (64 * KIB)
-#define WIRE_SETUP_LASTING "vmm.is_persistent"
-#define WIRE_SETUP_PROGRAMS "vmm.programs" /* the supervisor is not too old for WIRE_PROGRAM */
+#define WIRE_SETUP_LASTING "vmm.lasting"
 #define WIRE_SETUP_READ_ONLY "vmm.read_only"
 #define WIRE_SETUP_GROW "vmm.grow" /* "must" or "try" */
 #define WIRE_SETUP_PIDS "vmm.pids"

@@ -34,7 +34,7 @@ void inventory_add(struct inventory *inventory, const char *path, const struct s
 int inventory_add_tree(struct inventory *inventory, int parent, const char *name,
 		       const char *source, struct error *err);
 
-/* Has it logged for COPY's task. A sandbox that has gone, or is too old, is no failure. */
+/* Has it logged for COPY's task. A sandbox that has gone is no failure. */
 int inventory_send(struct inventory *inventory, const struct copy_request *copy, uint64_t task,
 		   struct error *err);
 

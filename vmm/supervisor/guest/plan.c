@@ -252,7 +252,6 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 		fprintf(setup, WIRE_SETUP_HOSTNAME "=%s%c", config->name, '\0');
 	if (record->machine_id && (plan->saved || config->read_only))
 		fprintf(setup, WIRE_SETUP_MACHINE_ID "=%s%c", record->machine_id, '\0');
-	fprintf(setup, WIRE_SETUP_PROGRAMS "=1%c", '\0');
 	if (plan->is_persistent)
 		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
 	if (config->pids)
