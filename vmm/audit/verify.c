@@ -9,7 +9,6 @@
 #include "lines.h"
 #include "text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define OPENING "{\"time\":\""
 #define LAST_MARK "\",\"event\":\"removed\","
 
@@ -77,7 +76,7 @@ static bool check(struct verifier *verifier, const struct line *read)
 {
 	uint64_t number = verifier->head.seq + 1;
 	const char *line =
-		(number == 1 ? text_after(read->text, BYTE_ORDER_MARK) : NULL) ?: read->text;
+		(number == 1 ? text_after(read->text, TEXT_BYTE_ORDER_MARK) : NULL) ?: read->text;
 	size_t size = read->size - (size_t)(line - read->text);
 	struct seal seal;
 
@@ -122,7 +121,7 @@ static void conclude(struct verifier *verifier)
 			    : verifier->has_key
 				    ? "it is whole so far, but its sandbox still exists or has "
 				      "crashed, or its end has been cut off"
-						 : "it has no record");
+				    : "it has no record");
 	}
 }
 

@@ -9,18 +9,21 @@
 /* No control character gets through, so JSON that is written this way is safe to show. */
 #define JSON_SAFELY JSON_ENSURE_ASCII
 
-/* UTF-8 is kept as it is, and anything else gets \xNN escapes. NULL is null. */
+/* A string of the bytes as text_escape() writes them, or NULL if there is no memory. */
+static inline json_t *json_escaped(const void *bytes, size_t size, const char *kept)
+{
+	size_t capacity = size * strlen("\\xNN") + 1;
+	AUTO_FREE char *text = malloc(capacity);
+
+	if (text)
+		text_escape(text, capacity, bytes, size, kept);
+	return json_string_nocheck(text);
+}
+
+/* Valid UTF-8 is kept as it is, and any other string is escaped. NULL becomes null. */
 static inline json_t *json_text(const char *text)
 {
-	json_t *string = text ? json_string(text) : json_null();
-
-	if (string || !text)
-		return string;
-	size_t capacity = strlen(text) * strlen("\\xNN") + 1;
-	AUTO_FREE char *escaped = calloc(1, capacity);
-	if (escaped)
-		text_append_escaped(escaped, capacity, text, strlen(text));
-	return json_string(escaped);
+	return text ? json_string(text) ?: json_escaped(text, strlen(text), "") : json_null();
 }
 
 static inline json_t *json_texts(const char *const *list)

@@ -15,11 +15,12 @@ bool text_append(char *buffer, size_t capacity, const char *format, ...)
 
 static bool is_printable(uint32_t code)
 {
+	/* The control characters, and those that break a line or change its direction. */
 	static const struct {
 		uint32_t first, last;
 	} unsafe[] = {
-		{ 0x00, 0x1f },	    { 0x7f, 0x9f },	{ 0x061c, 0x061c }, { 0x200e, 0x200f },
-		{ 0x2028, 0x202e }, { 0x2066, 0x2069 }, { 0xd800, 0xdfff }, { 0x110000, ~0U },
+		{ 0x00, 0x1f },	    { 0x7f, 0x9f },	{ 0x061c, 0x061c },
+		{ 0x200e, 0x200f }, { 0x2028, 0x202e }, { 0x2066, 0x2069 },
 	};
 
 	FOR_EACH (range, unsafe)
@@ -47,50 +48,51 @@ size_t text_read_utf8(const uint8_t *bytes, size_t available, uint32_t *code)
 	return *code >= smallest[size] ? size : 0;
 }
 
-/* The size of the printable character at BYTES, or 0. */
-static size_t printable_size(const uint8_t *bytes, size_t available)
+size_t text_measure_character(const void *bytes, size_t available, const char *kept)
 {
 	uint32_t code;
 	size_t size = text_read_utf8(bytes, available, &code);
+	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
 
-	return is_printable(code) ? size : 0;
+	if (!code || is_surrogate || code > 0x10ffff)
+		return 0;
+	return kept == TEXT_KEEP_ALL || is_printable(code) || (size == 1 && strchr(kept, (int)code))
+		       ? size
+		       : 0;
+}
+
+size_t text_escape(char *buffer, size_t capacity, const void *bytes, size_t size, const char *kept)
+{
+	const uint8_t *start = bytes;
+	char *out = buffer;
+	size_t at = 0;
+
+	while (at < size && out + sizeof("\\xNN") <= buffer + capacity) {
+		size_t passed = text_measure_character(start + at, size - at, kept);
+
+		if (passed)
+			out = mempcpy(out, start + at, passed);
+		else
+			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", start[at]);
+		at += passed ?: 1;
+	}
+	*out = '\0';
+	return at;
 }
 
 void text_append_escaped(char *buffer, size_t capacity, const void *bytes, size_t size)
 {
-	const uint8_t *next = bytes, *end = next + size;
-	char *out = buffer + strlen(buffer);
+	size_t used = strlen(buffer);
 
-	while (next < end && out + sizeof("\\xNN") <= buffer + capacity) {
-		size_t printable = printable_size(next, (size_t)(end - next));
-
-		if (printable) {
-			out = mempcpy(out, next, printable);
-			next += printable;
-		} else {
-			out += snprintf(out, sizeof("\\xNN"), "\\x%02x", *next++);
-		}
-	}
-	*out = '\0';
+	text_escape(buffer + used, capacity - used, bytes, size, "");
 }
 
 void text_write_escaped(FILE *out, const void *bytes, size_t size, const char *kept)
 {
-	const uint8_t *start = bytes, *next = start, *end = start + size;
+	char part[4 * KIB];
 
-	while (next < end) {
-		size_t passed =
-			printable_size(next, (size_t)(end - next)) ?: *next && strchr(kept, *next);
-
-		if (passed) {
-			next += passed;
-			continue;
-		}
-		fwrite(start, 1, (size_t)(next - start), out);
-		fprintf(out, "\\x%02x", *next);
-		start = ++next;
-	}
-	fwrite(start, 1, (size_t)(end - start), out);
+	for (size_t at = 0; at < size; fputs(part, out))
+		at += text_escape(part, sizeof(part), (const char *)bytes + at, size - at, kept);
 }
 
 void text_append_safely(char *buffer, size_t capacity, const char *format, va_list arguments)

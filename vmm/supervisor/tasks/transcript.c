@@ -13,34 +13,6 @@ static size_t width_of(uint8_t first)
 	return first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
 }
 
-static bool is_text(const uint8_t *bytes, size_t size)
-{
-	json_auto_t *text =
-		memchr(bytes, '\0', size) ? NULL : json_stringn((const char *)bytes, size);
-
-	return text;
-}
-
-/* Unlike json_text(), one byte that is no text costs the others nothing. */
-static json_t *spell(const uint8_t *bytes, size_t size)
-{
-	static char text[PART_BYTES * sizeof("\\xNN")];
-	char *end = text;
-
-	if (is_text(bytes, size))
-		return json_stringn_nocheck((const char *)bytes, size);
-	for (size_t at = 0, width; at < size; at += width) {
-		width = width_of(bytes[at]);
-		if (width <= size - at && is_text(bytes + at, width)) {
-			end = mempcpy(end, bytes + at, width);
-		} else {
-			end += sprintf(end, "\\x%02x", bytes[at]);
-			width = 1;
-		}
-	}
-	return json_stringn_nocheck(text, (size_t)(end - text));
-}
-
 /* Without a character whose rest is still to come. */
 static size_t whole_part(const uint8_t *bytes, size_t size)
 {
@@ -66,7 +38,7 @@ static void write_down(struct transcript *transcript, struct transcript_owner ow
 					transcript->skipped_bytes
 						? json_count(transcript->skipped_bytes)
 						: NULL,
-					"text", spell(bytes, size)),
+					"text", json_escaped(bytes, size, TEXT_KEEP_ALL)),
 			      NULL);
 	ring_drop(held, size);
 	transcript->spent_bytes += MAX(all.size, LEAST_COST_BYTES);

@@ -1,7 +1,6 @@
 /* An object for each change. The parent writes what is around them. */
 #include "change.h"
 #include "json_text.h"
-#include "text_stream.h"
 
 #define MAX_PATCH_BYTES (64 * KIB)
 #define MAX_ALL_PATCHES_BYTES (32 * MIB)
@@ -38,15 +37,7 @@ static json_t *json_hex(const char *prefix, const void *bytes, size_t size)
 /* As it is if it is UTF-8, and otherwise with \xNN escapes. */
 static json_t *json_lines(const char *bytes, size_t size)
 {
-	json_t *string = json_stringn(bytes, size);
-	AUTO_FREE char *text = NULL;
-	size_t length;
-
-	if (string)
-		return string;
-	AUTO_FCLOSE FILE *out = must_have(text_stream_open(&text, &length));
-	text_write_escaped(out, bytes, size, "\t\r\n");
-	return json_string(must_have(ferror(out) ? NULL : text));
+	return must_have(json_stringn(bytes, size) ?: json_escaped(bytes, size, "\t\r\n"));
 }
 
 /* Text, or like getfattr, "0x" and hexadecimal digits. */
