@@ -74,7 +74,7 @@ def config():
            "interactive: yes\ncommand: [sh, -c, &a 'x', *a]\n")
     words = "--config f -m 512M -it --env-file f -eA=b --disk d:ro --cpu-quota 50% -- ls".split()
     definitions = sorted((TOP / "guest/images").glob("*.yaml"))
-    return [*(b"\0\0" + run.encode(codec) for codec in ("utf-8", "utf-16", "utf-32", "utf-8-sig")),
+    return [*(b"\0\0" + run.encode(codec) for codec in ("utf-8", "utf-16", "utf-8-sig")),
             b'\0\1{"memory": 512.0, "publish": ["8080:80"], "name": "\\ud83d\\ude00"}',
             *(b"\1\0" + path.read_bytes() for path in definitions),
             b"\2\0" + piece("cpus: 1\n") + b"".join(map(piece, words))]

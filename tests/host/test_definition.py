@@ -43,8 +43,7 @@ def test_a_mistake_in_a_definition_is_given_with_its_line(vmm, text, line, phras
     assert stored(vmm) == {}
 
 
-@pytest.mark.parametrize("encoding, newline", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"),
-                                               ("cp1252", "\r")])
+@pytest.mark.parametrize("encoding, newline", [("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_a_definition_is_read_however_it_was_saved(vmm, encoding, newline):
     Path("it.yaml").write_text("# caf\u00e9\nuser: me\nbase: absent\n", encoding, newline=newline)
     assert_refused(vmm.attempt("image", "build", "it.yaml", "it"), "cannot pull absent")
@@ -53,7 +52,7 @@ def test_a_definition_is_read_however_it_was_saved(vmm, encoding, newline):
 @pytest.mark.parametrize("text, options, phrase", [
     ("packages: [git]", [], "must start with the line #cloud-config"),
     ("", [], "must start with the line #cloud-config"),
-    ("#cloud-config\nruncmd:\n- [a\nusers: []", [], "config, line 4: this is neither YAML"),
+    ("#cloud-config\nruncmd:\n- [a\nusers: []", [], "config, line 4: this is not valid YAML"),
     ("#cloud-config\n", ["--read-only"], "--read-only"),
     ("#cloud-config\n" + "#" * (1 << 20), [], "too large"),
 ], ids=["no header", "empty", "syntax", "read-only", "large"])

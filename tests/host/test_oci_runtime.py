@@ -119,7 +119,7 @@ def test_a_pods_holder_goes_through_the_states_with_its_hooks_and_no_vm(runtime,
     kinds = "prestart", "createRuntime", "createContainer", "poststart", "poststop"
     hooks = {kind: hook("(cat; echo; readlink /proc/self/ns/net) >>$HERE/heard") for kind in kinds}
     spec = change(make_spec("/pause"), {**POD, "hooks": hooks})
-    Path("config.json").write_text(json.dumps(spec, indent=1), encoding="utf-16", newline="\r\n")
+    Path("config.json").write_text(json.dumps(spec, indent=1), encoding="utf-8-sig", newline="\r\n")
     runtime.create("pod", "--pid-file", "pid")
     pid = int(Path("pid").read_text())
     own = os.readlink(f"/proc/{pid}/ns/net")

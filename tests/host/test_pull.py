@@ -108,7 +108,7 @@ def test_a_password_comes_from_dockers_config_or_its_helper(vmm, filled):
             assert_refused(result, "401", phrase)
         assert stored(vmm) == {}
         for config, encoding in [
-                ({"auths": {name: {"auth": BASIC}}}, "utf-16"),
+                ({"auths": {name: {"auth": BASIC}}}, "utf-8"),
                 ({"auths": {f"https://{name}/v1/": {"username": "ada", "password": PASSWORD}}},
                  "utf-8-sig"),
                 ({"credsStore": "absent", "credHelpers": {name: "safe"}}, "utf-8")]:

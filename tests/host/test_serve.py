@@ -44,7 +44,7 @@ def test_a_bad_option_is_refused_at_the_start(vmm, words, phrase):
                    phrase)
 
 
-@pytest.mark.parametrize("encoding", [None, "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", [None, "utf-8-sig"])
 def test_a_key_file_is_made_or_read_however_it_was_saved(vmm, encoding):
     if encoding:
         Path("key").write_bytes(f" {KEY}x\r\n".encode(encoding))

@@ -58,7 +58,7 @@ users:
 runcmd:
   - greeter >>/var/ran
   - 'curl -H "Authorization: $TOKEN" https://api.test/hello'
-""", "utf-16", newline="\r\n")
+""", "utf-8-sig", newline="\r\n")
     vmm.do("create", "box", "--image", "machine", "--kernel", "full", "--cloud-init", "config",
            *NETWORK, *PATIENT[2:], **repository)
     box = Sandbox(vmm, "box")

@@ -5,7 +5,6 @@
 #include <iconv.h>
 #include <sanitizer/lsan_interface.h>
 
-#include "decode.h"
 #include "fd.h"
 #include "options.h"
 #include "text.h"
@@ -66,8 +65,7 @@ static const char *const samples[] = {
 	"\t\"env\": [\"A=1\", \"B=two words\"],\n"
 	"\t\"label\": {\"a\": \"b\"}, \"command\": [\"sh\", \"-c\"]\n}",
 };
-static const char *const encodings[] = { "UTF-8",    "UTF-16LE", "UTF-16BE",
-					 "UTF-32LE", "UTF-32BE", "WINDOWS-1252" };
+static const char *const encodings[] = { "UTF-8", "UTF-16LE", "UTF-16BE" };
 static const char *const newlines[] = { "\n", "\r\n", "\r", "  \n\n" };
 
 static void save(const char *text, const char *encoding, bool with_mark, const char *newline)
@@ -101,56 +99,40 @@ TEST_EACH(a_file_means_the_same_however_it_was_saved, ARRAY_LEN(encodings))
 	enter_scratch_directory();
 	FOR_EACH (sample, samples) {
 		FOR_EACH (newline, newlines) {
-			save(*sample, encodings[round], false, *newline);
+			save(*sample, "UTF-8", false, *newline);
 			expect_the_sample();
-			save(*sample, encodings[round], encodings[round][0] == 'U', *newline);
+			save(*sample, encodings[round], true, *newline);
 			expect_the_sample();
 		}
 	}
 }
 
-/* False if the C library refuses it, or it has a NUL. */
-static bool convert_by_iconv(const char *encoding, char *bytes, size_t size, char text[KIB])
+TEST(a_file_in_another_encoding_is_refused_with_its_line)
 {
-	iconv_t converter = iconv_open("UTF-8", encoding);
-	size_t room = KIB - 1;
-	char *end = text;
-	bool is_whole = iconv(converter, &bytes, &size, &end, &room) == 0;
+	static const struct {
+		const char *encoding, *message;
+		bool with_mark;
+	} cases[] = {
+		{ "WINDOWS-1252", "file, line 2: this is not UTF-8 text" },
+		{ "UTF-16LE", "file, line 1: this is not UTF-8 text" },
+		{ "UTF-32LE", "file, line 1: this is not UTF-8 text", true },
+	};
 
-	iconv_close(converter);
-	*end = '\0';
-	return is_whole && text + strlen(text) == end;
+	enter_scratch_directory();
+	FOR_EACH (each, cases) {
+		save("#\n# café au lait\n", each->encoding, each->with_mark, "\r\n");
+		FAILS_WITH(parse(COMMAND_RUN, "--config file"), each->message);
+		FAILS_WITH(parse(COMMAND_RUN, "--env-file file"), each->message);
+	}
+	save("A=1\n", "UTF-16LE", true, "\n");
+	FAILS_WITH(parse(COMMAND_RUN, "--env-file file"), "file, line 1: this is not UTF-8 text");
 }
 
-TEST_EACH(any_bytes_are_decoded_as_the_c_library_does, ARRAY_LEN(encodings) - 1)
+TEST_EACH(a_control_character_is_refused_with_its_line_in_each_encoding, ARRAY_LEN(encodings))
 {
-	static const uint8_t edges[] = {
-		0, 0, 0, 1, 0x10, 0x11, 0xbf, 0xc2, 0xd8, 0xdc, 0xed, 0xf0
-	};
-	const char *encoding = encodings[round];
-	size_t unit = round ? encoding[4] == '1' ? 2 : 4 : 1;
-	char expected[KIB];
-
-	for (int count = 0; count < 20000; count++) {
-		char bytes[16] = { 0 };
-		size_t size = 2 * unit + 4, letter = strstr(encoding, "BE") ? unit - 1 : 0;
-
-		/* A letter at each end shows the encoding, and stops any trimming. */
-		bytes[letter] = bytes[unit + 4 + letter] = 'a';
-		for (size_t i = unit; i < unit + 4; i++)
-			bytes[i] = (char)(random_below(2) ? edges[random_below(sizeof(edges))]
-							  : 1 + random_below(255));
-		if (unit < 4 && !bytes[unit] && (unit == 1 || !bytes[3]))
-			continue;
-		/* It passes UTF-8 for numbers that are no characters, and we do not. */
-		if (unit == 1 && (uint8_t)bytes[1] >= 0xf4)
-			continue;
-		bool is_text = convert_by_iconv(encoding, bytes, size, expected) ||
-			       (!round && convert_by_iconv("WINDOWS-1252", bytes, size, expected));
-		AUTO_FCLOSE FILE *file = fmemopen(bytes, size, "r");
-		AUTO_FREE char *text = decode_stream(file, "file", KIB, &problem);
-		REQUIRE(is_text ? text && !strcmp(text, expected) : !text);
-	}
+	enter_scratch_directory();
+	save("# \u4e0a\u0a05\ncpus: 1\nappend: \x01\n", encodings[round], true, "\r\n");
+	FAILS_WITH(parse(COMMAND_RUN, "--config file"), "file, line 3: ");
 }
 
 TEST(the_command_line_overrides_a_file_and_adds_to_its_lists)
@@ -160,14 +142,6 @@ TEST(the_command_line_overrides_a_file_and_adds_to_its_lists)
 	SUCCEEDS(parse(COMMAND_RUN, "-m 128 -e C=3 --config file -- true"));
 	REQUIRE(got.config.memory_bytes == 128 * MIB && !strcmp(got.command.environment[2], "C=3"));
 	REQUIRE(!strcmp(got.command.arguments[0], "true") && !got.command.arguments[1]);
-}
-
-TEST(json_escapes_past_the_first_plane_are_joined)
-{
-	enter_scratch_directory();
-	write_file("file", "{\"append\": \"\\ud83d\\ude00 \\\\ud83d\\/\"}");
-	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
-	ck_assert_str_eq(got.config.append, "\xf0\x9f\x98\x80 \\ud83d/");
 }
 
 static void expect_variables(const char *expected)
@@ -191,14 +165,14 @@ TEST(an_empty_string_is_a_value_and_only_a_name_in_a_list_takes_the_hosts)
 	expect_variables("[TOKEN=host]");
 }
 
-TEST_EACH(a_file_of_variables_is_read_as_docker_does_however_it_was_saved, ARRAY_LEN(encodings))
+TEST_EACH(a_file_of_variables_is_read_as_docker_does_with_or_without_a_mark, 2)
 {
 	enter_scratch_directory();
 	setenv("TOKEN", "host", true);
 	unsetenv("ABSENT");
 	for (size_t i = 0; i < 3; i++) {
-		save("# note\n\n \tA=café # $B \nB=\"x=y\"\nTOKEN\nABSENT\nEMPTY=",
-		     encodings[round], encodings[round][0] == 'U', newlines[i]);
+		save("# note\n\n \tA=café # $B \nB=\"x=y\"\nTOKEN\nABSENT\nEMPTY=", "UTF-8", round,
+		     newlines[i]);
 		SUCCEEDS(parse(COMMAND_EXEC, "box -e A=last --env-file file"));
 		expect_variables("[A=café # $B ][B=\"x=y\"][TOKEN=host][EMPTY=][A=last]");
 	}
@@ -237,8 +211,10 @@ static const char *const mistakes[][2] = {
 	  "no-break space" },
 	{ "- cpus", "must be a mapping" },
 	{ "cpus: 1\n---\ncpus: 2", "a second document" },
-	{ "cpus: 1\nappend: 'open", "line 2: this is neither YAML nor JSON" },
-	{ "cpus: 1\nappend: \x01", "line 2: this is neither YAML nor JSON" },
+	{ "cpus: 1\nappend: 'open", "line 2: this is not valid YAML" },
+	{ "{\n\"append\": \"\\ud83d\\ude00\"}",
+	  "line 2: this is not valid YAML: found invalid Unicode" },
+	{ "cpus: 1\nappend: \x01", "line 2: this is not UTF-8 text: control characters" },
 	{ "append: \"a\\0b\"", "append takes one value" },
 	{ "env: &self [*self]", "each item of env must be text" },
 	{ "cpus: 1\nenv: {TOKEN: }", "line 2: TOKEN has no value" },

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "decode.h"
 #include "document.h"
 #include "text.h"
 
@@ -67,12 +66,8 @@ static int read_entry(struct reader *reader, const yaml_node_t *top, const yaml_
 			  : read_option(reader, option, value, err);
 }
 
-static int read_text(struct reader *reader, char *text, struct error *err)
+static int read_mapping(struct reader *reader, const yaml_node_t *top, struct error *err)
 {
-	const yaml_node_t *top;
-
-	if (document_load(&reader->document, text, &top, err) < 0)
-		return -1;
 	if (!top)
 		return 0;
 	if (top->type != YAML_MAPPING_NODE)
@@ -87,9 +82,11 @@ int config_file_read(const char *path, const struct parser *parser, const char *
 		     struct error *err)
 {
 	struct reader reader = { parser, program, { .max_depth = 2 } };
-	AUTO_FREE char *text = decode_file(path, DOCUMENT_MAX_BYTES, err);
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	const yaml_node_t *top;
 
-	if (!text)
+	if (document_load(&reader.document, file, path, &top, err) < 0)
 		return -1;
-	return read_text(&reader, text, err) < 0 ? document_blame(&reader.document, path, err) : 0;
+	return read_mapping(&reader, top, err) < 0 ? document_blame(&reader.document, path, err)
+						   : 0;
 }

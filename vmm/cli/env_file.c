@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "decode.h"
 #include "document.h"
 #include "text.h"
+#include "text_file.h"
 
 #define MAX_LINES 16384
 
@@ -26,7 +26,7 @@ static int read_line(const char *line, const char *const **variables, struct err
 
 int env_file_read(const char *path, const char *const **variables, struct error *err)
 {
-	char *line = decode_file(path, DOCUMENT_MAX_BYTES, err); /* the list points into it */
+	char *line = text_file_read(path, DOCUMENT_MAX_BYTES, err); /* the list points into it */
 
 	if (!line)
 		return -1;

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "decode.h"
 #include "fd.h"
 #include "json_text.h"
 #include "output.h"
+#include "text_file.h"
 
 #define KEY_DIGITS 64
 #define MAX_KEY_BYTES KIB
@@ -88,7 +88,7 @@ int command_audit_verify(struct invocation *invocation)
 	struct vmm_audit audit = { .size = sizeof(audit) };
 	struct vmm_error error;
 	struct error err;
-	AUTO_FREE char *read = is_file ? decode_file(key, MAX_KEY_BYTES, &err) : NULL;
+	AUTO_FREE char *read = is_file ? text_file_read(key, MAX_KEY_BYTES, &err) : NULL;
 
 	if (is_file && !read)
 		return say("%s; --key is what vmm audit key prints, or a file with that", err.text);

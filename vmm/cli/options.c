@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "config_file.h"
-#include "decode.h"
 #include "document.h"
 #include "env_file.h"
 #include "text.h"
+#include "text_file.h"
 
 #define DEFAULT_GRACE_MS 10000
 #define MAX_CLOUD_CONFIG_DEPTH 64
@@ -82,7 +82,7 @@ static int read_cloud_config(struct vmm_config *config, struct error *err)
 	const char *path = config->cloud_init;
 	struct document document = { .max_depth = MAX_CLOUD_CONFIG_DEPTH };
 
-	config->cloud_init = decode_file(path, DOCUMENT_MAX_BYTES, err);
+	config->cloud_init = text_file_read(path, DOCUMENT_MAX_BYTES, err);
 	if (!config->cloud_init)
 		return fail_within(err, "--cloud-init: ");
 	bool is_yaml = text_after(config->cloud_init + strspn(config->cloud_init, " \t\r\n"),

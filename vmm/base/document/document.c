@@ -3,85 +3,42 @@
 #include <string.h>
 
 #include "text.h"
+#include "text_file.h"
 
 #define MAX_ITEMS 4096
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-static unsigned read_escape(const char *text)
+/* libyaml gives only an offset for a byte that is not text. */
+static size_t count_lines(const struct document *document, const yaml_parser_t *parser)
 {
-	char digits[5] = "";
+	size_t unit = parser->encoding >= YAML_UTF16LE_ENCODING ? 2 : 1, count = 0;
+	const char *newline = parser->encoding == YAML_UTF16BE_ENCODING ? "\0\n" : "\n";
 
-	if (!text_after(text, "\\u") || strspn(text + 2, "0123456789abcdefABCDEF") < 4)
-		return 0;
-	memcpy(digits, text + 2, 4);
-	return (unsigned)strtoul(digits, NULL, 16);
+	for (size_t at = 0; at + unit <= MIN(parser->problem_offset, document->size); at += unit)
+		count += memcmp(document->bytes + at, newline, unit) == 0;
+	return count;
 }
 
-/* JSON writes a character past U+FFFF as two escapes, and YAML as one, which is shorter. */
-static void join_surrogates(char *text)
+/* The hints name the characters that nobody can see, which libyaml's own message does not. */
+static int explain(struct document *document, const yaml_parser_t *parser, struct error *err)
 {
-	const size_t escape_size = strlen("\\uXXXX");
-	char *out = text;
+	const char *hint = "";
 
-	for (const char *in = text; *in;) {
-		unsigned high = read_escape(in);
-		unsigned low = high >> 10 == 0xd800 >> 10 ? read_escape(in + escape_size) : 0;
-
-		if (low >> 10 == 0xdc00 >> 10) {
-			in += 2 * escape_size;
-			out += snprintf(out, 2 * escape_size, "\\U%08x",
-					0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)));
-			continue;
-		}
-		if (*in == '\\' && in[1])
-			*out++ = *in++;
-		*out++ = *in++;
+	if (parser->error == YAML_READER_ERROR) {
+		document->line = count_lines(document, parser);
+		return fail(err, "this is not UTF-8 text: %s", parser->problem);
 	}
-	*out = '\0';
-}
-
-/* JSON allows a tab wherever it allows a space, and none within a string. */
-static void make_json_yaml(char *text)
-{
-	if (text[strspn(text, " \t\r\n")] != '{')
-		return;
-	join_surrogates(text);
-	for (char *tab = text; (tab = strchr(tab, '\t'));)
-		*tab = ' ';
-}
-
-static size_t break_size(const char *text)
-{
-	return text_after(text, "\r\n") ? 2 : *text == '\r' || *text == '\n';
-}
-
-/* The parser's own words do not name a character that nobody can see. */
-static int explain(struct document *document, const yaml_parser_t *parser, const char *text,
-		   struct error *err)
-{
-	bool is_offset = parser->error == YAML_READER_ERROR;
-	const char *line = text, *hint = "";
-
-	for (document->line = 0; is_offset || document->line < parser->problem_mark.line;
-	     document->line++) {
-		const char *end = line + strcspn(line, "\r\n");
-
-		if (!*end || (is_offset && end >= text + parser->problem_offset))
-			break;
-		line = end + break_size(end);
-	}
-	if (line[strspn(line, " ")] == '\t')
+	document->line = parser->problem_mark.line;
+	if (parser->unread && *parser->buffer.pointer == '\t')
 		hint = "; indent with spaces, not tabs";
-	else if (strstr(text, NO_BREAK_SPACE))
+	else if (strstr(document->bytes, NO_BREAK_SPACE))
 		hint = "; the file has a no-break space, which YAML does not take for a space";
-	return fail(err, "this is neither YAML nor JSON: %s, at '%.*s'%s",
-		    parser->problem ?: "out of memory", (int)MIN(strcspn(line, "\r\n"), 40), line,
-		    hint);
+	return fail(err, "this is not valid YAML: %s, at column %zu%s",
+		    parser->problem ?: "out of memory", parser->problem_mark.column + 1, hint);
 }
 
-/* Before the text is loaded, which takes the parser very long if it is nested deeply. */
-static int check_shape(struct document *document, yaml_parser_t *parser, const char *text,
-		       struct error *err)
+/* This comes first, since libyaml takes very long to load a document that is nested deeply. */
+static int check_shape(struct document *document, yaml_parser_t *parser, struct error *err)
 {
 	int depth = 0, documents = 0;
 
@@ -103,27 +60,32 @@ static int check_shape(struct document *document, yaml_parser_t *parser, const c
 		if (type == YAML_STREAM_END_EVENT)
 			return 0;
 	}
-	return explain(document, parser, text, err);
+	return explain(document, parser, err);
 }
 
-static int load(struct document *document, const char *text, bool for_real, struct error *err)
+static int load_nodes(struct document *document, yaml_parser_t *parser, struct error *err)
+{
+	return yaml_parser_load(parser, &document->yaml) ? 0 : explain(document, parser, err);
+}
+
+static int parse(struct document *document, __typeof__(load_nodes) *pass, struct error *err)
 {
 	yaml_parser_t parser;
 
 	if (!yaml_parser_initialize(&parser))
 		return fail(err, "out of memory");
-	yaml_parser_set_input_string(&parser, (const uint8_t *)text, strlen(text));
-	int result = !for_real ? check_shape(document, &parser, text, err)
-		     : yaml_parser_load(&parser, &document->yaml)
-			     ? 0
-			     : explain(document, &parser, text, err);
+	yaml_parser_set_input_string(&parser, (const uint8_t *)document->bytes, document->size);
+	int result = pass(document, &parser, err);
+	document->encoding = parser.encoding;
 	yaml_parser_delete(&parser);
 	return result;
 }
 
 int document_check(struct document *document, const char *text, struct error *err)
 {
-	return load(document, text, false, err);
+	document->bytes = text;
+	document->size = strlen(text);
+	return parse(document, check_shape, err);
 }
 
 static bool is_among(const char *text, const char *const *words)
@@ -162,15 +124,19 @@ static int refuse_nulls_in(struct document *document, const yaml_node_t *node, s
 	return 0;
 }
 
-int document_load(struct document *document, char *text, const yaml_node_t **top, struct error *err)
+int document_load(struct document *document, FILE *file, const char *path, const yaml_node_t **top,
+		  struct error *err)
 {
-	make_json_yaml(text);
-	if (load(document, text, false, err) < 0 || load(document, text, true, err) < 0)
+	document->bytes =
+		text_file_read_bytes(file, path, DOCUMENT_MAX_BYTES, &document->size, err);
+	if (!document->bytes)
 		return -1;
+	if (parse(document, check_shape, err) < 0 || parse(document, load_nodes, err) < 0)
+		return document_blame(document, path, err);
 	for (const yaml_node_t *node = document->yaml.nodes.start; node < document->yaml.nodes.top;
 	     node++)
 		if (refuse_nulls_in(document, node, err) < 0)
-			return -1;
+			return document_blame(document, path, err);
 	*top = yaml_document_get_root_node(&document->yaml);
 	document->line = *top ? (*top)->start_mark.line : 0;
 	if (*top && is_null(*top))

@@ -1,6 +1,7 @@
 /*
- * A YAML or JSON file that a person has written. JSON is read as the YAML that it nearly is, since
- * only that parser gives each key's line. Nothing is ever freed, so what is read may point into it.
+ * A YAML file that a person has written, with the line of each mistake. libyaml decides what is
+ * valid: it takes UTF-8, UTF-16 with a byte-order mark, and JSON as a kind of YAML. Nothing is ever
+ * freed, so callers may keep pointers into a document.
  */
 #pragma once
 
@@ -11,16 +12,22 @@
 #define DOCUMENT_MAX_BYTES MIB
 
 struct document {
-	int max_depth; /* of lists and mappings within one another */
+	int max_depth;	   /* of lists and mappings within one another; the caller sets only this */
+	const char *bytes; /* the file, followed by a NUL */
+	size_t size;
+	yaml_encoding_t encoding;
 	yaml_document_t yaml;
-	size_t line; /* of what is being read, from 0 */
+	size_t line; /* of the node that was visited last, from 0 */
 };
 
-/* Only whether TEXT is sound. */
+/* Checks the syntax and the depth of TEXT, and loads nothing. */
 int document_check(struct document *document, const char *text, struct error *err);
 
-/* TEXT may be changed. *TOP is NULL if there is nothing in it. A null value is an error. */
-int document_load(struct document *document, char *text, const yaml_node_t **top,
+/*
+ * Reads FILE as text_file_read_bytes() does, and loads it. *TOP is NULL if the document is empty. A
+ * null value is an error. An error already has the path and the line.
+ */
+int document_load(struct document *document, FILE *file, const char *path, const yaml_node_t **top,
 		  struct error *err);
 
 /* Puts the path and the line in front of an error. Returns -1. */
@@ -29,7 +36,7 @@ int document_blame(const struct document *document, const char *path, struct err
 /* Gets a node, and notes its line. */
 const yaml_node_t *document_visit(struct document *document, int index);
 
-/* NULL if it is not one value, or has a NUL in it. */
+/* Returns NULL if the node is not a scalar, or has a NUL in it. */
 char *document_text(const yaml_node_t *node);
 
 #define FOR_EACH_PAIR(pair, node)                                               \
@@ -39,7 +46,7 @@ char *document_text(const yaml_node_t *node);
 	for (const int *(item) = (node)->data.sequence.items.start; \
 	     (item) < (node)->data.sequence.items.top; (item)++)
 
-/* Visits a pair's key. NULL if it is not text, or if an earlier pair has it. */
+/* Visits a pair's key. Returns NULL if it is not text, or if an earlier pair has the same key. */
 const char *document_key(struct document *document, const yaml_node_t *mapping,
 			 const yaml_node_pair_t *pair, struct error *err);
 
@@ -48,6 +55,6 @@ int document_read_flag(const char *name, const char *text, bool *flag, struct er
 int document_read_sequence(struct document *document, const char *name, const yaml_node_t *node,
 			   const char *const **list, struct error *err);
 
-/* KEY: VALUE is the item KEY=VALUE. */
+/* Adds each KEY: VALUE of a mapping to the list as KEY=VALUE. */
 int document_read_pairs(struct document *document, const char *name, const yaml_node_t *node,
 			const char *const **list, struct error *err);

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "decode.h"
+#include "text_file.h"
 
 #define MAX_JSON_BYTES (16 * MIB)
 #define MOST "9223372036854775807"
@@ -23,7 +23,7 @@ static void cap_numbers(char *text)
 
 json_t *bundle_read_json(const char *path, struct error *err)
 {
-	AUTO_FREE char *text = decode_file(path, MAX_JSON_BYTES, err);
+	AUTO_FREE char *text = text_file_read(path, MAX_JSON_BYTES, err);
 	json_error_t why;
 
 	if (!text)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "decode.h"
 #include "fd.h"
+#include "text_file.h"
 
 #define LEAST_KEY_BYTES 16
 #define MAX_KEY_BYTES KIB
@@ -57,7 +57,7 @@ int auth_read_key(struct server *server, struct error *err)
 	if (!path)
 		return take_key(server, given, "E2B_API_KEY", err) ?: unsetenv("E2B_API_KEY");
 	AUTO_FREE char *text =
-		make_key_file(path, err) < 0 ? NULL : decode_file(path, MAX_KEY_BYTES, err);
+		make_key_file(path, err) < 0 ? NULL : text_file_read(path, MAX_KEY_BYTES, err);
 	return text ? take_key(server, text, path, err) : -1;
 }
 

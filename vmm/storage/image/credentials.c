@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "decode.h"
 #include "fd.h"
 #include "program.h"
 #include "reference.h"
 #include "text.h"
+#include "text_file.h"
 
 #define HUB_KEY "https://index." REFERENCE_HUB "/v1/"
 #define TOKEN_USER "<token>" /* a helper's way to say that the secret is a refresh token */
@@ -113,7 +113,7 @@ int credentials_find(const char *registry, uint64_t timeout_ms, struct credentia
 			    getenv("HOME") ?: "~");
 	if (access(credentials->file, R_OK) < 0)
 		return 0;
-	AUTO_FREE char *text = decode_file(credentials->file, MIB, err);
+	AUTO_FREE char *text = text_file_read(credentials->file, MIB, err);
 	if (!text || !text[strspn(text, " \t\r\n")])
 		return text ? 0 : -1;
 	json_t *config = json_loads(text, 0, &problem);

@@ -1,10 +1,10 @@
 #include "definition.h"
 
+#include <iconv.h>
 #include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "decode.h"
 #include "document.h"
 #include "reference.h"
 #include "suggestion.h"
@@ -302,17 +302,31 @@ static const struct key keys[] = {
 	{ 0 },
 };
 
-static int read_all(struct reader *reader, struct error *err)
+/* An image keeps its definition as UTF-8, with no byte-order mark. */
+static const char *convert_to_utf8(const struct document *document)
+{
+	iconv_t converter =
+		iconv_open("UTF-8", document->encoding == YAML_UTF8_ENCODING ? "UTF-8" : "UTF-16");
+	size_t size = document->size, capacity = 2 * size;
+	char *in = (char *)document->bytes, *text = calloc(1, capacity + 1), *out = text;
+	bool is_whole = text && iconv(converter, &in, &size, &out, &capacity) == 0;
+
+	iconv_close(converter);
+	if (is_whole)
+		return text_after(text, TEXT_BYTE_ORDER_MARK) ?: text;
+	free(text);
+	return NULL;
+}
+
+static int read_all(struct reader *reader, const yaml_node_t *top, struct error *err)
 {
 	struct definition *definition = reader->definition;
-	AUTO_FREE char *text = strdup(definition->text);
-	const yaml_node_t *top;
 
+	definition->text = convert_to_utf8(&reader->document);
 	definition->steps = calloc(MAX_STEPS, sizeof(*definition->steps));
-	if (!text || !definition->steps)
-		return fail(err, "out of memory");
-	if (document_load(&reader->document, text, &top, err) < 0 ||
-	    (top && top->type == YAML_MAPPING_NODE && read_mapping(reader, keys, top, err) < 0))
+	if (!definition->text || !definition->steps)
+		return fail_errno(err, "cannot read the definition");
+	if (top && top->type == YAML_MAPPING_NODE && read_mapping(reader, keys, top, err) < 0)
 		return -1;
 	return definition->base ? 0
 				: fail(err, "a definition needs a base, such as base: debian:12");
@@ -322,12 +336,14 @@ int definition_read(int fd, const char *path, struct definition *definition, str
 {
 	struct reader reader = { .document.max_depth = 3, .definition = definition };
 	AUTO_FCLOSE FILE *file = fdopen(fd, "r");
+	const yaml_node_t *top;
 
-	*definition =
-		(struct definition){ .path = path,
-				     .text = decode_stream(file, path, DOCUMENT_MAX_BYTES, err) };
-	if (definition->text && read_all(&reader, err) == 0)
-		return 0;
+	*definition = (struct definition){ .path = path };
+	if (document_load(&reader.document, file, path, &top, err) == 0) {
+		if (read_all(&reader, top, err) == 0)
+			return 0;
+		document_blame(&reader.document, path, err);
+	}
 	err->code = VMM_ERROR_INVALID;
-	return definition->text ? document_blame(&reader.document, path, err) : -1;
+	return -1;
 }

@@ -50,14 +50,14 @@ static int judge_log(void *context, int logs, const char *file, struct error *er
 {
 	const uint64_t *keep_ms = context;
 
-	return is_older(logs, file, *keep_ms) && !is_in_use(file) ? remove_file(logs, file, err) : 0;
+	return is_older(logs, file, *keep_ms) && !is_in_use(file) ? remove_file(logs, file, err)
+								  : 0;
 }
 
 static int judge_digest(void *context, int digests, const char *file, struct error *err)
 {
 	(void)context;
-	return is_older(digests, file, RETENTION_DEFAULT_MS) ? remove_file(digests, file, err)
-								  : 0;
+	return is_older(digests, file, RETENTION_DEFAULT_MS) ? remove_file(digests, file, err) : 0;
 }
 
 int retention_apply(uint64_t keep_ms, struct error *err)
