@@ -1,10 +1,14 @@
 cmake_minimum_required(VERSION 3.20)
 project(vmm VERSION 0.1.0 LANGUAGES C)
 
+option(VMM_CORE_ONLY "Leave out images, copies, the gateway, the diff and the front ends" OFF)
 option(VMM_TESTS "Build the tests, which need Check" OFF)
 option(VMM_SANITIZE "Build with ASan and UBSan, for the unit tests and the fuzzers" OFF)
 option(VMM_COVERAGE "With VMM_SANITIZE, count the lines that run, for llvm-cov" OFF)
 option(VMM_WERROR "Make warnings errors, as our own checks do" OFF)
+if(VMM_CORE_ONLY AND VMM_TESTS)
+	message(FATAL_ERROR "The tests need every part, so VMM_TESTS cannot go with VMM_CORE_ONLY")
+endif()
 if(NOT CMAKE_BUILD_TYPE)
 	set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
@@ -32,12 +36,14 @@ else()
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
-pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
-pkg_check_modules(ext2fs REQUIRED IMPORTED_TARGET ext2fs com_err)
-pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
 pkg_check_modules(xxhash REQUIRED libxxhash)
-pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
+if(NOT VMM_CORE_ONLY)
+	pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
+	pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
+	pkg_check_modules(ext2fs REQUIRED IMPORTED_TARGET ext2fs com_err)
+	pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl)
+	pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.85)
+endif()
 
 # Fedora and Arch have no archives of most libraries.
 find_library(jansson_archive libjansson.a)
@@ -92,9 +98,12 @@ endfunction()
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
 		vmm/base vmm/jail vmm/protocol devices boot guest/agent vmm/monitor vmm/net vmm/supervisor
-		vmm/lib vmm/storage vmm/audit vmm/cli vmm/frontends deploy/package)
+		vmm/lib vmm/storage vmm/audit vmm/cli deploy/package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
+if(NOT VMM_CORE_ONLY)
+	add_subdirectory(vmm/frontends obj/vmm/frontends)
+endif()
 # libcap-ng's archive is one object, in which capng_change_id() looks up users. Nothing calls that,
 # but it would bring the name service into the static monitor.
 if(VMM_STATIC AND NOT VMM_SANITIZE)

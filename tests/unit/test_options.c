@@ -113,8 +113,8 @@ TEST(a_file_in_another_encoding_is_refused_with_its_line)
 		const char *encoding, *message;
 		bool with_mark;
 	} cases[] = {
-		{ "WINDOWS-1252", "file, line 2: this is not UTF-8 text" },
-		{ "UTF-16LE", "file, line 1: this is not UTF-8 text" },
+		{ "WINDOWS-1252", "file, line 2: this is not UTF-8 text", false },
+		{ "UTF-16LE", "file, line 1: this is not UTF-8 text", false },
 		{ "UTF-32LE", "file, line 1: this is not UTF-8 text", true },
 	};
 

@@ -10,6 +10,7 @@
 
 #include "fd.h"
 #include "status.h"
+#include "part.h"
 #include "text.h"
 
 int program_find(const char *relative, char path[PATH_MAX], struct error *err)
@@ -22,7 +23,7 @@ int program_find(const char *relative, char path[PATH_MAX], struct error *err)
 	slash[1] = '\0';
 	if (!text_append(path, PATH_MAX, "%s", relative))
 		return fail(err, "the path of vmm's own directory is too long");
-	return 0;
+	return part_require(relative, path, err);
 }
 
 /* Returns an errno, or 0. The caller closes the COPIES, which no dup2() can overwrite too early. */

@@ -20,6 +20,10 @@ function(compile_filters library folder)
 endfunction()
 
 compile_filters(monitor vmm/monitor)
+if(VMM_CORE_ONLY)
+	return()
+endif()
+
 compile_filters(stack vmm/net/stack)
 compile_filters(proxy vmm/net/proxy)
 compile_filters(converter vmm/storage/image/convert)

@@ -1,5 +1,7 @@
 add_subdirectory(locate)
-add_subdirectory(doctor)
+if(NOT VMM_CORE_ONLY)
+	add_subdirectory(doctor)
+endif()
 
 vmm_library(client
 	api.c arrange.c audit.c diff.c doctor.c entry.c environment.c evidence.c file.c images.c logs.c

@@ -1,3 +1,10 @@
-foreach(folder layer store ext4 copy image snapshot diff)
+foreach(folder layer store snapshot)
+	add_subdirectory(${folder})
+endforeach()
+if(VMM_CORE_ONLY)
+	return()
+endif()
+
+foreach(folder ext4 copy image diff)
 	add_subdirectory(${folder})
 endforeach()

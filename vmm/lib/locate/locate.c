@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "part.h"
+
 /* The last resort, for a program that has the static library in it and is somewhere else. */
 extern const char vmm_installed_libexec[];
 
@@ -60,6 +62,8 @@ int locate_helper(const char *name, char path[PATH_MAX], struct error *err)
 		directory = vmm_installed_libexec;
 	}
 	snprintf(path, PATH_MAX, "%s/%s", directory, name);
+	if (part_require(name, path, err) < 0)
+		return -1;
 	return access(path, X_OK) < 0
 		       ? fail_errno(err, "cannot start %s (VMM_LIBEXEC says where it is)", path)
 		       : 0;
