@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import Sandbox, read_until, wait_until
+from harness import Sandbox, read_until
 from release import Release, unpack_state
 
 OLD_AGENT = "its programs ran before it had its own random numbers and ids"
@@ -90,21 +90,24 @@ def test_its_sleeper_and_its_snapshot_go_on_with_its_agent(vmm, release):
         finish_task(Sandbox(vmm, name), task)
 
 
-def test_its_supervisor_serves_todays_client_after_an_upgrade(vmm, release):
+def test_its_supervisor_serves_todays_client_and_is_replaced_once_its_guest_sleeps(vmm, release):
     task = start_work(release)
-    box = Sandbox(vmm, "box")
+    box, other = Sandbox(vmm, "box"), Sandbox(vmm, "other")
+    release.create("other", "--memory", "64")
     supervisor = box.ask("inspect")["supervisor_pid"]
     release.upgrade()
 
     check_files(box)
     check_copies(box)
-    vmm.do("sleep", "box")
-    assert box.state() == "sleeping"
-    finish_task(box, task)
     assert box.ask("inspect")["supervisor_pid"] == supervisor
-    vmm.do("stop", "box")
-    wait_until(lambda: not Path(f"/proc/{supervisor}/exe").exists())
-    vmm.do("start", "box")
-    assert box.shell("cat /file") == "disk\n"
-    vmm.do("rm", "box")
-    assert box.verdict() == "finished"
+    vmm.do("sleep", "box")
+    finish_task(box, task)
+    assert box.ask("inspect")["supervisor_pid"] != supervisor
+    check_files(box)
+
+    other.shell("echo unsynced >/file")
+    vmm.do("stop", "other")
+    vmm.do("start", "other")
+    assert other.shell("cat /file") == "unsynced\n"
+    vmm.do("rm", "box", "other")
+    assert box.verdict() == other.verdict() == "finished"

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "status.h"
 #include "part.h"
+#include "status.h"
 #include "text.h"
 
 int program_find(const char *relative, char path[PATH_MAX], struct error *err)

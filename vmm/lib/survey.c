@@ -8,6 +8,7 @@
 #include "retention.h"
 #include "rpc.h"
 #include "text.h"
+#include "upgrade.h"
 #include "variable_names.h"
 
 const char *vmm_state_name(enum vmm_state state)
@@ -50,6 +51,7 @@ int survey_examine(int sandboxes, const char *name, struct record *record, struc
 {
 	if (record_examine(sandboxes, name, record, err) < 0)
 		return -1;
+	upgrade_release_sleeper(sandboxes, record);
 	if (record->tended ||
 	    !(record_has_expired(record) || record->state == VMM_STATE_SLEEPING) ||
 	    tend(record, err) < 0)
@@ -185,6 +187,7 @@ static int collect_one(void *context, int sandboxes, const char *name, struct er
 		note_result(collection, pass_over(err), err);
 		return 0;
 	}
+	upgrade_release_sleeper(sandboxes, &record);
 	int result = wants_tending(&record) ? tend(&record, err) : 0;
 	record_free(&record);
 	note_result(collection, result, err);

@@ -1,6 +1,7 @@
 /* An object for each change. The parent writes what is around them. */
 #include "change.h"
 #include "json_text.h"
+#include "text_stream.h"
 
 #define MAX_PATCH_BYTES (64 * KIB)
 #define MAX_ALL_PATCHES_BYTES (32 * MIB)
