@@ -68,7 +68,7 @@ def add_symbols(graph: Graph, units: list[Unit]) -> None:
 def find_cycles(graph: Graph) -> list[list[Path]]:
     """Takes one dependency out of each cycle that it finds, until there is none."""
     left = {file: set(others) - {file} for file, others in graph.items()}
-    cycles = []
+    cycles: list[list[Path]] = []
     while True:
         try:
             graphlib.TopologicalSorter(left).prepare()
