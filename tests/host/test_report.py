@@ -212,6 +212,8 @@ def test_each_way_to_end_is_told_apart(report, events, headline, words, verdict)
     ([at(3, "limit", task=0, limit="output"), *ending(137)], "Over its output limit"),
     ([at(3, "expired"), *ending(124)], "Ended by --ttl"),
     ([at(3, "write-failed", disk="root", reason="no room"), *ending(0)], "A write was lost"),
+    ([at(3, "write-failed", disk="root", reason="no room"), ending(0)[0],
+      at(4, "crashed", reason="no room")], "A write was lost"),
     ([ending()[0], at(4, "copy", task=1), at(4, "exit", task=1, status=0),
       at(4, "copy-failed", task=1, reason="no room")], "A copy failed"),
 ])

@@ -164,13 +164,21 @@ function verdictCard(facts) {
 			". To check again, run ", h("code", "vmm audit verify"), "."));
 }
 
+const LOST_WRITE = ["bad", "A write was lost"];
+
+/* A sound guest whose write was lost is logged as crashed, with the write's reason as its own. */
+function crashedByLostWrite(records, end) {
+	return end?.event === "crashed" &&
+		records.some(({ event, reason }) => event === "write-failed" && reason === end.reason);
+}
+
 /* What makes a run fail, whatever its command has said. */
 function findRunsFailure(records, command) {
 	const copy = records.find(record => record.event === "copy" &&
 		(hostsVerdict(record) || record.exit?.status));
 
 	if (records.some(({ event }) => event === "write-failed"))
-		return ["bad", "A write was lost"];
+		return LOST_WRITE;
 	if (command.exit?.status !== 0)
 		return undefined;
 	if (records.some(({ event, limit }) => event === "limit" && limit === "time"))
@@ -187,7 +195,8 @@ function outcomeCard(records, create) {
 	const lostWrite = records.find(record => record.event === "write-failed");
 	const failed = commands.filter(({ exit }) => exit?.status).length;
 	const judged = create.lasting || !command ? state : crash;
-	const verdict = STATES.get(judged?.event) ?? (command && findRunsFailure(records, command));
+	const verdict = crashedByLostWrite(records, judged) ? LOST_WRITE :
+		STATES.get(judged?.event) ?? (command && findRunsFailure(records, command));
 	const isRunning = STATES.get(state?.event)?.[1] === "Running";
 	const end = command && (isRunning && !command.exit ?
 		["warn", "Still running when the log ends"] : endOfTask(command));
