@@ -320,7 +320,8 @@ def test_a_published_port_is_on_loopback_unless_told_otherwise(guest, vmm, world
     assert call("198.51.100.1", 4000) == call("127.0.0.1", 4003) == ""
     assert pick(box.flows(4)[1], "direction", "address", "port", "rule", "received_bytes") == (
         "in", "::1", 5000, "-p 4001:5000", 6)
-    assert_refused(vmm.run("-p", "4000:1", **world.options()), "-p 4000:1", "in use")
+    assert_refused(vmm.run("-p", "4000:1", **world.options()), "--publish 4000:1",
+                   "in use")
     assert_refused(vmm.attempt("update", "box", "-p", "8080", **world.options()), "in use")
     box.update("-p", "4000:5000", "-p", "4004:5000")
     assert [bool(call("127.0.0.1", port)) for port in (4000, 4002, 4004)] == [True, False, True]

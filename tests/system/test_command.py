@@ -208,7 +208,7 @@ def test_timings_add_up(vmm):
 def test_a_program_can_embed_libvmm(vmm):
     environment = {"VMM_LIBEXEC": Path(vmm.home, "libexec"), "VMM_HOME": vmm.state}
     assert host(vmm.helper("embed"), vmm.root, env=environment).splitlines() == [
-        "error 1: there is nothing to boot; name a root with --image NAME or --rootfs FILE",
+        "error 1: there is nothing to boot; name a root with image NAME or rootfs FILE",
         "status 1: one",
         "status 137: ",
         "no children",

@@ -53,9 +53,10 @@ static int load(struct key *key, bool may_make, struct error *err)
 		return -1;
 	if (faccessat(keys, FILE_NAME, F_OK, AT_SYMLINK_NOFOLLOW) < 0) {
 		if (!may_make)
-			return fail_as(err, VMM_ERROR_NOT_FOUND,
-				       "no log has been signed here; give --key what vmm audit key "
-				       "prints on the log's host");
+			return fail_as(
+				err, VMM_ERROR_NOT_FOUND,
+				"no log has been signed here; give `--key` what `vmm audit key` "
+				"prints on the log's host");
 		if (make(keys, key, err) < 0)
 			return -1;
 	}

@@ -29,8 +29,8 @@ static int choose_key(const char *text, bool may_make, uint8_t public[crypto_sig
 		return seal_parse_hex(text, public)
 			       ? 0
 			       : fail_as(err, VMM_ERROR_INVALID,
-					 "the key is not the 64 hexadecimal digits that vmm audit "
-					 "key prints");
+					 "the key is not the 64 hexadecimal digits that "
+					 "`vmm audit key` prints");
 	const struct key *key = key_load(may_make, err);
 	if (!key)
 		return -1;

@@ -35,7 +35,8 @@ int jail_seal(const struct jail_filter *filter, struct error *err)
 		return -1;
 	jail_describe(JAIL_ALL_LAYERS & ~setup.layers, missing, sizeof(missing));
 	if (setup.is_strict && missing[0])
-		return fail(err, "--jail strict: this host does not give the jail its %s", missing);
+		return fail(err, "`--jail strict`: this host does not give the jail its %s",
+			    missing);
 	const struct jail_notice sealed = { JAIL_NOTICE_MARK, JAIL_NOTICE_SEALED,
 					    .layers = setup.layers };
 	return message_send(JAIL_CONTROL_FD, &sealed, sizeof(sealed), &listener, 1) < 0

@@ -55,6 +55,6 @@ bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
 		return is_first_time("apparmor");
 	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
 	snprintf(text, JAIL_WARNING_BYTES,
-		 "this host does not give the jail its %s; see vmm doctor", missing);
+		 "this host does not give the jail its %s; see `vmm doctor`", missing);
 	return missing[0];
 }

@@ -53,7 +53,7 @@ static int compare(const struct vmm_sandbox *sandbox, struct vmm_diff *diff, int
 {
 	if (!sandbox == !diff->until)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "a diff is of a sandbox or of a snapshot (--until), and only one");
+			       "a diff is of a sandbox or of a snapshot (`--until`), and only one");
 	if (output < 0 || diff->format > VMM_DIFF_JSON_PATCH)
 		return fail_as(err, VMM_ERROR_INVALID, "there is no such %s",
 			       output < 0 ? "descriptor" : "format of a diff");

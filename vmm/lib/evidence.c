@@ -21,7 +21,7 @@ static int open_directory(const char *path, struct error *err)
 		return fail_errno(err, "cannot use the directory %s for the evidence", path);
 	return tree_next(listing)
 		       ? fail_as(err, VMM_ERROR_EXISTS,
-				 "the directory %s is not empty; give --evidence a new one", path)
+				 "the directory %s is not empty; give `--evidence` a new one", path)
 		       : fd_take(&directory);
 }
 

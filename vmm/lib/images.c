@@ -139,7 +139,7 @@ int images_provide(const struct vmm_config *config, struct error *err)
 	if (access(config->image, F_OK) == 0 && strchr(config->image, '.') &&
 	    !strchr(config->image, ':'))
 		return fail_as(err, VMM_ERROR_NOT_FOUND,
-			       "%s is a file and no image; see vmm image import, and --rootfs",
+			       "%s is a file and no image; see `vmm image import`, and `--rootfs`",
 			       config->image);
 	return ask(REQUEST(image_pull_request, config->image, options), &options, err) < 0
 		       ? fail_within(err, "there is no image %s here, and vmm ", config->image)

@@ -56,7 +56,7 @@ static int find_id(struct log *log, struct error *err)
 		return -1;
 	return log->id[0] ? 0
 			  : fail_as(err, VMM_ERROR_NOT_FOUND,
-				    "there is no sandbox %s, and no log of one; see vmm ls",
+				    "there is no sandbox %s, and no log of one; see `vmm ls`",
 				    log->name);
 }
 

@@ -1,5 +1,6 @@
 #include "mentions.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "option_table.h"
@@ -28,9 +29,9 @@ static const char *const c_names[] = {
 	"vmm image ls=vmm_image_list", "vmm inspect=vmm_inspect", "vmm logs=vmm_logs",
 	"vmm ls=vmm_list", "vmm ps=vmm_list_tasks", "vmm report=vmm_report", "vmm rm=vmm_remove",
 	"vmm snapshot import=vmm_snapshot_import", "vmm snapshot ls=vmm_snapshot_list",
-	"vmm start=vmm_start", "vmm stop=vmm_stop", "vmm update=vmm_update",
-	"vmm volume create=vmm_volume_create", "vmm volume ls=vmm_volume_list", "vmm wake=vmm_wake",
-	NULL,
+	"vmm snapshot rm=vmm_snapshot_remove", "vmm start=vmm_start", "vmm stop --timeout=vmm_stop",
+	"vmm update=vmm_update", "vmm volume create=vmm_volume_create",
+	"vmm volume ls=vmm_volume_list", "vmm wake=vmm_wake", NULL,
 };
 /* clang-format on */
 
@@ -71,7 +72,8 @@ static void append_arguments(char *out, size_t capacity, char *arguments)
 		const char *option = word[0] == '-' ? find(chosen_names, word, &unused) : NULL;
 
 		text_append(out, capacity, "%s%s", separator, option ?: word);
-		separator = option ? "=" : ", ";
+		/* An option is followed by its value, unless its name is that of a constant. */
+		separator = option && islower((unsigned char)option[0]) ? "=" : ", ";
 	}
 	text_append(out, capacity, ")");
 }
@@ -80,13 +82,13 @@ static void append_arguments(char *out, size_t capacity, char *arguments)
 static size_t append_mention(char *out, size_t capacity, const char *text)
 {
 	/* No mention has the punctuation of a sentence, or ends at the start of the next one. */
-	size_t size = strcspn(text + 1, "`,;(");
+	size_t size = strcspn(text + 1, "`;(");
 	char mention[MAX_MENTION_BYTES] = "";
 	const char *arguments;
 
 	if (text[size + 1] != '`' || text[size] == ' ' ||
 	    !text_append(mention, sizeof(mention), "%.*s", (int)size, text + 1) ||
-	    !find(c_names, mention, &arguments))
+	    strstr(mention, ", ") || !find(c_names, mention, &arguments))
 		return 0;
 	text_append(out, capacity, "%s", find(chosen_names, mention, &arguments) ?: mention);
 	if (arguments)

@@ -83,7 +83,7 @@ int rpc_receive(struct rpc *rpc, struct error *err)
 	if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED)
 		return fail_as(err, VMM_ERROR_INTERNAL, "%s was killed by signal %d", rpc->role,
 			       status.si_status);
-	return fail_as(err, VMM_ERROR_INTERNAL, "%s has died; see vmm ls", rpc->role);
+	return fail_as(err, VMM_ERROR_INTERNAL, "%s has died; see `vmm ls`", rpc->role);
 }
 
 /* Returns 1 once the request is on its way, or 0 to try again. */
@@ -140,7 +140,7 @@ int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 		poll(NULL, 0, pause_ms);
 	}
 	return fail_as(err, VMM_ERROR_INTERNAL,
-		       "the supervisor of %s does not answer; vmm inspect gives its process id",
+		       "the supervisor of %s does not answer; `vmm inspect` gives its process id",
 		       request_address(request)->name);
 }
 

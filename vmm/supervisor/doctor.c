@@ -54,7 +54,7 @@ static bool examine_installation(void)
 		reply_finding("guest-kernel", VMM_VERDICT_OK, "installed");
 	else if (kernel < 0)
 		reply_finding("guest-kernel", VMM_VERDICT_WARNING,
-			      "%s; tools/run builds it, or give --kernel", err.text);
+			      "%s; tools/run builds it, or give `--kernel`", err.text);
 	else
 		reply_finding("guest-kernel", VMM_VERDICT_WARNING, "the default kernel %s",
 			      err.text);

@@ -245,7 +245,7 @@ static void finish_migration(struct sandbox *sandbox)
 			client->wait = WAIT_REMOVED;
 		else if (client->task && task_is_in_guest(client->task) && !client->task->is_copy)
 			reply_text(client->socket, REPLY_WARNING, 0,
-				   "the command goes on; follow it there with: vmm attach %s %u",
+				   "the command goes on; follow it there with: `vmm attach %s %u`",
 				   sandbox_name(sandbox), client->task->id);
 	}
 	error_set(&why, 0, "the sandbox moved to %s", sandbox->save.name);

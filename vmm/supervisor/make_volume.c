@@ -76,8 +76,9 @@ int make_volume(const char *name, uint64_t size_bytes, struct error *err)
 	if (home_check_name("volume", name, err) < 0)
 		return -1;
 	if (size_bytes < LEAST_BYTES || size_bytes > MOST_BYTES)
-		return fail_as(err, VMM_ERROR_INVALID, "a volume needs a --size from %luM to %luG",
-			       LEAST_BYTES / MIB, MOST_BYTES / GIB);
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "a volume needs a `--size` from %luM to %luG", LEAST_BYTES / MIB,
+			       MOST_BYTES / GIB);
 	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, err);
 	AUTO_CLOSE int changing = volumes < 0 ? -1 : home_begin_change(volumes, err);
 	if (changing < 0)

@@ -30,6 +30,7 @@ _NAMES = {
     "after --": "as the first argument",
     "vmm logs": "Sandbox.audit",
     "vmm rm": "Sandbox.remove",
+    "vmm snapshot rm": "remove_snapshot",
 }
 
 

@@ -274,6 +274,7 @@ int main(void)
 	struct trial trial = { .directory = -1, .tether = -1 };
 	struct error err;
 
+	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
 	int result = move_home(&trial, &err);
 	if (result == 0) {
 		try_all(&trial, request->can_boot);

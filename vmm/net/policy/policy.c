@@ -28,14 +28,14 @@ static int parse_rules(const char *option, const char *const *texts, struct rule
 /* What a rule leaves unsaid is narrow if it allows, and wide if it denies. */
 static int parse_allowed(const char *const *texts, struct rules *rules, struct error *err)
 {
-	if (parse_rules("--allow", texts, rules, err) < 0)
+	if (parse_rules("`--allow`", texts, rules, err) < 0)
 		return -1;
 	FOR_EACH_RULE (rule, *rules) {
 		rule->protocol = rule->protocol ?: IPPROTO_TCP;
 		if (rule->span_count)
 			continue;
 		if (rule->protocol == IPPROTO_UDP)
-			return fail(err, "--allow '%s' needs a port, as in :123/udp", rule->text);
+			return fail(err, "`--allow` '%s' needs a port, as in :123/udp", rule->text);
 		rule->spans[rule->span_count++] = (struct span){ 80, 80 };
 		rule->spans[rule->span_count++] = (struct span){ 443, 443 };
 	}
@@ -48,7 +48,7 @@ int policy_parse(const char *const *allow, const char *const *deny, struct polic
 	*policy = (struct policy){ 0 };
 	return parse_allowed(allow, &policy->allow, err) < 0
 		       ? -1
-		       : parse_rules("--deny", deny, &policy->deny, err);
+		       : parse_rules("`--deny`", deny, &policy->deny, err);
 }
 
 int policy_parse_ceiling(const char *const *ceiling, struct policy *policy, struct error *err)

@@ -84,7 +84,7 @@ static int check_room(struct parcel *parcel, uint64_t size, struct error *err)
 	if (!parcel->broker || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
 		return 0;
 	parcel->is_too_large = true;
-	return fail(err, "the copy passes its limit of %lu bytes at %s; see --copy-limit",
+	return fail(err, "the copy passes its limit of %lu bytes at %s; see `--copy-limit`",
 		    parcel->limit_bytes, parcel->path);
 }
 

@@ -305,6 +305,7 @@ int main(void)
 	struct request request = helper_begin(types);
 	struct error err;
 
+	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
 	helper_follow_caller(NULL);
 	reply_result(HELPER_CLIENT_FD, work(request, &err), &err);
 	return EXIT_SUCCESS;

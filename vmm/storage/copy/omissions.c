@@ -21,7 +21,7 @@ int omissions_conclude(struct omissions *omissions, struct error *err)
 
 	if (omissions->withheld > MAX_WARNINGS) {
 		error_set(&more, 0,
-			  "%lu more links and files of Git's are left out; see --verbatim",
+			  "%lu more links and files of Git's are left out; see `--verbatim`",
 			  omissions->withheld - MAX_WARNINGS);
 		omissions->warn(omissions->context, more.text);
 	}

@@ -56,7 +56,7 @@ static enum verdict refuse(const struct screen *screen, const char *what, struct
 	int length = (int)strlen(source);
 
 	length -= screen->path[0] && length && source[length - 1] == '/';
-	error_set(why, 0, "%.*s%.400s is left out, since it %s; see --verbatim", MIN(length, 200),
+	error_set(why, 0, "%.*s%.400s is left out, since it %s; see `--verbatim`", MIN(length, 200),
 		  source, screen->path, what);
 	why->code = VMM_ERROR_GUEST;
 	return VERDICT_UNSAFE;

@@ -17,7 +17,7 @@ int unpacker_exclude(struct unpacker_order *order, const char *const *patterns, 
 
 		if (!range_fits(used, size, sizeof(order->exclude)) ||
 		    ++order->exclude_count == sizeof(order->exclude) / 2)
-			return fail(err, "the patterns of --exclude pass %zu bytes",
+			return fail(err, "the patterns of `--exclude` pass %zu bytes",
 				    sizeof(order->exclude));
 		memcpy(order->exclude + used, *pattern, size);
 		used += size;

@@ -70,7 +70,7 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 
 	if (event == JAIL_NOTHING)
 		return fail_as(err, VMM_ERROR_GUEST,
-			       "the comparison has passed its time limit; see --timeout");
+			       "the comparison has passed its time limit; see `--timeout`");
 	if (event < 0) {
 		err->code = jail->is_sealed	   ? VMM_ERROR_GUEST
 			    : event == JAIL_FAILED ? VMM_ERROR_HOST

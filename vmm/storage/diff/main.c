@@ -103,7 +103,7 @@ static void warn_of_what_is_missing(struct output *output)
 	if (checkpoints[AFTER].unflushed)
 		output_warn(output, false, "the disk" UNCLEAN);
 	if (config_has_writable(checkpoints[AFTER].disks ?: config->disks))
-		output_warn(output, false, "what was written to a --disk is not in the diff");
+		output_warn(output, false, "what was written to a `--disk` is not in the diff");
 	if (config->read_only && !output->diff->paths)
 		output_warn(output, false,
 			    "the root is read-only, and what was written to /tmp and /run, which "

@@ -73,7 +73,7 @@ static int release(struct output *output, struct error *err)
 	output->held = 0;
 	if (size > output->room_bytes)
 		return fail_as(err, VMM_ERROR_GUEST,
-			       "the diff passes its limit of %lu bytes; see --max-size",
+			       "the diff passes its limit of %lu bytes; see `--max-size`",
 			       output->sides->terms.limit_bytes);
 	output->room_bytes -= size;
 	if (is_json(output)) {

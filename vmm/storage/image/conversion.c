@@ -28,7 +28,8 @@ int conversion_prepare(struct conversion *conversion, enum converter_input input
 		.layer = -1,
 	};
 	if (conversion->order.limit_bytes > LARGEST_LIMIT_BYTES)
-		return fail_as(err, VMM_ERROR_INVALID, "--max-size is too large; the limit is %luG",
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "`--max-size` is too large; the limit is %luG",
 			       LARGEST_LIMIT_BYTES / GIB);
 	return 0;
 }

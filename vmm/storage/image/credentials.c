@@ -69,7 +69,7 @@ static int run_helper(const char *program, const char *key, int out, uint64_t ti
 
 	if (status < 0)
 		return errno == ETIMEDOUT
-			       ? fail(err, "it has not answered in time; see --stall-timeout")
+			       ? fail(err, "it has not answered in time; see `--stall-timeout`")
 			       : fail_errno(err, "cannot start it");
 	fd_read_at(out, said, sizeof(said) - 1, 0);
 	said[strcspn(said, "{\r\n")] = '\0';

@@ -216,7 +216,7 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 	if (transfer.failure.text[0])
 		*err = transfer.failure;
 	else if (reply->has_stalled)
-		error_set(err, 0, "it has stalled for %g s; see --stall-timeout",
+		error_set(err, 0, "it has stalled for %g s; see `--stall-timeout`",
 			  (double)http->stall_ms / MS_PER_S);
 	else
 		error_set(err, 0, "%s", detail[0] ? detail : curl_easy_strerror(code));

@@ -63,6 +63,7 @@ int main(void)
 	struct request request = helper_begin(image_request_types);
 	struct error err;
 
+	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
 	helper_follow_caller(shelf_clear);
 	int result = handle(request, &err);
 	shelf_clear();

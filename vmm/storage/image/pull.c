@@ -84,7 +84,7 @@ static int grant(void *context, const struct converter_report *wish, int *fd, st
 	if (digest_check_form(wish->err.text, err) < 0)
 		return -1;
 	if (wish->size > pull->room_bytes)
-		return fail_as(err, VMM_ERROR_INVALID, "the image is too large; see --max-size");
+		return fail_as(err, VMM_ERROR_INVALID, "the image is too large; see `--max-size`");
 	pull->room_bytes -= wish->size;
 	*fd = download(pull, is_manifest, wish->err.text, wish->size, digest, err);
 	return *fd < 0 ? -1 : 0;

@@ -130,7 +130,7 @@ static int install(const struct workshop *workshop, const struct step *step, str
 		return 0;
 	if (!workshop->has_network)
 		text_append(err->text, sizeof(err->text),
-			    " (the build has no network; see --allow)");
+			    " (the build has no network; see `--allow`)");
 	return -1;
 }
 

@@ -231,7 +231,7 @@ int bases_move_root(struct checkpoint *checkpoint, const char *rootfs, struct er
 
 	if (rootfs && config->image)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "its root is the image %s, so --rootfs does not apply",
+			       "its root is the image %s, so `--rootfs` does not apply",
 			       config->image);
 	config->rootfs = rootfs ?: config->rootfs;
 	return 0;

@@ -39,6 +39,7 @@ int main(void)
 {
 	struct error err;
 
+	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
 	reply_result(HELPER_CLIENT_FD, handle(helper_begin(snapshot_request_types), &err), &err);
 	return EXIT_SUCCESS;
 }

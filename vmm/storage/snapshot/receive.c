@@ -62,7 +62,7 @@ static int make_place(const struct receive_migration_request *request, int direc
 	    home_check_name("sandbox", record->config.name, err) < 0)
 		return -1;
 	if (intake.checkpoint.disk_only)
-		return fail(err, "what has come is a snapshot; give it to vmm snapshot import");
+		return fail(err, "what has come is a snapshot; give it to `vmm snapshot import`");
 	record->top = intake.disk.layer.fd < 0 ? NULL : intake.disk.link.file;
 	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
 	survey_clear_name(record->config.name);

@@ -105,7 +105,7 @@ int image_read(int store, const char *name, struct image *image, struct error *e
 	if (image_read_file(store, file, image, err) == 0)
 		return 0;
 	if (err->code == VMM_ERROR_NOT_FOUND)
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no image %s; see vmm image ls",
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no image %s; see `vmm image ls`",
 			       name);
 	return fail_within(err,
 			   "the image %s cannot be read, and may be replaced or removed: ", name);

@@ -51,7 +51,7 @@ int record_open_directory(int sandboxes, const char *name, struct error *err)
 		return -1;
 	int fd = tree_open(sandboxes, name);
 	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no sandbox %s; see vmm ls",
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no sandbox %s; see `vmm ls`",
 			       name);
 	return fd < 0 ? fail_errno(err, "cannot open the sandbox %s", name) : fd;
 }
@@ -226,7 +226,7 @@ bool record_has_expired(const struct record *record)
 int record_refuse_twin(const char *name, struct error *err)
 {
 	return fail_as(err, VMM_ERROR_EXISTS,
-		       "the sandbox %s exists already; choose another name, or: vmm rm %s", name,
+		       "the sandbox %s exists already; choose another name, or: `vmm rm %s`", name,
 		       name);
 }
 

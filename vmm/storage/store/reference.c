@@ -75,7 +75,7 @@ int reference_parse(const char *text, struct reference *reference, struct error 
 			       "letters, digits, '_', '.' and '-'%s",
 			       text ?: "",
 			       text && text[0] && strchr("./~", text[0])
-				       ? "; for a file, see vmm image import and --rootfs"
+				       ? "; for a file, see `vmm image import` and `--rootfs`"
 				       : "");
 	const char *tag = strcmp(reference->tag, "latest") == 0 ? "" : reference->tag;
 	text_append(reference->shortest, sizeof(reference->shortest), "%s%s%s%s%s%s%s",

@@ -17,11 +17,11 @@ static int cannot(const char *verb, const char *name, struct error *err)
 {
 	if (errno == ENOENT)
 		return fail_as(err, VMM_ERROR_NOT_FOUND,
-			       "there is no snapshot %s; see vmm snapshot ls", name);
+			       "there is no snapshot %s; see `vmm snapshot ls`", name);
 	if (errno == EEXIST || errno == ENOTEMPTY)
 		return fail_as(err, VMM_ERROR_EXISTS,
-			       "the snapshot %s exists already; choose another name, or: vmm "
-			       "snapshot rm %s",
+			       "the snapshot %s exists already; choose another name, or: "
+			       "`vmm snapshot rm %s`",
 			       name, name);
 	return fail_errno(err, "cannot %s the snapshot %s in " HOME_IN_WORDS, verb, name);
 }

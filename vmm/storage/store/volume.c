@@ -39,12 +39,12 @@ int volume_parse(const char *text, struct volume_use *use, struct error *err)
 						 text_cut_suffix(copy, ":ro") };
 	const char *name = strsep(&path, ":");
 	if (!path)
-		return fail_as(err, VMM_ERROR_INVALID, "--volume %s is not NAME:PATH[:ro]", text);
+		return fail_as(err, VMM_ERROR_INVALID, "`--volume` %s is not NAME:PATH[:ro]", text);
 	if (strchr(name, '/') || name[0] == '.')
 		return fail_as(
 			err, VMM_ERROR_INVALID,
-			"--volume %s: no host directory can be shared; use --copy-in, or vmm "
-			"volume create",
+			"`--volume` %s: no host directory can be shared; use `--copy-in`, or "
+			"`vmm volume create`",
 			text);
 	if (home_check_name("volume", name, err) < 0)
 		return -1;
@@ -52,7 +52,7 @@ int volume_parse(const char *text, struct volume_use *use, struct error *err)
 	if (strchr(path, ':') || !tidy_path(path, use->path, sizeof(use->path)))
 		return fail_as(
 			err, VMM_ERROR_INVALID,
-			"--volume %s needs a plain absolute path below /, such as /data, and "
+			"`--volume` %s needs a plain absolute path below /, such as /data, and "
 			"then :ro or nothing",
 			text);
 	return 0;
@@ -76,13 +76,14 @@ static int open_in(int volumes, const char *name, bool read_only, struct error *
 		errno = ENOENT;
 	}
 	if (errno == ENOENT)
-		return fail_as(err, VMM_ERROR_NOT_FOUND,
-			       "there is no volume %s; see vmm volume ls, and vmm volume create",
-			       name);
+		return fail_as(
+			err, VMM_ERROR_NOT_FOUND,
+			"there is no volume %s; see `vmm volume ls`, and `vmm volume create`",
+			name);
 	if (errno == EWOULDBLOCK)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the volume %s is in use, and can have one writer or many readers "
-			       "(:ro); see vmm volume ls",
+			       "(:ro); see `vmm volume ls`",
 			       name);
 	return fail_errno(err, "cannot open the volume %s", name);
 }

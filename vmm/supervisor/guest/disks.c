@@ -26,7 +26,7 @@
 #define EXT4_INCOMPAT_OFFSET 0x460
 #define EXT4_INCOMPAT_RECOVER 0x4
 
-#define MAKE_IMAGE "make an image of it with vmm image import, and give that to --image"
+#define MAKE_IMAGE "make an image of it with `vmm image import`, and give that to `--image`"
 #define CONVERT "convert it with: qemu-img convert -O raw FILE disk.raw"
 
 /* These only ever refuse a file. Every disk is served as raw bytes, whatever it holds. */
@@ -45,7 +45,7 @@ static const struct mistake {
 	  "7zXZ",
 	  "compressed with xz", "decompress it first", false },
 	{ 0, "\x28\xb5\x2f\xfd", "compressed with zstd", "decompress it first", false },
-	{ 0, "07070", "a cpio archive", "give it with --initrd", false },
+	{ 0, "07070", "a cpio archive", "give it with `--initrd`", false },
 };
 
 static int open_image(const char *path, bool is_root, bool writable, struct error *err)
@@ -153,7 +153,7 @@ static int size_root(const struct plan *plan, bool has_data, struct monitor_conf
 		(plan_is_warm(plan) ? plan->saved->disk_bytes : config->disk_bytes) ?: least;
 
 	if (size < least)
-		return fail(err, "--disk-size is less than the root's image, which has %luM",
+		return fail(err, "`--disk-size` is less than the root's image, which has %luM",
 			    align_up(least, MIB) / MIB);
 	if (size > least) {
 		size = align_up(size, LAYER_BLOCK);
@@ -230,10 +230,10 @@ static int explain_missing_root(const struct plan *plan, struct error *err)
 
 	if (errno == ENOENT && record->config.rootfs && record->is_persistent)
 		text_append(err->text, sizeof(err->text),
-			    "; if it has moved, use: vmm update %s --rootfs FILE",
+			    "; if it has moved, use: `vmm update %s --rootfs FILE`",
 			    record->config.name);
 	else if (errno == ENOENT && record->config.rootfs && record->config.from)
-		text_append(err->text, sizeof(err->text), "; if it has moved, give --rootfs too");
+		text_append(err->text, sizeof(err->text), "; if it has moved, give `--rootfs` too");
 	return plan->saved ? fail_within(err, "the saved guest needs its base image: ") : -1;
 }
 

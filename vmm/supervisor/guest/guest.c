@@ -443,15 +443,15 @@ void guest_pump(struct guest *guest)
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)
 		blame(guest,
-		      "the guest was restored, and did not answer in time; see --boot-timeout",
+		      "the guest was restored, and did not answer in time; see `--boot-timeout`",
 		      true);
 	if (now_ns >= guest->boot_deadline_ns)
 		fail_after_flush(guest, VMM_ERROR_GUEST,
 				 guest->agent.reached
 					 ? "the guest's init did not finish booting in time; see "
-					   "--boot-timeout"
-					 : "the guest did not boot in time; see --boot-timeout, "
-					   "and --append loglevel=7 for more of its console",
+					   "`--boot-timeout`"
+					 : "the guest did not boot in time; see `--boot-timeout`, "
+					   "and `--append` loglevel=7 for more of its console",
 				 true);
 	if (now_ns >= guest->stop_deadline_ns ||
 	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))

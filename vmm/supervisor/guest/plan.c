@@ -51,14 +51,14 @@ int plan_check_size(const struct vmm_config *config, struct error *err)
 	uint64_t host = host_memory_bytes();
 
 	if (config->cpus > LAYOUT_MAX_CPUS)
-		return fail(err, "--cpus %lu is too many; the limit is %d", config->cpus,
+		return fail(err, "`--cpus` %lu is too many; the limit is %d", config->cpus,
 			    LAYOUT_MAX_CPUS);
 	if (config->memory_bytes < LAYOUT_MIN_MEMORY)
-		return fail(err, "--memory is too small; the least is %luM",
+		return fail(err, "`--memory` is too small; the least is %luM",
 			    LAYOUT_MIN_MEMORY / MIB);
 	if (config->memory_bytes / MAX_OVERCOMMIT > host)
 		return fail(err,
-			    "--memory %luM is too large; this host has %luM of memory and swap",
+			    "`--memory` %luM is too large; this host has %luM of memory and swap",
 			    config->memory_bytes / MIB, host / MIB);
 	return 0;
 }
@@ -74,7 +74,7 @@ static int open_kernel(const struct vmm_config *config, struct monitor_config *m
 	int *fd = &monitor->fds[MONITOR_FD_KERNEL];
 
 	if (is_profile(config, KERNEL_STRIPPED) && (*fd = host_open_default_kernel(err)) < 0)
-		text_append(err->text, sizeof(err->text), "; name a kernel with --kernel");
+		text_append(err->text, sizeof(err->text), "; name a kernel with `--kernel`");
 	else if (is_profile(config, KERNEL_FULL) &&
 		 (*fd = host_open_for_guest("the full kernel", "vmlinux-full", err)) < 0)
 		text_append(err->text, sizeof(err->text),
@@ -166,7 +166,7 @@ static int check_fit(const struct vmm_config *config, const struct boot_plan *bo
 	if (!needed)
 		return fail(err, "%s too big for any amount of memory", what);
 	if (needed > boot->memory_bytes)
-		return fail(err, "%s too big for %luM of memory; give more than --memory %luM",
+		return fail(err, "%s too big for %luM of memory; give more than `--memory` %luM",
 			    what, boot->memory_bytes / MIB, needed / MIB);
 	return 0;
 }
@@ -179,15 +179,15 @@ static int plan_network(const struct vmm_config *config, struct monitor_config *
 
 	if (config->ip && !ipv4_parse_network(config->ip, &network))
 		return fail(err,
-			    "--ip %s is not an IPv4 address with its prefix length, such as "
+			    "`--ip` %s is not an IPv4 address with its prefix length, such as "
 			    "10.0.0.2/24",
 			    config->ip);
 	if (config->gateway && !ipv4_parse(config->gateway, &gateway))
-		return fail(err, "--gateway %s is not an IPv4 address", config->gateway);
+		return fail(err, "`--gateway` %s is not an IPv4 address", config->gateway);
 	if (config->gateway && !config->ip)
-		return fail(err, "--gateway needs --ip");
+		return fail(err, "`--gateway` needs `--ip`");
 	if (config->ip && !config->tap)
-		return fail(err, "--ip needs --tap");
+		return fail(err, "`--ip` needs `--tap`");
 
 	/* The same IP address gets the same MAC address, so the host's ARP cache stays right. */
 	arc4random_buf(monitor->mac, sizeof(monitor->mac));
@@ -229,7 +229,7 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 	size_t room = capacity - MIN(capacity, strlen(line) + sizeof(" "));
 	if (config->append && !text_append(line, capacity, " %s", config->append))
 		return fail(err,
-			    "the kernel command line is too long: --append has %zu bytes, and "
+			    "the kernel command line is too long: `--append` has %zu bytes, and "
 			    "there is room for %zu",
 			    strlen(config->append), room);
 	return 0;

@@ -13,7 +13,7 @@
 #define PERIOD_US 100000
 #define REMOVAL_TIMEOUT_MS 10000 /* the kernel's workers leave a little after their process */
 #define RETRY_MS 5
-#define CANNOT "--cpu-quota cannot be enforced: "
+#define CANNOT "`--cpu-quota` cannot be enforced: "
 #define ADVICE                                                                        \
 	"; run as root, or under systemd-run --user --scope -p Delegate=yes, or set " \
 	"VMM_CGROUP to a cgroup that has been delegated"

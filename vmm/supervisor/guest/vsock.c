@@ -23,7 +23,7 @@ static int make_address(struct sockaddr_un *address, int *directory, const char 
 
 	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	if (!path[0])
-		return fail(err, "--vsock needs a path");
+		return fail(err, "`--vsock` needs a path");
 	if (text_append(address->sun_path, capacity, "%s", path))
 		return 0;
 	AUTO_FREE char *parent = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");

@@ -18,8 +18,8 @@ static int parse_copy(char *text, bool is_inward, struct vmm_copy *copy, struct 
 		colon = strstr(colon, ":/") ?: strrchr(text, ':');
 	if (!colon || colon == text || !colon[1])
 		return fail_as(err, VMM_ERROR_INVALID, "%s, and '%s' is not",
-			       is_inward ? "--copy-in takes HOST:GUEST"
-					 : "--copy-out takes GUEST:HOST",
+			       is_inward ? "`--copy-in` takes HOST:GUEST"
+					 : "`--copy-out` takes GUEST:HOST",
 			       text ?: "");
 	*colon = '\0';
 	copy->source = text;
@@ -70,7 +70,7 @@ static int check_copies(const char *const *list, bool is_inward, struct error *e
 		if (result == 0 && !is_inward)
 			result = parcel_locate_safely(copy.source, copy.destination, &place, err);
 		else if (result == 0 && lstat(copy.source, &status) < 0)
-			result = fail_errno(err, "cannot read %s, for --copy-in", copy.source);
+			result = fail_errno(err, "cannot read %s, for `--copy-in`", copy.source);
 		fd_close(&place.directory);
 		err->code = VMM_ERROR_INVALID;
 		if (result < 0)

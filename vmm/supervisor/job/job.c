@@ -42,7 +42,7 @@ static void warn_of_missed_copies(const struct job *job)
 	if (!job->task || !job->task->sent)
 		return;
 	FOR_EACH_TEXT (item, copies_list_missed(&job->copies)) {
-		error_set(&warning, 0, "the sandbox ended before --copy-out %s was made", *item);
+		error_set(&warning, 0, "the sandbox ended before `--copy-out` %s was made", *item);
 		warn(job, warning.text);
 	}
 }
@@ -162,7 +162,7 @@ void job_expire_sandbox(struct job *job)
 	    !record_has_expired(&sandbox->record) || interruption_is_past_grace(&job->interruption))
 		return;
 	struct outcome why = outcome_of(REPLY_TIMEOUT, STATUS_TIMEOUT,
-					"the sandbox's time to live (--ttl) has passed");
+					"the sandbox's time to live (`--ttl`) has passed");
 	events_record(&sandbox->events, EVENT_EXPIRED, NULL, NULL);
 	if (interruption_begin(job, 0, why))
 		return;

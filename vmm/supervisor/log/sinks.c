@@ -40,10 +40,11 @@ char *sinks_spell_out(const char *url, struct error *err)
 		    (*path && *path != '/' && text_after(rest, "://")))
 			continue;
 		if (names_descriptor(path)) {
-			error_set(err, 0,
-				  "--audit-sink '%s' would end with this command; name a file, or "
-				  "use vmm audit show --follow",
-				  url);
+			error_set(
+				err, 0,
+				"`--audit-sink` '%s' would end with this command; name a file, or "
+				"use `vmm audit show --follow`",
+				url);
 			return NULL;
 		}
 		path = *path ? path : SYSLOG_SOCKET;
@@ -53,7 +54,7 @@ char *sinks_spell_out(const char *url, struct error *err)
 		error_set(err, errno, "cannot use the audit sink %s", url);
 		return NULL;
 	}
-	error_set(err, 0, "--audit-sink '%s' is not file:PATH, unix:PATH, syslog or syslog:PATH",
+	error_set(err, 0, "`--audit-sink` '%s' is not file:PATH, unix:PATH, syslog or syslog:PATH",
 		  url);
 	return NULL;
 }

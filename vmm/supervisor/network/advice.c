@@ -22,17 +22,17 @@ struct error advice_to_allow(const struct network *network, const char *rule)
 		return advice;
 	const char *quote = hints_quote(rule);
 	if (record->is_persistent)
-		error_set(&advice, 0, "; run: vmm update %s --allow %s" OPTIONS_ADD "%s%s",
+		error_set(&advice, 0, "; run: `vmm update %s --allow %s" OPTIONS_ADD "%s%s`",
 			  record->config.name, quote, rule, quote);
 	else
-		error_set(&advice, 0, "; add --allow %s%s%s", quote, rule, quote);
+		error_set(&advice, 0, "; add `--allow` %s%s%s", quote, rule, quote);
 	return advice;
 }
 
 void network_explain(const struct network *network, uint64_t since_ms, int socket)
 {
 	if (!hints_send(&network->failures, since_ms, socket))
-		reply_text(socket, REPLY_WARNING, 0, "more was refused; see: vmm logs %s",
+		reply_text(socket, REPLY_WARNING, 0, "more was refused; see: `vmm logs %s`",
 			   network->record->config.name);
 	if (network->failure.text[0])
 		reply_text(socket, REPLY_WARNING, 0,
@@ -43,7 +43,8 @@ void network_explain(const struct network *network, uint64_t since_ms, int socke
 void network_warn_of_secrets(const struct network *network, uint64_t since_ms, int socket)
 {
 	if (!hints_send(&network->withheld, since_ms, socket))
-		reply_text(socket, REPLY_WARNING, 0, "more went without a secret; see: vmm logs %s",
+		reply_text(socket, REPLY_WARNING, 0,
+			   "more went without a secret; see: `vmm logs %s`",
 			   network->record->config.name);
 }
 

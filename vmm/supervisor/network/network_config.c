@@ -56,7 +56,8 @@ static int add_secret(struct network_config *config, const struct network_config
 	hide(name);
 	FOR_EACH_TEXT (given, source->new_secrets)
 		if (strcmp(*given, text) == 0 && !variables_get(source->environment, name))
-			return fail(err, "--secret %s has no value, since that variable is not set",
+			return fail(err,
+				    "`--secret` %s has no value, since that variable is not set",
 				    name);
 	if (variables_copy(&config->variables, source->environment, name, err) < 0 ||
 	    (source->old &&
@@ -77,11 +78,13 @@ static void warn_of_missing_values(struct network_config *config, const struct v
 			continue;
 		if (!text[0])
 			error_set(&config->warning, 0,
-				  "the secret %s has no value; export it, and run: vmm update %s",
+				  "the secret %s has no value; export it, and run: `vmm update %s",
 				  secret->variable, options->name);
 		text_append(text, sizeof(config->warning.text), " --secret %s%s@%s%s", quote,
 			    secret->variable, secret->host.text, quote);
 	}
+	if (text[0])
+		text_append(text, sizeof(config->warning.text), "`");
 }
 
 static int read_host(struct network_config *config, const struct network_config_source *source,

@@ -16,16 +16,16 @@ int options_parse_secret(const char *text, struct secret_option *secret, struct 
 	/* What follows might be the value, so it is not repeated. */
 	if (text[size] == '=')
 		return fail(err,
-			    "--secret takes no value, which would show in a list of processes; "
-			    "export %.*s, and give --secret %.*s@HOST",
+			    "`--secret` takes no value, which would show in a list of processes; "
+			    "export %.*s, and give `--secret` %.*s@HOST",
 			    (int)size, text, (int)size, text);
 	if (!size || size >= sizeof(secret->variable) || text[size] != '@')
-		return fail(err, "--secret is VARIABLE@HOST, such as API_KEY@api.example.com");
+		return fail(err, "`--secret` is VARIABLE@HOST, such as API_KEY@api.example.com");
 	snprintf(secret->variable, sizeof(secret->variable), "%.*s", (int)size, text);
 	if (rule_parse(text + size + 1, &secret->host, err) < 0)
-		return fail_within(err, "the host of --secret %s ", secret->variable);
+		return fail_within(err, "the host of `--secret` %s ", secret->variable);
 	if (!rule_is_for_names(&secret->host) || secret->host.protocol == IPPROTO_UDP)
-		return fail(err, "the host of --secret %s must be a name that TLS can prove",
+		return fail(err, "the host of `--secret` %s must be a name that TLS can prove",
 			    secret->variable);
 	return 0;
 }
@@ -170,7 +170,7 @@ static int merge_allowed(struct option_list *list, const char *const *old,
 
 		if (adds != (added != NULL))
 			return fail(err,
-				    "--allow " OPTIONS_ADD "RULE adds to the rules and --allow "
+				    "`--allow` " OPTIONS_ADD "RULE adds to the rules and `--allow` "
 				    "RULE replaces them, so give all in one way");
 		if (add(list, added ?: *text, err) < 0)
 			return -1;
@@ -200,18 +200,20 @@ static int check_network_name(const char *name, struct error *err)
 		const char *name, *advice;
 	} special[] = {
 		{ "host",
-		  "a guest cannot share the host's network; give --allow localhost:PORT for a "
-		  "port of the host, --allow public for the internet, or -p PORT to be reached" },
-		{ "bridge", "there is no bridge; give --allow public for the internet" },
-		{ "default", "the default is no network; give --allow public for the internet" },
-		{ "container:", "guests cannot share a network stack; give both the same --network "
-				"NAME, and they reach each other by their names" },
+		  "a guest cannot share the host's network; give `--allow` localhost:PORT for a "
+		  "port of the host, `--allow` public for the internet, or `--publish` PORT to be "
+		  "reached" },
+		{ "bridge", "there is no bridge; give `--allow` public for the internet" },
+		{ "default", "the default is no network; give `--allow` public for the internet" },
+		{ "container:",
+		  "guests cannot share a network stack; give both the same `--network` "
+		  "NAME, and they reach each other by their names" },
 	};
 	size_t size = strcspn(name, ":") + 1;
 
 	FOR_EACH (mode, special)
 		if (strncmp(name, mode->name, size) == 0)
-			return fail(err, "--network %.80s: %s", name, mode->advice);
+			return fail(err, "`--network` %.80s: %s", name, mode->advice);
 	return home_check_name("network", name, err);
 }
 
@@ -231,9 +233,10 @@ static int check(const struct vmm_config *config, size_t port_count, struct erro
 	FOR_EACH_TEXT (text, config->publish)
 		if (options_parse_port(*text, &port, err) < 0)
 			return -1;
-	return config->tap ? fail(err, "--tap bypasses the gateway, so it cannot go with --allow, "
-				       "--deny, --secret, -p or --network")
-			   : 0;
+	return config->tap
+		       ? fail(err, "`--tap` bypasses the gateway, so it cannot go with `--allow`, "
+				   "`--deny`, `--secret`, `--publish` or `--network`")
+		       : 0;
 }
 
 static const char *const *view(const struct option_list *list)

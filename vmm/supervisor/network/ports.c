@@ -60,7 +60,8 @@ static int open_all(struct ports *wanted, const struct ports *old, const char *c
 		port->listener =
 			same ? fcntl(same->listener, F_DUPFD_CLOEXEC, 0) : listen_on(&port->option);
 		if (port->listener < 0)
-			return fail_errno(err, "cannot publish -p %s", texts[port - wanted->items]);
+			return fail_errno(err, "cannot use `--publish` %s",
+					  texts[port - wanted->items]);
 	}
 	return 0;
 }

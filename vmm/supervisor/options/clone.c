@@ -15,7 +15,7 @@ static int refuse(const char *option, struct error *err)
 	return fail_as(
 		err, VMM_ERROR_INVALID,
 		"%s cannot be changed in a guest that has booted; start from a snapshot that is "
-		"--disk-only",
+		"`--disk-only`",
 		option);
 }
 
@@ -27,21 +27,21 @@ static int check_warm(const struct checkpoint *saved, const struct vmm_config *c
 		const char *name;
 		bool differs;
 	} options[] = {
-		{ "--cpus", config->cpus && config->cpus != saved->cpus },
-		{ "--memory", config->memory_bytes &&
-				      align_up(config->memory_bytes, MIB) != saved->memory_bytes },
-		{ "--disk-size", config->disk_bytes && config->disk_bytes != saved->disk_bytes },
-		{ "--kernel", config->kernel },
-		{ "--initrd", config->initrd },
-		{ "--append", config->append },
-		{ "--init", config->init && !old->init },
-		{ "--cloud-init", config->cloud_init },
-		{ "--disk", config->disks },
-		{ "--volume", config->volumes },
-		{ "--ip", config->ip && strcmp(config->ip, old->ip ?: "") != 0 },
-		{ "--gateway",
+		{ "`--cpus`", config->cpus && config->cpus != saved->cpus },
+		{ "`--memory`", config->memory_bytes && align_up(config->memory_bytes, MIB) !=
+								saved->memory_bytes },
+		{ "`--disk-size`", config->disk_bytes && config->disk_bytes != saved->disk_bytes },
+		{ "`--kernel`", config->kernel },
+		{ "`--initrd`", config->initrd },
+		{ "`--append`", config->append },
+		{ "`--init`", config->init && !old->init },
+		{ "`--cloud-init`", config->cloud_init },
+		{ "`--disk`", config->disks },
+		{ "`--volume`", config->volumes },
+		{ "`--ip`", config->ip && strcmp(config->ip, old->ip ?: "") != 0 },
+		{ "`--gateway`",
 		  config->gateway && strcmp(config->gateway, old->gateway ?: "") != 0 },
-		{ "whether it has a --tap",
+		{ "whether it has a `--tap`",
 		  old->tap ? config_wants_gateway(config) : config->tap != NULL },
 	};
 
@@ -60,16 +60,17 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 
 	if (config->image || config->entrypoint)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "--from cannot go with --image or --entrypoint");
+			       "`--from` cannot go with `--image` or `--entrypoint`");
 	if (config->rootfs && !old->rootfs)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "the snapshot's root is the image %s, so --rootfs does not apply",
+			       "the snapshot's root is the image %s, so `--rootfs` does not apply",
 			       old->image);
 	if (config->read_only && !old->read_only)
-		return fail_as(err, VMM_ERROR_INVALID, "--read-only cannot be added to a snapshot");
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "`--read-only` cannot be added to a snapshot");
 	if (config->disk_bytes && config->disk_bytes < saved->disk_bytes)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "--disk-size can only grow, and the snapshot has %luM",
+			       "`--disk-size` can only grow, and the snapshot has %luM",
 			       align_up(saved->disk_bytes, MIB) / MIB);
 	if (!saved->disk_only && check_warm(saved, config, err) < 0)
 		return -1;
@@ -125,7 +126,7 @@ static int take_variables(const char *const *old, struct vmm_command *command, s
 	if (missing[0])
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "the snapshot was exported without the values of %s; "
-			       "give each with -e NAME=VALUE, or as empty with -e NAME=",
+			       "give each in `--env` as NAME=VALUE, or as NAME= for an empty one",
 			       missing);
 	command->environment = text_list_join(whole, command->environment);
 	return command->environment ? 0 : fail(err, "out of memory");
@@ -148,7 +149,7 @@ static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct 
 
 	if (spec->purpose == PURPOSE_RUN && !spec->command.arguments)
 		return fail_as(err, VMM_ERROR_INVALID,
-			       "a run from a snapshot needs a command; name one after --");
+			       "a run from a snapshot needs a command; name one `after --`");
 	if (take_defaults(&parent->command, &spec->command, err) < 0)
 		return -1;
 	if (spec->purpose == PURPOSE_FORK)

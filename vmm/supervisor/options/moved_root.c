@@ -27,9 +27,10 @@ static int update_snapshot(void *context, int store, const char *name, struct er
 		return 0;
 	*path = root->path;
 	return checkpoint_save(directory, &saved, true, err) < 0
-		       ? fail_within(err,
-				     "the sandbox has its new --rootfs, but not the snapshot %s: ",
-				     name)
+		       ? fail_within(
+				 err,
+				 "the sandbox has its new `--rootfs`, but not the snapshot %s: ",
+				 name)
 		       : 0;
 }
 

@@ -69,7 +69,8 @@ int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error 
 
 	*origin = (struct origin){ .lock = -1, .directory = -1 };
 	if (config->image && config->rootfs)
-		return fail_as(err, VMM_ERROR_INVALID, "give either --image or --rootfs, not both");
+		return fail_as(err, VMM_ERROR_INVALID,
+			       "give either `--image` or `--rootfs`, not both");
 	if (config->image && ((origin->lock = image_lock_store(LOCK_SH, err)) < 0 ||
 			      image_read(origin->lock, config->image, &origin->image, err) < 0 ||
 			      make_room(&origin->image, config, err) < 0))

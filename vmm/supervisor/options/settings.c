@@ -23,10 +23,10 @@ static int apply_bounds(const struct option_spec *option, uint64_t *value, struc
 	if (!*value || (*value == VMM_UNLIMITED && !option->default_value))
 		*value = option->default_value;
 	else if (*value < option->least)
-		return fail(err, "--%s is too small; the least is %lu", option->name,
+		return fail(err, "`--%s` is too small; the least is %lu", option->name,
 			    option->least);
 	else if (option->most && *value > option->most)
-		return fail(err, "--%s is too large; for no limit, give none", option->name);
+		return fail(err, "`--%s` is too large; for no limit, give `none`", option->name);
 	return 0;
 }
 
@@ -38,18 +38,20 @@ static int settle_numbers(struct vmm_config *config, struct error *err)
 			return -1;
 	/* It would limit nothing, and was more likely meant as a percentage. */
 	if (config->cpu_quota_percent > (config->cpus + 1) * 100)
-		return fail(err,
-			    "--cpu-quota is more than %lu vCPUs and their I/O can use; for a part "
-			    "of a CPU, give it as 0.5 or 50%%",
-			    config->cpus);
+		return fail(
+			err,
+			"`--cpu-quota` is more than %lu vCPUs and their I/O can use; for a part "
+			"of a CPU, give it as 0.5 or 50%%",
+			config->cpus);
 	if (config->disk_bytes > LAYER_MAX_GROWTH)
-		return fail(err, "--disk-size is too large; the limit is %luG",
+		return fail(err, "`--disk-size` is too large; the limit is %luG",
 			    LAYER_MAX_GROWTH / GIB);
 	if (config->read_only && config->disk_bytes)
-		return fail(err, "--disk-size cannot grow a root that is --read-only");
+		return fail(err, "`--disk-size` cannot grow a root that is `--read-only`");
 	if (config->idle_ms && (config->vsock || config->tap))
-		return fail(err, "--idle cannot go with --vsock or --tap, on which no call would "
-				 "wake the sandbox");
+		return fail(err,
+			    "`--idle` cannot go with `--vsock` or `--tap`, on which no call would "
+			    "wake the sandbox");
 	return plan_check_size(config, err);
 }
 
@@ -86,12 +88,12 @@ static int check_cloud_config(const struct vmm_config *config, struct error *err
 
 	if (!text_after(text, "#cloud-config") && !text_after(text, "## template: jinja"))
 		return fail(err,
-			    "the file for --cloud-init must start with the line #cloud-config");
+			    "the file for `--cloud-init` must start with the line #cloud-config");
 	if (strlen(config->cloud_init) > WIRE_USER_DATA_MAX_BYTES)
-		return fail(err, "the file for --cloud-init is too large; the limit is %luM",
+		return fail(err, "the file for `--cloud-init` is too large; the limit is %luM",
 			    WIRE_USER_DATA_MAX_BYTES / MIB);
 	return config->read_only
-		       ? fail(err, "--cloud-init cannot set up a root that is --read-only")
+		       ? fail(err, "`--cloud-init` cannot set up a root that is `--read-only`")
 		       : 0;
 }
 
@@ -102,33 +104,35 @@ static int check_purpose(const struct sandbox_spec *spec, struct error *err)
 	bool lasting = spec->purpose != PURPOSE_RUN, has_disk = config->rootfs || config->image;
 
 	if (!has_disk && !config->initrd)
-		return fail(
-			err,
-			"there is nothing to boot; name a root with --image NAME or --rootfs FILE");
+		return fail(err, "there is nothing to boot; name a root with `--image` NAME or "
+				 "`--rootfs` FILE");
 	if (!has_disk && (lasting || config->read_only || config->disk_bytes))
-		return fail(err, "%s needs a disk; name one with --image NAME or --rootfs FILE",
-			    lasting		? "a sandbox that stays"
-			    : config->read_only ? "--read-only"
-						: "--disk-size");
+		return fail(err, "%s needs a disk; name one with `--image` NAME or `--rootfs` FILE",
+			    lasting		? "a persistent sandbox"
+			    : config->read_only ? "`--read-only`"
+						: "`--disk-size`");
 	if (config->evidence && (lasting || !has_disk))
-		return fail(err, "--evidence is for a run with a disk; for a sandbox that stays, "
-				 "use vmm diff, "
-				 "vmm audit show and vmm report");
+		return fail(err, "`--evidence` is for a run with a disk; for a persistent sandbox, "
+				 "use `vmm diff`, "
+				 "`vmm audit show` and `vmm report`");
 	if (!lasting && config->idle_ms)
-		return fail(err, "--idle is for a sandbox that stays; see vmm create");
+		return fail(err, "`--idle` is for a persistent sandbox; see `vmm create`");
 	if (config->cloud_init && check_cloud_config(config, err) < 0)
 		return -1;
 	if (lasting && (command->arguments || config->entrypoint || config->copy_out))
-		return fail(err, "a sandbox is created with no command and no --copy-out; use vmm "
-				 "exec and vmm cp");
+		return fail(err, "a sandbox is created with no command and no `--copy-out`; use "
+				 "`vmm exec` and `vmm cp`");
 	if (lasting || command->arguments)
 		return task_spec_check_environment(command->environment, err);
 	if (command->environment || command->directory || command->user)
-		return fail(err, "-e, -w and -u are for a command; name one after --");
+		return fail(
+			err,
+			"`--env`, `--workdir` and `--user` are for a command; name one `after --`");
 	if (config->pids || config->copy_in || config->copy_out || command->output_bytes)
-		return fail(err,
-			    "--pids, --max-output, --copy-in and --copy-out are for a command; "
-			    "name one after --");
+		return fail(
+			err,
+			"`--pids`, `--max-output`, `--copy-in` and `--copy-out` are for a command; "
+			"name one `after --`");
 	return 0;
 }
 
@@ -256,7 +260,7 @@ static int check_growth(const struct vmm_config *old, uint64_t size, struct erro
 		stat(old->rootfs, &image);
 	uint64_t least = old->disk_bytes ?: (uint64_t)image.st_size;
 	if (size < least || size == VMM_UNLIMITED)
-		return fail(err, "--disk-size can only grow, and is %luM now",
+		return fail(err, "`--disk-size` can only grow, and is %luM now",
 			    align_up(least, MIB) / MIB);
 	return 0;
 }
@@ -266,7 +270,7 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 	if (changes.disk_bytes && check_growth(config, changes.disk_bytes, err) < 0)
 		return -1;
 	if (changes.rootfs && !config->rootfs)
-		return fail(err, "its root is the image %s, so --rootfs does not apply",
+		return fail(err, "its root is the image %s, so `--rootfs` does not apply",
 			    config->image);
 	config->rootfs = changes.rootfs ?: config->rootfs;
 	/* The caller merges these with the old values. Any other option replaces its old value. */
@@ -274,7 +278,7 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 	changes.labels = changes.allow = changes.deny = changes.secrets = changes.publish = NULL;
 	FOR_EACH_OPTION_IN (option, config_options)
 		if (option_value(option, &changes)->number && !(option->uses & FOR_UPDATE))
-			return fail(err, "--%s cannot be changed; create a new sandbox for that",
+			return fail(err, "`--%s` cannot be changed; create a new sandbox for that",
 				    option->name);
 	config_copy(config, &changes, FOR_UPDATE);
 	return settle_numbers(config, err);

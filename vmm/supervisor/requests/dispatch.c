@@ -90,15 +90,15 @@ static int check_need(const struct sandbox *sandbox, enum need need, struct erro
 			       sandbox->ending.why.why.text);
 	if (need >= NEED_RECORD && sandbox->record.damaged)
 		return fail_as(err, VMM_ERROR_STATE,
-			       "the sandbox %s is dead (%s); remove it with: vmm rm %s", name,
+			       "the sandbox %s is dead (%s); remove it with: `vmm rm %s`", name,
 			       reason, name);
 	if (need >= NEED_MEMORY && state == STATE_STOPPED)
 		return fail_as(err, VMM_ERROR_STATE,
-			       "the sandbox %s is stopped; start it with: vmm start %s", name,
+			       "the sandbox %s is stopped; start it with: `vmm start %s`", name,
 			       name);
 	if (need >= NEED_MEMORY && (state == STATE_DEAD || state == STATE_CRASHED))
 		return fail_as(err, VMM_ERROR_STATE,
-			       "the sandbox %s %s (%s); start it again with: vmm start %s", name,
+			       "the sandbox %s %s (%s); start it again with: `vmm start %s`", name,
 			       state == STATE_DEAD ? "is dead" : "has crashed", reason, name);
 	if (need >= NEED_ACTIVE_GUEST && state == STATE_STOPPING)
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is stopping", name);

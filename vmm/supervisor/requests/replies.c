@@ -55,12 +55,12 @@ static void warn_of_limits(const struct sandbox *sandbox, const struct client *c
 	if (counters->oom_kills)
 		reply_text(socket, REPLY_OOM_KILLS, counters->oom_kills,
 			   "the guest ran out of memory, and killed %lu of its processes; see "
-			   "--memory",
+			   "`--memory`",
 			   counters->oom_kills);
 	if (counters->refused_forks)
 		reply_text(socket, REPLY_REFUSED_FORKS, counters->refused_forks,
 			   "the guest reached its limit on processes, and refused %lu more; see "
-			   "--pids",
+			   "`--pids`",
 			   counters->refused_forks);
 	if (room_is_gone(sandbox->writer.directory.parent))
 		warn(client, HOME_IN_WORDS " is full, so the guest's writes fail");
@@ -155,7 +155,7 @@ static void reply_to_job(const struct job *job, struct client *client, int resul
 	const struct outcome *outcome = job->outcome.known ? &job->outcome : &sandbox->ending.why;
 
 	if (result < 0)
-		reply_text(client->socket, REPLY_WARNING, 0, "%s; try vmm gc", err->text);
+		reply_text(client->socket, REPLY_WARNING, 0, "%s; try `vmm gc`", err->text);
 	reply_text(client->socket, REPLY_TIMING, clock_now_ns(), "sandbox removed");
 	if (job->task && job->task->finished)
 		warn_of_limits(sandbox, client, job->task);

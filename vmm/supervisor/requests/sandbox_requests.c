@@ -14,7 +14,7 @@ static int check_has_not_moved(const struct sandbox *sandbox, struct error *err)
 	return fail_as(
 		err, VMM_ERROR_STATE,
 		"the sandbox %s may be running at %s, to which a migration was cut short; if it "
-		"is, use vmm rm %s here, and if not, vmm wake --force %s",
+		"is, use `vmm rm %s` here, and if not, `vmm wake --force %s`",
 		name, sandbox->writer.moved_to, name, name);
 }
 
@@ -70,7 +70,7 @@ static int stop_sleeper(struct call call, uint64_t grace_ms, struct error *err)
 		return 0;
 	if (grace_ms) {
 		text_append(err->text, sizeof(err->text),
-			    "; to drop its memory, use vmm stop --timeout 0 %s",
+			    "; to drop its memory, use `vmm stop --timeout 0 %s`",
 			    sandbox_name(call.sandbox));
 		return -1;
 	}
@@ -110,9 +110,10 @@ int handle_update(struct call call, void *body, struct error *err)
 		reply_text(call.client->socket, REPLY_WARNING, 0, "%s",
 			   sandbox->network.config->warning.text);
 	if (changes->cpus || changes->memory_bytes || changes->disk_bytes)
-		reply_text(call.client->socket, REPLY_WARNING, 0,
-			   "--cpus, --memory and --disk-size take effect when the sandbox next "
-			   "starts");
+		reply_text(
+			call.client->socket, REPLY_WARNING, 0,
+			"`--cpus`, `--memory` and `--disk-size` take effect when the sandbox next "
+			"starts");
 	return 0;
 }
 

@@ -157,7 +157,7 @@ static struct task *find_task(struct sandbox *sandbox, uint64_t id, struct error
 
 	if (!task)
 		(void)fail_as(err, VMM_ERROR_NOT_FOUND,
-			      "the sandbox %s has no command %lu; see: vmm ps %s",
+			      "the sandbox %s has no command %lu; see: `vmm ps %s`",
 			      sandbox_name(sandbox), id, sandbox_name(sandbox));
 	return task;
 }

@@ -26,14 +26,14 @@ static int check(const struct save *save, struct error *err)
 	if (!record->is_persistent)
 		return fail(err, "%s",
 			    !save->of.is_run	? "it is still being created"
-			    : save->is_for_diff ? "it is a run; use --evidence, or vmm create"
-						: "it is a run; use vmm create");
+			    : save->is_for_diff ? "it is a run; use `--evidence`, or `vmm create`"
+						: "it is a run; use `vmm create`");
 	if (save->kind != SAVE_SLEEP && !save->is_for_diff &&
 	    (config_has_writable(config->disks) || config_has_writable(config->volumes)))
-		return fail(err, "it has a writable --disk or volume, which would not go along; "
+		return fail(err, "it has a writable `--disk` or volume, which would not go along; "
 				 "give those with :ro");
 	if (save->is_for_fork && config->tap)
-		return fail(err, "it has a --tap, which only one sandbox can have");
+		return fail(err, "it has a `--tap`, which only one sandbox can have");
 	if (!save->is_disk_only && disks_have_scratch(&save->of.guest->config))
 		return fail(
 			err,
@@ -240,7 +240,7 @@ static bool give_up(struct save *save, struct error *err)
 	if (save->phase == SAVE_HANDED_OVER)
 		text_append(err->text, sizeof(err->text),
 			    "; it may be running there, so it will not run here. If it is not, "
-			    "use vmm wake --force %s",
+			    "use `vmm wake --force %s`",
 			    writer->directory.name);
 	else if (save->kind == SAVE_MIGRATION)
 		writer->moved_to[0] = '\0';

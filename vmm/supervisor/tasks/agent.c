@@ -231,7 +231,7 @@ int agent_hear(struct agent *agent, struct error *err)
 	if (agent->awaits_pong)
 		return fail(err,
 			    "the sandbox was ended because its agent did not answer for %g s; see "
-			    "--agent-timeout",
+			    "`--agent-timeout`",
 			    (double)agent->config->agent_timeout_ms / MS_PER_S);
 	agent->awaits_pong = true;
 	agent->heard_ns = clock_now_ns();

@@ -194,7 +194,7 @@ static void limit_output(struct task *task, struct stream *latest)
 	for (int i = 0; i < 2; i++)
 		stream_cut(output(task, i), SIZE_MAX);
 	error_set(&why, 0,
-		  "the command's output has passed its limit of %lu bytes; see --max-output",
+		  "the command's output has passed its limit of %lu bytes; see `--max-output`",
 		  task->output_limit);
 	meet_limit(task, "output", outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
 }

@@ -106,7 +106,7 @@ int task_spec_of_command(struct task_spec *spec, const struct vmm_command *comma
 			 struct error *err)
 {
 	if (!command->arguments)
-		return fail_as(err, VMM_ERROR_INVALID, "there is no command; name one after --");
+		return fail_as(err, VMM_ERROR_INVALID, "there is no command; name one `after --`");
 	if (task_spec_check_environment(command->environment, err) < 0)
 		return -1;
 	AUTO_FCLOSE FILE *out = begin(spec, EVENT_EXEC, command->timeout_ms, err);

@@ -23,7 +23,7 @@ struct task *tasks_add(struct tasks *tasks, struct task_spec *spec, int stdio[3]
 	    tasks->count == ARRAY_LEN(tasks->items)) {
 		(void)fail_as(
 			err, VMM_ERROR_STATE,
-			"the sandbox runs %d commands already, which is the limit; see vmm ps",
+			"the sandbox runs %d commands already, which is the limit; see `vmm ps`",
 			WIRE_MAX_TASKS);
 		return NULL;
 	}

@@ -56,7 +56,7 @@ static bool make_way(const struct change *change, uint64_t size)
 		return false;
 	}
 	if (!range_fits(export.spent_bytes, cost, change->comparer->terms.limit_bytes)) {
-		tell_gap("the export would pass --max-size, and leaves out %.500s", change->path);
+		tell_gap("the export would pass `--max-size`, and leaves out %.500s", change->path);
 		return false;
 	}
 	export.spent_bytes += cost;

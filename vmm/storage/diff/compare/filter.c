@@ -178,6 +178,6 @@ void filter_report(struct comparer *comparer, bool has_walked)
 		if (pattern_is_anchored(*pattern) &&
 		    lookup_resolve(&comparer->sides[BEFORE], *pattern, resolved, NULL, NULL) &&
 		    filter_selects(resolved))
-			tell_warning("--exclude follows no link, so %s does not exclude %.500s",
+			tell_warning("`--exclude` follows no link, so %s does not exclude %.500s",
 				     *pattern, resolved);
 }

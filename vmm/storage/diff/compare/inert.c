@@ -94,10 +94,11 @@ static void warn_of_repository(const struct change *change)
 	while (top->parent && top->parent->git_role != GIT_OUTSIDE)
 		top = top->parent;
 	if (is_first_warning_of(top))
-		tell_warning("the %s at %.*s, as they could make Git run a program; see --verbatim",
-			     is_export(change) ? "export leaves out Git's control files"
-					       : "patch leaves out Git's files",
-			     (int)top->path_length, top->path);
+		tell_warning(
+			"the %s at %.*s, as they could make Git run a program; see `--verbatim`",
+			is_export(change) ? "export leaves out Git's control files"
+					  : "patch leaves out Git's files",
+			(int)top->path_length, top->path);
 }
 
 /*
@@ -206,7 +207,7 @@ static bool is_withheld_as_link(const struct change *change)
 		return false;
 	AUTO_FREE char *target = contents_load(change->after);
 	tell_warning("the %s leaves out the link %.500s -> %.500s, which does not resolve inside "
-		     "%.*s; see --verbatim",
+		     "%.*s; see `--verbatim`",
 		     is_export(change) ? "export" : "patch", change->path, target,
 		     (int)MIN(tree.top_length, 500) ?: 1, change->path);
 	return true;
@@ -223,7 +224,7 @@ static bool is_withheld_below_old_link(const struct change *change)
 		return false;
 	if (is_first_warning_of(above))
 		tell_warning("the patch leaves out what is in %.*s, which was a link that patch(1) "
-			     "would write through; see --verbatim",
+			     "would write through; see `--verbatim`",
 			     (int)above->path_length, above->path);
 	return true;
 }

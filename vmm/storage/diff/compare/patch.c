@@ -246,7 +246,7 @@ static bool can_be_written(const struct change *change, const struct file *old,
 		return false;
 	}
 	if (!range_fits(spent_bytes, size, change->comparer->terms.limit_bytes)) {
-		tell_gap("the patch would pass --max-size, and leaves out %.500s", change->path);
+		tell_gap("the patch would pass `--max-size`, and leaves out %.500s", change->path);
 		return false;
 	}
 	spent_bytes += size;

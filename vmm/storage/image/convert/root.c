@@ -34,7 +34,7 @@ int root_check_room(const struct root *root, uint64_t bytes, struct error *err)
 {
 	if (range_fits(root->spent_bytes, bytes, root->limit_bytes))
 		return 0;
-	return fail(err, "the image is too large; the limit is %luM unpacked (see --max-size)",
+	return fail(err, "the image is too large; the limit is %luM unpacked (see `--max-size`)",
 		    root->limit_bytes / MIB);
 }
 
