@@ -31,8 +31,9 @@ static void list_task(void *context, const struct vmm_task_info *task)
 				  task->command ?: ""));
 		return;
 	}
-	struct cell id = listing_number(task->id), status = listing_number(task->status);
-	struct cell time = listing_duration(end_ms - task->started_at_ms);
+	struct quantity id = quantity_format_number(task->id),
+			status = quantity_format_number(task->status);
+	struct quantity time = quantity_format_duration(end_ms - task->started_at_ms);
 	listing_add_row(listing,
 			(const char *[]){ id.text, state, task->ended_at_ms ? status.text : "-",
 					  time.text, task->background ? "yes" : "no", task->command,

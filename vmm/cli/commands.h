@@ -1,58 +1,8 @@
-/* The commands and their options, declared once. Parsing, help, manual and completion follow. */
+/* The table of commands. Parsing, the help, the manual and completion all follow from it. */
 #pragma once
 
 #include "cli.h"
-#include "option_spec.h"
-
-enum command_id {
-	COMMAND_RUN,
-	COMMAND_CREATE,
-	COMMAND_EXEC,
-	COMMAND_PS,
-	COMMAND_ATTACH,
-	COMMAND_KILL,
-	COMMAND_CP,
-	COMMAND_SSH_CONFIG,
-	COMMAND_SSH_PROXY,
-	COMMAND_LS,
-	COMMAND_INSPECT,
-	COMMAND_STATS,
-	COMMAND_LOGS,
-	COMMAND_DIFF,
-	COMMAND_REPORT,
-	COMMAND_STOP,
-	COMMAND_START,
-	COMMAND_UPDATE,
-	COMMAND_RM,
-	COMMAND_GC,
-	COMMAND_FORK,
-	COMMAND_SLEEP,
-	COMMAND_WAKE,
-	COMMAND_MIGRATE,
-	COMMAND_RECEIVE,
-	COMMAND_AUDIT_SHOW,
-	COMMAND_AUDIT_VERIFY,
-	COMMAND_AUDIT_KEY,
-	COMMAND_SNAPSHOT_CREATE,
-	COMMAND_SNAPSHOT_LS,
-	COMMAND_SNAPSHOT_VERIFY,
-	COMMAND_SNAPSHOT_EXPORT,
-	COMMAND_SNAPSHOT_IMPORT,
-	COMMAND_SNAPSHOT_RM,
-	COMMAND_IMAGE_IMPORT,
-	COMMAND_IMAGE_PULL,
-	COMMAND_IMAGE_BUILD,
-	COMMAND_IMAGE_LS,
-	COMMAND_IMAGE_INSPECT,
-	COMMAND_IMAGE_RM,
-	COMMAND_VOLUME_CREATE,
-	COMMAND_VOLUME_LS,
-	COMMAND_VOLUME_RM,
-	COMMAND_SERVE,
-	COMMAND_MCP,
-	COMMAND_DOCTOR,
-	COMMAND_COUNT,
-};
+#include "flags.h"
 
 #define ANY_NUMBER UINT32_MAX
 
@@ -81,9 +31,6 @@ extern const struct command commands[COMMAND_COUNT];
 const char *command_in_group(const struct command *command, const char *group);
 
 bool command_is_group(const char *word);
-
-/* The options of all commands. Their offsets are in a struct invocation. */
-extern const struct option_spec options[];
 
 #define FOR_EACH_OPTION(option, command)     \
 	FOR_EACH_OPTION_IN (option, options) \

@@ -93,8 +93,8 @@ static void list_image(void *context, const struct vmm_image_info *image)
 		text_append(users, sizeof(users), "%s%s", users[0] ? "," : "", *name);
 	text_append(digest, sizeof(digest), "%s",
 		    text_after(image->digest ?: "", "sha256:") ?: "-");
-	struct cell used = listing_size(image->used_bytes);
-	struct cell age = listing_duration(now_ms - MIN(now_ms, image->created_at_ms));
+	struct quantity used = quantity_format_size(image->used_bytes);
+	struct quantity age = quantity_format_duration(now_ms - MIN(now_ms, image->created_at_ms));
 	listing_add_row(listing, (const char *[]){ image->name, digest, used.text,
 						   image->problem ? "-" : age.text, users, NULL });
 }

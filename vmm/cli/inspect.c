@@ -1,6 +1,6 @@
 /* vmm ls, inspect and stats. */
 #include "clock.h"
-#include "commands.h"
+#include "flags.h"
 #include "listing.h"
 #include "option_json.h"
 
@@ -87,10 +87,12 @@ static void list_sandbox(void *context, const struct vmm_info *info)
 	}
 	FOR_EACH_TEXT (label, info->config->labels)
 		text_append(labels, sizeof(labels), "%s%s", labels[0] ? "," : "", *label);
-	struct cell cpus = listing_number(info->config->cpus);
-	struct cell memory = listing_size(info->config->memory_bytes);
-	struct cell age = listing_duration(now_ms - MIN(now_ms, info->created_at_ms ?: now_ms));
-	struct cell ttl = listing_duration(info->expires_at_ms - MIN(now_ms, info->expires_at_ms));
+	struct quantity cpus = quantity_format_number(info->config->cpus);
+	struct quantity memory = quantity_format_size(info->config->memory_bytes);
+	struct quantity age =
+		quantity_format_duration(now_ms - MIN(now_ms, info->created_at_ms ?: now_ms));
+	struct quantity ttl =
+		quantity_format_duration(info->expires_at_ms - MIN(now_ms, info->expires_at_ms));
 	listing_add_row(listing,
 			(const char *[]){ info->name, vmm_state_name(info->state), cpus.text,
 					  memory.text, age.text,
@@ -145,14 +147,16 @@ static json_t *describe_stats(const struct vmm_stats *stats)
 
 static void print_stats(const struct vmm_stats *stats)
 {
-	printf("up        %s\n", listing_duration(stats->uptime_ms).text);
+	printf("up        %s\n", quantity_format_duration(stats->uptime_ms).text);
 	printf("CPU time  %.2fs\n", (double)stats->cpu_ms / MS_PER_S);
-	printf("memory    %s on the host\n", listing_size(stats->memory_bytes).text);
+	printf("memory    %s on the host\n", quantity_format_size(stats->memory_bytes).text);
 	printf("disk      %s on the host, %s read, %s written\n",
-	       listing_size(stats->disk_bytes).text, listing_size(stats->disk_read_bytes).text,
-	       listing_size(stats->disk_written_bytes).text);
-	printf("network   %s received, %s sent\n", listing_size(stats->net_received_bytes).text,
-	       listing_size(stats->net_sent_bytes).text);
+	       quantity_format_size(stats->disk_bytes).text,
+	       quantity_format_size(stats->disk_read_bytes).text,
+	       quantity_format_size(stats->disk_written_bytes).text);
+	printf("network   %s received, %s sent\n",
+	       quantity_format_size(stats->net_received_bytes).text,
+	       quantity_format_size(stats->net_sent_bytes).text);
 	printf("commands  %lu\n", stats->tasks);
 	printf("limits    %lu killed for memory, %lu forks refused\n", stats->oom_kills,
 	       stats->refused_forks);

@@ -3,9 +3,9 @@
 
 #include "cli.h"
 #include "json_text.h"
+#include "quantity.h"
 
 #define LISTING_MAX_COLUMNS 8
-#define LISTING_CELL_BYTES 32
 
 struct listing {
 	bool json, quiet; /* quiet is the first column alone, with no heading */
@@ -38,12 +38,3 @@ void listing_print_json(json_t *value);
 
 /* RFC 3339, or null for 0. */
 json_t *listing_json_time(uint64_t at_ms);
-
-struct cell {
-	char text[LISTING_CELL_BYTES];
-};
-
-/* Rounded, as in 1.5G or 3m20s. */
-struct cell listing_size(uint64_t bytes);
-struct cell listing_duration(uint64_t milliseconds);
-struct cell listing_number(uint64_t number);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "commands.h"
+#include "cli.h"
+#include "flags.h"
 #include "option_table.h"
 
 /* For each type of option: how _native.py converts it, and its annotation. */

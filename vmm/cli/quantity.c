@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "clock.h"
 #include "text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -97,4 +98,45 @@ bool quantity_parse_cpus(const char *text, uint64_t *percent)
 	*percent = 0;
 	return number && read_term(&rest, none, text_cut_suffix(number, "%") ? 1 : 100, percent) &&
 	       !*rest;
+}
+
+struct quantity quantity_format_size(uint64_t bytes)
+{
+	const char *unit = "BKMGTPE";
+	double size = (double)bytes;
+	struct quantity out;
+
+	for (; size >= KIB; unit++)
+		size /= KIB;
+	snprintf(out.text, sizeof(out.text), "%.*f%c", size < 10 && *unit != 'B', size, *unit);
+	return out;
+}
+
+struct quantity quantity_format_duration(uint64_t milliseconds)
+{
+	static const struct {
+		char name;
+		uint64_t seconds;
+	} units[] = { { 'd', 86400 }, { 'h', 3600 }, { 'm', 60 }, { 's', 1 } };
+	uint64_t left = milliseconds / MS_PER_S;
+	struct quantity out = { "" };
+	unsigned shown = 0;
+
+	FOR_EACH (unit, units) {
+		if (shown < 2 && (shown || left >= unit->seconds || unit->seconds == 1)) {
+			text_append(out.text, sizeof(out.text), "%lu%c", left / unit->seconds,
+				    unit->name);
+			shown++;
+		}
+		left %= unit->seconds;
+	}
+	return out;
+}
+
+struct quantity quantity_format_number(uint64_t number)
+{
+	struct quantity out;
+
+	snprintf(out.text, sizeof(out.text), "%lu", number);
+	return out;
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli.h"
-#include "listing.h"
+#include "quantity.h"
 #include "terminal.h"
 #include "text.h"
 
@@ -61,9 +61,9 @@ void say_progress(void *context, const char *activity, uint64_t done_bytes, uint
 	busy_seconds = 0;
 	fprintf(stderr, CLEAR_LINE "vmm: %s", activity);
 	if (done_bytes)
-		fprintf(stderr, ": %s", listing_size(done_bytes).text);
+		fprintf(stderr, ": %s", quantity_format_size(done_bytes).text);
 	if (done_bytes && total_bytes)
-		fprintf(stderr, " of %s", listing_size(total_bytes).text);
+		fprintf(stderr, " of %s", quantity_format_size(total_bytes).text);
 	is_busy_shown = true;
 	funlockfile(stderr);
 }

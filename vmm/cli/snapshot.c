@@ -55,10 +55,11 @@ static void list_snapshot(void *context, const struct vmm_snapshot_info *snapsho
 	if (snapshot->problem)
 		say("warning: the snapshot %s cannot be used: %s", snapshot->name,
 		    snapshot->problem);
-	struct cell memory = listing_size(snapshot->memory_bytes),
-		    used = listing_size(snapshot->used_bytes),
-		    unshared = listing_size(snapshot->unshared_bytes),
-		    age = listing_duration(now_ms - MIN(now_ms, snapshot->created_at_ms ?: now_ms));
+	struct quantity memory = quantity_format_size(snapshot->memory_bytes),
+			used = quantity_format_size(snapshot->used_bytes),
+			unshared = quantity_format_size(snapshot->unshared_bytes),
+			age = quantity_format_duration(
+				now_ms - MIN(now_ms, snapshot->created_at_ms ?: now_ms));
 	listing_add_row(listing, (const char *[]){ snapshot->name, snapshot->sandbox ?: "-",
 						   snapshot->disk_only ? "-" : memory.text,
 						   used.text, unshared.text, age.text, NULL });

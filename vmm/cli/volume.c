@@ -24,8 +24,8 @@ static void list_volume(void *context, const struct vmm_volume_info *volume)
 	}
 	FOR_EACH_TEXT (name, volume->sandboxes)
 		text_append(users, sizeof(users), "%s%s", users[0] ? "," : "", *name);
-	struct cell size = listing_size(volume->size_bytes),
-		    used = listing_size(volume->used_bytes);
+	struct quantity size = quantity_format_size(volume->size_bytes),
+			used = quantity_format_size(volume->used_bytes);
 	listing_add_row(listing,
 			(const char *[]){ volume->name, size.text, used.text, users, NULL });
 }

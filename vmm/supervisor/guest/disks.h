@@ -1,7 +1,8 @@
 /* Opens, checks and locks the files behind the guest's disks. */
 #pragma once
 
-#include "plan.h"
+#include "monitor_protocol.h"
+#include "plan_input.h"
 
 /*
  * Fills in the monitor's disks: the root, if there is one, the others in order, and the volumes.

@@ -1,22 +1,8 @@
 /* Turns a sandbox's options into a monitor's configuration, and finds every mistake on the way. */
 #pragma once
 
-#include "checkpoint.h"
 #include "monitor_protocol.h"
-
-struct plan {
-	const struct record *record;
-	int directory;	    /* the sandbox's */
-	bool is_persistent; /* so its root's layer is kept there */
-	bool has_agent;
-	const struct iovec *brief;	/* for a guest that has a gateway, or NULL */
-	const struct checkpoint *saved; /* that it starts from, or NULL */
-};
-
-static inline bool plan_is_warm(const struct plan *plan)
-{
-	return plan->saved && !plan->saved->disk_only;
-}
+#include "plan_input.h"
 
 int plan_check_size(const struct vmm_config *config, struct error *err);
 
