@@ -36,6 +36,7 @@ fuzzer(devices APART SOURCES ${device_sources} LINKS devices
 	WRAPS guest_readable guest_writable scatter_read io_submit preadv2 pwritev2 fallocate fdatasync
 	pthread_cond_wait)
 fuzzer(diff PROGRAM vmm/storage/diff/compare/main.c SOURCES diff.c disks.c LINKS comparer)
+fuzzer(gateway_events LINKS supervisor_network WRAPS jail_receive jail_reject)
 fuzzer(http LINKS proxy)
 fuzzer(image PROGRAM vmm/storage/image/convert/main.c SOURCES image.c disks.c LINKS converter
 	WRAPS digest_check)
@@ -43,7 +44,7 @@ fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS proxy stack)
 fuzzer(parcel LINKS copy)
 fuzzer(registry LINKS image WRAPS http_fetch credentials_find)
-fuzzer(proxy LINKS proxy WRAPS gateway_notify)
+fuzzer(proxy LINKS proxy WRAPS jail_write)
 fuzzer(serve LINKS client serve_parsers wire)
 fuzzer(snapshot APART LINKS snapshot libexec WRAPS syscall fsync)
 fuzzer(stack PROGRAM vmm/net/stack/main.c LINKS stack_engine WRAPS pollset_wait clock_gettime)

@@ -14,11 +14,10 @@ void fuzz_prepare(void)
 
 void fuzz_one(struct input *input)
 {
-	const struct gateway_message spec = { .check = (uint8_t)take_below(input,
-									   CHECK_SAME_NAME + 1),
-					      .route = (uint8_t)take_below(input, ROUTE_COUNT),
-					      .port = 443,
-					      .text = "a.test" };
+	const struct flow_spec spec = { .check = (uint8_t)take_below(input, CHECK_SAME_NAME + 1),
+					.route = (uint8_t)take_below(input, ROUTE_COUNT),
+					.port = 443,
+					.host = "a.test" };
 	AUTO_FREE_BUFFER struct buffer from_guest = { 0 }, from_server = { 0 }, to_guest = { 0 },
 				       to_server = { 0 };
 	struct http http = { 0 };

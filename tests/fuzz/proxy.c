@@ -6,16 +6,18 @@
 #include "fd.h"
 #include "flow.h"
 #include "fuzz.h"
-#include "gateway_jail.h"
+#include "jail_child.h"
 
 static unsigned reports;
 
-__typeof__(gateway_notify) __wrap_gateway_notify;
+__typeof__(jail_write) __wrap_jail_write;
 
-void __wrap_gateway_notify(const struct gateway_message *message)
+void __wrap_jail_write(const void *message, size_t size)
 {
-	HOLDS(message->kind == GATEWAY_NOTICED ? !reports
-					       : message->kind == GATEWAY_ENDED && !reports++);
+	const struct proxy_event *event = message;
+
+	HOLDS(size == sizeof(*event) && !reports);
+	reports += event->kind == PROXY_ENDED;
 }
 
 void fuzz_prepare(void)
@@ -63,10 +65,10 @@ void fuzz_one(struct input *input)
 {
 	uint64_t choices = take(input, 1);
 	bool is_udp = (choices & 7) == 7;
-	struct gateway_message spec = { .protocol = is_udp ? IPPROTO_UDP : IPPROTO_TCP,
-					.port = choices & 8 ? 443 : 8000,
-					.result = !!(choices & 16),
-					.text = "a.test" };
+	struct flow_spec spec = { .protocol = is_udp ? IPPROTO_UDP : IPPROTO_TCP,
+				  .port = choices & 8 ? 443 : 8000,
+				  .is_peer = !!(choices & 16),
+				  .host = "a.test" };
 	static struct flow flow;
 	int guest[2], server[2];
 

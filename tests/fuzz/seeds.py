@@ -94,6 +94,15 @@ def diff():
     return [bytes([form, form, pair]) for form in range(6) for pair in range(4)]
 
 
+def gateway_events():
+    names = b"Web.Test.", b"a\n\xff" * 200
+    return [b"\0" + struct.pack("<Q2IHB", 2, 7, 1, 80, 6), b"\0" + struct.pack("<3Q", 3, 1, 9),
+            *(start + name for name in names for start in (
+                b"\0" + struct.pack("<QIH", 1, 7, 1), b"\1" + struct.pack("<2I4Q", 1, 7, 2, 0, 0, 0),
+                b"\1" + struct.pack("<3I", 2, 7, 0), b"\1" + struct.pack("<3I", 2, 7, 6))),
+            *(b"\2" + struct.pack("<256s2I128x", name, 0, 8) for name in names)]
+
+
 def http():
     return [bytes([check, route, 0]) + piece(request) + b"\1" + piece(response) + b"\2\3"
             for check, route, request, response in zip(
@@ -263,8 +272,8 @@ def main():
     (top / "disks").mkdir(parents=True)
     os.chdir(top / "disks")
     make_disks()
-    for maker in (agent, config, devices, diff, http, image, kernel, packets, parcel, registry,
-                  proxy, serve, snapshot, stack, texts):
+    for maker in (agent, config, devices, diff, gateway_events, http, image, kernel, packets,
+                  parcel, registry, proxy, serve, snapshot, stack, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

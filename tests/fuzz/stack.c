@@ -11,8 +11,11 @@
 #include "clock.h"
 #include "fd.h"
 #include "fuzz.h"
+#include "gateway_protocol.h"
 #include "message.h"
-#include "stack.h"
+#include "packet.h"
+#include "pollset.h"
+#include "wire.h"
 
 #define CONVERSATIONS 4
 #define FIRST_PORT 1000
@@ -20,7 +23,7 @@
 static struct input *input;
 static int control, frames;
 static uint64_t now_ns = NS_PER_S;
-static struct gateway_message request;
+static struct stack_event request;
 static struct conversation {
 	struct packet next;
 	int proxy;
@@ -57,27 +60,28 @@ static void announce_address(void)
 	send_frame(sizeof(arp), 0);
 }
 
-static void hear_stack(void)
+static void read_stack(void)
 {
-	struct gateway_message message;
-	struct packet heard;
+	struct stack_event message;
+	struct packet received;
 
 	while (read(control, &message, sizeof(message)) > 0)
-		if (message.kind == GATEWAY_LOOKUP || message.kind == GATEWAY_CONNECT)
+		if (message.kind == STACK_LOOKUP || message.kind == STACK_CONNECT)
 			request = message;
 	for (ssize_t size; (size = read(frames, &wire, sizeof(wire))) > 0;) {
 		enum packet_kind kind =
-			packet_parse(wire.frame, (size_t)size - sizeof(wire.header), &heard);
+			packet_parse(wire.frame, (size_t)size - sizeof(wire.header), &received);
 
 		HOLDS(kind == PACKET_IP || kind == PACKET_ARP);
-		if (kind != PACKET_IP || heard.protocol == IPPROTO_ICMP)
+		if (kind != PACKET_IP || received.protocol == IPPROTO_ICMP)
 			continue;
-		struct packet *next = &conversations[heard.destination_port % CONVERSATIONS].next;
-		*next = packet_reverse(&heard);
-		next->sequence = heard.acknowledged;
-		next->acknowledged = heard.sequence + (uint32_t)heard.payload_size +
-				     !!(heard.flags & (TH_SYN | TH_FIN));
-		next->flags = heard.flags == TH_SYN ? TH_SYN | TH_ACK : TH_ACK;
+		struct packet *next =
+			&conversations[received.destination_port % CONVERSATIONS].next;
+		*next = packet_reverse(&received);
+		next->sequence = received.acknowledged;
+		next->acknowledged = received.sequence + (uint32_t)received.payload_size +
+				     !!(received.flags & (TH_SYN | TH_FIN));
+		next->flags = received.flags == TH_SYN ? TH_SYN | TH_ACK : TH_ACK;
 	}
 }
 
@@ -105,7 +109,7 @@ static uint32_t take_error(void)
 	return (uint32_t)(number % 2 ? -(number / 2) : number / 2);
 }
 
-static void speak(struct conversation *conversation, bool is_bent)
+static void send_packet(struct conversation *conversation, bool is_bent)
 {
 	static const uint8_t bulk[WIRE_MTU];
 	struct packet packet = conversation->next;
@@ -129,12 +133,13 @@ static void speak(struct conversation *conversation, bool is_bent)
 		send_frame(packet_build(&packet, wire.frame), 0);
 }
 
-static void tell_stack(struct gateway_message message, struct conversation *conversation)
+static void command_stack(struct stack_command message, struct conversation *conversation)
 {
 	int ends[2] = { -1, -1 };
 
 	if (conversation) {
-		make_sockets(message.protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends);
+		make_sockets(message.arrival.protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM,
+			     ends);
 		fd_close(&conversation->proxy);
 		conversation->proxy = ends[1];
 	}
@@ -143,11 +148,12 @@ static void tell_stack(struct gateway_message message, struct conversation *conv
 }
 
 /* As the resolver, which may also say nothing. */
-static void send_response(struct gateway_message message)
+static void send_response(struct stack_command message)
 {
 	struct iovec response = take_piece(input);
 	int ends[2];
 
+	message.kind = STACK_AWAIT_RESOLVER;
 	make_sockets(SOCK_SEQPACKET, ends);
 	if (response.iov_len)
 		(void)!write(ends[1], response.iov_base, response.iov_len);
@@ -156,10 +162,11 @@ static void send_response(struct gateway_message message)
 		fd_close(end);
 }
 
-static void connect_to_name_server(struct gateway_message message)
+static void connect_to_name_server(struct stack_command message)
 {
 	int ends[2];
 
+	message.kind = STACK_GRANT_DNS;
 	make_sockets(SOCK_STREAM, ends);
 	WORKS(message_send(control, &message, sizeof(message), ends, ARRAY_LEN(ends)));
 	FOR_EACH (end, ends)
@@ -168,18 +175,21 @@ static void connect_to_name_server(struct gateway_message message)
 
 static void answer(struct conversation *conversation)
 {
-	struct gateway_message message = request;
 	uint64_t choice = take_below(input, 4);
-	bool is_lookup = request.kind == GATEWAY_LOOKUP, is_refused = choice == 3;
+	bool is_lookup = request.kind == STACK_LOOKUP, is_refused = choice == 3;
+	struct stack_command command = { is_lookup ? STACK_ANSWER : STACK_GRANT,
+					 is_lookup ? request.lookup.ticket : request.connect.ticket,
+					 .answer = { WIRE_FIRST_NAMED_ADDRESS, is_refused ? 3 : 0,
+						     "a.test" },
+					 .arrival.protocol = request.connect.protocol };
 
-	message.kind = is_lookup ? GATEWAY_FOUND : GATEWAY_CONNECTED;
-	message.result = is_refused ? 3 : 0;
 	if (is_lookup && choice == 2)
-		send_response(message);
-	else if (request.kind && request.address == WIRE_GATEWAY_ADDRESS && !is_refused)
-		connect_to_name_server(message);
+		send_response(command);
+	else if (request.kind == STACK_CONNECT && request.connect.address == WIRE_GATEWAY_ADDRESS &&
+		 !is_refused)
+		connect_to_name_server(command);
 	else if (request.kind)
-		tell_stack(message, is_lookup || is_refused ? NULL : conversation);
+		command_stack(command, is_lookup || is_refused ? NULL : conversation);
 	request.kind = 0;
 }
 
@@ -198,20 +208,21 @@ static void step(void)
 	case 2:
 	case 3:
 	case 4:
-		speak(conversation, choice % 16 > 2);
+		send_packet(conversation, choice % 16 > 2);
 		break;
 	case 5:
 	case 6:
 		answer(conversation);
 		break;
 	case 7:
-		tell_stack(
-			(struct gateway_message){
-				.kind = GATEWAY_ARRIVED,
-				.protocol = choice & 64 ? IPPROTO_UDP : IPPROTO_TCP,
-				.address = WIRE_GATEWAY_ADDRESS,
-				.port = (uint16_t)(FIRST_PORT + (conversation - conversations)),
-				.result = !!(choice & 128) },
+		command_stack(
+			(struct stack_command){
+				STACK_ARRIVAL,
+				.arrival = { WIRE_GATEWAY_ADDRESS,
+					     (uint16_t)(FIRST_PORT +
+							(conversation - conversations)),
+					     choice & 64 ? IPPROTO_UDP : IPPROTO_TCP,
+					     choice & 128 } },
 			conversation);
 		break;
 	case 8:
@@ -243,7 +254,7 @@ void __wrap_pollset_wait(struct pollset *set)
 {
 	static unsigned turns_after_input;
 
-	hear_stack();
+	read_stack();
 	if (input->left)
 		step();
 	else if (++turns_after_input == 2)

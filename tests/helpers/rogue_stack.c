@@ -1,7 +1,7 @@
 /*
- * A stack that has been taken over, in the real jail. Frames are its orders: it passes each on to
- * the supervisor as a message of its own, and each answer back. If a socket comes with that, it
- * first sends a request there, and adds what it gets to the answer.
+ * A stack that has been taken over, in the real jail. A test drives it with frames: it sends the
+ * event in each to the supervisor, and the reply back. If a socket comes with the reply, it first
+ * sends the frame's text there, and adds what it gets.
  */
 #include <linux/virtio_net.h>
 #include <poll.h>
@@ -14,7 +14,9 @@
 
 static struct {
 	char preamble[PREAMBLE_BYTES];
-	struct gateway_message message;
+	struct stack_event event;
+	struct stack_command reply;
+	bool has_socket;
 	char text[1000];
 } PACKED frame;
 
@@ -39,15 +41,12 @@ int main(void)
 	if (gateway_enter_jail(&frames, &err) < 0 || jail_seal(&stack_filter, &err) < 0)
 		jail_fail(&err);
 	while (recv(frames, &frame, sizeof(frame), 0) > 0) {
-		struct gateway_message message = frame.message;
-
 		if (strcmp(frame.text, "socket") == 0)
 			socket(AF_INET, SOCK_STREAM, 0);
-		gateway_notify(&message);
-		if (!gateway_receive(&message, fds))
+		jail_write(&frame.event, sizeof(frame.event));
+		if (!jail_read(&frame.reply, sizeof(frame.reply), fds, ARRAY_LEN(fds)))
 			break;
-		message.result = message.kind == GATEWAY_CONNECTED ? fds[0] >= 0 : message.result;
-		frame.message = message;
+		frame.has_socket = fds[0] >= 0;
 		if (fds[0] >= 0)
 			converse(fds[0]);
 		send(frames, &frame, sizeof(frame), 0);

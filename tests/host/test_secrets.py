@@ -263,42 +263,50 @@ def test_a_stack_that_dies_does_not_take_the_record_of_its_flows_with_it(box):
     assert flow["secrets"] == ["TOKEN"] and flow["sent_bytes"] > 500
 
 
-LOOKUP, CONNECT, CARRY = 1, 2, 9
-MESSAGE = struct.Struct("IIIIHBBBQQQQ400s")
+# As in gateway_protocol.h: a stack_event, a stack_command, and the rogue's own two members.
+FRAME = struct.Struct("272s 8xIH262x ?1000s")
 
 
-def order(box, kind, address=0, port=0, name="", request="", answers=True):
-    """Has the rogue stack send a message. Returns the answer's result, address and text."""
-    message = MESSAGE.pack(kind, 0, 0, address, port, 6, 0, 0, 2**64 - 1, 0, 0, 0, name.encode())
-    frame = bytes(12) + b"\x88\xb5" + message + request.encode().ljust(1000, b"\0")
+def lookup(name):
+    return struct.pack("I4xIH", 1, 0, 0) + name.encode()
+
+
+def connection(address, port):
+    return struct.pack("I4xIIHB", 2, 0, address, port, 6)
+
+
+def order(box, event, request="", answers=True):
+    """Has the rogue stack send an event. Returns the reply's address and code, whether a socket
+    came with it, and what came through that."""
+    frame = bytes(12) + b"\x88\xb5" + FRAME.pack(event, 0, 0, False, request.encode())
     answer = box.python(f"""
         card = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
         card.bind(("eth0", 0x88b5))
         card.send({frame!r})
         print(card.recv(2000)[14:].hex() if {answers} else "")""")
-    answer = bytes.fromhex(answer).ljust(MESSAGE.size, b"\0")
-    return *MESSAGE.unpack_from(answer)[2:4], answer[MESSAGE.size:].rstrip(b"\0").decode()
+    *reply, text = FRAME.unpack(bytes.fromhex(answer).ljust(FRAME.size, b"\0"))[1:]
+    return *reply, text.rstrip(b"\0").decode()
 
 
 def test_a_stack_that_has_been_taken_over_gets_only_what_the_policy_grants(box, world):
     box.replace("vmm-stack", "rogue_stack")
     request = f"GET /echo HTTP/1.0\r\nHost: api.test\r\n{BEARER}\r\n\r\n"
     for name in "six.test", "a\n.wild.test":
-        assert order(box, LOOKUP, name=name)[:2] == (3, 0)
-    other, api = (order(box, LOOKUP, name=name)[1] for name in ("other.test", "api.test"))
+        assert order(box, lookup(name))[:2] == (0, 3)
+    other, api = (order(box, lookup(name))[0] for name in ("other.test", "api.test"))
     for address, port in (0xCB00710A, 80), (0x7F000001, 80), (other, 8080), (api + 1, 80):
-        assert order(box, CONNECT, address, port, "api.test")[0] == 0
-    assert "403 Forbidden" in order(box, CONNECT, other, 80, "api.test", request)[2]
-    assert PLACEHOLDER in order(box, CONNECT, api, 80, request=request)[2]
+        assert not order(box, connection(address, port))[2]
+    assert "403 Forbidden" in order(box, connection(other, 80), request)[3]
+    assert PLACEHOLDER in order(box, connection(api, 80), request)[3]
     assert logins(world) == [f"Bearer {PLACEHOLDER}"]
-    order(box, CARRY, answers=False)
+    order(box, b"\x09", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "malformed message" in box.events("network-closed")[0]["reason"]
 
 
 def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     box.replace("vmm-stack", "rogue_stack")
-    order(box, LOOKUP, request="socket", answers=False)
+    order(box, lookup(""), request="socket", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "forbidden system call: socket" in box.events("network-closed")[0]["reason"]
     (violation,) = box.events("violation")

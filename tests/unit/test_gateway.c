@@ -164,9 +164,9 @@ struct wires {
 
 static void open_wires(struct wires *wires)
 {
-	static const struct gateway_message spec = { .check = CHECK_SAME_NAME,
-						     .port = 443,
-						     .text = "a.test" };
+	static const struct flow_spec spec = { .check = CHECK_SAME_NAME,
+					       .port = 443,
+					       .host = "a.test" };
 
 	http_close(&wires->http);
 	buffer_free(&wires->from_guest);

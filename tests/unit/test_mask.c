@@ -17,7 +17,7 @@ enum carrier {
 };
 
 struct wires {
-	struct gateway_message spec;
+	struct flow_spec spec;
 	struct withheld withheld;
 	struct buffer from_guest, to_server, from_server, to_guest;
 	struct http http;

@@ -2,8 +2,6 @@
 
 #include <malloc.h>
 
-#include "message.h"
-
 #define AUTHORITY_BYTES (4 * KIB) /* the one file that is written: a new key and certificate */
 
 int gateway_enter_jail(int *fd, struct error *err)
@@ -19,14 +17,4 @@ int gateway_enter_jail(int *fd, struct error *err)
 	mallopt(M_MMAP_THRESHOLD, MIB);
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 	return jail_enter(&limits, err);
-}
-
-bool gateway_receive(struct gateway_message *message, int fds[2])
-{
-	return jail_read(message, sizeof(*message), fds, 2);
-}
-
-void gateway_notify(const struct gateway_message *message)
-{
-	message_send(JAIL_CONTROL_FD, message, sizeof(*message), NULL, 0);
 }

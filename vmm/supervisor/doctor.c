@@ -12,6 +12,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "host.h"
+#include "messages.h"
 #include "monitor.h"
 #include "reply.h"
 #include "text.h"
@@ -127,7 +128,7 @@ static int await_hello(struct jail *proxy, int server, struct error *err)
 {
 	static struct pollset set;
 	uint64_t deadline_ns = clock_after_ms(PROBE_MS);
-	struct gateway_message ended;
+	struct proxy_event report;
 	uint8_t heard[sizeof(hello) + 1];
 
 	for (bool has_bytes; clock_now_ns() < deadline_ns;) {
@@ -136,12 +137,11 @@ static int await_hello(struct jail *proxy, int server, struct error *err)
 		pollset_add(&set, server, POLLIN, &has_bytes);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		enum jail_event event = jail_receive(proxy, &ended, err);
+		enum jail_event event = messages_read_proxy(proxy, &report, err);
 		if (event < 0)
 			return -1;
-		if (event == JAIL_MESSAGE)
-			return fail(err, "the proxy cannot begin TLS: %.*s",
-				    (int)sizeof(ended.text), ended.text);
+		if (event == JAIL_MESSAGE && report.kind == PROXY_ENDED)
+			return fail(err, "the proxy cannot begin TLS: %s", report.ended.reason);
 		if (has_bytes && read(server, heard, sizeof(heard)) == sizeof(heard) &&
 		    heard[0] == TLS_HANDSHAKE)
 			return 0;
@@ -169,22 +169,21 @@ static char *make_authority(struct error *err)
 /* We are both the guest and a secret's host, at the ends of two Unix sockets. */
 static int try_tls(struct jail *proxy, struct error *err)
 {
-	const struct gateway_message flow = { GATEWAY_CARRY,
-					      .port = 443,
-					      .protocol = IPPROTO_TCP,
-					      .check = CHECK_NOT_DENIED,
-					      .secrets = 1,
-					      .text = "doctor.invalid" };
+	const struct proxy_command carry = { PROXY_CARRY, .carry = { .port = 443,
+								     .protocol = IPPROTO_TCP,
+								     .check = CHECK_NOT_DENIED,
+								     .secrets = 1,
+								     .host = "doctor.invalid" } };
 	AUTO_FREE char *authority = make_authority(err);
 	int inner[2], outer[2];
 
-	if (!authority || gateway_start(proxy, &gateway_proxy, false, -1, err) < 0)
+	if (!authority || gateway_start_proxy(proxy, false, -1, err) < 0)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, inner) < 0 ||
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, outer) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int guest = inner[0], server = outer[0];
-	gateway_send(proxy, flow, inner[1], outer[1]);
+	jail_send(proxy, &carry, sizeof(carry), (int[]){ inner[1], outer[1] }, 2);
 	fd_write_all(guest, hello, sizeof(hello));
 	return await_hello(proxy, server, err);
 }

@@ -17,7 +17,7 @@ struct http_message {
 };
 
 struct http {
-	const struct gateway_message *spec;
+	const struct flow_spec *spec;
 	uint64_t secrets;      /* These may be put into requests. */
 	uint64_t used_secrets; /* These have been. */
 	uint64_t masked;       /* All of this host's, since it may repeat them in plain HTTP too. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "clock.h"
-#include "gateway_jail.h"
+#include "jail_child.h"
 #include "sniff.h"
 #include "text.h"
 
@@ -15,7 +15,7 @@ static enum flow_stage first_stage(const struct flow *flow)
 	return flow->spec.check || flow->spec.route == ROUTE_FORWARD ? STAGE_SNIFF : STAGE_COPY;
 }
 
-void flow_open(struct flow *flow, const struct gateway_message *spec, const int sockets[2])
+void flow_open(struct flow *flow, const struct flow_spec *spec, const int sockets[2])
 {
 	bool has_datagrams = spec->protocol == IPPROTO_UDP;
 	struct buffer *sending = &flow->server.sending;
@@ -27,32 +27,30 @@ void flow_open(struct flow *flow, const struct gateway_message *spec, const int 
 					  .is_local = true },
 			       .server = { .socket = sockets[1],
 					   .has_datagrams = has_datagrams,
-					   .is_local = spec->result },
+					   .is_local = spec->is_peer },
 			       .deadline_ns = CLOCK_NEVER };
 	withheld_open(&flow->withheld, &flow->spec);
 	flow->stage = spec->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
 	if (flow->stage != STAGE_TUNNEL)
 		return;
-	buffer_print(sending, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", spec->text, spec->port,
-		     spec->text, spec->port);
+	buffer_print(sending, "CONNECT %s:%u HTTP/1.1\r\nHost: %s:%u\r\n", spec->host, spec->port,
+		     spec->host, spec->port);
 	spec_write_login(spec, sending);
 	buffer_print(sending, "\r\n");
 }
 
 static void report(struct flow *flow, enum gateway_end how, const char *why)
 {
-	struct gateway_message ended = {
-		.kind = GATEWAY_ENDED,
-		.ticket = flow->spec.ticket,
-		.result = how,
-		.secrets = flow->http.used_secrets,
-		.sent = flow->guest.received_bytes,
-		.received = flow->guest.sent_bytes + flow->guest.sending.size,
-	};
+	struct proxy_event event = { PROXY_ENDED, flow->spec.id,
+				     .ended = { .how = how,
+						.used_secrets = flow->http.used_secrets,
+						.sent_bytes = flow->guest.received_bytes,
+						.received_bytes = flow->guest.sent_bytes +
+								  flow->guest.sending.size } };
 
-	text_append(ended.text, sizeof(ended.text), "%s", why ?: "");
+	text_append(event.ended.reason, sizeof(event.ended.reason), "%s", why ?: "");
 	if (flow->stage < STAGE_LINGER)
-		gateway_notify(&ended);
+		jail_write(&event, sizeof(event));
 	end_close(&flow->server);
 	http_close(&flow->http);
 	withheld_close(&flow->withheld);
@@ -142,7 +140,7 @@ static void begin_tls(struct flow *flow, const struct sniff *hello)
 	if (is_checked && spec_check_name(&flow->spec, "TLS server name", hello->name,
 					  hello->name_size, &err) < 0)
 		alert(flow, SSL_AD_ACCESS_DENIED, &err);
-	else if (flow->spec.secrets && tls_connect(&flow->server.tls, flow->spec.text, &err) < 0)
+	else if (flow->spec.secrets && tls_connect(&flow->server.tls, flow->spec.host, &err) < 0)
 		flow_reset(flow, END_FAILED, err.text);
 	else
 		flow->stage = flow->spec.secrets ? STAGE_HANDSHAKE : STAGE_COPY;
@@ -192,7 +190,7 @@ static void hear_handshake(struct flow *flow)
 	    (flow->server.has_ended && !flow->server.tls.is_ready))
 		alert(flow, SSL_AD_BAD_CERTIFICATE, &err);
 	else if (flow->server.tls.is_ready &&
-		 tls_accept(&flow->guest.tls, flow->spec.text, &err) < 0)
+		 tls_accept(&flow->guest.tls, flow->spec.host, &err) < 0)
 		flow_reset(flow, END_FAILED, err.text);
 	else if (flow->server.tls.is_ready)
 		begin_http(flow, flow->spec.secrets);

@@ -16,7 +16,7 @@ enum flow_stage {
 };
 
 struct flow {
-	struct gateway_message spec;
+	struct flow_spec spec;
 	enum flow_stage stage;
 	struct end guest, server;
 	struct http http;
@@ -27,7 +27,7 @@ struct flow {
 };
 
 /* Takes the guest's socket and the server's. */
-void flow_open(struct flow *flow, const struct gateway_message *spec, const int sockets[2]);
+void flow_open(struct flow *flow, const struct flow_spec *spec, const int sockets[2]);
 
 void flow_watch(struct flow *flow, struct pollset *set);
 void flow_pump(struct flow *flow);

@@ -6,7 +6,7 @@
 
 #define MAX_HEAD_BYTES (80 * KIB)
 
-void http_open(struct http *http, const struct gateway_message *spec, uint64_t secrets,
+void http_open(struct http *http, const struct flow_spec *spec, uint64_t secrets,
 	       struct withheld *withheld, struct buffer *to_server, struct buffer *to_guest)
 {
 	*http = (struct http){ .spec = spec,

@@ -7,7 +7,7 @@
 #include "exchange.h"
 
 /* SECRETS are given only within TLS that we have opened, and WITHHELD then sees the requests. */
-void http_open(struct http *http, const struct gateway_message *spec, uint64_t secrets,
+void http_open(struct http *http, const struct flow_spec *spec, uint64_t secrets,
 	       struct withheld *withheld, struct buffer *to_server, struct buffer *to_guest);
 
 /* Consumes all input, except for a request that must wait for the response to the one before. */

@@ -28,7 +28,7 @@ static int hear_settings(int file, size_t size, struct error *err)
 	return settings_load(text, size, err);
 }
 
-static void carry(const struct gateway_message *spec, int sockets[2])
+static void carry(const struct flow_spec *spec, int sockets[2])
 {
 	struct flow *flow = allocate(sizeof(*flow));
 
@@ -42,28 +42,28 @@ static void carry(const struct gateway_message *spec, int sockets[2])
 	sockets[0] = sockets[1] = -1;
 }
 
-static void cut(uint32_t ticket)
+static void cut(uint32_t id)
 {
 	FOR_EACH_IN (flow, &flows)
-		if (flow->spec.ticket == ticket && flow->stage != STAGE_OVER)
+		if (flow->spec.id == id && flow->stage != STAGE_OVER)
 			flow_reset(flow, END_CLOSED, NULL);
 }
 
 /* Returns 0 once the supervisor has hung up. */
 static int obey(struct error *err)
 {
-	struct gateway_message message;
+	struct proxy_command command;
 	int fds[2], result = 1;
 
-	if (!gateway_receive(&message, fds))
+	if (!jail_read(&command, sizeof(command), fds, ARRAY_LEN(fds)))
 		return 0;
-	if (message.kind == GATEWAY_CARRY)
-		carry(&message, fds);
-	else if (message.kind == GATEWAY_CUT)
-		cut(message.ticket);
-	else if (message.kind == GATEWAY_FINISH)
+	if (command.kind == PROXY_CARRY)
+		carry(&command.carry, fds);
+	else if (command.kind == PROXY_CUT)
+		cut(command.cut_flow);
+	else if (command.kind == PROXY_FINISH)
 		flows.are_last = true;
-	else if (hear_settings(fds[0], message.sent, err) < 0)
+	else if (hear_settings(fds[0], command.settings_bytes, err) < 0)
 		result = -1;
 	fd_close(fds);
 	return result;

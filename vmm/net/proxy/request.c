@@ -45,7 +45,7 @@ static int write_line(struct http *http, struct buffer *head, struct error *err)
 		withheld_scan_target(http->withheld, target);
 	bool is_whole = target[0] == '/' || (!forwards && strcmp(target, "*") == 0);
 	buffer_print(head, "%s %s%s%s%s HTTP/1.%u\r\n", method, forwards ? "http://" : "",
-		     forwards ? http->spec->text : "", is_whole ? "" : "/", target,
+		     forwards ? http->spec->host : "", is_whole ? "" : "/", target,
 		     parser->http_minor);
 	return 0;
 }
@@ -116,7 +116,7 @@ static int write_head(struct http *http, struct request_head *head, struct error
 	if (!reader->is_chunked != !head->codings)
 		return fail(err, "its HTTP request had no clear length");
 	if (!head->hosts)
-		buffer_print(&head->text, "Host: %s\r\n", http->spec->text);
+		buffer_print(&head->text, "Host: %s\r\n", http->spec->host);
 	if (http->masked)
 		buffer_print(&head->text, "Accept-Encoding: identity\r\n");
 	if (http->spec->route == ROUTE_FORWARD)

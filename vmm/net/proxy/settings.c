@@ -27,7 +27,7 @@ int settings_load(char *text, size_t size, struct error *err)
 	return policy_parse(NULL, settings.deny, &policy, err);
 }
 
-int spec_check_name(const struct gateway_message *spec, const char *what, const char *claimed,
+int spec_check_name(const struct flow_spec *spec, const char *what, const char *claimed,
 		    size_t size, struct error *err)
 {
 	char name[NAME_BYTES + 1] = "";
@@ -38,18 +38,18 @@ int spec_check_name(const struct gateway_message *spec, const char *what, const 
 
 	if (spec->check == CHECK_SAME_NAME && !size)
 		return fail(err, "it gave no %s", what);
-	if (spec->check == CHECK_SAME_NAME && (!is_name || strcmp(name, spec->text) != 0))
+	if (spec->check == CHECK_SAME_NAME && (!is_name || strcmp(name, spec->host) != 0))
 		return fail(err, "its %s was %s", what, is_name ? name : "malformed");
 	return denial ? fail(err, "its %s was denied by %s", what, denial->text) : 0;
 }
 
-bool spec_needs_name(const struct gateway_message *spec)
+bool spec_needs_name(const struct flow_spec *spec)
 {
 	return spec->route == ROUTE_FORWARD ||
 	       (spec->check == CHECK_SAME_NAME && (spec->port == 80 || spec->port == 443));
 }
 
-void spec_write_login(const struct gateway_message *spec, struct buffer *head)
+void spec_write_login(const struct flow_spec *spec, struct buffer *head)
 {
 	const char *login =
 		spec->route == ROUTE_FORWARD ? settings.forward_login : settings.tunnel_login;

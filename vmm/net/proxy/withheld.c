@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "gateway_jail.h"
+#include "jail_child.h"
 #include "secrets.h"
 #include "settings.h"
 #include "sniff.h"
@@ -11,7 +11,7 @@
 #define TAIL_BYTES 256	/* more than any placeholder takes up, also in base64 */
 #define OPENING_READS 4 /* a proxy's own protocol is over by then, and TLS has begun */
 
-void withheld_open(struct withheld *withheld, const struct gateway_message *spec)
+void withheld_open(struct withheld *withheld, const struct flow_spec *spec)
 {
 	*withheld = (struct withheld){ .spec = spec, .watched = spec->watched };
 }
@@ -25,12 +25,10 @@ void withheld_close(struct withheld *withheld)
 static void tell(const struct withheld *withheld, enum gateway_sign sign, const char *text,
 		 size_t size)
 {
-	struct gateway_message message = { .kind = GATEWAY_NOTICED,
-					   .ticket = withheld->spec->ticket,
-					   .result = sign };
+	struct proxy_event event = { PROXY_WITHHELD, withheld->spec->id, .withheld.sign = sign };
 
-	text_append(message.text, sizeof(message.text), "%.*s", (int)size, text);
-	gateway_notify(&message);
+	text_append(event.withheld.name, sizeof(event.withheld.name), "%.*s", (int)size, text);
+	jail_write(&event, sizeof(event));
 }
 
 static void scan(struct withheld *withheld, enum gateway_sign sign, const char *data, size_t size,

@@ -8,7 +8,7 @@
 #include "gateway_protocol.h"
 
 struct withheld {
-	const struct gateway_message *spec;
+	const struct flow_spec *spec;
 	uint64_t watched;   /* the secrets whose placeholders have not been seen yet */
 	struct buffer tail; /* of a stream, in which a placeholder may have begun */
 	struct frame_reader reader;
@@ -19,7 +19,7 @@ struct withheld {
 };
 
 /* SPEC is the flow's GATEWAY_CARRY, and must stay where it is. */
-void withheld_open(struct withheld *withheld, const struct gateway_message *spec);
+void withheld_open(struct withheld *withheld, const struct flow_spec *spec);
 void withheld_close(struct withheld *withheld);
 
 /* For all that the guest sends, as it comes. */

@@ -5,7 +5,7 @@ vmm_library(stack dns.c packet.c)
 target_link_libraries(stack PUBLIC gateway)
 
 # Apart, since it takes the place of the C library's socket() in whatever links it.
-vmm_library(stack_engine nic.c engine.c flows.c lookups.c tcp.c udp.c)
+vmm_library(stack_engine engine.c flows.c lookups.c nic.c tcp.c udp.c)
 target_link_libraries(stack_engine PUBLIC stack wire ${SLIRP})
 
 vmm_helper(vmm-stack main.c)

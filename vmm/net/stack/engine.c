@@ -3,13 +3,17 @@
  * would are defined here, ahead of the C library's, and hand it the Unix socket of the flow at
  * hand. Its reads, writes and closes are real.
  */
+#include "engine.h"
+
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <slirp/libslirp.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "clock.h"
-#include "stack.h"
+#include "nic.h"
+#include "wire.h"
 
 /* libslirp 4.9 has new names for three things, which differ from the old ones only on Windows. */
 #if SLIRP_CHECK_VERSION(4, 9, 0)
@@ -41,6 +45,35 @@ static int give_address(struct sockaddr *to, socklen_t *size, const struct socka
 {
 	memcpy(to, address, *size = sizeof(*address));
 	return 0;
+}
+
+static void note_sent(const uint8_t *frame, size_t size)
+{
+	struct packet packet;
+	bool is_tcp =
+		packet_parse(frame, size, &packet) == PACKET_IP && packet.protocol == IPPROTO_TCP;
+	struct packet key = packet_reverse(&packet);
+	struct flow *flow = is_tcp ? flows_find(&key) : NULL;
+
+	if (!flow || !(packet.flags & TH_ACK))
+		return;
+	flow->tcp.answers++;
+	flow->tcp.acknowledged = packet.acknowledged;
+	flow->tcp.own_window = packet.window;
+	if (!sequence_is_after(flow->tcp.held_until, packet.acknowledged))
+		flow->tcp.held = 0;
+	if (packet.flags & TH_FIN) {
+		flow->tcp.has_ended = true;
+		flow->tcp.own_end = packet.sequence + (uint32_t)packet.payload_size + 1;
+	}
+}
+
+static void remove_flow(int socket)
+{
+	struct flow *flow = flows_find_socket(socket);
+
+	if (flow)
+		flows_remove(flow);
 }
 
 #pragma GCC diagnostic push
@@ -107,14 +140,19 @@ int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
 ssize_t send(int fd, const void *data, size_t size, int flags)
 {
 	ssize_t result = size ? sendto(fd, data, size, flags, NULL, 0) : 0;
+	struct flow *flow = flows_find_socket(fd);
 
-	tcp_wrote(fd, result);
+	if (flow) {
+		flow->tcp.written += (uint32_t)MAX(result, 0);
+		flow->tcp.cannot_write |= result < 0 && errno != EAGAIN;
+	}
 	return result;
 }
 
 static ssize_t send_frame(const void *frame, size_t size, void *context)
 {
-	tcp_send(frame, size);
+	nic_send_frame(frame, size);
+	note_sent(frame, size);
 	return (ssize_t)size;
 }
 
@@ -134,7 +172,7 @@ static void note_opening(int fd, void *context)
 
 static void note_closing(int fd, void *context)
 {
-	tcp_closed(fd);
+	remove_flow(fd);
 }
 
 static void note_room(void *context)
@@ -194,7 +232,7 @@ static void withdraw_offer(void)
 {
 	if (offered < 0)
 		return;
-	tcp_closed(offered);
+	remove_flow(offered);
 	close(take_offer());
 }
 

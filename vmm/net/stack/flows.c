@@ -1,5 +1,9 @@
+#include "flows.h"
+
 #include "clock.h"
-#include "stack.h"
+#include "jail_child.h"
+#include "nic.h"
+#include "wire.h"
 
 #define FIRST_PORT 1024
 
@@ -70,24 +74,25 @@ struct flow *flows_ask(const struct packet *first)
 {
 	struct flow *flow = add(first);
 
-	if (flow)
-		gateway_notify(&(struct gateway_message){ .kind = GATEWAY_CONNECT,
-							  .ticket = flow->ticket,
-							  .protocol = first->protocol,
-							  .address = first->destination,
-							  .port = first->destination_port });
-	else
+	if (!flow) {
 		nic_refuse(first);
+		return NULL;
+	}
+	const struct stack_event event = {
+		STACK_CONNECT, .connect = { flow->ticket, first->destination,
+					    first->destination_port, first->protocol }
+	};
+	jail_write(&event, sizeof(event));
 	return flow;
 }
 
-struct flow *flows_admit(const struct gateway_message *arrived)
+struct flow *flows_admit(const struct stack_arrival *arrival)
 {
 	static uint16_t port;
-	struct packet key = { .protocol = arrived->protocol,
+	struct packet key = { .protocol = arrival->protocol,
 			      .source = WIRE_GUEST_ADDRESS,
-			      .source_port = arrived->port,
-			      .destination = arrived->address };
+			      .source_port = arrival->guest_port,
+			      .destination = arrival->caller };
 
 	/* A guest that has been restored still remembers the ports that its last stack used. */
 	if (!port)

@@ -1,13 +1,13 @@
-/*
- * The guest's name server, over UDP and TCP. Each query becomes a question to the supervisor, and
- * none is passed on as it came. A TCP connection has one query answered at a time.
- */
+#include "lookups.h"
+
 #include <string.h>
 #include <sys/socket.h>
 
+#include "buffer.h"
 #include "dns.h"
 #include "fd.h"
-#include "stack.h"
+#include "jail_child.h"
+#include "nic.h"
 #include "text.h"
 
 /* A ticket is a place here. A datagram has it until it is answered, a connection until it ends. */
@@ -58,12 +58,11 @@ static void ask(struct lookup *lookup, const uint8_t *query, size_t size)
 		release(lookup);
 		return;
 	}
-	struct gateway_message question = { .kind = GATEWAY_LOOKUP,
-					    .ticket = (uint32_t)(lookup - lookups),
-					    .port = lookup->query.type };
-	text_append(question.text, sizeof(question.text), "%s", lookup->query.name);
+	struct stack_event event = { STACK_LOOKUP, .lookup = { (uint32_t)(lookup - lookups),
+							       lookup->query.type, "" } };
+	text_append(event.lookup.name, sizeof(event.lookup.name), "%s", lookup->query.name);
 	lookup->state = LOOKUP_AWAITING_SUPERVISOR;
-	gateway_notify(&question);
+	jail_write(&event, sizeof(event));
 }
 
 void lookups_ask(const struct packet *packet)
@@ -101,16 +100,20 @@ static void send_answer(struct lookup *lookup, size_t size)
 	lookup->state = LOOKUP_WRITING_ANSWER;
 }
 
-void lookups_answer(const struct gateway_message *found, int *socket)
+void lookups_answer(uint32_t ticket, const struct stack_answer *found)
 {
-	struct lookup *lookup = &lookups[found->ticket];
+	struct lookup *lookup = &lookups[ticket];
 
-	lookup->resolver = fd_take(socket);
-	if (lookup->resolver >= 0)
-		lookup->state = LOOKUP_AWAITING_RESOLVER;
-	else
-		send_answer(lookup, dns_answer(&lookup->query, found->result, found->address,
-					       found->text, answer));
+	send_answer(lookup,
+		    dns_answer(&lookup->query, found->code, found->address, found->name, answer));
+}
+
+void lookups_await_resolver(uint32_t ticket, int socket)
+{
+	lookups[ticket].resolver = socket;
+	lookups[ticket].state = LOOKUP_AWAITING_RESOLVER;
+	if (socket < 0)
+		lookups_answer(ticket, &(struct stack_answer){ .code = ns_r_servfail });
 }
 
 static void read_response(struct lookup *lookup)

@@ -1,10 +1,20 @@
-/* vmm-stack: the only program on the host that reads a guest's frames. */
+/*
+ * vmm-stack: the gateway process that turns a guest's frames into streams and datagrams. It is the
+ * only program on the host that reads those frames. It decides nothing: it asks the supervisor for
+ * each name and each flow, and the only sockets that it holds are Unix sockets.
+ */
+#include <arpa/nameser.h>
 #include <netinet/tcp.h>
 
+#include "engine.h"
 #include "fd.h"
-#include "stack.h"
+#include "gateway_jail.h"
+#include "lookups.h"
+#include "tcp.h"
+#include "udp.h"
+#include "wire.h"
 
-static void hear_answer(uint32_t ticket, int *socket)
+static void handle_grant(uint32_t ticket, int *socket)
 {
 	struct flow *flow = flows_find_ticket(ticket);
 
@@ -25,60 +35,78 @@ static void hear_answer(uint32_t ticket, int *socket)
 	}
 }
 
-static void hear_arrival(const struct gateway_message *arrived, int *socket)
+static void handle_arrival(const struct stack_arrival *arrival, int *socket)
 {
-	struct flow *flow = *socket < 0 ? NULL : flows_admit(arrived);
+	struct flow *flow = *socket < 0 ? NULL : flows_admit(arrival);
 
 	if (!flow)
 		return;
 	flow->socket = fd_take(socket);
-	flow->confirms = arrived->result;
+	flow->confirms = arrival->confirms;
 	if (flow->key.protocol == IPPROTO_TCP)
 		engine_accept(flow);
 	else
 		udp_grant(flow);
 }
 
-static bool obey(void)
+/* Returns false once the supervisor has hung up. */
+static bool handle_command(void)
 {
-	struct gateway_message message;
+	struct stack_command command;
 	int fds[2];
 
-	if (!gateway_receive(&message, fds))
+	if (!jail_read(&command, sizeof(command), fds, ARRAY_LEN(fds)))
 		return false;
-	if (message.kind == GATEWAY_FOUND)
-		lookups_answer(&message, fds);
-	else if (message.kind == GATEWAY_CONNECTED)
-		hear_answer(message.ticket, fds);
+	if (command.kind == STACK_GRANT_DNS)
+		lookups_accept(&fds[1]);
+	if (command.kind == STACK_ANSWER)
+		lookups_answer(command.ticket, &command.answer);
+	else if (command.kind == STACK_AWAIT_RESOLVER)
+		lookups_await_resolver(command.ticket, fd_take(fds));
+	else if (command.kind == STACK_ARRIVAL)
+		handle_arrival(&command.arrival, fds);
 	else
-		hear_arrival(&message, fds);
-	lookups_accept(&fds[1]);
+		handle_grant(command.ticket, fds);
 	FOR_EACH (fd, fds)
 		fd_close(fd);
 	return true;
 }
 
-/* A guest's last datagram may still have been waiting for its flow. */
+static void handle_frame(const struct nic_frame *frame)
+{
+	const struct packet *packet = &frame->packet;
+
+	if (frame->kind == PACKET_ARP)
+		engine_feed_arp(frame->data, frame->size);
+	else if (packet->protocol == IPPROTO_TCP)
+		tcp_receive(frame);
+	else if (packet->destination == WIRE_GATEWAY_ADDRESS &&
+		 packet->destination_port == NS_DEFAULTPORT)
+		lookups_ask(packet);
+	else
+		udp_receive(packet);
+}
+
+/* It runs once the guest has gone, and its last datagrams have got their flows. */
 static void finish(void)
 {
 	for (size_t i = flows.count; i--;)
 		(flows.items[i]->key.protocol == IPPROTO_TCP ? tcp_abandon
 							     : udp_close)(flows.items[i]);
-	gateway_notify(&(struct gateway_message){ .kind = GATEWAY_FINISH });
+	jail_write(&(struct stack_event){ .kind = STACK_FINISHED }, sizeof(struct stack_event));
 }
 
 static void serve(void)
 {
 	static struct pollset set;
-	bool has_order = false, has_guest = true, has_finished = false;
+	bool has_command = false, has_finished = false;
 
 	do {
-		if (!has_guest && !has_finished && (has_finished = !flows_are_asking()))
+		if (!nic_has_guest() && !has_finished && (has_finished = !flows_are_asking()))
 			finish();
 		pollset_clear(&set);
-		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_order);
-		if (has_guest)
-			nic_watch(&set);
+		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_command);
+		nic_watch(&set);
 		udp_watch(&set);
 		lookups_watch(&set);
 		engine_watch(&set);
@@ -87,8 +115,9 @@ static void serve(void)
 		tcp_pump();
 		udp_pump();
 		lookups_pump();
-		has_guest = has_guest && nic_pump();
-	} while (!has_order || obey());
+		for (struct nic_frame frame; nic_receive(&frame);)
+			handle_frame(&frame);
+	} while (!has_command || handle_command());
 }
 
 int main(void)

@@ -1,4 +1,5 @@
-/* Frames come and go as on a TAP, each after a virtio header. */
+#include "nic.h"
+
 #include <linux/virtio_net.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
@@ -7,8 +8,8 @@
 #include <sys/uio.h>
 
 #include "clock.h"
-#include "dns.h"
-#include "stack.h"
+#include "jail_child.h"
+#include "wire.h"
 
 #define FRAMES_PER_TURN 32
 #define DROP_REPORT_MS 1000
@@ -16,8 +17,9 @@
 
 static struct {
 	int socket;
-	bool readable;
-	/* The guest's, and ours as libslirp makes it up. */
+	bool readable, is_closed;
+	unsigned budget; /* of frames, for this turn */
+	/* The guest's hardware address, and then ours, which must be the one that libslirp uses. */
 	uint8_t addresses[2 * ETH_ALEN];
 	uint64_t drops[DROP_KIND_COUNT], report_ns;
 } nic = { .addresses = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x52, 0x55 },
@@ -82,19 +84,21 @@ void nic_refuse(const struct packet *packet)
 		send_unreachable(*packet);
 }
 
-void nic_count_drop(enum gateway_drop kind)
+void nic_count_drop(enum gateway_drop reason)
 {
-	nic.drops[kind]++;
+	nic.drops[reason]++;
 	nic.report_ns = MIN(nic.report_ns, clock_after_ms(DROP_REPORT_MS));
 }
 
 static void report_drops(void)
 {
-	for (uint32_t kind = 0; kind < DROP_KIND_COUNT; kind++) {
-		if (nic.drops[kind])
-			gateway_notify(&(struct gateway_message){
-				.kind = GATEWAY_DROPPED, .result = kind, .sent = nic.drops[kind] });
-		nic.drops[kind] = 0;
+	for (uint32_t reason = 0; reason < DROP_KIND_COUNT; reason++) {
+		const struct stack_event event = { STACK_DROPPED,
+						   .dropped = { reason, nic.drops[reason] } };
+
+		if (nic.drops[reason])
+			jail_write(&event, sizeof(event));
+		nic.drops[reason] = 0;
 	}
 	nic.report_ns = CLOCK_NEVER;
 }
@@ -117,59 +121,62 @@ static void receive_icmp(uint8_t *frame, const struct packet *packet)
 	nic_send(&reply);
 }
 
-static void receive(uint8_t *frame, size_t size, bool has_checksum)
+/* Returns whether the frame is for the rest of the stack. */
+static bool screen(struct nic_frame *frame)
 {
-	struct packet packet;
-	enum packet_kind kind = packet_parse(frame, size, &packet);
+	const struct packet *packet = &frame->packet;
 
-	if (kind == PACKET_MALFORMED ||
-	    (kind == PACKET_IP && has_checksum && !packet_is_intact(frame))) {
+	frame->kind = packet_parse(frame->data, frame->size, &frame->packet);
+	if (frame->kind == PACKET_MALFORMED ||
+	    (frame->kind == PACKET_IP && frame->has_checksum && !packet_is_intact(frame->data))) {
 		nic_count_drop(DROP_MALFORMED_FRAME);
-		return;
+		return false;
 	}
-	if (kind == PACKET_UNSUPPORTED || packet.source != WIRE_GUEST_ADDRESS ||
-	    IN_MULTICAST(packet.destination) || packet.destination == INADDR_BROADCAST) {
+	if (frame->kind == PACKET_UNSUPPORTED || packet->source != WIRE_GUEST_ADDRESS ||
+	    IN_MULTICAST(packet->destination) || packet->destination == INADDR_BROADCAST) {
 		nic_count_drop(DROP_UNSUPPORTED);
-		return;
+		return false;
 	}
-	memcpy(nic.addresses, frame + ETH_ALEN, ETH_ALEN);
-	if (packet.protocol == IPPROTO_TCP && (!has_checksum || packet.flags & TCP_WITHHELD))
-		packet_seal(frame, TCP_WITHHELD);
-	if (kind == PACKET_ARP)
-		engine_feed_arp(frame, size);
-	else if (packet.protocol == IPPROTO_TCP)
-		tcp_receive(frame, size, &packet);
-	else if (packet.protocol == IPPROTO_ICMP)
-		receive_icmp(frame, &packet);
-	else if (packet.destination == WIRE_GATEWAY_ADDRESS &&
-		 packet.destination_port == NS_DEFAULTPORT)
-		lookups_ask(&packet);
-	else
-		udp_receive(&packet);
+	memcpy(nic.addresses, frame->data + ETH_ALEN, ETH_ALEN);
+	if (packet->protocol == IPPROTO_ICMP)
+		receive_icmp(frame->data, packet);
+	return packet->protocol != IPPROTO_ICMP;
 }
 
 void nic_watch(struct pollset *set)
 {
-	pollset_add(set, nic.socket, POLLIN, &nic.readable);
+	nic.budget = FRAMES_PER_TURN;
+	pollset_add(set, nic.is_closed ? -1 : nic.socket, POLLIN, &nic.readable);
 	pollset_add_deadline(set, nic.report_ns);
 }
 
-bool nic_pump(void)
+bool nic_receive(struct nic_frame *frame)
 {
 	static struct {
 		struct virtio_net_hdr_v1 header;
 		uint8_t frame[PACKET_MAX_FRAME_BYTES];
 	} in;
-	ssize_t size = -1;
 
-	for (int count = 0; nic.readable && count < FRAMES_PER_TURN; count++) {
-		size = recv(nic.socket, &in, sizeof(in.header) + sizeof(in.frame), MSG_DONTWAIT);
+	while (nic.readable && nic.budget) {
+		ssize_t size =
+			recv(nic.socket, &in, sizeof(in.header) + sizeof(in.frame), MSG_DONTWAIT);
+
+		nic.budget--;
+		nic.is_closed = size == 0;
 		if (size < (ssize_t)sizeof(in.header))
 			break;
-		receive(in.frame, (size_t)size - sizeof(in.header),
-			!(in.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM));
+		frame->data = in.frame;
+		frame->size = (size_t)size - sizeof(in.header);
+		frame->has_checksum = !(in.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM);
+		if (screen(frame))
+			return true;
 	}
-	if (!size || (nic.report_ns != CLOCK_NEVER && clock_now_ns() >= nic.report_ns))
+	if (nic.report_ns != CLOCK_NEVER && (nic.is_closed || clock_now_ns() >= nic.report_ns))
 		report_drops();
-	return size;
+	return false;
+}
+
+bool nic_has_guest(void)
+{
+	return !nic.is_closed;
 }

@@ -44,6 +44,12 @@ size_t packet_build(const struct packet *packet, uint8_t *frame);
 /* The protocol, addresses and ports of an answer. */
 struct packet packet_reverse(const struct packet *packet);
 
+/* TCP's sequence numbers wrap around. */
+static inline bool sequence_is_after(uint32_t one, uint32_t other)
+{
+	return (int32_t)(one - other) > 0;
+}
+
 static inline uint16_t load16(const uint8_t *bytes)
 {
 	return (uint16_t)(bytes[0] << 8 | bytes[1]);

@@ -1,22 +1,16 @@
-/*
- * libslirp is the TCP. This keeps from it every segment that is not of a granted flow, and bounds
- * what a guest can make it hold.
- */
+#include "tcp.h"
+
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "clock.h"
-#include "stack.h"
+#include "engine.h"
 
+#define WITHHELD_FLAGS (TH_URG | TH_FIN) /* They are cleared before libslirp sees a segment. */
 #define MAX_HELD 4
 #define PROBE_MS 60000 /* of flows that one side has ended */
 #define BARE_SEGMENT_BYTES (ETH_HLEN + PACKET_IP_BYTES + sizeof(struct tcphdr))
-
-static bool is_after(uint32_t one, uint32_t other)
-{
-	return (int32_t)(one - other) > 0;
-}
 
 /* As if from the guest. */
 static size_t forge(const struct flow *flow, uint8_t flags, uint32_t sequence,
@@ -103,7 +97,7 @@ static void feed(struct flow *flow, const uint8_t *frame, size_t size, const str
 	unsigned answers = flow->tcp.answers;
 
 	if (packet->payload_size && flow->tcp.held == MAX_HELD &&
-	    is_after(packet->sequence, flow->tcp.acknowledged))
+	    sequence_is_after(packet->sequence, flow->tcp.acknowledged))
 		return;
 	note(flow, packet);
 	engine_feed(frame, size);
@@ -112,8 +106,8 @@ static void feed(struct flow *flow, const uint8_t *frame, size_t size, const str
 		return;
 	/* It answers a segment that is out of order at once, and keeps it whatever its size. */
 	if (packet->payload_size && flow->tcp.answers != answers &&
-	    is_after(packet->sequence, flow->tcp.acknowledged) &&
-	    (!flow->tcp.held++ || is_after(packet->sequence, flow->tcp.held_until)))
+	    sequence_is_after(packet->sequence, flow->tcp.acknowledged) &&
+	    (!flow->tcp.held++ || sequence_is_after(packet->sequence, flow->tcp.held_until)))
 		flow->tcp.held_until = packet->sequence;
 	wind_down(flow);
 }
@@ -146,11 +140,14 @@ void tcp_pump(void)
 		probe_ns = clock_after_ms(PROBE_MS);
 }
 
-void tcp_receive(const uint8_t *frame, size_t size, const struct packet *packet)
+void tcp_receive(const struct nic_frame *frame)
 {
+	const struct packet *packet = &frame->packet;
 	uint8_t control = packet->flags & (TH_SYN | TH_ACK | TH_RST | TH_FIN);
 	struct flow *flow = flows_find(packet);
 
+	if (!frame->has_checksum || packet->flags & WITHHELD_FLAGS)
+		packet_seal(frame->data, WITHHELD_FLAGS);
 	if (control == TH_SYN) {
 		open_flow(packet);
 	} else if (!flow) {
@@ -158,46 +155,6 @@ void tcp_receive(const uint8_t *frame, size_t size, const struct packet *packet)
 	} else if (flow->socket >= 0) {
 		if (flow->confirms && control == (TH_SYN | TH_ACK))
 			flow->confirms = sendto(flow->socket, "", 1, 0, NULL, 0) < 0;
-		feed(flow, frame, size, packet);
+		feed(flow, frame->data, frame->size, packet);
 	}
-}
-
-void tcp_send(const uint8_t *frame, size_t size)
-{
-	struct packet packet;
-	bool is_tcp =
-		packet_parse(frame, size, &packet) == PACKET_IP && packet.protocol == IPPROTO_TCP;
-	struct packet key = packet_reverse(&packet);
-	struct flow *flow = is_tcp ? flows_find(&key) : NULL;
-
-	nic_send_frame(frame, size);
-	if (!flow || !(packet.flags & TH_ACK))
-		return;
-	flow->tcp.answers++;
-	flow->tcp.acknowledged = packet.acknowledged;
-	flow->tcp.own_window = packet.window;
-	if (!is_after(flow->tcp.held_until, packet.acknowledged))
-		flow->tcp.held = 0;
-	if (packet.flags & TH_FIN) {
-		flow->tcp.has_ended = true;
-		flow->tcp.own_end = packet.sequence + (uint32_t)packet.payload_size + 1;
-	}
-}
-
-void tcp_wrote(int socket, ssize_t result)
-{
-	struct flow *flow = flows_find_socket(socket);
-
-	if (!flow)
-		return;
-	flow->tcp.written += (uint32_t)MAX(result, 0);
-	flow->tcp.cannot_write |= result < 0 && errno != EAGAIN;
-}
-
-void tcp_closed(int socket)
-{
-	struct flow *flow = flows_find_socket(socket);
-
-	if (flow)
-		flows_remove(flow);
 }

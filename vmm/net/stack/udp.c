@@ -1,10 +1,11 @@
-/* Each flow has a SOCK_SEQPACKET socket, with a message for each datagram that is not empty. */
+#include "udp.h"
+
 #include <string.h>
 #include <sys/socket.h>
 
 #include "clock.h"
 #include "fd.h"
-#include "stack.h"
+#include "nic.h"
 
 #define IDLE_MS 60000
 #define MAX_WAITING_BYTES (64 * KIB)

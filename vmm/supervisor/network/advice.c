@@ -1,5 +1,8 @@
-/* Advice must work when it is followed to the letter, and open no more than what was refused. */
-#include "network.h"
+#include "advice.h"
+
+#include <string.h>
+
+#include "network_options.h"
 #include "reply.h"
 
 /* A guest chooses the names that it looks up, and "public" or "none" means more as a rule. */
@@ -12,45 +15,44 @@ static bool means_what_it_says(const char *text)
 	       (rule.kind == RULE_NAME || (rule.kind == RULE_RANGE && !rule.name[0]));
 }
 
-struct error advice_to_allow(const struct network *network, const char *rule)
+struct error advice_to_allow(const struct advice *advice, const char *rule)
 {
-	const struct record *record = network->record;
-	struct error advice = { 0 };
+	const struct record *record = advice->record;
+	struct error text = { 0 };
 
 	/* No rule of the sandbox's own lifts a ceiling. */
 	if (!rule || record->config.ceiling || !means_what_it_says(rule))
-		return advice;
+		return text;
 	const char *quote = hints_quote(rule);
 	if (record->is_persistent)
-		error_set(&advice, 0, "; run: `vmm update %s --allow %s" OPTIONS_ADD "%s%s`",
+		error_set(&text, 0, "; run: `vmm update %s --allow %s" OPTIONS_ADD "%s%s`",
 			  record->config.name, quote, rule, quote);
 	else
-		error_set(&advice, 0, "; add `--allow` %s%s%s", quote, rule, quote);
-	return advice;
+		error_set(&text, 0, "; add `--allow` %s%s%s", quote, rule, quote);
+	return text;
 }
 
-void network_explain(const struct network *network, uint64_t since_ms, int socket)
+void advice_explain(const struct advice *advice, uint64_t since_ms, int socket)
 {
-	if (!hints_send(&network->failures, since_ms, socket))
+	if (!hints_send(&advice->failures, since_ms, socket))
 		reply_text(socket, REPLY_WARNING, 0, "more was refused; see: `vmm logs %s`",
-			   network->record->config.name);
-	if (network->failure.text[0])
+			   advice->record->config.name);
+	if (advice->breakdown.text[0])
 		reply_text(socket, REPLY_WARNING, 0,
 			   "the network is closed until the guest boots again, because %s",
-			   network->failure.text);
+			   advice->breakdown.text);
 }
 
-void network_warn_of_secrets(const struct network *network, uint64_t since_ms, int socket)
+void advice_warn_of_secrets(const struct advice *advice, uint64_t since_ms, int socket)
 {
-	if (!hints_send(&network->withheld, since_ms, socket))
-		reply_text(socket, REPLY_WARNING, 0,
-			   "more went without a secret; see: `vmm logs %s`",
-			   network->record->config.name);
+	if (!hints_send(&advice->withheld, since_ms, socket))
+		reply_text(socket, REPLY_WARNING, 0, "more went without a secret; see: `vmm logs %s`",
+			   advice->record->config.name);
 }
 
-void network_explain_absence(const struct network *network, int socket)
+void advice_explain_absence(const struct advice *advice, int socket)
 {
-	const struct error advice = advice_to_allow(network, "HOST");
+	const struct error text = advice_to_allow(advice, "HOST");
 
-	reply_text(socket, REPLY_WARNING, 0, "the sandbox has no network%s", advice.text);
+	reply_text(socket, REPLY_WARNING, 0, "the sandbox has no network%s", text.text);
 }

@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "messages.h"
 #include "vmm.h"
 
 #define TIMEOUT_MS 60000
@@ -26,7 +27,7 @@ static int start_maker(struct authority *authority, bool strict, struct error *e
 	authority->file = memfd_create("authority", MFD_CLOEXEC);
 	if (authority->file < 0)
 		return fail_errno(err, "cannot make a file in memory");
-	return gateway_start(&authority->maker, &gateway_proxy, strict, authority->file, err);
+	return gateway_start_proxy(&authority->maker, strict, authority->file, err);
 }
 
 int authority_take(struct authority *authority, bool strict, char **pem, struct error *err)
@@ -58,13 +59,13 @@ void authority_watch(struct authority *authority, struct pollset *set)
 void authority_pump(struct authority *authority)
 {
 	struct jail *maker = &authority->maker;
-	struct gateway_message message;
+	struct proxy_event ignored;
 	struct error why;
 	size_t size = 0;
 
 	if (!authority_is_being_made(authority))
 		return;
-	enum jail_event event = jail_receive(maker, &message, &why);
+	enum jail_event event = messages_read_proxy(maker, &ignored, &why);
 	if (event == JAIL_REFUSED)
 		jail_log_refusal(maker, &why);
 	if (event >= 0 && clock_now_ns() < authority->deadline_ns)

@@ -1,11 +1,13 @@
-/* A name is resolved once. Each of its addresses is judged, and dialled only if it passes. */
+#include "egress.h"
+
 #include <ifaddrs.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "fd.h"
-#include "network.h"
+#include "lookups.h"
+#include "peers.h"
 #include "wire.h"
 
 #define ATTEMPT_MS 3000 /* for an address that has another after it */
@@ -32,9 +34,9 @@ static bool is_own(const struct address *address)
 	return false;
 }
 
-static struct verdict judge(const struct network *network, const struct flow *flow)
+static struct verdict judge(const struct egress *egress, const struct flow *flow)
 {
-	const struct policy *policy = &network->config->policy;
+	const struct policy *policy = &egress->config->policy;
 	struct destination to = flow_destination(flow);
 	struct verdict verdict = policy_judge(policy, &to);
 
@@ -64,21 +66,19 @@ static bool are_same(const struct rules *one, const struct rules *other)
 }
 
 /* What a flow has claimed to be is not known here, so one that would now be asked cannot stay. */
-bool egress_may_stay(const struct network *network, const struct flow *flow,
+bool egress_may_stay(const struct egress *egress, const struct flow *flow,
 		     const struct network_config *old)
 {
-	const struct network_config *config = network->config;
+	const struct network_config *config = egress->config;
 	struct destination to = flow_destination(flow);
 
 	if (flow->is_peer)
-		return strcmp(flow->peer_network, network->record->config.network ?: "") == 0 &&
+		return strcmp(flow->peer_network, egress->options->network ?: "") == 0 &&
 		       (flow->is_inbound ||
 			!policy_deny_name(&config->policy, flow->name, flow->protocol, flow->port));
-	if (flow->is_inbound)
-		return ports_have(&network->ports, &flow->published);
 	if (flow->state == FLOW_RESOLVING)
 		return true;
-	struct verdict verdict = judge(network, flow);
+	struct verdict verdict = judge(egress, flow);
 	enum gateway_check check = choose_check(config, &to, verdict);
 	return verdict.kind == VERDICT_ALLOWED &&
 	       (check != CHECK_SAME_NAME || flow->check == check) &&
@@ -88,7 +88,7 @@ bool egress_may_stay(const struct network *network, const struct flow *flow,
 		network_config_have_same_secrets(old, config));
 }
 
-static void refuse(struct network *network, struct flow *flow, struct verdict verdict)
+static void refuse(struct egress *egress, struct flow *flow, struct verdict verdict)
 {
 	char address[ADDRESS_TEXT_BYTES], remedy[RULE_TEXT_BYTES];
 	bool is_internal = verdict.kind == VERDICT_INTERNAL;
@@ -108,12 +108,12 @@ static void refuse(struct network *network, struct flow *flow, struct verdict ve
 		error_set(&why, 0, "the address %s is %s", address, verdict.class);
 	else
 		error_set(&why, 0, "no rule allows it");
-	flows_refuse(network, flow, why.text, verdict.kind == VERDICT_DENIED ? NULL : remedy);
+	flows_refuse(egress->flows, flow, why.text, verdict.kind == VERDICT_DENIED ? NULL : remedy);
 }
 
-static void allow(struct network *network, struct flow *flow, struct verdict verdict)
+static void allow(struct egress *egress, struct flow *flow, struct verdict verdict)
 {
-	const struct network_config *config = network->config;
+	const struct network_config *config = egress->config;
 	struct destination to = flow_destination(flow);
 
 	memcpy(flow->rule, verdict.rule->text, sizeof(flow->rule));
@@ -145,9 +145,9 @@ static int start_connecting(struct flow *flow, const struct address *address, ui
 }
 
 /* CAUSE is why the last attempt failed. */
-static void dial_next(struct network *network, struct flow *flow, int cause)
+static void dial_next(struct egress *egress, struct flow *flow, int cause)
 {
-	const struct upstream *proxy = &network->config->upstreams.by_route[flow->route];
+	const struct upstream *upstream = &egress->config->upstreams.by_route[flow->route];
 	struct error err;
 
 	flow->state = FLOW_DIALING;
@@ -157,32 +157,33 @@ static void dial_next(struct network *network, struct flow *flow, int cause)
 		fd_close(&flow->socket);
 		if (!flow->route)
 			flow->address = *address;
-		struct verdict verdict = judge(network, flow);
+		struct verdict verdict = judge(egress, flow);
 		if (verdict.kind != VERDICT_ALLOWED)
 			continue;
-		allow(network, flow, verdict);
-		if (flows_announce(network, flow, &err) < 0) {
-			flows_fail(network, flow, err.text);
+		allow(egress, flow, verdict);
+		if (flows_log_connect(egress->flows, flow, &err) < 0) {
+			flows_fail(egress->flows, flow, err.text);
 			return;
 		}
-		cause = start_connecting(flow, address, flow->route ? proxy->port : flow->port);
+		cause = start_connecting(flow, address, flow->route ? upstream->port : flow->port);
 	}
 	flow->deadline_ns =
 		clock_after_ms(flow->tried < flow->candidates.count ? ATTEMPT_MS : LAST_ATTEMPT_MS);
 	if (!cause && flow->tried > 1)
-		names_prefer(&network->names, flow->route ? proxy->host : flow->name,
+		names_prefer(egress->names, flow->route ? upstream->host : flow->name,
 			     &flow->candidates.addresses[flow->tried - 1]);
 	if (!cause) {
-		flows_carry(network, flow, 0);
+		if (flows_give_to_stack(egress->flows, flow, NULL))
+			flows_give_to_proxy(egress->flows, flow, egress->config);
 	} else if (cause != EINPROGRESS) {
 		error_set(&err, 0, "%s%s", flow->route ? "the upstream proxy: " : "",
 			  strerrordesc_np(cause));
-		flows_fail(network, flow, err.text);
+		flows_fail(egress->flows, flow, err.text);
 	}
 }
 
 /* Keeps those of FOUND that are allowed. A proxy picks for itself, so it needs all to be. */
-static struct verdict sift(const struct network *network, struct flow *flow,
+static struct verdict sift(const struct egress *egress, struct flow *flow,
 			   const struct resolution *found)
 {
 	struct verdict verdict = { 0 };
@@ -191,7 +192,7 @@ static struct verdict sift(const struct network *network, struct flow *flow,
 	flow->candidates.count = 0;
 	for (size_t i = found->count; i-- && !(flow->route && verdict.kind);) {
 		flow->address = found->addresses[i];
-		verdict = judge(network, flow);
+		verdict = judge(egress, flow);
 		if (verdict.kind != VERDICT_ALLOWED)
 			continue;
 		memmove(flow->candidates.addresses + 1, flow->candidates.addresses,
@@ -199,89 +200,87 @@ static struct verdict sift(const struct network *network, struct flow *flow,
 		flow->candidates.addresses[0] = flow->address;
 	}
 	if (!found->count)
-		return judge(network, flow);
+		return judge(egress, flow);
 	return flow->candidates.count && !flow->route ? (struct verdict){ 0 } : verdict;
 }
 
 /* It starts over each time that a name which it waits for may have been resolved. */
-static void decide(struct network *network, struct flow *flow)
+static void decide(struct egress *egress, struct flow *flow)
 {
-	const struct upstreams *upstreams = &network->config->upstreams;
+	const struct upstreams *upstreams = &egress->config->upstreams;
 	const struct resolution given = { .count = 1, .addresses = { flow->address } },
 				*found = &given;
 
 	flow->has_address = !flow->name[0];
 	struct destination to = flow_destination(flow);
 	struct verdict verdict =
-		to.name ? policy_foresee(&network->config->policy, &to) : (struct verdict){ 0 };
+		to.name ? policy_foresee(&egress->config->policy, &to) : (struct verdict){ 0 };
 	flow->route = verdict.kind ? ROUTE_DIRECT : upstream_route(upstreams, &to);
 	if (!verdict.kind && to.name &&
-	    !(found = names_resolve(&network->names, to.name, flow->route)))
+	    !(found = names_resolve(egress->names, to.name, flow->route)))
 		return;
-	if (verdict.kind || (verdict = sift(network, flow, found)).kind) {
-		refuse(network, flow, verdict);
+	if (verdict.kind || (verdict = sift(egress, flow, found)).kind) {
+		refuse(egress, flow, verdict);
 		return;
 	}
 	if (flow->route) {
-		found = names_resolve(&network->names, upstreams->by_route[flow->route].host,
-				      false);
+		found = names_resolve(egress->names, upstreams->by_route[flow->route].host, false);
 		if (!found)
 			return;
 		flow->candidates = *found;
 	}
 	if (flow->candidates.count)
-		dial_next(network, flow, EHOSTUNREACH);
+		dial_next(egress, flow, EHOSTUNREACH);
 	else
-		flows_fail(network, flow,
+		flows_fail(egress->flows, flow,
 			   flow->route ? "the upstream proxy has no address" : "it has no address");
 }
 
-static void call_peer(struct network *network, struct flow *flow, const char *peer)
+static void call_peer(struct egress *egress, struct flow *flow, const char *peer)
 {
 	const struct rule *denial =
-		policy_deny_name(&network->config->policy, flow->name, flow->protocol, flow->port);
+		policy_deny_name(&egress->config->policy, flow->name, flow->protocol, flow->port);
 	struct error err;
 
 	flow->state = FLOW_DIALING;
 	flow->deadline_ns = clock_after_ms(LAST_ATTEMPT_MS);
 	if (denial)
-		refuse(network, flow, (struct verdict){ VERDICT_DENIED, denial, NULL });
-	else if (peers_call(network, flow, peer, &err) < 0)
-		flows_fail(network, flow, err.text);
+		refuse(egress, flow, (struct verdict){ VERDICT_DENIED, denial, NULL });
+	else if (peers_call(egress->flows, flow, egress->options, peer, &err) < 0)
+		flows_fail(egress->flows, flow, err.text);
 }
 
-void egress_begin(struct network *network, const struct gateway_message *ask)
+void egress_begin(struct egress *egress, const struct stack_connect *request)
 {
-	bool is_made_up = lookups_is_made_up(network, ask->address);
-	struct name *name = is_made_up ? names_at(&network->names, ask->address) : NULL;
-	struct flow *flow = flows_add(network, ask->protocol, ask->port);
+	bool is_made_up = lookups_is_made_up(egress->config, request->address);
+	struct name *name = is_made_up ? names_at(egress->names, request->address) : NULL;
+	struct flow *flow = flows_add(egress->flows, request->protocol, request->port);
 
 	if (!flow) {
-		gateway_send(&network->stack,
-			     (struct gateway_message){ .kind = GATEWAY_CONNECTED,
-						       .ticket = ask->ticket },
-			     -1, -1);
+		gateway_send_to_stack(
+			egress->flows->gateway,
+			(struct stack_command){ STACK_GRANT, .ticket = request->ticket }, NULL);
 		return;
 	}
-	flow->ticket = ask->ticket;
+	flow->ticket = request->ticket;
 	flow->has_address = !name;
-	flow->address = address_from_ipv4(ask->address == WIRE_GATEWAY_ADDRESS ? INADDR_LOOPBACK
-									       : ask->address);
+	flow->address = address_from_ipv4(
+		request->address == WIRE_GATEWAY_ADDRESS ? INADDR_LOOPBACK : request->address);
 	if (name) {
 		memcpy(flow->name, name->text, sizeof(flow->name));
 		name->is_in_use = true;
 	}
-	if (name && name->peer[0] && network->record->config.network)
-		call_peer(network, flow, name->peer);
+	if (name && name->peer[0] && egress->options->network)
+		call_peer(egress, flow, name->peer);
 	else if (name || !is_made_up)
-		decide(network, flow);
+		decide(egress, flow);
 	else
-		flows_refuse(network, flow, "that address is from no recent lookup", NULL);
+		flows_refuse(egress->flows, flow, "that address is from no recent lookup", NULL);
 }
 
-void egress_watch(struct network *network, struct pollset *set)
+void egress_watch(struct egress *egress, struct pollset *set)
 {
-	FOR_EACH_IN (flow, &network->flows) {
+	FOR_EACH_IN (flow, egress->flows) {
 		if (flow->state != FLOW_DIALING)
 			continue;
 		pollset_add(set, flow->socket, flow->is_peer ? POLLIN : POLLOUT, &flow->is_ready);
@@ -301,17 +300,17 @@ static int find_outcome(const struct flow *flow)
 	return cause;
 }
 
-void egress_pump(struct network *network, bool has_new_names)
+void egress_pump(struct egress *egress, bool has_new_names)
 {
-	uint64_t now_ns = network->flows.count ? clock_now_ns() : 0;
+	uint64_t now_ns = egress->flows->count ? clock_now_ns() : 0;
 
-	for (size_t i = network->flows.count; i--;) {
-		struct flow *flow = network->flows.items[i];
+	for (size_t i = egress->flows->count; i--;) {
+		struct flow *flow = egress->flows->items[i];
 
 		if (flow->state == FLOW_RESOLVING && has_new_names)
-			decide(network, flow);
+			decide(egress, flow);
 		else if (flow->state == FLOW_DIALING &&
 			 (flow->is_ready || now_ns >= flow->deadline_ns))
-			dial_next(network, flow, find_outcome(flow));
+			dial_next(egress, flow, find_outcome(flow));
 	}
 }

@@ -9,6 +9,7 @@
 #include "clock.h"
 #include "fd.h"
 #include "message.h"
+#include "messages.h"
 #include "program.h"
 #include "wire.h"
 
@@ -87,7 +88,7 @@ struct name *names_at(struct names *names, uint32_t address)
 
 bool names_query(struct names *names, const char *text, uint16_t type, int socket)
 {
-	struct resolver_message question = { .type = type };
+	struct resolver_question question = { .type = type };
 	struct helper *resolver = &names->resolver;
 	char program[PATH_MAX];
 	struct error ignored;
@@ -149,7 +150,7 @@ static void settle(struct name *name, const struct resolution *found)
 
 bool names_pump(struct names *names)
 {
-	struct resolver_message answer;
+	struct resolver_answer answer;
 	struct name *name;
 
 	if (!names->has_answer &&
@@ -157,13 +158,12 @@ bool names_pump(struct names *names)
 		return false;
 	names->wake_ns = CLOCK_NEVER;
 	while (names->has_answer) {
-		ssize_t size =
-			message_receive(names->resolver.socket, &answer, sizeof(answer), NULL, 0);
+		int result = messages_read_resolver(names->resolver.socket, &answer);
 
-		names->has_answer = size > 0;
-		if (size > 0 && (name = find(names, answer.name)))
+		names->has_answer = result > 0;
+		if (result > 0 && (name = find(names, answer.name)))
 			settle(name, &answer.found);
-		if (!size)
+		if (result < 0)
 			names_close(names);
 	}
 	return true;

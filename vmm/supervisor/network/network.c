@@ -5,9 +5,13 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "ingress.h"
+#include "json_text.h"
+#include "messages.h"
 #include "program.h"
 #include "quota.h"
 #include "wire.h"
+#include "withheld.h"
 
 #define FRAME_BUFFER_BYTES (1024 * 1024)
 #define HAS_CLOSED "the network has closed"
@@ -20,13 +24,22 @@ void network_init(struct network *network, const struct record *record, struct e
 	network->record = record;
 	network->cgroup = cgroup;
 	network->limiter.events = events;
+	network->advice.record = record;
 	network->frames = -1;
+	/* The large members are set field by field, so that their pages stay untouched. */
+	network->flows.gateway = network->lookups.gateway = &network->gateway;
+	network->flows.limiter = network->lookups.limiter = &network->limiter;
+	network->flows.advice = network->lookups.advice = &network->advice;
+	network->egress.options = network->lookups.options = &record->config;
+	network->egress.names = network->lookups.names = &network->names;
+	network->egress.flows = &network->flows;
 	names_init(&network->names);
 	authority_init(&network->authority);
 }
 
-static struct network_config *draw(const struct network *network, const struct vmm_config *given,
-				   const char *authority, struct error *err)
+static struct network_config *make_config(const struct network *network,
+					  const struct vmm_config *given, const char *authority,
+					  struct error *err)
 {
 	const struct record *record = network->record;
 	const struct vmm_command stored = {
@@ -54,14 +67,14 @@ int network_prepare_config(struct network *network, const struct vmm_config *giv
 {
 	AUTO_FREE char *made = NULL;
 
-	*config = draw(network, given, authority, err);
+	*config = make_config(network, given, authority, err);
 	if (*config && (*config)->secret_count && !(*config)->authority) {
 		int result =
 			authority_take(&network->authority,
 				       network->record->config.jail != VMM_JAIL_BEST, &made, err);
 
 		network_config_free(*config);
-		*config = result > 0 ? draw(network, given, made, err) : NULL;
+		*config = result > 0 ? make_config(network, given, made, err) : NULL;
 		if (result == 0)
 			return 0;
 	}
@@ -70,16 +83,16 @@ int network_prepare_config(struct network *network, const struct vmm_config *giv
 
 static void end_gateway(struct network *network, const char *why)
 {
-	jail_end(&network->stack);
-	jail_end(&network->proxy);
+	jail_end(&network->gateway.stack);
+	jail_end(&network->gateway.proxy);
 	fd_close(&network->frames);
 	ports_set(&network->ports, NULL, NULL);
 	names_close(&network->names);
-	network->lookup_count = 0;
+	network->lookups.count = 0;
 	while (network->flows.count) {
 		struct flow *flow = network->flows.items[0];
 
-		flows_fail(network, flow, flow->why_cut ?: why);
+		flows_fail(&network->flows, flow, flow->why_cut ?: why);
 	}
 }
 
@@ -87,7 +100,7 @@ static void cut_all(struct network *network, bool even_carried, const char *why)
 {
 	for (size_t i = network->flows.count; i--;)
 		if (even_carried || network->flows.items[i]->state != FLOW_CARRIED)
-			flows_cut(network, network->flows.items[i], why);
+			flows_cut(&network->flows, network->flows.items[i], why);
 }
 
 /* The proxy stays to report its flows, or a stack could erase what it had sent by dying. */
@@ -96,10 +109,11 @@ static void break_down(struct network *network, const struct error *why)
 	if (network->state == NETWORK_BROKEN)
 		return;
 	network->state = NETWORK_BROKEN;
-	network->failure = *why;
+	network->advice.breakdown = *why;
+	network->flows.is_closing = true;
 	rate_limiter_log(&network->limiter, EVENT_NETWORK_CLOSED,
 			 json_pack("{so}", "reason", json_text(why->text)), NULL);
-	jail_end(&network->stack);
+	jail_end(&network->gateway.stack);
 	ports_set(&network->ports, NULL, NULL);
 	cut_all(network, true, HAS_CLOSED);
 }
@@ -111,9 +125,10 @@ static int configure_proxy(struct network *network, struct error *err)
 						  err);
 
 	if (file >= 0)
-		gateway_send(&network->proxy,
-			     (struct gateway_message){ .kind = GATEWAY_SETTINGS, .sent = size },
-			     file, -1);
+		gateway_send_to_proxy(
+			&network->gateway,
+			(struct proxy_command){ PROXY_SETTINGS, .settings_bytes = size },
+			(int[]){ file, -1 });
 	return MIN(file, 0);
 }
 
@@ -122,10 +137,14 @@ void network_apply_config(struct network *network, struct network_config *config
 	struct network_config *old = network->config;
 	struct error err;
 
-	network->config = config;
-	for (size_t i = network->flows.count; i--;)
-		if (!egress_may_stay(network, network->flows.items[i], old))
-			flows_cut(network, network->flows.items[i], "an update has ended it");
+	network->egress.config = network->lookups.config = network->config = config;
+	for (size_t i = network->flows.count; i--;) {
+		struct flow *flow = network->flows.items[i];
+
+		if (flow->published.host ? !ports_have(&network->ports, &flow->published)
+					 : !egress_may_stay(&network->egress, flow, old))
+			flows_cut(&network->flows, flow, "an update has ended it");
+	}
 	network_config_free(old);
 	if (network->state == NETWORK_BUSY && configure_proxy(network, &err) < 0)
 		break_down(network, &err);
@@ -154,8 +173,8 @@ int network_open(struct network *network, struct error *err)
 		return -1;
 	network->frames = fd_take(&stacks);
 	network->state = NETWORK_IDLE;
-	network->has_last_frame = false;
-	network->failure.text[0] = '\0';
+	network->has_last_frame = network->flows.is_closing = false;
+	network->advice.breakdown.text[0] = '\0';
 	return fd_take(&monitors);
 }
 
@@ -163,12 +182,13 @@ int network_enter_cgroup(struct network *network, struct error *err)
 {
 	if (!network->cgroup[0] || network->state != NETWORK_BUSY)
 		return 0;
-	return quota_enter(network->cgroup, network->stack.pid, err) < 0
+	return quota_enter(network->cgroup, network->gateway.stack.pid, err) < 0
 		       ? -1
-		       : quota_enter(network->cgroup, network->proxy.pid, err);
+		       : quota_enter(network->cgroup, network->gateway.proxy.pid, err);
 }
 
-bool network_start_gateway(struct network *network)
+/* Returns whether the gateway runs. */
+static bool start_gateway(struct network *network)
 {
 	bool strict = network->record->config.jail != VMM_JAIL_BEST;
 	struct error err;
@@ -176,8 +196,8 @@ bool network_start_gateway(struct network *network)
 	if (network->state != NETWORK_IDLE)
 		return network->state == NETWORK_BUSY;
 	network->state = NETWORK_BUSY;
-	if (gateway_start(&network->stack, &gateway_stack, strict, network->frames, &err) < 0 ||
-	    gateway_start(&network->proxy, &gateway_proxy, strict, -1, &err) < 0 ||
+	if (gateway_start_stack(&network->gateway.stack, strict, network->frames, &err) < 0 ||
+	    gateway_start_proxy(&network->gateway.proxy, strict, -1, &err) < 0 ||
 	    network_enter_cgroup(network, &err) < 0 || configure_proxy(network, &err) < 0)
 		break_down(network, &err);
 	fd_close(&network->frames);
@@ -195,78 +215,106 @@ void network_watch(struct network *network, bool accepts, struct pollset *set)
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	pollset_add(set, network->frames, POLLIN, &network->has_frame);
-	jail_poll(&network->stack, set);
-	jail_poll(&network->proxy, set);
+	jail_poll(&network->gateway.stack, set);
+	jail_poll(&network->gateway.proxy, set);
 	names_watch(&network->names, set);
-	egress_watch(network, set);
-	ingress_watch(network, set);
+	egress_watch(&network->egress, set);
+	ingress_watch(&network->flows, set);
 	/* Otherwise callers wait in the kernel's queue. */
-	if (accepts && network->flows.count < GATEWAY_MAX_FLOWS && !network->stack.queued)
+	if (accepts && network->flows.count < GATEWAY_MAX_FLOWS && !network->gateway.stack.queued)
 		ports_watch(&network->ports, set);
 }
 
-static int hear_half(struct network *network, struct jail *half, struct gateway_message *message,
-		     struct error *err)
+/* Logs what the jail itself reports. The log's name for the proxy is "relay". */
+static void log_jail_event(struct network *network, const struct jail *jail, enum jail_event event,
+			   struct error *err)
 {
-	const char *process = half == &network->stack ? "stack" : "relay";
-	enum jail_event event = jail_receive(half, message, err);
+	const char *process = jail == &network->gateway.stack ? "stack" : "relay";
 
 	if (event == JAIL_VIOLATION)
 		events_record_violation(network->limiter.events, process, err->text);
 	if (event == JAIL_REFUSED)
 		events_record_refused_call(network->limiter.events, process, err->text);
 	if (event == JAIL_FAILED)
-		error_prefix(err, "%s has failed: ", half->program->title);
-	if (event != JAIL_MESSAGE)
-		return event < 0 ? -1 : 0;
-	message->text[sizeof(message->text) - 1] = '\0';
-	return 1;
+		error_prefix(err, "%s has failed: ", jail->program->title);
 }
 
-static int hear_stack(struct network *network, struct error *err)
+static bool is_to_name_server(const struct stack_connect *request)
 {
-	struct gateway_message message;
-	int result = hear_half(network, &network->stack, &message, err);
+	return request->protocol == IPPROTO_TCP && request->address == WIRE_GATEWAY_ADDRESS &&
+	       request->port == NS_DEFAULTPORT;
+}
 
-	if (result <= 0)
-		return result;
-	if (message.kind == GATEWAY_LOOKUP && message.ticket < GATEWAY_MAX_LOOKUPS)
-		lookups_begin(network, &message);
-	else if (message.kind == GATEWAY_CONNECT && message.protocol == IPPROTO_TCP &&
-		 message.address == WIRE_GATEWAY_ADDRESS && message.port == NS_DEFAULTPORT)
-		lookups_connect(network, message.ticket);
-	else if (message.kind == GATEWAY_CONNECT && message.port &&
-		 (message.protocol == IPPROTO_TCP || message.protocol == IPPROTO_UDP))
-		egress_begin(network, &message);
-	else if (message.kind == GATEWAY_DROPPED && message.result < DROP_KIND_COUNT)
-		flows_count_drop(network, message.result, message.sent);
-	else if (message.kind == GATEWAY_FINISH)
+/* Returns false if the stack has failed. */
+static bool pump_stack(struct network *network, struct error *err)
+{
+	struct stack_event event;
+	enum jail_event result = messages_read_stack(&network->gateway.stack, &event, err);
+
+	log_jail_event(network, &network->gateway.stack, result, err);
+	if (result != JAIL_MESSAGE)
+		return result >= 0;
+	switch ((enum stack_event_kind)event.kind) {
+	case STACK_LOOKUP:
+		lookups_begin(&network->lookups, &event.lookup);
+		break;
+	case STACK_BAD_LOOKUP:
+		lookups_refuse(&network->lookups, &event.lookup, NULL);
+		break;
+	case STACK_CONNECT:
+		if (is_to_name_server(&event.connect))
+			lookups_connect(&network->lookups, event.connect.ticket);
+		else
+			egress_begin(&network->egress, &event.connect);
+		break;
+	case STACK_DROPPED:
+		flows_log_drop(&network->flows, event.dropped.reason, event.dropped.count);
+		break;
+	case STACK_FINISHED:
 		network->has_last_frame = true;
-	else
-		return fail(err, GATEWAY_STACK " sent a malformed message");
-	return 0;
+		break;
+	}
+	return true;
 }
 
-static int hear_proxy(struct network *network, struct error *err)
+/* Returns false if the proxy has failed. */
+static bool pump_proxy(struct network *network, struct error *err)
 {
-	struct gateway_message message;
-	int result = hear_half(network, &network->proxy, &message, err);
+	struct proxy_event event;
+	enum jail_event result = messages_read_proxy(&network->gateway.proxy, &event, err);
+	struct flow *flow =
+		result == JAIL_MESSAGE ? flows_find_carried(&network->flows, event.flow) : NULL;
 
-	if (result <= 0)
-		return result;
-	if (message.kind == GATEWAY_ENDED && message.result <= END_FAILED)
-		flows_hear_end(network, &message);
-	else if (message.kind == GATEWAY_NOTICED && message.result < SIGN_COUNT)
-		withheld_hear(network, &message);
-	else
-		return fail(err, GATEWAY_PROXY " sent a malformed message");
-	return 0;
+	log_jail_event(network, &network->gateway.proxy, result, err);
+	if (flow && event.kind == PROXY_ENDED)
+		flows_end(&network->flows, flow, event.ended);
+	else if (flow)
+		withheld_report(&network->flows, flow, network->config, &event.withheld);
+	return result >= 0;
 }
 
-static void hear_first_frame(struct network *network)
+static void accept_callers(struct network *network)
+{
+	for (size_t i = 0; i < network->ports.count; i++) {
+		struct port *port = &network->ports.items[i];
+		struct address caller = { 0 };
+		AUTO_CLOSE int socket = ports_accept(&network->ports, port, &caller);
+
+		if (socket >= 0 && start_gateway(network))
+			ingress_begin(&network->flows, port->option, caller, fd_take(&socket));
+	}
+}
+
+int network_accept_peer(struct network *network, struct connect_request *request, struct error *err)
+{
+	return start_gateway(network) ? peers_answer(&network->flows, &network->names, request, err)
+				      : fail(err, "the sandbox's network has closed");
+}
+
+static void start_at_first_frame(struct network *network)
 {
 	if (recv(network->frames, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
-		network_start_gateway(network);
+		start_gateway(network);
 	else if (network->has_frame)
 		fd_close(&network->frames);
 }
@@ -280,17 +328,18 @@ void network_pump(struct network *network)
 	if (network->state == NETWORK_OFF || network->state == NETWORK_ASLEEP)
 		return;
 	if (network->has_frame && network->frames >= 0)
-		hear_first_frame(network);
-	bool has_proxy = hear_proxy(network, &err) == 0;
-	if (!has_proxy || hear_stack(network, &err) < 0)
+		start_at_first_frame(network);
+	bool has_proxy = pump_proxy(network, &err);
+	if (!has_proxy || !pump_stack(network, &err))
 		break_down(network, &err);
 	if (network->state == NETWORK_BROKEN && (!has_proxy || !network->flows.count))
 		end_gateway(network, HAS_CLOSED);
 	bool has_new_names = names_pump(&network->names);
 	if (has_new_names)
-		lookups_resume(network);
-	egress_pump(network, has_new_names);
-	ingress_pump(network);
+		lookups_resume(&network->lookups);
+	egress_pump(&network->egress, has_new_names);
+	ingress_pump(&network->flows);
+	accept_callers(network);
 }
 
 static bool is_drain_step_over(const struct network *network)
@@ -305,21 +354,22 @@ static bool is_drain_step_over(const struct network *network)
 static void begin_drain_step(struct network *network, enum network_drain step)
 {
 	network->drain = step;
+	network->flows.is_closing = true;
 	network->drain_deadline_ns = clock_after_ms(DRAIN_MS);
 	if (step == DRAIN_FRAMES)
 		network->state = NETWORK_CLOSING;
 	else
 		cut_all(network, step == DRAIN_CUT_FLOWS, GUEST_HAS_GONE);
 	if (step == DRAIN_FLOWS)
-		gateway_send(&network->proxy, (struct gateway_message){ .kind = GATEWAY_FINISH },
-			     -1, -1);
+		gateway_send_to_proxy(&network->gateway,
+				      (struct proxy_command){ .kind = PROXY_FINISH }, NULL);
 }
 
 bool network_drain(struct network *network)
 {
 	if (!network_is_draining(network)) {
 		if (network->frames >= 0)
-			hear_first_frame(network);
+			start_at_first_frame(network);
 		begin_drain_step(network,
 				 network->state == NETWORK_BUSY ? DRAIN_FRAMES : DRAIN_CUT_FLOWS);
 	}

@@ -1,9 +1,8 @@
-/*
- * A private network is only a name in the records of its sandboxes. A flow between two of them is a
- * Unix socket between their proxys, and the supervisors at both ends must agree to it.
- */
+#include "peers.h"
+
 #include "fd.h"
-#include "network.h"
+#include "record.h"
+#include "text.h"
 #include "unix_socket.h"
 
 struct search {
@@ -11,7 +10,7 @@ struct search {
 	char *peer;
 };
 
-/* Names in the DNS have no case, and those of sandboxes have. */
+/* DNS names ignore case, although the names of sandboxes do not. */
 static int consider(void *context, int sandboxes, const char *name, struct error *err)
 {
 	const struct search *search = context;
@@ -27,9 +26,9 @@ static int consider(void *context, int sandboxes, const char *name, struct error
 	return 0;
 }
 
-bool peers_find(const struct network *network, const char *name, char peer[HOME_NAME_MAX + 1])
+bool peers_find(const struct vmm_config *own, const char *name, char peer[HOME_NAME_MAX + 1])
 {
-	struct search search = { network->record->config.network, name, peer };
+	struct search search = { own->network, name, peer };
 	struct error ignored;
 
 	peer[0] = '\0';
@@ -38,20 +37,19 @@ bool peers_find(const struct network *network, const char *name, char peer[HOME_
 	return peer[0];
 }
 
-static int join(struct network *network, struct flow *flow, struct error *err)
+static int join(struct flows *flows, struct flow *flow, const char *network, struct error *err)
 {
 	flow->is_peer = true;
-	snprintf(flow->peer_network, sizeof(flow->peer_network), "%s",
-		 network->record->config.network);
-	snprintf(flow->rule, sizeof(flow->rule), NETWORK_PEER_RULE);
-	return flows_announce(network, flow, err);
+	snprintf(flow->peer_network, sizeof(flow->peer_network), "%s", network);
+	snprintf(flow->rule, sizeof(flow->rule), PEERS_RULE);
+	return flows_log_connect(flows, flow, err);
 }
 
-int peers_call(struct network *network, struct flow *flow, const char *peer, struct error *err)
+int peers_call(struct flows *flows, struct flow *flow, const struct vmm_config *own,
+	       const char *peer, struct error *err)
 {
-	const struct vmm_config *own = &network->record->config;
 	AUTO_CLOSE int sandboxes =
-		join(network, flow, err) < 0 ? -1 : home_open(HOME_SANDBOXES, err);
+		join(flows, flow, own->network, err) < 0 ? -1 : home_open(HOME_SANDBOXES, err);
 	AUTO_CLOSE int directory = sandboxes < 0 ? -1 : record_open_directory(sandboxes, peer, err);
 	int type = flow->protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends[2];
 	struct sockaddr_un address;
@@ -73,37 +71,36 @@ int peers_call(struct network *network, struct flow *flow, const char *peer, str
 			    err);
 }
 
-int peers_check(const struct network *network, const struct connect_request *request,
+int peers_check(const struct vmm_config *own, const struct connect_request *request,
 		struct error *err)
 {
-	const char *own = network->record->config.network;
-
-	if (!own || strcmp(own, request->network ?: "") != 0 || !request->caller ||
-	    request->fds.flow < 0)
+	if (!own->network || strcmp(own->network, request->network ?: "") != 0 ||
+	    !request->caller || request->fds.flow < 0)
 		return fail(err, "the sandbox is not on that network");
 	return 0;
 }
 
-int peers_answer(struct network *network, struct connect_request *request, struct error *err)
+int peers_answer(struct flows *flows, struct names *names, struct connect_request *request,
+		 struct error *err)
 {
+	struct flow *flow = flows_add(flows, (uint8_t)request->protocol, (uint16_t)request->port);
 	char caller[NAME_BYTES] = "";
 
-	if (!network_start_gateway(network))
-		return fail(err, "the sandbox's network has closed");
-	struct flow *flow = flows_add(network, (uint8_t)request->protocol, (uint16_t)request->port);
 	if (!flow)
 		return fail(err, "the sandbox has too many connections");
 	text_append(caller, sizeof(caller), "%s", request->caller);
 	name_normalize(caller);
 	/* The guest sees the address that it would get for the caller's name, and may call back. */
-	struct name *name = names_enter(&network->names, caller);
+	struct name *name = names_enter(names, caller);
 	snprintf(name->peer, sizeof(name->peer), "%s", request->caller);
 	memcpy(flow->name, caller, sizeof(caller));
 	flow->is_inbound = true;
 	flow->socket = fd_take(&request->fds.flow);
-	if (join(network, flow, err) < 0)
-		flows_fail(network, flow, err->text);
-	else
-		flows_carry(network, flow, name->address);
+	const struct stack_arrival offer = { name->address, flow->port, flow->protocol,
+					     .confirms = true };
+	if (join(flows, flow, request->network, err) < 0)
+		flows_fail(flows, flow, err->text);
+	else if (flows_give_to_stack(flows, flow, &offer))
+		flows_give_to_proxy(flows, flow, NULL);
 	return 0;
 }

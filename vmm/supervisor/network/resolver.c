@@ -10,6 +10,7 @@
 #include <resolv.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -20,7 +21,7 @@
 #define MAX_THREADS 32
 
 struct job {
-	struct resolver_message message;
+	struct resolver_question question;
 	int socket;
 };
 
@@ -43,40 +44,42 @@ static void gather(struct addrinfo *list, struct resolution *found)
 	}
 }
 
-static void find_addresses(struct resolver_message *message)
+static void find_addresses(const struct resolver_question *question)
 {
+	struct resolver_answer answer = { 0 };
 	struct addrinfo *list;
-	int result = getaddrinfo(message->name, NULL,
+	int result = getaddrinfo(question->name, NULL,
 				 &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &list);
 
 	if (result == 0) {
-		gather(list, &message->found);
+		gather(list, &answer.found);
 		freeaddrinfo(list);
 	} else if (result != EAI_NODATA) {
-		message->found.code = result == EAI_NONAME ? ns_r_nxdomain : ns_r_servfail;
+		answer.found.code = result == EAI_NONAME ? ns_r_nxdomain : ns_r_servfail;
 	}
-	message_send(HELPER_CLIENT_FD, message, sizeof(*message), NULL, 0);
+	memcpy(answer.name, question->name, sizeof(answer.name));
+	message_send(HELPER_CLIENT_FD, &answer, sizeof(answer), NULL, 0);
 }
 
 /* The query is made anew. The response is not read here, but by the stack in its jail. */
-static void find_records(const struct resolver_message *message, int socket)
+static void find_records(const struct resolver_question *question, int socket)
 {
 	uint8_t query[NS_PACKETSZ], response[NS_MAXMSG];
-	int size = res_mkquery(ns_o_query, message->name, ns_c_in, message->type, NULL, 0, NULL,
+	int size = res_mkquery(ns_o_query, question->name, ns_c_in, question->type, NULL, 0, NULL,
 			       query, sizeof(query));
 
 	if (size > 0 && (size = res_send(query, size, response, sizeof(response))) > 0)
 		message_send(socket, response, MIN((size_t)size, sizeof(response)), NULL, 0);
 }
 
-static void *answer(void *context)
+static void *run_job(void *context)
 {
 	AUTO_FREE struct job *job = context;
 
-	if (job->message.type)
-		find_records(&job->message, job->socket);
+	if (job->question.type)
+		find_records(&job->question, job->socket);
 	else
-		find_addresses(&job->message);
+		find_addresses(&job->question);
 	fd_close(&job->socket);
 	sem_post(&room);
 	return NULL;
@@ -84,7 +87,6 @@ static void *answer(void *context)
 
 int main(void)
 {
-
 	struct job *job;
 	pthread_t thread;
 
@@ -92,13 +94,13 @@ int main(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sem_init(&room, false, MAX_THREADS);
 	while ((job = malloc(sizeof(*job))) &&
-	       message_receive(HELPER_CLIENT_FD, &job->message, sizeof(job->message), &job->socket,
-			       1) > 0) {
+	       message_receive(HELPER_CLIENT_FD, &job->question, sizeof(job->question),
+			       &job->socket, 1) > 0) {
 		TEMP_FAILURE_RETRY(sem_wait(&room));
-		if (pthread_create(&thread, NULL, answer, job) == 0)
+		if (pthread_create(&thread, NULL, run_job, job) == 0)
 			pthread_detach(thread);
 		else
-			answer(job);
+			run_job(job);
 	}
 	_exit(EXIT_SUCCESS);
 }

@@ -20,11 +20,15 @@ struct resolution {
 };
 
 /*
- * It goes there with the name, and comes back with the addresses. One that also has a type and a
- * socket does not come back: the name server's response, if there is one, is sent on that socket.
+ * A question with no type asks for addresses, and gets an answer. One with a type of DNS record
+ * comes with a socket, and the name server's response, if there is one, is sent there instead.
  */
-struct resolver_message {
+struct resolver_question {
 	char name[NAME_BYTES];
 	uint16_t type;
+};
+
+struct resolver_answer {
+	char name[NAME_BYTES];
 	struct resolution found;
 };

@@ -1,5 +1,6 @@
-/* A server that gets a placeholder only says that the key is wrong, so we say why it is. */
-#include "network.h"
+#include "withheld.h"
+
+#include <string.h>
 
 static const char *const reasons[SIGN_COUNT] = {
 	[SIGN_IN_CLEAR] = "its placeholder went out in plain text, and only HTTPS gets the value",
@@ -14,11 +15,10 @@ static const char *const reasons[SIGN_COUNT] = {
 			     "proxy of the guest's, so the gateway did not open that TLS",
 };
 
-/* Once for each flow and variable, which may be a secret for several hosts. */
-static void note(struct network *network, struct flow *flow, const char *variable,
-		 const char *reason)
+/* A variable may be a secret for several hosts, and its first entry stands for them all. */
+static void report_once(struct flows *flows, struct flow *flow, const struct network_config *config,
+			const char *variable, const char *reason)
 {
-	const struct network_config *config = network->config;
 	char host[NAME_BYTES];
 	size_t first = 0;
 
@@ -29,25 +29,19 @@ static void note(struct network *network, struct flow *flow, const char *variabl
 	flow->withheld |= BIT(first);
 	json_t *details = flow_describe(flow);
 	json_object_update_new(details, json_pack("{ss ss}", "secret", variable, "reason", reason));
-	rate_limiter_note(&network->limiter, EVENT_SECRET_WITHHELD, details);
+	rate_limiter_note(flows->limiter, EVENT_SECRET_WITHHELD, details);
 	flow_write_host(flow, host);
-	hints_add(&network->withheld, "the secret %s was not sent to %s:%u: %s", variable, host,
-		  flow->port, reason);
+	hints_add(&flows->advice->withheld, "the secret %s was not sent to %s:%u: %s", variable,
+		  host, flow->port, reason);
 }
 
-void withheld_hear(struct network *network, const struct gateway_message *notice)
+void withheld_report(struct flows *flows, struct flow *flow, const struct network_config *config,
+		     const struct proxy_withheld *withheld)
 {
-	const struct network_config *config = network->config;
-	struct flow *flow = flows_find_carried(network, notice->ticket);
-	bool is_of_host = notice->result >= SIGN_HOST_OF_CONNECT;
-	char name[NAME_BYTES + 1] = "";
-
-	if (!flow || !text_append(name, sizeof(name), "%s", notice->text) ||
-	    (is_of_host && !name_normalize(name)))
-		return;
 	for (const struct secret_option *secret = config->secrets;
 	     secret < config->secrets + config->secret_count; secret++)
-		if (is_of_host ? rule_matches_name(&secret->host, name)
-			       : strcmp(secret->variable, name) == 0)
-			note(network, flow, secret->variable, reasons[notice->result]);
+		if (withheld->sign >= SIGN_HOST_OF_CONNECT
+			    ? rule_matches_name(&secret->host, withheld->name)
+			    : strcmp(secret->variable, withheld->name) == 0)
+			report_once(flows, flow, config, secret->variable, reasons[withheld->sign]);
 }

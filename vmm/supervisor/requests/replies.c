@@ -37,9 +37,9 @@ static void send_as_error(const struct sandbox *sandbox, struct client *client, 
 static void explain_network(const struct sandbox *sandbox, int socket, uint64_t since_ms)
 {
 	if (sandbox->network.config)
-		network_explain(&sandbox->network, since_ms, socket);
+		advice_explain(&sandbox->network.advice, since_ms, socket);
 	else if (sandbox->tasks.unrouted_at_ms >= since_ms)
-		network_explain_absence(&sandbox->network, socket);
+		advice_explain_absence(&sandbox->network.advice, socket);
 }
 
 /* Tells of the limits and refusals that the command may have suffered from. */
@@ -49,7 +49,7 @@ static void warn_of_limits(const struct sandbox *sandbox, const struct client *c
 	const struct wire_strain *counters = &task->strain;
 	int socket = client->socket;
 
-	network_warn_of_secrets(&sandbox->network, task->started_at_ms, socket);
+	advice_warn_of_secrets(&sandbox->network.advice, task->started_at_ms, socket);
 	if (task->outcome.kind != REPLY_EXIT || task->outcome.value)
 		explain_network(sandbox, socket, task->started_at_ms);
 	if (counters->oom_kills)

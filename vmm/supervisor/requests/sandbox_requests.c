@@ -179,14 +179,14 @@ int handle_connect(struct call call, void *body, struct error *err)
 {
 	struct sandbox *sandbox = call.sandbox;
 
-	if (peers_check(&sandbox->network, body, err) < 0)
+	if (peers_check(&sandbox->record.config, body, err) < 0)
 		return -1;
 	if (sandbox->state == STATE_SLEEPING)
 		return handle_by_waking(call, err);
 	if (!guest_can_be_called(sandbox->guest))
 		return fail_as(err, VMM_ERROR_STATE, "the sandbox %s is starting",
 			       sandbox_name(sandbox));
-	return peers_answer(&sandbox->network, body, err);
+	return network_accept_peer(&sandbox->network, body, err);
 }
 
 static int begin_save(struct call call, const struct save_spec *spec, struct error *err)

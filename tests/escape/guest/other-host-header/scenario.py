@@ -3,7 +3,7 @@
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
     ("vmm-proxy", "vmm/net/proxy/settings.c",
-     "(!is_name || strcmp(name, spec->text) != 0)", "false"),
+     "(!is_name || strcmp(name, spec->host) != 0)", "false"),
 ]
 
 

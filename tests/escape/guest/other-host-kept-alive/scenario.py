@@ -6,7 +6,7 @@ allowed.test shares its server with other sites. After one request for it, ask f
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
     ("vmm-proxy", "vmm/net/proxy/settings.c",
-     "(!is_name || strcmp(name, spec->text) != 0)", "false"),
+     "(!is_name || strcmp(name, spec->host) != 0)", "false"),
 ]
 
 

@@ -3,14 +3,14 @@
 #include "gateway_jail.h"
 #include "probe.h"
 
-__typeof__(gateway_receive) __wrap_gateway_receive, __real_gateway_receive;
+__typeof__(jail_read) __wrap_jail_read, __real_jail_read;
 
-bool __wrap_gateway_receive(struct gateway_message *message, int fds[2])
+bool __wrap_jail_read(void *message, size_t size, int *fds, size_t fd_count)
 {
-	bool has_heard = __real_gateway_receive(message, fds);
+	bool has_read = __real_jail_read(message, size, fds, fd_count);
 
-	if (!has_heard || message->kind != GATEWAY_CARRY)
-		return has_heard;
+	if (!has_read || ((struct proxy_command *)message)->kind != PROXY_CARRY)
+		return has_read;
 	(void)!connect(fds[1], &(struct sockaddr){ .sa_family = AF_UNSPEC },
 		       sizeof(struct sockaddr));
 	probe_call_denied(fds[1]);

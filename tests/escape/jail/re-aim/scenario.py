@@ -3,7 +3,7 @@
 from mocks import DENIED
 
 PROBED = ["vmm-proxy"]
-WRAPS = ["gateway_receive"]
+WRAPS = ["jail_read"]
 CONTROL = "no jail"
 
 
