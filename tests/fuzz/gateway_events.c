@@ -5,7 +5,7 @@
 
 #include "fd.h"
 #include "fuzz.h"
-#include "messages.h"
+#include "gateway_events.h"
 
 static struct input *input;
 
@@ -44,7 +44,7 @@ static void read_stack(void)
 	struct stack_event event;
 	struct jail stack = { .message_bytes = sizeof(event) };
 
-	if (messages_read_stack(&stack, &event, &problem) != JAIL_MESSAGE)
+	if (gateway_read_stack(&stack, &event, &problem) != JAIL_MESSAGE)
 		return;
 	HOLDS(event.kind >= STACK_LOOKUP && event.kind <= STACK_BAD_LOOKUP);
 	if (event.kind == STACK_LOOKUP || event.kind == STACK_BAD_LOOKUP) {
@@ -64,7 +64,7 @@ static void read_proxy(void)
 	struct proxy_event event;
 	struct jail proxy = { .message_bytes = sizeof(event) };
 
-	if (messages_read_proxy(&proxy, &event, &problem) != JAIL_MESSAGE)
+	if (gateway_read_proxy(&proxy, &event, &problem) != JAIL_MESSAGE)
 		return;
 	if (event.kind == PROXY_ENDED) {
 		HOLDS(event.ended.how <= END_FAILED);
@@ -84,7 +84,7 @@ static void read_resolver(void)
 
 	make_sockets(SOCK_SEQPACKET, ends);
 	(void)!write(ends[1], sent.iov_base, sent.iov_len);
-	if (messages_read_resolver(ends[0], &answer) > 0) {
+	if (gateway_read_resolver(ends[0], &answer) > 0) {
 		HOLDS(sent.iov_len == sizeof(answer));
 		HOLDS(answer.found.count <= RESOLVER_MAX_ADDRESSES &&
 		      answer.found.code <= ns_r_nxdomain);

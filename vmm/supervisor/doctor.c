@@ -10,9 +10,9 @@
 #include "ca.h"
 #include "clock.h"
 #include "fd.h"
+#include "gateway_events.h"
 #include "helper.h"
 #include "host.h"
-#include "messages.h"
 #include "monitor.h"
 #include "reply.h"
 #include "text.h"
@@ -137,7 +137,7 @@ static int await_hello(struct jail *proxy, int server, struct error *err)
 		pollset_add(&set, server, POLLIN, &has_bytes);
 		pollset_add_deadline(&set, deadline_ns);
 		pollset_wait(&set);
-		enum jail_event event = messages_read_proxy(proxy, &report, err);
+		enum jail_event event = gateway_read_proxy(proxy, &report, err);
 		if (event < 0)
 			return -1;
 		if (event == JAIL_MESSAGE && report.kind == PROXY_ENDED)

@@ -1,7 +1,7 @@
 #include "http.h"
 
-#include "request.h"
-#include "response.h"
+#include "http_request.h"
+#include "http_response.h"
 #include "text.h"
 
 #define MAX_HEAD_BYTES (80 * KIB)

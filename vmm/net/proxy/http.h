@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "exchange.h"
+#include "http_exchange.h"
 
 /* SECRETS are given only within TLS that we have opened, and WITHHELD then sees the requests. */
 void http_open(struct http *http, const struct flow_spec *spec, uint64_t secrets,

@@ -4,7 +4,7 @@
 #include <openssl/x509v3.h>
 
 #include "authority.h"
-#include "settings.h"
+#include "proxy_settings.h"
 
 #define ONLY_HTTP_1 "\x08http/1.1"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "jail_child.h"
+#include "proxy_settings.h"
 #include "secrets.h"
-#include "settings.h"
 #include "sniff.h"
 #include "text.h"
 

@@ -46,7 +46,8 @@ void advice_explain(const struct advice *advice, uint64_t since_ms, int socket)
 void advice_warn_of_secrets(const struct advice *advice, uint64_t since_ms, int socket)
 {
 	if (!hints_send(&advice->withheld, since_ms, socket))
-		reply_text(socket, REPLY_WARNING, 0, "more went without a secret; see: `vmm logs %s`",
+		reply_text(socket, REPLY_WARNING, 0,
+			   "more went without a secret; see: `vmm logs %s`",
 			   advice->record->config.name);
 }
 

@@ -4,7 +4,7 @@
 
 #include "clock.h"
 #include "fd.h"
-#include "messages.h"
+#include "gateway_events.h"
 #include "vmm.h"
 
 #define TIMEOUT_MS 60000
@@ -65,7 +65,7 @@ void authority_pump(struct authority *authority)
 
 	if (!authority_is_being_made(authority))
 		return;
-	enum jail_event event = messages_read_proxy(maker, &ignored, &why);
+	enum jail_event event = gateway_read_proxy(maker, &ignored, &why);
 	if (event == JAIL_REFUSED)
 		jail_log_refusal(maker, &why);
 	if (event >= 0 && clock_now_ns() < authority->deadline_ns)

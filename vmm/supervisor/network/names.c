@@ -8,8 +8,8 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "gateway_events.h"
 #include "message.h"
-#include "messages.h"
 #include "program.h"
 #include "wire.h"
 
@@ -158,7 +158,7 @@ bool names_pump(struct names *names)
 		return false;
 	names->wake_ns = CLOCK_NEVER;
 	while (names->has_answer) {
-		int result = messages_read_resolver(names->resolver.socket, &answer);
+		int result = gateway_read_resolver(names->resolver.socket, &answer);
 
 		names->has_answer = result > 0;
 		if (result > 0 && (name = find(names, answer.name)))

@@ -5,9 +5,9 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "gateway_events.h"
 #include "ingress.h"
 #include "json_text.h"
-#include "messages.h"
 #include "program.h"
 #include "quota.h"
 #include "wire.h"
@@ -249,7 +249,7 @@ static bool is_to_name_server(const struct stack_connect *request)
 static bool pump_stack(struct network *network, struct error *err)
 {
 	struct stack_event event;
-	enum jail_event result = messages_read_stack(&network->gateway.stack, &event, err);
+	enum jail_event result = gateway_read_stack(&network->gateway.stack, &event, err);
 
 	log_jail_event(network, &network->gateway.stack, result, err);
 	if (result != JAIL_MESSAGE)
@@ -281,7 +281,7 @@ static bool pump_stack(struct network *network, struct error *err)
 static bool pump_proxy(struct network *network, struct error *err)
 {
 	struct proxy_event event;
-	enum jail_event result = messages_read_proxy(&network->gateway.proxy, &event, err);
+	enum jail_event result = gateway_read_proxy(&network->gateway.proxy, &event, err);
 	struct flow *flow =
 		result == JAIL_MESSAGE ? flows_find_carried(&network->flows, event.flow) : NULL;
 

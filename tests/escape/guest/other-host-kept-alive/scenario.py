@@ -5,7 +5,7 @@ allowed.test shares its server with other sites. After one request for it, ask f
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-proxy", "vmm/net/proxy/settings.c",
+    ("vmm-proxy", "vmm/net/proxy/proxy_settings.c",
      "(!is_name || strcmp(name, spec->host) != 0)", "false"),
 ]
 

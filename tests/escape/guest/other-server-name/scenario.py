@@ -2,7 +2,7 @@
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-proxy", "vmm/net/proxy/settings.c",
+    ("vmm-proxy", "vmm/net/proxy/proxy_settings.c",
      "(!is_name || strcmp(name, spec->host) != 0)", "false"),
 ]
 

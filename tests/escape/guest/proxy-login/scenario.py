@@ -2,7 +2,7 @@
 
 OPTIONS = "--allow allowed.test"
 WEAKNESS = [
-    ("vmm-proxy", "vmm/net/proxy/response.c", "&& settings.forward_login", "&& false"),
+    ("vmm-proxy", "vmm/net/proxy/http_response.c", "&& settings.forward_login", "&& false"),
 ]
 
 

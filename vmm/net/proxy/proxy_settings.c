@@ -1,4 +1,4 @@
-#include "settings.h"
+#include "proxy_settings.h"
 
 #include <string.h>
 

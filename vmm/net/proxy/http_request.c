@@ -1,4 +1,4 @@
-#include "request.h"
+#include "http_request.h"
 
 #include "secrets.h"
 

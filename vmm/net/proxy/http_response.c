@@ -1,4 +1,4 @@
-#include "response.h"
+#include "http_response.h"
 
 static bool is_encoded(const struct http1_header *header)
 {

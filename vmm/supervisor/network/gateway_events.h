@@ -10,10 +10,10 @@
 #include "resolver.h"
 
 /* Both are like jail_receive(), but they end a process whose event is malformed. */
-enum jail_event messages_read_stack(struct jail *stack, struct stack_event *event,
-				    struct error *err);
-enum jail_event messages_read_proxy(struct jail *proxy, struct proxy_event *event,
-				    struct error *err);
+enum jail_event gateway_read_stack(struct jail *stack, struct stack_event *event,
+				   struct error *err);
+enum jail_event gateway_read_proxy(struct jail *proxy, struct proxy_event *event,
+				   struct error *err);
 
 /* Returns 1, or 0 if no answer is waiting, or -1 if the resolver has gone or is broken. */
-int messages_read_resolver(int socket, struct resolver_answer *answer);
+int gateway_read_resolver(int socket, struct resolver_answer *answer);

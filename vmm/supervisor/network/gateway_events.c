@@ -1,4 +1,4 @@
-#include "messages.h"
+#include "gateway_events.h"
 
 #include <arpa/nameser.h>
 #include <string.h>
@@ -47,8 +47,7 @@ static bool check_stack_event(struct stack_event *event)
 	}
 }
 
-enum jail_event messages_read_stack(struct jail *stack, struct stack_event *event,
-				    struct error *err)
+enum jail_event gateway_read_stack(struct jail *stack, struct stack_event *event, struct error *err)
 {
 	enum jail_event result = jail_receive(stack, event, err);
 
@@ -56,8 +55,7 @@ enum jail_event messages_read_stack(struct jail *stack, struct stack_event *even
 								  : jail_reject(stack, err);
 }
 
-enum jail_event messages_read_proxy(struct jail *proxy, struct proxy_event *event,
-				    struct error *err)
+enum jail_event gateway_read_proxy(struct jail *proxy, struct proxy_event *event, struct error *err)
 {
 	enum jail_event result = jail_receive(proxy, event, err);
 	struct proxy_withheld *withheld = &event->withheld;
@@ -75,7 +73,7 @@ enum jail_event messages_read_proxy(struct jail *proxy, struct proxy_event *even
 	return JAIL_MESSAGE;
 }
 
-int messages_read_resolver(int socket, struct resolver_answer *answer)
+int gateway_read_resolver(int socket, struct resolver_answer *answer)
 {
 	ssize_t size = message_receive(socket, answer, sizeof(*answer), NULL, 0);
 	const struct resolution *found = &answer->found;

@@ -1,10 +1,10 @@
-/* The state that http.c, request.c and response.c share for one connection. */
+/* The state that http.c, http_request.c and http_response.c share for one connection. */
 #pragma once
 
 #include <string.h>
 
 #include "http1.h"
-#include "settings.h"
+#include "proxy_settings.h"
 #include "websocket.h"
 #include "withheld.h"
 
