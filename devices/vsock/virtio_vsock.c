@@ -1,11 +1,14 @@
 /* The guest's side of the socket device: packets in, packets out. */
+#include "virtio_vsock.h"
+
 #include <linux/virtio_ids.h>
 #include <unistd.h>
 
+#include "fd.h"
 #include "pages.h"
-#include "vsock_private.h"
 
 #define HOST_CID 2
+#define FIRST_HOST_PORT (1U << 30)
 #define HEADER_BYTES sizeof(struct virtio_vsock_hdr)
 
 enum {
@@ -14,14 +17,6 @@ enum {
 	EVENT,
 	QUEUE_COUNT
 };
-
-/* A guest that provokes more resets than it takes loses some. */
-void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
-{
-	if (ring_room(&vsock->resets))
-		ring_push(&vsock->resets, &ports, sizeof(ports));
-	virtio_wake(&vsock->device);
-}
 
 static bool refuse(struct vsock *vsock, const char *reason)
 {
@@ -232,6 +227,70 @@ static void reset(struct virtio_device *device)
 			connection_close(LIST_FIRST(bucket), false);
 	ring_drop(&vsock->resets, vsock->resets.used);
 	vsock->owes_reset = false;
+}
+
+void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	if (ticket >= vsock->connections_used || !vsock->connections[ticket].awaits_answer) {
+		fd_close(&socket);
+		return;
+	}
+	struct connection *connection = &vsock->connections[ticket];
+	connection->awaits_answer = false;
+	connection->socket = socket;
+	if (connection->phase == CONNECTION_DIALING && socket < 0) {
+		connection_close(connection, true);
+		return;
+	}
+	if (connection->phase == CONNECTION_DIALING) {
+		connection->phase = CONNECTION_OPEN;
+		connection->owed |= BIT(VIRTIO_VSOCK_OP_RESPONSE);
+	}
+	connection_update(connection);
+}
+
+void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+	struct vsock_ports ports = { .guest = guest_port };
+
+	do
+		ports.host = FIRST_HOST_PORT + vsock->next_host_port++ % FIRST_HOST_PORT;
+	while (connection_find(vsock, ports));
+	struct connection *connection = vsock->calls < VSOCK_MAX_CALLS
+						? connection_add(vsock, ports, CONNECTION_CALLING)
+						: NULL;
+	if (!connection) {
+		fd_close(&socket);
+		return;
+	}
+	connection->socket = socket;
+	connection->owed = BIT(VIRTIO_VSOCK_OP_REQUEST);
+	connection_update(connection);
+}
+
+void vsock_reset_others(struct virtio_device *device, uint32_t kept_port)
+{
+	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	for (struct connection *connection = vsock->connections;
+	     connection < vsock->connections + vsock->connections_used; connection++)
+		if (connection->phase != CONNECTION_FREE &&
+		    connection->phase != CONNECTION_CLOSING &&
+		    (connection->is_call || connection->ports.host != kept_port))
+			connection_close(connection, true);
+}
+
+bool vsock_is_drained(struct virtio_device *device)
+{
+	const struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
+
+	for (unsigned i = 0; i < vsock->connections_used; i++)
+		if (vsock->connections[i].from_guest.used)
+			return false;
+	return true;
 }
 
 /* The guest may keep a socket that has been reset, so its port must not come again. */

@@ -6,11 +6,9 @@
  */
 #pragma once
 
-#include "virtio.h"
+#include "vsock_connection.h"
 
 #define VSOCK_GUEST_CID 3
-#define VSOCK_MAX_CALLS 1024			     /* connections that the host began */
-#define VSOCK_MAX_CONNECTIONS (VSOCK_MAX_CALLS + 32) /* the rest are kept for the guest */
 
 /* The guest wants a connection. Each such call must get one vsock_answer() with its TICKET. */
 typedef void vsock_dial_fn(const struct device_host *host, uint32_t ticket, uint32_t guest_port,

@@ -5,14 +5,13 @@
  * overflowing. Bytes for the guest wait in the socket until the guest has credit for them. So a
  * stalled connection holds up no other, and no operation ever holds guest memory.
  */
+#include "vsock_connection.h"
+
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "fd.h"
 #include "pages.h"
-#include "vsock_private.h"
-
-#define FIRST_HOST_PORT (1U << 30)
 
 static size_t bucket_of(const struct vsock *vsock, struct vsock_ports ports)
 {
@@ -197,6 +196,14 @@ void connection_update(struct connection *connection)
 		release(connection);
 }
 
+/* A guest that provokes more resets than it takes loses some. */
+void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
+{
+	if (ring_room(&vsock->resets))
+		ring_push(&vsock->resets, &ports, sizeof(ports));
+	virtio_wake(&vsock->device);
+}
+
 void connection_close(struct connection *connection, bool reset)
 {
 	struct vsock *vsock = connection->vsock;
@@ -211,68 +218,4 @@ void connection_close(struct connection *connection, bool reset)
 	connection->phase = CONNECTION_CLOSING;
 	connection->guest_shutdown = VSOCK_SHUTDOWN_BOTH;
 	connection_update(connection);
-}
-
-void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket)
-{
-	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
-
-	if (ticket >= vsock->connections_used || !vsock->connections[ticket].awaits_answer) {
-		fd_close(&socket);
-		return;
-	}
-	struct connection *connection = &vsock->connections[ticket];
-	connection->awaits_answer = false;
-	connection->socket = socket;
-	if (connection->phase == CONNECTION_DIALING && socket < 0) {
-		connection_close(connection, true);
-		return;
-	}
-	if (connection->phase == CONNECTION_DIALING) {
-		connection->phase = CONNECTION_OPEN;
-		connection->owed |= BIT(VIRTIO_VSOCK_OP_RESPONSE);
-	}
-	connection_update(connection);
-}
-
-void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket)
-{
-	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
-	struct vsock_ports ports = { .guest = guest_port };
-
-	do
-		ports.host = FIRST_HOST_PORT + vsock->next_host_port++ % FIRST_HOST_PORT;
-	while (connection_find(vsock, ports));
-	struct connection *connection = vsock->calls < VSOCK_MAX_CALLS
-						? connection_add(vsock, ports, CONNECTION_CALLING)
-						: NULL;
-	if (!connection) {
-		fd_close(&socket);
-		return;
-	}
-	connection->socket = socket;
-	connection->owed = BIT(VIRTIO_VSOCK_OP_REQUEST);
-	connection_update(connection);
-}
-
-void vsock_reset_others(struct virtio_device *device, uint32_t kept_port)
-{
-	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
-
-	for (struct connection *connection = vsock->connections;
-	     connection < vsock->connections + vsock->connections_used; connection++)
-		if (connection->phase != CONNECTION_FREE &&
-		    connection->phase != CONNECTION_CLOSING &&
-		    (connection->is_call || connection->ports.host != kept_port))
-			connection_close(connection, true);
-}
-
-bool vsock_is_drained(struct virtio_device *device)
-{
-	const struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
-
-	for (unsigned i = 0; i < vsock->connections_used; i++)
-		if (vsock->connections[i].from_guest.used)
-			return false;
-	return true;
 }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "driver.h"
-#include "vsock/vsock_private.h"
+#include "vsock/virtio_vsock.h"
 
 #define PAYLOAD_BYTES 4096U
 #define GUEST_PORT 7

@@ -1,11 +1,13 @@
-/* Between the device's packets (virtio_vsock.c) and its sockets (vsock_connection.c). */
+/* The vsock device's connections and their host sockets. Only virtio_vsock.c may use these. */
 #pragma once
 
 #include <linux/virtio_vsock.h>
 
 #include "ring.h"
-#include "virtio_vsock.h"
+#include "virtio.h"
 
+#define VSOCK_MAX_CALLS 1024			     /* connections that the host began */
+#define VSOCK_MAX_CONNECTIONS (VSOCK_MAX_CALLS + 32) /* the rest are kept for the guest */
 #define VSOCK_WINDOW (256 * KIB) /* what the guest may send ahead, on each connection */
 #define VSOCK_SHUTDOWN_BOTH (VIRTIO_VSOCK_SHUTDOWN_RCV | VIRTIO_VSOCK_SHUTDOWN_SEND)
 
@@ -54,7 +56,8 @@ struct connection {
 
 struct vsock {
 	struct virtio_device device;
-	vsock_dial_fn *dial;
+	void (*dial)(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+		     uint32_t host_port);
 
 	struct vsock_line owing, reading;
 	LIST_HEAD(, connection) buckets[256], free;
