@@ -29,7 +29,7 @@ def read_units(build: Path, top: Path) -> list[Unit]:
         source, words = Path(entry["file"]), shlex.split(entry["command"])
         target = Path(entry["directory"], words[words.index("-o") + 1])
         is_product = not source.is_relative_to(top / "tests") and "/obj/tests/" not in str(target)
-        if is_product and not source.is_relative_to(build):
+        if is_product and source.is_relative_to(top) and not source.is_relative_to(build):
             folders = [Path(word[2:]).resolve() for word in words if word.startswith("-I")]
             units[source] = Unit(source, target, (source.parent, *folders))
     return list(units.values())
