@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "confine.h"
 #include "fd.h"
 #include "fuzz.h"
 
@@ -45,6 +46,14 @@ int __wrap_credentials_find(const char *registry, uint64_t timeout_ms,
 	credentials->basic = kinds & 1 ? secret : NULL;
 	credentials->refresh_token = kinds & 2 ? secret : NULL;
 	return kinds ? 0 : fail(err, "there are none");
+}
+
+__typeof__(confine) __wrap_confine;
+
+/* The search for leaks needs ptrace(). */
+void __wrap_confine(enum confinement confinement)
+{
+	(void)confinement;
 }
 
 void fuzz_one(struct input *input)

@@ -136,6 +136,16 @@ def image():
             *(bytes([3, pair]) for pair in range(4))]
 
 
+def jail():
+    def notice(kind):
+        return bytes([4 | 8, 8]) + struct.pack("<II", 0, kind)
+
+    def event(kind):
+        return bytes([1 | 16, 4]) + struct.pack("<I", kind)
+
+    return [notice(0) + b"".join(map(event, range(5))) + notice(1) * 17, notice(0) + notice(2)]
+
+
 def kernel():
     elf = (b"\x7fELF\2\1\1".ljust(16, b"\0")
            + struct.pack("<HHIQQQIHHHHHH", 2, 62, 1, 1 << 24, 64, 0, 0, 64, 56, 1, 0, 0, 0)
@@ -272,8 +282,8 @@ def main():
     (top / "disks").mkdir(parents=True)
     os.chdir(top / "disks")
     make_disks()
-    for maker in (agent, config, devices, diff, gateway_events, http, image, kernel, packets,
-                  parcel, registry, proxy, serve, snapshot, stack, texts):
+    for maker in (agent, config, devices, diff, gateway_events, http, image, jail, kernel,
+                  packets, parcel, registry, proxy, serve, snapshot, stack, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

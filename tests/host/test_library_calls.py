@@ -76,7 +76,9 @@ def test_only_so_many_refused_calls_are_logged(vmm):
 
 @pytest.mark.parametrize("name", FORBIDDEN)
 def test_an_intruders_call_ends_the_converter_with_or_without_a_listener(vmm, name):
-    assert_refused(import_under(vmm, [FORBIDDEN[name]]), f"forbidden system call: {name}(")
+    # The filter that it inherits from vmm-image would hide ptrace() from a listener.
+    named = ", which the kernel's log names" if name == "ptrace" else f": {name}("
+    assert_refused(import_under(vmm, [FORBIDDEN[name]]), f"forbidden system call{named}")
     result = import_under(vmm, [FORBIDDEN[name]], [vmm.helper("hold_listener")])
     assert result.returncode == 125 and result.stderr.endswith(
         b"the converter made a forbidden system call, which the kernel's log names\n")

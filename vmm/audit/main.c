@@ -3,6 +3,7 @@
 
 #include "audit_protocol.h"
 #include "clock.h"
+#include "confine.h"
 #include "fd.h"
 #include "fingerprint.h"
 #include "helper.h"
@@ -114,6 +115,7 @@ int main(void)
 
 	if (sodium_init() < 0)
 		return EXIT_FAILURE;
+	confine(CONFINE_OFFLINE);
 	helper_follow_caller(NULL);
 	if (handle(request, &err) < 0)
 		reply_result(HELPER_CLIENT_FD, -1, &err);

@@ -1,6 +1,6 @@
 vmm_library(jail
-	jail_child.c jail_enter.c jail_layers.c jail_parent.c jail_receive.c jail_refuse.c
-	jail_seccomp.c jail_spawn.c jail_wait.c)
+	confine.c jail_child.c jail_enter.c jail_landlock.c jail_layers.c jail_parent.c
+	jail_receive.c jail_refuse.c jail_seccomp.c jail_spawn.c jail_wait.c)
 target_link_libraries(jail PUBLIC base PRIVATE PkgConfig::capng PkgConfig::seccomp)
 
 add_library(filter_compiler OBJECT compile.c)
@@ -19,6 +19,7 @@ function(compile_filters library folder)
 	target_sources(jail PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${library}_filters.c)
 endfunction()
 
+compile_filters(base vmm/jail)
 compile_filters(monitor vmm/monitor)
 if(VMM_CORE_ONLY)
 	return()

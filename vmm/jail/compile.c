@@ -16,40 +16,34 @@
 
 #define API_WITH_LISTENERS 5
 
-/* No library has a use for these, so they end even a program whose other calls are only refused. */
+/*
+ * No library has a use for these, so they end even a program whose other calls are only refused.
+ * A row with a condition denies only those uses of a call: a library may start a thread, call
+ * abort(), or look for syslog's socket.
+ */
 /* clang-format off */
-static const char *const intruders_calls[] = {
-	/* To start a program. */
-	"execve", "execveat", "fork", "vfork",
-	/* To reach another process. */
-	"ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd", "pidfd_send_signal",
-	"kill", "tkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo",
-	/* To reach a network. */
-	"connect", "bind", "listen", "accept", "accept4",
-	/* To take the jail apart. */
-	"mount", "umount2", "pivot_root", "chroot", "fsopen", "fsmount", "move_mount", "open_tree",
-	"unshare", "setns", "open_by_handle_at", "mknod", "mknodat", "setuid", "setreuid",
-	"setresuid", "setgid", "setregid", "setresgid", "setgroups", "capset",
-	/* To attack the kernel. */
-	"bpf", "userfaultfd", "keyctl", "add_key", "request_key", "modify_ldt", "iopl", "ioperm",
-	"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "reboot",
-	"swapon",
+static const struct {
+	enum jail_group group;
+	const char *calls;
+	struct scmp_arg_cmp when;
+} intruders_calls[] = {
+	{ JAIL_ATTACKS, .calls = "ptrace process_vm_readv process_vm_writev pidfd_getfd "
+		"open_by_handle_at bpf perf_event_open userfaultfd keyctl add_key request_key "
+		"modify_ldt iopl ioperm init_module finit_module delete_module kexec_load "
+		"kexec_file_load reboot swapon" },
+	{ JAIL_PROGRAMS, .calls = "execve execveat fork vfork mount umount2 pivot_root chroot fsopen "
+		"fsmount move_mount open_tree unshare setns mknod mknodat setuid setreuid setresuid "
+		"setgid setregid setresgid setgroups capset" },
+	{ JAIL_PROGRAMS, "clone", { 0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0 } },
+	{ JAIL_NETWORK, "socket", { 0, SCMP_CMP_NE, AF_UNIX, 0 } },
+	{ JAIL_OTHERS, .calls = "pidfd_send_signal kill tkill rt_sigqueueinfo rt_tgsigqueueinfo "
+		"connect bind listen accept accept4" },
+	{ JAIL_OTHERS, "tgkill", { 2, SCMP_CMP_NE, SIGABRT, 0 } },
+	{ JAIL_OTHERS, "sendto", { 4, SCMP_CMP_NE, 0, 0 } },
+	{ JAIL_OTHERS, "mmap mprotect", { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, PROT_EXEC } },
+	{ JAIL_OTHERS, "ioctl", { 1, SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI } },
 };
 /* clang-format on */
-
-/* Likewise. But a library may start a thread, call abort(), or look for syslog's socket. */
-static const struct {
-	int call;
-	struct scmp_arg_cmp when;
-} intruders_uses[] = {
-	{ SYS_clone, { 0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0 } },
-	{ SYS_tgkill, { 2, SCMP_CMP_NE, SIGABRT, 0 } },
-	{ SYS_socket, { 0, SCMP_CMP_NE, AF_UNIX, 0 } },
-	{ SYS_sendto, { 4, SCMP_CMP_NE, 0, 0 } },
-	{ SYS_mmap, { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, PROT_EXEC } },
-	{ SYS_mprotect, { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, PROT_EXEC } },
-	{ SYS_ioctl, { 1, SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI } },
-};
 
 /* libseccomp returns a negative errno. */
 static void check(int result, const char *what)
@@ -68,38 +62,64 @@ static void allow(scmp_filter_ctx filter, const struct jail_rule *rule)
 	      "a rule of the table");
 }
 
-static void forbid_intruders_calls(scmp_filter_ctx filter, uint32_t forbid)
+static void deny(scmp_filter_ctx filter, unsigned groups, uint32_t action)
 {
-	FOR_EACH (name, intruders_calls)
-		check(seccomp_rule_add(filter, forbid, seccomp_syscall_resolve_name(*name), 0),
-		      *name);
-	FOR_EACH (use, intruders_uses)
-		check(seccomp_rule_add_exact(filter, forbid, use->call, 1, use->when),
-		      "a forbidden use of a call");
+	FOR_EACH (row, intruders_calls) {
+		AUTO_FREE char *names = strdup(row->calls);
+
+		check(names ? 0 : -ENOMEM, row->calls);
+		for (char *rest = names, *name; row->group & groups && (name = strsep(&rest, " "));)
+			check(seccomp_rule_add_exact_array(filter, action,
+							   seccomp_syscall_resolve_name(name),
+							   row->when.op != 0, &row->when),
+			      name);
+	}
 }
 
-/* FORBID is the action on a forbidden call. */
-static scmp_filter_ctx build(const struct jail_table *table, uint32_t forbid)
+static scmp_filter_ctx begin(uint32_t default_action)
 {
-	scmp_filter_ctx filter =
-		seccomp_init(table->refuses_harmless_calls ? SCMP_ACT_TRAP : forbid);
+	scmp_filter_ctx filter = seccomp_init(default_action);
 
 	check(filter ? 0 : -ENOMEM, "a new filter");
 	/* Under i386 and x32, the same numbers mean other calls. */
 	check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
 	      "the action for other architectures");
-	for (size_t i = 0; i < table->rule_count; i++)
-		if (!table->rules[i].needs_approval || forbid != SCMP_ACT_NOTIFY)
-			allow(filter, &table->rules[i]);
-	if (table->refuses_harmless_calls)
-		forbid_intruders_calls(filter, forbid);
 	return filter;
 }
 
-static void print_program(const char *member, const struct jail_table *table, uint32_t forbid)
+/* FORBID is the action on a forbidden call, but those in KILLED_GROUPS kill. */
+static scmp_filter_ctx build(const struct jail_table *table, uint32_t forbid,
+			     unsigned killed_groups)
+{
+	scmp_filter_ctx filter = begin(table->refuses_harmless_calls ? SCMP_ACT_TRAP : forbid);
+
+	for (size_t i = 0; i < table->rule_count; i++)
+		if (!table->rules[i].needs_approval || forbid != SCMP_ACT_NOTIFY)
+			allow(filter, &table->rules[i]);
+	deny(filter, killed_groups, SCMP_ACT_KILL_PROCESS);
+	if (table->refuses_harmless_calls)
+		deny(filter, ~killed_groups, forbid);
+	return filter;
+}
+
+static scmp_filter_ctx build_denylist(unsigned groups)
+{
+	scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
+
+	deny(filter, groups, SCMP_ACT_ERRNO(EPERM));
+	/* A filter cannot see what these do. Libraries take ENOSYS as a sign to use older calls. */
+	if (groups & JAIL_PROGRAMS) {
+		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0), "clone3");
+		check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_io_uring_setup, 0),
+		      "io_uring_setup");
+	}
+	return filter;
+}
+
+/* Prints a struct sock_fprog, and releases FILTER. */
+static void print_program(const struct jail_table *table, scmp_filter_ctx filter)
 {
 	static struct sock_filter code[JAIL_MAX_INSTRUCTIONS + 1];
-	scmp_filter_ctx filter = build(table, forbid);
 	AUTO_FCLOSE FILE *file = tmpfile();
 
 	if (!file)
@@ -111,12 +131,11 @@ static void print_program(const char *member, const struct jail_table *table, ui
 		errx(EXIT_FAILURE, "%s is empty or too long", table->filter);
 
 	size_t length = (size_t)size / sizeof(*code);
-	printf("\t.%s = { %zu, (struct sock_filter *)(const struct sock_filter[]){\n", member,
-	       length);
+	printf("{ %zu, (struct sock_filter *)(const struct sock_filter[]){\n", length);
 	for (size_t i = 0; i < length; i++)
 		printf("\t\t{ %#x, %u, %u, %#x },\n", code[i].code, code[i].jt, code[i].jf,
 		       code[i].k);
-	puts("\t} },");
+	printf("\t} }");
 }
 
 static void print_rule(const struct jail_rule *rule)
@@ -138,10 +157,19 @@ int main(void)
 	check(seccomp_api_set(API_WITH_LISTENERS), "the level of its API");
 	puts("#include \"jail.h\"");
 	for (const struct jail_table *table = jail_tables; table->filter; table++) {
-		printf("\nconst struct jail_filter %s = {\n", table->filter);
-		print_program("reporting", table, SCMP_ACT_NOTIFY);
-		print_program("killing", table, SCMP_ACT_KILL_PROCESS);
-		printf("\t.refuses_harmless_calls = %d,\n\t.rules =\n",
+		if (table->denied_groups) {
+			printf("\nconst struct sock_fprog %s = ", table->filter);
+			print_program(table, build_denylist(table->denied_groups));
+			puts(";");
+			continue;
+		}
+		printf("\nconst struct jail_filter %s = {\n\t.reporting = ", table->filter);
+		print_program(table, build(table, SCMP_ACT_NOTIFY, 0));
+		printf(",\n\t.inheriting = ");
+		print_program(table, build(table, SCMP_ACT_NOTIFY, JAIL_ATTACKS));
+		printf(",\n\t.killing = ");
+		print_program(table, build(table, SCMP_ACT_KILL_PROCESS, 0));
+		printf(",\n\t.refuses_harmless_calls = %d,\n\t.rules =\n",
 		       table->refuses_harmless_calls);
 		for (size_t i = 0; i < table->rule_count; i++)
 			print_rule(&table->rules[i]);

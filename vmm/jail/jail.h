@@ -84,6 +84,12 @@ struct jail_rule {
 struct jail_filter {
 	/* A forbidden call shows on a listener under the first, and kills under the second. */
 	struct sock_fprog reporting, killing;
+	/*
+	 * For a process that has inherited a filter. That filter's errno takes precedence over a
+	 * listener, and would hide the calls that confine() denies. So this one kills on those, and
+	 * reports the rest.
+	 */
+	struct sock_fprog inheriting;
 	bool refuses_harmless_calls;
 	const char *rules; /* one a line, as tools/lib/escape/tables.py reads them */
 };

@@ -1,6 +1,7 @@
 #include "jail_child.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "fd.h"
@@ -17,6 +18,7 @@ void jail_begin(void *config, size_t size, int *fds, size_t fd_count)
 			program_invocation_short_name);
 		_exit(EXIT_FAILURE);
 	}
+	setup.has_inherited_filter = prctl(PR_GET_SECCOMP) > 0;
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 }

@@ -1,7 +1,6 @@
 /* A jailed program gives up everything but the descriptors that it holds. */
 #include <cap-ng.h>
 #include <grp.h>
-#include <linux/landlock.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -11,7 +10,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "fd.h"
 #include "jail_private.h"
 
 static bool enter_empty_root(int root)
@@ -29,41 +27,6 @@ static bool become_nobody(void)
 {
 	return setgroups(0, NULL) == 0 && setresgid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0 &&
 	       setresuid(JAIL_NOBODY, JAIL_NOBODY, JAIL_NOBODY) == 0;
-}
-
-static bool allow_making_files(int ruleset, int directory)
-{
-	const struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_WRITE_FILE |
-								 LANDLOCK_ACCESS_FS_READ_DIR |
-								 LANDLOCK_ACCESS_FS_MAKE_REG |
-								 LANDLOCK_ACCESS_FS_MAKE_DIR |
-								 LANDLOCK_ACCESS_FS_MAKE_SYM,
-							 directory };
-
-	return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
-}
-
-/* All that this kernel's Landlock can deny is denied, except to make files under ROOT. */
-static bool enter_landlock(int root)
-{
-	/* By version of the interface. The headers of older systems know only the first few. */
-	static const struct {
-		uint64_t files, network, scopes;
-	} rights[] = {
-		[1] = { BIT(13) - 1, 0, 0 }, [2] = { BIT(14) - 1, 0, 0 },
-		[3] = { BIT(15) - 1, 0, 0 }, [4] = { BIT(15) - 1, 3, 0 },
-		[5] = { BIT(16) - 1, 3, 0 }, [6] = { BIT(16) - 1, 3, 3 },
-	};
-	long version =
-		syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
-
-	if (version < 1)
-		return false;
-	AUTO_CLOSE int ruleset = (int)syscall(SYS_landlock_create_ruleset,
-					      &rights[MIN((size_t)version, ARRAY_LEN(rights) - 1)],
-					      sizeof(rights[0]), 0);
-	return ruleset >= 0 && (root < 0 || allow_making_files(ruleset, root)) &&
-	       syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
 }
 
 static int set_limit(__rlimit_resource_t resource, rlim_t value)
@@ -139,7 +102,7 @@ int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, str
 		return fail_errno(err, "cannot set resource limits");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail_errno(err, "cannot set no_new_privs");
-	if (enter_landlock(limits->root))
+	if (jail_enter_landlock(false, limits->root))
 		setup->layers |= BIT(JAIL_LANDLOCK);
 	return follow_parent() < 0 ? fail_errno(err, "cannot follow the parent process") : 0;
 }

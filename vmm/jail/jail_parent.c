@@ -37,7 +37,8 @@ int jail_start(struct jail *jail, const struct jail_program *program, struct err
 int jail_configure(struct jail *jail, bool is_strict, const void *config, size_t size,
 		   const int *fds, size_t fd_count, struct error *err)
 {
-	const struct jail_setup setup = { jail->layers, geteuid() == 0, is_strict };
+	const struct jail_setup setup = { jail->layers, .is_root = geteuid() == 0,
+					  .is_strict = is_strict };
 
 	if (message_send(jail->control, &setup, sizeof(setup), fds, fd_count) == 0 &&
 	    (!size || send(jail->control, config, size, MSG_NOSIGNAL) >= 0))

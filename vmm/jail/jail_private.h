@@ -13,6 +13,7 @@ struct jail_setup {
 	jail_layers layers;
 	bool is_root; /* The child's uid is root's outside its namespace too, so it must change. */
 	bool is_strict;
+	bool has_inherited_filter; /* The child sets this. */
 };
 
 /* A child reports each kind of system call that it is refused, but at most this many kinds. */
@@ -45,6 +46,12 @@ void jail_reap(struct jail *jail);
 
 /* Does the work of jail_enter(), and adds the layers that it got to SETUP. */
 int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, struct error *err);
+
+/*
+ * Denies all that Landlock can, except to make files under ROOT, if that is not -1. With MAY_READ,
+ * it denies only to change and to run files. Returns false if the host has no Landlock.
+ */
+bool jail_enter_landlock(bool may_read, int root);
 
 /*
  * Filters every thread. A forbidden call stops its thread and shows on *LISTENER. If the host has

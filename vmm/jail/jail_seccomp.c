@@ -25,7 +25,8 @@ int jail_load_filter(struct jail_setup *setup, const struct jail_filter *filter,
 	if (filter->refuses_harmless_calls && jail_refuse_trapped_calls() < 0)
 		return fail_errno(err, "cannot handle SIGSYS");
 	/* A process can have one listener, and a container runtime may hold it already. */
-	*listener = load(&filter->reporting, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	*listener = load(setup->has_inherited_filter ? &filter->inheriting : &filter->reporting,
+			 SECCOMP_FILTER_FLAG_NEW_LISTENER);
 	if (*listener >= 0)
 		setup->layers |= BIT(JAIL_VIOLATION_REPORTS);
 	else if (load(&filter->killing, 0) < 0)

@@ -9,6 +9,15 @@
 
 #include "jail.h"
 
+/* Groups of system calls that only an intruder would make. compile.c lists their members. */
+enum jail_group {
+	JAIL_ATTACKS = 1,  /* Tracing other processes, and the riskiest interfaces of the kernel. */
+	JAIL_PROGRAMS = 2, /* Starting programs, and making or unmaking jails. */
+	JAIL_NETWORK = 4,  /* Making any socket but a Unix one. */
+	JAIL_OTHERS =
+		8, /* Signals, connections and executable memory, which trusted programs need. */
+};
+
 struct jail_table {
 	const char *filter;	       /* the name of the struct jail_filter that is made of it */
 	const struct jail_rule *rules; /* several for the same call are alternatives */
@@ -19,6 +28,11 @@ struct jail_table {
 	 * would make it. In any other program, every call outside the table is forbidden.
 	 */
 	bool refuses_harmless_calls;
+	/*
+	 * For confine(), in place of all the above: these groups fail with EPERM, and any other
+	 * call passes. The filter is then a struct sock_fprog.
+	 */
+	unsigned denied_groups;
 };
 
 #define JAIL_RULES(array) .rules = (array), .rule_count = ARRAY_LEN(array)

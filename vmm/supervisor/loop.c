@@ -3,6 +3,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "confine.h"
 #include "dispatch.h"
 #include "fd.h"
 #include "lifecycle.h"
@@ -259,7 +260,10 @@ void loop_serve(struct request request)
 		reply_with_pidfd(HELPER_CLIENT_FD, REPLY_ELSEWHERE, 0, "");
 	if (result <= 0)
 		return;
-	for (take_turn(loop); is_needed(loop); take_turn(loop))
+	take_turn(loop);
+	/* The monitor is starting by now, so this delays nothing. It has not been heard yet. */
+	confine(CONFINE_PARENT);
+	for (; is_needed(loop); take_turn(loop))
 		wait_for_events(loop);
 	finish(loop);
 }

@@ -63,8 +63,8 @@ int __wrap_jail_isolate(struct jail_setup *setup, const struct jail_limits *limi
 }
 
 /*
- * A call that would be trapped fails at once with ENOSYS, as a forbidden one does here, since the
- * sweep has no time for millions of signals. For a control, socket() is let through.
+ * A call that would be trapped or killed fails at once with ENOSYS, as a forbidden one does here,
+ * since the sweep has no time for millions of signals. For a control, socket() is let through.
  */
 static struct sock_fprog adapt(const struct sock_fprog *real)
 {
@@ -77,7 +77,9 @@ static struct sock_fprog adapt(const struct sock_fprog *real)
 
 	for (size_t i = 0; i < real->len; i++, length++) {
 		code[length] = real->filter[i];
-		if (code[length].code == (BPF_RET | BPF_K) && code[length].k == SECCOMP_RET_TRAP)
+		if (code[length].code == (BPF_RET | BPF_K) &&
+		    (code[length].k == SECCOMP_RET_TRAP ||
+		     code[length].k == SECCOMP_RET_KILL_PROCESS))
 			code[length].k = SECCOMP_RET_ERRNO | ENOSYS;
 	}
 	return (struct sock_fprog){ length, code };
@@ -92,7 +94,8 @@ int __wrap_jail_load_filter(struct jail_setup *setup, const struct jail_filter *
 	if (probe_prepare)
 		probe_prepare();
 	struct jail_filter adapted = *filter;
-	adapted.reporting = adapt(&filter->reporting);
+	adapted.reporting = adapted.inheriting =
+		adapt(setup->has_inherited_filter ? &filter->inheriting : &filter->reporting);
 	*listener = -1;
 	if (!probe->has_no_jail && __real_jail_load_filter(setup, &adapted, listener, err) < 0)
 		return -1;

@@ -15,8 +15,12 @@ PROBE_BYTES = 1 << 17
 
 EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
                  "vmm-unpack"]
+PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
-                 for parent in ("vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy")]
+                 for parent in PARENTS]
+# A child with no jail would still inherit its parent's filter.
+NO_CONFINEMENT = [(parent, "vmm/jail/confine.c", "syscall(SYS_seccomp,", "syscall(SYS_getpid,")
+                  for parent in PARENTS]
 
 
 class JailTrial(Trial):

@@ -8,7 +8,7 @@ vmm_helper(vmm-serve
 	assets.c auth.c box.c create.c dispatch.c egress.c evidence.c files.c input.c keeper.c life.c
 	list.c listener.c main.c metrics.c ports.c process.c quota.c removed.c reply.c routes.c
 	templates.c timeout.c transfer.c)
-target_link_libraries(vmm-serve PRIVATE serve_parsers policy PkgConfig::zlib)
+target_link_libraries(vmm-serve PRIVATE jail serve_parsers policy PkgConfig::zlib)
 
 set(report ${PROJECT_SOURCE_DIR}/vmm/audit/report/script)
 file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json ${report}/*.js)

@@ -4,6 +4,7 @@
 
 #include "auth.h"
 #include "clock.h"
+#include "confine.h"
 
 static int settle_options(struct server *server, struct error *err)
 {
@@ -104,8 +105,11 @@ static int serve(struct server *server, struct error *err)
 	     !(server->tls = peer_prepare_tls(options->certificate, options->private_key, err))) ||
 	    (listener = listener_open(options->listen, &bound, err)) < 0 ||
 	    choose_domain(server, ntohs(bound.ipv4.sin_port), err) < 0 ||
-	    provide_base(&server->config, err) < 0 || (signals = listener_catch_signals(err)) < 0 ||
-	    keeper_start(server, err) < 0)
+	    provide_base(&server->config, err) < 0 || (signals = listener_catch_signals(err)) < 0)
+		return -1;
+	/* Only now, since a pull may have run the user's credential helper. */
+	confine(CONFINE_PARENT);
+	if (keeper_start(server, err) < 0)
 		return -1;
 	announce(server, &bound);
 	listener_run(server, listener, signals);

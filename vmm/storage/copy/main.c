@@ -9,6 +9,7 @@
 
 #include "api.h"
 #include "clock.h"
+#include "confine.h"
 #include "exclude.h"
 #include "fd.h"
 #include "helper.h"
@@ -306,6 +307,7 @@ int main(void)
 	struct error err;
 
 	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
+	confine(CONFINE_PARENT);
 	helper_follow_caller(NULL);
 	reply_result(HELPER_CLIENT_FD, work(request, &err), &err);
 	return EXIT_SUCCESS;

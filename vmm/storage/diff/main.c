@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "comparison.h"
+#include "confine.h"
 #include "fd.h"
 #include "helper.h"
 #include "merge.h"
@@ -141,6 +142,7 @@ int main(void)
 	struct request request = helper_begin(diff_request_types);
 	struct error err;
 
+	confine(CONFINE_PARENT);
 	helper_follow_caller(NULL);
 	reply_result(HELPER_CLIENT_FD, work(request.body, &err), &err);
 	return EXIT_SUCCESS;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "confine.h"
 #include "conversion.h"
 #include "environment.h"
 #include "fd.h"
@@ -172,6 +173,7 @@ int build_image(const struct image_build_request *request, const struct definiti
 	    find_base(&build, err) < 0 ||
 	    inherit_settings(definition, &build.base.settings, &build.settings, err) < 0)
 		return -1;
+	confine(CONFINE_PARENT);
 	int result = work(&build, err);
 	dismiss(&build.rpc);
 	if (result < 0)

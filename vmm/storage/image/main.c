@@ -6,6 +6,7 @@
 
 #include "build.h"
 #include "clock.h"
+#include "confine.h"
 #include "fd.h"
 #include "helper.h"
 #include "import.h"
@@ -28,6 +29,7 @@ static bool is_young(const char *name, const struct vmm_image_options *options,
 
 static int import(const struct image_import_request *request, struct error *err)
 {
+	confine(CONFINE_PARENT);
 	return is_young(request->name, &request->options, NULL) ? 0 : import_source(request, err);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "confine.h"
 #include "fd.h"
 #include "text.h"
 #include "vmm.h"
@@ -232,10 +233,13 @@ static int meet_challenge(struct registry *registry, const char *challenge, stru
 {
 	const struct credentials *credentials = &registry->credentials;
 
-	if (!registry->has_looked &&
-	    credentials_find(registry->name, registry->http.stall_ms, &registry->credentials,
-			     &registry->no_credentials) == 0)
-		registry->no_credentials.text[0] = '\0';
+	if (!registry->has_looked) {
+		if (credentials_find(registry->name, registry->http.stall_ms,
+				     &registry->credentials, &registry->no_credentials) == 0)
+			registry->no_credentials.text[0] = '\0';
+		/* The user's credential helper, which must not inherit this, has run now. */
+		confine(CONFINE_PARENT);
+	}
 	registry->has_looked = true;
 	if (strncasecmp(challenge, "Bearer ", strlen("Bearer ")) != 0)
 		return credentials->basic ? authorize(registry, "Basic", credentials->basic, err)

@@ -4,6 +4,7 @@
  */
 #include <sys/prctl.h>
 
+#include "confine.h"
 #include "helper.h"
 #include "reply.h"
 #include "work.h"
@@ -21,6 +22,7 @@ static int handle_for_supervisor(struct request request, struct error *err)
 
 static int handle(struct request request, struct error *err)
 {
+	confine(CONFINE_PARENT);
 	if (request.type == &save_snapshot_request_type ||
 	    request.type == &save_sleeper_request_type ||
 	    request.type == &save_migration_request_type)

@@ -5,4 +5,4 @@ vmm_library(supervisor_network
 target_link_libraries(supervisor_network PUBLIC supervisor_guest policy)
 
 vmm_helper(vmm-resolve resolver.c)
-target_link_libraries(vmm-resolve PRIVATE policy protocol)
+target_link_libraries(vmm-resolve PRIVATE jail policy protocol)

@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "confine.h"
 #include "fd.h"
 #include "helper.h"
 #include "message.h"
@@ -91,6 +92,7 @@ int main(void)
 	pthread_t thread;
 
 	helper_begin((const struct request_type *[]){ &resolver_request_type, NULL });
+	confine(CONFINE_READ_ONLY);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	sem_init(&room, false, MAX_THREADS);
 	while ((job = malloc(sizeof(*job))) &&

@@ -1,10 +1,10 @@
 """As each jailed program, trace a process of the host's."""
 
-from jail import EVERY_PROGRAM, NO_NAMESPACES
+from jail import EVERY_PROGRAM, NO_CONFINEMENT, NO_NAMESPACES
 
 PROBED = EVERY_PROGRAM
 CONTROL = "no jail"
-WEAKNESS = NO_NAMESPACES
+WEAKNESS = NO_NAMESPACES + NO_CONFINEMENT
 
 
 def prepare(trial):
