@@ -4,6 +4,10 @@
 
 #include "fd.h"
 
+#define MAGIC 0x74726976 /* "virt" */
+#define VERSION 2
+#define VENDOR 0x006d6d76 /* "vmm" */
+
 static const struct state_field virtio_state[] = {
 	STATE_FIELD(struct virtio_device, registers.status),
 	STATE_FIELD(struct virtio_device, registers.interrupt_status),
@@ -13,6 +17,23 @@ static const struct state_field virtio_state[] = {
 	STATE_FIELD(struct virtio_device, queue_select),
 	{ 0 },
 };
+
+void virtio_refresh_registers(struct virtio_device *device)
+{
+	struct virtio_registers *registers = &device->registers;
+	const struct virtq *queue = virtio_selected_queue(device);
+
+	registers->magic = MAGIC;
+	registers->version = VERSION;
+	registers->device_id = device->type->id;
+	registers->vendor_id = VENDOR;
+	registers->offered_features =
+		virtio_get_half(device->offered_features, device->offered_select);
+	registers->queue_size_max = queue ? VIRTQ_MAX_SIZE : 0;
+	registers->queue_ready = queue ? queue->ready : 0;
+	/* This says that there is no such region. */
+	registers->shared_memory_size[0] = registers->shared_memory_size[1] = UINT32_MAX;
+}
 
 static void interrupt(struct virtio_device *device, uint32_t cause)
 {
@@ -107,7 +128,7 @@ int virtio_open(struct virtio_device *device, const struct device_host *host, st
 	device->host = host;
 	device->offered_features |= BIT(VIRTIO_F_VERSION_1) | BIT(VIRTIO_RING_F_INDIRECT_DESC) |
 				    BIT(VIRTIO_RING_F_EVENT_IDX);
-	virtio_mmio_refresh(device);
+	virtio_refresh_registers(device);
 	device->service.run = run_service;
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_cond_init(&device->stopped, NULL);
@@ -172,7 +193,7 @@ void virtio_transfer(struct virtio_device *device, struct state *state)
 	FOR_EACH (queue, device->queues)
 		if (queue->next_used != queue->published_used)
 			state_fail(state, "a queue of %s was not at rest", device->type->name);
-	virtio_mmio_refresh(device);
+	virtio_refresh_registers(device);
 	if (device->registers.status & VIRTIO_CONFIG_S_FEATURES_OK &&
 	    device->features & ~device->offered_features) {
 		state_fail(state, "the guest uses features that %s lacks here", device->type->name);

@@ -78,7 +78,7 @@ void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void
 		       size_t size);
 
 /* Brings the registers up to date with the rest of the state. */
-void virtio_mmio_refresh(struct virtio_device *device);
+void virtio_refresh_registers(struct virtio_device *device);
 
 /* For the transport, which holds the lock. A reset returns when the device has let go of RAM. */
 void virtio_start(struct virtio_device *device);
@@ -114,4 +114,17 @@ void virtio_serve_each(struct virtio_device *device, unsigned queue,
 static inline bool virtio_has(const struct virtio_device *device, unsigned feature)
 {
 	return device->features & BIT(feature);
+}
+
+static inline struct virtq *virtio_selected_queue(struct virtio_device *device)
+{
+	return device->queue_select < device->type->queue_count
+		       ? &device->queues[device->queue_select]
+		       : NULL;
+}
+
+/* The registers are 32 bits wide, so a selector chooses one half of a wider value. */
+static inline uint32_t virtio_get_half(uint64_t whole, uint32_t half)
+{
+	return half < 2 ? (uint32_t)(whole >> 32 * half) : 0;
 }

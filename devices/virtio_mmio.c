@@ -5,9 +5,6 @@
 #include "fd.h"
 #include "virtio.h"
 
-#define MAGIC 0x74726976 /* "virt" */
-#define VERSION 2
-#define VENDOR 0x006d6d76 /* "vmm" */
 #define CONFIG_END (VIRTIO_MMIO_CONFIG + 0x100)
 
 #define LIES_AT(member, name) \
@@ -21,38 +18,10 @@ LIES_AT(status, STATUS);
 LIES_AT(shared_memory_size, SHM_LEN_LOW);
 LIES_AT(config, CONFIG);
 
-static struct virtq *selected_queue(struct virtio_device *device)
-{
-	return device->queue_select < device->type->queue_count
-		       ? &device->queues[device->queue_select]
-		       : NULL;
-}
-
-static uint32_t get_half(uint64_t whole, uint32_t half)
-{
-	return half < 2 ? (uint32_t)(whole >> 32 * half) : 0;
-}
-
 static void set_half(uint64_t *whole, uint32_t half, uint32_t value)
 {
 	if (half < 2)
-		*whole ^= (uint64_t)(get_half(*whole, half) ^ value) << 32 * half;
-}
-
-void virtio_mmio_refresh(struct virtio_device *device)
-{
-	struct virtio_registers *registers = &device->registers;
-	const struct virtq *queue = selected_queue(device);
-
-	registers->magic = MAGIC;
-	registers->version = VERSION;
-	registers->device_id = device->type->id;
-	registers->vendor_id = VENDOR;
-	registers->offered_features = get_half(device->offered_features, device->offered_select);
-	registers->queue_size_max = queue ? VIRTQ_MAX_SIZE : 0;
-	registers->queue_ready = queue ? queue->ready : 0;
-	/* This says that there is no such region. */
-	registers->shared_memory_size[0] = registers->shared_memory_size[1] = UINT32_MAX;
+		*whole ^= (uint64_t)(virtio_get_half(*whole, half) ^ value) << 32 * half;
 }
 
 static void write_status(struct virtio_device *device, uint32_t status)
@@ -100,7 +69,7 @@ static void write_queue_register(struct virtq *queue, uint64_t offset, uint32_t 
 /* A driver may clear the registers of a queue that it has looked for in vain. */
 static void configure_queue(struct virtio_device *device, uint64_t offset, uint32_t value)
 {
-	struct virtq *queue = selected_queue(device);
+	struct virtq *queue = virtio_selected_queue(device);
 
 	if (device->phase != VIRTIO_IDLE)
 		virtio_require_reset(device, "a queue was changed while it ran");
@@ -153,6 +122,6 @@ void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void
 	memcpy(&value, data, size);
 	pthread_mutex_lock(&device->lock);
 	write_register(device, offset, value);
-	virtio_mmio_refresh(device);
+	virtio_refresh_registers(device);
 	pthread_mutex_unlock(&device->lock);
 }

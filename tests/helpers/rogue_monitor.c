@@ -7,6 +7,7 @@
 #include "control.h"
 #include "filter.h"
 #include "jail_child.h"
+#include "machine.h"
 
 static struct monitor_config config;
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "text.h"
+#include "text_buffer.h"
 
 #define MAX_BEFORE_CAUSE 768
 

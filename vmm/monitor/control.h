@@ -1,16 +1,14 @@
 /* The monitor's end of the socket to its supervisor. */
 #pragma once
 
-#include "machine.h"
+#include "device_host.h"
+#include "monitor_protocol.h"
 
 void control_receive_config(struct monitor_config *config);
 
 /* For the first order, which must be of this KIND. FD is NULL if it brings no descriptor. */
 int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
 		  struct error *err);
-
-/* Carries out the supervisor's orders from now on, on the I/O thread. */
-void control_listen(struct machine *machine);
 
 void control_set_text(struct monitor_event *event, const char *text);
 struct monitor_event control_event(enum monitor_event_kind kind, const char *text);

@@ -68,9 +68,11 @@ static inline int kvm_check(int result, const char *request, struct error *err)
 	return result < 0 ? fail_errno(err, "%s failed", request) : result;
 }
 
-/* machine.c. A machine is created empty, and assembled once it has an event loop. */
+/* machine.c. A machine is created empty. */
 int machine_create(struct machine *machine, struct error *err);
-int machine_assemble(struct machine *machine, struct error *err);
+int machine_add_memory(struct machine *machine, struct error *err);
+int machine_map(const struct machine *machine, size_t index, struct guest_region region,
+		uint32_t flags, struct error *err);
 void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *data, size_t size,
 			 bool write);
 void machine_throttle(struct machine *machine, const struct monitor_rates *rates);
@@ -79,13 +81,19 @@ void machine_stop(struct machine *machine, enum monitor_stop reason, const char 
 /* From now on, KVM and the devices note each page that is written. Huge pages end with that. */
 int machine_log_writes(struct machine *machine, struct error *err);
 
-/* Saves a machine that is paused, or loads one that has never run. */
-void machine_transfer(struct machine *machine, struct state *state);
-
 static inline struct disk *machine_disk(const struct machine *machine, unsigned index)
 {
 	return virtio_blk_disk(machine->slots[LAYOUT_SLOT_FIRST_DISK + index]);
 }
+
+/* assemble.c. The machine must have its event loop. */
+int machine_assemble(struct machine *machine, struct error *err);
+
+/* requests.c. From now on, the event loop handles the supervisor's requests. */
+void requests_listen(struct machine *machine);
+
+/* transfer.c. Saves a machine that is paused, or loads one that has never run. */
+void machine_transfer(struct machine *machine, struct state *state);
 
 /* pause.c. pause_advance() follows each turn of the loop. */
 int pause_open(struct machine *machine, struct error *err);

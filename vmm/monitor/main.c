@@ -7,6 +7,7 @@
 #include "fd.h"
 #include "filter.h"
 #include "jail_child.h"
+#include "machine.h"
 #include "vsock/virtio_vsock.h"
 
 #define FDS_BESIDE_VSOCK 256
@@ -58,7 +59,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 
 	if (!config->is_restored && control_await(MONITOR_START, &order, NULL, err) < 0)
 		return -1;
-	control_listen(machine);
+	requests_listen(machine);
 	return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Brings the machine to rest, so that its memory, its state and its disks are of one instant. */
 #include "control.h"
+#include "machine.h"
 
 struct pause {
 	enum {

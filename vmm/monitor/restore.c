@@ -5,6 +5,7 @@
 #include "bitmap.h"
 #include "control.h"
 #include "fd.h"
+#include "machine.h"
 
 #define LEAST_BASE_GRANULE_PAGES 512
 #define MAX_BOOT_ID_RANGE (64 * MIB)

@@ -1,12 +1,6 @@
-#include "fd.h"
-#include "io_engine.h"
+#include "io.h"
 
-void io_init(struct io *io, int (*turn)(struct io *, bool, struct error *))
-{
-	io->turn = turn;
-	STAILQ_INIT(&io->submitted);
-	STAILQ_INIT(&io->tasks);
-}
+#include "fd.h"
 
 void io_submit(struct io *io, struct io_op *op)
 {

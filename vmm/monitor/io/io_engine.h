@@ -5,7 +5,12 @@
 
 #include "io.h"
 
-void io_init(struct io *io, int (*turn)(struct io *, bool, struct error *));
+static inline void io_init(struct io *io, int (*turn)(struct io *, bool, struct error *))
+{
+	io->turn = turn;
+	STAILQ_INIT(&io->submitted);
+	STAILQ_INIT(&io->tasks);
+}
 
 /* Whether RESULT means that OP should wait for its descriptor and try again. */
 static inline bool io_must_wait(const struct io_op *op, int result)

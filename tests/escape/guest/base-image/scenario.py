@@ -7,7 +7,7 @@ WEAK_CONTAINER = {"bare": True}
 WEAKNESS = [
     ("vmm-supervisor", "vmm/supervisor/guest/disks.c",
      "return open_image(path, true, false, err);", "return open_image(path, true, true, err);"),
-    ("vmm-monitor", "vmm/monitor/machine.c",
+    ("vmm-monitor", "vmm/monitor/assemble.c",
      ".layer = config->fds[MONITOR_FD_LAYERS + index],", ".layer = -1,"),
 ]
 
