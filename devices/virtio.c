@@ -98,7 +98,7 @@ static void serve(struct virtio_device *device)
 		device->type->serve(device);
 	FOR_EACH (queue, device->queues) {
 		wanted |= virtq_publish(queue);
-		if (queue->lingering)
+		if (queue->polling_turns)
 			virtio_wake(device);
 		if (queue->fault)
 			virtio_require_reset(device, queue->fault);

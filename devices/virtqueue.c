@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 /* A count of turns scales with the machine as a time would not, and needs no system call. */
-#define LINGER_TURNS 256
+#define POLLING_TURNS 256
 /* The driver is silent while it takes a batch, so each request of a burst earns it more time. */
 #define TURNS_EARNED 2
 /* A batch grows by one for each STREAK_STEP requests, and halves whenever a burst ends. */
@@ -119,7 +119,7 @@ static const char *walk_chain(const struct virtq *queue, struct virtq_chain *cha
 
 static bool will_look_again(const struct virtq *queue)
 {
-	return queue->lingering || (queue->is_in_order && queue->held);
+	return queue->polling_turns || (queue->is_in_order && queue->held);
 }
 
 static uint16_t count_available(const struct virtq *queue)
@@ -175,27 +175,27 @@ void virtq_rewind(struct virtq *queue, uint16_t count)
 	queue->next_used -= count;
 }
 
-void virtq_linger(struct virtq *queue)
+void virtq_start_polling(struct virtq *queue)
 {
 	bool is_alone = (uint16_t)(queue->next_available - queue->published_used) < 2;
 
 	/* After a pause, a burst that was answered as fast as it came would never show again. */
-	if (is_alone && !queue->lingering && queue->streak < STREAK_STEP)
+	if (is_alone && !queue->polling_turns && queue->streak < STREAK_STEP)
 		return;
-	queue->lingering = LINGER_TURNS + TURNS_EARNED * queue->streak;
+	queue->polling_turns = POLLING_TURNS + TURNS_EARNED * queue->streak;
 	queue->streak += queue->streak < MAX_STREAK;
 }
 
 bool virtq_hold_back(struct virtq *queue)
 {
-	queue->lingering = 1;
+	queue->polling_turns = 1;
 	queue->streak = MAX_STREAK;
 	return (uint16_t)(queue->next_used - queue->published_used) < MAX_BATCH;
 }
 
 void virtq_count_turn(struct virtq *queue)
 {
-	if (queue->lingering && !--queue->lingering)
+	if (queue->polling_turns && !--queue->polling_turns)
 		queue->streak /= 2;
 }
 
@@ -204,7 +204,7 @@ bool virtq_publish(struct virtq *queue)
 	uint16_t before = queue->published_used;
 
 	if ((uint16_t)(queue->next_used - before) <=
-	    (queue->lingering ? queue->streak / STREAK_STEP : 0))
+	    (queue->polling_turns ? queue->streak / STREAK_STEP : 0))
 		return false;
 	atomic_thread_fence(memory_order_release);
 	used_ring(queue)->idx = queue->published_used = queue->next_used;

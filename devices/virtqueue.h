@@ -28,7 +28,8 @@ struct virtq {
 	bool is_in_order;      /* a request would wait for those held, so needs no kick meanwhile */
 	unsigned held;	       /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
-	unsigned lingering, streak; /* turns left, and requests seen; see virtq_linger() */
+	unsigned polling_turns,
+		streak; /* turns left, and requests seen; see virtq_start_polling() */
 	const char *fault;
 };
 
@@ -58,7 +59,7 @@ void virtq_rewind(struct virtq *queue, uint16_t count);
  * queue is polled until that ends, and a long burst is answered in batches. Otherwise a device
  * that answers at once would cost the guest a notification and an interrupt for each.
  */
-void virtq_linger(struct virtq *queue);
+void virtq_start_polling(struct virtq *queue);
 
 /* Hides what was pushed for a turn, since more may follow. False if the batch is full. */
 bool virtq_hold_back(struct virtq *queue);

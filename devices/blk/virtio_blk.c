@@ -27,7 +27,7 @@ struct blk {
 	/* A request's memory is first touched when all that came before it are in flight. */
 	SLIST_HEAD(, request) idle;
 	unsigned requests_used;
-	struct request *unpaid; /* while it waits for the throttle, no other is taken */
+	struct request *throttled; /* while it waits for the throttle, no other is taken */
 	struct throttle_waiter waiter;
 	struct request requests[MAX_REQUESTS];
 };
@@ -175,8 +175,8 @@ static void paid(struct throttle_waiter *waiter)
 {
 	struct blk *blk = CONTAINER_OF(waiter, struct blk, waiter);
 
-	handle(blk->unpaid);
-	blk->unpaid = NULL;
+	handle(blk->throttled);
+	blk->throttled = NULL;
 	virtio_wake(&blk->device);
 }
 
@@ -194,18 +194,18 @@ static void serve(struct virtio_device *device)
 			SLIST_INSERT_HEAD(&blk->idle, fresh, link);
 		}
 		struct request *request = SLIST_FIRST(&blk->idle);
-		if (!request || blk->unpaid || !virtq_pop(&device->queues[0], &request->chain))
+		if (!request || blk->throttled || !virtq_pop(&device->queues[0], &request->chain))
 			return;
 		SLIST_REMOVE_HEAD(&blk->idle, link);
 		size_t size = request->chain.readable.size + request->chain.writable.size;
 		if (size < SHORT_BYTES)
-			virtq_linger(&device->queues[0]);
+			virtq_start_polling(&device->queues[0]);
 		bytes += size;
 		if (throttle_admit(&device->host->throttles[THROTTLE_DISKS], &blk->waiter,
 				   MAX(size, LEAST_COST_BYTES)))
 			handle(request);
 		else
-			blk->unpaid = request;
+			blk->throttled = request;
 	}
 	virtio_wake(device);
 }

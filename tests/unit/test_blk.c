@@ -250,7 +250,7 @@ TEST(a_long_burst_is_answered_in_batches_and_lone_requests_at_once)
 	/* The driver has been asked to notify us again. */
 	REQUIRE(*(uint16_t *)&queues[0].used->ring[QUEUE_SIZE] == 2002);
 	read_steadily(1, 1, 100);
-	REQUIRE(!queue->lingering);
+	REQUIRE(!queue->polling_turns);
 }
 
 TEST(a_long_burst_is_taken_up_again_after_a_pause)

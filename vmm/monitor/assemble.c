@@ -95,7 +95,7 @@ static int connect_interrupt(const struct machine *machine, int event_fd, unsign
  * KVM swallows the acknowledgement of a queue's interrupt, so that cause stays set until a reset.
  * The line is edge-triggered, and a driver that looks at a queue in vain loses only the look.
  */
-static int connect_slot(const struct machine *machine, unsigned slot, int unheard,
+static int connect_slot(const struct machine *machine, unsigned slot, int ack_sink,
 			struct error *err)
 {
 	const struct virtio_device *device = machine->slots[slot];
@@ -103,7 +103,7 @@ static int connect_slot(const struct machine *machine, unsigned slot, int unhear
 	const struct kvm_ioeventfd writes[] = {
 		{ .addr = address + VIRTIO_MMIO_QUEUE_NOTIFY, .fd = device->doorbell.fd },
 		{ .addr = address + VIRTIO_MMIO_INTERRUPT_ACK,
-		  .fd = unheard,
+		  .fd = ack_sink,
 		  .len = sizeof(uint32_t),
 		  .flags = KVM_IOEVENTFD_FLAG_DATAMATCH,
 		  .datamatch = VIRTIO_MMIO_INT_VRING },
@@ -117,19 +117,19 @@ static int connect_slot(const struct machine *machine, unsigned slot, int unhear
 
 static int connect_devices(const struct machine *machine, struct error *err)
 {
-	AUTO_CLOSE int unheard = fd_open_event(err);
+	AUTO_CLOSE int ack_sink = fd_open_event(err);
 
-	if (unheard < 0)
+	if (ack_sink < 0)
 		return -1;
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
-		if (machine->slots[slot] && connect_slot(machine, slot, unheard, err) < 0)
+		if (machine->slots[slot] && connect_slot(machine, slot, ack_sink, err) < 0)
 			return -1;
 	return connect_interrupt(machine, machine->serial.interrupt_fd, LAYOUT_IRQ_SERIAL, err);
 }
 
 static void stop_rung(struct io_doorbell *doorbell)
 {
-	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_bell);
+	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_doorbell);
 
 	machine->stopped = atomic_load(&machine->has_stop_event);
 	/* The guest's last words may still be in its vsock queue. Nothing else matters now. */
@@ -150,5 +150,5 @@ int machine_assemble(struct machine *machine, struct error *err)
 	if (machine->config->is_savable &&
 	    (pause_open(machine, err) < 0 || copy_open(machine, err) < 0))
 		return -1;
-	return io_doorbell_open(machine->host.io, &machine->stop_bell, stop_rung, err);
+	return io_doorbell_open(machine->host.io, &machine->stop_doorbell, stop_rung, err);
 }

@@ -14,11 +14,11 @@ void control_receive_config(struct monitor_config *config)
 			*fd = *next++;
 }
 
-int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
+int control_await(enum monitor_order_kind kind, struct monitor_order *request, int *fd,
 		  struct error *err)
 {
-	if (!jail_read(order, sizeof(*order), fd, fd != NULL) || order->kind != kind)
-		return fail(err, "the monitor got no order to start");
+	if (!jail_read(request, sizeof(*request), fd, fd != NULL) || request->kind != kind)
+		return fail(err, "the monitor got no request to start");
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 void control_receive_config(struct monitor_config *config);
 
 /* For the first order, which must be of this KIND. FD is NULL if it brings no descriptor. */
-int control_await(enum monitor_order_kind kind, struct monitor_order *order, int *fd,
+int control_await(enum monitor_order_kind kind, struct monitor_order *request, int *fd,
 		  struct error *err);
 
 void control_set_text(struct monitor_event *event, const char *text);

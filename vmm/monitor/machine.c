@@ -94,5 +94,5 @@ void machine_stop(struct machine *machine, enum monitor_stop reason, const char 
 	machine->stop_event = control_event(MONITOR_STOPPED, text);
 	machine->stop_event.stop = reason;
 	atomic_store(&machine->has_stop_event, true);
-	fd_signal(machine->stop_bell.fd);
+	fd_signal(machine->stop_doorbell.fd);
 }

@@ -26,7 +26,7 @@ struct gate {
 	bool is_closed;
 	unsigned waiting;
 	pid_t process;
-	struct io_doorbell bell;
+	struct io_doorbell doorbell;
 };
 
 struct machine {
@@ -35,7 +35,7 @@ struct machine {
 	struct guest_memory memory;
 	uint8_t *dirty; /* for the memory's, once writes are logged */
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
-	pthread_barrier_t start_line;
+	pthread_barrier_t start_barrier;
 	struct gate gate;
 	struct cpuid_table *cpuid; /* the first vCPU's */
 	uint32_t tsc_khz;	   /* once it has been saved or loaded */
@@ -54,7 +54,7 @@ struct machine {
 	atomic_flag stop_claimed;
 	struct monitor_event stop_event;
 	atomic_bool has_stop_event; /* hands it over, since C knows nothing of the bell */
-	struct io_doorbell stop_bell;
+	struct io_doorbell stop_doorbell;
 	bool stopped;
 
 	struct serial serial;
@@ -97,7 +97,7 @@ void machine_transfer(struct machine *machine, struct state *state);
 
 /* pause.c. pause_advance() follows each turn of the loop. */
 int pause_open(struct machine *machine, struct error *err);
-void pause_begin(struct machine *machine, const struct monitor_order *order);
+void pause_begin(struct machine *machine, const struct monitor_order *request);
 void pause_advance(struct machine *machine);
 bool pause_is_complete(const struct machine *machine);
 void pause_end(struct machine *machine);
@@ -122,9 +122,9 @@ bool x86_access_port(struct machine *machine, uint16_t port, uint8_t *data, bool
 /* vcpu.c. Spawned threads are past libc's set-up, and wait to be released. */
 int vcpus_create(struct machine *machine, struct error *err);
 int vcpus_spawn(struct machine *machine, struct error *err);
-void vcpus_release(struct machine *machine);
+void vcpus_start(struct machine *machine);
 
 /* None of these waits. A vCPU that is at rest has finished its last exit. */
 void vcpus_hold(struct machine *machine);
 bool vcpus_are_at_rest(struct machine *machine);
-void vcpus_let_go(struct machine *machine);
+void vcpus_resume(struct machine *machine);

@@ -41,7 +41,7 @@ static int open_event_loop(struct machine *machine, struct monitor_event *ready,
 static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
 		 struct error *err)
 {
-	struct monitor_order order;
+	struct monitor_order request;
 
 	/* All that can be is done first, since a guest that migrates is paused during the rest. */
 	if (machine_assemble(machine, err) < 0 || vcpus_spawn(machine, err) < 0)
@@ -57,7 +57,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		fd_close(&config->fds[fd]);
 	milestones_ns[MONITOR_LOADED] = clock_now_ns();
 
-	if (!config->is_restored && control_await(MONITOR_START, &order, NULL, err) < 0)
+	if (!config->is_restored && control_await(MONITOR_START, &request, NULL, err) < 0)
 		return -1;
 	requests_listen(machine);
 	return 0;
@@ -89,7 +89,7 @@ static int serve(struct machine *machine, struct error *err)
 	return 0;
 }
 
-static int live(struct error *err)
+static int run(struct error *err)
 {
 	static struct monitor_config config;
 	static struct machine machine = { .config = &config, .vm = -1 };
@@ -107,7 +107,7 @@ static int live(struct error *err)
 	if (build(&machine, &config, ready.ready.milestones_ns, err) < 0 ||
 	    seal_jail(&machine, &ready, err) < 0)
 		return -1;
-	vcpus_release(&machine);
+	vcpus_start(&machine);
 	return serve(&machine, err);
 }
 
@@ -115,7 +115,7 @@ int main(void)
 {
 	struct error err;
 
-	if (live(&err) < 0)
+	if (run(&err) < 0)
 		jail_fail(&err);
 	_exit(EXIT_SUCCESS);
 }

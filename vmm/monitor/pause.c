@@ -9,7 +9,7 @@ struct pause {
 		PAUSE_FLUSHING,
 		PAUSE_COMPLETE
 	} phase;
-	struct monitor_order order;
+	struct monitor_order request;
 	unsigned flushing;
 	int error;
 	struct flush {
@@ -31,10 +31,10 @@ static void pause_devices(const struct machine *machine, bool paused)
 			virtio_pause(*slot, paused);
 }
 
-void pause_begin(struct machine *machine, const struct monitor_order *order)
+void pause_begin(struct machine *machine, const struct monitor_order *request)
 {
 	machine->pause->phase = PAUSE_SETTLING;
-	machine->pause->order = *order;
+	machine->pause->request = *request;
 	vcpus_hold(machine);
 	pause_devices(machine, true);
 	/* A request that waits for its turn could otherwise keep us for minutes. */
@@ -46,7 +46,7 @@ void pause_end(struct machine *machine)
 	machine->pause->phase = PAUSE_NONE;
 	machine_throttle(machine, &machine->rates);
 	pause_devices(machine, false);
-	vcpus_let_go(machine);
+	vcpus_resume(machine);
 }
 
 static bool is_at_rest(struct machine *machine)
@@ -93,14 +93,14 @@ void pause_advance(struct machine *machine)
 		/* Or its kernel would take a long pause for a lock-up. */
 		for (unsigned cpu = 0; cpu < machine->config->boot.cpus; cpu++)
 			ioctl(machine->vcpus[cpu].fd, KVM_KVMCLOCK_CTRL, 0);
-		if (pause->order.flags & MONITOR_FLUSH)
+		if (pause->request.flags & MONITOR_FLUSH)
 			flush_disks(machine, pause);
 	}
 	if (pause->phase != PAUSE_FLUSHING || pause->flushing)
 		return;
 	struct monitor_event event =
 		control_event(MONITOR_PAUSED, pause->error ? strerrordesc_np(pause->error) : "");
-	event.ticket = pause->order.ticket;
+	event.ticket = pause->request.ticket;
 	pause->phase = PAUSE_COMPLETE;
 	control_send(&event);
 }

@@ -6,20 +6,20 @@
 #include "virtio_devices.h"
 #include "vsock/virtio_vsock.h"
 
-static void handle(struct machine *machine, const struct monitor_order *order, int fd)
+static void handle(struct machine *machine, const struct monitor_order *request, int fd)
 {
 	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
 
-	switch ((enum monitor_order_kind)order->kind) {
+	switch ((enum monitor_order_kind)request->kind) {
 	case MONITOR_CALL:
 		if (fd >= 0)
-			vsock_call(vsock, order->guest_port, fd);
+			vsock_call(vsock, request->guest_port, fd);
 		break;
 	case MONITOR_ANSWER:
-		vsock_answer(vsock, order->ticket, fd);
+		vsock_answer(vsock, request->ticket, fd);
 		break;
 	case MONITOR_SET_RATES:
-		machine->rates = order->rates;
+		machine->rates = request->rates;
 		machine_throttle(machine, &machine->rates);
 		break;
 	case MONITOR_PLUG:
@@ -27,7 +27,7 @@ static void handle(struct machine *machine, const struct monitor_order *order, i
 		break;
 	case MONITOR_ISOLATE:
 		virtio_net_plug(machine->slots[LAYOUT_SLOT_NET], -1);
-		vsock_reset_others(vsock, order->host_port);
+		vsock_reset_others(vsock, request->host_port);
 		break;
 	case MONITOR_START:
 	case MONITOR_LOAD:
@@ -36,19 +36,19 @@ static void handle(struct machine *machine, const struct monitor_order *order, i
 		vcpus_hold(machine);
 		break;
 	case MONITOR_PAUSE:
-		pause_begin(machine, order);
+		pause_begin(machine, request);
 		break;
 	case MONITOR_RESUME:
 		pause_end(machine);
 		break;
 	case MONITOR_COPY:
-		copy_begin(machine, order->flags, fd);
+		copy_begin(machine, request->flags, fd);
 		break;
 	case MONITOR_PUSH_LAYER:
 		disk_push_layer(machine_disk(machine, 0), fd);
 		break;
 	case MONITOR_MERGE_LAYERS:
-		disk_merge_layers(machine_disk(machine, 0), order->kept, fd);
+		disk_merge_layers(machine_disk(machine, 0), request->kept, fd);
 		break;
 	case MONITOR_KEEP_RESERVE:
 		machine->reserve = fd;
@@ -59,13 +59,13 @@ static void handle(struct machine *machine, const struct monitor_order *order, i
 static void request_waiting(struct io_op *op, int result)
 {
 	struct machine *machine = CONTAINER_OF(op, struct machine, control);
-	struct monitor_order order;
+	struct monitor_order request;
 	int socket;
 
 	/* The supervisor has gone, and the signal that follows from that is on its way. */
-	if (result < 0 || !jail_read(&order, sizeof(order), &socket, 1))
+	if (result < 0 || !jail_read(&request, sizeof(request), &socket, 1))
 		_exit(EXIT_FAILURE);
-	handle(machine, &order, socket);
+	handle(machine, &request, socket);
 	io_submit(machine->host.io, op);
 }
 

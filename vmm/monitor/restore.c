@@ -91,21 +91,21 @@ static void renew_boot_id(const struct machine *machine, struct monitor_boot_id 
 int restore_machine(struct machine *machine, struct error *err)
 {
 	struct disk *root = machine_disk(machine, 0);
-	struct monitor_order order;
+	struct monitor_order request;
 	AUTO_CLOSE int file = -1;
 
-	if (control_await(MONITOR_LOAD, &order, &file, err) < 0 || map_memory(machine, err) < 0 ||
+	if (control_await(MONITOR_LOAD, &request, &file, err) < 0 || map_memory(machine, err) < 0 ||
 	    load_state(machine, file, err) < 0)
 		return -1;
 	/* Its link may have been the other way. */
 	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
 	if (machine->config->is_clone) {
-		renew_boot_id(machine, &order.boot_id);
+		renew_boot_id(machine, &request.boot_id);
 		return renew_generation(machine, err);
 	}
-	if (!(order.flags & MONITOR_HELD))
+	if (!(request.flags & MONITOR_HELD))
 		return 0;
 	/* It has come from another host, and its disk was still arriving when we opened that. */
-	pause_begin(machine, &order);
+	pause_begin(machine, &request);
 	return root->layer.map ? layer_load(&root->layer, root->files.image, err) : 0;
 }

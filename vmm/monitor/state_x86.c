@@ -119,8 +119,8 @@ static void exchange_msr(struct state *state, int fd, uint32_t index, uint64_t *
 }
 
 /* The guest keeps the value that it has read. OFFERED is what this host has in CPUID. */
-static void transfer_immunities(const struct machine *machine, struct state *state, int fd,
-				struct features offered)
+static void transfer_arch_capabilities(const struct machine *machine, struct state *state, int fd,
+				       struct features offered)
 {
 	struct features used = cpuid_features(machine->cpuid);
 	uint64_t ours = 0;
@@ -222,7 +222,7 @@ void x86_transfer(struct machine *machine, struct state *state)
 
 		state_enter(state, "cpu%u.", cpu);
 		transfer_frequency(machine, state, fd);
-		transfer_immunities(machine, state, fd, offered);
+		transfer_arch_capabilities(machine, state, fd, offered);
 		transfer_part(state, fd, &mp_state);
 		/* This is when KVM puts a pending exception's address into CR2. */
 		if (!state->is_loading)

@@ -21,7 +21,7 @@ static bool access_ports(struct machine *machine, struct kvm_run *run)
 	return true;
 }
 
-static bool give_up(struct machine *machine, const char *what, uint64_t code)
+static bool stop_with_error(struct machine *machine, const char *what, uint64_t code)
 {
 	char text[80];
 
@@ -35,7 +35,7 @@ static bool pass_gate(struct gate *gate)
 	pthread_mutex_lock(&gate->lock);
 	gate->waiting++;
 	if (gate->is_closed)
-		fd_signal(gate->bell.fd);
+		fd_signal(gate->doorbell.fd);
 	while (gate->is_closed)
 		pthread_cond_wait(&gate->opened, &gate->lock);
 	gate->waiting--;
@@ -52,8 +52,9 @@ static bool run_until_exit(struct vcpu *vcpu)
 	if (ioctl(vcpu->fd, KVM_RUN, 0) < 0)
 		return errno == EINTR
 			       ? pass_gate(&machine->gate)
-			       : errno == EAGAIN || give_up(machine, "KVM_RUN failed with error",
-							    (uint64_t)errno);
+			       : errno == EAGAIN ||
+					 stop_with_error(machine, "KVM_RUN failed with error",
+							 (uint64_t)errno);
 	switch (run->exit_reason) {
 	case KVM_EXIT_IO:
 		return access_ports(machine, run);
@@ -65,28 +66,28 @@ static bool run_until_exit(struct vcpu *vcpu)
 		machine_stop(machine, MONITOR_TRIPLE_FAULT, "");
 		return false;
 	case KVM_EXIT_INTERNAL_ERROR:
-		return give_up(machine, "internal error", run->internal.suberror);
+		return stop_with_error(machine, "internal error", run->internal.suberror);
 	case KVM_EXIT_FAIL_ENTRY:
-		return give_up(machine, "entry failed with reason",
-			       run->fail_entry.hardware_entry_failure_reason);
+		return stop_with_error(machine, "entry failed with reason",
+				       run->fail_entry.hardware_entry_failure_reason);
 	default:
-		return give_up(machine, "unexpected exit", run->exit_reason);
+		return stop_with_error(machine, "unexpected exit", run->exit_reason);
 	}
 }
 
 static void *vcpu_thread(void *argument)
 {
 	struct vcpu *vcpu = argument;
-	pthread_barrier_t *start_line = &vcpu->machine->start_line;
+	pthread_barrier_t *start_barrier = &vcpu->machine->start_barrier;
 
 	vcpu->thread = gettid();
 	pthread_setname_np(pthread_self(), "vcpu");
-	pthread_barrier_wait(start_line); /* with vcpus_spawn() */
-	pthread_barrier_wait(start_line); /* with vcpus_release() */
+	pthread_barrier_wait(start_barrier); /* with vcpus_spawn() */
+	pthread_barrier_wait(start_barrier); /* with vcpus_start() */
 	while (run_until_exit(vcpu))
 		continue;
 	/* The main thread never comes a third time. Ending a thread needs more system calls. */
-	pthread_barrier_wait(start_line);
+	pthread_barrier_wait(start_barrier);
 	return NULL;
 }
 
@@ -111,22 +112,22 @@ int vcpus_create(struct machine *machine, struct error *err)
 }
 
 /* Both only end a wait: of KVM_RUN, and of the event loop. */
-static void hear_kick(int number)
+static void ignore_kick(int number)
 {
 	(void)number;
 }
 
-static void hear_bell(struct io_doorbell *bell)
+static void ignore_doorbell(struct io_doorbell *doorbell)
 {
-	(void)bell;
+	(void)doorbell;
 }
 
 static int open_gate(struct machine *machine, struct error *err)
 {
 	machine->gate.process = getpid();
-	sigaction(KICK, &(struct sigaction){ .sa_handler = hear_kick, .sa_flags = SA_RESTART },
+	sigaction(KICK, &(struct sigaction){ .sa_handler = ignore_kick, .sa_flags = SA_RESTART },
 		  NULL);
-	return io_doorbell_open(machine->host.io, &machine->gate.bell, hear_bell, err);
+	return io_doorbell_open(machine->host.io, &machine->gate.doorbell, ignore_doorbell, err);
 }
 
 int vcpus_spawn(struct machine *machine, struct error *err)
@@ -136,17 +137,17 @@ int vcpus_spawn(struct machine *machine, struct error *err)
 
 	if (machine->config->is_savable && open_gate(machine, err) < 0)
 		return -1;
-	pthread_barrier_init(&machine->start_line, NULL, cpus + 1);
+	pthread_barrier_init(&machine->start_barrier, NULL, cpus + 1);
 	for (unsigned cpu = 0; cpu < cpus; cpu++)
 		if (thread_start_small(&thread, vcpu_thread, &machine->vcpus[cpu], NULL) < 0)
 			return fail_errno(err, "cannot start a thread for vCPU %u", cpu);
-	pthread_barrier_wait(&machine->start_line);
+	pthread_barrier_wait(&machine->start_barrier);
 	return 0;
 }
 
-void vcpus_release(struct machine *machine)
+void vcpus_start(struct machine *machine)
 {
-	pthread_barrier_wait(&machine->start_line);
+	pthread_barrier_wait(&machine->start_barrier);
 }
 
 /* With immediate_exit, KVM_RUN finishes the last exit and fails. The kick is for one that runs. */
@@ -171,7 +172,7 @@ void vcpus_hold(struct machine *machine)
 	set_gate(machine, true);
 }
 
-void vcpus_let_go(struct machine *machine)
+void vcpus_resume(struct machine *machine)
 {
 	set_gate(machine, false);
 }
