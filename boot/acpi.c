@@ -130,7 +130,7 @@ static void add_device(struct aml *aml, const char *name, const char *hardware_i
 	aml_end(aml, device);
 }
 
-/* The id itself, and an event device whose interrupt says that it has changed. */
+/* Describes the VM generation id, and an event device whose interrupt says that it has changed. */
 static void add_generation_id(struct aml *aml)
 {
 	uint8_t *device = begin_device(aml, "VGEN", "VMM0001", 0);

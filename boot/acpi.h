@@ -11,7 +11,7 @@ void acpi_write(uint8_t bytes[ACPI_MAX_BYTES], unsigned cpus, unsigned disks);
 #define ACPI_MP_TABLE_BYTES 60
 
 /*
- * What ACPI has replaced: an MP table, for LAYOUT_MP_TABLE. It lists nothing, but it ends Linux's
- * search for one, which maps and unmaps each 16 bytes of the BIOS area in turn.
+ * Writes an empty MP table, for LAYOUT_MP_TABLE. ACPI has replaced it, but finding one ends Linux's
+ * search, which maps and unmaps each 16 bytes of the BIOS area in turn.
  */
 void acpi_write_mp_table(uint8_t bytes[ACPI_MP_TABLE_BYTES]);

@@ -10,7 +10,7 @@ struct aml {
 	uint8_t *next;
 };
 
-/* Each begins a construct that aml_end() completes, given what it returned. */
+/* Each of these begins a construct, and returns a pointer for aml_end() to complete it with. */
 uint8_t *aml_scope(struct aml *aml, const char *name);
 uint8_t *aml_device(struct aml *aml, const char *name);
 uint8_t *aml_method(struct aml *aml, const char *name, uint8_t arguments);
@@ -22,7 +22,7 @@ void aml_name_integer(struct aml *aml, const char *name, uint32_t value);
 void aml_name_pair(struct aml *aml, const char *name, uint32_t first, uint32_t second);
 void aml_notify(struct aml *aml, const char *name, uint32_t value);
 
-/* Whatever is zero is left out. */
+/* A resource whose members are zero is left out. */
 struct aml_resources {
 	uint16_t port;
 	uint8_t port_count;

@@ -46,7 +46,7 @@ struct guest_memory boot_map_memory(uint8_t *host, uint64_t size)
 					      { GPA(LAYOUT_HOLE_END), size - low, host + low } } };
 }
 
-/* For the places in the first MiB, which every machine has. */
+/* Only for addresses in the first MiB, which every machine has, so the translation cannot fail. */
 static void put(const struct guest_memory *memory, uint64_t address, const void *data, size_t size)
 {
 	memcpy(guest_writable(memory, GPA(address), size), data, size);

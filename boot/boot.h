@@ -1,8 +1,8 @@
 /*
  * Linux's 64-bit boot protocol.
  *
- * The supervisor makes a plan, which finds every mistake before anything starts. The monitor
- * carries it out, and so parses nothing.
+ * The supervisor makes a plan, and so finds every mistake before anything starts. The monitor only
+ * carries the plan out, and parses nothing.
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 #define BOOT_DATA_SELECTOR 0x18
 #define BOOT_GDT_BYTES 0x20
 
-/* The initramfs is these files, each from a multiple of four bytes. */
+/* The initramfs is these files, each aligned to four bytes. */
 enum {
 	BOOT_OUR_ARCHIVE,
 	BOOT_AGENT, /* the contents of that archive's last entry */
@@ -29,13 +29,13 @@ struct boot_plan {
 	uint64_t memory_bytes;
 	unsigned cpus, disks;
 	struct kernel_image kernel;
-	bool has_our_kernel; /* set for a restored guest: ours have no mitigations of speculation */
+	bool has_our_kernel; /* set on a restore; our kernels do not mitigate speculation */
 	uint64_t archive_bytes[BOOT_ARCHIVE_COUNT];
 	uint8_t generation_id[BOOT_GENERATION_ID_BYTES];
 	char command_line[BOOT_COMMAND_LINE_BYTES];
 };
 
-/* The least memory that holds the kernel and the initramfs, or 0 if no amount would. */
+/* Returns the least memory that holds the kernel and the initramfs, or 0 if no amount would. */
 uint64_t boot_memory_needed(const struct boot_plan *plan);
 
 /* Lays SIZE bytes of host memory out around the hole below 4 GiB. */

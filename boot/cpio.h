@@ -13,5 +13,5 @@ struct cpio_entry {
 /* Adds an entry, or returns -1 with errno. Linux needs no trailer unless there are hard links. */
 int cpio_write(int archive, const struct cpio_entry *entry);
 
-/* Likewise, but it leaves the contents to follow, and returns their size. */
+/* Writes only the header of an entry, and returns the size of the contents that must follow. */
 off_t cpio_write_header(int archive, const struct cpio_entry *entry);

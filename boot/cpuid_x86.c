@@ -207,7 +207,10 @@ struct features cpuid_features(const struct cpuid_table *table)
 	return features;
 }
 
-/* The guest's kernel has noted where XSAVE puts each component, and KVM's saved copy does too. */
+/*
+ * The offset of each XSAVE component must not change: both the guest's kernel and the saved XSAVE
+ * area rely on it.
+ */
 static int check_xsave_layout(const struct cpuid_table *used, const struct cpuid_table *offered,
 			      struct error *err)
 {

@@ -152,7 +152,7 @@ static const struct feature {
 	{ AMD_21_EAX, BIT(6), "null_sel_clr_base" },
 };
 
-/* A guest that goes on believing one of these is at worst slower. */
+/* If a new host lacks one of these, the guest is at worst slower. */
 static const struct bits hints[] = {
 	{ BASIC_EDX, BIT(27) },		  /* self-snoop */
 	{ LEAF_7_EBX, BIT(6) | BIT(13) }, /* x87 pointers that are no longer saved */
@@ -177,9 +177,9 @@ static const struct bits hints[] = {
 #define TSA_NO BITS(1, 2)
 
 /*
- * A host does as well if it has all the bits of the substitute. That is either the other vendor's
- * way to announce the same control, which KVM adds in some versions only, or an immunity to what
- * the control is for.
+ * A host that lacks a mitigation is accepted if it has all the bits of the substitute. That is
+ * either the other vendor's way to announce the same control, which only some versions of KVM add,
+ * or an immunity to the attack that the control prevents.
  */
 static const struct mitigation {
 	struct feature feature;

@@ -93,7 +93,7 @@ static int inspect_bzimage(const struct setup_header *header, uint64_t file_size
 		.size = (uint64_t)header->syssize * 16,
 		.address = GPA(header->pref_address),
 	};
-	/* The size was rounded up to whole paragraphs, and the file need not have been. */
+	/* The header counts whole 16-byte paragraphs, but the file may not be padded. */
 	if (segment.file_offset + segment.size - file_size < 16)
 		segment.size = file_size - segment.file_offset;
 

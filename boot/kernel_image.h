@@ -13,9 +13,9 @@ struct kernel_image {
 		gpa_t address;
 	} segments[8];
 	gpa_t entry;
-	gpa_t end; /* of all the memory that it needs while it starts */
+	gpa_t end; /* the end of all the memory that it needs while it starts */
 	struct setup_header header;
 };
 
-/* An error is a predicate, such as "is truncated", for the caller to put the file's name before. */
+/* An error reads like "is truncated", and the caller puts the file's name in front. */
 int kernel_image_inspect(int fd, struct kernel_image *image, struct error *err);

@@ -52,7 +52,7 @@ enum layout_slot {
 	LAYOUT_SLOT_NET,
 	LAYOUT_SLOT_RNG,
 	LAYOUT_SLOT_BALLOON,
-	/* Two are kept for later devices. */
+	/* Two slots are reserved for later devices. */
 	LAYOUT_SLOT_FIRST_DISK = 6,
 	LAYOUT_SLOT_COUNT = LAYOUT_IRQ_COUNT - LAYOUT_IRQ_VIRTIO,
 };

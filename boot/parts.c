@@ -1,5 +1,5 @@
 /*
- * To clear and fill these pages is the longest step before the guest's first instruction. So two
+ * Clearing and filling these pages is the longest step before the guest's first instruction. So two
  * threads share it: one takes the even huge pages, and the other the odd ones.
  */
 #include "parts.h"

@@ -9,6 +9,6 @@ struct boot_part {
 	struct kernel_segment extent;
 };
 
-/* Where two overlap, the later one stands. A second thread helps, and ends before this returns. */
+/* Where parts overlap, the later one wins. A second thread helps, and ends before this returns. */
 int parts_load(const struct guest_memory *memory, const struct boot_part *parts, size_t count,
 	       struct error *err);

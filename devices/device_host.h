@@ -16,11 +16,14 @@ enum device_throttle {
 struct device_host {
 	struct io *io;
 	const struct guest_memory *memory;
-	/* The driver broke a rule. Unless it NEEDS_RESET, the device goes on. On any thread. */
+	/*
+	 * Reports that the driver has broken a rule. Unless it NEEDS_RESET, the device goes on. Any
+	 * thread may call this.
+	 */
 	void (*report_fault)(const struct device_host *host, const char *device, const char *reason,
 			     bool needs_reset);
 	struct throttle *throttles;
 	struct traffic *traffic;
-	/* NULL, or an unnamed file that is closed to free its space when a volume has no room. */
+	/* NULL, or an unnamed file that is closed to free its space when a volume gets ENOSPC. */
 	int *reserve;
 };

@@ -35,7 +35,7 @@ static uint8_t interrupt_cause(const struct serial *serial)
 	return UART_IIR_NO_INT;
 }
 
-/* The line is edge-triggered, so every change of state ends here. */
+/* The interrupt is edge-triggered, so every change of state must end with this. */
 static void update_and_unlock(struct serial *serial)
 {
 	bool interrupting = interrupt_cause(serial) != UART_IIR_NO_INT;
@@ -233,7 +233,7 @@ bool serial_is_drained(struct serial *serial)
 	return drained;
 }
 
-/* Input stays behind. An interrupt that was due is given again, as it may not have arrived. */
+/* Pending input is not saved. A due interrupt is raised again, as it may not have arrived. */
 void serial_transfer(struct serial *serial, struct state *state)
 {
 	pthread_mutex_lock(&serial->lock);

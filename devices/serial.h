@@ -1,5 +1,5 @@
 /*
- * A 16550A UART whose wire is a stream socket.
+ * A 16550A UART that is connected to a stream socket.
  *
  * vCPU threads touch its registers and the I/O thread moves its bytes, under one lock. A vCPU
  * never waits for the socket: when nobody reads, the transmitter shows as busy.
@@ -24,7 +24,7 @@ struct serial {
 
 	pthread_mutex_t lock;
 	uint8_t interrupt_enable, fifo_control, line_control, modem_control, scratch, divisor[2];
-	uint8_t empty_unseen; /* the transmitter has room, and the driver has not been told */
+	uint8_t empty_unseen; /* the transmitter is empty, and the driver has not been told */
 	bool interrupting;
 	uint8_t input_next, input_size, input[64];
 	struct ring output;
@@ -41,5 +41,5 @@ void serial_write(struct serial *serial, unsigned offset, uint8_t value);
 /* Whether all output has reached the socket. */
 bool serial_is_drained(struct serial *serial);
 
-/* For when the vCPUs are at rest, and the output is drained. */
+/* Saves or loads the registers. The vCPUs must be at rest, and the output drained. */
 void serial_transfer(struct serial *serial, struct state *state);

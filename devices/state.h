@@ -1,6 +1,6 @@
 /*
- * What a device must remember to go on where it left off, declared once as a table. Whatever is
- * not in a table can be worked out from what is.
+ * Saves and restores the state of a device, which is declared once as a table. Whatever is not in a
+ * table can be derived from what is.
  *
  * Saved state is a series of fields: a name with its NUL, a size in 4 bytes, and that many bytes.
  * One function both saves and loads each part, so the two cannot drift apart. What is loaded is as

@@ -1,6 +1,6 @@
 /*
- * A limit on bytes a second, which any number of devices may share. A request waits until it has
- * been paid for, so a large one buys no burst.
+ * A token bucket that limits bytes a second, which any number of devices may share. A request waits
+ * until there are tokens for all of it, so a large one gets no burst.
  *
  * The jail has no clock. Time is what a periodic timerfd counts between two reads, and it is read
  * only while a request waits, so an idle throttle wakes nobody.
@@ -28,5 +28,5 @@ struct throttle {
 
 int throttle_open(struct throttle *throttle, struct io *io, struct error *err);
 
-/* True if BYTES may move now. Otherwise WAITER is resumed when they may. */
+/* Returns true if BYTES may move now. Otherwise WAITER is resumed when they may. */
 bool throttle_admit(struct throttle *throttle, struct throttle_waiter *waiter, uint64_t bytes);

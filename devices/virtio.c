@@ -198,7 +198,7 @@ void virtio_transfer(struct virtio_device *device, struct state *state)
 	    device->features & ~device->offered_features) {
 		state_fail(state, "the guest uses features that %s lacks here", device->type->name);
 	} else if (!state->has_failed && (device->registers.status & running) == running) {
-		/* A notification or an interrupt may have been on its way, so both come again. */
+		/* A notification or an interrupt may have been in flight, so both are repeated. */
 		virtio_start(device);
 		interrupt(device, VIRTIO_MMIO_INT_VRING);
 	}

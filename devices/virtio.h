@@ -26,7 +26,7 @@ struct virtio_type {
 	unsigned queue_count;
 	/* Does what can be done now. Called after each notification and each virtio_wake(). */
 	void (*serve)(struct virtio_device *device);
-	/* Optional: forgets the driver. No chain is held by then. */
+	/* Optional: drops what it knows of the driver. The device holds no chain by then. */
 	void (*reset)(struct virtio_device *device);
 };
 
@@ -52,7 +52,10 @@ struct virtio_registers {
 struct virtio_device {
 	struct virtio_registers registers;
 
-	/* Set before virtio_open(), and constant. So is registers.config, unless announced. */
+	/*
+	 * These are set before virtio_open(), and never change. Nor does registers.config, except
+	 * with virtio_announce_config().
+	 */
 	const struct virtio_type *type;
 	uint64_t offered_features;
 
@@ -80,7 +83,7 @@ void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void
 /* Brings the registers up to date with the rest of the state. */
 void virtio_refresh_registers(struct virtio_device *device);
 
-/* For the transport, which holds the lock. A reset returns when the device has let go of RAM. */
+/* For the transport, which holds the lock. A reset returns once guest memory is out of use. */
 void virtio_start(struct virtio_device *device);
 void virtio_reset(struct virtio_device *device);
 
@@ -89,10 +92,10 @@ void virtio_require_reset(struct virtio_device *device, const char *reason);
 
 /* The rest is for the I/O thread. */
 
-/* One request has been failed or dropped. A run of them for one REASON is reported once. */
+/* Reports a request that was failed or dropped. A series with one REASON is reported once. */
 void virtio_report_refusal(struct virtio_device *device, const char *reason);
 
-/* Has the device served, and what it pushed published, before the loop next sleeps. */
+/* Schedules the device to be served, and its results published, before the loop next sleeps. */
 void virtio_wake(struct virtio_device *device);
 
 /* Tells the driver, if there is one, that registers.config has changed. */

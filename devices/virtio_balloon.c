@@ -32,7 +32,10 @@ static size_t release(struct virtio_device *device, const struct virtq_chain *ch
 
 static void serve(struct virtio_device *device)
 {
-	/* The guest expects nothing of a page that it has freed, so no snapshot need have it. */
+	/*
+	 * The guest does not rely on the contents of a page that it has freed, so the page is not
+	 * marked dirty for snapshots.
+	 */
 	device->queues[REPORTING].is_never_written = true;
 	virtio_serve_each(device, INFLATE, ignore);
 	virtio_serve_each(device, DEFLATE, ignore);

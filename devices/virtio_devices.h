@@ -1,4 +1,4 @@
-/* The devices that need nothing but opening. Each returns NULL on failure, and is never freed. */
+/* Opens the simple virtio devices, which are never freed. Each returns NULL on failure. */
 #pragma once
 
 #include "virtio.h"
@@ -10,8 +10,9 @@ struct virtio_device *virtio_rng_open(const struct device_host *host, struct err
 struct virtio_device *virtio_balloon_open(const struct device_host *host, struct error *err);
 
 /*
- * TAP is that or a socket. It carries frames with a 12-byte virtio header, and does not block. With
- * -1 the link is down, until there is one to plug in; and it goes down if that fails.
+ * TAP is a TAP device or a socket. It is non-blocking, and carries frames with a 12-byte virtio
+ * header. If it is -1, the link is down until virtio_net_plug(). The link also goes down if a read
+ * fails.
  */
 struct virtio_device *virtio_net_open(const struct device_host *host, int tap,
 				      const uint8_t mac[NET_MAC_BYTES], struct error *err);

@@ -66,7 +66,7 @@ static void write_queue_register(struct virtq *queue, uint64_t offset, uint32_t 
 	}
 }
 
-/* A driver may clear the registers of a queue that it has looked for in vain. */
+/* A driver may write zeros to the registers of a queue that it has probed for and not found. */
 static void configure_queue(struct virtio_device *device, uint64_t offset, uint32_t value)
 {
 	struct virtq *queue = virtio_selected_queue(device);

@@ -1,5 +1,5 @@
 /*
- * The network card (virtio 1.2, section 5.1), on a TAP or on a socket that acts as one.
+ * The network device (virtio 1.2, section 5.1), on a TAP or on a socket that acts as one.
  *
  * Frames go out straight from guest memory, behind our own copy of their header. They come in
  * through one buffer, because a frame's size, and so how many of the guest's buffers it needs, is
@@ -50,7 +50,7 @@ struct net {
 	struct iovec read_iov;
 	bool tap_failed;
 	struct throttle_waiter receive_waiter;
-	size_t received_bytes; /* of the frame that waits for the guest, with its header */
+	size_t received_bytes; /* the size of the frame that waits for the guest, with its header */
 	struct {
 		struct virtio_net_hdr_v1 header;
 		uint8_t frame[MAX_FRAME_BYTES];
@@ -196,7 +196,10 @@ static void received(struct io_op *op, int result)
 	virtio_wake(&net->device);
 }
 
-/* If this fails, the TAP sends what it did before, and deliver() drops what the guest refused. */
+/*
+ * If this fails, the TAP keeps its old offloads, and deliver() drops the frames that the guest has
+ * not negotiated.
+ */
 static void update_tap_offloads(struct net *net)
 {
 	unsigned long wanted = 0;
@@ -223,7 +226,7 @@ static void serve_transmit(struct net *net)
 	}
 }
 
-/* Returns whether a frame is held back until the next turn, which shows if another is waiting. */
+/* Returns whether a frame is held back for a turn, by when we know if another follows it. */
 static bool serve_receive(struct net *net)
 {
 	struct virtq *queue = &net->device.queues[RECEIVE];

@@ -12,7 +12,7 @@
 static size_t fill(struct virtio_device *device, const struct virtq_chain *chain)
 {
 	uint8_t bytes[MAX_BYTES];
-	/* Not libc's wrapper, which in newer versions maps memory. */
+	/* Newer versions of libc's wrapper map memory, which the filter forbids. */
 	long size = syscall(SYS_getrandom, bytes, sizeof(bytes), 0);
 
 	(void)device;

@@ -2,9 +2,15 @@
 
 #include <stdatomic.h>
 
-/* A count of turns scales with the machine as a time would not, and needs no system call. */
+/*
+ * Polling is measured in turns of the loop. Unlike a time, that scales with the machine's speed and
+ * needs no system call.
+ */
 #define POLLING_TURNS 256
-/* The driver is silent while it takes a batch, so each request of a burst earns it more time. */
+/*
+ * The driver sends nothing while it handles a batch, so each request of a burst extends the polling
+ * by this many turns.
+ */
 #define TURNS_EARNED 2
 /* A batch grows by one for each STREAK_STEP requests, and halves whenever a burst ends. */
 #define STREAK_STEP 32
@@ -29,7 +35,7 @@ static size_t ring_bytes(const struct virtq *queue, size_t element_bytes)
 	return 3 * sizeof(uint16_t) + queue->size * element_bytes;
 }
 
-/* Translated for each write, so that it is marked dirty. */
+/* The address is translated for each write, so that the ring is marked dirty. */
 static volatile struct vring_used *used_ring(const struct virtq *queue)
 {
 	return guest_writable(queue->memory, queue->used_at,
@@ -85,7 +91,10 @@ static const char *add_piece(const struct virtq *queue, struct virtq_chain *chai
 	return NULL;
 }
 
-/* Every turn adds a piece or enters the one indirect table, so a loop runs out of pieces. */
+/*
+ * Each iteration adds a piece or enters the one indirect table, so a chain that loops runs into the
+ * limit on pieces.
+ */
 static const char *walk_chain(const struct virtq *queue, struct virtq_chain *chain)
 {
 	const volatile struct vring_desc *table = queue->descriptors;
@@ -179,7 +188,10 @@ void virtq_start_polling(struct virtq *queue)
 {
 	bool is_alone = (uint16_t)(queue->next_available - queue->published_used) < 2;
 
-	/* After a pause, a burst that was answered as fast as it came would never show again. */
+	/*
+	 * A lone request does not start polling, unless there was a burst recently. Otherwise a
+	 * burst that we answer as fast as it comes would never be detected again after a pause.
+	 */
 	if (is_alone && !queue->polling_turns && queue->streak < STREAK_STEP)
 		return;
 	queue->polling_turns = POLLING_TURNS + TURNS_EARNED * queue->streak;

@@ -24,9 +24,11 @@ struct virtq {
 	const volatile struct vring_desc *descriptors;
 	const volatile struct vring_avail *available;
 	bool event_index;
-	bool is_never_written; /* whatever its descriptors say, so they are not marked dirty */
-	bool is_in_order;      /* a request would wait for those held, so needs no kick meanwhile */
-	unsigned held;	       /* chains popped and not yet pushed */
+	/* The device never writes its buffers, so they are not marked dirty. */
+	bool is_never_written;
+	/* New requests wait for the held ones, so no kick is needed meanwhile. */
+	bool is_in_order;
+	unsigned held; /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
 	unsigned polling_turns,
 		streak; /* turns left, and requests seen; see virtq_start_polling() */
@@ -45,10 +47,13 @@ struct virtq_chain {
 /* Checks what the driver configured. Returns what is wrong with it, or NULL. */
 const char *virtq_start(struct virtq *queue, const struct guest_memory *memory, bool event_index);
 
-/* False if there is no chain. Unless we linger, the driver will then notify us of the next. */
+/*
+ * Returns false if there is no chain. Unless the queue is being polled, the driver will then notify
+ * us of the next.
+ */
 bool virtq_pop(struct virtq *queue, struct virtq_chain *chain);
 
-/* Gives a chain back. The driver does not see it before virtq_publish(). */
+/* Puts a chain in the used ring. The driver does not see it before virtq_publish(). */
 void virtq_push(struct virtq *queue, const struct virtq_chain *chain, size_t written);
 
 /* Undoes the last COUNT pops, each of which was pushed and none published. */
@@ -61,10 +66,10 @@ void virtq_rewind(struct virtq *queue, uint16_t count);
  */
 void virtq_start_polling(struct virtq *queue);
 
-/* Hides what was pushed for a turn, since more may follow. False if the batch is full. */
+/* Delays virtq_publish() for a turn, since more may follow. Returns false if the batch is full. */
 bool virtq_hold_back(struct virtq *queue);
 
-/* Once in each turn of the loop, while the queue lingers. */
+/* Must be called once in each turn of the loop while the queue is being polled. */
 void virtq_count_turn(struct virtq *queue);
 
 /* Returns whether the driver wants an interrupt. */

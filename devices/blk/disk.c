@@ -55,13 +55,16 @@ static bool failed(struct disk_request *request, int result, uint64_t least)
 	return true;
 }
 
-/* Where changes go: the layer, or NULL for the image. */
+/* Returns where writes go: the top layer, or NULL for the image. */
 static const struct layer *top_of(const struct disk *disk)
 {
 	return is_layered(disk) ? &disk->layer : NULL;
 }
 
-/* The layer that has OFFSET, or NULL for the image. *SIZE is cut to what that has in a row. */
+/*
+ * Returns the layer that holds OFFSET, or NULL for the image. *SIZE is cut to the run of bytes that
+ * it holds from there.
+ */
 static const struct layer *find_holder(const struct disk *disk, uint64_t offset, uint64_t *size)
 {
 	const struct layer *layer = top_of(disk);
@@ -166,7 +169,7 @@ static void write_on(struct disk_request *request)
 static void cleared(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
-	/* The file system cannot, or a block device cannot at this alignment. */
+	/* The file system lacks the operation, or a block device lacks it at this alignment. */
 	bool unsupported = result == -EOPNOTSUPP || result == -EINVAL;
 
 	if (unsupported && request->action == DISK_DISCARD)
@@ -188,7 +191,7 @@ static void clear(struct disk_request *request)
 	start(request, IO_FALLOCATE, top_of(request->disk), request->offset, cleared);
 }
 
-/* The offset of a block that the request covers in part and that the layer lacks. */
+/* Returns the offset of a block that the request covers only in part, and that the layer lacks. */
 static uint64_t block_to_copy(const struct disk_request *request)
 {
 	const struct disk *disk = request->disk;
@@ -246,7 +249,7 @@ static void map_synced(struct io_op *op, int result)
 	finish(request, 0);
 }
 
-/* Follows the sync of the data, and then each write. Progress counts blocks of the map. */
+/* Runs after the data's sync, and after each write of the map, whose blocks `progress` counts. */
 static void save_map(struct io_op *op, int result)
 {
 	struct disk_request *request = request_of(op);
@@ -309,7 +312,7 @@ void disk_submit(struct disk *disk, struct disk_request *request)
 	}
 }
 
-/* There is room for every map from the start, as the jail allows no new memory. */
+/* Every map is allocated from the start, since the jail allows no new memory later. */
 static int open_layers(struct disk *disk, const struct disk_files *files, struct error *err)
 {
 	if (layer_open(&disk->layer, files->layer, files->image, disk->size, err) < 0)

@@ -10,8 +10,8 @@
 struct disk_files {
 	int image;
 	int layer;	/* or -1, to write in place */
-	bool read_only; /* the image's descriptor must be so too */
-	bool scratch;	/* nothing outlives the run, so a flush has no work */
+	bool read_only; /* the image's descriptor must be read-only too */
+	bool scratch;	/* the disk is discarded after the run, so a flush does nothing */
 	uint64_t size;	/* with a layer, the disk may be larger than its image */
 	unsigned frozen_count;
 	int frozen[LAYER_MAX_FROZEN]; /* between the image and the layer, the lowest first */
@@ -63,10 +63,12 @@ int disk_open(struct disk *disk, struct io *io, const struct disk_files *files, 
 void disk_submit(struct disk *disk, struct disk_request *request);
 
 /*
- * These two are for a layered disk that has been flushed and has no request. They take FD.
+ * These two are for a layered disk that has been flushed and has no request in flight. They take
+ * over FD.
  *
- * The first freezes the layer, and goes on in FD, which is an empty one. The second replaces all
- * frozen layers but the lowest KEPT with FD, which holds what they do.
+ * disk_push_layer() freezes the top layer, and goes on in FD, which is an empty layer.
+ * disk_merge_layers() replaces all frozen layers but the lowest KEPT with FD, which holds the same
+ * blocks.
  */
 void disk_push_layer(struct disk *disk, int fd);
 void disk_merge_layers(struct disk *disk, unsigned kept, int fd);

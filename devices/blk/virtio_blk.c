@@ -7,8 +7,8 @@
 
 #define MAX_REQUESTS 128
 #define SHORT_BYTES (32 * KIB)
-#define TURN_BYTES (256 * KIB)	   /* a read from the cache is a copy, which holds the loop up */
-#define LEAST_COST_BYTES (4 * KIB) /* so that a limit on bytes is one on requests too */
+#define TURN_BYTES (256 * KIB)	   /* a cached read is a copy, which blocks the loop */
+#define LEAST_COST_BYTES (4 * KIB) /* so a limit on bytes also limits requests */
 #define MAX_CLEAR_SECTORS (GIB / DISK_SECTOR)
 
 struct request {
@@ -24,7 +24,7 @@ struct blk {
 	unsigned index;
 	char serial[VIRTIO_BLK_ID_BYTES];
 	struct disk disk;
-	/* A request's memory is first touched when all that came before it are in flight. */
+	/* Requests are reused, so a new one is touched only if all the others are in flight. */
 	SLIST_HEAD(, request) idle;
 	unsigned requests_used;
 	struct request *throttled; /* while it waits for the throttle, no other is taken */
@@ -180,7 +180,7 @@ static void paid(struct throttle_waiter *waiter)
 	virtio_wake(&blk->device);
 }
 
-/* When the requests run out, the next reply brings us back. */
+/* If every request is in flight, the next completion calls this again. */
 static void serve(struct virtio_device *device)
 {
 	struct blk *blk = CONTAINER_OF(device, struct blk, device);

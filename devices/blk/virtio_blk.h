@@ -4,7 +4,9 @@
 #include "disk.h"
 #include "virtio.h"
 
-/* INDEX is below TRAFFIC_MAX_DISKS, and goes into the serial number. NULL on failure; never freed.
+/*
+ * INDEX is below TRAFFIC_MAX_DISKS, and goes into the serial number. Returns NULL on failure. The
+ * device is never freed.
  */
 struct virtio_device *virtio_blk_open(const struct device_host *host,
 				      const struct disk_files *files, unsigned index,

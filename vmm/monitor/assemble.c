@@ -92,8 +92,9 @@ static int connect_interrupt(const struct machine *machine, int event_fd, unsign
 }
 
 /*
- * KVM swallows the acknowledgement of a queue's interrupt, so that cause stays set until a reset.
- * The line is edge-triggered, and a driver that looks at a queue in vain loses only the look.
+ * The guest's acknowledgement of a queue's interrupt goes to an eventfd that nobody reads, which
+ * saves an exit. So that bit of the interrupt status stays set until a reset. It does no harm: the
+ * line is edge-triggered, and at worst the driver looks at a queue that has nothing new.
  */
 static int connect_slot(const struct machine *machine, unsigned slot, int ack_sink,
 			struct error *err)
@@ -132,7 +133,7 @@ static void stop_rung(struct io_doorbell *doorbell)
 	struct machine *machine = CONTAINER_OF(doorbell, struct machine, stop_doorbell);
 
 	machine->stopped = atomic_load(&machine->has_stop_event);
-	/* The guest's last words may still be in its vsock queue. Nothing else matters now. */
+	/* The guest's last messages may still be in its vsock queue, so only that goes on. */
 	for (unsigned slot = 0; slot < LAYOUT_SLOT_COUNT; slot++)
 		if (machine->slots[slot])
 			virtio_pause(machine->slots[slot], slot != LAYOUT_SLOT_VSOCK);
@@ -140,7 +141,10 @@ static void stop_rung(struct io_doorbell *doorbell)
 
 int machine_assemble(struct machine *machine, struct error *err)
 {
-	/* Mappings come first: once there is an interrupt controller, each waits a grace period. */
+	/*
+	 * Memory slots come first: once there is an interrupt controller, each new one waits for an
+	 * SRCU grace period.
+	 */
 	if (machine_add_memory(machine, err) < 0 || prepare_host(machine, err) < 0 ||
 	    add_devices(machine, err) < 0)
 		return -1;

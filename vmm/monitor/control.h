@@ -6,14 +6,17 @@
 
 void control_receive_config(struct monitor_config *config);
 
-/* For the first order, which must be of this KIND. FD is NULL if it brings no descriptor. */
+/* Waits for the first request, which must be of this KIND. FD is NULL if it has no descriptor. */
 int control_await(enum monitor_order_kind kind, struct monitor_order *request, int *fd,
 		  struct error *err);
 
 void control_set_text(struct monitor_event *event, const char *text);
 struct monitor_event control_event(enum monitor_event_kind kind, const char *text);
 
-/* For any thread. It may wait for the supervisor, which never waits for us. FD may be -1. */
+/*
+ * Any thread may call this. It may block until the supervisor reads, which is safe because the
+ * supervisor never blocks on the monitor.
+ */
 void control_send(const struct monitor_event *event);
 
 void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,

@@ -2,8 +2,8 @@
  * Writes what has changed in the machine to a stream, as monitor_protocol.h says. The monitor never
  * writes a snapshot's files itself, so it cannot change one that another monitor reads.
  *
- * The guest may run meanwhile. A page's bit is cleared before the page is read, so one that is torn
- * is in the next copy again.
+ * The guest may run meanwhile. A page's dirty bit is cleared before the page is read, so a page
+ * that changes during the read is sent again in the next copy.
  */
 #include "bitmap.h"
 #include "fd.h"
@@ -15,7 +15,7 @@
 struct copy {
 	struct machine *machine;
 	uint32_t flags;
-	/* An order may come before the last write of the copy before it is known to be over. */
+	/* The next request may arrive before the last write of this copy has completed. */
 	uint32_t next_flags;
 	int next_stream;
 
@@ -180,7 +180,7 @@ void copy_begin(struct machine *machine, uint32_t flags, int stream)
 	copy->next_page = copy->next_map_block = copy->state_bytes = copy->written = 0;
 	copy->batch = (struct scatter){ .pieces = copy->iov };
 	copy->piece_count = 0;
-	/* To read the state may write to memory, so that comes first. */
+	/* Reading the state may dirty guest memory, so it comes before the pages are collected. */
 	copy->has_ended = (flags & MONITOR_WITH_STATE && save_state(copy, &err) < 0) ||
 			  collect_changes(copy, &err) < 0;
 	if (copy->has_ended)

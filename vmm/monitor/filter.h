@@ -1,4 +1,4 @@
-/* Chooses among the filters that are made of calls.c. */
+/* Chooses among the seccomp filters that are compiled from calls.c. */
 #pragma once
 
 #include "jail.h"

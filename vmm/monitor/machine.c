@@ -58,7 +58,7 @@ int machine_add_memory(struct machine *machine, struct error *err)
 	machine->dirty = pages_reserve(size / PAGE_BYTES / 8, err);
 	if (!machine->dirty)
 		return -1;
-	/* What a restored guest writes is all that its next copy need hold. */
+	/* A restored guest is logged at once, so its next copy holds only what it has written. */
 	return machine->config->is_restored ? machine_log_writes(machine, err)
 					    : map_memory(machine, err);
 }

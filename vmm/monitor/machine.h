@@ -19,7 +19,7 @@ struct vcpu {
 	struct kvm_run *run;
 };
 
-/* Where the vCPUs wait while they are held. Each rings as it arrives. */
+/* Where the vCPUs wait while they are held. Each rings the doorbell as it arrives. */
 struct gate {
 	pthread_mutex_t lock;
 	pthread_cond_t opened;
@@ -33,7 +33,7 @@ struct machine {
 	const struct monitor_config *config;
 	int vm;
 	struct guest_memory memory;
-	uint8_t *dirty; /* for the memory's, once writes are logged */
+	uint8_t *dirty; /* becomes memory.dirty once writes are logged */
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
 	pthread_barrier_t start_barrier;
 	struct gate gate;
@@ -47,13 +47,14 @@ struct machine {
 	struct virtio_device *slots[LAYOUT_SLOT_COUNT];
 	struct io_op control;
 	struct monitor_rates rates;
-	struct pause *pause; /* these two are NULL unless it is savable */
+	struct pause *pause; /* these two are NULL unless the machine is savable */
 	struct copy *copy;
 
-	/* The first vCPU to stop fills in the event, and then rings. */
+	/* The first vCPU to stop fills in the event, and then rings the doorbell. */
 	atomic_flag stop_claimed;
 	struct monitor_event stop_event;
-	atomic_bool has_stop_event; /* hands it over, since C knows nothing of the bell */
+	/* Orders the event's writes; C does not know that an eventfd does. */
+	atomic_bool has_stop_event;
 	struct io_doorbell stop_doorbell;
 	bool stopped;
 
@@ -78,7 +79,7 @@ void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *dat
 void machine_throttle(struct machine *machine, const struct monitor_rates *rates);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);
 
-/* From now on, KVM and the devices note each page that is written. Huge pages end with that. */
+/* From now on, KVM and the devices log each page that is written. KVM then uses no huge pages. */
 int machine_log_writes(struct machine *machine, struct error *err);
 
 static inline struct disk *machine_disk(const struct machine *machine, unsigned index)
@@ -95,18 +96,18 @@ void requests_listen(struct machine *machine);
 /* transfer.c. Saves a machine that is paused, or loads one that has never run. */
 void machine_transfer(struct machine *machine, struct state *state);
 
-/* pause.c. pause_advance() follows each turn of the loop. */
+/* pause.c. pause_advance() is called after each turn of the event loop. */
 int pause_open(struct machine *machine, struct error *err);
 void pause_begin(struct machine *machine, const struct monitor_order *request);
 void pause_advance(struct machine *machine);
 bool pause_is_complete(const struct machine *machine);
 void pause_end(struct machine *machine);
 
-/* copy.c. copy_begin() takes STREAM, and closes it when the copy is over or has failed. */
+/* copy.c. copy_begin() takes over STREAM, and closes it when the copy is complete or has failed. */
 int copy_open(struct machine *machine, struct error *err);
 void copy_begin(struct machine *machine, uint32_t flags, int stream);
 
-/* restore.c: waits for the state of a machine that has been assembled, and loads it. */
+/* restore.c. Waits for the saved state of an assembled machine, and loads it. */
 int restore_machine(struct machine *machine, struct error *err);
 
 /* state_x86.c */
@@ -119,12 +120,15 @@ int x86_prepare_vcpus(struct machine *machine, struct error *err);
 /* ports_x86.c. Returns false if the access stopped the machine. */
 bool x86_access_port(struct machine *machine, uint16_t port, uint8_t *data, bool write);
 
-/* vcpu.c. Spawned threads are past libc's set-up, and wait to be released. */
+/*
+ * vcpu.c. When vcpus_spawn() returns, the threads have finished libc's set-up, and wait for
+ * vcpus_start().
+ */
 int vcpus_create(struct machine *machine, struct error *err);
 int vcpus_spawn(struct machine *machine, struct error *err);
 void vcpus_start(struct machine *machine);
 
-/* None of these waits. A vCPU that is at rest has finished its last exit. */
+/* None of these blocks. A vCPU that is at rest has completed its last exit. */
 void vcpus_hold(struct machine *machine);
 bool vcpus_are_at_rest(struct machine *machine);
 void vcpus_resume(struct machine *machine);

@@ -1,4 +1,4 @@
-/* The interrupt controllers, and the CPUs as the 64-bit boot protocol wants them. */
+/* Sets up the interrupt controllers, and the CPUs as Linux's 64-bit boot protocol requires. */
 #include <asm/processor-flags.h>
 
 #include "machine.h"
@@ -17,7 +17,10 @@ int x86_prepare_vm(const struct machine *machine, struct error *err)
 	struct kvm_enable_cap no_pmu = { .cap = KVM_CAP_PMU_CAPABILITY,
 					 .args = { KVM_PMU_CAP_DISABLE } };
 
-	/* Hiding the PMU in CPUID leaves its MSRs. KVM lacks this switch where it has no PMU. */
+	/*
+	 * Hiding the PMU in CPUID would leave its MSRs usable. KVM lacks this capability on a host
+	 * where it has no PMU.
+	 */
 	if (ioctl(machine->vm, KVM_CHECK_EXTENSION, KVM_CAP_PMU_CAPABILITY) > 0 &&
 	    kvm_call(machine->vm, KVM_ENABLE_CAP, &no_pmu, err) < 0)
 		return -1;
@@ -25,7 +28,7 @@ int x86_prepare_vm(const struct machine *machine, struct error *err)
 	    kvm_call(machine->vm, KVM_CREATE_IRQCHIP, 0, err) < 0)
 		return -1;
 
-	/* KVM wires our interrupts to two PICs as well, which the guest is not told of. */
+	/* KVM also wires our interrupts to two PICs that the guest is not told of. Mask them. */
 	for (uint32_t chip = KVM_IRQCHIP_PIC_MASTER; chip <= KVM_IRQCHIP_PIC_SLAVE; chip++) {
 		struct kvm_irqchip masked = { .chip_id = chip, .chip.pic.imr = UINT8_MAX };
 
@@ -35,7 +38,10 @@ int x86_prepare_vm(const struct machine *machine, struct error *err)
 	return 0;
 }
 
-/* What firmware would have left. Without it, Linux copies slowly and does not use the PAT. */
+/*
+ * Sets the MSRs that firmware would have set. Without them, Linux copies memory slowly and does not
+ * use the PAT.
+ */
 static int set_msrs(const struct vcpu *vcpu, struct error *err)
 {
 	struct {
@@ -56,7 +62,8 @@ static int set_msrs(const struct vcpu *vcpu, struct error *err)
 
 /*
  * Linux checks the size of the XSAVE area against CPUID, which follows XCR0. A KVM that runs on
- * QEMU's emulated CPU never hears of the guest's XSETBV, so we set what Linux is about to.
+ * QEMU's emulated CPU never sees the guest's XSETBV, so we set XCR0 to the value that Linux will
+ * choose.
  */
 static int enable_xsave(const struct vcpu *vcpu, const struct cpuid_table *cpuid, struct error *err)
 {

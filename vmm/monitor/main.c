@@ -22,7 +22,7 @@ static int enter_jail(const struct monitor_config *config, struct error *err)
 		.root = -1,
 	};
 
-	/* Growing the table of descriptors takes a grace period once there are threads. */
+	/* Grow the descriptor table now. With threads, that waits for an RCU grace period. */
 	close(fcntl(JAIL_CONTROL_FD, F_DUPFD, FDS_BESIDE_VSOCK - 1));
 	return jail_enter(&limits, err);
 }
@@ -43,7 +43,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 {
 	struct monitor_order request;
 
-	/* All that can be is done first, since a guest that migrates is paused during the rest. */
+	/* Do all that we can before the state arrives, since a migrating guest is then paused. */
 	if (machine_assemble(machine, err) < 0 || vcpus_spawn(machine, err) < 0)
 		return -1;
 	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();

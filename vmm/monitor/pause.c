@@ -37,7 +37,7 @@ void pause_begin(struct machine *machine, const struct monitor_order *request)
 	machine->pause->request = *request;
 	vcpus_hold(machine);
 	pause_devices(machine, true);
-	/* A request that waits for its turn could otherwise keep us for minutes. */
+	/* Lift the rate limits, or a throttled request could delay the pause for minutes. */
 	machine_throttle(machine, &(struct monitor_rates){ 0 });
 }
 
@@ -90,7 +90,7 @@ void pause_advance(struct machine *machine)
 	if (pause->phase == PAUSE_SETTLING && !pause->flushing && is_at_rest(machine)) {
 		pause->phase = PAUSE_FLUSHING;
 		pause->error = 0;
-		/* Or its kernel would take a long pause for a lock-up. */
+		/* Tell the guest, or its kernel would take a long pause for a soft lock-up. */
 		for (unsigned cpu = 0; cpu < machine->config->boot.cpus; cpu++)
 			ioctl(machine->vcpus[cpu].fd, KVM_KVMCLOCK_CTRL, 0);
 		if (pause->request.flags & MONITOR_FLUSH)

@@ -62,7 +62,7 @@ static void request_waiting(struct io_op *op, int result)
 	struct monitor_order request;
 	int socket;
 
-	/* The supervisor has gone, and the signal that follows from that is on its way. */
+	/* The supervisor has gone, so the parent-death signal is about to end us anyway. */
 	if (result < 0 || !jail_read(&request, sizeof(request), &socket, 1))
 		_exit(EXIT_FAILURE);
 	handle(machine, &request, socket);

@@ -1,4 +1,4 @@
-/* A saved guest goes on. Its files are only mapped, so a page costs nothing until it is used. */
+/* Restores a saved guest. Its memory is only mapped, so a page costs nothing until it is used. */
 #include <string.h>
 #include <unistd.h>
 
@@ -24,7 +24,10 @@ static int map_runs(const struct machine *machine, const struct layer *layer, ui
 	return 0;
 }
 
-/* What the lowest layer lacks is zero, in its file too, so it needs only a few large mappings. */
+/*
+ * A page that the lowest layer lacks is zero, and is a hole in its file too. So that layer can be
+ * mapped in a few large pieces.
+ */
 static int map_memory(const struct machine *machine, struct error *err)
 {
 	const int *fds = machine->config->fds + MONITOR_FD_MEMORY;
@@ -57,7 +60,7 @@ static int load_state(struct machine *machine, int file, struct error *err)
 	return state.has_failed ? -1 : 0;
 }
 
-/* The guest's kernel reseeds its random numbers when it hears of this. */
+/* Changes the VM generation id. The interrupt makes the guest reseed its random numbers. */
 static int renew_generation(const struct machine *machine, struct error *err)
 {
 	const uint8_t *id = machine->config->boot.generation_id;
@@ -72,7 +75,10 @@ static int renew_generation(const struct machine *machine, struct error *err)
 		       : kvm_call(machine->vm, KVM_IRQ_LINE, &lower, err);
 }
 
-/* Linux has no call for this. The range is the guest's word, and so may hold no such id. */
+/*
+ * Linux has no call to change its boot id, so it is replaced in memory. The guest supplied the
+ * range, which may not hold the id at all.
+ */
 static void renew_boot_id(const struct machine *machine, struct monitor_boot_id *id)
 {
 	uint64_t size = MIN(id->size, MAX_BOOT_ID_RANGE);
@@ -97,7 +103,7 @@ int restore_machine(struct machine *machine, struct error *err)
 	if (control_await(MONITOR_LOAD, &request, &file, err) < 0 || map_memory(machine, err) < 0 ||
 	    load_state(machine, file, err) < 0)
 		return -1;
-	/* Its link may have been the other way. */
+	/* The link may have been up when the guest was saved and be down now, or the reverse. */
 	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
 	if (machine->config->is_clone) {
 		renew_boot_id(machine, &request.boot_id);
@@ -105,7 +111,10 @@ int restore_machine(struct machine *machine, struct error *err)
 	}
 	if (!(request.flags & MONITOR_HELD))
 		return 0;
-	/* It has come from another host, and its disk was still arriving when we opened that. */
+	/*
+	 * This is an incoming migration. The root's layer was still arriving when we opened it, so
+	 * its map is read again.
+	 */
 	pause_begin(machine, &request);
 	return root->layer.map ? layer_load(&root->layer, root->files.image, err) : 0;
 }

@@ -1,5 +1,6 @@
 /*
- * What KVM holds of the machine. Its structures are saved as they are, since they are its ABI.
+ * Saves and loads the state that KVM holds. Its structures are saved as they are, since they are
+ * its ABI.
  *
  * The order matters. To read the MP state may change the rest. The special registers choose the
  * APIC's mode, the deadline MSR needs the APIC and the TSC, and most writes clear pending events.
@@ -66,7 +67,7 @@ static const struct msr_range {
 	{ 0x6e0, 1 },		    /* the TSC's deadline */
 };
 
-/* A struct kvm_msrs with room. */
+/* A struct kvm_msrs with space for its entries. */
 struct msr_list {
 	uint32_t count, padding;
 	struct kvm_msr_entry entries[64];
@@ -95,7 +96,10 @@ static void transfer_part(struct state *state, int fd, const struct part *part)
 		call(state, fd, part->set, &data, part->name);
 }
 
-/* KVM stops at an MSR that it lacks. Such a one reads as zero, and may be loaded as that. */
+/*
+ * KVM stops at the first MSR that it lacks. Such an MSR is saved as zero, and a zero for it is
+ * skipped when loading.
+ */
 static void exchange_msrs(struct state *state, int fd, const struct msr_list *all, uint64_t *values)
 {
 	for (uint32_t first = 0; first < all->count && !state->has_failed; first++) {
@@ -118,7 +122,10 @@ static void exchange_msr(struct state *state, int fd, uint32_t index, uint64_t *
 	exchange_msrs(state, fd, &(struct msr_list){ 1, .entries[0].index = index }, value);
 }
 
-/* The guest keeps the value that it has read. OFFERED is what this host has in CPUID. */
+/*
+ * ARCH_CAPABILITIES keeps the value that the guest has already read. OFFERED is what this host has
+ * in CPUID.
+ */
 static void transfer_arch_capabilities(const struct machine *machine, struct state *state, int fd,
 				       struct features offered)
 {
@@ -155,14 +162,20 @@ static void transfer_msrs(struct state *state, int fd, bool is_first)
 		state_transfer(state, name, next, range->count * sizeof(*next));
 		next += range->count;
 	}
-	/* Before Linux 6.7, KVM takes a TSC within a second of its own for a wish to keep that. */
+	/*
+	 * Before Linux 6.7, KVM takes a TSC within a second of its own as a request to synchronize,
+	 * and ignores the value. So a distant value is written first.
+	 */
 	if (state->is_loading && is_first)
 		exchange_msr(state, fd, MSR_TSC, &(uint64_t){ values[0] + FAR_TICKS });
 	if (state->is_loading)
 		exchange_msrs(state, fd, &all, values);
 }
 
-/* What is loaded passes the allowlist again, so no file can give a guest more than a boot does. */
+/*
+ * The loaded leaves pass through the allowlist again, so no file can give a guest more features
+ * than a boot does.
+ */
 static void transfer_cpuid(struct machine *machine, struct state *state)
 {
 	unsigned cpus = machine->config->boot.cpus;
@@ -200,7 +213,7 @@ static void transfer_frequency(struct machine *machine, struct state *state, int
 			khz, ours);
 }
 
-/* It goes on from where it stood, so the guest's monotonic time has no gap. */
+/* The clock resumes from its saved value, so the guest's monotonic time has no gap. */
 static void transfer_clock(struct state *state, int vm)
 {
 	struct kvm_clock_data clock = { 0 };
@@ -224,7 +237,10 @@ void x86_transfer(struct machine *machine, struct state *state)
 		transfer_frequency(machine, state, fd);
 		transfer_arch_capabilities(machine, state, fd, offered);
 		transfer_part(state, fd, &mp_state);
-		/* This is when KVM puts a pending exception's address into CR2. */
+		/*
+		 * Reading the events makes KVM put a pending exception's address into CR2, so they
+		 * are read once before the registers.
+		 */
 		if (!state->is_loading)
 			call(state, fd, events.get, &(struct kvm_vcpu_events){ 0 }, events.name);
 		FOR_EACH (part, cpu_parts)

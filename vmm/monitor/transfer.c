@@ -2,7 +2,7 @@
 #include "machine.h"
 #include "vsock/virtio_vsock.h"
 
-/* The interrupt controllers come first, since a device that is loaded interrupts. */
+/* The interrupt controllers come first, since a device raises its interrupt when it is loaded. */
 void machine_transfer(struct machine *machine, struct state *state)
 {
 	x86_transfer(machine, state);

@@ -86,7 +86,10 @@ static void *vcpu_thread(void *argument)
 	pthread_barrier_wait(start_barrier); /* with vcpus_start() */
 	while (run_until_exit(vcpu))
 		continue;
-	/* The main thread never comes a third time. Ending a thread needs more system calls. */
+	/*
+	 * This blocks for ever, since the main thread never reaches the barrier a third time. To
+	 * end the thread would need more system calls in the filter.
+	 */
 	pthread_barrier_wait(start_barrier);
 	return NULL;
 }
@@ -111,7 +114,10 @@ int vcpus_create(struct machine *machine, struct error *err)
 	return run_bytes;
 }
 
-/* Both only end a wait: of KVM_RUN, and of the event loop. */
+/*
+ * These two handlers do nothing. The signal only has to end KVM_RUN, and the doorbell the wait of
+ * the event loop.
+ */
 static void ignore_kick(int number)
 {
 	(void)number;
@@ -150,7 +156,10 @@ void vcpus_start(struct machine *machine)
 	pthread_barrier_wait(&machine->start_barrier);
 }
 
-/* With immediate_exit, KVM_RUN finishes the last exit and fails. The kick is for one that runs. */
+/*
+ * With immediate_exit, KVM_RUN completes the last exit and returns EINTR. The signal is for a vCPU
+ * that is already inside KVM_RUN.
+ */
 static void set_gate(struct machine *machine, bool is_closed)
 {
 	struct gate *gate = &machine->gate;

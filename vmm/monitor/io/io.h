@@ -13,7 +13,7 @@
 
 #include "error.h"
 
-#define IO_STREAM UINT64_MAX /* the offset for what has none */
+#define IO_STREAM UINT64_MAX /* the offset for a pipe or a socket */
 
 enum io_opcode {
 	IO_READ,	/* iov, iov_count, offset */
@@ -35,11 +35,11 @@ struct io_op {
 	void (*done)(struct io_op *op, int result);
 
 	bool busy;    /* submitted, and its callback has not begun */
-	bool blocked; /* the engine's: waiting for the descriptor before it tries again */
+	bool blocked; /* private to the engine: it waits for the descriptor */
 	STAILQ_ENTRY(io_op) link;
 };
 
-/* Work put off until the completions at hand have all been seen. */
+/* Work that is deferred until all the completions of this turn have been handled. */
 struct io_task {
 	void (*run)(struct io_task *task);
 	bool queued;
@@ -68,8 +68,9 @@ struct io {
 /*
  * The two engines. Each returns NULL on failure; a loop lasts as long as the process.
  *
- * The kernel takes a ring apart in the background. So the ring holds on to SLOW_TO_CLOSE, unless
- * that is -1, and the process can end without waiting for it. The ring can do nothing with it.
+ * The kernel tears a ring down in the background. So the ring is given a reference to
+ * SLOW_TO_CLOSE, unless that is -1, and the process can exit without waiting for that file to
+ * close. The ring can do nothing with the file.
  */
 struct io *io_open_uring(int slow_to_close, struct error *err);
 struct io *io_open_poll(struct error *err);
@@ -77,7 +78,7 @@ struct io *io_open_poll(struct error *err);
 #define IO_MAX_FDS 2048	     /* descriptors that the loop is given must be below this */
 #define IO_URING_WORKERS 16U /* kernel threads for files, and as many again for the rest */
 
-/* All that a ring is allowed to do, ended by a NULL name. */
+/* The operations that a ring is allowed. The table ends with a NULL name. */
 extern const struct io_uring_permit {
 	const char *name;
 	uint8_t opcode;

@@ -32,7 +32,7 @@ static ssize_t perform(const struct io_op *op)
 	return op->blocked ? 0 : -1;
 }
 
-/* Tries every op in OPS that stands a chance. Returns whether any finished. */
+/* Tries every operation in OPS that may be ready. Returns whether any has finished. */
 static bool attempt(struct poll_engine *engine, struct io_ops *ops)
 {
 	struct io_op *next = STAILQ_FIRST(ops);

@@ -1,8 +1,8 @@
 /*
  * The io_uring engine.
  *
- * What a ring does is invisible to seccomp, so the ring is born disabled and is restricted, for
- * good, to operations on descriptors that the process already holds.
+ * seccomp cannot see what a ring does. So the ring is created disabled, and is permanently
+ * restricted to operations on descriptors that the process already holds.
  */
 #include <liburing.h>
 #include <sys/socket.h>
@@ -14,10 +14,10 @@
 
 /*
  * These make a ring of two pages. Kernels such as 6.14 charge all of one user's rings to
- * RLIMIT_MEMLOCK, whose default of 8 MiB then has room for 1,024.
+ * RLIMIT_MEMLOCK, whose default of 8 MiB then allows 1,024 of them.
  */
 #define SUBMISSION_ENTRIES 64
-#define COMPLETION_ENTRIES 128 /* the kernel holds any more until there is room */
+#define COMPLETION_ENTRIES 128 /* the kernel queues any that do not fit */
 
 struct uring_engine {
 	struct io io;
@@ -50,7 +50,7 @@ static void prepare(struct io_uring_sqe *sqe, struct io_op *op)
 		io_uring_prep_fsync(sqe, op->fd, IORING_FSYNC_DATASYNC);
 		break;
 	case IO_FALLOCATE:
-		/* The range is set apart, since its type differs between versions of liburing. */
+		/* The range is set by hand, since its type differs between versions of liburing. */
 		io_uring_prep_fallocate(sqe, op->fd, op->mode, 0, 0);
 		sqe->off = op->offset;
 		sqe->addr = op->size;
