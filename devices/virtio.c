@@ -18,6 +18,13 @@ static const struct state_field virtio_state[] = {
 	{ 0 },
 };
 
+struct virtq *virtio_selected_queue(struct virtio_device *device)
+{
+	return device->queue_select < device->type->queue_count
+		       ? &device->queues[device->queue_select]
+		       : NULL;
+}
+
 void virtio_refresh_registers(struct virtio_device *device)
 {
 	struct virtio_registers *registers = &device->registers;

@@ -80,6 +80,9 @@ int virtio_open(struct virtio_device *device, const struct device_host *host, st
 void virtio_mmio_write(struct virtio_device *device, uint64_t offset, const void *data,
 		       size_t size);
 
+/* Returns NULL if the driver has selected a queue that does not exist. */
+struct virtq *virtio_selected_queue(struct virtio_device *device);
+
 /* Brings the registers up to date with the rest of the state. */
 void virtio_refresh_registers(struct virtio_device *device);
 
@@ -117,13 +120,6 @@ void virtio_serve_each(struct virtio_device *device, unsigned queue,
 static inline bool virtio_has(const struct virtio_device *device, unsigned feature)
 {
 	return device->features & BIT(feature);
-}
-
-static inline struct virtq *virtio_selected_queue(struct virtio_device *device)
-{
-	return device->queue_select < device->type->queue_count
-		       ? &device->queues[device->queue_select]
-		       : NULL;
 }
 
 /* The registers are 32 bits wide, so a selector chooses one half of a wider value. */

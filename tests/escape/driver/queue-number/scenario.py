@@ -2,7 +2,7 @@
 
 LOGGED = "does not exist"
 WEAKNESS = [
-    ("vmm-monitor", "devices/virtio_mmio.c",
+    ("vmm-monitor", "devices/virtio.c",
      "device->queue_select < device->type->queue_count",
      "(int)device->queue_select < (int)device->type->queue_count"),
 ]
