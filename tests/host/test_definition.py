@@ -1,5 +1,6 @@
 """A mistake in what a person has written is found before anything is pulled or booted."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -45,8 +46,15 @@ def test_a_mistake_in_a_definition_is_given_with_its_line(vmm, text, line, phras
 
 @pytest.mark.parametrize("encoding, newline", [("utf-8-sig", "\r\n"), ("utf-16", "\r")])
 def test_a_definition_is_read_however_it_was_saved(vmm, encoding, newline):
-    Path("it.yaml").write_text("# caf\u00e9\nuser: me\nbase: absent\n", encoding, newline=newline)
+    text = "# caf\u00e9 \U0001f600\nuser: me\nbase: absent\n"
+    Path("it.yaml").write_text(text, encoding, newline=newline)
     assert_refused(vmm.attempt("image", "build", "it.yaml", "it"), "cannot pull absent")
+
+    # An image keeps it as UTF-8 with no mark, so this one is up to date.
+    fields = ["format=1", "name=it", "digest=1", "disk=" + "2" * 64,
+              f"created_at_ms={int(time.time()) * 1000}", "definition=" + text, "", ""]
+    (vmm.state / "images/it.image").write_text("\0".join(fields), "utf-8", newline=newline)
+    assert vmm.do("image", "build", "it.yaml", "it", "--if-older-than", "1d") == ""
 
 
 @pytest.mark.parametrize("text, options, phrase", [
