@@ -204,6 +204,7 @@ def serve():
     yield b'\1\7--B\r\nContent-Disposition: form-data; filename="%22"\r\n\r\nhi\r\n--B--'
     yield b"\2\7HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nA: b\r\n" + chunks
     yield b"\2\7HTTP/1.0 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+    yield b"\4\7" + struct.pack("<HIIQ4sHIIQ2s", 4, 0, 200, 2, b"A\0b\0", 2, 1, 0, 0, b"hi")
     yield b"\3\7\x08" + bytes(39) + b"/a\0b\0c\0\0"
 
 

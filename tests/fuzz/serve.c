@@ -1,14 +1,16 @@
-/* What vmm serve reads: a client's requests and forms, and a guest's answers and files. */
+/* What vmm serve reads: a client's requests and forms, and vmm-port's messages. And what that
+ * reads. */
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "answer.h"
 #include "clock.h"
 #include "entry.h"
 #include "fd.h"
 #include "fuzz.h"
 #include "http.h"
 #include "multipart.h"
+#include "parse.h"
+#include "port_response.h"
 
 static size_t piece_bytes;
 
@@ -35,8 +37,8 @@ static void read_requests(struct input *input)
 	WORKS(shutdown(ends[1], SHUT_WR));
 	WORKS(peer_open(&peer, ends[0], NULL, 1));
 	for (ssize_t size = 0; size == 0 && http_receive(&http, &peer, &problem) > 0;) {
-		FOR_EACH_PAIR (header, &http.headers)
-			HOLDS(!strpbrk(header->name, "\r\n:") && !strpbrk(header->value, "\r\n"));
+		FOR_EACH_HEADER (header, &http.request)
+			HOLDS(!strpbrk(header.name, "\r\n:") && !strpbrk(header.value, "\r\n"));
 		HOLDS(!strpbrk(http.target, "\r\n "));
 		http_decode_target(&http, &problem);
 		while ((size = http_read(&http, body, piece_bytes, CLOCK_NEVER, &problem)) > 0)
@@ -58,24 +60,44 @@ static void read_form(struct input *input)
 			continue;
 }
 
-static void read_answer(struct input *input)
-{
-	static struct answer answer;
-	uint64_t total = 0;
-	const char *data;
-	ssize_t size;
+static struct port_response response;
+static bool is_valid;
 
-	answer = (struct answer){ .source = read_some, .context = input };
-	if (answer_read_head(&answer, &problem) < 0)
+static void check_message(const void *message, size_t size)
+{
+	is_valid = is_valid && !response.has_ended &&
+		   port_response_add(&response, message, size - PORT_MESSAGE_BYTES(0));
+	if (!is_valid)
 		return;
-	for (const char *line = answer.headers; *line; line = strstr(line, "\r\n") + 2)
+	for (const char *line = response.headers; *line; line = strstr(line, "\r\n") + 2)
 		HOLDS(line[0] > ' ' &&
 		      strcspn(line, "\r\n") == (size_t)(strstr(line, "\r\n") - line) &&
 		      strncasecmp(line, "Content-Length:", strlen("Content-Length:")) != 0);
-	while ((size = answer_read(&answer, &data, &problem)) > 0)
-		total += (uint64_t)size;
-	HOLDS(size < 0 ? total <= answer.length
-		       : answer.length == ANSWER_NO_LENGTH || total == answer.length);
+	HOLDS(response.received <= response.length);
+}
+
+static void read_response(struct input *input)
+{
+	AUTO_CLOSE int fd = fd_holding(input->next, input->left);
+
+	response = (struct port_response){ .is_head = piece_bytes == 1 };
+	is_valid = true;
+	WORKS(lseek(fd, 0, SEEK_SET));
+	if (port_parse(fd, response.is_head, check_message, &problem) == 0)
+		HOLDS(response.has_ended || !is_valid);
+}
+
+static void read_messages(struct input *input)
+{
+	static struct port_message message;
+
+	response = (struct port_response){ 0 };
+	for (is_valid = true; is_valid && input->left;) {
+		size_t size = PORT_MESSAGE_BYTES(take(input, 2));
+
+		take_into(input, &message, size);
+		check_message(&message, size);
+	}
 }
 
 static void read_entry(struct input *input)
@@ -93,8 +115,8 @@ static void read_entry(struct input *input)
 
 void fuzz_one(struct input *input)
 {
-	static void (*const readers[])(struct input *) = { read_requests, read_form, read_answer,
-							   read_entry };
+	static void (*const readers[])(struct input *) = { read_requests, read_form, read_response,
+							   read_entry, read_messages };
 	size_t which = take_below(input, ARRAY_LEN(readers));
 
 	piece_bytes = 1 + take(input, 1);

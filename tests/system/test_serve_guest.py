@@ -1,15 +1,18 @@
 """The server with real guests, and with clients that no SDK would be. tests/clients has the SDK."""
 
 import gzip
+import http.client
 import json
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import MIB, TOP, Sandbox, finish, host, in_the_lab, read_until, wait_until
+from harness import (MIB, PATIENCE_S, TOP, Sandbox, finish, host, in_the_lab, read_until,
+                     wait_until)
 from processes import children, status_of, stopped
 from serving import KEY, Client, Inside, serve, start
 
@@ -152,7 +155,8 @@ def test_a_port_gets_no_token_and_cannot_add_an_answer(server, inside):
     inside.run("nc -ll -p 80 -e sh /run/answer & until netstat -ltn | grep -q :80; do :; done")
     port = {"E2b_Sandbox_Port": "80"}
     answer_with(
-        r"HTTP/1.1 100 Go\n\nHTTP/1.1 201 X\nA: b\nTransfer-Encoding: chunked\n\n2\nhi\n0\n\n"
+        r"HTTP/1.1 100 Go\n\nHTTP/1.1 201 X\nA: b\nTransfer-Encoding: chunked\n\n"
+        r"2\r\nhi\r\n0\r\n\r\n"
     )
     answer = inside.call("GET", "/a%zz?b", X_API_Key=KEY, Authorization="Bearer its-own", **port)
     assert (answer.status, answer.headers["A"], answer.body) == (201, "b", b"hi")
@@ -173,6 +177,36 @@ def test_a_port_gets_no_token_and_cannot_add_an_answer(server, inside):
         assert b"Connection: Upgrade" in read_until(client, b"\r\n\r\nfirst")
         client.sendall(b"\0and back")
         assert read_until(client, b"back") == b"\0and back"
+
+
+def test_one_jailed_parser_serves_a_connection_and_passes_large_bodies_whole(server, inside):
+    def fetch(method, path, body=None):
+        connection.request(method, path, body, {**inside.headers, "E2b-Sandbox-Port": "81"})
+        response = connection.getresponse()
+        return response.status, response.headers["Content-Length"], response.read()
+
+    def parsers():
+        tasks = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+        return [pid for task in tasks for pid in task.read_text().split()
+                if Path(f"/proc/{pid}/comm").read_text() == "vmm-port\n"]
+
+    data = os.urandom(MIB - 1)
+    inside.call("POST", "/files?path=/www/large", data)
+    inside.call("POST", "/files?path=/www/cgi-bin/echo", b"#!/bin/sh\necho A: b; echo; cat")
+    inside.run("chmod +x /www/cgi-bin/echo; httpd -p 81 -h /www")
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_S)
+    assert fetch("GET", "/large") == (200, str(len(data)), data)
+    wait_until(lambda: len(parsers()) == 1)
+    (parser,) = parsers()
+    assert status_of(parser)["Seccomp"] == ["2"]
+    assert fetch("HEAD", "/large") == (200, str(len(data)), b"")
+    assert fetch("POST", "/cgi-bin/echo", data[:20_000]) == (200, None, data[:20_000])
+    assert parsers() == [parser]
+    os.kill(int(parser), signal.SIGKILL)
+    assert fetch("GET", "/large")[0] == 500
+    assert fetch("GET", "/large")[2] == data
+    connection.close()
+    wait_until(lambda: not Path(f"/proc/{parser}").exists())
 
 
 def test_a_connect_never_shortens_a_timeout_and_adds_none(product, server, inside):

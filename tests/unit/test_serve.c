@@ -1,6 +1,10 @@
 /* What the server reads, in pieces of any size. */
-#include "answer.h"
+#include <unistd.h>
+
+#include "fd.h"
 #include "multipart.h"
+#include "parse.h"
+#include "port_response.h"
 #include "test.h"
 #include "text_stream.h"
 
@@ -73,39 +77,74 @@ TEST_EACH(the_files_of_a_form_come_whole_however_it_is_cut, 40)
 	REQUIRE(multipart_next(&form, name, &problem) == 0);
 }
 
-/* Each answer, and its headers and body as they are passed on, or a word of why it is not. */
-static const char *const answers[][2] = {
+#define OK "HTTP/1.1 200 OK\r\n"
+#define CHUNKED OK "Transfer-Encoding: chunked\r\n\r\n"
+
+/* Each response, and its headers and body as they are forwarded, or a word of why it is not. */
+static const char *const responses[][2] = {
 	{ "HTTP/1.0 200 OK\r\nA: b\r\nConnection: close\r\n\r\nto the end", "A: b\r\nto the end" },
 	{ "HTTP/1.1 200\nContent-Length: 2 \n\nhi, and more", "hi" },
 	{ "HTTP/1.1 103 Soon\nA: b\n\nHTTP/1.1 200 OK\nC:d\n\n", "C: d\r\n" },
-	{ "HTTP/1.1 200 OK\nContent-Length: 1\nTransfer-Encoding: chunked\n\n"
-	  "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nT: v\r\n\r\nmore",
-	  "ab0123456789" },
+	{ CHUNKED "2;x=y\r\nab\r\nA\r\n0123456789\r\n0\r\nT: v\r\n\r\nmore", "ab0123456789" },
+	{ "HTTP/1.1 101 Go\r\nUpgrade: x\r\n\r\nraw", "Upgrade: x\r\nraw" },
 	{ "", "cut short" },
-	{ "HTTP/1.1 200 OK\nContent-Length: 3\n\nhi", "cut short" },
-	{ "HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n2\nhi\n", "cut short" },
-	{ "HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\nffffffffffffffff\n", "chunk" },
-	{ "HTTP/1.1 200 OK\nContent-Length: -1\n\n", "length" },
-	{ "HTTP/1.1 200 OK\nA: b\n folded\n\n", "header" },
-	{ "HTTP/1.1 200 OK\nContent-Length : 1\n\n", "header" },
-	{ "HTTP/1.1 200 OK\nA: b\rC: d\n\n", "not HTTP" },
-	{ "HTTP/1.1 600 OK\n\n", "not HTTP" },
+	{ OK "Content-Length: 3\r\n\r\nhi", "cut short" },
+	{ CHUNKED "2\r\nhi\r\n", "cut short" },
+	{ CHUNKED "fffffffffffffffff\r\n", "not HTTP" },
+	{ OK "Content-Length: -1\r\n\r\n", "not HTTP" },
+	{ OK "Content-Length : 1\r\n\r\n", "not HTTP" },
+	{ OK "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", "not HTTP" },
+	{ OK "A: b\rC: d\r\n\r\n", "not HTTP" },
 };
 
-TEST_EACH(a_ports_answer_is_framed_anew_or_refused, ARRAY_LEN(answers))
-{
-	struct source source = { answers[round][0], strlen(answers[round][0]), 7 };
-	static struct answer answer;
-	const char *data;
-	char passed[256];
+static struct port_response response;
+static char forwarded[256];
 
-	answer = (struct answer){ .source = read_some, .context = &source };
-	ssize_t size = answer_read_head(&answer, &problem);
-	char *end = stpcpy(passed, answer.headers);
-	while (size >= 0 && (size = answer_read(&answer, &data, &problem)) > 0)
-		*(end = mempcpy(end, data, (size_t)size)) = '\0';
-	if (round < 4)
-		REQUIRE(size == 0 && strcmp(passed, answers[round][1]) == 0);
+static void forward(const void *bytes, size_t size)
+{
+	const struct port_message *message = bytes;
+
+	size -= PORT_MESSAGE_BYTES(0);
+	REQUIRE(port_response_add(&response, message, size));
+	if (message->kind == PORT_HEAD)
+		snprintf(forwarded, sizeof(forwarded), "%.200s", response.headers);
+	if (message->kind == PORT_BODY)
+		strncat(forwarded, message->data, size);
+}
+
+TEST_EACH(a_ports_response_is_framed_anew_or_refused, ARRAY_LEN(responses))
+{
+	AUTO_CLOSE int fd = fd_holding(responses[round][0], strlen(responses[round][0]));
+
+	response = (struct port_response){ 0 };
+	lseek(fd, 0, SEEK_SET);
+	int result = port_parse(fd, false, forward, &problem);
+	if (round < 5)
+		REQUIRE(result == 0 && response.has_ended &&
+			strcmp(forwarded, responses[round][1]) == 0);
 	else
-		FAILS_WITH(size, answers[round][1]);
+		FAILS_WITH(result, responses[round][1]);
+}
+
+static bool add(enum port_kind kind, uint32_t status, const char *data, size_t size)
+{
+	static struct port_message message;
+
+	message = (struct port_message){ kind, status, .length = 2 };
+	memcpy(message.data, data, size);
+	return port_response_add(&response, &message, size);
+}
+
+#define STARTS(kind, status, data) \
+	(response = (struct port_response){ 0 }, add(kind, status, data, sizeof(data) - 1))
+
+TEST(a_parser_that_is_taken_over_cannot_forge_a_second_response)
+{
+	REQUIRE(!STARTS(PORT_BODY, 0, "x") && !STARTS(PORT_END, 0, "") && !STARTS(9, 0, ""));
+	REQUIRE(!STARTS(PORT_HEAD, 100, "") && !STARTS(PORT_HEAD, 600, ""));
+	REQUIRE(!STARTS(PORT_HEAD, 200, "A\0b\r\nC: d\0") && !STARTS(PORT_HEAD, 200, "A:\0b\0"));
+	REQUIRE(!STARTS(PORT_HEAD, 200, "A\0") && !STARTS(PORT_HEAD, 200, "A\0b"));
+	REQUIRE(STARTS(PORT_HEAD, 200, "content-length\0x\0") && !response.headers[0]);
+	REQUIRE(!add(PORT_HEAD, 200, "", 0) && add(PORT_BODY, 0, "h", 1));
+	REQUIRE(!add(PORT_END, 0, "", 0) && !add(PORT_BODY, 0, "i!", 2));
 }

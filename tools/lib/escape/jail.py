@@ -1,12 +1,14 @@
 """The third level: a real helper has a probe linked in, which takes over once it is jailed."""
 
+import http.client
 import struct
+import subprocess
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from catalog import Broken
-from trial import Trial
+from trial import PATIENCE_S, Trial
 
 # As in tests/escape/jail/probe.h.
 ORDERS = struct.Struct("<????i256s64s")
@@ -14,8 +16,8 @@ IS_DONE = ORDERS.size
 PROBE_BYTES = 1 << 17
 
 EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
-                 "vmm-unpack"]
-PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy"]
+                 "vmm-unpack", "vmm-port"]
+PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy", "vmm-serve"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
                  for parent in PARENTS]
 # A child with no jail would still inherit its parent's filter.
@@ -63,9 +65,26 @@ class JailTrial(Trial):
             self.attempt("diff", "box")
         elif program == "vmm-unpack":
             self.attempt("cp", "box:/etc/passwd", "copy")
+        elif program == "vmm-port":
+            self.visit_port()
         else:
             self.attempt("--rootfs", root, "--allow", "allowed.test", "--", "sh", "-c",
                          "timeout 5 wget -O- http://allowed.test/")
+
+    def visit_port(self) -> None:
+        """Asks a server of its own for a port of the sandbox. The server ends with the trial."""
+        key = "k" * 16
+        server = self.ending.enter_context(subprocess.Popen(
+            [self.home / "vmm", "serve", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE,
+            env={**self.environment, "E2B_API_KEY": key}))
+        self.ending.callback(server.kill)
+        assert server.stderr
+        client = http.client.HTTPConnection(
+            "127.0.0.1", int(server.stderr.readline().rpartition(b":")[2]), timeout=PATIENCE_S)
+        self.ending.callback(client.close)
+        client.request("GET", "/", headers={"X-API-Key": key, "E2b-Sandbox-Id": "box",
+                                            "E2b-Sandbox-Port": "80"})
+        client.getresponse()
 
     def reports(self) -> Iterator[tuple[str, str]]:
         """Takes over each probed program in turn. One that has no orders is its usual self."""

@@ -1,8 +1,8 @@
-find_library(HTTP_PARSER http_parser REQUIRED)
+add_subdirectory(port)
 
-# What reads a client's or a guest's bytes, and needs no sandbox.
-vmm_library(serve_parsers answer.c http.c multipart.c peer.c)
-target_link_libraries(serve_parsers PUBLIC frontend PkgConfig::openssl ${HTTP_PARSER})
+# What reads a client's bytes or vmm-port's messages, and needs no sandbox.
+vmm_library(serve_parsers http.c multipart.c peer.c port_response.c)
+target_link_libraries(serve_parsers PUBLIC frontend port PkgConfig::openssl)
 
 vmm_helper(vmm-serve
 	assets.c auth.c box.c create.c dispatch.c egress.c evidence.c files.c input.c keeper.c life.c

@@ -262,9 +262,10 @@ static int dispatch(struct call *call, struct error *err)
 							    : dispatch_about(call, err);
 }
 
-void dispatch_request(struct server *server, struct http *http, const struct error *refusal)
+void dispatch_request(struct server *server, struct http *http, struct port_parser *parser,
+		      const struct error *refusal)
 {
-	struct call call = { .server = server, .http = http };
+	struct call call = { .server = server, .http = http, .parser = parser };
 	struct error err;
 
 	if (refusal) {

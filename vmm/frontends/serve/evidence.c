@@ -119,7 +119,7 @@ static void begin_log(struct http *http)
 {
 	if (!http->status)
 		http_begin(http, HTTP_STATUS_OK, REPLY_DATA_HEADERS("application/jsonl"),
-			   HTTP_NO_LENGTH);
+			   HTTP1_NO_LENGTH);
 }
 
 static bool send_line(void *context, const char *line)

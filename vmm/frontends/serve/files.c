@@ -105,7 +105,7 @@ int files_list(struct call *call, struct error *err)
 	    begin(call, "path", options, &file, &info, err) < 0)
 		return -1;
 	http_begin(call->http, HTTP_STATUS_OK, REPLY_DATA_HEADERS("application/json"),
-		   HTTP_NO_LENGTH);
+		   HTTP1_NO_LENGTH);
 	http_write(call->http, opening, strlen(opening));
 	for (bool is_first = true; !ferror(call->http->peer->out); is_first = false) {
 		if (LIBVMM(err, vmm_file_next, file, &info) < 0)

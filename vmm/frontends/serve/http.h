@@ -1,17 +1,19 @@
 /*
- * One HTTP/1 request and its answer, in calls that block. http-parser reads the syntax.
+ * One HTTP/1 request and its response, in calls that block. http1.h parses the syntax.
  *
  * Throughout the server, the code of an error is an HTTP status, or else an enum vmm_error_code.
+ *
+ * No packaged server fits. A call here must notice that its client has left while it waits for a
+ * guest, and CivetWeb does not give its handlers the socket. libmicrohttpd pushes a body through
+ * callbacks, which would make each route a state machine, and it would add GnuTLS to OpenSSL.
  */
 #pragma once
 
-#include <http_parser.h>
-
+#include "http1.h"
 #include "peer.h"
 
 #define HTTP_MAX_HEAD_BYTES (32 * KIB)
 #define HTTP_MAX_PAIRS 100
-#define HTTP_NO_LENGTH UINT64_MAX
 #define HTTP_STATUS_CLIENT_LEFT 499 /* as nginx counts it; it is never sent */
 
 struct http_pairs {
@@ -27,24 +29,23 @@ struct http_pairs {
 
 struct http {
 	struct peer *peer;
+	struct http1_reader request;
 	const char *method, *target;
-	struct http_pairs headers;
-	uint64_t length; /* of the body */
-	bool has_ended;	 /* all of the request has been read */
+	bool wants_upgrade;
+	bool has_ended; /* All of the request has been read. */
 
-	/* From http_decode_target(). */
+	/* http_decode_target() sets these. */
 	char *path;
 	struct http_pairs parameters;
 
-	int status; /* of the answer, once that has begun */
-	bool is_last, is_chunked, omits_body;
+	int status;   /* of the response, once that has begun */
+	bool is_last; /* The connection closes after this response. */
+	bool is_chunked, omits_body;
 
-	/* For http.c. */
-	http_parser parser;
-	bool has_head, is_in_value, has_continued;
-	const char *piece;
-	size_t piece_bytes, used;
-	char text[2 * HTTP_MAX_HEAD_BYTES];
+	/* The rest is private. */
+	bool has_continued;
+	struct iovec piece; /* of the body, parsed and not yet read */
+	char head[HTTP_MAX_HEAD_BYTES], decoded[HTTP_MAX_HEAD_BYTES];
 };
 
 /* Reads a head. Returns 1, 0 if the client has left or is idle, or -1. */

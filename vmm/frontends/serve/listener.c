@@ -27,6 +27,7 @@ static void *serve_connection(void *context)
 	const struct serve_options *options = &server->options;
 	struct peer peer;
 	struct http http;
+	struct port_parser parser = { 0 };
 	struct error err;
 	bool goes_on =
 		peer_open(&peer, connection->fd, server->tls,
@@ -38,9 +39,10 @@ static void *serve_connection(void *context)
 			result = fail_as(&err, HTTP_STATUS_TOO_MANY_REQUESTS,
 					 "the server has %lu connections, which is its limit",
 					 options->max_connections);
-		dispatch_request(server, &http, result < 0 ? &err : NULL);
+		dispatch_request(server, &http, &parser, result < 0 ? &err : NULL);
 		goes_on = !http.is_last && !ferror(peer.out);
 	}
+	jail_end(&parser.jail);
 	peer_close(&peer, result && !http.has_ended);
 	atomic_fetch_sub(&server->connections, 1);
 	return NULL;

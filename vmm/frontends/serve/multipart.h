@@ -1,4 +1,7 @@
-/* Reads multipart/form-data (RFC 7578) as it comes, in constant memory. */
+/*
+ * Reads multipart/form-data (RFC 7578) as it comes, in constant memory. The parsers of CivetWeb and
+ * libmicrohttpd work only on a connection of their own server, and http.h says why we use neither.
+ */
 #pragma once
 
 #include <limits.h>

@@ -57,7 +57,7 @@ static void put_envelope(struct call *call, uint8_t flags, const char *text, siz
 		http_begin(
 			call->http, HTTP_STATUS_OK,
 			REPLY_DATA_HEADERS("application/connect+json") "X-Accel-Buffering: no\r\n",
-			HTTP_NO_LENGTH);
+			HTTP1_NO_LENGTH);
 	http_write(call->http, &envelope, sizeof(envelope));
 	http_write(call->http, text, size);
 }
@@ -189,9 +189,9 @@ static int take_body(struct call *call, const char *text, size_t size, struct er
 
 int reply_read_body(struct call *call, struct error *err)
 {
-	uint64_t length = call->http->length;
+	uint64_t length = call->http->request.length;
 
-	if (length != HTTP_NO_LENGTH && length > SERVER_MAX_MESSAGE_BYTES)
+	if (length != HTTP1_NO_LENGTH && length > SERVER_MAX_MESSAGE_BYTES)
 		return refuse_size(err);
 	size_t capacity = MIN(length, SERVER_MAX_MESSAGE_BYTES) + 1;
 	AUTO_FREE char *text = malloc(capacity);

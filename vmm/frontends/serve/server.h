@@ -16,6 +16,7 @@
 
 #include "frontend.h"
 #include "http.h"
+#include "jail_parent.h"
 #include "members.h"
 #include "policy.h"
 
@@ -68,9 +69,16 @@ enum call_style {
 	CALL_STREAM,
 };
 
+/* The jailed parser of ports' responses, which a client's connection keeps between requests. */
+struct port_parser {
+	struct jail jail;
+	char sandbox_id[32];
+};
+
 struct call {
 	struct server *server;
 	struct http *http;
+	struct port_parser *parser;
 	enum call_style style;
 	bool is_inside;	   /* it is for what runs in the sandbox, and not about the sandbox */
 	char operand[128]; /* what the route's * stands for */
@@ -106,7 +114,8 @@ int listener_catch_signals(struct error *err);
 void listener_run(struct server *server, int listener, int signals);
 
 /* dispatch.c: answers a request whose head has been read, or else with REFUSAL. */
-void dispatch_request(struct server *server, struct http *http, const struct error *refusal);
+void dispatch_request(struct server *server, struct http *http, struct port_parser *parser,
+		      const struct error *refusal);
 
 /* ports.c: passes the request on to this port of the call's sandbox. */
 int ports_forward(struct call *call, uint16_t port, struct error *err);

@@ -27,7 +27,7 @@ int transfer_download(struct call *call, struct error *err)
 				   REPLY_DATA_HEADERS(
 					   "application/octet-stream") "Content-Disposition: "
 								       "attachment\r\n",
-				   HTTP_NO_LENGTH);
+				   HTTP1_NO_LENGTH);
 		http_write(call->http, buffer, size);
 	} while (size && !ferror(call->http->peer->out));
 	return http_end(call->http, err);
@@ -157,11 +157,13 @@ static int check_upload(const struct call *call, const char *encoding, struct er
 	if (encoding && strcasecmp(encoding, "gzip") != 0)
 		return fail_as(err, HTTP_STATUS_UNSUPPORTED_MEDIA_TYPE,
 			       "an upload is plain or gzip");
-	FOR_EACH_PAIR (header, &http->headers)
-		if (strncasecmp(header->name, "X-Metadata-", strlen("X-Metadata-")) == 0)
+	FOR_EACH_HEADER (header, &http->request)
+		if (strncasecmp(header.name, "X-Metadata-", strlen("X-Metadata-")) == 0)
 			return fail_as(err, HTTP_STATUS_NOT_IMPLEMENTED,
 				       "vmm serve keeps no metadata with a file");
-	return http->length == HTTP_NO_LENGTH ? 0 : check_size(call, http->length, err);
+	return http->request.length == HTTP1_NO_LENGTH
+		       ? 0
+		       : check_size(call, http->request.length, err);
 }
 
 int transfer_upload(struct call *call, struct error *err)
