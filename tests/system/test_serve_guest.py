@@ -146,7 +146,7 @@ def test_a_client_that_vanishes_leaves_only_its_command(product, server, inside)
     assert list(product.states()) == [inside.name]
 
 
-def test_a_port_gets_no_token_and_cannot_add_an_answer(server, inside):
+def test_a_port_gets_no_token_and_cannot_add_a_response(server, inside):
     def answer_with(text, then="sleep 1000"):
         script = f"""while read -r line && [ ${{#line}} -gt 1 ]; do echo $line; done >/run/heard
                      printf '{text}'; {then}"""

@@ -5,10 +5,10 @@ vmm_library(serve_parsers http.c multipart.c peer.c port_response.c)
 target_link_libraries(serve_parsers PUBLIC frontend port PkgConfig::openssl)
 
 vmm_helper(vmm-serve
-	assets.c auth.c box.c create.c dispatch.c egress.c evidence.c files.c input.c keeper.c life.c
-	list.c listener.c main.c metrics.c ports.c process.c quota.c removed.c reply.c routes.c
-	templates.c timeout.c transfer.c)
-target_link_libraries(vmm-serve PRIVATE jail serve_parsers policy PkgConfig::zlib)
+	assets.c audit_routes.c auth.c auto_pause.c create.c dispatch.c egress.c files.c input.c
+	lifecycle.c list.c listener.c main.c metrics.c ports.c process.c quota.c removed.c reply.c
+	routes.c sandbox.c templates.c timeout.c transfer.c)
+target_link_libraries(vmm-serve PRIVATE serve_parsers policy PkgConfig::zlib)
 
 set(report ${PROJECT_SOURCE_DIR}/vmm/audit/report/script)
 file(GLOB assets CONFIGURE_DEPENDS console/*.* openapi.json ${report}/*.js)

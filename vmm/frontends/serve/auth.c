@@ -61,7 +61,7 @@ int auth_read_key(struct server *server, struct error *err)
 	return text ? take_key(server, text, path, err) : -1;
 }
 
-/* By their hashes, so that not even the key's length shows. */
+/* It compares hashes, so that the timing does not reveal even the key's length. */
 bool auth_is_key(const struct server *server, const char *text)
 {
 	const char *key = text ? text_after(text, "Bearer ") ?: text : "";

@@ -1,25 +1,26 @@
-/* The key, and the tokens that follow from it. All are compared in constant time. */
+/* The API key, and the tokens that are derived from it. All are compared in constant time. */
 #pragma once
 
 #include "server.h"
 
 #define AUTH_TOKEN_BYTES 96
 
-/* From a file, which is made if it is missing, or else from the environment. */
+/* Reads the key from its file, which is made if it is missing, or else from the environment. */
 int auth_read_key(struct server *server, struct error *err);
 
 /* TEXT may be NULL, or start with "Bearer ". */
 bool auth_is_key(const struct server *server, const char *text);
 
 enum auth_purpose {
-	AUTH_ACCESS,  /* to all in one sandbox */
-	AUTH_TRAFFIC, /* to its ports */
+	AUTH_ACCESS,  /* for a sandbox's processes, files and ports */
+	AUTH_TRAFFIC, /* for its ports only */
 	AUTH_REPORT,
 };
 
 /*
- * A token is its CLAIM and a MAC, so it can be checked when its sandbox has gone. For a report the
- * claim is when it ends, and otherwise the sandbox's id, which no later one of that name has.
+ * A token is its CLAIM and a MAC, so it can be checked even after its sandbox has gone. For a
+ * report, the claim is the expiry time. Otherwise it is the sandbox's id, which a later sandbox of
+ * the same name does not share.
  */
 void auth_make_token(const struct server *server, enum auth_purpose purpose, const char *name,
 		     const char *claim, char token[AUTH_TOKEN_BYTES]);

@@ -1,6 +1,7 @@
 /*
- * Who may do what. The key opens all. A request that names a sandbox in its headers or its host is
- * for the inside of that one, and its token will do. Nothing is looked up for one that has neither.
+ * Authorises a request and calls its route. The key allows everything. A request that names a
+ * sandbox in its headers or its host name is for a process, file or port inside that sandbox, and
+ * its token is enough. Nothing is looked up for a request that has neither.
  */
 #include "auth.h"
 #include "clock.h"
@@ -10,13 +11,13 @@
 
 #define ENVD_PORT 49983
 
-/* Where a request is bound, if that is inside a sandbox. */
+/* The sandbox and port that a request is for, if it is for the inside of one. */
 struct address_inside {
-	char name[sizeof(((struct box *)0)->name) + 1];
+	char name[sizeof(((struct sandbox *)0)->name) + 1];
 	uint64_t port;
 };
 
-/* PORT-NAME.DOMAIN, on whatever port of ours. */
+/* Reads a Host of the form PORT-NAME.DOMAIN. A :port after it is ignored. */
 static void read_host(const struct call *call, struct address_inside *address)
 {
 	const char *host = http_header(call->http, "Host") ?: "", *domain = call->server->domain;
@@ -58,7 +59,7 @@ static bool has_ticket(const struct call *call, const struct route *route)
 {
 	char until[AUTH_TOKEN_BYTES];
 
-	return route && route->serve == evidence_report &&
+	return route && route->serve == audit_send_report &&
 	       auth_check_token(call->server, AUTH_REPORT, call->operand,
 				http_parameter(call->http, "ticket"), until) &&
 	       strtoull(until, NULL, 10) > clock_wall_ms();
@@ -92,10 +93,12 @@ static int read_body(struct call *call, const struct route *route, struct error 
 static int serve_about(struct call *call, const struct route *route, struct error *err)
 {
 	if (route->need < NEED_LOCK)
-		return (route->need == NEED_SANDBOX ? box_open(&call->box, call->operand, err) : 0)
+		return (route->need == NEED_SANDBOX
+				? sandbox_open(&call->sandbox, call->operand, err)
+				: 0)
 			       ?: route->serve(call, err);
-	AUTO_UNLOCK pthread_mutex_t *lock = box_lock(call->server, call->operand);
-	return box_open(&call->box, call->operand, err) ?: route->serve(call, err);
+	AUTO_UNLOCK pthread_mutex_t *lock = sandbox_lock(call->server, call->operand);
+	return sandbox_open(&call->sandbox, call->operand, err) ?: route->serve(call, err);
 }
 
 static int dispatch_about(struct call *call, struct error *err)
@@ -114,13 +117,13 @@ static int dispatch_about(struct call *call, struct error *err)
 	return result;
 }
 
-/* The SDK knows a sandbox that does not run by this status and these words. */
+/* The SDK recognises a sandbox that is not running by this status and this text. */
 static int refuse_absent(struct call *call, const char *why, struct error *err)
 {
 	if (!call->http->status)
 		call->style = CALL_PLAIN;
 	return fail_as(err, HTTP_STATUS_BAD_GATEWAY, "the sandbox %s was not found: %s",
-		       call->box.name, why);
+		       call->sandbox.name, why);
 }
 
 static int admit(struct call *call, const struct address_inside *address, struct error *err)
@@ -129,7 +132,7 @@ static int admit(struct call *call, const struct address_inside *address, struct
 	bool is_port = address->port != ENVD_PORT, is_keyed = has_key(call);
 	bool is_signed =
 		!is_port && strcmp(http->path, "/files") == 0 && http_parameter(http, "signature");
-	struct box *box = &call->box;
+	struct sandbox *sandbox = &call->sandbox;
 	char id[AUTH_TOKEN_BYTES];
 	bool has_token =
 		auth_check_token(call->server, AUTH_ACCESS, address->name,
@@ -138,34 +141,36 @@ static int admit(struct call *call, const struct address_inside *address, struct
 					     http_header(http, "E2b-Traffic-Access-Token"), id));
 
 	if (is_keyed || has_token) {
-		if (box_open(box, address->name, err) < 0 && err->code != VMM_ERROR_NOT_FOUND)
+		if (sandbox_open(sandbox, address->name, err) < 0 &&
+		    err->code != VMM_ERROR_NOT_FOUND)
 			return -1;
-		return box->id[0] && (is_keyed || strcmp(id, box->id) == 0)
+		return sandbox->id[0] && (is_keyed || strcmp(id, sandbox->id) == 0)
 			       ? 0
 			       : refuse_absent(call, "it was killed, or has timed out", err);
 	}
-	if ((is_port || is_signed) && box_open(box, address->name, err) == 0 &&
-	    (is_port ? box->has_open_ports
-		     : auth_is_signed(call->server, http, box->name, box->id)))
+	if ((is_port || is_signed) && sandbox_open(sandbox, address->name, err) == 0 &&
+	    (is_port ? sandbox->has_open_ports
+		     : auth_is_signed(call->server, http, sandbox->name, sandbox->id)))
 		return 0;
 	return fail_as(err, HTTP_STATUS_UNAUTHORIZED,
 		       "the sandbox's token is missing or wrong; give it as %s",
 		       is_port ? "E2b-Traffic-Access-Token" : "X-Access-Token");
 }
 
-/* One of the operator's own that sleeps wakes by itself, as it would for vmm exec. */
+/* A sleeping sandbox of the operator's wakes by itself, as it would for vmm exec. */
 static int ensure_runs(struct call *call, struct error *err)
 {
-	struct box *box = &call->box;
+	struct sandbox *sandbox = &call->sandbox;
 
-	if (!box->is_paused || (!box->is_ours && box->state == VMM_STATE_SLEEPING))
+	if (!sandbox->is_paused || (!sandbox->is_ours && sandbox->state == VMM_STATE_SLEEPING))
 		return 0;
-	if (box->ending != BOX_PAUSE_AND_RESUME)
+	if (sandbox->on_timeout != ON_TIMEOUT_PAUSE_AND_RESUME)
 		return refuse_absent(call, "it is paused", err);
-	AUTO_UNLOCK pthread_mutex_t *lock = box_lock(call->server, box->name);
-	if (box_refresh(box, err) < 0)
+	AUTO_UNLOCK pthread_mutex_t *lock = sandbox_lock(call->server, sandbox->name);
+	if (sandbox_refresh(sandbox, err) < 0)
 		return -1;
-	return box->is_paused ? timeout_resume(call->server, box, box->timeout_ms, err) : 0;
+	return sandbox->is_paused ? timeout_resume(call->server, sandbox, sandbox->timeout_ms, err)
+				  : 0;
 }
 
 static int read_user(struct call *call, struct error *err)
@@ -185,11 +190,11 @@ static int read_user(struct call *call, struct error *err)
 	return fits ? 0 : fail_as(err, HTTP_STATUS_BAD_REQUEST, "the user's name is malformed");
 }
 
-/* Whatever has failed, the sandbox's end is the better cause. */
+/* If the sandbox has been killed or paused meanwhile, report that in place of ERR. */
 static int explain(struct call *call, struct error *err)
 {
 	struct vmm_stats stats = { .size = sizeof(stats) };
-	struct box *box = &call->box;
+	struct sandbox *sandbox = &call->sandbox;
 	struct error other;
 
 	if (err->code >= HTTP_STATUS_BAD_REQUEST && err->code != HTTP_STATUS_BAD_GATEWAY)
@@ -197,13 +202,13 @@ static int explain(struct call *call, struct error *err)
 	if (peer_has_left(call->http->peer))
 		return http_client_left(err);
 	/* Only its supervisor knows of a removal that has just begun. */
-	if ((LIBVMM(&other, vmm_stats, box->sandbox, &stats) < 0 &&
+	if ((LIBVMM(&other, vmm_stats, sandbox->handle, &stats) < 0 &&
 	     other.code == VMM_ERROR_NOT_FOUND) ||
-	    box_refresh(box, &other) < 0)
+	    sandbox_refresh(sandbox, &other) < 0)
 		return refuse_absent(call, "it was killed, or has timed out", err);
-	if (box->is_paused)
+	if (sandbox->is_paused)
 		return refuse_absent(call, "it is paused", err);
-	/* One that runs turns a call away only at a limit. */
+	/* A running sandbox refuses a call only when it is at its limit of commands. */
 	if (err->code == VMM_ERROR_STATE)
 		err->code = call->http->status ? HTTP_STATUS_BAD_GATEWAY
 					       : HTTP_STATUS_TOO_MANY_REQUESTS;
@@ -276,7 +281,7 @@ void dispatch_request(struct server *server, struct http *http, struct port_pars
 			say("warning: %s %.200s: %s", http->method, http->path ?: "", err.text);
 		reply_failure(&call, &err);
 	}
-	server->answers[http->status % SERVER_STATUSES]++;
-	box_close(&call.box);
+	server->responses[http->status % SERVER_STATUSES]++;
+	sandbox_close(&call.sandbox);
 	json_decref(call.body);
 }

@@ -1,9 +1,10 @@
 /*
- * E2B's rules as ours. They have no ports, so the operator's ceiling gives those. The supervisor
- * holds each flow to that ceiling; what is refused here is only what could never work.
+ * Translates E2B's network rules into ours. Theirs have no ports, so the operator's ceiling
+ * supplies those. The supervisor enforces the ceiling on each flow; this file refuses only rules
+ * that could never match.
  */
-#include "box.h"
 #include "reply.h"
+#include "sandbox.h"
 
 #define EVERYWHERE "0.0.0.0/0"
 #define MAX_ASKED_BYTES 4000 /* it must fit a label */
@@ -63,7 +64,7 @@ static int allow(const struct server *server, const char *host, struct texts *ru
 		       ?: texts_add(rules, err, brackets ? "[%s]:*/udp" : "%s:*/udp", host);
 }
 
-static int refuse_unserved(const json_t *network, struct error *err)
+static int refuse_unsupported(const json_t *network, struct error *err)
 {
 	static const char *const names[] = { "rules", "egressProxy", "dnsServers",
 					     "maskRequestHost", "httpsPorts" };
@@ -91,7 +92,7 @@ static int remember(const json_t *network, bool allows_internet, struct texts *l
 		       ? fail_as(err, HTTP_STATUS_PAYLOAD_TOO_LARGE,
 				 "allowOut and denyOut are too long; the limit is %d bytes",
 				 MAX_ASKED_BYTES)
-		       : texts_add(labels, err, BOX_NETWORK "=%s", text);
+		       : texts_add(labels, err, SANDBOX_NETWORK "=%s", text);
 }
 
 int egress_apply(const struct server *server, const json_t *network, bool allows_internet,
@@ -101,7 +102,7 @@ int egress_apply(const struct server *server, const json_t *network, bool allows
 	AUTO_FREE_TEXTS struct texts allowed = { 0 }, denied = { 0 };
 	struct rule rule;
 
-	if (refuse_unserved(network, err) < 0 ||
+	if (refuse_unsupported(network, err) < 0 ||
 	    remember(network, allows_internet, labels, err) < 0 ||
 	    member_texts(network, "allowOut", &allowed, err) < 0 ||
 	    member_texts(network, "denyOut", &denied, err) < 0 ||
@@ -122,7 +123,7 @@ int egress_apply(const struct server *server, const json_t *network, bool allows
 			return -1;
 	if (!egress->allow.count && texts_add(&egress->allow, err, POLICY_NONE) < 0)
 		return -1;
-	/* Last, where no "none" can follow them. */
+	/* The operator's rules come last, so that no "none" from a client can clear them. */
 	if (texts_add_all(&egress->deny, server->config.deny, err) < 0)
 		return -1;
 	config->ceiling = server->config.ceiling;
@@ -138,11 +139,11 @@ int egress_update(struct call *call, struct error *err)
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
 	bool allows_internet = true;
 
-	if (box_check_is_ours(&call->box, "change its network, with vmm update", err) < 0 ||
+	if (sandbox_check_is_ours(&call->sandbox, "change its network, with vmm update", err) < 0 ||
 	    member_flag(call->body, "allow_internet_access", &allows_internet, err) < 0 ||
 	    egress_apply(call->server, call->body, allows_internet, &egress, &labels, &changes,
 			 err) < 0)
 		return -1;
 	changes.labels = labels.items;
-	return LIBVMM(err, vmm_update, call->box.sandbox, &changes) ?: reply_nothing(call, err);
+	return LIBVMM(err, vmm_update, call->sandbox.handle, &changes) ?: reply_nothing(call, err);
 }

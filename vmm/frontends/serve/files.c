@@ -13,7 +13,7 @@ int files_open(const struct call *call, struct vmm_file_options options, struct 
 	options.size = sizeof(options);
 	options.user = call->user[0] ? call->user : NULL;
 	options.cancel_socket = (uint64_t)call->http->peer->fd;
-	return LIBVMM(err, vmm_file_open, call->box.sandbox, &options, file);
+	return LIBVMM(err, vmm_file_open, call->sandbox.handle, &options, file);
 }
 
 static json_t *describe(const struct vmm_file_info *info)
@@ -39,7 +39,7 @@ static json_t *describe(const struct vmm_file_info *info)
 		"isSymlink", is_link, "symlinkTarget", is_link ? json_text(info->link) : NULL);
 }
 
-/* Opens the file that the member NAME names, and waits for the guest's first word. */
+/* Opens the file that the member NAME names, and waits for the guest's first entry. */
 static int begin(const struct call *call, const char *name, struct vmm_file_options options,
 		 struct vmm_file **file, const struct vmm_file_info **info, struct error *err)
 {
@@ -64,7 +64,7 @@ static int act(struct call *call, const char *name, struct vmm_file_options opti
 	if (begin(call, name, options, &file, &info, err) < 0)
 		return -1;
 	json_auto_t *answer = json_pack("{so*}", "entry", info ? describe(info) : NULL);
-	/* So that the log has its end, and not that it was killed. */
+	/* Read to the end, or the audit log would show the operation as killed. */
 	return (info ? LIBVMM(err, vmm_file_next, file, &info) : 0)
 		       ?: reply_json(call, HTTP_STATUS_OK, json_incref(answer), err);
 }
@@ -93,7 +93,7 @@ int files_move(struct call *call, struct error *err)
 		       ?: act(call, "source", options, err);
 }
 
-/* It is sent as it comes, since the guest chooses how long it is. */
+/* The list is streamed, since the guest chooses how long it is. */
 int files_list(struct call *call, struct error *err)
 {
 	struct vmm_file_options options = { .action = VMM_FILE_LIST };

@@ -84,18 +84,18 @@ int http_decode_target(struct http *http, struct error *err)
 {
 	struct http_pairs *parameters = &http->parameters;
 	char *rest = memcpy(http->decoded, http->target, strlen(http->target) + 1);
-	bool is_sound = http_decode(http->path = strsep(&rest, "?"), false);
+	bool is_valid = http_decode(http->path = strsep(&rest, "?"), false);
 
-	for (char *value; is_sound && (value = strsep(&rest, "&"));) {
+	for (char *value; is_valid && (value = strsep(&rest, "&"));) {
 		char *name = strsep(&value, "=");
 
-		is_sound = parameters->count < HTTP_MAX_PAIRS && http_decode(name, true) &&
+		is_valid = parameters->count < HTTP_MAX_PAIRS && http_decode(name, true) &&
 			   (!value || http_decode(value, true));
-		if (is_sound)
+		if (is_valid)
 			parameters->items[parameters->count++] =
 				(struct http_pair){ name, value ?: "" };
 	}
-	return is_sound ? 0
+	return is_valid ? 0
 			: fail_as(err, HTTP_STATUS_BAD_REQUEST,
 				  "the URL has a bad escape, a NUL, or over %d parameters",
 				  HTTP_MAX_PAIRS);

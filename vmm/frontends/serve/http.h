@@ -53,17 +53,17 @@ int http_receive(struct http *http, struct peer *peer, struct error *err);
 
 int http_decode_target(struct http *http, struct error *err);
 
-/* In place, as in a form. False if it is malformed, or has a NUL. */
+/* Decodes percent escapes in place. Returns false if one is malformed or is a NUL. */
 bool http_decode(char *text, bool has_pluses);
 
-/* Both are NULL if there is none. The first takes any case. */
+/* Both return NULL if there is none. A header's name matches in any case. */
 const char *http_header(const struct http *http, const char *name);
 const char *http_parameter(const struct http *http, const char *name);
 
 /* Whether the body's Content-Type is this one, with any parameters. */
 bool http_has_type(const struct http *http, const char *type);
 
-/* More of the body: how much, 0 at its end, or -1. */
+/* Reads more of the body. Returns the size, 0 at its end, or -1. */
 ssize_t http_read(struct http *http, void *data, size_t capacity, uint64_t deadline_ns,
 		  struct error *err);
 

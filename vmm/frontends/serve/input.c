@@ -1,4 +1,7 @@
-/* What goes to a process. To keep the order, a call is answered once the sandbox has taken it. */
+/*
+ * The routes that send input to a process. To keep the order, each responds only once the sandbox
+ * has taken it.
+ */
 #include <poll.h>
 #include <unistd.h>
 
@@ -6,7 +9,7 @@
 #include "fd.h"
 #include "reply.h"
 
-#define STREAM_TIMEOUT_MS 120000 /* an SDK says something every 50 s */
+#define STREAM_TIMEOUT_MS 120000 /* an SDK sends a keepalive every 50 s */
 
 struct feed {
 	struct vmm_task *task;
@@ -27,7 +30,7 @@ static int open_feed(const struct call *call, const json_t *message, unsigned fl
 	uint64_t id;
 
 	if (process_select(message, &id, err) < 0 ||
-	    LIBVMM(err, vmm_feed, call->box.sandbox, id, flags, &feed->task) < 0)
+	    LIBVMM(err, vmm_feed, call->sandbox.handle, id, flags, &feed->task) < 0)
 		return -1;
 	feed->input = vmm_task_take_stream(feed->task, STDIN_FILENO);
 	return fd_set_nonblocking(feed->input) < 0 ? fail_errno(err, "cannot set up a pipe") : 0;

@@ -1,9 +1,12 @@
-/* Sandboxes in the order of their ids, which is that of their creation. A page's token is an id. */
+/*
+ * Lists sandboxes in the order of their ids, which is that of their creation. A page's token is an
+ * id.
+ */
 #include <time.h>
 
-#include "box.h"
 #include "clock.h"
 #include "reply.h"
+#include "sandbox.h"
 
 #define MAX_PAGE 100
 
@@ -67,20 +70,21 @@ static int check_choices(const char *states, const char *order, struct error *er
 static void consider(void *context, const struct vmm_info *info)
 {
 	const struct listing *listing = context;
-	struct box box = { 0 };
+	struct sandbox sandbox = { 0 };
 
-	box_read(&box, info);
-	int side = listing->after_id ? strcmp(box.id, listing->after_id) : 0;
-	if (!box.id[0] || !(box.is_ours || listing->has_operators) ||
+	sandbox_read(&sandbox, info);
+	int side = listing->after_id ? strcmp(sandbox.id, listing->after_id) : 0;
+	if (!sandbox.id[0] || !(sandbox.is_ours || listing->has_operators) ||
 	    (listing->after_id && (listing->is_ascending ? side <= 0 : side >= 0)) ||
-	    (listing->states && !strstr(listing->states, box.is_paused ? "paused" : "running")) ||
-	    (listing->template && strcmp(listing->template, box.template) != 0) ||
+	    (listing->states &&
+	     !strstr(listing->states, sandbox.is_paused ? "paused" : "running")) ||
+	    (listing->template && strcmp(listing->template, sandbox.template) != 0) ||
 	    info->created_at_ms < listing->after_ms)
 		return;
-	json_object_set_new(listing->found, box.id, box_describe(listing->server, info));
+	json_object_set_new(listing->found, sandbox.id, sandbox_describe(listing->server, info));
 }
 
-/* The one that comes first of those that are left. */
+/* Returns the id that comes first among those that are left. */
 static const char *find_next(const struct listing *listing)
 {
 	const char *best = NULL, *id;
@@ -106,7 +110,7 @@ static int list(struct call *call, const char *states, uint64_t limit, bool has_
 				   .has_operators = has_operators,
 				   .found = found };
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
-	char last[sizeof(call->box.id)] = "";
+	char last[sizeof(call->sandbox.id)] = "";
 
 	if (check_choices(states, order, err) < 0 ||
 	    read_metadata(http_parameter(http, "metadata"), &labels, err) < 0 ||
@@ -148,13 +152,13 @@ static void describe(void *context, const struct vmm_info *info)
 {
 	struct listing *listing = context;
 
-	listing->found = box_describe(listing->server, info);
+	listing->found = sandbox_describe(listing->server, info);
 }
 
 int list_one(struct call *call, struct error *err)
 {
 	struct listing listing = { .server = call->server };
 
-	return LIBVMM(err, vmm_inspect, call->box.sandbox, describe, &listing)
+	return LIBVMM(err, vmm_inspect, call->sandbox.handle, describe, &listing)
 		       ?: reply_json(call, HTTP_STATUS_OK, listing.found, err);
 }

@@ -1,3 +1,4 @@
+/* Accepts connections, serves each on a thread of its own, and shuts down on a signal. */
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,7 +10,7 @@
 #include "server.h"
 
 #define STACK_BYTES (2 * MIB)
-#define SPARE_CONNECTIONS 16 /* past the limit, which are only told of it */
+#define SPARE_CONNECTIONS 16 /* accepted past the limit, only to get a 429 */
 #define SPARE_TIMEOUT_MS 2000
 #define SHUTDOWN_MS 30000
 #define PAUSE_MS 10
@@ -29,18 +30,18 @@ static void *serve_connection(void *context)
 	struct http http;
 	struct port_parser parser = { 0 };
 	struct error err;
-	bool goes_on =
+	bool continues =
 		peer_open(&peer, connection->fd, server->tls,
 			  connection->is_spare ? SPARE_TIMEOUT_MS : options->timeout_ms) == 0;
 	int result = 0;
 
-	while (goes_on && (result = http_receive(&http, &peer, &err))) {
+	while (continues && (result = http_receive(&http, &peer, &err))) {
 		if (connection->is_spare)
 			result = fail_as(&err, HTTP_STATUS_TOO_MANY_REQUESTS,
 					 "the server has %lu connections, which is its limit",
 					 options->max_connections);
 		dispatch_request(server, &http, &parser, result < 0 ? &err : NULL);
-		goes_on = !http.is_last && !ferror(peer.out);
+		continues = !http.is_last && !ferror(peer.out);
 	}
 	jail_end(&parser.jail);
 	peer_close(&peer, result && !http.has_ended);
@@ -58,7 +59,7 @@ static void tune(int fd)
 	setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){ 6 }, sizeof(int));
 }
 
-/* Returns whether there may be room for another. */
+/* Returns false if the caller should pause before it tries again. */
 static bool accept_one(struct server *server, int listener, const pthread_attr_t *attributes)
 {
 	uint64_t count = atomic_load(&server->connections), most = server->options.max_connections;
@@ -120,7 +121,7 @@ int listener_catch_signals(struct error *err)
 void listener_run(struct server *server, int listener, int signals)
 {
 	struct pollfd wanted[] = { { signals, POLLIN, 0 }, { listener, POLLIN, 0 } };
-	struct signalfd_siginfo heard;
+	struct signalfd_siginfo received;
 	pthread_attr_t attributes;
 
 	pthread_attr_init(&attributes);
@@ -130,8 +131,8 @@ void listener_run(struct server *server, int listener, int signals)
 		if (!accept_one(server, listener, &attributes))
 			poll(wanted, 1, PAUSE_MS);
 	close(listener);
-	(void)!read(signals, &heard, sizeof(heard));
-	/* What is being made or saved gets its answer, unless a second signal comes. */
+	(void)!read(signals, &received, sizeof(received));
+	/* Requests that change something get time to finish, unless a second signal comes. */
 	for (uint64_t deadline_ns = clock_after_ms(SHUTDOWN_MS); atomic_load(&server->changes) &&
 								 clock_left_ns(deadline_ns) &&
 								 poll(wanted, 1, PAUSE_MS) <= 0;)

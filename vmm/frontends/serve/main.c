@@ -1,3 +1,4 @@
+/* vmm-serve's options and start. */
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -6,7 +7,7 @@
 #include "clock.h"
 #include "confine.h"
 
-static int settle_options(struct server *server, struct error *err)
+static int set_defaults(struct server *server, struct error *err)
 {
 	struct serve_options *options = &server->options;
 	struct vmm_config *config = &server->config;
@@ -35,7 +36,7 @@ static void ignore_image(void *context, const struct vmm_image_info *image)
 	(void)image;
 }
 
-/* Now, and not while a client waits. */
+/* Pulls the base template's image at the start, so that no client has to wait for that. */
 static int provide_base(const struct vmm_config *config, struct error *err)
 {
 	const struct vmm_image_options options = { sizeof(options), .jail = config->jail,
@@ -100,7 +101,7 @@ static int serve(struct server *server, struct error *err)
 	struct socket_address bound;
 	int listener, signals;
 
-	if (settle_options(server, err) < 0 || auth_read_key(server, err) < 0 ||
+	if (set_defaults(server, err) < 0 || auth_read_key(server, err) < 0 ||
 	    (options->certificate &&
 	     !(server->tls = peer_prepare_tls(options->certificate, options->private_key, err))) ||
 	    (listener = listener_open(options->listen, &bound, err)) < 0 ||
@@ -109,7 +110,7 @@ static int serve(struct server *server, struct error *err)
 		return -1;
 	/* Only now, since a pull may have run the user's credential helper. */
 	confine(CONFINE_PARENT);
-	if (keeper_start(server, err) < 0)
+	if (auto_pause_start(server, err) < 0)
 		return -1;
 	announce(server, &bound);
 	listener_run(server, listener, signals);
@@ -129,9 +130,12 @@ int main(int argc, char **argv)
 	server.config = invocation.config;
 	server.defaults = invocation.command;
 	allow_many_files();
-	/* Or each large message would raise it, and what is freed would stay with a thread. */
+	/*
+	 * A fixed threshold keeps large messages out of the threads' heaps, which would never
+	 * shrink.
+	 */
 	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	json_object_seed(0);
-	/* Threads still run, so nothing may be taken apart. */
+	/* Other threads are still running, so no exit handler may run. */
 	_exit(serve(&server, &err) < 0 ? say("%s", err.text) : EXIT_SUCCESS);
 }

@@ -2,16 +2,16 @@
 #include <poll.h>
 #include <time.h>
 
-#include "box.h"
 #include "clock.h"
 #include "reply.h"
+#include "sandbox.h"
 #include "text_stream.h"
 
 #define MAX_SAMPLES 720
-#define GLANCE_MS 250
+#define SAMPLE_MS 250
 
 struct series {
-	const struct box *box;
+	const struct sandbox *sandbox;
 	uint64_t start_s, end_s;
 	struct vmm_stats last;
 	json_t *samples;
@@ -19,13 +19,13 @@ struct series {
 
 static void add_sample(struct series *series, uint64_t wall_ms, const struct vmm_stats *stats)
 {
-	const struct box *box = series->box;
-	/* The counts start anew with each boot and waking. */
-	bool goes_on =
+	const struct sandbox *sandbox = series->sandbox;
+	/* The counters restart at each boot and wake. */
+	bool continues =
 		stats->uptime_ms > series->last.uptime_ms && stats->cpu_ms >= series->last.cpu_ms;
-	uint64_t cpu_ms = stats->cpu_ms - (goes_on ? series->last.cpu_ms : 0);
-	uint64_t period_ms = stats->uptime_ms - (goes_on ? series->last.uptime_ms : 0);
-	uint64_t percent = 100 * cpu_ms / MAX(period_ms * box->cpus, 1),
+	uint64_t cpu_ms = stats->cpu_ms - (continues ? series->last.cpu_ms : 0);
+	uint64_t period_ms = stats->uptime_ms - (continues ? series->last.uptime_ms : 0);
+	uint64_t percent = 100 * cpu_ms / MAX(period_ms * sandbox->cpus, 1),
 		 wall_s = wall_ms / MS_PER_S;
 	char time[CLOCK_TEXT_BYTES];
 
@@ -35,14 +35,15 @@ static void add_sample(struct series *series, uint64_t wall_ms, const struct vmm
 	clock_format(wall_ms, time);
 	if (json_array_size(series->samples) == MAX_SAMPLES)
 		json_array_remove(series->samples, 0);
-	json_array_append_new(
-		series->samples,
-		json_pack("{ss so so so so so si so so}", "timestamp", time, "timestampUnix",
-			  json_count(wall_s), "cpuCount", json_count(box->cpus), "cpuUsedPct",
-			  json_count(MIN(percent, 100)), "memUsed",
-			  json_count(MIN(stats->memory_bytes, box->memory_bytes)), "memTotal",
-			  json_count(box->memory_bytes), "memCache", 0, "diskUsed",
-			  json_count(stats->disk_bytes), "diskTotal", json_count(box->disk_bytes)));
+	json_array_append_new(series->samples,
+			      json_pack("{ss so so so so so si so so}", "timestamp", time,
+					"timestampUnix", json_count(wall_s), "cpuCount",
+					json_count(sandbox->cpus), "cpuUsedPct",
+					json_count(MIN(percent, 100)), "memUsed",
+					json_count(MIN(stats->memory_bytes, sandbox->memory_bytes)),
+					"memTotal", json_count(sandbox->memory_bytes), "memCache",
+					0, "diskUsed", json_count(stats->disk_bytes), "diskTotal",
+					json_count(sandbox->disk_bytes)));
 }
 
 static uint64_t count_of(const json_t *record, const char *name)
@@ -67,20 +68,23 @@ static bool add_logged(void *series, const char *line)
 	return true;
 }
 
-/* The past is in the log, so it outlasts the server. The present takes two looks. */
+/*
+ * Past samples come from the audit log, and so survive a restart. The current one needs two
+ * readings.
+ */
 int metrics_of_sandbox(struct call *call, struct error *err)
 {
 	json_auto_t *samples = json_array();
-	struct series series = { &call->box, .end_s = UINT64_MAX, .samples = samples };
+	struct series series = { &call->sandbox, .end_s = UINT64_MAX, .samples = samples };
 	struct vmm_stats now = { .size = sizeof(now) };
 
 	if (reply_read_count(call, "start", 0, INT64_MAX, &series.start_s, err) < 0 ||
 	    reply_read_count(call, "end", 0, INT64_MAX, &series.end_s, err) < 0 ||
-	    LIBVMM(err, vmm_logs, call->box.name, 0, add_logged, &series) < 0)
+	    LIBVMM(err, vmm_logs, call->sandbox.name, 0, add_logged, &series) < 0)
 		return -1;
 	series.last.size = sizeof(series.last);
-	if (!call->box.is_paused && vmm_stats(call->box.sandbox, &series.last, NULL) == 0 &&
-	    poll(NULL, 0, GLANCE_MS) == 0 && vmm_stats(call->box.sandbox, &now, NULL) == 0)
+	if (!call->sandbox.is_paused && vmm_stats(call->sandbox.handle, &series.last, NULL) == 0 &&
+	    poll(NULL, 0, SAMPLE_MS) == 0 && vmm_stats(call->sandbox.handle, &now, NULL) == 0)
 		add_sample(&series, clock_wall_ms(), &now);
 	return reply_json(call, HTTP_STATUS_OK, json_incref(samples), err);
 }
@@ -105,47 +109,47 @@ static const struct figure {
 	FIGURE("commands", "gauge", tasks, 1, "Commands that run"),
 };
 
-struct census {
+struct totals {
 	uint64_t states[VMM_STATE_SLEEPING + 1];
 	json_t *figures; /* by the sandboxes' names */
 };
 
 static void count(void *context, const struct vmm_info *info)
 {
-	struct census *census = context;
+	struct totals *totals = context;
 	struct vmm_stats stats = { .size = sizeof(stats) };
-	AUTO_CLOSE_BOX struct box box = { 0 };
+	AUTO_CLOSE_SANDBOX struct sandbox sandbox = { 0 };
 	struct error ignored;
 
-	if (info->state < ARRAY_LEN(census->states))
-		census->states[info->state]++;
-	if (info->state != VMM_STATE_RUNNING || box_open(&box, info->name, &ignored) < 0 ||
-	    vmm_stats(box.sandbox, &stats, NULL) < 0)
+	if (info->state < ARRAY_LEN(totals->states))
+		totals->states[info->state]++;
+	if (info->state != VMM_STATE_RUNNING || sandbox_open(&sandbox, info->name, &ignored) < 0 ||
+	    vmm_stats(sandbox.handle, &stats, NULL) < 0)
 		return;
 	json_t *values = json_array();
 	FOR_EACH (figure, figures)
 		json_array_append_new(
 			values, json_count(*(uint64_t *)(void *)((char *)&stats + figure->offset)));
-	json_object_set_new(census->figures, info->name, values);
+	json_object_set_new(totals->figures, info->name, values);
 }
 
-static void introduce(FILE *out, const char *name, const char *type, const char *help)
+static void write_help(FILE *out, const char *name, const char *type, const char *help)
 {
 	fprintf(out, "# HELP %s %s.\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void write_census(FILE *out, const struct census *census)
+static void write_totals(FILE *out, const struct totals *totals)
 {
 	const char *name;
 	json_t *values;
 
-	introduce(out, "vmm_sandboxes", "gauge", "Sandboxes in each state");
-	for (unsigned state = 0; state < ARRAY_LEN(census->states); state++)
+	write_help(out, "vmm_sandboxes", "gauge", "Sandboxes in each state");
+	for (unsigned state = 0; state < ARRAY_LEN(totals->states); state++)
 		fprintf(out, "vmm_sandboxes{state=\"%s\"} %lu\n", vmm_state_name(state),
-			census->states[state]);
+			totals->states[state]);
 	FOR_EACH (figure, figures) {
-		introduce(out, figure->name, figure->type, figure->help);
-		json_object_foreach (census->figures, name, values)
+		write_help(out, figure->name, figure->type, figure->help);
+		json_object_foreach (totals->figures, name, values)
 			fprintf(out, "%s{sandbox=\"%s\"} %.15g\n", figure->name, name,
 				figure->unit * json_number_value(json_array_get(
 						       values, (size_t)(figure - figures))));
@@ -154,27 +158,27 @@ static void write_census(FILE *out, const struct census *census)
 
 static void write_server(FILE *out, struct server *server)
 {
-	introduce(out, "vmm_serve_connections", "gauge", "Clients that are connected");
+	write_help(out, "vmm_serve_connections", "gauge", "Clients that are connected");
 	fprintf(out, "vmm_serve_connections %u\n", atomic_load(&server->connections));
-	introduce(out, "vmm_serve_requests_total", "counter", "Requests by their status");
+	write_help(out, "vmm_serve_requests_total", "counter", "Requests by their status");
 	for (int status = 0; status < SERVER_STATUSES; status++)
-		if (server->answers[status])
+		if (server->responses[status])
 			fprintf(out, "vmm_serve_requests_total{code=\"%d\"} %lu\n", status,
-				atomic_load(&server->answers[status]));
+				atomic_load(&server->responses[status]));
 }
 
 int metrics_for_prometheus(struct call *call, struct error *err)
 {
 	json_auto_t *found = json_object();
-	struct census census = { .figures = found };
+	struct totals totals = { .figures = found };
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	AUTO_FCLOSE FILE *out = text_stream_open(&text, &size);
 
-	if (LIBVMM(err, vmm_list, NULL, count, &census) < 0)
+	if (LIBVMM(err, vmm_list, NULL, count, &totals) < 0)
 		return -1;
 	if (out) {
-		write_census(out, &census);
+		write_totals(out, &totals);
 		write_server(out, call->server);
 	}
 	if (!out || ferror(out))

@@ -25,7 +25,7 @@ int multipart_open(struct multipart *form, const char *type, multipart_source_fn
 	form->source = source;
 	form->context = context;
 	snprintf(form->delimiter, sizeof(form->delimiter), "\r\n--%.*s", (int)size, boundary);
-	/* So that the first delimiter is like the rest. */
+	/* With a line end put before it, the first delimiter looks like all the others. */
 	form->start = 0;
 	form->end = (size_t)(stpcpy(form->buffer, "\r\n") - form->buffer);
 	return 0;

@@ -27,5 +27,5 @@ int multipart_open(struct multipart *form, const char *type, multipart_source_fn
 /* Goes on to the next part that has a file's name. Returns 1, 0 at the end, or -1. */
 int multipart_next(struct multipart *form, char name[PATH_MAX], struct error *err);
 
-/* More of that part, which lasts until the next call: how much, 0 at its end, or -1. */
+/* Gets more of that part, valid until the next call. Returns the size, 0 at its end, or -1. */
 ssize_t multipart_read(struct multipart *form, const char **data, struct error *err);

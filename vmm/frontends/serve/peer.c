@@ -51,7 +51,7 @@ static int poll_until(struct pollfd *wanted, nfds_t count, uint64_t deadline_ns)
 		poll(wanted, count, left_ms < INT_MAX ? (int)left_ms + (deadline_ns != 0) : -1));
 }
 
-/* One try. If it would have had to wait, *WANTED says for what. */
+/* Makes one attempt. If it would block, *WANTED gets the events to wait for. */
 static ssize_t move_once(struct peer *peer, bool is_write, void *data, size_t size, short *wanted)
 {
 	if (!peer->tls) {

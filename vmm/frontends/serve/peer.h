@@ -8,10 +8,10 @@
 struct peer {
 	int fd; /* does not block */
 	SSL *tls;
-	uint64_t timeout_ms; /* for it to take any of what we write */
-	FILE *out;	     /* its error sticks */
+	uint64_t timeout_ms; /* for each write to make progress */
+	FILE *out;	     /* after an error, all later writes fail */
 
-	size_t start, end; /* of what has been read and not yet taken */
+	size_t start, end; /* of the unconsumed bytes in `buffer` */
 	char buffer[64 * KIB];
 };
 
@@ -21,10 +21,13 @@ SSL_CTX *peer_prepare_tls(const char *certificate, const char *key, struct error
 /* Takes FD. TLS may be NULL. peer_close() must follow, even on failure. */
 int peer_open(struct peer *peer, int fd, SSL_CTX *tls, uint64_t timeout_ms);
 
-/* If it MAY_SEND more, that is read for a moment, lest a reset overtake our last answer. */
+/*
+ * If the client MAY_SEND more, that is drained for a moment, or a TCP reset could discard our last
+ * response.
+ */
 void peer_close(struct peer *peer, bool may_send);
 
-/* Waits until there is something to take, and returns how much: 0 at the end, or -1. */
+/* Waits until `buffer` has unconsumed bytes. Returns how many, 0 at the end, or -1. */
 ssize_t peer_fill(struct peer *peer, uint64_t deadline_ns);
 
 bool peer_has_left(const struct peer *peer);

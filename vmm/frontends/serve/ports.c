@@ -38,10 +38,10 @@ static int start_parser(struct call *call, struct error *err)
 	struct port_parser *parser = call->parser;
 	struct port_message unused;
 
-	if (parser->jail.is_running && strcmp(parser->sandbox_id, call->box.id) == 0)
+	if (parser->jail.is_running && strcmp(parser->sandbox_id, call->sandbox.id) == 0)
 		return 0;
 	jail_end(&parser->jail);
-	snprintf(parser->sandbox_id, sizeof(parser->sandbox_id), "%s", call->box.id);
+	snprintf(parser->sandbox_id, sizeof(parser->sandbox_id), "%s", call->sandbox.id);
 	if (jail_start(&parser->jail, &parser_program, err) < 0 ||
 	    jail_configure(&parser->jail, call->server->config.jail == VMM_JAIL_STRICT, NULL, 0,
 			   NULL, 0, err) < 0)
@@ -160,7 +160,8 @@ static bool is_credential(const struct call *call, const struct http1_header *he
 
 	return strncasecmp(header->name, "E2b-", strlen("E2b-")) == 0 ||
 	       auth_is_key(call->server, header->value) ||
-	       auth_check_token(call->server, AUTH_ACCESS, call->box.name, header->value, claim);
+	       auth_check_token(call->server, AUTH_ACCESS, call->sandbox.name, header->value,
+				claim);
 }
 
 static int send_head(struct tunnel *tunnel, struct error *err)
@@ -239,7 +240,7 @@ int ports_forward(struct call *call, uint16_t port, struct error *err)
 		call, &call->parser->jail, .input = -1, .response.is_head = request.is_head
 	};
 
-	if (LIBVMM(err, vmm_dial, call->box.sandbox, port, &tunnel.task) < 0 ||
+	if (LIBVMM(err, vmm_dial, call->sandbox.handle, port, &tunnel.task) < 0 ||
 	    start_parser(call, err) < 0)
 		return -1;
 	jail_send(tunnel.jail, &request, sizeof(request),

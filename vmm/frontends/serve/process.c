@@ -41,7 +41,7 @@ static int find(const struct call *call, bool must_run, struct search *search, s
 {
 	*search = (struct search){ 0 };
 	if (process_select(call->body, &search->id, err) < 0 ||
-	    LIBVMM(err, vmm_list_tasks, call->box.sandbox, match, search) < 0)
+	    LIBVMM(err, vmm_list_tasks, call->sandbox.handle, match, search) < 0)
 		return -1;
 	return search->is_found && (search->runs || !must_run)
 		       ? 0
@@ -69,7 +69,7 @@ static void pass_output(struct call *call, const char *kind, int *stream)
 	reply_message_text(call, text, (size_t)(stpcpy(end, "\"}}}") - text));
 }
 
-static int conclude(struct call *call, struct vmm_task *task, struct error *err)
+static int send_end(struct call *call, struct vmm_task *task, struct error *err)
 {
 	struct vmm_result result = { .size = sizeof(result) };
 	char status[32];
@@ -110,7 +110,7 @@ static int follow(struct call *call, struct vmm_task *task, bool has_terminal, s
 		if (wanted[1].revents)
 			pass_output(call, "stderr", &errors);
 	}
-	return conclude(call, task, err);
+	return send_end(call, task, err);
 }
 
 int process_read_size(const json_t *message, uint64_t *rows, uint64_t *columns, struct error *err)
@@ -164,11 +164,11 @@ int process_start(struct call *call, struct error *err)
 
 	if (read_command(call, &command, &words, &variables, err) < 0)
 		return -1;
-	int result = LIBVMM(err, vmm_exec_attached, call->box.sandbox, &command, &task);
+	int result = LIBVMM(err, vmm_exec_attached, call->sandbox.handle, &command, &task);
 	/* The SDKs always ask for bash, which a small image lacks. */
 	if (result < 0 && err->code == VMM_ERROR_NO_COMMAND && strcmp(words.items[0], BASH) == 0) {
 		snprintf((char *)words.items[0], sizeof(BASH), "/bin/sh");
-		result = LIBVMM(err, vmm_exec_attached, call->box.sandbox, &command, &task);
+		result = LIBVMM(err, vmm_exec_attached, call->sandbox.handle, &command, &task);
 	}
 	/* As for a user or a directory that the guest does not have. */
 	if (result < 0 && err->code == VMM_ERROR_GUEST)
@@ -182,7 +182,7 @@ int process_connect(struct call *call, struct error *err)
 	struct search search;
 
 	if (find(call, false, &search, err) < 0 ||
-	    LIBVMM(err, vmm_attach, call->box.sandbox, search.id, &task) < 0)
+	    LIBVMM(err, vmm_attach, call->sandbox.handle, search.id, &task) < 0)
 		return -1;
 	return follow(call, task, search.has_terminal, err);
 }
@@ -212,7 +212,7 @@ int process_list(struct call *call, struct error *err)
 {
 	json_auto_t *processes = json_array();
 
-	return LIBVMM(err, vmm_list_tasks, call->box.sandbox, describe, processes)
+	return LIBVMM(err, vmm_list_tasks, call->sandbox.handle, describe, processes)
 		       ?: reply_json(call, HTTP_STATUS_OK,
 				     json_pack("{sO}", "processes", processes), err);
 }
@@ -230,7 +230,7 @@ int process_signal(struct call *call, struct error *err)
 		return fail_as(err, HTTP_STATUS_BAD_REQUEST,
 			       "signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM");
 	if (find(call, true, &search, err) < 0 ||
-	    LIBVMM(err, vmm_kill, call->box.sandbox, search.id, (int)number) < 0)
+	    LIBVMM(err, vmm_kill, call->sandbox.handle, search.id, (int)number) < 0)
 		return -1;
 	return reply_nothing(call, err);
 }

@@ -1,13 +1,14 @@
-#include "box.h"
+/* Enforces --max-sandboxes and --max-snapshots. */
+#include "sandbox.h"
 
 static void count_sandbox(void *count, const struct vmm_info *info)
 {
-	*(uint64_t *)count += info->lasting && box_is_ours(info);
+	*(uint64_t *)count += info->lasting && sandbox_is_ours(info);
 }
 
 static void count_snapshot(void *count, const struct vmm_snapshot_info *info)
 {
-	*(uint64_t *)count += templates_is_ours(info);
+	*(uint64_t *)count += sandbox_is_our_snapshot(info);
 }
 
 int quota_reserve(struct server *server, enum quota quota, uint64_t count, struct error *err)

@@ -132,7 +132,7 @@ static const char *name_code(int status)
 	return "internal";
 }
 
-/* The SDK retries these unless it is told not to, though none of ours passes so soon. */
+/* The SDK retries errors unless it is told not to, and only a 429 may pass so soon. */
 static const char *headers_for(int status)
 {
 	return status == HTTP_STATUS_UNAUTHORIZED	 ? "WWW-Authenticate: Bearer\r\n"
@@ -161,7 +161,7 @@ void reply_failure(struct call *call, const struct error *failure)
 	}
 }
 
-/* Returns how much there was. */
+/* Returns the number of bytes read, which is less than SIZE only at the end of the body. */
 static ssize_t read_up_to(struct call *call, char *data, size_t size, uint64_t deadline_ns,
 			  struct error *err)
 {

@@ -1,4 +1,7 @@
-/* Messages in JSON: plain, and in the two forms of Connect RPC. Each call takes its json_t. */
+/*
+ * Reads and writes JSON messages: plain, and as unary or streaming Connect RPC. Each call frees its
+ * json_t.
+ */
 #pragma once
 
 #include "server.h"
@@ -7,7 +10,7 @@
 	"Content-Type: " type "\r\nCache-Control: no-store\r\n" \
 	"X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\n"
 
-/* For what no browser should run. */
+/* For data that no browser may run as a page. */
 #define REPLY_DATA_HEADERS(type) \
 	REPLY_HEADERS(type) "Content-Security-Policy: default-src 'none'; sandbox\r\n"
 
@@ -26,7 +29,10 @@ int reply_end(struct call *call, struct error *err);
 /* The HTTP status of an error. */
 int reply_status(const struct error *err);
 
-/* In the call's style. If an answer has begun that cannot tell of it, the connection ends. */
+/*
+ * Sends an error in the call's style. If a response has begun that cannot carry one, the connection
+ * closes.
+ */
 void reply_failure(struct call *call, const struct error *failure);
 
 /* Reads all of the body as one object. An empty one has no members. */
@@ -35,6 +41,6 @@ int reply_read_body(struct call *call, struct error *err);
 /* Makes the next message of a stream the call's body. Returns 1, 0 at the end, or -1. */
 int reply_read_message(struct call *call, uint64_t timeout_ms, struct error *err);
 
-/* A parameter of the URL. It leaves *COUNT as it is if there is none. */
+/* Reads a number from the URL's query. *COUNT stays as it is if the parameter is missing. */
 int reply_read_count(const struct call *call, const char *name, uint64_t least, uint64_t most,
 		     uint64_t *count, struct error *err);

@@ -2,19 +2,19 @@
 
 /* clang-format off */
 static const struct route about_sandboxes[] = {
-	{ "GET",    "/health",                      life_health,              NEED_NOTHING, BODY_JSON },
+	{ "GET",    "/health",                      lifecycle_health,              NEED_NOTHING, BODY_JSON },
 	{ "POST",   "/sandboxes",                   create_sandbox,           NEED_KEY,     BODY_JSON },
 	{ "POST",   "/v2/sandboxes",                create_sandbox,           NEED_KEY,     BODY_JSON },
 	{ "GET",    "/sandboxes",                   list_running,             NEED_KEY,     BODY_JSON },
 	{ "GET",    "/v2/sandboxes",                list_sandboxes,           NEED_KEY,     BODY_JSON },
 	{ "GET",    "/sandboxes/*",                 list_one,                 NEED_SANDBOX, BODY_JSON },
-	{ "DELETE", "/sandboxes/*",                 life_kill,                NEED_SANDBOX, BODY_JSON },
+	{ "DELETE", "/sandboxes/*",                 lifecycle_kill,                NEED_SANDBOX, BODY_JSON },
 	{ "GET",    "/sandboxes/*/metrics",         metrics_of_sandbox,       NEED_SANDBOX, BODY_JSON },
-	{ "POST",   "/sandboxes/*/timeout",         life_timeout,             NEED_LOCK,    BODY_JSON },
-	{ "POST",   "/sandboxes/*/pause",           life_pause,               NEED_LOCK,    BODY_JSON },
-	{ "POST",   "/sandboxes/*/resume",          life_connect,             NEED_LOCK,    BODY_JSON },
-	{ "POST",   "/sandboxes/*/connect",         life_connect,             NEED_LOCK,    BODY_JSON },
-	{ "POST",   "/v2/sandboxes/*/connect",      life_connect,             NEED_LOCK,    BODY_JSON },
+	{ "POST",   "/sandboxes/*/timeout",         lifecycle_timeout,             NEED_LOCK,    BODY_JSON },
+	{ "POST",   "/sandboxes/*/pause",           lifecycle_pause,               NEED_LOCK,    BODY_JSON },
+	{ "POST",   "/sandboxes/*/resume",          lifecycle_connect,             NEED_LOCK,    BODY_JSON },
+	{ "POST",   "/sandboxes/*/connect",         lifecycle_connect,             NEED_LOCK,    BODY_JSON },
+	{ "POST",   "/v2/sandboxes/*/connect",      lifecycle_connect,             NEED_LOCK,    BODY_JSON },
 	{ "POST",   "/sandboxes/*/fork",            create_forks,             NEED_LOCK,    BODY_JSON },
 	{ "PUT",    "/sandboxes/*/network",         egress_update,            NEED_SANDBOX, BODY_JSON },
 	{ "POST",   "/sandboxes/*/snapshots",       templates_snapshot,       NEED_LOCK,    BODY_JSON },
@@ -23,14 +23,14 @@ static const struct route about_sandboxes[] = {
 
 	{ "GET",    "/metrics",                     metrics_for_prometheus,   NEED_KEY,     BODY_JSON },
 	{ "GET",    "/vmm/templates",               templates_list,           NEED_KEY,     BODY_JSON },
-	{ "GET",    "/vmm/audit-key",               evidence_key,             NEED_KEY,     BODY_JSON },
+	{ "GET",    "/vmm/audit-key",               audit_send_key,             NEED_KEY,     BODY_JSON },
 	{ "GET",    "/vmm/removed",                 removed_list,             NEED_KEY,     BODY_JSON },
 	{ "GET",    "/vmm/sandboxes",               list_all,                 NEED_KEY,     BODY_JSON },
-	{ "DELETE", "/vmm/sandboxes/*",             life_remove,              NEED_SANDBOX, BODY_JSON },
-	{ "GET",    "/vmm/sandboxes/*/diff",        evidence_diff,            NEED_SANDBOX, BODY_JSON },
-	{ "GET",    "/vmm/sandboxes/*/audit",       evidence_audit,           NEED_KEY,     BODY_JSON },
-	{ "GET",    "/vmm/sandboxes/*/report",      evidence_report,          NEED_KEY,     BODY_JSON },
-	{ "POST",   "/vmm/sandboxes/*/report-link", evidence_link,            NEED_KEY,     BODY_JSON },
+	{ "DELETE", "/vmm/sandboxes/*",             lifecycle_remove,              NEED_SANDBOX, BODY_JSON },
+	{ "GET",    "/vmm/sandboxes/*/diff",        audit_send_diff,            NEED_SANDBOX, BODY_JSON },
+	{ "GET",    "/vmm/sandboxes/*/audit",       audit_send_log,           NEED_KEY,     BODY_JSON },
+	{ "GET",    "/vmm/sandboxes/*/report",      audit_send_report,          NEED_KEY,     BODY_JSON },
+	{ "POST",   "/vmm/sandboxes/*/report-link", audit_link_report,            NEED_KEY,     BODY_JSON },
 	{ 0 },
 };
 
@@ -39,7 +39,7 @@ static const struct route about_sandboxes[] = {
 
 /* All need the sandbox's token. */
 static const struct route inside_one[] = {
-	{ "GET",  "/health",     life_health,          NEED_SANDBOX, BODY_JSON },
+	{ "GET",  "/health",     lifecycle_health,          NEED_SANDBOX, BODY_JSON },
 	{ "GET",  "/files",      transfer_download,    NEED_SANDBOX, BODY_JSON },
 	{ "POST", "/files",      transfer_upload,      NEED_SANDBOX, BODY_RAW },
 	{ PROCESS "Start",       process_start,        NEED_SANDBOX, BODY_STREAM },
@@ -62,7 +62,7 @@ static const struct route inside_one[] = {
 static const struct route asset = { "GET", "", assets_serve, NEED_NOTHING, BODY_JSON };
 
 /* E2B has routes that start with these, and we do not. */
-static const char *const unserved[] = {
+static const char *const unsupported[] = {
 	"/access-tokens", "/admin/", "/api-keys", "/nodes", "/secrets", "/teams", "/templates",
 	"/v2/templates", "/v3/templates", "/volumes", "/volumecontent/", "/sandboxes/metrics",
 	"/sandboxes/*/logs", "/v2/sandboxes/*/logs", "/sandboxes/*/refreshes",
@@ -84,9 +84,9 @@ static const char *match(const char *pattern, const char *path, struct call *cal
 	return path;
 }
 
-static bool is_unserved(struct call *call)
+static bool is_unsupported(struct call *call)
 {
-	FOR_EACH (start, unserved)
+	FOR_EACH (start, unsupported)
 		if (match(*start, call->http->path, call))
 			return true;
 	return call->is_inside;
@@ -109,7 +109,7 @@ const struct route *routes_find(struct call *call, struct error *err)
 		if (rest && !*rest)
 			other = route;
 	}
-	if (is_unserved(call))
+	if (is_unsupported(call))
 		(void)fail_as(
 			err, HTTP_STATUS_NOT_IMPLEMENTED,
 			"vmm serve does not serve %s %.200s; its docs/serve.md says what it has",

@@ -3,7 +3,7 @@
 
 #include "server.h"
 
-/* Each includes those before it. */
+/* What a route needs before it is called. Each level includes the levels before it. */
 enum route_need {
 	NEED_NOTHING,
 	NEED_KEY,
@@ -25,5 +25,8 @@ struct route {
 	enum route_body body;
 };
 
-/* Sets the call's operand. NULL, with an error, if there is none for its request. */
+/*
+ * Finds the request's route, and sets the call's operand. Returns NULL, with an error, if there is
+ * none.
+ */
 const struct route *routes_find(struct call *call, struct error *err);

@@ -1,6 +1,6 @@
 /* A template is the operator's "base", a snapshot, or an image that is here. Nothing is pulled. */
-#include "box.h"
 #include "reply.h"
+#include "sandbox.h"
 
 #define BASE "base"
 #define MAX_PAGE 100
@@ -8,12 +8,6 @@
 static bool has_base(const struct vmm_config *config)
 {
 	return config->image || config->rootfs || config->from;
-}
-
-/* Its sandbox had a label with its name for as long as the server was making it. */
-bool templates_is_ours(const struct vmm_snapshot_info *snapshot)
-{
-	return strcmp(box_label(snapshot->labels, BOX_SNAPSHOT) ?: "", snapshot->name) == 0;
 }
 
 struct search {
@@ -26,7 +20,7 @@ static void match_snapshot(void *context, const struct vmm_snapshot_info *snapsh
 	struct search *search = context;
 
 	if (strcmp(snapshot->name, search->name) == 0)
-		*search = (struct search){ search->name, true, templates_is_ours(snapshot) };
+		*search = (struct search){ search->name, true, sandbox_is_our_snapshot(snapshot) };
 }
 
 static void match_image(void *context, const struct vmm_image_info *image)
@@ -66,25 +60,26 @@ static json_t *describe(const char *name)
 	return json_pack("{ss s[s]}", "snapshotID", name, "names", name);
 }
 
-static int label_with_snapshot(const struct box *box, const char *name, struct error *err)
+static int label_with_snapshot(const struct sandbox *sandbox, const char *name, struct error *err)
 {
 	struct vmm_config changes = { .size = sizeof(changes) };
 	AUTO_FREE_TEXTS struct texts labels = { 0 };
 
-	if (texts_add(&labels, err, BOX_SNAPSHOT "=%s", name) < 0)
+	if (texts_add(&labels, err, SANDBOX_SNAPSHOT "=%s", name) < 0)
 		return -1;
 	changes.labels = labels.items;
-	return LIBVMM(err, vmm_update, box->sandbox, &changes);
+	return LIBVMM(err, vmm_update, sandbox->handle, &changes);
 }
 
-static int make_snapshot(const struct box *box, const char *name, unsigned flags, struct error *err)
+static int make_snapshot(const struct sandbox *sandbox, const char *name, unsigned flags,
+			 struct error *err)
 {
 	struct error ignored;
 
-	if (label_with_snapshot(box, name, err) < 0)
+	if (label_with_snapshot(sandbox, name, err) < 0)
 		return -1;
-	int result = LIBVMM(err, vmm_snapshot_create, box->sandbox, name, flags);
-	label_with_snapshot(box, "", &ignored);
+	int result = LIBVMM(err, vmm_snapshot_create, sandbox->handle, name, flags);
+	label_with_snapshot(sandbox, "", &ignored);
 	return result;
 }
 
@@ -97,11 +92,11 @@ int templates_snapshot(struct call *call, struct error *err)
 	frontend_append_random(made_up, sizeof(made_up), 20);
 	if (member_text(call->body, "name", &name, err) < 0 ||
 	    member_flag(call->body, "memory", &keeps_memory, err) < 0 ||
-	    box_check_runs(&call->box, err) < 0 ||
+	    sandbox_check_runs(&call->sandbox, err) < 0 ||
 	    quota_reserve(call->server, QUOTA_SNAPSHOTS, 1, err) < 0)
 		return -1;
 	int result =
-		make_snapshot(&call->box, name, keeps_memory ? 0 : VMM_SNAPSHOT_DISK_ONLY, err);
+		make_snapshot(&call->sandbox, name, keeps_memory ? 0 : VMM_SNAPSHOT_DISK_ONLY, err);
 	quota_release(call->server, QUOTA_SNAPSHOTS, 1);
 	if (result == 0 && peer_has_left(call->http->peer)) {
 		vmm_snapshot_remove(name, NULL);
@@ -122,7 +117,8 @@ static void consider(void *context, const struct vmm_snapshot_info *snapshot)
 {
 	struct listing *listing = context;
 
-	if (!templates_is_ours(snapshot) || strcmp(snapshot->name, listing->after ?: "") <= 0 ||
+	if (!sandbox_is_our_snapshot(snapshot) ||
+	    strcmp(snapshot->name, listing->after ?: "") <= 0 ||
 	    (listing->name && strcmp(listing->name, snapshot->name) != 0) ||
 	    (listing->sandbox && strcmp(listing->sandbox, snapshot->sandbox ?: "") != 0))
 		return;

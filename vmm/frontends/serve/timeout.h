@@ -1,27 +1,32 @@
 /*
- * A sandbox's timeout, and the pause that stops it.
+ * A sandbox's timeout, and the pause that stops its clock.
  *
- * One that is killed at its timeout has a TTL. One that is paused, or is to be, has none, and the
- * label `pause-at` instead: from then on the keeper sees to it that the sandbox does not run. The
- * time that a pause has saved is a label too, so a server that starts later can give it back.
+ * A sandbox that is to be killed at its timeout has a TTL. One that is paused, or is to be paused,
+ * has the label `pause-at` instead, and from that time auto_pause.c keeps it from running. The time
+ * that was left at a pause is a label too, so a server that starts later can restore it.
  */
 #pragma once
 
-#include "box.h"
+#include "sandbox.h"
 
-/* The body's `timeout`, which may not be 0, or else the usual one. */
+/* Reads the body's `timeout`, or takes the default. 0 is an error. */
 int timeout_read(const struct call *call, uint64_t *timeout_ms, struct error *err);
 
-/* Puts a timeout into a new sandbox's configuration and labels. The keeper must then be told. */
-int timeout_plan(enum box_ending ending, uint64_t timeout_ms, struct vmm_config *config,
+/*
+ * Puts a timeout into a new sandbox's configuration and labels. Signal auto_pause_event afterwards.
+ */
+int timeout_plan(enum timeout_action on_timeout, uint64_t timeout_ms, struct vmm_config *config,
 		 struct texts *labels, struct error *err);
 
-/* The rest need the lock, and a box that has been read under it. */
-int timeout_set(struct server *server, struct box *box, uint64_t timeout_ms, struct error *err);
-int timeout_pause(struct box *box, bool keeps_memory, struct error *err);
+/* For the rest, hold the sandbox's lock, and read the sandbox after taking it. */
+int timeout_set(struct server *server, struct sandbox *sandbox, uint64_t timeout_ms,
+		struct error *err);
+int timeout_pause(struct sandbox *sandbox, bool keeps_memory, struct error *err);
 
 /*
- * Wakes or starts it if it is paused. It keeps the time that it had left, or gets LEAST_MS if that
- * is more. One that has no timeout gets none, and that of the operator's own is left alone.
+ * Wakes or starts a paused sandbox. It keeps the time that it had left, or gets LEAST_MS if that is
+ * more. A sandbox with no timeout gets none, and the timeout of an operator's sandbox is not
+ * changed.
  */
-int timeout_resume(struct server *server, struct box *box, uint64_t least_ms, struct error *err);
+int timeout_resume(struct server *server, struct sandbox *sandbox, uint64_t least_ms,
+		   struct error *err);

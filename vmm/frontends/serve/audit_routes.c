@@ -1,4 +1,4 @@
-/* The diff, the audit log and the report. The last two outlive their sandbox. */
+/* The routes for a sandbox's diff, audit log and report. The last two outlive the sandbox. */
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,7 +12,9 @@
 #define MAX_WARNINGS_BYTES (3 * KIB) /* proxies refuse long headers */
 #define LINK_MS 60000
 
-/* It is made whole in memory first, so that a failure gets its status. */
+/*
+ * A diff or report is made in memory before it is sent, so that a failure can still set the status.
+ */
 struct spool {
 	struct server *server;
 	int fd;
@@ -88,7 +90,7 @@ static void add_warning_header(void *headers, const char *message)
 		*end = '\0';
 }
 
-int evidence_diff(struct call *call, struct error *err)
+int audit_send_diff(struct call *call, struct error *err)
 {
 	AUTO_FREE_TEXTS struct texts paths = { 0 }, excluded = { 0 };
 	AUTO_CLOSE_SPOOL struct spool spool;
@@ -100,7 +102,7 @@ int evidence_diff(struct call *call, struct error *err)
 		return -1;
 	diff.warn = add_warning_header;
 	diff.warn_context = headers;
-	bool is_partial = LIBVMM(err, vmm_diff, call->box.sandbox, &diff, spool.fd) < 0;
+	bool is_partial = LIBVMM(err, vmm_diff, call->sandbox.handle, &diff, spool.fd) < 0;
 	if (is_partial && (err->code != VMM_ERROR_GUEST || lseek(spool.fd, 0, SEEK_END) <= 0))
 		return -1;
 	text_append(headers, sizeof(headers), "%sVmm-Diff: %s\r\n",
@@ -136,7 +138,7 @@ static bool send_line(void *context, const char *line)
 	return !ferror(reading->http->peer->out);
 }
 
-/* To libvmm, a name that no sandbox could have is another error. */
+/* libvmm calls a malformed name invalid, but to a client it is a sandbox that was not found. */
 static int hide_cause(const struct call *call, struct error *err)
 {
 	return err->code == VMM_ERROR_INVALID || err->code == VMM_ERROR_NOT_FOUND
@@ -145,7 +147,7 @@ static int hide_cause(const struct call *call, struct error *err)
 		       : -1;
 }
 
-int evidence_audit(struct call *call, struct error *err)
+int audit_send_log(struct call *call, struct error *err)
 {
 	struct reading reading = { call->http, 0 };
 
@@ -158,7 +160,7 @@ int evidence_audit(struct call *call, struct error *err)
 }
 
 /* The operand has no slash, so is never taken for a directory. The page has its own policy too. */
-int evidence_report(struct call *call, struct error *err)
+int audit_send_report(struct call *call, struct error *err)
 {
 	AUTO_CLOSE_SPOOL struct spool spool;
 
@@ -181,8 +183,8 @@ static bool stop_reading(void *context, const char *line)
 	return false;
 }
 
-/* A frame cannot send the key. */
-int evidence_link(struct call *call, struct error *err)
+/* Makes a signed link to the report, since an iframe cannot send the key. */
+int audit_link_report(struct call *call, struct error *err)
 {
 	char until[32], ticket[AUTH_TOKEN_BYTES];
 
@@ -202,7 +204,7 @@ static void note_key(void *answer, const char *key)
 	json_object_set_new(answer, "key", json_string(key));
 }
 
-int evidence_key(struct call *call, struct error *err)
+int audit_send_key(struct call *call, struct error *err)
 {
 	json_auto_t *answer = json_object();
 
