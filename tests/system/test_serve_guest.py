@@ -101,21 +101,24 @@ def test_an_upload_that_is_too_large_broken_or_abandoned_changes_nothing(product
 def test_an_upload_replaces_a_file_in_one_step_and_a_watcher_sees_only_a_write(inside):
     inside.run("""mkdir /swap; cd /swap; echo old >file; chown 7:8 file; chmod 640 file
         ln -s file link; ln -s /swap/made dangling; echo old >one; ln one two
-        echo old >point; mount --bind point point
+        echo old >point; mount --bind point point; echo old >shared; chmod 777 . shared
         (exec 3<file; until [ -e /run/replaced ]; do sleep 0.1; done; cat <&3 >/run/held) >&- 2>&- &
         until ls -l /proc/$!/fd/3; do :; done""")
     with inside.begin_stream("filesystem.Filesystem/WatchDir", {"path": "/swap"}) as watch:
         assert inside.call("POST", "/files?path=/swap/link", b"new\n").status == 200
+        assert inside.call("POST", "/files?path=/swap/dangling", b"new\n").status == 200
         inside.run("mkdir /swap/end")
         events = re.findall(rb'"name":"(.*?)","type":"(\w+)', read_until(watch, b'"end"'))
-    assert events == [(b"file", b"EVENT_TYPE_WRITE")]
-    for name in "dangling", "one", "point":
+    assert events == [(b"file", b"EVENT_TYPE_WRITE"), (b"made", b"EVENT_TYPE_CREATE"),
+                      (b"made", b"EVENT_TYPE_WRITE")]
+    for name in "one", "point", "shared&username=nobody":
         assert inside.call("POST", f"/files?path=/swap/{name}", b"new\n").status == 200
     # A program that had the file open still reads all of the old one, so that was never written.
     assert inside.run("""cd /swap; : >/run/replaced; until [ -s /run/held ]; do sleep 0.1; done
-        stat -c '%a %u %g' file made; cat /run/held file made two point; ls -A""")[1].split() == [
-        *"640 7 8 644 0 0 old new new new new".split(),
-        *"dangling end file link made one point two".split()]
+        stat -c '%a %u %g' file made shared; cat /run/held file made two point shared
+        ls -A""")[1].split() == [
+        *"640 7 8 644 0 0 777 0 0 old new new new new new".split(),
+        *"dangling end file link made one point shared two".split()]
 
 
 def test_the_disk_metric_counts_what_was_written_before_a_diff(server, inside):
