@@ -1,8 +1,5 @@
+add_subdirectory(http)
 add_subdirectory(port)
-
-# What reads a client's bytes or vmm-port's messages, and needs no sandbox.
-vmm_library(serve_parsers http.c multipart.c peer.c port_response.c)
-target_link_libraries(serve_parsers PUBLIC frontend port PkgConfig::openssl)
 
 vmm_helper(vmm-serve
 	assets.c audit_routes.c auth.c auto_pause.c create.c dispatch.c egress.c files.c input.c
