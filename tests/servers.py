@@ -250,6 +250,15 @@ class Quitter(socketserver.BaseRequestHandler):
         self.request.close()
 
 
+class LateQuitter(socketserver.BaseRequestHandler):
+    """Sends back all that came once the client has half-closed, and then resets the connection."""
+
+    def handle(self):
+        self.request.sendall(self.request.recv(100, socket.MSG_WAITALL))
+        self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.request.close()
+
+
 class Sink(socketserver.BaseRequestHandler):
     """Reads slowly, and notes how much came, or -1 after a reset."""
 
@@ -262,6 +271,11 @@ class Sink(socketserver.BaseRequestHandler):
         except ConnectionResetError:
             size = -1
         note("sink", size=size)
+
+
+class SilentSink(Sink):
+    def setup(self):
+        self.request.shutdown(socket.SHUT_WR)
 
 
 class Datagrams(socketserver.BaseRequestHandler):
@@ -296,7 +310,8 @@ def main():
         socketserver.UDPServer((USUAL_ADDRESS, 7), Datagrams),
         Tcp(80, Web), Tcp(8080, Web), Tcp(443, Web, "server.pem"), Tcp(8443, Web, "stranger.pem"),
         Tcp(3128, Proxy), Tcp(7, Echo), Tcp(17, Greeter), Tcp(9, Quitter), Tcp(21, Sink),
-        Tcp(53, LongNames), Tcp(4443, Web, "server.pem"),
+        Tcp(53, LongNames), Tcp(4443, Web, "server.pem"), Tcp(10, LateQuitter),
+        Tcp(20, SilentSink),
     ]:
         threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
     print("ready", flush=True)

@@ -109,6 +109,10 @@ def drain(stream):
         parts.append(b"(reset)")
     return b"".join(parts)
 
+def reset(stream):
+    stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    stream.close()
+
 def exchange(stream, *parts):
     '''Sends each part in a segment of its own.'''
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)

@@ -1,5 +1,6 @@
 /* The proxy's flows, between a guest and a server or proxy that both say anything. */
 #include <netinet/in.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -81,7 +82,8 @@ void fuzz_one(struct input *input)
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, guest);
 	make_sockets(is_udp ? SOCK_SEQPACKET : SOCK_STREAM, server);
 	reports = 0;
-	flow_open(&flow, &spec, (int[]){ guest[0], server[0] });
+	flow_open(&flow, &spec,
+		  (int[]){ guest[0], server[0], eventfd((choices & 7) == 6, EFD_NONBLOCK) });
 	while (input->left && flow.stage != STAGE_OVER) {
 		uint64_t who = take(input, 1);
 

@@ -197,8 +197,7 @@ def test_what_a_guest_has_sent_arrives_whole_or_is_followed_by_a_reset(guest, wo
         whole, broken, open = (connect("web.test", 21) for _ in range(3))
         for stream in whole, broken, open:
             stream.send(b"\\0")
-        broken.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        broken.close()
+        reset(broken)
         whole.sendall(bytes(7 << 20))
         whole.shutdown(socket.SHUT_WR)
         while whole.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) == b"\\4":  # FIN-WAIT-1
@@ -209,6 +208,43 @@ def test_what_a_guest_has_sent_arrives_whole_or_is_followed_by_a_reset(guest, wo
     box.end()
     wait_until(lambda: len(world.heard("sink")) == 3)
     assert sorted(note["size"] for note in world.heard("sink")) == [-1, -1, 1 + (7 << 20)]
+
+
+HALF_CLOSE = """
+        for host, port in {}:
+            stream = connect(host, port)
+            stream.send(b"part")
+            stream.shutdown(socket.SHUT_WR)
+            print(drain(stream).decode())"""
+
+
+def test_a_servers_reset_after_the_guests_half_close_is_a_reset(guest):
+    box = guest("--allow", "203.0.113.10:7,10")
+    assert box.python(HALF_CLOSE.format([("203.0.113.10", 7), ("203.0.113.10", 10)])) == (
+        "part\npart(reset)\n")
+
+
+def test_a_guests_reset_after_the_servers_half_close_is_a_reset(guest, world):
+    guest("--allow", "203.0.113.10:20").python("""
+        for end in reset, socket.socket.close:
+            stream = connect("203.0.113.10", 20)
+            assert drain(stream) == b""
+            stream.send(b"part")
+            end(stream)""")
+    wait_until(lambda: len(world.heard("sink")) == 2)
+    assert sorted(note["size"] for note in world.heard("sink")) == [-1, 4]
+
+
+def test_a_peers_reset_after_a_half_close_is_a_reset(guest):
+    client, server = (guest("--network", "one", name=name) for name in ("client", "server"))
+    read_until(server.start_python("""
+        listener = socket.create_server(("", 5000))
+        print("ready")
+        for end in socket.socket.close, reset:
+            stream = listener.accept()[0]
+            stream.send(drain(stream))
+            end(stream)""").stdout, b"ready\n")
+    assert client.python(HALF_CLOSE.format([("server", 5000)] * 2)) == "part\npart(reset)\n"
 
 
 def test_a_slow_reader_gets_all_that_a_server_sent_before_it_closed(guest, world):

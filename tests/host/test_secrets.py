@@ -223,7 +223,12 @@ def test_the_value_is_in_no_file_and_in_no_process_that_has_no_need_of_it(box, v
     assert len(files) > 2 and not any(secret in data for data in files)
 
 
-def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
+def kind_of(fd):
+    is_eventfd = os.readlink(fd) == "anon_inode:[eventfd]"
+    return b"eventfd" if is_eventfd else os.getxattr(fd, "system.sockprotoname")[:3]
+
+
+def test_the_gateway_is_jailed_and_the_stack_has_only_unix_sockets_and_reset_flags(box):
     client = box.start_python("stream = secure('other.test'); print('ready'); input()")
     read_until(client.stdout, b"ready\n")
     for program in "vmm-stack", "vmm-proxy":
@@ -235,9 +240,8 @@ def test_both_halves_are_jailed_and_the_stack_has_only_unix_sockets(box):
         for kind in "net", "pid", "user", "mnt":
             assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(
                 f"/proc/{box.supervisor}/ns/{kind}")
-        kinds = set(filter(None, descriptors_of(
-            pid, lambda fd: int(fd.name) > 2 and os.getxattr(fd, "system.sockprotoname")[:3])))
-        assert kinds == ({b"UNI"} if program == "vmm-stack" else {b"UNI", b"TCP"})
+        kinds = set(filter(None, descriptors_of(pid, lambda fd: int(fd.name) > 2 and kind_of(fd))))
+        assert kinds == {b"UNI", b"eventfd"} | (set() if program == "vmm-stack" else {b"TCP"})
 
 
 @pytest.mark.parametrize("program", ["vmm-stack", "vmm-proxy"])

@@ -6,7 +6,7 @@
 
 int gateway_enter_jail(int *fd, struct error *err)
 {
-	const struct jail_limits limits = { .fds = 2 * GATEWAY_MAX_FLOWS + 16,
+	const struct jail_limits limits = { .fds = 3 * GATEWAY_MAX_FLOWS + 16,
 					    .threads = 1,
 					    .file_bytes = AUTHORITY_BYTES,
 					    .root = -1,

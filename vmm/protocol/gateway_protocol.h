@@ -4,6 +4,7 @@
  *
  * The stack asks for each name and each flow. When the supervisor grants a flow, it gives the stack
  * one end of a new Unix socket, and the proxy the other end and a socket connected to the server.
+ * Both also get the flow's reset flag, an eventfd that net/reset_flag.h explains.
  * Either process may have been taken over, so the supervisor checks every event.
  *
  * The stack starts with the socket for frames. If the proxy starts with a file, it only writes the
@@ -75,9 +76,9 @@ enum stack_command_kind {
 	STACK_ANSWER = 1,
 	STACK_AWAIT_RESOLVER, /* A name server's response will come on the attached socket. */
 	/* The replies to STACK_CONNECT. */
-	STACK_GRANT,	 /* The flow's socket is attached. If none is, the flow is refused. */
+	STACK_GRANT,	 /* With the flow's socket and reset flag, or with neither to refuse it. */
 	STACK_GRANT_DNS, /* It is TCP to the stack's own name server, so both ends are attached. */
-	/* An inbound flow, whose socket is attached. */
+	/* An inbound flow, with its socket and reset flag. */
 	STACK_ARRIVAL,
 };
 
@@ -101,7 +102,7 @@ struct stack_command {
 
 enum proxy_command_kind {
 	PROXY_SETTINGS = 1, /* The attached file holds a struct proxy_settings. */
-	PROXY_CARRY,	    /* The guest's socket and the server's are attached. */
+	PROXY_CARRY,	    /* With the guest's socket, the server's, and the reset flag. */
 	PROXY_CUT,
 	PROXY_FINISH, /* The guest has gone. End each flow once its server has had everything. */
 };

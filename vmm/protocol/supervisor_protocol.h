@@ -121,7 +121,7 @@ struct connect_request {
 	const char *network, *caller;
 	uint64_t protocol, port;
 	struct {
-		int flow;
+		int flow, reset_flag;
 	} fds;
 };
 

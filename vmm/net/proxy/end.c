@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "reset_flag.h"
 
 /* TLS answers some messages by itself, and a peer that reads none must not pile those up. */
 #define MAX_SENDING_BYTES (4 * END_READ_BYTES)
@@ -20,7 +21,7 @@ int end_awaited_events(const struct end *end, bool wants_input)
 		       : -1;
 }
 
-void end_read(struct end *end, int events)
+void end_read(struct end *end, int events, int reset_flag)
 {
 	if (end->has_ended)
 		end->is_deaf |= events & (POLLHUP | POLLERR);
@@ -35,9 +36,9 @@ void end_read(struct end *end, int events)
 		return;
 	}
 	end->has_ended = end->is_at_end = !is_empty_datagram && (!size || errno != EAGAIN);
-	/* A Unix socket is shut down for a FIN, and closed for a reset. */
 	end->was_reset = end->has_ended && (size < 0 || end->has_datagrams ||
-					    (end->is_local && events & POLLHUP && !end->is_shut));
+					    (end->is_local && events & POLLHUP &&
+					     (!end->is_shut || reset_flag_is_set(reset_flag))));
 	end->is_deaf |= end->was_reset;
 	buffer_drop(&end->received, 0);
 }

@@ -36,7 +36,7 @@ static inline struct buffer *end_output(struct end *end)
 int end_awaited_events(const struct end *end, bool wants_input);
 
 /* Acts on what poll() has said. */
-void end_read(struct end *end, int events);
+void end_read(struct end *end, int events, int reset_flag);
 
 /* Moves bytes through its TLS, if it has that. */
 int end_convert(struct end *end, struct error *err);

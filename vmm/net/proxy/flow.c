@@ -1,8 +1,10 @@
 #include "flow.h"
 
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "clock.h"
+#include "fd.h"
 #include "jail_child.h"
 #include "sniff.h"
 #include "text.h"
@@ -15,19 +17,20 @@ static enum flow_stage first_stage(const struct flow *flow)
 	return flow->spec.check || flow->spec.route == ROUTE_FORWARD ? STAGE_SNIFF : STAGE_COPY;
 }
 
-void flow_open(struct flow *flow, const struct flow_spec *spec, const int sockets[2])
+void flow_open(struct flow *flow, const struct flow_spec *spec, const int fds[3])
 {
 	bool has_datagrams = spec->protocol == IPPROTO_UDP;
 	struct buffer *sending = &flow->server.sending;
 
 	*flow = (struct flow){ .spec = *spec,
-			       .guest = { .socket = sockets[0],
+			       .guest = { .socket = fds[0],
 					  .has_datagrams = has_datagrams,
 					  .is_guest = true,
 					  .is_local = true },
-			       .server = { .socket = sockets[1],
+			       .server = { .socket = fds[1],
 					   .has_datagrams = has_datagrams,
 					   .is_local = spec->is_peer },
+			       .reset_flag = fds[2],
 			       .deadline_ns = CLOCK_NEVER };
 	withheld_open(&flow->withheld, &flow->spec);
 	flow->stage = spec->route == ROUTE_TUNNEL ? STAGE_TUNNEL : first_stage(flow);
@@ -62,6 +65,7 @@ static void finish(struct flow *flow, enum gateway_end how, const char *why)
 	buffer_free(&flow->guest.sending);
 	report(flow, how, why);
 	end_close(&flow->guest);
+	fd_close(&flow->reset_flag);
 	flow->stage = STAGE_OVER;
 }
 
@@ -72,6 +76,7 @@ void flow_close(struct flow *flow)
 
 void flow_reset(struct flow *flow, enum gateway_end how, const char *why)
 {
+	eventfd_write(flow->reset_flag, 1);
 	end_prepare_reset(&flow->server);
 	finish(flow, how, why);
 }
@@ -291,7 +296,7 @@ static void read_guest(struct flow *flow, int events)
 	const struct buffer *received = &flow->guest.received;
 	size_t old = received->size;
 
-	end_read(&flow->guest, events);
+	end_read(&flow->guest, events, flow->reset_flag);
 	if (flow->stage != STAGE_LINGER && received->size > old)
 		withheld_scan_raw(&flow->withheld, received->data + old, received->size - old);
 }
@@ -305,7 +310,7 @@ void flow_pump(struct flow *flow)
 	if (!guest_events && !server_events && !is_due)
 		return;
 	read_guest(flow, guest_events);
-	end_read(&flow->server, server_events);
+	end_read(&flow->server, server_events, flow->reset_flag);
 	if (flow->stage == STAGE_TUNNEL)
 		hear_proxy(flow);
 	if (flow->stage == STAGE_SNIFF)

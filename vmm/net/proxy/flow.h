@@ -19,6 +19,7 @@ struct flow {
 	struct flow_spec spec;
 	enum flow_stage stage;
 	struct end guest, server;
+	int reset_flag;
 	struct http http;
 	struct withheld withheld;
 	struct buffer ahead; /* what the server was given before it turned out to be HTTP */
@@ -26,8 +27,8 @@ struct flow {
 	const struct pollfd *polled[2];
 };
 
-/* Takes the guest's socket and the server's. */
-void flow_open(struct flow *flow, const struct flow_spec *spec, const int sockets[2]);
+/* Takes the guest's socket, the server's, and the reset flag. */
+void flow_open(struct flow *flow, const struct flow_spec *spec, const int fds[3]);
 
 void flow_watch(struct flow *flow, struct pollset *set);
 void flow_pump(struct flow *flow);

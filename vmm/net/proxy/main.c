@@ -28,18 +28,18 @@ static int hear_settings(int file, size_t size, struct error *err)
 	return settings_load(text, size, err);
 }
 
-static void carry(const struct flow_spec *spec, int sockets[2])
+static void carry(const struct flow_spec *spec, int fds[3])
 {
 	struct flow *flow = allocate(sizeof(*flow));
 
-	flow_open(flow, spec, sockets);
-	if (flows.count < ARRAY_LEN(flows.items) && sockets[1] >= 0) {
+	flow_open(flow, spec, fds);
+	if (flows.count < ARRAY_LEN(flows.items) && fds[1] >= 0) {
 		flows.items[flows.count++] = flow;
 	} else {
 		flow_reset(flow, END_FAILED, "the gateway has no room for more connections");
 		free(flow);
 	}
-	sockets[0] = sockets[1] = -1;
+	fds[0] = fds[1] = fds[2] = -1;
 }
 
 static void cut(uint32_t id)
@@ -53,7 +53,7 @@ static void cut(uint32_t id)
 static int obey(struct error *err)
 {
 	struct proxy_command command;
-	int fds[2], result = 1;
+	int fds[3], result = 1;
 
 	if (!jail_read(&command, sizeof(command), fds, ARRAY_LEN(fds)))
 		return 0;

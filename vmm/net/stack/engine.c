@@ -13,6 +13,7 @@
 
 #include "clock.h"
 #include "nic.h"
+#include "reset_flag.h"
 #include "wire.h"
 
 /* libslirp 4.9 has new names for three things, which differ from the old ones only on Windows. */
@@ -118,9 +119,14 @@ int setsockopt(int fd, int level, int name, const void *value, socklen_t size)
 	return 0;
 }
 
+/* libslirp asks for SO_ERROR at the end of a stream whose other direction it has shut down. */
 int getsockopt(int fd, int level, int name, void *value, socklen_t *size)
 {
+	const struct flow *flow = name == SO_ERROR ? flows_find_socket(fd) : NULL;
+
 	memset(value, 0, *size);
+	if (flow && reset_flag_is_set(flow->reset_flag))
+		*(int *)value = ECONNRESET;
 	return 0;
 }
 
@@ -130,7 +136,7 @@ int getsockname(int fd, __SOCKADDR_ARG address, socklen_t *size)
 			    &(struct sockaddr_in){ .sin_family = AF_INET });
 }
 
-/* Asked at the end of a stream. A proxy that has closed, and not just shut down, means a reset. */
+/* It asks this at the end of any other stream, and takes a failure for a reset. */
 int getpeername(int fd, __SOCKADDR_ARG address, socklen_t *size)
 {
 	errno = ENOTCONN;

@@ -1,6 +1,9 @@
 #include "flows.h"
 
+#include <sys/uio.h>
+
 #include "clock.h"
+#include "fd.h"
 #include "jail_child.h"
 #include "nic.h"
 #include "wire.h"
@@ -66,7 +69,7 @@ static struct flow *add(const struct packet *key)
 	struct packet reverse = packet_reverse(key);
 	flow->key = packet_reverse(&reverse);
 	flow->ticket = ++tickets;
-	flow->socket = -1;
+	flow->socket = flow->reset_flag = -1;
 	return flow;
 }
 
@@ -109,6 +112,10 @@ void flows_remove(struct flow *flow)
 		if (flows.items[i] == flow)
 			flows.items[i] = flows.items[--flows.count];
 	recent = NULL;
+	if (flow->tcp.fin != FIN_FED)
+		(void)!writev(flow->reset_flag,
+			      &(struct iovec){ &(uint64_t){ 1 }, sizeof(uint64_t) }, 1);
+	fd_close(&flow->reset_flag);
 	buffer_free(&flow->udp.waiting);
 	free(flow);
 }

@@ -8,8 +8,9 @@
 struct flow {
 	struct packet key; /* The protocol, addresses and ports of what the guest sends. */
 	uint32_t ticket;
-	int socket;    /* It is -1 until the supervisor has granted the flow. */
-	bool confirms; /* Its caller waits for a byte, which says that the guest has accepted. */
+	int socket;	/* It is -1 until the supervisor has granted the flow. */
+	int reset_flag; /* It comes with the socket. */
+	bool confirms;	/* Its caller waits for a byte, which says that the guest has accepted. */
 
 	struct {
 		/* The guest's sequence numbers and window. */
@@ -57,5 +58,5 @@ struct flow *flows_ask(const struct packet *first);
 /* Starts one toward the guest. */
 struct flow *flows_admit(const struct stack_arrival *arrival);
 
-/* Leaves its socket open. */
+/* Leaves its socket open. Unless the guest's FIN has been passed on, closing that is a reset. */
 void flows_remove(struct flow *flow);

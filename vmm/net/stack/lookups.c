@@ -75,13 +75,15 @@ void lookups_ask(const struct packet *packet)
 	ask(lookup, packet->payload, packet->payload_size);
 }
 
-void lookups_accept(int *socket)
+void lookups_accept(int socket)
 {
-	struct lookup *lookup = *socket < 0 ? NULL : add();
+	struct lookup *lookup = socket < 0 ? NULL : add();
 
-	if (!lookup)
+	if (!lookup) {
+		fd_close(&socket);
 		return;
-	lookup->stream = fd_take(socket);
+	}
+	lookup->stream = socket;
 	lookup->state = LOOKUP_READING_QUERY;
 }
 

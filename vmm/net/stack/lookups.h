@@ -11,8 +11,8 @@
 /* Handles a query that has come by UDP. */
 void lookups_ask(const struct packet *packet);
 
-/* Serves a TCP connection. It takes *SOCKET, which may be -1, if it has room for it. */
-void lookups_accept(int *socket);
+/* Serves a TCP connection. It takes SOCKET, which may be -1. */
+void lookups_accept(int socket);
 
 /* These handle the supervisor's two replies. The second takes SOCKET. */
 void lookups_answer(uint32_t ticket, const struct stack_answer *found);

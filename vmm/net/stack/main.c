@@ -14,13 +14,14 @@
 #include "udp.h"
 #include "wire.h"
 
-static void handle_grant(uint32_t ticket, int *socket)
+static void handle_grant(uint32_t ticket, int fds[2])
 {
 	struct flow *flow = flows_find_ticket(ticket);
 
 	if (!flow)
 		return;
-	flow->socket = fd_take(socket);
+	flow->socket = fd_take(&fds[0]);
+	flow->reset_flag = fd_take(&fds[1]);
 	if (flow->socket < 0) {
 		struct packet first = flow->key;
 
@@ -35,13 +36,14 @@ static void handle_grant(uint32_t ticket, int *socket)
 	}
 }
 
-static void handle_arrival(const struct stack_arrival *arrival, int *socket)
+static void handle_arrival(const struct stack_arrival *arrival, int fds[2])
 {
-	struct flow *flow = *socket < 0 ? NULL : flows_admit(arrival);
+	struct flow *flow = fds[0] < 0 ? NULL : flows_admit(arrival);
 
 	if (!flow)
 		return;
-	flow->socket = fd_take(socket);
+	flow->socket = fd_take(&fds[0]);
+	flow->reset_flag = fd_take(&fds[1]);
 	flow->confirms = arrival->confirms;
 	if (flow->key.protocol == IPPROTO_TCP)
 		engine_accept(flow);
@@ -58,7 +60,7 @@ static bool handle_command(void)
 	if (!jail_read(&command, sizeof(command), fds, ARRAY_LEN(fds)))
 		return false;
 	if (command.kind == STACK_GRANT_DNS)
-		lookups_accept(&fds[1]);
+		lookups_accept(fd_take(&fds[1]));
 	if (command.kind == STACK_ANSWER)
 		lookups_answer(command.ticket, &command.answer);
 	else if (command.kind == STACK_AWAIT_RESOLVER)

@@ -1,5 +1,8 @@
 #include "flows.h"
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
+
 #include "clock.h"
 #include "fd.h"
 #include "json_text.h"
@@ -35,7 +38,8 @@ struct flow *flows_add(struct flows *flows, uint8_t protocol, uint16_t port)
 			       .port = port,
 			       .socket = -1,
 			       .call = -1,
-			       .to_stack = -1 };
+			       .to_stack = -1,
+			       .reset_flag = -1 };
 	return flows->items[flows->count++] = flow;
 }
 
@@ -127,6 +131,7 @@ static void conclude(struct flows *flows, struct flow *flow, const struct proxy_
 	fd_close(&flow->socket);
 	fd_close(&flow->call);
 	fd_close(&flow->to_stack);
+	fd_close(&flow->reset_flag);
 	json_decref(flow->secret_names);
 	free(flow);
 }
@@ -183,19 +188,31 @@ void flows_cut(struct flows *flows, struct flow *flow, const char *why)
 	}
 }
 
+int flow_make_sockets(struct flow *flow, int ends[2])
+{
+	int type = flow->protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM;
+
+	if (flow->reset_flag < 0)
+		flow->reset_flag = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return flow->reset_flag < 0
+		       ? -1
+		       : socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends);
+}
+
 bool flows_give_to_stack(struct flows *flows, struct flow *flow,
 			 const struct stack_arrival *arrival)
 {
-	int type = flow->protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends[2];
 	struct stack_command command = { STACK_GRANT, .ticket = flow->ticket };
+	int ends[2];
 
-	if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) {
+	if (flow_make_sockets(flow, ends) < 0) {
 		flows_fail(flows, flow, strerrordesc_np(errno));
 		return false;
 	}
 	if (arrival)
 		command = (struct stack_command){ STACK_ARRIVAL, .arrival = *arrival };
-	gateway_send_to_stack(flows->gateway, command, (int[]){ ends[0], -1 });
+	gateway_send_to_stack(flows->gateway, command,
+			      (int[]){ ends[0], fcntl(flow->reset_flag, F_DUPFD_CLOEXEC, 0) });
 	flow->to_stack = ends[1];
 	return true;
 }
@@ -221,5 +238,6 @@ void flows_give_to_proxy(struct flows *flows, struct flow *flow,
 	flow->state = FLOW_CARRIED;
 	fd_close(&flow->call);
 	gateway_send_to_proxy(flows->gateway, (struct proxy_command){ PROXY_CARRY, .carry = spec },
-			      (int[]){ fd_take(&flow->to_stack), fd_take(&flow->socket) });
+			      (int[]){ fd_take(&flow->to_stack), fd_take(&flow->socket),
+				       fd_take(&flow->reset_flag) });
 }

@@ -47,6 +47,7 @@ struct flow {
 	int socket;   /* to the far end */
 	int call;     /* to a peer's supervisor */
 	int to_stack; /* the end that the proxy will get */
+	int reset_flag;
 	bool is_ready;
 	uint64_t deadline_ns;
 };
@@ -67,6 +68,9 @@ void flow_write_host(const struct flow *flow, char host[NAME_BYTES]);
 
 /* The details that every event about it has. */
 json_t *flow_describe(const struct flow *flow);
+
+/* Makes the flow's Unix socket and, unless it has one, its reset flag. Sets errno on failure. */
+int flow_make_sockets(struct flow *flow, int ends[2]);
 
 /* If there are too many, it logs a drop and returns NULL. */
 struct flow *flows_add(struct flows *flows, uint8_t protocol, uint16_t port);

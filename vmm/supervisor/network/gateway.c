@@ -37,7 +37,7 @@ void gateway_send_to_stack(struct gateway *gateway, struct stack_command command
 	jail_send(&gateway->stack, &command, sizeof(command), fds, fds ? 2 : 0);
 }
 
-void gateway_send_to_proxy(struct gateway *gateway, struct proxy_command command, const int fds[2])
+void gateway_send_to_proxy(struct gateway *gateway, struct proxy_command command, const int fds[3])
 {
-	jail_send(&gateway->proxy, &command, sizeof(command), fds, fds ? 2 : 0);
+	jail_send(&gateway->proxy, &command, sizeof(command), fds, fds ? 3 : 0);
 }

@@ -15,4 +15,4 @@ int gateway_start_proxy(struct jail *proxy, bool strict, int authority_file, str
 
 /* Both take the descriptors, any of which may be -1. FDS may be NULL. */
 void gateway_send_to_stack(struct gateway *gateway, struct stack_command command, const int fds[2]);
-void gateway_send_to_proxy(struct gateway *gateway, struct proxy_command command, const int fds[2]);
+void gateway_send_to_proxy(struct gateway *gateway, struct proxy_command command, const int fds[3]);

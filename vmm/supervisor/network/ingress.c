@@ -34,6 +34,7 @@ static void send_to_forwarder(struct flows *flows, struct flow *flow)
 					     .confirms = false };
 
 	fd_close(&flow->to_stack);
+	fd_close(&flow->reset_flag); /* The refusal has set it. */
 	if (!flows_give_to_stack(flows, flow, &offer))
 		return;
 	/* If this fails, the stack has closed its end, and the proxy will notice that too. */

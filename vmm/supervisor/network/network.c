@@ -128,7 +128,7 @@ static int configure_proxy(struct network *network, struct error *err)
 		gateway_send_to_proxy(
 			&network->gateway,
 			(struct proxy_command){ PROXY_SETTINGS, .settings_bytes = size },
-			(int[]){ file, -1 });
+			(int[]){ file, -1, -1 });
 	return MIN(file, 0);
 }
 

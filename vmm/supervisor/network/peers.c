@@ -51,8 +51,8 @@ int peers_call(struct flows *flows, struct flow *flow, const struct vmm_config *
 	AUTO_CLOSE int sandboxes =
 		join(flows, flow, own->network, err) < 0 ? -1 : home_open(HOME_SANDBOXES, err);
 	AUTO_CLOSE int directory = sandboxes < 0 ? -1 : record_open_directory(sandboxes, peer, err);
-	int type = flow->protocol == IPPROTO_UDP ? SOCK_SEQPACKET : SOCK_STREAM, ends[2];
 	struct sockaddr_un address;
+	int ends[2];
 
 	if (directory < 0)
 		return -1;
@@ -61,13 +61,13 @@ int peers_call(struct flows *flows, struct flow *flow, const struct vmm_config *
 	if (flow->call < 0)
 		return fail(err, "that sandbox %s",
 			    errno == EAGAIN ? "is too busy" : "does not run");
-	if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+	if (flow_make_sockets(flow, ends) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int theirs = ends[1];
 	flow->socket = ends[0];
 	return request_send(flow->call,
 			    REQUEST(connect_request, { .name = peer }, own->network, own->name,
-				    flow->protocol, flow->port, { theirs }),
+				    flow->protocol, flow->port, { theirs, flow->reset_flag }),
 			    err);
 }
 
@@ -96,6 +96,7 @@ int peers_answer(struct flows *flows, struct names *names, struct connect_reques
 	memcpy(flow->name, caller, sizeof(caller));
 	flow->is_inbound = true;
 	flow->socket = fd_take(&request->fds.flow);
+	flow->reset_flag = fd_take(&request->fds.reset_flag);
 	const struct stack_arrival offer = { name->address, flow->port, flow->protocol,
 					     .confirms = true };
 	if (join(flows, flow, request->network, err) < 0)
