@@ -110,6 +110,18 @@ def test_a_fork_goes_its_own_way_and_has_a_diff_and_a_log(sandbox, product):
         child.run("true")
 
 
+def test_options_of_every_type_reach_the_sandbox_and_its_output_limit_holds(product):
+    with Sandbox(
+        rootfs=product.root, memory="128M", append="given=1", read_only=True, log_size="1M",
+        agent_timeout="none", boot_timeout=200, labels={"a": "b"}, max_output=100,
+    ) as box:
+        config = product.ask("inspect", box.name)["config"]
+        assert {"append": "given=1", "read_only": True, "log_bytes": 1 << 20, "labels": ["a=b"],
+                "agent_timeout_ms": None, "boot_timeout_ms": 200_000}.items() <= config.items()
+        assert box.run("yes").reason.endswith("limit of 100 bytes; see max_output")
+        assert len(box.run("yes | head -c 200", max_output="1K").stdout) == 200
+
+
 def test_threads_share_a_sandbox(sandbox):
     def work(number):
         sandbox.files.write(f"/run/{number}", str(number))
