@@ -1,4 +1,4 @@
-/* The vmm program. It uses libvmm through vmm.h alone. */
+/* What the commands of the vmm program share. They use libvmm through vmm.h alone. */
 #pragma once
 
 #include "error.h"
@@ -14,9 +14,9 @@ struct serve_options {
 	uint64_t opens_ports;
 };
 
-/* What was typed. Nothing in it is ever freed. */
+/* The parsed command line, with any configuration files. Nothing in it is ever freed. */
 struct invocation {
-	char **operands; /* they end with NULL */
+	char **operands; /* They end with NULL. */
 	struct vmm_config config;
 	struct vmm_command command;
 	struct vmm_image_options image;
@@ -35,13 +35,13 @@ struct invocation {
 	uint64_t json, show_env, quiet, follow, force, volumes, stat, patch, help;
 };
 
-/* Each returns the exit status. commands.c lists them. */
+/* Each command returns the program's exit status. commands.c lists them. */
 typedef int command_fn(struct invocation *invocation);
 
 command_fn command_run, command_exec, command_attach, command_ssh_proxy;      /* run.c */
 command_fn command_create, command_start, command_stop;			      /* lifecycle.c */
 command_fn command_update, command_rm, command_gc;			      /* lifecycle.c */
-command_fn command_ps, command_kill;					      /* background.c */
+command_fn command_ps, command_kill;					      /* tasks.c */
 command_fn command_cp;							      /* cp.c */
 command_fn command_ssh_config;						      /* ssh.c */
 command_fn command_ls, command_inspect, command_stats;			      /* inspect.c */
@@ -54,32 +54,36 @@ command_fn command_snapshot_create, command_snapshot_ls, command_snapshot_rm; /*
 command_fn command_snapshot_verify, command_snapshot_export;		      /* snapshot.c */
 command_fn command_snapshot_import, command_fork, command_migrate;	      /* snapshot.c */
 command_fn command_receive;						      /* snapshot.c */
-command_fn command_diff, command_report;				      /* evidence.c */
-command_fn command_audit_verify, command_audit_key;			      /* evidence.c */
+command_fn command_diff, command_report;				      /* diff.c */
+command_fn command_audit_verify, command_audit_key;			      /* audit.c */
 command_fn command_doctor;						      /* doctor.c */
 
-/* lifecycle.c: NULL, having said why. */
+/* lifecycle.c: opens a sandbox, or prints the error and returns NULL. */
 struct vmm_sandbox *cli_open(const char *name);
 
 /* lifecycle.c: removes the thing that each operand names. Returns the exit status. */
 int cli_remove_each(const struct invocation *invocation,
 		    int (*remove)(const char *name, struct vmm_error *error));
 
-/* ssh.c: false, having said why, if ssh would give sandboxes the user's agent or display. */
+/* ssh.c: prints an error and returns false if ssh would forward the user's agent or display. */
 bool cli_check_ssh_config(void);
 
-/* background.c: false, having said why. */
+/* tasks.c: parses a command's id, or prints an error and returns false. */
 bool cli_parse_task_id(const char *text, uint64_t *id);
 
-/* One line on standard error, safe whatever the arguments hold. Returns STATUS_FAILED. */
+/*
+ * Prints one escaped line on standard error, and returns STATUS_FAILED. The rest is in say.c too.
+ */
 PRINTF_LIKE(1) int say(const char *format, ...);
 
 vmm_warn_fn say_warning;
 
-/* The exit status for what a call of libvmm has returned. A failure is said. */
+/* Returns the exit status for the result of a libvmm call, and prints the error if it failed. */
 int say_result(int result, const struct vmm_error *error);
 
-/* On a terminal, shows that this is still going on, once that has taken a while. */
+/*
+ * On a terminal, these show an activity that takes a while, until say_done() or the next message.
+ */
 void say_busy(const char *activity);
 vmm_progress_fn say_progress;
 void say_done(void);

@@ -25,7 +25,8 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_CREATE] = {
 		"create", command_create, "NAME (--image IMAGE | --rootfs FILE | --from SNAPSHOT) [OPTIONS]",
 		{ 0 }, 1, OPERAND_OTHER, false, "make a persistent sandbox",
-		"Returns when it can run a command. -e, -w, -u and --max-output hold for every one.\n" },
+		"It returns when the sandbox can run a command. -e, -w, -u and --max-output become the\n"
+		"defaults for every command.\n" },
 	[COMMAND_EXEC] = {
 		"exec", command_exec, "NAME [OPTIONS] -- CMD [ARG...]",
 		{ A_SANDBOX }, 1, OPERAND_SANDBOX, true, "run a command in a sandbox",
@@ -33,7 +34,7 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_PS] = {
 		"ps", command_ps, "NAME [--json]",
 		{ A_SANDBOX }, 1, OPERAND_SANDBOX, false, "list a sandbox's commands",
-		"Those that run, and the last 128 in the background that have ended.\n" },
+		"It lists those that run, and the last 128 background commands that have ended.\n" },
 	[COMMAND_ATTACH] = {
 		"attach", command_attach, "NAME ID [-i]",
 		{ A_SANDBOX, AN_ID }, 2, OPERAND_SANDBOX, false,
@@ -82,7 +83,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"report", command_report, "(NAME | DIRECTORY/) [-o FILE]",
 		{ "the name of a sandbox, or a directory of evidence" }, 1, OPERAND_SANDBOX, false,
 		"write a sandbox's log and diff as one HTML page",
-		"One that has been removed has only its log. DIRECTORY is from vmm run --evidence.\n" },
+		"A removed sandbox has only its log. DIRECTORY is from vmm run --evidence.\n" },
 	[COMMAND_STOP] = {
 		"stop", command_stop, "NAME... [--timeout TIME]",
 		{ A_SANDBOX }, ANY_NUMBER, OPERAND_SANDBOX, false,
@@ -104,23 +105,23 @@ const struct command commands[COMMAND_COUNT] = {
 		"end and remove sandboxes", NULL },
 	[COMMAND_GC] = {
 		"gc", command_gc, "[--keep-logs TIME]",
-		{ 0 }, 0, OPERAND_OTHER, false, "remove what has expired, or was left by a kill",
-		"Prints the name of each sandbox that it removes. One from vmm create goes only when\n"
+		{ 0 }, 0, OPERAND_OTHER, false, "remove expired sandboxes, and what killed processes left",
+		"Prints the name of each sandbox that it removes. A persistent one goes only when\n"
 		"its TTL has passed. Logs go too, once their sandboxes have been gone for 30 days.\n" },
 	[COMMAND_FORK] = {
 		"fork", command_fork, "NAME CHILD... [OPTIONS]",
 		{ A_SANDBOX, "a name for the clone" }, ANY_NUMBER, OPERAND_SANDBOX, false,
 		"clone a sandbox while it runs",
-		"Each child has its processes, files, labels, limits, rules and secrets, but not its\n"
-		"ports. Options change those as vmm update does.\n" },
+		"Each child has the sandbox's processes, files, labels, limits, rules and secrets, but\n"
+		"not its ports. Options change those as vmm update does.\n" },
 	[COMMAND_SLEEP] = {
 		"sleep", command_sleep, "NAME...",
 		{ A_SANDBOX }, ANY_NUMBER, OPERAND_SANDBOX, false,
 		"save sandboxes, and free their memory",
-		"A command, a copy, SSH or a call to a published port wakes one.\n" },
+		"A command, a copy, SSH or a connection to a published port wakes one.\n" },
 	[COMMAND_WAKE] = {
 		"wake", command_wake, "NAME... [--force]",
-		{ A_SANDBOX }, ANY_NUMBER, OPERAND_SANDBOX, false, "let sandboxes that sleep go on",
+		{ A_SANDBOX }, ANY_NUMBER, OPERAND_SANDBOX, false, "wake sleeping sandboxes",
 		"It takes the values of their secrets from its environment, as vmm start does.\n" },
 	[COMMAND_MIGRATE] = {
 		"migrate", command_migrate, "NAME ([USER@]HOST | exec:COMMAND) [OPTIONS]",
@@ -131,7 +132,7 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_RECEIVE] = {
 		"receive", command_receive, "",
 		{ 0 }, 0, OPERAND_OTHER, false,
-		"be the other end of vmm migrate, on standard I/O", NULL },
+		"receive a sandbox from vmm migrate, on standard I/O", NULL },
 	[COMMAND_AUDIT_SHOW] = {
 		"audit show", command_logs, "NAME [OPTIONS]",
 		{ A_SANDBOX }, 1, OPERAND_SANDBOX, false, "show a sandbox's log, as vmm logs does",
@@ -150,7 +151,7 @@ const struct command commands[COMMAND_COUNT] = {
 		"snapshot create", command_snapshot_create, "NAME SNAPSHOT [--disk-only]",
 		{ A_SANDBOX, "a name for the snapshot" }, 2, OPERAND_SANDBOX, false,
 		"save a sandbox as it is, for --from",
-		"The sandbox goes on. A later snapshot of it stores only what has changed.\n" },
+		"The sandbox keeps running. A later snapshot stores only what has changed.\n" },
 	[COMMAND_SNAPSHOT_LS] = {
 		"snapshot ls", command_snapshot_ls, "[OPTIONS]",
 		{ 0 }, 0, OPERAND_OTHER, false, "list snapshots", NULL },
@@ -171,7 +172,7 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_SNAPSHOT_RM] = {
 		"snapshot rm", command_snapshot_rm, "SNAPSHOT... [--force]",
 		{ A_SNAPSHOT }, ANY_NUMBER, OPERAND_SNAPSHOT, false,
-		"remove snapshots; their clones go on", NULL },
+		"remove snapshots; their clones are not affected", NULL },
 	[COMMAND_IMAGE_IMPORT] = {
 		"image import", command_image_import, "SOURCE[:TAG] NAME [OPTIONS]",
 		{ "an archive or a directory", "a name for the image" }, 2, OPERAND_FILE, false,
@@ -199,7 +200,7 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_IMAGE_RM] = {
 		"image rm", command_image_rm, "NAME... [--force]",
 		{ AN_IMAGE }, ANY_NUMBER, OPERAND_IMAGE, false,
-		"remove images that no sandbox has", NULL },
+		"remove images that no sandbox uses", NULL },
 	[COMMAND_VOLUME_CREATE] = {
 		"volume create", command_volume_create, "NAME --size SIZE",
 		{ "a name for the volume" }, 1, OPERAND_OTHER, false,
@@ -210,18 +211,18 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_VOLUME_RM] = {
 		"volume rm", command_volume_rm, "NAME... [--force]",
 		{ "the name of a volume" }, ANY_NUMBER, OPERAND_VOLUME, false,
-		"remove volumes that no sandbox has", NULL },
+		"remove volumes that no sandbox uses", NULL },
 	[COMMAND_SERVE] = {
 		"serve", NULL, "[--image IMAGE | --rootfs FILE | --from SNAPSHOT] [OPTIONS]",
 		{ 0 }, 0, OPERAND_OTHER, false, "serve E2B's API, and a console",
 		"The key is E2B_API_KEY, or is in --key-file. The root is that of the template \"base\";\n"
 		"each image and snapshot is a template too. The sizes and limits hold for every\n"
-		"sandbox. Sandboxes go on when the server ends.\n" },
+		"sandbox. Sandboxes keep running when the server ends.\n" },
 	[COMMAND_MCP] = {
 		"mcp", NULL, "(--image IMAGE | --rootfs FILE | --from SNAPSHOT) [OPTIONS]",
 		{ 0 }, 0, OPERAND_OTHER, false, "give an MCP client a sandbox, on standard I/O",
 		"Its tools run commands, read and write files, checkpoint, roll back and diff. They can\n"
-		"change none of these options. The sandbox goes when the client does.\n" },
+		"change none of these options. The sandbox is removed when the client exits.\n" },
 	[COMMAND_DOCTOR] = {
 		"doctor", command_doctor, "[--json]",
 		{ 0 }, 0, OPERAND_OTHER, false,

@@ -7,10 +7,10 @@
 #define ANY_NUMBER UINT32_MAX
 
 struct command {
-	const char *name; /* one word or two */
-	command_fn *run;  /* NULL if the program vmm-NAME under libexec does it */
+	const char *name; /* It has one word or two. */
+	command_fn *run;  /* If it is NULL, the program vmm-NAME under libexec is run instead. */
 	const char *usage;
-	const char *needs[2]; /* What each required operand is, for the error that it is missing. */
+	const char *needs[2]; /* These describe the required operands, for errors. */
 	unsigned most_operands;
 	enum {
 		OPERAND_OTHER,
@@ -19,15 +19,15 @@ struct command {
 		OPERAND_VOLUME,
 		OPERAND_SNAPSHOT,
 		OPERAND_FILE
-	} operand;
-	bool takes_program; /* the words after its operands */
+	} operand;	    /* The shells complete this kind of name. */
+	bool takes_program; /* The words after its operands are a command for the guest. */
 	const char *summary;
-	const char *details; /* in lines that fit a terminal, or NULL */
+	const char *details; /* These are lines that fit a terminal, or NULL. */
 };
 
 extern const struct command commands[COMMAND_COUNT];
 
-/* If COMMAND has two words and the first is GROUP: the second. Otherwise NULL. */
+/* Returns the second word of COMMAND's name if the first is GROUP, and otherwise NULL. */
 const char *command_in_group(const struct command *command, const char *group);
 
 bool command_is_group(const char *word);

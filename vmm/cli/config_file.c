@@ -20,7 +20,7 @@ static int read_option(struct reader *reader, const struct option_spec *option,
 	char *text = document_text(value);
 	bool flag;
 
-	/* As a program writes a whole number that it holds as a float. */
+	/* A program that keeps a count in a float writes it as 2.0. */
 	if (text && option->type == OPTION_COUNT)
 		text_cut_suffix(text, ".0");
 	if (option_is_list(option) && value->type == YAML_SEQUENCE_NODE)

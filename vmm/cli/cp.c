@@ -1,4 +1,4 @@
-/* vmm cp. */
+/* vmm cp, which copies a file or a tree into or out of a sandbox. */
 #include <string.h>
 
 #include "cli.h"

@@ -97,7 +97,7 @@ static int first_word_size(const struct command *command)
 	return (int)strcspn(command->name, " ");
 }
 
-/* Whether the command before it has another first word. */
+/* Returns whether no earlier command starts with the same word. A group's commands are adjacent. */
 static bool is_first_of_its_name(const struct command *command)
 {
 	return command == commands ||
@@ -111,7 +111,7 @@ static void print_first_words(void)
 			printf("%.*s ", first_word_size(command), command->name);
 }
 
-/* For both shells: sets `members` to the second words that may follow the first in `command`. */
+/* Prints code for either shell, which sets $members to the words that may follow $command. */
 static void print_groups(void)
 {
 	printf("\tlocal members=''\n\tcase $command in\n");
@@ -177,7 +177,7 @@ static void print_bash(void)
 	       "complete -o default -F _vmm vmm\n");
 }
 
-/* Within single quotes, and within the brackets of an option's description. */
+/* Escapes TEXT for an option's description, which stands in brackets within single quotes. */
 static void print_zsh_text(const char *text)
 {
 	for (; *text; text++)

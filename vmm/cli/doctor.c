@@ -2,7 +2,7 @@
 #include "listing.h"
 
 struct doctor {
-	json_t *findings; /* NULL unless they are wanted as JSON */
+	json_t *findings; /* This is NULL unless they are wanted as JSON. */
 	bool failed;
 };
 

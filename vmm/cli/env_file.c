@@ -26,7 +26,8 @@ static int read_line(const char *line, const char *const **variables, struct err
 
 int env_file_read(const char *path, const char *const **variables, struct error *err)
 {
-	char *line = text_file_read(path, DOCUMENT_MAX_BYTES, err); /* the list points into it */
+	/* The list will point into it. */
+	char *line = text_file_read(path, DOCUMENT_MAX_BYTES, err);
 
 	if (!line)
 		return -1;

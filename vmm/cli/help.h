@@ -1,3 +1,4 @@
+/* Prints the help from the tables of commands and options. */
 #pragma once
 
 #include "commands.h"

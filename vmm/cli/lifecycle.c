@@ -48,7 +48,7 @@ typedef int action_fn(struct vmm_sandbox *sandbox, const struct invocation *invo
 
 static action_fn remove_sandbox;
 
-/* A failure does not keep it from the rest. */
+/* After a failure, it goes on with the remaining sandboxes. */
 static int for_each_sandbox(const struct invocation *invocation, const char *activity,
 			    action_fn *act)
 {

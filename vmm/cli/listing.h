@@ -1,4 +1,4 @@
-/* What a command lists: a table for people, or a JSON array. It is all printed at the end. */
+/* Collects what a command lists, and prints it at the end as a table or as a JSON array. */
 #pragma once
 
 #include "cli.h"
@@ -8,24 +8,24 @@
 #define LISTING_MAX_COLUMNS 8
 
 struct listing {
-	bool json, quiet; /* quiet is the first column alone, with no heading */
-	json_t *items;	  /* objects, or arrays of cells */
+	bool json, quiet; /* A quiet table has only the first column, and no heading. */
+	json_t *items;	  /* They are objects for JSON, and arrays of cells for a table. */
 	bool show_env;
 };
 
 /* HEADINGS, like each row, ends with NULL. */
 struct listing listing_begin(const struct invocation *invocation, const char *const *headings);
 
-/* The cells may hold anything. */
+/* The cells are escaped, so they may hold any text. */
 void listing_add_row(struct listing *listing, const char *const *cells);
 
-/* Takes OBJECT. */
+/* Takes ownership of OBJECT. */
 void listing_add_object(struct listing *listing, json_t *object);
 
-/* Prints it, unless the call that filled it has failed. Returns the exit status. */
+/* Prints the listing, unless the call that filled it has failed. Returns the exit status. */
 int listing_end(struct listing *listing, int result, const struct vmm_error *error);
 
-/* Takes VALUE. */
+/* Takes ownership of VALUE. */
 void listing_print_json(json_t *value);
 
 /* Each adds a struct's member, by its name, to the json_t called `object`. */
@@ -36,5 +36,5 @@ void listing_print_json(json_t *value);
 #define JSON_COUNT(from, member) json_object_set_new(object, #member, json_count((from)->member))
 /* clang-format on */
 
-/* RFC 3339, or null for 0. */
+/* Returns the time in the format of RFC 3339, or null for 0. */
 json_t *listing_json_time(uint64_t at_ms);

@@ -6,7 +6,7 @@
 
 struct reader {
 	const struct invocation *invocation;
-	char since[CLOCK_TEXT_BYTES]; /* the start of a time as records have it, or "" */
+	char since[CLOCK_TEXT_BYTES]; /* This is a prefix of a time in the log's format, or "". */
 	uint64_t task;
 	bool has_filter;
 };
@@ -16,7 +16,7 @@ static const char *text_of(const json_t *event, const char *key)
 	return json_string_value(json_object_get(event, key)) ?: "?";
 }
 
-/* Every event has the first three. The rest follow as NAME=JSON, but for those of the seal. */
+/* Prints the three common members, and then all but the signature's as NAME=JSON. */
 static void print_for_people(json_t *event)
 {
 	static const char *const common[] = { "time", "source", "event" };
@@ -43,7 +43,7 @@ static void print_for_people(json_t *event)
 	putchar('\n');
 }
 
-/* Each of LISTS is names with commas between. */
+/* Each item of LISTS is a comma-separated list of names. */
 static bool is_listed(const char *const *lists, const char *name)
 {
 	FOR_EACH_TEXT (list, lists) {

@@ -1,3 +1,4 @@
+/* The vmm program: finds the command, parses its options and runs it. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +9,7 @@
 #include "suggestion.h"
 #include "text.h"
 
-/* Otherwise the first file that we open would be taken for a standard stream. */
+/* If a standard stream were closed, the first file that we open would be taken for it. */
 static void fill_closed_streams(void)
 {
 	int fd;
@@ -25,7 +26,10 @@ static bool is_help(const char *word)
 	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
 }
 
-/* Moves *WORDS past the command's name. NULL, having said why. */
+/*
+ * Moves *WORDS past the command's name. If there is no such command, it prints why and returns
+ * NULL.
+ */
 static const struct command *find_command(char ***words)
 {
 	const char *first = *(*words)++;
@@ -55,8 +59,8 @@ static const struct command *find_command(char ***words)
 	return NULL;
 }
 
-/* It parses the words itself, so that a --config that is a pipe is read only once. */
-static int hand_over(const struct command *command, char **words)
+/* The other program parses the words, so that a --config that is a pipe is read only once. */
+static int exec_front_end(const struct command *command, char **words)
 {
 	char name[32] = "", path[PATH_MAX];
 	struct error err;
@@ -94,7 +98,7 @@ static int dispatch(char **words)
 	if (!command)
 		return STATUS_FAILED;
 	if (!asks_help && !command->run)
-		return hand_over(command, words);
+		return exec_front_end(command, words);
 	if (!asks_help && options_parse(command, words, &invocation, &err) < 0)
 		return say("%s", err.text);
 	if (!asks_help && !invocation.help)

@@ -43,7 +43,7 @@ static int check_operands(const struct command *command, char **operands, struct
 	return 0;
 }
 
-/* A bare NAME takes our own value, and is left out if we have none. */
+/* A bare NAME takes its value from our environment, and is left out if it is not set there. */
 static void inherit_variables(const char **list)
 {
 	const char **kept = list;
@@ -52,14 +52,14 @@ static void inherit_variables(const char **list)
 		const char *value = strchr(*list, '=') ? NULL : getenv(*list);
 
 		if (value)
-			*kept++ = value - strlen(*list) - 1; /* the start of its NAME=VALUE */
+			*kept++ = value - strlen(*list) - 1; /* That is its whole NAME=VALUE. */
 		else if (strchr(*list, '='))
 			*kept++ = *list;
 	}
 	*kept = NULL;
 }
 
-/* The later of two values holds, and -e overrides the files wherever it stands. */
+/* The later of two values wins, and -e overrides the files wherever it stands. */
 static int gather_variables(struct invocation *invocation, struct error *err)
 {
 	const char *const *variables = NULL;

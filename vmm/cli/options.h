@@ -1,4 +1,4 @@
-/* Parses a command's words, by the tables of commands.h. */
+/* Turns a command's words and configuration files into a struct invocation. */
 #pragma once
 
 #include "commands.h"

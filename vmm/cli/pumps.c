@@ -16,9 +16,9 @@
 
 static struct pump {
 	int from, to;
-	int pipe; /* the one of those two that is the task's */
+	int pipe; /* This is whichever of those two is the task's. */
 	struct vmm_task *task;
-	pumps_escape_fn *escape; /* set if keys are being watched */
+	pumps_escape_fn *escape; /* It is set if the input is watched for Ctrl-]. */
 	unsigned presses;
 	bool is_filtered; /* The output goes to a terminal. */
 	struct terminal_filter filter;
@@ -46,8 +46,11 @@ static void watch_keys(struct pump *pump, size_t size)
 	}
 }
 
-/* Between two pipes, pages change hands. Whatever ends this is met again by a read or a write. */
-static void pass_pages(const struct pump *pump)
+/*
+ * Between two pipes, splice() saves a copy. The caller's read or write then meets the same end or
+ * error.
+ */
+static void splice_if_pipes(const struct pump *pump)
 {
 	if (fcntl(pump->from, F_GETPIPE_SZ) > 0 && fcntl(pump->to, F_GETPIPE_SZ) > 0)
 		while (splice(pump->from, NULL, pump->to, NULL, MIB, 0) > 0)
@@ -72,7 +75,7 @@ static void *run_pump(void *argument)
 	struct pump *pump = argument;
 
 	if (!pump->escape)
-		pass_pages(pump);
+		splice_if_pipes(pump);
 	for (ssize_t size; !pump->write_error && (size = read_some(pump)) > 0;) {
 		if (pump->escape)
 			watch_keys(pump, (size_t)size);
@@ -124,7 +127,7 @@ int pumps_finish(uint64_t deadline_ns, struct error *err)
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
 		errno = pthread_clockjoin_np(pumps[stream].thread, NULL, CLOCK_MONOTONIC,
 					     &deadline);
-		/* A reader that has had enough is no failure of ours: the task got SIGPIPE. */
+		/* If our reader has closed the pipe, the task got SIGPIPE, and that is no error. */
 		if (!errno && pumps[stream].write_error != EPIPE)
 			errno = pumps[stream].write_error;
 		if (errno)

@@ -8,10 +8,10 @@
 #include "vmm.h"
 
 enum pumps_input {
-	PUMPS_INPUT_ENDED,    /* the task's input is empty */
-	PUMPS_INPUT_SILENT,   /* it stays open, and nothing comes */
-	PUMPS_INPUT_DATA,     /* it is ours, byte for byte */
-	PUMPS_INPUT_KEYBOARD, /* likewise, but Ctrl-] three times escapes */
+	PUMPS_INPUT_ENDED,    /* The task's input is empty. */
+	PUMPS_INPUT_SILENT,   /* It stays open, and nothing is written to it. */
+	PUMPS_INPUT_DATA,     /* Our input is copied to it. */
+	PUMPS_INPUT_KEYBOARD, /* Likewise, and three Ctrl-] call the escape function. */
 };
 
 typedef void pumps_escape_fn(struct vmm_task *task);

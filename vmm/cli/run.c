@@ -1,4 +1,4 @@
-/* vmm run, exec, ssh-proxy and attach: the commands that stay with a task to its end. */
+/* vmm run, exec, ssh-proxy and attach: the commands that follow a task to its end. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 #include "terminal.h"
 #include "text.h"
 
-#define LAST_OUTPUT_MS 1000 /* after the time limit, for output that has left the guest */
+#define LAST_OUTPUT_MS 1000 /* Output that has left the guest gets this long after a timeout. */
 
 static void take_terminal_size(struct invocation *invocation)
 {
@@ -51,7 +51,7 @@ static void print_reason(const struct vmm_result *result)
 		say("console: %.*s", (int)strcspn(line, "\n"), line);
 }
 
-static int see_through(const struct invocation *invocation, struct vmm_task *task,
+static int follow_task(const struct invocation *invocation, struct vmm_task *task,
 		       pumps_escape_fn *escape, uint64_t start_ns)
 {
 	uint64_t timeout_ms = invocation->command.timeout_ms;
@@ -71,7 +71,7 @@ static int see_through(const struct invocation *invocation, struct vmm_task *tas
 		result.reason = err.text;
 	}
 	terminal_restore();
-	/* Whoever has stopped reading our errors must not keep us past the limit either. */
+	/* A full standard error must not block us past the time limit either. */
 	if (result.timed_out &&
 	    poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) < 1)
 		return result.status;
@@ -95,7 +95,7 @@ int command_run(struct invocation *invocation)
 	if (vmm_task_has_console(task))
 		invocation->interactive = invocation->terminal = true;
 	signals_forward_to(task);
-	return see_through(invocation, task, vmm_task_kill, start_ns);
+	return follow_task(invocation, task, vmm_task_kill, start_ns);
 }
 
 static int exec_in_background(struct vmm_sandbox *sandbox, struct invocation *invocation)
@@ -128,7 +128,7 @@ int command_exec(struct invocation *invocation)
 	if (vmm_exec(sandbox, &invocation->command, &task, &error) < 0)
 		return say("%s", error.message);
 	signals_forward_to(task);
-	return see_through(invocation, task, vmm_task_kill, 0);
+	return follow_task(invocation, task, vmm_task_kill, 0);
 }
 
 int command_ssh_proxy(struct invocation *invocation)
@@ -143,7 +143,7 @@ int command_ssh_proxy(struct invocation *invocation)
 	if (!sandbox || say_result(vmm_ssh_connect(sandbox, &task, &error), &error))
 		return STATUS_FAILED;
 	invocation->interactive = true;
-	return see_through(invocation, task, vmm_task_kill, 0);
+	return follow_task(invocation, task, vmm_task_kill, 0);
 }
 
 struct lookup {
@@ -181,5 +181,5 @@ int command_attach(struct invocation *invocation)
 		return say("%s", error.message);
 	invocation->terminal = lookup.has_terminal;
 	signals_only_resize(task);
-	return see_through(invocation, task, detach, 0);
+	return follow_task(invocation, task, detach, 0);
 }

@@ -1,3 +1,4 @@
+/* Messages and the progress line on standard error. Any thread may print them. */
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -12,7 +13,7 @@
 
 #define CLEAR_LINE "\r\x1b[K"
 
-/* Under the lock of stderr. */
+/* The lock of stderr guards these. */
 static const char *busy_with;
 static unsigned busy_seconds;
 static bool is_busy_shown;
@@ -94,7 +95,7 @@ void say_warning(void *context, const char *message)
 	say("warning: %s", message);
 }
 
-/* A helper writes for us, so a reader that has had enough, such as head, has not ended us. */
+/* A helper writes our output, so we get no SIGPIPE when a reader such as head closes it. */
 static bool has_lost_reader(const struct vmm_error *error)
 {
 	struct pollfd output = { .fd = STDOUT_FILENO };

@@ -8,7 +8,7 @@
 #include "clock.h"
 #include "terminal.h"
 
-/* A guest need not obey, so this many INTs or TERMs in quick succession end it from outside. */
+/* A guest can ignore signals, so this many INTs or TERMs in quick succession kill the task. */
 #define INSISTENT_COUNT 3
 #define INSISTENT_GAP_MS 1000
 
@@ -52,7 +52,7 @@ static void follow_resize(int number)
 	errno = saved;
 }
 
-/* One that our parent had us ignore, as nohup does, stays ignored. */
+/* A signal that our parent had us ignore, as nohup does, stays ignored. */
 static void handle(int number, void (*handler)(int))
 {
 	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART }, before;
@@ -72,7 +72,7 @@ void signals_only_resize(struct vmm_task *task)
 	FOR_EACH (number, forwarded)
 		handle(*number, forward);
 	handle(SIGWINCH, follow_resize);
-	follow_resize(SIGWINCH); /* it may have come while the sandbox started */
+	follow_resize(SIGWINCH); /* The size may have changed while the sandbox started. */
 }
 
 void signals_forward_to(struct vmm_task *task)

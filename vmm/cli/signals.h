@@ -5,7 +5,7 @@
 
 void signals_forward_to(struct vmm_task *task);
 
-/* Only the terminal's size goes to the task. */
+/* Passes on only changes of the terminal's size. Other signals end this process. */
 void signals_only_resize(struct vmm_task *task);
 
 /* From now on, a signal that would have gone to the task ends this process. */

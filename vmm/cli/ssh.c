@@ -7,7 +7,7 @@
 #include "program.h"
 #include "text.h"
 
-/* ssh expands each %, and a shell then reads the rest. */
+/* Quotes a word twice: for ssh, which expands each %, and for the shell that ssh then runs. */
 static void print_word(const char *text, size_t size, char quote)
 {
 	putchar(quote);
@@ -27,7 +27,7 @@ static void keep_path(void *context, const char *path)
 	snprintf(context, PATH_MAX, "%s", path);
 }
 
-/* The socket in the state directory proves who the sandbox is, so its host key need not. */
+/* The socket in the state directory proves who the sandbox is, so its host key is not checked. */
 int command_ssh_config(struct invocation *invocation)
 {
 	AUTO_FREE char *program = realpath("/proc/self/exe", NULL);

@@ -80,8 +80,8 @@ static enum verdict judge_escape(const struct terminal_filter *filter)
 	return is_among(last, safe_escapes) ? PASS : DROP;
 }
 
-/* Returns the end of what it has written. */
-static uint8_t *settle(struct terminal_filter *filter, enum verdict verdict, uint8_t *out)
+/* Writes or drops the pending bytes, and returns the new end of the output. */
+static uint8_t *apply_verdict(struct terminal_filter *filter, enum verdict verdict, uint8_t *out)
 {
 	size_t size = filter->pending_size;
 
@@ -100,20 +100,23 @@ static uint8_t *settle(struct terminal_filter *filter, enum verdict verdict, uin
 
 static uint8_t *filter_byte(struct terminal_filter *filter, uint8_t byte, uint8_t *out)
 {
-	/* A newline ends one too, so that a stray introducer cannot hide all later output. */
+	/*
+	 * A newline also ends a control string, so that a stray introducer cannot hide all later
+	 * output.
+	 */
 	if (filter->in_control_string) {
 		filter->in_control_string = !is_among(byte, "\a\n\x18\x1a\x1b");
 		if (byte != '\n' && byte != ESC)
 			return out;
 	}
 	if (filter->pending_size && filter->pending[0] == ESC && (byte < 0x20 || byte > 0x7e))
-		out = settle(filter, DROP, out);
+		out = apply_verdict(filter, DROP, out);
 	else if (filter->pending_size && filter->pending[0] != ESC && (byte & 0xc0) != 0x80)
-		out = settle(filter, MALFORMED, out);
+		out = apply_verdict(filter, MALFORMED, out);
 	filter->pending[filter->pending_size++] = byte;
 	if (filter->pending[0] == ESC)
-		return settle(filter, judge_escape(filter), out);
-	return settle(filter, judge_character(filter->pending, filter->pending_size), out);
+		return apply_verdict(filter, judge_escape(filter), out);
+	return apply_verdict(filter, judge_character(filter->pending, filter->pending_size), out);
 }
 
 size_t terminal_filter_apply(struct terminal_filter *filter, const uint8_t *in, size_t size,

@@ -10,11 +10,11 @@
 #define TERMINAL_SEQUENCE_BYTES 256
 
 struct terminal_filter {
-	bool has_keyboard; /* So the guest, and not the caller's shell, reads what the terminal
-			      says. */
+	/* The guest gets our input, so the terminal's replies go to it and not to the shell. */
+	bool has_keyboard;
 	bool in_control_string;
 	size_t pending_size;
-	uint8_t pending[TERMINAL_SEQUENCE_BYTES]; /* The start of a character or a sequence. */
+	uint8_t pending[TERMINAL_SEQUENCE_BYTES]; /* This is an incomplete character or sequence. */
 };
 
 /*

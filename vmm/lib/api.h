@@ -12,10 +12,10 @@ struct api_listener {
 	void *context;
 };
 
-/* It never changes, which is why threads may share it. */
+/* A handle never changes, which is why threads may share it. */
 struct vmm_sandbox {
 	char name[HOME_NAME_MAX + 1];
-	char id[HOME_ID_LENGTH + 1]; /* empty if its record is damaged */
+	char id[HOME_ID_LENGTH + 1]; /* It is empty if the record is damaged. */
 	uint64_t jail;
 	struct api_listener listener;
 };
@@ -26,7 +26,7 @@ int api_result(int result, const struct error *err, struct vmm_error *error);
 /* Copies a struct that starts with its size, from a caller who may know more or fewer members. */
 int api_take(void *ours, size_t our_size, const void *theirs, struct error *err);
 
-/* The other way. THEIRS keeps its size. */
+/* Copies a struct to such a caller. THEIRS keeps its size. */
 void api_give(void *theirs, const void *ours, size_t our_size);
 
 static inline struct sandbox_address api_address(const struct vmm_sandbox *sandbox)
@@ -34,14 +34,16 @@ static inline struct sandbox_address api_address(const struct vmm_sandbox *sandb
 	return (struct sandbox_address){ sandbox->name, sandbox->id[0] ? sandbox->id : NULL };
 }
 
-/* sandbox.c: a request cannot tell an empty list from none, which would leave the old one. */
+/* sandbox.c: replaces each empty list by "none". In a request, it would mean no change. */
 void api_spell_out_emptiness(struct vmm_config *config);
 
-/* survey.c: removes the sandbox with this name, if there is one and it is garbage. */
+/* survey.c: removes the sandbox with this name if it has expired or was left by a killed run. */
 void survey_clear_name(const char *name);
 
-/* survey.c: as record_examine(), but one that has expired is removed, and a sleeper gets a
- * supervisor. */
+/*
+ * survey.c: is like record_examine(), but removes an expired sandbox, and starts a supervisor for a
+ * sleeping one that has none.
+ */
 int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err);
 
 /* images.c: pulls the image that CONFIG names, if there is one and it is missing. */
@@ -55,10 +57,13 @@ int diff_write(const struct vmm_diff *diff, int after, int output, struct error 
 
 #define AUDIT_KEY_BYTES 65
 
-/* audit.c: what vmm_audit_key() gives. */
+/* audit.c: reads the key that vmm_audit_key() gives. */
 int audit_read_key(char key[AUDIT_KEY_BYTES], struct error *err);
 
-/* audit.c: DIFF is -1 or EXCUSE is NULL. KEY is as for vmm_audit_verify(). */
+/*
+ * audit.c: writes the HTML report. If DIFF is -1, EXCUSE says why there is none. KEY is as for
+ * vmm_audit_verify().
+ */
 int audit_write_report(int log, int diff, const char *key, const char *excuse, int output,
 		       struct error *err);
 
@@ -69,14 +74,18 @@ int logs_open(const char *name, struct error *err);
 int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
 	       struct error *err);
 
-/* The text of its REPLY_STARTED, until the task is next waited for. */
+/*
+ * Returns the text of the task's REPLY_STARTED, which is valid until the task is next waited for.
+ */
 const char *task_start_text(const struct vmm_task *task);
 
-/* file.c: starts a task that the agent does itself. OPTIONS may be NULL. Close *OPENED even if this
- * fails. */
+/*
+ * file.c: starts a task that the agent does itself. OPTIONS may be NULL. Close *OPENED even if this
+ * fails.
+ */
 int file_begin(struct request request, const struct vmm_file_options *options,
 	       struct api_listener listener, struct vmm_file **opened, struct error *err);
 
-/* file.c: its input as it is, and the wait for its end. */
+/* file.c: these send raw bytes to that task, and wait for it to end. */
 int file_send(struct vmm_file *file, const char *data, size_t size, struct error *err);
 int file_finish(struct vmm_file *file, struct error *err);

@@ -1,9 +1,9 @@
-/* The library has no cryptography of its own, so vmm-audit does all of this. */
+/* The calls on audit logs. The library has no cryptography, so vmm-audit does their work. */
 #include "audit_protocol.h"
 #include "fd.h"
 #include "rpc.h"
 
-/* RPC then has the answer as its final reply. */
+/* On success, the answer is in RPC's final reply. */
 static int ask(struct rpc *rpc, struct request request, struct error *err)
 {
 	rpc_init(rpc, (struct api_listener){ 0 });

@@ -1,11 +1,12 @@
+/* vmm_doctor(), which passes on the findings of two helper programs. */
 #include <string.h>
 
 #include "doctor_protocol.h"
 #include "rpc.h"
 
-/* Returns whether nothing that a guest needs is missing, or -1. */
-static int consult(const char *helper, struct request request, vmm_finding_fn *found, void *context,
-		   struct error *err)
+/* Returns 1 if the host has all that a guest needs, 0 if it does not, or -1. */
+static int run_checks(const char *helper, struct request request, vmm_finding_fn *found,
+		      void *context, struct error *err)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct reply *reply = &rpc.reply;
@@ -28,10 +29,10 @@ int vmm_doctor(vmm_finding_fn *found, void *context, struct vmm_error *error)
 {
 	struct error err;
 	int result =
-		consult(HELPER_SUPERVISOR, REQUEST(examine_host_request), found, context, &err);
+		run_checks(HELPER_SUPERVISOR, REQUEST(examine_host_request), found, context, &err);
 
 	if (result >= 0)
-		result = consult(HELPER_DOCTOR, REQUEST(doctor_request, .can_boot = result > 0),
-				 found, context, &err);
+		result = run_checks(HELPER_DOCTOR, REQUEST(doctor_request, .can_boot = result > 0),
+				    found, context, &err);
 	return api_result(result, &err, error);
 }

@@ -1,4 +1,7 @@
-/* What a supervisor needs of its caller's environment. It may be another caller's child. */
+/*
+ * Selects the caller's variables that a supervisor needs. They travel in the request, because
+ * another caller may have started that supervisor.
+ */
 #pragma once
 
 #include "config.h"
@@ -12,7 +15,7 @@ struct environment {
 /*
  * Returns what a request for these OPTIONS needs as its host_environment, or NULL. If they ask for
  * a gateway, that is the host's variables and the secrets' values, from GIVEN or else from our own
- * environment. The list is stored in LENT.
+ * environment. The list is stored in SELECTED.
  */
 const char *const *environment_lend(const struct vmm_config *options, const char *const *given,
 				    struct environment *lent);

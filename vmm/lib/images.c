@@ -1,3 +1,4 @@
+/* The calls on images. vmm-image imports, pulls and builds them, and the rest is done here. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,7 +48,7 @@ static int take_options(const char *name, const struct vmm_image_options *given,
 	return reference_parse(name, &reference, err);
 }
 
-/* Not in the helper, since a path such as /dev/fd/63 means something only to the caller. */
+/* The helper cannot open it, since a path such as /dev/fd/63 means something only to the caller. */
 static int open_source(const char *path, struct error *err)
 {
 	int fd = strcmp(path ?: "", "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -60,7 +61,7 @@ static int open_source(const char *path, struct error *err)
 	return fd;
 }
 
-/* Cuts PATH at the first colon that follows the name of a file, and returns the rest; or NULL. */
+/* Cuts PATH at the first colon that follows the name of a file, and returns the rest or NULL. */
 static const char *take_tag(char *path)
 {
 	if (access(path, F_OK) == 0)
@@ -128,7 +129,7 @@ int images_provide(const struct vmm_config *config, struct error *err)
 						   .context = config->warn_context };
 	char file[NAME_MAX + 1];
 
-	/* The supervisor will object to having both. */
+	/* If both are given, the supervisor reports that mistake. */
 	if (!config->image || config->rootfs)
 		return 0;
 	AUTO_CLOSE int store = home_open(HOME_IMAGES, err);
@@ -138,9 +139,10 @@ int images_provide(const struct vmm_config *config, struct error *err)
 		return 0;
 	if (access(config->image, F_OK) == 0 && strchr(config->image, '.') &&
 	    !strchr(config->image, ':'))
-		return fail_as(err, VMM_ERROR_NOT_FOUND,
-			       "%s is a file and no image; see `vmm image import`, and `--rootfs`",
-			       config->image);
+		return fail_as(
+			err, VMM_ERROR_NOT_FOUND,
+			"%s is a file, and not an image; see `vmm image import`, and `--rootfs`",
+			config->image);
 	return ask(REQUEST(image_pull_request, config->image, options), &options, err) < 0
 		       ? fail_within(err, "there is no image %s here, and vmm ", config->image)
 		       : 0;

@@ -1,3 +1,4 @@
+/* Finds, lists and follows the audit logs in the state directory. */
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
@@ -29,7 +30,7 @@ static const char *split_file_name(const char *file, char name[NAME_MAX + 1])
 	return dot + 1;
 }
 
-/* They are visited in order, so the last is the latest. */
+/* Logs are visited in the order of their ids, so the last match is the latest sandbox. */
 static int note_if_its_log(void *context, int logs, const char *file, struct error *err)
 {
 	struct log *log = context;
@@ -91,7 +92,7 @@ static bool is_running(const struct log *log)
 	return runs;
 }
 
-/* By a supervisor that has yet to write of the sandbox's removal. */
+/* A supervisor keeps the log locked until it has recorded the sandbox's removal. */
 static bool is_locked(FILE *file)
 {
 	struct flock lock = { .l_type = F_RDLCK };
@@ -99,7 +100,10 @@ static bool is_locked(FILE *file)
 	return fcntl(fileno(file), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* Returns 1 if more are wanted. A line that is still being written is left for the next time. */
+/*
+ * Returns 1 if the caller wants more lines. A line that is still being written is left for the next
+ * time.
+ */
 static int pass_lines(FILE *file, vmm_event_fn *found, void *context, struct error *err)
 {
 	AUTO_FREE char *line = NULL;
@@ -132,7 +136,9 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 		return api_result(-1, &err, error);
 	}
 	for (;; poll(NULL, 0, FOLLOW_PAUSE_MS)) {
-		/* First, so that what it wrote before it ended is still read. */
+		/*
+		 * Check before reading, so that what it wrote just before it ended is not missed.
+		 */
 		bool will_grow = flags & VMM_LOGS_FOLLOW && (is_running(&log) || is_locked(file));
 		int result = pass_lines(file, found, context, &err);
 

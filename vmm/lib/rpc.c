@@ -60,14 +60,17 @@ static int receive(struct rpc *rpc, struct error *err)
 		if (message_receive(rpc->helper.socket, reply, sizeof(*reply), &rpc->attached, 1) <=
 		    0)
 			return 0;
-		/* Those two are a guest's output, and not our messages. */
+		/* The console and a build's output come from a guest, and are not our messages. */
 		if (reply->kind != REPLY_CONSOLE && reply->kind != REPLY_OUTPUT)
 			mentions_translate(reply->text, sizeof(reply->text));
 		if (reply->kind == REPLY_WARNING || reply->kind == REPLY_OOM_KILLS ||
 		    reply->kind == REPLY_REFUSED_FORKS)
 			warn(rpc, reply->text);
 	} while (reply->kind == REPLY_WARNING);
-	/* A supervisor that turns us away leaves nothing behind, and so not itself either. */
+	/*
+	 * A new supervisor that refuses the request exits. Wait for that, so nothing is left
+	 * behind.
+	 */
 	if ((reply->kind == REPLY_ERROR || reply->kind == REPLY_ELSEWHERE) && rpc->attached >= 0)
 		await_input(rpc->attached, clock_after_ms(EXIT_TIMEOUT_MS));
 	return reply->kind == REPLY_ERROR ? fail_as(err, (int)reply->value, "%s", reply->text) : 1;
@@ -108,7 +111,9 @@ static int deliver(struct rpc *rpc, int sandboxes, struct request request, struc
 	return errno == EPIPE || errno == ECONNRESET ? 0 : -1;
 }
 
-/* Likewise, once it has been accepted. One that we did not start may have been on its way out. */
+/*
+ * Returns 1 once it has been accepted, or 0 to try again, as the supervisor may have been exiting.
+ */
 static int await_acceptance(struct rpc *rpc, uint64_t deadline_ns, struct error *err)
 {
 	if (!await_input(rpc->helper.socket, deadline_ns))
@@ -131,7 +136,9 @@ int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 
 		if (result > 0)
 			result = await_acceptance(rpc, deadline_ns, err);
-		/* A new supervisor's first process has left by now. */
+		/*
+		 * A new supervisor has forked by now, and the process that we started has exited.
+		 */
 		if (result > 0)
 			helper_reap(&rpc->helper);
 		if (result)
@@ -171,7 +178,10 @@ int rpc_call(struct rpc *rpc, struct request request, struct error *err)
 {
 	if (rpc_connect(rpc, request, err) < 0 || rpc_finish(rpc, err) < 0)
 		return -1;
-	/* A supervisor that has removed its sandbox sends its own pidfd. A file is always ready. */
+	/*
+	 * A supervisor that has removed its sandbox attaches its pidfd, which is readable once it
+	 * has exited. Any other attachment is a file, which is readable at once.
+	 */
 	if (rpc->attached >= 0 && !await_input(rpc->attached, clock_after_ms(EXIT_TIMEOUT_MS)))
 		return fail_as(err, VMM_ERROR_INTERNAL, "the supervisor of %s has not exited",
 			       request_address(request)->name);

@@ -82,7 +82,7 @@ void vmm_close(struct vmm_sandbox *sandbox)
 	free(sandbox);
 }
 
-/* For a request that has no answer but success. */
+/* Makes a request whose only answer is success or failure. */
 static int ask(struct vmm_sandbox *sandbox, struct request request, struct vmm_error *error)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
@@ -146,7 +146,7 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	if (request.config.name && strcmp(request.config.name, sandbox->name) != 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "a sandbox cannot be renamed"),
 				  &err, error);
-	/* The supervisor is in another directory. */
+	/* The supervisor has another working directory, so it needs an absolute path. */
 	const char *rootfs = request.config.rootfs;
 	AUTO_FREE char *absolute = rootfs && rootfs[0] != '/' ? tree_anchor(rootfs) : NULL;
 	if (rootfs && rootfs[0] != '/' && !absolute)
@@ -203,8 +203,8 @@ int vmm_exec_background(struct vmm_sandbox *sandbox, const struct vmm_command *c
 }
 
 /* Returns the text of the answer, to be freed, or NULL. */
-static char *inquire(struct vmm_sandbox *sandbox, struct request request, size_t *size,
-		     struct error *err)
+static char *ask_for_text(struct vmm_sandbox *sandbox, struct request request, size_t *size,
+			  struct error *err)
 {
 
 	AUTO_CLOSE_RPC struct rpc rpc;
@@ -214,9 +214,9 @@ static char *inquire(struct vmm_sandbox *sandbox, struct request request, size_t
 	return rpc_call(&rpc, request, err) < 0 ? NULL : rpc_read_answer(&rpc, size, err);
 }
 
-static int cannot_follow(struct error *err, struct vmm_error *error)
+static int fail_to_parse(struct error *err, struct vmm_error *error)
 {
-	return api_result(fail_within(err, "cannot follow the supervisor's answer: "), err, error);
+	return api_result(fail_within(err, "cannot parse the supervisor's answer: "), err, error);
 }
 
 int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *context,
@@ -224,8 +224,8 @@ int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *contex
 {
 	struct error err;
 	size_t size;
-	AUTO_FREE char *text =
-		inquire(sandbox, REQUEST(list_tasks_request, api_address(sandbox)), &size, &err);
+	AUTO_FREE char *text = ask_for_text(
+		sandbox, REQUEST(list_tasks_request, api_address(sandbox)), &size, &err);
 
 	if (!text)
 		return api_result(-1, &err, error);
@@ -234,7 +234,7 @@ int vmm_list_tasks(struct vmm_sandbox *sandbox, vmm_task_fn *found, void *contex
 		ssize_t taken = fields_read(task_info_fields, &info, text + at, size - at, &err);
 
 		if (taken < 0)
-			return cannot_follow(&err, error);
+			return fail_to_parse(&err, error);
 		found(context, &info);
 		at += (size_t)taken;
 	}
@@ -247,12 +247,12 @@ int vmm_stats(struct vmm_sandbox *sandbox, struct vmm_stats *stats, struct vmm_e
 	struct error err;
 	size_t size;
 	AUTO_FREE char *text =
-		inquire(sandbox, REQUEST(stats_request, api_address(sandbox)), &size, &err);
+		ask_for_text(sandbox, REQUEST(stats_request, api_address(sandbox)), &size, &err);
 
 	if (!text)
 		return api_result(-1, &err, error);
 	if (fields_read(stats_fields, &ours, text, size, &err) < 0)
-		return cannot_follow(&err, error);
+		return fail_to_parse(&err, error);
 	api_give(stats, &ours, sizeof(ours));
 	return 0;
 }

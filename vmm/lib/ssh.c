@@ -13,8 +13,9 @@
 #define KEY "id_ed25519"
 
 /*
- * The argument is the user's public key. The image's own settings and host keys play no part. A
- * session gets the variables that a command would, placeholders among them.
+ * This script runs in the guest, with the user's public key as its argument. It ignores the image's
+ * own settings and host keys. A session gets the variables that a command would, including the
+ * placeholders for secrets.
  */
 static const char script[] =
 	"set -e; own=/dev/.vmm/ssh\n"

@@ -1,4 +1,4 @@
-/* What can be told from the records alone, with no word to a supervisor; and tidying up. */
+/* Inspects and lists sandboxes from their records, and collects garbage. */
 #include <string.h>
 #include <sys/file.h>
 
@@ -23,8 +23,8 @@ const char *vmm_state_name(enum vmm_state state)
 	return (size_t)state < ARRAY_LEN(names) ? names[state] : "unknown";
 }
 
-/* Has a supervisor look at it. Returns 1 if that removes it. */
-static int tend(const struct record *record, struct error *err)
+/* Has a supervisor check the sandbox. Returns 1 if that removes it. */
+static int ask_to_check(const struct record *record, struct error *err)
 {
 	AUTO_CLOSE_RPC struct rpc rpc;
 
@@ -43,7 +43,7 @@ void survey_clear_name(const char *name)
 	if (sandboxes < 0 || record_examine(sandboxes, name, &record, &ignored) < 0)
 		return;
 	if (record_is_garbage(&record))
-		tend(&record, &ignored);
+		ask_to_check(&record, &ignored);
 	record_free(&record);
 }
 
@@ -54,7 +54,7 @@ int survey_examine(int sandboxes, const char *name, struct record *record, struc
 	upgrade_release_sleeper(sandboxes, record);
 	if (record->tended ||
 	    !(record_has_expired(record) || record->state == VMM_STATE_SLEEPING) ||
-	    tend(record, err) < 0)
+	    ask_to_check(record, err) < 0)
 		return 0;
 	record_free(record);
 	return record_examine(sandboxes, name, record, err);
@@ -126,7 +126,7 @@ struct listing {
 };
 
 /* A name may have gone since the directory was read, or be of some file that is not ours. */
-static int pass_over(const struct error *err)
+static int ignore_if_no_sandbox(const struct error *err)
 {
 	return err->code == VMM_ERROR_NOT_FOUND || err->code == VMM_ERROR_INVALID ? 0 : -1;
 }
@@ -138,7 +138,7 @@ static int list_one(void *context, int sandboxes, const char *name, struct error
 	bool matches = true;
 
 	if (survey_examine(sandboxes, name, &record, err) < 0)
-		return pass_over(err);
+		return ignore_if_no_sandbox(err);
 	FOR_EACH_TEXT (label, listing->labels)
 		matches &= has_label(&record, *label);
 	if (matches)
@@ -170,8 +170,11 @@ static void note_result(struct collection *collection, int result, const struct 
 	}
 }
 
-/* A TTL and a sleeper's ports need a supervisor, and what a dead one had outside needs removing. */
-static bool wants_tending(const struct record *record)
+/*
+ * A TTL and a sleeping sandbox's ports need a supervisor. If one has died, its cgroup, socket and
+ * saved memory need to be removed.
+ */
+static bool needs_check(const struct record *record)
 {
 	return record_is_garbage(record) ||
 	       (!record->tended && (record->expires_at_ms || record->cgroup || record->vsock_file ||
@@ -184,11 +187,11 @@ static int collect_one(void *context, int sandboxes, const char *name, struct er
 	struct record record;
 
 	if (record_examine(sandboxes, name, &record, err) < 0) {
-		note_result(collection, pass_over(err), err);
+		note_result(collection, ignore_if_no_sandbox(err), err);
 		return 0;
 	}
 	upgrade_release_sleeper(sandboxes, &record);
-	int result = wants_tending(&record) ? tend(&record, err) : 0;
+	int result = needs_check(&record) ? ask_to_check(&record, err) : 0;
 	record_free(&record);
 	note_result(collection, result, err);
 	if (result > 0 && collection->removed)

@@ -1,3 +1,4 @@
+/* The calls on volumes. */
 #include <string.h>
 #include <sys/stat.h>
 

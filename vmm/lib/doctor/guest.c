@@ -11,7 +11,7 @@
 
 int main(int argc, char **argv)
 {
-	char heard[64] = "";
+	char received[64] = "";
 
 	if (argc < 3)
 		return EXIT_SUCCESS;
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 					  .sin_addr = { htonl(WIRE_GATEWAY_ADDRESS) } };
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 	if (connect(fd, (const void *)&host, sizeof(host)) < 0 ||
-	    recv(fd, heard, sizeof(heard) - 1, MSG_WAITALL) < 0)
+	    recv(fd, received, sizeof(received) - 1, MSG_WAITALL) < 0)
 		return EXIT_FAILURE;
-	return strcmp(heard, argv[2]) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	return strcmp(received, argv[2]) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -23,7 +23,7 @@
 #include "text.h"
 #include "tree.h"
 
-#define NAME "doctor" /* of the image, the sandbox, and the program in it */
+#define NAME "doctor" /* The image, the sandbox and the program in it have this name. */
 #define WORD "well"
 #define TIMEOUT_MS 60000
 #define GUEST_MEMORY_BYTES (128 * MIB)
@@ -36,10 +36,10 @@ static struct vmm_error last_error;
 
 struct trial {
 	char home[PATH_MAX];
-	int directory; /* that, with a lock which keeps `vmm gc` away */
+	int directory; /* It is `home`, with a lock that keeps `vmm gc` from removing it. */
 	struct vmm_sandbox *sandbox;
 	int tether;
-	struct error warning; /* the last of this step, which may say why it fails */
+	struct error warning; /* This step's last warning may explain its failure. */
 };
 
 static const char *path_of(const struct trial *trial, const char *name, char path[PATH_MAX])
@@ -242,7 +242,7 @@ static void try_all(struct trial *trial, bool can_boot)
 		 "the stack and the proxy have carried a connection");
 }
 
-/* Its name is one that `vmm gc` removes, in case we are killed. */
+/* Makes our own state directory. It has a name that `vmm gc` removes, in case we are killed. */
 static int move_home(struct trial *trial, struct error *err)
 {
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, err);

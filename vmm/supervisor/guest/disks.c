@@ -21,7 +21,7 @@
 
 #define RELEASE_TIMEOUT_MS 10000
 
-/* In ext4's superblock. */
+/* These describe ext4's superblock. */
 #define EXT4_MAGIC_OFFSET 0x438
 #define EXT4_INCOMPAT_OFFSET 0x460
 #define EXT4_INCOMPAT_RECOVER 0x4
@@ -33,7 +33,8 @@
 static const struct mistake {
 	uint64_t offset;
 	const char *magic, *kind, *advice;
-	bool for_any_disk; /* a task may well want to read an archive from a disk */
+	/* Otherwise only a root is refused, as a task may read an archive from a disk. */
+	bool for_any_disk;
 } mistakes[] = {
 	{ 0, "QFI\xfb", "a qcow2 image", CONVERT, true },
 	{ 0, "KDMV", "a VMDK image", CONVERT, false },
@@ -125,9 +126,9 @@ int disks_await_release(const struct record *record, int directory, struct error
 	return layer < 0 ? 0 : lock_layer(layer, err);
 }
 
-/* Returns 1 if it has been booted before. */
-static int add_lasting_layer(const struct plan *plan, struct monitor_config *monitor,
-			     struct error *err)
+/* Returns 1 if a guest has used the layer before. */
+static int add_persistent_layer(const struct plan *plan, struct monitor_config *monitor,
+				struct error *err)
 {
 	int *layer = &monitor->fds[MONITOR_FD_LAYERS];
 
@@ -158,7 +159,7 @@ static int size_root(const struct plan *plan, bool has_data, struct monitor_conf
 	if (size > least) {
 		size = align_up(size, LAYER_BLOCK);
 		monitor->disks[0].size = size;
-		/* A file system that cannot grow must not lock its owner out. */
+		/* If the disk has data, the guest boots even if its file system cannot grow. */
 		fprintf(setup, WIRE_SETUP_GROW "=%s%c", has_data ? "try" : "must", '\0');
 	}
 	return layer_grow(monitor->fds[MONITOR_FD_LAYERS], image, size, err) < 0
@@ -258,8 +259,9 @@ static int add_root(const struct plan *plan, struct monitor_config *monitor, FIL
 	if (disks_open_chain(plan->directory, record->frozen, monitor->fds + MONITOR_FD_FROZEN,
 			     err) < 0)
 		return fail_within(err, "cannot use the saved disk: ");
-	int result = plan->is_persistent || config->evidence ? add_lasting_layer(plan, monitor, err)
-							     : add_scratch_layer(monitor, 0, err);
+	int result = plan->is_persistent || config->evidence
+			     ? add_persistent_layer(plan, monitor, err)
+			     : add_scratch_layer(monitor, 0, err);
 	return result < 0 ? -1 : size_root(plan, result || record->frozen, monitor, setup, err);
 }
 
@@ -296,7 +298,10 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(((const struct volume_use *)a)->path, ((const struct volume_use *)b)->path);
 }
 
-/* In the order of their paths, so that each is mounted before any that is inside it. */
+/*
+ * Volumes are added in the order of their paths, so that each is mounted before any that is inside
+ * it.
+ */
 static int add_volumes(const char *const *list, struct monitor_config *monitor, FILE *setup,
 		       struct error *err)
 {
@@ -362,14 +367,14 @@ const char *disks_option(const struct vmm_config *config, unsigned index)
 
 void disks_hold(const struct record *record, struct monitor_config *held)
 {
-	AUTO_FCLOSE FILE *unheard = fopen("/dev/null", "we");
+	AUTO_FCLOSE FILE *discarded = fopen("/dev/null", "we");
 	struct error ignored;
 
 	*held = (struct monitor_config){ 0 };
 	FOR_EACH (fd, held->fds)
 		*fd = -1;
-	if (unheard)
-		add_others(&record->config, held, unheard, &ignored);
+	if (discarded)
+		add_others(&record->config, held, discarded, &ignored);
 }
 
 int disks_open(const struct plan *plan, struct monitor_config *monitor, FILE *setup,

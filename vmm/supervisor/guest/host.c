@@ -8,8 +8,8 @@
 
 #include "fd.h"
 
-#define CPUID_VMX BIT(5) /* leaf 1, ECX */
-#define CPUID_SVM BIT(2) /* leaf 0x80000001, ECX */
+#define CPUID_VMX BIT(5) /* It is in ECX of leaf 1. */
+#define CPUID_SVM BIT(2) /* It is in ECX of leaf 0x80000001. */
 
 static bool has_cpu_feature(unsigned leaf, uint64_t ecx_bit)
 {
@@ -47,7 +47,10 @@ int host_open_kvm(struct error *err)
 
 int host_open_input(const char *what, const char *path, int mode, struct error *err)
 {
-	/* A FIFO must not hang us, but the flag would make io_uring give up on a slow disk. */
+	/*
+	 * O_NONBLOCK keeps a FIFO from hanging us. It is cleared, or io_uring would fail on a slow
+	 * disk.
+	 */
 	AUTO_CLOSE int fd = open(path, mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 

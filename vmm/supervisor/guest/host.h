@@ -1,4 +1,4 @@
-/* What a sandbox needs from the host. */
+/* Opens what a sandbox needs from the host. */
 #pragma once
 
 #include "program.h"
@@ -12,16 +12,16 @@ int host_open_kvm(struct error *err);
 /* Opens a regular file or block device that is not empty. WHAT it is for goes into errors. */
 int host_open_input(const char *what, const char *path, int mode, struct error *err);
 
-/* A file that is installed beside this program. */
+/* Opens a file that is installed beside this program. */
 int host_open_installed(const char *what, const char *relative, struct error *err);
 
-/* A kernel or its modules: beside this program, or where a checkout builds them. */
+/* Opens a kernel or its modules, from beside this program or from where a checkout builds them. */
 int host_open_for_guest(const char *what, const char *name, struct error *err);
 
 int host_open_default_kernel(struct error *err);
 
-/* A file that has no name, for what is lost when the sandbox ends. */
+/* Makes an unnamed file, for data that is thrown away when the sandbox ends. */
 int host_open_scratch(struct error *err);
 
-/* RAM and swap. */
+/* Returns the total of RAM and swap. */
 uint64_t host_memory_bytes(void);

@@ -9,7 +9,7 @@
 
 #define QUICK_BYTES (64 * MIB)
 
-/* Its digest is null if it is a device, or has changed, or if this sets *IS_SLOW. */
+/* The digest is null for a device, for a file that has changed, and if this sets *IS_SLOW. */
 static json_t *describe(int fd, const char *path, enum fingerprint_kind kind, bool *is_slow)
 {
 	char digest[FINGERPRINT_BYTES];
@@ -28,7 +28,7 @@ static json_t *describe(int fd, const char *path, enum fingerprint_kind kind, bo
 			 "digest", json_text(result > 0 ? digest : NULL));
 }
 
-/* An image's disk has its digest for a name. */
+/* An image's disk is named by its digest, so it need not be hashed. */
 static json_t *describe_root(int fd, const struct record *record, bool *is_slow)
 {
 	const struct vmm_config *config = &record->config;
@@ -53,7 +53,10 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 
 	helper_close(&inputs->helper);
 	inputs->has_reply = false;
-	/* Layers have been checked against the old digest, which stands if this one is slow. */
+	/*
+	 * Layers have been checked against the old digest, which is kept if the new one takes a
+	 * while.
+	 */
 	const char *digest = json_string_value(json_object_get(root, "digest"));
 	if (config->rootfs && (digest || config->read_only))
 		snprintf(rootfs_digest, FINGERPRINT_BYTES, "%s", digest ?: "");

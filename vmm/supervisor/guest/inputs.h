@@ -1,4 +1,6 @@
-/* Logs what a guest boots from. A large root whose digest is not known gets it meanwhile. */
+/*
+ * Logs the digests of what a guest boots from. A helper hashes a large root while the guest runs.
+ */
 #pragma once
 
 #include "events.h"
@@ -13,7 +15,7 @@ struct inputs {
 };
 
 /*
- * For a machine that has been planned, and still has all its descriptors. ROOTFS_DIGEST is set now
+ * MACHINE has been planned, and still has all its descriptors. ROOTFS_DIGEST is set now
  * or by inputs_pump().
  */
 int inputs_log(struct inputs *inputs, const struct monitor_config *machine, struct events *events,

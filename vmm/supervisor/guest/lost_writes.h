@@ -3,12 +3,12 @@
 
 #include "guest.h"
 
-/* Since the sandbox was last started, so a reboot of the guest does not hide a loss. */
+/* This covers the time since the sandbox was started, so a guest's reboot does not hide a loss. */
 struct lost_writes {
-	uint32_t logged_disks; /* a bit for each */
+	uint32_t logged_disks; /* It has a bit for each disk. */
 	struct outcome first;
-	struct outcome first_kept; /* on a volume or a --disk */
-	bool is_unflushed;	   /* the guest ended before it had written those out */
+	struct outcome first_kept; /* This is the first loss on a volume or a --disk. */
+	bool is_unflushed;	   /* The guest ended before it had flushed such a disk. */
 };
 
 #define LOST_WRITES_UNFLUSHED                                                                \
@@ -18,8 +18,11 @@ struct lost_writes {
 /* Logs each disk on which a write has failed, once. */
 void lost_writes_check(struct lost_writes *lost, const struct guest *guest);
 
-/* Likewise for a guest that has ended, after syncing its volumes and disks. */
+/* Does the same for a guest that has ended, after syncing its volumes and disks. */
 void lost_writes_finish(struct lost_writes *lost, const struct guest *guest);
 
-/* The error to report, or NULL. A loss on the root does not count unless the root IS_WANTED. */
+/*
+ * Returns the error to report, or NULL. A loss on the root does not count unless the root
+ * IS_WANTED.
+ */
 const struct outcome *lost_writes_error(const struct lost_writes *lost, bool is_root_wanted);

@@ -20,7 +20,7 @@
 #include "traffic.h"
 #include "wire.h"
 
-#define MAX_OVERCOMMIT 4 /* memory costs nothing until the guest touches it */
+#define MAX_OVERCOMMIT 4 /* Memory costs nothing until the guest touches it. */
 
 /*
  * pci=off saves a hundred exits for a bus that is not there, and the log level hides a "PCI: Fatal"
@@ -31,13 +31,15 @@
 	"console=ttyS0 quiet loglevel=3 pci=off noreplace-smp panic=-1 reboot=acpi,panic_warm " \
 	"rdinit=/" HOST_AGENT
 
-/* Nobody could log in, and without udev systemd would wait 90 s for the device. */
+/*
+ * Nobody could log in on the serial port, and without udev systemd would wait 90 s for the device.
+ */
 #define BESIDE_INIT " systemd.mask=serial-getty@ttyS0.service"
 
 /* The network is set up by the agent, or not at all. */
 #define FOR_CLOUD_INIT " ci.ds=NoCloud ds=nocloud;s=file://" WIRE_SEED " network-config=disabled"
 
-/* A frame is taken at once, so an interrupt to say so would only double their number. */
+/* The gateway takes a frame at once, so transmit interrupts would only double the interrupts. */
 #define FOR_GATEWAY " virtio_net.napi_tx=0"
 
 /*
@@ -88,7 +90,7 @@ static int open_kernel(const struct vmm_config *config, struct monitor_config *m
 	return 0;
 }
 
-/* They are an archive of their own, which the kernel unpacks with the others. */
+/* The modules are an archive of their own, which the kernel unpacks with the others. */
 static int add_modules(int archive, struct error *err)
 {
 	AUTO_CLOSE int modules =
@@ -111,7 +113,9 @@ static int add_file(int archive, const char *name, mode_t mode, const void *data
 				   &(struct cpio_entry){ name, S_IFREG | mode, .contents = fd });
 }
 
-/* All of our archive but the agent's own bytes, which the monitor reads from their file. */
+/*
+ * Writes our initramfs up to the agent's contents, which the monitor reads from the agent's file.
+ */
 static int pack(const struct vmm_config *config, int setup, const struct iovec *brief,
 		const int *archives, struct error *err)
 {
@@ -194,7 +198,7 @@ static int plan_network(const struct vmm_config *config, struct monitor_config *
 	if (config->ip)
 		for (unsigned i = 1; i < sizeof(monitor->mac); i++)
 			monitor->mac[i] = (uint8_t)((uint64_t)network.address >> 8 * (5 - i));
-	monitor->mac[0] = 0x06; /* for one card, and not from any vendor's range */
+	monitor->mac[0] = 0x06; /* The address is unicast and locally administered. */
 	if (!config->tap)
 		return 0;
 	monitor->fds[MONITOR_FD_FRAMES] = tap_open(config->tap, err);

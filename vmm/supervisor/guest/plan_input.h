@@ -5,13 +5,14 @@
 
 struct plan {
 	const struct record *record;
-	int directory;	    /* the sandbox's */
-	bool is_persistent; /* so its root's layer is kept there */
+	int directory;	    /* This is the sandbox's directory. */
+	bool is_persistent; /* If so, its root's layer is kept in that directory. */
 	bool has_agent;
-	const struct iovec *brief;	/* for a guest that has a gateway, or NULL */
-	const struct checkpoint *saved; /* that it starts from, or NULL */
+	const struct iovec *brief;	/* This is NULL for a guest that has no gateway. */
+	const struct checkpoint *saved; /* The guest starts from this, unless it is NULL. */
 };
 
+/* Returns whether the guest is restored with its memory, and so does not boot. */
 static inline bool plan_is_warm(const struct plan *plan)
 {
 	return plan->saved && !plan->saved->disk_only;

@@ -11,7 +11,7 @@
 #include "text.h"
 
 #define PERIOD_US 100000
-#define REMOVAL_TIMEOUT_MS 10000 /* the kernel's workers leave a little after their process */
+#define REMOVAL_TIMEOUT_MS 10000 /* The kernel's workers exit a little after their process. */
 #define RETRY_MS 5
 #define CANNOT "`--cpu-quota` cannot be enforced: "
 #define ADVICE                                                                        \
@@ -41,7 +41,7 @@ static bool lists_cpu(const char *cgroup, const char *name)
 	return false;
 }
 
-/* To move a process takes the right to write cgroup.procs where the two paths meet. */
+/* Moving a process needs write access to cgroup.procs in the common ancestor of both cgroups. */
 static bool prepare_parent(const char *cgroup)
 {
 	if (access(cgroup, W_OK) < 0 || access(file_of(cgroup, "cgroup.procs").text, W_OK) < 0)

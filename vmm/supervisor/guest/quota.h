@@ -1,4 +1,4 @@
-/* --cpu-quota: a cgroup of version 2 that holds the monitor, with all its threads. */
+/* Enforces --cpu-quota with a cgroup of version 2 that holds the monitor and all its threads. */
 #pragma once
 
 #include <limits.h>

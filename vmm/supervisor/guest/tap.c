@@ -65,7 +65,7 @@ int tap_open(const char *name, struct error *err)
 	return fd_take(&tap);
 }
 
-/* A request of reverse ARP (RFC 903) needs no IP address, and no host minds it. */
+/* A reverse ARP request (RFC 903) needs no IP address, and other hosts ignore it. */
 void tap_announce(int tap, const uint8_t mac[6])
 {
 	struct {

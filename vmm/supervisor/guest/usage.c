@@ -4,7 +4,7 @@
 
 #define FIRST_PERIOD_MS 1000
 #define PERIOD_STEP_MS 50
-#define BUSY_PERCENT 5 /* of one CPU */
+#define BUSY_PERCENT 5 /* Of one CPU. */
 
 static bool is_watched(const struct guest *guest)
 {

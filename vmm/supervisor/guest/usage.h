@@ -1,4 +1,4 @@
-/* Samples of what a guest uses, for the log. They grow rarer, so that a day has about 2,000. */
+/* Logs samples of what a guest uses. They grow rarer, so that a day has about 2,000. */
 #pragma once
 
 #include "guest.h"
@@ -8,11 +8,14 @@ struct usage {
 	bool is_idle;
 };
 
-/* An idle guest is looked at only when something else wakes us, unless there are clients. */
+/*
+ * Sets no timer for an idle guest without clients, which is sampled only if something else wakes
+ * us.
+ */
 void usage_watch(const struct usage *usage, const struct guest *guest, bool has_clients,
 		 struct pollset *set);
 
-/* GUEST may be NULL. The sample that IS_LAST of a guest is always due, if that still runs. */
+/* GUEST may be NULL. The last sample is always due, as long as the guest still runs. */
 bool usage_is_due(const struct usage *usage, const struct guest *guest, bool is_last);
 
 /* DIRECTORY is the sandbox's. */

@@ -19,8 +19,8 @@ static int refuse(const char *option, struct error *err)
 		option);
 }
 
-static int check_warm(const struct checkpoint *saved, const struct vmm_config *config,
-		      struct error *err)
+static int check_booted_guest(const struct checkpoint *saved, const struct vmm_config *config,
+			      struct error *err)
 {
 	const struct vmm_config *old = &saved->record.config;
 	const struct {
@@ -51,7 +51,7 @@ static int check_warm(const struct checkpoint *saved, const struct vmm_config *c
 	return 0;
 }
 
-/* Nothing that reaches out of the sandbox is taken, since a snapshot may be a stranger's. */
+/* A clone inherits the machine, but no access to the outside, as a snapshot may be a stranger's. */
 static int take_machine(const struct checkpoint *saved, struct vmm_config *config,
 			struct error *err)
 {
@@ -72,7 +72,7 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "`--disk-size` can only grow, and the snapshot has %luM",
 			       align_up(saved->disk_bytes, MIB) / MIB);
-	if (!saved->disk_only && check_warm(saved, config, err) < 0)
+	if (!saved->disk_only && check_booted_guest(saved, config, err) < 0)
 		return -1;
 	config->image = old->image;
 	config->rootfs = config->rootfs ?: old->rootfs;
@@ -92,7 +92,10 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 		config->ip = old->ip;
 		config->gateway = old->gateway;
 	}
-	/* A guest that has a gateway is refused by one, at once and on record. */
+	/*
+	 * A guest that had a gateway gets a closed one, so its connections fail at once and are
+	 * logged.
+	 */
 	if (config_wants_gateway(old) && !config_wants_gateway(config))
 		config->allow = nothing;
 	return 0;
@@ -169,7 +172,8 @@ static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct 
 	return 0;
 }
 
-static int draft_arrival(const struct checkpoint *saved, struct record *record, struct error *err)
+static int draft_incoming_migration(const struct checkpoint *saved, struct record *record,
+				    struct error *err)
 {
 	struct record draft = saved->record;
 
@@ -193,6 +197,7 @@ int clone_draft(struct origin *origin, struct sandbox_spec *spec, struct record 
 	if (checkpoint_load(origin->directory, &origin->saved, spec->purpose == PURPOSE_FORK, err) <
 	    0)
 		return fail_within(err, "the checkpoint ");
-	return spec->purpose == PURPOSE_FORK ? draft_clone(origin, spec, record, err)
-					     : draft_arrival(&origin->saved, record, err);
+	return spec->purpose == PURPOSE_FORK
+		       ? draft_clone(origin, spec, record, err)
+		       : draft_incoming_migration(&origin->saved, record, err);
 }

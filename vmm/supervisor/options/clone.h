@@ -1,5 +1,4 @@
-/* The record of a new sandbox that starts from a checkpoint: a snapshot's, a fork's or a
- * migration's. */
+/* Makes the record of a sandbox that starts from a snapshot, a fork or a migration. */
 #pragma once
 
 #include "origin.h"
@@ -9,6 +8,6 @@ static inline bool clone_is_asked_for(const struct sandbox_spec *spec)
 	return spec->config.from || spec->checkpoint_directory >= 0;
 }
 
-/* In place of origin_apply() and settings_draft(). */
+/* For such a sandbox, this takes the place of origin_apply() and settings_draft(). */
 int clone_draft(struct origin *origin, struct sandbox_spec *spec, struct record *record,
 		struct error *err);

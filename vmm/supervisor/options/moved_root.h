@@ -3,5 +3,5 @@
 
 #include "error.h"
 
-/* Gives ROOTFS to each snapshot whose own has gone, and held the same bytes. */
+/* Points each snapshot at ROOTFS whose own root file has gone and had the same contents. */
 int moved_root_update_snapshots(const char *rootfs, struct error *err);

@@ -8,7 +8,7 @@
 #include "fd.h"
 #include "text.h"
 
-#define USUAL_ROOM_BYTES (8 * GIB)
+#define DEFAULT_FREE_BYTES (8 * GIB)
 
 /* An entry point that is given replaces the image's arguments too. An init replaces both. */
 static int choose_arguments(const struct image_settings *image, struct sandbox_spec *spec,
@@ -29,8 +29,8 @@ static int choose_arguments(const struct image_settings *image, struct sandbox_s
 	return 0;
 }
 
-static int take_surroundings(const struct image_settings *image, struct vmm_command *command,
-			     struct error *err)
+static int take_command_defaults(const struct image_settings *image, struct vmm_command *command,
+				 struct error *err)
 {
 	command->directory = command->directory ?: image->directory;
 	command->user = command->user ?: image->user;
@@ -38,17 +38,20 @@ static int take_surroundings(const struct image_settings *image, struct vmm_comm
 	return command->environment ? 0 : fail(err, "out of memory");
 }
 
-/* An image's disk is hardly larger than what it holds, so that any --disk-size can be had. */
-static int make_room(const struct image *image, struct vmm_config *config, struct error *err)
+/* An image's disk has almost no free space, since a disk can only grow. So it grows by default. */
+static int choose_disk_size(const struct image *image, struct vmm_config *config, struct error *err)
 {
 	AUTO_CLOSE int disk = image_open_disk(image->disk, err);
 
 	if (disk >= 0 && !config->disk_bytes && !config->read_only)
-		config->disk_bytes = (uint64_t)lseek(disk, 0, SEEK_END) + USUAL_ROOM_BYTES;
+		config->disk_bytes = (uint64_t)lseek(disk, 0, SEEK_END) + DEFAULT_FREE_BYTES;
 	return disk < 0 ? -1 : 0;
 }
 
-/* For a user, but not for an image, a file that has a profile's name comes first. */
+/*
+ * If the user names a kernel "full" or "stripped" and such a file exists, that file is meant. An
+ * image or its definition can only choose one of our kernels.
+ */
 static const char *choose_kernel(const struct sandbox_spec *spec,
 				 const struct image_settings *image)
 {
@@ -73,7 +76,7 @@ int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error 
 			       "give either `--image` or `--rootfs`, not both");
 	if (config->image && ((origin->lock = image_lock_store(LOCK_SH, err)) < 0 ||
 			      image_read(origin->lock, config->image, &origin->image, err) < 0 ||
-			      make_room(&origin->image, config, err) < 0))
+			      choose_disk_size(&origin->image, config, err) < 0))
 		return -1;
 	config->kernel = choose_kernel(spec, image);
 	config->init = (config->init || config->cloud_init || image->init) &&
@@ -81,6 +84,6 @@ int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error 
 	if (is_run && choose_arguments(image, spec, err) < 0)
 		return -1;
 	return config->image && (!is_run || spec->command.arguments)
-		       ? take_surroundings(image, &spec->command, err)
+		       ? take_command_defaults(image, &spec->command, err)
 		       : 0;
 }

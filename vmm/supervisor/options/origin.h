@@ -7,11 +7,11 @@
 
 /* It is never freed, since the spec points into it. */
 struct origin {
-	struct image image; /* all zero if the spec names none */
-	int lock; /* which keeps the image in the store; close it once the sandbox has a record */
-	int directory; /* of the checkpoint that it starts from, or -1 */
+	struct image image; /* It is all zero if the spec names no image. */
+	int lock; /* It keeps the image in the store. Close it once the sandbox has a record. */
+	int directory; /* It holds the checkpoint that the sandbox starts from, or is -1. */
 	struct checkpoint saved;
 };
 
-/* Fills in what SPEC leaves open. */
+/* Reads SPEC's image, if it has one, and fills in from that what SPEC leaves unset. */
 int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error *err);

@@ -30,13 +30,13 @@ static int apply_bounds(const struct option_spec *option, uint64_t *value, struc
 	return 0;
 }
 
-static int settle_numbers(struct vmm_config *config, struct error *err)
+static int check_numbers(struct vmm_config *config, struct error *err)
 {
 	FOR_EACH_OPTION_IN (option, config_options)
 		if (option->least &&
 		    apply_bounds(option, &option_value(option, config)->number, err) < 0)
 			return -1;
-	/* It would limit nothing, and was more likely meant as a percentage. */
+	/* Such a quota would limit nothing. The user probably gave 50 and meant 50%. */
 	if (config->cpu_quota_percent > (config->cpus + 1) * 100)
 		return fail(
 			err,
@@ -81,7 +81,7 @@ static int merge_labels(const char **merged, const char *const *labels, struct e
 	return 0;
 }
 
-/* cloud-init would pass over anything else in silence. */
+/* cloud-init would silently ignore a file that starts with anything else. */
 static int check_cloud_config(const struct vmm_config *config, struct error *err)
 {
 	const char *text = config->cloud_init + strspn(config->cloud_init, " \t\r\n");
@@ -101,28 +101,29 @@ static int check_purpose(const struct sandbox_spec *spec, struct error *err)
 {
 	const struct vmm_config *config = &spec->config;
 	const struct vmm_command *command = &spec->command;
-	bool lasting = spec->purpose != PURPOSE_RUN, has_disk = config->rootfs || config->image;
+	bool is_persistent = spec->purpose != PURPOSE_RUN,
+	     has_disk = config->rootfs || config->image;
 
 	if (!has_disk && !config->initrd)
 		return fail(err, "there is nothing to boot; name a root with `--image` NAME or "
 				 "`--rootfs` FILE");
-	if (!has_disk && (lasting || config->read_only || config->disk_bytes))
+	if (!has_disk && (is_persistent || config->read_only || config->disk_bytes))
 		return fail(err, "%s needs a disk; name one with `--image` NAME or `--rootfs` FILE",
-			    lasting		? "a persistent sandbox"
+			    is_persistent	? "a persistent sandbox"
 			    : config->read_only ? "`--read-only`"
 						: "`--disk-size`");
-	if (config->evidence && (lasting || !has_disk))
+	if (config->evidence && (is_persistent || !has_disk))
 		return fail(err, "`--evidence` is for a run with a disk; for a persistent sandbox, "
 				 "use `vmm diff`, "
 				 "`vmm audit show` and `vmm report`");
-	if (!lasting && config->idle_ms)
+	if (!is_persistent && config->idle_ms)
 		return fail(err, "`--idle` is for a persistent sandbox; see `vmm create`");
 	if (config->cloud_init && check_cloud_config(config, err) < 0)
 		return -1;
-	if (lasting && (command->arguments || config->entrypoint || config->copy_out))
+	if (is_persistent && (command->arguments || config->entrypoint || config->copy_out))
 		return fail(err, "a sandbox is created with no command and no `--copy-out`; use "
 				 "`vmm exec` and `vmm cp`");
-	if (lasting || command->arguments)
+	if (is_persistent || command->arguments)
 		return task_spec_check_environment(command->environment, err);
 	if (command->environment || command->directory || command->user)
 		return fail(
@@ -149,7 +150,7 @@ static void free_paths(struct paths *paths)
 		free(path);
 }
 
-/* A path that leads nowhere stays as it is, for the error that it will get. */
+/* A path that cannot be resolved is kept, so that the error for opening it names it as typed. */
 static void make_absolute(struct paths *paths, const char **path)
 {
 	char *absolute = *path && **path && **path != '/' ? tree_anchor(*path) : NULL;
@@ -159,7 +160,7 @@ static void make_absolute(struct paths *paths, const char **path)
 }
 
 /* DISKS becomes the list of disks, and may be the one that CONFIG has. */
-static void anchor(struct vmm_config *config, const char **disks, struct paths *paths)
+static void make_paths_absolute(struct vmm_config *config, const char **disks, struct paths *paths)
 {
 	if (!image_names_kernel(config->kernel))
 		make_absolute(paths, &config->kernel);
@@ -174,12 +175,12 @@ static void anchor(struct vmm_config *config, const char **disks, struct paths *
 
 void settings_anchor_run(struct record *record)
 {
-	static struct paths paths; /* a supervisor has only one run */
+	static struct paths paths; /* A supervisor has only one run. */
 
-	anchor(&record->config, (const char **)record->config.disks, &paths);
+	make_paths_absolute(&record->config, (const char **)record->config.disks, &paths);
 }
 
-static int spell_out_sinks(struct vmm_config *config, struct paths *paths, struct error *err)
+static int normalize_sinks(struct vmm_config *config, struct paths *paths, struct error *err)
 {
 	for (size_t i = 0; config->audit_sinks && config->audit_sinks[i]; i++) {
 		if (i == SINKS_MAX)
@@ -238,12 +239,12 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(spec, err) < 0 ||
-	    settle_numbers(config, err) < 0 || spell_out_sinks(config, &paths, err) < 0 ||
+	    check_numbers(config, err) < 0 || normalize_sinks(config, &paths, err) < 0 ||
 	    merge_labels(labels, spec->config.labels, err) < 0 ||
 	    options_merge(config, &spec->config, &lists, err) < 0)
 		return as_invalid(err);
 	if (spec->purpose != PURPOSE_RUN) {
-		anchor(config, paths.disks, &paths);
+		make_paths_absolute(config, paths.disks, &paths);
 		make_absolute(&paths, &config->vsock);
 	} else {
 		draft.expires_at_ms = settings_expiry(config->ttl_ms);
@@ -251,7 +252,7 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 	return record_copy(record, &draft, err);
 }
 
-/* The file system may have grown into all of the size before. */
+/* A disk cannot shrink, because its file system may already fill the old size. */
 static int check_growth(const struct vmm_config *old, uint64_t size, struct error *err)
 {
 	struct stat image = { 0 };
@@ -281,7 +282,7 @@ static int change(struct vmm_config *config, struct vmm_config changes, struct e
 			return fail(err, "`--%s` cannot be changed; create a new sandbox for that",
 				    option->name);
 	config_copy(config, &changes, FOR_UPDATE);
-	return settle_numbers(config, err);
+	return check_numbers(config, err);
 }
 
 int settings_update(const struct record *old, const struct vmm_config *changes,

@@ -1,23 +1,24 @@
-/* Makes records out of what callers ask for. Each has its own strings, and every default in it. */
+/* Checks a caller's options and makes a record of them, with its own strings and all defaults. */
 #pragma once
 
 #include "image.h"
 #include "record.h"
 #include "sandbox_spec.h"
 
-/* For a run or a creation, to which its IMAGE has been applied. */
+/* Makes the record of a new sandbox. origin_apply() has already applied IMAGE to SPEC. */
 int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 		   struct record *record, struct error *err);
 
 /* A run's paths stay as its caller spelt them until they are open. This makes them absolute. */
 void settings_anchor_run(struct record *record);
 
+/* Makes the record that results from CHANGES, and leaves OLD as it is. */
 int settings_update(const struct record *old, const struct vmm_config *changes,
 		    struct record *record, struct error *err);
 
-/* For a fork, whose command has had the parent's applied to it. */
+/* Makes the record of a fork. SPEC already has the parent's defaults for commands. */
 int settings_inherit(const struct record *parent, const struct sandbox_spec *spec,
 		     struct record *record, struct error *err);
 
-/* When a sandbox expires that has this long from now; 0 for never. */
+/* Returns the time at which this TTL ends if it starts now, or 0 for no TTL. */
 uint64_t settings_expiry(uint64_t ttl_ms);
