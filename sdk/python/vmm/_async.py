@@ -43,7 +43,7 @@ class AsyncFiles:
 
 
 class AsyncProcess:
-    """For `async with` and `async for`."""
+    """A `Process` for `async with` and `async for`."""
 
     def __init__(self, sync: Process) -> None:
         self.sync = sync

@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """Its message is one line, and safe to print."""
+    """The base of all our exceptions. Its message is one line, and safe to print."""
 
 
 class InvalidError(Error, ValueError):
-    """An option, or a file that one names."""
+    """An option is wrong, or a file that one names."""
 
 
 class HostError(Error):
@@ -21,7 +21,7 @@ class HostError(Error):
 
 
 class GuestError(Error):
-    """The guest crashed, ended early or broke the rules."""
+    """The guest crashed, ended early or broke the protocol."""
 
 
 class InternalError(Error):

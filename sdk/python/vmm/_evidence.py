@@ -1,4 +1,4 @@
-"""The diff, the audit log and the report."""
+"""Reads a sandbox's diff, its audit log and its report."""
 
 import ctypes
 import dataclasses
@@ -60,7 +60,7 @@ def diff(
 
 
 def changes(text: bytes) -> list[Change]:
-    """As in a list from `vmm diff`, what the agent has written is left out."""
+    """Parses a JSON diff. As `vmm diff` does, it leaves out what the agent has written."""
     document = json.loads(text)
     if not document["filesystem"]:
         raise InvalidError("the root is not read as ext4, so a diff knows none of its paths")

@@ -29,7 +29,7 @@ class _Action(enum.IntEnum):
 
 @dataclasses.dataclass(frozen=True)
 class FileInfo:
-    """It is the guest's word. A symbolic link is described itself, and has a `link`."""
+    """A file as the guest describes it. A symbolic link is not followed, and has a `link`."""
 
     path: str
     size: int
@@ -70,7 +70,7 @@ class Files:
     """`Sandbox.files`. A relative path is from the commands' directory, and `user` is theirs."""
 
     def __init__(self, handle: ctypes.c_void_p, owner: Sandbox) -> None:
-        self._handle, self._owner = handle, owner  # which keeps the handle alive
+        self._handle, self._owner = handle, owner  # The owner keeps the handle alive.
 
     @contextlib.contextmanager
     def _open(
@@ -127,7 +127,7 @@ class Files:
     def write(
         self, path: Text, data: bytes | str | Iterable[bytes], *, user: str | None = None
     ) -> FileInfo:
-        """It makes the directories above. If it fails or is interrupted, nothing has changed."""
+        """Makes the parent directories too. If it fails or is interrupted, nothing changes."""
         whole = data.encode() if isinstance(data, str) else data
         pieces = [whole] if isinstance(whole, bytes | bytearray | memoryview) else whole
 
@@ -157,7 +157,7 @@ class Files:
         return self._ask(_Action.LIST, path, user, depth=_native.count("depth", depth))[1:]
 
     def mkdir(self, path: Text, *, user: str | None = None) -> None:
-        """As `mkdir -p`."""
+        """Makes a directory and its parents, as `mkdir -p` does."""
         with contextlib.suppress(ExistsError):
             self._ask(_Action.MAKE_DIRECTORY, path, user)
 
@@ -165,5 +165,5 @@ class Files:
         return self._ask(_Action.MOVE, path, user, destination=_native.text(destination))[0]
 
     def remove(self, path: Text, *, user: str | None = None) -> None:
-        """As `rm -rf`."""
+        """Removes a file or a tree, as `rm -rf` does."""
         self._ask(_Action.REMOVE, path, user)

@@ -16,7 +16,7 @@ _current = threading.local()
 
 
 def cancel_socket() -> int:
-    """It hangs up when nobody waits for this thread's job any more. 0 if there is no job."""
+    """Returns a socket that hangs up once nobody waits for this thread's job, or 0 for no job."""
     return getattr(_current, "cancel_socket", 0)
 
 

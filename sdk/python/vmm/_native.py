@@ -64,7 +64,7 @@ def library() -> ctypes.CDLL:
 
 
 def call(function: str, *arguments: object) -> None:
-    """For each function whose last parameter is a struct vmm_error."""
+    """Calls a function whose last parameter is a struct vmm_error, and raises if it fails."""
     error = _structs.Error()
     if getattr(library(), function)(*arguments, ctypes.byref(error)) < 0:
         raise BY_CODE.get(error.code, Error)(error.message.decode(errors="replace"))
@@ -89,7 +89,7 @@ def texts(values: Iterable[Text] | None) -> Any:
     if values is None:
         return None
     items = [text(value) for value in ([values] if isinstance(values, str) else values)]
-    if None in items:  # libvmm would take it for the end of the list
+    if None in items:  # libvmm would take it for the end of the list.
         raise InvalidError(f"item {items.index(None)} of a list is None, and must be a string")
     return (ctypes.c_char_p * (len(items) + 1))(*items)
 
@@ -104,7 +104,7 @@ def pairs(mapping: Mapping[str, str] | None) -> Any:
 
 
 def count(name: str, value: float | None) -> int:
-    """To libvmm, 0 is the default, and so it cannot be given."""
+    """Refuses 0, which libvmm would take as a request for the default."""
     if value is not None and (isinstance(value, str) or not 0 < value < 2**63):
         raise InvalidError(f"{name} must be a number above 0, and {value!r} is not")
     return math.ceil(value or 0)

@@ -1,4 +1,4 @@
-"""A command that runs."""
+"""A running command, its output and its result."""
 
 from __future__ import annotations
 
@@ -57,8 +57,8 @@ def _free(task: ctypes.c_void_p, descriptors: dict[int, int]) -> None:
 
 class Process:
     """
-    From `Sandbox.start`. Iterate over it for its output, and then `wait`. To close it, or to leave
-    its `with`, kills the command. Any thread may make any call.
+    A command that `Sandbox.start` has started. Iterate over it for its output, and then `wait`.
+    Closing it, or leaving its `with`, kills the command. Any thread may make any call.
     """
 
     def __init__(
@@ -67,7 +67,7 @@ class Process:
         self._task = ctypes.c_void_p()
         self._streams: dict[int, int] = {}
         self._free = weakref.finalize(self, _free, self._task, self._streams)
-        self._free.atexit = False  # a daemon thread may still be using it
+        self._free.atexit = False  # A daemon thread may still be using it.
         self._reading, self._writing, self._using = (threading.RLock() for _ in range(3))
         self._unsent, self._keeps_input = memoryview(input), keeps_input
         self._decoders = {n: codecs.getincrementaldecoder("utf-8")("replace") for n in (1, 2)}
@@ -115,7 +115,7 @@ class Process:
                 self._end_stream(0)
 
     def read(self) -> Output | None:
-        """Waits for the next piece of output. None once both streams have ended."""
+        """Waits for the next piece of output. Returns None once both streams have ended."""
         with self._reading:
             while outputs := {self._streams[n]: n for n in (1, 2) if n in self._streams}:
                 wanted = dict.fromkeys(outputs, select.POLLIN)
@@ -135,8 +135,8 @@ class Process:
 
     def write(self, data: bytes | str) -> None:
         """
-        For a command that has `stdin=True`. It returns once the data has been taken, so a command
-        that writes as much as it reads needs another thread to read that.
+        Sends input to a command that has `stdin=True`. It returns once the data has been taken, so
+        a command that writes as much as it reads needs another thread to read its output.
         """
         rest = memoryview(data.encode() if isinstance(data, str) else data)
         with self._writing:
@@ -155,17 +155,17 @@ class Process:
             self._keeps_input = False
             self._send_some()
 
-    def _order(self, function: str, *arguments: int) -> None:
+    def _control(self, function: str, *arguments: int) -> None:
         with self._using:
             if self._free.alive:
                 getattr(_native.library(), function)(self._task, *arguments)
 
     def kill(self) -> None:
         """Ends all of its processes."""
-        self._order("vmm_task_kill")
+        self._control("vmm_task_kill")
 
     def send_signal(self, number: int = signal.SIGTERM) -> None:
-        self._order("vmm_task_signal", int(number))
+        self._control("vmm_task_signal", int(number))
 
     def _await_end(self) -> tuple[int, str, bool]:
         result = _structs.Result()

@@ -39,7 +39,7 @@ def _release(handle: ctypes.c_void_p, tether: ctypes.c_int) -> None:
 
 
 def remove_snapshot(name: str) -> None:
-    """Sandboxes that were made from it lose nothing."""
+    """Removes a snapshot. Sandboxes that were made from it lose nothing."""
     call("vmm_snapshot_remove", text(name))
 
 
@@ -66,17 +66,17 @@ class Sandbox(WithOptions):
 
         def create() -> Sandbox:
             call("vmm_create", *map(ctypes.byref, (config, defaults, self._handle)))
-            return self._tie()
+            return self._tether_if_owned()
 
         _jobs.wait_for(create, Sandbox.remove)
 
     def _begin(self, name: str, is_owned: bool) -> None:
         self.name, self._is_owned = name, is_owned
         self._handle, self._tether = ctypes.c_void_p(), ctypes.c_int(-1)
-        # Only then, since another thread may be in a call when this one closes the sandbox.
+        # The handle is freed only with this object, as another thread may be in a call at close().
         weakref.finalize(self, _release, self._handle, self._tether).atexit = False
 
-    def _tie(self) -> Sandbox:
+    def _tether_if_owned(self) -> Sandbox:
         if self._is_owned:
             call("vmm_tether", self._handle, ctypes.byref(self._tether))
         return self
@@ -86,11 +86,11 @@ class Sandbox(WithOptions):
         box = cls.__new__(cls)
         box._begin(name, is_owned)
         call("vmm_open", text(name), _native.warn, None, ctypes.byref(box._handle))
-        return box._tie()
+        return box._tether_if_owned()
 
     @classmethod
     def open(cls, name: str) -> Sandbox:
-        """One that exists. It is kept."""
+        """Opens a sandbox that exists. Closing this object does not remove it."""
         return cls._open(name, is_owned=False)
 
     def __repr__(self) -> str:
@@ -108,7 +108,7 @@ class Sandbox(WithOptions):
             self.remove()
 
     def remove(self) -> None:
-        """All but its log goes. That it has gone already is no error."""
+        """Removes all of it but its log. It is no error if it has gone already."""
         with contextlib.suppress(NotFoundError):
             call("vmm_remove", self._handle, 0)
 
@@ -124,7 +124,7 @@ class Sandbox(WithOptions):
         timeout: float | None = None,
         max_output: Size | None = None,
     ) -> Process:
-        """A string is for `sh -c`. With `stdin`, the input stays open for `Process.write`."""
+        """Starts a command. A string is run by `sh -c`. `stdin` allows `Process.write`."""
         options = _structs.Command(
             arguments=texts(["/bin/sh", "-c", command] if isinstance(command, str) else command),
             environment=pairs(env),
@@ -148,7 +148,7 @@ class Sandbox(WithOptions):
         max_output: Size | None = _MAX_OUTPUT,
         check: bool = False,
     ) -> Result:
-        """`start`, and then `Process.wait`. Past `max_output` the command is killed."""
+        """Does `start`, and then `Process.wait`. Past `max_output` the command is killed."""
         if max_output is _MAX_OUTPUT and self._has_max_output:
             max_output = None  # The sandbox's own limit holds.
         with self.start(
@@ -178,7 +178,7 @@ class Sandbox(WithOptions):
         user: str | None = None,
         exclude: Iterable[str] | None = None,
     ) -> None:
-        """A file or a tree, as `vmm cp` does it."""
+        """Copies a file or a tree into the guest, as `vmm cp` does."""
         options = {"user": text(user), "exclude": texts(exclude), "make_parents": True}
         self._copy("vmm_copy_in", source, destination, **options)
 
@@ -196,7 +196,7 @@ class Sandbox(WithOptions):
         self._copy("vmm_copy_out", source, destination, verbatim=verbatim, **options)
 
     def fork(self, name: str | None = None, *, keep: bool = False) -> Sandbox:
-        """A clone, with this one's processes, files, limits and rules."""
+        """Makes a clone, with this sandbox's processes, files, limits and rules."""
         child = _new_name() if name is None else name
 
         def work() -> Sandbox:
@@ -208,7 +208,7 @@ class Sandbox(WithOptions):
         return _jobs.wait_for(work, Sandbox.remove)
 
     def snapshot(self, name: str, *, disk_only: bool = False) -> None:
-        """For `Sandbox(snapshot=name)`. It stays until `remove_snapshot`."""
+        """Saves it for `Sandbox(snapshot=name)`. The snapshot is kept until `remove_snapshot`."""
         _jobs.wait_for(lambda: call("vmm_snapshot_create", self._handle, text(name), disk_only))
 
     def sleep(self) -> None:
@@ -231,7 +231,7 @@ class Sandbox(WithOptions):
         paths: Iterable[str] | None = None,
         exclude: Iterable[str] | None = None,
     ) -> list[Change]:
-        """Since the start or a snapshot. The host reads it from the disk's blocks.
+        """Lists the changes since the start or a snapshot. The host reads them from the disk.
 
         One of `paths` that exists on neither side, or is on a volume, raises NoFileError.
         """
@@ -249,13 +249,13 @@ class Sandbox(WithOptions):
         exclude: Iterable[str] | None = None,
         verbatim: bool = False,
     ) -> bytes:
-        """The same, for `git apply`. Only `verbatim` keeps Git's files and links that lead out."""
+        """Gives them for `git apply`. Only `verbatim` keeps Git's files and outward links."""
         return _jobs.wait_for(
             lambda: _evidence.diff(self._handle, _evidence.PATCH, since, paths, exclude, verbatim)
         )
 
     def audit(self) -> list[dict[str, Any]]:
-        """The records of its log. This and the next two work after its removal too."""
+        """Reads its log's records. This and the next two work after its removal too."""
         return [json.loads(line) for line in _jobs.wait_for(lambda: _evidence.log(self.name))]
 
     def verify(self) -> Verdict:
@@ -263,7 +263,7 @@ class Sandbox(WithOptions):
         return _jobs.wait_for(lambda: _evidence.verify(_evidence.log(self.name)))
 
     def report(self) -> str:
-        """The log and the diff as one HTML page."""
+        """Returns the log and the diff as one HTML page."""
 
         def write(fd: int) -> None:
             call("vmm_report", text(self.name), fd, _native.warn, None)

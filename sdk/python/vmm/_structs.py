@@ -1,4 +1,4 @@
-"""The structs of vmm.h. libvmm takes a shorter one for that of an older release."""
+"""The structs of vmm.h. libvmm treats a shorter one as an older release's."""
 
 from ctypes import (
     CFUNCTYPE,
