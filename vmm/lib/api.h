@@ -35,16 +35,16 @@ static inline struct sandbox_address api_address(const struct vmm_sandbox *sandb
 }
 
 /* sandbox.c: replaces each empty list by "none". In a request, it would mean no change. */
-void api_spell_out_emptiness(struct vmm_config *config);
+void api_mark_empty_lists(struct vmm_config *config);
 
-/* survey.c: removes the sandbox with this name if it has expired or was left by a killed run. */
-void survey_clear_name(const char *name);
+/* records.c: removes the sandbox with this name if it has expired or was left by a killed run. */
+void records_free_name(const char *name);
 
 /*
- * survey.c: is like record_examine(), but removes an expired sandbox, and starts a supervisor for a
- * sleeping one that has none.
+ * records.c: is like record_examine(), but removes an expired sandbox, and starts a supervisor for
+ * a sleeping one that has none.
  */
-int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err);
+int records_examine(int sandboxes, const char *name, struct record *record, struct error *err);
 
 /* images.c: pulls the image that CONFIG names, if there is one and it is missing. */
 int images_provide(const struct vmm_config *config, struct error *err);

@@ -11,7 +11,7 @@ static const char *find(const char *const *list, const char *name, size_t size)
 	return NULL;
 }
 
-static void add(const char *const *names, const char *const *given, struct environment *lent,
+static void add(const char *const *names, const char *const *given, struct environment *selected,
 		size_t *count)
 {
 	FOR_EACH_TEXT (name, names) {
@@ -20,19 +20,19 @@ static void add(const char *const *names, const char *const *given, struct envir
 			find(given, *name, size) ?: find((const char *const *)environ, *name, size);
 
 		if (item && *count < ENVIRONMENT_MAX)
-			lent->items[(*count)++] = item;
+			selected->items[(*count)++] = item;
 	}
 }
 
-const char *const *environment_lend(const struct vmm_config *options, const char *const *given,
-				    struct environment *lent)
+const char *const *environment_select(const struct vmm_config *options, const char *const *given,
+				      struct environment *selected)
 {
 	size_t count = 0;
 
 	if (config_wants_gateway(options)) {
-		add(config_host_variables, given, lent, &count);
-		add(options->secrets, given, lent, &count);
+		add(config_host_variables, given, selected, &count);
+		add(options->secrets, given, selected, &count);
 	}
-	lent->items[count] = NULL;
-	return count ? lent->items : NULL;
+	selected->items[count] = NULL;
+	return count ? selected->items : NULL;
 }

@@ -17,5 +17,5 @@ struct environment {
  * a gateway, that is the host's variables and the secrets' values, from GIVEN or else from our own
  * environment. The list is stored in SELECTED.
  */
-const char *const *environment_lend(const struct vmm_config *options, const char *const *given,
-				    struct environment *lent);
+const char *const *environment_select(const struct vmm_config *options, const char *const *given,
+				      struct environment *selected);

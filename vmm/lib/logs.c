@@ -48,7 +48,7 @@ static int find_id(struct log *log, struct error *err)
 {
 	struct record record;
 
-	if (survey_examine(log->sandboxes, log->name, &record, err) < 0 &&
+	if (records_examine(log->sandboxes, log->name, &record, err) < 0 &&
 	    err->code != VMM_ERROR_NOT_FOUND)
 		return -1;
 	snprintf(log->id, sizeof(log->id), "%s", record.id ?: "");

@@ -101,7 +101,7 @@ int vmm_receive(int input, int output, struct vmm_error *error)
 {
 
 	AUTO_END_DRAFT struct snapshot_draft draft;
-	struct environment lent;
+	struct environment selected;
 	struct error err;
 
 	if (snapshot_begin_draft(&draft, NULL, &err) < 0)
@@ -111,7 +111,7 @@ int vmm_receive(int input, int output, struct vmm_error *error)
 				  &err, error);
 	/* A network with no name makes this lend the proxies, and no secret. */
 	const char *const *proxies =
-		environment_lend(&(struct vmm_config){ .network = "" }, NULL, &lent);
+		environment_select(&(struct vmm_config){ .network = "" }, NULL, &selected);
 	int result = snapshots_ask(
 		REQUEST(receive_migration_request, proxies, { input, output, draft.fd }), &err);
 	return api_result(result, &err, error);

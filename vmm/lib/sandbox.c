@@ -26,11 +26,11 @@ static int create(struct create_request *request, struct vmm_sandbox **created, 
 	struct api_listener listener = { config->warn, config->warn_context };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	const char *id = rpc.reply.text;
-	struct environment lent;
+	struct environment selected;
 
 	rpc_init(&rpc, listener);
-	config->host_environment = environment_lend(config, config->host_environment, &lent);
-	survey_clear_name(config->name);
+	config->host_environment = environment_select(config, config->host_environment, &selected);
+	records_free_name(config->name);
 	if (images_provide(config, err) < 0 ||
 	    rpc_spawn(&rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, request), err) < 0)
 		return -1;
@@ -69,7 +69,7 @@ int vmm_open(const char *name, vmm_warn_fn *warn, void *warn_context, struct vmm
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
 
 	*opened = NULL;
-	if (sandboxes < 0 || survey_examine(sandboxes, name, &record, &err) < 0)
+	if (sandboxes < 0 || records_examine(sandboxes, name, &record, &err) < 0)
 		return api_result(-1, &err, error);
 	int result = make_handle(name, record.id, record.config.jail,
 				 (struct api_listener){ warn, warn_context }, opened, &err);
@@ -106,14 +106,14 @@ int vmm_sleep(struct vmm_sandbox *sandbox, struct vmm_error *error)
 int vmm_wake(struct vmm_sandbox *sandbox, unsigned flags, struct vmm_error *error)
 {
 	struct start_request request = { api_address(sandbox), .flags = flags };
-	struct environment lent;
+	struct environment selected;
 	struct record record;
 	struct error ignored;
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &ignored);
 
 	/* If the record cannot be read, the supervisor has the better error. */
 	if (sandboxes >= 0 && record_examine(sandboxes, sandbox->name, &record, &ignored) == 0) {
-		request.host_environment = environment_lend(&record.config, NULL, &lent);
+		request.host_environment = environment_select(&record.config, NULL, &selected);
 		record_free(&record);
 	}
 	return ask(sandbox, REQUEST_OF(start_request, &request), error);
@@ -124,7 +124,7 @@ int vmm_stop(struct vmm_sandbox *sandbox, uint64_t grace_ms, struct vmm_error *e
 	return ask(sandbox, REQUEST(stop_request, api_address(sandbox), grace_ms), error);
 }
 
-void api_spell_out_emptiness(struct vmm_config *config)
+void api_mark_empty_lists(struct vmm_config *config)
 {
 	static const char *const none[] = { "none", NULL };
 	const char *const **lists[] = { &config->allow, &config->publish, &config->ceiling };
@@ -138,7 +138,7 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 	       struct vmm_error *error)
 {
 	struct update_request request = { .to = api_address(sandbox) };
-	struct environment lent;
+	struct environment selected;
 	struct error err;
 
 	if (api_take(&request.config, sizeof(request.config), changes, &err) < 0)
@@ -154,10 +154,10 @@ int vmm_update(struct vmm_sandbox *sandbox, const struct vmm_config *changes,
 			fail_as(&err, VMM_ERROR_INVALID, "cannot find the root %s", rootfs), &err,
 			error);
 	request.config.rootfs = absolute ?: rootfs;
-	api_spell_out_emptiness(&request.config);
+	api_mark_empty_lists(&request.config);
 	request.config.name = NULL;
 	request.config.host_environment =
-		environment_lend(&request.config, request.config.host_environment, &lent);
+		environment_select(&request.config, request.config.host_environment, &selected);
 	return ask(sandbox, REQUEST_OF(update_request, &request), error);
 }
 

@@ -163,7 +163,7 @@ static int check_names(const char *const *names, struct error *err)
 	FOR_EACH_TEXT (name, names) {
 		if (home_check_name("sandbox", *name, err) < 0)
 			return -1;
-		survey_clear_name(*name);
+		records_free_name(*name);
 		if (faccessat(sandboxes, *name, F_OK, 0) == 0)
 			return record_refuse_twin(*name, err);
 		for (const char *const *other = names; other < name; other++)
@@ -212,7 +212,7 @@ static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *na
 	AUTO_END_DRAFT struct snapshot_draft draft;
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct vmm_config inherited = { 0 };
-	struct environment lent;
+	struct environment selected;
 	char children[256] = "";
 	size_t size;
 
@@ -226,10 +226,10 @@ static int fork_sandbox(const struct vmm_sandbox *sandbox, const char *const *na
 	if (!text)
 		return -1;
 	int result = fields_read(inheritance_fields, &inherited, text, size, err) < 0 ? -1 : 0;
-	api_spell_out_emptiness(&request->config);
+	api_mark_empty_lists(&request->config);
 
 	AUTO_FREE const char **variables = text_list_join(
-		environment_lend(&request->config, request->config.host_environment, &lent),
+		environment_select(&request->config, request->config.host_environment, &selected),
 		inherited.host_environment);
 	request->config.host_environment = variables;
 	request->fds.checkpoint_directory = draft.fd;

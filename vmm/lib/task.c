@@ -124,7 +124,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error)
 {
 	struct run_request request = { 0 };
-	struct environment lent;
+	struct environment selected;
 	struct error err;
 
 	*started = NULL;
@@ -133,8 +133,8 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
 	request.config.host_environment =
-		environment_lend(&request.config, request.config.host_environment, &lent);
-	survey_clear_name(request.config.name);
+		environment_select(&request.config, request.config.host_environment, &selected);
+	records_free_name(request.config.name);
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
 	return api_result(task_begin(REQUEST_OF(run_request, &request), listener, started, &err),
 			  &err, error);

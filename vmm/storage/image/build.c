@@ -70,7 +70,7 @@ static int boot(struct build *build, struct error *err)
 	struct vmm_error error;
 
 	request.config.host_environment =
-		environment_lend(&request.config, request.config.host_environment, &lent);
+		environment_select(&request.config, request.config.host_environment, &lent);
 	snprintf(build->name, sizeof(build->name), "build-%08x", arc4random());
 	request.config.name = build->name;
 	request.config.image = build->definition->base;

@@ -65,7 +65,7 @@ static int make_place(const struct receive_migration_request *request, int direc
 		return fail(err, "what has come is a snapshot; give it to `vmm snapshot import`");
 	record->top = intake.disk.layer.fd < 0 ? NULL : intake.disk.link.file;
 	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
-	survey_clear_name(record->config.name);
+	records_free_name(record->config.name);
 	if (checkpoint_save(directory, &intake.checkpoint, false, err) < 0 ||
 	    rpc_spawn(&supervisor, HELPER_SUPERVISOR,
 		      REQUEST(incoming_migration_request, request->host_environment, { directory }),

@@ -112,7 +112,7 @@ static int boot(struct job *job, struct error *err)
 	    booting_plan(sandbox, job->task || !sandbox->is_run, saved, job->stdio, err) < 0)
 		return -1;
 	if (sandbox->is_run)
-		settings_anchor_run(&sandbox->record);
+		settings_make_paths_absolute(&sandbox->record);
 	if (begin_log(job, saved, err) < 0 || (job->task && tasks_log(job->task, &spec, err) < 0)) {
 		booting_drop_guest(sandbox, false);
 		return -1;

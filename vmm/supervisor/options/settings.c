@@ -173,7 +173,7 @@ static void make_paths_absolute(struct vmm_config *config, const char **disks, s
 	config->disks = disks;
 }
 
-void settings_anchor_run(struct record *record)
+void settings_make_paths_absolute(struct record *record)
 {
 	static struct paths paths; /* A supervisor has only one run. */
 

@@ -10,7 +10,7 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 		   struct record *record, struct error *err);
 
 /* A run's paths stay as its caller spelt them until they are open. This makes them absolute. */
-void settings_anchor_run(struct record *record);
+void settings_make_paths_absolute(struct record *record);
 
 /* Makes the record that results from CHANGES, and leaves OLD as it is. */
 int settings_update(const struct record *old, const struct vmm_config *changes,

@@ -34,7 +34,7 @@ static int ask_to_check(const struct record *record, struct error *err)
 	return rpc.reply.value != 0;
 }
 
-void survey_clear_name(const char *name)
+void records_free_name(const char *name)
 {
 	struct record record;
 	struct error ignored;
@@ -47,7 +47,7 @@ void survey_clear_name(const char *name)
 	record_free(&record);
 }
 
-int survey_examine(int sandboxes, const char *name, struct record *record, struct error *err)
+int records_examine(int sandboxes, const char *name, struct record *record, struct error *err)
 {
 	if (record_examine(sandboxes, name, record, err) < 0)
 		return -1;
@@ -98,7 +98,7 @@ int vmm_inspect(struct vmm_sandbox *sandbox, vmm_info_fn *found, void *context,
 	struct error err;
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, &err);
 
-	if (sandboxes < 0 || survey_examine(sandboxes, sandbox->name, &record, &err) < 0)
+	if (sandboxes < 0 || records_examine(sandboxes, sandbox->name, &record, &err) < 0)
 		return api_result(-1, &err, error);
 	bool is_another = record.id && sandbox->id[0] && strcmp(record.id, sandbox->id) != 0;
 	if (!is_another)
@@ -137,7 +137,7 @@ static int list_one(void *context, int sandboxes, const char *name, struct error
 	struct record record;
 	bool matches = true;
 
-	if (survey_examine(sandboxes, name, &record, err) < 0)
+	if (records_examine(sandboxes, name, &record, err) < 0)
 		return ignore_if_no_sandbox(err);
 	FOR_EACH_TEXT (label, listing->labels)
 		matches &= has_label(&record, *label);
