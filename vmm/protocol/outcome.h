@@ -5,7 +5,7 @@
 
 struct outcome {
 	bool known;
-	bool show_console; /* the console's last lines may explain it */
+	bool show_console; /* The console's last lines may explain it. */
 	enum reply_kind kind;
 	uint64_t value;
 	struct error why;
@@ -24,7 +24,7 @@ static inline struct outcome outcome_of_error(const struct error *err)
 	return outcome_of(REPLY_ERROR, err->code ? err->code : VMM_ERROR_HOST, err->text);
 }
 
-/* The first outcome stands. */
+/* Sets the outcome, unless it is known already. */
 static inline void outcome_settle(struct outcome *outcome, struct outcome candidate)
 {
 	if (!outcome->known)

@@ -11,25 +11,27 @@
 #define HELPER_CLIENT_FD 3
 
 enum reply_kind {
-	/* The final reply is one of these. */
-	REPLY_EXIT, /* value: the status, or 0; it may bring a descriptor */
+	/* The final reply is one of these three. */
+	REPLY_EXIT, /* The value is the exit status, or 0. It may bring a descriptor. */
 	REPLY_TIMEOUT,
-	REPLY_ERROR, /* value: an enum vmm_error_code */
-	/* These come before. */
-	REPLY_ELSEWHERE, /* the sandbox has a supervisor already, so ask that one */
-	/* Until this, nothing has been done. For a new sandbox, the text is its id and name. */
+	REPLY_ERROR, /* The value is an enum vmm_error_code. */
+
+	REPLY_ELSEWHERE, /* The sandbox has a supervisor already, so ask that one. */
+	/* Nothing is done before this is sent. For a new sandbox, the text is its id and name. */
 	REPLY_ACCEPTED,
-	REPLY_STARTED, /* value: the task's id */
+	REPLY_STARTED, /* The value is the task's id. */
 	REPLY_WARNING,
-	REPLY_FINDING, /* value: an enum vmm_verdict; text: the subject, a tab and the detail */
-	REPLY_TIMING,  /* value: the time */
-	REPLY_CONSOLE,
-	REPLY_OOM_KILLS, /* value: how many */
-	REPLY_REFUSED_FORKS,
-	REPLY_PROGRESS, /* value: the bytes done; text: those to do, a space and the activity */
-	REPLY_OUTPUT,	/* a line from a build's command */
-	REPLY_CONSOLE_ATTACHED, /* a run has no command, even from its image */
-	REPLY_STEP,		/* value: an enum saving_step */
+	/* The value is an enum vmm_verdict. The text is the subject, a tab and the detail. */
+	REPLY_FINDING,
+	REPLY_TIMING,	     /* The text names a step, and the value is when that ended. */
+	REPLY_CONSOLE,	     /* The text is the last lines of the guest's console. */
+	REPLY_OOM_KILLS,     /* The value is their number, and the text is a warning. */
+	REPLY_REFUSED_FORKS, /* The same. */
+	/* The value is the bytes done. The text is the total, a space and the activity. */
+	REPLY_PROGRESS,
+	REPLY_OUTPUT,		/* The text is a line from a build's command. */
+	REPLY_CONSOLE_ATTACHED, /* The run has no command, so its streams are the console. */
+	REPLY_STEP,		/* The value is an enum saving_step. */
 };
 
 /* The text of REPLY_STARTED for a copy in, if the agent has WIRE_KEEPS_HOLES. */

@@ -35,16 +35,17 @@ struct save_migration_request {
 	} fds;
 };
 
+/* Where a step is answered, the answer is CONTROL_PROCEED. */
 enum saving_step {
-	STEP_COPY,   /* while the guest runs; text: the per cent of the time for which to hold it */
-	STEP_PAUSE,  /* and copy the rest; CONTROL_PROCEED answers, with the ledger */
-	STEP_RESUME, /* the guest is no longer needed */
-	STEP_LET_GO, /* it is never to run here again; CONTROL_PROCEED answers */
-	STEP_DISK,   /* text: the root's frozen layers from now on, or from the pause */
-	STEP_MEMORY, /* text: the layers that hold all of the last copy */
-	STEP_SCRUB, /* the guest erases what finished commands have left; CONTROL_PROCEED answers */
-	STEP_LIST_FREE, /* CONTROL_PROCEED answers, with a bit for each physical page that is free
-			 */
+	/* Copy memory while the guest runs. The text is the per cent of the time to hold it for. */
+	STEP_COPY,
+	STEP_PAUSE,	/* Pause the guest and copy the rest. Answered, with the saved tasks. */
+	STEP_RESUME,	/* The helper no longer needs the guest paused. */
+	STEP_LET_GO,	/* The guest must never run here again. Answered. */
+	STEP_DISK,	/* The text is the root's frozen layers from now on, or from the pause. */
+	STEP_MEMORY,	/* The text is the layers that hold all of the last copy of memory. */
+	STEP_SCRUB,	/* Have the guest erase what finished commands have left. Answered. */
+	STEP_LIST_FREE, /* Answered, with a file that has a bit for each free physical page. */
 };
 
 /*

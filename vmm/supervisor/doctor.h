@@ -1,3 +1,4 @@
+/* The part of `vmm doctor` that examines the host and tries the jails. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,6 @@
-/* The supervisor's event loop. It has one thread, and nothing in it waits for a guest or a child.
+/*
+ * The supervisor's one event loop, on its one thread. Nothing in it ever waits for a guest. It
+ * blocks only on the host's disk, on a child that it has told to end, and briefly on an audit sink.
  */
 #pragma once
 

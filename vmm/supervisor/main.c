@@ -20,7 +20,7 @@ static void allow_many_files(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* One that may outlive its caller must not be left for the caller to reap. */
+/* A supervisor that may outlive its caller forks, so that the caller need not reap it. */
 static int leave_parent(struct error *err)
 {
 	pid_t pid = fork();

@@ -11,7 +11,7 @@
 #include "vmm.h"
 #include "volume.h"
 
-#define LEAST_BYTES (16 * MIB) /* a smaller one would have no journal */
+#define LEAST_BYTES (16 * MIB) /* A smaller volume would have no journal. */
 #define MOST_BYTES (8192 * GIB)
 #define IMAGE_FD 3
 #define IMAGE_PATH "/proc/self/fd/3"

@@ -1,3 +1,4 @@
+/* Makes a new, empty volume. */
 #pragma once
 
 #include "error.h"

@@ -9,7 +9,7 @@
 /* What has been made ready for the network, and takes effect only if all else does. */
 struct network_change {
 	struct network_config *net_config;
-	int frames; /* if the guest has had no gateway */
+	int frames; /* The monitor's end of a new gateway's socket, or -1. */
 };
 
 /* Returns 1, or 0 if the network's authority is not ready yet, or -1. */

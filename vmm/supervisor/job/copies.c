@@ -27,7 +27,7 @@ static int parse_copy(char *text, bool is_inward, struct vmm_copy *copy, struct 
 	return 0;
 }
 
-/* Where a path leads now, whether or not its last part exists. To be freed. */
+/* Returns where a path leads now, to be freed. Its last component need not exist. */
 static char *resolve(const char *path)
 {
 	return realpath(path, NULL) ?: tree_anchor(path);
@@ -45,7 +45,7 @@ static int remember_places(struct copies *copies, struct error *err)
 	return copies->places ? 0 : fail(err, "out of memory");
 }
 
-/* One copy may leave a link on the way to the next, and nobody gets to look in between. */
+/* An earlier copy out could leave a symbolic link that would redirect this one. */
 static int check_place(const char *destination, const char *before, struct error *err)
 {
 	AUTO_FREE char *now = resolve(destination);

@@ -7,7 +7,7 @@
 #include "fd.h"
 
 #define RESERVE_BYTES (128 * KIB)
-#define LAST_WORDS_BYTES (32 * KIB)
+#define FINAL_RECORDS_BYTES (32 * KIB)
 
 /* A crash may have left the last line unfinished. */
 static off_t find_last_whole_line(int fd)
@@ -87,7 +87,7 @@ int audit_log_reserve(struct audit_log *log)
 	if (fallocate(log->fd, FALLOC_FL_KEEP_SIZE, (off_t)log->size, RESERVE_BYTES) == 0)
 		log->reserved_bytes = log->size + RESERVE_BYTES;
 	else if ((errno == ENOSPC || errno == EDQUOT) &&
-		 log->size + LAST_WORDS_BYTES > log->reserved_bytes)
+		 log->size + FINAL_RECORDS_BYTES > log->reserved_bytes)
 		return -1;
 	return 0;
 }

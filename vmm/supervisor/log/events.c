@@ -7,80 +7,80 @@
  * An event that a guest can cause at will is dropped once the log has reached a part of its size.
  * The easier it is to cause, the smaller that part, so a flood leaves room for all that is rarer.
  */
-enum ration {
-	RATION_NONE,
-	RATION_MACHINE,
-	RATION_NETWORK,
-	RATION_GUEST,
-	RATION_CONSOLE,
+enum budget {
+	BUDGET_NONE,
+	BUDGET_MACHINE,
+	BUDGET_NETWORK,
+	BUDGET_GUEST,
+	BUDGET_CONSOLE,
 };
 
 static const struct {
 	const char *name;
 	unsigned eighths;
-} rations[] = {
-	[RATION_MACHINE] = { "machine", 8 },
-	[RATION_NETWORK] = { "network", 7 },
-	[RATION_GUEST] = { "guest", 4 },
-	[RATION_CONSOLE] = { "console", 2 },
+} budgets[] = {
+	[BUDGET_MACHINE] = { "machine", 8 },
+	[BUDGET_NETWORK] = { "network", 7 },
+	[BUDGET_GUEST] = { "guest", 4 },
+	[BUDGET_CONSOLE] = { "console", 2 },
 };
 
 static const struct {
 	const char *name;
-	bool is_guests_word; /* as opposed to what the host saw for itself */
-	enum ration ration;
+	bool is_from_guest; /* The guest has reported it, and the host cannot check it. */
+	enum budget budget;
 } kinds[] = {
-	[EVENT_CREATE] = { "create", false, RATION_NONE },
-	[EVENT_START] = { "start", false, RATION_NONE },
-	[EVENT_READY] = { "ready", false, RATION_MACHINE },
-	[EVENT_REBOOT] = { "reboot", false, RATION_MACHINE },
-	[EVENT_STOP] = { "stop", false, RATION_NONE },
-	[EVENT_STOPPED] = { "stopped", false, RATION_NONE },
-	[EVENT_CRASHED] = { "crashed", false, RATION_NONE },
-	[EVENT_LOST] = { "lost", false, RATION_NONE },
-	[EVENT_UPDATE] = { "update", false, RATION_NONE },
-	[EVENT_EXPIRED] = { "expired", false, RATION_NONE },
-	[EVENT_REMOVED] = { "removed", false, RATION_NONE },
-	[EVENT_EXEC] = { "exec", false, RATION_NONE },
-	[EVENT_COPY] = { "copy", false, RATION_NONE },
-	[EVENT_SIGNAL] = { "signal", false, RATION_NONE },
-	[EVENT_LIMIT] = { "limit", false, RATION_NONE },
-	[EVENT_EXIT] = { "exit", true, RATION_NONE },
-	[EVENT_STRAIN] = { "strain", true, RATION_GUEST },
-	[EVENT_FAULT] = { "fault", false, RATION_MACHINE },
-	[EVENT_WRITE_FAILED] = { "write-failed", false, RATION_NONE },
-	[EVENT_CONSOLE] = { "console", true, RATION_CONSOLE },
-	[EVENT_LOG_FULL] = { "log-full", false, RATION_NONE },
-	[EVENT_LOOKUP] = { "lookup", false, RATION_NETWORK },
-	[EVENT_CONNECT] = { "connect", false, RATION_NETWORK },
-	[EVENT_FLOW] = { "flow", false, RATION_NETWORK },
-	[EVENT_DROPPED] = { "dropped", false, RATION_NETWORK },
-	[EVENT_FLOOD] = { "flood", false, RATION_NONE },
-	[EVENT_NETWORK_CLOSED] = { "network-closed", false, RATION_MACHINE },
-	[EVENT_NO_NETWORK] = { "no-network", true, RATION_GUEST },
-	[EVENT_SECRET_WITHHELD] = { "secret-withheld", false, RATION_NETWORK },
-	[EVENT_SNAPSHOT] = { "snapshot", false, RATION_NONE },
-	[EVENT_SLEEP] = { "sleep", false, RATION_MACHINE },
-	[EVENT_WAKE] = { "wake", false, RATION_MACHINE },
-	[EVENT_MIGRATE] = { "migrate", false, RATION_NONE },
-	[EVENT_MIGRATED] = { "migrated", false, RATION_NONE },
-	[EVENT_ARRIVED] = { "arrived", false, RATION_NONE },
-	[EVENT_SAVE_FAILED] = { "save-failed", false, RATION_MACHINE },
-	[EVENT_SAVE] = { "save", false, RATION_NONE },
-	[EVENT_INPUTS] = { "inputs", false, RATION_MACHINE },
-	[EVENT_DIGEST] = { "digest", false, RATION_MACHINE },
-	[EVENT_JAIL] = { "jail", false, RATION_MACHINE },
-	[EVENT_VIOLATION] = { "violation", false, RATION_MACHINE },
-	[EVENT_OUTPUT] = { "output", true, RATION_GUEST },
-	[EVENT_PROGRAM] = { "program", true, RATION_GUEST },
-	[EVENT_COPIED] = { "copied", false, RATION_NONE },
-	[EVENT_USAGE] = { "usage", false, RATION_MACHINE },
-	[EVENT_COPY_FAILED] = { "copy-failed", false, RATION_NONE },
-	[EVENT_REMOVE] = { "remove", false, RATION_NONE },
-	[EVENT_FILE] = { "file", false, RATION_NONE },
-	[EVENT_ARRANGE] = { "arrange", false, RATION_NONE },
-	[EVENT_DIAL] = { "dial", false, RATION_NONE },
-	[EVENT_CALL_REFUSED] = { "call-refused", false, RATION_MACHINE },
+	[EVENT_CREATE] = { "create", false, BUDGET_NONE },
+	[EVENT_START] = { "start", false, BUDGET_NONE },
+	[EVENT_READY] = { "ready", false, BUDGET_MACHINE },
+	[EVENT_REBOOT] = { "reboot", false, BUDGET_MACHINE },
+	[EVENT_STOP] = { "stop", false, BUDGET_NONE },
+	[EVENT_STOPPED] = { "stopped", false, BUDGET_NONE },
+	[EVENT_CRASHED] = { "crashed", false, BUDGET_NONE },
+	[EVENT_LOST] = { "lost", false, BUDGET_NONE },
+	[EVENT_UPDATE] = { "update", false, BUDGET_NONE },
+	[EVENT_EXPIRED] = { "expired", false, BUDGET_NONE },
+	[EVENT_REMOVED] = { "removed", false, BUDGET_NONE },
+	[EVENT_EXEC] = { "exec", false, BUDGET_NONE },
+	[EVENT_COPY] = { "copy", false, BUDGET_NONE },
+	[EVENT_SIGNAL] = { "signal", false, BUDGET_NONE },
+	[EVENT_LIMIT] = { "limit", false, BUDGET_NONE },
+	[EVENT_EXIT] = { "exit", true, BUDGET_NONE },
+	[EVENT_STRAIN] = { "strain", true, BUDGET_GUEST },
+	[EVENT_FAULT] = { "fault", false, BUDGET_MACHINE },
+	[EVENT_WRITE_FAILED] = { "write-failed", false, BUDGET_NONE },
+	[EVENT_CONSOLE] = { "console", true, BUDGET_CONSOLE },
+	[EVENT_LOG_FULL] = { "log-full", false, BUDGET_NONE },
+	[EVENT_LOOKUP] = { "lookup", false, BUDGET_NETWORK },
+	[EVENT_CONNECT] = { "connect", false, BUDGET_NETWORK },
+	[EVENT_FLOW] = { "flow", false, BUDGET_NETWORK },
+	[EVENT_DROPPED] = { "dropped", false, BUDGET_NETWORK },
+	[EVENT_FLOOD] = { "flood", false, BUDGET_NONE },
+	[EVENT_NETWORK_CLOSED] = { "network-closed", false, BUDGET_MACHINE },
+	[EVENT_NO_NETWORK] = { "no-network", true, BUDGET_GUEST },
+	[EVENT_SECRET_WITHHELD] = { "secret-withheld", false, BUDGET_NETWORK },
+	[EVENT_SNAPSHOT] = { "snapshot", false, BUDGET_NONE },
+	[EVENT_SLEEP] = { "sleep", false, BUDGET_MACHINE },
+	[EVENT_WAKE] = { "wake", false, BUDGET_MACHINE },
+	[EVENT_MIGRATE] = { "migrate", false, BUDGET_NONE },
+	[EVENT_MIGRATED] = { "migrated", false, BUDGET_NONE },
+	[EVENT_ARRIVED] = { "arrived", false, BUDGET_NONE },
+	[EVENT_SAVE_FAILED] = { "save-failed", false, BUDGET_MACHINE },
+	[EVENT_SAVE] = { "save", false, BUDGET_NONE },
+	[EVENT_INPUTS] = { "inputs", false, BUDGET_MACHINE },
+	[EVENT_DIGEST] = { "digest", false, BUDGET_MACHINE },
+	[EVENT_JAIL] = { "jail", false, BUDGET_MACHINE },
+	[EVENT_VIOLATION] = { "violation", false, BUDGET_MACHINE },
+	[EVENT_OUTPUT] = { "output", true, BUDGET_GUEST },
+	[EVENT_PROGRAM] = { "program", true, BUDGET_GUEST },
+	[EVENT_COPIED] = { "copied", false, BUDGET_NONE },
+	[EVENT_USAGE] = { "usage", false, BUDGET_MACHINE },
+	[EVENT_COPY_FAILED] = { "copy-failed", false, BUDGET_NONE },
+	[EVENT_REMOVE] = { "remove", false, BUDGET_NONE },
+	[EVENT_FILE] = { "file", false, BUDGET_NONE },
+	[EVENT_ARRANGE] = { "arrange", false, BUDGET_NONE },
+	[EVENT_DIAL] = { "dial", false, BUDGET_NONE },
+	[EVENT_CALL_REFUSED] = { "call-refused", false, BUDGET_MACHINE },
 };
 
 int events_open(struct events *events, const struct record *record, struct error *err)
@@ -92,14 +92,14 @@ int events_open(struct events *events, const struct record *record, struct error
 	return -1;
 }
 
-/* A sink may be shared, so with one, each record says whose it is. */
+/* Several sandboxes may share a sink, so if there is a sink, each record names its sandbox. */
 static json_t *begin_object(const struct record *record, enum event event)
 {
 	char time[CLOCK_TEXT_BYTES];
 
 	clock_format(clock_wall_ms(), time);
 	return json_pack("{ss ss ss so*}", "time", time, "event", kinds[event].name, "source",
-			 kinds[event].is_guests_word ? "guest" : "host", "sandbox",
+			 kinds[event].is_from_guest ? "guest" : "host", "sandbox",
 			 record->config.audit_sinks
 				 ? json_sprintf("%s.%s", record->config.name, record->id)
 				 : NULL);
@@ -147,19 +147,19 @@ const char *events_name(enum event event)
 
 bool events_have_room(struct events *events, enum event event)
 {
-	enum ration ration = kinds[event].ration;
-	unsigned bit = 1U << ration;
+	enum budget budget = kinds[event].budget;
+	unsigned bit = 1U << budget;
 
-	if (!ration || !events_are_open(events) ||
-	    events->log.size < events->record->config.log_bytes / 8 * rations[ration].eighths) {
-		events->full_rations &= ~bit;
+	if (!budget || !events_are_open(events) ||
+	    events->log.size < events->record->config.log_bytes / 8 * budgets[budget].eighths) {
+		events->full_budgets &= ~bit;
 		return true;
 	}
 	json_auto_t *details =
-		events->full_rations & bit ? NULL : json_pack("{ss}", "of", rations[ration].name);
+		events->full_budgets & bit ? NULL : json_pack("{ss}", "of", budgets[budget].name);
 	if (details)
 		append(events, EVENT_LOG_FULL, details);
-	events->full_rations |= bit;
+	events->full_budgets |= bit;
 	return false;
 }
 
@@ -198,7 +198,7 @@ void events_record_refused_call(struct events *events, const char *process, cons
 		      json_pack("{ss ss}", "process", process, "call", call), NULL);
 }
 
-/* The values may be secrets. */
+/* Only the names are logged, since the values may be secrets. */
 json_t *events_name_variables(const char *const *environment)
 {
 	json_t *names = json_array();

@@ -7,7 +7,7 @@
 
 #define EVENTS_FORMAT 2
 
-/* events.c says of each whose word it is, and whether a guest can cause it at will. */
+/* The table in events.c gives each its name, its source, and its share of the log's size. */
 enum event {
 	EVENT_CREATE,
 	EVENT_START,
@@ -66,8 +66,8 @@ struct events {
 	const struct record *record;
 	struct audit_log log;
 	struct sinks sinks;
-	unsigned full_rations; /* a bit for each */
-	bool has_failed;       /* to write something; whoever acts on that clears it */
+	unsigned full_budgets; /* A bit for each share of the log that has been used up. */
+	bool has_failed;       /* A record could not be written. It is cleared at the next boot. */
 	struct error failure;
 };
 
@@ -92,19 +92,19 @@ int events_record(struct events *events, enum event event, json_t *details, stru
 /* Likewise, for an event that has only a reason. */
 void events_record_reason(struct events *events, enum event event, const char *reason);
 
-/* Takes TASK, the id of the one that has met it, or NULL. */
+/* Logs that a limit was reached. Takes TASK, the id of the task that reached it, or NULL. */
 void events_record_limit(struct events *events, const char *limit, json_t *task);
 
-/* PROCESS is one of those in the jail. */
+/* These two log a forbidden or a refused system call by the jailed PROCESS. */
 void events_record_violation(struct events *events, const char *process, const char *reason);
 void events_record_refused_call(struct events *events, const char *process, const char *call);
 
-/* Whether it still takes this one, which a guest can cause at will. */
+/* Whether the event's share of the log has space left. A guest can cause some events at will. */
 bool events_have_room(struct events *events, enum event event);
 
 const char *events_name(enum event event);
 
 json_t *events_name_variables(const char *const *environment);
 
-/* The options of a configuration that are set, as details. */
+/* Returns the record's options that are set, as a JSON object. */
 json_t *events_describe(const struct record *record);

@@ -14,11 +14,11 @@
 #include "tree.h"
 #include "unix_socket.h"
 
-#define TIMEOUT_MS 5000 /* the whole supervisor waits */
+#define TIMEOUT_MS 5000 /* Nothing may happen off the record, so the whole supervisor waits. */
 #define SYSLOG_SOCKET "/dev/log"
-#define SYSLOG_BYTES (8 * KIB) /* rsyslog's limit */
+#define SYSLOG_BYTES (8 * KIB) /* This is rsyslog's limit on a message. */
 
-/* The supervisor would take it for one of its own. */
+/* Such a path means a descriptor of the caller's, and the supervisor would open its own. */
 static bool names_descriptor(const char *path)
 {
 	return text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
@@ -59,7 +59,7 @@ char *sinks_spell_out(const char *url, struct error *err)
 	return NULL;
 }
 
-/* By a descriptor, since the path may be too long for an address. */
+/* Connects through a descriptor, since the path may be too long for a socket address. */
 static int dial(const char *path)
 {
 	AUTO_CLOSE int file = open(path, O_PATH | O_CLOEXEC);

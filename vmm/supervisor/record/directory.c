@@ -36,7 +36,7 @@ int directory_listen(struct directory *directory, struct error *err)
 	return directory->listener < 0 ? cannot("make a socket for", directory, err) : 0;
 }
 
-/* Only a sandbox that arrives from another host brings its own. */
+/* The top layer starts empty, unless the sandbox is migrating here and brings its own. */
 static int provide_top(int directory, const char *file, int source)
 {
 	return source >= 0 && linkat(source, file, directory, file, 0) == 0
@@ -44,8 +44,9 @@ static int provide_top(int directory, const char *file, int source)
 		       : mknodat(directory, file, S_IFREG | 0600, 0);
 }
 
-static int furnish(struct directory *directory, const char *draft, const struct record *record,
-		   bool with_layer, int source, struct error *err)
+static int fill_and_publish(struct directory *directory, const char *draft,
+			    const struct record *record, bool with_layer, int source,
+			    struct error *err)
 {
 	if (mkdirat(directory->parent, draft, S_IRWXU) < 0 ||
 	    (directory->fd = tree_open(directory->parent, draft)) < 0 ||
@@ -74,7 +75,7 @@ int directory_claim(struct directory *directory, const struct record *record, bo
 	if (changing < 0)
 		return -1;
 	snprintf(draft, sizeof(draft), ".%s", record->id);
-	if (furnish(directory, draft, record, with_layer, source, err) == 0)
+	if (fill_and_publish(directory, draft, record, with_layer, source, err) == 0)
 		return 0;
 	tree_remove(directory->parent, draft);
 	return -1;
@@ -107,7 +108,7 @@ void directory_leave(struct directory *directory)
 	fd_close(&directory->listener);
 }
 
-/* Each connection keeps it open, and NFS would keep its directory for as long. */
+/* NFS keeps a directory while a connection has a socket in it open, so move the socket out. */
 static void remove_socket(struct directory *directory)
 {
 	char hidden[1 + HOME_ID_LENGTH + 1] = ".";
@@ -119,7 +120,8 @@ static void remove_socket(struct directory *directory)
 }
 
 /*
- * A supervisor that opened it just before may make the lock again, and then gives up. On NFS, a
+ * This retries, because a supervisor that opened the directory just before may make the lock
+ * again before it gives up. On NFS, a
  * file stays until its last user has closed it, which for a monitor is a moment after its end.
  */
 static int remove_files(const struct directory *directory, const char *name, struct error *err)

@@ -9,20 +9,20 @@ struct directory {
 };
 
 /*
- * Makes it whole under another name and then renames it, so of two claims exactly one wins. SOURCE
+ * Fills the directory under a hidden name and renames it, so of two claims exactly one wins. SOURCE
  * is a directory that has the layers which the record names, or -1.
  */
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
 		    int source, struct error *err);
 
-/* Takes one that has no supervisor. Returns 1, or 0 if it has one after all. */
+/* Locks the directory of a sandbox that exists. Returns 1, or 0 if another supervisor has it. */
 int directory_adopt(struct directory *directory, const char *name, struct error *err);
 
-/* For one that has been adopted. */
+/* Makes the socket for clients, in a directory that has been adopted. */
 int directory_listen(struct directory *directory, struct error *err);
 
-/* Whoever has connected and had no answer will try again. */
+/* Removes the socket. A client that has connected and had no reply will try again. */
 void directory_leave(struct directory *directory);
 
-/* Frees the name at one stroke, removes the files, and checks that they are gone. */
+/* Frees the name with one rename, removes the files, and checks that they are gone. */
 int directory_remove(struct directory *directory, struct error *err);

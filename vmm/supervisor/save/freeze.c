@@ -12,8 +12,8 @@ static void send_to_monitor(struct guest *guest, enum monitor_order_kind kind, u
 	monitor_order(&guest->monitor, (struct monitor_order){ kind, .kept = kept }, fd);
 }
 
-/* One save of the record makes the change, so a crash leaves the old stack or the new. */
-static int record_stack(struct record_writer *writer, const char *top, const struct chain *frozen,
+/* One save of the record makes the change, so a crash leaves the old chain or the new. */
+static int record_chain(struct record_writer *writer, const char *top, const struct chain *frozen,
 			struct error *err)
 {
 	char old_top[sizeof(writer->top)], old_frozen[sizeof(writer->frozen)];
@@ -53,7 +53,7 @@ int freeze_top(struct record_writer *writer, struct guest *guest, const char *fr
 	AUTO_CLOSE int ours = fresh < 0 ? -1 : fcntl(fresh, F_DUPFD_CLOEXEC, 0);
 	if (fresh >= 0 && ours < 0)
 		return fail_errno(err, "cannot keep the sandbox's disk open");
-	if (fresh < 0 || record_stack(writer, top, &chain, err) < 0)
+	if (fresh < 0 || record_chain(writer, top, &chain, err) < 0)
 		return -1;
 	if (!guest)
 		return 0;
@@ -63,7 +63,7 @@ int freeze_top(struct record_writer *writer, struct guest *guest, const char *fr
 	if (is_merged)
 		send_to_monitor(guest, MONITOR_MERGE_LAYERS, below - 1, fd_take(&merged));
 	send_to_monitor(guest, MONITOR_PUSH_LAYER, 0, fd_take(&fresh));
-	/* It gets the same file again, now only to be read. */
+	/* The monitor gets the old top layer again, now as a read-only descriptor. */
 	send_to_monitor(guest, MONITOR_MERGE_LAYERS, below, fd_take(&old));
 	fd_close(&guest->config.fds[MONITOR_FD_LAYERS]);
 	guest->config.fds[MONITOR_FD_LAYERS] = fd_take(&ours);

@@ -4,7 +4,7 @@
 
 #include "fd.h"
 
-/* For a sandbox that has no guest to ask. */
+/* Whether the disk of a sandbox with no guest may lack writes that its last guest had made. */
 static bool was_left_unflushed(const struct record_writer *writer)
 {
 	if (writer->record->state == VMM_STATE_SLEEPING)
@@ -12,7 +12,7 @@ static bool was_left_unflushed(const struct record_writer *writer)
 	return writer->record->state != VMM_STATE_STOPPED;
 }
 
-/* A diff needs the root alone, and only it needs what that began as. */
+/* A diff needs no file but the root. Only a diff needs the chain that the root began as. */
 static void trim_record(struct record *record, bool is_for_diff)
 {
 	struct vmm_config *config = &record->config;

@@ -9,9 +9,9 @@
 #include "message.h"
 #include "snapshot_protocol.h"
 
-#define PAUSE_TIMEOUT_MS 600000 /* a slow disk may have much to sync */
+#define PAUSE_TIMEOUT_MS 600000 /* A slow disk may have much to sync. */
 #define FREEZE_TIMEOUT_MS 10000
-#define LEAST_RUN_MS UINT64_C(2) /* the shortest run of a guest that is slowed */
+#define LEAST_RUN_MS UINT64_C(2) /* A guest that is being slowed runs at least this long. */
 #define LEAST_PERIOD_MS 30
 
 static void send_to_monitor(struct save *save, enum monitor_order_kind kind, uint32_t flags, int fd)
@@ -110,8 +110,7 @@ static int end_scrub(struct save *save, struct error *err)
 	return let_helper_proceed(save, agent->cloning.free_pages, err);
 }
 
-/* The programs are saved as frozen, so that a clone's cannot run until its agent has reseeded it.
- */
+/* Programs are saved frozen, so that in a clone they cannot run before it is reseeded. */
 static void begin_freeze(struct save *save)
 {
 	struct guest *guest = save->of.guest;
@@ -123,7 +122,7 @@ static void begin_freeze(struct save *save)
 	cloning_freeze(&guest->agent.cloning);
 }
 
-/* A disk may be used or compared without the guest's memory, so it gets what that holds for it. */
+/* The disk may be used without the guest's memory, so the guest first writes out its files. */
 static int prepare_pause(struct save *save, struct error *err)
 {
 	struct guest *guest = save->of.guest;
@@ -137,7 +136,7 @@ static int prepare_pause(struct save *save, struct error *err)
 		agent_sync(&guest->agent);
 		return 0;
 	}
-	/* Now, or the guest would wait for this to be synced. */
+	/* The record is synced before the pause, so that the guest does not wait for that. */
 	if (save->kind == SAVE_MIGRATION) {
 		memcpy(save->of.writer->moved_to, save->name, sizeof(save->of.writer->moved_to));
 		if (record_writer_save(save->of.writer, err) < 0)
@@ -178,7 +177,7 @@ static int use_pause(struct save *save, struct error *err)
 		return let_helper_proceed(save, -1, err);
 	if (request_copy(save, MONITOR_WITH_STATE, err) < 0)
 		return -1;
-	/* These would not be in the ledger. */
+	/* Output that is not yet in the log is not saved with the guest, so log it now. */
 	FOR_EACH_IN (task, save->of.tasks)
 		if (save->kind != SAVE_SNAPSHOT)
 			task_flush_transcripts(task);
