@@ -126,7 +126,7 @@ static struct virtio_vsock_hdr make_connection_header(struct connection *connect
 	struct virtio_vsock_hdr header = make_header(connection->ports, op);
 
 	header.buf_alloc = VSOCK_WINDOW;
-	header.fwd_cnt = connection->forwarded_told = connection->forwarded;
+	header.fwd_cnt = connection->forwarded_announced = connection->forwarded;
 	header.flags = op == VIRTIO_VSOCK_OP_SHUTDOWN ? connection->host_shutdown : 0;
 	connection->owed &= ~(BIT(op) | BIT(VIRTIO_VSOCK_OP_CREDIT_UPDATE));
 	return header;

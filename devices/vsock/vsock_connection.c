@@ -18,13 +18,13 @@ static size_t bucket_of(const struct vsock *vsock, struct vsock_ports ports)
 	return (ports.guest ^ ports.host) % ARRAY_LEN(vsock->buckets);
 }
 
-static void set_in_line(struct vsock_line *line, struct vsock_place *place, bool wanted)
+static void set_listed(struct vsock_list *list, struct vsock_link *entry, bool wanted)
 {
-	if (wanted && !place->taken)
-		TAILQ_INSERT_TAIL(line, place, link);
-	else if (!wanted && place->taken)
-		TAILQ_REMOVE(line, place, link);
-	place->taken = wanted;
+	if (wanted && !entry->is_listed)
+		TAILQ_INSERT_TAIL(list, entry, link);
+	else if (!wanted && entry->is_listed)
+		TAILQ_REMOVE(list, entry, link);
+	entry->is_listed = wanted;
 }
 
 static uint32_t guest_credit(const struct connection *connection)
@@ -49,7 +49,7 @@ static void written(struct io_op *op, int result)
 		shut_down_host(connection, VIRTIO_VSOCK_SHUTDOWN_RCV);
 	ring_drop(&connection->from_guest, size);
 	connection->forwarded += (uint32_t)size;
-	if (connection->forwarded - connection->forwarded_told >= VSOCK_WINDOW / 4)
+	if (connection->forwarded - connection->forwarded_announced >= VSOCK_WINDOW / 4)
 		connection->owed |= BIT(VIRTIO_VSOCK_OP_CREDIT_UPDATE);
 	connection_update(connection);
 }
@@ -89,7 +89,7 @@ void connection_receive_next(struct vsock *vsock)
 	struct connection *connection =
 		CONTAINER_OF(TAILQ_FIRST(&vsock->reading), struct connection, reading);
 
-	set_in_line(&vsock->reading, &connection->reading, false);
+	set_listed(&vsock->reading, &connection->reading, false);
 	vsock->inbound_owner = connection;
 	vsock->inbound_iov = (struct iovec){ vsock->inbound, MIN(sizeof(vsock->inbound),
 								 guest_credit(connection)) };
@@ -186,10 +186,10 @@ void connection_update(struct connection *connection)
 	if (connection->socket >= 0)
 		apply_guest_shutdown(connection);
 
-	set_in_line(&vsock->owing, &connection->owing, connection->owed && !closing);
-	set_in_line(&vsock->reading, &connection->reading,
-		    may_receive && connection->readable && guest_credit(connection));
-	if (connection->owing.taken || connection->reading.taken)
+	set_listed(&vsock->owing, &connection->owing, connection->owed && !closing);
+	set_listed(&vsock->reading, &connection->reading,
+		   may_receive && connection->readable && guest_credit(connection));
+	if (connection->owing.is_listed || connection->reading.is_listed)
 		virtio_wake(&vsock->device);
 	if (closing && !connection->write.busy && !connection->wait.busy && !receiving &&
 	    !connection->awaits_answer)

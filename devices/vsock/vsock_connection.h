@@ -24,12 +24,12 @@ enum connection_phase {
 };
 
 /* A connection's place in a line that it can be in only once. */
-struct vsock_place {
-	TAILQ_ENTRY(vsock_place) link;
-	bool taken;
+struct vsock_link {
+	TAILQ_ENTRY(vsock_link) link;
+	bool is_listed;
 };
 
-TAILQ_HEAD(vsock_line, vsock_place);
+TAILQ_HEAD(vsock_list, vsock_link);
 
 struct connection {
 	struct vsock *vsock;
@@ -42,11 +42,11 @@ struct connection {
 	uint32_t guest_shutdown, host_shutdown; /* VIRTIO_VSOCK_SHUTDOWN_* */
 	uint32_t applied_shutdown;		/* as much of the guest's as the socket has seen */
 	uint64_t owed;				/* a BIT() for each kind of packet to send */
-	struct vsock_place owing, reading;
+	struct vsock_link owing, reading;
 
 	/* Credit (section 5.10.6.3). The counters wrap. */
 	uint32_t guest_window, guest_consumed, sent;
-	uint32_t forwarded, forwarded_told;
+	uint32_t forwarded, forwarded_announced;
 
 	bool readable;
 	struct ring from_guest;
@@ -59,7 +59,7 @@ struct vsock {
 	void (*dial)(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
 		     uint32_t host_port);
 
-	struct vsock_line owing, reading;
+	struct vsock_list owing, reading;
 	LIST_HEAD(, connection) buckets[256], free;
 	unsigned connections_used, calls;
 	uint32_t next_host_port;

@@ -45,7 +45,7 @@ static struct wires *begin(const char *value, enum carrier carrier)
 	buffer_free(&wires->to_server);
 	free(wires->secret);
 	SUCCEEDS(asprintf(&wires->secret, "K=%s", value));
-	secrets_learn((const char *[]){ wires->secret, NULL });
+	secrets_load((const char *[]){ wires->secret, NULL });
 	withheld_open(&wires->withheld, &wires->spec);
 	http_open(&wires->http, &wires->spec, 1, &wires->withheld, &wires->to_server,
 		  &wires->to_guest);

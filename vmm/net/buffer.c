@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LEAST_BYTES 512
+#define MIN_CAPACITY 512
 
-static void *insist(void *memory)
+static void *or_exit(void *memory)
 {
 	if (!memory)
 		_exit(EXIT_FAILURE);
@@ -15,15 +15,15 @@ static void *insist(void *memory)
 
 void *allocate(size_t size)
 {
-	return insist(calloc(1, size));
+	return or_exit(calloc(1, size));
 }
 
 char *buffer_reserve(struct buffer *buffer, size_t size)
 {
 	if (!buffer->memory ||
 	    size > buffer->capacity - (size_t)(buffer->data - buffer->memory) - buffer->size) {
-		size_t capacity = MAX(2 * buffer->size + size, LEAST_BYTES);
-		char *memory = insist(malloc(capacity));
+		size_t capacity = MAX(2 * buffer->size + size, MIN_CAPACITY);
+		char *memory = or_exit(malloc(capacity));
 
 		if (buffer->size)
 			memcpy(memory, buffer->data, buffer->size);
@@ -48,7 +48,7 @@ void buffer_print(struct buffer *buffer, const char *format, ...)
 	va_start(arguments, format);
 	int size = vasprintf(&text, format, arguments);
 	va_end(arguments);
-	buffer_push(buffer, insist(size < 0 ? NULL : text), (size_t)size);
+	buffer_push(buffer, or_exit(size < 0 ? NULL : text), (size_t)size);
 }
 
 void buffer_drop(struct buffer *buffer, size_t size)

@@ -109,7 +109,7 @@ static struct verdict judge_name(const struct policy *policy, const struct desti
 	return (struct verdict){ denial ? VERDICT_DENIED : VERDICT_UNLISTED, denial, NULL };
 }
 
-static struct verdict foresee(const struct policy *policy, const struct destination *to)
+static struct verdict judge_unresolved(const struct policy *policy, const struct destination *to)
 {
 	const struct rule *denial = policy_deny_name(policy, to->name, to->protocol, to->port);
 
@@ -204,9 +204,9 @@ struct verdict policy_judge_name(const struct policy *policy, const char *name)
 	return judge_both(policy, &(struct destination){ .name = name }, judge_name);
 }
 
-struct verdict policy_foresee(const struct policy *policy, const struct destination *to)
+struct verdict policy_judge_unresolved(const struct policy *policy, const struct destination *to)
 {
-	return judge_both(policy, to, foresee);
+	return judge_both(policy, to, judge_unresolved);
 }
 
 struct verdict policy_judge(const struct policy *policy, const struct destination *to)

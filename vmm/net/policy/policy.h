@@ -49,7 +49,7 @@ void policy_free(struct policy *policy);
 struct verdict policy_judge_name(const struct policy *policy, const char *name);
 
 /* Likewise for one flow to a name, whose address is not known yet. */
-struct verdict policy_foresee(const struct policy *policy, const struct destination *to);
+struct verdict policy_judge_unresolved(const struct policy *policy, const struct destination *to);
 
 struct verdict policy_judge(const struct policy *policy, const struct destination *to);
 

@@ -21,17 +21,17 @@ struct extension {
 static bool add_extensions(X509 *certificate, X509 *issuer, const struct extension *extensions)
 {
 	X509V3_CTX context;
-	bool is_sound = true;
+	bool is_ok = true;
 
 	X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
-	for (; is_sound && extensions->id; extensions++) {
+	for (; is_ok && extensions->id; extensions++) {
 		X509_EXTENSION *made =
 			X509V3_EXT_conf_nid(NULL, &context, extensions->id, extensions->value);
 
-		is_sound = made && X509_add_ext(certificate, made, -1);
+		is_ok = made && X509_add_ext(certificate, made, -1);
 		X509_EXTENSION_free(made);
 	}
-	return is_sound;
+	return is_ok;
 }
 
 /* Gives SUBJECT a new certificate, and a key if it has none. A guest's clock may be behind. */
@@ -83,7 +83,7 @@ static bool load(const char *pem, struct identity *own)
 	return own->certificate;
 }
 
-int authority_vouch(const char *pem, const char *name, SSL *server, struct error *err)
+int authority_issue(const char *pem, const char *name, SSL *server, struct error *err)
 {
 	static struct identity own, last;
 	static char last_name[sizeof("DNS:") + NAME_BYTES];

@@ -9,4 +9,4 @@
 int authority_make(int file, struct error *err);
 
 /* Has SERVER speak for NAME, by the authority that PEM holds. That must be the same each time. */
-int authority_vouch(const char *pem, const char *name, SSL *server, struct error *err);
+int authority_issue(const char *pem, const char *name, SSL *server, struct error *err);

@@ -16,7 +16,7 @@ int end_awaited_events(const struct end *end, bool wants_input)
 	int events = (reads ? POLLIN : 0) | (end->sending.size ? POLLOUT : 0);
 
 	/* A hang-up is news even when idle, but a server may leave too much to read then. */
-	return events || ((end->has_ended || end->is_guest) && !end->is_shut && !end->is_deaf)
+	return events || ((end->has_ended || end->is_guest) && !end->is_shut && !end->cannot_write)
 		       ? events
 		       : -1;
 }
@@ -24,7 +24,7 @@ int end_awaited_events(const struct end *end, bool wants_input)
 void end_read(struct end *end, int events, int reset_flag)
 {
 	if (end->has_ended)
-		end->is_deaf |= events & (POLLHUP | POLLERR);
+		end->cannot_write |= events & (POLLHUP | POLLERR);
 	if (end->has_ended || !(events & (POLLIN | POLLHUP | POLLERR)))
 		return;
 	ssize_t size =
@@ -35,15 +35,15 @@ void end_read(struct end *end, int events, int reset_flag)
 		end->received_bytes += (size_t)size;
 		return;
 	}
-	end->has_ended = end->is_at_end = !is_empty_datagram && (!size || errno != EAGAIN);
+	end->has_ended = end->has_read_eof = !is_empty_datagram && (!size || errno != EAGAIN);
 	end->was_reset = end->has_ended && (size < 0 || end->has_datagrams ||
 					    (end->is_local && events & POLLHUP &&
 					     (!end->is_shut || reset_flag_is_set(reset_flag))));
-	end->is_deaf |= end->was_reset;
+	end->cannot_write |= end->was_reset;
 	buffer_drop(&end->received, 0);
 }
 
-int end_convert(struct end *end, struct error *err)
+int end_pump_tls(struct end *end, struct error *err)
 {
 	if (!end->tls.ssl)
 		return 0;
@@ -63,14 +63,15 @@ void end_write(struct end *end)
 {
 	struct buffer *sending = &end->sending;
 
-	if (sending->size && !end->is_deaf) {
+	if (sending->size && !end->cannot_write) {
 		ssize_t size = write(end->socket, sending->data, sending->size);
 
-		end->is_deaf = size < 0 && (end->has_datagrams ? errno == EPIPE : errno != EAGAIN);
+		end->cannot_write =
+			size < 0 && (end->has_datagrams ? errno == EPIPE : errno != EAGAIN);
 		end->sent_bytes += (size_t)MAX(size, 0);
 		buffer_drop(sending, (size_t)MAX(size, 0));
 	}
-	if (end->is_deaf || end->has_datagrams)
+	if (end->cannot_write || end->has_datagrams)
 		buffer_free(sending);
 	if (end->is_ending && !end->is_shut && !sending->size) {
 		shutdown(end->socket, SHUT_WR);

@@ -13,12 +13,12 @@ struct end {
 	struct tls tls;
 	uint64_t received_bytes, sent_bytes;
 
-	bool has_ended; /* nothing more will come */
-	bool is_at_end; /* by the socket's own word, and not just that of TLS */
-	bool was_reset; /* and that was no orderly end */
-	bool is_ending; /* nothing more will go, after what waits */
-	bool is_shut;	/* which has gone */
-	bool is_deaf;	/* it takes nothing any more */
+	bool has_ended;	   /* nothing more will come */
+	bool has_read_eof; /* by the socket's own word, and not just that of TLS */
+	bool was_reset;	   /* and that was no orderly end */
+	bool is_ending;	   /* nothing more will go, after what waits */
+	bool is_shut;	   /* which has gone */
+	bool cannot_write; /* it takes nothing any more */
 };
 
 /* Where its bytes are to be found and put, once they are plain. */
@@ -39,7 +39,7 @@ int end_awaited_events(const struct end *end, bool wants_input);
 void end_read(struct end *end, int events, int reset_flag);
 
 /* Moves bytes through its TLS, if it has that. */
-int end_convert(struct end *end, struct error *err);
+int end_pump_tls(struct end *end, struct error *err);
 
 /* Nothing more will be put in. With TLS, the peer is told whether that was all. */
 void end_finish(struct end *end, bool was_all);

@@ -86,10 +86,10 @@ static void linger(struct flow *flow, enum gateway_end how, const char *why)
 {
 	struct error ignored;
 
-	end_convert(&flow->guest, &ignored);
+	end_pump_tls(&flow->guest, &ignored);
 	end_finish(&flow->guest, false);
 	tls_free(&flow->guest.tls);
-	flow->guest.has_ended = flow->guest.is_at_end;
+	flow->guest.has_ended = flow->guest.has_read_eof;
 	if (how != END_CLOSED)
 		end_prepare_reset(&flow->server);
 	report(flow, how, why);
@@ -105,7 +105,7 @@ static void alert(struct flow *flow, uint8_t description, const struct error *wh
 }
 
 /* The answer is short, so it is read from its start each time that more has come. */
-static void hear_proxy(struct flow *flow)
+static void pump_tunnel(struct flow *flow)
 {
 	struct buffer *answer = &flow->server.received;
 	struct iovec rest = { answer->data, answer->size }, body;
@@ -161,7 +161,7 @@ static void send_ahead(struct flow *flow)
 	buffer_push(&flow->ahead, start->data + sent, start->size - sent);
 }
 
-static void hear_first_bytes(struct flow *flow)
+static void pump_sniff(struct flow *flow)
 {
 	struct buffer *start = &flow->guest.received;
 	struct sniff found = sniff(start->data, start->size);
@@ -187,11 +187,11 @@ static void hear_first_bytes(struct flow *flow)
 }
 
 /* The guest gets no certificate from us unless the server's is good. */
-static void hear_handshake(struct flow *flow)
+static void pump_handshake(struct flow *flow)
 {
 	struct error err = { .text = "the server hung up during the TLS handshake" };
 
-	if (end_convert(&flow->server, &err) < 0 ||
+	if (end_pump_tls(&flow->server, &err) < 0 ||
 	    (flow->server.has_ended && !flow->server.tls.is_ready))
 		alert(flow, SSL_AD_BAD_CERTIFICATE, &err);
 	else if (flow->server.tls.is_ready &&
@@ -217,18 +217,18 @@ static bool skip_what_went_ahead(struct flow *flow, size_t unsent)
 	return true;
 }
 
-static int convert_both(struct flow *flow, struct error *err)
+static int pump_both_tls(struct flow *flow, struct error *err)
 {
-	return end_convert(&flow->guest, err) < 0 ? -1 : end_convert(&flow->server, err);
+	return end_pump_tls(&flow->guest, err) < 0 ? -1 : end_pump_tls(&flow->server, err);
 }
 
-static void hear_http(struct flow *flow)
+static void pump_http(struct flow *flow)
 {
 	struct http *http = &flow->http;
 	size_t unsent = flow->server.sending.size;
 	struct error err;
 
-	if (convert_both(flow, &err) < 0) {
+	if (pump_both_tls(flow, &err) < 0) {
 		linger(flow, END_FAILED, err.text);
 		return;
 	}
@@ -244,7 +244,7 @@ static void hear_http(struct flow *flow)
 	}
 	if (!skip_what_went_ahead(flow, unsent))
 		flow_reset(flow, END_REFUSED, "its HTTP request was malformed");
-	else if (convert_both(flow, &err) < 0)
+	else if (pump_both_tls(flow, &err) < 0)
 		linger(flow, END_FAILED, err.text);
 }
 
@@ -271,11 +271,11 @@ static void conclude(struct flow *flow)
 	pass_end_on(server, guest);
 	if (guest->was_reset || (server->was_reset && !guest->sending.size))
 		flow_reset(flow, END_CLOSED, NULL);
-	else if ((guest->is_shut && server->is_shut && guest->is_at_end) ||
-		 (guest->is_deaf && guest->is_at_end && !server->sending.size))
+	else if ((guest->is_shut && server->is_shut && guest->has_read_eof) ||
+		 (guest->cannot_write && guest->has_read_eof && !server->sending.size))
 		flow_close(flow);
 	else if ((guest->is_shut && server->is_shut) ||
-		 (server->is_deaf && is_drained(server) && !server->was_reset))
+		 (server->cannot_write && is_drained(server) && !server->was_reset))
 		linger(flow, END_CLOSED, NULL);
 }
 
@@ -287,7 +287,7 @@ static void pump_lingering(struct flow *flow, bool is_due)
 	end_write(guest);
 	if (guest->is_shut && flow->deadline_ns == CLOCK_NEVER)
 		flow->deadline_ns = clock_after_ms(LINGER_MS);
-	if (guest->is_deaf || (guest->is_shut && guest->has_ended) || is_due)
+	if (guest->cannot_write || (guest->is_shut && guest->has_ended) || is_due)
 		flow_close(flow);
 }
 
@@ -312,13 +312,13 @@ void flow_pump(struct flow *flow)
 	read_guest(flow, guest_events);
 	end_read(&flow->server, server_events, flow->reset_flag);
 	if (flow->stage == STAGE_TUNNEL)
-		hear_proxy(flow);
+		pump_tunnel(flow);
 	if (flow->stage == STAGE_SNIFF)
-		hear_first_bytes(flow);
+		pump_sniff(flow);
 	if (flow->stage == STAGE_HANDSHAKE)
-		hear_handshake(flow);
+		pump_handshake(flow);
 	if (flow->stage == STAGE_HTTP)
-		hear_http(flow);
+		pump_http(flow);
 	if (flow->stage == STAGE_COPY) {
 		buffer_move(&flow->server.sending, &flow->guest.received);
 		buffer_move(&flow->guest.sending, &flow->server.received);

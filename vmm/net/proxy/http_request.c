@@ -51,7 +51,7 @@ static int write_line(struct http *http, struct buffer *head, struct error *err)
 }
 
 /* The parser and the server must agree on where the body ends. */
-static bool is_framing_sound(const struct http1_reader *reader, const struct http1_header *header,
+static bool is_framing_valid(const struct http1_reader *reader, const struct http1_header *header,
 			     struct request_head *head)
 {
 	char length[24];
@@ -81,7 +81,7 @@ static int write_header(struct http *http, const struct http1_header *header,
 	size_t value_size = strlen(header->value);
 	uint64_t used = 0;
 
-	if (!is_framing_sound(&http->request.reader, header, head))
+	if (!is_framing_valid(&http->request.reader, header, head))
 		return fail(err, "its HTTP header %.64s was malformed", header->name);
 	if (header_is(header, "Host") && head->hosts++)
 		return fail(err, "its HTTP request had two hosts");
@@ -93,7 +93,7 @@ static int write_header(struct http *http, const struct http1_header *header,
 	buffer_print(&head->text, "%s: ", header->name);
 	if (http->secrets && value_size <= MAX_VALUE_WITH_SECRETS_BYTES &&
 	    !header_is(header, "Host"))
-		used = secrets_put_in(http->secrets, header->value, &head->text);
+		used = secrets_inject(http->secrets, header->value, &head->text);
 	else
 		buffer_push(&head->text, header->value, value_size);
 	buffer_push(&head->text, "\r\n", 2);

@@ -16,10 +16,10 @@ extern const struct jail_filter proxy_filter; /* from calls.c */
 static struct {
 	size_t count;
 	struct flow *items[GATEWAY_MAX_FLOWS];
-	bool are_last; /* the guest has gone */
+	bool guest_has_gone; /* the guest has gone */
 } flows;
 
-static int hear_settings(int file, size_t size, struct error *err)
+static int read_settings(int file, size_t size, struct error *err)
 {
 	char *text = allocate(size);
 
@@ -50,7 +50,7 @@ static void cut(uint32_t id)
 }
 
 /* Returns 0 once the supervisor has hung up. */
-static int obey(struct error *err)
+static int handle_command(struct error *err)
 {
 	struct proxy_command command;
 	int fds[3], result = 1;
@@ -62,8 +62,8 @@ static int obey(struct error *err)
 	else if (command.kind == PROXY_CUT)
 		cut(command.cut_flow);
 	else if (command.kind == PROXY_FINISH)
-		flows.are_last = true;
-	else if (hear_settings(fds[0], command.settings_bytes, err) < 0)
+		flows.guest_has_gone = true;
+	else if (read_settings(fds[0], command.settings_bytes, err) < 0)
 		result = -1;
 	fd_close(fds);
 	return result;
@@ -76,7 +76,7 @@ static void pump_all(void)
 	FOR_EACH_IN (flow, &flows) {
 		if (flow->stage != STAGE_OVER)
 			flow_pump(flow);
-		if (flow->stage != STAGE_OVER && flows.are_last && flow->server.is_shut)
+		if (flow->stage != STAGE_OVER && flows.guest_has_gone && flow->server.is_shut)
 			flow_close(flow);
 		if (flow->stage != STAGE_OVER)
 			flows.items[kept++] = flow;
@@ -91,14 +91,14 @@ static int serve(struct error *err)
 	static struct pollset set;
 	int result = 1;
 
-	for (bool has_order; result > 0; pump_all()) {
+	for (bool has_command; result > 0; pump_all()) {
 		pollset_clear(&set);
-		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_order);
+		pollset_add(&set, JAIL_CONTROL_FD, POLLIN, &has_command);
 		FOR_EACH_IN (flow, &flows)
 			flow_watch(flow, &set);
 		pollset_wait(&set);
-		if (has_order)
-			result = obey(err);
+		if (has_command)
+			result = handle_command(err);
 	}
 	return result;
 }

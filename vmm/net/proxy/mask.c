@@ -47,7 +47,7 @@ static uint64_t rotate(uint64_t word, size_t count)
 	return word << (count % 64) | word >> (-count % 64);
 }
 
-/* Stars count as letters, so a value that has been covered does not show in the time taken. */
+/* Stars count as letters, so a value that has been masked does not show in the time taken. */
 static void make_alphabets(void)
 {
 	struct alphabet *letters = &alphabets[BASE64];
@@ -99,7 +99,7 @@ static void encode(struct pattern *pattern, const char *value, size_t size)
 	pattern->form_count = pattern->size < LEAST_LETTERS ? 0 : BASE64_GROUP_BYTES;
 }
 
-void mask_learn(size_t index, const char *value)
+void mask_load(size_t index, const char *value)
 {
 	struct pattern *plain = &patterns[PLAIN][index];
 
@@ -129,7 +129,7 @@ struct search {
 	size_t size;
 };
 
-static void cover(const struct search *search, const struct form *form, size_t start)
+static void mask_match(const struct search *search, const struct form *form, size_t start)
 {
 	const bool *is_letter = search->alphabet->has;
 	size_t end = start + search->pattern->size, most = MIN(end + form->after, search->size);
@@ -140,7 +140,7 @@ static void cover(const struct search *search, const struct form *form, size_t s
 	memset(search->copy + start, STAR, end - start);
 }
 
-static __attribute__((cold, noinline)) void cover_if_equal(const struct search *search, size_t at)
+static __attribute__((cold, noinline)) void mask_if_equal(const struct search *search, size_t at)
 {
 	const struct pattern *pattern = search->pattern;
 	const uint64_t *keys = search->alphabet->keys;
@@ -153,7 +153,7 @@ static __attribute__((cold, noinline)) void cover_if_equal(const struct search *
 			difference |=
 				keys[search->data[at + i]] ^ keys[(uint8_t)form->text.data[i]];
 		if (!difference)
-			cover(search, form, at);
+			mask_match(search, form, at);
 	}
 }
 
@@ -173,11 +173,11 @@ try_windows(const struct search *search, size_t at, size_t last, size_t form_cou
 #pragma GCC unroll 8
 	for (; at < last; at++) {
 		if (hash == first || (form_count > 1 && (hash == second || hash == third)))
-			cover_if_equal(search, at);
+			mask_if_equal(search, at);
 		hash = rotate(hash, 1) ^ (keys[entering[at]] ^ pattern->leaving[leaving[at]]);
 	}
 	if (hash == first || hash == second || hash == third)
-		cover_if_equal(search, last);
+		mask_if_equal(search, last);
 }
 
 /* Looks at a window from its end, since a byte outside the alphabet rules out all before it. */
@@ -226,12 +226,12 @@ static size_t find_reach(uint64_t set)
 static void release(struct mask_stream *stream, uint64_t set, size_t end, size_t margin,
 		    struct buffer *out)
 {
-	AUTO_FREE_BUFFER struct buffer covered = { 0 };
+	AUTO_FREE_BUFFER struct buffer masked = { 0 };
 
-	mask_copy(set, stream->held.data, end + margin, &covered);
-	covered.size -= margin;
-	buffer_drop(&covered, stream->released);
-	buffer_move(out, &covered);
+	mask_copy(set, stream->held.data, end + margin, &masked);
+	masked.size -= margin;
+	buffer_drop(&masked, stream->released);
+	buffer_move(out, &masked);
 	buffer_drop(&stream->held, end - margin);
 	stream->released = margin;
 }

@@ -18,9 +18,9 @@ struct mask_stream {
 };
 
 /* A set of secrets has the BIT() of each one's INDEX. An empty value is never found. */
-void mask_learn(size_t index, const char *value);
+void mask_load(size_t index, const char *value);
 
-/* Adds a text that is complete to OUT, with those of SET covered. */
+/* Adds a text that is complete to OUT, with those of SET masked. */
 void mask_copy(uint64_t set, const char *data, size_t size, struct buffer *out);
 
 /* Takes more of a stream, and adds what can go to OUT. It holds back less than twice the reach. */

@@ -23,7 +23,7 @@ int settings_load(char *text, size_t size, struct error *err)
 	settings = (struct proxy_settings){ 0 };
 	if (fields_read(fields, &settings, text, size, err) < 0)
 		return -1;
-	secrets_learn(settings.secrets);
+	secrets_load(settings.secrets);
 	return policy_parse(NULL, settings.deny, &policy, err);
 }
 

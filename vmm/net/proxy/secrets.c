@@ -34,10 +34,10 @@ static void learn(const char *item)
 	for (size_t shift = 0; shift < BASE64_GROUP_BYTES; shift++)
 		base64_encode_within(&secret->in_base64[shift], placeholder->data,
 				     placeholder->size, shift);
-	mask_learn(known.count++, secret->value);
+	mask_load(known.count++, secret->value);
 }
 
-void secrets_learn(const char *const *secrets)
+void secrets_load(const char *const *secrets)
 {
 	FOR_EACH (secret, known.secrets) {
 		buffer_free(&secret->placeholder);
@@ -66,7 +66,7 @@ uint64_t secrets_find_placeholders(uint64_t set, const char *data, size_t size, 
 	return found;
 }
 
-uint64_t secrets_with_namesakes(uint64_t set)
+uint64_t secrets_with_same_variable(uint64_t set)
 {
 	uint64_t all = 0;
 
@@ -123,7 +123,7 @@ static uint64_t put_in_basic(uint64_t set, const char *letters, struct buffer *o
 	return used;
 }
 
-uint64_t secrets_put_in(uint64_t set, const char *value, struct buffer *out)
+uint64_t secrets_inject(uint64_t set, const char *value, struct buffer *out)
 {
 	const char *rest = strncasecmp(value, BASIC, strlen(BASIC)) ? NULL : value + strlen(BASIC);
 

@@ -95,7 +95,7 @@ int tls_accept(struct tls *tls, const char *name, struct error *err)
 	if (!begin(tls))
 		return explain(tls, err);
 	SSL_set_accept_state(tls->ssl);
-	return authority_vouch(settings.authority, name, tls->ssl, err);
+	return authority_issue(settings.authority, name, tls->ssl, err);
 }
 
 static void collect(struct tls *tls, struct buffer *sending)
@@ -125,17 +125,16 @@ static int decrypt(struct tls *tls, struct buffer *received)
 int tls_pump(struct tls *tls, struct buffer *received, struct buffer *sending, struct error *err)
 {
 	int state = tls->has_ended ? SSL_ERROR_ZERO_RETURN : decrypt(tls, received);
-	bool is_sound = state == SSL_ERROR_WANT_READ || state == SSL_ERROR_ZERO_RETURN;
+	bool is_ok = state == SSL_ERROR_WANT_READ || state == SSL_ERROR_ZERO_RETURN;
 
 	tls->has_ended = state == SSL_ERROR_ZERO_RETURN;
-	tls->is_ready |= is_sound && SSL_is_init_finished(tls->ssl);
-	if (is_sound && tls->is_ready && tls->output.size) {
-		is_sound =
-			SSL_write_ex(tls->ssl, tls->output.data, tls->output.size, &(size_t){ 0 });
+	tls->is_ready |= is_ok && SSL_is_init_finished(tls->ssl);
+	if (is_ok && tls->is_ready && tls->output.size) {
+		is_ok = SSL_write_ex(tls->ssl, tls->output.data, tls->output.size, &(size_t){ 0 });
 		buffer_free(&tls->output);
 	}
 	collect(tls, sending);
-	return is_sound ? 0 : explain(tls, err);
+	return is_ok ? 0 : explain(tls, err);
 }
 
 void tls_end(struct tls *tls, struct buffer *sending)

@@ -15,7 +15,7 @@ struct websocket {
 	uint8_t opcode; /* of that message, until the guest has had its first fragment */
 };
 
-/* Adds what can go to OUT, with the secrets of SET covered. */
+/* Adds what can go to OUT, with the secrets of SET masked. */
 int websocket_push(struct websocket *websocket, uint64_t set, struct iovec input,
 		   struct buffer *out, struct error *err);
 

@@ -22,8 +22,8 @@ void withheld_close(struct withheld *withheld)
 	buffer_free(&withheld->hello);
 }
 
-static void tell(const struct withheld *withheld, enum gateway_sign sign, const char *text,
-		 size_t size)
+static void notify(const struct withheld *withheld, enum gateway_sign sign, const char *text,
+		   size_t size)
 {
 	struct proxy_event event = { PROXY_WITHHELD, withheld->spec->id, .withheld.sign = sign };
 
@@ -42,7 +42,7 @@ static void scan(struct withheld *withheld, enum gateway_sign sign, const char *
 	for (; found; found &= found - 1) {
 		const char *secret = settings.secrets[__builtin_ctzll(found)];
 
-		tell(withheld, sign, secret, strcspn(secret, "="));
+		notify(withheld, sign, secret, strcspn(secret, "="));
 	}
 }
 
@@ -62,7 +62,7 @@ static void scan_stream(struct withheld *withheld, enum gateway_sign sign, const
 	buffer_drop(tail, tail->size - MIN(tail->size, TAIL_BYTES));
 }
 
-static void tell_host_of_request(const struct withheld *withheld, const char *data, size_t size)
+static void notify_host_of_request(const struct withheld *withheld, const char *data, size_t size)
 {
 	static const char header[] = "\nHost:";
 	AUTO_FREE char *head = strndup(data, size);
@@ -72,8 +72,8 @@ static void tell_host_of_request(const struct withheld *withheld, const char *da
 	if (host && !target)
 		host += strlen(header) + strspn(host + strlen(header), " \t");
 	if (host)
-		tell(withheld, target ? SIGN_HOST_OF_CONNECT : SIGN_HOST_OF_HTTP, host,
-		     strcspn(host, ": \t\r\n"));
+		notify(withheld, target ? SIGN_HOST_OF_CONNECT : SIGN_HOST_OF_HTTP, host,
+		       strcspn(host, ": \t\r\n"));
 }
 
 /* Only the supervisor knows the secrets' hosts, so it hears of each that the guest names. */
@@ -88,9 +88,9 @@ static void look_for_host(struct withheld *withheld, const char *data, size_t si
 	bool is_opened = withheld->spec->secrets && !withheld->reads;
 	withheld->is_encrypted = found.kind == SNIFF_TLS;
 	if (withheld->is_encrypted && !is_opened)
-		tell(withheld, SIGN_HOST_OF_TLS, found.name, found.name_size);
+		notify(withheld, SIGN_HOST_OF_TLS, found.name, found.name_size);
 	else if (found.kind == SNIFF_HTTP)
-		tell_host_of_request(withheld, hello->data, hello->size);
+		notify_host_of_request(withheld, hello->data, hello->size);
 	withheld->reads++;
 	buffer_free(hello);
 }
@@ -111,7 +111,7 @@ void withheld_scan_target(struct withheld *withheld, const char *target)
 
 void withheld_scan_header(struct withheld *withheld, const char *value, uint64_t used)
 {
-	scan(withheld, SIGN_IN_HEADER, value, strlen(value), secrets_with_namesakes(used));
+	scan(withheld, SIGN_IN_HEADER, value, strlen(value), secrets_with_same_variable(used));
 }
 
 void withheld_scan_body(struct withheld *withheld, const char *data, size_t size)

@@ -162,12 +162,12 @@ static ssize_t send_frame(const void *frame, size_t size, void *context)
 	return (ssize_t)size;
 }
 
-static void count_mistake(const char *words, void *context)
+static void count_guest_error(const char *words, void *context)
 {
 	nic_count_drop(DROP_MALFORMED_FRAME);
 }
 
-static int64_t tell_time(void *context)
+static int64_t read_clock(void *context)
 {
 	return (int64_t)clock_now_ns();
 }
@@ -190,7 +190,7 @@ static int watch_only_listener(int fd, int events, void *context)
 	return fd == LISTENER ? 0 : -1;
 }
 
-static int say_readable(int index, void *context)
+static int report_readable(int index, void *context)
 {
 	return SLIRP_POLL_IN;
 }
@@ -202,8 +202,8 @@ static int say_readable(int index, void *context)
 int engine_open(struct error *err)
 {
 	static const SlirpCb callbacks = { .send_packet = send_frame,
-					   .guest_error = count_mistake,
-					   .clock_get_ns = tell_time,
+					   .guest_error = count_guest_error,
+					   .clock_get_ns = read_clock,
 					   .register_poll_socket = note_opening,
 					   .unregister_poll_socket = note_closing,
 					   .notify = note_room };
@@ -261,7 +261,7 @@ void engine_accept(const struct flow *flow)
 				       .sin_port = htons(flow->key.destination_port),
 				       .sin_addr = { htonl(flow->key.destination) } };
 	slirp_pollfds_fill_socket(slirp, &(uint32_t){ 0 }, watch_only_listener, NULL);
-	slirp_pollfds_poll(slirp, false, say_readable, NULL);
+	slirp_pollfds_poll(slirp, false, report_readable, NULL);
 	slirp_remove_hostfwd(slirp, false, any, 0);
 	withdraw_offer();
 }
@@ -288,7 +288,7 @@ void engine_watch(struct pollset *set)
 }
 
 /* libslirp would read at an error even with no room, so it hears only what it asked. */
-static int tell_events(int index, void *context)
+static int report_events(int index, void *context)
 {
 	const struct pollfd *polled = &((const struct pollset *)context)->fds[index];
 	int events = polled->revents & (POLLHUP | POLLERR) ? polled->events : polled->revents;
@@ -299,5 +299,5 @@ static int tell_events(int index, void *context)
 
 void engine_pump(const struct pollset *set)
 {
-	slirp_pollfds_poll(slirp, false, tell_events, (void *)set);
+	slirp_pollfds_poll(slirp, false, report_events, (void *)set);
 }

@@ -118,7 +118,7 @@ void vsock_watch(struct vsock *vsock, struct pollset *set)
 		pollset_add_deadline(set, clock_after_ms(RETRY_MS));
 }
 
-static void put_through(const struct vsock *vsock, struct vsock_caller *caller)
+static void connect_caller(const struct vsock *vsock, struct vsock_caller *caller)
 {
 	static const char verb[] = "CONNECT ";
 	uint64_t port;
@@ -133,7 +133,7 @@ static void put_through(const struct vsock *vsock, struct vsock_caller *caller)
 }
 
 /* A byte at a time, since what follows the line is the guest's. True if there is more to come. */
-static bool hear(const struct vsock *vsock, struct vsock_caller *caller)
+static bool read_line(const struct vsock *vsock, struct vsock_caller *caller)
 {
 	for (size_t used = strlen(caller->line); used + 1 < sizeof(caller->line); used++) {
 		ssize_t size = read(caller->socket, &caller->line[used], 1);
@@ -141,7 +141,7 @@ static bool hear(const struct vsock *vsock, struct vsock_caller *caller)
 		if (size < 0 && errno == EAGAIN)
 			return true;
 		if (caller->line[used] == '\n')
-			put_through(vsock, caller);
+			connect_caller(vsock, caller);
 		if (caller->line[used] == '\n' || !caller->line[used])
 			break;
 	}
@@ -171,7 +171,7 @@ void vsock_pump(struct vsock *vsock)
 	if (vsock->has_caller)
 		accept_callers(vsock);
 	for (size_t i = 0; i < vsock->caller_count; i++)
-		if (!vsock->callers[i].ready || hear(vsock, &vsock->callers[i]))
+		if (!vsock->callers[i].ready || read_line(vsock, &vsock->callers[i]))
 			vsock->callers[kept++] = vsock->callers[i];
 	vsock->caller_count = kept;
 

@@ -6,7 +6,7 @@
 #include "reply.h"
 
 /* A guest chooses the names that it looks up, and "public" or "none" means more as a rule. */
-static bool means_what_it_says(const char *text)
+static bool is_literal_rule(const char *text)
 {
 	struct error ignored;
 	struct rule rule;
@@ -21,7 +21,7 @@ struct error advice_to_allow(const struct advice *advice, const char *rule)
 	struct error text = { 0 };
 
 	/* No rule of the sandbox's own lifts a ceiling. */
-	if (!rule || record->config.ceiling || !means_what_it_says(rule))
+	if (!rule || record->config.ceiling || !is_literal_rule(rule))
 		return text;
 	const char *quote = hints_quote(rule);
 	if (record->is_persistent)

@@ -183,8 +183,8 @@ static void dial_next(struct egress *egress, struct flow *flow, int cause)
 }
 
 /* Keeps those of FOUND that are allowed. A proxy picks for itself, so it needs all to be. */
-static struct verdict sift(const struct egress *egress, struct flow *flow,
-			   const struct resolution *found)
+static struct verdict filter_addresses(const struct egress *egress, struct flow *flow,
+				       const struct resolution *found)
 {
 	struct verdict verdict = { 0 };
 
@@ -213,13 +213,13 @@ static void decide(struct egress *egress, struct flow *flow)
 
 	flow->has_address = !flow->name[0];
 	struct destination to = flow_destination(flow);
-	struct verdict verdict =
-		to.name ? policy_foresee(&egress->config->policy, &to) : (struct verdict){ 0 };
+	struct verdict verdict = to.name ? policy_judge_unresolved(&egress->config->policy, &to)
+					 : (struct verdict){ 0 };
 	flow->route = verdict.kind ? ROUTE_DIRECT : upstream_route(upstreams, &to);
 	if (!verdict.kind && to.name &&
 	    !(found = names_resolve(egress->names, to.name, flow->route)))
 		return;
-	if (verdict.kind || (verdict = sift(egress, flow, found)).kind) {
+	if (verdict.kind || (verdict = filter_addresses(egress, flow, found)).kind) {
 		refuse(egress, flow, verdict);
 		return;
 	}

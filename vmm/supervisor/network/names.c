@@ -140,7 +140,7 @@ void names_watch(struct names *names, struct pollset *set)
 }
 
 /* An old answer is better than none. */
-static void settle(struct name *name, const struct resolution *found)
+static void store_answer(struct name *name, const struct resolution *found)
 {
 	if (found && found->code != ns_r_servfail)
 		name->found = *found;
@@ -162,7 +162,7 @@ bool names_pump(struct names *names)
 
 		names->has_answer = result > 0;
 		if (result > 0 && (name = find(names, answer.name)))
-			settle(name, &answer.found);
+			store_answer(name, &answer.found);
 		if (result < 0)
 			names_close(names);
 	}
@@ -176,5 +176,5 @@ void names_close(struct names *names)
 	helper_close(&names->resolver);
 	for (size_t i = 0; i < MIN(names->count, NAMES_MAX); i++)
 		if (names->items[i].asked_ns)
-			settle(&names->items[i], NULL);
+			store_answer(&names->items[i], NULL);
 }

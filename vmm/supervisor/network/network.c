@@ -104,7 +104,7 @@ static void cut_all(struct network *network, bool even_carried, const char *why)
 }
 
 /* The proxy stays to report its flows, or a stack could erase what it had sent by dying. */
-static void break_down(struct network *network, const struct error *why)
+static void fail_gateway(struct network *network, const struct error *why)
 {
 	if (network->state == NETWORK_BROKEN)
 		return;
@@ -147,7 +147,7 @@ void network_apply_config(struct network *network, struct network_config *config
 	}
 	network_config_free(old);
 	if (network->state == NETWORK_BUSY && configure_proxy(network, &err) < 0)
-		break_down(network, &err);
+		fail_gateway(network, &err);
 }
 
 int network_open(struct network *network, struct error *err)
@@ -199,7 +199,7 @@ static bool start_gateway(struct network *network)
 	if (gateway_start_stack(&network->gateway.stack, strict, network->frames, &err) < 0 ||
 	    gateway_start_proxy(&network->gateway.proxy, strict, -1, &err) < 0 ||
 	    network_enter_cgroup(network, &err) < 0 || configure_proxy(network, &err) < 0)
-		break_down(network, &err);
+		fail_gateway(network, &err);
 	fd_close(&network->frames);
 	return network->state == NETWORK_BUSY;
 }
@@ -331,7 +331,7 @@ void network_pump(struct network *network)
 		start_at_first_frame(network);
 	bool has_proxy = pump_proxy(network, &err);
 	if (!has_proxy || !pump_stack(network, &err))
-		break_down(network, &err);
+		fail_gateway(network, &err);
 	if (network->state == NETWORK_BROKEN && (!has_proxy || !network->flows.count))
 		end_gateway(network, HAS_CLOSED);
 	bool has_new_names = names_pump(&network->names);

@@ -13,7 +13,7 @@
 #include "variables.h"
 #include "wire.h"
 
-#define TELLING_BYTES 8 /* a shorter value may be in a command by chance */
+#define MIN_DETECTED_BYTES 8 /* a shorter value may be in a command by chance */
 
 #define FOR_EACH_SECRET(secret, config)                                \
 	for (const struct secret_option *(secret) = (config)->secrets; \
@@ -144,8 +144,8 @@ static int write_for_agent(struct network_config *config, const struct vmm_confi
 		       : 0;
 }
 
-static int draw(struct network_config *config, const struct network_config_source *source,
-		struct error *err)
+static int build(struct network_config *config, const struct network_config_source *source,
+		 struct error *err)
 {
 	const struct vmm_config *options = source->options;
 
@@ -166,7 +166,7 @@ struct network_config *network_config_create(struct network_config_source source
 
 	if (!config)
 		error_set(err, 0, "out of memory");
-	if (!config || draw(config, &source, err) == 0)
+	if (!config || build(config, &source, err) == 0)
 		return config;
 	err->code = err->code ?: VMM_ERROR_INVALID;
 	network_config_free(config);
@@ -188,7 +188,7 @@ void network_config_free(struct network_config *config)
 static bool has_value(const char *const *texts, const char *value)
 {
 	FOR_EACH_TEXT (text, texts)
-		if (strlen(value) >= TELLING_BYTES && strstr(*text, value))
+		if (strlen(value) >= MIN_DETECTED_BYTES && strstr(*text, value))
 			return true;
 	return false;
 }

@@ -21,7 +21,7 @@ static void unescape(char *text)
 }
 
 /* [http://][USER[:PASSWORD]@]HOST[:PORT][/] */
-static bool parse(const char *url, struct upstream *proxy)
+static bool parse(const char *url, struct upstream *upstream)
 {
 	const char *start =
 		strncasecmp(url, "http://", strlen("http://")) ? url : strchr(url, '/') + 2;
@@ -32,20 +32,21 @@ static bool parse(const char *url, struct upstream *proxy)
 
 	text_append(place, sizeof(place), "%.*s", (int)strcspn(host, "/"), host);
 	if (strstr(start, "://") || rule_parse(place, &rule, &ignored) < 0 ||
-	    (at && !text_append(proxy->login, sizeof(proxy->login), "%.*s%s", (int)(at - start),
-				start, start + strcspn(start, ":") < at ? "" : ":")))
+	    (at &&
+	     !text_append(upstream->login, sizeof(upstream->login), "%.*s%s", (int)(at - start),
+			  start, start + strcspn(start, ":") < at ? "" : ":")))
 		return false;
-	unescape(proxy->login);
-	proxy->port = rule.span_count ? rule.spans[0].first : HTTP_PORT;
+	unescape(upstream->login);
+	upstream->port = rule.span_count ? rule.spans[0].first : HTTP_PORT;
 	if (rule.name[0])
-		memcpy(proxy->host, rule.name, sizeof(proxy->host));
+		memcpy(upstream->host, rule.name, sizeof(upstream->host));
 	else
-		address_format(&rule.range.base, proxy->host);
+		address_format(&rule.range.base, upstream->host);
 	return true;
 }
 
 /* The error leaves out the value, which may have a password. */
-static int read_one(struct upstream *proxy, const char *const *variables, const char *lower,
+static int read_one(struct upstream *upstream, const char *const *variables, const char *lower,
 		    const char *upper, struct error *err)
 {
 	const char *name = variables_get(variables, lower) ? lower : upper;
@@ -53,9 +54,9 @@ static int read_one(struct upstream *proxy, const char *const *variables, const 
 	const char *for_all =
 		variables_get(variables, "all_proxy") ?: variables_get(variables, "ALL_PROXY");
 
-	if (!url && for_all && !parse(for_all, proxy))
-		*proxy = (struct upstream){ 0 };
-	return url && !parse(url, proxy)
+	if (!url && for_all && !parse(for_all, upstream))
+		*upstream = (struct upstream){ 0 };
+	return url && !parse(url, upstream)
 		       ? fail(err,
 			      "%s is not http://[USER:PASSWORD@]HOST:PORT, the only kind of proxy "
 			      "that the gateway can use",
