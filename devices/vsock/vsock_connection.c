@@ -196,7 +196,7 @@ void connection_update(struct connection *connection)
 		release(connection);
 }
 
-/* A guest that provokes more resets than it takes loses some. */
+/* If the guest provokes resets faster than it receives them, some are lost. */
 void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
 {
 	if (ring_room(&vsock->resets))

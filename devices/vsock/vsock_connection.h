@@ -23,7 +23,7 @@ enum connection_phase {
 	CONNECTION_CLOSING, /* gone for the guest; what it sent is still being delivered */
 };
 
-/* A connection's place in a line that it can be in only once. */
+/* A connection's entry in a list. Adding it twice has no effect. */
 struct vsock_link {
 	TAILQ_ENTRY(vsock_link) link;
 	bool is_listed;
@@ -40,8 +40,9 @@ struct connection {
 	bool is_call, awaits_answer;
 
 	uint32_t guest_shutdown, host_shutdown; /* VIRTIO_VSOCK_SHUTDOWN_* */
-	uint32_t applied_shutdown;		/* as much of the guest's as the socket has seen */
-	uint64_t owed;				/* a BIT() for each kind of packet to send */
+	/* The part of the guest's shutdown that the socket has seen. */
+	uint32_t applied_shutdown;
+	uint64_t owed; /* a BIT() for each kind of packet to send */
 	struct vsock_link owing, reading;
 
 	/* Credit (section 5.10.6.3). The counters wrap. */
@@ -63,7 +64,7 @@ struct vsock {
 	LIST_HEAD(, connection) buckets[256], free;
 	unsigned connections_used, calls;
 	uint32_t next_host_port;
-	bool owes_reset; /* the guest has yet to hear that all its connections are gone */
+	bool owes_reset; /* The guest has not been sent the transport reset event yet. */
 	uint8_t *windows;
 
 	/* Bytes for the guest pass through one buffer, which is for one connection at a time. */
@@ -84,10 +85,10 @@ struct connection *connection_find(struct vsock *vsock, struct vsock_ports ports
 struct connection *connection_add(struct vsock *vsock, struct vsock_ports ports,
 				  enum connection_phase phase);
 
-/* Starts whatever the connection's state now allows. Every change ends with this; it may free. */
+/* Starts whatever the connection's state now allows. Call it after every change. It may free it. */
 void connection_update(struct connection *connection);
 
-/* The guest no longer knows the connection. With RESET, it has yet to be told so. */
+/* Closes the connection for the guest. With RESET, the guest is also sent a reset packet. */
 void connection_close(struct connection *connection, bool reset);
 
 /* Fills the inbound buffer, if it is free, from the connection that has waited longest. */

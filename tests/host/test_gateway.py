@@ -311,7 +311,7 @@ def test_a_flow_whose_name_was_never_checked_does_not_outlive_a_rule_that_binds_
     assert finish(client).stdout == b"b'(reset)'\n"
 
 
-def test_the_hosts_proxy_is_used_and_the_rules_still_hold(guest, world):
+def test_the_upstream_proxy_is_used_and_the_rules_still_hold(guest, world):
     box = guest("--allow", "*.test", http_proxy="127.0.0.1:3128", NO_PROXY="api.test, .wild.test",
                 HTTPS_PROXY="http://me:p%40ss@inner.test:3128/")
     assert box.curl("https://behind.test/hello") == "hello\n"

@@ -99,7 +99,7 @@ def test_other_tls_is_not_opened(box):
         "vmm sandbox authority\nauthority\n")
 
 
-def test_a_value_that_comes_back_is_covered(box):
+def test_a_value_that_comes_back_is_masked(box):
     echoed = box.curl("-i", "--compressed", "-H", BEARER, "https://api.test/echo")
     assert echoed.count(f"Bearer {STARS}") == 2 and "Accept-Encoding: identity" in echoed
     for pause_at in 8, 20:
@@ -193,7 +193,7 @@ def test_following_the_hint_for_an_internal_address_keeps_the_rule_of_the_secret
     assert box.curl("https://api.test:4443/hello") == 6
 
 
-def test_an_error_page_of_the_hosts_proxy_does_not_give_its_login_away(vmm, world):
+def test_an_error_page_of_the_upstream_proxy_does_not_give_its_login_away(vmm, world):
     box = StandIn(vmm, world, "--allow", "web.test", http_proxy="http://me:pw@127.0.0.1:3128")
     pages = box.curl("-i", *(f"http://web.test/{path}" for path in ("error", "chunks", "hello")))
     assert "Basic" not in pages and b"Basic".hex() not in pages
@@ -202,7 +202,7 @@ def test_an_error_page_of_the_hosts_proxy_does_not_give_its_login_away(vmm, worl
     assert pages.endswith("by proxy\n") and len(box.flows(1)) == 1
 
 
-def test_it_works_through_the_hosts_proxy(vmm, world):
+def test_it_works_through_the_upstream_proxy(vmm, world):
     box = StandIn(vmm, world, "--secret", "TOKEN@behind.test", TOKEN=VALUE,
                   NODE_EXTRA_CA_CERTS=world.authority, https_proxy="http://127.0.0.1:3128")
     assert box.curl("-H", BEARER, "https://behind.test/hello") == "hello\n"
@@ -279,7 +279,7 @@ def connection(address, port):
     return struct.pack("I4xIIHB", 2, 0, address, port, 6)
 
 
-def order(box, event, request="", answers=True):
+def send_event(box, event, request="", answers=True):
     """Has the rogue stack send an event. Returns the reply's address and code, whether a socket
     came with it, and what came through that."""
     frame = bytes(12) + b"\x88\xb5" + FRAME.pack(event, 0, 0, False, request.encode())
@@ -296,21 +296,21 @@ def test_a_stack_that_has_been_taken_over_gets_only_what_the_policy_grants(box, 
     box.replace("vmm-stack", "rogue_stack")
     request = f"GET /echo HTTP/1.0\r\nHost: api.test\r\n{BEARER}\r\n\r\n"
     for name in "six.test", "a\n.wild.test":
-        assert order(box, lookup(name))[:2] == (0, 3)
-    other, api = (order(box, lookup(name))[0] for name in ("other.test", "api.test"))
+        assert send_event(box, lookup(name))[:2] == (0, 3)
+    other, api = (send_event(box, lookup(name))[0] for name in ("other.test", "api.test"))
     for address, port in (0xCB00710A, 80), (0x7F000001, 80), (other, 8080), (api + 1, 80):
-        assert not order(box, connection(address, port))[2]
-    assert "403 Forbidden" in order(box, connection(other, 80), request)[3]
-    assert PLACEHOLDER in order(box, connection(api, 80), request)[3]
+        assert not send_event(box, connection(address, port))[2]
+    assert "403 Forbidden" in send_event(box, connection(other, 80), request)[3]
+    assert PLACEHOLDER in send_event(box, connection(api, 80), request)[3]
     assert logins(world) == [f"Bearer {PLACEHOLDER}"]
-    order(box, b"\x09", answers=False)
+    send_event(box, b"\x09", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "malformed message" in box.events("network-closed")[0]["reason"]
 
 
 def test_a_stack_that_tries_to_make_a_socket_is_ended(box):
     box.replace("vmm-stack", "rogue_stack")
-    order(box, lookup(""), request="socket", answers=False)
+    send_event(box, lookup(""), request="socket", answers=False)
     wait_until(lambda: box.events("network-closed"))
     assert "forbidden system call: socket" in box.events("network-closed")[0]["reason"]
     (violation,) = box.events("violation")

@@ -1,6 +1,6 @@
 /*
  * A queue of bytes that grows as needed, and holds no memory while it is empty. Its users bound its
- * size, so to run out of memory is to be past the jail's limit, and ends the process.
+ * size, so running out of memory means that the jail's limit is reached, and ends the process.
  */
 #pragma once
 
@@ -13,10 +13,10 @@ struct buffer {
 	size_t capacity, size;
 };
 
-/* Zeroed memory, on the same terms. */
+/* Returns zeroed memory, or ends the process. */
 void *allocate(size_t size);
 
-/* Room for SIZE bytes after the data. Add to `size` what has been put there. */
+/* Makes room for SIZE bytes after the data. The caller adds what it has put there to `size`. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
 
 void buffer_push(struct buffer *buffer, const void *data, size_t size);

@@ -1,8 +1,8 @@
+/* The system calls that the stack and the proxy both need. Neither can make or connect a socket. */
 #pragma once
 
 #include "jail_table.h"
 
-/* The system calls that both halves need. Neither can make a socket, or connect one. */
 #define GATEWAY_RULES                                                                           \
 	JAIL_ALLOW(ppoll), JAIL_ALLOW(close), JAIL_ALLOW(shutdown), JAIL_REFUSAL_RULES,         \
 		JAIL_ALLOW_IF(recvmsg, 0, JAIL_CONTROL_FD), JAIL_ALLOW(brk),                    \

@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#define AUTHORITY_BYTES (4 * KIB) /* the one file that is written: a new key and certificate */
+#define AUTHORITY_BYTES (4 * KIB) /* The only file that is written is a new authority. */
 
 int gateway_enter_jail(int *fd, struct error *err)
 {
@@ -13,7 +13,9 @@ int gateway_enter_jail(int *fd, struct error *err)
 					    .memory_bytes = GATEWAY_MAX_MEMORY_BYTES };
 
 	jail_begin(NULL, 0, fd, 1);
-	/* Buffers come and go with each flow, which should cost no system call. */
+	/*
+	 * Buffers come and go with each flow. These settings keep that from costing system calls.
+	 */
 	mallopt(M_MMAP_THRESHOLD, MIB);
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 	return jail_enter(&limits, err);

@@ -9,8 +9,9 @@
 #define IPV4_OFFSET ((ADDRESS_BITS - IPV4_BITS) / 8)
 
 /*
- * From IANA's special-purpose registries, and the clouds' manuals. The first that matches counts.
- * The ranges for documentation are left out: they lead nowhere, so tests can use them as public.
+ * These come from IANA's special-purpose registries and the clouds' manuals. The first match
+ * counts. The ranges for documentation are left out: they lead nowhere, so tests can treat them as
+ * public.
  */
 static const struct {
 	const char *range, *name;

@@ -1,4 +1,4 @@
-/* Internet addresses of both families, and which of them are not the internet's. */
+/* IPv4 and IPv6 addresses and ranges, and which of them are not public. */
 #pragma once
 
 #include <netinet/in.h>
@@ -8,14 +8,14 @@
 #define ADDRESS_TEXT_BYTES INET6_ADDRSTRLEN
 #define ADDRESS_BITS 128
 
-/* One of IPv4 is kept as IPv6 maps it, in ::ffff:0:0/96. */
+/* An IPv4 address is kept in its IPv6-mapped form, in ::ffff:0:0/96. */
 struct address {
 	uint8_t bytes[ADDRESS_BITS / 8];
 };
 
 struct range {
 	struct address base;
-	unsigned bits; /* of all 128 */
+	unsigned bits; /* The prefix length, out of 128 for IPv4 too. */
 };
 
 struct socket_address {
@@ -27,7 +27,7 @@ struct socket_address {
 	socklen_t size;
 };
 
-/* From the host's byte order. */
+/* NUMBER is in the host's byte order. */
 struct address address_from_ipv4(uint32_t number);
 
 bool address_is_ipv4(const struct address *address);
@@ -43,12 +43,12 @@ bool address_from_socket(const struct sockaddr *socket, struct address *address)
 /* ADDRESS or ADDRESS/LENGTH, with no bit set past the length. */
 bool range_parse(const char *text, struct range *range);
 
-/* An IPv6 address that stands for one of IPv4, as with NAT64, is in the ranges of both. */
+/* An IPv6 address that wraps an IPv4 one, as with NAT64, is in the ranges of both. */
 bool range_contains(const struct range *range, const struct address *address);
 
 struct address_class {
-	const char *name; /* such as "loopback"; NULL for an address of the internet */
-	unsigned bits;	  /* of the range that makes it so */
+	const char *name; /* Such as "loopback". It is NULL for a public address. */
+	unsigned bits;	  /* The prefix length of the range that defines the class. */
 };
 
 struct address_class address_classify(const struct address *address);

@@ -25,7 +25,7 @@ static int parse_rules(const char *option, const char *const *texts, struct rule
 	return 0;
 }
 
-/* What a rule leaves unsaid is narrow if it allows, and wide if it denies. */
+/* A rule with no ports allows only TCP to 80 and 443, but denies every port and protocol. */
 static int parse_allowed(const char *const *texts, struct rules *rules, struct error *err)
 {
 	if (parse_rules("`--allow`", texts, rules, err) < 0)
@@ -64,7 +64,7 @@ void policy_free(struct policy *policy)
 	*policy = (struct policy){ 0 };
 }
 
-/* A proxy would find the others inside its own network. */
+/* An upstream proxy would resolve any other name to a host in its own private network. */
 static bool is_public_name(const char *name)
 {
 	static const char *const endings[] = { ".arpa", ".internal", ".local", ".localdomain",
@@ -82,7 +82,7 @@ static bool is_for(const struct rule *rule, const char *name)
 	return rule->kind == RULE_PUBLIC ? is_public_name(name) : rule_matches_name(rule, name);
 }
 
-/* The denial that leaves nothing of what RULE allows for NAME. */
+/* Returns a deny rule that cancels all that RULE allows for NAME, or NULL. */
 static const struct rule *find_shadow(const struct policy *policy, const struct rule *rule,
 				      const char *name)
 {
@@ -184,7 +184,10 @@ static struct verdict judge(const struct policy *policy, const struct destinatio
 
 typedef struct verdict judge_fn(const struct policy *policy, const struct destination *to);
 
-/* If either rule is for a name, the verdict has that one, since it binds the flow to the name. */
+/*
+ * Judges by the sandbox's rules and by its ceiling. If either matching rule is for a name, the
+ * verdict has that one, since it binds the flow to the name.
+ */
 static struct verdict judge_both(const struct policy *policy, const struct destination *to,
 				 judge_fn *judge_one)
 {

@@ -60,7 +60,7 @@ static int parse_ports(char *text, struct rule *rule, struct error *err)
 	return 0;
 }
 
-/* Returns the ports, having cut them off, or NULL. Brackets around an IPv6 address go too. */
+/* Cuts off the ports and returns them, or NULL. It also removes an IPv6 address's brackets. */
 static char *cut_ports(char *text)
 {
 	char *bracket = text[0] == '[' ? strchr(text, ']') : NULL, *slash = strchr(text, '/');

@@ -8,7 +8,7 @@
 #define RULE_TEXT_BYTES 320
 #define RULE_MAX_SPANS 16
 
-/* What a guest calls the host's 127.0.0.1, since its own has that number. */
+/* The guest's name for the host's 127.0.0.1, since that address is the guest's own loopback. */
 #define NAME_OF_HOST "host.vmm.internal"
 
 enum rule_kind {
@@ -24,19 +24,19 @@ struct rule {
 	char name[NAME_BYTES];
 	struct range range;
 	int protocol;	   /* IPPROTO_TCP or IPPROTO_UDP; 0 if the text names none */
-	size_t span_count; /* likewise */
+	size_t span_count; /* 0 if the text names no ports */
 	struct span {
 		uint16_t first, last;
 	} spans[RULE_MAX_SPANS];
 };
 
-/* Puts a name in lower case, without a last dot. False if no host can have it. */
+/* Makes a name lower case, and removes a trailing dot. Returns false if it is no host name. */
 bool name_normalize(char *name);
 
 /* The error continues a sentence that names the rule. */
 int rule_parse(const char *text, struct rule *rule, struct error *err);
 
-/* NAME is normalized. */
+/* NAME must be normalized. */
 bool rule_matches_name(const struct rule *rule, const char *name);
 
 /* A rule with no protocol has both, and one with no ports has all. */

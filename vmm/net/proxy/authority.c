@@ -34,7 +34,10 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
 	return is_ok;
 }
 
-/* Gives SUBJECT a new certificate, and a key if it has none. A guest's clock may be behind. */
+/*
+ * Gives SUBJECT a new certificate, and a key if it has none. The certificate is valid from a day
+ * ago, since a guest's clock may be behind.
+ */
 static bool certify(struct identity *subject, const char *title, const struct identity *issuer,
 		    const struct extension *extensions)
 {

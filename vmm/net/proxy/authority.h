@@ -8,5 +8,5 @@
 /* Writes a new one's key and certificate, as PEM. */
 int authority_make(int file, struct error *err);
 
-/* Has SERVER speak for NAME, by the authority that PEM holds. That must be the same each time. */
+/* Gives SERVER a certificate for NAME, signed by the authority in PEM. PEM must never change. */
 int authority_issue(const char *pem, const char *name, SSL *server, struct error *err);

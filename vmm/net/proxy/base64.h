@@ -1,4 +1,4 @@
-/* Base64 (RFC 4648), and what a text looks like when it is only a part of what was encoded. */
+/* Base64 (RFC 4648), both of a whole text and of a text that is embedded in a longer one. */
 #pragma once
 
 #include "buffer.h"

@@ -7,9 +7,9 @@ static const struct jail_rule rules[] = {
 	GATEWAY_RULES,
 	JAIL_ALLOW(read),
 	JAIL_ALLOW(write),
-	JAIL_ALLOW_IF(setsockopt, 2, SO_LINGER), /* for a reset */
-	JAIL_ALLOW(pread64),			 /* the settings */
-	/* For OpenSSL, and the last for qsort(). */
+	JAIL_ALLOW_IF(setsockopt, 2, SO_LINGER), /* to reset a connection */
+	JAIL_ALLOW(pread64),			 /* to read the settings */
+	/* OpenSSL needs these, and qsort() needs sysinfo(). */
 	JAIL_ALLOW(getrandom),
 	JAIL_ALLOW(getpid),
 	JAIL_ALLOW(futex),

@@ -7,7 +7,7 @@
 #include "fd.h"
 #include "reset_flag.h"
 
-/* TLS answers some messages by itself, and a peer that reads none must not pile those up. */
+/* TLS replies to some messages by itself, and a peer that never reads must not pile those up. */
 #define MAX_SENDING_BYTES (4 * END_READ_BYTES)
 
 int end_awaited_events(const struct end *end, bool wants_input)
@@ -15,7 +15,10 @@ int end_awaited_events(const struct end *end, bool wants_input)
 	bool reads = wants_input && !end->has_ended && end->sending.size < MAX_SENDING_BYTES;
 	int events = (reads ? POLLIN : 0) | (end->sending.size ? POLLOUT : 0);
 
-	/* A hang-up is news even when idle, but a server may leave too much to read then. */
+	/*
+	 * An idle end is still polled, to notice a hang-up. A server that may have more to send is
+	 * not: a hang-up would make us read all that it has left, with no room for it.
+	 */
 	return events || ((end->has_ended || end->is_guest) && !end->is_shut && !end->cannot_write)
 		       ? events
 		       : -1;

@@ -81,7 +81,10 @@ void flow_reset(struct flow *flow, enum gateway_end how, const char *why)
 	finish(flow, how, why);
 }
 
-/* To close the guest's socket now would be a reset, which might overtake what it has not read. */
+/*
+ * Ends the flow, but keeps the guest's socket open for a while. Closing it now would send a reset,
+ * which might overtake data that the guest has not read yet.
+ */
 static void linger(struct flow *flow, enum gateway_end how, const char *why)
 {
 	struct error ignored;
@@ -104,7 +107,7 @@ static void alert(struct flow *flow, uint8_t description, const struct error *wh
 	linger(flow, END_REFUSED, why->text);
 }
 
-/* The answer is short, so it is read from its start each time that more has come. */
+/* Reads the upstream proxy's response to CONNECT. It is short, so each call starts over. */
 static void pump_tunnel(struct flow *flow)
 {
 	struct buffer *answer = &flow->server.received;
@@ -138,7 +141,7 @@ static void begin_http(struct flow *flow, uint64_t secrets)
 
 static void begin_tls(struct flow *flow, const struct sniff *hello)
 {
-	/* Where any protocol may pass, a hello with no name claims no more than other bytes do. */
+	/* On a port where any protocol may pass, a hello with no server name may pass too. */
 	bool is_checked = hello->name_size || spec_needs_name(&flow->spec);
 	struct error err;
 
@@ -151,7 +154,10 @@ static void begin_tls(struct flow *flow, const struct sniff *hello)
 		flow->stage = flow->spec.secrets ? STAGE_HANDSHAKE : STAGE_COPY;
 }
 
-/* Some protocols wait for an answer to less than a line. No server finds a Host in so little. */
+/*
+ * Forwards an unfinished first line, since some protocols wait for a reply to less than a line.
+ * That is safe: no server can find a Host in so little.
+ */
 static void send_ahead(struct flow *flow)
 {
 	const struct buffer *start = &flow->guest.received;
@@ -186,7 +192,7 @@ static void pump_sniff(struct flow *flow)
 	}
 }
 
-/* The guest gets no certificate from us unless the server's is good. */
+/* The guest's handshake starts only after the server's certificate has been verified. */
 static void pump_handshake(struct flow *flow)
 {
 	struct error err = { .text = "the server hung up during the TLS handshake" };
@@ -201,7 +207,7 @@ static void pump_handshake(struct flow *flow)
 		begin_http(flow, flow->spec.secrets);
 }
 
-/* False unless the first request starts with what the server has been given already. */
+/* Removes from the first request what send_ahead() has sent. Returns false if they differ. */
 static bool skip_what_went_ahead(struct flow *flow, size_t unsent)
 {
 	struct buffer *out = &flow->server.sending, *ahead = &flow->ahead;
@@ -329,7 +335,7 @@ void flow_pump(struct flow *flow)
 		pump_lingering(flow, is_due);
 }
 
-/* Input is taken only while the other end has nothing waiting, which is all the back-pressure. */
+/* Back-pressure: an end is read only while the other end has no output waiting. */
 static const struct pollfd *watch(struct end *end, const struct end *other, struct pollset *set)
 {
 	static bool ready;

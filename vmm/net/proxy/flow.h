@@ -1,4 +1,4 @@
-/* One flow, from the supervisor's GATEWAY_CARRY to our GATEWAY_ENDED. */
+/* One flow in the proxy, from the supervisor's PROXY_CARRY to our PROXY_ENDED. */
 #pragma once
 
 #include "end.h"
@@ -6,12 +6,12 @@
 #include "pollset.h"
 
 enum flow_stage {
-	STAGE_TUNNEL,	 /* a proxy has yet to answer */
-	STAGE_SNIFF,	 /* the guest has yet to show what it speaks */
-	STAGE_HANDSHAKE, /* the server has yet to prove its name */
+	STAGE_TUNNEL,	 /* The upstream proxy has not answered our CONNECT yet. */
+	STAGE_SNIFF,	 /* The guest's first bytes have not shown its protocol yet. */
+	STAGE_HANDSHAKE, /* The server's certificate has not been verified yet. */
 	STAGE_HTTP,
 	STAGE_COPY,
-	STAGE_LINGER, /* it has been reported, and only the guest is left to hear the last of it */
+	STAGE_LINGER, /* Its end is reported, but the guest may still be reading. */
 	STAGE_OVER,
 };
 
@@ -22,7 +22,7 @@ struct flow {
 	int reset_flag;
 	struct http http;
 	struct withheld withheld;
-	struct buffer ahead; /* what the server was given before it turned out to be HTTP */
+	struct buffer ahead; /* The bytes that were forwarded before the protocol was known. */
 	uint64_t deadline_ns;
 	const struct pollfd *polled[2];
 };
@@ -33,6 +33,6 @@ void flow_open(struct flow *flow, const struct flow_spec *spec, const int fds[3]
 void flow_watch(struct flow *flow, struct pollset *set);
 void flow_pump(struct flow *flow);
 
-/* Both report it, unless that has been done. The first is for a server that has had all. */
+/* Both end the flow, and report that once. Use the first only if the server has had everything. */
 void flow_close(struct flow *flow);
 void flow_reset(struct flow *flow, enum gateway_end how, const char *why);

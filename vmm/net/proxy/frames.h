@@ -1,4 +1,4 @@
-/* WebSocket's frames (RFC 6455, section 5.2), read from a stream that may be cut up anyhow. */
+/* WebSocket frames (RFC 6455, section 5.2), read from a stream that may arrive in any pieces. */
 #pragma once
 
 #include <sys/uio.h>
@@ -28,8 +28,8 @@ struct frame_part {
 	size_t size;
 };
 
-/* Takes the next part from INPUT. False once that is used up. */
+/* Takes the next part from INPUT. Returns false once INPUT is used up. */
 bool frames_read(struct frame_reader *reader, struct iovec *input, struct frame_part *part);
 
-/* As a server's, with no key. */
+/* Writes the header of a server's frame, which has no masking key. */
 void frames_write_header(struct buffer *out, uint8_t flags, uint64_t length);

@@ -2,7 +2,7 @@
 
 #include "secrets.h"
 
-#define MAX_HEAD_BYTES (128 * KIB) /* with its secrets */
+#define MAX_HEAD_BYTES (128 * KIB) /* after secrets have been injected */
 #define MAX_VALUE_WITH_SECRETS_BYTES (16 * KIB)
 
 struct request_head {
@@ -21,7 +21,7 @@ static int check_host(struct http *http, const char *authority, size_t size, str
 	return spec_check_name(http->spec, "HTTP Host", authority, name_size, err);
 }
 
-/* CONNECT would lead anywhere, and TRACE would give back what we have added. */
+/* CONNECT is refused since it could lead anywhere, and TRACE since it would echo our secrets. */
 static int write_line(struct http *http, struct buffer *head, struct error *err)
 {
 	const llhttp_t *parser = &http->request.reader.parser;
@@ -63,7 +63,7 @@ static bool is_framing_valid(const struct http1_reader *reader, const struct htt
 	       (!head->codings++ && reader->parser.http_minor && header_says(header, "chunked"));
 }
 
-/* After any other upgrade than WebSocket there could be more requests, and for other hosts. */
+/* Any upgrade but WebSocket is removed, since it could carry unchecked requests to other hosts. */
 static bool is_left_out(const struct http *http, const struct http1_header *header)
 {
 	/* Compression would hide a secret in the response. */

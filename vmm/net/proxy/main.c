@@ -1,6 +1,6 @@
 /*
- * vmm-proxy: the half of the gateway that carries each granted flow to its server. It checks the
- * name that the guest claims there, and puts in secrets. It can neither connect nor send to an
+ * vmm-proxy: the gateway process that carries each granted flow to its server. It checks the name
+ * that the guest claims in TLS or HTTP, and injects secrets. It can neither connect nor send to an
  * address, and never sees a frame.
  */
 #include <openssl/crypto.h>
@@ -16,7 +16,7 @@ extern const struct jail_filter proxy_filter; /* from calls.c */
 static struct {
 	size_t count;
 	struct flow *items[GATEWAY_MAX_FLOWS];
-	bool guest_has_gone; /* the guest has gone */
+	bool guest_has_gone;
 } flows;
 
 static int read_settings(int file, size_t size, struct error *err)
@@ -110,7 +110,7 @@ int main(void)
 
 	if (gateway_enter_jail(&authority, &err) < 0)
 		jail_fail(&err);
-	/* The first time, each makes calls that the filter would refuse. */
+	/* On first use, each of these makes system calls that the filter would refuse. */
 	(void)!arc4random();
 	tzset();
 	OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);

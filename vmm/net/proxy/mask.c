@@ -1,7 +1,8 @@
 /*
- * memmem() would skip ahead by what it finds in the secret, and stop at the first byte that
- * differs. This search rolls a hash (a cyclic polynomial, with random keys) over every window of a
- * value's length, so each costs the same, however much of the value it has right.
+ * The search must not leak a secret through its timing. memmem() would: it skips ahead by what it
+ * finds in the secret, and stops at the first byte that differs. This search rolls a hash (a cyclic
+ * polynomial, with random keys) over every window of the value's length. So each window costs the
+ * same, however much of the value it has right.
  */
 #include "mask.h"
 
@@ -13,8 +14,9 @@
 #include "gateway_protocol.h"
 
 #define BYTE_VALUES (UINT8_MAX + 1)
-#define LEAST_LETTERS 4 /* fewer are in any base64 by chance */
-#define STRETCH 16 /* times a value's length is searched at once, which pays for the first hash */
+#define LEAST_LETTERS 4 /* A shorter pattern would occur in any base64 by chance. */
+/* So many times a value's length is searched at once, to amortize the first hash. */
+#define STRETCH 16
 #define STAR '*'
 #define REACH_OF(size) ((size)*4 / 3 + 4) /* in base64 */
 
@@ -28,7 +30,7 @@ enum encoding {
 
 static struct alphabet {
 	bool has[BYTE_VALUES];
-	uint64_t keys[BYTE_VALUES]; /* equal for bytes that mean the same */
+	uint64_t keys[BYTE_VALUES]; /* Bytes that mean the same have the same key. */
 } alphabets[ENCODING_COUNT];
 
 /* A value in one encoding. Base64 has a form for each place in a group at which it may start. */
@@ -37,9 +39,10 @@ static struct pattern {
 	struct form {
 		struct buffer text;
 		uint64_t hash;
-		size_t before, after; /* the letters beside it that have bits of the value too */
+		size_t before, after; /* The neighboring letters that hold bits of the value. */
 	} forms[BASE64_GROUP_BYTES];
-	uint64_t leaving[BYTE_VALUES]; /* what is left in the hash of a byte's key, SIZE bytes on */
+	/* What each byte's key adds to the hash when it leaves the window. */
+	uint64_t leaving[BYTE_VALUES];
 } patterns[ENCODING_COUNT][GATEWAY_MAX_SECRETS];
 
 static uint64_t rotate(uint64_t word, size_t count)
@@ -47,7 +50,7 @@ static uint64_t rotate(uint64_t word, size_t count)
 	return word << (count % 64) | word >> (-count % 64);
 }
 
-/* Stars count as letters, so a value that has been masked does not show in the time taken. */
+/* Stars count as letters, so that the timing does not show where a value has been masked. */
 static void make_alphabets(void)
 {
 	struct alphabet *letters = &alphabets[BASE64];
@@ -58,7 +61,7 @@ static void make_alphabets(void)
 		alphabets[PLAIN].has[byte] = !iscntrl(byte);
 		letters->has[byte] = isalnum(byte) || strchr("+/-_", byte) || byte == STAR;
 	}
-	/* The alphabet for URLs. */
+	/* base64url has other letters for these two. */
 	letters->keys['-'] = letters->keys['+'];
 	letters->keys['_'] = letters->keys['/'];
 }
@@ -108,7 +111,7 @@ void mask_load(size_t index, const char *value)
 	FOR_EACH (of_encoding, patterns)
 		FOR_EACH (form, (*of_encoding)[index].forms)
 			buffer_free(&form->text);
-	/* A server takes the spaces off both ends of a header. */
+	/* A server strips the spaces from both ends of a header's value. */
 	value += strspn(value, " ");
 	size_t size = strlen(value);
 	while (size && value[size - 1] == ' ')
@@ -158,8 +161,8 @@ static __attribute__((cold, noinline)) void mask_if_equal(const struct search *s
 }
 
 /*
- * Every match counts, also one that overlaps another, or the guest could shift the stars. The time
- * goes here, so the pattern's FORM_COUNT is made a constant.
+ * Every match is masked, even one that overlaps another, or the guest could shift the stars. This
+ * is the hot loop, so it is inlined with a constant FORM_COUNT.
  */
 static inline __attribute__((always_inline)) void
 try_windows(const struct search *search, size_t at, size_t last, size_t form_count)
@@ -222,7 +225,7 @@ static size_t find_reach(uint64_t set)
 	return REACH_OF(most);
 }
 
-/* Releases what is held up to END. With a MARGIN, a value may lie across that. */
+/* Releases the held bytes up to END. MARGIN is how far a value may extend across END. */
 static void release(struct mask_stream *stream, uint64_t set, size_t end, size_t margin,
 		    struct buffer *out)
 {

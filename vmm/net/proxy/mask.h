@@ -1,34 +1,42 @@
 /*
- * Covers the values of secrets with stars, plain or in base64, on their way to the guest.
+ * Masks the values of secrets with stars, in plain text or base64, on their way to the guest.
  *
- * A guest may have the host send back what it chooses, in parts and with pauses, and watch what
- * comes when. So a stream is held back by a rule that looks at no secret: none has a control
- * character, and all up to the last one can go. Nor does the search take longer for a near miss.
+ * A guest may make a server echo what it chooses, in parts and with pauses, and watch what arrives
+ * when. So the rule for holding back a stream does not depend on any secret: no value has a control
+ * character, so everything up to the last one can be released. The search does not take longer for
+ * a near miss, either.
  */
 #pragma once
 
 #include "buffer.h"
 
-/* More than any value takes up, also in base64. */
+/* More than the size of any value, even in base64. */
 #define MASK_REACH_BYTES (12 * KIB)
 
 struct mask_stream {
 	struct buffer held;
-	size_t released; /* at its start, and kept since a value may begin in them */
+	/*
+	 * So many held bytes have been released already, and are kept since a value may begin in
+	 * them.
+	 */
+	size_t released;
 };
 
 /* A set of secrets has the BIT() of each one's INDEX. An empty value is never found. */
 void mask_load(size_t index, const char *value);
 
-/* Adds a text that is complete to OUT, with those of SET masked. */
+/* Adds a complete text to OUT, with the secrets of SET masked. */
 void mask_copy(uint64_t set, const char *data, size_t size, struct buffer *out);
 
-/* Takes more of a stream, and adds what can go to OUT. It holds back less than twice the reach. */
+/*
+ * Takes more of a stream, and adds what can be released to OUT. It holds back less than twice
+ * MASK_REACH_BYTES.
+ */
 void mask_push(struct mask_stream *stream, uint64_t set, const char *data, size_t size,
 	       struct buffer *out);
 
-/* The stream has come to its proper end, so the rest can go. */
+/* The stream has ended properly, so the rest is released. */
 void mask_flush(struct mask_stream *stream, uint64_t set, struct buffer *out);
 
-/* The rest is lost. */
+/* Drops what is held. */
 void mask_discard(struct mask_stream *stream);

@@ -1,4 +1,6 @@
-/* What the supervisor has laid down: for all flows, and for one. */
+/*
+ * The supervisor's settings for all flows, and the checks that follow from them and a flow's spec.
+ */
 #pragma once
 
 #include "buffer.h"
@@ -6,17 +8,15 @@
 
 extern struct proxy_settings settings;
 
-/* Takes TEXT. No flow that has secrets may outlive a change to those. */
+/* Takes TEXT. The supervisor cuts every flow that has secrets before it changes those. */
 int settings_load(char *text, size_t size, struct error *err);
 
-/* In these, SPEC is the flow's GATEWAY_CARRY. */
-
-/* Fails unless the guest may claim this name, which is SIZE bytes and may be anything. */
+/* Fails unless the guest may claim this name. CLAIMED is SIZE arbitrary bytes. */
 int spec_check_name(const struct flow_spec *spec, const char *what, const char *claimed,
 		    size_t size, struct error *err);
 
 /* Whether the flow must be TLS or HTTP, since only those have a name to check. */
 bool spec_needs_name(const struct flow_spec *spec);
 
-/* The header for the flow's proxy, if that needs one. */
+/* Adds the Proxy-Authorization header, if the flow's upstream proxy has a login. */
 void spec_write_login(const struct flow_spec *spec, struct buffer *head);

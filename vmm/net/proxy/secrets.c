@@ -111,7 +111,7 @@ static uint64_t put_in_basic(uint64_t set, const char *letters, struct buffer *o
 	size_t count = strcspn(letters, "= \t");
 	char *decoded = buffer_reserve(&given, strlen(letters) + BASE64_GROUP_BYTES);
 
-	/* OpenSSL passes over some bytes at the end, and only what it wrote may be sent. */
+	/* OpenSSL ignores some trailing bytes, and only what it has written may be sent. */
 	if (EVP_DecodeBlock((uint8_t *)decoded, (const uint8_t *)letters,
 			    (int)strcspn(letters, " \t")) < (int)(count * 6 / 8))
 		return 0;

@@ -7,7 +7,9 @@
 
 #define MAX_METHOD_BYTES 64
 
-/* Reading past its end gives zeros, and marks it and all that is then taken from it. */
+/*
+ * A read past its end gives zeros, and sets `is_short` in it and in all that is then taken from it.
+ */
 struct cursor {
 	const uint8_t *at;
 	size_t left;
@@ -37,7 +39,7 @@ static struct cursor take_vector(struct cursor *from, size_t length_size)
 	return take(from, take_number(from, length_size));
 }
 
-/* With two names, we and the server might each believe another. */
+/* A second name is refused, since we and the server might each pick a different one. */
 static bool read_name(struct cursor extension, struct sniff *found)
 {
 	struct cursor list = take_vector(&extension, 2);
@@ -108,7 +110,7 @@ static bool starts_with(const char *data, const char *end, const char *text)
 	return (size_t)(end - data) >= strlen(text) && strncasecmp(data, text, strlen(text)) == 0;
 }
 
-/* As lax as any server, since what is not taken for HTTP is not checked. */
+/* This must be as lenient as any server, since a stream that is not seen as HTTP is not checked. */
 static enum sniff_kind sniff_line(const char *data, const char *end)
 {
 	while (data < end && isspace((uint8_t)*data))
@@ -119,7 +121,7 @@ static enum sniff_kind sniff_line(const char *data, const char *end)
 
 	if (method > MAX_METHOD_BYTES || (data + method < end && !isspace((uint8_t)data[method])))
 		return SNIFF_OTHER;
-	/* A GET needs no version. In lower case and without one, it is memcached's. */
+	/* HTTP/0.9 has a GET with no version. A lower-case one with no version is memcached. */
 	for (data += method; data < (newline ?: end); data++)
 		if (isspace((uint8_t)*data) &&
 		    (starts_with(data + 1, end, "HTTP/") ||
@@ -129,7 +131,7 @@ static enum sniff_kind sniff_line(const char *data, const char *end)
 	return newline ? SNIFF_OTHER : SNIFF_PART_OF_LINE;
 }
 
-/* Some servers take a hello in a record of any version, and some pass over other records first. */
+/* Some servers accept a hello in a record of any version, and some skip other records before it. */
 static enum sniff_kind sniff_record(const uint8_t *data, size_t size, struct sniff *found)
 {
 	bool is_handshake = data[0] == SSL3_RT_HANDSHAKE;

@@ -1,4 +1,4 @@
-/* What a stream is, by the first bytes that its client sends. */
+/* Recognizes a stream's protocol from the first bytes that its client sends. */
 #pragma once
 
 #include "rule.h"
@@ -7,7 +7,7 @@
 
 enum sniff_kind {
 	SNIFF_PART_OF_TLS,
-	SNIFF_PART_OF_LINE, /* which may yet end as an HTTP request's does */
+	SNIFF_PART_OF_LINE, /* It may still turn out to be an HTTP request line. */
 	SNIFF_TLS,
 	SNIFF_BAD_TLS,
 	SNIFF_HTTP,
@@ -17,7 +17,7 @@ enum sniff_kind {
 
 struct sniff {
 	enum sniff_kind kind;
-	/* Of TLS: the server name, as it came. */
+	/* For SNIFF_TLS, this is the server name, unchecked and with no NUL. */
 	char name[NAME_BYTES];
 	size_t name_size;
 };

@@ -34,7 +34,7 @@ static int choose_http_1(SSL *ssl, const uint8_t **chosen, uint8_t *size, const 
 		       : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-/* One that cannot be read is passed over, as other clients do. */
+/* A certificate that cannot be read is skipped, as other clients do. */
 static void trust(SSL_CTX *context, const char *pem)
 {
 	BIO *in = BIO_new_mem_buf(pem, -1);

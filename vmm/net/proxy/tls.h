@@ -7,20 +7,20 @@
 #include "error.h"
 
 struct tls {
-	SSL *ssl; /* NULL if the stream is not opened */
+	SSL *ssl; /* NULL unless we terminate TLS on this stream */
 	struct buffer input, output;
 	bool is_ready;	/* the handshake is done */
-	bool has_ended; /* by the peer's own word */
+	bool has_ended; /* the peer has sent close_notify */
 };
 
-/* As a client that verifies NAME, or as a server that poses as it. */
+/* The first starts a client that verifies NAME, and the second a server that poses as NAME. */
 int tls_connect(struct tls *tls, const char *name, struct error *err);
 int tls_accept(struct tls *tls, const char *name, struct error *err);
 
 /* Decrypts all of RECEIVED, and encrypts the output into SENDING. */
 int tls_pump(struct tls *tls, struct buffer *received, struct buffer *sending, struct error *err);
 
-/* Says that there will be no more output. */
+/* Sends close_notify. */
 void tls_end(struct tls *tls, struct buffer *sending);
 
 void tls_free(struct tls *tls);

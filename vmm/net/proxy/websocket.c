@@ -16,7 +16,7 @@ static void pass_whole(struct mask_stream *stream, uint64_t set, const struct fr
 		mask_flush(stream, set, out);
 }
 
-/* The end of a fragment may have to wait, so the message is cut up anew, as a proxy may do. */
+/* The end of a fragment may be held back, so the message is fragmented anew, as RFC 6455 allows. */
 static void pass_fragment(struct websocket *websocket, uint64_t set, const struct frame_part *part,
 			  struct buffer *out)
 {

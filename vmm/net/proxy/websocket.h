@@ -1,6 +1,6 @@
 /*
- * What a secret's host sends over a WebSocket. Each message is masked as a stream of its own, so it
- * is delivered as soon as it is whole, and a value is found across its fragments.
+ * Masks secrets in what a server sends over a WebSocket. Each message is masked as a stream of its
+ * own. So it is delivered as soon as it is whole, and a value is found across its fragments.
  */
 #pragma once
 
@@ -12,12 +12,13 @@ struct websocket {
 	struct frame_reader reader;
 	struct mask_stream message, control; /* a control frame may come between two fragments */
 	bool is_in_fragments;
-	uint8_t opcode; /* of that message, until the guest has had its first fragment */
+	/* The fragmented message's opcode, until its first fragment has been sent. */
+	uint8_t opcode;
 };
 
-/* Adds what can go to OUT, with the secrets of SET masked. */
+/* Adds what can be released to OUT, with the secrets of SET masked. */
 int websocket_push(struct websocket *websocket, uint64_t set, struct iovec input,
 		   struct buffer *out, struct error *err);
 
-/* What there is of an unfinished message is lost. */
+/* Drops any unfinished message. */
 void websocket_close(struct websocket *websocket);

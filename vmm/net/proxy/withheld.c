@@ -8,8 +8,9 @@
 #include "sniff.h"
 #include "text.h"
 
-#define TAIL_BYTES 256	/* more than any placeholder takes up, also in base64 */
-#define OPENING_READS 4 /* a proxy's own protocol is over by then, and TLS has begun */
+#define TAIL_BYTES 256 /* More than any placeholder, even in base64. */
+/* After so many reads, any SOCKS or CONNECT handshake is over, and TLS has begun. */
+#define OPENING_READS 4
 
 void withheld_open(struct withheld *withheld, const struct flow_spec *spec)
 {
@@ -76,7 +77,7 @@ static void notify_host_of_request(const struct withheld *withheld, const char *
 		       strcspn(host, ": \t\r\n"));
 }
 
-/* Only the supervisor knows the secrets' hosts, so it hears of each that the guest names. */
+/* Only the supervisor knows the secrets' hosts, so each host that the guest names is reported. */
 static void look_for_host(struct withheld *withheld, const char *data, size_t size)
 {
 	struct buffer *hello = &withheld->hello;

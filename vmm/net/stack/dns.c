@@ -7,7 +7,7 @@
 
 #define TTL_S 30
 #define MAX_DATAGRAM_BYTES 4096
-#define EDNS_BYTES (1 + NS_RRFIXEDSZ) /* its record, with no options */
+#define EDNS_BYTES (1 + NS_RRFIXEDSZ) /* an OPT record with no options */
 
 enum {
 	FLAGS_AT = 2,
@@ -16,7 +16,7 @@ enum {
 	ADDITIONAL_AT = 10,
 };
 
-/* In a record, after its name. */
+/* Offsets in a record, counted from the end of its name. */
 enum {
 	CLASS_AT = 2,
 	TTL_AT = 4,
@@ -33,7 +33,10 @@ enum {
 	POINTER = 0xc000,
 };
 
-/* REST is what follows the question. The class of this record is the size that the client takes. */
+/*
+ * REST follows the question. The class of an OPT record is the largest answer that the client
+ * takes.
+ */
 static void read_edns(const uint8_t *rest, size_t size, struct dns_query *query)
 {
 	query->has_edns = size >= EDNS_BYTES && !rest[0] && load16(rest + 1) == ns_t_opt;
@@ -41,7 +44,7 @@ static void read_edns(const uint8_t *rest, size_t size, struct dns_query *query)
 	query->max_datagram_bytes = MIN(MAX(wanted, NS_PACKETSZ), MAX_DATAGRAM_BYTES);
 }
 
-/* A question is the first name in its message, so there is none that it could point to. */
+/* The question is the first name in its message, so it cannot be compressed. */
 bool dns_parse(const uint8_t *bytes, size_t size, struct dns_query *query)
 {
 	size_t at = NS_HFIXEDSZ, whole_size = size;
@@ -131,7 +134,9 @@ static size_t skip_record(const uint8_t *response, size_t size, size_t at, uint1
 	return at <= size ? at : 0;
 }
 
-/* Only the end is cut off, so the pointers of compressed names, which point back, stay right. */
+/*
+ * Records are removed only from the end, so the backward pointers of compressed names stay valid.
+ */
 size_t dns_filter(const struct dns_query *query, uint8_t response[NS_MAXMSG], size_t size,
 		  size_t limit)
 {

@@ -11,7 +11,7 @@ struct dns_query {
 	char name[NS_MAXCDNAME]; /* with a '?' for each byte that is a dot or cannot be printed */
 	uint16_t type;
 	bool has_edns;
-	size_t max_datagram_bytes; /* of an answer, as the client has asked */
+	size_t max_datagram_bytes; /* The largest answer that the client accepts by UDP. */
 	size_t size;
 	uint8_t bytes[DNS_MAX_QUERY_BYTES]; /* the header and the question */
 };

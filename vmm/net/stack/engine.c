@@ -30,8 +30,8 @@
 
 static Slirp *slirp;
 static int offered = -1;	  /* what the next socket() or accept() gives */
-static struct sockaddr_in caller; /* of what is accepted */
-static bool has_hung_up;	  /* the peer of the socket that libslirp is about to read */
+static struct sockaddr_in caller; /* the address that accept() gives */
+static bool has_hung_up;	  /* The socket that libslirp is about to read has POLLHUP. */
 
 static int take_offer(void)
 {
@@ -108,7 +108,7 @@ int listen(int fd, int backlog)
 	return 0;
 }
 
-/* Each socket comes as one that does not block. */
+/* Every socket is non-blocking already. */
 int fcntl64(int fd, int command, ...)
 {
 	return 0;
@@ -226,14 +226,14 @@ void engine_feed(const uint8_t *frame, size_t size)
 	slirp_input(slirp, frame, (int)size);
 }
 
-/* What has waited for the guest's hardware address would otherwise wait for a timer too. */
+/* Polling sends at once the packets that were waiting for the guest's hardware address. */
 void engine_feed_arp(const uint8_t *frame, size_t size)
 {
 	engine_feed(frame, size);
 	slirp_pollfds_poll(slirp, true, NULL, NULL);
 }
 
-/* In case libslirp has not taken it. */
+/* Closes the offered socket if libslirp has not taken it. */
 static void withdraw_offer(void)
 {
 	if (offered < 0)
@@ -249,7 +249,7 @@ void engine_connect(const struct flow *flow, const uint8_t *syn, size_t size)
 	withdraw_offer();
 }
 
-/* libslirp connects to a guest only for a listener, so there is one for this moment. */
+/* libslirp connects to a guest only for a listener, so a temporary one is set up. */
 void engine_accept(const struct flow *flow)
 {
 	const struct in_addr any = { INADDR_ANY }, guest = { htonl(flow->key.source) };
@@ -287,7 +287,9 @@ void engine_watch(struct pollset *set)
 		pollset_add_deadline(set, clock_after_ms(timeout_ms));
 }
 
-/* libslirp would read at an error even with no room, so it hears only what it asked. */
+/*
+ * After an error, libslirp would read even with no room, so it gets only the events it asked for.
+ */
 static int report_events(int index, void *context)
 {
 	const struct pollfd *polled = &((const struct pollset *)context)->fds[index];

@@ -10,7 +10,10 @@
 #include "nic.h"
 #include "text.h"
 
-/* A ticket is a place here. A datagram has it until it is answered, a connection until it ends. */
+/*
+ * A ticket is an index into this table. A UDP query holds its entry until it is answered, and a TCP
+ * connection until it ends.
+ */
 static struct lookup {
 	enum {
 		LOOKUP_FREE,
@@ -21,12 +24,12 @@ static struct lookup {
 	} state;
 	int stream, resolver; /* either may be -1 */
 	bool is_ready;
-	struct buffer bytes; /* of the stream's query or answer, with the size that comes first */
+	struct buffer bytes; /* The TCP query or answer, with its length prefix. */
 	struct packet reply;
 	struct dns_query query;
 } lookups[GATEWAY_MAX_LOOKUPS];
 
-static size_t lookup_count; /* the places from here on are free */
+static size_t lookup_count; /* All entries from this one on are free. */
 static uint8_t answer[NS_MAXMSG];
 
 static struct lookup *add(void)

@@ -13,12 +13,12 @@
 
 #define FRAMES_PER_TURN 32
 #define DROP_REPORT_MS 1000
-#define QUOTED_BYTES (PACKET_IP_BYTES + 8) /* of a packet, in the error about it */
+#define QUOTED_BYTES (PACKET_IP_BYTES + 8) /* An ICMP error quotes so much of a packet. */
 
 static struct {
 	int socket;
 	bool readable, is_closed;
-	unsigned budget; /* of frames, for this turn */
+	unsigned budget; /* How many more frames may be read in this turn. */
 	/* The guest's hardware address, and then ours, which must be the one that libslirp uses. */
 	uint8_t addresses[2 * ETH_ALEN];
 	uint64_t drops[DROP_KIND_COUNT], report_ns;

@@ -27,21 +27,21 @@ struct packet {
 	uint32_t sequence, acknowledged;
 	uint8_t flags;
 	uint16_t window;
-	const uint8_t *payload; /* of ICMP, with its header */
+	const uint8_t *payload; /* For ICMP, it includes the ICMP header. */
 	size_t payload_size;
 };
 
 /* Checks all but the checksum of TCP, UDP or ICMP. */
 enum packet_kind packet_parse(const uint8_t *frame, size_t size, struct packet *packet);
 
-/* These two are for a frame that is PACKET_IP. The second first clears these flags of TCP's. */
+/* Both need a PACKET_IP. One verifies the checksum, and one clears TCP FLAGS and recomputes it. */
 bool packet_is_intact(const uint8_t *frame);
 void packet_seal(uint8_t *frame, uint8_t flags);
 
 /* Fills in all of FRAME but its two hardware addresses, and returns its size. */
 size_t packet_build(const struct packet *packet, uint8_t *frame);
 
-/* The protocol, addresses and ports of an answer. */
+/* Returns a packet with the protocol, addresses and ports of a reply. */
 struct packet packet_reverse(const struct packet *packet);
 
 /* TCP's sequence numbers wrap around. */

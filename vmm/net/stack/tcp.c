@@ -9,10 +9,10 @@
 
 #define WITHHELD_FLAGS (TH_URG | TH_FIN) /* They are cleared before libslirp sees a segment. */
 #define MAX_HELD 4
-#define PROBE_MS 60000 /* of flows that one side has ended */
+#define PROBE_MS 60000 /* How often half-closed flows are probed. */
 #define BARE_SEGMENT_BYTES (ETH_HLEN + PACKET_IP_BYTES + sizeof(struct tcphdr))
 
-/* As if from the guest. */
+/* Builds an empty segment that seems to come from the guest. */
 static size_t forge(const struct flow *flow, uint8_t flags, uint32_t sequence,
 		    uint8_t frame[BARE_SEGMENT_BYTES])
 {
@@ -33,7 +33,7 @@ void tcp_grant(struct flow *flow)
 	engine_connect(flow, frame, forge(flow, TH_SYN, flow->tcp.first_sequence, frame));
 }
 
-/* The guest hears nothing of it. */
+/* Drops the flow without sending the guest anything. */
 static void forget(struct flow *flow)
 {
 	uint8_t frame[BARE_SEGMENT_BYTES];
@@ -73,7 +73,10 @@ static void open_flow(const struct packet *syn)
 		note(flow, syn);
 }
 
-/* With both FINs libslirp drops what it has yet to write, so the guest's comes after that. */
+/*
+ * Once libslirp has seen both FINs, it drops the data that it has not written to the socket yet. So
+ * the guest's FIN is withheld until all of that has been written.
+ */
 static void wind_down(struct flow *flow)
 {
 	const struct packet key = flow->key;
@@ -86,7 +89,7 @@ static void wind_down(struct flow *flow)
 		engine_feed(frame, forge(flow, TH_FIN | TH_ACK, flow->tcp.end, frame));
 		flow = flows_find(&key);
 	}
-	/* Nothing is late on this link, so TIME-WAIT would only keep the flow's place taken. */
+	/* No segment is ever late on this link, so TIME-WAIT would only keep the table full. */
 	if (flow && flow->tcp.fin == FIN_FED && flow->tcp.has_ended &&
 	    flow->tcp.last_acknowledged == flow->tcp.own_end)
 		forget(flow);
@@ -104,7 +107,7 @@ static void feed(struct flow *flow, const uint8_t *frame, size_t size, const str
 	flow = flows_find(packet);
 	if (!flow)
 		return;
-	/* It answers a segment that is out of order at once, and keeps it whatever its size. */
+	/* libslirp acknowledges an out-of-order segment at once, and keeps it whatever its size. */
 	if (packet->payload_size && flow->tcp.answers != answers &&
 	    sequence_is_after(packet->sequence, flow->tcp.acknowledged) &&
 	    (!flow->tcp.held++ || sequence_is_after(packet->sequence, flow->tcp.held_until)))

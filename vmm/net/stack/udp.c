@@ -10,7 +10,7 @@
 #define IDLE_MS 60000
 #define MAX_WAITING_BYTES (64 * KIB)
 
-/* One for which there is no room is lost, as on a wire. */
+/* If the socket has no room, the datagram is lost, as it would be on a real network. */
 static void pass_on(struct flow *flow, const void *datagram, size_t size)
 {
 	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
@@ -58,7 +58,7 @@ void udp_watch(struct pollset *set)
 	}
 }
 
-/* False once the flow is over. */
+/* Returns false once the flow is over. */
 static bool deliver(struct flow *flow)
 {
 	static uint8_t datagram[PACKET_MAX_DATAGRAM_BYTES];

@@ -132,7 +132,10 @@ static void connect_caller(const struct vsock *vsock, struct vsock_caller *calle
 			      fd_take(&caller->socket));
 }
 
-/* A byte at a time, since what follows the line is the guest's. True if there is more to come. */
+/*
+ * It reads byte by byte, since what follows the line is for the guest. True if the line is
+ * unfinished.
+ */
 static bool read_line(const struct vsock *vsock, struct vsock_caller *caller)
 {
 	for (size_t used = strlen(caller->line); used + 1 < sizeof(caller->line); used++) {

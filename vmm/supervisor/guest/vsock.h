@@ -13,12 +13,12 @@
 struct vsock {
 	struct monitor *monitor;
 	int listener;  /* -1 without --vsock */
-	int directory; /* that the address goes through, or -1 */
+	int directory; /* A long path is reached through this, or it is -1. */
 	bool has_caller;
 	uint64_t pause_until_ns;
 	struct sockaddr_un address;
 
-	/* Those who have not yet named a port. */
+	/* Callers that have not named a port yet. */
 	size_t caller_count;
 	struct vsock_caller {
 		int socket;
@@ -26,7 +26,7 @@ struct vsock {
 		char line[24];
 	} callers[VSOCK_MAX_WAITING];
 
-	/* Those whose listener has no room just now. */
+	/* The guest's dials to a listener whose backlog is full. */
 	size_t dial_count;
 	struct vsock_dial {
 		uint32_t ticket, port;

@@ -5,7 +5,7 @@
 #include "network_options.h"
 #include "reply.h"
 
-/* A guest chooses the names that it looks up, and "public" or "none" means more as a rule. */
+/* A guest chooses the names that it looks up, and "public" or "none" would mean more as a rule. */
 static bool is_literal_rule(const char *text)
 {
 	struct error ignored;
@@ -20,7 +20,9 @@ struct error advice_to_allow(const struct advice *advice, const char *rule)
 	const struct record *record = advice->record;
 	struct error text = { 0 };
 
-	/* No rule of the sandbox's own lifts a ceiling. */
+	/*
+	 * Adding a rule does not help if the ceiling forbids it, so no advice is given under one.
+	 */
 	if (!rule || record->config.ceiling || !is_literal_rule(rule))
 		return text;
 	const char *quote = hints_quote(rule);

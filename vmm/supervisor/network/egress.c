@@ -10,11 +10,11 @@
 #include "peers.h"
 #include "wire.h"
 
-#define ATTEMPT_MS 3000 /* for an address that has another after it */
+#define ATTEMPT_MS 3000 /* The timeout for an address, unless it is the last one to try. */
 #define LAST_ATTEMPT_MS 60000
 #define OWN_ADDRESSES_FRESH_MS 1000
 
-/* If they cannot be listed, any might be. */
+/* Whether it is one of this host's addresses. If those cannot be listed, the safe answer is yes. */
 static bool is_own(const struct address *address)
 {
 	static struct ifaddrs *list;
@@ -65,7 +65,10 @@ static bool are_same(const struct rules *one, const struct rules *other)
 	return one->count == other->count;
 }
 
-/* What a flow has claimed to be is not known here, so one that would now be asked cannot stay. */
+/*
+ * The name that a flow has claimed in TLS or HTTP is not known here. So a flow is cut if the new
+ * rules would need to check that name.
+ */
 bool egress_may_stay(const struct egress *egress, const struct flow *flow,
 		     const struct network_config *old)
 {
@@ -137,7 +140,10 @@ static int start_connecting(struct flow *flow, const struct address *address, ui
 		setsockopt(flow->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 		setsockopt(flow->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
 	}
-	/* A server on this host has answered by the time that the first call returns. */
+	/*
+	 * A local server has accepted by the time that the first call returns, so the second saves
+	 * a wait.
+	 */
 	if (connect(flow->socket, &to.any, to.size) == 0 ||
 	    (errno == EINPROGRESS && connect(flow->socket, &to.any, to.size) == 0))
 		return 0;
@@ -182,7 +188,9 @@ static void dial_next(struct egress *egress, struct flow *flow, int cause)
 	}
 }
 
-/* Keeps those of FOUND that are allowed. A proxy picks for itself, so it needs all to be. */
+/*
+ * Keeps the allowed addresses. An upstream proxy picks one itself, so for it all must be allowed.
+ */
 static struct verdict filter_addresses(const struct egress *egress, struct flow *flow,
 				       const struct resolution *found)
 {
@@ -204,7 +212,7 @@ static struct verdict filter_addresses(const struct egress *egress, struct flow 
 	return flow->candidates.count && !flow->route ? (struct verdict){ 0 } : verdict;
 }
 
-/* It starts over each time that a name which it waits for may have been resolved. */
+/* It runs again from the start whenever a name that it waits for may have been resolved. */
 static void decide(struct egress *egress, struct flow *flow)
 {
 	const struct upstreams *upstreams = &egress->config->upstreams;

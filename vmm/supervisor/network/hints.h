@@ -10,14 +10,14 @@ struct hints {
 		uint64_t at_ms;
 		struct error text;
 	} items[HINTS_MAX];
-	uint64_t lost_at_ms; /* the time of the last one that had to make room */
+	uint64_t lost_at_ms; /* The time of the latest hint that was evicted. */
 };
 
-/* A text that is there already counts once. */
+/* Adding the same text again only renews it. */
 PRINTF_LIKE(2) void hints_add(struct hints *hints, const char *format, ...);
 
-/* Sends a client those from that time on. Returns false if some of them have been lost. */
+/* Sends a client the hints since that time. Returns false if some have been evicted. */
 bool hints_send(const struct hints *hints, uint64_t since_ms, int socket);
 
-/* What to put on both sides of a rule, so that a shell passes it on as it is. */
+/* Returns the quote that a rule needs on both sides to get through a shell, or "". */
 const char *hints_quote(const char *rule);

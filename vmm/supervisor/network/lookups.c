@@ -43,7 +43,10 @@ bool lookups_is_made_up(const struct network_config *config, uint32_t address)
 	       (names_is_public_alias(address) && !policy_names_address(&config->policy, &real));
 }
 
-/* A program that refuses private addresses then refuses just what it would on the host. */
+/*
+ * A name gets the public alias only if its real addresses are public. A program that refuses
+ * private addresses then refuses the same names as it would on the host.
+ */
 static uint32_t choose_address(const struct network_config *config, const struct name *name)
 {
 	uint32_t alias = names_public_alias(name);
@@ -101,7 +104,7 @@ static const char *find_in_reverse(struct lookups *lookups, struct stack_lookup 
 	return name ? name->text : address == WIRE_GATEWAY_ADDRESS ? NAME_OF_HOST : NULL;
 }
 
-/* A proxy may know a name that the host's own resolver does not. */
+/* An upstream proxy may know a name that the host's own resolver does not. */
 static bool is_for_upstream(const struct network_config *config, const char *name)
 {
 	struct destination web = { .name = name, .protocol = IPPROTO_TCP, .port = 80 },
@@ -112,7 +115,7 @@ static bool is_for_upstream(const struct network_config *config, const char *nam
 	       upstream_route(&config->upstreams, &secure);
 }
 
-/* False if it must wait. The resolver is asked so that a name which does not exist says so. */
+/* Returns false if it must wait. The name is resolved so that a missing one gets NXDOMAIN. */
 static bool try_answer(struct lookups *lookups, const struct stack_lookup *lookup)
 {
 	const struct name *name = names_enter(lookups->names, lookup->name);

@@ -13,7 +13,7 @@
 #include "program.h"
 #include "wire.h"
 
-/* Each place has several addresses in turn, so that one which is stale is noticed. */
+/* Each entry of the table cycles through several addresses, so that a stale one is noticed. */
 #define ADDRESS_COUNT (UINT64_C(15) * NAMES_MAX)
 #define FIRST_PUBLIC_ALIAS 0x2c800001U
 
@@ -139,7 +139,7 @@ void names_watch(struct names *names, struct pollset *set)
 	pollset_add_deadline(set, names->wake_ns);
 }
 
-/* An old answer is better than none. */
+/* After a failure, the previous answer is kept. */
 static void store_answer(struct name *name, const struct resolution *found)
 {
 	if (found && found->code != ns_r_servfail)

@@ -13,13 +13,13 @@
 #include "pollset.h"
 #include "resolver.h"
 
-#define NAMES_MAX 4096 /* past this, the oldest that is not in use is forgotten */
+#define NAMES_MAX 4096 /* Beyond this, the oldest name that is not in use is evicted. */
 
 struct name {
 	char text[NAME_BYTES];
 	char peer[HOME_NAME_MAX + 1]; /* the sandbox that it stands for, or "" */
-	uint32_t address;	      /* the one that is made up */
-	bool is_in_use;		      /* by a flow, since it was last the oldest */
+	uint32_t address;	      /* The made-up address. */
+	bool is_in_use;		      /* A flow has used it since it last came up for eviction. */
 	struct resolution found;
 	uint64_t asked_ns, answered_ns;
 };
@@ -27,7 +27,7 @@ struct name {
 struct names {
 	struct helper resolver;
 	bool has_answer;
-	uint64_t wake_ns, count; /* of the times that a place has been filled or passed over */
+	uint64_t wake_ns, count; /* `count` is how often an entry has been filled or skipped. */
 	void *by_text;		 /* for tsearch() */
 	struct name items[NAMES_MAX];
 };
@@ -35,16 +35,16 @@ struct names {
 /* NAMES must be zero. */
 void names_init(struct names *names);
 
-/* Finds it or adds it. What these three return lasts until the next name is added. */
+/* Finds or adds a name. The results of these three are valid until the next name is added. */
 struct name *names_enter(struct names *names, const char *text);
 
 /* NULL if no name has that address or alias. */
 struct name *names_at(struct names *names, uint32_t address);
 
-/* NULL if the caller must wait. One that can do without an answer is not kept waiting long. */
+/* Returns NULL if the caller must wait. With IS_OPTIONAL, the timeout is short. */
 const struct resolution *names_resolve(struct names *names, const char *text, bool is_optional);
 
-/* Sends the resolver a question as resolver.h has it. SOCKET stays the caller's. */
+/* Sends a struct resolver_question. SOCKET stays the caller's. */
 bool names_query(struct names *names, const char *text, uint16_t type, int socket);
 
 /* The address of a name that is added when the count is at NUMBER. */
@@ -59,7 +59,7 @@ void names_prefer(struct names *names, const char *text, const struct address *a
 
 void names_watch(struct names *names, struct pollset *set);
 
-/* True if those who wait should ask again. */
+/* Returns true if callers that wait for a name should ask again. */
 bool names_pump(struct names *names);
 
 /* Ends the resolver. */

@@ -103,7 +103,7 @@ static void cut_all(struct network *network, bool even_carried, const char *why)
 			flows_cut(&network->flows, network->flows.items[i], why);
 }
 
-/* The proxy stays to report its flows, or a stack could erase what it had sent by dying. */
+/* The proxy stays to report its flows. Otherwise a stack could hide its traffic by dying. */
 static void fail_gateway(struct network *network, const struct error *why)
 {
 	if (network->state == NETWORK_BROKEN)

@@ -13,7 +13,7 @@
 #include "variables.h"
 #include "wire.h"
 
-#define MIN_DETECTED_BYTES 8 /* a shorter value may be in a command by chance */
+#define MIN_DETECTED_BYTES 8 /* A shorter value might be in a command by chance. */
 
 #define FOR_EACH_SECRET(secret, config)                                \
 	for (const struct secret_option *(secret) = (config)->secrets; \
@@ -34,7 +34,9 @@ static int check_value(const char *name, const char *value, struct error *err)
 		       : 0;
 }
 
-/* We have our caller's environment too. Our helpers, /proc and a core file need not. */
+/*
+ * We have inherited the secret in our environment. Hide it from our children, /proc and core files.
+ */
 static void hide(const char *name)
 {
 	char *value = getenv(name);
@@ -66,7 +68,9 @@ static int add_secret(struct network_config *config, const struct network_config
 	return check_value(name, variables_get(config->variables, name) ?: "", err);
 }
 
-/* An update drops the hosts of a variable that it does not name again, so all are listed. */
+/*
+ * The advice lists every host, since an update drops those of a variable that it does not repeat.
+ */
 static void warn_of_missing_values(struct network_config *config, const struct vmm_config *options)
 {
 	char *text = config->warning.text;

@@ -1,4 +1,7 @@
-/* All that follows from a sandbox's network options and its caller's environment. */
+/*
+ * A sandbox's network configuration: its rules, secrets, upstream proxies and certificates. It is
+ * made from the sandbox's options and its caller's environment, and an update replaces it whole.
+ */
 #pragma once
 
 #include <sys/uio.h>
@@ -12,23 +15,24 @@ struct network_config {
 	struct upstreams upstreams;
 	size_t secret_count;
 	struct secret_option secrets[GATEWAY_MAX_SECRETS];
-	char *authority;	/* its key and certificate, once there has been a secret */
-	char *extras;		/* the host's extra authorities */
-	struct iovec for_agent; /* for the agent, as wire.h has it */
-	struct error warning;	/* or none */
+	char *authority; /* The PEM key and certificate, once the sandbox has had a secret. */
+	char *extras;	 /* The certificates that this host trusts besides its distribution's. */
+	struct iovec for_agent; /* What the agent needs of all this, in the format of wire.h. */
+	struct error warning;	/* Its text is empty if there is none. */
 };
 
 struct network_config_source {
 	const struct vmm_config *options;
 	const char *const *environment;
-	const char *const *new_secrets; /* which must have values there */
-	const struct network_config
-		*old; /* of a guest that runs, or NULL. All other variables stay as there */
-	const char
-		*authority; /* One that a saved guest trusts or that has just been made, or NULL. */
+	const char *const *new_secrets; /* These must have values in the environment. */
+	/* The running guest's configuration, or NULL. Variables that are not given are kept from
+	 * it. */
+	const struct network_config *old;
+	/* An authority that a saved guest trusts or that has just been made, or NULL. */
+	const char *authority;
 };
 
-/* Returns NULL on failure. Terms with secrets are of no use until they have an authority. */
+/* Returns NULL on failure. If it has secrets, it cannot be used until it has an authority. */
 struct network_config *network_config_create(struct network_config_source source,
 					     struct error *err);
 void network_config_free(struct network_config *config);
@@ -40,7 +44,7 @@ int network_config_check_command(const struct network_config *config,
 bool network_config_have_same_secrets(const struct network_config *one,
 				      const struct network_config *other);
 
-/* Those that may go there, as a BIT() for each. */
+/* Returns the secrets that may be sent there, with a BIT() for each. */
 uint64_t network_config_find_secrets(const struct network_config *config,
 				     const struct destination *to);
 

@@ -117,7 +117,7 @@ static bool has_variable_of(const char *const *secrets, const char *secret)
 	return false;
 }
 
-/* To name a secret's host is to allow it, by this rule. */
+/* Giving a secret also allows its host. This writes the rule that does so. */
 static int write_rule_of(const char *text, char rule[SECRET_RULE_BYTES], struct error *err)
 {
 	struct secret_option secret;
@@ -193,7 +193,7 @@ static int keep_rules_of_secrets(struct option_lists *lists, const char *const *
 	return 0;
 }
 
-/* Whoever gives one of these expects what it means to Docker, and not a private network. */
+/* These names have a special meaning in Docker, so a user would not expect a private network. */
 static int check_network_name(const char *name, struct error *err)
 {
 	static const struct {
@@ -259,7 +259,7 @@ int options_merge(struct vmm_config *config, const struct vmm_config *changes,
 	    merge_secrets(lists, config->secrets, changes->secrets, err) < 0 ||
 	    keep_rules_of_secrets(lists, config->allow, changes->allow, err) < 0)
 		return -1;
-	/* A sandbox that has had a gateway keeps it, so that what it tries is still on record. */
+	/* A sandbox that has had a gateway keeps it, so that its attempts are still logged. */
 	config->allow = view(&lists->allow) ?: nothing;
 	config->deny = view(&lists->deny);
 	config->secrets = view(&lists->secrets);

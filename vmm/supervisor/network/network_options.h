@@ -1,10 +1,10 @@
-/* --allow, --deny, --secret, -p and --network, as they are checked and kept. */
+/* Parses, checks and merges the network options: --allow, --deny, --secret, -p and --network. */
 #pragma once
 
 #include "policy.h"
 #include "supervisor_protocol.h"
 
-#define OPTIONS_ADD "+" /* before a rule of --allow, which then keeps the others */
+#define OPTIONS_ADD "+" /* An --allow rule with this prefix is added to the existing ones. */
 #define OPTIONS_MAX_PORTS 64
 #define OPTIONS_VARIABLE_BYTES 128
 
@@ -26,7 +26,7 @@ struct option_lists {
 	} allow, deny, secrets, publish;
 };
 
-/* Applies those of CHANGES to CONFIG, as vmm.h says, and checks the result. */
+/* Applies the network options of CHANGES to CONFIG, as vmm.h says, and checks the result. */
 int options_merge(struct vmm_config *config, const struct vmm_config *changes,
 		  struct option_lists *lists, struct error *err);
 void options_free(struct option_lists *lists);

@@ -15,7 +15,7 @@ static int listen_on(const struct port_option *option)
 		socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	const int on = true;
 
-	/* Each caller's socket inherits the last two. */
+	/* Accepted sockets inherit SO_KEEPALIVE and TCP_NODELAY. */
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
 	    (address.any.sa_family == AF_INET6 &&
 	     setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on)) < 0) ||
@@ -35,7 +35,7 @@ static const struct port *find(const struct ports *ports, const struct port_opti
 	return NULL;
 }
 
-/* One address of a port may be in the way of another. */
+/* Closes the old listeners that might keep a new one from binding the same port. */
 static void close_unwanted(struct ports *ports, const struct ports *wanted)
 {
 	for (struct port *port = ports->items; port < ports->items + ports->count; port++)

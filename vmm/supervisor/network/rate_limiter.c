@@ -5,7 +5,8 @@
 #define BURST 2000
 #define INTERVAL_NS (50 * NS_PER_MS)
 #define FLUSH_MS 1000
-#define MAX_ROWS 16 /* past these, only the kind of event and the verdict are told apart */
+/* Beyond so many rows, events are counted only by their kind and verdict. */
+#define MAX_ROWS 16
 
 bool rate_limiter_admit(struct rate_limiter *limiter, bool is_allowed)
 {

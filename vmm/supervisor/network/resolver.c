@@ -1,6 +1,6 @@
 /*
- * vmm-resolve: looks up names as any program on the host would. That blocks, and a supervisor can
- * have no threads. It hears only of names that a rule allows.
+ * vmm-resolve: looks up names as any program on the host would. It is a process of its own because
+ * that blocks, and a supervisor can have no threads. It gets only names that a rule allows.
  */
 #include "resolver.h"
 

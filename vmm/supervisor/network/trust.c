@@ -56,7 +56,7 @@ static bool is_new(struct seen *seen, const struct stat *status)
 	return true;
 }
 
-/* False if it is of no use. */
+/* Returns false if the file cannot be read or has no certificate. */
 static bool add_file(int directory, const char *path, struct seen *seen, FILE *out)
 {
 	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);

@@ -5,8 +5,10 @@
 
 void trust_copy(const char *pem, size_t size, FILE *out);
 
-/* Those of the distribution. */
+/* Adds the distribution's certificates. */
 void trust_add_roots(FILE *out);
 
-/* Those that an administrator has added, or that VARIABLES name. Fails if a file has none. */
+/*
+ * Adds those that an administrator has installed or VARIABLES name. Fails if a named file has none.
+ */
 int trust_add_extras(const char *const *variables, FILE *out, struct error *err);

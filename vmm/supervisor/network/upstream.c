@@ -76,7 +76,7 @@ int upstream_read(struct upstreams *upstreams, const char *const *variables, str
 			err);
 }
 
-/* A name stands for those under it too, whether or not it starts with "." or "*.". */
+/* In no_proxy, a name also covers its subdomains, whether or not it starts with "." or "*.". */
 static bool is_exception(const char *entry, const struct destination *to)
 {
 	struct error ignored;
@@ -96,7 +96,10 @@ enum gateway_route upstream_route(const struct upstreams *upstreams, const struc
 {
 	enum gateway_route route = to->port == HTTP_PORT ? ROUTE_FORWARD : ROUTE_TUNNEL;
 
-	/* The proxy's loopback, or its private network, may not be this host's. */
+	/*
+	 * An internal address is reached directly, since it may mean another machine to the
+	 * upstream proxy.
+	 */
 	if (to->protocol != IPPROTO_TCP || !upstreams->by_route[route].host[0] ||
 	    (to->address && address_classify(to->address).name))
 		return ROUTE_DIRECT;

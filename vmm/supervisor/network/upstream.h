@@ -1,4 +1,4 @@
-/* The host's HTTP upstreams, as its environment names them. */
+/* The upstream proxies: those that http_proxy, https_proxy and no_proxy describe on the host. */
 #pragma once
 
 #include "gateway_protocol.h"
@@ -10,7 +10,7 @@ struct upstreams {
 		uint16_t port;
 		char login[KIB]; /* "USER:PASSWORD", or "" */
 	} by_route[ROUTE_COUNT];
-	const char *exceptions; /* among the variables */
+	const char *exceptions; /* The value of no_proxy. It points into the variables. */
 };
 
 int upstream_read(struct upstreams *upstreams, const char *const *variables, struct error *err);

@@ -1,4 +1,4 @@
-/* What a caller has lent of its environment. It is only ever in memory. */
+/* The variables that a caller has passed from its environment. They are never written to disk. */
 #pragma once
 
 #include "error.h"
