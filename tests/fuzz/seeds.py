@@ -98,7 +98,8 @@ def gateway_events():
     names = b"Web.Test.", b"a\n\xff" * 200
     return [b"\0" + struct.pack("<Q2IHB", 2, 7, 1, 80, 6), b"\0" + struct.pack("<3Q", 3, 1, 9),
             *(start + name for name in names for start in (
-                b"\0" + struct.pack("<QIH", 1, 7, 1), b"\1" + struct.pack("<2I4Q", 1, 7, 2, 0, 0, 0),
+                b"\0" + struct.pack("<QIH", 1, 7, 1),
+                b"\1" + struct.pack("<2I4Q", 1, 7, 2, 0, 0, 0),
                 b"\1" + struct.pack("<3I", 2, 7, 0), b"\1" + struct.pack("<3I", 2, 7, 6))),
             *(b"\2" + struct.pack("<256s2I128x", name, 0, 8) for name in names)]
 

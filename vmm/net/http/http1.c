@@ -113,9 +113,9 @@ void http1_expect(struct http1_reader *reader, llhttp_type_t type, char *head, s
 		.on_message_complete = on_end,
 	};
 
-	*reader = (struct http1_reader){ .head = head,
-					 .capacity = capacity,
-					 .answers_head = reader->answers_head };
+	*reader = (struct http1_reader){ .answers_head = reader->answers_head };
+	reader->head = head;
+	reader->capacity = capacity;
 	llhttp_init(&reader->parser, type, &callbacks);
 }
 
