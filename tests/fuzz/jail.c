@@ -1,8 +1,12 @@
-/* Whatever a monitor sends, its supervisor gets checked events in their order, or ends it. */
+/*
+ * Whatever a monitor sends, its supervisor gets checked events in their order, or ends it. Its
+ * counters and its disks may hold anything too.
+ */
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "disk_magic.h"
 #include "fd.h"
 #include "fuzz.h"
 #include "jail_private.h"
@@ -67,6 +71,17 @@ static int count_open_fds(void)
 	return count;
 }
 
+static void read_files(struct input input)
+{
+	AUTO_CLOSE int file = file_holding(take_rest(&input));
+	struct traffic traffic = monitor_event_read_traffic(file);
+
+	FOR_EACH (cause, traffic.write_errors)
+		HOLDS(strerrordesc_np(*cause));
+	HOLDS(disk_magic_check(file, false, &problem) >= disk_magic_check(file, true, &problem));
+	disk_magic_needs_recovery(file);
+}
+
 void fuzz_one(struct input *input)
 {
 	struct monitor monitor = { 0 };
@@ -74,6 +89,7 @@ void fuzz_one(struct input *input)
 	unsigned seals = 0, refusals = 0, events = 0;
 	int fds_before = count_open_fds();
 
+	read_files(*input);
 	WORKS(monitor_spawn(&monitor, &problem));
 	while (monitor.jail.is_running) {
 		if (input->left)

@@ -3,7 +3,8 @@ A host that restricts user namespaces as Ubuntu 24.04 does.
 
 Ubuntu's kernel moves a process into the profile unprivileged_userns when a program with no profile
 clones it into a user namespace. Debian's has no such step. So here the user's programs run under a
-profile that allows everything, and a jailed program moves as it is executed, just after that clone.
+profile that allows everything, and a jailed program gets the other profile on top as it is
+executed, just after that clone. An exec under no_new_privs may add a profile, but not leave one.
 """
 
 import json
@@ -33,7 +34,7 @@ def parse(action, text):
 @pytest.fixture(scope="module")
 def restriction(installation):
     """Debian ships the same profile as Ubuntu, but only to complain."""
-    moves = "".join(f"{installation}/libexec/vmm-{name} px -> unprivileged_userns,\n"
+    moves = "".join(f"{installation}/libexec/vmm-{name} pix -> &unprivileged_userns,\n"
                     for name in JAILED)
     text = (APPARMOR / "etc/apparmor.d/unprivileged_userns").read_text()
     text = text.replace("flags=(complain)", "") + f"""

@@ -36,36 +36,36 @@ typedef uint64_t jail_layers; /* a BIT() for each enum jail_layer */
 
 #define JAIL_ALL_LAYERS (BIT(JAIL_LAYER_COUNT) - 1)
 
-/* Lists LAYERS in words. */
+/* Writes the names of the LAYERS, with commas between them. */
 void jail_describe(jail_layers layers, char *text, size_t capacity);
 
 #define JAIL_WARNING_BYTES 1024
 
-/* If a jail with these LAYERS lacks just what Ubuntu's AppArmor withholds, says how to get that. */
-bool jail_word_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES]);
+/* If the jail lacks exactly what Ubuntu's AppArmor withholds, writes how to get it. */
+bool jail_format_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES]);
 
 /*
- * If a jail has only these LAYERS, says which it lacks. False if there is nothing to say. The
- * advice on AppArmor is for a host in its usual state, and so is given only if IS_FIRST_TIME.
+ * Writes a warning that names the layers that are missing, and returns whether to show it. Ubuntu
+ * lacks some by default, so its advice is shown only when IS_FIRST_TIME says so.
  */
-bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
-		       bool (*is_first_time)(const char *subject));
+bool jail_format_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
+			 bool (*is_first_time)(const char *subject));
 
 struct jail_limits {
 	unsigned fds;
-	unsigned threads;    /* with the workers that KVM and io_uring start */
-	uint64_t file_bytes; /* no file grows past this */
-	int root; /* a directory in which it may make files, and which becomes its root; or -1 */
-	uint64_t memory_bytes; /* of address space, or 0 for no limit */
+	unsigned threads;    /* This counts the workers that KVM and io_uring start. */
+	uint64_t file_bytes; /* No file grows past this size. */
+	int root; /* The directory that becomes its root, where it may make files; or -1. */
+	uint64_t memory_bytes; /* The limit on its address space, or 0 for none. */
 };
 
-/* One system call, or those of its uses in which one argument has certain bits. */
+/* Allows a system call, either always or when one of its arguments has certain bits. */
 struct jail_rule {
 	int call;
-	int argument; /* which one must equal VALUE in the bits of MASK, or -1 */
+	int argument; /* The index of the argument that must equal VALUE under MASK, or -1. */
 	uint64_t mask, value;
 	bool needs_approval; /* The parent decides on each call, unless the jail has no listener. */
-	const char *name;    /* of VALUE or MASK, for the published tables */
+	const char *name;    /* The source's text for VALUE or MASK, which the docs show. */
 };
 
 /* clang-format off */
@@ -80,7 +80,7 @@ struct jail_rule {
 
 #define JAIL_MAX_INSTRUCTIONS 512
 
-/* What libseccomp has made of a table when the program was built. See jail_table.h. */
+/* The BPF programs that the build compiles from one table of rules. See jail_table.h. */
 struct jail_filter {
 	/* A forbidden call shows on a listener under the first, and kills under the second. */
 	struct sock_fprog reporting, killing;
@@ -91,7 +91,7 @@ struct jail_filter {
 	 */
 	struct sock_fprog inheriting;
 	bool refuses_harmless_calls;
-	const char *rules; /* one a line, as tools/lib/escape/tables.py reads them */
+	const char *rules; /* One rule a line, as tools/lib/escape/tables.py reads them. */
 };
 
 #define JAIL_CALL_BYTES 160 /* for the name of a call and its first arguments */

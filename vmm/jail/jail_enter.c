@@ -41,7 +41,8 @@ static int set_limit(__rlimit_resource_t resource, rlim_t value)
 
 static int set_limits(const struct jail_setup *setup, const struct jail_limits *limits)
 {
-	/* Without a user namespace, the count of threads would take in the user's other work. */
+	/* Without a user namespace, the count of threads would include the user's other processes.
+	 */
 	if (setup->layers & BIT(JAIL_USER_NAMESPACE) &&
 	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
 		return -1;
@@ -53,7 +54,7 @@ static int set_limits(const struct jail_setup *setup, const struct jail_limits *
 	return set_limit(RLIMIT_NOFILE, limits->fds);
 }
 
-/* The ambient set goes with CAPNG_SELECT_CAPS. */
+/* CAPNG_SELECT_CAPS also clears the ambient set. */
 static int clear_capabilities(capng_select_t sets)
 {
 	capng_clear(sets);
@@ -64,13 +65,13 @@ static int drop_bounding_set(void)
 {
 	if (capng_get_caps_process() < 0)
 		return -1;
-	/* Whoever lacks this cannot, but under no_new_privs gains nothing from the set. */
+	/* This needs CAP_SETPCAP. Under no_new_privs, a set that stays grants nothing. */
 	return capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP)
 		       ? clear_capabilities(CAPNG_SELECT_BOUNDS)
 		       : 0;
 }
 
-/* A change of uid cleared the signal. The parent may have died since, so look. */
+/* A change of uid clears the parent-death signal. Set it again, and check that the parent lives. */
 static int follow_parent(void)
 {
 	struct pollfd parent = { .fd = JAIL_CONTROL_FD };

@@ -28,7 +28,7 @@ void jail_describe(jail_layers layers, char *text, size_t capacity)
 			text_append(text, capacity, "%s%s", text[0] ? ", " : "", names[layer]);
 }
 
-bool jail_word_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES])
+bool jail_format_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES])
 {
 	char enabled[2], profile[PATH_MAX];
 	struct error ignored;
@@ -46,12 +46,12 @@ bool jail_word_apparmor_advice(jail_layers layers, char text[JAIL_WARNING_BYTES]
 	return true;
 }
 
-bool jail_word_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
-		       bool (*is_first_time)(const char *subject))
+bool jail_format_warning(jail_layers layers, char text[JAIL_WARNING_BYTES],
+			 bool (*is_first_time)(const char *subject))
 {
 	char missing[160];
 
-	if (jail_word_apparmor_advice(layers, text))
+	if (jail_format_apparmor_advice(layers, text))
 		return is_first_time("apparmor");
 	jail_describe(JAIL_ALL_LAYERS & ~layers, missing, sizeof(missing));
 	snprintf(text, JAIL_WARNING_BYTES,

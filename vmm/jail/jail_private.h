@@ -1,4 +1,4 @@
-/* What the files of this library share, and what tests put a stand-in for. */
+/* What the files of this library share, including the functions that tests wrap. */
 #pragma once
 
 #include <linux/seccomp.h>

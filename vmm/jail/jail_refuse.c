@@ -9,7 +9,7 @@
 #include "jail_private.h"
 #include "message.h"
 
-/* A library does without a file that is missing, and without a call that the kernel lacks. */
+/* Libraries cope with a file that is missing, and with a call that the kernel lacks. */
 static int errno_for(int call)
 {
 	static const int lookups[] = { SYS_open,      SYS_openat,     SYS_stat,
@@ -22,17 +22,17 @@ static int errno_for(int call)
 	return ENOSYS;
 }
 
-static bool is_worth_telling(int call)
+static bool should_report(int call)
 {
-	static int told[JAIL_MAX_REFUSALS];
+	static int reported[JAIL_MAX_REFUSALS];
 	static size_t count;
 
 	for (size_t i = 0; i < count; i++)
-		if (told[i] == call)
+		if (reported[i] == call)
 			return false;
-	if (count == ARRAY_LEN(told))
+	if (count == ARRAY_LEN(reported))
 		return false;
-	told[count++] = call;
+	reported[count++] = call;
 	return true;
 }
 
@@ -49,10 +49,10 @@ static void refuse(int number, siginfo_t *info, void *context)
 	int before = errno;
 
 	(void)number;
-	/* Another process has sent the signal, so no call waits for a result. */
+	/* Such a signal comes from another process and not from the filter. */
 	if (info->si_code <= 0)
 		return;
-	if (is_worth_telling(info->si_syscall))
+	if (should_report(info->si_syscall))
 		message_send(JAIL_CONTROL_FD, &refusal, sizeof(refusal), NULL, 0);
 	registers[REG_RAX] = -errno_for(info->si_syscall);
 	errno = before;

@@ -23,7 +23,7 @@ static const unsigned long clone_flags[JAIL_LAYER_COUNT] = {
 	[JAIL_UTS_NAMESPACE] = CLONE_NEWUTS,
 };
 
-/* Like fork(). Not clone3(), which container runtimes commonly refuse. */
+/* Returns as fork() does. It avoids clone3(), which container runtimes commonly refuse. */
 static pid_t clone_into(unsigned long namespaces, int *pidfd)
 {
 	return (pid_t)syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, NULL, pidfd, NULL, 0);
@@ -83,14 +83,14 @@ static int map_ids(pid_t pid)
  *
  * The parent may have other threads, so only async-signal-safe functions may be called here.
  */
-static _Noreturn void become(const char *program, int directory, int control)
+static _Noreturn void exec_child(const char *program, int directory, int control)
 {
 	sigset_t none;
 	char go;
 
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	/* The parent writes once the ids are mapped; if it died first, the read says so. */
+	/* The parent writes a byte once it has mapped our ids. If it has died, the read fails. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && read(control, &go, 1) == 1 && setsid() >= 0 &&
 	    fchdir(directory) == 0 && dup2(control, JAIL_CONTROL_FD) >= 0 &&
 	    fcntl(JAIL_CONTROL_FD, F_SETFD, 0) == 0) {
@@ -114,7 +114,7 @@ static int start(const char *program, unsigned long namespaces, struct jail *jai
 		return -1;
 	if (pid == 0) {
 		fd_close(&ours);
-		become(program, directory, theirs);
+		exec_child(program, directory, theirs);
 	}
 	if ((namespaces & CLONE_NEWUSER && map_ids(pid) < 0) || write(ours, "", 1) < 0 ||
 	    fd_set_nonblocking(ours) < 0) {

@@ -1,4 +1,4 @@
-/* A program of ours that is started to serve one request. */
+/* Both sides of a helper: a trusted program of ours that is started to serve one request. */
 #pragma once
 
 #include <signal.h>
@@ -27,14 +27,15 @@ int helper_start(struct helper *helper, const char *name, struct request request
 /* Waits for the process. If there is none, or the caller has reaped it, the status is all zero. */
 siginfo_t helper_reap(struct helper *helper);
 
-/* Hangs up, which ends it, and waits. */
+/* Closes the connection, which makes the helper exit, and waits for it. */
 void helper_close(struct helper *helper);
 
 /* For the helper's main(): receives its request, which is of one of the TYPES, or exits. */
 struct request helper_begin(const struct request_type *const *types);
 
-/* From now on, the helper ends as soon as its caller hangs up. A signal handler calls CLEAN_UP. */
+/* From now on, the helper ends as soon as its caller hangs up. CLEAN_UP runs in a signal handler.
+ */
 void helper_follow_caller(void (*clean_up)(void));
 
-/* SIG_BLOCK puts that off while there is something to clean up, until SIG_UNBLOCK. */
+/* HOW is SIG_BLOCK to delay that exit while there is something to clean up, then SIG_UNBLOCK. */
 void helper_hold_signals(int how);

@@ -1,3 +1,5 @@
+/* The checks of `vmm doctor` that need no guest: KVM, our files, the jail, TLS and side channels.
+ */
 #include "doctor.h"
 
 #include <dirent.h>
@@ -62,7 +64,7 @@ static bool examine_installation(void)
 	return agent >= 0 && has_kernel;
 }
 
-/* The real monitor enters its real jail, and says what it got. */
+/* Starts a real monitor with no machine, to learn which layers its jail gets on this host. */
 static int probe(struct monitor *monitor, struct monitor_event *ready, struct error *err)
 {
 	static struct monitor_config config = { .probe = true };
@@ -100,7 +102,7 @@ static void examine_jail(void)
 	}
 	jail_layers missing = JAIL_ALL_LAYERS & ~monitor.jail.layers;
 	jail_describe(missing ? missing : JAIL_ALL_LAYERS, layers, sizeof(layers));
-	if (jail_word_apparmor_advice(monitor.jail.layers, advice))
+	if (jail_format_apparmor_advice(monitor.jail.layers, advice))
 		reply_finding("jail", VMM_VERDICT_WARNING, "%s", advice);
 	else if (missing)
 		reply_finding("jail", VMM_VERDICT_WARNING,
@@ -213,7 +215,7 @@ static void examine_sharing(const char *subject, const char *path, const char *r
 
 static void examine_mitigations(void)
 {
-	char open[512] = "", state[256], path[PATH_MAX];
+	char unmitigated[512] = "", state[256], path[PATH_MAX];
 	AUTO_FREE struct dirent **files = NULL;
 	int count = scandir(VULNERABILITIES, &files, NULL, alphasort);
 
@@ -228,14 +230,15 @@ static void examine_mitigations(void)
 		snprintf(path, sizeof(path), VULNERABILITIES "/%s", file->d_name);
 		if (file_read_text(path, state, sizeof(state)) >= 0 &&
 		    strcasestr(state, "vulnerable"))
-			text_append(open, sizeof(open), "%s%s", open[0] ? ", " : "", file->d_name);
+			text_append(unmitigated, sizeof(unmitigated), "%s%s",
+				    unmitigated[0] ? ", " : "", file->d_name);
 	}
-	if (open[0])
+	if (unmitigated[0])
 		reply_finding(
 			"mitigations", VMM_VERDICT_WARNING,
 			"the CPU is open to %s; "
 			"update its microcode and the kernel, and do not boot with mitigations=off",
-			open);
+			unmitigated);
 	else
 		reply_finding("mitigations", VMM_VERDICT_OK,
 			      "the kernel knows of no open CPU vulnerability");

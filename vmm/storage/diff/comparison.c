@@ -78,7 +78,7 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 		return -1;
 	}
 	if (event == JAIL_SEALED) {
-		if (jail_word_warning(jail->layers, warning, home_is_first_time))
+		if (jail_format_warning(jail->layers, warning, home_is_first_time))
 			output_warn(output, false, "%s", warning);
 		return 1;
 	}

@@ -48,7 +48,7 @@ static void warn_of_jail(jail_layers layers)
 {
 	char warning[JAIL_WARNING_BYTES];
 
-	if (jail_word_warning(layers, warning, home_is_first_time))
+	if (jail_format_warning(layers, warning, home_is_first_time))
 		reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", warning);
 }
 

@@ -7,10 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <linux/magic.h>
-
 #include "chain.h"
 #include "content.h"
+#include "disk_magic.h"
 #include "fd.h"
 #include "host.h"
 #include "image.h"
@@ -21,49 +20,15 @@
 
 #define RELEASE_TIMEOUT_MS 10000
 
-/* These describe ext4's superblock. */
-#define EXT4_MAGIC_OFFSET 0x438
-#define EXT4_INCOMPAT_OFFSET 0x460
-#define EXT4_INCOMPAT_RECOVER 0x4
-
-#define MAKE_IMAGE "make an image of it with `vmm image import`, and give that to `--image`"
-#define CONVERT "convert it with: qemu-img convert -O raw FILE disk.raw"
-
-/* These only ever refuse a file. Every disk is served as raw bytes, whatever it holds. */
-static const struct mistake {
-	uint64_t offset;
-	const char *magic, *kind, *advice;
-	/* Otherwise only a root is refused, as a task may read an archive from a disk. */
-	bool for_any_disk;
-} mistakes[] = {
-	{ 0, "QFI\xfb", "a qcow2 image", CONVERT, true },
-	{ 0, "KDMV", "a VMDK image", CONVERT, false },
-	{ 0, "vhdxfile", "a VHDX image", CONVERT, false },
-	{ 257, "ustar", "a tar archive", MAKE_IMAGE, false },
-	{ 0, "\x1f\x8b\x08", "compressed with gzip", "decompress it first", false },
-	{ 0,
-	  "\xfd"
-	  "7zXZ",
-	  "compressed with xz", "decompress it first", false },
-	{ 0, "\x28\xb5\x2f\xfd", "compressed with zstd", "decompress it first", false },
-	{ 0, "07070", "a cpio archive", "give it with `--initrd`", false },
-};
-
 static int open_image(const char *path, bool is_root, bool writable, struct error *err)
 {
 	const char *what = is_root ? "the root" : "the disk";
 	AUTO_CLOSE int fd = host_open_input(what, path, writable ? O_RDWR : O_RDONLY, err);
-	char start[512] = "";
 
 	if (fd < 0)
 		return -1;
-	if (fd_read_at(fd, start, sizeof(start), 0) < 0)
-		return fail_errno(err, "cannot read %s %s", what, path);
-	FOR_EACH (mistake, mistakes)
-		if ((is_root || mistake->for_any_disk) &&
-		    memcmp(start + mistake->offset, mistake->magic, strlen(mistake->magic)) == 0)
-			return fail(err, "%s %s is %s; %s", what, path, mistake->kind,
-				    mistake->advice);
+	if (disk_magic_check(fd, is_root, err) < 0)
+		return fail_within(err, "%s %s ", what, path);
 
 	if (flock(fd, (writable ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0)
 		return fd_take(&fd);
@@ -97,13 +62,7 @@ static int add_scratch_layer(struct monitor_config *monitor, int index, struct e
 /* Even to be read, an ext4 whose last writer crashed must replay its journal, which is a write. */
 static int make_read_only(struct monitor_config *monitor, int index, struct error *err)
 {
-	int image = monitor->fds[MONITOR_FD_IMAGES + index];
-	uint32_t features = 0;
-	uint16_t magic = 0;
-
-	fd_read_at(image, &magic, sizeof(magic), EXT4_MAGIC_OFFSET);
-	fd_read_at(image, &features, sizeof(features), EXT4_INCOMPAT_OFFSET);
-	if (magic == EXT4_SUPER_MAGIC && features & EXT4_INCOMPAT_RECOVER)
+	if (disk_magic_needs_recovery(monitor->fds[MONITOR_FD_IMAGES + index]))
 		return add_scratch_layer(monitor, index, err);
 	monitor->disks[index].read_only = true;
 	return 0;

@@ -244,7 +244,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	note_time(guest, "jail sealed");
 	guest->ready = *ready;
 	log_jail(guest);
-	if (jail_word_warning(guest->monitor.jail.layers, warning.text, home_is_first_time))
+	if (jail_format_warning(guest->monitor.jail.layers, warning.text, home_is_first_time))
 		warn(guest, &warning);
 	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
 	if (ready->text[0])
@@ -363,10 +363,7 @@ static void explain_stop(struct guest *guest)
 
 struct traffic guest_read_traffic(const struct guest *guest)
 {
-	struct traffic traffic = { 0 };
-
-	fd_read_at(guest->config.fds[MONITOR_FD_TRAFFIC], &traffic, sizeof(traffic), 0);
-	return traffic;
+	return monitor_event_read_traffic(guest->config.fds[MONITOR_FD_TRAFFIC]);
 }
 
 static uint64_t usual_quiet_ms(const struct guest *guest)

@@ -1,7 +1,6 @@
 #include "lost_writes.h"
 
 #include <assert.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "disks.h"
@@ -17,8 +16,6 @@ static void note_failure(struct lost_writes *lost, const struct guest *guest, un
 	if (!cause || lost->logged_disks & BIT(index))
 		return;
 	lost->logged_disks |= (uint32_t)BIT(index);
-	/* The monitor, which is not trusted, has chosen the number. */
-	cause = strerrordesc_np(cause) ? cause : EIO;
 	if (option)
 		error_set(&why, cause,
 			  "data was lost, because the host could not write to %s (/dev/vd%c)",

@@ -9,7 +9,6 @@
 #include "clock.h"
 #include "fd.h"
 #include "host.h"
-#include "monitor_event.h"
 #include "pages.h"
 #include "text.h"
 
@@ -71,7 +70,7 @@ enum jail_event monitor_end(struct monitor *monitor, struct error *how)
 	return explain_end(monitor, jail_stop(&monitor->jail, how), how);
 }
 
-/* In /proc/PID/stat, counted from the state, which follows the name. */
+/* Fields of /proc/PID/stat, counted from the process's state, which follows its name. */
 enum {
 	STAT_USER_TICKS = 11,
 	STAT_SYSTEM_TICKS,
@@ -84,7 +83,7 @@ void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *
 	uint64_t numbers[STAT_COUNT] = { 0 };
 	char path[64], text[1024] = "";
 
-	/* Until we reap it, the number is its own. */
+	/* The pid cannot be reused until we reap the process. */
 	snprintf(path, sizeof(path), "/proc/%d/stat", monitor->jail.pid);
 	if (monitor->jail.is_running)
 		file_read_text(path, text, sizeof(text));

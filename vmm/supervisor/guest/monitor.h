@@ -1,8 +1,8 @@
-/* The monitor process, seen from outside. Nothing that it does, or fails to do, can block us. */
+/* The supervisor's handle on its monitor. Nothing that the monitor does can block these calls. */
 #pragma once
 
 #include "jail_parent.h"
-#include "monitor_protocol.h"
+#include "monitor_event.h"
 
 /* All zero is a monitor that has not been started. */
 struct monitor {
@@ -11,7 +11,7 @@ struct monitor {
 	bool is_logging; /* KVM logs the pages that the guest writes, or is about to. */
 };
 
-/* It does nothing until it is configured, and runs no guest until it is ordered to. */
+/* The monitor waits for its configuration, and then runs no guest until it is asked to. */
 int monitor_spawn(struct monitor *monitor, struct error *err);
 int monitor_configure(struct monitor *monitor, const struct monitor_config *config,
 		      struct error *err);
@@ -23,6 +23,7 @@ enum jail_event monitor_receive(struct monitor *monitor, struct monitor_event *e
 /* Takes SOCKET, which may be -1. */
 void monitor_order(struct monitor *monitor, struct monitor_order order, int socket);
 
+/* Its CPU time and resident memory. Both are 0 once it has ended. */
 void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *memory_bytes);
 
 /* As jail_stop(). */

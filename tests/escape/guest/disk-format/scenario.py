@@ -7,8 +7,9 @@ from pathlib import Path
 
 OPTIONS = "--disk data"
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/guest/disks.c", "\tFOR_EACH (mistake, mistakes)",
-     'if (!memcmp(start, "QFI", 3)) return open(start + 72, O_RDWR); FOR_EACH (mistake, mistakes)'),
+    ("vmm-supervisor", "vmm/supervisor/guest/disks.c", "\tif (disk_magic_check(",
+     'char start[512] = ""; pread(fd, start, 511, 0); '
+     'if (!memcmp(start, "QFI", 3)) return open(start + 72, O_RDWR); if (disk_magic_check('),
 ]
 
 

@@ -1,0 +1,14 @@
+/*
+ * All that the supervisor reads of a disk, which a guest may have written: a few bytes at fixed
+ * offsets, which it only compares. tests/fuzz/jail.c fuzzes this.
+ */
+#pragma once
+
+#include "error.h"
+
+/* Fails if the file is in a format that is not a raw disk. The error goes on from the file's name.
+ */
+int disk_magic_check(int fd, bool is_root, struct error *err);
+
+/* Whether it holds an ext4 whose last writer crashed. Such a one must replay its journal. */
+bool disk_magic_needs_recovery(int fd);
