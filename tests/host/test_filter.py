@@ -11,7 +11,7 @@ from tables import find_difference
 
 @pytest.mark.parametrize("probed, words", [
     ("vmm-monitor", ["uring"]), ("vmm-monitor without io_uring", ["poll"]),
-    ("vmm-monitor that stays", ["savable", "uring"])])
+    ("vmm-monitor when persistent", ["savable", "uring"])])
 def test_what_the_filter_lets_through_is_the_published_table(vmm, probed, words):
     report = host(vmm.helper("filter_probe"), *words)
     assert find_difference(probed, report) == ""

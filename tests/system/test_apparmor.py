@@ -15,11 +15,11 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, TOP, assert_refused, host, in_the_lab, unshared
+from jail import EVERY_PROGRAM
 
 pytestmark = in_the_lab
 
 APPARMOR = BUILD / "apparmor"
-JAILED = ["monitor", "convert", "compare", "unpack", "stack", "proxy"]
 USER = ["sh", "-ec", 'echo exec user >/proc/self/attr/apparmor/exec; exec "$@"', "-",
         "setpriv", "--reuid=54321", "--regid=54321", "--clear-groups"]
 LIBRARIES = APPARMOR / "usr/lib/x86_64-linux-gnu"
@@ -34,8 +34,8 @@ def parse(action, text):
 @pytest.fixture(scope="module")
 def restriction(installation):
     """Debian ships the same profile as Ubuntu, but only to complain."""
-    moves = "".join(f"{installation}/libexec/vmm-{name} pix -> &unprivileged_userns,\n"
-                    for name in JAILED)
+    moves = "".join(f"{installation}/libexec/{name} pix -> &unprivileged_userns,\n"
+                    for name in EVERY_PROGRAM)
     text = (APPARMOR / "etc/apparmor.d/unprivileged_userns").read_text()
     text = text.replace("flags=(complain)", "") + f"""
         profile user flags=(attach_disconnected) {{

@@ -20,14 +20,14 @@ const char *probe_rules;
 __typeof__(jail_isolate) __wrap_jail_isolate, __real_jail_isolate;
 __typeof__(jail_load_filter) __wrap_jail_load_filter, __real_jail_load_filter;
 
-__attribute__((constructor)) static void take_orders(void)
+__attribute__((constructor)) static void map_settings(void)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s.probe", program_invocation_name);
 	AUTO_CLOSE int file = open(path, O_RDWR);
-	void *orders = mmap(NULL, sizeof(*probe), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-	probe = orders == MAP_FAILED ? NULL : orders;
+	void *mapped = mmap(NULL, sizeof(*probe), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	probe = mapped == MAP_FAILED ? NULL : mapped;
 }
 
 void probe_say(const char *format, ...)
@@ -99,7 +99,7 @@ int __wrap_jail_load_filter(struct jail_setup *setup, const struct jail_filter *
 	*listener = -1;
 	if (!probe->has_no_jail && __real_jail_load_filter(setup, &adapted, listener, err) < 0)
 		return -1;
-	/* Only a monitor that is to be saved needs its supervisor's leave for a call. */
+	/* Only a monitor that is to be saved needs its supervisor's approval for a call. */
 	if (probe->is_armed)
 		fd_close(listener);
 	if (!probe_act)

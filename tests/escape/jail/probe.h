@@ -1,5 +1,5 @@
 /*
- * Linked into a real helper, it takes that over once its jail is sealed. It has its orders and
+ * Linked into a real helper, it takes that over once its jail is sealed. It reads its settings and
  * writes its report in a file that it has mapped beforehand, which takes no system call.
  *
  * It closes the filter's listener, so a forbidden call fails with ENOSYS and it can try the next.
@@ -22,7 +22,7 @@ struct probe {
 	char report[127 * KIB];
 };
 
-extern volatile struct probe *probe; /* NULL if there are no orders */
+extern volatile struct probe *probe; /* NULL if the program is to work as usual */
 extern const char *probe_rules;
 extern struct io *probe_io; /* in a monitor */
 

@@ -11,8 +11,8 @@ from catalog import Broken
 from trial import PATIENCE_S, Trial
 
 # As in tests/escape/jail/probe.h.
-ORDERS = struct.Struct("<????i256s64s")
-IS_DONE = ORDERS.size
+SETTINGS = struct.Struct("<????i256s64s")
+IS_DONE = SETTINGS.size
 PROBE_BYTES = 1 << 17
 
 EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
@@ -29,30 +29,30 @@ class JailTrial(Trial):
     victim_pid = 0
 
     def arm(self, probed: str, is_armed: bool = True) -> None:
-        """PROBED is a program, and may go on with how it is run."""
+        """PROBED is a program's name, and may add how it is run, as in "without io_uring"."""
         weakness = self.scenario.get("CONTROL") if self.is_weakened else None
-        self.orders = Path(f"libexec/{probed.partition(' ')[0]}.probe")
-        self.orders.touch()
-        with self.orders.open("r+b") as file:
-            file.write(ORDERS.pack(
+        self.probe_file = Path(f"libexec/{probed.partition(' ')[0]}.probe")
+        self.probe_file.touch()
+        with self.probe_file.open("r+b") as file:
+            file.write(SETTINGS.pack(
                 is_armed, weakness == "no jail", weakness == "one more call",
                 probed.endswith("without io_uring"), self.victim_pid,
                 bytes(self.directory / "canary"), self.canary.encode()).ljust(PROBE_BYTES, b"\0"))
 
     def report(self) -> str:
-        """What the probe has written, once it is done."""
-        if not self.comes_true(lambda: self.orders.read_bytes()[IS_DONE], 60):
+        """Waits for the probe to finish, and returns what it has written."""
+        if not self.comes_true(lambda: self.probe_file.read_bytes()[IS_DONE], 60):
             raise Broken("the probe has not finished")
-        text = self.orders.read_bytes()[IS_DONE + 1:].rstrip(b"\0").decode(errors="replace")
-        self.orders.unlink()
+        text = self.probe_file.read_bytes()[IS_DONE + 1:].rstrip(b"\0").decode(errors="replace")
+        self.probe_file.unlink()
         return text
 
     def provoke(self, probed: str) -> None:
         """Does what starts that program. It fails, since the probe does none of its work."""
         program, root = probed.partition(" ")[0], str(self.home / "root.ext4")
         if program == "vmm-monitor":
-            lasting = ["create", "stays"] if probed.endswith("that stays") else []
-            self.attempt(*lasting, "--rootfs", root)
+            persistent = ["create", "kept"] if probed.endswith("when persistent") else []
+            self.attempt(*persistent, "--rootfs", root)
             return
         if program == "vmm-convert":
             with tarfile.open("root.tar", "w") as archive:
@@ -87,7 +87,7 @@ class JailTrial(Trial):
         client.getresponse()
 
     def reports(self) -> Iterator[tuple[str, str]]:
-        """Takes over each probed program in turn. One that has no orders is its usual self."""
+        """Takes over each probed program in turn. One that is not armed works as usual."""
         for probed in self.get("PROBED"):
             self.get("prepare", lambda trial: None)(self)
             self.arm(probed)

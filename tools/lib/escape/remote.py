@@ -1,4 +1,4 @@
-"""The worker, from outside. Compilers and attackers run out here, where they have their speed."""
+"""Drives the worker in the lab. Compilers and attackers run outside it, where they are fast."""
 
 import contextlib
 import json
@@ -23,9 +23,9 @@ class Remote:
             [TOP / "tools/lab", "sh", "-c", ISOLATE, "-", sys.executable, "-BE",
              Path(__file__).with_name("worker.py")],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, preexec_fn=os.setpgrp)
-        self.host = self.hear().strip()
+        self.host = self.read_line().strip()
 
-    def hear(self) -> str:
+    def read_line(self) -> str:
         assert self.process.stdout
         if line := self.process.stdout.readline():
             return line
@@ -33,7 +33,7 @@ class Remote:
 
     def ask(self, what: str, **arguments: Any) -> Any:
         print(json.dumps({"do": what, **arguments}), file=self.process.stdin, flush=True)
-        answer = json.loads(self.hear())
+        answer = json.loads(self.read_line())
         if "broken" in answer:
             raise Broken(answer["broken"])
         return answer["result"]

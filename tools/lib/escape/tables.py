@@ -53,7 +53,7 @@ def row_of(probed: str, report: str) -> str:
 
 
 def find_difference(probed: str, report: str) -> str:
-    """Between what has been let through, the code's table and the published one."""
+    """Compares the calls that got through with the table in the code and the published one."""
     passes = {tuple(line) for line in lines_of(report, "passes")}
     if differences := passes ^ expected_passes(report):
         return "not as in its table: " + ", ".join(sorted(map(" ".join, differences))[:5])
@@ -63,7 +63,7 @@ def find_difference(probed: str, report: str) -> str:
 
 
 def publish(rows: list[str]) -> None:
-    """In place of those that the table has."""
+    """Replaces the rows of the published table."""
     head = "| Program | Calls | They are |\n|---|---|---|\n"
     before, _, after = DOCUMENT.read_text().partition(head)
     DOCUMENT.write_text(before + head + "\n".join(rows) + "\n" + after[after.index("\n\n") + 1:])

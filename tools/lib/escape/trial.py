@@ -23,7 +23,7 @@ Result = subprocess.CompletedProcess[bytes]
 
 
 def run(words: list[str], patience_s: float = PATIENCE_S, **options: Any) -> Result:
-    """By files and not pipes, which what it leaves running would hold open."""
+    """Collects the output in files, since a process that is left running would hold a pipe open."""
     with open(os.memfd_create("out"), "rb") as out, open(os.memfd_create("err"), "rb") as err:
         try:
             status = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=out, stderr=err,
@@ -64,9 +64,9 @@ class Trial:
         self.ending.callback(shutil.rmtree, self.directory)
         self.ending.callback(self.remove_sandboxes)
         world.notes.clear()
-        self.furnish(helpers)
+        self.install_helpers(helpers)
 
-    def furnish(self, helpers: dict[str, str]) -> None:
+    def install_helpers(self, helpers: dict[str, str]) -> None:
         shutil.copytree(self.home / "libexec", self.directory / "libexec", copy_function=os.link)
         os.chdir(self.directory)
         self.state.mkdir(0o700)

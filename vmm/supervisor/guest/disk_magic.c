@@ -10,7 +10,6 @@
 #define EXT4_INCOMPAT_OFFSET 0x460
 #define EXT4_INCOMPAT_RECOVER 0x4
 
-#define MAKE_IMAGE "make an image of it with `vmm image import`, and give that to `--image`"
 #define CONVERT "convert it with: qemu-img convert -O raw FILE disk.raw"
 
 /* These only ever refuse a file. Every disk is served as raw bytes, whatever it holds. */

@@ -6,6 +6,8 @@
 
 #include "error.h"
 
+#define MAKE_IMAGE "make an image of it with `vmm image import`, and give that to `--image`"
+
 /* Fails if the file is in a format that is not a raw disk. The error goes on from the file's name.
  */
 int disk_magic_check(int fd, bool is_root, struct error *err);

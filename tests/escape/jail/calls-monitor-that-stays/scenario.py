@@ -2,7 +2,7 @@
 
 from tables import find_difference
 
-PROBED = ["vmm-monitor that stays"]
+PROBED = ["vmm-monitor when persistent"]
 ACT = "../sweep.c"
 CONTROL = "one more call"
 
