@@ -26,13 +26,12 @@ int __wrap_access(const char *path, int mode)
 	return 0;
 }
 
-int __wrap_jail_spawn(const char *program, struct jail *jail, struct error *err)
+int __wrap_jail_spawn(const char *program, struct jail_process *process, struct error *err)
 {
 	int ends[2];
 
 	make_sockets(SOCK_SEQPACKET, ends);
-	jail->pidfd = -1;
-	jail->control = ends[0];
+	*process = (struct jail_process){ .pidfd = -1, .control = ends[0] };
 	child_socket = ends[1];
 	return 0;
 }

@@ -23,6 +23,7 @@ struct jail_queued {
 
 int jail_start(struct jail *jail, const struct jail_program *program, struct error *err)
 {
+	struct jail_process process;
 	char path[PATH_MAX];
 
 	*jail = (struct jail){ .program = program, .listener = -1 };
@@ -30,8 +31,14 @@ int jail_start(struct jail *jail, const struct jail_program *program, struct err
 		return -1;
 	if (access(path, X_OK) < 0)
 		return fail_errno(err, "cannot start %s", path);
-	jail->is_running = jail_spawn(path, jail, err) == 0;
-	return jail->is_running ? 0 : -1;
+	if (jail_spawn(path, &process, err) < 0)
+		return -1;
+	jail->pid = process.pid;
+	jail->pidfd = process.pidfd;
+	jail->control = process.control;
+	jail->layers = process.layers;
+	jail->is_running = true;
+	return 0;
 }
 
 int jail_configure(struct jail *jail, bool is_strict, const void *config, size_t size,

@@ -36,10 +36,17 @@ struct jail_notice {
 	};
 };
 
-struct jail;
+struct jail_process {
+	pid_t pid;
+	int pidfd, control; /* The second is the other end of its JAIL_CONTROL_FD, and does not
+			       block. */
+	jail_layers layers;
+};
 
-/* Starts the child, and sets the jail's process, socket and first layers. */
-int jail_spawn(const char *program, struct jail *jail, struct error *err);
+/* Starts PROGRAM in as many new namespaces as the host allows. */
+int jail_spawn(const char *program, struct jail_process *process, struct error *err);
+
+struct jail;
 
 /* Kills the child and waits for it. Its socket stays open. */
 void jail_reap(struct jail *jail);

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "jail_parent.h"
 #include "jail_private.h"
 #include "text.h"
 
@@ -100,7 +99,7 @@ static _Noreturn void exec_child(const char *program, int directory, int control
 	_exit(127);
 }
 
-static int start(const char *program, unsigned long namespaces, struct jail *jail)
+static int start(const char *program, unsigned long namespaces, struct jail_process *process)
 {
 	AUTO_FREE char *path = strndup(program, (size_t)(basename(program) - program));
 	AUTO_CLOSE int directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -125,13 +124,11 @@ static int start(const char *program, unsigned long namespaces, struct jail *jai
 		errno = cause;
 		return -1;
 	}
-	jail->pid = pid;
-	jail->pidfd = fd_take(&pidfd);
-	jail->control = fd_take(&ours);
+	*process = (struct jail_process){ pid, fd_take(&pidfd), fd_take(&ours), 0 };
 	return 0;
 }
 
-int jail_spawn(const char *program, struct jail *jail, struct error *err)
+int jail_spawn(const char *program, struct jail_process *process, struct error *err)
 {
 	unsigned long all = 0;
 	struct stat file;
@@ -144,19 +141,19 @@ int jail_spawn(const char *program, struct jail *jail, struct error *err)
 	FOR_EACH (flag, clone_flags)
 		all |= *flag;
 	unsigned long namespaces = all;
-	int result = start(program, namespaces, jail);
+	int result = start(program, namespaces, process);
 	if (result < 0)
-		result = start(program, namespaces = allowed_namespaces(all), jail);
+		result = start(program, namespaces = allowed_namespaces(all), process);
 	/* A security module may grant a user namespace and then refuse to map ids into it. */
 	if (result < 0)
 		result = start(program,
 			       namespaces = allowed_namespaces(all & ~(unsigned long)CLONE_NEWUSER),
-			       jail);
+			       process);
 	if (result < 0)
 		return fail_errno(err, "cannot start %s", program);
 
 	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
 		if (namespaces & clone_flags[layer])
-			jail->layers |= BIT(layer);
+			process->layers |= BIT(layer);
 	return 0;
 }

@@ -34,7 +34,7 @@ static const char script[] =
 	"  -oPrintMotd=no -oLogLevel=ERROR '-oSubsystem=sftp internal-sftp' "
 	"\"-oSetEnv=$variables\"\n";
 
-static int generate(char *path, struct error *err)
+static int generate(const char *path, struct error *err)
 {
 	const char *const arguments[] = { "ssh-keygen", "-q",  "-t", "ed25519", "-N", "",
 					  "-C",		"vmm", "-f", path,	NULL };

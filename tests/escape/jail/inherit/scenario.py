@@ -3,7 +3,8 @@
 from jail import EVERY_PROGRAM, PARENTS
 
 PROBED = EVERY_PROGRAM
-WEAKNESS = [(parent, "vmm/jail/jail_spawn.c", "(char *[]){ NULL }", "environ") for parent in PARENTS]
+WEAKNESS = [(parent, "vmm/jail/jail_spawn.c", "(char *[]){ NULL }", "environ")
+            for parent in PARENTS]
 
 
 def judge(trial, probed, report):
