@@ -187,3 +187,23 @@ def test_a_guest_cannot_choose_the_directory_that_its_links_must_stay_in(vmm):
     for paths in ["/home/project"], ["project"], ["/home/project/d", "/project"]:
         assert b"b/project/d/up" not in stored.attempt(*paths, "--patch").stdout
     assert b"b/project/d/up" in stored.attempt("/project/", "--patch").stdout
+
+
+def test_a_link_is_left_out_of_a_patch_with_its_target(vmm):
+    kept = {"small": "x\n", "a-kept": Link("small")}
+    stored = stored_of(vmm, {}, within("work", {
+        **kept, "d/large": "x\n" * 4096, "a": Link("d/large"), "z": Link("d/large"),
+        "a-chain": Link("z"), "a-directory": Link("d"),
+        "HEAD": "ref: refs/heads/main\n", "a-withheld": Link("HEAD")}))
+    result = stored.attempt("/work", "--patch", "--max-size", "4K")
+    assert result.returncode == 125 and b"leaves out the link /work/a -> d/large" in result.stderr
+    result.returncode = 0
+    assert apply("git", result, 2) == kept
+
+
+def test_a_patch_whose_output_is_cut_has_no_link_to_what_was_cut(vmm):
+    empty = {f"m/{'x' * 200}{number}": "" for number in range(2500)}
+    stored = stored_of(vmm, {}, {"a": Link("z"), **empty, "z": "x\n"})
+    result = stored.attempt("--patch", "--max-size", "1K")
+    assert result.returncode == 125 and b"b/m/x" in result.stdout
+    assert b"b/z" not in result.stdout and b"120000" not in result.stdout

@@ -1,5 +1,6 @@
 #include "inert.h"
 
+#include <search.h>
 #include <string.h>
 
 #include "filter.h"
@@ -10,6 +11,23 @@
 
 #define OBJECT_ID_DIGITS 40
 #define MAX_SEARCHED_NAMES 256 /* for a file in a directory that a link leads to */
+
+static void *left_out; /* The paths that the patch leaves out, in a tree of tsearch(). */
+
+static int compare_paths(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+void inert_note_left_out(const char *path)
+{
+	must_have(tsearch(must_have(strdup(path)), &left_out, compare_paths));
+}
+
+static bool comes_out(const char *path)
+{
+	return filter_selects(path) && !tfind(path, &left_out, compare_paths);
+}
 
 static bool is_export(const struct change *change)
 {
@@ -142,7 +160,7 @@ static int search_entry(struct ext2_dir_entry *entry, int offset, int block_size
 	if (text_append(search->path, PATH_MAX, "/%.*s", ext2fs_dirent_name_len(entry),
 			entry->name) &&
 	    strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !git_is_dot_git(name) &&
-	    !git_is_signature(name) && filter_selects(search->path)) {
+	    !git_is_signature(name) && comes_out(search->path)) {
 		file_open(&file, search->side, entry->inode);
 		search->is_found = file_is(&file, S_IFREG);
 	}
@@ -178,7 +196,7 @@ static enum link_entry look_up(void *context, const char *below_top, char target
 
 	if (snprintf(path, sizeof(path), "%.*s%s%s", (int)tree->top_length, tree->link->path,
 		     *below_top ? "/" : "", below_top) >= PATH_MAX ||
-	    (*below_top && !filter_selects(path)) || !lookup_open(&sides[AFTER], path, &file))
+	    (*below_top && !comes_out(path)) || !lookup_open(&sides[AFTER], path, &file))
 		return LINK_TO_NOTHING;
 	if (file_is(&file, S_IFDIR)) {
 		lookup_open(&sides[BEFORE], path, &old);
@@ -239,7 +257,13 @@ const char *inert_judge(const struct change *change)
 	}
 	if (is_withheld_below_old_link(change))
 		return "below what was a link";
-	if (file_is(change->after, S_IFLNK) && is_withheld_as_link(change))
-		return "a link that does not resolve inside";
-	return NULL;
+	return inert_judge_link(change);
+}
+
+const char *inert_judge_link(const struct change *change)
+{
+	return !change->comparer->terms.verbatim && file_is(change->after, S_IFLNK) &&
+			       is_withheld_as_link(change)
+		       ? "a link that does not resolve inside"
+		       : NULL;
 }

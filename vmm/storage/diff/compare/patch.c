@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "inert.h"
+#include "lookup.h"
 
 #define MAX_TEXT_BYTES (8 * MIB)
 #define FIRST_LOOK_BYTES (8 * KIB)
@@ -14,6 +15,16 @@
 #define NO_BLOB "0000000000000000000000000000000000000000"
 
 static uint64_t spent_bytes;
+
+/*
+ * New links wait for the end of the patch. Only then is it known whether their targets are in it,
+ * and a patch that is cut short has no link without its target.
+ */
+static struct waiting_link {
+	char *path;
+	uint64_t differs;
+} * links;
+static size_t link_count;
 
 bool change_has_contents(const struct change *change)
 {
@@ -84,6 +95,11 @@ static unsigned git_mode(const struct file *file)
 	       : S_ISLNK(file->mode)	? S_IFLNK
 	       : file->mode & S_IXUSR	? S_IFREG | 0755
 					: S_IFREG | 0644;
+}
+
+static const struct file *if_in_git(const struct file *file)
+{
+	return git_mode(file) ? file : NULL;
 }
 
 struct deflation {
@@ -253,12 +269,10 @@ static bool can_be_written(const struct change *change, const struct file *old,
 	return true;
 }
 
-static void write_change(const struct change *change)
+/* HAZARD is from inert.h. A change that is not written gets a comment. */
+static void write_or_describe(const struct change *change, const char *hazard, bool is_written)
 {
-	const struct file *old = git_mode(change->before) ? change->before : NULL;
-	const struct file *new = git_mode(change->after) ? change->after : NULL;
-	const char *hazard = old || new ? inert_judge(change) : NULL;
-	bool is_written = !hazard && can_be_written(change, old, new);
+	const struct file *old = if_in_git(change->before), *new = if_in_git(change->after);
 	FILE *out = change->comparer->out;
 
 	if (!is_written || needs_comment(change)) {
@@ -274,11 +288,51 @@ static void write_change(const struct change *change)
 	} else if (is_written) {
 		write_file(change, old, new);
 	}
-	tell_change_is_written(out);
+	if (!is_written)
+		inert_note_left_out(change->path);
+}
+
+static void write_change(const struct change *change)
+{
+	const struct file *old = if_in_git(change->before), *new = if_in_git(change->after);
+	const char *hazard = old || new ? inert_judge(change) : NULL;
+	bool is_written = !hazard && can_be_written(change, old, new);
+
+	if (is_written && file_is(new, S_IFLNK)) {
+		links = must_grow(links, link_count, sizeof(*links));
+		links[link_count++] =
+			(struct waiting_link){ must_have(strdup(change->path)), change->differs };
+		return;
+	}
+	write_or_describe(change, hazard, is_written);
+	tell_change_is_written(change->comparer->out);
+}
+
+static void write_link(struct comparer *comparer, const struct waiting_link *link)
+{
+	AUTO_CLOSE_FILE struct file old, new;
+	bool has_old = lookup_open(&comparer->sides[BEFORE], link->path, &old);
+	const struct change change = { comparer,
+				       .path = link->path,
+				       .path_length = strlen(link->path),
+				       .before = has_old ? &old : NULL,
+				       .after = &new,
+				       .differs = link->differs };
+
+	if (!lookup_open(&comparer->sides[AFTER], link->path, &new) || !file_is(&new, S_IFLNK)) {
+		tell_damage(&comparer->sides[AFTER], link->path, EXT2_ET_DIR_CORRUPTED);
+		return;
+	}
+	const char *hazard = inert_judge_link(&change);
+	write_or_describe(&change, hazard, !hazard);
 }
 
 static void finish(struct comparer *comparer, const struct comparer_summary *summary)
 {
+	for (size_t i = 0; i < link_count; i++)
+		write_link(comparer, &links[i]);
+	/* They count as one change, since a link may lead through a later one. */
+	tell_change_is_written(comparer->out);
 	if (summary->is_ext4)
 		return;
 	fputs("# ", comparer->out);
