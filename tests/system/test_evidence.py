@@ -7,7 +7,7 @@ import random
 from datetime import datetime
 from pathlib import Path
 
-from harness import Sandbox, assert_refused, host
+from harness import Sandbox, assert_refused, host, wait_until
 
 # Independent of the diff: the guest's own account of its tree.
 ACCOUNT = r"""cd /work; find . -exec stat -c '%n %F %a %u %N' {} +
@@ -129,3 +129,18 @@ def test_a_run_that_is_cut_off_leaves_what_it_had_written(vmm):
     assert result.returncode == 125
     assert "b/note" in Path("crash/diff.patch").read_text()
     assert Path("crash/report.html").exists() and vmm.leftovers() == []
+
+
+def test_a_run_whose_caller_is_killed_leaves_all_its_evidence(vmm):
+    process = vmm.start_script("echo >/note; sync; echo ready; sleep 1000", "--evidence", "out")
+    process.kill()
+    wait_until(lambda: vmm.leftovers() == [])
+    assert "b/note" in Path("out/diff.patch").read_text()
+    assert "/note" in Path("out/report.html").read_text()
+    assert vmm.do("audit", "verify", "out/audit.jsonl").startswith("finished")
+
+
+def test_a_run_that_cannot_start_leaves_its_directory_for_the_next(vmm):
+    Path("kernel").write_bytes(bytes(1 << 16))
+    result = vmm.run("--evidence", "out", "--kernel", "kernel", "--", "true")
+    assert result.returncode == 125 and os.listdir("out") == [] and vmm.leftovers() == []

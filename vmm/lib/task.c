@@ -9,7 +9,6 @@
 #include "reply.h"
 #include "rpc.h"
 #include "status.h"
-#include "text.h"
 
 #define MAX_TIMINGS 16
 
@@ -18,8 +17,6 @@ struct vmm_task {
 	struct task_fds fds; /* Our ends. */
 
 	uint64_t id;
-	char sandbox[HOME_ID_LENGTH + 1 + HOME_NAME_MAX +
-		     1]; /* of a run: its id, a NUL and its name */
 	struct evidence evidence;
 
 	bool over, has_console;
@@ -35,9 +32,6 @@ static void note(struct vmm_task *task, const struct reply *reply)
 	if (reply->kind == REPLY_CONSOLE) {
 		free(task->console);
 		task->console = strdup(reply->text);
-	} else if (reply->kind == REPLY_ACCEPTED) {
-		text_append(task->sandbox, sizeof(task->sandbox), "%s", reply->text);
-		task->sandbox[HOME_ID_LENGTH] = '\0';
 	} else if (reply->kind == REPLY_STARTED) {
 		task->id = reply->value;
 	} else if (reply->kind == REPLY_CONSOLE_ATTACHED) {
@@ -61,6 +55,9 @@ static int await_news(struct vmm_task *task, struct error *err)
 
 	do {
 		if (rpc_receive(&task->rpc, err) < 0)
+			return -1;
+		if (reply->kind == REPLY_ACCEPTED &&
+		    evidence_start(&task->evidence, reply->text, task->rpc.helper.pidfd, err) < 0)
 			return -1;
 		note(task, reply);
 		task->over = reply_is_final(reply);
@@ -113,6 +110,7 @@ int task_begin(struct request request, struct api_listener listener, struct vmm_
 	rpc_init(&task->rpc, listener);
 	task->fds = TASK_FDS_NONE;
 	if (evidence_open(&task->evidence, run, err) < 0 || start(task, request, err) < 0) {
+		evidence_cancel(&task->evidence);
 		vmm_task_free(task);
 		return -1;
 	}
@@ -245,17 +243,14 @@ void vmm_task_kill(struct vmm_task *task)
 	send_control(task, (struct control){ .kind = CONTROL_KILL });
 }
 
-/* What the command has come to stands above a failure here. */
+/* If the command itself has failed, incomplete evidence is only a warning. */
 static void collect_evidence(struct vmm_task *task)
 {
-	const struct record run = { .id = task->sandbox,
-				    .config.name = task->sandbox + HOME_ID_LENGTH + 1 };
 	const struct api_listener *listener = &task->rpc.listener;
 	struct vmm_error failure;
 	struct error err;
 
-	if (task->evidence.directory >= 0 &&
-	    api_result(evidence_collect(&task->evidence, &run, &err), &err, &failure) < 0) {
+	if (api_result(evidence_wait(&task->evidence, &err), &err, &failure) < 0) {
 		if (!task->error.code && !task->rpc.reply.value)
 			task->error = failure;
 		else if (listener->warn)

@@ -1,4 +1,4 @@
-/* The request that vmm-diff serves. request.h says how it travels. */
+/* The requests that vmm-diff serves. request.h says how they travel. */
 #pragma once
 
 #include "request.h"
@@ -17,3 +17,16 @@ struct diff_request {
 };
 
 extern const struct request_type diff_request_type;
+
+/* Fills a run's directory of evidence, unless CONTROL_KILL comes before the caller hangs up. */
+struct evidence_request {
+	const char *id, *name; /* These identify the run's log. */
+	const char *draft;     /* The snapshot draft in which the supervisor leaves the root. */
+	uint64_t jail, verbatim;
+	struct {
+		int directory, draft;
+		int supervisor; /* A pidfd. */
+	} fds;
+};
+
+extern const struct request_type evidence_request_type;

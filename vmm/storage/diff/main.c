@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector.h"
 #include "comparison.h"
 #include "confine.h"
 #include "fd.h"
@@ -143,7 +144,11 @@ int main(void)
 	struct error err;
 
 	confine(CONFINE_PARENT);
-	helper_follow_caller(NULL);
-	reply_result(HELPER_CLIENT_FD, work(request.body, &err), &err);
+	if (request.type == &evidence_request_type) {
+		reply_result(HELPER_CLIENT_FD, collector_run(request.body, &err), &err);
+	} else {
+		helper_follow_caller(NULL);
+		reply_result(HELPER_CLIENT_FD, work(request.body, &err), &err);
+	}
 	return EXIT_SUCCESS;
 }
