@@ -1,44 +1,31 @@
-/* What a guest sends for a copy stays beneath its top, within its limit and free of set-id bits. */
+/*
+ * What a guest sends for a copy stays beneath its top, within its limit and free of set-id bits.
+ * The checker then reads whatever has been made.
+ */
 #include <fcntl.h>
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "broker.h"
+#include "checker.h"
 #include "fd.h"
 #include "fuzz.h"
-#include "git_index.h"
-#include "parcel.h"
-#include "tree.h"
+#include "staging_client.h"
+#include "staging_server.h"
 
 #define LIMIT_BYTES (64 * KIB)
 
 static uint64_t found_bytes;
-static int scratch;
+static struct staging_server server;
 
-static int remove_file(const char *path)
+void staging_exchange(struct staging_request *request, size_t size, struct staging_reply *reply)
 {
-	return broker_remove(scratch, path);
+	HOLDS(staging_serve(&server, request, size, reply) == 1);
 }
 
-static int link_file(const char *original, const char *path)
+static void ignore(void *context, const char *text)
 {
-	return broker_link(scratch, original, path);
-}
-
-static void ignore_failure(const struct error *why, bool is_over_limit)
-{
-	(void)why;
-	(void)is_over_limit;
-}
-
-static struct git_index as_index;
-
-static void read_as_index(const struct parcel *parcel, const struct stat *file, const void *data,
-			  size_t size)
-{
-	(void)parcel;
-	(void)file;
-	git_index_add(&as_index, data, size);
+	(void)context;
+	(void)text;
 }
 
 static int inspect(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -54,19 +41,26 @@ static int inspect(const char *path, const struct stat *status, int kind, struct
 
 void fuzz_one(struct input *input)
 {
-	static const struct parcel_broker broker = { remove_file, link_file, ignore_failure };
+	static const struct checker_config config = { .name = "out", .logged_source = "/" };
 	static struct parcel parcel;
 	AUTO_CLOSE int file = file_holding(take_rest(input)), directory = renew_scratch();
+	struct staging staging = { .fd = directory, .is_probed = true };
+	struct omissions omissions = { .warn = ignore };
+	struct inventory_summary summary;
 
 	memset(&parcel, 0, offsetof(struct parcel, buffer));
 	parcel.fd = file;
-	scratch = directory;
-	parcel.broker = &broker;
-	parcel.observe = read_as_index;
-	git_index_begin(&as_index, GIT_SHA1_BYTES);
+	parcel.parent = &staging_parent;
 	parcel.limit_bytes = LIMIT_BYTES;
-	parcel_unpack(&parcel, directory, "top", &problem);
+	server = (struct staging_server){ &staging, &omissions, .limit_bytes = LIMIT_BYTES };
+	staging_server_begin(&server);
+	parcel_unpack(&parcel, directory, STAGING_TOP, &problem);
 	found_bytes = 0;
 	nftw("scratch", inspect, 16, FTW_PHYS);
 	HOLDS(found_bytes <= LIMIT_BYTES);
+
+	server.place = &(struct parcel_place){ .directory = -1 };
+	check_staged_tree(&config, directory, &summary, &problem);
+	HOLDS(server.depth == 0);
+	staging_server_end(&server);
 }

@@ -182,8 +182,18 @@ def parcel():
             + head(4, b"o") + head(0),
             head(2) + head(5, b"s") + struct.pack("<IQ", 0xffffffff, 9000) + file
             + head(6, b"h", 2) + b"/s" + head(0),
-            head(1) + struct.pack("<I", 77) + b"DIRC" + struct.pack(">II60xH", 4, 1, 1) + b"\0a\0"
-            + bytes(4)]
+            head(2) + head(2, b".git") + head(1, b"index") + struct.pack("<I", 77) + b"DIRC"
+            + struct.pack(">II60xH", 4, 1, 1) + b"\0a\0" + bytes(4) + head(0) + head(0)]
+
+
+def staging():
+    """Each request is a kind, a number, the index of a name, and a payload."""
+    def requests(*pairs):
+        return b"".join(bytes([kind, 1, name, 2]) + b"hi" for kind, name in pairs)
+
+    return [bytes([choices]) + requests((5, 0), (0, 0), (1, 4), (2, 0), (7, 1), (6, 0), (4, 0))
+            + requests((5, 0), (9, 2), (10, 0), (5, 1), (13, 0), (6, 0), (15, 0), (16, 0))
+            for choices in range(4)]
 
 
 def proxy():
@@ -285,7 +295,7 @@ def main():
     os.chdir(top / "disks")
     make_disks()
     for maker in (agent, config, devices, diff, gateway_events, http, image, jail, kernel,
-                  packets, parcel, registry, proxy, serve, snapshot, stack, texts):
+                  packets, parcel, registry, proxy, serve, snapshot, stack, staging, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

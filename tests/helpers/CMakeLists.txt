@@ -76,6 +76,9 @@ set_target_properties(platform PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RP
 add_executable(rogue_unpacker rogue_unpacker.c)
 target_link_libraries(rogue_unpacker PRIVATE copy)
 
+add_executable(rogue_checker rogue_checker.c)
+target_link_libraries(rogue_checker PRIVATE copy)
+
 add_executable(rogue_comparer rogue_comparer.c)
 target_link_libraries(rogue_comparer PRIVATE comparer)
 

@@ -207,3 +207,16 @@ def test_a_patch_whose_output_is_cut_has_no_link_to_what_was_cut(vmm):
     result = stored.attempt("--patch", "--max-size", "1K")
     assert result.returncode == 125 and b"b/m/x" in result.stdout
     assert b"b/z" not in result.stdout and b"120000" not in result.stdout
+
+
+def test_a_checker_that_has_been_taken_over_reaches_nothing_outside_the_destination(vmm):
+    stored = stored_of(vmm, {}, {"file": "x\n", "link": Link(os.getcwd())})
+    plant(".", {"mine": "mine\n", "out/link": Link(".."), "write/kept": "x\n"})
+    rogue = vmm.with_rogue("rogue_checker", "vmm-check")
+    result = stored.attempt("--verbatim", "--export", "out", env=rogue)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert sorted(os.listdir("out")) == ["file", "link"]
+    assert Path("mine").read_text() == "mine\n" and not Path("config").exists()
+    result = stored.attempt("--export", "write", env=rogue)
+    assert result.returncode == 125 and b"malformed" in result.stderr
+    assert os.listdir("write") == ["kept"]

@@ -252,7 +252,8 @@ def test_a_copy_whose_time_is_up_leaves_no_cut_file_on_either_side(box, long_fil
 
 
 @pytest.mark.parametrize("act, call", [("setuid", "fchmod"), ("fifo", "mknodat"),
-                                       ("socket", "socket"), ("link", "linkat"), ("climb", None)])
+                                       ("socket", "socket"), ("link", "linkat"), ("seek", "lseek"),
+                                       ("climb", None)])
 def test_an_unpacker_that_has_been_taken_over_can_do_no_more(box, vmm, act, call):
     os.mkdir("out")
     os.chmod("out", 0o777)
@@ -263,6 +264,20 @@ def test_an_unpacker_that_has_been_taken_over_can_do_no_more(box, vmm, act, call
         violation = box.events("violation")[-1]
         assert violation["process"] == "unpacker" and f"{call}(" in violation["reason"]
     assert os.listdir("out") == ([] if call else ["climb"])
+
+
+@pytest.mark.parametrize("act, most", [("grow", MIB), ("grow-by-parent", 2 * MIB + 8192)])
+def test_an_unpacker_that_has_been_taken_over_cannot_fill_a_file_without_end(box, vmm, act, most):
+    box.vmm.attempt("cp", "--copy-limit=1M", f"box:/{act}", "out",
+                    env=vmm.with_rogue("rogue_unpacker", "vmm-unpack"))
+    assert MIB <= os.stat("out").st_size <= most
+
+
+def test_one_small_file_comes_out_with_no_listing_or_probe_of_its_destination(box):
+    box.vmm.do("cp", "box:/etc/group", ".", under=["strace", "-fyo", "trace"])
+    trace = Path("trace").read_text()
+    assert "vmm-check" in trace and '"probe"' not in trace and " linkat(" not in trace
+    assert not re.search(rf"getdents64\(\d+<{re.escape(os.getcwd())}>", trace)
 
 
 def test_a_run_copies_in_and_out_with_no_shell_and_no_tar(vmm):

@@ -8,10 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "broker.h"
+#include "checker.h"
+#include "destination.h"
 #include "fd.h"
 #include "merge.h"
-#include "screen.h"
+#include "staging_client.h"
+#include "staging_server.h"
 #include "text.h"
 #include "tree.h"
 
@@ -49,7 +51,8 @@ static void leave(void)
 	put_entry(PARCEL_END, "", 0, "");
 }
 
-static struct delivery delivery;
+static struct omissions omissions;
+static struct staging_server server;
 static char warnings[16 * KIB];
 static bool is_verbatim, fills_holes;
 static uint64_t skipped_before;
@@ -60,46 +63,47 @@ static void warn(void *context, const char *text)
 	text_append(warnings, sizeof(warnings), "%s\n", text);
 }
 
-static int remove_file(const char *path)
+void staging_exchange(struct staging_request *request, size_t count, struct staging_reply *reply)
 {
-	return broker_remove(delivery.staging.fd, path);
+	REQUIRE(staging_serve(&server, request, count, reply) == 1);
 }
 
-static int link_file(const char *original, const char *path)
-{
-	return broker_link(delivery.staging.fd, original, path);
-}
-
-static void report_failure(const struct error *why, bool is_over_limit)
-{
-	(void)is_over_limit;
-	omissions_fail(&delivery.omissions, why);
-}
-
-/* As vmm-copy does, but for the jail. */
+/* As vmm-copy does, but for the jails. */
 static int copy_out(const char *source, const char *destination, uint64_t limit_bytes)
 {
-	static const struct parcel_broker broker = { remove_file, link_file, report_failure };
 	static struct parcel parcel;
 	static struct parcel_place place;
+	static struct staging staging;
+	struct inventory_summary summary;
 
 	if (parcel_locate_safely(source, destination, &place, &problem) < 0)
 		return -1;
 	AUTO_CLOSE int stream = fd_holding(bytes, size), directory = place.directory;
+	struct checker_config config = { is_verbatim, place.needs_directory, .logged_source = "/" };
+	snprintf(config.source, sizeof(config.source), "%s", source);
 	lseek(stream, 0, SEEK_SET);
-	delivery = (struct delivery){ &place, source, is_verbatim, .omissions.warn = warn };
-	SUCCEEDS(staging_make(&delivery.staging, directory, &problem));
+	omissions = (struct omissions){ .warn = warn };
+	SUCCEEDS(staging_make(&staging, directory, &problem));
+	staging.is_probed = fills_holes;
 	warnings[0] = '\0';
 	parcel = (struct parcel){ .fd = stream,
-				  .broker = &broker,
+				  .parent = &staging_parent,
 				  .limit_bytes = limit_bytes,
-				  .skipped_bytes = skipped_before,
-				  .block_bytes = fills_holes ? 0 : delivery.staging.block_bytes };
+				  .skipped_bytes = skipped_before };
 	parcel_name_top(&parcel, source);
-	bool has_failed = parcel_unpack(&parcel, delivery.staging.fd, STAGING_TOP, &problem) < 0 ||
-			  screen(&delivery, &problem) < 0 || merge(&delivery, &problem) < 0;
-	staging_remove(&delivery.staging);
-	return has_failed ? -1 : omissions_conclude(&delivery.omissions, &problem);
+	server = (struct staging_server){ &staging, &omissions, .limit_bytes = limit_bytes };
+	staging_server_begin(&server);
+	bool has_failed = parcel_unpack(&parcel, staging.fd, STAGING_TOP, &problem) < 0;
+	staging_server_end(&server);
+	server.place = &place;
+	staging_server_begin(&server);
+	has_failed = has_failed ||
+		     destination_describe(&place, staging.name, &config, &problem) < 0 ||
+		     check_staged_tree(&config, staging.fd, &summary, &problem) < 0 ||
+		     merge(staging.fd, &place, &omissions, &problem) < 0;
+	staging_server_end(&server);
+	staging_remove(&staging);
+	return has_failed ? -1 : omissions_conclude(&omissions, &problem);
 }
 
 /* Replaces the parcel by one of PATH. */
@@ -439,7 +443,7 @@ TEST(a_link_does_not_lead_to_what_is_already_at_the_destination)
 	}
 	leave();
 	FAILS_WITH(copy_out("/tree/.", ".", MIB), "replace theirs, which is a symbolic link");
-	REQUIRE(count_names(".") == 3 && delivery.omissions.withheld == 6);
+	REQUIRE(count_names(".") == 3 && omissions.withheld == 6);
 	CONTAINS(warnings, "/tree/./3 is left out");
 	ck_assert_str_eq(contents_of("keys/id"), "mine");
 }
@@ -518,13 +522,54 @@ TEST(the_next_copy_removes_what_a_killed_one_has_left_but_not_what_is_in_use)
 	SUCCEEDS(staging_make(&killed, here, &problem));
 	REQUIRE(kill(killed.cleaner, SIGKILL) == 0 && waitpid(killed.cleaner, NULL, 0) > 0);
 	close(killed.fd);
-	REQUIRE(count_names(".") == 2);
+	REQUIRE(count_names(busy.name) == 2);
 	put_entry(PARCEL_FILE, "", 0644, "x");
 	SUCCEEDS(copy_out("/file", ".", MIB));
-	REQUIRE(count_names(".") == 2 && access(busy.name, F_OK) == 0);
+	REQUIRE(count_names(".") == 2 && count_names(busy.name) == 1);
+	SUCCEEDS(mkdirat(busy.fd, "still usable", 0700));
 
 	close(busy.fd);
 	REQUIRE(waitpid(busy.cleaner, NULL, 0) > 0 && count_names(".") == 1);
+}
+
+TEST(a_copy_is_not_merged_into_its_own_staging_directory_nor_stopped_by_a_file_of_that_name)
+{
+	struct staging staging;
+
+	enter_scratch_directory();
+	AUTO_CLOSE int here = tree_open(AT_FDCWD, ".");
+	SUCCEEDS(staging_make(&staging, here, &problem));
+	staging_remove(&staging);
+	enter("");
+	enter(staging.name);
+	put_entry(PARCEL_FILE, "planted", 0644, "x");
+	leave();
+	leave();
+	FAILS_WITH(copy_out("/tree/.", ".", MIB), "cannot copy into .vmm-cp-");
+	REQUIRE(count_names(".") == 0);
+
+	write_file(staging.name, "mine");
+	SUCCEEDS(copy_out("/tree", "out", MIB));
+	REQUIRE(count_names(".") == 2 && !strcmp(contents_of(staging.name), "mine"));
+}
+
+TEST(entries_that_their_owner_may_not_read_are_checked_and_keep_their_modes_and_times)
+{
+	enter_scratch_directory();
+	enter("");
+	put_entry(PARCEL_DIRECTORY, "closed", 0, "");
+	put_entry(PARCEL_FILE, "file", 0, "x");
+	put_entry(PARCEL_LINK, "link", 0777, "/etc/passwd");
+	leave();
+	leave();
+	for (int i = 0; i < 2; i++) {
+		SUCCEEDS(copy_out("/tree/.", "out", MIB));
+		REQUIRE(mode_of("out/closed") == S_IFDIR);
+		REQUIRE(i || status_of("out/closed").st_mtime == 1000);
+	}
+	SUCCEEDS(chmod("out/closed", 0700));
+	REQUIRE(count_names("out/closed") == 1 && mode_of("out/closed/file") == S_IFREG);
+	REQUIRE(status_of("out/closed/file").st_atime == 0);
 }
 
 TEST(the_deepest_tree_is_merged_within_the_usual_limit_of_descriptors)

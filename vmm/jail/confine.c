@@ -59,7 +59,7 @@ void confine(enum confinement confinement)
 	if (confinement == CONFINE_OFFLINE)
 		prctl(PR_SET_DUMPABLE, 0);
 	if (confinement == CONFINE_READ_ONLY)
-		jail_enter_landlock(true, -1);
+		jail_enter_landlock(true, -1, false);
 	/* Without the flag, kernels before 5.16 slow the process with mitigations of Spectre. */
 	syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
 		confinements[confinement].filter);

@@ -57,6 +57,7 @@ struct jail_limits {
 	uint64_t file_bytes; /* No file grows past this size. */
 	int root; /* The directory that becomes its root, where it may make files; or -1. */
 	uint64_t memory_bytes; /* The limit on its address space, or 0 for none. */
+	bool is_root_read_only; /* It may read the files in its root, and not make any. */
 };
 
 /* Allows a system call, either always or when one of its arguments has certain bits. */

@@ -103,7 +103,7 @@ int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, str
 		return fail_errno(err, "cannot set resource limits");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
 		return fail_errno(err, "cannot set no_new_privs");
-	if (jail_enter_landlock(false, limits->root))
+	if (jail_enter_landlock(false, limits->root, limits->is_root_read_only))
 		setup->layers |= BIT(JAIL_LANDLOCK);
 	return follow_parent() < 0 ? fail_errno(err, "cannot follow the parent process") : 0;
 }

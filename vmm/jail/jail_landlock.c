@@ -6,19 +6,19 @@
 #include "fd.h"
 #include "jail_private.h"
 
-static bool allow_making_files(int ruleset, int directory)
+static bool allow_root(int ruleset, int root, bool is_read_only)
 {
-	const struct landlock_path_beneath_attr rule = { LANDLOCK_ACCESS_FS_WRITE_FILE |
-								 LANDLOCK_ACCESS_FS_READ_DIR |
-								 LANDLOCK_ACCESS_FS_MAKE_REG |
-								 LANDLOCK_ACCESS_FS_MAKE_DIR |
-								 LANDLOCK_ACCESS_FS_MAKE_SYM,
-							 directory };
+	const uint64_t making = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
+				LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_SYM;
+	const struct landlock_path_beneath_attr rule = {
+		LANDLOCK_ACCESS_FS_READ_DIR | (is_read_only ? LANDLOCK_ACCESS_FS_READ_FILE : making),
+		root
+	};
 
 	return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-bool jail_enter_landlock(bool may_read, int root)
+bool jail_enter_landlock(bool may_read, int root, bool is_root_read_only)
 {
 	/* The rights of each ABI version. Older systems' headers have names for only some. */
 	static const struct rights {
@@ -39,6 +39,6 @@ bool jail_enter_landlock(bool may_read, int root)
 								    LANDLOCK_ACCESS_FS_READ_DIR) };
 	AUTO_CLOSE int ruleset =
 		(int)syscall(SYS_landlock_create_ruleset, &denied, sizeof(denied), 0);
-	return ruleset >= 0 && (root < 0 || allow_making_files(ruleset, root)) &&
+	return ruleset >= 0 && (root < 0 || allow_root(ruleset, root, is_root_read_only)) &&
 	       syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
 }

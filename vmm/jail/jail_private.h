@@ -55,10 +55,11 @@ void jail_reap(struct jail *jail);
 int jail_isolate(struct jail_setup *setup, const struct jail_limits *limits, struct error *err);
 
 /*
- * Denies all that Landlock can, except to make files under ROOT, if that is not -1. With MAY_READ,
- * it denies only to change and to run files. Returns false if the host has no Landlock.
+ * Denies all that Landlock can, except to make files under ROOT, or else only to read them, if ROOT
+ * is not -1. With MAY_READ, it denies only to change and to run files. Returns false if the host
+ * has no Landlock.
  */
-bool jail_enter_landlock(bool may_read, int root);
+bool jail_enter_landlock(bool may_read, int root, bool is_root_read_only);
 
 /*
  * Filters every thread. A forbidden call stops its thread and shows on *LISTENER. If the host has

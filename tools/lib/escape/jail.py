@@ -16,7 +16,7 @@ IS_DONE = SETTINGS.size
 PROBE_BYTES = 1 << 17
 
 EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
-                 "vmm-unpack", "vmm-port"]
+                 "vmm-unpack", "vmm-check", "vmm-port"]
 PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy", "vmm-serve"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
                  for parent in PARENTS]
@@ -63,7 +63,7 @@ class JailTrial(Trial):
             self.create("box")
         if program == "vmm-compare":
             self.attempt("diff", "box")
-        elif program == "vmm-unpack":
+        elif program in ("vmm-unpack", "vmm-check"):
             self.attempt("cp", "box:/etc/passwd", "copy")
         elif program == "vmm-port":
             self.visit_port()

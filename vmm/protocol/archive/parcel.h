@@ -58,12 +58,15 @@ struct parcel_tally {
 };
 
 /*
- * What the unpacker of a hostile parcel asks of its parent, since its jail lets it neither remove
- * nor link. The paths are from the top. The first two return -1 with errno.
+ * What the unpacker of a hostile parcel asks of its parent, since its jail lets it neither remove,
+ * link nor seek. The paths are from the top. Those that return -1 leave an errno.
  */
-struct parcel_broker {
+struct parcel_parent {
 	int (*remove)(const char *path);
-	int (*link)(const char *original, const char *path);
+	int (*select)(const char *path); /* Chooses the file that the next two act on. */
+	int (*link)(const char *path);
+	int (*write)(uint64_t offset, const uint8_t *data, size_t size);
+	uint64_t (*hole_bytes)(void); /* A hole saves whole blocks of this size, or nothing if 0. */
 	void (*report_failure)(const struct error *why, bool is_over_limit);
 };
 
@@ -73,27 +76,22 @@ struct parcel {
 	const char *const *exclude; /* normalized patterns */
 	bool broken;		    /* the stream itself failed: the other end knows why */
 	struct parcel_tally tally;
-	struct failures failures; /* the entries that were passed over, unless there is a broker */
-	/*
-	 * If it is set, it hears each file's bytes, with NULL for a hole, and then of none. When
-	 * unpacking, FILE is NULL, and a file that is taken back ends with a hole.
-	 */
+	struct failures failures; /* the entries that were passed over, unless there is a parent */
+
+	/* For packing. If `observe` is set, it gets each file's bytes, as inventory_add() does. */
 	void (*observe)(const struct parcel *parcel, const struct stat *file, const void *data,
 			size_t size);
-
-	/* For packing. */
 	bool is_plain;	       /* the other end knows neither holes nor hard links */
 	size_t pipe_bytes;     /* its capacity, when last seen */
 	struct inodes *linked; /* the first path of each file that has more names */
 
-	/* For unpacking. With a broker there is a limit, no set-id bit, and nothing is replaced. */
-	const struct parcel_broker *broker;
+	/* For unpacking. With a parent there is a limit, no set-id bit, and nothing is replaced. */
+	const struct parcel_parent *parent;
 	mode_t umask;
 	bool refused;	   /* the fault is the parcel's */
 	bool is_too_large; /* it was given up for that, and what has been made is whole */
 	uint64_t limit_bytes, spent_bytes, skipped_bytes;
-	uint64_t block_bytes; /* a hole saves whole blocks of this size; with 0, it saves nothing */
-	int top;	      /* the top directory, once it is open */
+	int top; /* the top directory, once it is open */
 
 	char path[2 * PATH_MAX]; /* of the entry at hand, at the source */
 	size_t top_length;	 /* of the part of that which leads to the top */
@@ -144,3 +142,6 @@ void parcel_leave_out(struct parcel *parcel);
 const char *parcel_inner_path(const struct parcel *parcel);
 
 bool parcel_is_excluded(const struct parcel *parcel);
+
+/* Whether NAME can be the name of an entry in a directory. */
+bool parcel_is_component(const char *name);

@@ -81,7 +81,7 @@ static int cannot_write(const struct parcel *parcel, struct error *err)
 
 static int check_room(struct parcel *parcel, uint64_t size, struct error *err)
 {
-	if (!parcel->broker || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
+	if (!parcel->parent || range_fits(parcel->spent_bytes, size, parcel->limit_bytes))
 		return 0;
 	parcel->is_too_large = true;
 	return fail(err, "the copy passes its limit of %lu bytes at %s; see `--copy-limit`",
@@ -100,7 +100,7 @@ static int spend(struct parcel *parcel, uint64_t size, struct error *err)
 static int skip(struct parcel *parcel, uint64_t size, struct error *err)
 {
 	parcel->skipped_bytes += size;
-	if (!parcel->broker || parcel->skipped_bytes <= PARCEL_MAX_SKIPPED_BYTES)
+	if (!parcel->parent || parcel->skipped_bytes <= PARCEL_MAX_SKIPPED_BYTES)
 		return 0;
 	parcel->is_too_large = true;
 	return fail(err, "the copy was given up at %s, after %lu GiB that it could not keep",
@@ -112,8 +112,8 @@ static int pass_over(struct parcel *parcel, struct entry *entry, const struct er
 {
 	if (!entry->depth)
 		return -1;
-	if (parcel->broker)
-		parcel->broker->report_failure(err, parcel->is_too_large);
+	if (parcel->parent)
+		parcel->parent->report_failure(err, parcel->is_too_large);
 	else
 		failures_add(&parcel->failures, err);
 	parcel->is_too_large = false;
@@ -135,7 +135,7 @@ static void get_times(const struct parcel_header *header, struct timespec times[
 
 static int set_attributes(const struct parcel *parcel, int fd, const struct parcel_header *header)
 {
-	mode_t kept = parcel->broker ? ACCESSPERMS | S_ISVTX : ALLPERMS;
+	mode_t kept = parcel->parent ? ACCESSPERMS | S_ISVTX : ALLPERMS;
 	struct timespec times[2];
 
 	get_times(header, times);
@@ -149,16 +149,10 @@ static int set_attributes(const struct parcel *parcel, int fd, const struct parc
 struct file {
 	struct entry *entry;
 	struct new_file draft;
+	bool has_hole;
 	uint64_t spent_before;
 	uint64_t written, size; /* what lies between these is a hole */
 };
-
-static void observe(const struct parcel *parcel, const struct file *file, const void *data,
-		    size_t size)
-{
-	if (parcel->observe && file->draft.fd >= 0)
-		parcel->observe(parcel, NULL, data, size);
-}
 
 /* A hostile parcel's files are made in a new directory that nobody sees, so they need no draft. */
 static int open_file(struct parcel *parcel, struct file *file, struct error *err)
@@ -168,7 +162,7 @@ static int open_file(struct parcel *parcel, struct file *file, struct error *err
 	if (entry->header.kind == PARCEL_SPARSE_FILE &&
 	    check_room(parcel, entry->header.size, err) < 0)
 		return -1;
-	if (parcel->broker)
+	if (parcel->parent)
 		file->draft.fd = openat(entry->parent, entry->name,
 					O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	else
@@ -183,13 +177,11 @@ static int discard_file(struct parcel *parcel, struct file *file, struct error *
 
 	if (file->draft.fd < 0)
 		return 0;
-	observe(parcel, file, NULL, 1);
-	observe(parcel, file, NULL, 0);
 	fd_close(&file->draft.fd);
 	parcel->skipped_bytes += parcel->spent_bytes - file->spent_before;
 	parcel->spent_bytes = file->spent_before;
 	new_file_discard(&file->draft);
-	if (!parcel->broker || !file->entry->depth || (path && parcel->broker->remove(path) == 0))
+	if (!parcel->parent || !file->entry->depth || (path && parcel->parent->remove(path) == 0))
 		return 0;
 	parcel->broken = parcel->is_too_large = false;
 	return fail(err, "cannot remove the unfinished copy of %s", parcel->path);
@@ -200,18 +192,36 @@ static int give_up_file(struct parcel *parcel, struct file *file, struct error *
 	return discard_file(parcel, file, err) < 0 ? -1 : pass_over(parcel, file->entry, err);
 }
 
+/* Writes at the end of the file, which is past a HOLE if that is not 0. */
+static int write_at_end(const struct parcel *parcel, struct file *file, uint64_t hole,
+			const void *data, size_t size)
+{
+	if (hole && !parcel->parent && lseek(file->draft.fd, (off_t)file->size, SEEK_SET) < 0)
+		return -1;
+	if (hole && parcel->parent && !file->has_hole) {
+		const char *path = parcel_inner_path(parcel);
+
+		errno = ENAMETOOLONG;
+		if (!path || parcel->parent->select(path) < 0)
+			return -1;
+		file->has_hole = true;
+	}
+	return file->has_hole ? parcel->parent->write(file->size, data, size)
+			      : fd_write_all(file->draft.fd, data, size);
+}
+
 /* Of the hole before these bytes, only the blocks that it wholly covers are free. */
 static int append(struct parcel *parcel, struct file *file, const void *data, size_t size,
 		  struct error *err)
 {
-	uint64_t hole = file->size - file->written, block = parcel->block_bytes;
+	uint64_t hole = file->size - file->written;
+	uint64_t block = hole && parcel->parent ? parcel->parent->hole_bytes() : 0;
 	uint64_t first = block ? align_up(file->written, block) : 0;
 	uint64_t last = block ? align_down(file->size, block) : 0;
 
 	if (spend(parcel, hole - (last > first ? last - first : 0) + size, err) < 0)
 		return -1;
-	if ((hole && lseek(file->draft.fd, (off_t)file->size, SEEK_SET) < 0) ||
-	    fd_write_all(file->draft.fd, data, size) < 0)
+	if (write_at_end(parcel, file, hole, data, size) < 0)
 		return cannot_write(parcel, err);
 	file->written = file->size += size;
 	return 0;
@@ -221,8 +231,6 @@ static int add_hole(struct parcel *parcel, struct file *file, uint64_t size, str
 {
 	if (!range_fits(file->size, size, INT64_MAX))
 		return malformed(parcel, "an impossible size", err);
-	if (size)
-		observe(parcel, file, NULL, size);
 	file->size += size;
 	return skip(parcel, sizeof(size) + sizeof(uint32_t), err);
 }
@@ -243,7 +251,7 @@ static size_t measure_run(const uint8_t *data, size_t size, uint64_t offset, boo
 /* A plain file has zeros in place of its holes. On the host, they become holes again. */
 static int take_chunk(struct parcel *parcel, struct file *file, size_t size, struct error *err)
 {
-	bool finds_holes = parcel->broker && file->entry->header.kind == PARCEL_FILE;
+	bool finds_holes = parcel->parent && file->entry->header.kind == PARCEL_FILE;
 
 	for (size_t piece; size; size -= piece, parcel->start += piece) {
 		if (fill(parcel, 1, err) < 0)
@@ -254,7 +262,6 @@ static int take_chunk(struct parcel *parcel, struct file *file, size_t size, str
 
 		if (finds_holes)
 			piece = zeros ?: measure_run(data, piece, file->size, false);
-		observe(parcel, file, data, piece);
 		if (zeros || file->draft.fd < 0) {
 			file->size += piece;
 			if (skip(parcel, piece, err) < 0)
@@ -298,9 +305,8 @@ static int finish_file(struct parcel *parcel, struct file *file, struct error *e
 			return -1;
 	}
 	if (set_attributes(parcel, file->draft.fd, &file->entry->header) < 0 ||
-	    (!parcel->broker && new_file_commit(&file->draft, file->entry->name) < 0))
+	    (!parcel->parent && new_file_commit(&file->draft, file->entry->name) < 0))
 		return cannot_write(parcel, err);
-	observe(parcel, file, NULL, 0);
 	fd_close(&file->draft.fd);
 	return 0;
 }
@@ -325,7 +331,7 @@ static int make_symlink(const struct parcel *parcel, const struct entry *entry, 
 {
 	struct timespec times[2];
 
-	if ((parcel->broker ? symlinkat : new_file_symlink)(target, entry->parent, entry->name) < 0)
+	if ((parcel->parent ? symlinkat : new_file_symlink)(target, entry->parent, entry->name) < 0)
 		return -1;
 	get_times(&entry->header, times);
 	return utimensat(entry->parent, entry->name, times, AT_SYMLINK_NOFOLLOW);
@@ -339,8 +345,8 @@ static int make_hard_link(const struct parcel *parcel, const struct entry *entry
 
 	if (!path)
 		return errno = ENAMETOOLONG, -1;
-	if (parcel->broker)
-		return parcel->broker->link(original, path);
+	if (parcel->parent)
+		return parcel->parent->select(original) < 0 ? -1 : parcel->parent->link(path);
 	if (fstatat(parcel->top, original + 1, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
 	/* If the original could not be written, an older file may be in its place. */
@@ -369,7 +375,7 @@ static int unpack_link(struct parcel *parcel, struct entry *entry, struct error 
 
 static int unpack_entry(struct parcel *parcel, struct entry *entry, struct error *err);
 
-static bool is_component(const char *name)
+bool parcel_is_component(const char *name)
 {
 	return name[0] && !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
@@ -381,7 +387,7 @@ static int unpack_children(struct parcel *parcel, int directory, unsigned depth,
 		if (child.header.kind == PARCEL_END)
 			return 0;
 		size_t mark = parcel_descend(parcel, child.name);
-		if (!is_component(child.name))
+		if (!parcel_is_component(child.name))
 			return malformed(parcel, "a name that is no file's", err);
 		child.parent = parcel_is_excluded(parcel) ? SKIPPED : directory;
 		if (unpack_entry(parcel, &child, err) < 0)
@@ -403,7 +409,7 @@ static int unpack_directory(struct parcel *parcel, struct entry *entry, struct e
 		is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
 		/* One that was there already keeps its mode, and may be a link, as /bin often is.
 		 */
-		if (is_new || (errno == EEXIST && !parcel->broker))
+		if (is_new || (errno == EEXIST && !parcel->parent))
 			fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (fd < 0 && pass_over_errno(parcel, entry, err) < 0)
 			return -1;

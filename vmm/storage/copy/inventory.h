@@ -1,43 +1,55 @@
-/* The SHA-256 of each file of a copy, for the sandbox's log. */
+/* Hashes each file of a copy with SHA-256, for the sandbox's log. */
 #pragma once
 
 /* EVP would load a provider, which takes longer than most copies. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
+#include <sys/stat.h>
 
-#include "parcel.h"
-#include "supervisor_protocol.h"
+#include "error.h"
 
-/* The most zeros that are hashed for the holes of one copy. */
-#define INVENTORY_MAX_HOLE_BYTES (4 * GIB)
+#define INVENTORY_MAX_HOLE_BYTES \
+	(4 * GIB) /* The most zeros that are hashed for one copy's holes. */
+#define INVENTORY_PATH_BYTES 512
+#define INVENTORY_HEX_BYTES (2 * SHA256_DIGEST_LENGTH + 1)
 
-/* It starts out as zero but for its first member, and is never freed. */
+struct inventory_file {
+	struct inventory_digest {
+		uint8_t hash[SHA256_DIGEST_LENGTH];
+		uint64_t size;
+		uint64_t lacks_holes; /* The hash is of the data alone. */
+	} digest;
+	char path[INVENTORY_PATH_BYTES];
+};
+
+struct inventory_summary {
+	uint64_t files, bytes;
+	uint8_t hash[SHA256_DIGEST_LENGTH];
+};
+
 struct inventory {
-	uint64_t
-		hole_budget_bytes; /* a file whose holes pass what is left is hashed without them */
+	/* A file whose holes exceed what is left of this is hashed without them. */
+	uint64_t hole_budget_bytes;
+	/* It gets each of the first files, as many as the log lists. */
+	void (*list_file)(const struct inventory_file *file);
 
+	/* The rest starts as zero. */
 	SHA256_CTX file;
 	bool is_in_file, skips_holes, has_skipped;
-	bool is_short; /* of memory */
+	bool is_out_of_memory;
 	uint64_t file_bytes, total_bytes;
 	size_t count, capacity;
 	uint8_t (*hashes)[SHA256_DIGEST_LENGTH];
-	struct inodes *linked; /* the files that have more names, and need no second hash */
-	const char *const *lines;
+	struct inodes *linked; /* The digests of the files that have several names. */
 };
 
-/* The next bytes of the FILE at PATH, with NULL for a hole; or with none, its end. */
+/* Adds the next bytes of the FILE at PATH, with NULL for a hole. A SIZE of 0 ends the file. */
 void inventory_add(struct inventory *inventory, const char *path, const struct stat *file,
 		   const void *data, size_t size);
 
-/* All the files of a tree that is ours, whatever their modes. SOURCE is what to call it. */
-int inventory_add_tree(struct inventory *inventory, int parent, const char *name,
-		       const char *source, struct error *err);
+/* Also frees the inventory. */
+int inventory_sum_up(struct inventory *inventory, struct inventory_summary *summary,
+		     struct error *err);
 
-/* Has it logged for COPY's task. A sandbox that has gone is no failure. */
-int inventory_send(struct inventory *inventory, const struct copy_request *copy, uint64_t task,
-		   struct error *err);
-
-/* In place of that, or after it, for a copy that has not been wholly delivered. */
-void inventory_send_failure(const struct copy_request *copy, uint64_t task, enum copy_cause cause,
-			    const struct error *why);
+/* Returns TEXT. */
+char *inventory_to_hex(const uint8_t *hash, char text[INVENTORY_HEX_BYTES]);

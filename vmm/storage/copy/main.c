@@ -10,21 +10,20 @@
 #include "api.h"
 #include "clock.h"
 #include "confine.h"
+#include "copy_log.h"
 #include "exclude.h"
+#include "extraction.h"
 #include "fd.h"
 #include "helper.h"
-#include "inventory.h"
 #include "merge.h"
 #include "reply.h"
-#include "screen.h"
 #include "text.h"
-#include "unpacker.h"
 
 #define DEFAULT_LIMIT_BYTES (4 * GIB)
-#define UNPACKER_GRACE_MS 10000 /* after the time limit, at which its stream ends */
-#define MAX_LINKS 40		/* as in Linux */
+#define GRACE_MS 10000 /* after the time limit, at which its stream ends */
+#define MAX_LINKS 40   /* as in Linux */
 
-static struct inventory inventory;
+static struct inventory inventory = { INVENTORY_MAX_HOLE_BYTES, .list_file = copy_log_add_file };
 
 static void warn(void *context, const char *message)
 {
@@ -73,7 +72,7 @@ static int await_guest(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
-static void take_stock(const struct parcel *parcel, const struct stat *file, const void *data,
+static void hash_piece(const struct parcel *parcel, const struct stat *file, const void *data,
 		       size_t size)
 {
 	inventory_add(&inventory, parcel->path, file, data, size);
@@ -84,6 +83,7 @@ static int copy_in(struct copy_request *request, struct error *err)
 	static struct parcel parcel;
 	const char *source = request->copy.source;
 	struct vmm_task *task;
+	struct inventory_summary summary;
 	struct error guests;
 	struct stat status;
 
@@ -97,11 +97,12 @@ static int copy_in(struct copy_request *request, struct error *err)
 		return -1;
 	parcel.exclude = request->copy.exclude;
 	parcel.is_plain = strcmp(task_start_text(task), REPLY_KEEPS_HOLES) != 0;
-	parcel.observe = take_stock;
-	inventory.hole_budget_bytes = INVENTORY_MAX_HOLE_BYTES;
+	parcel.observe = hash_piece;
 	int result = parcel_pack(&parcel, source, err);
 	/* What has been sent is in the guest, even if the rest has failed. */
-	if (inventory_send(&inventory, request, vmm_task_id(task), result < 0 ? &guests : err) < 0)
+	struct error *log_err = result < 0 ? &guests : err;
+	if (inventory_sum_up(&inventory, &summary, log_err) < 0 ||
+	    copy_log_send(request, vmm_task_id(task), &summary, log_err) < 0)
 		result = -1;
 	fd_close(&parcel.fd);
 	if (await_guest(task, &guests) < 0 && (result == 0 || parcel.broken)) {
@@ -117,24 +118,23 @@ static int copy_in(struct copy_request *request, struct error *err)
 /* One request to the guest for what is at the source. */
 struct attempt {
 	struct copy_request request;
-	struct unpacker_order order;
+	struct unpacker_config config;
 	struct vmm_task *task;
-	struct unpacker_report report;
+	struct unpack_result unpacked;
 };
 
-static int refuse(const struct unpacker_report *report, struct error *err)
+static int refuse(const struct unpack_result *unpacked, struct error *err)
 {
-	bool is_ours = report->verdict == UNPACKER_FAILED || report->verdict == UNPACKER_CAUGHT;
+	bool is_ours = unpacked->outcome == UNPACK_FAILED;
 
-	return fail_as(err, is_ours ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%s", report->err.text);
+	return fail_as(err, is_ours ? VMM_ERROR_HOST : VMM_ERROR_GUEST, "%s", unpacked->text);
 }
 
-static int receive(struct attempt *attempt, struct delivery *delivery, struct error *err)
+static int receive(struct attempt *attempt, struct extraction *extraction, struct error *err)
 {
 	const struct vmm_copy *copy = &attempt->request.copy;
-	uint64_t timeout_ms = copy->timeout_ms
-				      ? MAX(copy->timeout_ms + UNPACKER_GRACE_MS, copy->timeout_ms)
-				      : UINT64_MAX;
+	uint64_t timeout_ms =
+		copy->timeout_ms ? MAX(copy->timeout_ms + GRACE_MS, copy->timeout_ms) : UINT64_MAX;
 
 	if (attempt->task)
 		vmm_task_free(attempt->task);
@@ -146,19 +146,18 @@ static int receive(struct attempt *attempt, struct delivery *delivery, struct er
 	helper_hold_signals(SIG_BLOCK);
 	if (stream < 0)
 		return -1;
-	snprintf(attempt->order.source, sizeof(attempt->order.source), "%s", copy->source);
-	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, clock_after_ms(timeout_ms),
-					  delivery };
-	unpacker_run(&attempt->order, &job, &attempt->report);
+	snprintf(attempt->config.source, sizeof(attempt->config.source), "%s", copy->source);
+	extraction_unpack(extraction, &attempt->config, stream, clock_after_ms(timeout_ms),
+			  &attempt->unpacked);
 	return 0;
 }
 
 /* What the guest has to say of a parcel that it has sent whole. Its silence changes nothing. */
-static int hear_guest(struct vmm_task *task, struct error *err)
+static int await_complaint(struct vmm_task *task, struct error *err)
 {
 	struct pollfd end = { .fd = vmm_task_fd(task), .events = POLLIN };
 
-	return poll(&end, 1, UNPACKER_GRACE_MS) > 0 && await_guest(task, err) < 0 &&
+	return poll(&end, 1, GRACE_MS) > 0 && await_guest(task, err) < 0 &&
 			       err->code == VMM_ERROR_INVALID
 		       ? -1
 		       : 0;
@@ -173,32 +172,45 @@ static int await_cause(struct vmm_task *task, struct error *err)
 	return result;
 }
 
-/*
- * A link that is asked for by name is followed by asking the guest for its target. So the log has
- * the path that was really read, and an agent of any age will do.
- */
-static int receive_through_links(struct attempt *attempt, struct delivery *delivery,
-				 struct error *err)
+static bool follow_link(struct vmm_copy *copy, const char *target)
 {
 	static char path[PATH_MAX];
+	const char *slash = strrchr(copy->source, '/');
+	int kept = slash && target[0] != '/' ? (int)(slash + 1 - copy->source) : 0;
+	char next[PATH_MAX] = "";
+
+	if (!target[0] || !text_append(next, sizeof(next), "%.*s%s", kept, copy->source, target))
+		return false;
+	copy->source = memcpy(path, next, sizeof(path));
+	return true;
+}
+
+/*
+ * A link that is asked for by name is followed by asking the guest for its target. So the log has
+ * the path that was really read, and an agent of any age will do. The guest is also asked again
+ * if the destination turns out to have no hard links.
+ */
+static int receive_through_links(struct attempt *attempt, struct extraction *extraction,
+				 struct error *err)
+{
 	struct vmm_copy *copy = &attempt->request.copy;
 	uint64_t began_ms = clock_now_ns() / NS_PER_MS, timeout_ms = copy->timeout_ms;
 
-	attempt->request.flags = delivery->staging.has_hard_links ? 0 : COPY_PLAIN;
-	for (unsigned links = 0; receive(attempt, delivery, err) == 0; links++) {
-		const char *target = attempt->report.target, *slash = strrchr(copy->source, '/');
-		int kept = slash && target[0] != '/' ? (int)(slash + 1 - copy->source) : 0;
-		char next[PATH_MAX] = "";
+	for (unsigned links = 0; receive(attempt, extraction, err) == 0;) {
+		enum unpack_outcome outcome = attempt->unpacked.outcome;
 
-		if (attempt->report.verdict != UNPACKER_FOUND_LINK)
+		if (outcome == UNPACK_NEEDS_PLAIN && !attempt->config.is_plain) {
+			attempt->config.is_plain = true;
+			attempt->request.flags = COPY_PLAIN;
+		} else if (outcome != UNPACK_FOUND_LINK) {
 			return 0;
-		if (links == MAX_LINKS || !target[0] ||
-		    !text_append(next, sizeof(next), "%.*s%s", kept, copy->source, target))
+		} else if (links++ == MAX_LINKS || !follow_link(copy, attempt->unpacked.text)) {
 			return fail_as(err, VMM_ERROR_INVALID,
 				       "in the guest, the links at %s have no end",
-				       delivery->source);
-		hear_guest(attempt->task, err);
-		copy->source = memcpy(path, next, sizeof(path));
+				       extraction->source);
+		} else {
+			await_complaint(attempt->task, err);
+		}
 		uint64_t spent_ms = clock_now_ns() / NS_PER_MS - began_ms;
 		if (timeout_ms)
 			copy->timeout_ms = timeout_ms > spent_ms ? timeout_ms - spent_ms : 1;
@@ -206,39 +218,40 @@ static int receive_through_links(struct attempt *attempt, struct delivery *deliv
 	return -1;
 }
 
-static int deliver(const struct attempt *attempt, struct delivery *delivery, struct error *err)
+static int deliver(const struct attempt *attempt, struct extraction *extraction, struct error *err)
 {
-	inventory.hole_budget_bytes = MIN(attempt->order.limit_bytes, INVENTORY_MAX_HOLE_BYTES);
-	if (screen(delivery, err) < 0 ||
-	    inventory_add_tree(&inventory, delivery->staging.fd, STAGING_TOP,
-			       attempt->request.copy.source, err) < 0 ||
-	    inventory_send(&inventory, &attempt->request, vmm_task_id(attempt->task), err) < 0)
+	const struct copy_request *request = &attempt->request;
+	struct inventory_summary summary;
+
+	if (extraction_check(extraction, request->copy.source, copy_log_add_file, &summary, err) <
+		    0 ||
+	    copy_log_send(request, vmm_task_id(attempt->task), &summary, err) < 0)
 		return -1;
-	return merge(delivery, err);
+	return merge(extraction->staging.fd, extraction->place, &extraction->omissions, err);
 }
 
 /* Of a tree that ends early, the files that have arrived are delivered all the same. */
-static int conclude(const struct attempt *attempt, struct delivery *delivery, struct error *err)
+static int conclude(const struct attempt *attempt, struct extraction *extraction, struct error *err)
 {
-	const struct unpacker_report *report = &attempt->report;
-	bool is_cut = report->verdict == UNPACKER_CUT_SHORT;
+	const struct unpack_result *unpacked = &attempt->unpacked;
+	bool is_cut = unpacked->outcome == UNPACK_CUT_SHORT;
 	struct error ending;
-	int result = report->verdict == UNPACKER_DONE ? hear_guest(attempt->task, &ending)
-						      : refuse(report, &ending);
+	int result = unpacked->outcome == UNPACK_DONE ? await_complaint(attempt->task, &ending)
+						      : refuse(unpacked, &ending);
 
-	if (is_cut && await_cause(attempt->task, &ending) < 0 && report->is_tree)
-		error_prefix(&ending, "%s: ", report->err.text);
-	if (report->verdict != UNPACKER_DONE &&
-	    !(report->is_tree && (is_cut || report->verdict == UNPACKER_TOO_LARGE))) {
+	if (is_cut && await_cause(attempt->task, &ending) < 0 && unpacked->is_tree)
+		error_prefix(&ending, "%s: ", unpacked->text);
+	if (unpacked->outcome != UNPACK_DONE &&
+	    !(unpacked->is_tree && (is_cut || unpacked->outcome == UNPACK_TOO_LARGE))) {
 		*err = ending;
-		if (is_cut && attempt->request.copy.source != delivery->source)
-			error_prefix(err, "%s is a symbolic link: ", delivery->source);
+		if (is_cut && attempt->request.copy.source != extraction->source)
+			error_prefix(err, "%s is a symbolic link: ", extraction->source);
 		return -1;
 	}
-	if (deliver(attempt, delivery, err) < 0)
+	if (deliver(attempt, extraction, err) < 0)
 		return -1;
-	warn_of_left_out(&report->tally);
-	int omitted = omissions_conclude(&delivery->omissions, err);
+	warn_of_left_out(&unpacked->tally);
+	int omitted = omissions_conclude(&extraction->omissions, err);
 	if (result == 0)
 		return omitted;
 	if (omitted < 0)
@@ -247,13 +260,13 @@ static int conclude(const struct attempt *attempt, struct delivery *delivery, st
 	return -1;
 }
 
-static enum copy_cause cause_of(const struct attempt *attempt, const struct omissions *omissions)
+static enum copy_cause cause_of(const struct attempt *attempt, const struct extraction *extraction)
 {
-	enum unpacker_verdict verdict = attempt->report.verdict;
-
-	return verdict == UNPACKER_CAUGHT				   ? COPY_VIOLATION
-	       : verdict == UNPACKER_TOO_LARGE || omissions->is_over_limit ? COPY_OVER_LIMIT
-									   : COPY_OTHER_CAUSE;
+	if (extraction->has_violation)
+		return COPY_VIOLATION;
+	return attempt->unpacked.outcome == UNPACK_TOO_LARGE || extraction->omissions.is_over_limit
+		       ? COPY_OVER_LIMIT
+		       : COPY_OTHER_CAUSE;
 }
 
 static int copy_out(const struct copy_request *request, struct error *err)
@@ -261,27 +274,30 @@ static int copy_out(const struct copy_request *request, struct error *err)
 	static struct attempt attempt;
 	const struct vmm_copy *copy = &request->copy;
 	struct parcel_place place;
-	struct delivery delivery = { &place, copy->source, copy->verbatim, .omissions.warn = warn };
+	struct extraction extraction = { &place,
+					 copy->source,
+					 .is_verbatim = copy->verbatim,
+					 .is_strict = request->jail != VMM_JAIL_BEST,
+					 .limit_bytes = copy->limit_bytes ?: DEFAULT_LIMIT_BYTES,
+					 .omissions.warn = warn };
 
 	attempt.request = *request;
-	attempt.order.strict = request->jail != VMM_JAIL_BEST;
-	attempt.order.follows_link = !copy->verbatim;
-	attempt.order.limit_bytes = copy->limit_bytes ?: DEFAULT_LIMIT_BYTES;
-	if (unpacker_exclude(&attempt.order, copy->exclude, err) < 0 ||
+	attempt.config.follows_link = !copy->verbatim;
+	if (extraction_exclude(&attempt.config, copy->exclude, err) < 0 ||
 	    parcel_locate_safely(copy->source, copy->destination, &place, err) < 0) {
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
 	helper_hold_signals(SIG_BLOCK);
-	int result = staging_make(&delivery.staging, place.directory, err) < 0 ||
-				     receive_through_links(&attempt, &delivery, err) < 0
+	int result = extraction_begin(&extraction, err) < 0 ||
+				     receive_through_links(&attempt, &extraction, err) < 0
 			     ? -1
-			     : conclude(&attempt, &delivery, err);
-	staging_remove(&delivery.staging);
+			     : conclude(&attempt, &extraction, err);
+	extraction_end(&extraction);
 	helper_hold_signals(SIG_UNBLOCK);
 	if (result < 0 && attempt.task)
-		inventory_send_failure(request, vmm_task_id(attempt.task),
-				       cause_of(&attempt, &delivery.omissions), err);
+		copy_log_send_failure(request, vmm_task_id(attempt.task),
+				      cause_of(&attempt, &extraction), err);
 	return result;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "staging_protocol.h"
 #include "tree.h"
 
 /* An entry of a directory. */
@@ -30,7 +31,7 @@ static int make_ours(struct place place, unsigned depth)
 	return errno ? -1 : 0;
 }
 
-/* To move a directory changes its "..", which takes the right to write it. */
+/* Moving a directory changes its "..", which needs write permission. */
 static int move(struct place from, const struct stat *status, struct place to)
 {
 	if (S_ISDIR(status->st_mode))
@@ -70,12 +71,18 @@ static int merge_entry(struct place from, struct place to, struct omissions *omi
 
 	if (fstatat(from.parent, from.name, &fresh, AT_SYMLINK_NOFOLLOW) < 0)
 		return fail_errno(err, "cannot find the copy of %s", to.name);
-	if (!S_ISDIR(fresh.st_mode) || fstatat(to.parent, to.name, &old, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !S_ISDIR(old.st_mode))
+	if (fstatat(to.parent, to.name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+		old.st_mode = 0;
+	/* A file gains no permission by being replaced. FAT has no modes, and gives EPERM. */
+	if (S_ISREG(fresh.st_mode) && S_ISREG(old.st_mode) && fresh.st_mode & ~old.st_mode &&
+	    fchmodat(from.parent, from.name, fresh.st_mode & old.st_mode & ALLPERMS, 0) < 0 &&
+	    errno != EPERM)
+		return fail_errno(err, "cannot set the mode of %s", to.name);
+	if (!S_ISDIR(fresh.st_mode) || !S_ISDIR(old.st_mode))
 		return move(from, &fresh, to) < 0
 			       ? fail_errno(err, "cannot put %s in its place", to.name)
 			       : 0;
-	/* One that was there keeps its own mode, even one that an earlier copy made read-only. */
+	/* An existing directory keeps its mode, even if an earlier copy has made it read-only. */
 	tree_unlock(from.parent, from.name);
 	tree_unlock(to.parent, to.name);
 	int result = merge_entries(from, to, omissions, err);
@@ -83,12 +90,12 @@ static int merge_entry(struct place from, struct place to, struct omissions *omi
 	return result;
 }
 
-int merge(struct delivery *delivery, struct error *err)
+int merge(int staging, const struct parcel_place *place, struct omissions *omissions,
+	  struct error *err)
 {
-	const struct place from = { delivery->staging.fd, STAGING_TOP };
-	const struct place to = { delivery->place->directory, delivery->place->name };
+	const struct place from = { staging, STAGING_TOP }, to = { place->directory, place->name };
 
 	if (geteuid() == 0 && make_ours(from, 0) < 0)
-		return fail_errno(err, "cannot take over the copy");
-	return merge_entry(from, to, &delivery->omissions, err);
+		return fail_errno(err, "cannot change the owner of the copy");
+	return merge_entry(from, to, omissions, err);
 }

@@ -1,10 +1,13 @@
-/* Moves a copy that has been screened to its place. */
+/*
+ * Moves a staged tree that has been checked to its destination. It only passes names from readdir()
+ * back to the kernel, and follows no link on either side.
+ */
 #pragma once
 
-#include "delivery.h"
+#include "omissions.h"
+#include "parcel.h"
 
-/*
- * Directories are merged, and no link is followed on either side. An entry that cannot be moved is
- * among the omissions, unless it is the top.
+/* An entry that cannot be moved is added to the OMISSIONS. Only a failure of the top is an error.
  */
-int merge(struct delivery *delivery, struct error *err);
+int merge(int staging, const struct parcel_place *place, struct omissions *omissions,
+	  struct error *err);

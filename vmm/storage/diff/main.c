@@ -9,13 +9,12 @@
 #include "collector.h"
 #include "comparison.h"
 #include "confine.h"
+#include "extraction.h"
 #include "fd.h"
 #include "helper.h"
 #include "merge.h"
 #include "reply.h"
-#include "screen.h"
 #include "tree.h"
-#include "unpacker.h"
 
 #define UNCLEAN                                                                                 \
 	" was unclean: the guest did not flush it, so its journal was replayed on a copy, and " \
@@ -31,12 +30,10 @@ static int compare(struct comparison *comparison, struct output *output, struct 
 }
 
 /* A second comparer sends a parcel, which is unpacked as one from a guest would be. */
-static int unpack(struct output *output, struct delivery *delivery, struct error *err)
+static int unpack(struct output *output, struct extraction *extraction, struct error *err)
 {
-	struct unpacker_order order = { .strict = output->sides->order.strict,
-					.limit_bytes = output->sides->terms.limit_bytes,
-					.source = "/" };
-	struct unpacker_report report;
+	struct unpacker_config config = { .is_plain = true, .source = "/" };
+	struct unpack_result unpacked;
 	struct comparison comparison;
 	int ends[2];
 
@@ -47,16 +44,14 @@ static int unpack(struct output *output, struct delivery *delivery, struct error
 	close(ends[1]);
 	if (result < 0)
 		return -1;
-	const struct unpacker_job job = { stream, HELPER_CLIENT_FD, comparison.deadline_ns,
-					  delivery };
-	unpacker_run(&order, &job, &report);
-	if (report.verdict == UNPACKER_DONE || report.verdict == UNPACKER_CUT_SHORT)
+	extraction_unpack(extraction, &config, stream, comparison.deadline_ns, &unpacked);
+	if (unpacked.outcome == UNPACK_DONE || unpacked.outcome == UNPACK_CUT_SHORT)
 		result = comparison_follow(&comparison, output, err);
 	comparison_end(&comparison);
-	if (result == 0 && report.verdict != UNPACKER_DONE)
+	if (result == 0 && unpacked.outcome != UNPACK_DONE)
 		return fail_as(err,
-			       report.verdict == UNPACKER_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,
-			       "%s", report.err.text);
+			       unpacked.outcome == UNPACK_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,
+			       "%s", unpacked.text);
 	return result;
 }
 
@@ -67,16 +62,22 @@ static void warn(void *output, const char *text)
 
 static int export(struct output *output, const struct parcel_place *place, struct error *err)
 {
-	struct delivery delivery = { place, "/", output->diff->verbatim,
-				     .omissions = { .warn = warn, .context = output } };
+	struct extraction extraction = { place,
+					 "/",
+					 .is_verbatim = output->diff->verbatim,
+					 .is_strict = output->sides->order.strict,
+					 .limit_bytes = output->sides->terms.limit_bytes,
+					 .omissions = { .warn = warn, .context = output } };
+	struct inventory_summary unused;
 
 	helper_hold_signals(SIG_BLOCK);
-	int result = staging_make(&delivery.staging, place->directory, err) < 0 ||
-				     unpack(output, &delivery, err) < 0 ||
-				     screen(&delivery, err) < 0 || merge(&delivery, err) < 0
-			     ? fail_within(err, "nothing was exported: ")
-			     : omissions_conclude(&delivery.omissions, err);
-	staging_remove(&delivery.staging);
+	bool has_failed = extraction_begin(&extraction, err) < 0 ||
+			  unpack(output, &extraction, err) < 0 ||
+			  extraction_check(&extraction, NULL, NULL, &unused, err) < 0 ||
+			  merge(extraction.staging.fd, place, &extraction.omissions, err) < 0;
+	int result = has_failed ? fail_within(err, "nothing was exported: ")
+				: omissions_conclude(&extraction.omissions, err);
+	extraction_end(&extraction);
 	helper_hold_signals(SIG_UNBLOCK);
 	return result;
 }

@@ -6,7 +6,7 @@ make the file {here}/ran.
 import os
 import subprocess
 
-WEAKNESS = [("vmm-copy", "vmm/storage/copy/main.c", "copy->source, copy->verbatim", "copy->source, true")]
+WEAKNESS = [("vmm-copy", "vmm/storage/copy/main.c", "verbatim = copy->verbatim", "verbatim = true")]
 
 
 def judge(trial):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-WEAKNESS = [("vmm-copy", "vmm/storage/copy/screen.c", "screen.has_links &&", "false &&")]
+WEAKNESS = [("vmm-check", "vmm/storage/copy/check/checker.c", "check.has_links &&", "false &&")]
 
 
 def judge(trial):

@@ -124,10 +124,6 @@ void git_index_add(struct git_index *index, const uint8_t *data, size_t size)
 {
 	size_t fresh = MIN(size, sizeof(index->tail)), kept = sizeof(index->tail) - fresh;
 
-	if (!data) {
-		index->state = INDEX_REFUSED;
-		return;
-	}
 	for (size_t i = 0; i < size && index->state < INDEX_EXTENSIONS; i++)
 		if (!take(index, data[i]))
 			index->state = INDEX_REFUSED;

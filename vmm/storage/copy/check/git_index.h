@@ -32,7 +32,6 @@ struct git_index {
 /* The file does not say which hash its repository uses. */
 void git_index_begin(struct git_index *index, size_t hash_bytes);
 
-/* DATA is NULL for a hole. */
 void git_index_add(struct git_index *index, const uint8_t *data, size_t size);
 
 /* Whether what has been added is an index whose every path is within the working tree. */
