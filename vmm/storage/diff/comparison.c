@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "clock.h"
+#include "comparer_reader.h"
 #include "fd.h"
 #include "home.h"
 
@@ -46,26 +47,13 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 	return -1;
 }
 
-/* A reader that is slow, such as a pager, costs the comparer none of its time. */
-static int pass_on(struct comparison *comparison, struct output *output,
-		   const struct comparer_message *message, size_t size, struct error *err)
-{
-	uint64_t start_ns = clock_now_ns();
-	int result =
-		output_add(output, message->text, size, message->kind == COMPARER_LAST_PIECE, err);
-
-	comparison->deadline_ns +=
-		MIN(clock_now_ns() - start_ns, CLOCK_NEVER - comparison->deadline_ns);
-	return result;
-}
-
 /* Returns 1 if there is more to come. A failure with VMM_ERROR_GUEST is the disk's fault. */
-static int hear(struct comparison *comparison, struct output *output, struct error *err)
+static int receive(struct comparison *comparison, struct output *output, struct error *err)
 {
 	static struct comparer_message message;
 	struct jail *jail = &comparison->jail;
 	enum jail_event event = jail_wait(jail, comparison->deadline_ns, -1, &message, err);
-	int size = (int)(jail->message_bytes - offsetof(struct comparer_message, text));
+	size_t size = jail->message_bytes - offsetof(struct comparer_message, text);
 	char warning[JAIL_WARNING_BYTES];
 
 	if (event == JAIL_NOTHING)
@@ -82,32 +70,19 @@ static int hear(struct comparison *comparison, struct output *output, struct err
 			output_warn(output, false, "%s", warning);
 		return 1;
 	}
-	switch (message.kind) {
-	case COMPARER_PIECE:
-	case COMPARER_LAST_PIECE:
-		return pass_on(comparison, output, &message, (size_t)size, err) < 0 ? -1 : 1;
-	case COMPARER_WARNING:
-	case COMPARER_GAP:
-		output_warn(output, message.kind == COMPARER_GAP, "%.*s", size, message.text);
-		return 1;
-	case COMPARER_BAD_PATH:
-		output_refuse_path(output, message.text, (size_t)size);
-		return 1;
-	case COMPARER_DONE:
-		comparison->summary = message.summary;
-		return 0;
-	default:
-		jail_reject(jail, err);
-		err->code = VMM_ERROR_GUEST;
-		return -1;
-	}
+	/* A slow reader of the diff, such as a pager, costs the comparer none of its time. */
+	uint64_t start_ns = clock_now_ns();
+	int result = comparer_read(output, &message, size, &comparison->summary, err);
+	comparison->deadline_ns +=
+		MIN(clock_now_ns() - start_ns, CLOCK_NEVER - comparison->deadline_ns);
+	return result;
 }
 
 int comparison_follow(struct comparison *comparison, struct output *output, struct error *err)
 {
 	int result;
 
-	while ((result = hear(comparison, output, err)) > 0)
+	while ((result = receive(comparison, output, err)) > 0)
 		continue;
 	if (result < 0 && err->code != VMM_ERROR_GUEST)
 		return -1;

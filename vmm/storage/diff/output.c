@@ -10,13 +10,13 @@
 #define JSON_FORMAT 1
 #define PATCH_GROWTH 3 /* from the size of the files, which is what its limit is on */
 
-static bool is_json(const struct output *output)
+bool output_is_json(const struct output *output)
 {
 	return output->diff->format == VMM_DIFF_JSON || output->diff->format == VMM_DIFF_JSON_PATCH;
 }
 
 /* jansson lets DEL through. */
-static void write_ascii(FILE *file, const char *text, size_t size)
+void output_write_ascii(FILE *file, const char *text, size_t size)
 {
 	for (const char *next = text; next < text + size; next++)
 		if (*next >= ' ' && *next <= '~')
@@ -30,11 +30,11 @@ static void write_members(FILE *file, json_t *object)
 {
 	AUTO_FREE char *text = json_dumps(object, JSON_SAFELY | JSON_COMPACT | JSON_EMBED);
 
-	write_ascii(file, text, strlen(text ?: ""));
+	output_write_ascii(file, text, strlen(text ?: ""));
 	json_decref(object);
 }
 
-static int check(struct output *output, struct error *err)
+int output_check(struct output *output, struct error *err)
 {
 	return ferror(output->file) ? fail_errno(err, "cannot write the diff") : 0;
 }
@@ -55,7 +55,7 @@ int output_open(struct output *output, const struct diff_request *request,
 	output->room_bytes = sides->terms.limit_bytes;
 	if (diff->format == VMM_DIFF_PATCH)
 		output->room_bytes = PATCH_GROWTH * MIN(output->room_bytes, UINT64_MAX / 4) + MIB;
-	if (!is_json(output))
+	if (!output_is_json(output))
 		return 0;
 	fputc('{', output->file);
 	write_members(output->file,
@@ -64,41 +64,6 @@ int output_open(struct output *output, const struct diff_request *request,
 				"since", json_text(diff->since), "until", json_text(diff->until)));
 	fputs(",\"changes\":[", output->file);
 	return 0;
-}
-
-static int release(struct output *output, struct error *err)
-{
-	size_t size = output->held;
-
-	output->held = 0;
-	if (size > output->room_bytes)
-		return fail_as(err, VMM_ERROR_GUEST,
-			       "the diff passes its limit of %lu bytes; see `--max-size`",
-			       output->sides->terms.limit_bytes);
-	output->room_bytes -= size;
-	if (is_json(output)) {
-		fputs(output->changes++ ? ",\n" : "\n", output->file);
-		write_ascii(output->file, output->change, size);
-	} else if (output->is_raw) {
-		fwrite(output->change, 1, size, output->file);
-	} else {
-		text_write_escaped(output->file, output->change, size, "\t\n");
-	}
-	return check(output, err);
-}
-
-int output_add(struct output *output, const char *text, size_t size, bool is_last_piece,
-	       struct error *err)
-{
-	if (!range_fits(output->held, size, sizeof(output->change))) {
-		if (output->diff->format != VMM_DIFF_PATCH)
-			return fail_as(err, VMM_ERROR_GUEST, "a change is too long to be written");
-		if (release(output, err) < 0)
-			return -1;
-	}
-	memcpy(output->change + output->held, text, size);
-	output->held += size;
-	return is_last_piece && output->held ? release(output, err) : 0;
 }
 
 void output_warn(struct output *output, bool is_gap, const char *format, ...)
@@ -119,16 +84,6 @@ void output_warn(struct output *output, bool is_gap, const char *format, ...)
 	output->warnings[output->warning_count++] = copy;
 	fflush(output->file);
 	reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", text);
-}
-
-void output_refuse_path(struct output *output, const char *why, size_t size)
-{
-	struct error *err = &output->bad_paths;
-
-	text_append(err->text, sizeof(err->text), "%s", err->text[0] ? "; " : "");
-	text_append_escaped(err->text, sizeof(err->text), why, size);
-	err->code = VMM_ERROR_NO_FILE;
-	output->is_partial = true;
 }
 
 static json_t *json_blocks(uint64_t count)
@@ -159,8 +114,8 @@ static void write_json_end(const struct output *output, const struct comparer_su
 
 int output_close(struct output *output, const struct comparer_summary *summary, struct error *err)
 {
-	if (is_json(output))
+	if (output_is_json(output))
 		write_json_end(output, summary);
 	fflush(output->file);
-	return check(output, err);
+	return output_check(output, err);
 }

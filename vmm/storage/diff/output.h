@@ -1,6 +1,4 @@
-/*
- * Writes a diff. The comparer words each change, but whatever it sends, no control character gets
- * to a terminal, and the size is bounded.
+/* Writes what surrounds the changes of a diff, and its warnings. comparer_reader.h adds the rest.
  */
 #pragma once
 
@@ -28,14 +26,15 @@ struct output {
 int output_open(struct output *output, const struct diff_request *request,
 		const struct sides *sides, struct error *err);
 
-/* Fails with VMM_ERROR_GUEST if there is too much, and can then still be closed. */
-int output_add(struct output *output, const char *text, size_t size, bool is_last_piece,
-	       struct error *err);
+bool output_is_json(const struct output *output);
+
+/* Writes JSON, with an escape for each byte that is not printable ASCII. */
+void output_write_ascii(FILE *file, const char *text, size_t size);
+
+/* Fails if any write has failed. */
+int output_check(struct output *output, struct error *err);
 
 /* Tells the caller, unless it has been told. One that IS_GAP makes the diff partial. */
 PRINTF_LIKE(3) void output_warn(struct output *output, bool is_gap, const char *format, ...);
-
-/* The diff goes on for the other paths, and is then to fail with `bad_paths`. */
-void output_refuse_path(struct output *output, const char *why, size_t size);
 
 int output_close(struct output *output, const struct comparer_summary *summary, struct error *err);

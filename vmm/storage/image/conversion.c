@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "clock.h"
+#include "converter_reader.h"
 #include "fd.h"
 #include "helper.h"
 #include "home.h"
@@ -74,10 +75,11 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 			show_progress(disks);
 		} else if (event == JAIL_SEALED) {
 			warn_of_jail(jail->layers);
+		} else if (converter_check_report(&report, err) < 0) {
+			return -1;
 		} else if (report.kind == CONVERTER_DONE) {
-			return report.disk != 0;
+			return (int)report.disk;
 		} else {
-			report.err.text[sizeof(report.err.text) - 1] = '\0';
 			if (conversion->grant &&
 			    conversion->grant(conversion->context, &report, &fd, err) < 0) {
 				fd_close(&fd);
@@ -88,18 +90,6 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 		}
 	}
 	return fail(err, "the converter asks for too many files");
-}
-
-static int read_settings(int fd, struct image *found, struct error *err)
-{
-	size_t size;
-
-	found->text = fd_read_all(fd, IMAGE_MAX_BYTES, &size);
-	if (!found->text)
-		return fail_errno(err, "cannot read the image's settings");
-	return fields_read(image_fields, found, found->text, size, err) < 0
-		       ? -1
-		       : image_check_settings(&found->settings, err);
 }
 
 int conversion_run(struct conversion *conversion, struct error *err)
@@ -124,5 +114,5 @@ int conversion_run(struct conversion *conversion, struct error *err)
 	if (which < 0)
 		return -1;
 	conversion->disk = fds[which];
-	return read_settings(settings, &conversion->found, err);
+	return converter_read_settings(settings, &conversion->found, err);
 }
