@@ -229,7 +229,13 @@ def snapshot():
     disk, end = bytes([DISK, 2, 4]), bytes([END, 0])
     state = bytes([MACHINE]) + piece("state") + bytes([LEDGER]) + piece("\0")
     memory = bytes([MEMORY, 0, 8, MEMORY_ZEROS, 2, 2])
-    return [b"\0" + manifest("disk_only=1") + disk + end, b"\2" + SNAPSHOT.read_bytes()[:2048],
+    text = fields("layout=1 cpus=1 memory_bytes=1048576",
+                  f"format=1 id={'0' * 20} config.name=box config.rootfs=/root")
+    return [b"\4" + struct.pack("<3I", 0, len(text), 0) + piece(text)
+            + struct.pack("<3I", 1, 2, 3) + piece("state"),
+            b"\10" + struct.pack("<IIQIIQ", 1, 8192, 4096, 2, 4096, 0) + bytes(4096)
+            + struct.pack("<IIQ", 3, 0, 0),
+            b"\0" + manifest("disk_only=1") + disk + end, b"\2" + SNAPSHOT.read_bytes()[:2048],
             b"\0" + manifest("", "config.disks=/d:ro config.kernel=/k") + memory + end + state,
             b"\1" + manifest("") + memory + bytes([PROCEED, 0, LOG, 1, 10]) + disk + end + state]
 
@@ -244,6 +250,12 @@ def stack():
             b"\0\4\0\0\5\0\1\0\1" + piece(struct.pack(">H", len(QUERY)) + QUERY) + b"\x09" * 4
             + b"\5\2" + piece(RESPONSE) + b"\x09" * 3 + fin,
             b"\0\3\0" + piece(b"\x08" + bytes(11)), b"\x87\x09\1\0\x08\x09\1\0", b"\x47\x08\4\1\0"]
+
+
+def readers():
+    messages = b"".join(bytes([kind]) + piece("A /a\x1b\n") for kind in (0, 1, 2, 3, 5, 4))
+    return [bytes([0, form]) + messages for form in range(5)] + [
+        b"\1" + piece(fields("settings.kernel=full settings.environment=A=b")) + bytes(24) + b"a"]
 
 
 def registry():
@@ -295,7 +307,8 @@ def main():
     os.chdir(top / "disks")
     make_disks()
     for maker in (agent, config, devices, diff, gateway_events, http, image, jail, kernel,
-                  packets, parcel, registry, proxy, serve, snapshot, stack, staging, texts):
+                  packets, parcel, readers, registry, proxy, serve, snapshot, stack, staging,
+                  texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

@@ -1,25 +1,21 @@
-/* An exported snapshot or a migration, as it arrives. What is taken in must then read back. */
-#include <sys/syscall.h>
+/*
+ * An exported snapshot or a migration in the decoder, and then what the decoder and the monitor
+ * send, in the two files that read that outside the jails.
+ */
 #include <unistd.h>
 
+#include "decoded.h"
+#include "decoder.h"
 #include "fd.h"
 #include "fuzz.h"
-#include "intake.h"
+#include "monitor_copy.h"
 #include "stack.h"
 
 #define BASE_BYTES (16 * KIB)
 
 static int base;
 
-long __wrap_syscall(long number, ...);
 int __wrap_fsync(int fd);
-
-/* Every path in a manifest leads to the one base, and so to nothing else on this machine. */
-long __wrap_syscall(long number, ...)
-{
-	HOLDS(number == SYS_openat2);
-	return dup(base);
-}
 
 int __wrap_fsync(int fd)
 {
@@ -60,29 +56,98 @@ static int frame(struct input *input)
 
 static void read_back(struct draft *draft, struct medium medium)
 {
-	if (draft->layer.fd < 0)
-		return;
+	WORKS(layer_load(&draft->layer, medium.parent, &problem));
 	WORKS(draft_seal(draft, &problem));
 	WORKS(stack_verify(&medium, &(struct chain){ 1, { draft->link } }, &problem));
 }
 
+static void save_and_load(int directory, const struct checkpoint *checkpoint)
+{
+	static struct checkpoint loaded;
+
+	WORKS(checkpoint_save(directory, checkpoint, false, &problem));
+	WORKS(checkpoint_load(directory, &loaded, true, &problem));
+}
+
+/* What is taken in must read back. */
+static void decode(int stream, bool is_migration)
+{
+	static struct decoder decoder = { .title = "the stream" };
+	static struct checkpoint checkpoint;
+	static struct draft disk, memory;
+	int directory = renew_scratch();
+	struct decoder_message message;
+
+	decoder.chunks.fd = stream;
+	decoder.shared = fd_holding("", 0);
+	decoder.log = is_migration ? fd_holding("", 0) : -1;
+	if (decoder_read_manifest(&decoder, &message, &problem) < 0 ||
+	    decoded_take(&checkpoint, &message, decoder.shared, UINT64_MAX, &problem) < 0)
+		return;
+	const struct medium of_disk = {
+		directory, base, align_up(MAX(checkpoint.disk_bytes, BASE_BYTES), LAYER_BLOCK)
+	};
+	const struct medium of_memory = { directory, -1, checkpoint.memory_bytes };
+	WORKS(draft_open(&disk, &of_disk, true, &problem));
+	WORKS(draft_open(&memory, &of_memory, true, &problem));
+	decoder.disk_fd = disk.layer.fd;
+	decoder.memory_fd = memory.layer.fd;
+	const struct decoder_layers layers = { { disk.layer.data_offset, disk.size },
+					       { memory.layer.data_offset, memory.size } };
+	WORKS(decoder_attach_layers(&decoder, &layers, &problem));
+	do
+		if (decoder_read_data(&decoder, &message, &problem) < 0)
+			return;
+	while (message.kind == DECODER_PROCEED);
+	WORKS(decoded_take(&checkpoint, &message, decoder.shared, UINT64_MAX, &problem));
+	read_back(&disk, of_disk);
+	read_back(&memory, of_memory);
+	save_and_load(directory, &checkpoint);
+}
+
+static void play_decoder(struct input *input)
+{
+	static struct checkpoint checkpoint;
+
+	for (int kind = DECODER_MANIFEST; kind <= DECODER_STATE; kind++) {
+		struct decoder_message message;
+
+		take_into(input, &message, sizeof(message));
+		if (decoded_take(&checkpoint, &message, file_holding(take_piece(input)), BIT(kind),
+				 &problem) < 0)
+			return;
+	}
+	HOLDS(!checkpoint.record.top && !checkpoint.record.frozen && !checkpoint.record.memory);
+	save_and_load(renew_scratch(), &checkpoint);
+}
+
+static void play_monitor(struct input *input)
+{
+	static uint8_t bytes[MONITOR_MAX_PIECE_BYTES];
+	const struct chunks stream = { .fd = file_holding(take_rest(input)) };
+	struct monitor_copy copy = { &stream, .memory_bytes = 4 * MIB, .map_bytes = LAYER_BLOCK };
+	struct monitor_piece piece;
+	uint64_t total = 0;
+
+	while (monitor_copy_read(&copy, &piece, bytes, &problem) == 0 &&
+	       piece.kind != MONITOR_END) {
+		HOLDS(piece.kind <= MONITOR_ROOT_MAP && piece.size && piece.size <= sizeof(bytes));
+		HOLDS(range_fits(piece.offset, piece.size,
+				 piece.kind == MONITOR_ROOT_MAP ? copy.map_bytes
+								: copy.memory_bytes));
+		total += piece.size;
+		HOLDS(total <= copy.memory_bytes + copy.map_bytes);
+	}
+}
+
 void fuzz_one(struct input *input)
 {
-	static struct intake intake = { .title = "the stream" };
-	static struct checkpoint loaded;
 	uint64_t choices = take(input, 1);
-	int directory = renew_scratch(), result;
 
-	intake.log = choices & 1 ? fd_holding("", 0) : -1;
-	intake.chunks.fd = choices & 2 ? file_holding(take_rest(input)) : frame(input);
-	if (intake_begin(&intake, directory, NULL, &problem) < 0)
-		return;
-	while ((result = intake_go_on(&intake, &problem)) > 0)
-		continue;
-	if (result < 0)
-		return;
-	read_back(&intake.disk, bases_disk(&intake.bases, &intake.checkpoint, directory));
-	read_back(&intake.memory, bases_memory(&intake.checkpoint, directory));
-	WORKS(checkpoint_save(directory, &intake.checkpoint, false, &problem));
-	WORKS(checkpoint_load(directory, &loaded, true, &problem));
+	if (choices & 4)
+		play_decoder(input);
+	else if (choices & 8)
+		play_monitor(input);
+	else
+		decode(choices & 2 ? file_holding(take_rest(input)) : frame(input), choices & 1);
 }

@@ -220,3 +220,12 @@ def test_a_checker_that_has_been_taken_over_reaches_nothing_outside_the_destinat
     result = stored.attempt("--export", "write", env=rogue)
     assert result.returncode == 125 and b"malformed" in result.stderr
     assert os.listdir("write") == ["kept"]
+
+
+def test_the_deepest_export_is_checked_and_merged_within_the_usual_limit_of_descriptors(vmm):
+    files = {"d/" * 398 + "file": "x\n", "d/" * 398 + "link": Link("file")}
+    stored = stored_of(vmm, {}, files)
+    for _ in range(2):
+        result = stored.attempt("--export", "out", under=["prlimit", "--nofile=1024"])
+        assert (result.returncode, result.stderr) == (0, b"")
+    assert Path("out", "d/" * 398, "link").read_text() == "x\n"

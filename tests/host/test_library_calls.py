@@ -84,6 +84,23 @@ def test_an_intruders_call_ends_the_converter_with_or_without_a_listener(vmm, na
         b"the converter made a forbidden system call, which the kernel's log names\n")
 
 
+@pytest.mark.parametrize("program, title", [("vmm-check", "checker"), ("vmm-decode", "decoder")])
+def test_the_checker_and_the_decoder_outlive_harmless_calls_and_no_others(vmm, program, title):
+    Stored(vmm, make_disk("base"), changed_copy("base", write("/new", b"new\n")))
+    vmm.do("snapshot", "export", "s", "saved")
+
+    def attempt(name, calls):
+        words = ("snapshot", "import", "saved") if title == "decoder" else (
+            "diff", "--until", "s", "--export")
+        return vmm.attempt(*words, name, env=with_newer_library(vmm, program, calls))
+
+    # The checker may open files to read them, so that call is not refused.
+    assert attempt("first", [HARMLESS[name] for name in HARMLESS.keys() - {"openat"}]).returncode == 0
+    result = attempt("second", [FORBIDDEN["execve"]])
+    assert result.returncode == 125
+    assert f"the {title} made a forbidden system call: execve(".encode() in result.stderr
+
+
 def refused_in(box, process):
     return [event["call"].partition("(")[0] for event in box.events("call-refused")
             if event["process"] == process]

@@ -11,7 +11,8 @@ static bool allow_root(int ruleset, int root, bool is_read_only)
 	const uint64_t making = LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG |
 				LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_SYM;
 	const struct landlock_path_beneath_attr rule = {
-		LANDLOCK_ACCESS_FS_READ_DIR | (is_read_only ? LANDLOCK_ACCESS_FS_READ_FILE : making),
+		LANDLOCK_ACCESS_FS_READ_DIR |
+			(is_read_only ? LANDLOCK_ACCESS_FS_READ_FILE : making),
 		root
 	};
 

@@ -16,8 +16,8 @@ IS_DONE = SETTINGS.size
 PROBE_BYTES = 1 << 17
 
 EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
-                 "vmm-unpack", "vmm-check", "vmm-port"]
-PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy", "vmm-serve"]
+                 "vmm-unpack", "vmm-check", "vmm-decode", "vmm-port"]
+PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy", "vmm-serve", "vmm-snapshot"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
                  for parent in PARENTS]
 # A child with no jail would still inherit its parent's filter.
@@ -58,6 +58,10 @@ class JailTrial(Trial):
             with tarfile.open("root.tar", "w") as archive:
                 archive.add("canary")
             self.attempt("image", "import", "root.tar", "image")
+            return
+        if program == "vmm-decode":
+            Path("empty").touch()
+            self.attempt("snapshot", "import", "empty", "imported")
             return
         if not self.inspect():
             self.create("box")

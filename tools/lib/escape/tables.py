@@ -13,7 +13,9 @@ from catalog import TOP
 DOCUMENT = TOP / "docs/security.md"
 PLACES = ["1st", "2nd", "3rd", "4th", "5th", "6th"]
 PLAIN_NAMES = {"JAIL_CONTROL_FD": "its parent's socket", "COMPARER_STREAM_FD": "its output",
-               "JAIL_OWN_ID": "its own id", "0": "null"}
+               "JAIL_OWN_ID": "its own id", "0": "null",
+               "DECODER_SHARED_FD": "its output", "DECODER_DISK_FD": "the disk's layer",
+               "DECODER_MEMORY_FD": "the memory's layer", "DECODER_LOG_FD": "the log"}
 UNTRIED = "exit_group"
 
 

@@ -144,6 +144,7 @@ int main(void)
 	struct request request = helper_begin(diff_request_types);
 	struct error err;
 
+	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
 	confine(CONFINE_PARENT);
 	if (request.type == &evidence_request_type) {
 		reply_result(HELPER_CLIENT_FD, collector_run(request.body, &err), &err);

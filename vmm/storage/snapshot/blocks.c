@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "bitmap.h"
-#include "chunks.h"
 #include "fd.h"
 #include "pages.h"
 
@@ -115,4 +114,19 @@ int blocks_digest(int fd, char digest[BLOCKS_DIGEST_BYTES], struct error *err)
 	crypto_generichash_final(&hash, bytes, sizeof(bytes));
 	sodium_bin2hex(digest, BLOCKS_DIGEST_BYTES, bytes, sizeof(bytes));
 	return 0;
+}
+
+static int put_chunk(struct sink *sink, uint64_t offset, const void *data, size_t size,
+		     struct error *err)
+{
+	struct chunk_sink *writer = CONTAINER_OF(sink, struct chunk_sink, sink);
+
+	return chunks_write(writer->chunks, writer->kind + !data, offset, data, size, err) < 0
+		       ? fail_within(err, "%s ", writer->title)
+		       : 0;
+}
+
+struct chunk_sink chunk_sink_make(struct chunks *chunks, enum chunk_kind kind, const char *title)
+{
+	return (struct chunk_sink){ { put_chunk }, chunks, kind, title };
 }

@@ -1,6 +1,7 @@
 /* Data in whole blocks of 4 KiB, on its way from one file or stream to another. */
 #pragma once
 
+#include "chunks.h"
 #include "layer.h"
 
 /* Takes up to a MiB at a time. DATA is NULL for zeros. */
@@ -25,3 +26,13 @@ int blocks_checksum_mapped(const struct layer *layer, uint64_t size, uint64_t *c
 
 #define BLOCKS_DIGEST_BYTES 65
 int blocks_digest(int fd, char digest[BLOCKS_DIGEST_BYTES], struct error *err);
+
+/* A sink that writes chunks of one KIND, which is CHUNK_MEMORY or CHUNK_DISK. */
+struct chunk_sink {
+	struct sink sink;
+	struct chunks *chunks;
+	enum chunk_kind kind;
+	const char *title; /* What errors call the stream. */
+};
+
+struct chunk_sink chunk_sink_make(struct chunks *chunks, enum chunk_kind kind, const char *title);

@@ -10,7 +10,7 @@
 
 #define MAX_UNCHECKED_BYTES (256 * KIB)
 
-static int write_at(int fd, const void *data, size_t size, uint64_t offset, struct error *err)
+int draft_write_at(int fd, const void *data, size_t size, uint64_t offset, struct error *err)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t count =
@@ -53,24 +53,44 @@ static int put(struct sink *sink, uint64_t offset, const void *data, size_t size
 		return -1;
 	if (data || !draft->is_over_zeros)
 		layer_mark(layer, offset, size);
-	return data ? write_at(layer->fd, data, size, at, err) : 0;
+	return data ? draft_write_at(layer->fd, data, size, at, err) : 0;
 }
 
-int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err)
+int draft_create(struct draft *draft, int directory, struct error *err)
 {
-	*draft = (struct draft){ .sink = { put },
-				 .size = medium->size,
-				 .is_over_zeros = is_lowest && medium->parent < 0 };
+	*draft = (struct draft){ .sink = { put } };
 	chain_name_file(draft->link.file);
-	int fd = draft->layer.fd = openat(medium->directory, draft->link.file,
-					  O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return fail_errno(err, "cannot make a file in " HOME_IN_WORDS);
+	draft->layer.fd =
+		openat(directory, draft->link.file, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return draft->layer.fd < 0 ? fail_errno(err, "cannot make a file in " HOME_IN_WORDS) : 0;
+}
+
+int draft_format(struct draft *draft, const struct medium *medium, bool is_lowest,
+		 struct error *err)
+{
+	int fd = draft->layer.fd;
+
+	draft->size = medium->size;
+	draft->is_over_zeros = is_lowest && medium->parent < 0;
 	if (layer_create(fd, medium->parent, err) < 0 ||
 	    layer_grow(fd, medium->parent, medium->size, err) < 0 ||
 	    layer_open(&draft->layer, fd, medium->parent, medium->size, err) < 0)
 		return fail_within(err, "in " HOME_IN_WORDS ", ");
 	return 0;
+}
+
+int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err)
+{
+	return draft_create(draft, medium->directory, err) < 0
+		       ? -1
+		       : draft_format(draft, medium, is_lowest, err);
+}
+
+int draft_attach(struct draft *draft, int fd, uint64_t data_offset, uint64_t size,
+		 struct error *err)
+{
+	*draft = (struct draft){ { put }, .layer = { .fd = fd, .data_offset = data_offset }, size };
+	return layer_reserve(&draft->layer, size, err);
 }
 
 int draft_finish(struct draft *draft, struct error *err)
@@ -79,7 +99,8 @@ int draft_finish(struct draft *draft, struct error *err)
 
 	for (uint64_t at = 0; at < layer_map_bytes(layer); at += LAYER_BLOCK)
 		if (bit_test(layer->unsaved, at / LAYER_BLOCK) &&
-		    write_at(layer->fd, layer->map + at, LAYER_BLOCK, LAYER_BLOCK + at, err) < 0)
+		    draft_write_at(layer->fd, layer->map + at, LAYER_BLOCK, LAYER_BLOCK + at, err) <
+			    0)
 			return -1;
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* A new layer. No jailed process has it open for writing while it is made. */
+/* A new layer while it is being written. No monitor has it open for writing. */
 #pragma once
 
 #include "blocks.h"
@@ -22,6 +22,18 @@ struct draft {
 
 /* DRAFT must be closed, even on failure. Its file is left for a sweep. */
 int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err);
+
+/* The two halves of that: the first makes an empty file, and the second makes it a layer. */
+int draft_create(struct draft *draft, int directory, struct error *err);
+int draft_format(struct draft *draft, const struct medium *medium, bool is_lowest,
+		 struct error *err);
+
+/* For a process that writes a layer which another has formatted. */
+int draft_attach(struct draft *draft, int fd, uint64_t data_offset, uint64_t size,
+		 struct error *err);
+
+/* Writes all of DATA to a file in the state directory. */
+int draft_write_at(int fd, const void *data, size_t size, uint64_t offset, struct error *err);
 
 /* Writes the map. */
 int draft_finish(struct draft *draft, struct error *err);

@@ -3,7 +3,7 @@
 
 #include "fd.h"
 #include "image.h"
-#include "intake.h"
+#include "incoming.h"
 #include "snapshot.h"
 #include "stack.h"
 #include "variable_names.h"
@@ -55,8 +55,8 @@ static int drop_values(struct record *record, struct error *err)
 static int write_stream(struct chunks *chunks, struct error *err)
 {
 	struct checkpoint *checkpoint = &snapshot.checkpoint;
-	struct outlet disk = outlet_make(chunks, CHUNK_DISK, TITLE);
-	struct outlet memory = outlet_make(chunks, CHUNK_MEMORY, TITLE);
+	struct chunk_sink disk = chunk_sink_make(chunks, CHUNK_DISK, TITLE);
+	struct chunk_sink memory = chunk_sink_make(chunks, CHUNK_MEMORY, TITLE);
 
 	checkpoint->stamps = NULL;
 	checkpoint->record.rootfs_digest = NULL;
@@ -88,29 +88,17 @@ int work_export(const struct export_snapshot_request *request, struct error *err
 		       : 0;
 }
 
-static int seal(struct draft *draft, const char **chain, char text[CHAIN_TEXT_BYTES],
-		struct error *err)
-{
-	if (draft->layer.fd < 0)
-		return 0;
-	if (draft_seal(draft, err) < 0)
-		return -1;
-	*chain = chain_format(&(struct chain){ 1, { draft->link } }, text);
-	return 0;
-}
-
 int work_import(const struct import_snapshot_request *request, struct error *err)
 {
-	static struct intake intake = { .title = TITLE, .log = -1 };
-	static char disk[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES];
-	struct record *record = &intake.checkpoint.record;
+	static struct incoming incoming;
 	int directory = request->fds.draft;
 
-	intake.chunks.fd = request->fds.input;
-	if (intake_begin(&intake, directory, request->rootfs, err) < 0 ||
-	    intake_go_on(&intake, err) < 0 || seal(&intake.disk, &record->frozen, disk, err) < 0 ||
-	    seal(&intake.memory, &record->memory, memory, err) < 0 ||
-	    checkpoint_save(directory, &intake.checkpoint, true, err) < 0)
-		return fail_within(err, "cannot import the snapshot %s: ", request->name);
-	return 0;
+	if (incoming_begin(&incoming, request->fds.input, directory, -1, request->rootfs, err) ==
+		    0 &&
+	    incoming_wait(&incoming, BIT(DECODER_STATE), err) >= 0 &&
+	    incoming_seal(&incoming, err) == 0 &&
+	    checkpoint_save(directory, &incoming.checkpoint, true, err) == 0)
+		return 0;
+	jail_end(&incoming.decoder);
+	return fail_within(err, "cannot import the snapshot %s: ", request->name);
 }

@@ -1,102 +1,119 @@
-#include "intake.h"
+#include "incoming.h"
 
-#include "fd.h"
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "decoded.h"
 #include "room.h"
+#include "work.h"
 
-static int put(struct sink *sink, uint64_t offset, const void *data, size_t size, struct error *err)
+#define ROOM_CHECK_MS 10 /* The decoder leaves free space too, unless it has been taken over. */
+
+int incoming_wait(struct incoming *incoming, uint64_t expected, struct error *err)
 {
-	struct outlet *outlet = CONTAINER_OF(sink, struct outlet, sink);
+	struct jail *jail = &incoming->decoder;
+	struct decoder_message message;
 
-	return chunks_write(outlet->chunks, outlet->kind + !data, offset, data, size, err) < 0
-		       ? fail_within(err, "%s ", outlet->title)
-		       : 0;
-}
+	for (;;) {
+		enum jail_event event =
+			jail_wait(jail, clock_after_ms(ROOM_CHECK_MS), -1, &message, err);
 
-struct outlet outlet_make(struct chunks *chunks, enum chunk_kind kind, const char *title)
-{
-	return (struct outlet){ { put }, chunks, kind, title };
-}
+		if (event == JAIL_MESSAGE)
+			return decoded_take(&incoming->checkpoint, &message, incoming->shared,
+					    expected, err);
+		if (event < 0) {
+			bool is_invalid =
+				event == JAIL_FAILED && jail->failure_code == VMM_ERROR_INVALID;
 
-static int blame_stream(const struct intake *intake, struct error *err)
-{
-	err->code = VMM_ERROR_INVALID;
-	return fail_within(err, "%s ", intake->title);
-}
-
-int intake_begin(struct intake *intake, int directory, const char *rootfs, struct error *err)
-{
-	struct checkpoint *checkpoint = &intake->checkpoint;
-	struct record *record = &checkpoint->record;
-
-	intake->disk = intake->memory = DRAFT_NONE;
-	if (checkpoint_read_manifest(checkpoint, &intake->chunks, err) < 0)
-		return blame_stream(intake, err);
-	if (checkpoint->layout != LAYOUT_VERSION)
-		return fail_as(
-			err, VMM_ERROR_INVALID,
-			"its machine has layout %lu, and this vmm has layout %d; use a newer vmm",
-			checkpoint->layout, LAYOUT_VERSION);
-	if (MAX(checkpoint->memory_bytes, checkpoint->disk_bytes) > LAYER_MAX_GROWTH)
-		return fail_as(err, VMM_ERROR_INVALID,
-			       "its memory or its disk is past the limit of %luG",
-			       LAYER_MAX_GROWTH / GIB);
-	if (bases_move_root(checkpoint, rootfs, err) < 0 ||
-	    bases_accept(&intake->bases, checkpoint, err) < 0)
-		return -1;
-	checkpoint->digests = NULL;
-	checkpoint->stamps = bases_stamp(&intake->bases, err);
-	if (!checkpoint->stamps)
-		return -1;
-	const char *root_digest = intake->bases.items[0].digest;
-	record->rootfs_digest = root_digest[0] ? root_digest : NULL;
-	record->top = record->frozen = record->memory = record->origin = NULL;
-	struct medium disk = bases_disk(&intake->bases, checkpoint, directory);
-	struct medium memory = bases_memory(checkpoint, directory);
-	if (!record->config.read_only && draft_open(&intake->disk, &disk, true, err) < 0)
-		return -1;
-	return checkpoint->disk_only ? 0 : draft_open(&intake->memory, &memory, true, err);
-}
-
-static int take_log(struct intake *intake, struct error *err)
-{
-	size_t size = intake->chunks.last.size;
-
-	if (room_check(intake->log, size, err) < 0)
-		return -1;
-	return fd_write_all(intake->log, intake->chunks.data, size) < 0
-		       ? fail_errno(err, "cannot write to " HOME_IN_WORDS)
-		       : 0;
-}
-
-static int take_chunk(struct intake *intake, struct error *err)
-{
-	const struct chunk *chunk = &intake->chunks.last;
-	bool is_zeros = chunk->kind == CHUNK_MEMORY_ZEROS || chunk->kind == CHUNK_DISK_ZEROS;
-	struct draft *draft = chunk->kind - is_zeros == CHUNK_MEMORY ? &intake->memory
-			      : chunk->kind - is_zeros == CHUNK_DISK ? &intake->disk
-								     : NULL;
-
-	if (chunk->kind == CHUNK_LOG && intake->log >= 0)
-		return take_log(intake, err);
-	if (!draft || draft->layer.fd < 0)
-		return fail_as(err, VMM_ERROR_INVALID,
-			       "%s is malformed: a chunk of kind %u is out of place", intake->title,
-			       chunk->kind);
-	return draft->sink.put(&draft->sink, chunk->offset, is_zeros ? NULL : intake->chunks.data,
-			       chunk->size, err);
-}
-
-int intake_go_on(struct intake *intake, struct error *err)
-{
-	int kind;
-
-	while ((kind = chunks_read(&intake->chunks, err)) >= 0 && kind != CHUNK_END) {
-		if (kind == CHUNK_PROCEED && intake->log >= 0)
-			return 1;
-		if (take_chunk(intake, err) < 0)
+			err->code = is_invalid ? VMM_ERROR_INVALID : VMM_ERROR_HOST;
+			return -1;
+		}
+		if (event == JAIL_NOTHING && room_check(incoming->directory, 0, err) < 0)
 			return -1;
 	}
-	return kind < 0 || checkpoint_read_state(&intake->checkpoint, &intake->chunks, err) < 0
-		       ? blame_stream(intake, err)
-		       : 0;
+}
+
+static int start_decoder(struct incoming *incoming, int stream, int log, struct error *err)
+{
+	static const struct jail_program decoder = { "vmm-decode", "the decoder",
+						     .max_message_bytes =
+							     sizeof(struct decoder_message) };
+	const struct decoder_config config = { log < 0 ? 0 : WORK_LINK_TIMEOUT_MS };
+	int shared = incoming->shared = memfd_create("decoded", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (shared < 0 || ftruncate(shared, CHUNKS_DATA_BYTES + CHUNKS_MAX_TASKS_BYTES) < 0 ||
+	    fcntl(shared, F_ADD_SEALS, F_SEAL_GROW) < 0)
+		return fail_errno(err, "cannot make a file in memory");
+	if (draft_create(&incoming->disk, incoming->directory, err) < 0 ||
+	    draft_create(&incoming->memory, incoming->directory, err) < 0 ||
+	    jail_start(&incoming->decoder, &decoder, err) < 0)
+		return -1;
+	const int fds[] = { stream, shared, incoming->disk.layer.fd, incoming->memory.layer.fd,
+			    log };
+	return jail_configure(&incoming->decoder, false, &config, sizeof(config), fds,
+			      ARRAY_LEN(fds), err);
+}
+
+static int prepare_layer(struct draft *draft, struct medium medium, bool is_wanted,
+			 struct decoder_layer *layer, struct error *err)
+{
+	if (is_wanted && draft_format(draft, &medium, true, err) < 0)
+		return -1;
+	*layer = (struct decoder_layer){ draft->layer.data_offset, draft->size };
+	if (!is_wanted) {
+		draft_close(draft);
+		unlinkat(medium.directory, draft->link.file, 0);
+	}
+	return 0;
+}
+
+int incoming_begin(struct incoming *incoming, int stream, int directory, int log,
+		   const char *rootfs, struct error *err)
+{
+	struct checkpoint *checkpoint = &incoming->checkpoint;
+	struct record *record = &checkpoint->record;
+	struct decoder_layers layers;
+
+	incoming->directory = directory;
+	if (start_decoder(incoming, stream, log, err) < 0 ||
+	    incoming_wait(incoming, BIT(DECODER_MANIFEST), err) < 0 ||
+	    bases_move_root(checkpoint, rootfs, err) < 0 ||
+	    bases_accept(&incoming->bases, checkpoint, err) < 0)
+		return -1;
+	checkpoint->digests = NULL;
+	checkpoint->stamps = bases_stamp(&incoming->bases, err);
+	const char *root_digest = incoming->bases.items[0].digest;
+	record->rootfs_digest = root_digest[0] ? root_digest : NULL;
+	if (!checkpoint->stamps ||
+	    prepare_layer(&incoming->disk, bases_disk(&incoming->bases, checkpoint, directory),
+			  !record->config.read_only, &layers.disk, err) < 0 ||
+	    prepare_layer(&incoming->memory, bases_memory(checkpoint, directory),
+			  !checkpoint->disk_only, &layers.memory, err) < 0)
+		return -1;
+	jail_send(&incoming->decoder, &layers, sizeof(layers), NULL, 0);
+	return 0;
+}
+
+static int seal(struct draft *draft, int parent, const char **chain, char text[CHAIN_TEXT_BYTES],
+		struct error *err)
+{
+	if (draft->layer.fd < 0)
+		return 0;
+	if (layer_load(&draft->layer, parent, err) < 0 || draft_seal(draft, err) < 0)
+		return -1;
+	*chain = chain_format(&(struct chain){ 1, { draft->link } }, text);
+	return 0;
+}
+
+int incoming_seal(struct incoming *incoming, struct error *err)
+{
+	static char disk[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES];
+	struct record *record = &incoming->checkpoint.record;
+
+	jail_end(&incoming->decoder);
+	return seal(&incoming->disk, incoming->bases.items[0].fd, &record->frozen, disk, err) < 0
+		       ? -1
+		       : seal(&incoming->memory, -1, &record->memory, memory, err);
 }

@@ -1,29 +1,28 @@
-/* A saved sandbox between hosts: its memory and disk as chunks, and back into two new layers. */
+/* A saved sandbox from another host. The jailed decoder reads it into two new layers. */
 #pragma once
 
 #include "bases.h"
+#include "decoder_protocol.h"
+#include "jail_parent.h"
 
-struct outlet {
-	struct sink sink;
-	struct chunks *chunks;
-	enum chunk_kind kind; /* CHUNK_MEMORY or CHUNK_DISK */
-	const char *title;    /* of the stream, for errors */
-};
-
-struct outlet outlet_make(struct chunks *chunks, enum chunk_kind kind, const char *title);
-
-/* It lasts as long as the process. The stream, its title and the log are set first. */
-struct intake {
-	struct chunks chunks;
-	const char *title;
+/* It starts as zero, and lasts as long as the process. */
+struct incoming {
+	struct jail decoder;
+	int directory, shared;
 	struct checkpoint checkpoint;
 	struct bases bases;
-	struct draft disk, memory; /* each is closed if the sandbox has none */
-	int log;		   /* -1 unless this is a migration */
+	struct draft disk, memory; /* Each is closed if the sandbox has none. */
 };
 
-/* Reads the manifest, checks the bases and makes the layers. ROOTFS is as for bases_move_root(). */
-int intake_begin(struct intake *intake, int directory, const char *rootfs, struct error *err);
+/*
+ * Starts the decoder on STREAM, takes the manifest, checks the bases and makes the layers. LOG is
+ * -1 unless this is a migration. ROOTFS is as for bases_move_root().
+ */
+int incoming_begin(struct incoming *incoming, int stream, int directory, int log,
+		   const char *rootfs, struct error *err);
 
-/* Reads data up to an END, and then the state. Returns 1 if it has stopped at a PROCEED before. */
-int intake_go_on(struct intake *intake, struct error *err);
+/* Waits for the decoder's next message, as decoded_take() takes it. */
+int incoming_wait(struct incoming *incoming, uint64_t expected, struct error *err);
+
+/* After DECODER_STATE: ends the decoder, and gives the checkpoint the layers, synced and sealed. */
+int incoming_seal(struct incoming *incoming, struct error *err);

@@ -1,6 +1,6 @@
 /*
- * vmm-snapshot: writes and reads the files of saved sandboxes. Of what a guest or its monitor has
- * sent, it reads only the framing. The rest it copies.
+ * vmm-snapshot: writes and reads the files of saved sandboxes. Of what a monitor sends, it reads
+ * only the framing, and copies the rest. A stream from another host goes to the jailed vmm-decode.
  */
 #include <sys/prctl.h>
 

@@ -8,14 +8,15 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "intake.h"
+#include "incoming.h"
 #include "message.h"
 #include "rpc.h"
 #include "work.h"
 
 #define LOG "log"
 
-static struct intake intake = { .title = "the link" };
+static struct incoming incoming;
+static int log_file;
 static struct chunks out;
 static struct rpc supervisor;
 
@@ -53,20 +54,20 @@ static int make_place(const struct receive_migration_request *request, int direc
 		      struct error *err)
 {
 	static char memory[CHAIN_TEXT_BYTES];
-	struct record *record = &intake.checkpoint.record;
+	struct record *record = &incoming.checkpoint.record;
 
-	intake.log = openat(directory, LOG, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-	if (intake.log < 0)
+	log_file = openat(directory, LOG, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (log_file < 0)
 		return fail_errno(err, "cannot make a file in " HOME_IN_WORDS);
-	if (intake_begin(&intake, directory, NULL, err) < 0 ||
+	if (incoming_begin(&incoming, request->fds.input, directory, log_file, NULL, err) < 0 ||
 	    home_check_name("sandbox", record->config.name, err) < 0)
 		return -1;
-	if (intake.checkpoint.disk_only)
+	if (incoming.checkpoint.disk_only)
 		return fail(err, "what has come is a snapshot; give it to `vmm snapshot import`");
-	record->top = intake.disk.layer.fd < 0 ? NULL : intake.disk.link.file;
-	record->memory = chain_format(&(struct chain){ 1, { intake.memory.link } }, memory);
+	record->top = incoming.disk.layer.fd < 0 ? NULL : incoming.disk.link.file;
+	record->memory = chain_format(&(struct chain){ 1, { incoming.memory.link } }, memory);
 	records_free_name(record->config.name);
-	if (checkpoint_save(directory, &intake.checkpoint, false, err) < 0 ||
+	if (checkpoint_save(directory, &incoming.checkpoint, false, err) < 0 ||
 	    rpc_spawn(&supervisor, HELPER_SUPERVISOR,
 		      REQUEST(incoming_migration_request, request->host_environment, { directory }),
 		      err) < 0)
@@ -78,15 +79,15 @@ static int take_guest(int directory, struct error *err)
 {
 	int result;
 
-	intake.chunks.timeout_ms = WORK_LINK_TIMEOUT_MS;
 	do
-		result = say(CHUNK_PROCEED, "", err) < 0 ? -1 : intake_go_on(&intake, err);
-	while (result > 0);
-	if (result < 0 || draft_finish(&intake.disk, err) < 0 ||
-	    draft_finish(&intake.memory, err) < 0 ||
-	    checkpoint_save(directory, &intake.checkpoint, false, err) < 0)
+		result = say(CHUNK_PROCEED, "", err) < 0
+				 ? -1
+				 : incoming_wait(&incoming,
+						 BIT(DECODER_PROCEED) | BIT(DECODER_STATE), err);
+	while (result == DECODER_PROCEED);
+	if (result < 0 || checkpoint_save(directory, &incoming.checkpoint, false, err) < 0)
 		return -1;
-	draft_close(&intake.memory);
+	draft_close(&incoming.memory);
 	have_supervisor_proceed();
 	return await_reply(REPLY_STARTED, err);
 }
@@ -97,7 +98,7 @@ static int install_log(int directory, struct error *err)
 	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);
 	char file[NAME_MAX];
 
-	record_name_log(&intake.checkpoint.record, file);
+	record_name_log(&incoming.checkpoint.record, file);
 	if (logs >= 0 && renameat(directory, LOG, logs, file) < 0)
 		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
 	return MIN(logs, 0);
@@ -105,18 +106,19 @@ static int install_log(int directory, struct error *err)
 
 static int let_run(int directory, struct error *err)
 {
-	if (say(CHUNK_PROCEED, "", err) < 0)
-		return -1;
-	if (chunks_read(&intake.chunks, err) != CHUNK_PROCEED)
-		return fail(err, "the sender has not let go of the sandbox");
-	if (install_log(directory, err) < 0)
+	if (say(CHUNK_PROCEED, "", err) < 0 ||
+	    incoming_wait(&incoming, BIT(DECODER_PROCEED), err) < 0 ||
+	    install_log(directory, err) < 0)
 		return -1;
 	have_supervisor_proceed();
+	/* This takes a while, so it comes after the guest's pause. */
+	jail_end(&incoming.decoder);
 	if (rpc_finish(&supervisor, err) < 0)
 		return -1;
-	if ((intake.disk.layer.fd >= 0 && fsync(intake.disk.layer.fd) < 0) || fsync(intake.log) < 0)
+	if ((incoming.disk.layer.fd >= 0 && fsync(incoming.disk.layer.fd) < 0) ||
+	    fsync(log_file) < 0)
 		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
-	draft_close(&intake.disk);
+	draft_close(&incoming.disk);
 	return say(CHUNK_PROCEED, "", err);
 }
 
@@ -125,12 +127,12 @@ int work_receive(const struct receive_migration_request *request, struct error *
 	int directory = request->fds.draft;
 	struct error ignored;
 
-	intake.chunks.fd = request->fds.input;
 	out.fd = request->fds.output;
 	rpc_init(&supervisor, (struct api_listener){ pass_warning, NULL });
 	if (make_place(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
 	    let_run(directory, err) == 0)
 		return 0;
+	jail_end(&incoming.decoder);
 	/* Its final reply comes when the sandbox has gone, so that the sender can try again. */
 	if (supervisor.helper.socket >= 0 && shutdown(supervisor.helper.socket, SHUT_WR) == 0)
 		rpc_finish(&supervisor, &ignored);

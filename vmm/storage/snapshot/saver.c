@@ -7,7 +7,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "message.h"
-#include "monitor_protocol.h"
+#include "monitor_copy.h"
 #include "reply.h"
 
 #define MONITOR_TIMEOUT_MS 120000
@@ -69,49 +69,18 @@ static int copy_blocks(struct saver *saver, const struct monitor_piece *map, str
 	return 0;
 }
 
-/* Pieces only ever go forward, so a copy has an end and no more bytes than the machine. */
-static bool is_sound(const struct saver *saver, const struct monitor_piece *piece, uint64_t *next)
-{
-	bool is_map = piece->kind == MONITOR_ROOT_MAP;
-	uint64_t start = is_map ? saver->memory.size : 0;
-
-	if (piece->kind >= MONITOR_END)
-		return piece->kind <= MONITOR_FAILURE && piece->size <= sizeof(piece_bytes);
-	if (!piece->size || piece->size > (is_map ? LAYER_BLOCK : sizeof(piece_bytes)) ||
-	    piece->size % LAYER_BLOCK || piece->offset % LAYER_BLOCK ||
-	    (is_map && !saver->disk_sink) ||
-	    !range_fits(piece->offset, piece->size,
-			is_map ? layer_map_bytes(&saver->top) : saver->memory.size) ||
-	    start + piece->offset < *next)
-		return false;
-	*next = start + piece->offset + piece->size;
-	return true;
-}
-
-static int read_piece(struct saver *saver, struct monitor_piece *piece, uint64_t *next,
-		      struct error *err)
-{
-	if (chunks_read_raw(&saver->copies, piece, sizeof(*piece), err) < 0)
-		return -1;
-	if (!is_sound(saver, piece, next))
-		return fail(err, "is malformed");
-	if (piece->kind != MONITOR_ZERO_PAGES &&
-	    chunks_read_raw(&saver->copies, piece_bytes, piece->size, err) < 0)
-		return -1;
-	return piece->kind == MONITOR_FAILURE
-		       ? fail(err, "has failed: %.*s", (int)piece->size, piece_bytes)
-		       : 0;
-}
-
 /* Returns the size of the machine's state, which is left in piece_bytes. */
 static ssize_t take_copy(struct saver *saver, struct error *err)
 {
 	struct sink *memory = saver->memory_sink;
+	struct monitor_copy copy = { &saver->copies, saver->memory.size,
+				     .map_bytes =
+					     saver->disk_sink ? layer_map_bytes(&saver->top) : 0 };
 	struct monitor_piece piece;
 
 	saver->copied_bytes = 0;
-	for (uint64_t next = 0;;) {
-		if (read_piece(saver, &piece, &next, err) < 0)
+	for (;;) {
+		if (monitor_copy_read(&copy, &piece, piece_bytes, err) < 0)
 			return fail_within(err, "the monitor's copy of the guest ");
 		if (piece.kind == MONITOR_END)
 			return piece.size;

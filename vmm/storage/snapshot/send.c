@@ -10,7 +10,6 @@
 #include "clock.h"
 #include "fd.h"
 #include "helper.h"
-#include "intake.h"
 #include "reply.h"
 #include "saver.h"
 #include "stack.h"
@@ -124,11 +123,11 @@ static int copy_ahead(struct error *err)
 
 static int send_all(const struct save_migration_request *request, struct error *err)
 {
-	static struct outlet disk, memory;
+	static struct chunk_sink disk, memory;
 	struct chain frozen;
 
-	disk = outlet_make(&out, CHUNK_DISK, TITLE);
-	memory = outlet_make(&out, CHUNK_MEMORY, TITLE);
+	disk = chunk_sink_make(&out, CHUNK_DISK, TITLE);
+	memory = chunk_sink_make(&out, CHUNK_MEMORY, TITLE);
 	saver.memory_sink = &memory.sink;
 	saver.disk_sink = saver.checkpoint.record.config.read_only ? NULL : &disk.sink;
 	if (open_files(err) < 0 || offer(request, err) < 0 ||

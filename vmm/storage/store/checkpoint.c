@@ -29,14 +29,21 @@ static const struct field fields[] = {
 	{ 0 },
 };
 
+int checkpoint_format_manifest(const struct checkpoint *checkpoint, char **text, size_t *size,
+			       struct error *err)
+{
+	return fields_write(fields, checkpoint, text, size, err) < 0
+		       ? -1
+		       : fields_write(record_fields, &checkpoint->record, text, size, err);
+}
+
 int checkpoint_write_manifest(const struct checkpoint *checkpoint, struct chunks *chunks,
 			      struct error *err)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
 
-	if (fields_write(fields, checkpoint, &text, &size, err) < 0 ||
-	    fields_write(record_fields, &checkpoint->record, &text, &size, err) < 0)
+	if (checkpoint_format_manifest(checkpoint, &text, &size, err) < 0)
 		return fail_within(err, "cannot be written: ");
 	return chunks_write(chunks, CHUNK_MANIFEST, 0, text, size, err);
 }
@@ -68,11 +75,17 @@ static int take(struct chunks *chunks, enum chunk_kind kind, struct iovec *bytes
 int checkpoint_read_manifest(struct checkpoint *checkpoint, struct chunks *chunks,
 			     struct error *err)
 {
-	const struct vmm_config *config = &checkpoint->record.config;
 	struct iovec manifest;
 
-	if (take(chunks, CHUNK_MANIFEST, &manifest, err) < 0)
-		return -1;
+	return take(chunks, CHUNK_MANIFEST, &manifest, err) < 0
+		       ? -1
+		       : checkpoint_parse_manifest(checkpoint, manifest, err);
+}
+
+int checkpoint_parse_manifest(struct checkpoint *checkpoint, struct iovec manifest,
+			      struct error *err)
+{
+	const struct vmm_config *config = &checkpoint->record.config;
 	const char *text = checkpoint->text = manifest.iov_base;
 	ssize_t taken = fields_read(fields, checkpoint, text, manifest.iov_len, err);
 	if (taken < 0 || record_parse(&checkpoint->record, text + taken,

@@ -12,9 +12,6 @@
 #include "clock.h"
 #include "scatter.h"
 
-#define MAX_MANIFEST_BYTES (8 * MIB)
-#define MAX_LEDGER_BYTES GIB
-
 struct opening {
 	char magic[8];
 	uint64_t format;
@@ -113,8 +110,8 @@ int chunks_read(struct chunks *chunks, struct error *err)
 		return -1;
 	chunks->has_begun = true;
 	if (chunk.kind > CHUNK_ERROR ||
-	    chunk.size > (chunk.kind == CHUNK_MANIFEST ? MAX_MANIFEST_BYTES
-			  : chunk.kind == CHUNK_LEDGER ? MAX_LEDGER_BYTES
+	    chunk.size > (chunk.kind == CHUNK_MANIFEST ? CHUNKS_MAX_MANIFEST_BYTES
+			  : chunk.kind == CHUNK_LEDGER ? CHUNKS_MAX_TASKS_BYTES
 						       : CHUNKS_DATA_BYTES))
 		return fail(err, "is damaged: it has a chunk of kind %u and %u bytes", chunk.kind,
 			    chunk.size);

@@ -9,6 +9,8 @@
 #define CHUNKS_MAGIC "vmmsaved"
 #define CHUNKS_FORMAT 1
 #define CHUNKS_DATA_BYTES MIB /* the most in one chunk of memory, disk or log */
+#define CHUNKS_MAX_MANIFEST_BYTES (8 * MIB)
+#define CHUNKS_MAX_TASKS_BYTES GIB /* of the saved task state */
 
 /* These numbers are stored. */
 enum chunk_kind {
