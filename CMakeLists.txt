@@ -48,7 +48,7 @@ endif()
 # Fedora and Arch have no archives of most libraries.
 find_library(jansson_archive libjansson.a)
 string(COMPARE NOTEQUAL ${jansson_archive} jansson_archive-NOTFOUND has_archives)
-option(VMM_STATIC "Link what each start runs statically: vmm, the supervisor and the monitor"
+option(VMM_STATIC "Link what each start runs statically: vmm, supervisor, session and monitor"
 	${has_archives})
 
 # vmm_small_library(NAME MODULE LIBRARY): PkgConfig::NAME, from its archive if VMM_STATIC is on.
@@ -97,18 +97,20 @@ endfunction()
 
 # Objects go under obj/, which leaves the names vmm and guest free for what is built.
 foreach(folder
-		vmm/base vmm/jail vmm/protocol devices boot guest/agent vmm/monitor vmm/net vmm/supervisor
-		vmm/lib vmm/storage vmm/audit vmm/cli deploy/package)
+		vmm/base vmm/jail vmm/protocol devices boot guest/agent vmm/monitor vmm/net vmm/session
+		vmm/supervisor vmm/lib vmm/storage vmm/audit vmm/cli deploy/package)
 	add_subdirectory(${folder} obj/${folder})
 endforeach()
 if(NOT VMM_CORE_ONLY)
 	add_subdirectory(vmm/frontends obj/vmm/frontends)
 endif()
 # libcap-ng's archive is one object, in which capng_change_id() looks up users. Nothing calls that,
-# but it would bring the name service into the static monitor.
+# but it would bring the name service into these static programs.
 if(VMM_STATIC AND NOT VMM_SANITIZE)
-	target_link_options(vmm-monitor PRIVATE
-		LINKER:--defsym=getpwuid=abort,--defsym=getgrouplist=abort,--defsym=initgroups=abort)
+	foreach(program vmm-monitor vmm-session)
+		target_link_options(${program} PRIVATE
+			LINKER:--defsym=getpwuid=abort,--defsym=getgrouplist=abort,--defsym=initgroups=abort)
+	endforeach()
 endif()
 if(VMM_TESTS)
 	add_subdirectory(tests obj/tests)

@@ -47,10 +47,12 @@ def child_named(pid, program):
 
 
 def family(process):
-    """The ids of the caller, its supervisor and its monitor."""
+    """The ids of the caller, its supervisor, its monitor and its session."""
     (supervisor,) = children(process.pid)
-    (monitor,) = children(supervisor)
-    return {"caller": process.pid, "supervisor": supervisor, "monitor": monitor}
+    monitor, session = (child_named(supervisor, name) for name in ("vmm-monitor", "vmm-session"))
+    assert set(children(supervisor)) == {monitor, session}
+    return {"caller": process.pid, "supervisor": supervisor, "monitor": monitor,
+            "session": session}
 
 
 def memory_of(pid):

@@ -58,7 +58,7 @@ def agent():
     def frame(kind, stream=0, value=0, payload=b""):
         return bytes([10, kind, stream, value, 0]) + piece(payload)
 
-    ledger = fields("next_task=2 names=1 tasks=1", "text=a.test peer=", "title=t reason= id=1",
+    saved = fields("next_task=2 names=1 tasks=1", "text=a.test peer=", "title=t reason= id=1",
                     "bytes=2") + b"a\0" + fields(*["offset=1"] * 7)
     program = struct.pack("<III", 2, 1, 0) + b"/bin/sh\0sh\0"
     talk = (frame(14) + frame(5, 1, payload=b"out\n") + frame(22, value=1, payload=program)
@@ -66,7 +66,24 @@ def agent():
     end = frame(6, 1) + frame(6, 2) + frame(1, value=3) + b"\6"
     console = b"\1" + piece("vmm-agent: no root\n\x1b[2J\n") + b"\x09"
     return [b"\4\0\0" + talk + end + console, b"\4\1\x09" + talk + b"\x08" + end,
-            b"\3" + piece(ledger) + end]
+            b"\3" + piece(saved) + end]
+
+
+def session_reader():
+    def event(kind, number, size, body=b""):
+        return bytes([kind, number]) + struct.pack("<H", size) + piece(body)
+
+    status = event(17, 1, 544, struct.pack("<II", 0x4b, 3))
+    talk = (event(0, 1, 8) + event(6, 1, 360) + event(7, 1, 16, b"\1") + event(10, 1, 3, b"hi")
+            + event(8, 1, 24, bytes(20) + b"a\0b") + event(16, 1, 4, b"\x1b\na")
+            + event(18, 0, 19, bytes(16) + b"hi"))
+    saved = (event(21, 0, 80, struct.pack("<4Q", 5, 0, 0, 1))
+             + event(22, 0, 392, bytes(8) + b"a.test") + event(23, 0, 1408, b"\2") + event(24, 0, 1))
+    return [b"\0" + talk + status, b"\1" + saved + status]
+
+
+def entry():
+    return [struct.pack("<6I2Q", 8, 0, 0o100644, 0, 0, 0, 3, 0) + b"/a\0b\0c\0\0"]
 
 
 def config():

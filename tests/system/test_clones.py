@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from chunks import read_chunks
 from harness import BUILD, CLONED_PROGRAMS, Sandbox, finish, wait_until
-from processes import children, stopped
+from processes import child_named, stopped
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
@@ -70,8 +70,8 @@ def test_the_parent_thaws_whatever_becomes_of_the_save(vmm):
         # The helper is stopped once it has asked for the pause, in which the record changes.
         with stopped(info["monitor_pid"]):
             before, caller = record.read_bytes(), vmm.begin("fork", "box", "child")
-            wait_until(lambda: set(children(info["supervisor_pid"])) - {info["monitor_pid"]})
-            (helper,) = set(children(info["supervisor_pid"])) - {info["monitor_pid"]}
+            wait_until(lambda: child_named(info["supervisor_pid"], "vmm-snapshot"))
+            helper = child_named(info["supervisor_pid"], "vmm-snapshot")
             wait_until(lambda: is_waiting(helper))
             os.kill(helper, signal.SIGSTOP)
         wait_until(lambda: record.read_bytes() != before)

@@ -115,7 +115,7 @@ def test_a_closed_sandbox_is_opened_to_install_and_closed_again(vmm, world):
     assert box.shell("wget -q http://203.0.113.10/ 2>/dev/null || true") == ""
     assert [event["source"] for event in box.events("no-network")] == ["guest"] * 2
     vmm.do("update", "box", "--allow", "web.test:80,7", "-p", "4000:80", **world.options())
-    assert len(children(box.ask("inspect")["supervisor_pid"])) == 1
+    assert len(children(box.ask("inspect")["supervisor_pid"])) == 2, "the monitor and the session"
     assert box.shell("""
         wget -qO /tmp/data http://web.test/data; sha256sum </tmp/data
         nc web.test 7 </tmp/data | sha256sum; httpd -h /tmp""").split() == [digest, "-"] * 2

@@ -11,7 +11,7 @@ import pytest
 from chunks import read_chunks, write_chunks
 from harness import BUILD, MIB, TOP, Sandbox, assert_refused, finish, host, in_the_lab, read_until
 from harness import sparse_file, wait_until
-from processes import children, descriptors_of, status_of, stopped
+from processes import child_named, descriptors_of, status_of, stopped
 
 IDENTITY = """hostname; cat /etc/machine-id; head -c16 /dev/urandom | md5sum | cut -c-32
     date +%s; cut -d' ' -f1 /proc/uptime"""
@@ -264,8 +264,7 @@ def test_a_full_disk_or_a_crash_while_saving_leaves_all_as_it_was(vmm):
         (vmm.state / "filler").unlink()
 
         with held_at_its_draft("snapshot", "create", "box", "second") as (saving, _):
-            (saver,) = set(children(info["supervisor_pid"])) - {info["monitor_pid"]}
-            os.kill(saver, 9)
+            os.kill(child_named(info["supervisor_pid"], "vmm-snapshot"), 9)
         assert_refused(finish(saving), "vmm-snapshot was killed")
         assert (list(snapshots(vmm)), box.state()) == (["first"], "running")
 

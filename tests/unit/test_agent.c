@@ -1,34 +1,40 @@
-/* The supervisor's reading of what an agent sends, and what its tasks make of that. */
+/* The session's reading of what an agent sends, and what the supervisor's tasks make of that. */
 #include "test.h"
 
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent.h"
 #include "fd.h"
+#include "session_pair.h"
+#include "session_pump.h"
+#include "text.h"
 
-static struct vmm_config config = { .agent_timeout_ms = VMM_UNLIMITED };
-static struct events events = EVENTS_CLOSED;
-static struct tasks tasks = { .events = &events };
-static struct agent agent;
+static struct vmm_config *const config = &pair.sandbox.record.config;
+static struct tasks *const tasks = &pair.sandbox.tasks;
+static struct agent *const agent = &pair.guest.agent;
 static int guest = -1;
 static int outside[3]; /* of the latest task's streams */
 
+static void begin(void)
+{
+	if (!agent->tasks)
+		pair_begin();
+}
+
 static int turn(uint64_t deadline_ns)
 {
-	static struct pollset set;
+	return pair_turn(deadline_ns, &problem);
+}
 
-	pollset_clear(&set);
-	pollset_add_deadline(&set, deadline_ns);
-	agent_watch(&agent, &set);
-	tasks_watch(&tasks, &set);
-	pollset_wait(&set);
-	if (agent_hear(&agent, &problem) < 0)
-		return -1;
-	agent_speak(&agent);
-	tasks_pump(&tasks, &agent.link, agent.strain);
-	return 0;
+static struct task_io *io_of(const struct task *task)
+{
+	return task_table_find(&pair.session.tasks, task->id);
+}
+
+static uint64_t reach_of(const struct task *task, enum wire_stream stream)
+{
+	return io_of(task) ? stream_reach(&io_of(task)->bundle.streams[stream]) : 0;
 }
 
 static int hear(const void *bytes, size_t size)
@@ -52,9 +58,10 @@ static struct task *try_to_add(enum command_mode mode, uint64_t output_bytes)
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 	int stdio[3];
 
+	begin();
 	SUCCEEDS(fd_make_stdio(stdio, outside, &problem));
 	SUCCEEDS(task_spec_of_command(&spec, &command, mode, &(struct vmm_command){ 0 }, &problem));
-	struct task *task = tasks_add(&tasks, &spec, stdio, &problem);
+	struct task *task = tasks_add(tasks, &spec, stdio, &problem);
 	if (task)
 		task->users++;
 	return task;
@@ -62,11 +69,9 @@ static struct task *try_to_add(enum command_mode mode, uint64_t output_bytes)
 
 static void greet_with(uint64_t abilities)
 {
-	if (!agent.tasks)
-		SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
+	begin();
 	fd_close(&guest);
-	link_attach(&agent.link, -1);
-	SUCCEEDS(guest = agent_answer(&agent, 1023));
+	SUCCEEDS(guest = pair_dial());
 	SUCCEEDS(hear_frame((struct wire_header){ .type = WIRE_HELLO,
 						  .value = WIRE_VERSION,
 						  .offset = abilities },
@@ -89,34 +94,32 @@ static struct task *start(enum command_mode mode, uint64_t output_bytes)
 
 static int send_output(struct task *task, enum wire_stream stream, const void *bytes, size_t size)
 {
-	return hear_frame(
-		(struct wire_header){ (uint32_t)size, WIRE_DATA, (uint16_t)stream, task->id,
-				      .offset = stream_reach(&task->bundle.streams[stream]) },
-		bytes);
+	return hear_frame((struct wire_header){ (uint32_t)size, WIRE_DATA, (uint16_t)stream,
+						task->id, .offset = reach_of(task, stream) },
+			  bytes);
 }
 
 static void send_exit(struct task *task, uint32_t status)
 {
-	for (int stream = WIRE_STDOUT; stream <= WIRE_STDERR; stream++)
+	for (enum wire_stream stream = WIRE_STDOUT; stream <= WIRE_STDERR; stream++)
 		SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_END, (uint16_t)stream, task->id,
-							  .offset = stream_reach(
-								  &task->bundle.streams[stream]) },
+							  .offset = reach_of(task, stream) },
 				    NULL));
 	SUCCEEDS(hear_frame((struct wire_header){ 0, WIRE_EXIT, 0, task->id, status, 0 }, NULL));
 }
 
 TEST(only_one_connection_from_a_privileged_port_reaches_the_supervisor)
 {
-	SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
-	REQUIRE(agent_answer(&agent, 1024) < 0);
+	begin();
+	REQUIRE(agent_answer(agent, 1024) < 0);
 	greet();
-	REQUIRE(agent_answer(&agent, 1022) < 0);
+	REQUIRE(agent_answer(agent, 1022) < 0);
 }
 
 TEST(an_agent_of_another_version_is_refused)
 {
-	SUCCEEDS(agent_open(&agent, &tasks, &config, &problem));
-	guest = agent_answer(&agent, 1);
+	begin();
+	guest = agent_answer(agent, 1);
 	FAILS_WITH(hear_frame((struct wire_header){ .value = 99 }, NULL), "no greeting of version");
 }
 
@@ -142,7 +145,7 @@ TEST_EACH(only_an_agent_that_follows_the_time_is_asked_to_check_it, 2)
 
 	greet_with(round ? WIRE_FOLLOWS_TIME : 0);
 	REQUIRE(count_sent(WIRE_CHECK_TIME, &sent) == 0);
-	agent.time_sync.next_ns = 1;
+	pair.session.agent.time_sync.next_ns = 1;
 	SUCCEEDS(turn(0));
 	SUCCEEDS(turn(0));
 	REQUIRE(count_sent(WIRE_CHECK_TIME, &sent) == round);
@@ -200,29 +203,29 @@ TEST(an_agent_with_no_command_is_not_asked_and_sets_no_timer)
 {
 	static struct pollset set;
 
-	config.agent_timeout_ms = 60;
 	greet();
+	config->agent_timeout_ms = 60;
 	pollset_clear(&set);
-	agent_watch(&agent, &set);
+	agent_watch(agent, &set);
 	REQUIRE(set.deadline_ns == CLOCK_NEVER);
-	SUCCEEDS(turn(clock_after_ms(2 * config.agent_timeout_ms)));
-	REQUIRE(!agent.awaits_pong);
+	SUCCEEDS(turn(clock_after_ms(2 * config->agent_timeout_ms)));
+	REQUIRE(!agent->awaits_pong);
 }
 
 TEST(to_connect_again_is_no_answer_to_a_ping)
 {
-	config.agent_timeout_ms = 60;
 	start(COMMAND_FOREGROUND, 0);
-	while (!agent.told.ping)
+	config->agent_timeout_ms = 60;
+	while (!pair.session.agent.sent.ping)
 		SUCCEEDS(turn(CLOCK_NEVER));
-	uint64_t asked_ns = agent.heard_ns;
-	config.agent_timeout_ms = VMM_UNLIMITED;
+	uint64_t asked_ns = agent->heard_ns;
+	config->agent_timeout_ms = VMM_UNLIMITED;
 	greet();
-	config.agent_timeout_ms = 60;
+	config->agent_timeout_ms = 60;
 	while (turn(CLOCK_NEVER) == 0)
 		continue;
 	CONTAINS(problem.text, "did not answer for 0.06 s");
-	REQUIRE(agent.heard_ns == asked_ns);
+	REQUIRE(agent->heard_ns == asked_ns);
 }
 
 TEST(output_is_cut_at_the_very_byte_of_its_limit)
@@ -232,7 +235,7 @@ TEST(output_is_cut_at_the_very_byte_of_its_limit)
 
 	SUCCEEDS(send_output(task, WIRE_STDERR, "123456", 6));
 	SUCCEEDS(send_output(task, WIRE_STDOUT, "abcd", 4));
-	REQUIRE(!task->doomed);
+	REQUIRE(!task->killed);
 	SUCCEEDS(send_output(task, WIRE_STDOUT, "e", 1));
 	send_exit(task, 0);
 	REQUIRE(task->finished && task->outcome.value == 128 + SIGKILL);
@@ -264,11 +267,12 @@ TEST(one_task_too_many_is_refused_until_another_has_finished)
 		REQUIRE(try_to_add(COMMAND_FOREGROUND, 0));
 		FOR_EACH (fd, outside)
 			fd_close(fd);
+		SUCCEEDS(turn(0));
 	}
 	REQUIRE(!try_to_add(COMMAND_FOREGROUND, 0));
 	CONTAINS(problem.text, "128 commands");
 	greet();
-	send_exit(tasks.items[5], 0);
+	send_exit(tasks->items[5], 0);
 	REQUIRE(try_to_add(COMMAND_FOREGROUND, 0));
 }
 
@@ -282,16 +286,16 @@ TEST(only_the_last_background_commands_are_kept)
 		FOR_EACH (fd, outside)
 			fd_close(fd);
 	}
-	REQUIRE(tasks.count == TASKS_MAX_KEPT && !tasks_find(&tasks, 9) && tasks_find(&tasks, 10));
+	REQUIRE(tasks->count == TASKS_MAX_KEPT && !tasks_find(tasks, 9) && tasks_find(tasks, 10));
 }
 
 /* Each byte is the low bits of its offset's page, so that a reader can tell where it is. */
 static bool offer_page(struct task *task)
 {
-	struct stream *stream = &task->bundle.streams[WIRE_STDOUT];
+	struct stream *stream = &io_of(task)->bundle.streams[WIRE_STDOUT];
 	uint8_t page[4 * KIB];
 
-	if (!ring_room(&stream->window))
+	if (ring_room(&stream->window) < sizeof(page))
 		return false;
 	memset(page, (int)(stream_reach(stream) / sizeof(page) % 251), sizeof(page));
 	SUCCEEDS(send_output(task, WIRE_STDOUT, page, sizeof(page)));
@@ -307,29 +311,26 @@ TEST(a_backlog_waits_for_its_fastest_reader_and_for_no_other)
 
 	make_sockets(SOCK_STREAM, fast_ends);
 	make_sockets(SOCK_STREAM, slow_ends);
-	struct backlog_reader fast = { task->backlogs, fast_ends[0], true, 0, 0 };
-	struct backlog_reader slow = { task->backlogs, slow_ends[0], true, 0, 0 };
-	do {
-		backlog_reader_pump(&fast);
-		backlog_reader_pump(&slow);
+	struct client fast = { 0 }, slow = { 0 };
+	client_attach(&fast, WAIT_ATTACHED, task, (int[]){ dup(0), fast_ends[0], dup(2) }, false);
+	client_attach(&slow, WAIT_ATTACHED, task, (int[]){ dup(0), slow_ends[0], dup(2) }, false);
+	do
 		REQUIRE(++offered < 1000);
-	} while (offer_page(task));
-	REQUIRE(!fast.missed && !slow.missed);
+	while (offer_page(task));
+	const struct attachment *attached = pair.session.attachments.items;
+	REQUIRE(!attached[0].readers[0].missed && !attached[1].readers[0].missed);
 
 	for (size_t got = 0; got < 4 * MIB; offer_page(task)) {
 		ssize_t size = read(fast_ends[1], page, sizeof(page));
 
 		for (ssize_t i = 0; i < size; i++, got++)
 			REQUIRE(page[i] == got / sizeof(page) % 251);
-		backlog_reader_pump(&fast);
-		backlog_reader_pump(&slow);
 		SUCCEEDS(turn(0));
-		backlog_reader_pump(&fast);
 	}
-	REQUIRE(!fast.missed && slow.missed > 2 * MIB);
+	REQUIRE(!attached[0].readers[0].missed && attached[1].readers[0].missed > 2 * MIB);
 }
 
-TEST_EACH(no_run_of_frames_breaks_the_supervisor, 4)
+TEST_EACH(no_run_of_frames_breaks_the_session, 4)
 {
 	unsigned accepted = 0, refused = 0, finished = 0;
 	struct task *task = start(COMMAND_FOREGROUND, 0);
@@ -381,14 +382,14 @@ static void send_frozen(uint32_t request)
 TEST(a_late_answer_to_one_freeze_does_not_pass_for_that_of_the_next)
 {
 	greet_with(WIRE_PREPARES_CLONES);
-	cloning_freeze(&agent.cloning);
-	uint32_t first = agent.cloning.request.task;
-	cloning_thaw(&agent.cloning);
-	cloning_freeze(&agent.cloning);
+	cloning_ask(&agent->cloning, WIRE_FREEZE);
+	uint32_t first = agent->cloning.number;
+	cloning_ask(&agent->cloning, WIRE_THAW);
+	cloning_ask(&agent->cloning, WIRE_FREEZE);
 	send_frozen(first);
-	REQUIRE(cloning_awaits_answer(&agent.cloning));
-	send_frozen(agent.cloning.request.task);
-	REQUIRE(!cloning_awaits_answer(&agent.cloning) && agent.cloning.has_succeeded);
+	REQUIRE(cloning_awaits_answer(&agent->cloning));
+	send_frozen(agent->cloning.number);
+	REQUIRE(!cloning_awaits_answer(&agent->cloning) && agent->cloning.answer.has_succeeded);
 }
 
 TEST(a_thaw_is_repeated_on_a_new_connection_and_never_sent_to_an_old_agent)
@@ -396,7 +397,7 @@ TEST(a_thaw_is_repeated_on_a_new_connection_and_never_sent_to_an_old_agent)
 	struct wire_header last;
 
 	greet_with(WIRE_PREPARES_CLONES);
-	cloning_thaw(&agent.cloning);
+	cloning_ask(&agent->cloning, WIRE_THAW);
 	SUCCEEDS(turn(0));
 	REQUIRE(count_sent(WIRE_THAW, &last) == 1);
 	greet_with(WIRE_PREPARES_CLONES);
@@ -410,11 +411,82 @@ TEST(the_list_of_free_pages_cannot_outgrow_the_guests_memory)
 	static const uint64_t offsets[] = { 0, 2047, 2048, GIB, UINT64_MAX };
 
 	greet_with(WIRE_PREPARES_CLONES);
-	SUCCEEDS(cloning_list_free(&agent.cloning, 64 * MIB, &problem));
+	SUCCEEDS(cloning_list_free(&agent->cloning, 64 * MIB, &problem));
 	FOR_EACH (offset, offsets)
 		SUCCEEDS(hear_frame((struct wire_header){ 4, WIRE_FREE_PAGES,
-							  .task = agent.cloning.request.task,
+							  .task = agent->cloning.number,
 							  .offset = *offset },
 				    "full"));
-	REQUIRE(lseek(agent.cloning.free_pages, 0, SEEK_END) == 2048);
+	REQUIRE(lseek(agent->cloning.free_pages, 0, SEEK_END) == 2048);
+}
+
+TEST(the_console_keeps_only_its_last_lines)
+{
+	begin();
+	for (int line = 1; line <= 5000; line++) {
+		SUCCEEDS(dprintf(pair.console, "line %d\x1b\r\n", line));
+		SUCCEEDS(turn(0));
+	}
+	console_report(&pair.session.console, "line 49", SESSION_PANIC);
+	console_report(&pair.session.console, "line 10", SESSION_PANIC);
+	ck_assert_str_eq(agent->console.panic.text, "99\x1b");
+	console_close(&pair.session.console);
+	REQUIRE(text_after(agent->console.last_lines, "line 4961\\x1b\nline 4962"));
+	CONTAINS(agent->console.last_lines, "line 5000\\x1b\n");
+}
+
+/* Task 0 has been sent and has no limit on its output. Task 1 is held. */
+static const struct {
+	uint32_t kind, id;
+	size_t body_bytes;
+	uint32_t body[2];
+} forgeries[] = {
+	{ SESSION_EVENT_KINDS, 0, 0, { 0 } },
+	{ SESSION_PONG, 1, 1, { 0 } },
+	{ SESSION_CONSOLE_LINE, 1, 0, { 0 } },
+	{ SESSION_CONSOLE_LINE, 1, 4, { UINT32_MAX } },
+	{ SESSION_CONSOLE_LINE, 1, KIB + 1, { 0 } },
+	{ SESSION_ANSWER, 0, 1, { 0 } },
+	{ SESSION_SAVED_HEAD, 0, sizeof(struct session_saved_head), { 0 } },
+	{ SESSION_SAVED_NAME, 0, sizeof(struct session_saved_name), { 0 } },
+	{ SESSION_TASK_STATUS, 2, sizeof(struct session_status), { 0 } },
+	{ SESSION_TASK_STATUS, 0, sizeof(struct session_status), { STATUS_TASK_EXITED, 256 } },
+	{ SESSION_TASK_STATUS, 0, sizeof(struct session_status), { STATUS_TASK_OVER_LIMIT } },
+	{ SESSION_TASK_STATUS, 1, sizeof(struct session_status), { STATUS_TASK_EXITED } },
+	{ SESSION_TASK_OUTPUT, 1, offsetof(struct session_output, text) + 1, { 0 } },
+};
+
+TEST_EACH(an_event_that_no_sound_session_would_send_is_refused, ARRAY_LEN(forgeries))
+{
+	static struct session_event event;
+
+	start(COMMAND_FOREGROUND, 0);
+	try_to_add(COMMAND_FOREGROUND, 0)->held = true;
+	event.kind = forgeries[round].kind;
+	event.id = forgeries[round].id;
+	memcpy(event.text, forgeries[round].body, sizeof(forgeries[round].body));
+	FAILS_WITH(session_reader_accept(&pair.sandbox, &event,
+					 SESSION_EVENT_HEADER_BYTES + forgeries[round].body_bytes,
+					 &problem),
+		   "malformed");
+}
+
+TEST(a_session_that_keeps_a_task_past_its_time_limit_is_ended)
+{
+	struct task *task = start(COMMAND_FOREGROUND, 0);
+	uint64_t *deadlines[] = { &task->deadline_ns, &task->kill_deadline_ns,
+				  &task->drain_deadline_ns };
+
+	/* The session gets no turn. Each deadline must have been set by the one before. */
+	task->deadline_ns = 0;
+	FOR_EACH (deadline, deadlines) {
+		REQUIRE(**deadline <= clock_after_ms(SESSION_TIMEOUT_MS));
+		**deadline = 0;
+		tasks_pump(tasks);
+	}
+	CONTAINS(tasks->session.failure.why.text, "did not answer in time");
+	pair.sandbox.guest = NULL;
+	session_pump(&pair.sandbox);
+	tasks_pump(tasks);
+	REQUIRE(task->finished && task->outcome.kind == REPLY_TIMEOUT);
 }

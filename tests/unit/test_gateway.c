@@ -4,9 +4,9 @@
 #include "dns.h"
 #include "fd.h"
 #include "http.h"
-#include "ledger.h"
 #include "packet.h"
 #include "secrets.h"
+#include "session_pair.h"
 #include "sniff.h"
 #include "test.h"
 #include "tls.h"
@@ -119,22 +119,24 @@ TEST(a_response_keeps_only_the_records_that_were_asked_for_however_it_is_damaged
 
 TEST(a_name_that_has_stayed_because_it_is_in_use_has_the_same_address_after_a_restore)
 {
-	static struct names saved, restored;
-	static struct tasks tasks;
-	struct name *used = names_enter(&saved, "used.test");
+	static struct names saved;
+	struct names *names = &pair.sandbox.network.names;
 	char text[32];
 	size_t size;
 
-	used->is_in_use = true;
+	pair_begin();
+	names_enter(names, "used.test")->is_in_use = true;
 	for (int number = 0; number < NAMES_MAX + 10; number++) {
 		snprintf(text, sizeof(text), "%d.test", number);
-		names_enter(&saved, text);
+		names_enter(names, text);
 	}
-	AUTO_FREE char *ledger = fd_read_all(ledger_save(&tasks, &saved, &problem), MIB, &size);
-	SUCCEEDS(ledger_load((struct iovec){ ledger, size }, &tasks, &restored, &problem));
-	ck_assert_str_eq(names_at(&restored, names_address_for(0))->text, "used.test");
+	AUTO_FREE char *bytes = fd_read_all(pair_save(&problem), MIB, &size);
+	saved = *names;
+	memset(names, 0, sizeof(*names));
+	SUCCEEDS(pair_load((struct iovec){ bytes, size }, &problem));
+	ck_assert_str_eq(names_at(names, names_address_for(0))->text, "used.test");
 	FOR_EACH (name, saved.items)
-		ck_assert_str_eq(names_at(&restored, names_public_alias(name))->text, name->text);
+		ck_assert_str_eq(names_at(names, names_public_alias(name))->text, name->text);
 }
 
 TEST(a_hello_is_undecided_until_it_is_whole_and_then_gives_its_name)

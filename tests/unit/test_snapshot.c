@@ -6,7 +6,7 @@
 #include "bitmap.h"
 #include "checkpoint.h"
 #include "fd.h"
-#include "ledger.h"
+#include "session_pair.h"
 #include "stack.h"
 
 #define BLOCKS 700
@@ -141,7 +141,7 @@ TEST(memory_that_changes_in_scattered_pages_needs_a_bounded_number_of_mappings)
 	REQUIRE(runs <= LAYER_MAX_RUNS);
 }
 
-static struct iovec read_fixtures_ledger(void)
+static struct iovec read_fixtures_tasks(void)
 {
 	static struct checkpoint saved;
 	struct chunks chunks = { .fd = open(FIXTURES "format-1.snapshot", O_RDONLY) };
@@ -154,47 +154,44 @@ static struct iovec read_fixtures_ledger(void)
 	return saved.ledger;
 }
 
-static struct names names;
-static struct tasks tasks;
-
 static bool backlog_is(const struct backlog *backlog, const char *text)
 {
 	return backlog->ring.used == strlen(text) &&
 	       memcmp(backlog->ring.data, text, strlen(text)) == 0;
 }
 
-TEST(the_ledger_of_format_1_has_its_commands_and_names_and_is_saved_the_same)
+TEST(the_saved_task_state_of_format_1_has_its_commands_and_names_and_is_saved_the_same)
 {
-	struct iovec ledger = read_fixtures_ledger();
+	struct iovec ledger = read_fixtures_tasks();
 	size_t size;
 
-	SUCCEEDS(ledger_load(ledger, &tasks, &names, &problem));
-	const struct task *ended = tasks.items[0], *running = tasks.items[1];
-	REQUIRE(tasks.count == 2 && ended->finished && ended->outcome.value == 5);
-	REQUIRE(backlog_is(&ended->backlogs[0], "out\n") &&
-		backlog_is(&ended->backlogs[1], "err\n"));
+	SUCCEEDS(pair_load(ledger, &problem));
+	const struct tasks *tasks = &pair.sandbox.tasks;
+	const struct backlog *backlogs = pair.session.tasks.items[0]->backlogs;
+	const struct task *ended = tasks->items[0], *running = tasks->items[1];
+	REQUIRE(tasks->count == 2 && ended->finished && ended->outcome.value == 5);
+	REQUIRE(backlog_is(&backlogs[0], "out\n") && backlog_is(&backlogs[1], "err\n"));
 	REQUIRE(task_is_in_guest(running) && running->takes_input);
-	REQUIRE(strcmp(names_at(&names, WIRE_FIRST_NAMED_ADDRESS)->text, "web.test") == 0);
+	REQUIRE(strcmp(names_at(&pair.sandbox.network.names, WIRE_FIRST_NAMED_ADDRESS)->text,
+		       "web.test") == 0);
 
-	AUTO_FREE char *again = fd_read_all(ledger_save(&tasks, &names, &problem), MIB, &size);
+	pair.guest.agent.cloning.answer.boot_id = tasks->head.boot_id;
+	AUTO_FREE char *again = fd_read_all(pair_save(&problem), MIB, &size);
 	REQUIRE(again && size == ledger.iov_len && memcmp(again, ledger.iov_base, size) == 0);
 }
 
-TEST_EACH(no_damage_to_a_ledger_breaks_the_supervisor, 4)
+TEST_EACH(no_damage_to_a_saved_task_state_breaks_the_session_or_the_supervisor, 4)
 {
-	struct iovec ledger = read_fixtures_ledger();
-	struct events unheard = EVENTS_CLOSED;
+	struct iovec ledger = read_fixtures_tasks();
 	unsigned refused = 0;
 
-	tasks.events = &unheard;
 	for (int life = 0; life < 500; life++) {
 		size_t size = random_below(8) ? ledger.iov_len : 1 + random_below(ledger.iov_len);
 		AUTO_FREE char *bytes = memcpy(malloc(size), ledger.iov_base, size);
 
 		bytes[random_below(size)] = "\0=0189a"[random_below(7)];
-		refused += ledger_load((struct iovec){ bytes, size }, &tasks, &names, &problem) < 0;
-		tasks_pump(&tasks, &(struct link){ .socket = -1 }, (struct wire_strain){ 0 });
-		REQUIRE(tasks_drop_all(&tasks));
+		refused += pair_load((struct iovec){ bytes, size }, &problem) < 0;
+		SUCCEEDS(pair_turn(0, &problem));
 	}
 	REQUIRE(refused > 0 && refused < 500);
 }

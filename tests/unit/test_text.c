@@ -3,7 +3,6 @@
 
 #include <sys/socket.h>
 
-#include "console.h"
 #include "fd.h"
 #include "ipv4.h"
 #include "message.h"
@@ -87,25 +86,6 @@ TEST(escaping_twice_changes_nothing_more)
 		text_append_escaped(twice, sizeof(twice), once, strlen(once));
 		REQUIRE(strcmp(once, twice) == 0 && !strpbrk(once, "\x1b\r\n\x7f"));
 	}
-}
-
-TEST(the_console_keeps_only_its_last_lines)
-{
-	static struct console console;
-	static char text[16 * KIB];
-	int guest = console_open(&console, -1, -1, NULL, &problem);
-
-	for (int line = 1; line <= 5000; line++) {
-		SUCCEEDS(dprintf(guest, "line %d\x1b\r\n", line));
-		console.output.ready = true;
-		console_pump(&console);
-	}
-	console_last_lines(&console, text, sizeof(text));
-	REQUIRE(text_after(text, "line 4961\\x1b\nline 4962"));
-	CONTAINS(text, "line 5000\\x1b\n");
-	REQUIRE(console_find(&console, "line 49", text, sizeof(text)));
-	ck_assert_str_eq(text, "99\x1b");
-	REQUIRE(!console_find(&console, "line 10", text, sizeof(text)));
 }
 
 TEST(a_request_reaches_the_supervisor_unchanged)

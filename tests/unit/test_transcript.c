@@ -4,21 +4,24 @@
 #include <fcntl.h>
 
 #include "lines.h"
-#include "transcript.h"
+#include "session_pair.h"
 
 #define PART_BYTES (16 * KIB)
 
 static struct record record = { .id = "00000000000000000000",
 				.config = { .name = "box", .log_bytes = 32 * MIB } };
-static struct events events = EVENTS_CLOSED;
-static const struct transcript_owner owner = { &events, 7, "stdout" };
-static struct transcript transcript;
+static struct events *const events = &pair.sandbox.events;
+static struct transcript transcript = { .task = 7 };
 
 static void open_log(void)
 {
+	static struct task task = { .id = 7, .sent = true };
+
+	pair_begin();
+	pair.sandbox.tasks.items[pair.sandbox.tasks.count++] = &task;
 	enter_scratch_directory();
 	setenv("VMM_HOME", "state", true);
-	SUCCEEDS(events_open(&events, &record, &problem));
+	SUCCEEDS(events_open(events, &record, &problem));
 }
 
 /* The records of one event. They last until the next call. */
@@ -48,13 +51,13 @@ static const char *text_in(const json_t *records, size_t index, const char *key)
 
 static void add(const char *text)
 {
-	transcript_add(&transcript, owner, (const uint8_t *)text, strlen(text));
+	transcript_add(&transcript, (const uint8_t *)text, strlen(text));
 }
 
 static void let_time_pass(void)
 {
 	transcript.due_ns = MIN(transcript.due_ns, 1);
-	transcript_flush(&transcript, owner, false);
+	transcript_flush(&transcript, false);
 }
 
 TEST_EACH(however_a_stream_comes_its_start_and_its_end_are_kept_and_the_rest_is_counted, 60)
@@ -69,11 +72,11 @@ TEST_EACH(however_a_stream_comes_its_start_and_its_end_are_kept_and_the_rest_is_
 		stream[i] = (char)(' ' + random_below('~' - ' '));
 	for (size_t count; at < size; at += count) {
 		count = 1 + random_below(MIN(largest, size - at));
-		transcript_add(&transcript, owner, (uint8_t *)stream + at, count);
+		transcript_add(&transcript, (uint8_t *)stream + at, count);
 		if (trickles)
 			let_time_pass();
 	}
-	transcript_flush(&transcript, owner, true);
+	transcript_flush(&transcript, true);
 
 	json_t *records = read_log("output");
 	at = 0;
@@ -97,7 +100,7 @@ TEST(output_waits_a_moment_for_more_and_a_character_for_its_rest)
 	open_log();
 	add("a");
 	add("b\xe2\x82");
-	transcript_flush(&transcript, owner, false);
+	transcript_flush(&transcript, false);
 	REQUIRE(json_array_size(read_log("output")) == 0);
 	let_time_pass();
 	add("\xac");
@@ -112,8 +115,8 @@ TEST(a_byte_that_is_no_text_is_spelt_out_and_costs_its_neighbours_nothing)
 	static const uint8_t bytes[] = "\xc3\xa9\0\xff\xed\xa0\x80\n\xf0\x9f";
 
 	open_log();
-	transcript_add(&transcript, owner, bytes, sizeof(bytes) - 1);
-	transcript_flush(&transcript, owner, true);
+	transcript_add(&transcript, bytes, sizeof(bytes) - 1);
+	transcript_flush(&transcript, true);
 	ck_assert_str_eq(text_in(read_log("output"), 0, "text"),
 			 "\xc3\xa9\\x00\\xff\\xed\\xa0\\x80\n\\xf0\\x9f");
 }
@@ -125,9 +128,9 @@ TEST_EACH(any_bytes_make_records_of_a_bounded_size, 8)
 	open_log();
 	if (round)
 		random_fill(bytes, sizeof(bytes));
-	transcript_add(&transcript, owner, bytes, sizeof(bytes));
-	transcript_flush(&transcript, owner, true);
-	REQUIRE(json_array_size(read_log("output")) == 2 && events.log.size < 12 * PART_BYTES);
+	transcript_add(&transcript, bytes, sizeof(bytes));
+	transcript_flush(&transcript, true);
+	REQUIRE(json_array_size(read_log("output")) == 2 && events->log.size < 12 * PART_BYTES);
 }
 
 TEST(a_flood_of_one_kind_leaves_room_for_each_that_is_rarer)
@@ -140,11 +143,11 @@ TEST(a_flood_of_one_kind_leaves_room_for_each_that_is_rarer)
 	open_log();
 	for (size_t i = 0; i < ARRAY_LEN(floods); i++) {
 		for (int count = 0; count < 1000; count++)
-			SUCCEEDS(events_record(&events, floods[i], NULL, &problem));
+			SUCCEEDS(events_record(events, floods[i], NULL, &problem));
 		REQUIRE(json_array_size(read_log(events_name(floods[i]))) > 10);
 		ck_assert_str_eq(text_in(read_log("log-full"), i, "of"), names[i]);
 	}
-	REQUIRE(events.log.size < 65 * KIB && json_array_size(read_log("log-full")) == 4);
-	SUCCEEDS(events_record(&events, EVENT_EXEC, NULL, &problem));
+	REQUIRE(events->log.size < 65 * KIB && json_array_size(read_log("log-full")) == 4);
+	SUCCEEDS(events_record(events, EVENT_EXEC, NULL, &problem));
 	REQUIRE(json_array_size(read_log("exec")) == 1);
 }

@@ -21,6 +21,7 @@ endfunction()
 
 compile_filters(base vmm/jail)
 compile_filters(monitor vmm/monitor)
+compile_filters(session vmm/session)
 if(VMM_CORE_ONLY)
 	return()
 endif()

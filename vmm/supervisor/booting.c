@@ -119,7 +119,7 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 }
 
 int booting_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
-		 const int console[2], struct error *err)
+		 int console[2], struct error *err)
 {
 	const struct network_config *net_config = sandbox->network.config;
 	const char *vsock = sandbox->record.config.vsock, *cgroup = sandbox->writer.cgroup;

@@ -17,7 +17,7 @@ int booting_configure_network(struct sandbox *sandbox, const struct vmm_config *
  * guest_build(). If either fails, there is no guest and the state is unchanged.
  */
 int booting_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
-		 const int console[2], struct error *err);
+		 int console[2], struct error *err);
 int booting_start(struct sandbox *sandbox, struct error *err);
 
 /* Both steps, for a sandbox that has had a guest before. */

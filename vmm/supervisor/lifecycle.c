@@ -161,8 +161,8 @@ static void note_guest_end(struct sandbox *sandbox)
 		ending->why = guest->outcome;
 	ending->console.kind = REPLY_CONSOLE;
 	if (ending->why.show_console)
-		console_last_lines(&guest->console, ending->console.text,
-				   sizeof(ending->console.text));
+		snprintf(ending->console.text, sizeof(ending->console.text), "%s",
+			 guest->agent.console.last_lines);
 }
 
 static int reboot(struct sandbox *sandbox)
@@ -218,19 +218,23 @@ static void finish_guest(struct sandbox *sandbox)
 		come_to_rest(sandbox, sandbox->ending.why.why);
 }
 
-/* The guest is kept, without its monitor, until the gateway has passed on what it sent last. */
+/* The guest is kept, without its monitor, until the session and the gateway are done with it. */
 static void handle_guest_end(struct sandbox *sandbox)
 {
 	struct guest *guest = sandbox->guest;
 
 	save_cancel(&sandbox->save, guest->outcome.why.text);
 	guest_end_monitor(guest);
-	if (!network_drain(&sandbox->network))
+	bool falls_asleep = sandbox->state == STATE_FALLING_ASLEEP;
+	bool sleeps_on = guest->config.is_restored && !guest->monitor.ready &&
+			 sandbox->record.is_persistent &&
+			 state_allows(sandbox->state, TRIGGER_WAKE_FAILED);
+	bool has_reported = agent_end(&guest->agent, falls_asleep || sleeps_on);
+	if (!network_drain(&sandbox->network) || !has_reported)
 		return;
-	if (sandbox->state == STATE_FALLING_ASLEEP)
+	if (falls_asleep)
 		sleep_finish(sandbox);
-	else if (guest->config.is_restored && !guest->monitor.ready &&
-		 sandbox->record.is_persistent && state_allows(sandbox->state, TRIGGER_WAKE_FAILED))
+	else if (sleeps_on)
 		sleep_fail_to_wake(sandbox);
 	else
 		finish_guest(sandbox);

@@ -11,6 +11,7 @@
 #include "removal.h"
 #include "replies.h"
 #include "room.h"
+#include "session_pump.h"
 #include "sleep.h"
 
 #define SIGNAL_GRACE_MS 2000
@@ -77,7 +78,8 @@ static void watch_guest(struct sandbox *sandbox, struct pollset *set)
 	struct guest *guest = sandbox->guest;
 
 	/* These two may have come about after lifecycle_pump() had its turn. */
-	if (guest->end ? !network_is_draining(&sandbox->network)
+	if (guest->end ? !network_is_draining(&sandbox->network) &&
+				 session_has_answered(&sandbox->tasks.session)
 		       : sandbox->events.has_failed && !guest->failure.known)
 		pollset_add_deadline(set, 0);
 	if (guest->end)
@@ -85,6 +87,12 @@ static void watch_guest(struct sandbox *sandbox, struct pollset *set)
 	guest_watch(guest, set);
 	usage_watch(&sandbox->usage, guest, sandbox->clients.count > 0, set);
 	idle_watch(&sandbox->idle, guest, set);
+}
+
+/* The tasks wait meanwhile, since the outcome that the guest's end gives them is not known yet. */
+static bool has_ended_guest(const struct sandbox *sandbox)
+{
+	return sandbox->guest && sandbox->guest->end;
 }
 
 static void wait_for_events(struct loop *loop)
@@ -96,7 +104,9 @@ static void wait_for_events(struct loop *loop)
 	pollset_add(&set, loop->signals, POLLIN, &loop->has_signal);
 	record_writer_watch(&sandbox->writer, &set);
 	clients_watch(&sandbox->clients, sandbox->writer.directory.listener, &set);
-	tasks_watch(&sandbox->tasks, &set);
+	session_watch(&sandbox->tasks.session, &set);
+	if (!has_ended_guest(sandbox))
+		tasks_watch(&sandbox->tasks, &set);
 	job_watch(&loop->job, &set);
 	save_watch(&sandbox->save, &set);
 	inputs_watch(&sandbox->inputs, &set);
@@ -136,19 +146,15 @@ static void handle_lost_tether(struct loop *loop)
 
 static void pump_tasks(struct sandbox *sandbox)
 {
-	struct link down = { .socket = -1 };
+	struct tasks *tasks = &sandbox->tasks;
 
-	if (!sandbox->guest || sandbox->guest->end) {
-		tasks_pump(&sandbox->tasks, &down,
-			   sandbox->guest ? sandbox->guest->agent.strain
-					  : (struct wire_strain){ 0 });
+	if (has_ended_guest(sandbox))
 		return;
-	}
-	struct agent *agent = &sandbox->guest->agent;
-	/* Before, or a flood of input would keep all else off the link; after, for what ended. */
-	agent_speak(agent);
-	tasks_pump(&sandbox->tasks, &agent->link, agent->strain);
-	agent_speak(agent);
+	if (sandbox->guest)
+		agent_apply_pids(&sandbox->guest->agent);
+	tasks_pump(tasks);
+	if (!sandbox->guest && !tasks->count && !tasks->is_loading)
+		session_end(&tasks->session);
 }
 
 /* A background command does not count by itself, since it may be a server. */
@@ -181,6 +187,7 @@ static void take_turn(struct loop *loop)
 	struct sandbox *sandbox = &loop->sandbox;
 	struct job *job = &loop->job;
 
+	session_pump(sandbox);
 	if (sandbox->guest && !sandbox->guest->end)
 		guest_pump(sandbox->guest);
 	network_pump(&sandbox->network);
@@ -199,6 +206,7 @@ static void take_turn(struct loop *loop)
 	if (dispatch_retry(job))
 		pump_tasks(sandbox);
 	job_pump(job);
+	clients_sweep(&sandbox->clients);
 	if (!loop->is_leaving)
 		sleep_pump(sandbox);
 	sleep_if_idle(sandbox);
@@ -233,9 +241,9 @@ static void finish(struct loop *loop)
 	struct error err;
 
 	network_cancel_authority(&sandbox->network);
+	session_pump_to_end(sandbox);
 	if (sandbox->state == STATE_ERASING) {
 		helper_close(&loop->job.copies.helper);
-		pump_tasks(sandbox);
 		int result = removal_erase(sandbox, loop->job.evidence_draft, &err);
 		replies_send_last(&loop->job, result, &err);
 	}

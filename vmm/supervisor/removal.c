@@ -35,9 +35,6 @@ int removal_erase(struct sandbox *sandbox, const char *evidence_draft, struct er
 	struct directory *directory = &sandbox->writer.directory;
 	enum guest_end end = sandbox->ending.how;
 
-	/* A task whose reader has stalled still has output that is not in the log. */
-	FOR_EACH_IN (task, &sandbox->tasks)
-		task_flush_transcripts(task);
 	helper_close(&sandbox->inputs.helper);
 	disks_release(&sandbox->sleeper.locked_disks);
 	if (booting_clean_outside(sandbox, err) < 0 ||

@@ -7,6 +7,7 @@ int sandbox_init(struct sandbox *sandbox, struct error *err)
 {
 	sandbox->events.log.fd = -1;
 	sandbox->tasks.events = &sandbox->events;
+	sandbox->tasks.session.config = &sandbox->record.config;
 	sandbox->inputs.helper = HELPER_NONE;
 	save_init(&sandbox->save);
 	network_init(&sandbox->network, &sandbox->record, &sandbox->events, sandbox->writer.cgroup);

@@ -6,6 +6,7 @@
  * calls only those after it:
  *
  *   loop.c       waits for events, and gives each part its turn
+ *   session_*.c  read the session's events, and act on its end
  *   requests/    handles clients' requests, and replies when what they wait for has happened
  *   job/         leads a new sandbox through its run or its creation
  *   update.c     changes the options
@@ -30,7 +31,7 @@ struct sleeper {
 	bool tasks_changed; /* They differ from the checkpoint, so they must stay in memory. */
 	bool wake_requested; /* A task got input or a signal, and the guest must wake to take it. */
 	bool wake_failed;    /* A wake has failed in this turn of the loop. */
-	uint64_t demands;    /* What tasks_count_demands() gave when it was last looked at. */
+	uint64_t demands;    /* The session's count of demands, when it was last looked at. */
 	struct monitor_config locked_disks;
 };
 

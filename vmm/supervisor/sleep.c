@@ -5,20 +5,27 @@
 
 #include "booting.h"
 #include "disks.h"
-#include "ledger.h"
 #include "variables.h"
 
-static int load(struct sandbox *sandbox, struct checkpoint *saved, bool is_whole, struct error *err)
+static int load_checkpoint(struct sandbox *sandbox, struct checkpoint *saved, bool is_whole,
+			   struct error *err)
 {
-	struct sleeper *sleeper = &sandbox->sleeper;
+	return checkpoint_load(sandbox->writer.directory.fd, saved, is_whole, err) < 0
+		       ? fail_within(err, "its checkpoint ")
+		       : 0;
+}
 
-	if (checkpoint_load(sandbox->writer.directory.fd, saved, is_whole, err) < 0)
-		return fail_within(err, "its checkpoint ");
-	if (!is_whole || sleeper->has_tasks)
+/* Loads the checkpoint, and its tasks unless they are in memory. Returns as tasks_load() does. */
+static int load(struct sandbox *sandbox, struct checkpoint *saved, struct error *err)
+{
+	if (tasks_await_load(&sandbox->tasks))
 		return 0;
-	sleeper->has_tasks =
-		ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) == 0;
-	return sleeper->has_tasks ? 0 : -1;
+	if (load_checkpoint(sandbox, saved, true, err) < 0)
+		return -1;
+	int result =
+		sandbox->sleeper.has_tasks ? 1 : tasks_load(&sandbox->tasks, saved->ledger, err);
+	sandbox->sleeper.has_tasks = result > 0;
+	return result;
 }
 
 /* Tasks that a client waits for stay in memory. Otherwise the checkpoint has them all. */
@@ -28,7 +35,7 @@ static void free_memory(struct sandbox *sandbox)
 
 	if (!sleeper->tasks_changed && tasks_drop_all(&sandbox->tasks))
 		sleeper->has_tasks = false;
-	sleeper->demands = tasks_count_demands(&sandbox->tasks);
+	sleeper->demands = sandbox->tasks.session.demands;
 	malloc_trim(0);
 }
 
@@ -75,7 +82,7 @@ void sleep_finish(struct sandbox *sandbox)
 	record_writer_sweep(&sandbox->writer);
 	sleeper->has_tasks = true;
 	sleeper->tasks_changed = sleeper->wake_requested =
-		tasks_count_demands(&sandbox->tasks) != sandbox->save.demands;
+		sandbox->tasks.session.demands != sandbox->save.demands;
 	free_memory(sandbox);
 	clients_finish(&sandbox->clients, WAIT_SAVED, 0, -1, NULL);
 }
@@ -86,7 +93,7 @@ void sleep_adopt(struct sandbox *sandbox)
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 	struct error ignored;
 
-	if (load(sandbox, &saved, false, &ignored) == 0)
+	if (load_checkpoint(sandbox, &saved, false, &ignored) == 0)
 		configure_network(sandbox, &saved, NULL, &ignored);
 	network_sleep(&sandbox->network, &ignored);
 	disks_release(&sandbox->sleeper.locked_disks);
@@ -107,9 +114,9 @@ static int restore(struct sandbox *sandbox, const struct vmm_config *given, stru
 {
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
 
-	if (booting_reopen(sandbox, err) < 0 || load(sandbox, &saved, true, err) < 0)
-		return -1;
-	int result = configure_network(sandbox, &saved, given, err);
+	int result = booting_reopen(sandbox, err) < 0 ? -1 : load(sandbox, &saved, err);
+	if (result > 0)
+		result = configure_network(sandbox, &saved, given, err);
 	if (result <= 0)
 		return result;
 	disks_release(&sandbox->sleeper.locked_disks);
@@ -136,6 +143,14 @@ void sleep_fail_to_wake(struct sandbox *sandbox)
 	sandbox->sleeper.wake_failed = true;
 }
 
+static bool has_waiting_client(struct sandbox *sandbox)
+{
+	FOR_EACH_IN (client, &sandbox->clients)
+		if (client->wait == WAIT_TURN || client->task)
+			return true;
+	return false;
+}
+
 void sleep_pump(struct sandbox *sandbox)
 {
 	struct sleeper *sleeper = &sandbox->sleeper;
@@ -147,27 +162,29 @@ void sleep_pump(struct sandbox *sandbox)
 		return;
 	if (wake_failed)
 		network_reject_callers(&sandbox->network);
-	uint64_t demands = tasks_count_demands(&sandbox->tasks);
+	uint64_t demands = sandbox->tasks.session.demands;
 	if (demands != sleeper->demands)
 		sleeper->tasks_changed = sleeper->wake_requested = true;
 	sleeper->demands = demands;
-	if (!sleeper->wake_requested && !network_has_caller(&sandbox->network))
+	if (!sleeper->wake_requested && !network_has_caller(&sandbox->network)) {
+		if ((sleeper->has_tasks || sandbox->tasks.is_loading) && !sleeper->tasks_changed &&
+		    !has_waiting_client(sandbox))
+			free_memory(sandbox);
 		return;
+	}
 	int result = sandbox->writer.moved_to[0] ? -1 : sleep_wake(sandbox, NULL, &ignored);
 	sleeper->wake_requested = result == 0;
 	if (result < 0)
 		network_reject_callers(&sandbox->network);
 }
 
-int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct error *err)
+int sleep_load_tasks(struct sandbox *sandbox, struct error *err)
 {
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
+	int result = load(sandbox, &saved, err);
 
-	if (load(sandbox, &saved, true, err) < 0)
-		return fail_within(err, "the sandbox %s sleeps, and ", sandbox_name(sandbox));
-	int result = tasks_list(&sandbox->tasks, text, size, err);
-	free_memory(sandbox);
-	return result;
+	return result < 0 ? fail_within(err, "the sandbox %s sleeps, and ", sandbox_name(sandbox))
+			  : result;
 }
 
 void sleep_discard(struct sandbox *sandbox, const char *why)

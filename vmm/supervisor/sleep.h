@@ -24,11 +24,12 @@ int sleep_wake(struct sandbox *sandbox, const struct vmm_config *given, struct e
 /* The guest that was being woken has ended before it ran, so the sandbox sleeps on. */
 void sleep_fail_to_wake(struct sandbox *sandbox);
 
-/* Wakes the sandbox if a published port or a task needs the guest. */
+/* Wakes the sandbox if a published port or a task needs the guest. If nobody waits, ends its
+ * session. */
 void sleep_pump(struct sandbox *sandbox);
 
-/* As tasks_list(), without waking it. */
-int sleep_list_tasks(struct sandbox *sandbox, char **text, size_t *size, struct error *err);
+/* Brings its tasks into memory without waking it, while clients wait. Returns as sleep_wake(). */
+int sleep_load_tasks(struct sandbox *sandbox, struct error *err);
 
 /* Gives up the checkpoint. The sandbox is then stopped, as if its guest had been switched off. */
 void sleep_discard(struct sandbox *sandbox, const char *why);

@@ -55,7 +55,7 @@ static void commit_network(struct sandbox *sandbox, const struct network_change 
 		return;
 	network_apply_config(&sandbox->network, change->net_config);
 	if (sandbox->guest)
-		agent_brief(&sandbox->guest->agent, change->net_config->for_agent);
+		agent_set_network(&sandbox->guest->agent, change->net_config->for_agent);
 	if (change->frames >= 0)
 		guest_plug(sandbox->guest, change->frames);
 }

@@ -1,4 +1,5 @@
 /* Tries every system call and every ioctl of KVM and TUN. tools/lib/escape/tables.py reads it. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/if_tun.h>
 #include <linux/kvm.h>
@@ -71,6 +72,13 @@ static void try_values(int call)
 			try_value(call, position, value);
 	if (own_id >= 512)
 		try_value(call, 0, own_id);
+	/* Linux's own commands begin at F_SETLEASE, and a pipe's flags are larger still. */
+	for (long command = F_SETLEASE; command < 2 * F_SETLEASE && call == SYS_fcntl; command++)
+		try_value(call, 1, command);
+	for (int bit = 9; bit < 32 && call == SYS_pipe2; bit++)
+		try_value(call, 1, (long)((O_CLOEXEC | O_NONBLOCK) ^ BIT(bit)));
+	if (call == SYS_pipe2)
+		try_value(call, 1, O_CLOEXEC | O_NONBLOCK);
 }
 
 static void try_ioctls(unsigned long type)

@@ -15,8 +15,8 @@ SETTINGS = struct.Struct("<????i256s64s")
 IS_DONE = SETTINGS.size
 PROBE_BYTES = 1 << 17
 
-EVERY_PROGRAM = ["vmm-monitor", "vmm-stack", "vmm-proxy", "vmm-convert", "vmm-compare",
-                 "vmm-unpack", "vmm-check", "vmm-decode", "vmm-port"]
+EVERY_PROGRAM = ["vmm-monitor", "vmm-session", "vmm-stack", "vmm-proxy", "vmm-convert",
+                 "vmm-compare", "vmm-unpack", "vmm-check", "vmm-decode", "vmm-port"]
 PARENTS = ["vmm-supervisor", "vmm-image", "vmm-diff", "vmm-copy", "vmm-serve", "vmm-snapshot"]
 NO_NAMESPACES = [(parent, "vmm/jail/jail_spawn.c", "namespaces = all;", "namespaces = 0;")
                  for parent in PARENTS]
@@ -50,7 +50,7 @@ class JailTrial(Trial):
     def provoke(self, probed: str) -> None:
         """Does what starts that program. It fails, since the probe does none of its work."""
         program, root = probed.partition(" ")[0], str(self.home / "root.ext4")
-        if program == "vmm-monitor":
+        if program in ("vmm-monitor", "vmm-session"):
             persistent = ["create", "kept"] if probed.endswith("when persistent") else []
             self.attempt(*persistent, "--rootfs", root)
             return

@@ -15,7 +15,7 @@ struct client *clients_add(struct clients *clients, int socket)
 		close(socket);
 		return NULL;
 	}
-	*client = (struct client){ socket, .done = -1, .attachment = ATTACHMENT_NONE };
+	*client = (struct client){ socket, .done = -1 };
 	return clients->items[clients->count++] = client;
 }
 
@@ -27,11 +27,8 @@ void clients_watch(struct clients *clients, int listener, struct pollset *set)
 		    &clients->has_caller);
 	if (is_paused)
 		pollset_add_deadline(set, clients->accept_after_ns);
-	FOR_EACH_IN (client, clients) {
+	FOR_EACH_IN (client, clients)
 		pollset_add(set, client->socket, POLLIN, &client->is_readable);
-		if (client_is_attached(client))
-			attachment_watch(&client->attachment, client->task, set);
-	}
 }
 
 void clients_accept(struct clients *clients, int listener)
@@ -50,7 +47,8 @@ static void client_free(struct client *client)
 {
 	if (client->task)
 		client->task->users--;
-	attachment_close(&client->attachment);
+	if (client->task && client->attachment)
+		session_send(client->task->session, SESSION_DETACH, client->attachment, 0);
 	request_free(&client->request);
 	fd_close(&client->done);
 	fd_close(&client->socket);
@@ -114,4 +112,38 @@ void client_follow(struct client *client, enum client_wait wait, struct task *ta
 	client->wait = wait;
 	client->task = task;
 	task->users++;
+}
+
+void client_attach(struct client *client, enum client_wait wait, struct task *task, int stdio[3],
+		   bool ends_input)
+{
+	struct session *session = task->session;
+	const struct session_attach attach = { task->id, wait == WAIT_ATTACHED, ends_input };
+
+	client_follow(client, wait, task);
+	client->attachment = session->attachments++ % INT32_MAX + 1;
+	session_send_fds(
+		session,
+		(struct session_request){ SESSION_ATTACH, client->attachment, .attach = attach },
+		(int[]){ fd_take(&stdio[0]), fd_take(&stdio[1]), fd_take(&stdio[2]) }, 3);
+}
+
+void clients_note_detached(struct clients *clients, uint32_t attachment, uint64_t missed_bytes)
+{
+	FOR_EACH_IN (client, clients) {
+		if (!attachment || client->attachment != attachment)
+			continue;
+		client->attachment = 0;
+		client->missed_bytes = missed_bytes;
+	}
+}
+
+void clients_lose_attachments(struct clients *clients, const struct outcome *why)
+{
+	struct error err = why->why;
+
+	err.code = (int)why->value;
+	FOR_EACH_IN (client, clients)
+		if (client->attachment && client_is_attached(client))
+			client_finish(client, -1, -1, &err);
 }

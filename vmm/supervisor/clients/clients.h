@@ -1,8 +1,8 @@
 /* The connections to a supervisor. Each carries one request, and waits for its final reply. */
 #pragma once
 
-#include "attachment.h"
 #include "request.h"
+#include "task.h"
 
 #define CLIENTS_MAX 512
 
@@ -31,9 +31,10 @@ struct client {
 	int done;		/* As in struct task_fds, or -1. */
 	enum client_wait wait;
 
-	struct task *task; /* The one that it waits for, or NULL. */
-	bool awaits_start; /* It has not been told yet that the task runs. */
-	struct attachment attachment;
+	struct task *task;     /* The one that it waits for, or NULL. */
+	bool awaits_start;     /* It has not been told yet that the task runs. */
+	uint32_t attachment;   /* The number of its streams in the session while they last, or 0. */
+	uint64_t missed_bytes; /* The output that had left the backlog before it could be read. */
 };
 
 struct clients {
@@ -68,6 +69,16 @@ void clients_finish(struct clients *clients, enum client_wait wait, int result, 
 
 /* The task is kept for as long as the client is. */
 void client_follow(struct client *client, enum client_wait wait, struct task *task);
+
+/* Follows a background command, and gives STDIO to the session. WAIT says for what. */
+void client_attach(struct client *client, enum client_wait wait, struct task *task, int stdio[3],
+		   bool ends_input);
+
+/* The session is done with that ATTACHMENT. */
+void clients_note_detached(struct clients *clients, uint32_t attachment, uint64_t missed_bytes);
+
+/* The session has gone, so each client that is still attached fails with WHY. */
+void clients_lose_attachments(struct clients *clients, const struct outcome *why);
 
 static inline bool client_is_attached(const struct client *client)
 {

@@ -1,6 +1,7 @@
 #include "guest.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -48,15 +49,14 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->listener = listener;
 	guest->has_agent = plan->has_agent;
 	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
-	guest->quiet_deadline_ns = CLOCK_NEVER;
-	guest->agent.link.socket = guest->agent.time_sync.changes = -1;
-	guest->console.socket = guest->tap = guest->agent.cloning.free_pages = -1;
+	guest->quiet_deadline_ns = guest->session_deadline_ns = CLOCK_NEVER;
+	guest->tap = -1;
+	agent_init(&guest->agent, tasks, config);
 	vsock_init(&guest->vsock, &guest->monitor);
 	/* Its program starts while we open the inputs. */
 	guest->is_buildable = monitor_spawn(&guest->monitor, &guest->build_failure) == 0;
 	if (plan_machine(plan, &guest->config, err) < 0 ||
-	    vsock_listen(&guest->vsock, config->vsock, err) < 0 ||
-	    agent_open(&guest->agent, tasks, config, err) < 0) {
+	    vsock_listen(&guest->vsock, config->vsock, err) < 0) {
 		err->code = err->code ?: VMM_ERROR_INVALID;
 		guest_free(guest);
 		return NULL;
@@ -64,7 +64,9 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	if (plan_is_warm(plan) && config->tap)
 		guest->tap = fcntl(guest->config.fds[MONITOR_FD_FRAMES], F_DUPFD_CLOEXEC, 0);
 	if (plan_is_warm(plan) && plan->brief)
-		agent_brief(&guest->agent, *plan->brief);
+		guest->network_configuration = *plan->brief;
+	if (!guest->config.is_restored)
+		tasks->counters = (struct wire_strain){ 0 };
 	error_set(&warning, 0, "the guest can use up all %luM of this host's memory and swap",
 		  host_memory_bytes() / MIB);
 	if (config->memory_bytes > host_memory_bytes())
@@ -72,28 +74,36 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	return guest;
 }
 
-static int launch(struct guest *guest, const char *cgroup, const int console[2], struct error *err)
+static int launch(struct guest *guest, const char *cgroup, int stdio[2], struct error *err)
 {
-	int *fds = guest->config.fds;
+	int *fds = guest->config.fds, ends[2];
 
 	fds[MONITOR_FD_KVM] = host_open_kvm(err);
 	if (fds[MONITOR_FD_KVM] < 0)
 		return -1;
-	fds[MONITOR_FD_CONSOLE] =
-		guest->has_agent ? console_open(&guest->console, -1, -1, guest->events, err)
-				 : console_open(&guest->console, console[0], console[1], NULL, err);
-	if (fds[MONITOR_FD_CONSOLE] < 0)
-		return -1;
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, "cannot make the console");
+	AUTO_CLOSE int console = ends[0];
+	fds[MONITOR_FD_CONSOLE] = ends[1];
 	note_time(guest, "inputs checked");
-	if (cgroup && quota_enter(cgroup, guest->monitor.jail.pid, err) < 0)
+	if ((cgroup && quota_enter(cgroup, guest->monitor.jail.pid, err) < 0) ||
+	    monitor_configure(&guest->monitor, &guest->config, err) < 0)
 		return -1;
-	return monitor_configure(&guest->monitor, &guest->config, err);
+	/* The session starts while the monitor makes the machine. */
+	int given[3] = { fd_take(&console), -1, -1 };
+	for (int i = 0; i < 2 && !guest->has_agent; i++)
+		given[1 + i] = fd_take(&stdio[i]);
+	if (agent_begin(&guest->agent, guest->has_agent, given, err) < 0)
+		return -1;
+	if (guest->network_configuration.iov_base)
+		agent_set_network(&guest->agent, guest->network_configuration);
+	return 0;
 }
 
-void guest_build(struct guest *guest, const char *cgroup, const int console[2])
+void guest_build(struct guest *guest, const char *cgroup, int stdio[2])
 {
 	if (guest->is_buildable)
-		guest->is_buildable = launch(guest, cgroup, console, &guest->build_failure) == 0;
+		guest->is_buildable = launch(guest, cgroup, stdio, &guest->build_failure) == 0;
 }
 
 static void expect_agent(struct guest *guest)
@@ -125,7 +135,7 @@ int guest_start(struct guest *guest, struct error *err)
 
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held, struct error *err)
 {
-	const struct wire_boot_id *id = &guest->agent.tasks->saved_boot_id;
+	const struct wire_boot_id *id = &guest->agent.tasks->head.boot_id;
 	struct monitor_order load = {
 		MONITOR_LOAD,
 		.flags = is_held ? MONITOR_HELD : 0,
@@ -212,7 +222,7 @@ static void fail_after_flush(struct guest *guest, enum vmm_error_code code, cons
 	if (guest->failure.known)
 		return;
 	note_failure(guest, code, why, show_console);
-	guest->agent.has_failed = true;
+	agent_distrust(&guest->agent);
 	if (disks_are_kept(&guest->config) || record->config.evidence ||
 	    (record->is_persistent && !record->config.read_only))
 		guest_kill(guest);
@@ -226,6 +236,24 @@ void guest_end_for_log(struct guest *guest)
 
 	error_prefix(&why, "the sandbox was ended, since nothing may happen off the record: ");
 	fail_after_flush(guest, VMM_ERROR_HOST, why.text, false);
+}
+
+void guest_lose_session(struct guest *guest, const struct outcome *why)
+{
+	struct error ignored;
+
+	agent_note_disconnection(&guest->agent);
+	guest->agent.console.is_drained = true;
+	if (guest->end)
+		return;
+	fail_after_flush(guest, (enum vmm_error_code)why->value, why->why.text, false);
+	if (guest->end)
+		return;
+	if (guest->has_lost_session ||
+	    agent_begin(&guest->agent, true, (int[]){ -1, -1, -1 }, &ignored) < 0)
+		guest_switch_off(guest);
+	guest->has_lost_session = true;
+	agent_shut_down(&guest->agent, 0);
 }
 
 static void begin(struct guest *guest, const struct monitor_event *ready)
@@ -333,9 +361,8 @@ static void hear_monitor(struct guest *guest)
 
 static void explain_stop(struct guest *guest)
 {
-	const struct console *console = &guest->console;
+	const struct agent_console *console = &guest->agent.console;
 	uint32_t stop = guest->stop.stop;
-	char detail[512];
 	struct error why;
 
 	if (stop == MONITOR_POWER_OFF) {
@@ -346,16 +373,16 @@ static void explain_stop(struct guest *guest)
 		end(guest, GUEST_REBOOTED, VMM_ERROR_GUEST, "the guest rebooted");
 		return;
 	}
-	bool is_explained = stop == MONITOR_PANIC && !guest->agent.reached &&
-			    console_find(console, WIRE_BOOT_FAILURE, detail, sizeof(detail));
+	bool is_explained =
+		stop == MONITOR_PANIC && !guest->agent.reached && console->boot_failure.text[0];
 	if (is_explained)
-		error_set(&why, 0, "the guest could not boot: %s", detail);
+		error_set(&why, 0, "the guest could not boot: %s", console->boot_failure.text);
 	else if (stop == MONITOR_TRIPLE_FAULT)
 		error_set(&why, 0, "the guest crashed with a triple fault");
 	else if (stop != MONITOR_PANIC)
 		error_set(&why, 0, "KVM could not run the guest: %s", guest->stop.text);
-	else if (console_find(console, "Kernel panic - not syncing: ", detail, sizeof(detail)))
-		error_set(&why, 0, "the guest's kernel panicked: %s", detail);
+	else if (console->panic.text[0])
+		error_set(&why, 0, "the guest's kernel panicked: %s", console->panic.text);
 	else
 		error_set(&why, 0, "the guest's kernel panicked");
 	blame(guest, why.text, !is_explained);
@@ -385,14 +412,13 @@ static bool is_writing(struct guest *guest)
 void guest_watch(struct guest *guest, struct pollset *set)
 {
 	jail_poll(&guest->monitor.jail, set);
-	console_watch(&guest->console, set);
 	/* The reset of all connections would take a call that came before it too. */
 	if (!guest->config.is_restored || guest_is_ready(guest))
 		vsock_watch(&guest->vsock, set);
 	agent_watch(&guest->agent, set);
 	pollset_add_deadline(set, guest->boot_deadline_ns);
 	pollset_add_deadline(set, MIN(guest->stop_deadline_ns, guest->quiet_deadline_ns));
-	pollset_add_deadline(set, guest->drain_deadline_ns);
+	pollset_add_deadline(set, MIN(guest->drain_deadline_ns, guest->session_deadline_ns));
 }
 
 /* What cloud-init has failed to do must not lock the owner out of a sandbox that exists. */
@@ -403,10 +429,9 @@ static void end_boot(struct guest *guest)
 
 	guest->boot_deadline_ns = CLOCK_NEVER;
 	note_time(guest, "guest booted");
-	if (console_find(&guest->console, WIRE_GROW_FAILURE, why.text, sizeof(why.text))) {
-		error_prefix(&why, WIRE_GROW_FAILURE);
+	error_set(&why, 0, WIRE_GROW_FAILURE "%s", guest->agent.console.grow_failure.text);
+	if (guest->agent.console.grow_failure.text[0])
 		warn(guest, &why);
-	}
 	error_set(&why, 0,
 		  "its programs ran before it had its own random numbers and ids, since the "
 		  "snapshot's agent is from an older vmm; make the snapshot again from a sandbox "
@@ -419,24 +444,30 @@ static void end_boot(struct guest *guest)
 		fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);
 }
 
+/* The console of a guest with no agent waits for its reader, however long that takes. */
+static void await_last_output(struct guest *guest)
+{
+	if (guest->agent.console.is_drained && !guest->agent.is_connected)
+		explain_stop(guest);
+	else if (clock_now_ns() >= guest->session_deadline_ns)
+		session_time_out(&guest->agent.tasks->session);
+	else if (guest->has_agent && guest->session_deadline_ns == CLOCK_NEVER)
+		guest->session_deadline_ns = clock_after_ms(SESSION_TIMEOUT_MS);
+}
+
 void guest_pump(struct guest *guest)
 {
 	struct error err;
 
-	console_pump(&guest->console);
-	if (agent_hear(&guest->agent, &err) < 0) {
-		/* If it is sound after all, it dials again and is told to shut down. */
-		link_attach(&guest->agent.link, -1);
+	if (agent_check(&guest->agent, &err) < 0)
 		fail_after_flush(guest, VMM_ERROR_GUEST, err.text, false);
-	}
 	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
 		end_boot(guest);
 	hear_monitor(guest);
 	vsock_pump(&guest->vsock);
 
-	if (guest->stopped && !guest->monitor.jail.is_running &&
-	    console_is_drained(&guest->console) && guest->agent.link.socket < 0)
-		explain_stop(guest);
+	if (guest->stopped && !guest->monitor.jail.is_running)
+		await_last_output(guest);
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)
 		blame(guest,
@@ -542,8 +573,8 @@ void guest_measure(struct guest *guest, struct vmm_stats *stats)
 		.net_received_bytes = traffic.net_received_bytes,
 		.net_sent_bytes = traffic.net_sent_bytes,
 		.tasks = tasks_count_unfinished(guest->agent.tasks),
-		.oom_kills = guest->agent.strain.oom_kills,
-		.refused_forks = guest->agent.strain.refused_forks,
+		.oom_kills = guest->agent.tasks->counters.oom_kills,
+		.refused_forks = guest->agent.tasks->counters.refused_forks,
 	};
 	monitor_measure(&guest->monitor, &stats->cpu_ms, &stats->memory_bytes);
 }
@@ -563,7 +594,6 @@ void guest_free(struct guest *guest)
 	FOR_EACH (fd, guest->config.fds)
 		fd_close(fd);
 	vsock_close(&guest->vsock);
-	console_close(&guest->console);
-	agent_close(&guest->agent);
+	agent_end(&guest->agent, true);
 	munmap(guest, sizeof(*guest));
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent.h"
-#include "console.h"
 #include "plan.h"
 #include "traffic.h"
 #include "vsock.h"
@@ -29,14 +28,18 @@ struct guest {
 
 	struct monitor_config config;
 	struct monitor monitor;
-	struct console console;
 	struct vsock vsock;
 	struct agent agent;
+
+	struct iovec network_configuration; /* For a restored agent. The plan's owner keeps it. */
+	bool has_lost_session;
 
 	bool is_buildable;
 	struct error build_failure; /* if it is not */
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
+	uint64_t session_deadline_ns; /* For the session to report the last that the guest has said.
+				       */
 	uint64_t quiet_ms, quiet_deadline_ns, written_bytes; /* while it shuts down */
 	uint64_t faults, refusals;
 	struct monitor_event ready;
@@ -58,10 +61,10 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 			 struct guest_listener listener, struct error *err);
 
 /*
- * Has a monitor make the machine, while the caller begins the log. CGROUP may be NULL. CONSOLE has
- * the input and output of a guest with no agent.
+ * Has a monitor make the machine, while the caller begins the log. CGROUP may be NULL. A guest
+ * with no agent takes STDIO for its console.
  */
-void guest_build(struct guest *guest, const char *cgroup, const int console[2]);
+void guest_build(struct guest *guest, const char *cgroup, int stdio[2]);
 
 /* Lets it boot, or says why it could not be built, now that the log can have that. */
 int guest_start(struct guest *guest, struct error *err);
@@ -107,6 +110,9 @@ void guest_switch_off(struct guest *guest);
 
 /* Its log has failed. It ends as GUEST_FAILED, once it has written out what is to be kept. */
 void guest_end_for_log(struct guest *guest);
+
+/* The session has gone. A new one is started only to tell the agent to shut down. */
+void guest_lose_session(struct guest *guest, const struct outcome *why);
 
 /* How long a sound guest may need to write out all that it holds. */
 uint64_t guest_flush_ms(const struct guest *guest);

@@ -3,7 +3,6 @@
 #include "booting.h"
 #include "clone.h"
 #include "fd.h"
-#include "ledger.h"
 #include "settings.h"
 
 static int draft(struct job *job, struct error *err)
@@ -103,17 +102,19 @@ static int boot(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = job->sandbox;
 	const struct checkpoint *saved = job->origin.directory < 0 ? NULL : &job->origin.saved;
-	bool has_memory = saved && !saved->disk_only;
+	bool has_memory = saved && !saved->disk_only, has_command = job->spec.command.arguments;
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 
-	if ((has_memory &&
-	     ledger_load(saved->ledger, &sandbox->tasks, &sandbox->network.names, err) < 0) ||
-	    (job->spec.command.arguments && add_task(job, &spec, err) < 0) ||
-	    booting_plan(sandbox, job->task || !sandbox->is_run, saved, job->stdio, err) < 0)
+	int result = has_memory ? tasks_load(&sandbox->tasks, saved->ledger, err) : 1;
+	if (result <= 0)
+		return result;
+	job->phase = JOB_WORKING;
+	if (booting_plan(sandbox, has_command || !sandbox->is_run, saved, job->stdio, err) < 0)
 		return -1;
 	if (sandbox->is_run)
 		settings_make_paths_absolute(&sandbox->record);
-	if (begin_log(job, saved, err) < 0 || (job->task && tasks_log(job->task, &spec, err) < 0)) {
+	if ((has_command && add_task(job, &spec, err) < 0) || begin_log(job, saved, err) < 0 ||
+	    (job->task && tasks_log(job->task, &spec, err) < 0)) {
 		booting_drop_guest(sandbox, false);
 		return -1;
 	}
@@ -136,29 +137,37 @@ static int prepare_for_migration(struct job *job, struct error *err)
 	return 0;
 }
 
-int first_boot_try(struct job *job, struct error *err)
-{
-	bool migrates = job->spec.purpose == PURPOSE_INCOMING_MIGRATION;
-	int result = configure_network(job, err);
-
-	if (result <= 0)
-		return result;
-	job->phase = migrates ? JOB_AWAITING_CHECKPOINT : JOB_WORKING;
-	return migrates ? prepare_for_migration(job, err) : boot(job, err);
-}
-
 static int load_migrated_guest(struct job *job, struct error *err)
 {
 	struct sandbox *sandbox = job->sandbox;
 	AUTO_FREE_CHECKPOINT struct checkpoint saved = { 0 };
-	AUTO_CLOSE int directory = fd_take(&job->origin.directory);
 
-	job->phase = JOB_AWAITING_HANDOVER;
-	if (checkpoint_load(directory, &saved, true, err) < 0)
+	job->phase = JOB_LOADING_TASKS;
+	if (!sandbox->guest)
+		return fail(err, "%s", sandbox->ending.why.why.text);
+	if (tasks_await_load(&sandbox->tasks))
+		return 0;
+	if (checkpoint_load(job->origin.directory, &saved, true, err) < 0)
 		return fail_within(err, "the checkpoint ");
-	if (ledger_load(saved.ledger, &sandbox->tasks, &sandbox->network.names, err) < 0)
-		return -1;
+	int result = tasks_load(&sandbox->tasks, saved.ledger, err);
+	if (result <= 0)
+		return result;
+	job->phase = JOB_AWAITING_HANDOVER;
+	fd_close(&job->origin.directory);
 	return guest_load(sandbox->guest, &saved, true, err);
+}
+
+int first_boot_try(struct job *job, struct error *err)
+{
+	if (job->phase == JOB_LOADING_TASKS)
+		return load_migrated_guest(job, err);
+	int result = configure_network(job, err);
+	if (result <= 0)
+		return result;
+	if (job->spec.purpose != PURPOSE_INCOMING_MIGRATION)
+		return boot(job, err);
+	job->phase = JOB_AWAITING_CHECKPOINT;
+	return prepare_for_migration(job, err);
 }
 
 static int run_migrated_guest(struct job *job, struct error *err)

@@ -59,7 +59,7 @@ void interruption_enforce(struct job *job)
 	if (kills && sandbox->guest)
 		guest_isolate(sandbox->guest);
 	FOR_EACH_IN (task, &sandbox->tasks) {
-		if (task->is_copy && !task->doomed)
+		if (task->is_copy && !task->killed)
 			task->deadline_ns = MIN(task->deadline_ns, copies_end_ns);
 		else if (!task->is_copy && kills)
 			task_interrupt(task, interruption->why);

@@ -367,7 +367,7 @@ void job_pump(struct job *job)
 		conclude(job, time_out(job));
 		return;
 	}
-	if (sandbox->state == STATE_NEW) {
+	if (sandbox->state == STATE_NEW || job->phase == JOB_LOADING_TASKS) {
 		try_to_boot(job);
 		return;
 	}
@@ -380,7 +380,7 @@ void job_pump(struct job *job)
 		if ((!job->task || job->task->finished) && !copies_are_copying_out(&job->copies))
 			conclude(job, explain_end(job));
 	} else if (!guest->has_agent) {
-		if (console_lost_its_reader(&guest->console))
+		if (guest->agent.console.has_lost_reader)
 			conclude(job, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGPIPE, ""));
 	} else if (sandbox_is_up(sandbox) && !copies_are_copying(&job->copies)) {
 		take_next_step(job);

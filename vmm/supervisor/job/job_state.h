@@ -7,8 +7,9 @@
 
 enum job_phase {
 	JOB_NONE,		 /* The supervisor has no job, or its creation is complete. */
-	JOB_AWAITING_NETWORK,	 /* The boot waits for the network's certificate authority. */
+	JOB_AWAITING_NETWORK,	 /* The boot waits for a certificate authority or saved tasks. */
 	JOB_AWAITING_CHECKPOINT, /* A migrating guest still runs on the other host. */
+	JOB_LOADING_TASKS,	 /* Its checkpoint has come, and the session reads its tasks. */
 	JOB_AWAITING_HANDOVER,	 /* It has been loaded, and must not run yet. */
 	JOB_WORKING,		 /* The boot, the copies in, the command and the copies out. */
 	JOB_SHUTTING_DOWN,	 /* A run's guest writes out what it holds. */

@@ -239,8 +239,6 @@ void dispatch_receive(struct job *job)
 			receive_request(job, client);
 		else if (client->is_readable)
 			receive_control(job, client);
-		if (client_is_attached(client))
-			attachment_pump(&client->attachment, client->task);
 	}
 	clients_accept(&sandbox->clients, sandbox->writer.directory.listener);
 }

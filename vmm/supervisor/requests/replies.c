@@ -46,7 +46,7 @@ static void explain_network(const struct sandbox *sandbox, int socket, uint64_t 
 static void warn_of_limits(const struct sandbox *sandbox, const struct client *client,
 			   const struct task *task)
 {
-	const struct wire_strain *counters = &task->strain;
+	const struct wire_strain *counters = &task->counters;
 	int socket = client->socket;
 
 	advice_warn_of_secrets(&sandbox->network.advice, task->started_at_ms, socket);
@@ -68,14 +68,14 @@ static void warn_of_limits(const struct sandbox *sandbox, const struct client *c
 
 static void send_task_outcome(const struct sandbox *sandbox, struct client *client)
 {
-	uint64_t missed = attachment_missed_bytes(&client->attachment);
+	uint64_t missed = client->missed_bytes;
 
 	if (missed)
 		reply_text(
 			client->socket, REPLY_WARNING, 0,
 			"%lu bytes of output are missing: only the last %lu KiB of each stream is "
 			"kept",
-			missed, BACKLOG_BYTES / KIB);
+			missed, SESSION_BACKLOG_BYTES / KIB);
 	warn_of_limits(sandbox, client, client->task);
 	send_outcome(sandbox, client, &client->task->outcome);
 }
@@ -89,12 +89,12 @@ static void reply_about_task(const struct sandbox *sandbox, struct client *clien
 		client->awaits_start = false;
 	}
 	if ((client->wait == WAIT_RUNNING && task->running) ||
-	    (client->wait == WAIT_FED && (client->attachment.input < 0 || task->finished)) ||
+	    (client->wait == WAIT_FED && (!client->attachment || task->finished)) ||
 	    (client->wait == WAIT_KILLED && (task->finished || task_is_given_up(task))))
 		client_finish(client, 0, -1, NULL);
 	else if ((client->wait == WAIT_RUNNING || client->awaits_start) && task->finished)
 		send_as_error(sandbox, client, task->outcome);
-	else if (task->finished && attachment_has_all_output(&client->attachment))
+	else if (task->finished && !client->attachment)
 		send_task_outcome(sandbox, client);
 }
 

@@ -154,10 +154,12 @@ int handle_list_tasks(struct call call, void *body, struct error *err)
 	size_t size = 0;
 
 	(void)body;
-	int result = sandbox->state == STATE_SLEEPING
-			     ? sleep_list_tasks(sandbox, &text, &size, err)
-			     : tasks_list(&sandbox->tasks, &text, &size, err);
-	return result < 0 ? -1 : reply_with_file(call.client, text, size, err);
+	int result = sandbox->state == STATE_SLEEPING ? sleep_load_tasks(sandbox, err) : 1;
+	if (result <= 0)
+		return handler_wait_for(call, result, WAIT_REQUEST);
+	if (tasks_list(&sandbox->tasks, &text, &size, err) < 0)
+		return -1;
+	return reply_with_file(call.client, text, size, err);
 }
 
 int handle_stats(struct call call, void *body, struct error *err)

@@ -1,10 +1,7 @@
 #include "task_requests.h"
 
-#include "fd.h"
-
-#define MAX_ATTACHED                                                                 \
-	(CLIENTS_MAX / 4) /* As many may feed, which leaves room for other requests. \
-			   */
+/* As many may feed, which leaves room for other requests. */
+#define MAX_ATTACHED (SESSION_MAX_ATTACHMENTS / 2)
 
 /* STDIO is NULL for a background command. Returns NULL on failure. */
 static struct task *add_task(struct sandbox *sandbox, struct task_spec *spec, int stdio[3],
@@ -122,15 +119,11 @@ int handle_arrange(struct call call, void *body, struct error *err)
 	return start_task(call, &spec, request->fds.stdio, "", err);
 }
 
-static int prepare_to_attach(const struct sandbox *sandbox, enum client_wait wait,
-			     const int stdio[3], struct error *err)
+static int check_attached(const struct sandbox *sandbox, enum client_wait wait, struct error *err)
 {
 	if (clients_count(&sandbox->clients, wait) == MAX_ATTACHED)
 		return fail_as(err, VMM_ERROR_STATE, "%d are attached already, which is the limit",
 			       MAX_ATTACHED);
-	for (int i = 0; i < 3; i++)
-		if (fd_set_nonblocking(stdio[i]) < 0)
-			return fail_errno(err, "cannot set up the command's streams");
 	return 0;
 }
 
@@ -140,13 +133,12 @@ int handle_exec_attached(struct call call, void *body, struct error *err)
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 
 	if (specify_command(call.sandbox, &request->command, COMMAND_BACKGROUND, &spec, err) < 0 ||
-	    prepare_to_attach(call.sandbox, WAIT_ATTACHED, request->fds.stdio, err) < 0)
+	    check_attached(call.sandbox, WAIT_ATTACHED, err) < 0)
 		return -1;
 	struct task *task = add_task(call.sandbox, &spec, NULL, err);
 	if (!task)
 		return -1;
-	attachment_open(&call.client->attachment, task, request->fds.stdio);
-	client_follow(call.client, WAIT_ATTACHED, task);
+	client_attach(call.client, WAIT_ATTACHED, task, request->fds.stdio, false);
 	call.client->awaits_start = true;
 	return 0;
 }
@@ -179,10 +171,9 @@ int handle_attach(struct call call, void *body, struct error *err)
 	struct attach_request *request = body;
 	struct task *task = find_background_task(call.sandbox, request->task, err);
 
-	if (!task || prepare_to_attach(call.sandbox, WAIT_ATTACHED, request->fds.stdio, err) < 0)
+	if (!task || check_attached(call.sandbox, WAIT_ATTACHED, err) < 0)
 		return -1;
-	attachment_open(&call.client->attachment, task, request->fds.stdio);
-	client_follow(call.client, WAIT_ATTACHED, task);
+	client_attach(call.client, WAIT_ATTACHED, task, request->fds.stdio, false);
 	reply_text(call.client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }
@@ -192,16 +183,15 @@ int handle_feed(struct call call, void *body, struct error *err)
 	struct feed_request *request = body;
 	struct task *task = find_background_task(call.sandbox, request->task, err);
 
-	if (!task || prepare_to_attach(call.sandbox, WAIT_FED, request->fds.stdio, err) < 0)
+	if (!task || check_attached(call.sandbox, WAIT_FED, err) < 0)
 		return -1;
 	if (task->finished)
 		return fail_as(err, VMM_ERROR_NOT_FOUND, "the command %u has ended", task->id);
 	if (!task->takes_input)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "the command %u takes no input, or its input has ended", task->id);
-	attachment_open_feed(&call.client->attachment, request->fds.stdio,
-			     request->flags & VMM_FEED_LAST);
-	client_follow(call.client, WAIT_FED, task);
+	client_attach(call.client, WAIT_FED, task, request->fds.stdio,
+		      request->flags & VMM_FEED_LAST);
 	reply_text(call.client->socket, REPLY_STARTED, task->id, "%s", "");
 	return 0;
 }

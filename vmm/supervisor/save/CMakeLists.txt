@@ -1,2 +1,2 @@
-vmm_library(supervisor_save evidence.c freeze.c ledger.c manifest.c save.c steps.c)
+vmm_library(supervisor_save evidence.c freeze.c manifest.c save.c saved_tasks.c steps.c)
 target_link_libraries(supervisor_save PUBLIC supervisor_clients supervisor_network supervisor_record)

@@ -15,7 +15,7 @@
 void save_init(struct save *save)
 {
 	save->helper = HELPER_NONE;
-	save->copies = -1;
+	save->copies = save->tasks_file = -1;
 }
 
 static int check(const struct save *save, struct error *err)
@@ -99,6 +99,8 @@ static void end_helper(struct save *save)
 		pidfd_send_signal(save->helper.pidfd, SIGKILL, NULL, 0);
 	helper_close(&save->helper);
 	fd_close(&save->copies);
+	session_seal(save->tasks_file);
+	fd_close(&save->tasks_file);
 	save->deadline_ns = CLOCK_NEVER;
 }
 
@@ -128,6 +130,7 @@ int save_begin(struct save *save, const struct save_source *source, const struct
 			       .is_for_diff = spec->flags & SNAPSHOT_FOR_DIFF,
 			       .helper = HELPER_NONE,
 			       .copies = -1,
+			       .tasks_file = -1,
 			       .ticket = save->ticket + 1,
 			       .deadline_ns = CLOCK_NEVER };
 	snprintf(save->name, sizeof(save->name), "%s", spec->name ?: "");
@@ -236,6 +239,8 @@ static bool give_up(struct save *save, struct error *err)
 	const struct guest *guest = save->of.guest;
 
 	end_helper(save);
+	if (save->phase == SAVE_PAUSING_SESSION)
+		session_send(&save->of.tasks->session, SESSION_RESUME, 0, 0);
 	explain(save, err);
 	if (save->phase == SAVE_HANDED_OVER)
 		text_append(err->text, sizeof(err->text),

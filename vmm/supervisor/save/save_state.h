@@ -20,6 +20,8 @@ enum save_phase {
 	SAVE_SYNCING,	/* The guest writes out its files. */
 	SAVE_FREEZING,	/* The agent freezes the guest's programs. */
 	SAVE_PAUSING,
+	SAVE_PAUSING_SESSION,
+	SAVE_WRITING_TASKS, /* The session writes the saved task state. */
 	SAVE_PAUSED,
 	SAVE_HANDED_OVER, /* The guest may be running on another host. */
 	SAVE_RESUMED,
@@ -55,7 +57,8 @@ struct save {
 	bool is_held;
 	uint64_t paused_ns, pause_ns;
 	bool is_unflushed; /* The guest has not written out its files. */
-	uint64_t demands;  /* What tasks_count_demands() gave in the pause. */
+	uint64_t demands;  /* The session's count of demands in the pause. */
+	int tasks_file;	   /* What the session writes, or -1. */
 	char frozen[CHAIN_TEXT_BYTES],
 		memory[CHAIN_TEXT_BYTES]; /* The chains, as the helper has them. */
 };

@@ -5,8 +5,8 @@
 #include "disks.h"
 #include "fd.h"
 #include "freeze.h"
-#include "ledger.h"
 #include "message.h"
+#include "saved_tasks.h"
 #include "snapshot_protocol.h"
 
 #define PAUSE_TIMEOUT_MS 600000 /* A slow disk may have much to sync. */
@@ -86,7 +86,7 @@ static int begin_scrub(struct save *save, enum saving_step step, struct error *e
 	agent_excuse(&guest->agent, true);
 	if (step == STEP_LIST_FREE)
 		return cloning_list_free(&guest->agent.cloning, memory_end, err);
-	cloning_scrub(&guest->agent.cloning);
+	cloning_ask(&guest->agent.cloning, WIRE_SCRUB);
 	return 0;
 }
 
@@ -105,8 +105,9 @@ static int end_scrub(struct save *save, struct error *err)
 	save->phase = SAVE_COPYING;
 	save->deadline_ns = CLOCK_NEVER;
 	agent_excuse(agent, false);
-	if (agent->cloning.request.type == WIRE_LIST_FREE)
+	if (agent->cloning.type == WIRE_LIST_FREE)
 		warn_of_cloning(save);
+	session_seal(agent->cloning.free_pages);
 	return let_helper_proceed(save, agent->cloning.free_pages, err);
 }
 
@@ -119,7 +120,7 @@ static void begin_freeze(struct save *save)
 	save->deadline_ns = clock_after_ms(
 		MIN(save->of.writer->record->config.agent_timeout_ms, FREEZE_TIMEOUT_MS));
 	agent_excuse(&guest->agent, true);
-	cloning_freeze(&guest->agent.cloning);
+	cloning_ask(&guest->agent.cloning, WIRE_FREEZE);
 }
 
 /* The disk may be used without the guest's memory, so the guest first writes out its files. */
@@ -132,7 +133,7 @@ static int prepare_pause(struct save *save, struct error *err)
 		save->phase = SAVE_SYNCING;
 		save->deadline_ns = clock_after_ms(guest_flush_ms(guest));
 		if (freezes_before_sync(save))
-			cloning_freeze(&guest->agent.cloning);
+			cloning_ask(&guest->agent.cloning, WIRE_FREEZE);
 		agent_sync(&guest->agent);
 		return 0;
 	}
@@ -177,15 +178,31 @@ static int use_pause(struct save *save, struct error *err)
 		return let_helper_proceed(save, -1, err);
 	if (request_copy(save, MONITOR_WITH_STATE, err) < 0)
 		return -1;
-	/* Output that is not yet in the log is not saved with the guest, so log it now. */
-	FOR_EACH_IN (task, save->of.tasks)
-		if (save->kind != SAVE_SNAPSHOT)
-			task_flush_transcripts(task);
-	save->of.tasks->saved_strain = guest->agent.strain;
-	save->of.tasks->saved_boot_id = guest->agent.cloning.boot_id;
-	save->demands = tasks_count_demands(save->of.tasks);
-	AUTO_CLOSE int ledger = ledger_save(save->of.tasks, &save->of.network->names, err);
-	return ledger < 0 ? -1 : let_helper_proceed(save, ledger, err);
+	/* The transcripts are not saved, so they are logged now if the guest is going away. */
+	session_send(&save->of.tasks->session, SESSION_PAUSE, 0, save->kind != SAVE_SNAPSHOT);
+	save->phase = SAVE_PAUSING_SESSION;
+	return 0;
+}
+
+static int use_session_answer(struct save *save, struct error *err)
+{
+	struct session *session = &save->of.tasks->session;
+
+	if (session->refusal.text[0])
+		return fail(err, "%s", session->refusal.text);
+	if (save->phase == SAVE_WRITING_TASKS) {
+		AUTO_CLOSE int file = fd_take(&save->tasks_file);
+
+		save->phase = SAVE_PAUSED;
+		session_seal(file);
+		return let_helper_proceed(save, file, err);
+	}
+	save->tasks_file = saved_tasks_write(&save->of.guest->agent, &save->of.network->names, err);
+	if (save->tasks_file < 0)
+		return -1;
+	save->phase = SAVE_WRITING_TASKS;
+	save->demands = session->demands;
+	return 0;
 }
 
 void steps_resume_guest(struct save *save)
@@ -199,7 +216,7 @@ void steps_resume_guest(struct save *save)
 	send_to_monitor(save, MONITOR_RESUME, 0, -1);
 	agent_excuse(&save->of.guest->agent, false);
 	if (is_for_clones(save) || freezes_before_sync(save))
-		cloning_thaw(&save->of.guest->agent.cloning);
+		cloning_ask(&save->of.guest->agent.cloning, WIRE_THAW);
 }
 
 int steps_take(struct save *save, const struct reply *reply, struct error *err)
@@ -266,5 +283,8 @@ int steps_advance(struct save *save, struct error *err)
 		return fail_as(err, VMM_ERROR_GUEST, "the guest did not come to rest in time");
 	if (save->phase == SAVE_PAUSING && (!guest || guest->pause.ticket == save->ticket))
 		return use_pause(save, err);
+	if ((save->phase == SAVE_PAUSING_SESSION || save->phase == SAVE_WRITING_TASKS) &&
+	    session_has_answered(&save->of.tasks->session))
+		return use_session_answer(save, err);
 	return 0;
 }

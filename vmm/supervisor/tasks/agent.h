@@ -1,56 +1,62 @@
-/* The agent, seen from outside: its connection, its heartbeat, and what is not about one task. */
+/*
+ * What the supervisor knows of a guest's agent and its console, and what it asks of the agent. All
+ * of it passes through the session. The heartbeat is kept here, so it covers the session too.
+ */
 #pragma once
 
 #include "cloning.h"
 #include "tasks.h"
-#include "time_sync.h"
-
-#define AGENT_MAX_PURGES 64
 
 struct agent {
-	struct link link;
 	struct tasks *tasks;
-	const struct vmm_config *config; /* its limits may change at any time */
-	bool reached;			 /* it has answered at least once */
-	bool keeps_holes;		 /* as it said then */
-	bool has_booted;		 /* and any init has too */
-	struct error boot_complaint;
+	const struct vmm_config *config; /* Its limits may change at any time. */
+	uint32_t number; /* The guest's number in the session, or 0 if it has none. */
+	bool is_ended;	 /* The session has been told that the guest has ended. */
 
-	bool awaits_pong;
-	uint64_t heard_ns; /* when it last answered or, while we await that, when we asked */
-	struct wire_strain strain, logged_strain;
-	struct time_sync time_sync;
+	bool is_connected;
+	bool reached;	  /* It has greeted us at least once. */
+	bool keeps_holes; /* It said so in its greeting. */
+	bool is_restored; /* It has served another guest, and has booted once it knows that. */
+	bool has_booted;  /* Any init has booted too. */
+	struct error boot_complaint;
+	struct error breach; /* How it has broken the protocol, until agent_check() has said so. */
+
+	bool awaits_pong, awaits_sync;
+	bool is_excused;   /* It need not answer, since the guest is being held. */
+	uint64_t heard_ns; /* When it last answered or, while we await that, when we asked. */
+	bool is_leaving;   /* It has been told to shut the guest down. */
+	bool has_failed;   /* It is given no task, and what it says of one no longer counts. */
+
+	uint64_t sent_pids;
+	struct wire_strain logged_counters;
 	struct cloning cloning;
 
-	/* The last tasks whose processes were to be killed after they had finished; a circle. */
-	uint32_t purges[AGENT_MAX_PURGES];
-	size_t purge_count;
-
-	struct iovec brief; /* the latest, which its owner keeps; if there has been none, NULL */
-
-	bool is_restored; /* it has served another guest, and has booted when it has had the news */
-	struct wire_restored news;
-	bool awaits_sync;
-	bool is_excused; /* from answering, since the guest is being held */
-
-	bool is_leaving; /* it is to shut the guest down */
-	uint32_t grace_ms;
-	bool has_failed; /* so it is given no task, and its word on one no longer counts */
-
-	/* On this connection. */
-	struct agent_told {
-		bool greeted, ping, shutdown, brief, news, sync;
-		uint64_t pids;
-		size_t purges;
-	} told;
+	struct agent_console {
+		bool is_drained; /* The guest's end has closed, and all has been passed on. */
+		bool has_lost_reader;
+		struct error grow_failure, boot_failure,
+			panic;		   /* What it has said of each, or "". */
+		char last_lines[12 * KIB]; /* Escaped, each with its newline. */
+	} console;
 };
 
-int agent_open(struct agent *agent, struct tasks *tasks, const struct vmm_config *config,
-	       struct error *err);
-void agent_close(struct agent *agent);
+/* AGENT must be zero. */
+void agent_init(struct agent *agent, struct tasks *tasks, const struct vmm_config *config);
+
+/*
+ * Introduces the guest to the session, which it starts if there is none. Takes CONSOLE: the guest's
+ * socket, and the input and output of a guest with no agent. Each may be -1.
+ */
+int agent_begin(struct agent *agent, bool has_agent, int console[3], struct error *err);
 
 /* For a guest that goes on from a checkpoint. CLONE is the record of one that is new, or NULL. */
 void agent_restore(struct agent *agent, const struct record *clone);
+
+/*
+ * Tells the session, once, that the guest has ended. Returns true when the session has reported all
+ * that the guest had said. If it KEEPS_TASKS, they go on in a guest that is restored later.
+ */
+bool agent_end(struct agent *agent, bool keeps_tasks);
 
 /* Whether it takes holes and hard links in a copy. A guest that is booting has our own agent. */
 static inline bool agent_keeps_holes(const struct agent *agent)
@@ -60,21 +66,28 @@ static inline bool agent_keeps_holes(const struct agent *agent)
 
 void agent_excuse(struct agent *agent, bool is_excused);
 
-/* It writes out what the guest's file systems hold, and `awaits_sync` says if it has not yet. */
+/* Has it write out what the guest's file systems hold. `awaits_sync` is set until it has. */
 void agent_sync(struct agent *agent);
 
 /* The guest has dialled the agent's port. Returns its end of a connection, or -1 to refuse. */
 int agent_answer(struct agent *agent, uint32_t guest_port);
 
+/* These take in what the session has reported. */
+void agent_note_greeting(struct agent *agent, uint64_t abilities);
+void agent_note_disconnection(struct agent *agent);
+void agent_note_counters(struct agent *agent, struct wire_strain counters);
+
 void agent_watch(struct agent *agent, struct pollset *set);
 
-/* Fails if the agent has broken the protocol, or has been silent for too long. */
-int agent_hear(struct agent *agent, struct error *err);
+/* Keeps the heartbeat. Fails if the agent has broken the protocol, or has been silent too long. */
+int agent_check(struct agent *agent, struct error *err);
 
-void agent_speak(struct agent *agent);
+/* Sets `has_failed`. */
+void agent_distrust(struct agent *agent);
 
-/* It hears this before any later command. */
-void agent_brief(struct agent *agent, struct iovec brief);
+/* The agent gets each of these before any later command. */
+void agent_apply_pids(struct agent *agent);
+void agent_set_network(struct agent *agent, struct iovec configuration);
 
 /* Kills what a task that has finished has left running. */
 void agent_purge(struct agent *agent, uint32_t task);

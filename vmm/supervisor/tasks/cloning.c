@@ -1,101 +1,49 @@
 #include "cloning.h"
 
-#include <string.h>
-#include <unistd.h>
-
 #include "fd.h"
 #include "pages.h"
 #include "text.h"
 
 void cloning_close(struct cloning *cloning)
 {
+	session_seal(cloning->free_pages);
 	fd_close(&cloning->free_pages);
 }
 
-static void ask(struct cloning *cloning, enum wire_type type)
+static void ask(struct cloning *cloning, struct session_cloning what, int free_pages)
 {
 	cloning_close(cloning);
-	*cloning = (struct cloning){
-		cloning->is_supported,
-		{ .type = (uint16_t)type, .task = cloning->request.task + 1 },
-		.free_pages = -1,
-	};
+	*cloning = (struct cloning){ cloning->session, cloning->is_supported, what.type,
+				     cloning->number + 1, .free_pages = -1 };
+	session_send_fds(
+		cloning->session,
+		(struct session_request){ SESSION_CLONING, cloning->number, .cloning = what },
+		&free_pages, 1);
 }
 
-void cloning_scrub(struct cloning *cloning)
+void cloning_ask(struct cloning *cloning, enum wire_type type)
 {
-	ask(cloning, WIRE_SCRUB);
+	ask(cloning, (struct session_cloning){ .type = (uint16_t)type }, -1);
 }
 
 int cloning_list_free(struct cloning *cloning, uint64_t memory_end, struct error *err)
 {
-	ask(cloning, WIRE_LIST_FREE);
-	cloning->bitmap_bytes = memory_end / PAGE_BYTES / 8;
-	cloning->free_pages = fd_holding("", 0);
-	return cloning->free_pages < 0 ? fail_errno(err, "cannot make a file in memory") : 0;
+	int theirs, ours = session_make_output(&theirs, err);
+
+	if (ours < 0)
+		return -1;
+	ask(cloning, (struct session_cloning){ WIRE_LIST_FREE, memory_end / PAGE_BYTES / 8 },
+	    theirs);
+	cloning->free_pages = ours;
+	return 0;
 }
 
-void cloning_freeze(struct cloning *cloning)
+void cloning_accept(struct cloning *cloning, const struct session_cloning_done *answer)
 {
-	ask(cloning, WIRE_FREEZE);
-}
-
-void cloning_thaw(struct cloning *cloning)
-{
-	ask(cloning, WIRE_THAW);
-}
-
-void cloning_accept_greeting(struct cloning *cloning, const struct wire_header *hello)
-{
-	cloning->is_supported = hello->offset & WIRE_PREPARES_CLONES;
-	cloning->is_sent = cloning->is_answered;
-}
-
-static void accept_free_pages(const struct cloning *cloning, const struct wire_frame *frame)
-{
-	uint64_t offset = frame->header.offset;
-
-	if (offset < cloning->bitmap_bytes)
-		(void)!pwrite(cloning->free_pages, frame->payload,
-			      MIN(frame->header.size, cloning->bitmap_bytes - offset),
-			      (off_t)offset);
-}
-
-static void accept_frozen(struct cloning *cloning, const struct wire_frame *frame)
-{
-	const size_t id_size = sizeof(cloning->boot_id);
-
-	if (frame->header.size < id_size)
+	if (cloning->is_answered || answer->number != cloning->number)
 		return;
-	memcpy(&cloning->boot_id, frame->payload, id_size);
-	memcpy(cloning->programs, frame->payload + id_size,
-	       MIN(frame->header.size - id_size, sizeof(cloning->programs) - 1));
-}
-
-bool cloning_accept(struct cloning *cloning, const struct wire_frame *frame)
-{
-	const struct wire_header *header = &frame->header;
-
-	if (header->type != WIRE_FREE_PAGES && header->type != WIRE_SCRUBBED &&
-	    header->type != WIRE_FROZEN)
-		return false;
-	if (cloning->is_answered || header->task != cloning->request.task)
-		return true;
-	if (header->type == WIRE_FREE_PAGES) {
-		accept_free_pages(cloning, frame);
-		return true;
-	}
-	if (cloning->request.type == WIRE_FREEZE)
-		accept_frozen(cloning, frame);
 	cloning->is_answered = true;
-	cloning->has_succeeded = header->value;
-	return true;
-}
-
-void cloning_send(struct cloning *cloning, struct link *link)
-{
-	if (cloning->is_supported && cloning->request.type && !cloning->is_sent)
-		cloning->is_sent = link_say(link, cloning->request);
+	cloning->answer = *answer;
 }
 
 static const char *explain_failure(const struct cloning *cloning)
@@ -110,27 +58,26 @@ struct error cloning_warning(const struct cloning *cloning)
 {
 	struct error warning = { 0 };
 
-	if (cloning->request.type == WIRE_LIST_FREE) {
-		if (!cloning->has_succeeded)
+	if (cloning->type == WIRE_LIST_FREE) {
+		if (!cloning->answer.has_succeeded)
 			error_set(&warning, 0,
 				  "the snapshot may hold the variables of finished commands, since "
-				  "its "
-				  "free memory was not erased: %s",
+				  "its free memory was not erased: %s",
 				  explain_failure(cloning));
 		return warning;
 	}
-	if (!cloning->has_succeeded)
+	if (!cloning->answer.has_succeeded)
 		error_set(&warning, 0,
 			  "a clone's programs will run before it has its own random numbers and "
 			  "ids, since they were not frozen: %s",
 			  explain_failure(cloning));
-	else if (!cloning->boot_id.size)
+	else if (!cloning->answer.boot_id.size)
 		error_set(&warning, 0,
 			  "clones will share a boot id, since the guest did not find it");
-	if (cloning->programs[0])
+	if (cloning->answer.programs[0])
 		text_append(warning.text, sizeof(warning.text),
 			    "%sclones share the keys and random state inside these running "
 			    "programs: %s",
-			    warning.text[0] ? "; " : "", cloning->programs);
+			    warning.text[0] ? "; " : "", cloning->answer.programs);
 	return warning;
 }

@@ -1,115 +1,92 @@
 #include "task.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "fd.h"
 #include "status.h"
+#include "text.h"
 
-static struct stream *output(struct task *task, int index)
+int task_open(struct task *task, const struct task_spec *spec, int stdio[3], struct error *err)
 {
-	return &task->bundle.streams[WIRE_STDOUT + index];
-}
+	const struct session_request request = {
+		SESSION_OPEN_TASK, task->id,
+		.task = { spec->fields.iov_len, spec->window_bytes, spec->output_limit,
+			  spec->terminal, spec->background, spec->takes_input, spec->is_copy }
+	};
+	int fds[4] = { session_make_input(spec->fields.iov_base, spec->fields.iov_len, err) };
 
-static struct transcript_owner owner_of(const struct task *task, int index)
-{
-	return (struct transcript_owner){ task->events, task->id, index ? "stderr" : "stdout" };
-}
-
-static void flush_transcripts(struct task *task, bool is_last)
-{
-	for (int i = 0; i < 2; i++)
-		transcript_flush(&task->transcripts[i], owner_of(task, i), is_last);
-}
-
-void task_flush_transcripts(struct task *task)
-{
-	flush_transcripts(task, true);
-}
-
-static int open_background_streams(struct task *task, int stdio[3], struct error *err)
-{
-	int ends[2] = { -1, -1 };
-
-	/* A terminal whose input had ended would send Ctrl-D. */
-	if ((task->takes_input || task->terminal) && pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-		return fail_errno(err, "cannot make a pipe");
-	task->input = ends[1];
-	stdio[WIRE_STDIN] = ends[0];
-	stdio[WIRE_STDOUT] = stdio[WIRE_STDERR] = STREAM_BY_HAND;
-	FOR_EACH (backlog, task->backlogs)
-		if (backlog_open(backlog, err) < 0)
-			return -1;
+	if (fds[0] < 0)
+		return -1;
+	for (int i = 0; i < 3; i++)
+		fds[1 + i] = spec->background ? -1 : fd_take(&stdio[i]);
+	session_send_fds(task->session, request, fds, ARRAY_LEN(fds));
+	memcpy(task->title, spec->title, sizeof(task->title));
+	task->control.terminal = task->sent_control.terminal = spec->terminal;
+	task->background = spec->background;
+	task->takes_input = spec->takes_input;
+	task->is_copy = spec->is_copy;
+	task->ends_by_input = spec->ends_by_input;
+	task->is_endless = spec->is_endless;
+	task->output_limit = spec->output_limit;
+	task->deadline_ns = spec->timeout_ms ? clock_after_ms(spec->timeout_ms) : CLOCK_NEVER;
+	task->started_at_ms = clock_wall_ms();
 	return 0;
 }
 
-int task_open(struct task *task, uint32_t id, struct task_spec *spec, int stdio[3],
-	      struct error *err)
+void task_save(const struct task *task, struct session_saved_task *saved)
 {
-	int streams[3] = { -1, -1, -1 }, result = 0;
+	uint64_t left_ms = clock_left_ns(task->deadline_ns) / NS_PER_MS;
 
-	*task = (struct task){ .id = id,
-			       .fields = spec->fields,
-			       .terminal = spec->terminal,
-			       .background = spec->background,
-			       .is_copy = spec->is_copy,
-			       .ends_by_input = spec->ends_by_input,
-			       .is_endless = spec->is_endless,
-			       .input = -1,
-			       .takes_input = spec->takes_input,
-			       .output_limit = spec->output_limit,
-			       .deadline_ns = spec->timeout_ms ? clock_after_ms(spec->timeout_ms)
-							       : CLOCK_NEVER,
-			       .kill_deadline_ns = CLOCK_NEVER,
-			       .started_at_ms = clock_wall_ms() };
-	spec->fields = (struct iovec){ 0 };
-	memcpy(task->title, spec->title, sizeof(task->title));
-	if (task->background)
-		result = open_background_streams(task, streams, err);
-	for (int i = 0; i < 3 && !task->background; i++)
-		streams[i] = fd_take(&stdio[i]);
-	return bundle_open(&task->bundle, id, true, streams, spec->window_bytes, err) < 0 ? -1
-											  : result;
+	*saved = (struct session_saved_task){
+		.id = task->id,
+		.terminal = task->control.terminal,
+		.output_limit = task->output_limit,
+		.started_at_ms = task->started_at_ms,
+		.ended_at_ms = task->ended_at_ms,
+		.deadline_at_ms = task->deadline_ns == CLOCK_NEVER ? 0 : clock_wall_ms() + left_ms,
+		.counters = task->counters,
+		.running = task->running,
+		.killed = task->killed,
+		.exited = task->exited,
+		.finished = task->finished,
+		.has_outcome = task->outcome.known,
+		.kind = task->outcome.kind,
+		.status = task->outcome.value,
+	};
+	text_append(saved->title, sizeof(saved->title), "%s", task->title);
+	text_append(saved->reason, sizeof(saved->reason), "%s", task->outcome.why.text);
 }
 
-int task_reopen_in_background(struct task *task, struct error *err)
+void task_restore(struct task *task, const struct session_saved_task *saved)
 {
-	int stdio[3] = { -1, -1, -1 };
+	uint64_t left_ms = saved->deadline_at_ms - MIN(saved->deadline_at_ms, clock_wall_ms());
 
-	task->background = true;
-	task->input = -1;
-	int result = open_background_streams(task, stdio, err);
-	if (bundle_open(&task->bundle, task->id, true, stdio, WIRE_WINDOW, err) < 0)
-		return -1;
-	return result;
+	text_append_escaped(task->title, sizeof(task->title), saved->title, strlen(saved->title));
+	task->control = (struct session_control){ CONTROL_TASK_START, (uint32_t)saved->terminal };
+	task->sent_control = task->control;
+	task->background = task->sent = true;
+	task->takes_input = saved->takes_input;
+	task->output_limit = saved->output_limit;
+	task->deadline_ns = saved->deadline_at_ms ? clock_after_ms(left_ms) : CLOCK_NEVER;
+	if (saved->killed && !saved->exited)
+		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
+	task->started_at_ms = saved->started_at_ms;
+	task->ended_at_ms = saved->ended_at_ms;
+	task->counters = saved->counters;
+	task->running = saved->running;
+	task->killed = saved->killed;
+	task->exited = saved->exited;
+	task->finished = saved->finished;
+	if (saved->has_outcome)
+		task->outcome = outcome_of((enum reply_kind)saved->kind, (uint8_t)saved->status,
+					   saved->reason);
 }
 
-void task_close_streams(struct task *task)
+void task_watch(const struct task *task, struct pollset *set)
 {
-	bundle_close(&task->bundle);
-	fd_close(&task->input);
-	free(task->fields.iov_base);
-	task->fields = (struct iovec){ 0 };
-}
-
-void task_close(struct task *task)
-{
-	task_close_streams(task);
-	FOR_EACH (backlog, task->backlogs)
-		backlog_close(backlog);
-	FOR_EACH (transcript, task->transcripts)
-		free(transcript->held.data);
-}
-
-void task_watch(struct task *task, struct pollset *set)
-{
-	if (task->finished)
-		return;
-	bundle_watch(&task->bundle, set);
-	FOR_EACH (transcript, task->transcripts)
-		pollset_add_deadline(set, transcript->due_ns ?: CLOCK_NEVER);
-	pollset_add_deadline(set, MIN(task->deadline_ns, task->kill_deadline_ns));
+	if (!task->finished)
+		pollset_add_deadline(set, MIN(MIN(task->deadline_ns, task->kill_deadline_ns),
+					      task->drain_deadline_ns));
 }
 
 /* Expects no more from the guest. What has come is still delivered. */
@@ -117,30 +94,21 @@ static void give_up(struct task *task)
 {
 	task->exited = true;
 	task->kill_deadline_ns = CLOCK_NEVER;
-	for (int i = 0; i < 2; i++)
-		stream_cut(output(task, i), SIZE_MAX);
+	task->control.flags |= CONTROL_TASK_GIVE_UP;
 }
 
-static void doom(struct task *task, struct outcome outcome)
+static void begin_kill(struct task *task, struct outcome outcome)
 {
 	outcome_settle(&task->outcome, outcome);
 	if (!task_is_in_guest(task))
 		give_up(task);
-	else if (!task->doomed)
+	else if (!task->killed)
 		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
-	task->doomed = true;
-	/* The agent takes back the file that it was writing, which it could not if it were killed.
-	 */
+	task->session->demands += !task->killed;
+	task->killed = true;
+	/* The agent then removes the file that it was writing, which it could not if killed. */
 	if (task->ends_by_input)
-		stream_finish(&task->bundle.streams[WIRE_STDIN], 0);
-}
-
-static void drop_output(struct task *task)
-{
-	for (int i = 0; i < 2; i++) {
-		stream_cut(output(task, i), 0);
-		stream_abandon(output(task, i));
-	}
+		task->control.flags |= CONTROL_TASK_END_INPUT;
 }
 
 static void log_signal(const struct task *task, int number)
@@ -149,17 +117,22 @@ static void log_signal(const struct task *task, int number)
 		      json_pack("{sI si}", "task", (json_int_t)task->id, "signal", number), NULL);
 }
 
+static struct outcome killed_for(const char *reason)
+{
+	return outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason);
+}
+
 void task_kill(struct task *task)
 {
 	if (task->finished)
 		return;
 	log_signal(task, SIGKILL);
-	doom(task, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, ""));
+	begin_kill(task, killed_for(""));
 }
 
 void task_abandon(struct task *task, const char *reason)
 {
-	task_interrupt(task, outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, reason));
+	task_interrupt(task, killed_for(reason));
 }
 
 /* A limit stands above the command's own status, which may have come first. */
@@ -167,7 +140,7 @@ static void meet_limit(struct task *task, const char *limit, struct outcome outc
 {
 	events_record_limit(task->events, limit, json_count(task->id));
 	task->outcome = outcome;
-	doom(task, outcome);
+	begin_kill(task, outcome);
 }
 
 void task_interrupt(struct task *task, struct outcome outcome)
@@ -176,93 +149,69 @@ void task_interrupt(struct task *task, struct outcome outcome)
 		return;
 	task->deadline_ns = CLOCK_NEVER;
 	if (outcome.kind != REPLY_TIMEOUT) {
-		doom(task, outcome);
-		drop_output(task);
+		begin_kill(task, outcome);
+		task->control.flags |= CONTROL_TASK_DROP_OUTPUT;
 	} else if (task->outcome.kind != REPLY_TIMEOUT) {
 		meet_limit(task, "time", outcome);
 	}
 }
 
-static void limit_output(struct task *task, struct stream *latest)
+void task_update(struct task *task, const struct session_status *status)
 {
-	uint64_t total = stream_reach(output(task, 0)) + stream_reach(output(task, 1));
+	uint32_t fresh = status->flags & ~task->reported;
 	struct error why;
 
-	if (total <= task->output_limit)
-		return;
-	stream_cut(latest, latest->window.used - (total - task->output_limit));
-	for (int i = 0; i < 2; i++)
-		stream_cut(output(task, i), SIZE_MAX);
-	error_set(&why, 0,
-		  "the command's output has passed its limit of %lu bytes; see `--max-output`",
-		  task->output_limit);
-	meet_limit(task, "output", outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + SIGKILL, why.text));
-}
-
-static int accept_for_stream(struct task *task, const struct wire_frame *frame, struct error *err)
-{
-	const struct wire_header *header = &frame->header;
-	bool is_output = wire_flows_to_host(header->stream);
-	int index = header->stream - WIRE_STDOUT;
-	uint64_t before = is_output ? stream_reach(output(task, index)) : 0;
-
-	if (bundle_accept(&task->bundle, frame, err) < 0)
-		return -1;
-	limit_output(task, &task->bundle.streams[header->stream]);
-	uint64_t reach = is_output && !task->is_copy ? stream_reach(output(task, index)) : 0;
-	if (reach > before)
-		transcript_add(&task->transcripts[index], owner_of(task, index),
-			       frame->payload + (before - header->offset), reach - before);
-	return 0;
-}
-
-int task_accept(struct task *task, const struct wire_frame *frame, struct error *err)
-{
-	const struct wire_header *header = &frame->header;
-	char reason[512];
-
-	if (wire_is_for_stream(header))
-		return accept_for_stream(task, frame, err);
-	if (header->type == WIRE_RUNNING) {
-		task->running = true;
-	} else if (header->type == WIRE_EXIT && header->value <= UINT8_MAX) {
-		snprintf(reason, sizeof(reason), "%.*s", (int)header->size, frame->payload);
-		outcome_settle(&task->outcome, outcome_of(REPLY_EXIT, (int)header->value, reason));
+	task->reported |= fresh;
+	memcpy(task->stream_bytes, status->bytes, sizeof(task->stream_bytes));
+	task->running |= (fresh & STATUS_TASK_RUNNING) != 0;
+	task->takes_input &= !(fresh & STATUS_TASK_INPUT_ENDED);
+	/* A task that is out of time stays so, or its output would never be dropped. */
+	if (fresh & STATUS_TASK_OVER_LIMIT && task->outcome.kind != REPLY_TIMEOUT) {
+		error_set(
+			&why, 0,
+			"the command's output has passed its limit of %lu bytes; see `--max-output`",
+			task->output_limit);
+		meet_limit(task, "output", killed_for(why.text));
+	}
+	if (fresh & STATUS_TASK_FAILED)
+		outcome_settle(&task->outcome,
+			       outcome_of(REPLY_ERROR, VMM_ERROR_HOST, status->reason));
+	if (fresh & (STATUS_TASK_EXITED | STATUS_TASK_FAILED)) {
+		outcome_settle(&task->outcome,
+			       outcome_of(REPLY_EXIT, (int)status->status, status->reason));
 		task->exited = true;
-	} else {
-		return fail(err, "a frame of type %u for task %u", header->type, header->task);
 	}
-	return 0;
 }
 
-void task_speak(struct task *task, struct link *link, struct wire_strain strain)
+void task_send(struct task *task, struct wire_strain counters)
 {
-	struct wire_header header = { .type = WIRE_START,
-				      .task = task->id,
-				      .value = task->terminal };
-	struct task_told *told = &task->told;
-
-	if (task->held || task->orphaned || task->finished || (task->doomed && !task->sent))
+	if (task->held || task->sent || task->exited)
 		return;
-	if (!told->start) {
-		if (!link_send(link, header, &task->fields, 1))
-			return;
-		if (!task->sent) {
-			task->strain = strain;
-			told->terminal = task->terminal;
-		}
-		task->sent = told->start = true;
-		bundle_pump(&task->bundle, link);
-	}
-	header.type = WIRE_RESIZE;
-	if (told->terminal != task->terminal && link_say(link, header))
-		told->terminal = task->terminal;
-	header.type = WIRE_KILL;
-	if (task->doomed && !task->ends_by_input && !told->kill)
-		told->kill = link_say(link, header);
+	task->sent = true;
+	task->counters = counters;
+	task->control.flags |= CONTROL_TASK_START;
 }
 
-static void watch_the_clock(struct task *task)
+void task_flush(struct task *task)
+{
+	const uint32_t ending = CONTROL_TASK_GIVE_UP | CONTROL_TASK_DROP_OUTPUT;
+
+	if (task->killed && !task->ends_by_input)
+		task->control.flags |= CONTROL_TASK_KILL;
+	if (task->finished ||
+	    memcmp(&task->control, &task->sent_control, sizeof(task->control)) == 0)
+		return;
+	/* From now on, it waits for neither the guest nor a reader. */
+	if ((task->control.flags & ending) == ending && task->drain_deadline_ns == CLOCK_NEVER)
+		task->drain_deadline_ns = clock_after_ms(SESSION_TIMEOUT_MS);
+	task->sent_control = task->control;
+	session_send_fds(task->session,
+			 (struct session_request){ SESSION_CONTROL_TASK, task->id,
+						   .control = task->control },
+			 NULL, 0);
+}
+
+static void apply_time_limits(struct task *task)
 {
 	uint64_t now_ns = clock_now_ns();
 
@@ -277,33 +226,23 @@ static void watch_the_clock(struct task *task)
 		give_up(task);
 	/* A time limit holds against a reader that has stalled, too. */
 	if (task->outcome.kind == REPLY_TIMEOUT && task_is_given_up(task))
-		drop_output(task);
+		task->control.flags |= CONTROL_TASK_DROP_OUTPUT;
+	if (now_ns >= task->drain_deadline_ns && !(task->reported & STATUS_TASK_DRAINED))
+		session_time_out(task->session);
 }
 
-bool task_pump(struct task *task, struct link *link)
+bool task_pump(struct task *task)
 {
-	struct link down = { .socket = -1 };
-
 	if (task->finished)
 		return false;
-	watch_the_clock(task);
-	for (int i = 0; i < 2 && task->background; i++)
-		backlog_fill(&task->backlogs[i], output(task, i));
-	bundle_pump(&task->bundle, task->told.start && !task->orphaned ? link : &down);
-	task->finished =
-		task->exited && stream_is_over(output(task, 0)) && stream_is_over(output(task, 1));
-	flush_transcripts(task, task->finished);
-	if (!task->finished)
+	apply_time_limits(task);
+	task_flush(task);
+	/* One that was never sent has no output to wait for. */
+	if (!task->exited || (task->sent && !(task->reported & STATUS_TASK_DRAINED)))
 		return false;
+	task->finished = true;
 	task->ended_at_ms = clock_wall_ms();
-	task_close_streams(task);
 	return true;
-}
-
-void task_resume(struct task *task)
-{
-	bundle_resume(&task->bundle);
-	task->told = (struct task_told){ 0 };
 }
 
 bool task_signal_is_fatal(int number)
@@ -319,39 +258,42 @@ bool task_signal_is_fatal(int number)
 
 void task_signal(struct task *task, int number)
 {
-	uint8_t byte = (uint8_t)number;
-
 	if (task->finished)
 		return;
 	log_signal(task, number);
-	if (task->sent && !task->exited && write(task->bundle.signals, &byte, 1) == 1)
-		return;
-	if (!task_signal_is_fatal(number))
-		return;
-	task->outcome = outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + number, "");
-	doom(task, task->outcome);
-	drop_output(task);
+	if (task->sent && !task->exited) {
+		task->session->demands++;
+		session_send(task->session, SESSION_SIGNAL_TASK, task->id, (uint64_t)number);
+	} else if (task_signal_is_fatal(number)) {
+		task->outcome = outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + number, "");
+		begin_kill(task, task->outcome);
+		task->control.flags |= CONTROL_TASK_DROP_OUTPUT;
+	}
 }
 
 void task_resize(struct task *task, uint16_t rows, uint16_t columns)
 {
-	if (task->terminal && rows && columns)
-		task->terminal = wire_terminal(rows, columns);
-}
-
-void task_end_input(struct task *task)
-{
-	fd_close(&task->input);
-	task->takes_input = false;
+	if (task->control.terminal && rows && columns)
+		task->control.terminal = wire_terminal(rows, columns);
 }
 
 void task_orphan(struct task *task, const struct outcome *outcome)
 {
 	if (task->finished || task->orphaned)
 		return;
-	if (!task->doomed && (!task->exited || !stream_is_complete(output(task, 0)) ||
-			      !stream_is_complete(output(task, 1))))
+	if (!task->killed && !(task->exited && task->reported & STATUS_TASK_OUTPUT_COMPLETE))
 		task->outcome = *outcome;
 	task->orphaned = true;
+	task->control.flags |= CONTROL_TASK_ORPHAN;
 	give_up(task);
+}
+
+void task_lose_streams(struct task *task, const struct outcome *outcome)
+{
+	/* Even the output of a task that has exited may be lost, so its status does not stand. */
+	if (!task->finished && !task->killed && !(task->reported & STATUS_TASK_DRAINED))
+		task->outcome = *outcome;
+	task_orphan(task, outcome);
+	task->reported |= STATUS_TASK_DRAINED;
+	task->forgotten = true;
 }

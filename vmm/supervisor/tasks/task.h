@@ -1,94 +1,80 @@
-/* One command, copy or errand in the guest: our half of it in the agent's protocol. */
+/*
+ * One command, copy or agent request in the guest. This file decides when it starts and ends, keeps
+ * its time limit and settles its outcome. Its streams are in the session.
+ */
 #pragma once
 
-#include "backlog.h"
-#include "bundle.h"
 #include "clock.h"
 #include "events.h"
-#include "outcome.h"
+#include "session.h"
 #include "task_spec.h"
-#include "transcript.h"
 
-/* For the agent to say that it has killed, and send the rest. */
+/* The time that the agent has to kill a task and send the rest of its output. */
 #define TASK_KILL_TIMEOUT_MS 5000
 
 struct task {
+	struct session *session;
+	struct events *events;
 	uint32_t id;
 	char title[256];
-	struct iovec fields;
-	uint32_t terminal;
-	struct events *events;
-	unsigned users; /* who point to it */
+	unsigned users; /* The clients and the job that point to it. */
 
-	struct bundle bundle;
-	bool background;
+	bool background, takes_input;
 	bool ends_by_input; /* A copy in is killed only if the end of its input does not end it. */
-	bool is_copy;	    /* or an errand: the agent's own work, which no clone goes on with */
-	bool is_endless;    /* an errand that sleep does not wait for */
-	struct backlog backlogs[2]; /* of a background command's two outputs */
-	struct transcript transcripts[2];
-	int input; /* where its input goes in, or -1 */
-	bool takes_input;
+	bool is_copy;	    /* The agent does the work itself, so the task is never saved. */
+	bool is_endless;    /* A sleep ends it, and does not wait for it. */
 
 	uint64_t output_limit, deadline_ns, kill_deadline_ns;
+	uint64_t drain_deadline_ns; /* By then, the session must have closed its streams. */
 	uint64_t started_at_ms, ended_at_ms;
-	struct wire_strain strain; /* the guest's when it was sent; once finished, what was added */
+	/* The guest's counters when it was sent. Once it has finished, by how much they grew. */
+	struct wire_strain counters;
+
+	struct session_control control, sent_control;
+	uint32_t reported;	  /* Every session_status_flag that the session has reported. */
+	uint64_t stream_bytes[3]; /* What the session has counted. */
 
 	/* In the order in which they come true. */
-	bool held;	/* not yet to be sent */
-	bool sent;	/* the agent may have heard of it */
-	bool running;	/* a background command's program has been loaded */
-	bool doomed;	/* the agent is to kill it */
-	bool exited;	/* or has been given up on */
-	bool orphaned;	/* its guest has gone */
-	bool finished;	/* all its output has been delivered, and its streams are closed */
-	bool forgotten; /* its sandbox has stopped, so it is not kept */
+	bool held;	/* It must not be sent yet. */
+	bool sent;	/* The agent may have heard of it. */
+	bool running;	/* A background command's program has been loaded. */
+	bool killed;	/* The agent is to kill it. */
+	bool exited;	/* It has exited, or has been given up. */
+	bool orphaned;	/* Its guest has gone. */
+	bool finished;	/* All its output has been delivered, and its streams are closed. */
+	bool forgotten; /* Its sandbox has stopped, so it is not kept. */
 	struct outcome outcome;
-
-	/* On this connection. */
-	struct task_told {
-		bool start, kill;
-		uint32_t terminal;
-	} told;
 };
 
-/* Takes SPEC's fields, and STDIO unless it is in the background. Close it even after a failure. */
-int task_open(struct task *task, uint32_t id, struct task_spec *spec, int stdio[3],
-	      struct error *err);
-void task_close(struct task *task);
+/* Gives a task that has its session and its id to the session. Takes STDIO, which may be NULL. */
+int task_open(struct task *task, const struct task_spec *spec, int stdio[3], struct error *err);
 
-/* For a task that is zero but for its id, its terminal and whether it takes input. */
-int task_reopen_in_background(struct task *task, struct error *err);
-void task_close_streams(struct task *task);
+/* These convert between a task and its part of the saved task state. */
+void task_save(const struct task *task, struct session_saved_task *saved);
+void task_restore(struct task *task, const struct session_saved_task *saved);
 
-void task_watch(struct task *task, struct pollset *set);
+/* Takes in what the session has reported. */
+void task_update(struct task *task, const struct session_status *status);
 
-/* Fails if the agent has broken the protocol. */
-int task_accept(struct task *task, const struct wire_frame *frame, struct error *err);
+void task_watch(const struct task *task, struct pollset *set);
 
-/* Tells the agent what it does not know yet. */
-void task_speak(struct task *task, struct link *link, struct wire_strain strain);
+/* Lets the agent have it, unless it is held or has ended. COUNTERS are the guest's. */
+void task_send(struct task *task, struct wire_strain counters);
 
-/* Moves its streams and applies its limits. LINK may be down. True when it has just finished. */
-bool task_pump(struct task *task, struct link *link);
+/* Tells the session what has been decided about it. */
+void task_flush(struct task *task);
 
-/* Logs all that its transcripts hold. */
-void task_flush_transcripts(struct task *task);
-
-/* The link has a new connection. */
-void task_resume(struct task *task);
+/* Applies its time limits, and flushes it. Returns true if it has just finished. */
+bool task_pump(struct task *task);
 
 /* SIGNAL and RESIZE, as vmm.h describes them. */
 void task_signal(struct task *task, int number);
 void task_resize(struct task *task, uint16_t rows, uint16_t columns);
 
-/* Of a background command, once it has read what it was given. */
-void task_end_input(struct task *task);
-
 /* Ends all its processes. It finishes in bounded time, unless its output is not being read. */
 void task_kill(struct task *task);
 
-/* Likewise, and drops what has not been read. */
+/* Kills it, and drops the output that has not been read. */
 void task_abandon(struct task *task, const char *reason);
 
 /* Ends it with this outcome, even if its output is not being read. A timeout is logged as one. */
@@ -96,6 +82,9 @@ void task_interrupt(struct task *task, struct outcome outcome);
 
 /* Its guest has gone. Unless it had exited and all its output has come, this is its outcome. */
 void task_orphan(struct task *task, const struct outcome *outcome);
+
+/* The session has gone, with the task's streams. */
+void task_lose_streams(struct task *task, const struct outcome *outcome);
 
 /* Whether the agent has to know of it. */
 static inline bool task_is_in_guest(const struct task *task)
@@ -106,7 +95,7 @@ static inline bool task_is_in_guest(const struct task *task)
 /* It was to be killed, and the agent has had all its time for that. */
 static inline bool task_is_given_up(const struct task *task)
 {
-	return task->doomed && task->kill_deadline_ns == CLOCK_NEVER;
+	return task->killed && task->kill_deadline_ns == CLOCK_NEVER;
 }
 
 bool task_signal_is_fatal(int number);

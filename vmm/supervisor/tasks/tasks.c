@@ -11,35 +11,88 @@ size_t tasks_count_unfinished(struct tasks *tasks)
 	return count;
 }
 
-static void discard(struct task *task)
+static bool is_full(struct tasks *tasks, bool is_for_finished)
 {
-	task_close(task);
-	free(task);
+	return tasks->count == ARRAY_LEN(tasks->items) ||
+	       (!is_for_finished && tasks_count_unfinished(tasks) == WIRE_MAX_TASKS);
 }
 
-struct task *tasks_add(struct tasks *tasks, struct task_spec *spec, int stdio[3], struct error *err)
+static struct task *make_task(struct tasks *tasks, uint32_t id, struct error *err)
 {
-	if (tasks_count_unfinished(tasks) == WIRE_MAX_TASKS ||
-	    tasks->count == ARRAY_LEN(tasks->items)) {
+	struct task *task = malloc(sizeof(*task));
+
+	if (task)
+		*task = (struct task){ &tasks->session, tasks->events, id,
+				       .kill_deadline_ns = CLOCK_NEVER,
+				       .drain_deadline_ns = CLOCK_NEVER };
+	else
+		error_set(err, 0, "out of memory");
+	return task;
+}
+
+struct task *tasks_add(struct tasks *tasks, const struct task_spec *spec, int stdio[3],
+		       struct error *err)
+{
+	if (is_full(tasks, false)) {
 		(void)fail_as(
 			err, VMM_ERROR_STATE,
 			"the sandbox runs %d commands already, which is the limit; see `vmm ps`",
 			WIRE_MAX_TASKS);
 		return NULL;
 	}
-	struct task *task = malloc(sizeof(*task));
-	if (!task) {
-		error_set(err, 0, "out of memory");
+	struct task *task = make_task(tasks, tasks->next_id, err);
+	if (!task || task_open(task, spec, stdio, err) < 0) {
+		free(task);
 		return NULL;
 	}
-	if (task_open(task, tasks->next_id, spec, stdio, err) < 0) {
-		discard(task);
-		return NULL;
-	}
-	task->events = tasks->events;
 	tasks->next_id++;
+	tasks->session.demands++;
+	return tasks->items[tasks->count++] = task;
+}
+
+int tasks_restore(struct tasks *tasks, const struct session_saved_task *saved, struct error *err)
+{
+	if (is_full(tasks, saved->finished) || tasks_find(tasks, saved->id))
+		return fail(err, "a command is malformed");
+	struct task *task = make_task(tasks, (uint32_t)saved->id, err);
+	if (!task)
+		return -1;
+	task_restore(task, saved);
 	tasks->items[tasks->count++] = task;
-	return task;
+	return 0;
+}
+
+static int begin_load(struct tasks *tasks, struct iovec saved, struct error *err)
+{
+	if (session_start(&tasks->session, err) < 0)
+		return -1;
+	int file = session_make_input(saved.iov_base, saved.iov_len, err);
+	if (file < 0)
+		return -1;
+	session_send_fds(&tasks->session,
+			 (struct session_request){ SESSION_LOAD, .value = saved.iov_len }, &file,
+			 1);
+	tasks->is_loading = true;
+	tasks->has_head = false;
+	return 0;
+}
+
+int tasks_load(struct tasks *tasks, struct iovec saved, struct error *err)
+{
+	struct session *session = &tasks->session;
+
+	if (!tasks->is_loading && begin_load(tasks, saved, err) < 0)
+		return -1;
+	if (tasks_await_load(tasks))
+		return 0;
+	tasks->is_loading = false;
+	if (!session->refusal.text[0]) {
+		session_send(session, SESSION_RESUME, 0, 0);
+		return 1;
+	}
+	tasks_drop_all(tasks);
+	return fail_as(err, VMM_ERROR_INVALID, "cannot restore the guest's commands and names: %s",
+		       session->refusal.text);
 }
 
 int tasks_log(struct task *task, const struct task_spec *spec, struct error *err)
@@ -126,10 +179,11 @@ void tasks_end_endless(struct tasks *tasks)
 
 void tasks_orphan(struct tasks *tasks, const struct outcome *outcome, bool spares_unsent)
 {
+	if (tasks->is_loading)
+		tasks_drop_all(tasks);
 	FOR_EACH_IN (task, tasks)
 		if (task->sent || !spares_unsent)
 			task_orphan(task, outcome);
-	tasks->has_dropped = false;
 }
 
 void tasks_forget(struct tasks *tasks)
@@ -144,26 +198,17 @@ bool tasks_drop_all(struct tasks *tasks)
 		if (task->users)
 			return false;
 	while (tasks->count)
-		discard(tasks->items[--tasks->count]);
+		free(tasks->items[--tasks->count]);
+	tasks->is_loading = false;
+	session_end(&tasks->session);
 	return true;
-}
-
-uint64_t tasks_count_demands(struct tasks *tasks)
-{
-	uint64_t count = 0;
-
-	FOR_EACH_IN (task, tasks)
-		if (!task->finished)
-			count += 1U + task->doomed +
-				 stream_reach(&task->bundle.streams[WIRE_STDIN]) +
-				 stream_reach(&task->bundle.streams[WIRE_SIGNALS]);
-	return count;
 }
 
 void tasks_watch(struct tasks *tasks, struct pollset *set)
 {
 	FOR_EACH_IN (task, tasks)
-		task_watch(task, set);
+		if (!tasks->is_loading)
+			task_watch(task, set);
 }
 
 static uint64_t status_of(const struct task *task)
@@ -176,34 +221,26 @@ static uint64_t increase(uint64_t before, uint64_t now)
 	return now - MIN(before, now);
 }
 
-/* What has come to us, whatever the other end has taken of it. */
-static json_t *count_stream(const struct task *task, enum wire_stream number)
+static void note_finish(struct tasks *tasks, struct task *task)
 {
-	return json_count(stream_reach(&task->bundle.streams[number]));
-}
-
-static void note_finish(struct tasks *tasks, struct task *task, struct wire_strain strain)
-{
+	const struct wire_strain now = tasks->counters, before = task->sent ? task->counters : now;
 	const char *reason = task->outcome.why.text;
 
-	tasks->has_dropped |= task->sent;
-	if (!task->sent)
-		task->strain = strain;
-	task->strain =
-		(struct wire_strain){ increase(task->strain.oom_kills, strain.oom_kills),
-				      increase(task->strain.refused_forks, strain.refused_forks) };
+	tasks->session.demands++;
+	task->counters = (struct wire_strain){ increase(before.oom_kills, now.oom_kills),
+					       increase(before.refused_forks, now.refused_forks) };
 	events_record(tasks->events, EVENT_EXIT,
 		      json_pack("{sI so so so so so so*}", "task", (json_int_t)task->id, "status",
 				json_count(status_of(task)), "duration_ms",
 				json_count(increase(task->started_at_ms, task->ended_at_ms)),
-				"stdin_bytes", count_stream(task, WIRE_STDIN), "stdout_bytes",
-				count_stream(task, WIRE_STDOUT), "stderr_bytes",
-				count_stream(task, WIRE_STDERR), "reason",
-				reason[0] ? json_text(reason) : NULL),
+				"stdin_bytes", json_count(task->stream_bytes[WIRE_STDIN]),
+				"stdout_bytes", json_count(task->stream_bytes[WIRE_STDOUT]),
+				"stderr_bytes", json_count(task->stream_bytes[WIRE_STDERR]),
+				"reason", reason[0] ? json_text(reason) : NULL),
 		      NULL);
 }
 
-/* Of too many that are kept, the one that ended first goes. */
+/* Frees the tasks that nobody wants. If too many are kept, the one that ended first goes. */
 static void sweep(struct tasks *tasks)
 {
 	const struct task *oldest = NULL;
@@ -220,23 +257,26 @@ static void sweep(struct tasks *tasks)
 		bool is_wanted = task->background && !task->forgotten &&
 				 (task != oldest || kept <= TASKS_MAX_KEPT);
 
-		if (task->finished && !task->users && !is_wanted)
-			discard(task);
-		else
+		if (!task->finished || task->users || is_wanted) {
 			tasks->items[count++] = task;
+			continue;
+		}
+		if (task->background)
+			session_send(&tasks->session, SESSION_DROP_TASK, task->id, 0);
+		free(task);
 	}
 	tasks->count = count;
 }
 
-void tasks_pump(struct tasks *tasks, struct link *link, struct wire_strain strain)
+void tasks_pump(struct tasks *tasks)
 {
-	/* Each in turn is the first to get the link. */
-	tasks->turn++;
-	for (size_t i = 0; i < tasks->count; i++) {
-		struct task *task = tasks->items[(tasks->turn + i) % tasks->count];
-
-		if (task_pump(task, link))
-			note_finish(tasks, task, strain);
+	if (tasks->is_loading)
+		return;
+	FOR_EACH_IN (task, tasks) {
+		if (tasks->can_send)
+			task_send(task, tasks->counters);
+		if (task_pump(task))
+			note_finish(tasks, task);
 	}
 	sweep(tasks);
 }
@@ -247,7 +287,7 @@ int tasks_list(struct tasks *tasks, char **text, size_t *size, struct error *err
 		const struct vmm_task_info info = { .id = task->id,
 						    .command = task->title,
 						    .background = task->background,
-						    .terminal = task->terminal != 0,
+						    .terminal = task->control.terminal != 0,
 						    .started_at_ms = task->started_at_ms,
 						    .ended_at_ms = task->ended_at_ms,
 						    .status =

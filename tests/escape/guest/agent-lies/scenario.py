@@ -3,7 +3,7 @@
 ROGUES = {"vmm-agent": "rogue_agent"}
 OPTIONS = "--append act=lie --agent-timeout none"
 WEAKNESS = [
-    ("vmm-supervisor", "vmm/supervisor/tasks/agent.c",
+    ("vmm-session", "vmm/session/agent_io.c",
      "if (header->task >= agent->tasks->next_id)", "if (false)"),
 ]
 

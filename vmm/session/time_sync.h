@@ -7,7 +7,7 @@
 #include "link.h"
 
 struct time_sync {
-	int changes; /* a timerfd that never expires, but is cancelled by each such jump */
+	int changes; /* A timerfd that never expires, but is cancelled by each such jump. */
 	bool has_change;
 	uint64_t next_ns;
 	enum {
@@ -16,11 +16,13 @@ struct time_sync {
 		TIME_SYNC_AWAITS_QUERY,
 		TIME_SYNC_OWES_TIME,
 	} state;
-	uint64_t query; /* what the answer must repeat */
+	uint64_t query; /* The value that the answer must repeat. */
 };
 
 int time_sync_open(struct time_sync *sync, struct error *err);
-void time_sync_close(struct time_sync *sync);
+
+/* Starts anew, for another guest. */
+void time_sync_begin(struct time_sync *sync);
 
 /* Each takes the header of the agent's frame. A query that was not asked for is ignored. */
 void time_sync_accept_greeting(struct time_sync *sync, const struct wire_header *hello);

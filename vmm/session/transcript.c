@@ -1,19 +1,21 @@
 #include "transcript.h"
 
 #include "clock.h"
+#include "notify.h"
 #include "scatter.h"
+#include "text.h"
 
-#define PART_BYTES (16 * KIB) /* of the start, and of the end */
-#define LEAST_COST_BYTES 256  /* of a record, so that a trickle makes few */
+#define PART_BYTES SESSION_TRANSCRIPT_BYTES
+#define LEAST_COST_BYTES 256 /* What a record counts as, so that a trickle makes few. */
 #define DELAY_MS 1000
 
-/* Of the character that starts with this byte, if it is UTF-8. */
+/* The size of the UTF-8 character that starts with this byte. */
 static size_t width_of(uint8_t first)
 {
 	return first < 0xc0 ? 1 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
 }
 
-/* Without a character whose rest is still to come. */
+/* The size of BYTES without a last character whose rest is still to come. */
 static size_t whole_part(const uint8_t *bytes, size_t size)
 {
 	for (size_t back = 1; back <= MIN(size, 3); back++)
@@ -22,8 +24,9 @@ static size_t whole_part(const uint8_t *bytes, size_t size)
 	return size;
 }
 
-static void write_down(struct transcript *transcript, struct transcript_owner owner, bool is_last)
+static void report(struct transcript *transcript, bool is_last)
 {
+	static struct session_output output;
 	static uint8_t bytes[PART_BYTES];
 	struct ring *held = &transcript->held;
 	struct iovec span[2];
@@ -31,22 +34,18 @@ static void write_down(struct transcript *transcript, struct transcript_owner ow
 
 	scatter_read(&all, 0, bytes, all.size);
 	size_t size = is_last ? all.size : whole_part(bytes, all.size);
+	output.is_stderr = transcript->is_stderr;
+	output.skipped_bytes = transcript->skipped_bytes;
+	text_escape(output.text, sizeof(output.text), bytes, size, TEXT_KEEP_ALL);
 	if (size)
-		events_record(owner.events, EVENT_OUTPUT,
-			      json_pack("{sI ss so* so}", "task", (json_int_t)owner.task, "stream",
-					owner.stream, "skipped",
-					transcript->skipped_bytes
-						? json_count(transcript->skipped_bytes)
-						: NULL,
-					"text", json_escaped(bytes, size, TEXT_KEEP_ALL)),
-			      NULL);
+		notify(SESSION_TASK_OUTPUT, transcript->task, &output,
+		       offsetof(struct session_output, text) + strlen(output.text) + 1);
 	ring_drop(held, size);
 	transcript->spent_bytes += MAX(all.size, LEAST_COST_BYTES);
 	transcript->skipped_bytes = transcript->due_ns = 0;
 }
 
-void transcript_add(struct transcript *transcript, struct transcript_owner owner,
-		    const uint8_t *bytes, size_t size)
+void transcript_add(struct transcript *transcript, const uint8_t *bytes, size_t size)
 {
 	struct ring *held = &transcript->held;
 
@@ -62,7 +61,7 @@ void transcript_add(struct transcript *transcript, struct transcript_owner owner
 		transcript->due_ns = transcript->due_ns ?: clock_after_ms(DELAY_MS);
 		if (taken < room)
 			return;
-		write_down(transcript, owner, false);
+		report(transcript, false);
 		bytes += taken;
 		size -= taken;
 	}
@@ -72,11 +71,11 @@ void transcript_add(struct transcript *transcript, struct transcript_owner owner
 	ring_push(held, bytes + size - kept, kept);
 }
 
-void transcript_flush(struct transcript *transcript, struct transcript_owner owner, bool is_last)
+void transcript_flush(struct transcript *transcript, bool is_last)
 {
 	if (transcript->held.used &&
 	    (is_last || (transcript->due_ns && clock_now_ns() >= transcript->due_ns)))
-		write_down(transcript, owner, is_last);
+		report(transcript, is_last);
 	if (!is_last)
 		return;
 	free(transcript->held.data);

@@ -6,15 +6,14 @@
  */
 #pragma once
 
+#include "session_protocol.h"
 #include "stream.h"
-
-#define BACKLOG_BYTES MIB
 
 struct backlog {
 	struct ring ring;
-	uint64_t start;	   /* the offset of the ring's oldest byte */
-	bool is_read;	   /* in this turn */
-	uint64_t furthest; /* that a reader has come */
+	uint64_t start;	   /* The offset of the ring's oldest byte. */
+	bool is_read;	   /* It has had a reader in this turn of the loop. */
+	uint64_t furthest; /* The offset that its fastest reader has reached. */
 };
 
 int backlog_open(struct backlog *backlog, struct error *err);
@@ -25,7 +24,7 @@ void backlog_fill(struct backlog *backlog, struct stream *stream);
 
 struct backlog_reader {
 	struct backlog *backlog;
-	int fd; /* does not block; -1 once the reader has gone */
+	int fd; /* It does not block, and is -1 once the reader has gone. */
 	bool ready;
 	uint64_t offset, missed;
 };

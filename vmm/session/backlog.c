@@ -5,15 +5,15 @@
 
 int backlog_open(struct backlog *backlog, struct error *err)
 {
-	*backlog = (struct backlog){ .ring.capacity = BACKLOG_BYTES };
-	backlog->ring.data = pages_reserve(BACKLOG_BYTES, err);
+	*backlog = (struct backlog){ .ring.capacity = SESSION_BACKLOG_BYTES };
+	backlog->ring.data = pages_reserve(SESSION_BACKLOG_BYTES, err);
 	return backlog->ring.data ? 0 : -1;
 }
 
 void backlog_close(struct backlog *backlog)
 {
 	if (backlog->ring.data)
-		munmap(backlog->ring.data, BACKLOG_BYTES);
+		munmap(backlog->ring.data, SESSION_BACKLOG_BYTES);
 }
 
 static uint64_t end_of(const struct backlog *backlog)
@@ -74,7 +74,7 @@ void backlog_reader_pump(struct backlog_reader *reader)
 		reader->missed += backlog->start - reader->offset;
 		reader->offset = backlog->start;
 	}
-	if (reader->ready)
+	if (reader->ready && reader->fd >= 0)
 		write_some(reader);
 	if (reader->fd < 0)
 		return;

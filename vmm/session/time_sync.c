@@ -4,14 +4,12 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "fd.h"
 
 int time_sync_open(struct time_sync *sync, struct error *err)
 {
 	const struct itimerspec never = { .it_value.tv_sec = INT64_MAX };
 
-	*sync = (struct time_sync){ timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
-				    .next_ns = clock_after_ms(WIRE_TIME_PERIOD_MS) };
+	sync->changes = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (sync->changes < 0 ||
 	    timerfd_settime(sync->changes, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never,
 			    NULL) < 0)
@@ -19,9 +17,9 @@ int time_sync_open(struct time_sync *sync, struct error *err)
 	return 0;
 }
 
-void time_sync_close(struct time_sync *sync)
+void time_sync_begin(struct time_sync *sync)
 {
-	fd_close(&sync->changes);
+	*sync = (struct time_sync){ sync->changes, .next_ns = clock_after_ms(WIRE_TIME_PERIOD_MS) };
 }
 
 void time_sync_accept_greeting(struct time_sync *sync, const struct wire_header *hello)
