@@ -6,11 +6,11 @@
 #include "cgroup.h"
 #include "text.h"
 
-#define LEAST_VALUE_BYTES 4	 /* shorter ones are in too many words by chance */
-#define MAX_WORD_BYTES (8 * KIB) /* more than a message holds */
+#define LEAST_VALUE_BYTES 4	 /* A shorter value would match too many words by chance. */
+#define MAX_WORD_BYTES (8 * KIB) /* This is more than an audit message holds. */
 #define EVERY_TASK UINT32_MAX
 
-/* The latest. The text is NAME=VALUE, or NULL. */
+/* The variables that were set most recently. The text is NAME=VALUE, or NULL. */
 static struct variable {
 	char *text;
 	uint32_t task;
@@ -18,7 +18,7 @@ static struct variable {
 static size_t variable_count;
 static bool has_seen_own_variables;
 
-static char decoded[MAX_WORD_BYTES]; /* an argument, before it is masked */
+static char decoded[MAX_WORD_BYTES]; /* An argument, before it is masked. */
 
 #define FOR_EACH_VARIABLE(variable)                                                            \
 	for (struct variable * (variable) = variables;                                         \
@@ -102,7 +102,10 @@ const char *arguments_decode(const char *text, char *string, size_t capacity)
 	return text + (is_quoted && *text);
 }
 
-/* The variable whose value is first in WORD, and of those longest. *AT is where, or the end. */
+/*
+ * Returns the variable whose value occurs first in WORD, and the longest of those. *AT is set to
+ * that place, or to the end of WORD.
+ */
 static const char *find_value(const char *word, const char **at)
 {
 	const char *best = NULL;
@@ -139,7 +142,10 @@ bool arguments_mask(const char *word, char *place, size_t capacity)
 	return fits;
 }
 
-/* "argc=2 a0=STRING a1=STRING". One that goes on in another message has "a1_len=" first. */
+/*
+ * The message reads "argc=2 a0=STRING a1=STRING". An argument that continues in another message
+ * begins with "a1_len=".
+ */
 size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut)
 {
 	const char *count_text = strstr(message, "argc=") ?: "argc=0";

@@ -15,8 +15,10 @@ void arguments_erase_finished(void);
 /* Copies WORD to PLACE without those values. False if it had to be cut. */
 bool arguments_mask(const char *word, char *place, size_t capacity);
 
-/* A string that is in quotation marks or in hexadecimal, cut to fit. Returns what follows it. */
+/*
+ * Decodes a string that is quoted or in hexadecimal, and cuts it to fit. Returns what follows it.
+ */
 const char *arguments_decode(const char *text, char *string, size_t capacity);
 
-/* Those of an EXECVE message that are whole, each with its NUL. Returns their size. */
+/* Copies the complete arguments of an EXECVE message, each with its NUL. Returns their size. */
 size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut);

@@ -27,7 +27,7 @@
 	     (field) += strlen(field) + 1)                                    \
 		if (*(field) == WIRE_ATTRIBUTE)
 
-static int first = -1; /* a pidfd of the latest process that has made a namespace */
+static int first = -1; /* A pidfd of the latest process that has made a PID namespace. */
 
 static bool has(const struct wire_frame *start, const char *attribute)
 {
@@ -69,7 +69,7 @@ void attributes_prepare(const struct wire_frame *start)
 		prctl(PR_SET_KEEPCAPS, true);
 }
 
-/* Effective, permitted and inheritable, as far as it has them. */
+/* Sets the effective, permitted and inheritable capabilities, as far as the process has them. */
 static int set_capabilities(const uint64_t sets[3])
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
@@ -94,14 +94,14 @@ static int limit_capabilities(const uint64_t sets[5])
 			return -1;
 	if (set_capabilities((uint64_t[]){ sets[1] & sets[2], sets[2], sets[3] & sets[0] }) < 0)
 		return -1;
-	/* Like runc, it passes over one that the other sets do not allow. */
+	/* Like runc, skip an ambient capability that the other sets do not allow. */
 	for (unsigned long i = 0; i < 64; i++)
 		if (sets[4] & BIT(i))
 			prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, i, 0L, 0L);
 	return 0;
 }
 
-/* The first process may not have got as far as its own /proc. */
+/* The namespace's first process may not have mounted its own /proc yet. */
 static int show_own_processes(bool is_first)
 {
 	char seen[16] = "";
@@ -152,7 +152,7 @@ static int apply(const char *attribute, uint64_t capabilities[5], bool *has_capa
 	return 0;
 }
 
-/* It has kept root's capabilities so far. Those that are not given anew go with its exec. */
+/* The process still has root's capabilities. Its exec drops those that are not set here. */
 int attributes_apply(const struct wire_frame *start, struct error *err)
 {
 	bool has_capabilities = false;

@@ -16,7 +16,9 @@
 #define OWN ROOT "/" CGROUP_AGENT
 #define RESERVE_BYTES (16 * MIB)
 
-/* Tasks that are over, but whose daemons live. If there are more, their cgroups stay. */
+/*
+ * Finished tasks whose daemons still run. If there are too many, their cgroups are never removed.
+ */
 static uint32_t lingering[1024];
 static size_t lingering_count;
 

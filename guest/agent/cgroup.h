@@ -12,7 +12,7 @@
 #include "wire.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
-#define CGROUP_AGENT "vmm-agent" /* its own, beside an init */
+#define CGROUP_AGENT "vmm-agent" /* The agent's own cgroup, when there is an init. */
 
 void cgroup_prepare(void);
 

@@ -8,7 +8,7 @@
 #include "scrub.h"
 #include "setup.h"
 
-/* It waits for the link, if it has a type. */
+/* The reply that waits for room on the link. Its type is 0 if there is none. */
 static struct wire_header reply;
 static struct iovec payload[2];
 
@@ -38,7 +38,7 @@ static void scrub(uint32_t request, struct link *link)
 	payload[0].iov_len = payload[1].iov_len = 0;
 }
 
-/* The freeze comes last, so that the parent's programs stand still for as little as can be. */
+/* The freeze comes last, so that the parent's programs stand still as briefly as possible. */
 static void freeze(uint32_t request)
 {
 	static struct wire_boot_id boot_id;

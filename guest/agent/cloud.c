@@ -54,7 +54,10 @@ int cloud_seed(struct error *err)
 	return 0;
 }
 
-/* Its exit status does not tell success from being switched off, and differs between releases. */
+/*
+ * cloud-init's exit status does not distinguish success from being disabled, and differs between
+ * releases.
+ */
 int cloud_await(bool has_booted, struct error *err)
 {
 	char said[4 * KIB];

@@ -3,11 +3,14 @@
 
 #include "error.h"
 
-/* While the initramfs is still the root. */
+/* Reads the user data. Call it while the initramfs is still the root. */
 int cloud_read(struct error *err);
 
-/* Once /run is in memory. */
+/* Writes the source. Call it once /run is a tmpfs. */
 int cloud_seed(struct error *err);
 
-/* Fails if cloud-init has. HAS_BOOTED says that it will do nothing more. */
+/*
+ * Waits for cloud-init, and fails if that has failed. HAS_BOOTED means that it will do nothing
+ * more.
+ */
 int cloud_await(bool has_booted, struct error *err);

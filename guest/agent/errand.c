@@ -1,3 +1,6 @@
+/*
+ * Runs an agent request, and implements the simple ones: read, stat, list, mkdir, move and remove.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -28,7 +31,7 @@ int64_t errand_pour(int from, int to, uint64_t limit)
 	return (int64_t)done;
 }
 
-/* From the root, with no "~", "." or "..". */
+/* Makes an absolute path that has no "~", "." or "..". */
 static int spell_out(const char *given, char path[PATH_MAX], struct error *err)
 {
 	bool is_home = given[0] == '~' && (!given[1] || given[1] == '/');

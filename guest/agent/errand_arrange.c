@@ -1,4 +1,4 @@
-/* Takes the steps of an ARRANGE, one after another. */
+/* Sets the guest up as a container, by the steps that the host sends. */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -26,7 +26,10 @@ static uint64_t number(const char *text)
 	return strtoull(text, NULL, 10);
 }
 
-/* It is set after all other steps, one of which may mount an /etc/hosts that has it already. */
+/*
+ * The hostname is set after all other steps, since one of them may mount an /etc/hosts that has it
+ * already.
+ */
 static char hostname[HOST_NAME_MAX + 1];
 
 static int note_hostname(char **words)
@@ -105,7 +108,10 @@ static int add_neighbour(char **words)
 	return control_network(SIOCSARP, &request);
 }
 
-/* Both have a path, a mode, a user and a group first. */
+/*
+ * Sets the mode and owner of a file or a directory. WORDS begins with its path, mode, user and
+ * group.
+ */
 static int stamp(char **words)
 {
 	return lchown(words[0], (uid_t)number(words[2]), (gid_t)number(words[3]))
@@ -144,7 +150,7 @@ static int make_mount_point(const char *path, bool is_directory)
 {
 	if (access(path, F_OK) == 0)
 		return 0;
-	/* Such as a resolv.conf that is a link to what systemd would have made. */
+	/* Remove a dangling link, such as a resolv.conf that points to a file of systemd's. */
 	unlink(path);
 	if (tree_make_parents(path, 0755) < 0)
 		return -1;

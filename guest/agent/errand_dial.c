@@ -1,3 +1,4 @@
+/* Connects a task's standard streams to a TCP port on the guest's loopback. */
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>

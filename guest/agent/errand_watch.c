@@ -1,3 +1,4 @@
+/* Reports the changes below a directory, with inotify. */
 #include <limits.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -18,13 +19,13 @@ static const struct {
 	{ IN_ATTRIB, ERRAND_RESTAMPED },
 };
 
-/* The process has only this one. */
+/* A process runs only one watch. */
 static struct {
 	int fd;
-	uint64_t deepest; /* of the directories that are watched, in slashes */
+	uint64_t deepest; /* The depth of the deepest directory to watch, counted in slashes. */
 	size_t capacity;
-	char **paths;	       /* by the numbers of their watches */
-	uint32_t draft_cookie; /* of the latest rename of a draft */
+	char **paths;	       /* They are indexed by inotify's watch descriptor. */
+	uint32_t draft_cookie; /* The inotify cookie of the latest rename of a draft. */
 } watcher;
 
 static uint64_t count_slashes(const char *path)
@@ -61,7 +62,7 @@ static int watch(const char *path, bool is_directory, struct error *err)
 	return 0;
 }
 
-/* It came into a new directory before that was watched. */
+/* Reports an entry that came into a new directory before that was watched. */
 static int catch_up(const char *path, bool is_directory, struct error *err)
 {
 	if (text_after(strrchr(path, '/') + 1, NEW_FILE_PREFIX))
@@ -71,7 +72,10 @@ static int catch_up(const char *path, bool is_directory, struct error *err)
 	return is_directory ? 0 : errand_tell(path, ERRAND_WRITTEN, err);
 }
 
-/* If it has only moved within the tree, it is watched anew under its new name. */
+/*
+ * Stops watching PATH. If it has only moved within the tree, it is watched again under its new
+ * name.
+ */
 static void forget(const char *path)
 {
 	size_t size = strlen(path);
@@ -120,7 +124,7 @@ static int pass_on(const struct inotify_event *event, struct error *err)
 				     event->mask & IN_CREATE ? catch_up : watch, err);
 }
 
-/* Returns 1 for as long as the directory exists. It has the first number. */
+/* Returns 1 while the top directory exists. That has the first watch descriptor. */
 static int hear(const struct inotify_event *event, struct error *err)
 {
 	if (event->mask & IN_Q_OVERFLOW)

@@ -84,7 +84,7 @@ static bool dial_next(struct connection *connection)
 		connection->server.socket = network_dial_loopback(
 			connection->state == CONNECTING_BY_IPV4 ? AF_INET : AF_INET6,
 			connection->port, SOCK_NONBLOCK);
-	/* It becomes writable when the attempt is over. */
+	/* The socket becomes writable when the attempt to connect is over. */
 	connection->server.is_full = true;
 	return connection->server.socket >= 0;
 }

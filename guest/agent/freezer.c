@@ -16,9 +16,11 @@
 #include "text.h"
 #include "tree.h"
 
-/* For programs that were in the root, such as an init that knows no cgroups. */
+/*
+ * The cgroup for programs that were in the root cgroup, such as an init that does not use cgroups.
+ */
 #define OTHERS CGROUP_ROOT "/vmm-others"
-#define MAX_ROUNDS 8 /* programs can fork and make cgroups until they are frozen */
+#define MAX_ROUNDS 8 /* Programs can fork and make cgroups until they are frozen. */
 #define MAX_NAMES 12
 
 /* The cgroup.freeze files that we have set. Those that the guest has set itself stay set. */
@@ -123,7 +125,7 @@ void freezer_name_programs(char *text, size_t capacity)
 	struct {
 		char text[17];
 		unsigned count;
-	} names[MAX_NAMES + 1] = { 0 }; /* the last counts all that do not fit */
+	} names[MAX_NAMES + 1] = { 0 }; /* The last entry counts all that do not fit. */
 
 	for (const char *pid; processes && (pid = tree_next(processes));) {
 		char path[NAME_MAX + 16], name[sizeof(names->text)];

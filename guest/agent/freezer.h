@@ -7,5 +7,5 @@
 bool freezer_freeze(void);
 void freezer_thaw(void);
 
-/* Such as "python3, sh (2)". It is empty if no program runs. */
+/* Lists the running programs, as in "python3, sh (2)". The text is empty if there are none. */
 void freezer_name_programs(char *text, size_t capacity);

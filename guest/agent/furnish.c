@@ -1,4 +1,4 @@
-/* What the root must have before anything is mounted on it or run in it. */
+/* Sets up the root: makes what it must have before anything is mounted on it or run in it. */
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -41,7 +41,10 @@ static void find_modules(char path[PATH_MAX])
 	snprintf(path, PATH_MAX, "/lib/modules/%s", kernel.release);
 }
 
-/* Otherwise systemd tries to unmount them while udev still has them open, and reports a failure. */
+/*
+ * Marks a mount as the initrd's. Otherwise systemd tries to unmount it while udev still has it
+ * open, and reports a failure.
+ */
 static void mark_as_the_initrds(const char *path)
 {
 	AUTO_FREE char *target = realpath(path, NULL);

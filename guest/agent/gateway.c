@@ -36,14 +36,17 @@ static struct {
 	size_t size;
 	const char *authorities, *roots;
 	bool has_joined, has_bundle;
-	struct timespec bundle_time; /* of the guest's own, when ours was made from it */
+	/*
+	 * When the guest's own CA bundle had last changed, at the time that we made ours from it.
+	 */
+	struct timespec bundle_time;
 } brief;
 
 #define FOR_EACH_FIELD(field)                                               \
 	for (char *(field) = brief.text; (field) < brief.text + brief.size; \
 	     (field) += strlen(field) + 1)
 
-/* A program that reads it meanwhile gets the old or the new. */
+/* Replaces a file in one step, so that a reader gets either the old text or the new. */
 static int put(const char *path, const char *first, const char *second)
 {
 	char draft[128];
@@ -93,7 +96,7 @@ void gateway_export_placeholders(void)
 			putenv(field + 1);
 }
 
-/* So that services get what commands do. No variable has a space or a quote. */
+/* Gives systemd's services the same variables as commands. No variable has a space or a quote. */
 static int tell_systemd(void)
 {
 	char line[32 * KIB] = "";

@@ -1,22 +1,24 @@
-/* The guest's side of the gateway: its name server, its placeholders and whom it trusts. */
+/*
+ * The guest's side of the gateway: its name server, the secrets' placeholders and the trusted CAs.
+ */
 #pragma once
 
 #include "error.h"
 
-/* The first while the initramfs is the root, and the second once the real one is ready. */
+/* Call the first while the initramfs is the root, and the second once the real root is ready. */
 int gateway_read(struct error *err);
 int gateway_start(struct error *err);
 
-/* Takes a brief as wire.h has it, now or in place of the last. */
+/* Applies a network configuration as wire.h has it, in place of any earlier one. */
 int gateway_join(const void *text, size_t size, struct error *err);
 
 bool gateway_has_joined(void);
 
-/* For a command, before and after its own variables are set. */
+/* A command calls the first before its own variables are set, and the second after. */
 void gateway_export_trust(void);
 void gateway_export_placeholders(void);
 
-/* Before each command, since the last may have installed other authorities. */
+/* Call this before each command, since the last one may have installed other CAs. */
 void gateway_refresh_trust(void);
 
 /* Whether a guest that has no network has tried to use one, since this was last asked. */

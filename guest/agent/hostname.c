@@ -22,7 +22,10 @@ static int overwrite(const char *path, const char *text)
 		       : ftruncate(fd, (off_t)strlen(text));
 }
 
-/* NULL unless it is missing or a text file of a sensible size. To be freed. */
+/*
+ * Returns the text of /etc/hosts, to be freed. Returns NULL if the file exists but is not text of a
+ * sensible size.
+ */
 static char *read_hosts(void)
 {
 	AUTO_CLOSE int fd = open(FURNISHED_HOSTS, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

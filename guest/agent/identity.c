@@ -1,3 +1,4 @@
+/* Gives a clone its own identity: a machine id, a boot id and an SSH host key. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -7,7 +8,7 @@
 #include "setup.h"
 
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
-#define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* the next connection makes another */
+#define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* The next SSH connection makes a new one. */
 
 /* An id is as long as the one that it replaces, so the file need not be emptied first. */
 static bool write_id(const char *path, const char *id)
@@ -41,7 +42,10 @@ static bool read_boot_id(uint8_t bytes[16])
 	return true;
 }
 
-/* It is a static variable of drivers/char/random.c. The lines are "FIRST-LAST : NAME". */
+/*
+ * The boot id is a static variable of drivers/char/random.c. The lines of /proc/iomem are "FIRST-
+ * LAST : NAME".
+ */
 struct wire_boot_id identity_locate_boot_id(void)
 {
 	AUTO_FCLOSE FILE *ranges = fopen("/proc/iomem", "re");

@@ -21,7 +21,10 @@
 
 static bool is_running, is_systemd;
 
-/* Looks where the kernel would have, and where systemd is without its package of links. */
+/*
+ * Looks for an init where the kernel would, and where systemd is when systemd-sysv is not
+ * installed.
+ */
 static const char *find(struct error *err)
 {
 	static const char *const usual[] = { "/sbin/init", "/etc/init", "/bin/init",
@@ -73,7 +76,10 @@ int init_start(char **argv, struct error *err)
 	close(ends[0]);
 	is_running = true;
 	is_systemd = realpath(path, real) && strcmp(basename(real), "systemd") == 0;
-	/* systemd spares a process with such a name, so we can see its shutdown through. */
+	/*
+	 * systemd does not kill a process whose name begins with "@", so the agent outlives its
+	 * shutdown.
+	 */
 	argv[0][0] = '@';
 	setsid();
 	file_write_text("/proc/self/oom_score_adj", "-1000");
@@ -86,7 +92,7 @@ bool init_is_running(void)
 	return is_running;
 }
 
-/* Until it listens, systemctl fails at once. A unit that has failed is the guest's own affair. */
+/* systemctl fails at once until systemd listens. A unit that has failed does not fail the boot. */
 static void await_systemd(void)
 {
 	static const char *const ends[] = { "running", "degraded", "maintenance", "stopping" };

@@ -1,4 +1,4 @@
-/* The root's own init: it takes the agent's place as the first process, and may have it beside. */
+/* Starts the root's own init. It becomes the first process, and the agent may go on beside it. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,5 +18,8 @@ pid_t init_await(int *complaint);
 
 void init_ask_to_power_off(void);
 
-/* For a clone. journalctl finds nothing that is written under the old machine id and boot id. */
+/*
+ * A clone needs this, since journalctl does not show what is written under the old machine id and
+ * boot id.
+ */
 void init_restart_journal(void);

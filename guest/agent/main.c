@@ -32,7 +32,10 @@ static int bring_up(bool serving, struct error *err)
 		return fail_errno(err, "cannot set the hostname");
 	if (parameter(WIRE_SETUP_MACHINE_ID))
 		identity_assume(parameter(WIRE_SETUP_MACHINE_ID));
-	/* A volume may have hidden it. If it cannot be made, that is for a command to report. */
+	/*
+	 * A volume may have hidden the working directory. If it cannot be made, a command will
+	 * report that.
+	 */
 	if (parameter(WIRE_SETUP_DIRECTORY))
 		furnish_directory(parameter(WIRE_SETUP_DIRECTORY), err);
 	return network_configure(address, parameter("vmm.gateway"), err) < 0 ? -1
@@ -63,7 +66,10 @@ int main(int argc, char **argv)
 	struct error err;
 
 	(void)argc;
-	/* Run by mistake on a host, it would mount over it and end its processes. */
+	/*
+	 * If it were run on a host by mistake, the agent would mount over its files and kill its
+	 * processes.
+	 */
 	if (getpid() == 1)
 		live(argv, &err);
 	else

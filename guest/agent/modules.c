@@ -14,7 +14,7 @@
 #define MAX_DEPENDENCIES 32
 
 static const struct driver {
-	const char *module, *sign; /* the sign is under /sys/bus once the driver is there */
+	const char *module, *sign; /* `sign` appears under /sys/bus once the driver is loaded. */
 	unsigned needs;
 } drivers[] = {
 	{ "virtio_mmio", "platform/drivers/virtio-mmio",

@@ -1,3 +1,6 @@
+/*
+ * The agent's parameters: the kernel's command line, and the words of the supervisor's setup file.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* Shuts the guest down: ends its processes, and leaves its disks clean. */
 #include <fcntl.h>
 #include <mntent.h>
 #include <signal.h>
@@ -22,7 +23,7 @@ static void freeze(const char *path)
 	ioctl(fd, FIFREEZE, 0);
 }
 
-/* To go read-only leaves a file system as clean as to unmount it, and needs no order. */
+/* Remounting read-only leaves a file system as clean as unmounting it, and works in any order. */
 static void settle_disks(void)
 {
 	FILE *table = setmntent("/proc/self/mounts", "re");
@@ -39,7 +40,7 @@ static void settle_disks(void)
 void power_down(int how)
 {
 	kill(-1, SIGKILL);
-	/* Before the wait too, since a process that is stuck in the kernel may never end. */
+	/* Sync before the wait too, since a process that is stuck in the kernel may never end. */
 	sync();
 	while (wait(NULL) > 0)
 		continue;

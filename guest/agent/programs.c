@@ -11,7 +11,8 @@
 #include "clock.h"
 #include "fd.h"
 
-#define BACKLOG 1024 /* messages in the kernel, past which a program waits before it starts */
+/* With this many messages queued in the kernel, a program waits before it starts. */
+#define BACKLOG 1024
 #define QUEUE_BYTES (512 * 1024)
 #define MESSAGES_PER_TURN 64
 #define MARK_TEXT "vmm-mark="
@@ -32,15 +33,17 @@ static struct {
 	void *context;
 	struct call calls[64];
 
-	struct wire_header header; /* of a frame that waits for the link, if it has a type */
+	/* The frame that waits for room on the link. Its type is 0 if there is none. */
+	struct wire_header header;
 	struct iovec payload[2];
 
 	uint64_t marked, passed, mark_deadline_ns;
-	bool has_heard;	  /* anything, since the last mark was made */
-	bool is_silenced; /* by root, most likely; marks are not waited for until one comes again */
+	bool has_heard;	  /* A message has come since the last mark was made. */
+	/* Root has probably turned auditing off, so marks are not awaited until one comes again. */
+	bool is_silenced;
 } audit = { .socket = -1 };
 
-/* The latest from the kernel. */
+/* The latest message from the kernel. */
 static struct {
 	struct nlmsghdr header;
 	char text[9 * KIB];
@@ -141,7 +144,7 @@ static void take_arguments(struct call *call, const char *text)
 	call->serial = 0;
 }
 
-/* Each begins "audit(TIME:SERIAL): ". Returns whether there may be another. */
+/* Each message begins with "audit(TIME:SERIAL): ". Returns whether there may be another. */
 static bool take_message(void)
 {
 	ssize_t size = recv(audit.socket, &message, sizeof(message) - 1, 0);
@@ -194,7 +197,9 @@ void programs_pump(struct link *link)
 		programs_mark();
 }
 
-/* It takes its turn in the kernel's queue, like the messages before it. */
+/*
+ * A mark is a message of our own, which passes through the kernel's queue behind the earlier ones.
+ */
 uint64_t programs_mark(void)
 {
 	char text[32];
@@ -202,7 +207,10 @@ uint64_t programs_mark(void)
 
 	audit.mark_deadline_ns = clock_after_ms(MARK_TIMEOUT_MS);
 	audit.has_heard = false;
-	/* If it is back within this turn, a task's exit wakes the host with its streams' ends. */
+	/*
+	 * If the mark comes back within this turn, a task's exit goes out together with the ends of
+	 * its streams.
+	 */
 	if (audit.socket >= 0 && say(AUDIT_USER, text, (size_t)size + 1) == 0 && !audit.is_silenced)
 		poll(&(struct pollfd){ .fd = audit.socket, .events = POLLIN }, 1, MARK_TURN_MS);
 	return audit.marked;

@@ -9,15 +9,17 @@
 /* The task that a process belongs to. False if it has none, or has gone. */
 typedef bool programs_owner_fn(void *context, pid_t pid, uint32_t *task);
 
-/* It holds for processes that are made from now on. */
+/* Starts the reports, for processes that are made from now on. */
 void programs_start(programs_owner_fn *owner, void *context);
 
 void programs_watch(struct pollset *set);
 void programs_pump(struct link *link);
 
-/* The second is true once all that had started before the first has been told. */
+/* The second returns true once every program that started before the mark has been reported. */
 uint64_t programs_mark(void);
 bool programs_have_passed(uint64_t mark);
 
-/* A program's path and arguments may have the value of a variable. */
+/*
+ * Erases the last message, since a program's path and arguments may hold the value of a variable.
+ */
 void programs_erase_message(void);

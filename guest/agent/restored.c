@@ -14,8 +14,10 @@
 #include "setup.h"
 #include "wall_clock.h"
 
-/* The kernel hears of the new generation id too, but in its own time, or never if it lacks the
- * driver. */
+/*
+ * Reseeds the kernel's random numbers. The kernel also sees the new generation id, but only later,
+ * or never if it lacks the driver.
+ */
 static int reseed(const struct wire_restored *news, struct error *err)
 {
 	struct {
@@ -31,8 +33,8 @@ static int reseed(const struct wire_restored *news, struct error *err)
 }
 
 /*
- * A SYN in the peer's name makes TCP say where it stands (RFC 5961), and the gateway, which does
- * not know the flow, answers that with a reset. The addresses are in network order.
+ * Sends a socket a SYN from its peer's address. TCP answers that with an ACK (RFC 5961). The new
+ * gateway does not know the connection and resets it. The addresses are in network order.
  */
 static void provoke(int raw, uint32_t own, uint16_t own_port, uint32_t peer, uint16_t peer_port)
 {
@@ -71,7 +73,10 @@ static char *read_end(char *text, uint32_t *address, uint16_t *port)
 	return text;
 }
 
-/* The gateway is a new one. A program that only waits on a flow would never learn of its end. */
+/*
+ * Resets each open TCP connection, since the gateway is a new one. A program that only waits on a
+ * connection would otherwise hang.
+ */
 static void reset_flows(const char *path)
 {
 	AUTO_FCLOSE FILE *table = fopen(path, "re");

@@ -95,7 +95,7 @@ static int mount_disk(const char *device, const struct format *format, struct er
 	return mount_as("the root", format->type, device, DISK, 0, format->options, err);
 }
 
-/* As opposed to a partition for /boot, for firmware or for data. */
+/* Whether the mounted partition is a root, and not one for /boot, firmware or data. */
 static bool disk_holds_a_system(void)
 {
 	static const char *const signs[] = { DISK "/usr", DISK "/bin", DISK "/sbin" };
@@ -200,7 +200,7 @@ int root_enter(const char *device, struct error *err)
 		if (strcmp(growth, "must") == 0)
 			return -1;
 		fprintf(stderr, WIRE_GROW_FAILURE "%s\n", err->text);
-		tcdrain(STDERR_FILENO); /* so that the supervisor has the line before we dial */
+		tcdrain(STDERR_FILENO); /* The host must have the line before we dial. */
 	}
 	if (parameter(WIRE_SETUP_READ_ONLY))
 		return enter_read_only(err);

@@ -20,8 +20,9 @@
 #include "pages.h"
 
 #define STACK_BYTES (64 * KIB)
-#define SPARE_PAGES 128	  /* for those that are on their way to a list */
-#define SPARE_BUFFERS 160 /* of each size; vsock frees up to 128 before it allocates any */
+#define SPARE_PAGES 128	  /* These cover the pages that are on their way to a list. */
+/* This many of each size, since vsock frees up to 128 before it allocates any. */
+#define SPARE_BUFFERS 160
 #define SPARE_PROCESSES 32
 
 static sigjmp_buf after_signal;
@@ -47,7 +48,7 @@ static __attribute__((noinline)) void clear_stack(void)
 	explicit_bzero(below, sizeof(below));
 }
 
-/* In the longest of the lists that each CPU has for each zone. */
+/* Counts the pages in the longest of the free lists that each CPU has for each zone. */
 static size_t count_cached_pages(void)
 {
 	AUTO_FCLOSE FILE *zones = fopen("/proc/zoneinfo", "re");

@@ -11,7 +11,7 @@
 
 #define SCRUB_BITMAP_BYTES 4096
 
-/* The agent's registers and stack, and the kernel's caches of free objects and pages. */
+/* Erases the agent's registers and stack, and the kernel's caches of free objects and pages. */
 void scrub_caches(void);
 
 /*

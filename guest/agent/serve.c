@@ -27,7 +27,7 @@
 #include "wall_clock.h"
 
 #define REDIAL_MS 50
-#define OWN_GRACE_MS 2000 /* when the guest itself asks to shut down */
+#define OWN_GRACE_MS 2000 /* The grace when the guest itself asks to shut down. */
 
 struct agent {
 	struct link link;
@@ -37,15 +37,15 @@ struct agent {
 	pid_t syncer;
 	struct wire_strain strain, told_strain;
 
-	/* With an init. */
+	/* These are used only with an init. */
 	pid_t boot_watcher;
 	int boot_complaint;
 	bool has_booted, told_booted;
 
 	int signals;
 	bool has_signal, childless;
-	int how;		 /* to shut down; 0 until that has begun */
-	uint64_t grace_until_ns; /* for processes to end by themselves */
+	int how;		 /* The command for reboot(), or 0 until the shutdown has begun. */
+	uint64_t grace_until_ns; /* Until then, processes may end by themselves. */
 
 	size_t task_count, turn;
 	struct task *tasks[WIRE_MAX_TASKS];
@@ -63,7 +63,10 @@ static int dial(unsigned attempt)
 				    .svm_port = WIRE_PORT };
 	const uint64_t credit = WIRE_WIDE_WINDOW;
 
-	/* So that a whole window can come with one interrupt. A failure only costs speed. */
+	/*
+	 * With this much credit, a whole window can come with one interrupt. A failure only costs
+	 * speed.
+	 */
 	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_MAX_SIZE, &credit, sizeof(credit));
 	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &credit, sizeof(credit));
 	if (fd < 0 || bind(fd, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
@@ -92,7 +95,7 @@ static void stay_connected(struct agent *agent)
 		task_resume(agent->tasks[i]);
 }
 
-/* Orphans come to us too. */
+/* Reaps the tasks' processes, and the orphans that the agent inherits. */
 static void reap(struct agent *agent)
 {
 	bool orphans = false;
@@ -167,7 +170,7 @@ static void keep_only(struct agent *agent, const struct wire_frame *list)
 	agent->task_count = kept;
 }
 
-/* A wide window saves exits, but a small guest has not the memory for many. */
+/* A wide window saves VM exits, but a small guest lacks the memory for many. */
 static size_t choose_window(const struct agent *agent, const struct wire_frame *start)
 {
 	for (size_t i = 0; i < agent->task_count; i++)
@@ -195,7 +198,7 @@ static int pass_to_task(struct agent *agent, const struct wire_frame *frame, str
 	return 0;
 }
 
-/* It may take longer than we may be silent. */
+/* A child does the sync, since it may take longer than the agent is allowed to be silent. */
 static void begin_sync(struct agent *agent)
 {
 	agent->syncer = fork();
@@ -269,7 +272,7 @@ static void speak(struct agent *agent)
 		agent->owes_time_query = false;
 	if (agent->has_booted && !agent->told_booted)
 		agent->told_booted = tell_booted(agent);
-	/* Ahead of the exit that they may explain. */
+	/* These go ahead of a task's exit, which they may explain. */
 	if (agent->owes_unrouted && link_say(link, (struct wire_header){ .type = WIRE_UNROUTED }))
 		agent->owes_unrouted = false;
 	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
@@ -325,7 +328,10 @@ static int watch_signals(struct error *err)
 
 	sigemptyset(&heard);
 	sigaddset(&heard, SIGCHLD);
-	/* What BusyBox's reboot, halt and poweroff send to PID 1, and an init to all. */
+	/*
+	 * BusyBox's reboot, halt and poweroff send these signals to PID 1, and an init sends
+	 * SIGTERM to all.
+	 */
 	if (parameter(WIRE_SETUP_LASTING) || init_is_running()) {
 		sigaddset(&heard, SIGTERM);
 		sigaddset(&heard, SIGUSR1);

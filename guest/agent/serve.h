@@ -1,3 +1,4 @@
+/* The agent's event loop. */
 #pragma once
 
 #include "error.h"

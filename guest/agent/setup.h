@@ -44,11 +44,11 @@ int root_mount_volume(const char *device, const char *target, bool read_only, st
 /* furnish.c */
 int furnish_directory(const char *path, struct error *err);
 
-/* Whether the guest boots with one. It then needs a file to mount the name server's on. */
+/* Whether the guest boots with a gateway. It then needs a resolv.conf on which to mount ours. */
 bool furnish_has_gateway(void);
 int furnish_resolver(struct error *err);
 
-/* The first while the initramfs is the root, and the second after furnish_root(). */
+/* Call the first while the initramfs is the root, and the second after furnish_root(). */
 void furnish_keep_modules(void);
 int furnish_mount_modules(struct error *err);
 
@@ -61,7 +61,7 @@ void identity_assume(const char *machine_id);
 /* Linux lets no program change its boot id, so a clone's monitor does that in memory. */
 struct wire_boot_id identity_locate_boot_id(void);
 
-/* hostname.c: it also sees to it that the name, and localhost, can be looked up. */
+/* hostname.c: sets the name, and makes sure that it and localhost can be looked up. */
 int hostname_set(const char *hostname);
 
 /* limits.c. Commands inherit the agent's resource limits. */
@@ -85,5 +85,5 @@ struct sockaddr network_socket_address(uint32_t address);
 int network_open_stream(int family, int flags);
 int network_dial_loopback(int family, uint16_t port, int flags);
 
-/* power.c: ends every process and leaves every disk clean, first. HOW is for reboot(). */
+/* power.c: ends every process, leaves every disk clean, and calls reboot() with HOW. */
 void power_down(int how);

@@ -26,7 +26,10 @@ struct command {
 	struct errand errand;
 };
 
-/* Sets the environment on the way. This is the child, so nothing is freed. */
+/*
+ * Reads the fields of START, and sets the variables among them. This runs in the child, so nothing
+ * is freed.
+ */
 static int read_fields(const struct wire_frame *start, struct command *command, struct error *err)
 {
 	char *fields = (char *)start->payload, *end = fields + start->header.size;
@@ -94,7 +97,10 @@ static int take_stdio(const int stdio[3], bool terminal, struct error *err)
 	return 0;
 }
 
-/* There is no exec to close the agent's descriptors, which other tasks are waiting on. */
+/*
+ * Runs a copy or a request. No exec closes the agent's descriptors for it, so it must, or other
+ * tasks would hang.
+ */
 static int work_in_place(const struct command *command, int failure, struct error *err)
 {
 	for (int fd = STDERR_FILENO + 1; fd < failure; fd++)
@@ -111,7 +117,7 @@ static int work_in_place(const struct command *command, int failure, struct erro
 	return EXIT_SUCCESS;
 }
 
-/* In the child. Returns the status to exit with, unless it has become the command. */
+/* Runs in the child. Returns the status to exit with, unless it has executed the command. */
 static int become(const struct wire_frame *start, const int stdio[3], int failure,
 		  struct error *err)
 {

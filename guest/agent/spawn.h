@@ -20,7 +20,10 @@ int spawn(const struct wire_frame *start, struct child *child, struct error *err
 
 bool spawn_has_field(const struct wire_frame *start, enum wire_field kind);
 
-/* Once `failure` is readable: why the child never ran its command, or no text. */
+/*
+ * Call this once `failure` is readable. It gives why the child never ran its command, or an empty
+ * text.
+ */
 void spawn_read_failure(struct child *child, struct error *failure);
 
 static inline struct winsize spawn_window_size(uint32_t terminal)

@@ -33,7 +33,7 @@ struct volume {
 	const char *path;
 };
 
-/* Its parameter is named for its device, and holds "ro" or "rw" and then the path. */
+/* A volume's parameter is named for its device, and holds "ro" or "rw" and then the path. */
 static bool find_volume(int letter, struct volume *volume)
 {
 	char name[sizeof(WIRE_SETUP_VOLUME) + 1];

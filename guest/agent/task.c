@@ -15,7 +15,9 @@
 #include "programs.h"
 #include "status.h"
 
-/* More than a terminal holds. Unlike a pipe, it does not say how much that is. */
+/*
+ * This is more than a terminal holds. Unlike a pipe, a terminal does not say how much is waiting.
+ */
 #define TERMINAL_BACKLOG (128 * KIB)
 
 static void resize(const struct task *task, uint32_t terminal)
@@ -102,7 +104,10 @@ static void deliver_signal(struct task *task)
 
 	if (size == 0)
 		fd_close(&task->bundle.signals);
-	/* To its whole group, as from a terminal; but it may not have made that group yet. */
+	/*
+	 * The signal goes to the whole process group, as from a terminal. The child may not have
+	 * made that group yet.
+	 */
 	if (size == 1 && !task->exited && (task->is_first || kill(-task->child.pid, number) < 0))
 		kill(task->child.pid, number);
 }

@@ -8,14 +8,14 @@ struct task {
 	uint32_t id;
 	struct child child;
 	struct bundle bundle;
-	int spare_outputs[2]; /* keep the pipes open from its exit until they are drained */
+	int spare_outputs[2]; /* These keep the pipes open from its exit until they are drained. */
 	bool signalled, terminal_writable, input_ended, has_verdict;
 
-	bool is_first; /* of a PID namespace */
-	bool confirms; /* the supervisor wants to hear that it runs */
+	bool is_first; /* It is the first process of a PID namespace. */
+	bool confirms; /* The host wants to be told when it runs. */
 	bool killed, exited;
 	bool told_running, told_exit;
-	uint64_t mark; /* its programs are told of before its exit is */
+	uint64_t mark; /* Its programs up to this mark are reported before its exit is. */
 	uint32_t status;
 	struct error failure;
 };

@@ -1,3 +1,4 @@
+/* Users and groups, from the root's /etc/passwd and /etc/group. */
 #pragma once
 
 #include "error.h"

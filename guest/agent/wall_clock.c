@@ -9,7 +9,7 @@
 #define USUAL_TICK_US 10000
 #define SCALED_PPM INT64_C(65536) /* adjtimex()'s unit of frequency */
 
-static int64_t rate; /* by which the clock has been sped up */
+static int64_t rate; /* How much the clock has been sped up. */
 
 static void step(int64_t error_ns)
 {

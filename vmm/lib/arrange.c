@@ -1,4 +1,7 @@
-/* An arrangement as the steps that the agent's errand.h lists. */
+/*
+ * vmm_arrange(): sets a guest up as a container, by sending its agent the steps that errand.h
+ * describes.
+ */
 #include <fcntl.h>
 #include <fts.h>
 #include <linux/magic.h>
@@ -23,7 +26,7 @@ struct script {
 	struct vmm_file *file;
 	FILE *out;
 	bool has_failed;
-	struct error failure; /* of the guest's */
+	struct error failure; /* What the guest has reported. */
 	uint64_t copied_bytes;
 };
 
@@ -191,7 +194,7 @@ static int put_all(struct script *script, const struct vmm_arrangement *arrangem
 	for (size_t i = 0; i < count; i++)
 		if (put_mount(script, &mounts[i], i, err) < 0)
 			return -1;
-	/* Last, since one mount may need its place made in another. */
+	/* The restrictions come last, since one mount may need its mount point made in another. */
 	for (size_t i = 0; i < count; i++)
 		put_restriction(script, mounts[i].path, mounts[i].flags);
 	put_restriction(script, "/", arrangement->read_only ? VMM_MOUNT_READ_ONLY : 0);

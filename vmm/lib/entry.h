@@ -1,4 +1,7 @@
-/* Reads what a guest says of one of its files, which may be anything. */
+/*
+ * Checks a guest's description of one of its files. This runs in the caller, and tests/fuzz/entry.c
+ * fuzzes it.
+ */
 #pragma once
 
 #include "errand.h"
@@ -11,8 +14,8 @@ struct entry {
 	struct vmm_file_info info;
 };
 
-/* Once the head has been read: how many bytes of `texts` are to follow, or -1. */
+/* Call this once the head has been read. Returns how many bytes of `texts` follow, or -1. */
 int entry_measure(const struct entry *entry, struct error *err);
 
-/* Once they have, fills `info`. */
+/* Call this once those bytes have been read. It fills `info`. */
 int entry_parse(struct entry *entry, struct error *err);

@@ -1,4 +1,4 @@
-/* The host's end of an errand. The agent's errand.h has the format. */
+/* The host's end of a request about one of the guest's files. errand.h has the format. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -19,7 +19,7 @@ struct vmm_file {
 	struct vmm_task *task;
 	uint64_t action;
 	int input, output, cancel;
-	bool has_begun; /* its first entry has been read */
+	bool has_begun; /* Its first entry has been read. */
 	struct entry entry;
 };
 
@@ -112,7 +112,10 @@ static int receive_entry(struct vmm_file *file, struct error *err)
 	return result > 0 && entry_parse(entry, err) < 0 ? -1 : result;
 }
 
-/* The caller's signals are not ours to change, or to raise. */
+/*
+ * Writes without raising SIGPIPE. A library must not raise its caller's signals, or change their
+ * handlers.
+ */
 static ssize_t write_quietly(int fd, const void *data, size_t size)
 {
 	sigset_t broken, before;

@@ -5,9 +5,10 @@
 
 struct bundle {
 	struct stream streams[WIRE_STREAM_COUNT];
-	int signals; /* the far end of WIRE_SIGNALS: the host writes it, and the guest reads */
+	/* The outer end of WIRE_SIGNALS: the host writes to it, and the guest reads from it. */
+	int signals;
 	uint8_t *windows;
-	size_t window_bytes; /* of each */
+	size_t window_bytes; /* The size of each stream's window. */
 };
 
 /* Takes STDIO, and must be closed, even on failure. */
@@ -16,7 +17,7 @@ int bundle_open(struct bundle *bundle, uint32_t task, bool on_host, const int st
 
 void bundle_close(struct bundle *bundle);
 
-/* As for one stream. */
+/* Each does for all the streams what stream.h describes for one. */
 void bundle_watch(struct bundle *bundle, struct pollset *set);
 void bundle_pump(struct bundle *bundle, struct link *link);
 int bundle_accept(struct bundle *bundle, const struct wire_frame *frame, struct error *err);

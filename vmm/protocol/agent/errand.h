@@ -28,7 +28,7 @@ enum errand_kind {
 	ERRAND_ARRANGE,
 };
 
-/* Likewise. */
+/* These are as enum vmm_change in vmm.h. */
 enum errand_change {
 	ERRAND_UNCHANGED,
 	ERRAND_CREATED,

@@ -2,9 +2,10 @@
 #pragma once
 
 #define FURNISHED_MOUNT_POINTS "/dev", "/proc", "/sys", "/tmp", "/run"
-#define FURNISHED_RESOLVER "/etc/resolv.conf" /* empty, to be mounted on */
+#define FURNISHED_RESOLVER "/etc/resolv.conf" /* It is left empty, as a mount point. */
 #define FURNISHED_MACHINE_ID "/etc/machine-id"
-#define FURNISHED_DBUS_ID "/var/lib/dbus/machine-id" /* likewise, if the root has one */
+/* It gets the machine id too, if the root has this file. */
+#define FURNISHED_DBUS_ID "/var/lib/dbus/machine-id"
 #define FURNISHED_MOUNT_TABLE "/etc/mtab"
 #define FURNISHED_MOUNT_TABLE_TARGET "/proc/mounts"
 

@@ -7,8 +7,9 @@
 #define HOSTNAME_FILE_MAX_BYTES KIB
 
 /*
- * What /etc/hosts becomes from OLD: it has localhost, the usual hostname and these two, which may
- * be NULL. Our own lines for other names go, and all else stays. To be freed; NULL without memory.
+ * Returns the new text of /etc/hosts, to be freed, or NULL if there is no memory. It has localhost,
+ * the usual hostname and these two names, which may be NULL. Our own lines for other names are
+ * removed from OLD, and all else stays.
  */
 char *hosts_complete(const char *old, const char *hostname, const char *init_hostname);
 

@@ -44,7 +44,7 @@ int link_receive(struct link *link, struct wire_frame *frame, struct error *err)
 bool link_send(struct link *link, struct wire_header header, const struct iovec *pieces,
 	       unsigned count);
 
-/* Likewise, with no payload. */
+/* Sends a frame that has no payload. */
 static inline bool link_say(struct link *link, struct wire_header header)
 {
 	return link_send(link, header, NULL, 0);

@@ -6,7 +6,8 @@
 
 #define NO_LIMIT UINT64_MAX
 #define USUAL_PIPE_BYTES (64 * KIB)
-#define FRAMES_PER_WINDOW 4 /* so that both ends can work at once, and other streams get a turn */
+/* With several frames in a window, both ends can work at once, and other streams get a turn. */
+#define FRAMES_PER_WINDOW 4
 
 void stream_open(struct stream *stream, uint32_t task, enum wire_stream number, bool is_sender,
 		 int fd, struct iovec window)
@@ -66,7 +67,10 @@ void stream_watch(struct stream *stream, struct pollset *set)
 		    &stream->ready);
 }
 
-/* Only a pipe that has been found full, since a user has few pages for them all. */
+/*
+ * Only a pipe that has been found full is enlarged, since a user's pipes share a small quota of
+ * pages.
+ */
 static void widen_pipe(struct stream *stream)
 {
 	if (!stream->is_widened)

@@ -11,20 +11,21 @@
 #include "ring.h"
 
 struct stream {
-	struct wire_header address; /* the task and the stream */
+	struct wire_header address; /* Its task and its number, for each frame. */
 	bool is_sender;
-	int fd;	    /* does not block; -1 once it is finished with */
-	bool ready; /* the flag that the pollset borrows */
+	int fd;	    /* It does not block, and is -1 once it is finished with. */
+	bool ready; /* The pollset sets this. */
 	bool is_widened;
 
 	struct ring window;
-	size_t allowance;   /* of a sender's window, what the receiver is known to have room for */
-	uint64_t delivered; /* the offset of the window's first byte */
-	uint64_t told;	    /* how much this end has sent, or has acknowledged */
-	uint64_t limit;	    /* the stream is no longer than this */
-	bool told_last;	    /* END or CLOSE went out on this connection */
-	bool refused;	    /* a sender got CLOSE */
-	bool cut;	    /* a receiver takes no more */
+	/* How much of a sender's window the receiver is known to have room for. */
+	size_t allowance;
+	uint64_t delivered; /* The offset of the window's first byte. */
+	uint64_t told;	    /* How much this end has sent, or has acknowledged. */
+	uint64_t limit;	    /* The stream is no longer than this. */
+	bool told_last;	    /* END or CLOSE has gone out on this connection. */
+	bool refused;	    /* A sender has got CLOSE. */
+	bool cut;	    /* A receiver takes no more. */
 };
 
 /* As a receiver's descriptor: its owner takes the bytes, by stream_peek() and stream_consume(). */

@@ -1,11 +1,12 @@
 /*
- * The protocol between a supervisor and the agent in its guest.
+ * The protocol between the host and the agent in its guest. The session speaks it for the
+ * supervisor.
  *
  * The agent dials WIRE_PORT and says HELLO. A connection may drop at any byte, and the agent then
  * dials again. So every frame states a fact and may be repeated: after HELLO, each side sends again
  * all that the other may have missed.
  *
- * A saved guest keeps its agent, so a supervisor must go on speaking every released version.
+ * A saved guest keeps its agent, so the host must go on speaking every released version.
  */
 #pragma once
 
@@ -59,7 +60,10 @@
  */
 #define WIRE_FORWARDER_PORT 4
 
-/* A guest with a gateway gets a brief, of fields as in START: in this file, or by NETWORK. */
+/*
+ * A guest with a gateway gets a network configuration, in this file or by NETWORK. It has fields as
+ * START does.
+ */
 #define WIRE_BRIEF_FILE "vmm-network"
 
 /* Where distributions keep the authorities that they trust. */
@@ -103,7 +107,7 @@ enum wire_type {
 	WIRE_BOOTED,   /* the root's own init has; payload: what went wrong, if anything */
 	WIRE_UNROUTED, /* a task has ended, and something has tried the absent network */
 	/* From the supervisor. */
-	WIRE_NETWORK,  /* payload: a brief */
+	WIRE_NETWORK,  /* payload: a network configuration */
 	WIRE_RESTORED, /* payload: a wire_restored */
 	WIRE_SYNC,     /* write out what the file systems hold */
 	/* From the agent. */
@@ -160,10 +164,10 @@ enum wire_field {
 	WIRE_NUMBER = 'n', /* likewise an offset, a depth or a port */
 	WIRE_PATH = 'f',
 	WIRE_NEW_PATH = 'g',
-	/* In a brief, beside the variables that hold placeholders. Both are PEM. */
+	/* In a network configuration, beside the variables that hold placeholders. Both are PEM. */
 	WIRE_AUTHORITIES = 't', /* to be trusted */
 	WIRE_ROOTS = 'r',	/* likewise, by a root that has none of its own */
-	/* Also in a brief. */
+	/* Also in a network configuration. */
 	WIRE_PUBLISHES = 'l', /* empty; listen at WIRE_FORWARDER_PORT */
 };
 

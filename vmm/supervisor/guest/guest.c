@@ -13,11 +13,14 @@
 #include "tap.h"
 #include "volume.h"
 
-#define DRAIN_MS 2000 /* for a monitor to pass on what its guest sent before it stopped */
+/* The time that a monitor has to pass on what its guest sent before it stopped. */
+#define DRAIN_MS 2000
 #define MAX_FAULT_WARNINGS 8
-#define MAX_LOGGED_FAULTS 64 /* and then one each time that their number has doubled */
+/* After this many, a fault is logged each time that their number has doubled. */
+#define MAX_LOGGED_FAULTS 64
 #define LONGEST_FLUSH_MS 600000
-#define KILLED_QUIET_MS 10000 /* the longest that a guest which we kill may write nothing */
+/* The longest that a guest which is being killed may write nothing. */
+#define KILLED_QUIET_MS 10000
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
 static void tell(const struct guest *guest, enum reply_kind kind, uint64_t value, const char *text)
@@ -53,7 +56,7 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->tap = -1;
 	agent_init(&guest->agent, tasks, config);
 	vsock_init(&guest->vsock, &guest->monitor);
-	/* Its program starts while we open the inputs. */
+	/* The monitor's program starts while we open the inputs. */
 	guest->is_buildable = monitor_spawn(&guest->monitor, &guest->build_failure) == 0;
 	if (plan_machine(plan, &guest->config, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0) {
@@ -179,7 +182,7 @@ static void log_jail(const struct guest *guest)
 		      NULL);
 }
 
-/* Its log has come only now. */
+/* The log of a migrated guest has arrived only now, so the jail is logged here. */
 void guest_let_go(struct guest *guest)
 {
 	log_jail(guest);
@@ -187,7 +190,7 @@ void guest_let_go(struct guest *guest)
 	expect_agent(guest);
 }
 
-/* The first end stands. */
+/* If the guest ends in several ways, the first one counts. */
 static void end(struct guest *guest, enum guest_end how, enum vmm_error_code code, const char *why)
 {
 	if (guest->end)
@@ -398,7 +401,7 @@ static uint64_t usual_quiet_ms(const struct guest *guest)
 	return MIN(guest->record->config.agent_timeout_ms, LONGEST_FLUSH_MS);
 }
 
-/* Since this was last asked, which it will be again after a while. */
+/* Whether the guest has written since the last call. It also sets the deadline for the next. */
 static bool is_writing(struct guest *guest)
 {
 	struct traffic traffic = guest_read_traffic(guest);
@@ -412,7 +415,7 @@ static bool is_writing(struct guest *guest)
 void guest_watch(struct guest *guest, struct pollset *set)
 {
 	jail_poll(&guest->monitor.jail, set);
-	/* The reset of all connections would take a call that came before it too. */
+	/* A restored guest resets all its vsock connections, so callers wait until it is ready. */
 	if (!guest->config.is_restored || guest_is_ready(guest))
 		vsock_watch(&guest->vsock, set);
 	agent_watch(&guest->agent, set);

@@ -10,11 +10,11 @@ enum guest_end {
 	GUEST_ALIVE,
 	GUEST_POWERED_OFF,
 	GUEST_REBOOTED,
-	GUEST_SWITCHED_OFF, /* by us, as we were asked to */
+	GUEST_SWITCHED_OFF, /* We were asked to switch it off. */
 	GUEST_FAILED,
 };
 
-/* Hears of warnings and timings, and of REPLY_STARTED when the guest's first instruction runs. */
+/* Is notified of warnings and timings, and with REPLY_STARTED of the guest's first instruction. */
 struct guest_listener {
 	void (*hear)(void *context, enum reply_kind kind, uint64_t value, const char *text);
 	void *context;
@@ -24,7 +24,7 @@ struct guest {
 	const struct record *record;
 	struct events *events;
 	struct guest_listener listener;
-	bool has_agent; /* or else its own init runs, with the console attached */
+	bool has_agent; /* Otherwise its own init runs, with the console attached. */
 
 	struct monitor_config config;
 	struct monitor monitor;
@@ -35,25 +35,26 @@ struct guest {
 	bool has_lost_session;
 
 	bool is_buildable;
-	struct error build_failure; /* if it is not */
+	struct error build_failure; /* Why it is not buildable. */
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
 	uint64_t session_deadline_ns; /* For the session to report the last that the guest has said.
 				       */
-	uint64_t quiet_ms, quiet_deadline_ns, written_bytes; /* while it shuts down */
+	/* These watch a shutdown's progress. */
+	uint64_t quiet_ms, quiet_deadline_ns, written_bytes;
 	uint64_t faults, refusals;
 	struct monitor_event ready;
 	bool stopped;
 	struct monitor_event stop;
 
-	int tap; /* of one that is restored, until it has been announced there */
+	int tap; /* The TAP of a restored guest, until it has been announced there. */
 
-	bool has_base; /* the record's memory is what the monitor copied or mapped last */
-	struct monitor_event pause; /* the last PAUSED */
+	bool has_base; /* The record's memory is what the monitor copied or mapped last. */
+	struct monitor_event pause; /* The last MONITOR_PAUSED. */
 
-	struct outcome failure; /* why we are ending it, while it still writes out its files */
+	struct outcome failure; /* Why we are ending it, while it still writes out its files. */
 	enum guest_end end;
-	struct outcome outcome; /* the end, as a task that it cuts short is told of it */
+	struct outcome outcome; /* The outcome for a task that this end cuts short. */
 };
 
 /* Opens and checks all that the record names. NULL on failure. */
@@ -66,10 +67,10 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
  */
 void guest_build(struct guest *guest, const char *cgroup, int stdio[2]);
 
-/* Lets it boot, or says why it could not be built, now that the log can have that. */
+/* Lets it boot. If it could not be built, this says why, now that there is a log for that. */
 int guest_start(struct guest *guest, struct error *err);
 
-/* For one that is restored. If it IS_HELD, it does not run before guest_let_go(). */
+/* Loads a saved guest. If it IS_HELD, it does not run before guest_let_go(). */
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held,
 	       struct error *err);
 void guest_let_go(struct guest *guest);
@@ -82,7 +83,7 @@ static inline bool guest_is_ready(const struct guest *guest)
 	return guest->has_agent ? guest->agent.has_booted : guest->monitor.ready;
 }
 
-/* Its network card is up by then, even if its init is not. */
+/* Whether its network card is up, which may be before its init has booted. */
 static inline bool guest_can_be_called(const struct guest *guest)
 {
 	return guest->has_agent && !guest->config.is_restored ? guest->agent.reached
@@ -102,10 +103,10 @@ static inline bool guest_has_shut_down(const struct guest *guest)
  */
 void guest_stop(struct guest *guest, uint64_t grace_ms);
 
-/* Likewise with no grace and less patience. It is unplugged, since it may not obey. */
+/* As guest_stop(), with no grace and a shorter timeout. It is isolated, since it may not comply. */
 void guest_kill(struct guest *guest);
 
-/* At once, and what it has not written out is lost. */
+/* Ends it at once. What it has not written out is lost. */
 void guest_switch_off(struct guest *guest);
 
 /* Its log has failed. It ends as GUEST_FAILED, once it has written out what is to be kept. */
@@ -128,7 +129,7 @@ void guest_apply_rates(struct guest *guest);
 
 struct traffic guest_read_traffic(const struct guest *guest);
 
-/* All but disk_bytes. */
+/* Fills all of STATS but disk_bytes. */
 void guest_measure(struct guest *guest, struct vmm_stats *stats);
 
 /* For a guest that has ended. Afterwards, `monitor.ready` says whether it has ever run. */
