@@ -20,7 +20,11 @@ static bool receive(struct sandbox *sandbox)
 		return found != JAIL_NOTHING;
 	if (found == JAIL_VIOLATION || found == JAIL_MISBEHAVED)
 		events_record_violation(&sandbox->events, "session", err.text);
-	session_fail(session, found == JAIL_FAILED ? VMM_ERROR_HOST : VMM_ERROR_INTERNAL, err.text);
+	/* Once it has read the guest, its own words must not pass for ours. */
+	bool could_not_start = found == JAIL_FAILED && !session->jail.is_sealed;
+	if (found == JAIL_FAILED && !could_not_start)
+		error_prefix(&err, "the session failed: ");
+	session_fail(session, could_not_start ? VMM_ERROR_HOST : VMM_ERROR_INTERNAL, err.text);
 	return false;
 }
 

@@ -189,7 +189,7 @@ static int use_session_answer(struct save *save, struct error *err)
 	struct session *session = &save->of.tasks->session;
 
 	if (session->refusal.text[0])
-		return fail(err, "%s", session->refusal.text);
+		return fail(err, "cannot save its commands: %s", session->refusal.text);
 	if (save->phase == SAVE_WRITING_TASKS) {
 		AUTO_CLOSE int file = fd_take(&save->tasks_file);
 
