@@ -28,7 +28,7 @@ int handle_by_waking(struct call call, struct error *err)
 	if (check_has_not_moved(sandbox, err) < 0)
 		return -1;
 	call.client->wait = WAIT_TURN;
-	return MIN(sleep_wake(sandbox, NULL, err), 0);
+	return sleep_wake(sandbox, NULL, err) < 0 ? -1 : 0;
 }
 
 int handle_check(struct call call, void *body, struct error *err)
