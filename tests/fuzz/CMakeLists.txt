@@ -39,8 +39,8 @@ fuzzer(devices APART SOURCES ${device_sources} LINKS devices
 	WRAPS guest_readable guest_writable scatter_read io_submit preadv2 pwritev2 fallocate fdatasync
 	pthread_cond_wait)
 fuzzer(diff PROGRAM vmm/storage/diff/compare/main.c SOURCES diff.c disks.c LINKS comparer)
-fuzzer(entry SOURCES entry.c ${PROJECT_SOURCE_DIR}/vmm/lib/entry.c LINKS wire protocol)
-target_include_directories(fuzz_entry PRIVATE ${PROJECT_SOURCE_DIR}/vmm/lib)
+fuzzer(file_entry SOURCES file_entry.c ${PROJECT_SOURCE_DIR}/vmm/lib/entry.c LINKS wire protocol)
+target_include_directories(fuzz_file_entry PRIVATE ${PROJECT_SOURCE_DIR}/vmm/lib)
 fuzzer(gateway_events LINKS supervisor_network WRAPS jail_receive jail_reject)
 fuzzer(http LINKS proxy)
 fuzzer(image PROGRAM vmm/storage/image/convert/main.c SOURCES image.c disks.c LINKS converter

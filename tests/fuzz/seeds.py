@@ -59,7 +59,7 @@ def agent():
         return bytes([10, kind, stream, value, 0]) + piece(payload)
 
     saved = fields("next_task=2 names=1 tasks=1", "text=a.test peer=", "title=t reason= id=1",
-                    "bytes=2") + b"a\0" + fields(*["offset=1"] * 7)
+                   "bytes=2") + b"a\0" + fields(*["offset=1"] * 7)
     program = struct.pack("<III", 2, 1, 0) + b"/bin/sh\0sh\0"
     talk = (frame(14) + frame(5, 1, payload=b"out\n") + frame(22, value=1, payload=program)
             + frame(15, payload=struct.pack("<QQ", 1, 1)) + b"\2" + piece("in") + frame(7))
@@ -78,11 +78,12 @@ def session_reader():
             + event(8, 1, 24, bytes(20) + b"a\0b") + event(16, 1, 4, b"\x1b\na")
             + event(18, 0, 19, bytes(16) + b"hi"))
     saved = (event(21, 0, 80, struct.pack("<4Q", 5, 0, 0, 1))
-             + event(22, 0, 392, bytes(8) + b"a.test") + event(23, 0, 1408, b"\2") + event(24, 0, 1))
+             + event(22, 0, 392, bytes(8) + b"a.test") + event(23, 0, 1408, b"\2")
+             + event(24, 0, 1))
     return [b"\0" + talk + status, b"\1" + saved + status]
 
 
-def entry():
+def file_entry():
     return [struct.pack("<6I2Q", 8, 0, 0o100644, 0, 0, 0, 3, 0) + b"/a\0b\0c\0\0"]
 
 

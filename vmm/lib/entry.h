@@ -1,5 +1,5 @@
 /*
- * Checks a guest's description of one of its files. This runs in the caller, and tests/fuzz/entry.c
+ * Checks a guest's description of one of its files. This runs in the caller, and tests/fuzz/file_entry.c
  * fuzzes it.
  */
 #pragma once

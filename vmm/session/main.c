@@ -5,7 +5,6 @@
 #include <malloc.h>
 
 #include "jail_child.h"
-#include "notify.h"
 #include "session_loop.h"
 
 /* A task has its stdio, a pipe for signals and one for input. An attachment has its stdio. */
@@ -14,17 +13,6 @@
 	(3 * GIB) /* of address space: every window and backlog, and a saved state */
 
 extern const struct jail_filter session_filter;
-
-void notify(enum session_event_kind kind, uint32_t id, const void *body, size_t size)
-{
-	static struct session_event event;
-
-	event.kind = kind;
-	event.id = id;
-	if (size)
-		memcpy((char *)&event + SESSION_EVENT_HEADER_BYTES, body, size);
-	jail_write(&event, SESSION_EVENT_HEADER_BYTES + size);
-}
 
 int main(void)
 {

@@ -5,7 +5,7 @@
 
 #include "session_protocol.h"
 
-/* BODY is the member of session_event that KIND names. main.c defines this, and so does each test.
+/* BODY is the member of session_event that KIND names. The tests link their own version of this.
  */
 void notify(enum session_event_kind kind, uint32_t id, const void *body, size_t size);
 
