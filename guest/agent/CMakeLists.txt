@@ -1,5 +1,5 @@
 vmm_helper(vmm-agent
-	arguments.c attributes.c cgroup.c cloud.c copy.c drain.c errand.c errand_arrange.c errand_dial.c
+	arguments.c attributes.c cgroup.c cloud.c copy.c drain.c errand.c errand_arrange.c errand_copy.c errand_dial.c
 	errand_entry.c errand_watch.c errand_write.c forwarder.c furnish.c gateway.c hostname.c identity.c
 	init.c limits.c main.c modules.c mounts.c network.c parameters.c power.c programs.c restored.c
 	root.c serve.c spawn.c storage.c task.c tool.c user.c wall_clock.c

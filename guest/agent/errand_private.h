@@ -32,5 +32,5 @@ int errand_watch(const char *path, uint64_t depth, struct error *err);
 int errand_arrange(struct error *err);
 int errand_dial(uint16_t port, struct error *err);
 
-/* errand.c: copies until FROM ends, or at most LIMIT bytes. Returns how many, or -1. */
+/* errand_copy.c: copies until FROM ends, or at most LIMIT bytes. Returns how many, or -1. */
 int64_t errand_pour(int from, int to, uint64_t limit);

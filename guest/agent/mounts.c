@@ -3,12 +3,16 @@
 #include <ftw.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "fd.h"
 #include "setup.h"
+#include "text.h"
+
+#define KLOG_READ_ALL 3
 #include "wire.h"
 
 #define DATA_ONLY (MS_NOSUID | MS_NODEV | MS_NOEXEC)
@@ -110,4 +114,37 @@ int mounts_switch_root(const char *directory, struct error *err)
 	if (chdir(directory) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
 		return fail_errno(err, "cannot switch to the root");
 	return 0;
+}
+
+/* mount() says only EINVAL. The file system says why, in the kernel's log. */
+static void add_kernel_reason(const char *source, struct error *err)
+{
+	char log[1024] = "", mark[64];
+	const char *reason = NULL;
+
+	snprintf(mark, sizeof(mark), "%s): ", basename(source));
+	klogctl(KLOG_READ_ALL, log, sizeof(log) - 1);
+	for (const char *next = log; (next = strstr(next, mark)); next++)
+		reason = next + strlen(mark);
+	if (reason)
+		text_append(err->text, sizeof(err->text), " (%.*s)", (int)strcspn(reason, "\n"),
+			    reason);
+}
+
+int mounts_add(const char *what, const char *type, const char *source, const char *target,
+	       unsigned long flags, const char *options, struct error *err)
+{
+	mkdir(target, 0755);
+	int result = mount(source, target, type, flags, options);
+	if (result < 0 && errno == ENODEV) {
+		if (module_load(ROOT_DISK, type, err) < 0 && module_load("", type, err) < 0)
+			return fail_within(err, "%s needs %s, which the kernel lacks: ", what,
+					   type);
+		result = mount(source, target, type, flags, options);
+	}
+	if (result == 0)
+		return 0;
+	error_set(err, errno, "cannot mount %s, %s, as %s", what, source, type);
+	add_kernel_reason(source, err);
+	return -1;
 }

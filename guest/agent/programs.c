@@ -38,7 +38,7 @@ static struct {
 	struct iovec payload[2];
 
 	uint64_t marked, passed, mark_deadline_ns;
-	bool has_heard;	  /* A message has come since the last mark was made. */
+	bool has_heard; /* A message has come since the last mark was made. */
 	/* Root has probably turned auditing off, so marks are not awaited until one comes again. */
 	bool is_silenced;
 } audit = { .socket = -1 };

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/klog.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -14,17 +13,10 @@
 #include "text.h"
 #include "wire.h"
 
-#define DISK "/vmm-disk"
+#define DISK ROOT_DISK
 #define SCRATCH "/vmm-scratch"
 #define OVERLAY "/vmm-overlay"
 #define MAX_PARTITIONS 128
-#define KLOG_READ_ALL 3
-
-/*
- * Zeroing inode tables in the background would only fill a sparse file on the host, and to discard
- * what is deleted empties it again.
- */
-#define EXT4_OPTIONS "noinit_itable,discard"
 
 static const struct format {
 	const char *type, *magic;
@@ -49,50 +41,11 @@ static const struct format *identify(const char *device)
 	return NULL;
 }
 
-/* mount() says only EINVAL. The file system says why, in the kernel's log. */
-static void add_kernel_reason(const char *source, struct error *err)
-{
-	char log[1024] = "", mark[64];
-	const char *reason = NULL;
-
-	snprintf(mark, sizeof(mark), "%s): ", basename(source));
-	klogctl(KLOG_READ_ALL, log, sizeof(log) - 1);
-	for (const char *next = log; (next = strstr(next, mark)); next++)
-		reason = next + strlen(mark);
-	if (reason)
-		text_append(err->text, sizeof(err->text), " (%.*s)", (int)strcspn(reason, "\n"),
-			    reason);
-}
-
-static int mount_as(const char *what, const char *type, const char *source, const char *target,
-		    unsigned long flags, const char *options, struct error *err)
-{
-	mkdir(target, 0755);
-	int result = mount(source, target, type, flags, options);
-	if (result < 0 && errno == ENODEV) {
-		if (module_load(DISK, type, err) < 0 && module_load("", type, err) < 0)
-			return fail_within(err, "%s needs %s, which the kernel lacks: ", what,
-					   type);
-		result = mount(source, target, type, flags, options);
-	}
-	if (result == 0)
-		return 0;
-	error_set(err, errno, "cannot mount %s, %s, as %s", what, source, type);
-	add_kernel_reason(source, err);
-	return -1;
-}
-
-int root_mount_volume(const char *device, const char *target, bool read_only, struct error *err)
-{
-	return mount_as("a volume", "ext4", device, target, read_only ? MS_RDONLY : 0,
-			read_only ? NULL : EXT4_OPTIONS, err);
-}
-
 static int mount_disk(const char *device, const struct format *format, struct error *err)
 {
 	if (format->read_only || parameter(WIRE_SETUP_READ_ONLY))
-		return mount_as("the root", format->type, device, DISK, MS_RDONLY, NULL, err);
-	return mount_as("the root", format->type, device, DISK, 0, format->options, err);
+		return mounts_add("the root", format->type, device, DISK, MS_RDONLY, NULL, err);
+	return mounts_add("the root", format->type, device, DISK, 0, format->options, err);
 }
 
 /* Whether the mounted partition is a root, and not one for /boot, firmware or data. */
@@ -139,15 +92,15 @@ static int lay_memory_over_disk(struct error *err)
 {
 	struct stat top;
 
-	if (mount_as("the root", "tmpfs", "tmpfs", SCRATCH, 0, NULL, err) < 0)
+	if (mounts_add("the root", "tmpfs", "tmpfs", SCRATCH, 0, NULL, err) < 0)
 		return -1;
 	/* The upper directory gives the merged root its mode. */
 	if (stat(DISK, &top) < 0 || mkdir(SCRATCH "/work", 0700) < 0 ||
 	    mkdir(SCRATCH "/upper", 0) < 0 || chmod(SCRATCH "/upper", top.st_mode) < 0)
 		return fail_errno(err, "cannot prepare an overlay for the root");
-	return mount_as("the root", "overlay", "overlay", OVERLAY, 0,
-			"lowerdir=" DISK ",upperdir=" SCRATCH "/upper,workdir=" SCRATCH "/work",
-			err);
+	return mounts_add("the root", "overlay", "overlay", OVERLAY, 0,
+			  "lowerdir=" DISK ",upperdir=" SCRATCH "/upper,workdir=" SCRATCH "/work",
+			  err);
 }
 
 /* Links in the paths must mean what they will mean once DIRECTORY is the root. */
@@ -172,8 +125,8 @@ static int enter_read_only(struct error *err)
 		return -1;
 	if (umount(OVERLAY) < 0)
 		return fail_errno(err, "cannot seal the root");
-	if (mount_as("the root", "overlay", "overlay", OVERLAY, MS_RDONLY,
-		     "lowerdir=" SCRATCH "/upper:" DISK, err) < 0)
+	if (mounts_add("the root", "overlay", "overlay", OVERLAY, MS_RDONLY,
+		       "lowerdir=" SCRATCH "/upper:" DISK, err) < 0)
 		return -1;
 	return mounts_switch_root(OVERLAY, err);
 }

@@ -20,7 +20,7 @@
 #include "pages.h"
 
 #define STACK_BYTES (64 * KIB)
-#define SPARE_PAGES 128	  /* These cover the pages that are on their way to a list. */
+#define SPARE_PAGES 128 /* These cover the pages that are on their way to a list. */
 /* This many of each size, since vsock frees up to 128 before it allocates any. */
 #define SPARE_BUFFERS 160
 #define SPARE_PROCESSES 32

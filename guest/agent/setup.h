@@ -30,6 +30,18 @@ int drivers_load(unsigned needs, struct error *err);
 int mounts_add_essential(struct error *err);
 void mounts_add_customary(void);
 
+#define ROOT_DISK "/vmm-disk" /* The root is mounted here before the switch to it. */
+
+/*
+ * Zeroing inode tables in the background would only fill a sparse file on the host, and to discard
+ * what is deleted empties it again.
+ */
+#define EXT4_OPTIONS "noinit_itable,discard"
+
+/* Mounts a file system, and loads its module if need be. WHAT names it in an error. */
+int mounts_add(const char *what, const char *type, const char *source, const char *target,
+	       unsigned long flags, const char *options, struct error *err);
+
 /* Mounts FILE on the name PATH itself, even if that is a link. */
 int mounts_cover(const char *path, const char *file);
 
@@ -38,8 +50,6 @@ int mounts_switch_root(const char *directory, struct error *err);
 
 /* root.c: switches to the file system on DEVICE, or on one of its partitions. */
 int root_enter(const char *device, struct error *err);
-
-int root_mount_volume(const char *device, const char *target, bool read_only, struct error *err);
 
 /* furnish.c */
 int furnish_directory(const char *path, struct error *err);

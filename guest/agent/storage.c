@@ -71,7 +71,9 @@ static int mount_volumes(struct error *err)
 		if (!find_volume(letter, &volume))
 			continue;
 		if (furnish_directory(volume.path, err) < 0 ||
-		    root_mount_volume(volume.device, volume.path, volume.read_only, err) < 0)
+		    mounts_add("a volume", "ext4", volume.device, volume.path,
+			       volume.read_only ? MS_RDONLY : 0,
+			       volume.read_only ? NULL : EXT4_OPTIONS, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -1,6 +1,6 @@
 /*
- * Checks a guest's description of one of its files. This runs in the caller, and tests/fuzz/file_entry.c
- * fuzzes it.
+ * Checks a guest's description of one of its files. This runs in the caller, and
+ * tests/fuzz/file_entry.c fuzzes it.
  */
 #pragma once
 

@@ -125,8 +125,8 @@ static void accept_for_guest(struct agent *agent, struct session_event *event, s
 		break;
 	case SESSION_LAST_LINES:
 		/* These go to the caller's terminal as they are, so they are escaped again. */
-		text_escape(agent->console.last_lines, sizeof(agent->console.last_lines), event->text,
-			    strlen(event->text), "\n");
+		text_escape(agent->console.last_lines, sizeof(agent->console.last_lines),
+			    event->text, strlen(event->text), "\n");
 		break;
 	}
 }

@@ -167,10 +167,10 @@ void task_update(struct task *task, const struct session_status *status)
 	task->takes_input &= !(fresh & STATUS_TASK_INPUT_ENDED);
 	/* A task that is out of time stays so, or its output would never be dropped. */
 	if (fresh & STATUS_TASK_OVER_LIMIT && task->outcome.kind != REPLY_TIMEOUT) {
-		error_set(
-			&why, 0,
-			"the command's output has passed its limit of %lu bytes; see `--max-output`",
-			task->output_limit);
+		error_set(&why, 0,
+			  "the command's output has passed its limit of %lu bytes; see "
+			  "`--max-output`",
+			  task->output_limit);
 		meet_limit(task, "output", killed_for(why.text));
 	}
 	if (fresh & STATUS_TASK_FAILED)
