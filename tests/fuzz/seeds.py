@@ -324,9 +324,9 @@ def main():
     (top / "disks").mkdir(parents=True)
     os.chdir(top / "disks")
     make_disks()
-    for maker in (agent, config, devices, diff, gateway_events, http, image, jail, kernel,
-                  packets, parcel, readers, registry, proxy, serve, snapshot, stack, staging,
-                  texts):
+    for maker in (agent, config, devices, diff, file_entry, gateway_events, http, image, jail,
+                  kernel, packets, parcel, proxy, readers, registry, serve, session_reader,
+                  snapshot, stack, staging, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):
