@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import manual
 import pytest
 from harness import TOP, host, unshared
 
@@ -45,8 +46,8 @@ def with_no_checkout(place, script):
                 f"place={place}", "sh", "-ec", script).splitlines()
 
 
-def test_the_prefix_runs_the_main_job_and_the_readmes_program_however_that_is_linked(place, prefix):
-    (program,) = re.findall(r"```c\n(.*?)```", (TOP / "README.md").read_text(), re.S)
+def test_the_prefix_runs_the_main_job_and_the_manuals_program_however_that_is_linked(place, prefix):
+    program = manual.Example("library.md").files["example.c"]
     assert len(program.splitlines()) <= 30
     Path("example.c").write_text(program)
     Path("CMakeLists.txt").write_text("""
