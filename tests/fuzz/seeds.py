@@ -295,7 +295,9 @@ def texts():
         [fields(f"format=1 id={'0' * 20} state=1 config.name=box config.allow=a config.allow=b")],
         [struct.pack("<8sIIQQ", b"vmmlayer", 1, BLOCK, 0, 0).ljust(BLOCK, b"\0") + b"\xf0\1"],
         ['{"format":2,"event":"create",' + seal, '{"event":"create"}\n'],
-        ["-----BEGIN CERTIFICATE-----\r\nMIIB\r\n-----END CERTIFICATE-----\r\n"]]
+        ["-----BEGIN CERTIFICATE-----\r\nMIIB\r\n-----END CERTIFICATE-----\r\n"],
+        ["`--ip` needs `--tap`; run: `vmm update a --allow +b`"],
+        ["é\x1b[1;31m\x1b[?25l\x1b]52;c;YQ==\a\x1b(B\x1b[6n\u009b"]]
     return [bytes([number]) + (text if isinstance(text, bytes) else text.encode())
             for number, kind in enumerate(kinds) for text in kind]
 

@@ -1,4 +1,4 @@
-/* Short texts and small files: rules, names, quantities, records, layers and the audit log. */
+/* Short texts and small files: rules, names, quantities, records, layers, logs and output. */
 #include <unistd.h>
 
 #include "chain.h"
@@ -6,10 +6,12 @@
 #include "fuzz.h"
 #include "json_text.h"
 #include "layer.h"
+#include "mentions.h"
 #include "network_options.h"
 #include "quantity.h"
 #include "record.h"
 #include "reference.h"
+#include "terminal_filter.h"
 #include "text.h"
 #include "trust.h"
 #include "upstream.h"
@@ -122,12 +124,36 @@ static void read_authorities(struct iovec bytes)
 	trust_copy(text, strlen(text), out);
 }
 
+static void translate(struct iovec bytes)
+{
+	AUTO_FREE char *message = copy_as_text(bytes), *original = copy_as_text(bytes);
+
+	mentions_translate(message, strlen(message) + 1);
+	HOLDS(strchr(original, '`') || strcmp(message, original) == 0);
+}
+
+/* What comes out has no control string, and a second filter finds nothing to change in it. */
+static void filter_for_terminal(struct iovec bytes)
+{
+	struct terminal_filter first = { .has_keyboard = bytes.iov_len % 2 }, second = first;
+	AUTO_FREE uint8_t *out = malloc(bytes.iov_len + TERMINAL_SEQUENCE_BYTES);
+	AUTO_FREE uint8_t *again = malloc(bytes.iov_len + TERMINAL_SEQUENCE_BYTES);
+	size_t size = terminal_filter_apply(&first, bytes.iov_base, bytes.iov_len, out);
+
+	for (size_t i = 0; i < size; i++)
+		HOLDS(out[i] != 0x1b || (i + 1 < size && !strchr("]P_^Xk", out[i + 1])));
+	HOLDS(terminal_filter_apply(&second, out, size, again) == size && !second.pending_size);
+	HOLDS(memcmp(out, again, size) == 0);
+}
+
 void fuzz_one(struct input *input)
 {
 	static void (*const of_text[])(const char *) = { read_rule, read_proxy, read_name,
 							 read_quantity };
-	static void (*const of_bytes[])(struct iovec) = { show, read_record, read_layer, read_log,
-							  read_authorities };
+	static void (*const of_bytes[])(struct iovec) = {
+		show,	   read_record,	       read_layer, read_log, read_authorities,
+		translate, filter_for_terminal
+	};
 	size_t which = take_below(input, ARRAY_LEN(of_text) + ARRAY_LEN(of_bytes));
 	struct iovec bytes = take_rest(input);
 	AUTO_FREE char *copy =

@@ -67,6 +67,12 @@ def test_text_that_only_looks_like_an_option_stays_as_it_is(vmm, text):
     assert error.startswith(f"ip {text} is not an IPv4 address")
 
 
+def test_an_exact_mention_is_only_respelt_whoever_wrote_it(vmm):
+    text = "`vmm update a --allow +b` `vmm wake --force a`"
+    error = error_in(vmm, "c", f"vmm.Sandbox(rootfs='{vmm.root}', ip='{text}')")
+    assert error.startswith("ip vmm_update(a, allow=+b) vmm_wake(VMM_WAKE_FORCE, a) is not")
+
+
 def test_each_message_has_its_options_in_backquotes_and_libvmm_knows_them():
     table = (TOP / "vmm/protocol/option_table.h").read_text()
     known = re.findall(r'"([a-z -]+)=', (TOP / "vmm/lib/mentions.c").read_text())

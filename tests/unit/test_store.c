@@ -151,7 +151,7 @@ TEST(an_update_merges_labels_lifts_limits_and_changes_nothing_else)
 	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "can only grow");
 	changes.disk_bytes = 0;
 	changes.kernel = "other";
-	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "--kernel cannot be changed");
+	FAILS_WITH(settings_update(&old, &changes, &new, &problem), "`--kernel` cannot be changed");
 	record_free(&old);
 }
 

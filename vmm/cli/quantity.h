@@ -5,8 +5,7 @@
 
 /* Each parser rounds up, and returns false if TEXT is malformed or its value would overflow. */
 
-/* Accepts 512M, 512m, 512MiB, 1.5G or 2GB, all in powers of 1024. A bare number counts BARE_UNIT.
- */
+/* Accepts 512M, 512m, 512MiB, 1.5G or 2GB, in powers of 1024. A bare number counts BARE_UNIT. */
 bool quantity_parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes);
 
 /* Accepts 30, 30s, 500ms, 5m, 1h30m or 7d. A bare number counts seconds. */

@@ -37,18 +37,15 @@ static enum verdict judge_character(const uint8_t *bytes, size_t size)
 	return code >= 0x7f && code <= 0x9f ? DROP : PASS;
 }
 
-/* PARAMETERS are what stands between the introducer and the final byte. */
+/* PARAMETERS are the SIZE bytes after the introducer. The FINAL byte follows them. */
 static bool is_safe_control_sequence(const struct terminal_filter *filter,
 				     const uint8_t *parameters, size_t size, uint8_t final)
 {
 	/* Wrapping, the cursor, the second screen, and synchronized updates. */
 	static const char *const drawing_modes[] = { "?7",    "?12",   "?25",	"?47",
 						     "?1047", "?1048", "?1049", "?2026" };
-	bool is_standard = true;
 
-	for (size_t i = 0; i < size; i++)
-		is_standard &= is_among(parameters[i], "0123456789:;");
-	if (is_standard && is_among(final, drawing))
+	if (strspn((const char *)parameters, "0123456789:;") == size && is_among(final, drawing))
 		return true;
 	if (filter->has_keyboard)
 		return is_among(final, interactive);
@@ -93,9 +90,7 @@ static uint8_t *apply_verdict(struct terminal_filter *filter, enum verdict verdi
 		memset(out, '?', size);
 	else if (verdict == PASS)
 		memcpy(out, filter->pending, size);
-	else
-		return out;
-	return out + size;
+	return verdict == MALFORMED || verdict == PASS ? out + size : out;
 }
 
 static uint8_t *filter_byte(struct terminal_filter *filter, uint8_t byte, uint8_t *out)

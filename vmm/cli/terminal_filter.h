@@ -10,8 +10,7 @@
 #define TERMINAL_SEQUENCE_BYTES 256
 
 struct terminal_filter {
-	/* The guest gets our input, so the terminal's replies go to it and not to the shell. */
-	bool has_keyboard;
+	bool has_keyboard; /* If so, the terminal's replies go to the guest and not to the shell. */
 	bool in_control_string;
 	size_t pending_size;
 	uint8_t pending[TERMINAL_SEQUENCE_BYTES]; /* This is an incomplete character or sequence. */
