@@ -116,7 +116,7 @@ static int add_file(int archive, const char *name, mode_t mode, const void *data
 /*
  * Writes our initramfs up to the agent's contents, which the monitor reads from the agent's file.
  */
-static int pack(const struct vmm_config *config, int setup, const struct iovec *brief,
+static int pack(const struct vmm_config *config, int setup, const struct iovec *network,
 		const int *archives, struct error *err)
 {
 	const int ours = archives[BOOT_OUR_ARCHIVE];
@@ -131,14 +131,15 @@ static int pack(const struct vmm_config *config, int setup, const struct iovec *
 		if (ours < 0 || cpio_write(ours, entry) < 0)
 			return fail_errno(err, "cannot pack the agent");
 	if ((text && add_file(ours, WIRE_USER_DATA_FILE, 0600, text, strlen(text)) < 0) ||
-	    (brief && add_file(ours, WIRE_BRIEF_FILE, 0600, brief->iov_base, brief->iov_len) < 0))
+	    (network &&
+	     add_file(ours, WIRE_BRIEF_FILE, 0600, network->iov_base, network->iov_len) < 0))
 		return fail_errno(err, "cannot pack the agent's files");
 	if (is_profile(config, KERNEL_FULL) && add_modules(ours, err) < 0)
 		return -1;
 	return cpio_write_header(ours, &agent) < 0 ? fail_errno(err, "cannot pack the agent") : 0;
 }
 
-static int open_archives(const struct vmm_config *config, int setup, const struct iovec *brief,
+static int open_archives(const struct vmm_config *config, int setup, const struct iovec *network,
 			 struct monitor_config *monitor, struct error *err)
 {
 	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
@@ -148,7 +149,7 @@ static int open_archives(const struct vmm_config *config, int setup, const struc
 	if (archives[BOOT_AGENT] < 0)
 		return -1;
 	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
-	if (pack(config, setup, brief, archives, err) < 0)
+	if (pack(config, setup, network, archives, err) < 0)
 		return -1;
 	if (initrd) {
 		archives[BOOT_USER_INITRD] = host_open_input("the initrd", initrd, O_RDONLY, err);
