@@ -4,7 +4,7 @@ import ctypes
 import struct
 from collections import namedtuple
 
-MANIFEST, MACHINE, LEDGER, MEMORY, MEMORY_ZEROS, DISK, DISK_ZEROS, END, LOG, PROCEED = range(10)
+MANIFEST, MACHINE, TASKS, MEMORY, MEMORY_ZEROS, DISK, DISK_ZEROS, END, LOG, PROCEED = range(10)
 OPENING = b"vmmsaved" + struct.pack("<Q", 1)
 HEAD = struct.Struct("<IIQQ")
 

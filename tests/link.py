@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-from chunks import DISK_ZEROS, END, HEAD, LEDGER, MEMORY_ZEROS, OPENING
+from chunks import DISK_ZEROS, END, HEAD, TASKS, MEMORY_ZEROS, OPENING
 
 fault, source = sys.argv[1], sys.stdin.buffer
 with subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, bufsize=0) as receiver:
@@ -23,9 +23,9 @@ with subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, bufsize=0) as receive
         chunk = head + source.read(0 if kind in (MEMORY_ZEROS, DISK_ZEROS) else size)
         carried += len(chunk)
         if (fault, True) in (("early", carried > 1 << 20), ("paused", kind == END),
-                             ("commit", last == LEDGER)):
+                             ("commit", last == TASKS)):
             break
-        if fault == "answer" and last == LEDGER:
+        if fault == "answer" and last == TASKS:
             with socket.socket(fileno=os.dup(0)) as link:
                 link.shutdown(socket.SHUT_RDWR)
         if fault == "slow":

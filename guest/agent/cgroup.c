@@ -148,8 +148,10 @@ void cgroup_sweep(void)
 		cgroup_remove(lingering[i]);
 }
 
-struct wire_strain cgroup_read_strain(void)
+struct wire_limit_counters cgroup_read_counters(void)
 {
-	return (struct wire_strain){ .oom_kills = read_number(ALL "/memory.events", "oom_kill "),
-				     .refused_forks = read_number(ALL "/pids.events", "max ") };
+	return (struct wire_limit_counters){ .oom_kills =
+						     read_number(ALL "/memory.events", "oom_kill "),
+					     .refused_forks =
+						     read_number(ALL "/pids.events", "max ") };
 }

@@ -35,4 +35,4 @@ bool cgroup_is_populated(uint32_t task);
 void cgroup_remove(uint32_t task);
 void cgroup_sweep(void);
 
-struct wire_strain cgroup_read_strain(void);
+struct wire_limit_counters cgroup_read_counters(void);

@@ -45,7 +45,7 @@ int cloud_seed(struct error *err)
 			"--cloud-init needs an image that has cloud-init, and this one has none; "
 			"add that package with vmm image build");
 	snprintf(meta_data, sizeof(meta_data),
-		 "instance-id: vmm-%s\nlocal-hostname: " FURNISHED_HOSTNAME "\n",
+		 "instance-id: vmm-%s\nlocal-hostname: " ROOT_SETUP_HOSTNAME "\n",
 		 parameter(WIRE_SETUP_INSTANCE));
 	if (tree_make_parents(WIRE_SEED, 0755) < 0 || put(WIRE_SEED "user-data", user_data) < 0 ||
 	    put(WIRE_SEED "meta-data", meta_data) < 0 ||

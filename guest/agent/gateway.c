@@ -40,10 +40,10 @@ static struct {
 	 * When the guest's own CA bundle had last changed, at the time that we made ours from it.
 	 */
 	struct timespec bundle_time;
-} brief;
+} config;
 
-#define FOR_EACH_FIELD(field)                                               \
-	for (char *(field) = brief.text; (field) < brief.text + brief.size; \
+#define FOR_EACH_FIELD(field)                                                  \
+	for (char *(field) = config.text; (field) < config.text + config.size; \
 	     (field) += strlen(field) + 1)
 
 /* Replaces a file in one step, so that a reader gets either the old text or the new. */
@@ -68,24 +68,24 @@ void gateway_refresh_trust(void)
 	AUTO_CLOSE int fd = -1;
 	size_t size;
 
-	if (!brief.authorities)
+	if (!config.authorities)
 		return;
 	FOR_EACH (path, bundles)
 		if (fd < 0)
 			fd = open(*path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	fstat(fd, &status);
-	if (brief.has_bundle &&
-	    !memcmp(&status.st_ctim, &brief.bundle_time, sizeof(status.st_ctim)))
+	if (config.has_bundle &&
+	    !memcmp(&status.st_ctim, &config.bundle_time, sizeof(status.st_ctim)))
 		return;
 	AUTO_FREE char *own = fd_read_all(fd, MAX_BUNDLE_BYTES, &size);
-	brief.has_bundle = put(BUNDLE, brief.authorities, own && size ? own : brief.roots ?: "") == 0;
-	brief.bundle_time = status.st_ctim;
+	config.has_bundle = put(BUNDLE, config.authorities, own && size ? own : config.roots ?: "") == 0;
+	config.bundle_time = status.st_ctim;
 }
 
 void gateway_export_trust(void)
 {
 	FOR_EACH (variable, trust_variables)
-		if (brief.authorities)
+		if (config.authorities)
 			putenv((char *)*variable);
 }
 
@@ -97,12 +97,12 @@ void gateway_export_placeholders(void)
 }
 
 /* Gives systemd's services the same variables as commands. No variable has a space or a quote. */
-static int tell_systemd(void)
+static int export_to_systemd(void)
 {
 	char line[32 * KIB] = "";
 
 	FOR_EACH (variable, trust_variables)
-		if (brief.authorities)
+		if (config.authorities)
 			text_append(line, sizeof(line), " %s", *variable);
 	FOR_EACH_FIELD (field)
 		if (*field == WIRE_VARIABLE)
@@ -115,11 +115,11 @@ static int tell_systemd(void)
 /* The mount covers the name itself, even if that is a link to a resolver's file. */
 static int point_at_name_server(struct error *err)
 {
-	if (furnish_resolver(err) < 0)
+	if (root_setup_resolver(err) < 0)
 		return -1;
 	if (put(FILES "resolv.conf", "nameserver " WIRE_GATEWAY_TEXT "\n", "") < 0 ||
-	    mounts_cover(FURNISHED_RESOLVER, FILES "resolv.conf") < 0)
-		return fail_errno(err, "cannot mount " FURNISHED_RESOLVER);
+	    mounts_cover(ROOT_SETUP_RESOLVER, FILES "resolv.conf") < 0)
+		return fail_errno(err, "cannot mount " ROOT_SETUP_RESOLVER);
 	return 0;
 }
 
@@ -127,23 +127,23 @@ static int apply(struct error *err)
 {
 	bool publishes = false;
 
-	brief.authorities = brief.roots = NULL;
-	brief.has_bundle = false;
+	config.authorities = config.roots = NULL;
+	config.has_bundle = false;
 	FOR_EACH_FIELD (field) {
 		if (*field == WIRE_AUTHORITIES)
-			brief.authorities = field + 1;
+			config.authorities = field + 1;
 		else if (*field == WIRE_ROOTS)
-			brief.roots = field + 1;
+			config.roots = field + 1;
 		publishes |= *field == WIRE_PUBLISHES;
 	}
 	gateway_refresh_trust();
-	if ((brief.authorities &&
-	     (put(AUTHORITIES, brief.authorities, "") < 0 ||
+	if ((config.authorities &&
+	     (put(AUTHORITIES, config.authorities, "") < 0 ||
 	      put(FILES "apt.conf", "Acquire::https::CAInfo \"" BUNDLE "\";\n", "") < 0)) ||
-	    (parameter(WIRE_SETUP_INIT) && tell_systemd() < 0))
+	    (parameter(WIRE_SETUP_INIT) && export_to_systemd() < 0))
 		return fail_errno(err, "cannot write to " FILES);
-	bool is_first = !brief.has_joined;
-	brief.has_joined = true;
+	bool is_first = !config.has_joined;
+	config.has_joined = true;
 	if (is_first && (network_use_gateway(err) < 0 || point_at_name_server(err) < 0))
 		return -1;
 	if (forwarder_listen(publishes) < 0)
@@ -153,33 +153,33 @@ static int apply(struct error *err)
 
 int gateway_join(const void *text, size_t size, struct error *err)
 {
-	if (brief.has_joined && size == brief.size && memcmp(text, brief.text, size) == 0)
+	if (config.has_joined && size == config.size && memcmp(text, config.text, size) == 0)
 		return 0;
 	char *copy = calloc(1, size + 1);
 	if (!copy)
 		return fail(err, "out of memory");
-	free(brief.text);
-	brief.text = memcpy(copy, text, brief.size = size);
+	free(config.text);
+	config.text = memcpy(copy, text, config.size = size);
 	return apply(err);
 }
 
 bool gateway_has_joined(void)
 {
-	return brief.has_joined;
+	return config.has_joined;
 }
 
 int gateway_read(struct error *err)
 {
-	if (!furnish_has_gateway())
+	if (!root_setup_has_gateway())
 		return 0;
-	AUTO_CLOSE int fd = open("/" WIRE_BRIEF_FILE, O_RDONLY | O_CLOEXEC);
-	brief.text = fd < 0 ? NULL : fd_read_all(fd, WIRE_MAX_PAYLOAD, &brief.size);
-	return brief.text ? 0 : fail_errno(err, "cannot read the network's settings");
+	AUTO_CLOSE int fd = open("/" WIRE_NETWORK_FILE, O_RDONLY | O_CLOEXEC);
+	config.text = fd < 0 ? NULL : fd_read_all(fd, WIRE_MAX_PAYLOAD, &config.size);
+	return config.text ? 0 : fail_errno(err, "cannot read the network's settings");
 }
 
 int gateway_start(struct error *err)
 {
-	return brief.text ? apply(err) : 0;
+	return config.text ? apply(err) : 0;
 }
 
 /* In /proc/net/snmp, a line of names is followed by one of numbers. */
@@ -201,7 +201,7 @@ bool gateway_was_missed(void)
 	uint64_t before = misses;
 	char table[4 * KIB];
 
-	if (brief.has_joined || strcmp(parameter(WIRE_SETUP_NETWORK) ?: "", "none") != 0 ||
+	if (config.has_joined || strcmp(parameter(WIRE_SETUP_NETWORK) ?: "", "none") != 0 ||
 	    file_read_text("/proc/net/snmp", table, sizeof(table)) < 0)
 		return false;
 	misses = read_counter(table, "Ip:", " OutNoRoutes") +

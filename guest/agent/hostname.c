@@ -28,7 +28,7 @@ static int overwrite(const char *path, const char *text)
  */
 static char *read_hosts(void)
 {
-	AUTO_CLOSE int fd = open(FURNISHED_HOSTS, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(ROOT_SETUP_HOSTS, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
 	size_t size;
 
@@ -56,9 +56,9 @@ static void complete_hosts(const char *hostname)
 		file_read_text("/etc/hostname", configured, sizeof(configured));
 	AUTO_FREE char *text =
 		old ? hosts_complete(old, hostname, hosts_parse_hostname(configured)) : NULL;
-	if (text && strcmp(text, old) != 0 && overwrite(FURNISHED_HOSTS, text) < 0 &&
+	if (text && strcmp(text, old) != 0 && overwrite(ROOT_SETUP_HOSTS, text) < 0 &&
 	    overwrite(HOSTS_IN_MEMORY, text) == 0)
-		mounts_cover(FURNISHED_HOSTS, HOSTS_IN_MEMORY);
+		mounts_cover(ROOT_SETUP_HOSTS, HOSTS_IN_MEMORY);
 }
 
 int hostname_set(const char *hostname)

@@ -21,11 +21,11 @@ static bool write_id(const char *path, const char *id)
 void identity_assume(const char *machine_id)
 {
 	unlink(SSH_HOST_KEY);
-	if (!write_id(FURNISHED_MACHINE_ID, machine_id) &&
+	if (!write_id(ROOT_SETUP_MACHINE_ID, machine_id) &&
 	    write_id(MACHINE_ID_IN_MEMORY, machine_id))
-		mount(MACHINE_ID_IN_MEMORY, FURNISHED_MACHINE_ID, NULL, MS_BIND, NULL);
-	if (access(FURNISHED_DBUS_ID, F_OK) == 0)
-		write_id(FURNISHED_DBUS_ID, machine_id);
+		mount(MACHINE_ID_IN_MEMORY, ROOT_SETUP_MACHINE_ID, NULL, MS_BIND, NULL);
+	if (access(ROOT_SETUP_DBUS_ID, F_OK) == 0)
+		write_id(ROOT_SETUP_DBUS_ID, machine_id);
 }
 
 static bool read_boot_id(uint8_t bytes[16])

@@ -13,20 +13,20 @@
 static int bring_up(bool serving, struct error *err)
 {
 	const char *root = parameter("root"), *address = parameter("vmm.ip");
-	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: FURNISHED_HOSTNAME;
+	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: ROOT_SETUP_HOSTNAME;
 
-	furnish_keep_modules();
+	root_setup_keep_modules();
 	/* Modules may be in the initrd or on the root, so look on both sides of the switch. */
 	if (root && (drivers_load(DRIVER_FOR_DISKS, err) < 0 || root_enter(root, err) < 0))
 		return -1;
 	if (drivers_load((serving ? DRIVER_FOR_VSOCK : 0) |
-				 (address || furnish_has_gateway() ? DRIVER_FOR_NETWORK : 0),
+				 (address || root_setup_has_gateway() ? DRIVER_FOR_NETWORK : 0),
 			 err) < 0)
 		return -1;
 	limits_raise_sysctls();
 	mounts_add_customary();
-	if (furnish_root(err) < 0 || storage_mount(err) < 0 || furnish_mount_modules(err) < 0 ||
-	    cloud_seed(err) < 0)
+	if (root_setup_apply(err) < 0 || storage_mount(err) < 0 ||
+	    root_setup_mount_modules(err) < 0 || cloud_seed(err) < 0)
 		return -1;
 	if (hostname_set(hostname) < 0)
 		return fail_errno(err, "cannot set the hostname");
@@ -37,12 +37,12 @@ static int bring_up(bool serving, struct error *err)
 	 * report that.
 	 */
 	if (parameter(WIRE_SETUP_DIRECTORY))
-		furnish_directory(parameter(WIRE_SETUP_DIRECTORY), err);
+		root_setup_directory(parameter(WIRE_SETUP_DIRECTORY), err);
 	return network_configure(address, parameter("vmm.gateway"), err) < 0 ? -1
 									     : gateway_start(err);
 }
 
-static int live(char **argv, struct error *err)
+static int run_agent(char **argv, struct error *err)
 {
 	int how;
 
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 	 * processes.
 	 */
 	if (getpid() == 1)
-		live(argv, &err);
+		run_agent(argv, &err);
 	else
 		error_set(&err, 0, "only a guest's kernel starts this program");
 	fprintf(stderr, WIRE_BOOT_FAILURE "%s\n", err.text);

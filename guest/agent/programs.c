@@ -38,7 +38,7 @@ static struct {
 	struct iovec payload[2];
 
 	uint64_t marked, passed, mark_deadline_ns;
-	bool has_heard; /* A message has come since the last mark was made. */
+	bool has_received; /* A message has come since the last mark was made. */
 	/* Root has probably turned auditing off, so marks are not awaited until one comes again. */
 	bool is_silenced;
 } audit = { .socket = -1 };
@@ -49,7 +49,7 @@ static struct {
 	char text[9 * KIB];
 } message;
 
-static int say(uint16_t type, const void *data, size_t size)
+static int send_message(uint16_t type, const void *data, size_t size)
 {
 	struct nlmsghdr header = { (uint32_t)NLMSG_LENGTH(size), type, NLM_F_REQUEST, 0, 0 };
 	struct iovec pieces[] = { { &header, sizeof(header) }, { (void *)data, size } };
@@ -75,7 +75,7 @@ static void ask_for_execs(uint32_t architecture, unsigned execve, unsigned execv
 	bit_set((uint8_t *)rule.mask, execveat);
 	add_condition(&rule, AUDIT_ARCH, AUDIT_EQUAL, architecture);
 	add_condition(&rule, AUDIT_SUCCESS, AUDIT_EQUAL, true);
-	say(AUDIT_ADD_RULE, &rule, sizeof(rule));
+	send_message(AUDIT_ADD_RULE, &rule, sizeof(rule));
 }
 
 void programs_start(programs_owner_fn *owner, void *context)
@@ -97,10 +97,10 @@ void programs_start(programs_owner_fn *owner, void *context)
 	setsockopt(audit.socket, SOL_SOCKET, SO_RCVBUFFORCE, &(int){ QUEUE_BYTES }, sizeof(int));
 	FOR_EACH (type, wanted)
 		add_condition(&rest, AUDIT_MSGTYPE, AUDIT_NOT_EQUAL, *type);
-	say(AUDIT_ADD_RULE, &rest, sizeof(rest));
+	send_message(AUDIT_ADD_RULE, &rest, sizeof(rest));
 	ask_for_execs(AUDIT_ARCH_X86_64, SYS_execve, SYS_execveat);
 	ask_for_execs(AUDIT_ARCH_I386, 11, 358);
-	if (say(AUDIT_SET, &status, sizeof(status)) < 0)
+	if (send_message(AUDIT_SET, &status, sizeof(status)) < 0)
 		fd_close(&audit.socket);
 }
 
@@ -162,7 +162,7 @@ static bool take_message(void)
 		audit.passed =
 			MAX(audit.passed, MIN(number_after(message.text, MARK_TEXT), audit.marked));
 	audit.is_silenced &= message.header.nlmsg_type != AUDIT_USER;
-	audit.has_heard = true;
+	audit.has_received = true;
 	return true;
 }
 
@@ -192,8 +192,8 @@ void programs_pump(struct link *link)
 	if (!awaits_mark() || clock_now_ns() < audit.mark_deadline_ns)
 		return;
 	/* The kernel drops messages when it has too many, and a mark may be among those. */
-	audit.is_silenced = !audit.has_heard;
-	if (audit.has_heard)
+	audit.is_silenced = !audit.has_received;
+	if (audit.has_received)
 		programs_mark();
 }
 
@@ -206,12 +206,13 @@ uint64_t programs_mark(void)
 	int size = snprintf(text, sizeof(text), MARK_TEXT "%lu", ++audit.marked);
 
 	audit.mark_deadline_ns = clock_after_ms(MARK_TIMEOUT_MS);
-	audit.has_heard = false;
+	audit.has_received = false;
 	/*
 	 * If the mark comes back within this turn, a task's exit goes out together with the ends of
 	 * its streams.
 	 */
-	if (audit.socket >= 0 && say(AUDIT_USER, text, (size_t)size + 1) == 0 && !audit.is_silenced)
+	if (audit.socket >= 0 && send_message(AUDIT_USER, text, (size_t)size + 1) == 0 &&
+	    !audit.is_silenced)
 		poll(&(struct pollfd){ .fd = audit.socket, .events = POLLIN }, 1, MARK_TURN_MS);
 	return audit.marked;
 }

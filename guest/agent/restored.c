@@ -18,15 +18,15 @@
  * Reseeds the kernel's random numbers. The kernel also sees the new generation id, but only later,
  * or never if it lacks the driver.
  */
-static int reseed(const struct wire_restored *news, struct error *err)
+static int reseed(const struct wire_restored *restored, struct error *err)
 {
 	struct {
 		int bits, size;
-		uint8_t bytes[sizeof(news->seed)];
-	} entropy = { .bits = 8 * sizeof(news->seed), .size = sizeof(news->seed) };
+		uint8_t bytes[sizeof(restored->seed)];
+	} entropy = { .bits = 8 * sizeof(restored->seed), .size = sizeof(restored->seed) };
 	AUTO_CLOSE int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
 
-	memcpy(entropy.bytes, news->seed, sizeof(news->seed));
+	memcpy(entropy.bytes, restored->seed, sizeof(restored->seed));
 	return fd < 0 || ioctl(fd, RNDADDENTROPY, &entropy) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0
 		       ? fail_errno(err, "cannot reseed the kernel's random numbers")
 		       : 0;
@@ -36,7 +36,7 @@ static int reseed(const struct wire_restored *news, struct error *err)
  * Sends a socket a SYN from its peer's address. TCP answers that with an ACK (RFC 5961). The new
  * gateway does not know the connection and resets it. The addresses are in network order.
  */
-static void provoke(int raw, uint32_t own, uint16_t own_port, uint32_t peer, uint16_t peer_port)
+static void send_probe(int raw, uint32_t own, uint16_t own_port, uint32_t peer, uint16_t peer_port)
 {
 	const struct sockaddr_in to = { .sin_family = AF_INET, .sin_addr.s_addr = own };
 	struct {
@@ -93,25 +93,25 @@ static void reset_flows(const char *path)
 			continue;
 		if (raw < 0)
 			raw = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_RAW);
-		provoke(raw, own, own_port, peer, peer_port);
+		send_probe(raw, own, own_port, peer, peer_port);
 	}
 }
 
 int restored_catch_up(const struct wire_frame *frame, struct error *err)
 {
-	struct wire_restored news = { 0 };
+	struct wire_restored restored = { 0 };
 
-	memcpy(&news, frame->payload, MIN(frame->header.size, sizeof(news)));
-	wall_clock_set(news.wall_ns);
+	memcpy(&restored, frame->payload, MIN(frame->header.size, sizeof(restored)));
+	wall_clock_set(restored.wall_ns);
 	if (gateway_has_joined()) {
 		reset_flows("/proc/net/tcp");
 		reset_flows("/proc/net/tcp6");
 	}
-	if (news.hostname[0]) {
-		if (reseed(&news, err) < 0)
+	if (restored.hostname[0]) {
+		if (reseed(&restored, err) < 0)
 			return -1;
-		hostname_set(news.hostname);
-		identity_assume(news.machine_id);
+		hostname_set(restored.hostname);
+		identity_assume(restored.machine_id);
 		init_restart_journal();
 	}
 	freezer_thaw();

@@ -159,7 +159,7 @@ int root_enter(const char *device, struct error *err)
 		return enter_read_only(err);
 	if (!format->read_only)
 		return mounts_switch_root(DISK, err);
-	if (parameter(WIRE_SETUP_LASTING))
+	if (parameter(WIRE_SETUP_PERSISTENT))
 		return fail(err,
 			    "a %s root cannot keep what is written to it; add --read-only, or use "
 			    "an ext4 one",

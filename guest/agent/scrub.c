@@ -62,8 +62,7 @@ static size_t count_cached_pages(void)
 	return MIN(most + SPARE_PAGES, system.freeram * system.mem_unit / PAGE_BYTES / 2);
 }
 
-/* A START passes through socket buffers, and so do the audit messages with a program's arguments.
- */
+/* A START passes through socket buffers, as do the audit messages with a program's arguments. */
 static void reuse_socket_buffers(const void *zeros, size_t pages)
 {
 	static const size_t sizes[] = { 1, 500, 1500, 3000, 6000 }; /* one for each slab */

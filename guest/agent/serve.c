@@ -35,12 +35,12 @@ struct agent {
 	unsigned dials;
 	bool owes_pong, owes_unrouted, owes_restored, owes_sync, owes_time_query;
 	pid_t syncer;
-	struct wire_strain strain, told_strain;
+	struct wire_limit_counters counters, sent_counters;
 
 	/* These are used only with an init. */
 	pid_t boot_watcher;
 	int boot_complaint;
-	bool has_booted, told_booted;
+	bool has_booted, sent_booted;
 
 	int signals;
 	bool has_signal, childless;
@@ -81,13 +81,13 @@ static void stay_connected(struct agent *agent)
 		return;
 	link_attach(&agent->link, dial(agent->dials++));
 	agent->next_dial_ns = clock_after_ms(REDIAL_MS);
-	link_say(&agent->link,
-		 (struct wire_header){ .type = WIRE_HELLO,
-				       .value = WIRE_VERSION,
-				       .offset = WIRE_FOLLOWS_TIME | WIRE_PREPARES_CLONES |
-						 WIRE_KEEPS_HOLES });
-	agent->told_strain = (struct wire_strain){ 0 };
-	agent->owes_pong = agent->owes_restored = agent->owes_sync = agent->told_booted = false;
+	link_send_header(&agent->link,
+			 (struct wire_header){ .type = WIRE_HELLO,
+					       .value = WIRE_VERSION,
+					       .offset = WIRE_FOLLOWS_TIME | WIRE_PREPARES_CLONES |
+							 WIRE_KEEPS_HOLES });
+	agent->sent_counters = (struct wire_limit_counters){ 0 };
+	agent->owes_pong = agent->owes_restored = agent->owes_sync = agent->sent_booted = false;
 	agent->owes_time_query = false;
 	agent->syncer = 0;
 	cloning_drop_replies();
@@ -116,7 +116,7 @@ static void reap(struct agent *agent)
 			orphans = true;
 	}
 	agent->childless = pid < 0 && !init_is_running();
-	agent->strain = cgroup_read_strain();
+	agent->counters = cgroup_read_counters();
 	if (orphans)
 		cgroup_sweep();
 }
@@ -132,7 +132,7 @@ static void begin_shutdown(struct agent *agent, int how, uint32_t grace_ms)
 	reap(agent);
 }
 
-static void hear_signal(struct agent *agent)
+static void handle_signal(struct agent *agent)
 {
 	struct signalfd_siginfo signal;
 
@@ -174,7 +174,7 @@ static void keep_only(struct agent *agent, const struct wire_frame *list)
 static size_t choose_window(const struct agent *agent, const struct wire_frame *start)
 {
 	for (size_t i = 0; i < agent->task_count; i++)
-		if (agent->tasks[i]->bundle.window_bytes > WIRE_WINDOW)
+		if (agent->tasks[i]->streams.window_bytes > WIRE_WINDOW)
 			return WIRE_WINDOW;
 	return spawn_has_field(start, WIRE_SOURCE) ? WIRE_WIDE_WINDOW : WIRE_WINDOW;
 }
@@ -209,7 +209,7 @@ static void begin_sync(struct agent *agent)
 	agent->owes_sync = agent->syncer < 0;
 }
 
-static int obey(struct agent *agent, const struct wire_frame *frame, struct error *err)
+static int handle_frame(struct agent *agent, const struct wire_frame *frame, struct error *err)
 {
 	const struct wire_header *header = &frame->header;
 
@@ -239,7 +239,7 @@ static int obey(struct agent *agent, const struct wire_frame *frame, struct erro
 	return 0;
 }
 
-static bool tell_booted(struct agent *agent)
+static bool send_booted(struct agent *agent)
 {
 	struct error complaint;
 	ssize_t size = fd_read_at(agent->boot_complaint, complaint.text, sizeof(complaint.text), 0);
@@ -248,36 +248,37 @@ static bool tell_booted(struct agent *agent)
 	return link_send(&agent->link, (struct wire_header){ .type = WIRE_BOOTED }, &payload, 1);
 }
 
-static bool tell_done(struct link *link, enum wire_type what)
+static bool send_done(struct link *link, enum wire_type what)
 {
-	return link_say(link, (struct wire_header){ .type = WIRE_DONE, .value = what });
+	return link_send_header(link, (struct wire_header){ .type = WIRE_DONE, .value = what });
 }
 
-static void speak(struct agent *agent)
+static void flush_link(struct agent *agent)
 {
 	struct link *link = &agent->link;
-	const struct iovec strain = { &agent->strain, sizeof(agent->strain) };
+	const struct iovec counters = { &agent->counters, sizeof(agent->counters) };
 
-	if (agent->owes_pong && link_say(link, (struct wire_header){ .type = WIRE_PONG })) {
+	if (agent->owes_pong && link_send_header(link, (struct wire_header){ .type = WIRE_PONG })) {
 		agent->owes_pong = false;
-		agent->strain = cgroup_read_strain();
+		agent->counters = cgroup_read_counters();
 	}
-	if (agent->owes_restored && tell_done(link, WIRE_RESTORED))
+	if (agent->owes_restored && send_done(link, WIRE_RESTORED))
 		agent->owes_restored = false;
-	if (agent->owes_sync && tell_done(link, WIRE_SYNC))
+	if (agent->owes_sync && send_done(link, WIRE_SYNC))
 		agent->owes_sync = false;
 	if (agent->owes_time_query &&
-	    link_say(link,
-		     (struct wire_header){ .type = WIRE_QUERY_TIME, .offset = clock_now_ns() }))
+	    link_send_header(link, (struct wire_header){ .type = WIRE_QUERY_TIME,
+							 .offset = clock_now_ns() }))
 		agent->owes_time_query = false;
-	if (agent->has_booted && !agent->told_booted)
-		agent->told_booted = tell_booted(agent);
+	if (agent->has_booted && !agent->sent_booted)
+		agent->sent_booted = send_booted(agent);
 	/* These go ahead of a task's exit, which they may explain. */
-	if (agent->owes_unrouted && link_say(link, (struct wire_header){ .type = WIRE_UNROUTED }))
+	if (agent->owes_unrouted &&
+	    link_send_header(link, (struct wire_header){ .type = WIRE_UNROUTED }))
 		agent->owes_unrouted = false;
-	if (memcmp(&agent->strain, &agent->told_strain, strain.iov_len) != 0 &&
-	    link_send(link, (struct wire_header){ .type = WIRE_STRAIN }, &strain, 1))
-		agent->told_strain = agent->strain;
+	if (memcmp(&agent->counters, &agent->sent_counters, counters.iov_len) != 0 &&
+	    link_send(link, (struct wire_header){ .type = WIRE_LIMIT_COUNTERS }, &counters, 1))
+		agent->sent_counters = agent->counters;
 	cloning_pump(link);
 	programs_pump(link);
 	/* Each task in turn is the first to get the link. */
@@ -311,14 +312,14 @@ static int work(struct agent *agent, struct error *err)
 
 	link_pump(&agent->link);
 	while ((result = link_receive(&agent->link, &frame, err)) > 0)
-		if (obey(agent, &frame, err) < 0)
+		if (handle_frame(agent, &frame, err) < 0)
 			return -1;
 	if (agent->has_signal)
-		hear_signal(agent);
+		handle_signal(agent);
 	drain_pump();
 	forwarder_pump();
 	stay_connected(agent);
-	speak(agent);
+	flush_link(agent);
 	return result;
 }
 
@@ -332,7 +333,7 @@ static int watch_signals(struct error *err)
 	 * BusyBox's reboot, halt and poweroff send these signals to PID 1, and an init sends
 	 * SIGTERM to all.
 	 */
-	if (parameter(WIRE_SETUP_LASTING) || init_is_running()) {
+	if (parameter(WIRE_SETUP_PERSISTENT) || init_is_running()) {
 		sigaddset(&heard, SIGTERM);
 		sigaddset(&heard, SIGUSR1);
 		sigaddset(&heard, SIGUSR2);

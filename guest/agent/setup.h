@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "error.h"
-#include "furnishings.h"
+#include "root_setup.h"
 #include "wire.h"
 
 /* parameters.c: the kernel's command line, and the supervisor's additions to it. */
@@ -51,19 +51,19 @@ int mounts_switch_root(const char *directory, struct error *err);
 /* root.c: switches to the file system on DEVICE, or on one of its partitions. */
 int root_enter(const char *device, struct error *err);
 
-/* furnish.c */
-int furnish_directory(const char *path, struct error *err);
+/* root_setup.c */
+int root_setup_directory(const char *path, struct error *err);
 
 /* Whether the guest boots with a gateway. It then needs a resolv.conf on which to mount ours. */
-bool furnish_has_gateway(void);
-int furnish_resolver(struct error *err);
+bool root_setup_has_gateway(void);
+int root_setup_resolver(struct error *err);
 
-/* Call the first while the initramfs is the root, and the second after furnish_root(). */
-void furnish_keep_modules(void);
-int furnish_mount_modules(struct error *err);
+/* Call the first while the initramfs is the root, and the second after root_setup_apply(). */
+void root_setup_keep_modules(void);
+int root_setup_mount_modules(struct error *err);
 
 /* Adds what an image expects of a container runtime, and a place for the kernel's modules. */
-int furnish_root(struct error *err);
+int root_setup_apply(struct error *err);
 
 /* identity.c: makes a clone a machine of its own, as far as its root allows. */
 void identity_assume(const char *machine_id);

@@ -9,10 +9,10 @@
 
 #include "attributes.h"
 #include "copy.h"
-#include "errand_private.h"
 #include "fd.h"
 #include "gateway.h"
 #include "init.h"
+#include "request_private.h"
 #include "status.h"
 #include "text.h"
 #include "tree.h"
@@ -23,7 +23,7 @@ struct command {
 	const char *directory, *user, *source, *destination;
 	const char *const *exclude;
 	bool is_plain;
-	struct errand errand;
+	struct agent_request request;
 };
 
 /*
@@ -57,17 +57,18 @@ static int read_fields(const struct wire_frame *start, struct command *command, 
 			return -1;
 		else if (*field == WIRE_PLAIN)
 			command->is_plain = true;
-		else if (*field == WIRE_ERRAND)
-			command->errand.kind = field + 1;
+		else if (*field == WIRE_REQUEST)
+			command->request.kind = field + 1;
 		else if (*field == WIRE_NUMBER)
-			command->errand.number = field + 1;
+			command->request.number = field + 1;
 		else if (*field == WIRE_PATH)
-			command->errand.path = field + 1;
+			command->request.path = field + 1;
 		else if (*field == WIRE_NEW_PATH)
-			command->errand.destination = field + 1;
+			command->request.destination = field + 1;
 	}
-	return count || command->source || command->errand.kind ? 0
-								: fail(err, "the command is empty");
+	return count || command->source || command->request.kind
+		       ? 0
+		       : fail(err, "the command is empty");
 }
 
 bool spawn_has_field(const struct wire_frame *start, enum wire_field kind)
@@ -106,8 +107,8 @@ static int work_in_place(const struct command *command, int failure, struct erro
 	for (int fd = STDERR_FILENO + 1; fd < failure; fd++)
 		close(fd);
 	closefrom(failure + 1);
-	if (command->errand.kind)
-		return errand_run(&command->errand, err);
+	if (command->request.kind)
+		return request_run(&command->request, err);
 	int result = command->destination
 			     ? copy_unpack(command->source, command->destination, err)
 			     : copy_pack(command->source, command->exclude, command->is_plain, err);
@@ -147,7 +148,7 @@ static int become(const struct wire_frame *start, const int stdio[3], int failur
 	/* If this fails, so will the copy, with the better error. */
 	if (command.destination && spawn_has_field(start, WIRE_PARENTS))
 		tree_make_parents(command.destination, 0755);
-	if (command.source || command.errand.kind)
+	if (command.source || command.request.kind)
 		return work_in_place(&command, failure, err);
 
 	const char *program = command.arguments[0];

@@ -50,16 +50,16 @@ static bool find_volume(int letter, struct volume *volume)
 
 int storage_make_mount_points(struct error *err)
 {
-	static const char *const always[] = { FURNISHED_MOUNT_POINTS };
+	static const char *const always[] = { ROOT_SETUP_MOUNT_POINTS };
 	struct volume volume;
 
 	FOR_EACH (path, always)
-		if (furnish_directory(*path, err) < 0)
+		if (root_setup_directory(*path, err) < 0)
 			return -1;
 	for (int letter = 'a'; letter <= 'z'; letter++)
-		if (find_volume(letter, &volume) && furnish_directory(volume.path, err) < 0)
+		if (find_volume(letter, &volume) && root_setup_directory(volume.path, err) < 0)
 			return -1;
-	return furnish_root(err);
+	return root_setup_apply(err);
 }
 
 /* The supervisor lists a volume before any that is inside it. */
@@ -70,7 +70,7 @@ static int mount_volumes(struct error *err)
 	for (int letter = 'a'; letter <= 'z'; letter++) {
 		if (!find_volume(letter, &volume))
 			continue;
-		if (furnish_directory(volume.path, err) < 0 ||
+		if (root_setup_directory(volume.path, err) < 0 ||
 		    mounts_add("a volume", "ext4", volume.device, volume.path,
 			       volume.read_only ? MS_RDONLY : 0,
 			       volume.read_only ? NULL : EXT4_OPTIONS, err) < 0)
@@ -81,7 +81,7 @@ static int mount_volumes(struct error *err)
 
 static int mount_memory(const char *path, const char *options, struct error *err)
 {
-	if (furnish_directory(path, err) < 0)
+	if (root_setup_directory(path, err) < 0)
 		return -1;
 	return mount("tmpfs", path, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0
 		       ? fail_errno(err, "cannot mount a tmpfs on %s", path)

@@ -46,10 +46,10 @@ void task_start(struct task *task, const struct wire_frame *start, size_t window
 			       .confirms = spawn_has_field(start, WIRE_CONFIRM) };
 	arguments_hide_values(start);
 	task->exited = spawn(start, &task->child, &task->failure) < 0;
-	if (bundle_open(&task->bundle, task->id, false, task->child.stdio, window_bytes,
-			&task->failure) < 0) {
+	if (stream_set_open(&task->streams, task->id, false, task->child.stdio, window_bytes,
+			    &task->failure) < 0) {
 		kill_all(task);
-		bundle_close(&task->bundle);
+		stream_set_close(&task->streams);
 		task->exited = true;
 	}
 	task->status = STATUS_FAILED;
@@ -59,7 +59,7 @@ void task_close(struct task *task)
 {
 	if (!task->exited)
 		kill_all(task);
-	bundle_close(&task->bundle);
+	stream_set_close(&task->streams);
 	fd_close(&task->child.terminal);
 	fd_close(&task->child.failure);
 	FOR_EACH (fd, task->spare_outputs)
@@ -72,7 +72,7 @@ int task_accept(struct task *task, const struct wire_frame *frame, struct error 
 	const struct wire_header *header = &frame->header;
 
 	if (wire_is_for_stream(header))
-		return task->bundle.windows ? bundle_accept(&task->bundle, frame, err) : 0;
+		return task->streams.windows ? stream_set_accept(&task->streams, frame, err) : 0;
 	if (header->type == WIRE_RESIZE)
 		resize(task, header->value);
 	else if (header->type == WIRE_KILL)
@@ -84,15 +84,15 @@ int task_accept(struct task *task, const struct wire_frame *frame, struct error 
 
 static bool owes_end_of_input(const struct task *task)
 {
-	return task->child.terminal >= 0 && stream_is_over(&task->bundle.streams[WIRE_STDIN]) &&
+	return task->child.terminal >= 0 && stream_is_over(&task->streams.items[WIRE_STDIN]) &&
 	       !task->input_ended;
 }
 
 void task_watch(struct task *task, struct pollset *set)
 {
-	bundle_watch(&task->bundle, set);
-	pollset_add(set, task->confirms ? task->child.failure : -1, POLLIN, &task->has_verdict);
-	pollset_add(set, task->bundle.signals, POLLIN, &task->signalled);
+	stream_set_watch(&task->streams, set);
+	pollset_add(set, task->confirms ? task->child.failure : -1, POLLIN, &task->has_exec_result);
+	pollset_add(set, task->streams.signals, POLLIN, &task->signalled);
 	pollset_add(set, owes_end_of_input(task) ? task->child.terminal : -1, POLLOUT,
 		    &task->terminal_writable);
 }
@@ -100,10 +100,10 @@ void task_watch(struct task *task, struct pollset *set)
 static void deliver_signal(struct task *task)
 {
 	uint8_t number;
-	ssize_t size = read(task->bundle.signals, &number, 1);
+	ssize_t size = read(task->streams.signals, &number, 1);
 
 	if (size == 0)
-		fd_close(&task->bundle.signals);
+		fd_close(&task->streams.signals);
 	/*
 	 * The signal goes to the whole process group, as from a terminal. The child may not have
 	 * made that group yet.
@@ -112,42 +112,42 @@ static void deliver_signal(struct task *task)
 		kill(task->child.pid, number);
 }
 
-static void tell_state(struct task *task, struct link *link)
+static void send_state(struct task *task, struct link *link)
 {
 	struct wire_header header = { .type = WIRE_RUNNING, .task = task->id };
 	const struct iovec reason = { task->failure.text, strlen(task->failure.text) };
 
-	if (task->confirms && task->child.failure < 0 && !reason.iov_len && !task->told_running)
-		task->told_running = link_say(link, header);
+	if (task->confirms && task->child.failure < 0 && !reason.iov_len && !task->sent_running)
+		task->sent_running = link_send_header(link, header);
 	header.type = WIRE_EXIT;
 	header.value = task->status;
-	if (task->exited && !task->told_exit && programs_have_passed(task->mark) &&
+	if (task->exited && !task->sent_exit && programs_have_passed(task->mark) &&
 	    !(task->killed && cgroup_is_populated(task->id)))
-		task->told_exit = link_send(link, header, &reason, 1);
+		task->sent_exit = link_send(link, header, &reason, 1);
 }
 
 void task_pump(struct task *task, struct link *link)
 {
-	bundle_pump(&task->bundle, link);
+	stream_set_pump(&task->streams, link);
 	if (task->signalled)
 		deliver_signal(task);
 	/* A terminal's input ends with Ctrl-D, and an unfinished line takes one more. */
 	if (task->terminal_writable)
 		task->input_ended = write(task->child.terminal, "\4\4", 2) >= 0 || errno != EAGAIN;
 	/* With nobody to read it, the terminal hangs up. */
-	if (task->child.terminal >= 0 && task->bundle.streams[WIRE_STDOUT].refused) {
-		fd_close(&task->bundle.streams[WIRE_STDIN].fd);
+	if (task->child.terminal >= 0 && task->streams.items[WIRE_STDOUT].refused) {
+		fd_close(&task->streams.items[WIRE_STDIN].fd);
 		fd_close(&task->child.terminal);
 	}
-	if (task->has_verdict)
+	if (task->has_exec_result)
 		spawn_read_failure(&task->child, &task->failure);
-	tell_state(task, link);
+	send_state(task, link);
 }
 
 void task_resume(struct task *task)
 {
-	bundle_resume(&task->bundle);
-	task->told_running = task->told_exit = false;
+	stream_set_resume(&task->streams);
+	task->sent_running = task->sent_exit = false;
 }
 
 void task_child_ended(struct task *task, int status)
@@ -162,9 +162,8 @@ void task_child_ended(struct task *task, int status)
 
 		if (task->child.terminal < 0)
 			task->spare_outputs[number - WIRE_STDOUT] =
-				fcntl(task->bundle.streams[number].fd, F_DUPFD_CLOEXEC, 0);
-		ioctl(task->bundle.streams[number].fd, FIONREAD, &waiting);
-		stream_finish(&task->bundle.streams[number],
-			      MAX((size_t)waiting, TERMINAL_BACKLOG));
+				fcntl(task->streams.items[number].fd, F_DUPFD_CLOEXEC, 0);
+		ioctl(task->streams.items[number].fd, FIONREAD, &waiting);
+		stream_finish(&task->streams.items[number], MAX((size_t)waiting, TERMINAL_BACKLOG));
 	}
 }

@@ -1,20 +1,20 @@
 /* One command and its streams. It belongs to the agent, and outlives any connection. */
 #pragma once
 
-#include "bundle.h"
 #include "spawn.h"
+#include "stream_set.h"
 
 struct task {
 	uint32_t id;
 	struct child child;
-	struct bundle bundle;
+	struct stream_set streams;
 	int spare_outputs[2]; /* These keep the pipes open from its exit until they are drained. */
-	bool signalled, terminal_writable, input_ended, has_verdict;
+	bool signalled, terminal_writable, input_ended, has_exec_result;
 
 	bool is_first; /* It is the first process of a PID namespace. */
 	bool confirms; /* The host wants to be told when it runs. */
 	bool killed, exited;
-	bool told_running, told_exit;
+	bool sent_running, sent_exit;
 	uint64_t mark; /* Its programs up to this mark are reported before its exit is. */
 	uint32_t status;
 	struct error failure;

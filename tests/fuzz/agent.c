@@ -63,7 +63,7 @@ static void send_frame(struct input *input, struct task *task)
 	header.value = (uint32_t)take_number(input);
 	struct task_io *io = task_table_find(&pair.session.tasks, header.task);
 	if (io && header.stream < WIRE_STREAM_COUNT)
-		header.offset = stream_reach(&io->bundle.streams[header.stream]);
+		header.offset = stream_reach(&io->streams.items[header.stream]);
 	header.offset -= take_number(input);
 	if (header.type == WIRE_FROZEN)
 		cloning_ask(&agent->cloning, WIRE_FREEZE);

@@ -11,7 +11,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from chunks import DISK, END, LEDGER, LOG, MACHINE, MANIFEST, MEMORY, MEMORY_ZEROS, PROCEED
+from chunks import DISK, END, TASKS, LOG, MACHINE, MANIFEST, MEMORY, MEMORY_ZEROS, PROCEED
 from containers import entry, layout_of, tar
 from disks import BLOCK, changed_copy, debugfs, digest, make_disk, write
 from harness import TOP
@@ -245,7 +245,7 @@ def snapshot():
             f"format=1 id={'0' * 20} lasting=1 config.name=box config.rootfs=/root {recorded}"))
 
     disk, end = bytes([DISK, 2, 4]), bytes([END, 0])
-    state = bytes([MACHINE]) + piece("state") + bytes([LEDGER]) + piece("\0")
+    state = bytes([MACHINE]) + piece("state") + bytes([TASKS]) + piece("\0")
     memory = bytes([MEMORY, 0, 8, MEMORY_ZEROS, 2, 2])
     text = fields("layout=1 cpus=1 memory_bytes=1048576",
                   f"format=1 id={'0' * 20} config.name=box config.rootfs=/root")

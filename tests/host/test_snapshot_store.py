@@ -9,7 +9,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from chunks import DISK, DISK_ZEROS, LEDGER, MEMORY, Chunk, read_chunks, write_chunks, xxh64
+from chunks import DISK, DISK_ZEROS, TASKS, MEMORY, Chunk, read_chunks, write_chunks, xxh64
 from harness import MIB, TOP, assert_refused, finish, unshared, wait_until, with_room
 
 FIXTURE = (TOP / "tests/fixtures/format-1.snapshot").read_bytes()
@@ -194,11 +194,11 @@ def test_an_import_to_a_full_disk_says_so(vmm):
     assert_refused(take(vmm, FIXTURE, under=under), "No space left")
 
 
-@pytest.mark.parametrize("kind", [MEMORY, LEDGER])
+@pytest.mark.parametrize("kind", [MEMORY, TASKS])
 def test_an_import_leaves_room_for_guests(vmm, kind):
-    chunks = [chunk for chunk in read_chunks(FIXTURE) if chunk.kind not in (MEMORY, LEDGER)]
+    chunks = [chunk for chunk in read_chunks(FIXTURE) if chunk.kind not in (MEMORY, TASKS)]
     pages = [Chunk(MEMORY, at * MIB, b"m" * MIB) for at in range(3) if kind == MEMORY]
-    ledger = Chunk(LEDGER, 0, b"l" * 3 * MIB if kind == LEDGER else b"")
-    stream = write_chunks([chunks[0], *pages, *chunks[1:], ledger])
+    saved_tasks = Chunk(TASKS, 0, b"l" * 3 * MIB if kind == TASKS else b"")
+    stream = write_chunks([chunks[0], *pages, *chunks[1:], saved_tasks])
     assert_refused(take(vmm, stream, under=with_room(vmm.state, 6)), "room left for guests")
     assert take(vmm, stream, under=with_room(vmm.state, 8)).returncode == 0

@@ -34,7 +34,7 @@ static struct task_io *io_of(const struct task *task)
 
 static uint64_t reach_of(const struct task *task, enum wire_stream stream)
 {
-	return io_of(task) ? stream_reach(&io_of(task)->bundle.streams[stream]) : 0;
+	return io_of(task) ? stream_reach(&io_of(task)->streams.items[stream]) : 0;
 }
 
 static int hear(const void *bytes, size_t size)
@@ -177,7 +177,7 @@ static const struct wire_header lies[] = {
 	{ .type = WIRE_EXIT, .value = 256 },
 	{ .type = WIRE_START },
 	{ .type = WIRE_PONG },
-	{ .type = WIRE_STRAIN },
+	{ .type = WIRE_LIMIT_COUNTERS },
 	{ .type = WIRE_PROGRAM },
 	{ .type = UINT16_MAX },
 };
@@ -292,7 +292,7 @@ TEST(only_the_last_background_commands_are_kept)
 /* Each byte is the low bits of its offset's page, so that a reader can tell where it is. */
 static bool offer_page(struct task *task)
 {
-	struct stream *stream = &io_of(task)->bundle.streams[WIRE_STDOUT];
+	struct stream *stream = &io_of(task)->streams.items[WIRE_STDOUT];
 	uint8_t page[4 * KIB];
 
 	if (ring_room(&stream->window) < sizeof(page))
@@ -340,7 +340,7 @@ TEST_EACH(no_run_of_frames_breaks_the_session, 4)
 			struct wire_header header;
 			uint8_t payload[1000];
 		} frame = { .header = { .size = (uint32_t)random_below(BIT(random_below(10))),
-					.type = (uint16_t)random_below(WIRE_STRAIN + 2),
+					.type = (uint16_t)random_below(WIRE_LIMIT_COUNTERS + 2),
 					.stream = (uint16_t)random_below(5),
 					.task = task->id - !random_below(20),
 					.value = (uint32_t)random_below(300),

@@ -1,8 +1,8 @@
 /* The lines that the agent adds to /etc/hosts. */
 #include "test.h"
 
-#include "furnishings.h"
 #include "hosts.h"
+#include "root_setup.h"
 
 #define OURS(name) "127.0.0.1 " name " # From vmm\n"
 #define BOTH "127.0.0.1 localhost sandbox\n"
@@ -10,8 +10,8 @@
 static const struct {
 	const char *old, *hostname, *init_hostname, *expected;
 } cases[] = {
-	{ "", NULL, NULL, FURNISHED_HOSTS_TEXT },
-	{ "", "box", "box", FURNISHED_HOSTS_TEXT OURS("box") },
+	{ "", NULL, NULL, ROOT_SETUP_HOSTS_TEXT },
+	{ "", "box", "box", ROOT_SETUP_HOSTS_TEXT OURS("box") },
 	{ BOTH, "sandbox", "", BOTH },
 	{ "127.0.0.1\tlocalhost", NULL, NULL, "127.0.0.1\tlocalhost\n" OURS("sandbox") },
 	{ "10.0.0.1 db\n", "a", "b.test",

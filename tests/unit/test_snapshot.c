@@ -151,7 +151,7 @@ static struct iovec read_fixtures_tasks(void)
 	while ((kind = chunks_read(&chunks, &problem)) != CHUNK_END)
 		SUCCEEDS(kind);
 	SUCCEEDS(checkpoint_read_state(&saved, &chunks, &problem));
-	return saved.ledger;
+	return saved.saved_tasks;
 }
 
 static bool backlog_is(const struct backlog *backlog, const char *text)
@@ -162,10 +162,10 @@ static bool backlog_is(const struct backlog *backlog, const char *text)
 
 TEST(the_saved_task_state_of_format_1_has_its_commands_and_names_and_is_saved_the_same)
 {
-	struct iovec ledger = read_fixtures_tasks();
+	struct iovec saved_tasks = read_fixtures_tasks();
 	size_t size;
 
-	SUCCEEDS(pair_load(ledger, &problem));
+	SUCCEEDS(pair_load(saved_tasks, &problem));
 	const struct tasks *tasks = &pair.sandbox.tasks;
 	const struct backlog *backlogs = pair.session.tasks.items[0]->backlogs;
 	const struct task *ended = tasks->items[0], *running = tasks->items[1];
@@ -177,17 +177,19 @@ TEST(the_saved_task_state_of_format_1_has_its_commands_and_names_and_is_saved_th
 
 	pair.guest.agent.cloning.answer.boot_id = tasks->head.boot_id;
 	AUTO_FREE char *again = fd_read_all(pair_save(&problem), MIB, &size);
-	REQUIRE(again && size == ledger.iov_len && memcmp(again, ledger.iov_base, size) == 0);
+	REQUIRE(again && size == saved_tasks.iov_len &&
+		memcmp(again, saved_tasks.iov_base, size) == 0);
 }
 
 TEST_EACH(no_damage_to_a_saved_task_state_breaks_the_session_or_the_supervisor, 4)
 {
-	struct iovec ledger = read_fixtures_tasks();
+	struct iovec saved_tasks = read_fixtures_tasks();
 	unsigned refused = 0;
 
 	for (int life = 0; life < 500; life++) {
-		size_t size = random_below(8) ? ledger.iov_len : 1 + random_below(ledger.iov_len);
-		AUTO_FREE char *bytes = memcpy(malloc(size), ledger.iov_base, size);
+		size_t size = random_below(8) ? saved_tasks.iov_len
+					      : 1 + random_below(saved_tasks.iov_len);
+		AUTO_FREE char *bytes = memcpy(malloc(size), saved_tasks.iov_base, size);
 
 		bytes[random_below(size)] = "\0=0189a"[random_below(7)];
 		refused += pair_load((struct iovec){ bytes, size }, &problem) < 0;

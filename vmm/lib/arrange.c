@@ -1,6 +1,6 @@
 /*
- * vmm_arrange(): sets a guest up as a container, by sending its agent the steps that errand.h
- * describes.
+ * vmm_arrange(): sets a guest up as a container, by sending its agent the steps that
+ * agent_request.h describes.
  */
 #include <fcntl.h>
 #include <fts.h>

@@ -6,7 +6,7 @@
 
 static int refuse(struct error *err)
 {
-	return fail_as(err, VMM_ERROR_GUEST, "the guest's account of a file is malformed");
+	return fail_as(err, VMM_ERROR_GUEST, "the guest's description of a file is malformed");
 }
 
 int entry_measure(const struct entry *entry, struct error *err)
@@ -17,7 +17,7 @@ int entry_measure(const struct entry *entry, struct error *err)
 
 int entry_parse(struct entry *entry, struct error *err)
 {
-	const struct errand_entry *head = &entry->head;
+	const struct agent_file_entry *head = &entry->head;
 	struct vmm_file_info *info = &entry->info;
 	const char **texts[] = { &info->path, &info->owner, &info->group, &info->link };
 	size_t at = 0;

@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "errand.h"
+#include "agent_request.h"
 #include "error.h"
 #include "vmm.h"
 
 struct entry {
-	struct errand_entry head;
-	char texts[ERRAND_MAX_TEXT_BYTES];
+	struct agent_file_entry head;
+	char texts[AGENT_FILE_MAX_TEXT_BYTES];
 	struct vmm_file_info info;
 };
 

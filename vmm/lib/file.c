@@ -1,4 +1,4 @@
-/* The host's end of a request about one of the guest's files. errand.h has the format. */
+/* The host's end of a request about one of the guest's files. agent_request.h has the format. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,7 +12,8 @@
 
 #define MAX_PIECE_BYTES MIB
 
-_Static_assert((int)VMM_FILE_WATCH == ERRAND_WATCH && (int)VMM_CHANGE_RESTAMPED == ERRAND_RESTAMPED,
+_Static_assert((int)VMM_FILE_WATCH == AGENT_REQUEST_WATCH &&
+		       (int)VMM_CHANGE_RESTAMPED == AGENT_FILE_RESTAMPED,
 	       "they travel as they are");
 
 struct vmm_file {
@@ -108,7 +109,8 @@ static int receive_entry(struct vmm_file *file, struct error *err)
 		result = size < 0 ? -1 : receive_all(file, entry->texts, (size_t)size, err);
 	}
 	if (result == 0 && is_owed)
-		return fail_as(err, VMM_ERROR_GUEST, "the guest's account of a file is cut short");
+		return fail_as(err, VMM_ERROR_GUEST,
+			       "the guest's description of a file is cut short");
 	return result > 0 && entry_parse(entry, err) < 0 ? -1 : result;
 }
 

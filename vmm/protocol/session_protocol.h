@@ -97,7 +97,7 @@ struct session_request {
 /* The supervisor's part of the saved task state. It goes out with SAVE, and comes back at LOAD. */
 struct session_saved_head {
 	uint64_t next_task;
-	struct wire_strain counters;
+	struct wire_limit_counters counters;
 	uint64_t names, forgotten_names, tasks;
 	struct wire_boot_id boot_id;
 };
@@ -110,7 +110,7 @@ struct session_saved_name {
 struct session_saved_task {
 	uint64_t id, terminal, takes_input, output_limit;
 	uint64_t started_at_ms, ended_at_ms, deadline_at_ms;
-	struct wire_strain counters;
+	struct wire_limit_counters counters;
 	uint64_t running, killed, exited, finished;
 	uint64_t has_outcome, kind, status;
 	char title[256], reason[1024];
@@ -168,7 +168,7 @@ struct session_event {
 	union {
 		uint64_t value;
 		char text[16 * KIB];
-		struct wire_strain counters;
+		struct wire_limit_counters counters;
 		struct session_cloning_done {
 			uint32_t number, has_succeeded;
 			struct wire_boot_id boot_id;

@@ -204,8 +204,8 @@ static int accept_frame(struct agent_io *agent, const struct wire_frame *frame, 
 	case WIRE_FROZEN:
 		cloning_io_accept(&guest->cloning, guest->number, frame);
 		return 0;
-	case WIRE_STRAIN:
-		if (header->size != sizeof(struct wire_strain))
+	case WIRE_LIMIT_COUNTERS:
+		if (header->size != sizeof(struct wire_limit_counters))
 			return fail(err, "counts of %u bytes", header->size);
 		return report(agent, SESSION_COUNTERS, frame->payload, header->size);
 	case WIRE_PROGRAM:
@@ -258,9 +258,9 @@ void agent_io_receive(struct agent_io *agent)
 
 static bool send_value(struct agent_io *agent, enum wire_type type, uint64_t value)
 {
-	return link_say(&agent->link,
-			(struct wire_header){ .type = (uint16_t)type,
-					      .value = (uint32_t)MIN(value, UINT32_MAX) });
+	return link_send_header(&agent->link,
+				(struct wire_header){ .type = (uint16_t)type,
+						      .value = (uint32_t)MIN(value, UINT32_MAX) });
 }
 
 static bool send_payload(struct agent_io *agent, enum wire_type type, struct iovec payload)
@@ -294,10 +294,10 @@ static bool send_purges(struct agent_io *agent)
 
 	*sent = MAX(*sent, guest->purge_count - MIN(guest->purge_count, AGENT_MAX_PURGES));
 	for (; *sent < guest->purge_count; ++*sent)
-		if (!link_say(&agent->link,
-			      (struct wire_header){
-				      .type = WIRE_KILL,
-				      .task = guest->purges[*sent % AGENT_MAX_PURGES] }))
+		if (!link_send_header(&agent->link,
+				      (struct wire_header){
+					      .type = WIRE_KILL,
+					      .task = guest->purges[*sent % AGENT_MAX_PURGES] }))
 			return false;
 	return true;
 }

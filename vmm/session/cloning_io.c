@@ -48,5 +48,5 @@ void cloning_io_accept(struct cloning_io *cloning, uint32_t guest, const struct 
 void cloning_io_flush(struct cloning_io *cloning, struct link *link)
 {
 	if (cloning->is_supported && cloning->request.type && !cloning->is_sent)
-		cloning->is_sent = link_say(link, cloning->request);
+		cloning->is_sent = link_send_header(link, cloning->request);
 }

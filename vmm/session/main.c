@@ -27,7 +27,8 @@ int main(void)
 	struct error err;
 
 	jail_begin(&request, 0, NULL, 0);
-	/* This also sets up malloc(), which asks for random bytes as the filter would not let it.
+	/*
+	 * This also sets up malloc(), whose first use calls getrandom(). The filter forbids that.
 	 */
 	mallopt(M_TOP_PAD, 0);
 	if (session_loop_open(&loop, &err) < 0 || jail_enter(&limits, &err) < 0 ||

@@ -131,7 +131,7 @@ static void put_waiting_input(struct writer *writer, const struct task_io *task)
 	static uint8_t bytes[PIPE_BYTES];
 	ssize_t size = task->input < 0
 			       ? 0
-			       : read(task->bundle.streams[WIRE_STDIN].fd, bytes, sizeof(bytes));
+			       : read(task->streams.items[WIRE_STDIN].fd, bytes, sizeof(bytes));
 
 	writer->has_failed |= size > 0 && write(task->input, bytes, (size_t)size) != size;
 	put_bytes(writer, bytes, (size_t)MAX(size, 0));
@@ -143,10 +143,10 @@ static void put_task(struct writer *writer, struct stored_task *stored, const st
 	stored->reason = stored->saved.reason;
 	stored->saved.takes_input = task->spec.background
 					    ? task->spec.takes_input
-					    : !stream_is_over(&task->bundle.streams[WIRE_STDIN]);
+					    : !stream_is_over(&task->streams.items[WIRE_STDIN]);
 	put(writer, task_fields, stored);
 	put_bytes(writer, task->start, task->spec.start_bytes);
-	FOR_EACH (stream, task->bundle.streams)
+	FOR_EACH (stream, task->streams.items)
 		put_buffer(writer,
 			   (struct buffer){ stream->delivered,
 					    .has_ended = stream->limit == stream_reach(stream),
@@ -228,7 +228,7 @@ static int take_streams(struct iovec *rest, struct task_io *task, struct error *
 	struct buffer buffer;
 	const char *bytes;
 
-	FOR_EACH (stream, task->bundle.streams) {
+	FOR_EACH (stream, task->streams.items) {
 		if (!(bytes = take_buffer(rest, &buffer, WIRE_WINDOW, err)))
 			return -1;
 		ring_push(&stream->window, bytes, buffer.bytes);

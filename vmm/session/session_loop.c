@@ -27,7 +27,7 @@ static uint64_t count_input(struct session_loop *loop)
 	uint64_t count = loop->attachments.splices;
 
 	FOR_EACH_IN (task, &loop->tasks)
-		count += stream_reach(&task->bundle.streams[WIRE_STDIN]);
+		count += stream_reach(&task->streams.items[WIRE_STDIN]);
 	return count;
 }
 

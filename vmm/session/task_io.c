@@ -9,7 +9,7 @@
 
 static struct stream *output(struct task_io *task, int index)
 {
-	return &task->bundle.streams[WIRE_STDOUT + index];
+	return &task->streams.items[WIRE_STDOUT + index];
 }
 
 void task_io_flush_transcripts(struct task_io *task, bool is_last)
@@ -51,7 +51,7 @@ int task_io_open(struct task_io *task, uint32_t id, const struct session_task *s
 					: 0;
 	for (int i = 0; i < 3 && !spec->background; i++)
 		streams[i] = fd_take(&stdio[i]);
-	if (bundle_open(&task->bundle, id, true, streams, spec->window_bytes, err) < 0)
+	if (stream_set_open(&task->streams, id, true, streams, spec->window_bytes, err) < 0)
 		return -1;
 	return result;
 }
@@ -59,7 +59,7 @@ int task_io_open(struct task_io *task, uint32_t id, const struct session_task *s
 void task_io_finish(struct task_io *task)
 {
 	task->status.flags |= STATUS_TASK_DRAINED;
-	bundle_close(&task->bundle);
+	stream_set_close(&task->streams);
 	fd_close(&task->input);
 	free(task->start);
 	task->start = NULL;
@@ -79,7 +79,7 @@ void task_io_watch(struct task_io *task, struct pollset *set)
 {
 	if (task_io_is_finished(task))
 		return;
-	bundle_watch(&task->bundle, set);
+	stream_set_watch(&task->streams, set);
 	FOR_EACH (transcript, task->transcripts)
 		pollset_add_deadline(set, transcript->due_ns ?: CLOCK_NEVER);
 }
@@ -90,7 +90,7 @@ static void report(struct task_io *task)
 		return;
 	task->reported_flags = task->status.flags;
 	for (int i = 0; i < 3; i++)
-		task->status.bytes[i] = stream_reach(&task->bundle.streams[i]);
+		task->status.bytes[i] = stream_reach(&task->streams.items[i]);
 	notify(SESSION_TASK_STATUS, task->id, &task->status, sizeof(task->status));
 }
 
@@ -111,7 +111,7 @@ void task_io_control(struct task_io *task, struct session_control control)
 	if (fresh & CONTROL_TASK_START)
 		task->sent.terminal = task->control.terminal;
 	if (fresh & CONTROL_TASK_END_INPUT)
-		stream_finish(&task->bundle.streams[WIRE_STDIN], 0);
+		stream_finish(&task->streams.items[WIRE_STDIN], 0);
 	if (fresh & CONTROL_TASK_GIVE_UP)
 		cut_output(task, SIZE_MAX);
 	if (fresh & CONTROL_TASK_DROP_OUTPUT) {
@@ -123,7 +123,7 @@ void task_io_control(struct task_io *task, struct session_control control)
 
 void task_io_signal(struct task_io *task, uint8_t number)
 {
-	(void)!write(task->bundle.signals, &number, 1);
+	(void)!write(task->streams.signals, &number, 1);
 }
 
 void task_io_end_input(struct task_io *task)
@@ -154,9 +154,9 @@ static int accept_for_stream(struct task_io *task, const struct wire_frame *fram
 	int index = header->stream - WIRE_STDOUT;
 	uint64_t before = is_output ? stream_reach(output(task, index)) : 0;
 
-	if (bundle_accept(&task->bundle, frame, err) < 0)
+	if (stream_set_accept(&task->streams, frame, err) < 0)
 		return -1;
-	limit_output(task, &task->bundle.streams[header->stream]);
+	limit_output(task, &task->streams.items[header->stream]);
 	uint64_t reach = is_output && !task->spec.is_copy ? stream_reach(output(task, index)) : 0;
 	if (reach > before)
 		transcript_add(&task->transcripts[index],
@@ -198,14 +198,14 @@ void task_io_flush(struct task_io *task, struct link *link)
 			       1))
 			return;
 		sent->start = true;
-		bundle_pump(&task->bundle, link);
+		stream_set_pump(&task->streams, link);
 	}
 	header.type = WIRE_RESIZE;
-	if (sent->terminal != header.value && link_say(link, header))
+	if (sent->terminal != header.value && link_send_header(link, header))
 		sent->terminal = header.value;
 	header.type = WIRE_KILL;
 	if (task->control.flags & CONTROL_TASK_KILL && !sent->kill)
-		sent->kill = link_say(link, header);
+		sent->kill = link_send_header(link, header);
 }
 
 bool task_io_pump(struct task_io *task, struct link *link)
@@ -217,7 +217,8 @@ bool task_io_pump(struct task_io *task, struct link *link)
 		return false;
 	for (int i = 0; i < 2 && task->spec.background; i++)
 		backlog_fill(&task->backlogs[i], output(task, i));
-	bundle_pump(&task->bundle, task->sent.start && task_io_is_in_guest(task) ? link : &down);
+	stream_set_pump(&task->streams,
+			task->sent.start && task_io_is_in_guest(task) ? link : &down);
 	bool has_exited = task->status.flags & STATUS_TASK_EXITED;
 	if (has_exited && !is_given_up && stream_is_complete(output(task, 0)) &&
 	    stream_is_complete(output(task, 1)))
@@ -233,6 +234,6 @@ bool task_io_pump(struct task_io *task, struct link *link)
 
 void task_io_resume(struct task_io *task)
 {
-	bundle_resume(&task->bundle);
+	stream_set_resume(&task->streams);
 	task->sent = (struct task_io_sent){ 0 };
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backlog.h"
-#include "bundle.h"
+#include "stream_set.h"
 #include "transcript.h"
 
 struct task_io {
@@ -10,7 +10,7 @@ struct task_io {
 	struct session_task spec;
 	void *start; /* The payload of its START frame, of spec.start_bytes. */
 
-	struct bundle bundle;
+	struct stream_set streams;
 	struct backlog backlogs[2]; /* of a background command's two outputs */
 	struct transcript transcripts[2];
 	int input; /* The pipe into which attachments feed a background command, or -1. */

@@ -66,7 +66,7 @@ void time_sync_send(struct time_sync *sync, struct link *link)
 	    clock_now_ns() >= sync->next_ns)
 		sync->next_ns = 0;
 	if (sync->state == TIME_SYNC_IDLE && !sync->next_ns &&
-	    link_say(link, (struct wire_header){ .type = WIRE_CHECK_TIME })) {
+	    link_send_header(link, (struct wire_header){ .type = WIRE_CHECK_TIME })) {
 		sync->state = TIME_SYNC_AWAITS_QUERY;
 		sync->next_ns = clock_after_ms(WIRE_TIME_PERIOD_MS);
 	}

@@ -127,7 +127,7 @@ int booting_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoin
 				   .directory = sandbox->writer.directory.fd,
 				   .is_persistent = !sandbox->is_run,
 				   .has_agent = has_agent,
-				   .brief = net_config ? &net_config->for_agent : NULL,
+				   .network_config = net_config ? &net_config->for_agent : NULL,
 				   .saved = saved };
 
 	sandbox->writer.vsock_file[0] = '\0';

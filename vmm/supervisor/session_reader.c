@@ -152,8 +152,7 @@ static int accept_for_task(struct tasks *tasks, struct session_event *event, str
 			NULL);
 		return 0;
 	}
-	/* A limit is logged as the host's word, so the task must at least have one, and have run.
-	 */
+	/* A limit is logged as the host's word, so the task must have one, and must have run. */
 	if (status->status > UINT8_MAX ||
 	    (status->flags & STATUS_TASK_OVER_LIMIT && task->output_limit == VMM_UNLIMITED) ||
 	    (!task->sent &&

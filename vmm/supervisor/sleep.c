@@ -22,8 +22,9 @@ static int load(struct sandbox *sandbox, struct checkpoint *saved, struct error 
 		return 0;
 	if (load_checkpoint(sandbox, saved, true, err) < 0)
 		return -1;
-	int result =
-		sandbox->sleeper.has_tasks ? 1 : tasks_load(&sandbox->tasks, saved->ledger, err);
+	int result = sandbox->sleeper.has_tasks
+			     ? 1
+			     : tasks_load(&sandbox->tasks, saved->saved_tasks, err);
 	sandbox->sleeper.has_tasks = result > 0;
 	return result;
 }

@@ -1,2 +1,2 @@
-vmm_library(wire bundle.c hosts.c link.c stream.c)
+vmm_library(wire stream_set.c hosts.c link.c stream.c)
 target_link_libraries(wire PUBLIC base)

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "furnishings.h"
+#include "root_setup.h"
 #include "text_stream.h"
 
 #define BLANKS " \t\r"
@@ -56,14 +56,14 @@ static bool is_name(const char *name)
 
 char *hosts_complete(const char *old, const char *hostname, const char *init_hostname)
 {
-	const char *const names[] = { "localhost", FURNISHED_HOSTNAME, hostname, init_hostname };
+	const char *const names[] = { "localhost", ROOT_SETUP_HOSTNAME, hostname, init_hostname };
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	AUTO_FCLOSE FILE *out = text_stream_open(&text, &size);
 
 	if (!out)
 		return NULL;
-	for (const char *line = *old ? old : FURNISHED_HOSTS_TEXT; *line; line = next_line(line)) {
+	for (const char *line = *old ? old : ROOT_SETUP_HOSTS_TEXT; *line; line = next_line(line)) {
 		bool is_kept = !is_our_line(line);
 
 		FOR_EACH (name, names)

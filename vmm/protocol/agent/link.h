@@ -45,7 +45,7 @@ bool link_send(struct link *link, struct wire_header header, const struct iovec 
 	       unsigned count);
 
 /* Sends a frame that has no payload. */
-static inline bool link_say(struct link *link, struct wire_header header)
+static inline bool link_send_header(struct link *link, struct wire_header header)
 {
 	return link_send(link, header, NULL, 0);
 }

@@ -42,8 +42,8 @@ void stream_abandon(struct stream *stream)
 	stream->fd = -1;
 }
 
-static bool tell(const struct stream *stream, struct link *link, enum wire_type type,
-		 uint64_t offset, const struct iovec *pieces, unsigned count)
+static bool send_frame(const struct stream *stream, struct link *link, enum wire_type type,
+		       uint64_t offset, const struct iovec *pieces, unsigned count)
 {
 	struct wire_header header = stream->address;
 
@@ -104,18 +104,18 @@ static void pump_sender(struct stream *stream, struct link *link)
 	struct iovec span[2];
 
 	read_source(stream);
-	while (stream->told < stream_reach(stream)) {
-		size_t size = MIN(stream_reach(stream) - stream->told,
+	while (stream->sent < stream_reach(stream)) {
+		size_t size = MIN(stream_reach(stream) - stream->sent,
 				  stream->allowance / FRAMES_PER_WINDOW);
 		unsigned count =
-			ring_span(&stream->window, stream->told - stream->delivered, size, span);
+			ring_span(&stream->window, stream->sent - stream->delivered, size, span);
 
-		if (!tell(stream, link, WIRE_DATA, stream->told, span, count))
+		if (!send_frame(stream, link, WIRE_DATA, stream->sent, span, count))
 			return;
-		stream->told += size;
+		stream->sent += size;
 	}
-	if (stream->fd < 0 && !stream->told_last)
-		stream->told_last = tell(stream, link, WIRE_END, stream->told, NULL, 0);
+	if (stream->fd < 0 && !stream->sent_last)
+		stream->sent_last = send_frame(stream, link, WIRE_END, stream->sent, NULL, 0);
 }
 
 static void write_sink(struct stream *stream)
@@ -138,11 +138,11 @@ static void pump_receiver(struct stream *stream, struct link *link)
 		write_sink(stream);
 	if (stream->delivered == stream->limit)
 		stream_abandon(stream);
-	else if (stream_is_over(stream) && !stream->told_last)
-		stream->told_last = tell(stream, link, WIRE_CLOSE, 0, NULL, 0);
-	if (stream->delivered - stream->told >= WIRE_WINDOW / FRAMES_PER_WINDOW &&
-	    tell(stream, link, WIRE_ACK, stream->delivered, NULL, 0))
-		stream->told = stream->delivered;
+	else if (stream_is_over(stream) && !stream->sent_last)
+		stream->sent_last = send_frame(stream, link, WIRE_CLOSE, 0, NULL, 0);
+	if (stream->delivered - stream->sent >= WIRE_WINDOW / FRAMES_PER_WINDOW &&
+	    send_frame(stream, link, WIRE_ACK, stream->delivered, NULL, 0))
+		stream->sent = stream->delivered;
 }
 
 void stream_pump(struct stream *stream, struct link *link)
@@ -179,7 +179,7 @@ int stream_accept(struct stream *stream, const struct wire_frame *frame, struct 
 	} else if (stream->is_sender && type == WIRE_ACK && offset >= stream->delivered &&
 		   offset <= stream_reach(stream)) {
 		stream_consume(stream, offset - stream->delivered);
-		stream->told = MAX(stream->told, offset);
+		stream->sent = MAX(stream->sent, offset);
 		stream->allowance =
 			MAX(stream->allowance, MIN(frame->header.value, stream->window.capacity));
 	} else if (stream->is_sender && type == WIRE_CLOSE) {
@@ -194,8 +194,8 @@ int stream_accept(struct stream *stream, const struct wire_frame *frame, struct 
 void stream_resume(struct stream *stream)
 {
 	/* A receiver's last acknowledgement may be lost, with the sender waiting for it. */
-	stream->told = stream->is_sender ? stream->delivered : 0;
-	stream->told_last = false;
+	stream->sent = stream->is_sender ? stream->delivered : 0;
+	stream->sent_last = false;
 }
 
 void stream_finish(struct stream *stream, size_t size)

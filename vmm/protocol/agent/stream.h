@@ -21,9 +21,9 @@ struct stream {
 	/* How much of a sender's window the receiver is known to have room for. */
 	size_t allowance;
 	uint64_t delivered; /* The offset of the window's first byte. */
-	uint64_t told;	    /* How much this end has sent, or has acknowledged. */
+	uint64_t sent;	    /* How much this end has sent, or has acknowledged. */
 	uint64_t limit;	    /* The stream is no longer than this. */
-	bool told_last;	    /* END or CLOSE has gone out on this connection. */
+	bool sent_last;	    /* END or CLOSE has gone out on this connection. */
 	bool refused;	    /* A sender has got CLOSE. */
 	bool cut;	    /* A receiver takes no more. */
 };

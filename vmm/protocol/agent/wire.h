@@ -33,7 +33,7 @@
  */
 #define WIRE_SETUP_FILE "vmm-setup"
 #define WIRE_SETUP_MAX_BYTES (64 * KIB)
-#define WIRE_SETUP_LASTING "vmm.lasting"
+#define WIRE_SETUP_PERSISTENT "vmm.lasting"
 #define WIRE_SETUP_READ_ONLY "vmm.read_only"
 #define WIRE_SETUP_GROW "vmm.grow" /* "must" or "try" */
 #define WIRE_SETUP_PIDS "vmm.pids"
@@ -64,7 +64,7 @@
  * A guest with a gateway gets a network configuration, in this file or by NETWORK. It has fields as
  * START does.
  */
-#define WIRE_BRIEF_FILE "vmm-network"
+#define WIRE_NETWORK_FILE "vmm-network"
 
 /* Where distributions keep the authorities that they trust. */
 #define WIRE_USUAL_BUNDLES                                                        \
@@ -102,10 +102,10 @@ enum wire_type {
 	WIRE_PING,
 	/* More from the agent. */
 	WIRE_PONG,
-	WIRE_RUNNING,  /* the task's program has been loaded */
-	WIRE_STRAIN,   /* payload: a wire_strain */
-	WIRE_BOOTED,   /* the root's own init has; payload: what went wrong, if anything */
-	WIRE_UNROUTED, /* a task has ended, and something has tried the absent network */
+	WIRE_RUNNING,	     /* the task's program has been loaded */
+	WIRE_LIMIT_COUNTERS, /* payload: a wire_limit_counters */
+	WIRE_BOOTED,	     /* the root's own init has; payload: what went wrong, if anything */
+	WIRE_UNROUTED,	     /* a task has ended, and something has tried the absent network */
 	/* From the supervisor. */
 	WIRE_NETWORK,  /* payload: a network configuration */
 	WIRE_RESTORED, /* payload: a wire_restored */
@@ -159,9 +159,9 @@ enum wire_field {
 	WIRE_PARENTS = 'p',	/* empty; make the directories above the destination */
 	WIRE_PLAIN = 'y',	/* empty; send neither holes nor hard links */
 	WIRE_EXCLUDE = 'i', /* a normalized pattern; the host does not count on it being heeded */
-	/* With these, it is an errand (errand.h). */
-	WIRE_ERRAND = 'x', /* an enum errand_kind, in decimal */
-	WIRE_NUMBER = 'n', /* likewise an offset, a depth or a port */
+	/* With these, it is an agent request (agent_request.h). */
+	WIRE_REQUEST = 'x', /* an enum agent_request_kind, in decimal */
+	WIRE_NUMBER = 'n',  /* likewise an offset, a depth or a port */
 	WIRE_PATH = 'f',
 	WIRE_NEW_PATH = 'g',
 	/* In a network configuration, beside the variables that hold placeholders. Both are PEM. */
@@ -172,7 +172,7 @@ enum wire_field {
 };
 
 /* How often the tasks have met their limits, since the guest booted. */
-struct wire_strain {
+struct wire_limit_counters {
 	uint64_t oom_kills, refused_forks;
 };
 

@@ -68,8 +68,8 @@ static void find_shared(struct sides *sides)
 		order->shared_layers++;
 }
 
-static int list_furnishings(struct comparer_terms *terms, const struct record *record,
-			    struct error *err)
+static int list_root_setup(struct comparer_terms *terms, const struct record *record,
+			   struct error *err)
 {
 	char directory[PATH_MAX];
 
@@ -134,5 +134,5 @@ int sides_open(struct sides *sides, const struct diff_request *request, struct e
 		return -1;
 	find_shared(sides);
 	return list_mounts(&sides->terms, after, err)
-		       ?: list_furnishings(&sides->terms, &after->record, err);
+		       ?: list_root_setup(&sides->terms, &after->record, err);
 }

@@ -50,7 +50,7 @@ int decoded_take(struct checkpoint *checkpoint, const struct decoder_message *me
 		return -1;
 	if (message->kind == DECODER_STATE && !checkpoint->disk_only &&
 	    (read_part(shared, 0, sizes[0], CHUNKS_DATA_BYTES, &checkpoint->machine, err) < 0 ||
-	     read_part(shared, sizes[0], sizes[1], CHUNKS_MAX_TASKS_BYTES, &checkpoint->ledger,
+	     read_part(shared, sizes[0], sizes[1], CHUNKS_MAX_TASKS_BYTES, &checkpoint->saved_tasks,
 		       err) < 0))
 		return -1;
 	return (int)message->kind;

@@ -139,8 +139,8 @@ int saver_copy_scrubbed(struct saver *saver, struct error *err)
 int saver_pause(struct saver *saver, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver->checkpoint;
-	AUTO_CLOSE int ledger = -1;
-	int answer = ask(STEP_PAUSE, &ledger, err);
+	AUTO_CLOSE int saved_tasks = -1;
+	int answer = ask(STEP_PAUSE, &saved_tasks, err);
 
 	if (answer < 0)
 		return -1;
@@ -151,8 +151,9 @@ int saver_pause(struct saver *saver, struct error *err)
 	if (size < 0)
 		return -1;
 	checkpoint->machine = (struct iovec){ piece_bytes, (size_t)size };
-	checkpoint->ledger.iov_base = fd_read_all(ledger, GIB, &checkpoint->ledger.iov_len);
-	return checkpoint->ledger.iov_base
+	checkpoint->saved_tasks.iov_base =
+		fd_read_all(saved_tasks, GIB, &checkpoint->saved_tasks.iov_len);
+	return checkpoint->saved_tasks.iov_base
 		       ? 0
 		       : fail_errno(err, "cannot read the state of its commands");
 }

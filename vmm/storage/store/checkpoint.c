@@ -51,14 +51,14 @@ int checkpoint_write_manifest(const struct checkpoint *checkpoint, struct chunks
 int checkpoint_write_state(const struct checkpoint *checkpoint, struct chunks *chunks,
 			   struct error *err)
 {
-	const struct iovec *machine = &checkpoint->machine, *ledger = &checkpoint->ledger;
+	const struct iovec *machine = &checkpoint->machine, *saved_tasks = &checkpoint->saved_tasks;
 
 	if (checkpoint->disk_only)
 		return 0;
 	return chunks_write(chunks, CHUNK_MACHINE, 0, machine->iov_base, machine->iov_len, err) < 0
 		       ? -1
-		       : chunks_write(chunks, CHUNK_LEDGER, 0, ledger->iov_base, ledger->iov_len,
-				      err);
+		       : chunks_write(chunks, CHUNK_TASKS, 0, saved_tasks->iov_base,
+				      saved_tasks->iov_len, err);
 }
 
 static int take(struct chunks *chunks, enum chunk_kind kind, struct iovec *bytes, struct error *err)
@@ -105,7 +105,7 @@ int checkpoint_read_state(struct checkpoint *checkpoint, struct chunks *chunks, 
 		return 0;
 	return take(chunks, CHUNK_MACHINE, &checkpoint->machine, err) < 0
 		       ? -1
-		       : take(chunks, CHUNK_LEDGER, &checkpoint->ledger, err);
+		       : take(chunks, CHUNK_TASKS, &checkpoint->saved_tasks, err);
 }
 
 static int write_draft(int directory, const struct checkpoint *checkpoint, bool is_durable,
@@ -128,7 +128,7 @@ static int write_draft(int directory, const struct checkpoint *checkpoint, bool 
 int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_durable,
 		    struct error *err)
 {
-	size_t state_bytes = checkpoint->machine.iov_len + checkpoint->ledger.iov_len;
+	size_t state_bytes = checkpoint->machine.iov_len + checkpoint->saved_tasks.iov_len;
 
 	/* One with no state is small, and a diff or a run's evidence depends on it. */
 	if (state_bytes && room_check(directory, state_bytes, err) < 0)
@@ -165,7 +165,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
 	record_free(&checkpoint->record);
 	fields_free(fields, checkpoint);
 	free(checkpoint->machine.iov_base);
-	free(checkpoint->ledger.iov_base);
+	free(checkpoint->saved_tasks.iov_base);
 	free(checkpoint->text);
 	*checkpoint = (struct checkpoint){ 0 };
 }

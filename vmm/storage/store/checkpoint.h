@@ -23,8 +23,8 @@ struct checkpoint {
 	const char *const *volumes, *const *disks;
 	struct record record;
 
-	struct iovec machine; /* only a monitor reads it */
-	struct iovec ledger;  /* only a supervisor reads it */
+	struct iovec machine;	  /* only a monitor reads it */
+	struct iovec saved_tasks; /* only a supervisor reads it */
 	char *text;
 };
 

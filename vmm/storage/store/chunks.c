@@ -111,7 +111,7 @@ int chunks_read(struct chunks *chunks, struct error *err)
 	chunks->has_begun = true;
 	if (chunk.kind > CHUNK_ERROR ||
 	    chunk.size > (chunk.kind == CHUNK_MANIFEST ? CHUNKS_MAX_MANIFEST_BYTES
-			  : chunk.kind == CHUNK_LEDGER ? CHUNKS_MAX_TASKS_BYTES
+			  : chunk.kind == CHUNK_TASKS  ? CHUNKS_MAX_TASKS_BYTES
 						       : CHUNKS_DATA_BYTES))
 		return fail(err, "is damaged: it has a chunk of kind %u and %u bytes", chunk.kind,
 			    chunk.size);

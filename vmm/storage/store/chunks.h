@@ -16,7 +16,7 @@
 enum chunk_kind {
 	CHUNK_MANIFEST,
 	CHUNK_MACHINE,
-	CHUNK_LEDGER,
+	CHUNK_TASKS,
 	CHUNK_MEMORY,
 	CHUNK_MEMORY_ZEROS, /* this kind has a size, but no bytes */
 	CHUNK_DISK,

@@ -39,8 +39,7 @@ struct client {
 
 struct clients {
 	bool has_caller;
-	bool has_lost_tether; /* A client in WAIT_TETHER has left, and that has not been acted on.
-			       */
+	bool has_lost_tether; /* A client in WAIT_TETHER has left, and nothing is done yet. */
 	uint64_t accept_after_ns;
 	size_t count;
 	struct client *items[CLIENTS_MAX];

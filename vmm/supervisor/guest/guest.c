@@ -23,19 +23,20 @@
 #define KILLED_QUIET_MS 10000
 #define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
-static void tell(const struct guest *guest, enum reply_kind kind, uint64_t value, const char *text)
+static void notify(const struct guest *guest, enum reply_kind kind, uint64_t value,
+		   const char *text)
 {
-	guest->listener.hear(guest->listener.context, kind, value, text);
+	guest->listener.notify(guest->listener.context, kind, value, text);
 }
 
 static void warn(const struct guest *guest, const struct error *warning)
 {
-	tell(guest, REPLY_WARNING, 0, warning->text);
+	notify(guest, REPLY_WARNING, 0, warning->text);
 }
 
 static void note_time(const struct guest *guest, const char *step)
 {
-	tell(guest, REPLY_TIMING, clock_now_ns(), step);
+	notify(guest, REPLY_TIMING, clock_now_ns(), step);
 }
 
 struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
@@ -66,10 +67,10 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	}
 	if (plan_is_warm(plan) && config->tap)
 		guest->tap = fcntl(guest->config.fds[MONITOR_FD_FRAMES], F_DUPFD_CLOEXEC, 0);
-	if (plan_is_warm(plan) && plan->brief)
-		guest->network_configuration = *plan->brief;
+	if (plan_is_warm(plan) && plan->network_config)
+		guest->network_config = *plan->network_config;
 	if (!guest->config.is_restored)
-		tasks->counters = (struct wire_strain){ 0 };
+		tasks->counters = (struct wire_limit_counters){ 0 };
 	error_set(&warning, 0, "the guest can use up all %luM of this host's memory and swap",
 		  host_memory_bytes() / MIB);
 	if (config->memory_bytes > host_memory_bytes())
@@ -98,8 +99,8 @@ static int launch(struct guest *guest, const char *cgroup, int stdio[2], struct 
 		given[1 + i] = fd_take(&stdio[i]);
 	if (agent_begin(&guest->agent, guest->has_agent, given, err) < 0)
 		return -1;
-	if (guest->network_configuration.iov_base)
-		agent_set_network(&guest->agent, guest->network_configuration);
+	if (guest->network_config.iov_base)
+		agent_set_network(&guest->agent, guest->network_config);
 	return 0;
 }
 
@@ -210,7 +211,7 @@ static void note_failure(struct guest *guest, enum vmm_error_code code, const ch
 	outcome_settle(&guest->failure, failure);
 }
 
-static void blame(struct guest *guest, const char *why, bool show_console)
+static void fail_at_once(struct guest *guest, const char *why, bool show_console)
 {
 	note_failure(guest, VMM_ERROR_GUEST, why, show_console);
 	guest_switch_off(guest);
@@ -269,9 +270,9 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	struct error warning;
 
 	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
-		tell(guest, REPLY_TIMING, ready->ready.milestones_ns[i],
-		     i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
-								      : milestones[i]);
+		notify(guest, REPLY_TIMING, ready->ready.milestones_ns[i],
+		       i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
+									: milestones[i]);
 	note_time(guest, "jail sealed");
 	guest->ready = *ready;
 	log_jail(guest);
@@ -280,7 +281,7 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	error_set(&warning, 0, "using slower I/O, without io_uring (%s)", ready->text);
 	if (ready->text[0])
 		warn(guest, &warning);
-	tell(guest, REPLY_STARTED, 0, "");
+	notify(guest, REPLY_STARTED, 0, "");
 	if (guest->record->config.volumes && disks_are_kept(&guest->config))
 		monitor_order(&guest->monitor,
 			      (struct monitor_order){ .kind = MONITOR_KEEP_RESERVE },
@@ -339,7 +340,7 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 	}
 }
 
-static void hear_monitor(struct guest *guest)
+static void receive_from_monitor(struct guest *guest)
 {
 	struct monitor_event event;
 	struct error err;
@@ -353,7 +354,7 @@ static void hear_monitor(struct guest *guest)
 		return;
 	if (found == JAIL_VIOLATION || found == JAIL_MISBEHAVED) {
 		events_record_violation(guest->events, "monitor", err.text);
-		blame(guest, err.text, false);
+		fail_at_once(guest, err.text, false);
 	}
 	guest->drain_deadline_ns = CLOCK_NEVER;
 	if (found == JAIL_FAILED)
@@ -388,7 +389,7 @@ static void explain_stop(struct guest *guest)
 		error_set(&why, 0, "the guest's kernel panicked: %s", console->panic.text);
 	else
 		error_set(&why, 0, "the guest's kernel panicked");
-	blame(guest, why.text, !is_explained);
+	fail_at_once(guest, why.text, !is_explained);
 }
 
 struct traffic guest_read_traffic(const struct guest *guest)
@@ -466,16 +467,17 @@ void guest_pump(struct guest *guest)
 		fail_after_flush(guest, VMM_ERROR_GUEST, err.text, false);
 	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
 		end_boot(guest);
-	hear_monitor(guest);
+	receive_from_monitor(guest);
 	vsock_pump(&guest->vsock);
 
 	if (guest->stopped && !guest->monitor.jail.is_running)
 		await_last_output(guest);
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)
-		blame(guest,
-		      "the guest was restored, and did not answer in time; see `--boot-timeout`",
-		      true);
+		fail_at_once(
+			guest,
+			"the guest was restored, and did not answer in time; see `--boot-timeout`",
+			true);
 	if (now_ns >= guest->boot_deadline_ns)
 		fail_after_flush(guest, VMM_ERROR_GUEST,
 				 guest->agent.reached
@@ -486,7 +488,8 @@ void guest_pump(struct guest *guest)
 				 true);
 	if (now_ns >= guest->stop_deadline_ns ||
 	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))
-		blame(guest, "the guest did not shut down in time, and was switched off", false);
+		fail_at_once(guest, "the guest did not shut down in time, and was switched off",
+			     false);
 }
 
 void guest_switch_off(struct guest *guest)

@@ -16,7 +16,7 @@ enum guest_end {
 
 /* Is notified of warnings and timings, and with REPLY_STARTED of the guest's first instruction. */
 struct guest_listener {
-	void (*hear)(void *context, enum reply_kind kind, uint64_t value, const char *text);
+	void (*notify)(void *context, enum reply_kind kind, uint64_t value, const char *text);
 	void *context;
 };
 
@@ -31,15 +31,14 @@ struct guest {
 	struct vsock vsock;
 	struct agent agent;
 
-	struct iovec network_configuration; /* For a restored agent. The plan's owner keeps it. */
+	struct iovec network_config; /* For a restored agent. The plan's owner keeps it. */
 	bool has_lost_session;
 
 	bool is_buildable;
 	struct error build_failure; /* Why it is not buildable. */
 	uint64_t started_ns;
 	uint64_t boot_deadline_ns, stop_deadline_ns, drain_deadline_ns;
-	uint64_t session_deadline_ns; /* For the session to report the last that the guest has said.
-				       */
+	uint64_t session_deadline_ns; /* For the session to report the guest's last output. */
 	/* These watch a shutdown's progress. */
 	uint64_t quiet_ms, quiet_deadline_ns, written_bytes;
 	uint64_t faults, refusals;

@@ -132,7 +132,7 @@ static int pack(const struct vmm_config *config, int setup, const struct iovec *
 			return fail_errno(err, "cannot pack the agent");
 	if ((text && add_file(ours, WIRE_USER_DATA_FILE, 0600, text, strlen(text)) < 0) ||
 	    (network &&
-	     add_file(ours, WIRE_BRIEF_FILE, 0600, network->iov_base, network->iov_len) < 0))
+	     add_file(ours, WIRE_NETWORK_FILE, 0600, network->iov_base, network->iov_len) < 0))
 		return fail_errno(err, "cannot pack the agent's files");
 	if (is_profile(config, KERNEL_FULL) && add_modules(ours, err) < 0)
 		return -1;
@@ -258,7 +258,7 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 	if (record->machine_id && (plan->saved || config->read_only))
 		fprintf(setup, WIRE_SETUP_MACHINE_ID "=%s%c", record->machine_id, '\0');
 	if (plan->is_persistent)
-		fprintf(setup, WIRE_SETUP_LASTING "=1%c", '\0');
+		fprintf(setup, WIRE_SETUP_PERSISTENT "=1%c", '\0');
 	if (config->pids)
 		fprintf(setup, WIRE_SETUP_PIDS "=%lu%c", config->pids, '\0');
 	if (config->image)
@@ -282,7 +282,7 @@ static int plan_boot(const struct plan *plan, struct monitor_config *monitor, st
 	if (open_kernel(config, monitor, err) < 0)
 		return -1;
 	AUTO_CLOSE int setup = plan_storage(plan, monitor, err);
-	if (setup < 0 || open_archives(config, setup, plan->brief, monitor, err) < 0 ||
+	if (setup < 0 || open_archives(config, setup, plan->network_config, monitor, err) < 0 ||
 	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
 		return -1;
 	return write_command_line(plan, &monitor->boot, err);

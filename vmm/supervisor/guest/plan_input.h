@@ -8,8 +8,8 @@ struct plan {
 	int directory;	    /* This is the sandbox's directory. */
 	bool is_persistent; /* If so, its root's layer is kept in that directory. */
 	bool has_agent;
-	const struct iovec *brief;	/* This is NULL for a guest that has no gateway. */
-	const struct checkpoint *saved; /* The guest starts from this, unless it is NULL. */
+	const struct iovec *network_config; /* This is NULL for a guest that has no gateway. */
+	const struct checkpoint *saved;	    /* The guest starts from this, unless it is NULL. */
 };
 
 /* Returns whether the guest is restored with its memory, and so does not boot. */

@@ -105,7 +105,7 @@ static int boot(struct job *job, struct error *err)
 	bool has_memory = saved && !saved->disk_only, has_command = job->spec.command.arguments;
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 
-	int result = has_memory ? tasks_load(&sandbox->tasks, saved->ledger, err) : 1;
+	int result = has_memory ? tasks_load(&sandbox->tasks, saved->saved_tasks, err) : 1;
 	if (result <= 0)
 		return result;
 	job->phase = JOB_WORKING;
@@ -149,7 +149,7 @@ static int load_migrated_guest(struct job *job, struct error *err)
 		return 0;
 	if (checkpoint_load(job->origin.directory, &saved, true, err) < 0)
 		return fail_within(err, "the checkpoint ");
-	int result = tasks_load(&sandbox->tasks, saved.ledger, err);
+	int result = tasks_load(&sandbox->tasks, saved.saved_tasks, err);
 	if (result <= 0)
 		return result;
 	job->phase = JOB_AWAITING_HANDOVER;

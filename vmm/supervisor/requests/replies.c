@@ -46,7 +46,7 @@ static void explain_network(const struct sandbox *sandbox, int socket, uint64_t 
 static void warn_of_limits(const struct sandbox *sandbox, const struct client *client,
 			   const struct task *task)
 {
-	const struct wire_strain *counters = &task->counters;
+	const struct wire_limit_counters *counters = &task->counters;
 	int socket = client->socket;
 
 	advice_warn_of_secrets(&sandbox->network.advice, task->started_at_ms, socket);

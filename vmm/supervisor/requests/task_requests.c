@@ -114,7 +114,7 @@ int handle_arrange(struct call call, void *body, struct error *err)
 	struct arrange_request *request = body;
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 
-	if (task_spec_of_arrangement(&spec, request, err) < 0)
+	if (task_spec_of_container_setup(&spec, request, err) < 0)
 		return -1;
 	return start_task(call, &spec, request->fds.stdio, "", err);
 }

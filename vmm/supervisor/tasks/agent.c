@@ -112,9 +112,10 @@ static bool has_grown(uint64_t logged, uint64_t now)
 	return now > logged && now - logged > logged / 8;
 }
 
-void agent_note_counters(struct agent *agent, struct wire_strain counters)
+void agent_note_counters(struct agent *agent, struct wire_limit_counters counters)
 {
-	struct wire_strain *latest = &agent->tasks->counters, *logged = &agent->logged_counters;
+	struct wire_limit_counters *latest = &agent->tasks->counters,
+				   *logged = &agent->logged_counters;
 
 	/* They fall only if root in the guest has tampered with its cgroups. */
 	if (counters.oom_kills < latest->oom_kills ||

@@ -28,7 +28,7 @@ struct agent {
 	bool has_failed;   /* It is given no task, and what it says of one no longer counts. */
 
 	uint64_t sent_pids;
-	struct wire_strain logged_counters;
+	struct wire_limit_counters logged_counters;
 	struct cloning cloning;
 
 	struct agent_console {
@@ -75,7 +75,7 @@ int agent_answer(struct agent *agent, uint32_t guest_port);
 /* These take in what the session has reported. */
 void agent_note_greeting(struct agent *agent, uint64_t abilities);
 void agent_note_disconnection(struct agent *agent);
-void agent_note_counters(struct agent *agent, struct wire_strain counters);
+void agent_note_counters(struct agent *agent, struct wire_limit_counters counters);
 
 void agent_watch(struct agent *agent, struct pollset *set);
 

@@ -183,7 +183,7 @@ void task_update(struct task *task, const struct session_status *status)
 	}
 }
 
-void task_send(struct task *task, struct wire_strain counters)
+void task_send(struct task *task, struct wire_limit_counters counters)
 {
 	if (task->held || task->sent || task->exited)
 		return;

@@ -28,7 +28,7 @@ struct task {
 	uint64_t drain_deadline_ns; /* By then, the session must have closed its streams. */
 	uint64_t started_at_ms, ended_at_ms;
 	/* The guest's counters when it was sent. Once it has finished, by how much they grew. */
-	struct wire_strain counters;
+	struct wire_limit_counters counters;
 
 	struct session_control control, sent_control;
 	uint32_t reported;	  /* Every session_status_flag that the session has reported. */
@@ -59,7 +59,7 @@ void task_update(struct task *task, const struct session_status *status);
 void task_watch(const struct task *task, struct pollset *set);
 
 /* Lets the agent have it, unless it is held or has ended. COUNTERS are the guest's. */
-void task_send(struct task *task, struct wire_strain counters);
+void task_send(struct task *task, struct wire_limit_counters counters);
 
 /* Tells the session what has been decided about it. */
 void task_flush(struct task *task);

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "errand.h"
+#include "agent_request.h"
 #include "text.h"
 #include "text_stream.h"
 #include "wire.h"
@@ -91,9 +91,9 @@ static void put_surroundings(FILE *out, const struct vmm_command *command)
 	put(out, WIRE_USER, command->user);
 }
 
-static void put_errand(FILE *out, uint64_t kind, uint64_t number)
+static void put_request(FILE *out, uint64_t kind, uint64_t number)
 {
-	fprintf(out, "%c%lu%c%c%lu%c", WIRE_ERRAND, kind, '\0', WIRE_NUMBER, number, '\0');
+	fprintf(out, "%c%lu%c%c%lu%c", WIRE_REQUEST, kind, '\0', WIRE_NUMBER, number, '\0');
 }
 
 static bool is_relative(const char *path)
@@ -201,7 +201,7 @@ int task_spec_of_file(struct task_spec *spec, const struct vmm_file_options *fil
 				  file->destination ? json_text(file->destination) : NULL, "user",
 				  json_text(user));
 
-	put_errand(out, file->action, file->action == VMM_FILE_READ ? file->offset : file->depth);
+	put_request(out, file->action, file->action == VMM_FILE_READ ? file->offset : file->depth);
 	put(out, WIRE_PATH, file->path);
 	put(out, WIRE_NEW_PATH, file->destination);
 	put(out, WIRE_USER, user);
@@ -222,13 +222,13 @@ int task_spec_of_dial(struct task_spec *spec, uint64_t port, const struct vmm_co
 	spec->is_endless = true;
 	text_append(spec->title, sizeof(spec->title), "(dial) %lu", port);
 	spec->details = json_pack("{so}", "port", json_count(port));
-	put_errand(out, ERRAND_DIAL, port);
+	put_request(out, AGENT_REQUEST_DIAL, port);
 	put(out, WIRE_USER, defaults->user);
 	return check_fields(spec, out, err);
 }
 
-int task_spec_of_arrangement(struct task_spec *spec, const struct arrange_request *request,
-			     struct error *err)
+int task_spec_of_container_setup(struct task_spec *spec, const struct arrange_request *request,
+				 struct error *err)
 {
 	AUTO_FCLOSE FILE *out = begin(spec, EVENT_ARRANGE, request->timeout_ms, err);
 
@@ -236,6 +236,6 @@ int task_spec_of_arrangement(struct task_spec *spec, const struct arrange_reques
 		return -1;
 	text_append(spec->title, sizeof(spec->title), "(arrange)");
 	spec->details = json_pack("{so}", "mounts", json_texts(request->mounts));
-	put_errand(out, ERRAND_ARRANGE, 0);
+	put_request(out, AGENT_REQUEST_SET_UP_CONTAINER, 0);
 	return check_fields(spec, out, err);
 }

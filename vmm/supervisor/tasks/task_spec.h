@@ -37,8 +37,8 @@ int task_spec_of_file(struct task_spec *spec, const struct vmm_file_options *fil
 		      const struct vmm_command *defaults, struct error *err);
 int task_spec_of_dial(struct task_spec *spec, uint64_t port, const struct vmm_command *defaults,
 		      struct error *err);
-int task_spec_of_arrangement(struct task_spec *spec, const struct arrange_request *request,
-			     struct error *err);
+int task_spec_of_container_setup(struct task_spec *spec, const struct arrange_request *request,
+				 struct error *err);
 
 void task_spec_free(struct task_spec *spec);
 

@@ -223,12 +223,14 @@ static uint64_t increase(uint64_t before, uint64_t now)
 
 static void note_finish(struct tasks *tasks, struct task *task)
 {
-	const struct wire_strain now = tasks->counters, before = task->sent ? task->counters : now;
+	const struct wire_limit_counters now = tasks->counters,
+					 before = task->sent ? task->counters : now;
 	const char *reason = task->outcome.why.text;
 
 	tasks->session.demands++;
-	task->counters = (struct wire_strain){ increase(before.oom_kills, now.oom_kills),
-					       increase(before.refused_forks, now.refused_forks) };
+	task->counters =
+		(struct wire_limit_counters){ increase(before.oom_kills, now.oom_kills),
+					      increase(before.refused_forks, now.refused_forks) };
 	events_record(tasks->events, EVENT_EXIT,
 		      json_pack("{sI so so so so so so*}", "task", (json_int_t)task->id, "status",
 				json_count(status_of(task)), "duration_ms",

@@ -12,8 +12,9 @@ struct tasks {
 	struct session session;
 	uint32_t next_id;
 
-	bool can_send;		     /* The agent has greeted us, and has not failed. */
-	struct wire_strain counters; /* The guest's, as it has last reported or saved them. */
+	bool can_send; /* The agent has greeted us, and has not failed. */
+	struct wire_limit_counters
+		counters;	 /* The guest's, as it has last reported or saved them. */
 	uint64_t unrouted_at_ms; /* When the guest last said that it had tried an absent network. */
 
 	/* The session is reading the saved task state. No task acts until that is complete. */

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "change.h"
-#include "furnishings.h"
 #include "hosts.h"
 #include "lookup.h"
 #include "pattern.h"
+#include "root_setup.h"
 #include "text.h"
 
 static bool is_plain(const struct file *file, mode_t mode)
@@ -16,7 +16,7 @@ static bool is_plain(const struct file *file, mode_t mode)
 
 static bool is_our_directory(const struct comparer_terms *terms, const char *path)
 {
-	static const char *const always[] = { FURNISHED_MOUNT_POINTS, "/etc" };
+	static const char *const always[] = { ROOT_SETUP_MOUNT_POINTS, "/etc" };
 
 	FOR_EACH (directory, always)
 		if (strcmp(*directory, path) == 0)
@@ -85,17 +85,17 @@ bool change_is_ours(const struct change *change)
 
 	if (!change->after)
 		return false;
-	if (is_written(change, FURNISHED_HOSTS, 0644))
+	if (is_written(change, ROOT_SETUP_HOSTS, 0644))
 		return is_our_hosts(change);
-	if (is_written(change, FURNISHED_MACHINE_ID, 0444) ||
-	    (change->before && is_written(change, FURNISHED_DBUS_ID, 0444)))
+	if (is_written(change, ROOT_SETUP_MACHINE_ID, 0444) ||
+	    (change->before && is_written(change, ROOT_SETUP_DBUS_ID, 0444)))
 		return terms->machine_id &&
 		       text_append(line, sizeof(line), "%s\n", terms->machine_id) &&
 		       holds(change->after, line);
-	if (strcmp(change->path, FURNISHED_MOUNT_TABLE) == 0 && !change->before)
+	if (strcmp(change->path, ROOT_SETUP_MOUNT_TABLE) == 0 && !change->before)
 		return is_plain(change->after, S_IFLNK | 0777) &&
-		       holds(change->after, FURNISHED_MOUNT_TABLE_TARGET);
-	if (is_written(change, FURNISHED_RESOLVER, 0644))
+		       holds(change->after, ROOT_SETUP_MOUNT_TABLE_TARGET);
+	if (is_written(change, ROOT_SETUP_RESOLVER, 0644))
 		return terms->has_gateway && !change->before && !change->after->size;
 	return !change->before && is_plain(change->after, S_IFDIR | 0755) &&
 	       is_our_directory(terms, change->path);

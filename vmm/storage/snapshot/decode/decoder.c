@@ -93,5 +93,6 @@ int decoder_read_data(struct decoder *decoder, struct decoder_message *message, 
 		return blame_stream(decoder, err);
 	if (draft_finish(&decoder->disk, err) < 0 || draft_finish(&decoder->memory, err) < 0)
 		return -1;
-	return share(decoder, DECODER_STATE, checkpoint->machine, checkpoint->ledger, message, err);
+	return share(decoder, DECODER_STATE, checkpoint->machine, checkpoint->saved_tasks, message,
+		     err);
 }

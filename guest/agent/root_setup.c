@@ -16,7 +16,7 @@
 
 static int modules = -1;
 
-int furnish_directory(const char *path, struct error *err)
+int root_setup_directory(const char *path, struct error *err)
 {
 	char slashed[PATH_MAX];
 
@@ -26,7 +26,7 @@ int furnish_directory(const char *path, struct error *err)
 		       : 0;
 }
 
-void furnish_keep_modules(void)
+void root_setup_keep_modules(void)
 {
 	if (access("/" WIRE_MODULES, F_OK) == 0)
 		modules =
@@ -57,7 +57,7 @@ static void mark_as_the_initrds(const char *path)
 			target);
 }
 
-int furnish_mount_modules(struct error *err)
+int root_setup_mount_modules(struct error *err)
 {
 	char path[PATH_MAX];
 
@@ -72,12 +72,12 @@ int furnish_mount_modules(struct error *err)
 	return 0;
 }
 
-bool furnish_has_gateway(void)
+bool root_setup_has_gateway(void)
 {
 	return strcmp(parameter(WIRE_SETUP_NETWORK) ?: "", "gateway") == 0;
 }
 
-static int furnish_file(const char *path, struct error *err)
+static int root_setup_file(const char *path, struct error *err)
 {
 	struct stat status;
 
@@ -88,27 +88,27 @@ static int furnish_file(const char *path, struct error *err)
 		       : 0;
 }
 
-int furnish_resolver(struct error *err)
+int root_setup_resolver(struct error *err)
 {
-	return furnish_file(FURNISHED_RESOLVER, err);
+	return root_setup_file(ROOT_SETUP_RESOLVER, err);
 }
 
-int furnish_root(struct error *err)
+int root_setup_apply(struct error *err)
 {
 	const char *directory = parameter(WIRE_SETUP_DIRECTORY);
 	char path[PATH_MAX];
 
 	if (modules >= 0) {
 		find_modules(path);
-		if (furnish_directory(path, err) < 0)
+		if (root_setup_directory(path, err) < 0)
 			return -1;
 	}
-	if (furnish_has_gateway() && furnish_resolver(err) < 0)
+	if (root_setup_has_gateway() && root_setup_resolver(err) < 0)
 		return -1;
 	/* Any other failure must not stop the boot, and is for a command to report. */
-	if ((directory && furnish_directory(directory, err) < 0 && errno == EROFS) ||
-	    (furnish_file(FURNISHED_HOSTS, err) < 0 && errno == EROFS))
+	if ((directory && root_setup_directory(directory, err) < 0 && errno == EROFS) ||
+	    (root_setup_file(ROOT_SETUP_HOSTS, err) < 0 && errno == EROFS))
 		return -1;
-	(void)!symlink(FURNISHED_MOUNT_TABLE_TARGET, FURNISHED_MOUNT_TABLE);
+	(void)!symlink(ROOT_SETUP_MOUNT_TABLE_TARGET, ROOT_SETUP_MOUNT_TABLE);
 	return 0;
 }

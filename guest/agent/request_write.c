@@ -9,9 +9,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "fd.h"
 #include "new_file.h"
+#include "request_private.h"
 #include "tree.h"
 
 #define MAX_LINKS 40 /* as in Linux */
@@ -29,7 +29,7 @@ static int receive_pieces(int file)
 		}
 		if (!size)
 			return 0;
-		if (errand_pour(STDIN_FILENO, file, size) < 0)
+		if (request_copy_bytes(STDIN_FILENO, file, size) < 0)
 			return -1;
 	}
 }
@@ -93,7 +93,7 @@ static int copy_in_place(int file, int draft)
 
 	if (size && fallocate(file, FALLOC_FL_KEEP_SIZE, 0, size) < 0 && errno != EOPNOTSUPP)
 		return -1;
-	if (lseek(draft, 0, SEEK_SET) < 0 || errand_pour(draft, file, UINT64_MAX) < 0)
+	if (lseek(draft, 0, SEEK_SET) < 0 || request_copy_bytes(draft, file, UINT64_MAX) < 0)
 		return -1;
 	return ftruncate(file, size);
 }
@@ -152,8 +152,8 @@ static int write_file(const char *given)
 	return file < 0 ? -1 : receive_pieces(file);
 }
 
-int errand_write(const char *path, struct error *err)
+int request_write(const char *path, struct error *err)
 {
 	return write_file(path) < 0 ? fail_errno(err, "cannot write %s", path)
-				    : errand_tell(path, ERRAND_UNCHANGED, err);
+				    : request_describe(path, AGENT_FILE_UNCHANGED, err);
 }

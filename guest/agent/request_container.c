@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "fd.h"
 #include "ipv4.h"
+#include "request_private.h"
 #include "setup.h"
 #include "text.h"
 #include "tree.h"
@@ -112,7 +112,7 @@ static int add_neighbour(char **words)
  * Sets the mode and owner of a file or a directory. WORDS begins with its path, mode, user and
  * group.
  */
-static int stamp(char **words)
+static int set_mode_and_owner(char **words)
 {
 	return lchown(words[0], (uid_t)number(words[2]), (gid_t)number(words[3]))
 		       ?: chmod(words[0], (mode_t)number(words[1]));
@@ -123,7 +123,7 @@ static int make_directory(char **words)
 	return tree_make_parents(words[0], 0700) < 0 || tree_remove(AT_FDCWD, words[0]) < 0 ||
 			       mkdir(words[0], 0700) < 0
 		       ? -1
-		       : stamp(words);
+		       : set_mode_and_owner(words);
 }
 
 static int make_file(char **words)
@@ -138,7 +138,7 @@ static int make_file(char **words)
 		if (!(size = fread(data, 1, MIN(left, sizeof(data)), stdin)) ||
 		    fd_write_all(file, data, size) < 0)
 			return -1;
-	return file < 0 ? -1 : stamp(words);
+	return file < 0 ? -1 : set_mode_and_owner(words);
 }
 
 static int make_link(char **words)
@@ -197,7 +197,7 @@ static const struct step {
 	{ "restrict", 2, restrict_mount, "restrict the mount on" },
 };
 
-int errand_arrange(struct error *err)
+int request_set_up_container(struct error *err)
 {
 	static char *words[MAX_WORDS];
 	static size_t capacities[MAX_WORDS];
@@ -212,7 +212,7 @@ int errand_arrange(struct error *err)
 		while (step < steps + ARRAY_LEN(steps) && strcmp(step->name, words[0]) != 0)
 			step++;
 		if (step == steps + ARRAY_LEN(steps))
-			return errno = EINVAL, fail(err, ERRAND_UNKNOWN);
+			return errno = EINVAL, fail(err, AGENT_REQUEST_UNKNOWN);
 		for (size_t i = 1; i <= step->words; i++)
 			if (getdelim(&words[i], &capacities[i], '\0', stdin) <= 0)
 				return errno = EIO, fail(err, "the arrangement is cut short");

@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "fd.h"
+#include "request_private.h"
 #include "setup.h"
 
-int errand_dial(uint16_t port, struct error *err)
+int request_dial(uint16_t port, struct error *err)
 {
 	AUTO_CLOSE int server = network_dial_loopback(AF_INET, port, 0);
 
@@ -17,11 +17,11 @@ int errand_dial(uint16_t port, struct error *err)
 	if (sender < 0)
 		return fail_errno(err, "cannot start a process in the guest");
 	if (sender == 0) {
-		errand_pour(STDIN_FILENO, server, UINT64_MAX);
+		request_copy_bytes(STDIN_FILENO, server, UINT64_MAX);
 		_exit(shutdown(server, SHUT_WR) < 0);
 	}
 	close(STDIN_FILENO);
-	int64_t size = errand_pour(server, STDOUT_FILENO, UINT64_MAX);
+	int64_t size = request_copy_bytes(server, STDOUT_FILENO, UINT64_MAX);
 	kill(sender, SIGKILL);
 	return size < 0 ? fail_errno(err, "the connection to port %u has failed", port) : 0;
 }

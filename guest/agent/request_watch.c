@@ -4,19 +4,19 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "new_file.h"
+#include "request_private.h"
 #include "text.h"
 
 static const struct {
 	uint32_t mask;
-	enum errand_change change;
+	enum agent_file_change change;
 } changes[] = {
-	{ IN_CREATE | IN_MOVED_TO, ERRAND_CREATED },
-	{ IN_MODIFY, ERRAND_WRITTEN },
-	{ IN_DELETE, ERRAND_REMOVED },
-	{ IN_MOVED_FROM, ERRAND_MOVED_AWAY },
-	{ IN_ATTRIB, ERRAND_RESTAMPED },
+	{ IN_CREATE | IN_MOVED_TO, AGENT_FILE_CREATED },
+	{ IN_MODIFY, AGENT_FILE_WRITTEN },
+	{ IN_DELETE, AGENT_FILE_REMOVED },
+	{ IN_MOVED_FROM, AGENT_FILE_MOVED_AWAY },
+	{ IN_ATTRIB, AGENT_FILE_RESTAMPED },
 };
 
 /* A process runs only one watch. */
@@ -67,9 +67,10 @@ static int catch_up(const char *path, bool is_directory, struct error *err)
 {
 	if (text_after(strrchr(path, '/') + 1, NEW_FILE_PREFIX))
 		return 0;
-	if (watch(path, is_directory, err) < 0 || errand_tell(path, ERRAND_CREATED, err) < 0)
+	if (watch(path, is_directory, err) < 0 ||
+	    request_describe(path, AGENT_FILE_CREATED, err) < 0)
 		return -1;
-	return is_directory ? 0 : errand_tell(path, ERRAND_WRITTEN, err);
+	return is_directory ? 0 : request_describe(path, AGENT_FILE_WRITTEN, err);
 }
 
 /*
@@ -107,9 +108,9 @@ static int pass_on(const struct inotify_event *event, struct error *err)
 		return 0;
 	}
 	if (event->mask & IN_MOVED_TO && event->cookie == watcher.draft_cookie)
-		return errand_tell(path, ERRAND_WRITTEN, err);
+		return request_describe(path, AGENT_FILE_WRITTEN, err);
 	FOR_EACH (change, changes)
-		if (event->mask & change->mask && errand_tell(path, change->change, err) < 0)
+		if (event->mask & change->mask && request_describe(path, change->change, err) < 0)
 			return -1;
 	uint64_t level = count_slashes(path);
 	if (!(event->mask & IN_ISDIR) || level > watcher.deepest)
@@ -120,12 +121,12 @@ static int pass_on(const struct inotify_event *event, struct error *err)
 		return 0;
 	return watch(path, true, err) < 0
 		       ? -1
-		       : errand_walk(path, watcher.deepest - level + 1,
-				     event->mask & IN_CREATE ? catch_up : watch, err);
+		       : request_walk(path, watcher.deepest - level + 1,
+				      event->mask & IN_CREATE ? catch_up : watch, err);
 }
 
 /* Returns 1 while the top directory exists. That has the first watch descriptor. */
-static int hear(const struct inotify_event *event, struct error *err)
+static int handle_event(const struct inotify_event *event, struct error *err)
 {
 	if (event->mask & IN_Q_OVERFLOW)
 		return errno = EOVERFLOW, fail(err, "changes came faster than they were read");
@@ -139,7 +140,7 @@ static int hear(const struct inotify_event *event, struct error *err)
 	return event->len && pass_on(event, err) < 0 ? -1 : 1;
 }
 
-int errand_watch(const char *path, uint64_t depth, struct error *err)
+int request_watch(const char *path, uint64_t depth, struct error *err)
 {
 	static union {
 		struct inotify_event aligned;
@@ -150,13 +151,13 @@ int errand_watch(const char *path, uint64_t depth, struct error *err)
 	if ((watcher.fd = inotify_init()) < 0)
 		return fail_errno(err, "cannot watch %s", path);
 	if (watch(path, true, err) < 0 ||
-	    (depth > 1 && errand_walk(path, depth - 1, watch, err) < 0) ||
-	    errand_tell_directory(path, err) < 0)
+	    (depth > 1 && request_walk(path, depth - 1, watch, err) < 0) ||
+	    request_describe_directory(path, err) < 0)
 		return -1;
 	for (ssize_t size; (size = read(watcher.fd, events.bytes, sizeof(events))) > 0;) {
 		for (const char *next = events.bytes; next < events.bytes + size;) {
 			const struct inotify_event *event = (const void *)next;
-			int result = hear(event, err);
+			int result = handle_event(event, err);
 
 			if (result <= 0)
 				return result;

@@ -1,11 +1,11 @@
 /* Copies bytes between descriptors, for the requests that carry a file or a connection. */
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "fd.h"
+#include "request_private.h"
 #include "wire.h"
 
-int64_t errand_pour(int from, int to, uint64_t limit)
+int64_t request_copy_bytes(int from, int to, uint64_t limit)
 {
 	static char buffer[WIRE_WINDOW];
 	uint64_t done = 0;

@@ -6,16 +6,16 @@
 #include <unistd.h>
 
 #include "clock.h"
-#include "errand_private.h"
 #include "fd.h"
+#include "request_private.h"
 #include "tree.h"
 #include "user.h"
 
-int errand_tell(const char *path, enum errand_change change, struct error *err)
+int request_describe(const char *path, enum agent_file_change change, struct error *err)
 {
 	static struct {
-		struct errand_entry head;
-		char texts[ERRAND_MAX_TEXT_BYTES];
+		struct agent_file_entry head;
+		char texts[AGENT_FILE_MAX_TEXT_BYTES];
 	} entry;
 	struct stat status = { 0 }, target = { 0 };
 	char link[PATH_MAX] = "";
@@ -27,7 +27,7 @@ int errand_tell(const char *path, enum errand_change change, struct error *err)
 	int size = snprintf(entry.texts, sizeof(entry.texts), "%s%c%s%c%s%c%s", path, '\0',
 			    user_name(status.st_uid), '\0', user_group_name(status.st_gid), '\0',
 			    link);
-	entry.head = (struct errand_entry){
+	entry.head = (struct agent_file_entry){
 		.text_bytes = (uint32_t)size + 1,
 		.change = change,
 		.mode = status.st_mode,
@@ -43,11 +43,11 @@ int errand_tell(const char *path, enum errand_change change, struct error *err)
 		       : 0;
 }
 
-int errand_tell_directory(const char *path, struct error *err)
+int request_describe_directory(const char *path, struct error *err)
 {
 	AUTO_CLOSEDIR DIR *listing = opendir(path);
 
-	return listing ? errand_tell(path, ERRAND_UNCHANGED, err)
+	return listing ? request_describe(path, AGENT_FILE_UNCHANGED, err)
 		       : fail_errno(err, "cannot open the directory %s", path);
 }
 
@@ -62,7 +62,7 @@ static int compare(const struct dirent **one, const struct dirent **other)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-int errand_walk(const char *path, uint64_t depth, errand_visit_fn *visit, struct error *err)
+int request_walk(const char *path, uint64_t depth, request_visit_fn *visit, struct error *err)
 {
 	struct dirent **children = NULL;
 	int count = scandir(path, &children, is_child, compare), result = 0;
@@ -79,7 +79,7 @@ int errand_walk(const char *path, uint64_t depth, errand_visit_fn *visit, struct
 		if (visit(below, S_ISDIR(status.st_mode), err) < 0)
 			result = errno == ENOENT ? 0 : -1;
 		else if (S_ISDIR(status.st_mode) && depth > 1)
-			result = errand_walk(below, depth - 1, visit, err);
+			result = request_walk(below, depth - 1, visit, err);
 	}
 	free(children);
 	return result;

@@ -7,15 +7,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "errand_private.h"
 #include "fd.h"
+#include "request_private.h"
 #include "status.h"
 #include "text.h"
 #include "tree.h"
 #include "wire.h"
 
 /* Makes an absolute path that has no "~", "." or "..". */
-static int spell_out(const char *given, char path[PATH_MAX], struct error *err)
+static int make_absolute(const char *given, char path[PATH_MAX], struct error *err)
 {
 	bool is_home = given[0] == '~' && (!given[1] || given[1] == '/');
 	char whole[2 * PATH_MAX] = "", *rest = whole;
@@ -49,18 +49,18 @@ static int read_file(const char *path, uint64_t offset, struct error *err)
 	if (!S_ISREG(status.st_mode))
 		return fail(err, "cannot read %s: it is %s", path,
 			    S_ISDIR(status.st_mode) ? "a directory" : "not a regular file");
-	if (errand_tell(path, ERRAND_UNCHANGED, err) < 0)
+	if (request_describe(path, AGENT_FILE_UNCHANGED, err) < 0)
 		return -1;
 	if ((offset && lseek(file, (off_t)offset, SEEK_SET) < 0) ||
-	    errand_pour(file, STDOUT_FILENO, UINT64_MAX) < 0)
+	    request_copy_bytes(file, STDOUT_FILENO, UINT64_MAX) < 0)
 		return fail_errno(err, "cannot read %s", path);
 	return 0;
 }
 
-static int tell_listed(const char *path, bool is_directory, struct error *err)
+static int describe_listed(const char *path, bool is_directory, struct error *err)
 {
 	(void)is_directory;
-	return errand_tell(path, ERRAND_UNCHANGED, err);
+	return request_describe(path, AGENT_FILE_UNCHANGED, err);
 }
 
 static int make_directory(const char *path, struct error *err)
@@ -68,7 +68,7 @@ static int make_directory(const char *path, struct error *err)
 	struct stat status;
 
 	if (tree_make_parents(path, 0755) == 0 && mkdir(path, 0755) == 0)
-		return errand_tell(path, ERRAND_UNCHANGED, err);
+		return request_describe(path, AGENT_FILE_UNCHANGED, err);
 	if (errno == EEXIST)
 		errno = stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? EEXIST : ENOTDIR;
 	return fail_errno(err, "cannot make the directory %s", path);
@@ -79,12 +79,12 @@ static int move(const char *path, const char *given, struct error *err)
 	char destination[PATH_MAX];
 	struct stat status;
 
-	if (spell_out(given, destination, err) < 0)
+	if (make_absolute(given, destination, err) < 0)
 		return -1;
 	if (lstat(path, &status) < 0 || tree_make_parents(destination, 0755) < 0 ||
 	    rename(path, destination) < 0)
 		return fail_errno(err, "cannot move %s to %s", path, destination);
-	return errand_tell(destination, ERRAND_UNCHANGED, err);
+	return request_describe(destination, AGENT_FILE_UNCHANGED, err);
 }
 
 static int remove_tree(const char *path, struct error *err)
@@ -95,48 +95,48 @@ static int remove_tree(const char *path, struct error *err)
 	return tree_remove(AT_FDCWD, path) < 0 ? fail_errno(err, "cannot remove %s", path) : 0;
 }
 
-static int run(const struct errand *errand, struct error *err)
+static int run(const struct agent_request *request, struct error *err)
 {
-	uint64_t kind = strtoull(errand->kind, NULL, 10);
-	uint64_t number = strtoull(errand->number ?: "", NULL, 10);
+	uint64_t kind = strtoull(request->kind, NULL, 10);
+	uint64_t number = strtoull(request->number ?: "", NULL, 10);
 	char path[PATH_MAX];
 
-	if (kind == ERRAND_DIAL)
-		return errand_dial((uint16_t)number, err);
-	if (kind == ERRAND_ARRANGE)
-		return errand_arrange(err);
-	if (spell_out(errand->path ?: "", path, err) < 0)
+	if (kind == AGENT_REQUEST_DIAL)
+		return request_dial((uint16_t)number, err);
+	if (kind == AGENT_REQUEST_SET_UP_CONTAINER)
+		return request_set_up_container(err);
+	if (make_absolute(request->path ?: "", path, err) < 0)
 		return -1;
 	switch (kind) {
-	case ERRAND_READ:
+	case AGENT_REQUEST_READ:
 		return read_file(path, number, err);
-	case ERRAND_WRITE:
-		return errand_write(path, err);
-	case ERRAND_STAT:
-		return errand_tell(path, ERRAND_UNCHANGED, err);
-	case ERRAND_LIST:
-		return errand_tell_directory(path, err) < 0
+	case AGENT_REQUEST_WRITE:
+		return request_write(path, err);
+	case AGENT_REQUEST_STAT:
+		return request_describe(path, AGENT_FILE_UNCHANGED, err);
+	case AGENT_REQUEST_LIST:
+		return request_describe_directory(path, err) < 0
 			       ? -1
-			       : errand_walk(path, number ?: 1, tell_listed, err);
-	case ERRAND_MAKE_DIRECTORY:
+			       : request_walk(path, number ?: 1, describe_listed, err);
+	case AGENT_REQUEST_MAKE_DIRECTORY:
 		return make_directory(path, err);
-	case ERRAND_MOVE:
-		return move(path, errand->destination ?: "", err);
-	case ERRAND_REMOVE:
+	case AGENT_REQUEST_MOVE:
+		return move(path, request->destination ?: "", err);
+	case AGENT_REQUEST_REMOVE:
 		return remove_tree(path, err);
-	case ERRAND_WATCH:
-		return errand_watch(path, number ?: 1, err);
+	case AGENT_REQUEST_WATCH:
+		return request_watch(path, number ?: 1, err);
 	default:
 		errno = EINVAL;
-		return fail(err, ERRAND_UNKNOWN);
+		return fail(err, AGENT_REQUEST_UNKNOWN);
 	}
 }
 
-int errand_run(const struct errand *errand, struct error *err)
+int request_run(const struct agent_request *request, struct error *err)
 {
 	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
 		fcntl(fd, F_SETPIPE_SZ, WIRE_WINDOW);
-	if (run(errand, err) < 0)
+	if (run(request, err) < 0)
 		return errno > 0 && errno < STATUS_TIMEOUT ? errno : EIO;
 	err->text[0] = '\0';
 	return EXIT_SUCCESS;
