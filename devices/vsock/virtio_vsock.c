@@ -229,15 +229,15 @@ static void reset(struct virtio_device *device)
 	vsock->owes_reset = false;
 }
 
-void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket)
+void vsock_answer(struct virtio_device *device, uint32_t id, int socket)
 {
 	struct vsock *vsock = CONTAINER_OF(device, struct vsock, device);
 
-	if (ticket >= vsock->connections_used || !vsock->connections[ticket].awaits_answer) {
+	if (id >= vsock->connections_used || !vsock->connections[id].awaits_answer) {
 		fd_close(&socket);
 		return;
 	}
-	struct connection *connection = &vsock->connections[ticket];
+	struct connection *connection = &vsock->connections[id];
 	connection->awaits_answer = false;
 	connection->socket = socket;
 	if (connection->phase == CONNECTION_DIALING && socket < 0) {

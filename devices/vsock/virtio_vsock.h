@@ -11,7 +11,7 @@
 #define VSOCK_GUEST_CID 3
 
 /* The guest wants a connection. Each such call must get one vsock_answer() with its TICKET. */
-typedef void vsock_dial_fn(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+typedef void vsock_dial_fn(const struct device_host *host, uint32_t id, uint32_t guest_port,
 			   uint32_t host_port);
 
 /* NULL on failure; never freed. */
@@ -19,7 +19,7 @@ struct virtio_device *virtio_vsock_open(const struct device_host *host, vsock_di
 					struct error *err);
 
 /* A SOCKET of -1 refuses. */
-void vsock_answer(struct virtio_device *device, uint32_t ticket, int socket);
+void vsock_answer(struct virtio_device *device, uint32_t id, int socket);
 
 /* Connects SOCKET to a port of the guest. It then reads "OK <host port>\n", or is closed. */
 void vsock_call(struct virtio_device *device, uint32_t guest_port, int socket);

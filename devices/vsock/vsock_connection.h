@@ -57,7 +57,7 @@ struct connection {
 
 struct vsock {
 	struct virtio_device device;
-	void (*dial)(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+	void (*dial)(const struct device_host *host, uint32_t id, uint32_t guest_port,
 		     uint32_t host_port);
 
 	struct vsock_list owing, reading;

@@ -41,7 +41,7 @@ static void act(void)
 	for (int i = 0; is_asked_to("flood") && i < 1000; i++)
 		control_dial(NULL, 0, 0, 0);
 	while (is_asked_to("flood") &&
-	       jail_read(&(struct monitor_order){ 0 }, sizeof(struct monitor_order), NULL, 0))
+	       jail_read(&(struct monitor_request){ 0 }, sizeof(struct monitor_request), NULL, 0))
 		control_dial(NULL, 0, 0, 0);
 	while (is_asked_to("deaf"))
 		control_dial(NULL, 0, 0, 0);

@@ -20,15 +20,15 @@ struct packet {
 };
 
 static struct virtio_device *device;
-static uint32_t last_ticket, dials, guest_window = 64 * KIB, guest_consumed;
+static uint32_t last_id, dials, guest_window = 64 * KIB, guest_consumed;
 
-static void note_dial(const struct device_host *unused, uint32_t ticket, uint32_t guest_port,
+static void note_dial(const struct device_host *unused, uint32_t id, uint32_t guest_port,
 		      uint32_t host_port)
 {
 	(void)unused;
 	(void)host_port;
 	REQUIRE(guest_port == GUEST_PORT);
-	last_ticket = ticket;
+	last_id = id;
 	dials++;
 }
 
@@ -111,7 +111,7 @@ static int dial(uint32_t port)
 
 	make_sockets(SOCK_STREAM, ends);
 	send_packet(make_packet(port, OP(REQUEST)));
-	vsock_answer(device, last_ticket, ends[1]);
+	vsock_answer(device, last_id, ends[1]);
 	REQUIRE(expect(OP(RESPONSE))->header.src_port == port);
 	return ends[0];
 }
@@ -187,7 +187,7 @@ TEST(a_refused_dial_and_a_stray_packet_get_resets_but_a_reset_gets_none)
 {
 	start_vsock(round);
 	send_packet(make_packet(80, OP(REQUEST)));
-	vsock_answer(device, last_ticket, -1);
+	vsock_answer(device, last_id, -1);
 	expect(OP(RST));
 	send_data(81, "x", 1);
 	expect(OP(RST));

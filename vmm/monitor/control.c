@@ -14,7 +14,7 @@ void control_receive_config(struct monitor_config *config)
 			*fd = *next++;
 }
 
-int control_await(enum monitor_order_kind kind, struct monitor_order *request, int *fd,
+int control_await(enum monitor_request_kind kind, struct monitor_request *request, int *fd,
 		  struct error *err)
 {
 	if (!jail_read(request, sizeof(*request), fd, fd != NULL) || request->kind != kind)
@@ -40,11 +40,11 @@ void control_send(const struct monitor_event *event)
 	jail_write(event, sizeof(*event));
 }
 
-void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+void control_dial(const struct device_host *host, uint32_t id, uint32_t guest_port,
 		  uint32_t host_port)
 {
 	struct monitor_event event = { .kind = MONITOR_DIAL,
-				       .dial = { ticket, guest_port, host_port } };
+				       .dial = { id, guest_port, host_port } };
 
 	(void)host;
 	control_send(&event);

@@ -7,7 +7,7 @@
 void control_receive_config(struct monitor_config *config);
 
 /* Waits for the first request, which must be of this KIND. FD is NULL if it has no descriptor. */
-int control_await(enum monitor_order_kind kind, struct monitor_order *request, int *fd,
+int control_await(enum monitor_request_kind kind, struct monitor_request *request, int *fd,
 		  struct error *err);
 
 void control_set_text(struct monitor_event *event, const char *text);
@@ -19,7 +19,7 @@ struct monitor_event control_event(enum monitor_event_kind kind, const char *tex
  */
 void control_send(const struct monitor_event *event);
 
-void control_dial(const struct device_host *host, uint32_t ticket, uint32_t guest_port,
+void control_dial(const struct device_host *host, uint32_t id, uint32_t guest_port,
 		  uint32_t host_port);
 void control_report_fault(const struct device_host *host, const char *device, const char *reason,
 			  bool needs_reset);

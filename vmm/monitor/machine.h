@@ -98,7 +98,7 @@ void machine_transfer(struct machine *machine, struct state *state);
 
 /* pause.c. pause_advance() is called after each turn of the event loop. */
 int pause_open(struct machine *machine, struct error *err);
-void pause_begin(struct machine *machine, const struct monitor_order *request);
+void pause_begin(struct machine *machine, const struct monitor_request *request);
 void pause_advance(struct machine *machine);
 bool pause_is_complete(const struct machine *machine);
 void pause_end(struct machine *machine);

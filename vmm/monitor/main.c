@@ -41,7 +41,7 @@ static int open_event_loop(struct machine *machine, struct monitor_event *ready,
 static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
 		 struct error *err)
 {
-	struct monitor_order request;
+	struct monitor_request request;
 
 	/* Do all that we can before the state arrives, since a migrating guest is then paused. */
 	if (machine_assemble(machine, err) < 0 || vcpus_spawn(machine, err) < 0)

@@ -9,7 +9,7 @@ struct pause {
 		PAUSE_FLUSHING,
 		PAUSE_COMPLETE
 	} phase;
-	struct monitor_order request;
+	struct monitor_request request;
 	unsigned flushing;
 	int error;
 	struct flush {
@@ -31,7 +31,7 @@ static void pause_devices(const struct machine *machine, bool paused)
 			virtio_pause(*slot, paused);
 }
 
-void pause_begin(struct machine *machine, const struct monitor_order *request)
+void pause_begin(struct machine *machine, const struct monitor_request *request)
 {
 	machine->pause->phase = PAUSE_SETTLING;
 	machine->pause->request = *request;
@@ -100,7 +100,7 @@ void pause_advance(struct machine *machine)
 		return;
 	struct monitor_event event =
 		control_event(MONITOR_PAUSED, pause->error ? strerrordesc_np(pause->error) : "");
-	event.ticket = pause->request.ticket;
+	event.id = pause->request.id;
 	pause->phase = PAUSE_COMPLETE;
 	control_send(&event);
 }

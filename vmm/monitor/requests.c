@@ -6,17 +6,17 @@
 #include "virtio_devices.h"
 #include "vsock/virtio_vsock.h"
 
-static void handle(struct machine *machine, const struct monitor_order *request, int fd)
+static void handle(struct machine *machine, const struct monitor_request *request, int fd)
 {
 	struct virtio_device *vsock = machine->slots[LAYOUT_SLOT_VSOCK];
 
-	switch ((enum monitor_order_kind)request->kind) {
+	switch ((enum monitor_request_kind)request->kind) {
 	case MONITOR_CALL:
 		if (fd >= 0)
 			vsock_call(vsock, request->guest_port, fd);
 		break;
 	case MONITOR_ANSWER:
-		vsock_answer(vsock, request->ticket, fd);
+		vsock_answer(vsock, request->id, fd);
 		break;
 	case MONITOR_SET_RATES:
 		machine->rates = request->rates;
@@ -59,7 +59,7 @@ static void handle(struct machine *machine, const struct monitor_order *request,
 static void request_waiting(struct io_op *op, int result)
 {
 	struct machine *machine = CONTAINER_OF(op, struct machine, control);
-	struct monitor_order request;
+	struct monitor_request request;
 	int socket;
 
 	/* The supervisor has gone, so the parent-death signal is about to end us anyway. */

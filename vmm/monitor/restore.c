@@ -97,7 +97,7 @@ static void renew_boot_id(const struct machine *machine, struct monitor_boot_id 
 int restore_machine(struct machine *machine, struct error *err)
 {
 	struct disk *root = machine_disk(machine, 0);
-	struct monitor_order request;
+	struct monitor_request request;
 	AUTO_CLOSE int file = -1;
 
 	if (control_await(MONITOR_LOAD, &request, &file, err) < 0 || map_memory(machine, err) < 0 ||

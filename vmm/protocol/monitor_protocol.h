@@ -1,8 +1,8 @@
 /*
  * The messages between a supervisor and its monitor, which come from the same build.
  *
- * The first is a monitor_config. Orders then go down, and events come up. A monitor may have been
- * taken over, so the supervisor treats each event as the guest's own words.
+ * The first is a monitor_config. Then the supervisor sends requests, and the monitor sends events.
+ * A monitor may have been taken over, so the supervisor trusts its events no more than the guest.
  */
 #pragma once
 
@@ -24,64 +24,75 @@ enum monitor_fd {
 	MONITOR_FD_COUNT = MONITOR_FD_MEMORY + LAYER_MAX_FROZEN,
 };
 
-/* 0 is no limit. That of the network holds for each direction. */
+/* A rate of 0 is no limit. The network's rate holds for each direction. */
 struct monitor_rates {
 	uint64_t disk_bytes_per_s, net_bytes_per_s;
 };
 
 struct monitor_config {
-	bool strict;	  /* start no guest unless the jail has every layer */
-	bool probe;	  /* start no machine at all: enter the jail, report and exit */
-	bool is_savable;  /* it may get the orders for that, and its filter allows them */
-	bool is_restored; /* it boots nothing, and its first order is LOAD */
-	bool is_clone;	  /* a guest that is restored gets the generation id too */
+	bool strict;	  /* Start no guest unless the jail has every layer. */
+	bool probe;	  /* Make no machine: only enter the jail, report and exit. */
+	bool is_savable;  /* It may be asked to save, so its filter allows those calls. */
+	bool is_restored; /* It boots nothing, and its first request is LOAD. */
+	bool is_clone;	  /* The restored guest gets a new generation id. */
 	struct boot_plan boot;
 	struct {
 		bool read_only, scratch;
-		uint64_t size; /* if it is to be larger than its image */
+		uint64_t size; /* This is set if the disk is to be larger than its image. */
 	} disks[LAYOUT_MAX_DISKS];
-	uint64_t largest_file_bytes; /* of those that it may write */
+	uint64_t largest_file_bytes; /* No file that it writes may grow past this. */
 	struct monitor_rates rates;
 	uint8_t mac[6];
 	/* Those that are not -1 come with the message, in this order. */
 	int fds[MONITOR_FD_COUNT];
 };
 
-enum monitor_order_kind {
-	MONITOR_CALL,	/* connect the attached socket to guest_port */
-	MONITOR_ANSWER, /* to the dial with this ticket: the attached socket, or none to refuse */
+enum monitor_request_kind {
+	/* Connect the attached socket to guest_port. */
+	MONITOR_CALL,
+	/* Accept the dial with this id on the attached socket, or refuse it if none is attached. */
+	MONITOR_ANSWER,
 	MONITOR_SET_RATES,
-	MONITOR_PLUG,	 /* the NIC gets the attached socket */
-	MONITOR_ISOLATE, /* unplug the NIC, and keep only the vsock connections to host_port */
-	MONITOR_START, /* the first, unless it is restored: the log has begun, so the guest may run
-			*/
-	MONITOR_LOAD, /* the machine's state is in the attached file; with HELD, it awaits RESUME */
-	/* For a monitor that is savable. */
-	MONITOR_HOLD,	/* stop the vCPUs, and nothing else */
-	MONITOR_PAUSE,	/* bring all to rest, and then send PAUSED with this ticket */
-	MONITOR_RESUME, /* after any of the last three */
-	MONITOR_COPY,	/* write to the attached stream what has changed since the last copy */
-	/* For one that is paused. disk.h says what they do to the root with the attached file. */
+	/* Give the NIC the attached socket. */
+	MONITOR_PLUG,
+	/* Unplug the NIC, and keep only the vsock connections to host_port. */
+	MONITOR_ISOLATE,
+	/* The first request to a monitor that boots. The log has begun, so the guest may run. */
+	MONITOR_START,
+	/* Load the machine's state from the attached file. With HELD, then wait for RESUME. */
+	MONITOR_LOAD,
+
+	/* These four are only for a monitor that is savable. Stop the vCPUs, and nothing else. */
+	MONITOR_HOLD,
+	/* Stop the vCPUs, finish the devices' I/O, and then send PAUSED with this id. */
+	MONITOR_PAUSE,
+	/* Let the guest go on after LOAD, HOLD or PAUSE. */
+	MONITOR_RESUME,
+	/* Write to the attached stream what has changed since the last copy. */
+	MONITOR_COPY,
+
+	/* These two are for a paused monitor. disk.h says what they do with the attached file. */
 	MONITOR_PUSH_LAYER,
 	MONITOR_MERGE_LAYERS,
-	/* For any monitor. */
-	MONITOR_KEEP_RESERVE, /* the attached file, as device_host.h describes it */
+
+	/* Keep the attached file as the reserve of disk space that device_host.h describes. */
+	MONITOR_KEEP_RESERVE,
 };
 
-/* To start KVM's log of written pages. The supervisor lets it pass once for each region of RAM. */
+/* This call starts KVM's dirty log. The supervisor approves it once for each region of RAM. */
 #define MONITOR_LOGGING_RULE JAIL_ASK_IF(ioctl, 1, KVM_SET_USER_MEMORY_REGION)
 
 enum monitor_flag {
 	MONITOR_HELD = 1,
-	MONITOR_FLUSH = 2, /* PAUSE: sync the disks too */
-	/* For COPY. */
-	MONITOR_ALL = 4,	/* take all as changed */
-	MONITOR_WITH_ROOT = 8,	/* say which blocks of the root's layer have changed, too */
-	MONITOR_WITH_STATE = 16 /* it is paused, so this copy is whole */
+	MONITOR_FLUSH = 2, /* With PAUSE, sync the disks too. */
+	/* The rest are for COPY. */
+	MONITOR_ALL = 4,	/* Treat everything as changed. */
+	MONITOR_WITH_ROOT = 8,	/* Also say which blocks of the root's layer have changed. */
+	MONITOR_WITH_STATE = 16 /* The guest is paused, so end with the machine's state. */
 };
 
-struct monitor_order {
-	uint32_t kind, guest_port, host_port, ticket, flags, kept;
+struct monitor_request {
+	uint32_t kind, guest_port, host_port, id, flags, kept;
 	struct monitor_rates rates;
 	/* For LOAD of a clone: in this range of its memory, random bytes replace the old id. */
 	struct monitor_boot_id {
@@ -92,11 +103,11 @@ struct monitor_order {
 
 /* A copy is a series of pieces, in the order of these kinds and then of their offsets. */
 enum monitor_piece_kind {
-	MONITOR_PAGES,	    /* of RAM, counted as if it had no hole */
-	MONITOR_ZERO_PAGES, /* no bytes follow; these mix with the other pages */
-	MONITOR_ROOT_MAP,   /* a block of a bitmap of the changed blocks */
-	MONITOR_END,	    /* with the machine's state, if that was asked for */
-	MONITOR_FAILURE,    /* in place of all else, with the reason */
+	MONITOR_PAGES,	    /* The offset counts RAM as if it had no hole. */
+	MONITOR_ZERO_PAGES, /* No bytes follow. These may come among the other pages. */
+	MONITOR_ROOT_MAP,   /* This is one block of the bitmap of changed blocks. */
+	MONITOR_END,	    /* It holds the machine's state, if that was asked for. */
+	MONITOR_FAILURE,    /* It replaces all the other pieces, and holds the reason. */
 };
 
 #define MONITOR_MAX_PIECE_BYTES MIB
@@ -108,10 +119,10 @@ struct monitor_piece {
 
 enum monitor_event_kind {
 	MONITOR_READY,	 /* The jail is sealed, and the guest has not run yet. */
-	MONITOR_STOPPED, /* sent after the last of the console's output */
-	MONITOR_FAULT,	 /* a driver broke a device's rules */
+	MONITOR_STOPPED, /* This follows the last of the console's output. */
+	MONITOR_FAULT,	 /* A driver has broken a device's rules. */
 	MONITOR_DIAL,
-	MONITOR_PAUSED, /* with a text if the disks could not be synced */
+	MONITOR_PAUSED, /* It has a text if the disks could not be synced. */
 };
 
 enum monitor_stop {
@@ -135,9 +146,9 @@ struct monitor_event {
 		struct {
 			uint64_t milestones_ns[MONITOR_MILESTONE_COUNT];
 		} ready;
-		uint32_t stop, ticket, needs_reset;
+		uint32_t stop, id, needs_reset;
 		struct {
-			uint32_t ticket, guest_port, host_port;
+			uint32_t id, guest_port, host_port;
 		} dial;
 	};
 	/* With READY, why there is no io_uring, or nothing. Otherwise, what went wrong. */

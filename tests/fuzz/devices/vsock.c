@@ -10,15 +10,15 @@
 #define FIRST_CALL_PORT (1U << 30)
 
 static int peers[PEERS] = { -1, -1, -1, -1 };
-static uint32_t last_ticket;
+static uint32_t last_id;
 
-static void hear_dial(const struct device_host *from, uint32_t ticket, uint32_t guest_port,
+static void hear_dial(const struct device_host *from, uint32_t id, uint32_t guest_port,
 		      uint32_t host_port)
 {
 	(void)from;
 	(void)guest_port;
 	(void)host_port;
-	HOLDS((last_ticket = ticket) < VSOCK_MAX_CONNECTIONS);
+	HOLDS((last_id = id) < VSOCK_MAX_CONNECTIONS);
 }
 
 static struct virtio_device *open_vsock(void)
@@ -66,7 +66,7 @@ static void happen(void)
 
 	switch (choices % 8) {
 	case 0:
-		vsock_answer(device, last_ticket + (size == 1), size == 2 ? -1 : replace(peer));
+		vsock_answer(device, last_id + (size == 1), size == 2 ? -1 : replace(peer));
 		break;
 	case 1:
 		vsock_call(device, 0, replace(peer));

@@ -131,7 +131,7 @@ int guest_start(struct guest *guest, struct error *err)
 	guest->started_ns = clock_now_ns();
 	if (guest->config.is_restored)
 		return 0;
-	monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_START }, -1);
+	monitor_send(&guest->monitor, (struct monitor_request){ .kind = MONITOR_START }, -1);
 	if (guest->has_agent)
 		expect_agent(guest);
 	return 0;
@@ -140,7 +140,7 @@ int guest_start(struct guest *guest, struct error *err)
 int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held, struct error *err)
 {
 	const struct wire_boot_id *id = &guest->agent.tasks->head.boot_id;
-	struct monitor_order load = {
+	struct monitor_request load = {
 		MONITOR_LOAD,
 		.flags = is_held ? MONITOR_HELD : 0,
 		.boot_id = { id->address, id->size, .old = { id->value[0], id->value[1] } },
@@ -150,7 +150,7 @@ int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held
 	if (state < 0)
 		return fail_errno(err, "cannot make a file in memory");
 	arc4random_buf(load.boot_id.fresh, sizeof(load.boot_id.fresh));
-	monitor_order(&guest->monitor, load, state);
+	monitor_send(&guest->monitor, load, state);
 	agent_restore(&guest->agent, guest->config.is_clone ? guest->record : NULL);
 	guest->has_base = true;
 	if (!is_held)
@@ -187,7 +187,7 @@ static void log_jail(const struct guest *guest)
 void guest_let_go(struct guest *guest)
 {
 	log_jail(guest);
-	monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_RESUME }, -1);
+	monitor_send(&guest->monitor, (struct monitor_request){ .kind = MONITOR_RESUME }, -1);
 	expect_agent(guest);
 }
 
@@ -283,9 +283,9 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 		warn(guest, &warning);
 	notify(guest, REPLY_STARTED, 0, "");
 	if (guest->record->config.volumes && disks_are_kept(&guest->config))
-		monitor_order(&guest->monitor,
-			      (struct monitor_order){ .kind = MONITOR_KEEP_RESERVE },
-			      volume_make_reserve());
+		monitor_send(&guest->monitor,
+			     (struct monitor_request){ .kind = MONITOR_KEEP_RESERVE },
+			     volume_make_reserve());
 }
 
 /* Requests that were only refused are counted apart, so that they cannot hide a reset. */
@@ -307,14 +307,14 @@ static void note_fault(struct guest *guest, const char *fault, bool needs_reset)
 
 static void answer_dial(struct guest *guest, const struct monitor_event *event)
 {
-	struct monitor_order answer = { .kind = MONITOR_ANSWER, .ticket = event->dial.ticket };
+	struct monitor_request answer = { .kind = MONITOR_ANSWER, .id = event->dial.id };
 
 	if (event->dial.host_port != WIRE_PORT)
-		vsock_dial(&guest->vsock, event->dial.ticket, event->dial.host_port);
+		vsock_dial(&guest->vsock, event->dial.id, event->dial.host_port);
 	else
-		monitor_order(&guest->monitor, answer,
-			      guest->has_agent ? agent_answer(&guest->agent, event->dial.guest_port)
-					       : -1);
+		monitor_send(&guest->monitor, answer,
+			     guest->has_agent ? agent_answer(&guest->agent, event->dial.guest_port)
+					      : -1);
 }
 
 static void handle_event(struct guest *guest, const struct monitor_event *event)
@@ -542,8 +542,8 @@ void guest_kill(struct guest *guest)
 void guest_plug(struct guest *guest, int frames)
 {
 	if (guest->started_ns)
-		monitor_order(&guest->monitor, (struct monitor_order){ .kind = MONITOR_PLUG },
-			      frames);
+		monitor_send(&guest->monitor, (struct monitor_request){ .kind = MONITOR_PLUG },
+			     frames);
 	else
 		guest->config.fds[MONITOR_FD_FRAMES] = frames;
 }
@@ -552,9 +552,9 @@ void guest_isolate(struct guest *guest)
 {
 	vsock_close(&guest->vsock);
 	if (guest->started_ns)
-		monitor_order(
+		monitor_send(
 			&guest->monitor,
-			(struct monitor_order){ .kind = MONITOR_ISOLATE, .host_port = WIRE_PORT },
+			(struct monitor_request){ .kind = MONITOR_ISOLATE, .host_port = WIRE_PORT },
 			-1);
 	else
 		guest_plug(guest, -1);
@@ -562,10 +562,10 @@ void guest_isolate(struct guest *guest)
 
 void guest_apply_rates(struct guest *guest)
 {
-	monitor_order(&guest->monitor,
-		      (struct monitor_order){ .kind = MONITOR_SET_RATES,
-					      .rates = plan_rates(&guest->record->config) },
-		      -1);
+	monitor_send(&guest->monitor,
+		     (struct monitor_request){ .kind = MONITOR_SET_RATES,
+					       .rates = plan_rates(&guest->record->config) },
+		     -1);
 }
 
 void guest_measure(struct guest *guest, struct vmm_stats *stats)

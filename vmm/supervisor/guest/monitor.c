@@ -29,12 +29,12 @@ int monitor_configure(struct monitor *monitor, const struct monitor_config *conf
 			      ARRAY_LEN(config->fds), err);
 }
 
-void monitor_order(struct monitor *monitor, struct monitor_order order, int socket)
+void monitor_send(struct monitor *monitor, struct monitor_request request, int socket)
 {
-	if (order.kind == MONITOR_COPY && !monitor->is_logging)
+	if (request.kind == MONITOR_COPY && !monitor->is_logging)
 		monitor->jail.approvals = ARRAY_LEN(((struct guest_memory *)0)->regions);
-	monitor->is_logging |= order.kind == MONITOR_COPY || order.kind == MONITOR_LOAD;
-	jail_send(&monitor->jail, &order, sizeof(order), &socket, 1);
+	monitor->is_logging |= request.kind == MONITOR_COPY || request.kind == MONITOR_LOAD;
+	jail_send(&monitor->jail, &request, sizeof(request), &socket, 1);
 }
 
 /* Rewords the error of a monitor that has ended, for the sandbox's user. */

@@ -21,7 +21,7 @@ enum jail_event monitor_receive(struct monitor *monitor, struct monitor_event *e
 				struct error *err);
 
 /* Takes SOCKET, which may be -1. */
-void monitor_order(struct monitor *monitor, struct monitor_order order, int socket);
+void monitor_send(struct monitor *monitor, struct monitor_request request, int socket);
 
 /* Its CPU time and resident memory. Both are 0 once it has ended. */
 void monitor_measure(const struct monitor *monitor, uint64_t *cpu_ms, uint64_t *memory_bytes);

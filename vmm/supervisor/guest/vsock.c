@@ -92,15 +92,15 @@ static bool try_dial(const struct vsock *vsock, struct vsock_dial dial)
 		if (fd < 0 && errno == EAGAIN && clock_now_ns() < dial.deadline_ns)
 			return false;
 	}
-	monitor_order(vsock->monitor,
-		      (struct monitor_order){ .kind = MONITOR_ANSWER, .ticket = dial.ticket }, fd);
+	monitor_send(vsock->monitor,
+		     (struct monitor_request){ .kind = MONITOR_ANSWER, .id = dial.id }, fd);
 	return true;
 }
 
-void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port)
+void vsock_dial(struct vsock *vsock, uint32_t id, uint32_t port)
 {
 	bool may_wait = vsock->dial_count < VSOCK_MAX_WAITING;
-	struct vsock_dial dial = { ticket, port, may_wait ? clock_after_ms(DIAL_TIMEOUT_MS) : 0 };
+	struct vsock_dial dial = { id, port, may_wait ? clock_after_ms(DIAL_TIMEOUT_MS) : 0 };
 
 	if (!try_dial(vsock, dial))
 		vsock->dials[vsock->dial_count++] = dial;
@@ -126,10 +126,10 @@ static void connect_caller(const struct vsock *vsock, struct vsock_caller *calle
 	caller->line[strcspn(caller->line, "\r\n")] = '\0';
 	if (strncasecmp(caller->line, verb, strlen(verb)) == 0 &&
 	    text_to_number(caller->line + strlen(verb), UINT32_MAX, &port))
-		monitor_order(vsock->monitor,
-			      (struct monitor_order){ .kind = MONITOR_CALL,
-						      .guest_port = (uint32_t)port },
-			      fd_take(&caller->socket));
+		monitor_send(vsock->monitor,
+			     (struct monitor_request){ .kind = MONITOR_CALL,
+						       .guest_port = (uint32_t)port },
+			     fd_take(&caller->socket));
 }
 
 /*

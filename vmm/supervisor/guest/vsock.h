@@ -29,7 +29,7 @@ struct vsock {
 	/* The guest's dials to a listener whose backlog is full. */
 	size_t dial_count;
 	struct vsock_dial {
-		uint32_t ticket, port;
+		uint32_t id, port;
 		uint64_t deadline_ns;
 	} dials[VSOCK_MAX_WAITING];
 };
@@ -42,7 +42,7 @@ int vsock_listen(struct vsock *vsock, const char *path, struct error *err);
 
 void vsock_watch(struct vsock *vsock, struct pollset *set);
 void vsock_pump(struct vsock *vsock);
-void vsock_dial(struct vsock *vsock, uint32_t ticket, uint32_t port);
+void vsock_dial(struct vsock *vsock, uint32_t id, uint32_t port);
 
 /* Removes the socket's file and drops its callers. From now on, every dial is refused. */
 void vsock_close(struct vsock *vsock);

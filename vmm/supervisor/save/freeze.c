@@ -6,10 +6,10 @@
 #include "disks.h"
 #include "fd.h"
 
-static void send_to_monitor(struct guest *guest, enum monitor_order_kind kind, unsigned kept,
+static void send_to_monitor(struct guest *guest, enum monitor_request_kind kind, unsigned kept,
 			    int fd)
 {
-	monitor_order(&guest->monitor, (struct monitor_order){ kind, .kept = kept }, fd);
+	monitor_send(&guest->monitor, (struct monitor_request){ kind, .kept = kept }, fd);
 }
 
 /* One save of the record makes the change, so a crash leaves the old chain or the new. */

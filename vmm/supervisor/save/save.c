@@ -131,7 +131,7 @@ int save_begin(struct save *save, const struct save_source *source, const struct
 			       .helper = HELPER_NONE,
 			       .copies = -1,
 			       .tasks_file = -1,
-			       .ticket = save->ticket + 1,
+			       .id = save->id + 1,
 			       .deadline_ns = CLOCK_NEVER };
 	snprintf(save->name, sizeof(save->name), "%s", spec->name ?: "");
 	if (check(save, err) < 0) {

@@ -49,7 +49,7 @@ struct save {
 	bool has_reply;
 	int copies; /* The monitor's end of the stream on which it sends memory. */
 	uint32_t copy_flags;
-	uint32_t ticket; /* It tells the monitor's answers to this save from earlier ones. */
+	uint32_t id; /* It tells the monitor's answers to this save from earlier ones. */
 
 	enum save_phase phase;
 	uint64_t deadline_ns;  /* The end of the phase, or of a turn of running or being held. */

@@ -14,10 +14,11 @@
 #define LEAST_RUN_MS UINT64_C(2) /* A guest that is being slowed runs at least this long. */
 #define LEAST_PERIOD_MS 30
 
-static void send_to_monitor(struct save *save, enum monitor_order_kind kind, uint32_t flags, int fd)
+static void send_to_monitor(struct save *save, enum monitor_request_kind kind, uint32_t flags,
+			    int fd)
 {
-	monitor_order(&save->of.guest->monitor,
-		      (struct monitor_order){ kind, .ticket = save->ticket, .flags = flags }, fd);
+	monitor_send(&save->of.guest->monitor,
+		     (struct monitor_request){ kind, .id = save->id, .flags = flags }, fd);
 }
 
 static int request_copy(struct save *save, uint32_t flags, struct error *err)
@@ -281,7 +282,7 @@ int steps_advance(struct save *save, struct error *err)
 	}
 	if (save->phase == SAVE_PAUSING && is_overdue(save))
 		return fail_as(err, VMM_ERROR_GUEST, "the guest did not come to rest in time");
-	if (save->phase == SAVE_PAUSING && (!guest || guest->pause.ticket == save->ticket))
+	if (save->phase == SAVE_PAUSING && (!guest || guest->pause.id == save->id))
 		return use_pause(save, err);
 	if ((save->phase == SAVE_PAUSING_SESSION || save->phase == SAVE_WRITING_TASKS) &&
 	    session_has_answered(&save->of.tasks->session))
