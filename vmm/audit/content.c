@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "layer.h"
 #include "chain.h"
 #include "clock.h"
 #include "fd.h"
+#include "layer.h"
 #include "text.h"
 
 #define NO_DIGEST \
@@ -70,7 +70,7 @@ static int check_stamp(int fd, const struct checkpoint *saved, struct error *err
 		       : fail(err, NO_DIGEST "put back its modification time");
 }
 
-/* A root with no layer, or only a new one, has nothing that depends on its bytes. */
+/* If the root has no layer, or only a new one, then nothing depends on its bytes. */
 static int check_lowest_layer(int fd, const struct record *record, int directory, struct error *err)
 {
 	struct layer_header header;
@@ -98,7 +98,10 @@ int content_check_root(int fd, const struct record *record, const struct checkpo
 		return check_digest(fd, digest, err);
 	if (check_lowest_layer(fd, record, directory, err) == 0 && check_stamp(fd, saved, err) == 0)
 		return 0;
-	/* An image's disk is ours and is named for its digest, so it is read only if in doubt. */
+	/*
+	 * An image's disk is in our own store and is named for its digest, so it is read only if
+	 * its size or time has changed.
+	 */
 	if (!record->image_disk)
 		return -1;
 	text_append(digest, sizeof(digest), "blocks:%s", record->image_disk);

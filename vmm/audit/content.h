@@ -1,23 +1,30 @@
 /*
- * Whether a root or another disk still holds the bytes that a sandbox or a snapshot was made on.
+ * Checks that a root or another disk still holds the bytes that a sandbox or a snapshot was made
+ * on.
  *
- * The digest decides. Size and modification time stand in where none was recorded: for a device,
- * for a disk that the guest writes, and in what was stored before digests were.
+ * The digest decides. Size and modification time are used where no digest was recorded: for a
+ * device, for a disk that the guest writes, and in what release cfb1967 stored.
  *
- * The text of each error is to follow the name of the file.
+ * The caller puts the name of the file in front of each error.
  */
 #pragma once
 
 #include "checkpoint.h"
 #include "fingerprint.h"
 
-/* That of a device is empty. */
+/* The digest of a block device is the empty string. */
 int content_take_digest(int fd, char digest[FINGERPRINT_BYTES], struct error *err);
 
-/* A new entry for a checkpoint's stamps, or NULL. OPTION is as for content_check_disk(), or "". */
+/*
+ * Returns a new entry for a checkpoint's stamps, or NULL. OPTION is as for content_check_disk(), or
+ * "" for the root.
+ */
 char *content_make_stamp(const char *digest, const char *option);
 
-/* The digest of its --rootfs that RECORD or else SAVED has, or "". SAVED may be NULL. */
+/*
+ * Gives the digest of the --rootfs from RECORD or else from SAVED, or "" if neither has one. SAVED
+ * may be NULL.
+ */
 void content_find_root_digest(const struct record *record, const struct checkpoint *saved,
 			      char digest[FINGERPRINT_BYTES]);
 

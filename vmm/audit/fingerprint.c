@@ -12,9 +12,9 @@
 
 #define FORMAT 1
 #define READ_BYTES (256 * KIB)
-#define STRIDE_BYTES (8 * MIB) /* between two notes of the progress */
+#define STRIDE_BYTES (8 * MIB) /* progress is saved to the cache after this much */
 
-/* A file of the cache. It is written in place, and one that is torn counts as none. */
+/* An entry of the cache. It is written in place, and one that is torn is ignored. */
 struct note {
 	struct subject {
 		uint64_t format, kind, size;
@@ -31,7 +31,7 @@ static struct subject subject_of(const struct stat *status, enum fingerprint_kin
 				 status->st_ctim };
 }
 
-/* The digest can be had without the cache, so its failures are no errors. */
+/* The digest can be computed without the cache, so a failure here is not an error. */
 static int open_note(const struct stat *status)
 {
 	struct error ignored;

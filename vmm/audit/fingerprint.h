@@ -14,8 +14,8 @@ enum fingerprint_kind {
 };
 
 /*
- * Returns 1 with the digest of a regular file, or 0 if it is not known and the file holds more than
- * BUDGET_BYTES. Work that is cut short goes on from there the next time.
+ * Returns 1 with the digest of a regular file. Returns 0 if the digest is not cached and the file
+ * holds more than BUDGET_BYTES. A computation that is interrupted resumes the next time.
  */
 int fingerprint_take(int fd, enum fingerprint_kind kind, uint64_t budget_bytes,
 		     char digest[FINGERPRINT_BYTES], struct error *err);

@@ -14,7 +14,7 @@
 
 static_assert(sizeof(struct key) == crypto_sign_SECRETKEYBYTES, "it is libsodium's secret key");
 
-/* Of several who make one at once, the first to name it wins. */
+/* If several processes make a key at once, the first to give its file the name wins. */
 static int make(int keys, struct key *key, struct error *err)
 {
 	AUTO_CLOSE int changing = home_begin_change(keys, err);
@@ -34,7 +34,7 @@ static int make(int keys, struct key *key, struct error *err)
 	return result;
 }
 
-/* Halves that do not match would sign what nobody can verify. */
+/* If the public key did not match the seed, nobody could verify the signatures. */
 static bool is_sound(const struct key *key)
 {
 	uint8_t public[sizeof(key->public)];

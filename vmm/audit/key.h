@@ -1,4 +1,4 @@
-/* The Ed25519 key of a state directory. */
+/* The Ed25519 key that signs the audit logs of a state directory. */
 #pragma once
 
 #include <sodium.h>
@@ -10,7 +10,7 @@ struct key {
 };
 
 /*
- * It is made if it is missing and MAY_MAKE. It stays for good, in a page that neither a child nor a
- * core dump gets. NULL on failure.
+ * Loads the key, and first makes it if it is missing and MAY_MAKE. It is never freed, and is in a
+ * page that neither a child nor a core dump gets. Returns NULL on failure.
  */
 const struct key *key_load(bool may_make, struct error *err);

@@ -84,7 +84,10 @@ static int write_report(const struct report_request *request, struct error *err)
 	return 0;
 }
 
-/* It must not slow the guest, nor be starved when its supervisor waits for it to end. */
+/*
+ * This runs at a low priority, so that it does not slow the guest. It is not the lowest, since the
+ * supervisor may wait for it to end.
+ */
 static int send_digest(const struct digest_request *request, struct error *err)
 {
 	char digest[FINGERPRINT_BYTES];

@@ -43,7 +43,7 @@ size_t seal_append(struct seal_head *head, const struct key *key, bool names_key
 	return (size_t)(stpcpy(end, "}\n") - line);
 }
 
-/* These take their part off the end of the *SIZE bytes of LINE. */
+/* Each take_*() removes its part from the end of the *SIZE bytes of LINE. */
 static bool take_text(const char *line, size_t *size, const char *text)
 {
 	size_t length = strlen(text);
@@ -54,7 +54,7 @@ static bool take_text(const char *line, size_t *size, const char *text)
 	return true;
 }
 
-/* Only in lower case, since no hash covers these bytes. */
+/* Upper case is refused: no hash covers these bytes, so they must have only one spelling. */
 static bool take_hex(const char *line, size_t *size, const char *name, uint8_t *bytes, size_t count)
 {
 	if (!take_text(line, size, "\"") || *size < 2 * count)

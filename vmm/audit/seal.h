@@ -1,11 +1,11 @@
 /*
- * The end of each record of a log, which binds it to all before it:
+ * The seal at the end of each record of an audit log, which binds the record to all before it:
  *
  *   {"time":...,"seq":7,"key":"HEX","hash":"HEX","signature":"HEX"}
  *   '------------ body ------------'
  *
- * The hash is SHA-256 of the last hash, or 32 zeros, and the body. The signature is of the hash, by
- * the latest key; each supervisor names its key once.
+ * The hash is SHA-256 of the previous hash, or of 32 zeros, and then the body. The signature is of
+ * the hash, by the key that was named last. Each supervisor names its key in its first record.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 #define SEAL_MAX_LINE_BYTES (32 * MIB)
 #define SEAL_HEX_BYTES (2 * crypto_hash_sha256_BYTES + 1) /* of a hash or a key */
 
-/* How far a log has come. It is zero for an empty one. */
+/* The number and the hash of a log's last record. Both are zero for an empty log. */
 struct seal_head {
 	uint64_t seq;
 	uint8_t hash[crypto_hash_sha256_BYTES];
@@ -30,14 +30,17 @@ struct seal {
 
 void seal_advance(struct seal_head *head, const char *body, size_t size);
 
-/* LINE is SIZE bytes of an open object, with room for SEAL_MAX_BYTES. Returns its new size. */
+/*
+ * Seals LINE, which is SIZE bytes of an unclosed JSON object, followed by SEAL_MAX_BYTES of free
+ * space. Returns its new size.
+ */
 size_t seal_append(struct seal_head *head, const struct key *key, bool names_key, char *line,
 		   size_t size);
 
-/* LINE has no newline. False if it has no seal. */
+/* LINE is given without its newline. Returns false if it has no seal. */
 bool seal_parse(const char *line, size_t size, struct seal *seal);
 
-/* The bytes of a hash or a key, from hexadecimal as people paste it. */
+/* Parses a hash or a key from hexadecimal as people paste it, with spaces or quotes. */
 bool seal_parse_hex(const char *text, uint8_t bytes[crypto_hash_sha256_BYTES]);
 
 static inline char *seal_format_hex(const uint8_t bytes[crypto_hash_sha256_BYTES],

@@ -14,13 +14,13 @@
 
 struct verifier {
 	const uint8_t *trusted, *wanted;
-	struct seal_head head, good; /* the second has been vouched for */
+	struct seal_head head, good; /* `good` is the last record that the trusted key signed */
 	uint8_t key[crypto_sign_PUBLICKEYBYTES];
 	bool has_key, has_wanted, is_finished;
 	struct vmm_audit *audit;
 };
 
-/* Returns false. */
+/* Marks the log as altered at RECORD, and returns false. */
 PRINTF_LIKE(3)
 static bool blame(struct verifier *verifier, uint64_t record, const char *format, ...)
 {
@@ -71,7 +71,7 @@ static bool check_seal(struct verifier *verifier, const char *line, const struct
 	return true;
 }
 
-/* Returns whether to go on. */
+/* Returns whether to read the next line. */
 static bool check(struct verifier *verifier, const struct line *read)
 {
 	uint64_t number = verifier->head.seq + 1;

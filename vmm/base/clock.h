@@ -1,4 +1,7 @@
-/* Time in nanoseconds is monotonic, and all the processes of a sandbox share it. */
+/*
+ * Clocks and deadlines. A time in nanoseconds is on the monotonic clock, which all the processes of
+ * a sandbox share, unless its name says "wall".
+ */
 #pragma once
 
 #include <stdint.h>
@@ -27,7 +30,7 @@ static inline uint64_t clock_after_ms(uint64_t delay_ms)
 							  : CLOCK_NEVER;
 }
 
-/* The clock is read once, which it would not be inside MIN(). */
+/* A function, since MIN() would read the clock twice. */
 static inline uint64_t clock_left_ns(uint64_t deadline_ns)
 {
 	uint64_t now = clock_now_ns();
@@ -35,7 +38,7 @@ static inline uint64_t clock_left_ns(uint64_t deadline_ns)
 	return deadline_ns > now ? deadline_ns - now : 0;
 }
 
-/* Since 1970, for what must outlast a restart of the host. */
+/* The time since 1970, for dates that must outlast a restart of the host. */
 static inline uint64_t clock_wall_ns(void)
 {
 	struct timespec now;
@@ -49,7 +52,7 @@ static inline uint64_t clock_wall_ms(void)
 	return clock_wall_ns() / NS_PER_MS;
 }
 
-/* As in RFC 3339, in UTC. */
+/* Formats the time as in RFC 3339, in UTC. */
 static inline void clock_format(uint64_t wall_ms, char text[CLOCK_TEXT_BYTES])
 {
 	time_t seconds = (time_t)(wall_ms / MS_PER_S);

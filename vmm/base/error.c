@@ -17,10 +17,10 @@ void error_set(struct error *err, int number, const char *format, ...)
 	vsnprintf(err->text, sizeof(err->text), format, arguments);
 	va_end(arguments);
 	if (number) {
-		/* A long path must not push the cause out. */
+		/* A long path is cut, so that the cause after it still fits. */
 		if (strlen(err->text) > MAX_BEFORE_CAUSE)
 			memcpy(err->text + MAX_BEFORE_CAUSE, "...", sizeof("..."));
-		/* Unlike strerror(), this seeks no translation, so it works in a jail. */
+		/* Unlike strerror(), this opens no file of translations, so it works in a jail. */
 		text_append(err->text, sizeof(err->text), ": %s", strerrordesc_np(number));
 	}
 	errno = saved;

@@ -9,11 +9,11 @@
 #include "util.h"
 
 struct error {
-	int code; /* for those who tell kinds apart; 0 unless fail_as() gave it */
+	int code; /* an enum vmm_error_code from fail_as(), or 0 */
 	char text[1024];
 };
 
-/* Each is an expression worth -1: `return fail(err, "...")`. */
+/* Each of these evaluates to -1, so that one can write `return fail(err, "...")`. */
 #define fail(err, ...) (error_set(err, 0, __VA_ARGS__), -1)
 #define fail_errno(err, ...) (error_set(err, errno, __VA_ARGS__), -1)
 #define fail_as(err, kind, ...) (error_set(err, 0, __VA_ARGS__), (err)->code = (kind), -1)
@@ -22,5 +22,5 @@ struct error {
 /* Sets the text, followed by ": " and the meaning of NUMBER unless that is 0. Keeps errno. */
 PRINTF_LIKE(3) void error_set(struct error *err, int number, const char *format, ...);
 
-/* Puts more text in front. */
+/* Adds context in front of the text. */
 PRINTF_LIKE(2) void error_prefix(struct error *err, const char *format, ...);

@@ -32,13 +32,16 @@ int fd_set_nonblocking(int fd)
 	return flags < 0 ? -1 : fcntl(fd, F_SETFL, flags | O_NONBLOCK);
 }
 
-/* A write needs O_DIRECT too. Since Linux 6.6, tmpfs accepts that with no other effect. */
+/*
+ * For a write to count as ready, it needs O_DIRECT too. Since Linux 6.6, tmpfs accepts that flag
+ * with no other effect.
+ */
 void fd_mark_ready_if_in_memory(int fd)
 {
 	struct statfs system;
 	struct stat file;
 
-	/* The node of a block device is on a tmpfs too. */
+	/* The node of a block device is on a tmpfs too, so the file must be a regular one. */
 	if (fd >= 0 && fstatfs(fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
 	    fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && fd_set_nonblocking(fd) == 0)
 		fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_DIRECT);

@@ -1,4 +1,4 @@
-/* File descriptors. -1 means none. Functions that return -1 leave the cause in errno. */
+/* Helpers for file descriptors, where -1 means none. A function that returns -1 sets errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -7,7 +7,7 @@
 
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
-/* Closes *FD, if there is one, and forgets it. Keeps errno. */
+/* Closes *FD unless it is -1, and sets it to -1. Preserves errno. */
 void fd_close(int *fd);
 
 /* Moves a descriptor out of the variable that owned it. */
@@ -33,29 +33,32 @@ int fd_lock(int fd, int operation, uint64_t timeout_ms);
 /* Reads SIZE bytes, or fewer at the end of the file. */
 ssize_t fd_read_at(int fd, void *data, size_t size, uint64_t offset);
 
-/* Writes everything, waiting for room even if FD does not block. */
+/* Writes all the bytes. It waits until FD is writable, even if FD is non-blocking. */
 int fd_write_all(int fd, const void *data, size_t size);
 
-/* A stream that writes to FD in that way. To close it leaves FD open. */
+/* Returns a stream that writes with fd_write_all(). Closing the stream leaves FD open. */
 FILE *fd_open_stream(int fd);
 
 /* Makes a pipe for each standard stream. OUTSIDE gets the ends that write 0, and read 1 and 2. */
 int fd_make_stdio(int inside[3], int outside[3], struct error *err);
 
-/* A file in memory that holds these bytes. */
+/* Returns a memfd that holds these bytes. */
 int fd_holding(const void *data, size_t size);
 
-/* All of a regular file, with two NULs after it, to be freed. NULL with EFBIG if it is past MAX. */
+/*
+ * Returns all of a regular file, followed by two NULs, to be freed. Returns NULL with EFBIG if the
+ * file is larger than MAX.
+ */
 char *fd_read_all(int fd, size_t max, size_t *size);
 
-/* An eventfd that does not block. */
+/* Returns a non-blocking eventfd. */
 int fd_open_event(struct error *err);
 
 /* Adds one to an eventfd. */
 void fd_signal(int event_fd);
 
-/* The start of a small text file, as a string. */
+/* Reads as much of a small text file as fits, as a string. */
 int file_read_text(const char *path, char *text, size_t capacity);
 
-/* Writes to a file that exists, as under /proc. */
+/* Writes to a file that already exists, such as one under /proc. */
 int file_write_text(const char *path, const char *text);

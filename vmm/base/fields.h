@@ -1,7 +1,7 @@
 /*
- * A struct as text, by a table of its members. Each value is "name=value" with a NUL, a list has
+ * Serializes a struct by a table of its members. Each value is "name=value" with a NUL, a list has
  * one of those for each item, and an empty string ends the struct. Zero and NULL are left out, so
- * an old reader takes a new writer's text as long as no new member is in use.
+ * an old reader accepts a new writer's text as long as no new member is in use.
  */
 #pragma once
 
@@ -33,13 +33,13 @@ struct field {
 
 #define FIELD(owner, member) FIELD_AS(owner, member, #member)
 
-/* Adds to the *SIZE bytes at *TEXT, which starts as NULL and is to be freed. */
+/* Appends one struct to the *SIZE bytes at *TEXT, which starts as NULL and is to be freed. */
 int fields_write(const struct field *table, const void *values, char **text, size_t *size,
 		 struct error *err);
 
 /*
- * Reads one struct from SIZE bytes, into VALUES that are zero and that will point into TEXT.
- * Returns how many bytes it took, or -1. Either way, fields_free() must follow.
+ * Reads one struct from the SIZE bytes of TEXT. VALUES must be zeroed, and will point into TEXT.
+ * Returns how many bytes it consumed, or -1. Either way, fields_free() must follow.
  */
 ssize_t fields_read(const struct field *table, void *values, const char *text, size_t size,
 		    struct error *err);

@@ -21,7 +21,7 @@ struct guest_region {
 };
 
 struct guest_memory {
-	struct guest_region regions[2]; /* below and above the hole; the second may be empty */
+	struct guest_region regions[2]; /* below and above the MMIO hole; the second may be empty */
 	/*
 	 * If set, a bit for each page that the host has written, which KVM's log misses. The
 	 * regions are adjacent in the host, and the pages are counted there.
@@ -29,11 +29,14 @@ struct guest_memory {
 	uint8_t *dirty;
 };
 
-/* NULL unless the whole range is RAM. */
+/* Returns NULL unless the whole range is RAM. */
 const void *guest_readable(const struct guest_memory *memory, gpa_t address, uint64_t size);
 
-/* Likewise, and marks the range dirty. Every write by the host passes here first. */
+/* The same, but it also marks the range dirty. Every write by the host goes through here first. */
 void *guest_writable(const struct guest_memory *memory, gpa_t address, uint64_t size);
 
-/* Marks again what guest_writable() gave: the mark may have been taken before the write came. */
+/*
+ * Marks a range from guest_writable() dirty again, since a copy may have cleared the mark before
+ * the write happened.
+ */
 void guest_mark_dirty(const struct guest_memory *memory, const void *host, uint64_t size);

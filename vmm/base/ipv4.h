@@ -1,4 +1,4 @@
-/* IPv4 addresses as people write them. Results are in the host's byte order. */
+/* Parses IPv4 addresses in dotted form. Results are in the host's byte order. */
 #pragma once
 
 #include "util.h"
@@ -9,5 +9,5 @@ struct ipv4_network {
 
 bool ipv4_parse(const char *text, uint32_t *address);
 
-/* ADDRESS/LENGTH. The address keeps its host part. */
+/* Parses ADDRESS/LENGTH. The address keeps its host part. */
 bool ipv4_parse_network(const char *text, struct ipv4_network *network);

@@ -1,4 +1,4 @@
-/* Anybody's bytes as JSON, for those who link jansson. */
+/* Turns untrusted bytes into JSON values. Only programs that link jansson include this. */
 #pragma once
 
 #include <jansson.h>
@@ -6,7 +6,7 @@
 
 #include "text.h"
 
-/* No control character gets through, so JSON that is written this way is safe to show. */
+/* The flags for dumping JSON that is safe to show: every control character is escaped. */
 #define JSON_SAFELY JSON_ENSURE_ASCII
 
 /* A string of the bytes as text_escape() writes them, or NULL if there is no memory. */

@@ -1,4 +1,4 @@
-/* A file or a pipe line by line, in memory that only its longest line can grow. */
+/* Reads a file or a pipe line by line. Memory use depends only on the longest line. */
 #pragma once
 
 #include "error.h"
@@ -9,12 +9,12 @@ struct lines {
 	size_t capacity, start, end;
 };
 
-/* It lasts until the next is read. */
+/* A line is valid until the next one is read. */
 struct line {
 	const char *text; /* with a NUL in place of its newline */
 	size_t size;
-	bool is_whole;	  /* it had a newline */
-	bool is_too_long; /* so this is only a part */
+	bool is_whole;	  /* it ended with a newline */
+	bool is_too_long; /* it is over the limit, so this is only a part of it */
 };
 
 #define AUTO_CLOSE_LINES __attribute__((cleanup(lines_close)))
@@ -23,5 +23,5 @@ struct line {
 int lines_open(struct lines *lines, int fd, size_t max_bytes, struct error *err);
 void lines_close(struct lines *lines);
 
-/* 1 with a line, 0 at the end, or -1 with an error such as "cannot be read: ...". */
+/* Returns 1 with a line, 0 at the end, or -1 with an error such as "cannot be read: ...". */
 int lines_next(struct lines *lines, struct line *line, struct error *err);

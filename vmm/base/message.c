@@ -39,7 +39,7 @@ ssize_t message_receive(int socket, void *data, size_t capacity, int *fds, size_
 {
 	union rights rights = { .space = { 0 } };
 	struct iovec iov = { data, capacity };
-	/* The kernel discards the descriptors for which there is no room. */
+	/* The kernel closes any descriptors that do not fit the control buffer. */
 	struct msghdr message = {
 		.msg_iov = &iov,
 		.msg_iovlen = 1,
@@ -50,7 +50,10 @@ ssize_t message_receive(int socket, void *data, size_t capacity, int *fds, size_
 
 	for (size_t i = 0; i < fd_count; i++)
 		fds[i] = -1;
-	/* A peer that left with mail unread causes one ECONNRESET, ahead of what it had sent. */
+	/*
+	 * A peer that closed with messages unread causes one ECONNRESET. What it had sent can still
+	 * be read after that.
+	 */
 	do
 		size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
 	while (size < 0 && (errno == EINTR || errno == ECONNRESET));

@@ -1,4 +1,4 @@
-/* Whole messages, with descriptors attached, over a SOCK_SEQPACKET socket. */
+/* Sends and receives whole messages, with descriptors attached, over a SOCK_SEQPACKET socket. */
 #pragma once
 
 #include <sys/types.h>

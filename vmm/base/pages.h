@@ -8,7 +8,7 @@
 #define PAGE_BYTES 4096
 #define HUGE_PAGE_BYTES (2 * MIB)
 
-/* NULL on failure. Only munmap() ends the pages. */
+/* Returns NULL on failure. The pages are freed with munmap(). */
 static inline void *pages_reserve(size_t size, struct error *err)
 {
 	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,

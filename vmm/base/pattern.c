@@ -5,7 +5,7 @@
 
 #include "text.h"
 
-/* NORMAL is empty, and has room for PATTERN and a slash. */
+/* NORMAL starts empty, and is large enough for PATTERN and a slash. */
 static int normalize(const char *pattern, char *normal, struct error *err)
 {
 	bool is_from_top = *pattern == '/' || path_is_within(pattern, ".");

@@ -22,10 +22,10 @@ int pattern_normalize_all(const char *const **patterns, struct error *err);
 bool pattern_matches(const char *pattern, const char *path);
 bool pattern_matches_any(const char *const *patterns, const char *path);
 
-/* Whether it matches only from the top. */
+/* Whether the pattern matches only from the top of the tree. */
 bool pattern_is_anchored(const char *pattern);
 
-/* False only if PATTERN matches nothing at or below DIRECTORY. The top is empty. */
+/* Returns false only if PATTERN can match nothing at or below DIRECTORY. The top is "". */
 bool pattern_may_match_below(const char *pattern, const char *directory);
 
 /* Whether PATH is DIRECTORY or is below it. Neither is a pattern. */

@@ -1,7 +1,7 @@
 /*
- * The wait at the bottom of a simple event loop. Each turn, every part says what it waits for and
- * lends a flag; after the wait, it acts on the flags. No callbacks run, so a part may close
- * descriptors whenever it likes, and a flag that has gone stale costs only an EAGAIN.
+ * The poll() of a simple event loop. On each turn, every subsystem adds the descriptors that it
+ * waits for, each with a flag. After the wait, it acts on its flags. No callbacks run, so a
+ * subsystem may close descriptors at any time, and a stale flag costs only an EAGAIN.
  */
 #pragma once
 

@@ -17,11 +17,14 @@ static inline size_t ring_room(const struct ring *ring)
 	return ring->capacity - ring->used;
 }
 
-/* Describes SIZE bytes from SKIP bytes past the oldest; they may be free ones. Returns 1 or 2. */
+/*
+ * Describes the SIZE bytes that start SKIP bytes after the oldest, which may be in the free space.
+ * Returns the number of pieces, 1 or 2.
+ */
 unsigned ring_span(const struct ring *ring, size_t skip, size_t size, struct iovec span[2]);
 
-/* There must be room. */
+/* The caller has checked that the bytes fit. */
 void ring_push(struct ring *ring, const void *data, size_t size);
 
-/* Forgets the oldest bytes. An empty ring starts over, so light use touches few pages. */
+/* Drops the oldest bytes. An empty ring starts over, so light use touches few pages. */
 void ring_drop(struct ring *ring, size_t size);

@@ -1,4 +1,4 @@
-/* A buffer in pieces, addressed as if it were whole. Every access is cut to its size. */
+/* A scatter-gather list that is addressed as one buffer. Every access is cut to its size. */
 #pragma once
 
 #include <sys/uio.h>
@@ -16,6 +16,9 @@ size_t scatter_read(const struct scatter *from, size_t offset, void *to, size_t 
 size_t scatter_write(const struct scatter *to, size_t offset, const void *from, size_t size);
 size_t scatter_zero(const struct scatter *to, size_t offset, size_t size);
 
-/* Describes a range in SLICE, which has room for WHOLE's count. Returns the slice's count. */
+/*
+ * Describes a range of WHOLE in SLICE, which must be able to hold as many pieces as WHOLE has.
+ * Returns the number of pieces.
+ */
 unsigned scatter_slice(const struct scatter *whole, size_t offset, size_t size,
 		       struct iovec *slice);

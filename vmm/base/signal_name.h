@@ -1,4 +1,5 @@
+/* Parses the names of signals. */
 #pragma once
 
-/* TERM, SIGTERM or 15, in any case. Returns -1 if it is none of those. */
+/* Accepts forms such as TERM, SIGTERM and 15, in any case. Returns -1 for any other text. */
 int signal_name_parse(const char *text);

@@ -11,7 +11,7 @@ enum {
 	STATUS_SIGNAL_BASE = 128,
 };
 
-/* What a shell would say of a process that has ended, from what wait() says. */
+/* Turns a status from wait() into the one that a shell would report. */
 static inline int status_from_wait(int status)
 {
 	return WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

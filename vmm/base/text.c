@@ -32,7 +32,7 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 	return true;
 }
 
-/* Its room doubles each time that its count reaches a power of two. */
+/* The capacity is not stored: it doubles each time that the count reaches a power of two. */
 int text_list_append(const char *const **list, const char *item, struct error *err)
 {
 	const char **items = (const char **)*list;

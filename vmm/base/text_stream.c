@@ -27,7 +27,7 @@ static ssize_t append(void *cookie, const char *bytes, size_t size)
 	return (ssize_t)size;
 }
 
-/* Only for ftell(). */
+/* This supports only ftell(). */
 static int tell(void *cookie, off64_t *offset, int whence)
 {
 	const struct stream *stream = cookie;

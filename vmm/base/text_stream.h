@@ -1,3 +1,4 @@
+/* A stdio stream that builds a string in memory. */
 #pragma once
 
 #include <stdio.h>

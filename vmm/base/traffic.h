@@ -1,4 +1,4 @@
-/* What a guest's devices have done. The monitor counts, in a page that its supervisor reads. */
+/* The counters of a guest's devices, in a page that the monitor writes and its supervisor reads. */
 #pragma once
 
 #include <stdint.h>

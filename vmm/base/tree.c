@@ -55,7 +55,7 @@ void tree_unlock(int parent, const char *name)
 {
 	struct stat status;
 
-	/* If this fails, so will what needed it, and that is the better error. */
+	/* If this fails, so does the operation that needed it, and with a better error. */
 	if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && ~status.st_mode & S_IRWXU)
 		(void)!fchmodat(parent, name, status.st_mode | S_IRWXU, AT_SYMLINK_NOFOLLOW);
 }
@@ -87,7 +87,7 @@ static int remove_within(int parent, const char *name, unsigned levels)
 
 int tree_remove(int parent, const char *name)
 {
-	/* With room for the directories that hold a tree of the greatest depth. */
+	/* The limit also allows for the directories above a tree of the greatest depth. */
 	return remove_within(parent, name, 2 * TREE_MAX_DEPTH);
 }
 

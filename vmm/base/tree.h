@@ -1,4 +1,4 @@
-/* Directories. No function follows a symbolic link below the place where it starts. */
+/* Opens, lists and removes directories, and follows no symbolic link below where it starts. */
 #pragma once
 
 #include <dirent.h>
@@ -16,11 +16,14 @@ static inline void closedir_pointed(DIR **listing)
 		closedir(*listing);
 }
 
-/* These two return -1 or NULL with errno. */
+/* These two fail with errno set. */
 int tree_open(int parent, const char *name);
 DIR *tree_list(int parent, const char *name);
 
-/* The next name other than "." and "..". At the end it is NULL, and errno is 0 if all went well. */
+/*
+ * Returns the next name other than "." and "..". At the end it returns NULL, with errno 0 unless
+ * there was an error.
+ */
 const char *tree_next(DIR *listing);
 
 /* Whether the listing says that a NAME from tree_next() is a regular file. It may not know. */
@@ -35,14 +38,17 @@ int tree_make_parents(const char *path, mode_t mode);
 /* Gives the owner of a directory all rights to it. */
 void tree_unlock(int parent, const char *name);
 
-/* Undoes that, for a directory that had this MODE. */
+/* Undoes tree_unlock(), for a directory that had this MODE. */
 void tree_relock(int parent, const char *name, mode_t mode);
 
 /*
- * Removes a file or a whole directory, whatever its modes. That it is not there is no error. NFS
+ * Removes a file or a whole directory, whatever its modes. It is no error if NAME is missing. NFS
  * keeps an open file under another name until it is closed, so its directory fails with ENOTEMPTY.
  */
 int tree_remove(int parent, const char *name);
 
-/* PATH from the root, with no link in it but its last part, which need not exist. To be freed. */
+/*
+ * Returns PATH as an absolute path, to be freed. Links are resolved in all but its last part, which
+ * need not exist.
+ */
 char *tree_anchor(const char *path);

@@ -1,4 +1,4 @@
-/* Unix sockets that have names. Functions that return -1 leave the cause in errno. */
+/* Unix sockets with paths. A function that returns -1 leaves the cause in errno. */
 #pragma once
 
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include "util.h"
 
-/* An address holds 107 bytes, so this one reaches NAME through its open directory. */
+/* An address holds only 107 bytes, so this one reaches NAME through its open directory. */
 bool unix_address_at(struct sockaddr_un *address, int directory, const char *name);
 
 /* TYPE is as for socket(). The listener does not block. */

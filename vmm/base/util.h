@@ -1,4 +1,4 @@
-/* Small macros that every part uses. */
+/* Small macros and inline functions that every part uses. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,12 +17,12 @@
 #define FOR_EACH(item, array)                                                               \
 	for (__typeof__ (&(array)[0])(item) = (array); (item) < (array) + ARRAY_LEN(array); \
 	     (item)++)
-/* Over a struct that has `items`, which are pointers, and their `count`. */
+/* Iterates over a struct that has an array of pointers, `items`, and their `count`. */
 #define FOR_EACH_IN(item, set)                                                              \
 	for (__typeof__((set)->items[0])(item), *item##_at = (set)->items;                  \
 	     item##_at && item##_at < (set)->items + (set)->count && ((item) = *item##_at); \
 	     item##_at++)
-/* Over a list of strings that ends with NULL, or is NULL. */
+/* Iterates over a NULL-terminated list of strings. The list itself may be NULL. */
 #define FOR_EACH_TEXT(item, list) \
 	for (const char *const *(item) = (list); (item) && *(item); (item)++)
 #define CONTAINER_OF(pointer, type, member) \

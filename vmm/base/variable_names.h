@@ -1,4 +1,4 @@
-/* Lists of "NAME=VALUE" without their values, which may be secrets. */
+/* Strips the values, which may be secrets, from a list of "NAME=VALUE". */
 #pragma once
 
 #include "util.h"

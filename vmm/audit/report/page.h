@@ -1,4 +1,4 @@
-/* The report: one HTML page that needs nothing else. */
+/* Writes the report, which is one self-contained HTML page. */
 #pragma once
 
 #include "error.h"

@@ -221,7 +221,7 @@ int document_read_pairs(struct document *document, const char *name, const yaml_
 			return fail(err, "each key and value of %s must be text", name);
 		if (asprintf(&item, "%s=%s", item, document_text(value)) < 0)
 			return fail(err, "out of memory");
-		/* An alias can repeat a value at no cost in the file. */
+		/* A YAML alias repeats a value at no cost in the file, so the total is limited. */
 		bytes += strlen(item);
 		if (text_list_append(list, item, err) < 0 || bytes > 2 * DOCUMENT_MAX_BYTES)
 			return fail(err, "%s is too large", name);

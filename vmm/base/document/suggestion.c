@@ -6,7 +6,7 @@
 
 #define MAX_NAME 32
 
-/* How many letters must be added, dropped, changed or swapped with the next. */
+/* Counts the letters to add, drop, change or swap with the next, to turn A into B. */
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t a_size = strnlen(a, MAX_NAME), b_size = strnlen(b, MAX_NAME);

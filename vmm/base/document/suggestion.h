@@ -1,8 +1,9 @@
+/* Finds the name that a user probably meant, for "did you mean" in an error. */
 #pragma once
 
 #include "util.h"
 
-/* The candidate most like what was typed, if any is like it at all. */
+/* `best` is the closest candidate that has been offered, or NULL if none is close enough. */
 struct suggestion {
 	const char *typed, *best;
 	size_t distance;

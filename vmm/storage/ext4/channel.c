@@ -6,7 +6,7 @@
 struct channel {
 	struct struct_io_channel io;
 	int fd;
-	const struct view *view; /* in place of that */
+	const struct view *view; /* if set, it is read instead */
 };
 
 static struct channel next;
@@ -16,7 +16,7 @@ static const struct channel *channel_of(io_channel io)
 	return CONTAINER_OF(io, struct channel, io);
 }
 
-/* A negative count is of bytes. */
+/* In libext2fs, a negative count is in bytes and not in blocks. */
 static size_t size_of(io_channel io, int count)
 {
 	return count < 0 ? -(size_t)count : (size_t)count * (size_t)io->block_size;
@@ -84,7 +84,7 @@ static errcode_t write_low_blocks(io_channel io, unsigned long block, int count,
 	return write_blocks(io, block, count, data);
 }
 
-/* Where there are no holes, as on NFS before 4.2, a deleted file's data must still go. */
+/* Where holes cannot be punched, as on NFS before 4.2, zeros replace a deleted file's data. */
 static errcode_t discard(io_channel io, unsigned long long block, unsigned long long count)
 {
 	static char zeros[EXT2_MAX_BLOCK_SIZE];
@@ -100,7 +100,7 @@ static errcode_t discard(io_channel io, unsigned long long block, unsigned long 
 	return code;
 }
 
-/* Whoever keeps the file syncs it. */
+/* There is nothing to do, since the parent syncs the file when it stores it. */
 static errcode_t flush(io_channel io)
 {
 	(void)io;

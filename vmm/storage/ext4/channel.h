@@ -1,4 +1,7 @@
-/* The file under a file system of libext2fs's, whose own I/O would open paths and probe devices. */
+/*
+ * The I/O channel through which libext2fs reaches a file. Its own would open paths and probe
+ * devices, which a jail forbids.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -7,14 +10,14 @@
 
 #include "view.h"
 
-/* Expressions worth -1, like fail(), for an errcode_t. */
+/* Like fail(), for an errcode_t. */
 #define fail_ext4(err, code, what) fail(err, "%s: %s", what, error_message(code))
 
-/* Returns the manager for the next ext2fs_initialize(), of a file system that is written to FD. */
+/* Returns the I/O manager for the next ext2fs_initialize(), which then writes to FD. */
 io_manager channel_prepare(int fd);
 
 /* Opens a file system to be read. VIEW must outlast it. */
 errcode_t channel_open(const struct view *view, ext2_filsys *fs);
 
-/* Whether a disk has the marks of ext2, ext3 or ext4. */
+/* Whether a disk has the superblock of ext2, ext3 or ext4. */
 bool channel_finds_ext4(const struct view *view);

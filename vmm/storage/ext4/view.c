@@ -32,7 +32,7 @@ static struct piece locate(const struct view *view, uint64_t offset, uint64_t si
 	return (struct piece){ view->image, offset, size };
 }
 
-/* Past the end of a file there are zeros. */
+/* What is past the end of a file reads as zeros. */
 static int read_stored(const struct view *view, uint64_t offset, char *data, size_t size)
 {
 	errno = ENXIO;
@@ -50,7 +50,7 @@ static int read_stored(const struct view *view, uint64_t offset, char *data, siz
 	return 0;
 }
 
-/* The first that ends after OFFSET. */
+/* Returns the index of the first copy that ends after OFFSET. */
 static size_t find_copy(const struct view *view, uint64_t offset)
 {
 	size_t low = 0, high = view->copy_count;

@@ -1,4 +1,7 @@
-/* A disk as its guest would find it: an image, the layers over that, and a journal's blocks. */
+/*
+ * A disk as its guest would read it: an image, the layers over that, and the blocks that replaying
+ * the ext4 journal would write.
+ */
 #pragma once
 
 #include "layer.h"
@@ -11,15 +14,21 @@ struct view {
 	unsigned layer_count;
 	struct layer layers[VIEW_MAX_LAYERS]; /* the lowest first */
 
-	/* A layer that is only in memory, and holds no data: each block is a copy of another. */
+	/*
+	 * The journal's blocks, as a layer that is only in memory and holds no data: each block is
+	 * a copy of another block of the disk.
+	 */
 	size_t copy_count, copy_bytes;
 	struct view_copy {
-		uint64_t to, from;   /* in the order of `to`, which none shares */
-		uint32_t first_word; /* in place of the copy's own, unless it is 0 */
+		uint64_t to, from;   /* sorted by `to`, which is unique */
+		uint32_t first_word; /* replaces the block's first word, unless it is 0 */
 	} * copies;
 };
 
-/* Puts a layer on top of a view that has its image and its size. Its file may be shorter. */
+/*
+ * Puts a layer on top of a view whose image and size are set. The layer's file may be shorter than
+ * the view.
+ */
 int view_add_layer(struct view *view, int fd, struct error *err);
 
 /* Returns 0, or -1 with errno. */

@@ -1,5 +1,5 @@
 /*
- * A build takes its steps in a sandbox that lasts only as long as this process. The converter then
+ * A build runs its steps in a sandbox that lasts only as long as this process. The converter then
  * copies the files from that sandbox's disk to a new one, which leaves out all that was deleted.
  */
 #include "build.h"
@@ -25,7 +25,7 @@
 #include "tree.h"
 
 #define USUAL_MEMORY_BYTES GIB
-#define GRACE_MS 2000 /* for what the steps have left running */
+#define GRACE_MS 2000 /* for programs that the steps have left running */
 
 struct build {
 	const struct image_build_request *request;
@@ -90,7 +90,7 @@ static int boot(struct build *build, struct error *err)
 	return 0;
 }
 
-/* Now, since the sandbox will be removed as soon as it has stopped. */
+/* The disks are opened now, since the sandbox is removed as soon as it has stopped. */
 static int open_disks(struct build *build, struct error *err)
 {
 	struct conversion *conversion = &build->conversion;
@@ -118,7 +118,7 @@ static void note_warning(void *context, const char *message)
 	error_set(context, 0, "the build's sandbox did not stop cleanly: %s", message);
 }
 
-/* To start one that runs is to wait for its boot, which no step may have done. */
+/* vmm_start() only waits for the boot here, which is needed if the definition has no steps. */
 static int shut_down(struct build *build, struct error *err)
 {
 	struct vmm_sandbox sandbox = *build->workshop.sandbox;

@@ -1,3 +1,4 @@
+/* Builds an image from a definition. */
 #pragma once
 
 #include "definition.h"

@@ -1,6 +1,7 @@
 /*
- * The messages between vmm-image and the jailed vmm-convert, which asks for each file that it
- * needs. The answer to a wish is one byte, with the file unless there is none.
+ * The messages between vmm-image and the jailed vmm-convert. The converter can open nothing, so it
+ * sends a blob request for each file that it needs. The reply is one byte, with the file attached
+ * if there is one.
  */
 #pragma once
 
@@ -9,15 +10,14 @@
 #define CONVERTER_MAX_JSON_BYTES (4 * MIB)
 
 enum converter_input {
-	INPUT_FILE, /* an archive or a disk, which comes with the order */
+	INPUT_FILE, /* an archive or a disk, passed with the parameters */
 	INPUT_DIRECTORY,
 	INPUT_REGISTRY,
 };
 
 enum converter_fd {
-	CONVERTER_FD_DISKS, /* two empty files, of which one becomes the image */
-	CONVERTER_FD_SETTINGS =
-		2, /* gets a struct image that has only those, as fields.h writes it */
+	CONVERTER_FD_DISKS,	   /* two empty files, of which one becomes the image */
+	CONVERTER_FD_SETTINGS = 2, /* gets the settings, as a struct image */
 	CONVERTER_FD_SOURCE,
 	CONVERTER_FD_LAYER, /* what a guest has written over the source */
 	CONVERTER_FD_COUNT,
@@ -28,7 +28,7 @@ struct converter_order {
 	uint64_t limit_bytes, layer_bytes;
 	/* Which of several images to take. From a registry, the digest of a manifest. */
 	char wanted[512];
-	bool insists; /* on that, even if there is only one */
+	bool insists; /* `wanted` must match even if there is only one image */
 	uint64_t manifest_bytes;
 };
 
@@ -41,11 +41,11 @@ enum converter_wish {
 
 struct converter_report {
 	enum {
-		CONVERTER_WISH, /* with the name in err.text */
+		CONVERTER_WISH, /* the name is in err.text */
 		CONVERTER_DONE,
 	} kind;
 	enum converter_wish wish;
-	uint64_t size; /* that the manifest or blob is said to have */
-	uint32_t disk; /* which is the image */
+	uint64_t size; /* the size that its descriptor claims for the blob */
+	uint32_t disk; /* which of the two disks is the image */
 	struct error err;
 };

@@ -12,8 +12,8 @@
 #include "text_file.h"
 
 #define HUB_KEY "https://index." REFERENCE_HUB "/v1/"
-#define TOKEN_USER "<token>" /* a helper's way to say that the secret is a refresh token */
-#define NOTHING_KEPT "credentials not found" /* and that it has none for the registry */
+#define TOKEN_USER "<token>"		     /* a helper's user name for a refresh token */
+#define NOTHING_KEPT "credentials not found" /* what a helper says when it has none */
 
 static const char *text_at(const json_t *object, const char *key)
 {
@@ -57,7 +57,10 @@ static const char *encode(const char *user, const char *password)
 	return (char *)encoded;
 }
 
-/* Its output goes to OUT. If it fails, that is the reason, and no secret. */
+/*
+ * The helper's output goes to OUT. If the helper fails, its output is the reason and holds no
+ * secret, so it may be shown.
+ */
 static int run_helper(const char *program, const char *key, int out, uint64_t timeout_ms,
 		      struct error *err)
 {
@@ -117,7 +120,7 @@ int credentials_find(const char *registry, uint64_t timeout_ms, struct credentia
 	if (!text || !text[strspn(text, " \t\r\n")])
 		return text ? 0 : -1;
 	json_t *config = json_loads(text, 0, &problem);
-	/* The parser's own words may quote a secret. */
+	/* The parser's own message is left out, since it may quote a secret. */
 	if (!config)
 		return fail(err, "%s, line %d: this is not JSON", credentials->file, problem.line);
 

@@ -1,4 +1,7 @@
-/* What `docker login` has left for a registry, in config.json or with a credential helper. */
+/*
+ * Finds the credentials that `docker login` has stored for a registry, in config.json or with a
+ * credential helper.
+ */
 #pragma once
 
 #include <limits.h>
@@ -13,6 +16,6 @@ struct credentials {
 	char file[PATH_MAX]; /* where they were looked for */
 };
 
-/* REGISTRY is HOST[:PORT]. That there are none is no error. A helper has TIMEOUT_MS to answer. */
+/* REGISTRY is HOST[:PORT]. Having no credentials is no error. A helper has TIMEOUT_MS to answer. */
 int credentials_find(const char *registry, uint64_t timeout_ms, struct credentials *credentials,
 		     struct error *err);

@@ -17,7 +17,7 @@
 struct reader {
 	struct document document;
 	struct definition *definition;
-	struct step file; /* that is being read */
+	struct step file; /* the item of `files` that is being read */
 	const char *mode;
 };
 
@@ -25,7 +25,7 @@ struct key;
 typedef int read_fn(struct reader *reader, const struct key *key, const yaml_node_t *value,
 		    struct error *err);
 
-/* A table of them ends with one that has no name. */
+/* A key of a mapping. A table of these ends with one that has no name. */
 struct key {
 	const char *name;
 	read_fn *read;
@@ -80,7 +80,7 @@ static int read_init(struct reader *reader, const struct key *key, const yaml_no
 	return 0;
 }
 
-/* A list of words, or a line for the shell, which stops at the first command that fails. */
+/* A program is a list of words, or a shell line that stops at the first command that fails. */
 static int take_program(struct reader *reader, const char *name, const yaml_node_t *value,
 			const char *const **words, struct error *err)
 {
@@ -213,7 +213,10 @@ static int read_mapping(struct reader *reader, const struct key *keys, const yam
 	return 0;
 }
 
-/* From the definition's own directory. A link is followed, but it is the link that names a file. */
+/*
+ * A relative path starts at the definition's own directory. A link is followed, but the file in the
+ * guest gets the link's name.
+ */
 static int find_on_host(const struct definition *definition, struct step *file, struct error *err)
 {
 	AUTO_FREE char *copy = strdup(definition->path), *joined = NULL;

@@ -1,4 +1,4 @@
-/* The YAML from which an image is built. Nothing in it is ever freed. */
+/* Reads the YAML definition from which an image is built. Nothing in it is ever freed. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,12 +21,12 @@ struct step {
 struct definition {
 	const char *path, *text;
 	const char *base;
-	/* What it does not give is NULL. A list that it gives as empty is not. */
+	/* A setting that the file leaves out is NULL. A list that it gives as empty is not NULL. */
 	struct image_settings settings;
 	bool gives_init;
 	size_t step_count;
 	struct step *steps; /* in the order of the file */
 };
 
-/* Takes FD, which PATH was opened as. An error starts with the path and the line. */
+/* Reads and closes FD, which is the file at PATH. An error starts with the path and the line. */
 int definition_read(int fd, const char *path, struct definition *definition, struct error *err);

@@ -1,4 +1,4 @@
-/* OpenSSL uses the CPU's SHA instructions, and libsodium does not. */
+/* This uses OpenSSL, which unlike libsodium has code for the CPU's SHA instructions. */
 #include "digest.h"
 
 #include <openssl/evp.h>

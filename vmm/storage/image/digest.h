@@ -17,12 +17,12 @@ int digest_check_form(const char *digest, struct error *err);
 
 int digest_check(const char *expected, const char *found, struct error *err);
 
-/* With the algorithm that LIKE starts with. */
+/* Uses the same algorithm as LIKE, which is a digest or its prefix. */
 int hash_begin(struct hash *hash, const char *like, struct error *err);
 void hash_add(struct hash *hash, const void *data, size_t size);
 
-/* Frees it too. */
+/* Also frees the hash. */
 void hash_end(struct hash *hash, char digest[DIGEST_BYTES]);
 
-/* It may be all zero. */
+/* HASH may be zeroed. */
 void hash_free(struct hash *hash);

@@ -10,7 +10,7 @@
 #include "progress.h"
 #include "text.h"
 
-#define MAX_ATTEMPTS 4 /* in a row that bring nothing */
+#define MAX_ATTEMPTS 4 /* in a row that make no progress */
 #define MAX_RESUMPTIONS 50
 #define MAX_REDIRECTS 8L
 #define FIRST_PAUSE_MS 250
@@ -38,7 +38,7 @@ static int keep(struct transfer *transfer, const char *data, size_t size)
 	struct http_reply *reply = transfer->reply;
 	struct error *err = &transfer->failure;
 
-	/* A server that does not know ranges starts again. */
+	/* A server that ignores the range sends the file from its start. */
 	if (!transfer->has_begun && reply->status == 200)
 		reply->size = 0;
 	transfer->has_begun = true;
@@ -146,7 +146,7 @@ static const char *find_bearer(const char *header)
 	return NULL;
 }
 
-/* Of several challenges, the one for a token is the better. */
+/* Of several challenges, a Bearer one is preferred. */
 static void read_headers(CURL *curl, struct http_reply *reply)
 {
 	struct curl_header *header;
@@ -163,7 +163,7 @@ static void read_headers(CURL *curl, struct http_reply *reply)
 				 find_bearer(header->value) ?: header->value);
 }
 
-/* Of SCHEME://HOST[:PORT]. */
+/* Returns the length of the URL's SCHEME://HOST[:PORT]. */
 static size_t origin_size(const char *url)
 {
 	size_t scheme = strcspn(url, "/");
@@ -254,7 +254,7 @@ int http_fetch(struct http *http, const struct http_request *request, struct htt
 
 		furthest = MAX(furthest, reply->size);
 		failures = has_advanced ? 0 : failures + 1;
-		/* To wait again for one that has brought nothing would only double the time. */
+		/* To retry after a stall with no progress would only double the wait. */
 		if (request->is_probe || !may_pass(http, code, reply) || failures == MAX_ATTEMPTS ||
 		    (reply->has_stalled && !has_advanced))
 			break;

@@ -1,4 +1,4 @@
-/* Downloads, with redirects, retries and bounds. */
+/* Downloads with libcurl, with redirects, retries and limits on size and time. */
 #pragma once
 
 #include <curl/curl.h>
@@ -9,24 +9,24 @@ struct http {
 	CURL *curl;
 	uint64_t stall_ms;
 	bool allows_plain;   /* HTTP without TLS */
-	const char *issuers; /* a file of more authorities to trust, or NULL */
-	bool was_answered;   /* so a failure to connect is not a wrong name */
+	const char *issuers; /* a file of more certificate authorities to trust, or NULL */
+	bool was_answered;   /* the server exists, so a failed connection is retried */
 };
 
 struct http_request {
 	const char *url;
 	const char *accept, *authorization, *form; /* may be NULL; with a form, it is a POST */
-	int file;				   /* empty; gets the body of a success */
+	int file;				   /* an empty file for the body of a success */
 	uint64_t max_bytes;
 	const char *activity; /* for progress, or NULL */
-	bool is_probe;	      /* one attempt is enough */
+	bool is_probe;	      /* it is not retried */
 };
 
 struct http_reply {
 	long status;
-	uint64_t size; /* of what is in the file */
+	uint64_t size; /* the bytes that are in the file */
 	bool has_stalled, is_untrusted;
-	char stranger[256];	 /* who answered, after a redirect to another origin */
+	char stranger[256];	 /* set if a redirect led to another origin */
 	char challenge[2 * KIB]; /* WWW-Authenticate */
 	char complaint[2 * KIB]; /* the start of the body of a failure */
 	uint64_t retry_after_s;
@@ -34,6 +34,6 @@ struct http_reply {
 
 int http_open(struct http *http, struct error *err);
 
-/* Any status is a success of this function. Those that may pass have been tried several times. */
+/* Succeeds for any HTTP status. A transient failure is retried several times first. */
 int http_fetch(struct http *http, const struct http_request *request, struct http_reply *reply,
 	       struct error *err);

@@ -21,12 +21,12 @@
 
 struct directory {
 	int fd;
-	bool is_root; /* so none of its files is a manifest */
+	bool is_root; /* it is a root, so none of its files is a manifest */
 	pid_t packer;
-	int complaint; /* a file in which that leaves its error */
+	int complaint; /* a memfd for the packer's error */
 };
 
-/* The writer wants to be given the holes too, though it leaves them out. */
+/* libarchive's writer must be given the holes too, although it leaves them out. */
 static int pack_data(struct archive *disk, struct archive *tar)
 {
 	static char data[256 * KIB];
@@ -49,7 +49,7 @@ static int explain(struct archive *disk, struct archive_entry *entry, struct err
 	return fail(err, "%s%s%s", path ?: "", path ? ": " : "", words);
 }
 
-/* That the converter has stopped reading is for it to explain. */
+/* A failed write is no error here: the converter has stopped reading, and will say why. */
 static int pack(int directory, int out, struct error *err)
 {
 	struct archive *disk = archive_read_disk_new(), *tar = archive_write_new();
@@ -84,7 +84,10 @@ static int pack(int directory, int out, struct error *err)
 	return 0;
 }
 
-/* The user's own tree, read with the user's own rights. Only the jail makes sense of it. */
+/*
+ * A child packs the user's own tree as a tar archive, with the user's rights. Only the jailed
+ * converter interprets it.
+ */
 static int start_packer(struct directory *directory, int *fd, struct error *err)
 {
 	int ends[2];
@@ -114,7 +117,10 @@ static int open_within(int directory, const char *path, int *fd, struct error *e
 	*fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
 	if (*fd >= 0 && (fstat(*fd, &status) < 0 || !S_ISREG(status.st_mode)))
 		fd_close(fd);
-	/* Names at the top are only probed for, and a root may have any link there. */
+	/*
+	 * A link that leads out is an error only below the top. Names at the top are only probed
+	 * for, and a root may have any link there.
+	 */
 	else if (*fd < 0 && errno == EXDEV && strchr(path, '/'))
 		return fail_as(err, VMM_ERROR_INVALID, "%s leads out of it", path);
 	else if (*fd < 0 && errno != ENOENT && errno != EXDEV && errno != ELOOP)

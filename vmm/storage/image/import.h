@@ -1,3 +1,4 @@
+/* Makes an image from an archive, a disk or a directory. */
 #pragma once
 
 #include "image_protocol.h"

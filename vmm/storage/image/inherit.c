@@ -9,7 +9,7 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-/* The last item that sets NAME, since that is the one that counts, or else the list's end. */
+/* Returns the last item that sets NAME, since that one counts, or else the end of the list. */
 static const char **find(const char **environment, const char *name, size_t size)
 {
 	const char **found = NULL;
@@ -20,7 +20,7 @@ static const char **find(const char **environment, const char *name, size_t size
 	return found ?: environment;
 }
 
-/* $NAME and ${NAME} stand for a variable that is set. Any other dollar sign is itself. */
+/* Replaces $NAME and ${NAME} if the variable is set. Any other dollar sign stays as it is. */
 static char *expand(const char *item, const char **environment)
 {
 	AUTO_FREE char *text = NULL;

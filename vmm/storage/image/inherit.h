@@ -1,7 +1,8 @@
+/* Combines the settings of a definition with those of its base image. */
 #pragma once
 
 #include "definition.h"
 
-/* The settings of what a definition makes from an image that has BASE. They are never freed. */
+/* BASE is the base image's settings. The result is never freed. */
 int inherit_settings(const struct definition *definition, const struct image_settings *base,
 		     struct image_settings *settings, struct error *err);

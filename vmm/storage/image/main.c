@@ -1,6 +1,6 @@
 /*
- * vmm-image: makes one image. It reads what the user has written and talks to registries, and
- * leaves all that an image itself holds to the jailed vmm-convert.
+ * vmm-image: makes one image. It reads what the user has written and talks to registries, but
+ * leaves the parsing of the image itself to the jailed vmm-convert.
  */
 #include <string.h>
 
@@ -21,7 +21,7 @@ static bool is_young(const char *name, const struct vmm_image_options *options,
 	struct error ignored;
 	AUTO_CLOSE int store = home_open(HOME_IMAGES, &ignored);
 
-	/* One from the future has a date that cannot be believed, and so comes out as very old. */
+	/* A date in the future cannot be trusted, and wraps around to count as very old. */
 	return store >= 0 && image_read(store, name, &image, &ignored) == 0 &&
 	       clock_wall_ms() - image.created_at_ms < options->if_older_than_ms &&
 	       strcmp(image.definition ?: "", definition ?: "") == 0;

@@ -1,4 +1,4 @@
-/* Downloads what the converter asks for. Nothing gets to it that does not match its digest. */
+/* Downloads the blobs that the converter requests, and checks each one's digest first. */
 #include "pull.h"
 
 #include <string.h>
@@ -21,9 +21,9 @@
 
 struct pull {
 	struct registry registry;
-	uint64_t room_bytes; /* for all that is still to be downloaded */
+	uint64_t room_bytes; /* the most that may still be downloaded */
 	unsigned blobs;
-	int top; /* the manifest that the name leads to, until the converter has it */
+	int top; /* the first manifest, until the converter has requested it */
 };
 
 static int hash_file(int file, const char *like, char digest[DIGEST_BYTES], struct error *err)

@@ -1,3 +1,4 @@
+/* Makes an image from one in a registry. */
 #pragma once
 
 #include "error.h"

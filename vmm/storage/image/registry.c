@@ -57,7 +57,7 @@ static void choose_scheme(struct registry *registry)
 	registry->http.allows_plain = !reply.status && !reply.is_untrusted;
 }
 
-/* As in Docker, no proxy stands between this machine and itself. */
+/* As in Docker, a registry on loopback is never reached through a proxy. */
 static void bypass_proxy(void)
 {
 	const char *others = getenv("no_proxy") ?: getenv("NO_PROXY") ?: "";
@@ -98,7 +98,10 @@ int registry_open(struct registry *registry, const struct reference *reference, 
 	return 0;
 }
 
-/* A challenge's parameter, which may be quoted (RFC 9110, 11.2). It is empty if there is none. */
+/*
+ * Reads a parameter of a challenge, which may be quoted (RFC 9110, 11.2). VALUE is empty if there
+ * is none.
+ */
 static void read_parameter(const char *challenge, const char *wanted, char value[URL_BYTES])
 {
 	for (const char *at = challenge + strcspn(challenge, " "); *at;) {
@@ -228,7 +231,10 @@ static int fetch_token(struct registry *registry, const char *challenge, struct 
 		     : fail(err, "the token service of %s gives no token", registry->name);
 }
 
-/* Returns 1 if there is something new to try. A public image needs no working credentials. */
+/*
+ * Returns 1 if there is a new authorization to try. A failed lookup of credentials is no error,
+ * since a public image needs none.
+ */
 static int meet_challenge(struct registry *registry, const char *challenge, struct error *err)
 {
 	const struct credentials *credentials = &registry->credentials;

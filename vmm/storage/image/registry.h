@@ -10,9 +10,9 @@ struct registry {
 	char name[REFERENCE_MAX + 1]; /* HOST[:PORT] */
 	char repository[REFERENCE_MAX + sizeof("library/")];
 	char issuers[PATH_MAX];
-	bool has_looked; /* for credentials */
+	bool has_looked; /* whether credentials have been looked up */
 	struct credentials credentials;
-	struct error no_credentials; /* why that failed, if it did */
+	struct error no_credentials; /* why the lookup failed, if it did */
 	char *authorization;
 };
 

@@ -14,7 +14,7 @@
 
 #define BLOCK_BYTES (4 * KIB)
 
-/* A layer knows its parent by its time, so the same disk must always have the same. */
+/* A layer records its parent's modification time, so a disk must always get the same one. */
 #define DISK_TIME 946684800
 
 static struct draft {
@@ -29,7 +29,7 @@ static int cannot_write(struct error *err)
 	return fail_errno(err, "cannot write to the images in " HOME_IN_WORDS);
 }
 
-/* The store is locked, so that nobody takes the file for garbage before it has its own lock. */
+/* The caller has locked the store, so nobody removes the file before it has its own lock. */
 static int make_draft(int store, struct draft *draft, struct error *err)
 {
 	draft->name[0] = '.';
@@ -73,7 +73,7 @@ void shelf_clear(void)
 	}
 }
 
-/* Of each block that is not all zeros, after its offset, and then of the size. */
+/* Hashes the offset and the bytes of each block that is not all zeros, and then the size. */
 static int hash_disk(int disk, char digest[DIGEST_BYTES], struct error *err)
 {
 	static const char zeros[BLOCK_BYTES];
@@ -123,7 +123,7 @@ static int hash_image(const struct image *image, char digest[DIGEST_BYTES], stru
 	return 0;
 }
 
-/* A disk that is there already is replaced all the same, which mends one that was damaged. */
+/* A disk that is already stored is replaced anyway, which repairs it if it was damaged. */
 static int rename_draft(int store, int fd, const char *file, struct error *err)
 {
 	FOR_EACH (draft, drafts)
@@ -133,7 +133,7 @@ static int rename_draft(int store, int fd, const char *file, struct error *err)
 	return cannot_write(err);
 }
 
-/* Returns a draft that holds it. */
+/* Returns a draft that holds the image's record. */
 static int write_record(struct image *image, struct error *err)
 {
 	AUTO_FREE char *text = NULL;
@@ -158,7 +158,7 @@ int shelf_add(struct image image, int disk, struct error *err)
 	image.format = IMAGE_FORMAT;
 	image.digest = of_image;
 	image.disk = of_disk + strlen(DIGEST_USUAL);
-	/* So that the storage works while we hash. */
+	/* Start writing the disk out now, so that the storage works while we hash. */
 	sync_file_range(disk, 0, 0, SYNC_FILE_RANGE_WRITE);
 	if (image_name_file(image.name, file, err) < 0 || hash_disk(disk, of_disk, err) < 0 ||
 	    hash_image(&image, of_image, err) < 0)

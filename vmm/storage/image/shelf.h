@@ -1,19 +1,19 @@
-/* Puts images into the store, whole or not at all. image.h has the layout and the locks. */
+/* Adds images to the image store, atomically. store/image.h describes the layout and the locks. */
 #pragma once
 
 #include "image.h"
 
-/* A new file in the store, to be read and written. It goes with shelf_clear(). */
+/* Opens a new, empty draft in the store. image_store_remove_drafts() closes and removes it. */
 int shelf_open_draft(struct error *err);
 
-/* Likewise, but it has no name and goes when it is closed. */
+/* Opens a scratch file in the store. It has no name, and the caller closes it. */
 int shelf_open_scratch(struct error *err);
 
 /* Removes this process's drafts. It is safe in a signal handler. */
 void shelf_clear(void);
 
-/* Gives IMAGE its format, digests and date, and makes the draft DISK its disk. */
+/* Stores IMAGE with the draft DISK as its disk, and fills in its format, digests and date. */
 int shelf_add(struct image image, int disk, struct error *err);
 
-/* Gives a stored image today's date. Returns 1, or 0 if it is not from that manifest. */
+/* Sets a stored image's date to now. Returns 1, or 0 if it was not made from that manifest. */
 int shelf_renew(const char *name, const char *manifest, struct error *err);

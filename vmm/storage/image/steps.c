@@ -147,7 +147,7 @@ static int copy(const struct workshop *workshop, const char *from, const char *t
 	return vmm_copy_in(workshop->sandbox, &copy, &error) < 0 ? fail_with(&error, err) : 0;
 }
 
-/* It is copied into the directory above TO, so that a directory at TO does not take it in. */
+/* The file is copied into TO's parent, since a copy to TO would go inside a directory there. */
 static int write_text(const struct workshop *workshop, const struct step *step, struct error *err)
 {
 	const char *name = strrchr(step->to, '/') + 1;

@@ -6,7 +6,7 @@
 
 struct workshop {
 	struct vmm_sandbox *sandbox;
-	const char *directory; /* the sandbox's own on the host, which goes when it does */
+	const char *directory; /* its directory on the host, which is removed with it */
 	uint64_t deadline_ns;
 	bool has_network;
 };

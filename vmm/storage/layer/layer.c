@@ -74,7 +74,7 @@ static int read_map(struct layer *layer, struct error *err)
 	}
 }
 
-/* Returns how large a disk the file has room for. */
+/* Returns the size of the largest disk that the file can hold. */
 static off_t examine(int fd, int parent, struct layer_header *expected, struct error *err)
 {
 	struct layer_header header = { 0 };

@@ -8,8 +8,9 @@
  * A block reaches the storage before its bit does, so after a crash each block is the parent's or
  * one that was written whole. disk.c keeps that order.
  *
- * Layers stack. All of a stack name the image at its bottom as their parent, and all but the top
- * are frozen. A guest's saved memory is a stack over zeros, for which the parent is -1.
+ * Layers form a chain. Each layer of a chain names the image at the bottom as its parent, and all
+ * but the top one are frozen. A guest's saved memory is a chain over zeros, for which the parent's
+ * descriptor is -1.
  */
 #pragma once
 
@@ -18,9 +19,9 @@
 #define LAYER_BLOCK UINT64_C(4096)
 #define LAYER_MAGIC "vmmlayer"
 #define LAYER_VERSION 1
-#define LAYER_MAX_GROWTH (2048 * GIB) /* the map has room for a disk of this size */
+#define LAYER_MAX_GROWTH (2048 * GIB) /* the map is large enough for a disk of this size */
 #define LAYER_MAX_FROZEN 8
-#define LAYER_MAX_RUNS 8192 /* of a stack of memory, where each costs a mapping */
+#define LAYER_MAX_RUNS 8192 /* in a chain of memory, where each run costs a mapping */
 
 /* Little-endian. Whoever opens the parent checks that it still holds the same bytes. */
 struct layer_header {
@@ -37,8 +38,7 @@ struct layer {
 	uint64_t map_blocks;
 	uint8_t *map;
 	uint8_t *unsaved; /* a bit for each block of the map that differs from the file's */
-	uint8_t *changed; /* if set, a bit for each block that has been written since it was cleared
-			   */
+	uint8_t *changed; /* if not NULL, a bit for each block written since the bit was cleared */
 };
 
 static inline size_t layer_map_bytes(const struct layer *layer)
@@ -52,18 +52,21 @@ int layer_create(int fd, int parent, struct error *err);
 /* Whether PARENT has the size and the modification time that HEADER records. */
 bool layer_matches_parent(const struct layer_header *header, int parent);
 
-/* Checks that FD is a whole layer over PARENT, and makes room for a disk of SIZE bytes. */
+/* Checks that FD is a complete layer over PARENT, and extends it for a disk of SIZE bytes. */
 int layer_grow(int fd, int parent, uint64_t size, struct error *err);
 
 int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err);
 
-/* Gives it an empty map, for a disk of SIZE bytes. */
+/* Allocates an empty map, for a disk of SIZE bytes. */
 int layer_reserve(struct layer *layer, uint64_t size, struct error *err);
 
 /* Frees the map. The descriptor stays open. */
 void layer_close(struct layer *layer);
 
-/* Checks the file of a layer that has room for its map, and reads that. The file may be short. */
+/*
+ * Checks the file of a layer whose map is already allocated, and reads the map. The file may be
+ * shorter than the disk.
+ */
 int layer_load(struct layer *layer, int parent, struct error *err);
 
 static inline bool layer_has(const struct layer *layer, uint64_t offset)
@@ -71,8 +74,8 @@ static inline bool layer_has(const struct layer *layer, uint64_t offset)
 	return bit_test(layer->map, offset / LAYER_BLOCK);
 }
 
-/* How many of SIZE bytes from OFFSET are in the same file as the first. */
+/* Returns how many of the SIZE bytes from OFFSET are in the same file as the first. */
 uint64_t layer_run(const struct layer *layer, uint64_t offset, uint64_t size);
 
-/* Records that every block which the range touches is here. */
+/* Records that every block which the range touches is now in the layer. */
 void layer_mark(struct layer *layer, uint64_t offset, uint64_t size);

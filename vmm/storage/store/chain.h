@@ -1,9 +1,9 @@
 /*
- * A chain names a stack of frozen layers (vmm/storage/layer/layer.h), the lowest first. As text, it is
+ * A chain is a list of frozen layers (vmm/storage/layer/layer.h), the lowest first. As text, it is
  * "FILE:BYTES:CHECKSUM" for each, with spaces between.
  *
- * Each sandbox and snapshot has a hard link of its own to every layer that it needs. So nothing
- * that is removed can hurt another, and the file system frees a layer with its last user.
+ * Each sandbox and snapshot has a hard link of its own to every layer that it needs. So removing
+ * one cannot harm another, and the file system frees a layer with its last user.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct chain {
 	for (__typeof__ (&(chain)->links[0])(link) = (chain)->links; \
 	     (link) < (chain)->links + (chain)->count; (link)++)
 
-/* TEXT may be NULL. The chain has room for one more. */
+/* TEXT may be NULL. One more link always fits in the result. */
 int chain_parse(const char *text, struct chain *chain, struct error *err);
 
 /* Returns TEXT, or NULL for a chain that is empty. */
@@ -36,7 +36,7 @@ const char *chain_format(const struct chain *chain, char text[CHAIN_TEXT_BYTES])
 
 void chain_name_file(char file[CHAIN_FILE_BYTES]);
 
-/* To be read. A layer that is sealed must still have its size. */
+/* Opens a layer for reading. A sealed layer must still have its recorded size. */
 int chain_open(int directory, const struct chain_link *link, struct error *err);
 
 int chain_share(const char *text, int from, int to, struct error *err);

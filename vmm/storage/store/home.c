@@ -30,7 +30,7 @@ static int make_directory(const char *path)
 	return mkdir(path, S_IRWXU) < 0 && errno != EEXIST ? -1 : 0;
 }
 
-/* The XDG specification has a relative path ignored. Under sudo, HOME may be another user's. */
+/* The XDG specification says to ignore a relative path. Under sudo, HOME may be another user's. */
 static bool find_default(char path[PATH_MAX])
 {
 	const char *state = secure_getenv("XDG_STATE_HOME"), *home = secure_getenv("HOME");

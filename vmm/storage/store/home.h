@@ -11,9 +11,9 @@
  *   notices/            an empty file for each piece of advice that has been given
  *   ssh/                the key that sandboxes accept
  *
- * A sandbox or a volume that is being made or removed has a name that starts with a dot, and its
- * maker holds a shared flock() on the directory above. So whoever gets the exclusive lock may
- * remove all such names, but for those whose makers hold an flock() on the thing itself.
+ * A sandbox or a volume that is being made or removed has a name that starts with a dot, and the
+ * process that does so holds a shared flock() on the directory above. Whoever gets the exclusive
+ * lock may therefore remove all such names, except those that are themselves locked with flock().
  */
 #pragma once
 
@@ -37,25 +37,31 @@
 #define HOME_ID_LENGTH 20
 #define HOME_LOCK_MS 30000
 
-/* $VMM_HOME or its default, which is made if it is missing. */
+/* Finds $VMM_HOME or its default, and makes the directory if it is missing. */
 int home_find(char path[PATH_MAX], struct error *err);
 
-/* Opens one of the parts, which only its owner may enter. */
+/* Opens one of the subdirectories above, and makes sure that only its owner may enter it. */
 int home_open(const char *part, struct error *err);
 
 /* KIND is for the error: "sandbox", "volume", "snapshot" or "network". */
 int home_check_name(const char *kind, const char *name, struct error *err);
 
-/* Whether the user has not been told of SUBJECT before. It remembers that, if it can. */
+/*
+ * Returns true only the first time that it is called for SUBJECT, so that a notice is shown once.
+ * If that cannot be recorded, it returns true.
+ */
 bool home_is_first_time(const char *subject);
 
-/* Later ids sort after earlier ones. */
+/* Makes a unique id. Later ids sort after earlier ones. */
 void home_new_id(char id[HOME_ID_LENGTH + 1]);
 
-/* The shared lock, until the descriptor that this returns is closed. */
+/* Takes the shared lock. It is held until the returned descriptor is closed. */
 int home_begin_change(int part, struct error *err);
 
-/* Removes what was left half made or half removed. What NFS still keeps is left for next time. */
+/*
+ * Removes what was left half made or half removed. Files that NFS still keeps open stay until the
+ * next sweep.
+ */
 int home_sweep(const char *part, struct error *err);
 
 typedef int home_visit_fn(void *context, int part, const char *name, struct error *err);

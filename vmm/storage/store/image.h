@@ -1,5 +1,5 @@
 /*
- * The store of images, in one directory:
+ * The image store, which is one directory:
  *
  *   HEX.ext4    a disk, named for the digest of what it holds. It is never written again
  *   NAME.image  a struct image, as fields.h writes it; each '/' of the name is a '+'
@@ -24,7 +24,7 @@
 #define KERNEL_STRIPPED "stripped"
 #define KERNEL_FULL "full"
 
-/* How it is to be run. */
+/* How an image is to be run. */
 struct image_settings {
 	const char *const *entrypoint, *const *arguments, *const *environment;
 	const char *directory, *user, *kernel;
@@ -34,11 +34,11 @@ struct image_settings {
 struct image {
 	uint64_t format;
 	const char *name;   /* as it was given */
-	const char *digest; /* of the disk and the settings */
-	const char *disk;   /* HEX */
+	const char *digest; /* the digest of the disk and the settings together */
+	const char *disk;   /* the HEX in the name of its disk */
 	uint64_t created_at_ms;
 	const char *source;
-	const char *manifest;			     /* its digest, if it was pulled */
+	const char *manifest;			     /* the manifest's digest, if it was pulled */
 	const char *definition, *base, *base_digest; /* if it was built */
 	struct image_settings settings;
 
@@ -49,21 +49,21 @@ struct image {
 
 extern const struct field image_fields[];
 
-/* KERNEL may be NULL. */
+/* Whether KERNEL, which may be NULL, is one of those names. */
 bool image_names_kernel(const char *kernel);
 
 int image_check_settings(const struct image_settings *settings, struct error *err);
 
-/* Opens the directory with LOCK_SH or LOCK_EX, until the descriptor is closed. */
+/* Opens the image store and takes LOCK_SH or LOCK_EX, until the descriptor is closed. */
 int image_lock_store(int operation, struct error *err);
 
 int image_name_file(const char *name, char file[NAME_MAX + 1], struct error *err);
 
-/* Its absence is VMM_ERROR_NOT_FOUND. image_free() must follow, even on failure. */
+/* A missing image is VMM_ERROR_NOT_FOUND. image_free() must follow, even on failure. */
 int image_read_file(int store, const char *file, struct image *image, struct error *err);
 int image_read(int store, const char *name, struct image *image, struct error *err);
 
 void image_free(struct image *image);
 
-/* To be read. */
+/* Opens a disk for reading. */
 int image_open_disk(const char *disk, struct error *err);

@@ -45,7 +45,7 @@ static int count_sandbox(void *context, int sandboxes, const char *name, struct 
 	return result;
 }
 
-/* It keeps the disk, even when the image's name has gone. */
+/* A snapshot keeps its image's disk, even after the image has been removed. */
 static int count_snapshot(void *context, int snapshots, const char *name, struct error *err)
 {
 	struct image_census *census = context;
@@ -168,7 +168,7 @@ int image_remove(const char *name, struct error *err)
 
 	if (store < 0 || check_unused(store, name, err) < 0)
 		return -1;
-	/* The name must be gone for good before the disk is. */
+	/* The name's removal is synced first, so that no crash leaves it without its disk. */
 	if (unlinkat(store, file, 0) == 0 && fsync(store) == 0)
 		return image_prune(store, err);
 	return fail_errno(err, "cannot remove the image %s", name);

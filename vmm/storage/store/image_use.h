@@ -1,4 +1,4 @@
-/* Who needs which image, and the removal of what nobody does. */
+/* Finds which sandboxes use which images, and removes the images that nothing uses. */
 #pragma once
 
 #include "image.h"
@@ -11,20 +11,20 @@ struct image_census {
 		char sandbox[HOME_NAME_MAX + 1], image[REFERENCE_MAX + 1];
 		char digest[sizeof("sha256:") + IMAGE_DIGEST_DIGITS], disk[IMAGE_DIGEST_DIGITS + 1];
 	} * items;	 /* to be freed, even on failure */
-	bool has_doubts; /* a record cannot be read, so any disk may be needed */
+	bool has_doubts; /* some record is unreadable, so any disk may be in use */
 };
 
 int image_take_census(struct image_census *census, struct error *err);
 
 /*
- * The sandboxes that were made from the image NAME while it had DIGEST, or if that is NULL, at any
- * time. It is a list to be freed, or NULL.
+ * Returns the names of the sandboxes that were made from the image NAME while it had DIGEST or, if
+ * DIGEST is NULL, at any time. The list is to be freed, and is NULL on failure.
  */
 const char **image_users(const struct image_census *census, const char *name, const char *digest,
 			 struct error *err);
 
-/* Removes disks that nobody needs, and what killed imports have left. STORE has been locked. */
+/* Removes unused disks, and what killed imports have left. The caller has locked STORE. */
 int image_prune(int store, struct error *err);
 
-/* Refuses one that a sandbox has. */
+/* Fails if a sandbox uses the image. */
 int image_remove(const char *name, struct error *err);

@@ -106,7 +106,10 @@ void record_load(int directory, const char *name, struct record *record)
 
 	*record = (struct record){ 0 };
 	if (read_record(directory, record, &err) < 0) {
-		/* A crash may empty an unsynced record. Others are for the user to judge. */
+		/*
+		 * A crash may empty a record that was not synced, and that sandbox is garbage. Any
+		 * other damaged sandbox is kept for the user to look at.
+		 */
 		bool is_empty = record->text && !record->text[0];
 
 		record_free(record);
@@ -132,7 +135,10 @@ int record_examine(int sandboxes, const char *name, struct record *record, struc
 	*record = (struct record){ 0 };
 	if (directory < 0)
 		return -1;
-	/* A supervisor may come or go while we read, so it is missing only if it is so twice. */
+	/*
+	 * A supervisor may start or exit while we read, so it counts as missing only if the lock is
+	 * free both before and after.
+	 */
 	bool tended = is_locked(directory);
 	record_load(directory, name, record);
 	if (record->damaged && faccessat(sandboxes, name, F_OK, 0) < 0) {

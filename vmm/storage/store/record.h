@@ -1,5 +1,5 @@
 /*
- * What is kept of a sandbox, in a directory that has its name:
+ * The stored state of a sandbox, in a directory that has its name:
  *
  *   lock        held by its supervisor, which alone changes the rest
  *   record      a struct record, as fields.h writes it
@@ -29,47 +29,49 @@ struct record {
 	const char *reason;
 	uint64_t created_at_ms, started_at_ms, expires_at_ms;
 	uint64_t supervisor_pid, monitor_pid;
-	uint64_t next_task; /* no task has had this id, or a higher one */
-	/* Outside the directory, and to be removed with it. */
+	uint64_t next_task; /* higher than the id of every task so far */
+	/* These two are outside the directory, and are removed with the sandbox. */
 	const char *cgroup, *vsock_file;
-	const char *image_digest, *image_disk; /* what config.image meant when it was made */
-	const char *rootfs_digest;	       /* what config.rootfs holds, once that is known */
-	const char *top, *frozen;	       /* the root's layer, and the chain below it */
-	const char *origin;		       /* the chain that a clone's root began as */
-	const char *memory; /* the chain that the guest's memory was when last saved or restored */
-	const char *machine_id; /* only of a clone */
-	const char *moved_to;	/* a migration has begun to end, so it may run there */
-	const char *lost_write; /* to a volume or a --disk, since it was last started */
+	const char *image_digest, *image_disk; /* what config.image was when the sandbox was made */
+	const char *rootfs_digest;	       /* the digest of config.rootfs, once it is known */
+	const char *top, *frozen;	       /* the root's top layer, and the chain below it */
+	const char *origin;		       /* the chain that a clone's root started from */
+	const char *memory;	/* the chain of the guest's memory at its last save or restore */
+	const char *machine_id; /* set only for a clone */
+	/* A migration got so far that the guest may now run at this destination. */
+	const char *moved_to;
+	/* A write to a volume or a --disk that failed since the last start. */
+	const char *lost_write;
 	struct vmm_config config;
-	struct vmm_command command; /* the defaults */
+	struct vmm_command command; /* the defaults for its commands */
 
-	/* Not stored. */
-	bool tended;  /* it has a supervisor */
-	bool damaged; /* only the name, the state and the reason are known */
-	char *text;   /* that the strings point into */
+	/* The rest is not stored. */
+	bool tended;
+	bool damaged; /* it is unreadable, so only the name, the state and the reason are set */
+	char *text;   /* the strings point into this */
 };
 
 extern const struct field record_fields[];
 
-/* Opens the directory of the sandbox NAME. Its absence is VMM_ERROR_NOT_FOUND. */
+/* Opens the directory of the sandbox NAME. A missing sandbox is VMM_ERROR_NOT_FOUND. */
 int record_open_directory(int sandboxes, const char *name, struct error *err);
 
 /* Returns the descriptor that holds the lock, or -1 with EAGAIN in errno if another has it. */
 int record_lock(int directory);
 
-/* RECORD is zero, and will point into TEXT. record_free() must follow. */
+/* RECORD must be zeroed, and will point into TEXT. record_free() must follow. */
 int record_parse(struct record *record, const char *text, size_t size, struct error *err);
 
-/* A record that cannot be read is no error, but damaged. NAME must outlast it. */
+/* This cannot fail: an unreadable record is marked as damaged. NAME must outlast RECORD. */
 void record_load(int directory, const char *name, struct record *record);
 
-/* For those who do not hold the lock: the record, with the state that is true now. */
+/* Loads a record without holding its lock, and corrects the state if the supervisor has died. */
 int record_examine(int sandboxes, const char *name, struct record *record, struct error *err);
 
-/* All or nothing and, if the sandbox is lasting, safe from a crash of the host. */
+/* Replaces the record atomically. That of a persistent sandbox is also synced. */
 int record_save(int directory, const struct record *record, struct error *err);
 
-/* COPY gets strings of its own. */
+/* Makes a deep copy. */
 int record_copy(struct record *copy, const struct record *record, struct error *err);
 
 void record_free(struct record *record);
@@ -90,14 +92,17 @@ void record_name_log(const struct record *record, char file[NAME_MAX]);
 
 bool record_has_expired(const struct record *record);
 
-/* For an examined record: it has expired, or its run or its creation has lost its supervisor. */
+/*
+ * Whether an examined sandbox is due for removal: it has expired, or it is a run or an unfinished
+ * creation whose supervisor has died.
+ */
 static inline bool record_is_garbage(const struct record *record)
 {
 	return record_has_expired(record) || (!record->is_persistent && !record->tended);
 }
 
-/* The error for a name that is taken. Returns -1. */
+/* Sets the error for a name that is taken. Returns -1. */
 int record_refuse_twin(const char *name, struct error *err);
 
-/* The error for one who means an earlier sandbox of this name. Returns -1. */
+/* Sets the error for a sandbox that another of the same name has replaced. Returns -1. */
 int record_refuse_stranger(const char *name, struct error *err);

@@ -10,7 +10,7 @@ struct reference {
 	char registry[REFERENCE_MAX + 1]; /* empty for the default one */
 	char repository[REFERENCE_MAX + 1];
 	char tag[REFERENCE_MAX + 1], digest[REFERENCE_MAX + 1]; /* either may be empty */
-	/* The same for all ways to write it: no default registry, "library/" or ":latest". */
+	/* The canonical name, which has no default registry, "library/" or ":latest". */
 	char shortest[REFERENCE_MAX + 1];
 };
 

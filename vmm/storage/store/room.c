@@ -5,10 +5,10 @@
 #include "home.h"
 
 #define MAX_KEPT_BYTES (64 * MIB)
-#define KEPT_SHARE 16 /* of a small file system */
+#define KEPT_SHARE 16 /* a small file system keeps this fraction of its size */
 #define NEARLY_FULL_BYTES (256 * KIB)
 
-/* Not every file system has a size, or tells it. */
+/* Some file systems have no size, or do not report it. */
 static bool measure(int fd, struct statvfs *disk)
 {
 	return fstatvfs(fd, disk) == 0 && disk->f_blocks;

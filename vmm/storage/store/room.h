@@ -1,13 +1,14 @@
 /*
- * Work that is too large for the state directory must fail before that is full. Otherwise every
- * guest's writes would fail with it, until what it has written is removed.
+ * Keeps some free space in the state directory for guests. Work that is too large must fail before
+ * the file system is full. Otherwise every guest's writes would fail with it, until its files were
+ * removed.
  */
 #pragma once
 
 #include "error.h"
 
-/* Fails with ENOSPC if SIZE more bytes beside FD would take the room that is kept for guests. */
+/* Fails with ENOSPC if SIZE more bytes on FD's file system would take what is kept for guests. */
 int room_check(int fd, uint64_t size, struct error *err);
 
-/* Whether even the guests have next to none. */
+/* Whether FD's file system is so full that even guests can write next to nothing. */
 bool room_is_gone(int fd);

@@ -11,7 +11,7 @@
 #include "room.h"
 #include "text.h"
 
-/* The kernel lets go of a killed monitor's files a moment after its end. */
+/* The kernel releases a killed monitor's locks a moment after it has ended. */
 #define BUSY_GRACE_MS 500
 #define RESERVE_BYTES (16 * MIB)
 
@@ -175,7 +175,10 @@ int volume_remove(const char *name, struct error *err)
 
 	if (volumes < 0)
 		return -1;
-	/* A new sandbox has its record before it takes this lock, so one of us sees the other. */
+	/*
+	 * A new sandbox writes its record before it takes this lock, so either we see its record or
+	 * it finds the volume gone.
+	 */
 	AUTO_CLOSE int lock = open_in(volumes, name, false, err);
 	if ((lock < 0 && err->code != VMM_ERROR_STATE) || check_unused(name, err) < 0 || lock < 0)
 		return -1;

@@ -1,4 +1,4 @@
-/* Volumes. Each is a raw ext4 image, and whoever has it open holds an flock() on it. */
+/* The volume store. A volume is a raw ext4 image, and whoever has it open holds an flock(). */
 #pragma once
 
 #include "home.h"
@@ -14,13 +14,16 @@ struct volume_use {
 
 int volume_parse(const char *text, struct volume_use *use, struct error *err);
 
-/* Opens and locks it, as its one writer or as one of its readers. */
+/* Opens a volume and locks it, as its one writer or as one of its readers. */
 int volume_open(const char *name, bool read_only, struct error *err);
 
-/* An unnamed file that holds space for volumes until it is closed, or -1 if none can be had. */
+/*
+ * Returns an unnamed file that reserves space for volumes until it is closed, or -1 if there is no
+ * space to spare.
+ */
 int volume_make_reserve(void);
 
-/* Which sandbox has which volume, in the order of the sandboxes' names. */
+/* Which sandbox uses which volume, in the order of the sandboxes' names. */
 struct volume_census {
 	size_t count;
 	struct volume_claim {
@@ -30,8 +33,8 @@ struct volume_census {
 
 int volume_take_census(struct volume_census *census, struct error *err);
 
-/* The sandboxes that have one volume: a list to be freed, or NULL. */
+/* Returns the names of the sandboxes that use a volume, to be freed, or NULL on failure. */
 const char **volume_users(const struct volume_census *census, const char *name, struct error *err);
 
-/* Refuses one that a sandbox has. */
+/* Fails if a sandbox uses the volume. */
 int volume_remove(const char *name, struct error *err);

@@ -7,7 +7,7 @@ const CHANGE_KINDS = ["added", "modified", "deleted"];
 const ROWS_AT_FIRST = 40;
 const DEPTH_AT_FIRST = 8;
 
-/* Where the directories that all these paths share end. */
+/* Returns the length of the directory prefix that all these paths share. */
 function sharedEnd(changes) {
 	let shared = changes[0].path;
 
@@ -49,7 +49,7 @@ function entriesOf(directory) {
 	return directory.entries ??= listEntries(directory.below, directory.end);
 }
 
-/* Level by level, for as long as the rows fit on about a screen. */
+/* Opens directories level by level, for as long as the rows fit on about a screen. */
 function openAtFirst(root) {
 	let level = entriesOf(root), rows = level.length;
 

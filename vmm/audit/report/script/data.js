@@ -1,6 +1,6 @@
 /*
- * Reads the blocks that page.c wrote. They may hold anything, so all that leaves this file has been
- * fitted to a shape: a field is either of its declared type or undefined.
+ * Reads the blocks that page.c wrote. They may hold anything, so every value that leaves this file
+ * has been checked against a schema: a field is either of its declared type or undefined.
  */
 /* exported isPageWhole, readFacts, readRecords, readDiff, parse, decodeBytes, fit, RECORD */
 
@@ -72,7 +72,7 @@ function fit(value, shape) {
 	return fitted;
 }
 
-/* Undefined unless it is JSON in UTF-8. */
+/* Returns undefined unless the text is JSON in UTF-8. */
 function parse(encoded) {
 	try {
 		return JSON.parse(encoded.includes("%") ? decodeURIComponent(encoded) : encoded);
@@ -81,7 +81,7 @@ function parse(encoded) {
 	}
 }
 
-/* For what parse() refuses. */
+/* Makes a line that parse() has refused readable, with \xNN escapes. */
 function decodeBytes(encoded) {
 	return encoded.replace(/%(..)/g, (_, hex) => ({ "3c": "<", 25: "%" })[hex] ?? `\\x${hex}`);
 }
@@ -93,7 +93,7 @@ function takeBlock(name) {
 	return block?.textContent;
 }
 
-/* Otherwise the verdict would be that of more than is shown. */
+/* A page that was cut short must not show a verdict that covers records which it lacks. */
 function isPageWhole() {
 	return document.getElementById("end") !== null;
 }
@@ -103,8 +103,8 @@ function readFacts() {
 }
 
 /*
- * One for each line, but a run of lines that are not records makes only one, with no event. Like
- * the verifier, it overlooks a byte order mark, and the blank lines after a finished log.
+ * Returns a record for each line. A run of lines that are not records makes only one, which has no
+ * event. Like the verifier, it ignores a byte order mark, and blank lines after a finished log.
  */
 function readRecords(facts) {
 	const text = (takeBlock("log") ?? "").replace(/^%ef%bb%bf/, "");
@@ -128,7 +128,7 @@ function readRecords(facts) {
 	return records;
 }
 
-/* Either the document, or why there is none. */
+/* Returns the diff, or the reason why there is none. */
 function readDiff(facts) {
 	const text = takeBlock("diff");
 	const diff = text && fit(parse(text), DIFF);

@@ -52,7 +52,7 @@ function fill(element, contents) {
 	return element;
 }
 
-/* h("tag.class", ...) takes texts, nodes, lists and objects of attributes, and skips the false. */
+/* h("tag.class", ...) takes texts, nodes, lists and objects of attributes. It skips falsy ones. */
 function h(selector, ...contents) {
 	const [tag, ...classes] = selector.split(".");
 
@@ -124,7 +124,7 @@ function paged(container, items, size, draw) {
 		fill(container, shown.map(draw));
 		place.textContent = `${numeral(first + 1)}–${numeral(first + shown.length)} of ` +
 			numeral(items.length);
-		/* A button that is really disabled would drop the keyboard's focus. */
+		/* A button with the `disabled` attribute would lose the keyboard's focus. */
 		buttons.forEach((button, i) => button.ariaDisabled = page === (i < 2 ? 0 : last));
 	}
 	turn(0);

@@ -1,4 +1,4 @@
-/* How records bear on each other and on a command. */
+/* Links the records of a log that belong together, such as a command and its exit. */
 /* global join */
 /* exported linkRecords, hostsVerdict, endOfTask */
 
@@ -35,7 +35,7 @@ function linkTasks(records) {
 	}
 }
 
-/* Strains and faults have totals since the guest booted, so each needs the one `before` it. */
+/* `strain` and `fault` records have totals since the boot, so each needs the one `before` it. */
 function linkTotals(records) {
 	const latest = new Map();
 
@@ -51,7 +51,7 @@ function linkTotals(records) {
 	}
 }
 
-/* A resolver asks for a name's IPv4 and IPv6 addresses apart. The second `isSameLookup`. */
+/* A resolver asks for IPv4 and IPv6 addresses separately. The second query gets `isSameLookup`. */
 function linkLookups(records) {
 	const unpaired = new Map();
 
@@ -71,7 +71,7 @@ function linkLookups(records) {
 	}
 }
 
-/* With search domains, it also asks for longer names, just before or after. Each `isSearch`. */
+/* With search domains, it also asks for longer names just before or after. Those get `isSearch`. */
 function linkSearches(records) {
 	const lookups = records.filter(({ event, name }) => event === "lookup" && name);
 
@@ -91,7 +91,7 @@ function linkRecords(records) {
 	linkSearches(records);
 }
 
-/* What the host did to a task, in words. The status cannot tell, as a guest may exit with any. */
+/* Says how the host ended a task. The status cannot tell that, since the guest chooses it. */
 function hostsVerdict({ endedBy, exit }) {
 	if (endedBy?.event === "expired")
 		return exit?.status === 0 ? undefined : "Ended by --ttl";
@@ -101,7 +101,7 @@ function hostsVerdict({ endedBy, exit }) {
 	return endedBy && "Copy failed";
 }
 
-/* A tone, and words. */
+/* Returns the tone and the text of the badge for how a task ended. */
 function endOfTask(task) {
 	const verdict = hostsVerdict(task), status = task.exit?.status;
 	const signal = status - STATUS_SIGNAL_BASE;

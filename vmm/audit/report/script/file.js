@@ -17,7 +17,7 @@ const ASPECTS = {
 		([name, value]) => `${name}=${stringify(value)}`).join(" "),
 };
 
-/* What running it would grant. On a directory, the same bits grant nothing. */
+/* The privileges that running the file would grant. On a directory, the same bits grant none. */
 function privileges({ after }) {
 	const mode = after && after.type !== "directory" ? parseInt(after.mode, 8) : 0;
 

@@ -2,7 +2,7 @@
 /* global h, note, visible, join, isPageWhole, readFacts, readRecords, readDiff */
 /* global linkRecords, summary, plots, changesView, timeline, setup */
 
-/* Links would not do: in a frame made from srcdoc, a fragment leads to the parent's address. */
+/* A link would not work: in a frame made from srcdoc, a fragment leads to the parent's address. */
 function jumpButton(section) {
 	const heading = section.querySelector("h2");
 

@@ -12,7 +12,7 @@ const TIME_STEPS_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500,
 
 const IO = { scale: 1000, total: bytes, write: value => `${bytes(value)}/s`, base: 1024 };
 
-/* One with a `total` is of counters, and shows their growth in a millisecond times `scale`. */
+/* A plot with a `total` is of counters. It shows their growth per millisecond, times `scale`. */
 const PLOTS = [
 	{
 		title: "CPU", series: { cpu_ms: "used" }, scale: 100, total: duration,
@@ -26,7 +26,7 @@ const PLOTS = [
 	{ title: "Network", series: { net_received_bytes: "in", net_sent_bytes: "out" }, ...IO },
 ];
 
-/* To a number whose half is round too. */
+/* Rounds up to a number whose half is round too. */
 function roundUp(value, base) {
 	const unit = base ** Math.floor(Math.log(value) / Math.log(base));
 

@@ -46,8 +46,8 @@ function changedOptions({ line }) {
 }
 
 /*
- * Each has its kind and a function that gives its phrases. None gets a full stop, which would seem
- * to belong to the command or the path that it follows.
+ * Each event has a kind, and a function that gives its phrases. No sentence gets a full stop, which
+ * would seem to belong to the command or the path before it.
  */
 const EVENTS = new Map(Object.entries({
 	exec: ["commands", r => [taskOf(r), " started", asUser(r),
@@ -133,7 +133,7 @@ function kindOf({ event, verdict }) {
 	return verdict === "refused" ? "refused" : EVENTS.get(event)?.[0] ?? "sandbox";
 }
 
-/* For any other event. */
+/* Describes an event that is not in the table. */
 function listFields({ line }) {
 	return Object.entries(parse(line)).filter(([name]) => !ENVELOPE.includes(name)).map(
 		([name, value]) => join(" ", name !== "reason" && name, stringify(value)));

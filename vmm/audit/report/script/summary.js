@@ -21,7 +21,7 @@ function unverifiedBadge(...records) {
 	return records.some(record => record?.isVerified === false) && badge("bad", "not verified");
 }
 
-/* CLASSIFY gives a record's findings. Like ones are added up, and the gravest come first. */
+/* CLASSIFY gives a record's findings. Equal ones are counted together, the most serious first. */
 function tally(records, classify) {
 	const rows = new Map();
 
@@ -107,7 +107,7 @@ function hasGateway({ event, options }) {
 		GATEWAY_OPTIONS.some(name => options?.[name]);
 }
 
-/* Only a gateway sees what a guest tries, so without one, silence proves nothing. */
+/* Only a gateway sees what a guest tries, so without one, a lack of events proves nothing. */
 function findBlindSpots(records, create) {
 	const has = (event, of) => records.some(one => one.event === event && one.of === of);
 	const { tap, vsock } = create.options ?? {};
@@ -166,13 +166,13 @@ function verdictCard(facts) {
 
 const LOST_WRITE = ["bad", "A write was lost"];
 
-/* A sound guest whose write was lost is logged as crashed, with the write's reason as its own. */
+/* A healthy guest whose write was lost is logged as crashed, with the write's reason. */
 function crashedByLostWrite(records, end) {
 	return end?.event === "crashed" &&
 		records.some(({ event, reason }) => event === "write-failed" && reason === end.reason);
 }
 
-/* What makes a run fail, whatever its command has said. */
+/* Finds what has made a run fail, whatever its command's status was. */
 function findRunsFailure(records, command) {
 	const copy = records.find(record => record.event === "copy" &&
 		(hostsVerdict(record) || record.exit?.status));

@@ -3,7 +3,7 @@
 /* global numeral, bytes, duration, clock, date, parse, decodeBytes, kindOf, describe, endOfTask */
 /* exported timeline */
 
-/* Whether each is shown at first. A command's fold has its output and programs in any case. */
+/* Whether each kind is shown at first. A command's fold always has its output and programs. */
 const KINDS = {
 	sandbox: true, commands: true, network: true, refused: true, limits: true,
 	programs: false, output: false, console: false, usage: false,
@@ -15,7 +15,7 @@ function sourceBadge({ source }) {
 	return h("span.source.guest", source === "guest" ? "guest-reported" : "unknown source");
 }
 
-/* In lines, or pieces of lines, each with its record. */
+/* Splits output into lines, or pieces of lines, each with its record. */
 function splitOutput(outputs) {
 	return outputs.flatMap(record => [
 		...record.skipped ? [{ record, gap: record.skipped }] : [],

@@ -60,7 +60,10 @@ static int compare_entries(const void *one, const void *other)
 	return a->e_tag - b->e_tag ?: (a->e_id > b->e_id) - (a->e_id < b->e_id);
 }
 
-/* With a list, the group's bits of the mode are its mask. libarchive has put the group's there. */
+/*
+ * If a file has an access control list, the group bits of its mode must be the list's mask.
+ * libarchive has put the group's own rights there.
+ */
 static errcode_t show_mask(ext2_filsys fs, ext2_ino_t number, int mask)
 {
 	struct ext2_inode inode;
@@ -70,7 +73,7 @@ static errcode_t show_mask(ext2_filsys fs, ext2_ino_t number, int mask)
 	return code ?: ext2fs_write_inode(fs, number, &inode);
 }
 
-/* Returns the list's mask, if it has one, through MASK. */
+/* Sets *MASK to the list's mask, if it has one. */
 static int set_acl(struct ext2_xattr_handle *handle, struct archive_entry *entry,
 		   const struct acl_kind *kind, int *mask, struct error *err)
 {
@@ -102,7 +105,10 @@ static int set_acl(struct ext2_xattr_handle *handle, struct archive_entry *entry
 		     : 0;
 }
 
-/* GNU tar may give a list both ways, and only the attribute is sure to have numbers. */
+/*
+ * GNU tar may give an access control list both as text and as an attribute. The attribute wins,
+ * since only that is sure to have numeric ids.
+ */
 static int set_all(struct ext2_xattr_handle *handle, mode_t mode, struct archive_entry *entry,
 		   int *mask, struct error *err)
 {
@@ -146,7 +152,10 @@ struct reading {
 	errcode_t code;
 };
 
-/* The iterator gives a list as ext4 stores it, and only ext2fs_xattr_get() as Linux shows it. */
+/*
+ * The iterator gives an access control list as ext4 stores it. Only ext2fs_xattr_get() gives it in
+ * the form that Linux shows.
+ */
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int read_one(char *name, char *stored, size_t size, void *context)
 {

@@ -1,4 +1,4 @@
-/* Extended attributes, among which Linux keeps file capabilities and access control lists. */
+/* Reads and writes extended attributes, including file capabilities and access control lists. */
 #pragma once
 
 #include <archive_entry.h>

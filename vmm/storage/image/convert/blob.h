@@ -1,4 +1,4 @@
-/* Something to read from front to back: a descriptor, or a file of an unpacked archive. */
+/* A file that is read from front to back: a descriptor, or a file in an unpacked archive. */
 #pragma once
 
 #include "channel.h"
@@ -7,7 +7,7 @@
 struct blob {
 	int fd;
 	ext2_file_t file;
-	uint64_t size; /* so far */
+	uint64_t size; /* the bytes read so far */
 	bool is_hashed;
 	struct hash hash;
 };

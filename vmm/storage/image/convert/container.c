@@ -56,7 +56,7 @@ static int read_settings(const json_t *config, struct image_settings *settings, 
 	return image_check_settings(settings, err);
 }
 
-/* A blob that is not what it should be is the better explanation of whatever else is wrong. */
+/* A wrong size or digest replaces any other error, since it is the likely cause. */
 static int add_layer(struct root *root, const struct source *source, const struct part *layer,
 		     const char *unpacked_digest, struct error *err)
 {

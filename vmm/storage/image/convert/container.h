@@ -1,3 +1,4 @@
+/* Converts an OCI or Docker image. */
 #pragma once
 
 #include "image.h"

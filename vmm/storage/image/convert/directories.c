@@ -8,7 +8,7 @@
 #define LOST_AND_FOUND "lost+found"
 #define LEAF_ROOM (EXT4_BLOCK_BYTES - sizeof(struct ext2_dir_entry_tail))
 #define DOTS_BYTES 24
-#define NODE_START 8 /* after an entry that hides the rest from older readers */
+#define NODE_START 8 /* an empty entry hides the index from older readers */
 #define ROOT_START (DOTS_BYTES + sizeof(struct ext2_dx_root_info))
 #define INDEX_ROOM(start) \
 	((EXT4_BLOCK_BYTES - (start) - sizeof(struct ext2_dx_tail)) / sizeof(struct ext2_dx_entry))
@@ -21,7 +21,7 @@ struct item {
 struct writer {
 	const struct name *directory;
 	struct contents contents;
-	uint32_t blocks; /* that have been written */
+	uint32_t blocks; /* written so far */
 	size_t used;
 	struct ext2_dir_entry *last;
 	_Alignas(8) char block[EXT4_BLOCK_BYTES];
@@ -52,7 +52,7 @@ static void put_dots(struct writer *writer)
 	put(writer, "..", (directory->parent ?: directory)->inode, EXT2_FT_DIR);
 }
 
-/* The last entry takes up what is left of ROOM. */
+/* The last entry is stretched to the end of the block's CAPACITY. */
 static int end_block(struct writer *writer, size_t room, struct error *err)
 {
 	ext2_filsys fs = writer->contents.ext4->fs;
@@ -83,7 +83,10 @@ static int write_leaves(struct writer *writer, const struct item *items, size_t 
 	return end_block(writer, LEAF_ROOM, err);
 }
 
-/* Where write_leaves() will start each. The low bit marks a hash that the leaf before has too. */
+/*
+ * Works out where write_leaves() will start each leaf. The low bit marks a hash that continues from
+ * the leaf before.
+ */
 static size_t plan_leaves(const struct item *items, size_t count, struct ext2_dx_entry *leaves)
 {
 	size_t found = 0, used = LEAF_ROOM;
@@ -119,7 +122,10 @@ static int compare_hashes(const void *one, const void *other)
 	return (a->hash > b->hash) - (a->hash < b->hash) ?: strcmp(a->name->text, b->name->text);
 }
 
-/* The root, the leaves, and then any nodes between them. EXT4_MAX_NAMES needs no more levels. */
+/*
+ * Writes the root, the leaves, and then any interior nodes. EXT4_MAX_NAMES entries need no more
+ * levels than that.
+ */
 static int write_indexed(struct writer *writer, struct item *items, size_t count, struct error *err)
 {
 	const size_t per_node = INDEX_ROOM(NODE_START);
@@ -183,7 +189,7 @@ static int write_one(struct ext4 *ext4, const struct name *directory, struct nam
 	if ((bytes <= LEAF_ROOM ? write_leaves(&writer, items, count, err)
 				: write_indexed(&writer, items, count, err)) < 0)
 		return -1;
-	/* 1 stands for too many to count. */
+	/* In ext4, a count of 1 means that a directory has too many links to count. */
 	writer.contents.inode.i_links_count = links > EXT2_LINK_MAX ? 1 : (uint16_t)links;
 	return contents_end(&writer.contents, writer.blocks * EXT4_BLOCK_BYTES, err);
 }

@@ -1,6 +1,7 @@
+/* Writes the directories of a new file system, from the names that are in memory. */
 #pragma once
 
 #include "names.h"
 
-/* Writes every directory, each with an index if it needs more than a block. */
+/* A directory that needs more than one block gets an htree index. */
 int directories_write(struct names *names, struct error *err);

@@ -11,12 +11,12 @@ struct walk {
 	struct root *root;
 	ext2_filsys fs;
 	struct archive_entry *entry;
-	void *linked; /* for tsearch(): the first name of each file that has more */
+	void *linked; /* for tsearch(): the first name of each file with hard links */
 	char path[PATH_MAX];
 	struct error *err;
 	bool failed;
 
-	/* Of the file that is being copied. */
+	/* These describe the file that is being copied. */
 	ext2_ino_t number;
 	ext2_file_t file;
 	struct contents *contents;
@@ -43,7 +43,7 @@ static int copy_block(struct walk *walk, uint64_t index)
 			  ?: ext2fs_file_read(walk->file, block, walk->fs->blocksize, &size),
 		  walk->err) < 0)
 		return -1;
-	/* Of data that is within the inode, libext2fs gives all that there is room for. */
+	/* For inline data, libext2fs returns the whole inline area, whatever the file's size. */
 	size = (unsigned)MIN(size, (uint64_t)archive_entry_size(walk->entry) - offset);
 	return size ? contents_add(walk->contents, offset, block, size, walk->err) : 0;
 }
@@ -125,7 +125,10 @@ static int visit_name(ext2_ino_t directory, int kind, struct ext2_dir_entry *ent
 	return 0;
 }
 
-/* A loop of directories ends at the longest path, or at the limit on files. */
+/*
+ * A loop of directories cannot go on for ever: it hits the limit on a path's length, or on the
+ * number of files.
+ */
 static int copy(struct walk *walk, ext2_ino_t number)
 {
 	struct archive_entry *entry = archive_entry_clear(walk->entry);
@@ -134,7 +137,7 @@ static int copy(struct walk *walk, ext2_ino_t number)
 	archive_entry_copy_pathname(entry, walk->path[0] ? walk->path : "/");
 	if (check(inode_describe(walk->fs, number, entry), walk->err) < 0 || note_links(walk) < 0)
 		return -1;
-	/* Any file may be mostly holes, so its size says nothing of the room that it needs. */
+	/* Any file may be mostly holes, so its size is not checked against the limit in advance. */
 	archive_entry_sparse_add_entry(entry, 0, 0);
 	if (root_add(walk->root, entry, fill, walk, walk->err) < 0)
 		return -1;

@@ -12,7 +12,7 @@
 static const struct {
 	const char *magic;
 	int (*support)(struct archive *archive);
-	uint8_t ignored_bits; /* of the first byte */
+	uint8_t ignored_bits; /* bits of the first byte that may have any value */
 } others[] = {
 	{ "\xfd\x37\x7a\x58\x5a", archive_read_support_filter_xz, 0 },
 	{ "\x28\xb5\x2f\xfd", archive_read_support_filter_zstd, 0 },
@@ -56,7 +56,10 @@ int expander_open(struct expander *expander, struct blob *blob, struct error *er
 	if (size <= 0)
 		return (int)size;
 	expander->unread = (size_t)size;
-	/* A plain archive starts with a name, which could look like anything. */
+	/*
+	 * An uncompressed archive starts with a file's name, which could look like any magic
+	 * number, so tar's own is checked first.
+	 */
 	if ((size_t)size > TAR_MAGIC_OFFSET + sizeof(TAR_MAGIC) &&
 	    text_after((char *)expander->input + TAR_MAGIC_OFFSET, TAR_MAGIC))
 		return 0;

@@ -10,7 +10,7 @@
 #define GROUP_BYTES (GROUP_BLOCKS * EXT4_BLOCK_BYTES)
 #define GROUP_INODES 8192
 #define JOURNAL_BLOCKS 8192
-#define LOG_GROUPS_PER_FLEX 6 /* the guest grows a file system by this much at one stroke */
+#define LOG_GROUPS_PER_FLEX 6 /* the guest adds this many groups in each step of a resize */
 #define FIXED_TIME 946684800
 #define FIXED_ID "\x76\x6d\x6d\x2d\x69\x6d\x41\x67\x85\x2d\x66\x6f\x72\x6d\x2d\x31"
 
@@ -160,7 +160,7 @@ int ext4_finish(struct ext4 *ext4, struct error *err)
 	if (ext4_check(cut_down(fs), err) < 0)
 		return -1;
 	off_t size = (off_t)(fs->group_desc_count * GROUP_BYTES);
-	/* This only permits a layout, so it can be set late. */
+	/* flex_bg only permits a layout, so it can be set after the file system is cut down. */
 	ext2fs_set_feature_flex_bg(fs->super);
 	fs->super->s_log_groups_per_flex = LOG_GROUPS_PER_FLEX;
 	ext2fs_mark_super_dirty(fs);

@@ -1,9 +1,9 @@
 /*
  * A new ext4 file system, filled from front to back.
  *
- * Nobody knows the size of a compressed stream's contents until its end. So the file system starts
+ * The size of a compressed stream's contents is not known until its end. So the file system starts
  * out as large as the limit, in a sparse file, and at the end is cut down to the groups that were
- * used. With meta_bg and without flex_bg, no group keeps anything of another's, so that is safe.
+ * used. That is safe because, with meta_bg and without flex_bg, no group holds another's metadata.
  *
  * Nothing in it depends on the time or on chance: the same input gives the same bytes.
  */
@@ -24,10 +24,10 @@ struct ext4 {
 /* FD is an empty file, and LIMIT_BYTES the most that will be put in. */
 int ext4_create(struct ext4 *ext4, int fd, uint64_t limit_bytes, struct error *err);
 
-/* The size that the file may reach on the way. */
+/* The largest size that the file may have before it is cut down. */
 uint64_t ext4_largest_bytes(uint64_t limit_bytes);
 
-/* Takes up to *COUNT blocks in a row, and says how many. */
+/* Allocates up to *COUNT adjacent blocks, and sets *COUNT to how many it got. */
 int ext4_take_blocks(struct ext4 *ext4, blk64_t *first, blk_t *count, struct error *err);
 
 int ext4_take_inode(struct ext4 *ext4, bool is_directory, ext2_ino_t *number, struct error *err);
@@ -35,5 +35,5 @@ int ext4_take_inode(struct ext4 *ext4, bool is_directory, ext2_ino_t *number, st
 /* The directories must have been written. */
 int ext4_finish(struct ext4 *ext4, struct error *err);
 
-/* For any failure of libext2fs's on this file system. Returns 0 if CODE is, and otherwise -1. */
+/* Turns a CODE from libext2fs into an error. Returns 0 if CODE is 0, and otherwise -1. */
 int ext4_check(errcode_t code, struct error *err);

@@ -11,7 +11,7 @@
 #define MAX_MAJOR 0xfff
 #define MAX_MINOR 0xfffff
 
-/* All of its room in the table, with that for extended attributes. */
+/* A whole slot of the inode table, including the space for extended attributes. */
 union inode {
 	struct ext2_inode small;
 	struct ext2_inode_large large;
@@ -201,7 +201,7 @@ errcode_t inode_describe(ext2_filsys fs, ext2_ino_t number, struct archive_entry
 	if (code)
 		return code;
 	uint32_t extra = large->i_extra_isize >= EXTRA_BYTES ? large->i_mtime_extra : 0;
-	/* The older form, with a byte for each number, is the same in its low bits. */
+	/* The older encoding, with a byte for each number, equals the low bits of the newer. */
 	uint32_t device = large->i_block[0] ?: large->i_block[1];
 	archive_entry_set_mode(entry, large->i_mode);
 	archive_entry_set_nlink(entry, large->i_links_count);

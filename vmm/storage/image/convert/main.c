@@ -22,7 +22,7 @@ struct converter {
 	struct image image;
 };
 
-/* What libraries would open files for, the first time that it is needed. */
+/* The libraries open files on first use, so that must happen before the jail is entered. */
 static int warm_up(struct error *err)
 {
 	struct hash hash;
@@ -92,7 +92,7 @@ static struct root *convert(struct converter *converter, struct error *err)
 	return found < 0 ? NULL : root;
 }
 
-/* An archive is read from where it stands, so that must not move. A pipe has no size. */
+/* Returns the file's size, or 0 for a pipe. It keeps the offset, where an archive starts. */
 static uint64_t measure(int fd)
 {
 	off_t place = lseek(fd, 0, SEEK_CUR), size = lseek(fd, 0, SEEK_END);

@@ -7,7 +7,7 @@
 #include "reference.h"
 #include "text.h"
 
-#define MAX_INDEXES 4 /* within one another */
+#define MAX_INDEXES 4 /* how deeply indexes may be nested */
 
 int manifest_open(const struct source *source, enum converter_wish wish, const struct part *part,
 		  struct blob *blob, struct error *err)
@@ -132,7 +132,7 @@ static int descend(const struct source *source, json_t *top, struct manifest *ma
 	return top ? fail(err, "it has too many indexes within one another") : -1;
 }
 
-/* The names that an entry of index.json or manifest.json gives its image. */
+/* Returns the names that an entry of index.json or manifest.json gives its image. */
 static json_t *names_of(json_t *entry)
 {
 	json_t *notes = json_object_get(entry, "annotations"), *names = json_array();
@@ -143,7 +143,7 @@ static json_t *names_of(json_t *entry)
 	return names;
 }
 
-/* The entries that are for one image: the one that was named, or else the only one. */
+/* Returns the entries for the image that was named or, failing that, for the only image. */
 static json_t *choose_by_name(json_t *entries, const struct converter_order *order,
 			      struct error *err)
 {
@@ -187,7 +187,10 @@ static int read_layout(const struct source *source, const struct converter_order
 		       : -1;
 }
 
-/* Its configuration is named for its digest, as "HEX.json", "blobs/sha256/HEX" or "sha256:HEX". */
+/*
+ * `docker save` names the configuration for its digest, as "HEX.json", "blobs/sha256/HEX" or
+ * "sha256:HEX".
+ */
 static int check_saved_config(const struct source *source, const char *path, struct error *err)
 {
 	AUTO_CLOSE_BLOB struct blob blob = BLOB_NONE;
@@ -252,7 +255,7 @@ int manifest_find(const struct source *source, const struct converter_order *ord
 	json_t *entries = load(source, WISH_FILE, &saved, err);
 	if (json_object_get(json_array_get(entries, 0), "Layers"))
 		return read_saved(source, entries, order, manifest, err);
-	/* A root may have a manifest.json of its own, but hardly this as well. */
+	/* A plain root may have a manifest.json, but is unlikely to have this file too. */
 	if (has_file(source, "repositories", err) > 0)
 		return fail(err,
 			    "it is from docker save, and its manifest.json is missing or damaged");

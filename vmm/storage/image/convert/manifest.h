@@ -7,7 +7,7 @@
 
 #define MANIFEST_MAX_LAYERS 256
 
-/* What a descriptor says. `docker save` gives only a path. */
+/* A blob, as an OCI descriptor names it. `docker save` gives only a path. */
 struct part {
 	const char *path, *digest;
 	uint64_t size;
@@ -20,13 +20,13 @@ struct manifest {
 	struct part layers[MANIFEST_MAX_LAYERS];
 };
 
-/* Returns 1, or 0 if the source is no image but a plain tree. */
+/* Returns 1, or 0 if the source is a plain tree and not a container image. */
 int manifest_find(const struct source *source, const struct converter_order *order,
 		  struct manifest *manifest, struct error *err);
 
-/* manifest_check() must follow once the blob has been read, or has been found to be unsound. */
+/* manifest_check() must follow once the blob has been read, even if the reading failed. */
 int manifest_open(const struct source *source, enum converter_wish wish, const struct part *part,
 		  struct blob *blob, struct error *err);
 
-/* Reads the rest, and checks its size and digest. ERR is left alone if they are right. */
+/* Reads the rest of the blob, and checks its size and digest. ERR is kept if they are right. */
 int manifest_check(const struct part *part, struct blob *blob, struct error *err);

@@ -16,7 +16,7 @@ static int compare(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
-/* The trees hold each name's text. */
+/* The keys of the search trees are the `text` members of the names. */
 static struct name *name_at(const void *node)
 {
 	return CONTAINER_OF(*(char *const *)node, struct name, text);

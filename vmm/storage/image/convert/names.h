@@ -1,6 +1,6 @@
 /*
- * The names of a new file system. They stay in memory until all layers are in, because to search
- * or change a directory on disk takes as long as the directory is.
+ * The directory tree of a new file system. It stays in memory until all layers are in, because
+ * searching or changing a directory on disk takes time in proportion to its size.
  */
 #pragma once
 
@@ -12,10 +12,10 @@ struct name {
 	struct name *parent;
 	void *children; /* for tsearch(), by their text */
 	ext2_ino_t inode;
-	uint16_t layer; /* the latest that has made it, or anything in it */
-	uint16_t swept; /* the latest that has hidden all that earlier ones put in it */
+	uint16_t layer; /* the latest layer that has made it, or anything in it */
+	uint16_t swept; /* the latest layer that has hidden its earlier contents */
 	uint16_t depth;
-	uint8_t type; /* as in a directory entry: EXT2_FT_DIR, for one */
+	uint8_t type; /* as in a directory entry, such as EXT2_FT_DIR */
 	char text[];
 };
 
@@ -35,27 +35,28 @@ int names_find(struct names *names, const char *path, bool follows_last, struct 
 	       struct error *err);
 
 /*
- * Likewise, but makes the directories that are missing. One of them replaces an earlier layer's
- * file that PATH names, as it would in overlayfs. *FOUND is NULL if any other file is in the way.
+ * Like names_find(), but it makes the directories that are missing. Such a directory replaces an
+ * earlier layer's file at PATH, as it would in overlayfs. *FOUND is NULL if any other file is in
+ * the way.
  */
 int names_make_directories(struct names *names, const char *path, struct name **found,
 			   struct error *err);
 
 struct name *names_child(const struct name *directory, const char *text);
 
-/* Gives INODE a name that is free. It already counts the link. */
+/* Gives INODE a name that is not taken. The inode's link count must already include it. */
 struct name *names_add(struct names *names, struct name *directory, const char *text, uint8_t type,
 		       ext2_ino_t inode, struct error *err);
 
-/* For a directory that no entry has described. */
+/* Adds a directory that no entry of the archive has described. */
 struct name *names_add_directory(struct names *names, struct name *directory, const char *text,
 				 mode_t mode, struct error *err);
 
-/* With all that is in it. */
+/* Removes a name, and everything below it. */
 int names_remove(struct names *names, struct name *name, struct error *err);
 
 /* Removes what earlier layers have put in DIRECTORY, at any depth. */
 int names_sweep(struct names *names, struct name *directory, struct error *err);
 
-/* A directory's children in the order of their text, and then NULL. To be freed. */
+/* Returns a directory's children sorted by name, in a NULL-terminated list that is to be freed. */
 struct name **names_list(const struct name *directory, size_t *count, struct error *err);

@@ -13,7 +13,7 @@ static const char *member(const json_t *platform, const char *key, const char *o
 	return text && text[0] ? text : otherwise;
 }
 
-/* Returns whether it is ours. */
+/* Writes the platform's name to TEXT, and returns whether this machine can run it. */
 static bool name(const json_t *platform, char text[64])
 {
 	snprintf(text, 64, "%.24s/%.24s", member(platform, "os", "linux"),

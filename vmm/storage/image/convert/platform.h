@@ -1,12 +1,12 @@
-/* The kind of machine that an image is for. */
+/* Chooses and checks the operating system and the architecture that an image is for. */
 #pragma once
 
 #include <jansson.h>
 
 #include "error.h"
 
-/* For an image's configuration, or a descriptor's platform. What it does not say is no fault. */
+/* PLATFORM is an image's configuration or a descriptor's platform. Any member may be missing. */
 int platform_check(const json_t *platform, struct error *err);
 
-/* The descriptor that suits this machine best, or NULL. */
+/* Returns the descriptor that suits this machine best, or NULL. */
 json_t *platform_choose(const json_t *descriptors, struct error *err);

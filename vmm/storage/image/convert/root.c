@@ -46,7 +46,7 @@ int root_spend(struct root *root, uint64_t bytes, struct error *err)
 	return 0;
 }
 
-/* A leading slash means nothing, and ".." cancels the part before it, if there is one. */
+/* Drops a leading slash, and lets ".." cancel the part before it, if there is one. */
 static int tidy(const char *given, struct path *path, struct error *err)
 {
 	char *out = path->text;
@@ -95,7 +95,7 @@ static uint8_t type_of(mode_t mode)
 	return EXT2_FT_UNKNOWN;
 }
 
-/* Gives the inode and the type that the new name will have. */
+/* For a hard link, sets the inode and the type that the new name will have. */
 static int link_to(struct root *root, struct archive_entry *entry, struct name *made,
 		   struct error *err)
 {
@@ -127,7 +127,7 @@ static int fill_file(struct root *root, struct archive_entry *entry, ext2_ino_t 
 	return contents_end(&contents, size, err);
 }
 
-/* Directories that are only implied count too, and every name takes a block or so. */
+/* Counts an entry against the limits, as one block. Directories that are only implied count too. */
 static int count_entry(struct root *root, struct error *err)
 {
 	uint64_t count = MAX(root->entries + 1, root->ext4.next_inode - EXT2_GOOD_OLD_FIRST_INO);

@@ -15,10 +15,10 @@ typedef int root_fill_fn(void *context, struct contents *contents, struct error 
 
 int root_begin(struct root *root, int fd, uint64_t limit_bytes, struct error *err);
 
-/* Entries may now replace, hide and lead through what there is so far. */
+/* Starts a layer, whose entries may replace, hide and lead through those of earlier ones. */
 void root_next_layer(struct root *root);
 
-/* Whether the limit allows this many more bytes of input. The second counts them too. */
+/* Both fail if BYTES more of input would pass the limit. root_spend() also counts them. */
 int root_check_room(const struct root *root, uint64_t bytes, struct error *err);
 int root_spend(struct root *root, uint64_t bytes, struct error *err);
 

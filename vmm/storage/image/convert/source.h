@@ -1,4 +1,4 @@
-/* Where the parts of an image are: in an archive that has been unpacked, or with our parent. */
+/* Opens an image's blobs, from an unpacked archive or by a request to our parent. */
 #pragma once
 
 #include "blob.h"
@@ -10,6 +10,6 @@ struct source {
 	bool is_registry;
 };
 
-/* Returns 1, or 0 if there is no such file. SIZE is what a blob is said to have. */
+/* Returns 1, or 0 if there is no such file. SIZE is the size that the blob's descriptor claims. */
 int source_open(const struct source *source, enum converter_wish wish, const char *name,
 		uint64_t size, struct blob *blob, struct error *err);

@@ -11,17 +11,17 @@ struct tar {
 	struct expander expander;
 	struct hash hash;
 	struct archive *archive;
-	struct error failure; /* of a read that libarchive asked for */
+	struct error failure; /* the error of a read that libarchive asked for */
 
 	const void *unread; /* what is left of the expander's last bytes */
 	size_t unread_size;
-	uint64_t position; /* of those bytes in the decompressed archive */
+	uint64_t position; /* where those bytes are in the decompressed archive */
 	uint64_t bulk_end; /* where the last whole block of this entry's data ends */
 	bool is_at_header;
 	char block[TAR_BLOCK];
 };
 
-/* Lends up to MOST of the next bytes, and returns how many: 0 at the end. */
+/* Points *DATA at up to MOST of the next bytes. Returns their number, or 0 at the end. */
 static ssize_t take(struct tar *tar, uint64_t most, const void **data)
 {
 	if (!tar->unread_size) {
@@ -41,7 +41,10 @@ static ssize_t take(struct tar *tar, uint64_t most, const void **data)
 	return (ssize_t)size;
 }
 
-/* Of a layer, libarchive gets all but the bulk of the data in single blocks, which we can fix. */
+/*
+ * For a layer, libarchive gets all but the bulk of a file's data one block at a time, so that we
+ * can fix each header first.
+ */
 static la_ssize_t feed(struct archive *archive, void *context, const void **data)
 {
 	struct tar *tar = context;
@@ -85,7 +88,7 @@ static int fill(void *context, struct contents *contents, struct error *err)
 
 	while ((result = archive_read_data_block(tar->archive, &data, &size, &offset)) ==
 	       ARCHIVE_OK) {
-		/* The padding that feed() adds must not stand in for data. */
+		/* The padding that feed() adds must not be mistaken for a file's data. */
 		if ((uint64_t)archive_filter_bytes(tar->archive, 0) + size > tar->position)
 			return fail(err, "it is truncated");
 		if (size && contents &&
@@ -146,7 +149,7 @@ static int add_entries(struct tar *tar, struct error *err)
 	return 0;
 }
 
-/* Checksums come last. */
+/* Reads to the end of the input, since that is where the checksums are. */
 static int read_to_end(struct tar *tar, struct error *err)
 {
 	char found[DIGEST_BYTES];
