@@ -22,7 +22,7 @@ static bool can_receive(const struct serial *serial)
 
 static bool can_transmit(const struct serial *serial)
 {
-	return ring_room(&serial->output) >= FIFO_BYTES;
+	return ring_free_bytes(&serial->output) >= FIFO_BYTES;
 }
 
 static uint8_t interrupt_cause(const struct serial *serial)
@@ -58,7 +58,7 @@ static uint8_t receive(struct serial *serial)
 static void transmit(struct serial *serial, uint8_t byte)
 {
 	serial->empty_unseen = true;
-	if (serial->modem_control & UART_MCR_LOOP || !ring_room(&serial->output))
+	if (serial->modem_control & UART_MCR_LOOP || !ring_free_bytes(&serial->output))
 		return;
 	if (!serial->output.used)
 		fd_signal(serial->doorbell.fd);

@@ -31,7 +31,7 @@ static bool take_data(struct connection *connection, const struct scatter *packe
 
 	if (size > packet->size - HEADER_BYTES)
 		return refuse(connection->vsock, "a packet is shorter than it says");
-	if (size > ring_room(ring))
+	if (size > ring_free_bytes(ring))
 		return refuse(connection->vsock, "a packet is larger than its credit");
 	if (connection->guest_shutdown & VIRTIO_VSOCK_SHUTDOWN_SEND)
 		return false;

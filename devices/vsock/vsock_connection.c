@@ -199,7 +199,7 @@ void connection_update(struct connection *connection)
 /* If the guest provokes resets faster than it receives them, some are lost. */
 void vsock_send_reset(struct vsock *vsock, struct vsock_ports ports)
 {
-	if (ring_room(&vsock->resets))
+	if (ring_free_bytes(&vsock->resets))
 		ring_push(&vsock->resets, &ports, sizeof(ports));
 	virtio_wake(&vsock->device);
 }

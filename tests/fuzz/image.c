@@ -124,7 +124,7 @@ static int make_image(struct input *input)
 void fuzz_one(struct input *input)
 {
 	enum source source = (enum source)take_below(input, SOURCE_COUNT);
-	struct converter_order order = { .input = INPUT_FILE, .limit_bytes = 16 * MIB };
+	struct converter_params params = { .input = INPUT_FILE, .limit_bytes = 16 * MIB };
 	struct disk_pair disks = { .layer = -1 };
 
 	if (source == DISK)
@@ -137,7 +137,7 @@ void fuzz_one(struct input *input)
 	const int fds[CONVERTER_FD_COUNT] = { fd_holding("", 0), fd_holding("", 0),
 					      fd_holding("", 0), disks.base, disks.layer };
 
-	program_order(&order, sizeof(order), fds, ARRAY_LEN(fds));
+	program_order(&params, sizeof(params), fds, ARRAY_LEN(fds));
 	program_deafen();
 	program_main();
 }

@@ -64,13 +64,13 @@ static void play_converter(struct input *input)
 {
 	AUTO_CLOSE int file = file_holding(take_piece(input));
 	AUTO_FREE_IMAGE struct image found = { 0 };
-	struct converter_report report;
+	struct converter_message message;
 
 	if (converter_read_settings(file, &found, &problem) == 0)
 		HOLDS(!found.settings.kernel || image_names_kernel(found.settings.kernel));
-	take_into(input, &report, sizeof(report));
-	if (converter_check_report(&report, &problem) == 0)
-		HOLDS(report.disk < 2 && memchr(report.err.text, '\0', sizeof(report.err.text)));
+	take_into(input, &message, sizeof(message));
+	if (converter_check_message(&message, &problem) == 0)
+		HOLDS(message.disk < 2 && memchr(message.err.text, '\0', sizeof(message.err.text)));
 }
 
 void fuzz_one(struct input *input)

@@ -30,8 +30,8 @@ int __wrap_http_fetch(struct http *http, const struct http_request *request,
 	*reply =
 		(struct http_reply){ .status = statuses[take_below(answers, ARRAY_LEN(statuses))] };
 	take_text(reply->challenge, sizeof(reply->challenge));
-	take_text(reply->complaint, sizeof(reply->complaint));
-	WORKS(pwrite(request->file, reply->complaint, strlen(reply->complaint), 0));
+	take_text(reply->error_body, sizeof(reply->error_body));
+	WORKS(pwrite(request->file, reply->error_body, strlen(reply->error_body), 0));
 	return 0;
 }
 

@@ -251,7 +251,7 @@ def test_an_import_leaves_room_for_guests(vmm):
     with contextlib.suppress(BrokenPipeError):
         importing.stdin.write(archive[:10 * MIB])
     importing.wait(PATIENCE_S)
-    assert_refused(finish(importing), "room left for guests")
+    assert_refused(finish(importing), "free space left for guests")
 
 
 FORMAT_1 = [

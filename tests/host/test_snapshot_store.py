@@ -200,5 +200,5 @@ def test_an_import_leaves_room_for_guests(vmm, kind):
     pages = [Chunk(MEMORY, at * MIB, b"m" * MIB) for at in range(3) if kind == MEMORY]
     saved_tasks = Chunk(TASKS, 0, b"l" * 3 * MIB if kind == TASKS else b"")
     stream = write_chunks([chunks[0], *pages, *chunks[1:], saved_tasks])
-    assert_refused(take(vmm, stream, under=with_room(vmm.state, 6)), "room left for guests")
+    assert_refused(take(vmm, stream, under=with_room(vmm.state, 6)), "free space left for guests")
     assert take(vmm, stream, under=with_room(vmm.state, 8)).returncode == 0

@@ -295,7 +295,7 @@ static bool offer_page(struct task *task)
 	struct stream *stream = &io_of(task)->streams.items[WIRE_STDOUT];
 	uint8_t page[4 * KIB];
 
-	if (ring_room(&stream->window) < sizeof(page))
+	if (ring_free_bytes(&stream->window) < sizeof(page))
 		return false;
 	memset(page, (int)(stream_reach(stream) / sizeof(page) % 251), sizeof(page));
 	SUCCEEDS(send_output(task, WIRE_STDOUT, page, sizeof(page)));

@@ -35,7 +35,7 @@ static int make(int keys, struct key *key, struct error *err)
 }
 
 /* If the public key did not match the seed, nobody could verify the signatures. */
-static bool is_sound(const struct key *key)
+static bool is_valid(const struct key *key)
 {
 	uint8_t public[sizeof(key->public)];
 	struct key derived;
@@ -64,7 +64,7 @@ static int load(struct key *key, bool may_make, struct error *err)
 	ssize_t size = fd < 0 ? -1 : fd_read_at(fd, key, sizeof(*key), 0);
 	if (size < 0)
 		return fail_errno(err, "cannot read " HOME_KEYS "/" FILE_NAME " in " HOME_IN_WORDS);
-	return size == sizeof(*key) && is_sound(key)
+	return size == sizeof(*key) && is_valid(key)
 		       ? 0
 		       : fail(err, HOME_KEYS "/" FILE_NAME " in " HOME_IN_WORDS
 					     " is damaged; restore it, or remove it for a new key");

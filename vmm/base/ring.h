@@ -12,7 +12,7 @@ struct ring {
 	size_t used;
 };
 
-static inline size_t ring_room(const struct ring *ring)
+static inline size_t ring_free_bytes(const struct ring *ring)
 {
 	return ring->capacity - ring->used;
 }

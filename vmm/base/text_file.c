@@ -32,7 +32,8 @@ char *text_file_read(const char *path, size_t max_bytes, struct error *err)
 		step = text_measure_character(bytes + at, size - at, TEXT_KEEP_ALL);
 		line += bytes[at] == '\n';
 		if (!step) {
-			error_set(err, 0, "%s, line %zu: this is not UTF-8 text; save it as that",
+			error_set(err, 0,
+				  "%s, line %zu: this is not UTF-8 text; save the file as UTF-8",
 				  path, line);
 			return NULL;
 		}

@@ -158,14 +158,14 @@ int vmm_image_remove(const char *name, struct vmm_error *error)
 struct listing {
 	vmm_image_fn *found;
 	void *context;
-	struct image_census census;
+	struct image_usage usage;
 };
 
 static int show(const struct listing *listing, const struct image *image, struct error *err)
 {
 	const struct image_settings *settings = &image->settings;
 	AUTO_FREE const char **users =
-		image_users(&listing->census, image->name, image->digest, err);
+		image_users(&listing->usage, image->name, image->digest, err);
 	AUTO_CLOSE int disk = users ? image_open_disk(image->disk, err) : -1;
 	struct stat status;
 
@@ -222,7 +222,7 @@ static int list(struct listing *listing, const char *name, struct error *err)
 {
 	AUTO_FREE_IMAGE struct image image = { 0 };
 
-	if (image_take_census(&listing->census, err) < 0)
+	if (image_find_usage(&listing->usage, err) < 0)
 		return -1;
 	if (!name)
 		return home_walk(HOME_IMAGES, list_one, listing, err);
@@ -237,6 +237,6 @@ int vmm_image_list(const char *name, vmm_image_fn *found, void *context, struct 
 	struct error err;
 	int result = list(&listing, name, &err);
 
-	free(listing.census.items);
+	free(listing.usage.items);
 	return api_result(result, &err, error);
 }

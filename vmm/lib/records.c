@@ -52,7 +52,7 @@ int records_examine(int sandboxes, const char *name, struct record *record, stru
 	if (record_examine(sandboxes, name, record, err) < 0)
 		return -1;
 	upgrade_release_sleeper(sandboxes, record);
-	if (record->tended ||
+	if (record->has_supervisor ||
 	    !(record_has_expired(record) || record->state == VMM_STATE_SLEEPING) ||
 	    ask_to_check(record, err) < 0)
 		return 0;
@@ -104,7 +104,7 @@ int vmm_inspect(struct vmm_sandbox *sandbox, vmm_info_fn *found, void *context,
 	if (!is_another)
 		show(&record, found, context);
 	record_free(&record);
-	return api_result(is_another ? record_refuse_stranger(sandbox->name, &err) : 0, &err,
+	return api_result(is_another ? record_refuse_replaced(sandbox->name, &err) : 0, &err,
 			  error);
 }
 
@@ -177,8 +177,9 @@ static void note_result(struct collection *collection, int result, const struct 
 static bool needs_check(const struct record *record)
 {
 	return record_is_garbage(record) ||
-	       (!record->tended && (record->expires_at_ms || record->cgroup || record->vsock_file ||
-				    record->state == VMM_STATE_SLEEPING || record->memory));
+	       (!record->has_supervisor &&
+		(record->expires_at_ms || record->cgroup || record->vsock_file ||
+		 record->state == VMM_STATE_SLEEPING || record->memory));
 }
 
 static int collect_one(void *context, int sandboxes, const char *name, struct error *err)

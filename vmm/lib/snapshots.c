@@ -165,7 +165,7 @@ static int check_names(const char *const *names, struct error *err)
 			return -1;
 		records_free_name(*name);
 		if (faccessat(sandboxes, *name, F_OK, 0) == 0)
-			return record_refuse_twin(*name, err);
+			return record_refuse_duplicate(*name, err);
 		for (const char *const *other = names; other < name; other++)
 			if (strcmp(*other, *name) == 0)
 				return fail_as(err, VMM_ERROR_INVALID,

@@ -35,12 +35,12 @@ static bool has_deleted_program(pid_t pid)
 
 void upgrade_release_sleeper(int sandboxes, struct record *record)
 {
-	if (!record->tended || record->state != VMM_STATE_SLEEPING)
+	if (!record->has_supervisor || record->state != VMM_STATE_SLEEPING)
 		return;
 	pid_t pid = find_supervisor(sandboxes, record->config.name);
 	AUTO_CLOSE int process = pidfd_open(pid, 0);
 	struct pollfd exited = { .fd = process, .events = POLLIN };
 
 	if (has_deleted_program(pid) && pidfd_send_signal(process, SIGTERM, NULL, 0) == 0)
-		record->tended = poll(&exited, 1, EXIT_TIMEOUT_MS) <= 0;
+		record->has_supervisor = poll(&exited, 1, EXIT_TIMEOUT_MS) <= 0;
 }

@@ -8,6 +8,6 @@
 
 /*
  * If the sandbox of the examined RECORD sleeps under such a supervisor, this ends the supervisor
- * and clears `tended`. The guest stays asleep, as it does when the host shuts down.
+ * and clears `has_supervisor`. The guest stays asleep, as it does when the host shuts down.
  */
 void upgrade_release_sleeper(int sandboxes, struct record *record);

@@ -28,7 +28,7 @@ int vmm_volume_remove(const char *name, struct vmm_error *error)
 struct listing {
 	vmm_volume_fn *found;
 	void *context;
-	struct volume_census census;
+	struct volume_usage usage;
 };
 
 static int list_one(void *context, int volumes, const char *file, struct error *err)
@@ -41,7 +41,7 @@ static int list_one(void *context, int volumes, const char *file, struct error *
 	if (!text_cut_suffix(name, VOLUME_SUFFIX) || home_check_name("volume", name, err) < 0 ||
 	    fstatat(volumes, file, &status, 0) < 0)
 		return 0;
-	AUTO_FREE const char **users = volume_users(&listing->census, name, err);
+	AUTO_FREE const char **users = volume_users(&listing->usage, name, err);
 	if (!users)
 		return -1;
 	listing->found(listing->context,
@@ -55,10 +55,10 @@ int vmm_volume_list(vmm_volume_fn *found, void *context, struct vmm_error *error
 {
 	struct listing listing = { found, context, { 0 } };
 	struct error err;
-	int result = volume_take_census(&listing.census, &err);
+	int result = volume_find_usage(&listing.usage, &err);
 
 	if (result == 0)
 		result = home_walk(HOME_VOLUMES, list_one, &listing, &err);
-	free(listing.census.items);
+	free(listing.usage.items);
 	return api_result(result, &err, error);
 }

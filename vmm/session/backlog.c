@@ -28,8 +28,8 @@ void backlog_fill(struct backlog *backlog, struct stream *stream)
 	for (;;) {
 		struct iovec fresh = stream_peek(stream);
 		size_t spent = backlog->is_read ? backlog->furthest - backlog->start : ring->used;
-		size_t size = MIN(fresh.iov_len, ring_room(ring) + spent);
-		size_t dropped = size - MIN(size, ring_room(ring));
+		size_t size = MIN(fresh.iov_len, ring_free_bytes(ring) + spent);
+		size_t dropped = size - MIN(size, ring_free_bytes(ring));
 
 		if (!size)
 			break;

@@ -95,8 +95,8 @@ void console_pump(struct console *console)
 	size_t size =
 		pump(&console->output, console->output_buffer, sizeof(console->output_buffer));
 
-	if (size > ring_room(&console->tail))
-		ring_drop(&console->tail, size - ring_room(&console->tail));
+	if (size > ring_free_bytes(&console->tail))
+		ring_drop(&console->tail, size - ring_free_bytes(&console->tail));
 	ring_push(&console->tail, console->output_buffer, size);
 	if (console->reports_lines)
 		report_lines(console, console->output_buffer, size);

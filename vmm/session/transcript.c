@@ -65,7 +65,7 @@ void transcript_add(struct transcript *transcript, const uint8_t *bytes, size_t 
 		bytes += taken;
 		size -= taken;
 	}
-	size_t kept = MIN(size, PART_BYTES), dropped = kept - MIN(kept, ring_room(held));
+	size_t kept = MIN(size, PART_BYTES), dropped = kept - MIN(kept, ring_free_bytes(held));
 	transcript->skipped_bytes += size - kept + dropped;
 	ring_drop(held, dropped);
 	ring_push(held, bytes + size - kept, kept);

@@ -6,11 +6,11 @@
 #include "confine.h"
 #include "dispatch.h"
 #include "fd.h"
+#include "free_space.h"
 #include "lifecycle.h"
 #include "pages.h"
 #include "removal.h"
 #include "replies.h"
-#include "room.h"
 #include "session_pump.h"
 #include "sleep.h"
 
@@ -218,7 +218,7 @@ static void take_turn(struct loop *loop)
 static bool waits_for_free_space(const struct sandbox *sandbox)
 {
 	return record_writer_is_behind(&sandbox->writer) &&
-	       room_is_gone(sandbox->writer.directory.parent);
+	       free_space_is_exhausted(sandbox->writer.directory.parent);
 }
 
 static bool is_needed(const struct loop *loop)

@@ -22,12 +22,12 @@ void excerpt_close(struct excerpt *excerpt)
 void excerpt_add(struct excerpt *excerpt, const char *data, size_t size)
 {
 	struct ring *end = &excerpt->end;
-	size_t first = MIN(size, ring_room(&excerpt->start)),
+	size_t first = MIN(size, ring_free_bytes(&excerpt->start)),
 	       last = MIN(size - first, end->capacity);
 
 	excerpt->total += size;
 	ring_push(&excerpt->start, data, first);
-	ring_drop(end, last - MIN(last, ring_room(end)));
+	ring_drop(end, last - MIN(last, ring_free_bytes(end)));
 	ring_push(end, data + size - last, last);
 }
 

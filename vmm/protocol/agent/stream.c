@@ -159,7 +159,7 @@ static int accept_data(struct stream *stream, const struct wire_frame *frame, st
 		return fail(err, "a gap in a stream");
 	size_t repeated = MIN(stream_reach(stream) - frame->header.offset, frame->header.size);
 	size_t fresh = frame->header.size - repeated;
-	if (fresh > MIN(ring_room(&stream->window), stream->limit - stream_reach(stream)))
+	if (fresh > MIN(ring_free_bytes(&stream->window), stream->limit - stream_reach(stream)))
 		return fail(err, "data past a stream's window or end");
 	ring_push(&stream->window, frame->payload + repeated, fresh);
 	return 0;

@@ -4,7 +4,7 @@ target_link_libraries(digest PUBLIC jail store PkgConfig::jansson PRIVATE PkgCon
 
 vmm_library(image
 	build.c conversion.c converter_reader.c credentials.c definition.c http.c import.c inherit.c
-	progress.c pull.c registry.c shelf.c steps.c)
+	progress.c pull.c registry.c image_store.c steps.c)
 target_link_libraries(image
 	PUBLIC client digest document layer wire PkgConfig::curl PRIVATE PkgConfig::archive PkgConfig::openssl)
 

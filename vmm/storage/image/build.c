@@ -14,17 +14,17 @@
 #include "conversion.h"
 #include "environment.h"
 #include "fd.h"
+#include "image_store.h"
 #include "inherit.h"
 #include "progress.h"
 #include "pull.h"
 #include "reply.h"
 #include "rpc.h"
-#include "shelf.h"
 #include "steps.h"
 #include "text.h"
 #include "tree.h"
 
-#define USUAL_MEMORY_BYTES GIB
+#define DEFAULT_MEMORY_BYTES GIB
 #define GRACE_MS 2000 /* for programs that the steps have left running */
 
 struct build {
@@ -33,7 +33,7 @@ struct build {
 	struct image base;
 	struct image_settings settings;
 	struct rpc rpc;
-	struct workshop workshop;
+	struct step_context context;
 	char name[HOME_NAME_MAX + 1], directory[PATH_MAX];
 	struct conversion conversion;
 };
@@ -75,7 +75,7 @@ static int boot(struct build *build, struct error *err)
 	request.config.name = build->name;
 	request.config.image = build->definition->base;
 	request.config.jail |= build->request->options.jail;
-	request.config.memory_bytes = request.config.memory_bytes ?: USUAL_MEMORY_BYTES;
+	request.config.memory_bytes = request.config.memory_bytes ?: DEFAULT_MEMORY_BYTES;
 	request.config.kernel = request.config.kernel ?: build->settings.kernel;
 	progress_report("booting", 0, 0);
 	if (rpc_spawn(&build->rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, &request), err) <
@@ -85,7 +85,7 @@ static int boot(struct build *build, struct error *err)
 		if (rpc_receive(&build->rpc, err) < 0)
 			return -1;
 	while (build->rpc.reply.kind != REPLY_STARTED);
-	if (vmm_open(build->name, warn, NULL, &build->workshop.sandbox, &error) < 0)
+	if (vmm_open(build->name, warn, NULL, &build->context.sandbox, &error) < 0)
 		return rpc_finish(&build->rpc, err);
 	return 0;
 }
@@ -108,7 +108,7 @@ static int open_disks(struct build *build, struct error *err)
 	if (strcmp(record.image_digest ?: "", build->base.digest) != 0)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the base %s has just been replaced; build again", build->base.name);
-	conversion->order.layer_bytes = record.config.disk_bytes;
+	conversion->params.layer_bytes = record.config.disk_bytes;
 	conversion->source = image_open_disk(build->base.disk, err);
 	return conversion->source;
 }
@@ -121,7 +121,7 @@ static void note_warning(void *context, const char *message)
 /* vmm_start() only waits for the boot here, which is needed if the definition has no steps. */
 static int shut_down(struct build *build, struct error *err)
 {
-	struct vmm_sandbox sandbox = *build->workshop.sandbox;
+	struct vmm_sandbox sandbox = *build->context.sandbox;
 	struct vmm_error error;
 
 	progress_report("shutting down", 0, 0);
@@ -139,19 +139,19 @@ static int work(struct build *build, struct error *err)
 	const struct image_build_request *request = build->request;
 	uint64_t timeout_ms = request->options.timeout_ms;
 
-	build->workshop = (struct workshop){
+	build->context = (struct step_context){
 		.directory = build->directory,
 		.deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER,
 		.has_network = request->config.tap || config_wants_gateway(&request->config),
 	};
 	if (boot(build, err) < 0 || open_disks(build, err) < 0 ||
-	    steps_take(&build->workshop, build->definition, err) < 0)
+	    steps_run(&build->context, build->definition, err) < 0)
 		return -1;
 	return shut_down(build, err);
 }
 
 /* Returns once the supervisor has removed the sandbox. */
-static void dismiss(struct rpc *rpc)
+static void remove_sandbox(struct rpc *rpc)
 {
 	struct error ignored;
 
@@ -175,17 +175,17 @@ int build_image(const struct image_build_request *request, const struct definiti
 		return -1;
 	confine(CONFINE_PARENT);
 	int result = work(&build, err);
-	dismiss(&build.rpc);
+	remove_sandbox(&build.rpc);
 	if (result < 0)
 		return -1;
 	if (conversion_run(&build.conversion, err) < 0)
 		return fail_within(err, "cannot store what was built: ");
 	AUTO_FREE char *path = tree_anchor(definition->path);
-	return shelf_add((struct image){ .name = request->name,
-					 .source = path ?: definition->path,
-					 .definition = definition->text,
-					 .base = definition->base,
-					 .base_digest = build.base.digest,
-					 .settings = build.settings },
-			 build.conversion.disk, err);
+	return image_store_add((struct image){ .name = request->name,
+					       .source = path ?: definition->path,
+					       .definition = definition->text,
+					       .base = definition->base,
+					       .base_digest = build.base.digest,
+					       .settings = build.settings },
+			       build.conversion.disk, err);
 }

@@ -5,30 +5,30 @@
 #include "clock.h"
 #include "converter_reader.h"
 #include "fd.h"
+#include "free_space.h"
 #include "helper.h"
 #include "home.h"
+#include "image_store.h"
 #include "jail_parent.h"
 #include "progress.h"
 #include "reply.h"
-#include "room.h"
-#include "shelf.h"
 
-#define USUAL_LIMIT_BYTES (32 * GIB)
+#define DEFAULT_LIMIT_BYTES (32 * GIB)
 #define LARGEST_LIMIT_BYTES (1024 * GIB)
-#define MAX_WISHES 300 /* a few more than an image may have layers */
-#define LOOK_MS 10     /* the jailed converter cannot see how much room is left */
+#define MAX_BLOB_REQUESTS 300 /* a few more than an image may have layers */
+#define LOOK_MS 10	      /* the jailed converter cannot see the free space */
 
 int conversion_prepare(struct conversion *conversion, enum converter_input input,
 		       const struct vmm_image_options *options, struct error *err)
 {
 	*conversion = (struct conversion){
 		.is_strict = options->jail != VMM_JAIL_BEST,
-		.order = { .input = input,
-			   .limit_bytes = options->limit_bytes ?: USUAL_LIMIT_BYTES },
+		.params = { .input = input,
+			    .limit_bytes = options->limit_bytes ?: DEFAULT_LIMIT_BYTES },
 		.source = -1,
 		.layer = -1,
 	};
-	if (conversion->order.limit_bytes > LARGEST_LIMIT_BYTES)
+	if (conversion->params.limit_bytes > LARGEST_LIMIT_BYTES)
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "`--max-size` is too large; the limit is %luG",
 			       LARGEST_LIMIT_BYTES / GIB);
@@ -57,10 +57,10 @@ static void warn_of_jail(jail_layers layers)
 static int follow(const struct conversion *conversion, struct jail *jail, const int *disks,
 		  struct error *err)
 {
-	struct converter_report report;
+	struct converter_message message;
 
-	for (int count = 0; count < MAX_WISHES;) {
-		enum jail_event event = jail_wait(jail, clock_after_ms(LOOK_MS), -1, &report, err);
+	for (int count = 0; count < MAX_BLOB_REQUESTS;) {
+		enum jail_event event = jail_wait(jail, clock_after_ms(LOOK_MS), -1, &message, err);
 		int fd = -1;
 
 		if (event < 0) {
@@ -70,18 +70,18 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 			return -1;
 		}
 		if (event == JAIL_NOTHING) {
-			if (room_check(disks[0], 0, err) < 0)
+			if (free_space_check(disks[0], 0, err) < 0)
 				return -1;
 			show_progress(disks);
 		} else if (event == JAIL_SEALED) {
 			warn_of_jail(jail->layers);
-		} else if (converter_check_report(&report, err) < 0) {
+		} else if (converter_check_message(&message, err) < 0) {
 			return -1;
-		} else if (report.kind == CONVERTER_DONE) {
-			return (int)report.disk;
+		} else if (message.kind == CONVERTER_DONE) {
+			return (int)message.disk;
 		} else {
-			if (conversion->grant &&
-			    conversion->grant(conversion->context, &report, &fd, err) < 0) {
+			if (conversion->open_blob &&
+			    conversion->open_blob(conversion->context, &message, &fd, err) < 0) {
 				fd_close(&fd);
 				return -1;
 			}
@@ -94,19 +94,20 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 
 int conversion_run(struct conversion *conversion, struct error *err)
 {
-	AUTO_CLOSE int settings = shelf_open_scratch(err);
-	const int fds[CONVERTER_FD_COUNT] = { shelf_open_draft(err), shelf_open_draft(err),
-					      settings, conversion->source, conversion->layer };
+	AUTO_CLOSE int settings = image_store_open_scratch(err);
+	const int fds[CONVERTER_FD_COUNT] = { image_store_open_draft(err),
+					      image_store_open_draft(err), settings,
+					      conversion->source, conversion->layer };
 	static const struct jail_program converter = { "vmm-convert", "the converter",
 						       .max_message_bytes =
-							       sizeof(struct converter_report) };
+							       sizeof(struct converter_message) };
 	struct jail jail;
 
-	if (fds[0] < 0 || fds[1] < 0 || settings < 0 || room_check(fds[0], 0, err) < 0 ||
+	if (fds[0] < 0 || fds[1] < 0 || settings < 0 || free_space_check(fds[0], 0, err) < 0 ||
 	    jail_start(&jail, &converter, err) < 0)
 		return -1;
-	int which = jail_configure(&jail, conversion->is_strict, &conversion->order,
-				   sizeof(conversion->order), fds, ARRAY_LEN(fds), err) < 0
+	int which = jail_configure(&jail, conversion->is_strict, &conversion->params,
+				   sizeof(conversion->params), fds, ARRAY_LEN(fds), err) < 0
 			    ? -1
 			    : follow(conversion, &jail, fds, err);
 	/* From here on, nobody else can write to the disk. */

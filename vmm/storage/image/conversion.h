@@ -5,15 +5,15 @@
 #include "image.h"
 #include "vmm.h"
 
-/* Sets *FD to the file that the converter wishes for, or leaves it at -1 if there is none. */
-typedef int conversion_grant_fn(void *context, const struct converter_report *wish, int *fd,
-				struct error *err);
+/* Sets *FD to the file that the converter requests, or leaves it at -1 if there is none. */
+typedef int conversion_open_blob_fn(void *context, const struct converter_message *request, int *fd,
+				    struct error *err);
 
 struct conversion {
-	struct converter_order order;
+	struct converter_params params;
 	bool is_strict;
-	int source, layer;	    /* or -1 */
-	conversion_grant_fn *grant; /* or NULL */
+	int source, layer;		    /* or -1 */
+	conversion_open_blob_fn *open_blob; /* or NULL */
 	void *context;
 
 	/* What has come of it. */

@@ -23,28 +23,28 @@ enum converter_fd {
 	CONVERTER_FD_COUNT,
 };
 
-struct converter_order {
+struct converter_params {
 	enum converter_input input;
 	uint64_t limit_bytes, layer_bytes;
 	/* Which of several images to take. From a registry, the digest of a manifest. */
 	char wanted[512];
-	bool insists; /* `wanted` must match even if there is only one image */
+	bool must_match; /* `wanted` must match even if there is only one image */
 	uint64_t manifest_bytes;
 };
 
-enum converter_wish {
-	WISH_FILE,     /* by its path in the directory */
-	WISH_TREE,     /* all of the directory, as a tar archive */
-	WISH_MANIFEST, /* by its digest */
-	WISH_BLOB,
+enum blob_request {
+	BLOB_REQUEST_FILE,     /* by its path in the directory */
+	BLOB_REQUEST_TREE,     /* all of the directory, as a tar archive */
+	BLOB_REQUEST_MANIFEST, /* by its digest */
+	BLOB_REQUEST_BLOB,
 };
 
-struct converter_report {
+struct converter_message {
 	enum {
-		CONVERTER_WISH, /* the name is in err.text */
+		CONVERTER_BLOB_REQUEST, /* the name is in err.text */
 		CONVERTER_DONE,
 	} kind;
-	enum converter_wish wish;
+	enum blob_request wanted;
 	uint64_t size; /* the size that its descriptor claims for the blob */
 	uint32_t disk; /* which of the two disks is the image */
 	struct error err;

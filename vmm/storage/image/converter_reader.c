@@ -3,12 +3,12 @@
 #include "fd.h"
 #include "vmm.h"
 
-int converter_check_report(struct converter_report *report, struct error *err)
+int converter_check_message(struct converter_message *message, struct error *err)
 {
-	bool is_valid =
-		report->kind <= CONVERTER_DONE && report->wish <= WISH_BLOB && report->disk <= 1;
+	bool is_valid = message->kind <= CONVERTER_DONE && message->wanted <= BLOB_REQUEST_BLOB &&
+			message->disk <= 1;
 
-	report->err.text[sizeof(report->err.text) - 1] = '\0';
+	message->err.text[sizeof(message->err.text) - 1] = '\0';
 	return is_valid ? 0
 			: fail_as(err, VMM_ERROR_INTERNAL,
 				  "the converter has sent a malformed message");

@@ -12,7 +12,7 @@
 #include "vmm.h"
 
 #define MAX_STEPS 1024
-#define USUAL_MODE 0644
+#define DEFAULT_MODE 0644
 
 struct reader {
 	struct document document;
@@ -251,7 +251,7 @@ static int finish_file(struct reader *reader, struct step *file, struct error *e
 		return fail(err, "mode is for text; a file from the host keeps its own");
 	if (mode && (!mode[0] || mode[strspn(mode, "01234567")] || strtoul(mode, NULL, 8) > 0777))
 		return fail(err, "mode is up to 777 in octal, not '%s'", mode);
-	file->mode = mode ? (mode_t)strtoul(mode, NULL, 8) : USUAL_MODE;
+	file->mode = mode ? (mode_t)strtoul(mode, NULL, 8) : DEFAULT_MODE;
 	if (!(file->mode & S_IRUSR))
 		return fail(err,
 			    "mode %s keeps the owner from reading; set it with a chmod command",

@@ -4,7 +4,7 @@
 #include "error.h"
 
 #define DIGEST_BYTES (sizeof("sha512:") + 128)
-#define DIGEST_USUAL "sha256:"
+#define DIGEST_DEFAULT "sha256:"
 
 struct hash {
 	struct evp_md_ctx_st *context;

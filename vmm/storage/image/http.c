@@ -22,7 +22,7 @@ struct transfer {
 	const struct http_request *request;
 	struct http_reply *reply;
 	bool has_begun;
-	uint64_t complaint_bytes;
+	uint64_t error_body_bytes;
 	struct error failure;
 };
 
@@ -64,9 +64,9 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply->status);
 	if (reply->status == 200 || reply->status == 206)
 		return keep(transfer, data, size) < 0 ? 0 : size;
-	transfer->complaint_bytes += size;
-	text_append(reply->complaint, sizeof(reply->complaint), "%.*s", (int)size, data);
-	return transfer->complaint_bytes < MIB ? size : 0;
+	transfer->error_body_bytes += size;
+	text_append(reply->error_body, sizeof(reply->error_body), "%.*s", (int)size, data);
+	return transfer->error_body_bytes < MIB ? size : 0;
 }
 
 /* libcurl reads the body of a redirect to its end, and shows none of it to receive(). */
@@ -84,10 +84,10 @@ static int watch(void *context, curl_off_t total, curl_off_t received, curl_off_
 }
 
 /* CURLOPT_CAINFO would replace the system's authorities, and a redirect may need those. */
-static CURLcode trust_more(CURL *curl, void *context, void *issuers)
+static CURLcode trust_more(CURL *curl, void *context, void *ca_file)
 {
 	(void)curl;
-	return SSL_CTX_load_verify_locations(context, issuers, NULL) ? CURLE_OK
+	return SSL_CTX_load_verify_locations(context, ca_file, NULL) ? CURLE_OK
 								     : CURLE_SSL_CACERT_BADFILE;
 }
 
@@ -115,9 +115,9 @@ static void configure(const struct http *http)
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	if (authorities && authorities[0])
 		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
-	if (http->issuers) {
+	if (http->ca_file) {
 		curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, trust_more);
-		curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, http->issuers);
+		curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, http->ca_file);
 	}
 }
 
@@ -172,7 +172,7 @@ static size_t origin_size(const char *url)
 	return scheme + strcspn(url + scheme, "/?#");
 }
 
-static void note_stranger(CURL *curl, const char *asked, struct http_reply *reply)
+static void note_redirect(CURL *curl, const char *asked, struct http_reply *reply)
 {
 	const char *last = NULL;
 	long redirects = 0;
@@ -181,7 +181,8 @@ static void note_stranger(CURL *curl, const char *asked, struct http_reply *repl
 	curl_easy_getinfo(curl, CURLINFO_EFFECTIVE_URL, &last);
 	size_t size = redirects && last ? origin_size(last) : 0;
 	if (size && (size != origin_size(asked) || strncasecmp(last, asked, size) != 0))
-		snprintf(reply->stranger, sizeof(reply->stranger), "%.*s", (int)size, last);
+		snprintf(reply->redirect_origin, sizeof(reply->redirect_origin), "%.*s", (int)size,
+			 last);
 }
 
 static CURLcode attempt(struct http *http, const struct http_request *request,
@@ -208,7 +209,7 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 	}
 	CURLcode code = curl_easy_perform(http->curl);
 	read_headers(http->curl, reply);
-	note_stranger(http->curl, request->url, reply);
+	note_redirect(http->curl, request->url, reply);
 	http->was_answered |= reply->status != 0;
 	reply->is_untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
 	curl_slist_free_all(headers);
@@ -220,10 +221,10 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 			  (double)http->stall_ms / MS_PER_S);
 	else
 		error_set(err, 0, "%s", detail[0] ? detail : curl_easy_strerror(code));
-	return transfer.complaint_bytes >= MIB ? CURLE_OK : code;
+	return transfer.error_body_bytes >= MIB ? CURLE_OK : code;
 }
 
-static bool may_pass(const struct http *http, CURLcode code, const struct http_reply *reply)
+static bool is_transient(const struct http *http, CURLcode code, const struct http_reply *reply)
 {
 	static const CURLcode breaks[] = {
 		CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING,	CURLE_RECV_ERROR,	 CURLE_SEND_ERROR,
@@ -255,8 +256,8 @@ int http_fetch(struct http *http, const struct http_request *request, struct htt
 		furthest = MAX(furthest, reply->size);
 		failures = has_advanced ? 0 : failures + 1;
 		/* To retry after a stall with no progress would only double the wait. */
-		if (request->is_probe || !may_pass(http, code, reply) || failures == MAX_ATTEMPTS ||
-		    (reply->has_stalled && !has_advanced))
+		if (request->is_probe || !is_transient(http, code, reply) ||
+		    failures == MAX_ATTEMPTS || (reply->has_stalled && !has_advanced))
 			break;
 		poll(NULL, 0,
 		     MAX(FIRST_PAUSE_MS << failures,

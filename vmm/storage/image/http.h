@@ -9,7 +9,7 @@ struct http {
 	CURL *curl;
 	uint64_t stall_ms;
 	bool allows_plain;   /* HTTP without TLS */
-	const char *issuers; /* a file of more certificate authorities to trust, or NULL */
+	const char *ca_file; /* a file of more certificate authorities to trust, or NULL */
 	bool was_answered;   /* the server exists, so a failed connection is retried */
 };
 
@@ -26,9 +26,9 @@ struct http_reply {
 	long status;
 	uint64_t size; /* the bytes that are in the file */
 	bool has_stalled, is_untrusted;
-	char stranger[256];	 /* set if a redirect led to another origin */
-	char challenge[2 * KIB]; /* WWW-Authenticate */
-	char complaint[2 * KIB]; /* the start of the body of a failure */
+	char redirect_origin[256]; /* set if a redirect led to another origin */
+	char challenge[2 * KIB];   /* WWW-Authenticate */
+	char error_body[2 * KIB];  /* the start of the body of a failure */
 	uint64_t retry_after_s;
 };
 

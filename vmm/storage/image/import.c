@@ -14,7 +14,7 @@
 
 #include "conversion.h"
 #include "fd.h"
-#include "shelf.h"
+#include "image_store.h"
 #include "tree.h"
 
 #define PIPE_BYTES MIB
@@ -23,7 +23,7 @@ struct directory {
 	int fd;
 	bool is_root; /* it is a root, so none of its files is a manifest */
 	pid_t packer;
-	int complaint; /* a memfd for the packer's error */
+	int error_fd; /* a memfd for the packer's error */
 };
 
 /* libarchive's writer must be given the holes too, although it leaves them out. */
@@ -92,8 +92,8 @@ static int start_packer(struct directory *directory, int *fd, struct error *err)
 {
 	int ends[2];
 
-	directory->complaint = fd_holding("", 0);
-	if (directory->complaint < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	directory->error_fd = fd_holding("", 0);
+	if (directory->error_fd < 0 || pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "cannot make a pipe");
 	AUTO_CLOSE int out = ends[1];
 	*fd = ends[0];
@@ -104,7 +104,7 @@ static int start_packer(struct directory *directory, int *fd, struct error *err)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	fd_close(fd);
 	if (pack(directory->fd, out, err) < 0)
-		fd_write_all(directory->complaint, err->text, strlen(err->text));
+		fd_write_all(directory->error_fd, err->text, strlen(err->text));
 	_exit(EXIT_SUCCESS);
 }
 
@@ -128,31 +128,32 @@ static int open_within(int directory, const char *path, int *fd, struct error *e
 	return 0;
 }
 
-static int grant(void *context, const struct converter_report *wish, int *fd, struct error *err)
+static int open_blob(void *context, const struct converter_message *request, int *fd,
+		     struct error *err)
 {
 	struct directory *directory = context;
 
-	if (wish->wish == WISH_TREE && !directory->packer)
+	if (request->wanted == BLOB_REQUEST_TREE && !directory->packer)
 		return start_packer(directory, fd, err);
-	return wish->wish == WISH_FILE && !directory->is_root
-		       ? open_within(directory->fd, wish->err.text, fd, err)
+	return request->wanted == BLOB_REQUEST_FILE && !directory->is_root
+		       ? open_within(directory->fd, request->err.text, fd, err)
 		       : 0;
 }
 
 static int convert_directory(struct conversion *conversion, int fd, bool is_root, struct error *err)
 {
-	struct directory directory = { fd, is_root, .complaint = -1 };
-	struct error complaint = { 0 };
+	struct directory directory = { fd, is_root, .error_fd = -1 };
+	struct error failure = { 0 };
 
-	conversion->grant = grant;
+	conversion->open_blob = open_blob;
 	conversion->context = &directory;
 	int result = conversion_run(conversion, err);
 	if (directory.packer > 0) {
 		kill(directory.packer, SIGKILL);
 		waitpid(directory.packer, NULL, 0);
-		fd_read_at(directory.complaint, complaint.text, sizeof(complaint.text) - 1, 0);
+		fd_read_at(directory.error_fd, failure.text, sizeof(failure.text) - 1, 0);
 	}
-	return complaint.text[0] ? fail_as(err, VMM_ERROR_INVALID, "%s", complaint.text) : result;
+	return failure.text[0] ? fail_as(err, VMM_ERROR_INVALID, "%s", failure.text) : result;
 }
 
 static int import(const struct image_import_request *request, struct error *err)
@@ -167,19 +168,19 @@ static int import(const struct image_import_request *request, struct error *err)
 	if (conversion_prepare(&conversion, is_directory ? INPUT_DIRECTORY : INPUT_FILE,
 			       &request->options, err) < 0)
 		return -1;
-	snprintf(conversion.order.wanted, sizeof(conversion.order.wanted), "%s",
+	snprintf(conversion.params.wanted, sizeof(conversion.params.wanted), "%s",
 		 request->tag ?: request->name);
-	conversion.order.insists = request->tag;
+	conversion.params.must_match = request->tag;
 	/* With a directory's descriptor, a jailed process would hold more than it needs. */
 	conversion.source = is_directory ? -1 : source;
 	if ((is_directory ? convert_directory(&conversion, source, request->options.is_root, err)
 			  : conversion_run(&conversion, err)) < 0)
 		return -1;
 	AUTO_FREE char *path = strcmp(request->path, "-") ? tree_anchor(request->path) : NULL;
-	return shelf_add((struct image){ .name = request->name,
-					 .source = path ?: request->path,
-					 .settings = conversion.found.settings },
-			 conversion.disk, err);
+	return image_store_add((struct image){ .name = request->name,
+					       .source = path ?: request->path,
+					       .settings = conversion.found.settings },
+			       conversion.disk, err);
 }
 
 int import_source(const struct image_import_request *request, struct error *err)

@@ -9,13 +9,13 @@
 #include "confine.h"
 #include "fd.h"
 #include "helper.h"
+#include "image_store.h"
 #include "import.h"
 #include "pull.h"
 #include "reply.h"
-#include "shelf.h"
 
-static bool is_young(const char *name, const struct vmm_image_options *options,
-		     const char *definition)
+static bool is_up_to_date(const char *name, const struct vmm_image_options *options,
+			  const char *definition)
 {
 	AUTO_FREE_IMAGE struct image image = { 0 };
 	struct error ignored;
@@ -30,12 +30,13 @@ static bool is_young(const char *name, const struct vmm_image_options *options,
 static int import(const struct image_import_request *request, struct error *err)
 {
 	confine(CONFINE_PARENT);
-	return is_young(request->name, &request->options, NULL) ? 0 : import_source(request, err);
+	return is_up_to_date(request->name, &request->options, NULL) ? 0
+								     : import_source(request, err);
 }
 
 static int pull(const struct image_pull_request *request, struct error *err)
 {
-	return is_young(request->name, &request->options, NULL)
+	return is_up_to_date(request->name, &request->options, NULL)
 		       ? 0
 		       : pull_image(request->name, &request->options, err);
 }
@@ -46,7 +47,7 @@ static int build(struct image_build_request *request, struct error *err)
 
 	if (definition_read(fd_take(&request->fds.definition), request->path, &definition, err) < 0)
 		return -1;
-	return is_young(request->name, &request->options, definition.text)
+	return is_up_to_date(request->name, &request->options, definition.text)
 		       ? 0
 		       : build_image(request, &definition, err);
 }
@@ -66,9 +67,9 @@ int main(void)
 	struct error err;
 
 	vmm_set_names(NULL); /* Our caller chooses the names in the messages that we pass on. */
-	helper_follow_caller(shelf_clear);
+	helper_follow_caller(image_store_remove_drafts);
 	int result = handle(request, &err);
-	shelf_clear();
+	image_store_remove_drafts();
 	reply_result(HELPER_CLIENT_FD, result, &err);
 	return EXIT_SUCCESS;
 }

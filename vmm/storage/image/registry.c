@@ -86,9 +86,9 @@ int registry_open(struct registry *registry, const struct reference *reference, 
 	if (strpbrk(registry->repository, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "a name in a registry has no capital letters");
-	text_append(registry->issuers, sizeof(registry->issuers), "/etc/docker/certs.d/%s/ca.crt",
+	text_append(registry->ca_file, sizeof(registry->ca_file), "/etc/docker/certs.d/%s/ca.crt",
 		    registry->name);
-	registry->http.issuers = access(registry->issuers, R_OK) == 0 ? registry->issuers : NULL;
+	registry->http.ca_file = access(registry->ca_file, R_OK) == 0 ? registry->ca_file : NULL;
 	bypass_proxy();
 	if (http_open(&registry->http, err) < 0)
 		return -1;
@@ -126,15 +126,15 @@ static int refuse(const struct registry *registry, const struct http_reply *repl
 		  struct error *err)
 {
 	const struct credentials *credentials = &registry->credentials;
-	json_auto_t *body = json_loads(reply->complaint, 0, NULL);
+	json_auto_t *body = json_loads(reply->error_body, 0, NULL);
 	const char *words = json_string_value(
 		json_object_get(json_array_get(json_object_get(body, "errors"), 0), "message"));
 	long status = reply->status;
-	bool is_redirected = reply->stranger[0];
+	bool is_redirected = reply->redirect_origin[0];
 	bool is_denied = (status == 401 || status == 403) && !is_redirected;
 
 	error_set(err, 0, "%s%s%s%s answers %ld%s%.200s%s", registry->name,
-		  is_redirected ? " redirects to " : "", reply->stranger,
+		  is_redirected ? " redirects to " : "", reply->redirect_origin,
 		  is_redirected ? ", which" : "", status, words ? " (" : "", words ?: "",
 		  words ? ")" : "");
 	if (is_denied && registry->no_credentials.text[0])
@@ -267,7 +267,7 @@ int registry_fetch(struct registry *registry, const char *path, struct http_requ
 		request.authorization = registry->authorization;
 		if (http_fetch(&registry->http, &request, &reply, err) < 0)
 			return fail_within(err, "%s: ", registry->name);
-		goes_on = reply.status == 401 && !reply.stranger[0] && !round
+		goes_on = reply.status == 401 && !reply.redirect_origin[0] && !round
 				  ? meet_challenge(registry, reply.challenge, err)
 				  : 0;
 		if (goes_on < 0)

@@ -9,7 +9,7 @@ struct registry {
 	struct http http;
 	char name[REFERENCE_MAX + 1]; /* HOST[:PORT] */
 	char repository[REFERENCE_MAX + sizeof("library/")];
-	char issuers[PATH_MAX];
+	char ca_file[PATH_MAX];
 	bool has_looked; /* whether credentials have been looked up */
 	struct credentials credentials;
 	struct error no_credentials; /* why the lookup failed, if it did */

@@ -78,11 +78,11 @@ static void pass_output(struct stream streams[2])
 	}
 }
 
-static uint64_t time_left_ms(const struct workshop *workshop)
+static uint64_t time_left_ms(const struct step_context *context)
 {
-	return workshop->deadline_ns == CLOCK_NEVER
+	return context->deadline_ns == CLOCK_NEVER
 		       ? 0
-		       : clock_left_ns(workshop->deadline_ns) / NS_PER_MS + 1;
+		       : clock_left_ns(context->deadline_ns) / NS_PER_MS + 1;
 }
 
 static int fail_with(const struct vmm_error *error, struct error *err)
@@ -90,17 +90,17 @@ static int fail_with(const struct vmm_error *error, struct error *err)
 	return fail_as(err, (int)error->code, "%s", error->message);
 }
 
-static int run(const struct workshop *workshop, const char *what, const char *const *words,
+static int run(const struct step_context *context, const char *what, const char *const *words,
 	       struct error *err)
 {
 	const struct vmm_command command = { .size = sizeof(command),
 					     .arguments = words,
-					     .timeout_ms = time_left_ms(workshop) };
+					     .timeout_ms = time_left_ms(context) };
 	struct vmm_result result = { .size = sizeof(result) };
 	struct vmm_task *task;
 	struct vmm_error error;
 
-	if (vmm_exec(workshop->sandbox, &command, &task, &error) < 0)
+	if (vmm_exec(context->sandbox, &command, &task, &error) < 0)
 		return fail_with(&error, err);
 	struct stream streams[2] = { { .fd = vmm_task_take_stream(task, STDOUT_FILENO) },
 				     { .fd = vmm_task_take_stream(task, STDERR_FILENO) } };
@@ -119,64 +119,65 @@ static int run(const struct workshop *workshop, const char *what, const char *co
 	return 0;
 }
 
-static int install(const struct workshop *workshop, const struct step *step, struct error *err)
+static int install(const struct step_context *context, const struct step *step, struct error *err)
 {
 	AUTO_FREE const char **words = text_list_join(
 		(const char *[]){ "/bin/sh", "-ec", install_script, "sh", NULL }, step->words);
 
 	if (!words)
 		return fail(err, "out of memory");
-	if (run(workshop, "the installation", words, err) == 0)
+	if (run(context, "the installation", words, err) == 0)
 		return 0;
-	if (!workshop->has_network)
+	if (!context->has_network)
 		text_append(err->text, sizeof(err->text),
 			    " (the build has no network; see `--allow`)");
 	return -1;
 }
 
-static int copy(const struct workshop *workshop, const char *from, const char *to,
+static int copy(const struct step_context *context, const char *from, const char *to,
 		struct error *err)
 {
 	const struct vmm_copy copy = { .size = sizeof(copy),
 				       .source = from,
 				       .destination = to,
-				       .timeout_ms = time_left_ms(workshop),
+				       .timeout_ms = time_left_ms(context),
 				       .make_parents = true };
 	struct vmm_error error;
 
-	return vmm_copy_in(workshop->sandbox, &copy, &error) < 0 ? fail_with(&error, err) : 0;
+	return vmm_copy_in(context->sandbox, &copy, &error) < 0 ? fail_with(&error, err) : 0;
 }
 
 /* The file is copied into TO's parent, since a copy to TO would go inside a directory there. */
-static int write_text(const struct workshop *workshop, const struct step *step, struct error *err)
+static int write_text(const struct step_context *context, const struct step *step,
+		      struct error *err)
 {
 	const char *name = strrchr(step->to, '/') + 1;
 	AUTO_FREE char *above = strndup(step->to, (size_t)(name - step->to));
 	char path[2 * PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/text/%s", workshop->directory, name);
+	snprintf(path, sizeof(path), "%s/text/%s", context->directory, name);
 	tree_make_parents(path, S_IRWXU);
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (!above || fd < 0 || fd_write_all(fd, step->text, strlen(step->text)) < 0 ||
 	    fchmod(fd, step->mode) < 0)
 		return fail_errno(err, "cannot prepare the text for %s", step->to);
-	int result = copy(workshop, path, above, err);
+	int result = copy(context, path, above, err);
 	unlink(path);
 	return result;
 }
 
-static int take(const struct workshop *workshop, const struct step *step, struct error *err)
+static int take(const struct step_context *context, const struct step *step, struct error *err)
 {
 	if (step->kind == STEP_PACKAGES)
-		return install(workshop, step, err);
+		return install(context, step, err);
 	if (step->kind == STEP_COMMAND)
-		return run(workshop, "the command", step->words, err);
-	return step->text ? write_text(workshop, step, err)
-			  : copy(workshop, step->from, step->to, err);
+		return run(context, "the command", step->words, err);
+	return step->text ? write_text(context, step, err)
+			  : copy(context, step->from, step->to, err);
 }
 
-int steps_take(const struct workshop *workshop, const struct definition *definition,
-	       struct error *err)
+int steps_run(const struct step_context *context, const struct definition *definition,
+	      struct error *err)
 {
 	for (size_t i = 0; i < definition->step_count; i++) {
 		const struct step *step = &definition->steps[i];
@@ -185,7 +186,7 @@ int steps_take(const struct workshop *workshop, const struct definition *definit
 		snprintf(activity, sizeof(activity), "step %zu of %zu, at line %zu", i + 1,
 			 definition->step_count, step->line);
 		progress_report(activity, 0, 0);
-		if (take(workshop, step, err) < 0)
+		if (take(context, step, err) < 0)
 			return fail_within(err, "%s, line %zu: ", definition->path, step->line);
 	}
 	return 0;

@@ -4,7 +4,7 @@
 #include "definition.h"
 #include "vmm.h"
 
-struct workshop {
+struct step_context {
 	struct vmm_sandbox *sandbox;
 	const char *directory; /* its directory on the host, which is removed with it */
 	uint64_t deadline_ns;
@@ -12,5 +12,5 @@ struct workshop {
 };
 
 /* An error starts with the path and the line. */
-int steps_take(const struct workshop *workshop, const struct definition *definition,
-	       struct error *err);
+int steps_run(const struct step_context *context, const struct definition *definition,
+	      struct error *err);

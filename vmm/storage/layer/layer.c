@@ -90,18 +90,19 @@ static off_t examine(int fd, int parent, struct layer_header *expected, struct e
 			    header.version, LAYER_VERSION);
 	if (header.parent_bytes != expected->parent_bytes)
 		return fail(err, "the image under the layer has changed its size");
-	off_t room = lseek(fd, 0, SEEK_END) - (off_t)find_data(&header);
-	return room < (off_t)header.parent_bytes ? fail(err, "the layer is truncated") : room;
+	off_t capacity = lseek(fd, 0, SEEK_END) - (off_t)find_data(&header);
+	return capacity < (off_t)header.parent_bytes ? fail(err, "the layer is truncated")
+						     : capacity;
 }
 
 int layer_grow(int fd, int parent, uint64_t size, struct error *err)
 {
 	struct layer_header header;
-	off_t room = examine(fd, parent, &header, err);
+	off_t capacity = examine(fd, parent, &header, err);
 
-	if (room < 0)
+	if (capacity < 0)
 		return -1;
-	if (size > (uint64_t)room &&
+	if (size > (uint64_t)capacity &&
 	    ftruncate(fd, (off_t)(find_data(&header) + align_up(size, LAYER_BLOCK))) < 0)
 		return fail_errno(err, "cannot make the layer larger");
 	return 0;
@@ -125,11 +126,11 @@ int layer_reserve(struct layer *layer, uint64_t size, struct error *err)
 int layer_open(struct layer *layer, int fd, int parent, uint64_t size, struct error *err)
 {
 	struct layer_header header;
-	off_t room = examine(fd, parent, &header, err);
+	off_t capacity = examine(fd, parent, &header, err);
 
-	if (room < 0)
+	if (capacity < 0)
 		return -1;
-	if (size > (uint64_t)room)
+	if (size > (uint64_t)capacity)
 		return fail(err, "the layer is truncated");
 	*layer = (struct layer){ .fd = fd, .data_offset = find_data(&header) };
 	return layer_reserve(layer, size, err) < 0 ? -1 : read_map(layer, err);

@@ -5,8 +5,8 @@
 
 #include "bitmap.h"
 #include "fd.h"
+#include "free_space.h"
 #include "home.h"
-#include "room.h"
 
 #define MAX_UNCHECKED_BYTES (256 * KIB)
 
@@ -31,7 +31,7 @@ static int check_room(struct draft *draft, size_t size, struct error *err)
 		return 0;
 	}
 	draft->unchecked_bytes = MAX_UNCHECKED_BYTES;
-	return room_check(draft->layer.fd, size, err);
+	return free_space_check(draft->layer.fd, size, err);
 }
 
 static int put(struct sink *sink, uint64_t offset, const void *data, size_t size, struct error *err)

@@ -6,7 +6,7 @@
 
 #include "clock.h"
 #include "decoded.h"
-#include "room.h"
+#include "free_space.h"
 #include "work.h"
 
 #define ROOM_CHECK_MS 10 /* The decoder leaves free space too, unless it has been taken over. */
@@ -30,7 +30,7 @@ int incoming_wait(struct incoming *incoming, uint64_t expected, struct error *er
 			err->code = is_invalid ? VMM_ERROR_INVALID : VMM_ERROR_HOST;
 			return -1;
 		}
-		if (event == JAIL_NOTHING && room_check(incoming->directory, 0, err) < 0)
+		if (event == JAIL_NOTHING && free_space_check(incoming->directory, 0, err) < 0)
 			return -1;
 	}
 }

@@ -28,14 +28,14 @@ static bool parse_link(char *text, struct chain_link *link)
 int chain_parse(const char *text, struct chain *chain, struct error *err)
 {
 	char copy[CHAIN_TEXT_BYTES] = "", *rest;
-	bool is_sound = text_append(copy, sizeof(copy), "%s", text ?: "");
+	bool is_valid = text_append(copy, sizeof(copy), "%s", text ?: "");
 
 	*chain = (struct chain){ 0 };
-	for (char *word = strtok_r(copy, " ", &rest); word && is_sound;
+	for (char *word = strtok_r(copy, " ", &rest); word && is_valid;
 	     word = strtok_r(NULL, " ", &rest))
-		is_sound = chain->count < CHAIN_MAX - 1 &&
+		is_valid = chain->count < CHAIN_MAX - 1 &&
 			   parse_link(word, &chain->links[chain->count++]);
-	return is_sound ? 0 : fail(err, "the list of its layers is malformed");
+	return is_valid ? 0 : fail(err, "the list of its layers is malformed");
 }
 
 const char *chain_format(const struct chain *chain, char text[CHAIN_TEXT_BYTES])

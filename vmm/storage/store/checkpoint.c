@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "fd.h"
-#include "room.h"
+#include "free_space.h"
 
 #define DRAFT CHECKPOINT_FILE ".new"
 #define MAX_BYTES (UINT64_C(1) << 44) /* of memory or a disk; no sum of these overflows */
@@ -131,7 +131,7 @@ int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_
 	size_t state_bytes = checkpoint->machine.iov_len + checkpoint->saved_tasks.iov_len;
 
 	/* One with no state is small, and a diff or a run's evidence depends on it. */
-	if (state_bytes && room_check(directory, state_bytes, err) < 0)
+	if (state_bytes && free_space_check(directory, state_bytes, err) < 0)
 		return -1;
 	if (write_draft(directory, checkpoint, is_durable, err) == 0)
 		return 0;

@@ -139,14 +139,15 @@ int record_examine(int sandboxes, const char *name, struct record *record, struc
 	 * A supervisor may start or exit while we read, so it counts as missing only if the lock is
 	 * free both before and after.
 	 */
-	bool tended = is_locked(directory);
+	bool has_supervisor = is_locked(directory);
 	record_load(directory, name, record);
 	if (record->damaged && faccessat(sandboxes, name, F_OK, 0) < 0) {
 		record_free(record);
 		return fail_as(err, VMM_ERROR_NOT_FOUND, "the sandbox %s has been removed", name);
 	}
-	record->tended = tended || (record_is_active(record) && is_locked(directory));
-	if (record->tended)
+	record->has_supervisor =
+		has_supervisor || (record_is_active(record) && is_locked(directory));
+	if (record->has_supervisor)
 		return 0;
 	record->supervisor_pid = record->monitor_pid = 0;
 	if (record_is_active(record)) {
@@ -229,14 +230,14 @@ bool record_has_expired(const struct record *record)
 	return record->expires_at_ms && clock_wall_ms() >= record->expires_at_ms;
 }
 
-int record_refuse_twin(const char *name, struct error *err)
+int record_refuse_duplicate(const char *name, struct error *err)
 {
 	return fail_as(err, VMM_ERROR_EXISTS,
 		       "the sandbox %s exists already; choose another name, or: `vmm rm %s`", name,
 		       name);
 }
 
-int record_refuse_stranger(const char *name, struct error *err)
+int record_refuse_replaced(const char *name, struct error *err)
 {
 	return fail_as(err, VMM_ERROR_NOT_FOUND,
 		       "the sandbox %s has been removed, and another has its name", name);

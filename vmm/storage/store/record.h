@@ -4,7 +4,7 @@
  *   lock        held by its supervisor, which alone changes the rest
  *   record      a struct record, as fields.h writes it
  *   socket      where the supervisor listens
- *   root.layer  what a lasting sandbox has written to its root, unless `top` names another
+ *   root.layer  what a persistent sandbox has written to its root, unless `top` names another
  *   *.layer     the layers of chain.h
  *   checkpoint  while it sleeps
  *
@@ -46,7 +46,7 @@ struct record {
 	struct vmm_command command; /* the defaults for its commands */
 
 	/* The rest is not stored. */
-	bool tended;
+	bool has_supervisor;
 	bool damaged; /* it is unreadable, so only the name, the state and the reason are set */
 	char *text;   /* the strings point into this */
 };
@@ -98,11 +98,11 @@ bool record_has_expired(const struct record *record);
  */
 static inline bool record_is_garbage(const struct record *record)
 {
-	return record_has_expired(record) || (!record->is_persistent && !record->tended);
+	return record_has_expired(record) || (!record->is_persistent && !record->has_supervisor);
 }
 
 /* Sets the error for a name that is taken. Returns -1. */
-int record_refuse_twin(const char *name, struct error *err);
+int record_refuse_duplicate(const char *name, struct error *err);
 
 /* Sets the error for a sandbox that another of the same name has replaced. Returns -1. */
-int record_refuse_stranger(const char *name, struct error *err);
+int record_refuse_replaced(const char *name, struct error *err);

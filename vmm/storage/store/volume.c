@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "free_space.h"
 #include "record.h"
-#include "room.h"
 #include "text.h"
 
 /* The kernel releases a killed monitor's locks a moment after it has ended. */
@@ -101,26 +101,26 @@ int volume_make_reserve(void)
 	AUTO_CLOSE int volumes = home_open(HOME_VOLUMES, &ignored);
 	AUTO_CLOSE int fd = openat(volumes, ".", O_TMPFILE | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
 
-	if (fd < 0 || room_check(fd, RESERVE_BYTES, &ignored) < 0 ||
+	if (fd < 0 || free_space_check(fd, RESERVE_BYTES, &ignored) < 0 ||
 	    fallocate(fd, 0, 0, RESERVE_BYTES) < 0)
 		return -1;
 	return fd_take(&fd);
 }
 
-static int add_claim(struct volume_census *census, const char *item, const char *sandbox)
+static int add_user(struct volume_usage *usage, const char *item, const char *sandbox)
 {
-	struct volume_claim *items = reallocarray(census->items, census->count + 1, sizeof(*items));
+	struct volume_user *items = reallocarray(usage->items, usage->count + 1, sizeof(*items));
 
 	if (!items)
 		return -1;
-	census->items = items;
-	struct volume_claim *claim = &items[census->count++];
-	snprintf(claim->volume, sizeof(claim->volume), "%.*s", (int)strcspn(item, ":"), item);
-	snprintf(claim->sandbox, sizeof(claim->sandbox), "%s", sandbox);
+	usage->items = items;
+	struct volume_user *user = &items[usage->count++];
+	snprintf(user->volume, sizeof(user->volume), "%.*s", (int)strcspn(item, ":"), item);
+	snprintf(user->sandbox, sizeof(user->sandbox), "%s", sandbox);
 	return 0;
 }
 
-static int add_claims(void *census, int sandboxes, const char *name, struct error *err)
+static int add_sandbox(void *usage, int sandboxes, const char *name, struct error *err)
 {
 	struct record record;
 	struct error ignored;
@@ -129,42 +129,42 @@ static int add_claims(void *census, int sandboxes, const char *name, struct erro
 	if (record_examine(sandboxes, name, &record, &ignored) < 0)
 		return 0;
 	FOR_EACH_TEXT (item, record.config.volumes)
-		if (add_claim(census, *item, name) < 0)
+		if (add_user(usage, *item, name) < 0)
 			result = fail(err, "out of memory");
 	record_free(&record);
 	return result;
 }
 
-int volume_take_census(struct volume_census *census, struct error *err)
+int volume_find_usage(struct volume_usage *usage, struct error *err)
 {
-	*census = (struct volume_census){ 0 };
-	return home_walk(HOME_SANDBOXES, add_claims, census, err);
+	*usage = (struct volume_usage){ 0 };
+	return home_walk(HOME_SANDBOXES, add_sandbox, usage, err);
 }
 
-const char **volume_users(const struct volume_census *census, const char *name, struct error *err)
+const char **volume_users(const struct volume_usage *usage, const char *name, struct error *err)
 {
-	const char **users = calloc(census->count + 1, sizeof(*users)), **next = users;
+	const char **users = calloc(usage->count + 1, sizeof(*users)), **next = users;
 
 	if (!users)
 		error_set(err, 0, "out of memory");
-	for (size_t i = 0; users && i < census->count; i++)
-		if (strcmp(census->items[i].volume, name) == 0)
-			*next++ = census->items[i].sandbox;
+	for (size_t i = 0; users && i < usage->count; i++)
+		if (strcmp(usage->items[i].volume, name) == 0)
+			*next++ = usage->items[i].sandbox;
 	return users;
 }
 
 static int check_unused(const char *name, struct error *err)
 {
-	struct volume_census census;
-	int result = volume_take_census(&census, err);
+	struct volume_usage usage;
+	int result = volume_find_usage(&usage, err);
 
-	for (size_t i = 0; result == 0 && i < census.count; i++)
-		if (strcmp(census.items[i].volume, name) == 0)
+	for (size_t i = 0; result == 0 && i < usage.count; i++)
+		if (strcmp(usage.items[i].volume, name) == 0)
 			result = fail_as(
 				err, VMM_ERROR_STATE,
 				"the volume %s is in use by the sandbox %s; remove that first",
-				name, census.items[i].sandbox);
-	free(census.items);
+				name, usage.items[i].sandbox);
+	free(usage.items);
 	return result;
 }
 

@@ -24,17 +24,17 @@ int volume_open(const char *name, bool read_only, struct error *err);
 int volume_make_reserve(void);
 
 /* Which sandbox uses which volume, in the order of the sandboxes' names. */
-struct volume_census {
+struct volume_usage {
 	size_t count;
-	struct volume_claim {
+	struct volume_user {
 		char volume[HOME_NAME_MAX + 1], sandbox[HOME_NAME_MAX + 1];
 	} * items; /* to be freed, even on failure */
 };
 
-int volume_take_census(struct volume_census *census, struct error *err);
+int volume_find_usage(struct volume_usage *usage, struct error *err);
 
 /* Returns the names of the sandboxes that use a volume, to be freed, or NULL on failure. */
-const char **volume_users(const struct volume_census *census, const char *name, struct error *err);
+const char **volume_users(const struct volume_usage *usage, const char *name, struct error *err);
 
 /* Fails if a sandbox uses the volume. */
 int volume_remove(const char *name, struct error *err);

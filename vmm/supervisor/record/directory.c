@@ -61,7 +61,7 @@ static int fill_and_publish(struct directory *directory, const char *draft,
 		return 0;
 	if (errno != ENOTEMPTY && errno != EEXIST)
 		return cannot("make", directory, err);
-	return record_refuse_twin(directory->name, err);
+	return record_refuse_duplicate(directory->name, err);
 }
 
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,

@@ -125,7 +125,7 @@ static int dispatch(struct call call, struct request request, struct error *err)
 		return fail_as(err, VMM_ERROR_INTERNAL, "that request is for a new supervisor");
 	const char *id = request_address(request)->id;
 	if (id && sandbox->record.id && strcmp(id, sandbox->record.id) != 0)
-		return record_refuse_stranger(sandbox_name(sandbox), err);
+		return record_refuse_replaced(sandbox_name(sandbox), err);
 	enum need need = need_of(sandbox, handler, request.body);
 	if (check_need(sandbox, need, err) < 0)
 		return -1;

@@ -1,6 +1,6 @@
 #include "replies.h"
 
-#include "room.h"
+#include "free_space.h"
 #include "status.h"
 
 static void warn(const struct client *client, const char *text)
@@ -62,7 +62,7 @@ static void warn_of_limits(const struct sandbox *sandbox, const struct client *c
 			   "the guest reached its limit on processes, and refused %lu more; see "
 			   "`--pids`",
 			   counters->refused_forks);
-	if (room_is_gone(sandbox->writer.directory.parent))
+	if (free_space_is_exhausted(sandbox->writer.directory.parent))
 		warn(client, HOME_IN_WORDS " is full, so the guest's writes fail");
 }
 

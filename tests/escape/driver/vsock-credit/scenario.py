@@ -3,5 +3,6 @@
 LOGGED = "larger than its credit"
 NEEDS_RESET = False
 WEAKNESS = [
-    ("vmm-monitor", "devices/vsock/virtio_vsock.c", "if (size > ring_room(ring))", "if (false)"),
+    ("vmm-monitor", "devices/vsock/virtio_vsock.c",
+     "if (size > ring_free_bytes(ring))", "if (false)"),
 ]

@@ -63,7 +63,7 @@ static int add_layer(struct root *root, const struct source *source, const struc
 	AUTO_CLOSE_BLOB struct blob blob = BLOB_NONE;
 
 	if (digest_check_form(unpacked_digest ?: "", err) < 0 ||
-	    manifest_open(source, WISH_BLOB, layer, &blob, err) < 0)
+	    manifest_open(source, BLOB_REQUEST_BLOB, layer, &blob, err) < 0)
 		return -1;
 	int result = tar_add_layer(root, &blob, unpacked_digest, err);
 	return manifest_check(layer, &blob, err) < 0 ? -1 : result;
@@ -84,7 +84,7 @@ int container_add(struct root *root, const struct source *source, const struct m
 			    manifest->layer_count, json_array_size(digests));
 	for (size_t i = 0; i < manifest->layer_count; i++)
 		packed_bytes += MIN(manifest->layers[i].size, root->limit_bytes + 1);
-	if (root_check_room(root, packed_bytes, err) < 0)
+	if (root_check_limit(root, packed_bytes, err) < 0)
 		return -1;
 	for (size_t i = 0; i < manifest->layer_count; i++) {
 		const struct part *layer = &manifest->layers[i];

@@ -6,11 +6,11 @@
 #include "contents.h"
 
 #define LOST_AND_FOUND "lost+found"
-#define LEAF_ROOM (EXT4_BLOCK_BYTES - sizeof(struct ext2_dir_entry_tail))
+#define LEAF_CAPACITY (EXT4_BLOCK_BYTES - sizeof(struct ext2_dir_entry_tail))
 #define DOTS_BYTES 24
 #define NODE_START 8 /* an empty entry hides the index from older readers */
 #define ROOT_START (DOTS_BYTES + sizeof(struct ext2_dx_root_info))
-#define INDEX_ROOM(start) \
+#define INDEX_CAPACITY(start) \
 	((EXT4_BLOCK_BYTES - (start) - sizeof(struct ext2_dx_tail)) / sizeof(struct ext2_dx_entry))
 
 struct item {
@@ -53,13 +53,13 @@ static void put_dots(struct writer *writer)
 }
 
 /* The last entry is stretched to the end of the block's CAPACITY. */
-static int end_block(struct writer *writer, size_t room, struct error *err)
+static int end_block(struct writer *writer, size_t capacity, struct error *err)
 {
 	ext2_filsys fs = writer->contents.ext4->fs;
 
-	writer->last->rec_len += (uint16_t)(room - writer->used);
-	if (room == LEAF_ROOM)
-		ext2fs_initialize_dirent_tail(fs, (void *)(writer->block + room));
+	writer->last->rec_len += (uint16_t)(capacity - writer->used);
+	if (capacity == LEAF_CAPACITY)
+		ext2fs_initialize_dirent_tail(fs, (void *)(writer->block + capacity));
 	if (ext4_check(
 		    ext2fs_dir_block_csum_set(fs, writer->directory->inode, (void *)writer->block),
 		    err) < 0 ||
@@ -75,12 +75,12 @@ static int write_leaves(struct writer *writer, const struct item *items, size_t 
 			struct error *err)
 {
 	for (const struct item *item = items; item < items + count; item++) {
-		if (writer->used + size_of(item->name->text) > LEAF_ROOM &&
-		    end_block(writer, LEAF_ROOM, err) < 0)
+		if (writer->used + size_of(item->name->text) > LEAF_CAPACITY &&
+		    end_block(writer, LEAF_CAPACITY, err) < 0)
 			return -1;
 		put(writer, item->name->text, item->name->inode, item->name->type);
 	}
-	return end_block(writer, LEAF_ROOM, err);
+	return end_block(writer, LEAF_CAPACITY, err);
 }
 
 /*
@@ -89,10 +89,10 @@ static int write_leaves(struct writer *writer, const struct item *items, size_t 
  */
 static size_t plan_leaves(const struct item *items, size_t count, struct ext2_dx_entry *leaves)
 {
-	size_t found = 0, used = LEAF_ROOM;
+	size_t found = 0, used = LEAF_CAPACITY;
 
 	for (size_t i = 0; i < count; i++) {
-		if (used + size_of(items[i].name->text) > LEAF_ROOM) {
+		if (used + size_of(items[i].name->text) > LEAF_CAPACITY) {
 			leaves[found].hash =
 				items[i].hash | (i && items[i - 1].hash == items[i].hash);
 			leaves[found].block = (uint32_t)found + 1;
@@ -108,7 +108,8 @@ static size_t plan_leaves(const struct item *items, size_t count, struct ext2_dx
 static int end_index(struct writer *writer, size_t start, const struct ext2_dx_entry *entries,
 		     size_t count, struct error *err)
 {
-	const struct ext2_dx_countlimit counts = { (uint16_t)INDEX_ROOM(start), (uint16_t)count };
+	const struct ext2_dx_countlimit counts = { (uint16_t)INDEX_CAPACITY(start),
+						   (uint16_t)count };
 
 	memcpy(writer->block + start, entries, count * sizeof(*entries));
 	memcpy(writer->block + start, &counts, sizeof(counts));
@@ -128,10 +129,10 @@ static int compare_hashes(const void *one, const void *other)
  */
 static int write_indexed(struct writer *writer, struct item *items, size_t count, struct error *err)
 {
-	const size_t per_node = INDEX_ROOM(NODE_START);
+	const size_t per_node = INDEX_CAPACITY(NODE_START);
 	const struct ext2_super_block *super = writer->contents.ext4->fs->super;
 	AUTO_FREE struct ext2_dx_entry *leaves = calloc(count, sizeof(*leaves));
-	struct ext2_dx_entry nodes[INDEX_ROOM(ROOT_START)];
+	struct ext2_dx_entry nodes[INDEX_CAPACITY(ROOT_START)];
 
 	if (!leaves)
 		return fail(err, "out of memory");
@@ -184,10 +185,10 @@ static int write_one(struct ext4 *ext4, const struct name *directory, struct nam
 	writer = (struct writer){ .directory = directory };
 	if (contents_begin(&writer.contents, ext4, directory->inode, err) < 0)
 		return -1;
-	if (bytes <= LEAF_ROOM)
+	if (bytes <= LEAF_CAPACITY)
 		put_dots(&writer);
-	if ((bytes <= LEAF_ROOM ? write_leaves(&writer, items, count, err)
-				: write_indexed(&writer, items, count, err)) < 0)
+	if ((bytes <= LEAF_CAPACITY ? write_leaves(&writer, items, count, err)
+				    : write_indexed(&writer, items, count, err)) < 0)
 		return -1;
 	/* In ext4, a count of 1 means that a directory has too many links to count. */
 	writer.contents.inode.i_links_count = links > EXT2_LINK_MAX ? 1 : (uint16_t)links;

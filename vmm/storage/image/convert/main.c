@@ -14,7 +14,7 @@
 extern const struct jail_filter converter_filter; /* from calls.c */
 
 struct converter {
-	struct converter_order order;
+	struct converter_params params;
 	int fds[CONVERTER_FD_COUNT];
 	struct view source;
 	struct root roots[2];
@@ -33,11 +33,11 @@ static int warm_up(struct error *err)
 	return hash_begin(&hash, "sha256:", err) < 0 ? -1 : hash_begin(&hash, "sha512:", err);
 }
 
-static int enter_jail(const struct converter_order *order, struct error *err)
+static int enter_jail(const struct converter_params *params, struct error *err)
 {
 	const struct jail_limits limits = { .fds = 32,
 					    .threads = 1,
-					    .file_bytes = ext4_largest_bytes(order->limit_bytes),
+					    .file_bytes = ext4_largest_bytes(params->limit_bytes),
 					    .root = -1,
 					    .memory_bytes = MAX_MEMORY_BYTES };
 
@@ -50,7 +50,7 @@ static struct root *begin(struct converter *converter, size_t which, struct erro
 	struct root *root = &converter->roots[which];
 
 	return root_begin(root, converter->fds[CONVERTER_FD_DISKS + which],
-			  converter->order.limit_bytes, err) < 0
+			  converter->params.limit_bytes, err) < 0
 		       ? NULL
 		       : root;
 }
@@ -70,24 +70,24 @@ static int add_file(struct converter *converter, struct root *root, struct error
  */
 static struct root *convert(struct converter *converter, struct error *err)
 {
-	const struct converter_order *order = &converter->order;
-	struct source source = { .is_registry = order->input == INPUT_REGISTRY };
+	const struct converter_params *params = &converter->params;
+	struct source source = { .is_registry = params->input == INPUT_REGISTRY };
 	struct root *root = begin(converter, 0, err);
 	struct blob tree = BLOB_NONE;
 
-	if (!root || (order->input == INPUT_FILE && add_file(converter, root, err) < 0))
+	if (!root || (params->input == INPUT_FILE && add_file(converter, root, err) < 0))
 		return NULL;
 	if (converter->fds[CONVERTER_FD_LAYER] >= 0)
 		return root;
-	source.archive = order->input == INPUT_FILE ? root : NULL;
-	int found = manifest_find(&source, order, &converter->manifest, err);
+	source.archive = params->input == INPUT_FILE ? root : NULL;
+	int found = manifest_find(&source, params, &converter->manifest, err);
 	if (found < 0 || (found && source.archive && !(root = begin(converter, 1, err))))
 		return NULL;
 	if (found)
 		found = container_add(root, &source, &converter->manifest,
 				      &converter->image.settings, err);
 	else if (!source.archive &&
-		 (found = source_open(&source, WISH_TREE, "", 0, &tree, err)) >= 0)
+		 (found = source_open(&source, BLOB_REQUEST_TREE, "", 0, &tree, err)) >= 0)
 		found = tar_add(root, &tree, err);
 	return found < 0 ? NULL : root;
 }
@@ -100,7 +100,7 @@ static uint64_t measure(int fd)
 	return lseek(fd, place, SEEK_SET) < 0 ? 0 : (uint64_t)size;
 }
 
-static int work(struct converter *converter, struct converter_report *report, struct error *err)
+static int work(struct converter *converter, struct converter_message *message, struct error *err)
 {
 	const int *fds = converter->fds;
 	char *text = NULL;
@@ -108,15 +108,16 @@ static int work(struct converter *converter, struct converter_report *report, st
 
 	converter->source = (struct view){ .image = fds[CONVERTER_FD_SOURCE],
 					   .size = measure(fds[CONVERTER_FD_SOURCE]) };
-	converter->source.size = MAX(converter->source.size, converter->order.layer_bytes);
+	converter->source.size = MAX(converter->source.size, converter->params.layer_bytes);
 	if (fds[CONVERTER_FD_LAYER] >= 0 &&
 	    view_add_layer(&converter->source, fds[CONVERTER_FD_LAYER], err) < 0)
 		return -1;
-	struct root *root = enter_jail(&converter->order, err) < 0 ? NULL : convert(converter, err);
+	struct root *root =
+		enter_jail(&converter->params, err) < 0 ? NULL : convert(converter, err);
 	if (!root || root_finish(root, err) < 0 ||
 	    fields_write(image_fields, &converter->image, &text, &size, err) < 0)
 		return -1;
-	report->disk = (uint32_t)(root - converter->roots);
+	message->disk = (uint32_t)(root - converter->roots);
 	return fd_write_all(fds[CONVERTER_FD_SETTINGS], text, size) < 0
 		       ? fail_errno(err, "cannot write the image's settings")
 		       : 0;
@@ -125,12 +126,12 @@ static int work(struct converter *converter, struct converter_report *report, st
 int main(void)
 {
 	static struct converter converter;
-	static struct converter_report report = { .kind = CONVERTER_DONE };
+	static struct converter_message message = { .kind = CONVERTER_DONE };
 	struct error err;
 
-	jail_begin(&converter.order, sizeof(converter.order), converter.fds, CONVERTER_FD_COUNT);
-	if (work(&converter, &report, &err) < 0)
+	jail_begin(&converter.params, sizeof(converter.params), converter.fds, CONVERTER_FD_COUNT);
+	if (work(&converter, &message, &err) < 0)
 		jail_fail(&err);
-	jail_write(&report, sizeof(report));
+	jail_write(&message, sizeof(message));
 	_exit(EXIT_SUCCESS);
 }

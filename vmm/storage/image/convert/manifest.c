@@ -9,11 +9,11 @@
 
 #define MAX_INDEXES 4 /* how deeply indexes may be nested */
 
-int manifest_open(const struct source *source, enum converter_wish wish, const struct part *part,
+int manifest_open(const struct source *source, enum blob_request request, const struct part *part,
 		  struct blob *blob, struct error *err)
 {
-	int result = source_open(source, part->path ? WISH_FILE : wish, part->path ?: part->digest,
-				 part->size, blob, err);
+	int result = source_open(source, part->path ? BLOB_REQUEST_FILE : request,
+				 part->path ?: part->digest, part->size, blob, err);
 
 	if (result <= 0)
 		return result ?: fail(err, "it is missing");
@@ -61,15 +61,17 @@ static json_t *parse(struct blob *blob, const struct part *part, struct error *e
 	return value;
 }
 
-static json_t *load(const struct source *source, enum converter_wish wish, const struct part *part,
+static json_t *load(const struct source *source, enum blob_request request, const struct part *part,
 		    struct error *err)
 {
 	AUTO_CLOSE_BLOB struct blob blob = BLOB_NONE;
-	json_t *value =
-		manifest_open(source, wish, part, &blob, err) < 0 ? NULL : parse(&blob, part, err);
+	json_t *value = manifest_open(source, request, part, &blob, err) < 0
+				? NULL
+				: parse(&blob, part, err);
 
 	if (!value)
-		error_prefix(err, "the %s %s: ", wish == WISH_BLOB ? "configuration" : "manifest",
+		error_prefix(err, "the %s %s: ",
+			     request == BLOB_REQUEST_BLOB ? "configuration" : "manifest",
 			     part->path ?: part->digest);
 	return value;
 }
@@ -111,7 +113,7 @@ static int read_manifest(const struct source *source, json_t *top, struct manife
 	for (size_t i = 0; i < manifest->layer_count; i++)
 		if (read_descriptor(json_array_get(layers, i), &manifest->layers[i], err) < 0)
 			return -1;
-	manifest->config = load(source, WISH_BLOB, &part, err);
+	manifest->config = load(source, BLOB_REQUEST_BLOB, &part, err);
 	return manifest->config ? 0 : -1;
 }
 
@@ -127,7 +129,7 @@ static int descend(const struct source *source, json_t *top, struct manifest *ma
 		json_t *chosen = platform_choose(entries, err);
 		if (!chosen || read_descriptor(chosen, &part, err) < 0)
 			return -1;
-		top = load(source, WISH_MANIFEST, &part, err);
+		top = load(source, BLOB_REQUEST_MANIFEST, &part, err);
 	}
 	return top ? fail(err, "it has too many indexes within one another") : -1;
 }
@@ -144,7 +146,7 @@ static json_t *names_of(json_t *entry)
 }
 
 /* Returns the entries for the image that was named or, failing that, for the only image. */
-static json_t *choose_by_name(json_t *entries, const struct converter_order *order,
+static json_t *choose_by_name(json_t *entries, const struct converter_params *params,
 			      struct error *err)
 {
 	json_t *chosen = json_array(), *entry, *name;
@@ -158,7 +160,7 @@ static json_t *choose_by_name(json_t *entries, const struct converter_order *ord
 
 		json_array_foreach (names, j, name)
 			if (json_is_string(name) &&
-			    reference_is_same(json_string_value(name), order->wanted))
+			    reference_is_same(json_string_value(name), params->wanted))
 				json_array_append(chosen, entry);
 		text_append(all, sizeof(all), "%s%s", i ? ", " : "",
 			    json_string_value(json_array_get(names, 0)) ?: "one with no name");
@@ -167,21 +169,22 @@ static json_t *choose_by_name(json_t *entries, const struct converter_order *ord
 	}
 	if (json_array_size(chosen))
 		return chosen;
-	if (order->insists && first)
-		error_set(err, 0, "it has no image %s, but %s", order->wanted, all);
+	if (params->must_match && first)
+		error_set(err, 0, "it has no image %s, but %s", params->wanted, all);
 	else if (!are_alike)
 		error_set(err, 0, "it holds several images (%s); choose one with SOURCE:TAG", all);
 	else if (!first)
 		error_set(err, 0, "it holds no image");
-	return order->insists || !are_alike || !first ? NULL : entries;
+	return params->must_match || !are_alike || !first ? NULL : entries;
 }
 
-static int read_layout(const struct source *source, const struct converter_order *order,
+static int read_layout(const struct source *source, const struct converter_params *params,
 		       struct manifest *manifest, struct error *err)
 {
-	json_t *index = load(source, WISH_FILE, &(struct part){ .path = "index.json" }, err);
+	json_t *index =
+		load(source, BLOB_REQUEST_FILE, &(struct part){ .path = "index.json" }, err);
 	json_t *entries =
-		index ? choose_by_name(json_object_get(index, "manifests"), order, err) : NULL;
+		index ? choose_by_name(json_object_get(index, "manifests"), params, err) : NULL;
 
 	return entries ? descend(source, json_pack("{so}", "manifests", entries), manifest, err)
 		       : -1;
@@ -202,7 +205,7 @@ static int check_saved_config(const struct source *source, const char *path, str
 	const struct part part = { .path = path, .digest = digest };
 	if (digest_check_form(digest, &ignored) < 0)
 		return 0;
-	if (manifest_open(source, WISH_FILE, &part, &blob, err) < 0)
+	if (manifest_open(source, BLOB_REQUEST_FILE, &part, &blob, err) < 0)
 		return -1;
 	json_decref(parse(&blob, &(struct part){ 0 }, &ignored));
 	hash_end(&blob.hash, found);
@@ -210,10 +213,10 @@ static int check_saved_config(const struct source *source, const char *path, str
 }
 
 static int read_saved(const struct source *source, json_t *entries,
-		      const struct converter_order *order, struct manifest *manifest,
+		      const struct converter_params *params, struct manifest *manifest,
 		      struct error *err)
 {
-	json_t *entry = json_array_get(choose_by_name(entries, order, err), 0);
+	json_t *entry = json_array_get(choose_by_name(entries, params, err), 0);
 	json_t *layers = json_object_get(entry, "Layers");
 	const struct part config = { .path = json_string_value(json_object_get(entry, "Config")) };
 
@@ -228,7 +231,7 @@ static int read_saved(const struct source *source, json_t *entries,
 		return fail(err, "its manifest.json is malformed");
 	if (check_saved_config(source, config.path, err) < 0)
 		return fail_within(err, "the configuration %s: ", config.path);
-	manifest->config = load(source, WISH_BLOB, &config, err);
+	manifest->config = load(source, BLOB_REQUEST_BLOB, &config, err);
 	return manifest->config ? 1 : -1;
 }
 
@@ -236,29 +239,32 @@ static int has_file(const struct source *source, const char *path, struct error 
 {
 	AUTO_CLOSE_BLOB struct blob blob = BLOB_NONE;
 
-	return source_open(source, WISH_FILE, path, 0, &blob, err);
+	return source_open(source, BLOB_REQUEST_FILE, path, 0, &blob, err);
 }
 
-int manifest_find(const struct source *source, const struct converter_order *order,
+int manifest_find(const struct source *source, const struct converter_params *params,
 		  struct manifest *manifest, struct error *err)
 {
 	const struct part saved = { .path = "manifest.json" };
 
 	if (source->is_registry) {
-		const struct part top = { .digest = order->wanted, .size = order->manifest_bytes };
+		const struct part top = { .digest = params->wanted,
+					  .size = params->manifest_bytes };
 
-		return descend(source, load(source, WISH_MANIFEST, &top, err), manifest, err);
+		return descend(source, load(source, BLOB_REQUEST_MANIFEST, &top, err), manifest,
+			       err);
 	}
 	int result = has_file(source, "oci-layout", err);
 	if (result)
-		return result < 0 ? -1 : read_layout(source, order, manifest, err);
-	json_t *entries = load(source, WISH_FILE, &saved, err);
+		return result < 0 ? -1 : read_layout(source, params, manifest, err);
+	json_t *entries = load(source, BLOB_REQUEST_FILE, &saved, err);
 	if (json_object_get(json_array_get(entries, 0), "Layers"))
-		return read_saved(source, entries, order, manifest, err);
+		return read_saved(source, entries, params, manifest, err);
 	/* A plain root may have a manifest.json, but is unlikely to have this file too. */
 	if (has_file(source, "repositories", err) > 0)
 		return fail(err,
 			    "it is from docker save, and its manifest.json is missing or damaged");
-	return order->insists ? fail(err, "it is a plain root, and has no tag %s", order->wanted)
-			      : 0;
+	return params->must_match
+		       ? fail(err, "it is a plain root, and has no tag %s", params->wanted)
+		       : 0;
 }

@@ -21,11 +21,11 @@ struct manifest {
 };
 
 /* Returns 1, or 0 if the source is a plain tree and not a container image. */
-int manifest_find(const struct source *source, const struct converter_order *order,
+int manifest_find(const struct source *source, const struct converter_params *params,
 		  struct manifest *manifest, struct error *err);
 
 /* manifest_check() must follow once the blob has been read, even if the reading failed. */
-int manifest_open(const struct source *source, enum converter_wish wish, const struct part *part,
+int manifest_open(const struct source *source, enum blob_request request, const struct part *part,
 		  struct blob *blob, struct error *err);
 
 /* Reads the rest of the blob, and checks its size and digest. ERR is kept if they are right. */

@@ -30,7 +30,7 @@ void root_next_layer(struct root *root)
 	root->names.layer++;
 }
 
-int root_check_room(const struct root *root, uint64_t bytes, struct error *err)
+int root_check_limit(const struct root *root, uint64_t bytes, struct error *err)
 {
 	if (range_fits(root->spent_bytes, bytes, root->limit_bytes))
 		return 0;
@@ -40,7 +40,7 @@ int root_check_room(const struct root *root, uint64_t bytes, struct error *err)
 
 int root_spend(struct root *root, uint64_t bytes, struct error *err)
 {
-	if (root_check_room(root, bytes, err) < 0)
+	if (root_check_limit(root, bytes, err) < 0)
 		return -1;
 	root->spent_bytes += bytes;
 	return 0;
@@ -120,7 +120,7 @@ static int fill_file(struct root *root, struct archive_entry *entry, ext2_ino_t 
 
 	if (size > CONTENTS_MAX_BYTES)
 		return fail(err, "it is larger than a file of ext4 can be");
-	if ((!archive_entry_sparse_count(entry) && root_check_room(root, size, err) < 0) ||
+	if ((!archive_entry_sparse_count(entry) && root_check_limit(root, size, err) < 0) ||
 	    contents_begin(&contents, &root->ext4, number, err) < 0 ||
 	    fill(context, &contents, err) < 0)
 		return -1;

@@ -19,7 +19,7 @@ int root_begin(struct root *root, int fd, uint64_t limit_bytes, struct error *er
 void root_next_layer(struct root *root);
 
 /* Both fail if BYTES more of input would pass the limit. root_spend() also counts them. */
-int root_check_room(const struct root *root, uint64_t bytes, struct error *err);
+int root_check_limit(const struct root *root, uint64_t bytes, struct error *err);
 int root_spend(struct root *root, uint64_t bytes, struct error *err);
 
 int root_add(struct root *root, struct archive_entry *entry, root_fill_fn *fill, void *context,

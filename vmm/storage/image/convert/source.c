@@ -5,34 +5,37 @@
 #include "jail_child.h"
 #include "text.h"
 
-static int ask_parent(enum converter_wish wish, const char *name, uint64_t size, struct blob *blob,
+static int ask_parent(enum blob_request request, const char *name, uint64_t size, struct blob *blob,
 		      struct error *err)
 {
-	struct converter_report report = { .kind = CONVERTER_WISH, .wish = wish, .size = size };
+	struct converter_message message = { .kind = CONVERTER_BLOB_REQUEST,
+					     .wanted = request,
+					     .size = size };
 	char answer;
 
-	if (!text_append(report.err.text, sizeof(report.err.text), "%s", name))
+	if (!text_append(message.err.text, sizeof(message.err.text), "%s", name))
 		return 0;
-	jail_write(&report, sizeof(report));
+	jail_write(&message, sizeof(message));
 	if (!jail_read(&answer, 1, &blob->fd, 1))
 		return fail(err, "cannot ask for %s", name);
 	return blob->fd >= 0;
 }
 
-int source_open(const struct source *source, enum converter_wish wish, const char *name,
+int source_open(const struct source *source, enum blob_request request, const char *name,
 		uint64_t size, struct blob *blob, struct error *err)
 {
 	char path[DIGEST_BYTES + sizeof("blobs/")];
 	struct name *found;
 
-	if (!source->is_registry && (wish == WISH_MANIFEST || wish == WISH_BLOB)) {
+	if (!source->is_registry &&
+	    (request == BLOB_REQUEST_MANIFEST || request == BLOB_REQUEST_BLOB)) {
 		snprintf(path, sizeof(path), "blobs/%s", name);
 		*strchr(path, ':') = '/';
 		name = path;
-		wish = WISH_FILE;
+		request = BLOB_REQUEST_FILE;
 	}
 	if (!source->archive)
-		return ask_parent(wish, name, size, blob, err);
+		return ask_parent(request, name, size, blob, err);
 	if (names_find(&source->archive->names, name, true, &found, err) < 0 || !found ||
 	    found->type != EXT2_FT_REG_FILE)
 		return 0;

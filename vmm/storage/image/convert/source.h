@@ -11,5 +11,5 @@ struct source {
 };
 
 /* Returns 1, or 0 if there is no such file. SIZE is the size that the blob's descriptor claims. */
-int source_open(const struct source *source, enum converter_wish wish, const char *name,
+int source_open(const struct source *source, enum blob_request request, const char *name,
 		uint64_t size, struct blob *blob, struct error *err);

@@ -74,7 +74,7 @@ static int explain(const struct tar *tar, struct error *err)
 	if (tar->failure.text[0])
 		return fail(err, "%s", tar->failure.text);
 	return fail(err, "it is truncated or damaged (%s)",
-		    archive_error_string(tar->archive) ?: "its tar format is not sound");
+		    archive_error_string(tar->archive) ?: "it is not a valid tar archive");
 }
 
 /* With no CONTENTS, the data is skipped. */

@@ -1,6 +1,6 @@
 #include "decoder.h"
 
-#include "room.h"
+#include "free_space.h"
 
 static int blame_stream(const struct decoder *decoder, struct error *err)
 {
@@ -52,7 +52,7 @@ static int take_log(struct decoder *decoder, struct error *err)
 {
 	size_t size = decoder->chunks.last.size;
 
-	if (room_check(decoder->log, size, err) < 0 ||
+	if (free_space_check(decoder->log, size, err) < 0 ||
 	    draft_write_at(decoder->log, decoder->chunks.data, size, decoder->log_bytes, err) < 0)
 		return -1;
 	decoder->log_bytes += size;

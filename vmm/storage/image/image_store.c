@@ -1,4 +1,4 @@
-#include "shelf.h"
+#include "image_store.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -38,7 +38,7 @@ static int make_draft(int store, struct draft *draft, struct error *err)
 	return draft->fd < 0 || flock(draft->fd, LOCK_EX) < 0 ? cannot_write(err) : draft->fd;
 }
 
-int shelf_open_draft(struct error *err)
+int image_store_open_draft(struct error *err)
 {
 	AUTO_CLOSE int store = image_lock_store(LOCK_SH, err);
 
@@ -51,7 +51,7 @@ int shelf_open_draft(struct error *err)
 	return fail(err, "there are too many drafts");
 }
 
-int shelf_open_scratch(struct error *err)
+int image_store_open_scratch(struct error *err)
 {
 	AUTO_CLOSE int store = image_lock_store(LOCK_SH, err);
 	struct draft draft;
@@ -62,7 +62,7 @@ int shelf_open_scratch(struct error *err)
 	return draft.fd;
 }
 
-void shelf_clear(void)
+void image_store_remove_drafts(void)
 {
 	FOR_EACH (draft, drafts) {
 		if (!draft->name[0])
@@ -82,7 +82,7 @@ static int hash_disk(int disk, char digest[DIGEST_BYTES], struct error *err)
 	uint64_t done = 0;
 	struct stat status;
 
-	if (hash_begin(&hash, DIGEST_USUAL, err) < 0)
+	if (hash_begin(&hash, DIGEST_DEFAULT, err) < 0)
 		return -1;
 	if (fstat(disk, &status) < 0)
 		return cannot_write(err);
@@ -110,13 +110,13 @@ static int hash_disk(int disk, char digest[DIGEST_BYTES], struct error *err)
 
 static int hash_image(const struct image *image, char digest[DIGEST_BYTES], struct error *err)
 {
-	const struct image essence = { .disk = image->disk, .settings = image->settings };
+	const struct image identity = { .disk = image->disk, .settings = image->settings };
 	AUTO_FREE char *text = NULL;
 	struct hash hash;
 	size_t size;
 
-	if (fields_write(image_fields, &essence, &text, &size, err) < 0 ||
-	    hash_begin(&hash, DIGEST_USUAL, err) < 0)
+	if (fields_write(image_fields, &identity, &text, &size, err) < 0 ||
+	    hash_begin(&hash, DIGEST_DEFAULT, err) < 0)
 		return -1;
 	hash_add(&hash, text, size);
 	hash_end(&hash, digest);
@@ -144,12 +144,12 @@ static int write_record(struct image *image, struct error *err)
 		return -1;
 	if (size > IMAGE_MAX_BYTES)
 		return fail(err, "the image's settings are too large");
-	int fd = shelf_open_draft(err);
+	int fd = image_store_open_draft(err);
 	return fd >= 0 && (fd_write_all(fd, text, size) < 0 || fsync(fd) < 0) ? cannot_write(err)
 									      : fd;
 }
 
-int shelf_add(struct image image, int disk, struct error *err)
+int image_store_add(struct image image, int disk, struct error *err)
 {
 	char of_disk[DIGEST_BYTES], of_image[DIGEST_BYTES], file[NAME_MAX + 1], disk_file[NAME_MAX];
 	const struct timespec times[2] = { { DISK_TIME, 0 }, { DISK_TIME, 0 } };
@@ -157,7 +157,7 @@ int shelf_add(struct image image, int disk, struct error *err)
 
 	image.format = IMAGE_FORMAT;
 	image.digest = of_image;
-	image.disk = of_disk + strlen(DIGEST_USUAL);
+	image.disk = of_disk + strlen(DIGEST_DEFAULT);
 	/* Start writing the disk out now, so that the storage works while we hash. */
 	sync_file_range(disk, 0, 0, SYNC_FILE_RANGE_WRITE);
 	if (image_name_file(image.name, file, err) < 0 || hash_disk(disk, of_disk, err) < 0 ||
@@ -186,7 +186,7 @@ static bool is_from(int store, const char *name, const char *manifest, struct im
 	return disk >= 0 && image->manifest && strcmp(image->manifest, manifest) == 0;
 }
 
-int shelf_renew(const char *name, const char *manifest, struct error *err)
+int image_store_renew(const char *name, const char *manifest, struct error *err)
 {
 	AUTO_FREE_IMAGE struct image image = { 0 }, still = { 0 };
 	AUTO_CLOSE int store = home_open(HOME_IMAGES, err);

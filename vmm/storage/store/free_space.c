@@ -1,4 +1,4 @@
-#include "room.h"
+#include "free_space.h"
 
 #include <sys/statvfs.h>
 
@@ -14,7 +14,7 @@ static bool measure(int fd, struct statvfs *disk)
 	return fstatvfs(fd, disk) == 0 && disk->f_blocks;
 }
 
-int room_check(int fd, uint64_t size, struct error *err)
+int free_space_check(int fd, uint64_t size, struct error *err)
 {
 	struct statvfs disk;
 
@@ -24,10 +24,10 @@ int room_check(int fd, uint64_t size, struct error *err)
 	if (range_fits(kept, size, disk.f_bavail * disk.f_frsize))
 		return 0;
 	errno = ENOSPC;
-	return fail_errno(err, HOME_IN_WORDS " would have too little room left for guests");
+	return fail_errno(err, HOME_IN_WORDS " would have too little free space left for guests");
 }
 
-bool room_is_gone(int fd)
+bool free_space_is_exhausted(int fd)
 {
 	struct statvfs disk;
 

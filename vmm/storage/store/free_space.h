@@ -8,7 +8,7 @@
 #include "error.h"
 
 /* Fails with ENOSPC if SIZE more bytes on FD's file system would take what is kept for guests. */
-int room_check(int fd, uint64_t size, struct error *err);
+int free_space_check(int fd, uint64_t size, struct error *err);
 
 /* Whether FD's file system is so full that even guests can write next to nothing. */
-bool room_is_gone(int fd);
+bool free_space_is_exhausted(int fd);
