@@ -127,10 +127,11 @@ class Product:
 
     def live_helpers(self):
         """Each one's directory in /proc, and its command line, whatever its state directory."""
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
+        for path in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if (words := path.read_bytes()).startswith(bytes(self.home / "libexec")):
-                    yield path.parent, words
+                words = (path / "cmdline").read_bytes()
+                if words.startswith(bytes(self.home / "libexec")):
+                    yield path, words
 
     def is_state_in_use(self):
         for path, _ in self.live_helpers():
