@@ -4,7 +4,7 @@ vmm_helper(vmm-agent
 	parameters.c power.c programs.c request.c request_container.c request_copy.c
 	request_dial.c request_entry.c request_watch.c request_write.c restored.c root.c
 	root_setup.c scrub.c serve.c spawn.c storage.c task.c tool.c user.c wall_clock.c)
-target_link_libraries(vmm-agent PRIVATE parcel wire)
+target_link_libraries(vmm-agent PRIVATE archive_stream wire)
 # It runs on roots that have no libc, and each boot copies it twice.
 if(NOT VMM_SANITIZE)
 	target_link_options(vmm-agent PRIVATE -static -no-pie -s)

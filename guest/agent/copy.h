@@ -1,4 +1,4 @@
-/* The guest's end of `vmm cp`. Each runs as a task's process, with the parcel on its stdio. */
+/* The guest's end of `vmm cp`. Each runs as a task's process, with the archive on its stdio. */
 #pragma once
 
 #include "error.h"

@@ -48,7 +48,7 @@ fuzzer(image PROGRAM vmm/storage/image/convert/main.c SOURCES image.c disks.c LI
 fuzzer(jail LINKS supervisor WRAPS jail_spawn access)
 fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS proxy stack)
-fuzzer(parcel LINKS checker)
+fuzzer(archive LINKS checker)
 fuzzer(readers LINKS diff_output image libexec WRAPS reply_text)
 fuzzer(registry LINKS image WRAPS confine http_fetch credentials_find)
 fuzzer(proxy LINKS proxy WRAPS jail_write)

@@ -28,7 +28,7 @@ int __wrap_reply_text(int socket, enum reply_kind kind, uint64_t value, const ch
 static void play_comparer(struct input *input)
 {
 	static struct comparer_message message;
-	static struct sides sides = { .terms.limit_bytes = LIMIT_BYTES };
+	static struct sides sides = { .options.limit_bytes = LIMIT_BYTES };
 	static struct output output;
 	AUTO_CLOSE int file = fd_holding("", 0);
 	const struct diff_request request = { .diff.format =

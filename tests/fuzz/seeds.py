@@ -190,7 +190,7 @@ def packets():
             frame(6, struct.pack(">HHIIBBHI", 1, 80, 0, 0, 0x50, 2, 100, 0))]
 
 
-def parcel():
+def archive():
     def head(kind, name=b"", size=0):
         return struct.pack("<HHIQqqII", kind, len(name), 0o6755, size, 1, 1, 0, 0) + name
 
@@ -327,7 +327,7 @@ def main():
     os.chdir(top / "disks")
     make_disks()
     for maker in (agent, config, devices, diff, file_entry, gateway_events, http, image, jail,
-                  kernel, packets, parcel, proxy, readers, registry, serve, session_reader,
+                  kernel, packets, archive, proxy, readers, registry, serve, session_reader,
                   snapshot, stack, staging, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)

@@ -8,8 +8,8 @@
 #include "decoder.h"
 #include "fd.h"
 #include "fuzz.h"
+#include "layers.h"
 #include "monitor_copy.h"
-#include "stack.h"
 
 #define BASE_BYTES (16 * KIB)
 
@@ -54,11 +54,11 @@ static int frame(struct input *input)
 	return chunks.fd;
 }
 
-static void read_back(struct draft *draft, struct medium medium)
+static void read_back(struct draft *draft, struct backing backing)
 {
-	WORKS(layer_load(&draft->layer, medium.parent, &problem));
+	WORKS(layer_load(&draft->layer, backing.parent, &problem));
 	WORKS(draft_seal(draft, &problem));
-	WORKS(stack_verify(&medium, &(struct chain){ 1, { draft->link } }, &problem));
+	WORKS(layers_verify(&backing, &(struct chain){ 1, { draft->link } }, &problem));
 }
 
 static void save_and_load(int directory, const struct checkpoint *checkpoint)
@@ -84,10 +84,10 @@ static void decode(int stream, bool is_migration)
 	if (decoder_read_manifest(&decoder, &message, &problem) < 0 ||
 	    decoded_take(&checkpoint, &message, decoder.shared, UINT64_MAX, &problem) < 0)
 		return;
-	const struct medium of_disk = {
+	const struct backing of_disk = {
 		directory, base, align_up(MAX(checkpoint.disk_bytes, BASE_BYTES), LAYER_BLOCK)
 	};
-	const struct medium of_memory = { directory, -1, checkpoint.memory_bytes };
+	const struct backing of_memory = { directory, -1, checkpoint.memory_bytes };
 	WORKS(draft_open(&disk, &of_disk, true, &problem));
 	WORKS(draft_open(&memory, &of_memory, true, &problem));
 	decoder.disk_fd = disk.layer.fd;

@@ -89,7 +89,7 @@ void fuzz_one(struct input *input)
 	AUTO_CLOSE int inner = make_tree(scratch, "staging", 0),
 		       home = make_tree(scratch, "home", 0);
 	struct staging staging = { .fd = inner };
-	struct parcel_place place = { home, .name = "out" };
+	struct archive_place place = { home, .name = "out" };
 	struct omissions omissions = { .warn = check_warning };
 
 	close(make_tree(inner, STAGING_TOP, 0));

@@ -85,7 +85,7 @@ target_link_libraries(rogue_comparer PRIVATE comparer)
 # These run in a guest.
 foreach(name churn hog rogue_agent traffic vsock_peer)
 	add_executable(${name} ${name}.c)
-	target_link_libraries(${name} PRIVATE parcel wire)
+	target_link_libraries(${name} PRIVATE archive_stream wire)
 	target_link_options(${name} PRIVATE -static -no-pie)
 	set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 endforeach()

@@ -5,8 +5,8 @@
 
 #include <linux/vm_sockets.h>
 
+#include "archive_stream.h"
 #include "fd.h"
-#include "parcel.h"
 #include "wire.h"
 
 static int host;
@@ -62,26 +62,26 @@ static uint32_t await_start(void)
 	return header.task;
 }
 
-static void send_parcel_that_climbs(uint32_t task)
+static void send_archive_that_climbs(uint32_t task)
 {
 	const struct PACKED {
-		struct parcel_header top, file;
+		struct archive_header top, file;
 		char name[sizeof("../../../escaped") - 1];
 		uint32_t last_chunk;
-		struct parcel_header end;
-	} parcel = { { .kind = PARCEL_DIRECTORY, .mode = 0755 },
-		     { .kind = PARCEL_FILE, .name_size = sizeof(parcel.name), .mode = 04755 },
-		     "../../../escaped",
-		     0,
-		     { .kind = PARCEL_END } };
+		struct archive_header end;
+	} archive = { { .kind = ARCHIVE_DIRECTORY, .mode = 0755 },
+		      { .kind = ARCHIVE_FILE, .name_size = sizeof(archive.name), .mode = 04755 },
+		      "../../../escaped",
+		      0,
+		      { .kind = ARCHIVE_END } };
 
-	say((struct wire_header){ sizeof(parcel), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &parcel);
+	say((struct wire_header){ sizeof(archive), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &archive);
 }
 
 /* It ends the stream in the middle of a directory, and never ends the task. */
-static void send_parcel_that_is_cut(uint32_t task)
+static void send_archive_that_is_cut(uint32_t task)
 {
-	const struct parcel_header top = { .kind = PARCEL_DIRECTORY, .mode = 0755 };
+	const struct archive_header top = { .kind = ARCHIVE_DIRECTORY, .mode = 0755 };
 
 	say((struct wire_header){ sizeof(top), WIRE_DATA, WIRE_STDOUT, task, 0, 0 }, &top);
 	say((struct wire_header){ 0, WIRE_END, WIRE_STDOUT, task, .offset = sizeof(top) }, NULL);
@@ -126,9 +126,9 @@ int main(void)
 	while (is_asked_to("flood"))
 		say((struct wire_header){ .type = WIRE_RUNNING, .task = task }, NULL);
 	if (is_asked_to("climb"))
-		send_parcel_that_climbs(task);
+		send_archive_that_climbs(task);
 	if (is_asked_to("cut"))
-		send_parcel_that_is_cut(task);
+		send_archive_that_is_cut(task);
 	while (is_asked_to("climb") || is_asked_to("cut") || is_asked_to("stall"))
 		await_start();
 	for (;;)

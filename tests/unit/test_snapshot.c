@@ -6,8 +6,8 @@
 #include "bitmap.h"
 #include "checkpoint.h"
 #include "fd.h"
+#include "layers.h"
 #include "session_pair.h"
-#include "stack.h"
 
 #define BLOCKS 700
 
@@ -47,20 +47,20 @@ static int keep(struct sink *sink, uint64_t offset, const void *data, size_t siz
 }
 
 /* Memory in even rounds, and otherwise a disk over an image of ones. */
-static struct medium make_medium(int round)
+static struct backing make_backing(int round)
 {
 	enter_scratch_directory();
 	memset(model, round % 2, sizeof(model));
-	return (struct medium){ open(".", O_RDONLY),
-				round % 2 ? file_holding(model, sizeof(model)) : -1,
-				sizeof(model) };
+	return (struct backing){ open(".", O_RDONLY),
+				 round % 2 ? file_holding(model, sizeof(model)) : -1,
+				 sizeof(model) };
 }
 
-static void add_layer(const struct medium *medium, struct chain *chain)
+static void add_layer(const struct backing *backing, struct chain *chain)
 {
 	AUTO_CLOSE_DRAFT struct draft draft = DRAFT_NONE;
 
-	SUCCEEDS(draft_open(&draft, medium, !chain->count, &problem));
+	SUCCEEDS(draft_open(&draft, backing, !chain->count, &problem));
 	for (uint64_t left = random_below(BIT(random_below(7))); left; left--) {
 		uint64_t first = random_below(BLOCKS),
 			 size = (1 + random_below(MIN(BLOCKS - first, 9))) * LAYER_BLOCK;
@@ -74,68 +74,68 @@ static void add_layer(const struct medium *medium, struct chain *chain)
 	chain->links[chain->count++] = draft.link;
 }
 
-static bool holds_model(const struct medium *medium, const struct chain *chain)
+static bool holds_model(const struct backing *backing, const struct chain *chain)
 {
-	memset(poured, medium->parent >= 0, sizeof(poured));
-	SUCCEEDS(stack_verify(medium, chain, &problem));
-	SUCCEEDS(stack_pour(medium, chain, &(struct sink){ keep }, &problem));
+	memset(poured, backing->parent >= 0, sizeof(poured));
+	SUCCEEDS(layers_verify(backing, chain, &problem));
+	SUCCEEDS(layers_copy(backing, chain, &(struct sink){ keep }, &problem));
 	return memcmp(poured, model, sizeof(model)) == 0;
 }
 
 TEST_EACH(a_chain_that_is_merged_again_and_again_agrees_with_a_model, 4)
 {
-	struct medium medium = make_medium(round);
+	struct backing backing = make_backing(round);
 	char text[CHAIN_TEXT_BYTES];
 	struct chain chain = { 0 };
 
 	for (int i = 0; i < 20; i++) {
-		add_layer(&medium, &chain);
-		SUCCEEDS(stack_shorten(&medium, &chain, LAYER_MAX_FROZEN, &problem));
+		add_layer(&backing, &chain);
+		SUCCEEDS(layers_shorten(&backing, &chain, LAYER_MAX_FROZEN, &problem));
 		SUCCEEDS(chain_parse(chain_format(&chain, text), &chain, &problem));
-		chain_sweep(medium.directory, (const char *[]){ text, NULL });
-		REQUIRE(holds_model(&medium, &chain));
+		chain_sweep(backing.directory, (const char *[]){ text, NULL });
+		REQUIRE(holds_model(&backing, &chain));
 	}
 }
 
 TEST(a_layer_that_still_has_a_writer_is_copied_and_not_shared)
 {
-	struct medium medium = make_medium(1);
+	struct backing backing = make_backing(1);
 	struct chain chain = { 0 };
 
-	add_layer(&medium, &chain);
-	add_layer(&medium, &chain);
+	add_layer(&backing, &chain);
+	add_layer(&backing, &chain);
 	const struct chain before = chain;
 	int writer = open(chain.links[1].file, O_RDWR);
 	chain.links[0].bytes = chain.links[1].bytes = 0;
-	SUCCEEDS(stack_seal(&medium, &chain, &problem));
+	SUCCEEDS(layers_seal(&backing, &chain, &problem));
 	REQUIRE(memcmp(&chain.links[0], &before.links[0], sizeof(*chain.links)) == 0);
 
 	SUCCEEDS(pwrite(writer, "x", 1, (off_t)before.links[1].bytes - 1));
-	REQUIRE(holds_model(&medium, &chain));
-	FAILS_WITH(stack_verify(&medium, &before, &problem), "its checksum is wrong");
+	REQUIRE(holds_model(&backing, &chain));
+	FAILS_WITH(layers_verify(&backing, &before, &problem), "its checksum is wrong");
 }
 
 TEST(memory_that_changes_in_scattered_pages_needs_a_bounded_number_of_mappings)
 {
 	const uint64_t pages = UINT64_C(4) * LAYER_MAX_RUNS;
-	struct medium medium = make_medium(0);
+	struct backing backing = make_backing(0);
 	struct chain chain = { 0 };
 	struct draft draft;
 	struct layer top;
 	uint64_t runs = 0;
 
-	add_layer(&medium, &chain);
-	medium.size = pages * LAYER_BLOCK;
-	SUCCEEDS(draft_open(&draft, &medium, false, &problem));
+	add_layer(&backing, &chain);
+	backing.size = pages * LAYER_BLOCK;
+	SUCCEEDS(draft_open(&draft, &backing, false, &problem));
 	for (uint64_t page = 0; page < pages; page += 3)
 		SUCCEEDS(draft.sink.put(&draft.sink, page * LAYER_BLOCK, NULL, LAYER_BLOCK,
 					&problem));
 	SUCCEEDS(draft_seal(&draft, &problem));
 	chain.links[chain.count++] = draft.link;
-	SUCCEEDS(stack_shorten(&medium, &chain, LAYER_MAX_FROZEN, &problem));
+	SUCCEEDS(layers_shorten(&backing, &chain, LAYER_MAX_FROZEN, &problem));
 	SUCCEEDS(layer_open(&top,
-			    chain_open(medium.directory, &chain.links[chain.count - 1], &problem),
-			    -1, medium.size, &problem));
+			    chain_open(backing.directory, &chain.links[chain.count - 1], &problem),
+			    -1, backing.size, &problem));
 	for (struct bitmap_run run = { 0 }; bitmap_next_run(top.map, pages, 1, &run);)
 		runs++;
 	REQUIRE(runs <= LAYER_MAX_RUNS);

@@ -16,12 +16,12 @@
 
 #define EXIT_TIMEOUT_MS 5000
 
-struct carrier {
+struct transport {
 	struct helper process;
-	int complaints; /* its standard error */
+	int stderr_file; /* its standard error */
 };
 
-static int start_carrier(struct carrier *carrier, const char *destination, struct error *err)
+static int start_transport(struct transport *transport, const char *destination, struct error *err)
 {
 	const char *command = text_after(destination, "exec:");
 	const char *const shell[] = { "/bin/sh", "-c", command, NULL };
@@ -31,36 +31,37 @@ static int start_carrier(struct carrier *carrier, const char *destination, struc
 	if (!(command ?: destination)[0])
 		return fail_as(err, VMM_ERROR_INVALID,
 			       "the destination is [USER@]HOST, or exec:COMMAND");
-	carrier->complaints = memfd_create("complaints", MFD_CLOEXEC);
-	if (carrier->complaints < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+	transport->stderr_file = memfd_create("stderr_file", MFD_CLOEXEC);
+	if (transport->stderr_file < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int theirs = ends[1];
-	carrier->process.socket = ends[0];
-	carrier->process.pidfd = program_start(&(struct program){
-		command ? shell : ssh, .fds = { theirs, theirs, carrier->complaints }, 3 });
-	if (carrier->process.pidfd < 0)
+	transport->process.socket = ends[0];
+	transport->process.pidfd = program_start(&(struct program){
+		command ? shell : ssh, .fds = { theirs, theirs, transport->stderr_file }, 3 });
+	if (transport->process.pidfd < 0)
 		return fail_errno(err, "cannot run %s",
 				  command ? shell[0] : "ssh, of the package openssh-client");
 	return 0;
 }
 
-static void end_carrier(struct carrier *carrier)
+static void end_transport(struct transport *transport)
 {
-	struct pollfd ended = { .fd = carrier->process.pidfd, .events = POLLIN };
+	struct pollfd ended = { .fd = transport->process.pidfd, .events = POLLIN };
 
-	if (carrier->process.socket >= 0)
-		shutdown(carrier->process.socket, SHUT_RDWR);
+	if (transport->process.socket >= 0)
+		shutdown(transport->process.socket, SHUT_RDWR);
 	if (ended.fd >= 0 && TEMP_FAILURE_RETRY(poll(&ended, 1, EXIT_TIMEOUT_MS)) == 0)
 		pidfd_send_signal(ended.fd, SIGKILL, NULL, 0);
-	helper_close(&carrier->process);
+	helper_close(&transport->process);
 }
 
 /* Its last line may say why the link has failed. */
-static void pass_complaint(int complaints, struct api_listener listener)
+static void warn_of_last_line(int stderr_file, struct api_listener listener)
 {
 	char text[512] = "", safe[TEXT_MESSAGE_BYTES] = "";
-	off_t size = lseek(complaints, 0, SEEK_END);
-	ssize_t end = fd_read_at(complaints, text, sizeof(text) - 1,
+	off_t size = lseek(stderr_file, 0, SEEK_END);
+	ssize_t end = fd_read_at(stderr_file, text, sizeof(text) - 1,
 				 (uint64_t)MAX(size - (off_t)sizeof(text) + 1, 0));
 
 	while (end > 0 && strchr("\r\n", text[end - 1]))
@@ -74,7 +75,7 @@ static void pass_complaint(int complaints, struct api_listener listener)
 int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migration,
 		struct vmm_error *error)
 {
-	struct carrier carrier = { HELPER_NONE, -1 };
+	struct transport transport = { HELPER_NONE, -1 };
 	struct vmm_migration ours = { 0 };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
@@ -83,17 +84,17 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 	if (api_take(&ours, sizeof(ours), migration, &err) < 0)
 		return api_result(-1, &err, error);
 	bool failed =
-		start_carrier(&carrier, ours.destination ?: "", &err) < 0 ||
+		start_transport(&transport, ours.destination ?: "", &err) < 0 ||
 		rpc_connect(&rpc,
 			    REQUEST(migrate_request, api_address(sandbox), ours.destination,
-				    ours.tap, ours.rootfs, .fds.link = carrier.process.socket),
+				    ours.tap, ours.rootfs, .fds.link = transport.process.socket),
 			    &err) < 0 ||
 		rpc_finish(&rpc, &err) < 0;
-	end_carrier(&carrier);
+	end_transport(&transport);
 	/* The other end's own refusal has come over the link. */
 	if (failed && err.code != VMM_ERROR_STATE)
-		pass_complaint(carrier.complaints, sandbox->listener);
-	fd_close(&carrier.complaints);
+		warn_of_last_line(transport.stderr_file, sandbox->listener);
+	fd_close(&transport.stderr_file);
 	return api_result(failed ? -1 : 0, &err, error);
 }
 

@@ -19,7 +19,7 @@ struct vmm_task {
 	uint64_t id;
 	struct evidence evidence;
 
-	bool over, has_console;
+	bool is_over, has_console;
 	struct vmm_error error; /* its code is 0 unless that is how the task ended */
 	char *console;
 	uint64_t oom_kills, refused_forks;
@@ -27,7 +27,7 @@ struct vmm_task {
 	struct vmm_timing timings[MAX_TIMINGS];
 };
 
-static void note(struct vmm_task *task, const struct reply *reply)
+static void apply_reply(struct vmm_task *task, const struct reply *reply)
 {
 	if (reply->kind == REPLY_CONSOLE) {
 		free(task->console);
@@ -49,7 +49,7 @@ static void note(struct vmm_task *task, const struct reply *reply)
 }
 
 /* Reads replies until one says that the task has started, or how it ended. */
-static int await_news(struct vmm_task *task, struct error *err)
+static int await_start_or_end(struct vmm_task *task, struct error *err)
 {
 	const struct reply *reply = &task->rpc.reply;
 
@@ -59,9 +59,9 @@ static int await_news(struct vmm_task *task, struct error *err)
 		if (reply->kind == REPLY_ACCEPTED &&
 		    evidence_start(&task->evidence, reply->text, task->rpc.helper.pidfd, err) < 0)
 			return -1;
-		note(task, reply);
-		task->over = reply_is_final(reply);
-	} while (!task->over && reply->kind != REPLY_STARTED);
+		apply_reply(task, reply);
+		task->is_over = reply_is_final(reply);
+	} while (!task->is_over && reply->kind != REPLY_STARTED);
 	return 0;
 }
 
@@ -96,7 +96,7 @@ static int start(struct vmm_task *task, struct request request, struct error *er
 				 : rpc_connect(&task->rpc, request, err);
 	close_descriptors(theirs);
 	/* A short timeout can pass before the guest starts, so the task may be over after this. */
-	return result < 0 ? -1 : await_news(task, err);
+	return result < 0 ? -1 : await_start_or_end(task, err);
 }
 
 int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
@@ -264,9 +264,9 @@ int vmm_task_wait(struct vmm_task *task, struct vmm_result *result, struct vmm_e
 	const struct reply *last = &task->rpc.reply;
 	struct error err;
 
-	while (!task->over)
-		if (api_result(await_news(task, &err), &err, &task->error) < 0)
-			task->over = true;
+	while (!task->is_over)
+		if (api_result(await_start_or_end(task, &err), &err, &task->error) < 0)
+			task->is_over = true;
 	helper_reap(&task->rpc.helper);
 	collect_evidence(task);
 

@@ -132,7 +132,7 @@ enum wire_type {
 
 #define WIRE_FOLLOWS_TIME 1U
 #define WIRE_PREPARES_CLONES 0x10U
-#define WIRE_KEEPS_HOLES 0x100U	  /* and hard links, in a parcel */
+#define WIRE_KEEPS_HOLES 0x100U	  /* and hard links, in an archive */
 #define WIRE_TIME_PERIOD_MS 60000 /* the longest from one check to the next */
 
 /* Signals travel as a stream, one byte each, so that each arrives exactly once. */
@@ -154,8 +154,8 @@ enum wire_field {
 	WIRE_ATTRIBUTE = 'b',
 	WIRE_OWN_VARIABLES = 'O', /* empty; those that follow are not the whole sandbox's */
 	/* With these, the task is a copy, and runs no program. */
-	WIRE_SOURCE = 's',	/* alone: send a parcel of this on standard output */
-	WIRE_DESTINATION = 'd', /* take a parcel of the host's SOURCE from standard input */
+	WIRE_SOURCE = 's',	/* alone: send an archive of this on standard output */
+	WIRE_DESTINATION = 'd', /* take an archive of the host's SOURCE from standard input */
 	WIRE_PARENTS = 'p',	/* empty; make the directories above the destination */
 	WIRE_PLAIN = 'y',	/* empty; send neither holes nor hard links */
 	WIRE_EXCLUDE = 'i', /* a normalized pattern; the host does not count on it being heeded */

@@ -1,2 +1,2 @@
-vmm_library(parcel failures.c holes.c inodes.c new_file.c pack.c parcel.c unpack.c)
-target_link_libraries(parcel PUBLIC base)
+vmm_library(archive_stream failures.c holes.c inodes.c new_file.c pack.c archive_stream.c unpack.c)
+target_link_libraries(archive_stream PUBLIC base)

@@ -94,7 +94,7 @@ static enum git_role find_role(char *path)
 	return role;
 }
 
-int destination_describe(const struct parcel_place *place, const char *ignored,
+int destination_describe(const struct archive_place *place, const char *ignored,
 			 struct checker_config *config, struct error *err)
 {
 	char link[32], path[PATH_MAX];

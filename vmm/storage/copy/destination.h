@@ -4,7 +4,7 @@
 #include "staging_protocol.h"
 
 /* Fills in the top's name and all that follows it in CONFIG. IGNORED is as below. */
-int destination_describe(const struct parcel_place *place, const char *ignored,
+int destination_describe(const struct archive_place *place, const char *ignored,
 			 struct checker_config *config, struct error *err);
 
 /*

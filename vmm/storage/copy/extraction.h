@@ -11,7 +11,7 @@
 #include "staging_protocol.h"
 
 struct extraction {
-	const struct parcel_place *place;
+	const struct archive_place *place;
 	const char *source; /* What errors call the top. */
 	bool is_verbatim;   /* Links and Git's control files come out unchecked. */
 	bool is_strict;	    /* As in jail_configure(). */

@@ -31,7 +31,7 @@ static void warn(void *context, const char *message)
 	reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0, "%s", message);
 }
 
-static void warn_of_left_out(const struct parcel_tally *tally)
+static void warn_of_left_out(const struct archive_tally *tally)
 {
 	if (tally->left_out)
 		reply_text(HELPER_CLIENT_FD, REPLY_WARNING, 0,
@@ -72,15 +72,15 @@ static int await_guest(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
-static void hash_piece(const struct parcel *parcel, const struct stat *file, const void *data,
-		       size_t size)
+static void hash_piece(const struct archive_stream *archive, const struct stat *file,
+		       const void *data, size_t size)
 {
-	inventory_add(&inventory, parcel->path, file, data, size);
+	inventory_add(&inventory, archive->path, file, data, size);
 }
 
 static int copy_in(struct copy_request *request, struct error *err)
 {
-	static struct parcel parcel;
+	static struct archive_stream archive;
 	const char *source = request->copy.source;
 	struct vmm_task *task;
 	struct inventory_summary summary;
@@ -92,27 +92,27 @@ static int copy_in(struct copy_request *request, struct error *err)
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}
-	parcel.fd = begin(&copy_in_request_type, request, &task, err);
-	if (parcel.fd < 0)
+	archive.fd = begin(&copy_in_request_type, request, &task, err);
+	if (archive.fd < 0)
 		return -1;
-	parcel.exclude = request->copy.exclude;
-	parcel.is_plain = strcmp(task_start_text(task), REPLY_KEEPS_HOLES) != 0;
-	parcel.observe = hash_piece;
-	int result = parcel_pack(&parcel, source, err);
+	archive.exclude = request->copy.exclude;
+	archive.is_plain = strcmp(task_start_text(task), REPLY_KEEPS_HOLES) != 0;
+	archive.observe = hash_piece;
+	int result = archive_pack(&archive, source, err);
 	/* What has been sent is in the guest, even if the rest has failed. */
 	struct error *log_err = result < 0 ? &guests : err;
 	if (inventory_sum_up(&inventory, &summary, log_err) < 0 ||
 	    copy_log_send(request, vmm_task_id(task), &summary, log_err) < 0)
 		result = -1;
-	fd_close(&parcel.fd);
-	if (await_guest(task, &guests) < 0 && (result == 0 || parcel.broken)) {
-		if (failures_check(&parcel.failures, err) < 0)
+	fd_close(&archive.fd);
+	if (await_guest(task, &guests) < 0 && (result == 0 || archive.broken)) {
+		if (failures_check(&archive.failures, err) < 0)
 			warn(NULL, err->text);
 		*err = guests;
 		return -1;
 	}
-	warn_of_left_out(&parcel.tally);
-	return result < 0 ? -1 : failures_check(&parcel.failures, err);
+	warn_of_left_out(&archive.tally);
+	return result < 0 ? -1 : failures_check(&archive.failures, err);
 }
 
 /* One request to the guest for what is at the source. */
@@ -152,8 +152,8 @@ static int receive(struct attempt *attempt, struct extraction *extraction, struc
 	return 0;
 }
 
-/* What the guest has to say of a parcel that it has sent whole. Its silence changes nothing. */
-static int await_complaint(struct vmm_task *task, struct error *err)
+/* What the guest has to say of an archive that it has sent whole. Its silence changes nothing. */
+static int await_guest_error(struct vmm_task *task, struct error *err)
 {
 	struct pollfd end = { .fd = vmm_task_fd(task), .events = POLLIN };
 
@@ -209,7 +209,7 @@ static int receive_through_links(struct attempt *attempt, struct extraction *ext
 				       "in the guest, the links at %s have no end",
 				       extraction->source);
 		} else {
-			await_complaint(attempt->task, err);
+			await_guest_error(attempt->task, err);
 		}
 		uint64_t spent_ms = clock_now_ns() / NS_PER_MS - began_ms;
 		if (timeout_ms)
@@ -236,7 +236,7 @@ static int conclude(const struct attempt *attempt, struct extraction *extraction
 	const struct unpack_result *unpacked = &attempt->unpacked;
 	bool is_cut = unpacked->outcome == UNPACK_CUT_SHORT;
 	struct error ending;
-	int result = unpacked->outcome == UNPACK_DONE ? await_complaint(attempt->task, &ending)
+	int result = unpacked->outcome == UNPACK_DONE ? await_guest_error(attempt->task, &ending)
 						      : refuse(unpacked, &ending);
 
 	if (is_cut && await_cause(attempt->task, &ending) < 0 && unpacked->is_tree)
@@ -273,7 +273,7 @@ static int copy_out(const struct copy_request *request, struct error *err)
 {
 	static struct attempt attempt;
 	const struct vmm_copy *copy = &request->copy;
-	struct parcel_place place;
+	struct archive_place place;
 	struct extraction extraction = { &place,
 					 copy->source,
 					 .is_verbatim = copy->verbatim,
@@ -284,7 +284,7 @@ static int copy_out(const struct copy_request *request, struct error *err)
 	attempt.request = *request;
 	attempt.config.follows_link = !copy->verbatim;
 	if (extraction_exclude(&attempt.config, copy->exclude, err) < 0 ||
-	    parcel_locate_safely(copy->source, copy->destination, &place, err) < 0) {
+	    archive_locate_safely(copy->source, copy->destination, &place, err) < 0) {
 		err->code = VMM_ERROR_INVALID;
 		return -1;
 	}

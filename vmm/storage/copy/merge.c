@@ -90,7 +90,7 @@ static int merge_entry(struct place from, struct place to, struct omissions *omi
 	return result;
 }
 
-int merge(int staging, const struct parcel_place *place, struct omissions *omissions,
+int merge(int staging, const struct archive_place *place, struct omissions *omissions,
 	  struct error *err)
 {
 	const struct place from = { staging, STAGING_TOP }, to = { place->directory, place->name };

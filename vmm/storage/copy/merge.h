@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "archive_stream.h"
 #include "omissions.h"
-#include "parcel.h"
 
 /* An entry that cannot be moved is added to the OMISSIONS. Only a failure of the top is an error.
  */
-int merge(int staging, const struct parcel_place *place, struct omissions *omissions,
+int merge(int staging, const struct archive_place *place, struct omissions *omissions,
 	  struct error *err);

@@ -124,5 +124,5 @@ static void report_failure(const struct error *why, bool is_over_limit)
 		     why->text, sizeof(why->text));
 }
 
-const struct parcel_parent staging_parent = { remove_file, select_file,	   link_file,
-					      write_file,  get_hole_bytes, report_failure };
+const struct archive_parent staging_parent = { remove_file, select_file,    link_file,
+					       write_file,  get_hole_bytes, report_failure };

@@ -27,4 +27,4 @@ mode_t staging_existing_mode(const char *name, dev_t *device);
 void staging_finish(enum staging_request_kind kind, const void *payload, size_t size);
 
 /* What the archive's parser calls in the unpacker. */
-extern const struct parcel_parent staging_parent;
+extern const struct archive_parent staging_parent;

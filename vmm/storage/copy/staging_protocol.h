@@ -12,9 +12,9 @@
  */
 #pragma once
 
+#include "archive_stream.h"
 #include "git_files.h"
 #include "inventory.h"
-#include "parcel.h"
 
 #define STAGING_TOP "top" /* The name of the archive's top entry in the staging directory. */
 
@@ -94,7 +94,7 @@ enum unpack_outcome {
 struct unpack_result {
 	uint32_t outcome;
 	uint32_t is_tree; /* If a tree is cut short or too large, the files so far are whole. */
-	struct parcel_tally tally;
+	struct archive_tally tally;
 	char text[PATH_MAX];
 };
 

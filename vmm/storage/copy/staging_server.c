@@ -117,7 +117,7 @@ static int64_t handle(struct staging_server *server, struct staging_request *req
 	int existing = server->depth ? level->existing : -1;
 	struct stat status;
 
-	if (!parcel_is_component(name))
+	if (!archive_is_component(name))
 		return errno = EINVAL, -1;
 	switch (request->kind) {
 	case STAGING_SELECT:

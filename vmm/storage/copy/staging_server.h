@@ -13,7 +13,7 @@ struct staging_server {
 	struct staging *staging;
 	struct omissions *omissions;
 	uint64_t limit_bytes;
-	const struct parcel_place *place; /* It is NULL while the unpacker is served. */
+	const struct archive_place *place; /* It is NULL while the unpacker is served. */
 	void (*list_file)(const struct inventory_file *file); /* It may be NULL. */
 
 	/* The rest is private. */

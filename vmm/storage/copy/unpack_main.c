@@ -20,29 +20,30 @@ static int link_or_start_again(const char *path)
 	return -1;
 }
 
-static enum unpack_outcome unpack(struct parcel *parcel, int directory,
+static enum unpack_outcome unpack(struct archive_stream *archive, int directory,
 				  struct unpack_result *result)
 {
 	struct error err;
-	int kind = parcel_peek(parcel, &err);
-	bool follows = kind == PARCEL_LINK && config.follows_link;
+	int kind = archive_peek(archive, &err);
+	bool follows = kind == ARCHIVE_LINK && config.follows_link;
 
-	result->is_tree = kind == PARCEL_DIRECTORY;
-	if (kind >= 0 && (follows ? parcel_read_link(parcel, result->text, &err)
-				  : parcel_unpack(parcel, directory, STAGING_TOP, &err)) == 0)
+	result->is_tree = kind == ARCHIVE_DIRECTORY;
+	if (kind >= 0 && (follows ? archive_take_link(archive, result->text, &err)
+				  : archive_unpack(archive, directory, STAGING_TOP, &err)) == 0)
 		return follows ? UNPACK_FOUND_LINK : UNPACK_DONE;
 	snprintf(result->text, sizeof(result->text), "%s", err.text);
-	return parcel->broken	      ? UNPACK_CUT_SHORT
-	       : parcel->is_too_large ? UNPACK_TOO_LARGE
-	       : parcel->refused      ? UNPACK_REFUSED
-				      : UNPACK_FAILED;
+	return archive->broken	       ? UNPACK_CUT_SHORT
+	       : archive->is_too_large ? UNPACK_TOO_LARGE
+	       : archive->refused      ? UNPACK_REFUSED
+				       : UNPACK_FAILED;
 }
 
 int main(void)
 {
-	static struct parcel parcel; /* An initializer would put its buffer in the executable. */
+	static struct archive_stream
+		archive; /* An initializer would put its buffer in the executable. */
 	static const char *exclude[sizeof(config.exclude) / 2];
-	struct parcel_parent parent = staging_parent;
+	struct archive_parent parent = staging_parent;
 	struct unpack_result result = { 0 };
 	int fds[2];
 
@@ -51,14 +52,14 @@ int main(void)
 	for (size_t i = 0; i < config.exclude_count; i++, pattern += strlen(pattern) + 1)
 		exclude[i] = pattern;
 	parent.link = link_or_start_again;
-	parcel.fd = fds[0];
-	parcel.parent = &parent;
-	parcel.exclude = exclude;
-	parcel.limit_bytes = config.limit_bytes;
-	parcel.umask = umask(0);
-	parcel_name_top(&parcel, config.source);
+	archive.fd = fds[0];
+	archive.parent = &parent;
+	archive.exclude = exclude;
+	archive.limit_bytes = config.limit_bytes;
+	archive.umask = umask(0);
+	archive_name_top(&archive, config.source);
 	unpacker_enter_jail(fds[1], config.limit_bytes);
-	result.outcome = unpack(&parcel, fds[1], &result);
-	result.tally = parcel.tally;
+	result.outcome = unpack(&archive, fds[1], &result);
+	result.tally = archive.tally;
 	staging_finish(STAGING_UNPACKED, &result, sizeof(result));
 }

@@ -12,12 +12,12 @@ enum side_index {
 	SIDE_COUNT
 };
 
-/* In place of an enum vmm_diff_format: a parcel of what has been added or modified. */
+/* In place of an enum vmm_diff_format: an archive of what has been added or modified. */
 #define COMPARER_EXPORT (VMM_DIFF_JSON_PATCH + 1)
 
 #define COMPARER_MAX_WARNINGS 20 /* so few that they never fill the socket */
 
-struct comparer_terms {
+struct comparer_options {
 	uint64_t format, limit_bytes, verbatim;
 	const char *const *paths, *const *exclude;
 	/* The mount points of what is not on the root's disk. */
@@ -28,15 +28,15 @@ struct comparer_terms {
 	uint64_t has_gateway;
 };
 
-extern const struct field comparer_terms_fields[];
+extern const struct field comparer_options_fields[];
 
 /*
- * Comes with a file that holds the terms, as fields.h writes them; each side's image and layers;
+ * Comes with a file that holds the options, as fields.h writes them; each side's image and layers;
  * and for an export, its stream.
  */
 #define COMPARER_MAX_FDS (2 + SIDE_COUNT * (1 + VIEW_MAX_LAYERS))
 
-struct comparer_order {
+struct comparer_config {
 	bool strict;
 	uint64_t sizes[SIDE_COUNT];
 	unsigned layer_counts[SIDE_COUNT];
@@ -51,7 +51,7 @@ struct comparer_summary {
 
 #define COMPARER_UNCOUNTED UINT64_MAX
 
-enum comparer_news {
+enum comparer_message_kind {
 	COMPARER_PIECE, /* of the output for one change */
 	COMPARER_LAST_PIECE,
 	COMPARER_WARNING,

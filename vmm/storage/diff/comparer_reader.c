@@ -9,11 +9,11 @@ static int write_change(struct output *output, struct error *err)
 	size_t size = output->held;
 
 	output->held = 0;
-	if (size > output->room_bytes)
+	if (size > output->remaining_bytes)
 		return fail_as(err, VMM_ERROR_GUEST,
 			       "the diff passes its limit of %lu bytes; see `--max-size`",
-			       output->sides->terms.limit_bytes);
-	output->room_bytes -= size;
+			       output->sides->options.limit_bytes);
+	output->remaining_bytes -= size;
 	if (output_is_json(output)) {
 		fputs(output->changes++ ? ",\n" : "\n", output->file);
 		output_write_ascii(output->file, output->change, size);

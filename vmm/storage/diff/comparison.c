@@ -14,13 +14,13 @@ static const struct jail_program comparer = { "vmm-compare", "the comparer",
 					      .min_message_bytes =
 						      offsetof(struct comparer_message, text) };
 
-static int hold_terms(struct comparer_terms terms, uint64_t format, struct error *err)
+static int write_options(struct comparer_options options, uint64_t format, struct error *err)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
 
-	terms.format = format;
-	if (fields_write(comparer_terms_fields, &terms, &text, &size, err) < 0)
+	options.format = format;
+	if (fields_write(comparer_options_fields, &options, &text, &size, err) < 0)
 		return -1;
 	int fd = fd_holding(text, size);
 	return fd < 0 ? fail_errno(err, "cannot make a file in memory") : fd;
@@ -30,18 +30,18 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 		     int stream, struct error *err)
 {
 	const struct sides *sides = output->sides;
-	AUTO_CLOSE int terms = hold_terms(sides->terms, format, err);
-	int fds[COMPARER_MAX_FDS] = { terms };
+	AUTO_CLOSE int options = write_options(sides->options, format, err);
+	int fds[COMPARER_MAX_FDS] = { options };
 
 	memcpy(fds + 1, sides->fds, sides->fd_count * sizeof(*fds));
 	fds[1 + sides->fd_count] = stream;
-	if (terms < 0 || jail_start(&comparison->jail, &comparer, err) < 0)
+	if (options < 0 || jail_start(&comparison->jail, &comparer, err) < 0)
 		return -1;
 	comparison->deadline_ns = clock_after_ms(output->diff->timeout_ms ?: USUAL_TIMEOUT_MS);
 	comparison->summary =
 		(struct comparer_summary){ true, COMPARER_UNCOUNTED, COMPARER_UNCOUNTED };
-	if (jail_configure(&comparison->jail, sides->order.strict, &sides->order,
-			   sizeof(sides->order), fds, sides->fd_count + 2, err) == 0)
+	if (jail_configure(&comparison->jail, sides->config.strict, &sides->config,
+			   sizeof(sides->config), fds, sides->fd_count + 2, err) == 0)
 		return 0;
 	comparison_end(comparison);
 	return -1;

@@ -29,7 +29,7 @@ static int compare(struct comparison *comparison, struct output *output, struct 
 	return result;
 }
 
-/* A second comparer sends a parcel, which is unpacked as one from a guest would be. */
+/* A second comparer sends an archive, which is unpacked as one from a guest would be. */
 static int unpack(struct output *output, struct extraction *extraction, struct error *err)
 {
 	struct unpacker_config config = { .is_plain = true, .source = "/" };
@@ -60,13 +60,13 @@ static void warn(void *output, const char *text)
 	output_warn(output, false, "%s", text);
 }
 
-static int export(struct output *output, const struct parcel_place *place, struct error *err)
+static int export(struct output *output, const struct archive_place *place, struct error *err)
 {
 	struct extraction extraction = { place,
 					 "/",
 					 .is_verbatim = output->diff->verbatim,
-					 .is_strict = output->sides->order.strict,
-					 .limit_bytes = output->sides->terms.limit_bytes,
+					 .is_strict = output->sides->config.strict,
+					 .limit_bytes = output->sides->options.limit_bytes,
 					 .omissions = { .warn = warn, .context = output } };
 	struct inventory_summary unused;
 
@@ -82,14 +82,14 @@ static int export(struct output *output, const struct parcel_place *place, struc
 	return result;
 }
 
-static int locate_export(const char *path, struct parcel_place *place, struct error *err)
+static int locate_export(const char *path, struct archive_place *place, struct error *err)
 {
 	struct stat status;
 	int result = stat(path, &status) == 0 && !S_ISDIR(status.st_mode)
 			     ? fail(err, "cannot export to %s, which is not a directory", path)
 		     : tree_make_parents(path, ACCESSPERMS) < 0
 			     ? fail_errno(err, "cannot export to %s", path)
-			     : parcel_locate_safely("/", path, place, err);
+			     : archive_locate_safely("/", path, place, err);
 
 	err->code = VMM_ERROR_INVALID;
 	return result;
@@ -119,7 +119,7 @@ static int work(const struct diff_request *request, struct error *err)
 	static struct output output;
 	const struct vmm_diff *diff = &request->diff;
 	struct comparison comparison;
-	struct parcel_place place;
+	struct archive_place place;
 	struct error later;
 
 	if (sides_open(&sides, request, err) < 0 ||

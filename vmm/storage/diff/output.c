@@ -52,9 +52,10 @@ int output_open(struct output *output, const struct diff_request *request,
 	output->diff = diff;
 	output->sides = sides;
 	output->is_raw = diff->format == VMM_DIFF_PATCH && !isatty(fd);
-	output->room_bytes = sides->terms.limit_bytes;
+	output->remaining_bytes = sides->options.limit_bytes;
 	if (diff->format == VMM_DIFF_PATCH)
-		output->room_bytes = PATCH_GROWTH * MIN(output->room_bytes, UINT64_MAX / 4) + MIB;
+		output->remaining_bytes =
+			PATCH_GROWTH * MIN(output->remaining_bytes, UINT64_MAX / 4) + MIB;
 	if (!output_is_json(output))
 		return 0;
 	fputc('{', output->file);

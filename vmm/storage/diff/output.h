@@ -11,7 +11,7 @@ struct output {
 	const struct vmm_diff *diff;
 	const struct sides *sides;
 	bool is_raw; /* a patch that goes to no terminal */
-	uint64_t room_bytes, changes;
+	uint64_t remaining_bytes, changes;
 
 	size_t held; /* of a change whose end is yet to come */
 	char change[4 * MIB];

@@ -23,9 +23,9 @@ static int add_side(struct sides *sides, enum side_index index, struct checkpoin
 		return -1;
 	if (top)
 		text_append(chain.links[chain.count++].file, CHAIN_FILE_BYTES, "%s", top);
-	struct medium disk = bases_disk(&bases, &checkpoint, directory);
-	sides->order.sizes[index] = disk.size;
-	sides->order.layer_counts[index] = chain.count;
+	struct backing disk = bases_disk(&bases, &checkpoint, directory);
+	sides->config.sizes[index] = disk.size;
+	sides->config.layer_counts[index] = chain.count;
 	sides->fds[sides->fd_count++] = disk.parent;
 	FOR_EACH_LINK (link, &chain)
 		if ((sides->fds[sides->fd_count++] = chain_open(directory, link, err)) < 0)
@@ -59,45 +59,45 @@ static bool is_same_file(int one, int other)
 
 static void find_shared(struct sides *sides)
 {
-	struct comparer_order *order = &sides->order;
-	const int *before = sides->fds, *after = before + 1 + order->layer_counts[BEFORE];
-	unsigned most = MIN(order->layer_counts[BEFORE], order->layer_counts[AFTER]);
+	struct comparer_config *config = &sides->config;
+	const int *before = sides->fds, *after = before + 1 + config->layer_counts[BEFORE];
+	unsigned most = MIN(config->layer_counts[BEFORE], config->layer_counts[AFTER]);
 
-	order->shares_image = is_same_file(*before++, *after++);
-	while (order->shared_layers < most && is_same_file(*before++, *after++))
-		order->shared_layers++;
+	config->shares_image = is_same_file(*before++, *after++);
+	while (config->shared_layers < most && is_same_file(*before++, *after++))
+		config->shared_layers++;
 }
 
-static int list_root_setup(struct comparer_terms *terms, const struct record *record,
+static int list_root_setup(struct comparer_options *options, const struct record *record,
 			   struct error *err)
 {
 	char directory[PATH_MAX];
 
-	terms->has_gateway = config_wants_gateway(&record->config);
-	terms->hostname = record->machine_id ? record->config.name : NULL;
-	terms->machine_id = record->machine_id;
+	options->has_gateway = config_wants_gateway(&record->config);
+	options->hostname = record->machine_id ? record->config.name : NULL;
+	options->machine_id = record->machine_id;
 	if (!record->config.image || !record->command.directory)
 		return 0;
 	snprintf(directory, sizeof(directory), "/%s", record->command.directory);
-	terms->directory = pattern_normalize(directory, err);
-	return terms->directory ? 0 : -1;
+	options->directory = pattern_normalize(directory, err);
+	return options->directory ? 0 : -1;
 }
 
 /* As the agent mounts them. The host cannot know what the guest's programs have mounted. */
-static int list_mounts(struct comparer_terms *terms, const struct checkpoint *checkpoint,
+static int list_mounts(struct comparer_options *options, const struct checkpoint *checkpoint,
 		       struct error *err)
 {
 	static const char *const in_memory[] = { "/tmp", "/run", "/dev", "/proc", "/sys", NULL };
 	const struct vmm_config *config = &checkpoint->record.config;
 	struct volume_use use;
 
-	terms->memory_mounts = in_memory + (config->read_only ? 0 : config->init ? 1 : 2);
+	options->memory_mounts = in_memory + (config->read_only ? 0 : config->init ? 1 : 2);
 	FOR_EACH_TEXT (volume, checkpoint->volumes ?: config->volumes) {
 		if (volume_parse(*volume, &use, err) < 0)
 			return -1;
 		const char *path = pattern_normalize(use.path, err);
-		if (!path || text_list_append(&terms->volumes, path, err) < 0 ||
-		    (!use.read_only && text_list_append(&terms->writable_volumes, path, err) < 0))
+		if (!path || text_list_append(&options->volumes, path, err) < 0 ||
+		    (!use.read_only && text_list_append(&options->writable_volumes, path, err) < 0))
 			return -1;
 	}
 	return 0;
@@ -118,12 +118,12 @@ int sides_open(struct sides *sides, const struct diff_request *request, struct e
 	struct checkpoint *after = &sides->checkpoints[AFTER];
 	int directory = request->fds.after;
 
-	sides->order.strict = diff->jail != VMM_JAIL_BEST;
-	sides->terms =
-		(struct comparer_terms){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
-					 .verbatim = diff->verbatim,
-					 .paths = diff->paths,
-					 .exclude = diff->exclude };
+	sides->config.strict = diff->jail != VMM_JAIL_BEST;
+	sides->options =
+		(struct comparer_options){ .limit_bytes = diff->limit_bytes ?: USUAL_LIMIT_BYTES,
+					   .verbatim = diff->verbatim,
+					   .paths = diff->paths,
+					   .exclude = diff->exclude };
 	if (check_patterns(diff->paths, err) < 0 || check_patterns(diff->exclude, err) < 0)
 		return -1;
 	if (checkpoint_load(directory, after, false, err) < 0)
@@ -133,6 +133,6 @@ int sides_open(struct sides *sides, const struct diff_request *request, struct e
 		     err) < 0)
 		return -1;
 	find_shared(sides);
-	return list_mounts(&sides->terms, after, err)
-		       ?: list_root_setup(&sides->terms, &after->record, err);
+	return list_mounts(&sides->options, after, err)
+		       ?: list_root_setup(&sides->options, &after->record, err);
 }

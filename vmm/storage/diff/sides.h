@@ -7,8 +7,8 @@
 
 struct sides {
 	struct checkpoint checkpoints[SIDE_COUNT]; /* the first only for a snapshot */
-	struct comparer_order order;
-	struct comparer_terms terms;
+	struct comparer_config config;
+	struct comparer_options options;
 	size_t fd_count;
 	int fds[SIDE_COUNT * (1 + VIEW_MAX_LAYERS)];
 };

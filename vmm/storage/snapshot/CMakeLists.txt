@@ -1,6 +1,6 @@
 vmm_library(snapshot
 	bases.c blocks.c decoded.c draft.c export.c incoming.c monitor_copy.c receive.c save.c saver.c
-	send.c stack.c)
+	send.c layers.c)
 target_link_libraries(snapshot PUBLIC audit boot client jail layer PRIVATE PkgConfig::sodium)
 
 vmm_helper(vmm-snapshot main.c)

@@ -166,7 +166,7 @@ const char *const *bases_stamp(struct bases *bases, struct error *err)
 		checkpoint_stamp(base->fd, base->mark);
 		if (base->kind != BASE_BOOT_FILE)
 			*next++ = base->mark;
-		if (base->kind != BASE_DISK || bases->is_brief)
+		if (base->kind != BASE_DISK || bases->is_temporary)
 			continue;
 		if (note_digest(base, err) < 0) {
 			error_prefix(err, "its %s ", base->title);
@@ -216,13 +216,13 @@ int bases_accept(struct bases *bases, const struct checkpoint *checkpoint, struc
 	return 0;
 }
 
-struct medium bases_disk(const struct bases *bases, const struct checkpoint *checkpoint,
-			 int directory)
+struct backing bases_disk(const struct bases *bases, const struct checkpoint *checkpoint,
+			  int directory)
 {
 	int image = bases->items[0].fd;
 	uint64_t size = MAX((uint64_t)lseek(image, 0, SEEK_END), checkpoint->disk_bytes);
 
-	return (struct medium){ directory, image, align_up(size, LAYER_BLOCK) };
+	return (struct backing){ directory, image, align_up(size, LAYER_BLOCK) };
 }
 
 int bases_move_root(struct checkpoint *checkpoint, const char *rootfs, struct error *err)

@@ -11,7 +11,7 @@
 #include "layout.h"
 
 struct bases {
-	bool is_brief; /* What is saved is used at once and not kept, so it needs no digests. */
+	bool is_temporary; /* What is saved is used at once and not kept, so it needs no digests. */
 	size_t count;
 	struct base {
 		int fd; /* the first is the root's */
@@ -45,12 +45,12 @@ const char *const *bases_digest(struct bases *bases, const struct record *record
 /* For a checkpoint from another host: opens them, and checks their digests. */
 int bases_accept(struct bases *bases, const struct checkpoint *checkpoint, struct error *err);
 
-struct medium bases_disk(const struct bases *bases, const struct checkpoint *checkpoint,
-			 int directory);
+struct backing bases_disk(const struct bases *bases, const struct checkpoint *checkpoint,
+			  int directory);
 
-static inline struct medium bases_memory(const struct checkpoint *checkpoint, int directory)
+static inline struct backing bases_memory(const struct checkpoint *checkpoint, int directory)
 {
-	return (struct medium){ directory, -1, checkpoint->memory_bytes };
+	return (struct backing){ directory, -1, checkpoint->memory_bytes };
 }
 
 /* The root is to be found at ROOTFS, unless that is NULL. */

@@ -10,7 +10,7 @@
 
 #define GRANULE_BLOCKS 256 /* a small gap costs less to read than to skip */
 
-int blocks_pour(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
+int blocks_copy(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
 		struct error *err)
 {
 	static _Alignas(uint64_t) uint8_t data[MIB];

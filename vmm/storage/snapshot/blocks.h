@@ -11,14 +11,14 @@ struct sink {
 };
 
 /* Passes on up to a MiB of a layer's file, whatever its map says, with blocks of zeros as such. */
-int blocks_pour(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
+int blocks_copy(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
 		struct error *err);
 
 /* Each of these is of the blocks that are not all zeros, so holes make no difference. */
 int blocks_checksum(int fd, uint64_t *checksum, struct error *err);
 
 /*
- * The same for the layer of a medium of SIZE bytes, if it has no data but where its map says. It
+ * The same for the layer of a backing of SIZE bytes, if it has no data but where its map says. It
  * does not read the rest, even where holes cannot be found, as on NFS before 4.2.
  */
 int blocks_checksum_mapped(const struct layer *layer, uint64_t size, uint64_t *checksum,

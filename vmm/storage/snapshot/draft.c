@@ -65,25 +65,26 @@ int draft_create(struct draft *draft, int directory, struct error *err)
 	return draft->layer.fd < 0 ? fail_errno(err, "cannot make a file in " HOME_IN_WORDS) : 0;
 }
 
-int draft_format(struct draft *draft, const struct medium *medium, bool is_lowest,
+int draft_format(struct draft *draft, const struct backing *backing, bool is_lowest,
 		 struct error *err)
 {
 	int fd = draft->layer.fd;
 
-	draft->size = medium->size;
-	draft->is_over_zeros = is_lowest && medium->parent < 0;
-	if (layer_create(fd, medium->parent, err) < 0 ||
-	    layer_grow(fd, medium->parent, medium->size, err) < 0 ||
-	    layer_open(&draft->layer, fd, medium->parent, medium->size, err) < 0)
+	draft->size = backing->size;
+	draft->is_over_zeros = is_lowest && backing->parent < 0;
+	if (layer_create(fd, backing->parent, err) < 0 ||
+	    layer_grow(fd, backing->parent, backing->size, err) < 0 ||
+	    layer_open(&draft->layer, fd, backing->parent, backing->size, err) < 0)
 		return fail_within(err, "in " HOME_IN_WORDS ", ");
 	return 0;
 }
 
-int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err)
+int draft_open(struct draft *draft, const struct backing *backing, bool is_lowest,
+	       struct error *err)
 {
-	return draft_create(draft, medium->directory, err) < 0
+	return draft_create(draft, backing->directory, err) < 0
 		       ? -1
-		       : draft_format(draft, medium, is_lowest, err);
+		       : draft_format(draft, backing, is_lowest, err);
 }
 
 int draft_attach(struct draft *draft, int fd, uint64_t data_offset, uint64_t size,

@@ -5,7 +5,7 @@
 #include "chain.h"
 
 /* A root's disk or a guest's memory, and where its layers are. */
-struct medium {
+struct backing {
 	int directory;
 	int parent; /* the image, or -1 for memory */
 	uint64_t size;
@@ -21,11 +21,12 @@ struct draft {
 };
 
 /* DRAFT must be closed, even on failure. Its file is left for a sweep. */
-int draft_open(struct draft *draft, const struct medium *medium, bool is_lowest, struct error *err);
+int draft_open(struct draft *draft, const struct backing *backing, bool is_lowest,
+	       struct error *err);
 
 /* The two halves of that: the first makes an empty file, and the second makes it a layer. */
 int draft_create(struct draft *draft, int directory, struct error *err);
-int draft_format(struct draft *draft, const struct medium *medium, bool is_lowest,
+int draft_format(struct draft *draft, const struct backing *backing, bool is_lowest,
 		 struct error *err);
 
 /* For a process that writes a layer which another has formatted. */

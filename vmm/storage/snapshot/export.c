@@ -2,23 +2,23 @@
 #include <sys/file.h>
 
 #include "fd.h"
+#include "handlers.h"
 #include "image.h"
 #include "incoming.h"
+#include "layers.h"
 #include "snapshot.h"
-#include "stack.h"
 #include "variable_names.h"
-#include "work.h"
 
 #define TITLE "the file"
 
 static struct {
 	struct checkpoint checkpoint;
 	struct bases bases;
-	struct medium disk, memory;
+	struct backing disk, memory;
 	struct chain disk_chain, memory_chain;
 } snapshot;
 
-int work_verify(const char *name, struct error *err)
+int handle_verify(const char *name, struct error *err)
 {
 	const struct record *record = &snapshot.checkpoint.record;
 	int directory = snapshot_load(name, &snapshot.checkpoint, err);
@@ -30,8 +30,8 @@ int work_verify(const char *name, struct error *err)
 		snapshot.memory = bases_memory(&snapshot.checkpoint, directory);
 		if (chain_parse(record->frozen, &snapshot.disk_chain, err) == 0 &&
 		    chain_parse(record->memory, &snapshot.memory_chain, err) == 0 &&
-		    stack_verify(&snapshot.disk, &snapshot.disk_chain, err) == 0 &&
-		    stack_verify(&snapshot.memory, &snapshot.memory_chain, err) == 0)
+		    layers_verify(&snapshot.disk, &snapshot.disk_chain, err) == 0 &&
+		    layers_verify(&snapshot.memory, &snapshot.memory_chain, err) == 0)
 			return 0;
 	}
 	err->code = VMM_ERROR_INVALID;
@@ -67,8 +67,8 @@ static int write_stream(struct chunks *chunks, struct error *err)
 		return -1;
 	if (checkpoint_write_manifest(checkpoint, chunks, err) < 0)
 		return fail_within(err, TITLE " ");
-	if (stack_pour(&snapshot.disk, &snapshot.disk_chain, &disk.sink, err) < 0 ||
-	    stack_pour(&snapshot.memory, &snapshot.memory_chain, &memory.sink, err) < 0)
+	if (layers_copy(&snapshot.disk, &snapshot.disk_chain, &disk.sink, err) < 0 ||
+	    layers_copy(&snapshot.memory, &snapshot.memory_chain, &memory.sink, err) < 0)
 		return -1;
 	if (chunks_write(chunks, CHUNK_END, 0, NULL, 0, err) < 0 ||
 	    checkpoint_write_state(checkpoint, chunks, err) < 0)
@@ -77,18 +77,18 @@ static int write_stream(struct chunks *chunks, struct error *err)
 }
 
 /* It is checked first, or damage would leave with checksums that are right. */
-int work_export(const struct export_snapshot_request *request, struct error *err)
+int handle_export(const struct export_snapshot_request *request, struct error *err)
 {
 	struct chunks chunks = { .fd = request->fds.output };
 
-	if (work_verify(request->name, err) < 0)
+	if (handle_verify(request->name, err) < 0)
 		return -1;
 	return write_stream(&chunks, err) < 0
 		       ? fail_within(err, "cannot export the snapshot %s: ", request->name)
 		       : 0;
 }
 
-int work_import(const struct import_snapshot_request *request, struct error *err)
+int handle_import(const struct import_snapshot_request *request, struct error *err)
 {
 	static struct incoming incoming;
 	int directory = request->fds.draft;

@@ -7,7 +7,7 @@
 #include "clock.h"
 #include "decoded.h"
 #include "free_space.h"
-#include "work.h"
+#include "handlers.h"
 
 #define ROOM_CHECK_MS 10 /* The decoder leaves free space too, unless it has been taken over. */
 
@@ -40,7 +40,7 @@ static int start_decoder(struct incoming *incoming, int stream, int log, struct 
 	static const struct jail_program decoder = { "vmm-decode", "the decoder",
 						     .max_message_bytes =
 							     sizeof(struct decoder_message) };
-	const struct decoder_config config = { log < 0 ? 0 : WORK_LINK_TIMEOUT_MS };
+	const struct decoder_config config = { log < 0 ? 0 : LINK_TIMEOUT_MS };
 	int shared = incoming->shared = memfd_create("decoded", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (shared < 0 || ftruncate(shared, CHUNKS_DATA_BYTES + CHUNKS_MAX_TASKS_BYTES) < 0 ||
@@ -56,15 +56,15 @@ static int start_decoder(struct incoming *incoming, int stream, int log, struct 
 			      ARRAY_LEN(fds), err);
 }
 
-static int prepare_layer(struct draft *draft, struct medium medium, bool is_wanted,
+static int prepare_layer(struct draft *draft, struct backing backing, bool is_wanted,
 			 struct decoder_layer *layer, struct error *err)
 {
-	if (is_wanted && draft_format(draft, &medium, true, err) < 0)
+	if (is_wanted && draft_format(draft, &backing, true, err) < 0)
 		return -1;
 	*layer = (struct decoder_layer){ draft->layer.data_offset, draft->size };
 	if (!is_wanted) {
 		draft_close(draft);
-		unlinkat(medium.directory, draft->link.file, 0);
+		unlinkat(backing.directory, draft->link.file, 0);
 	}
 	return 0;
 }

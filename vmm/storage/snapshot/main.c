@@ -5,19 +5,19 @@
 #include <sys/prctl.h>
 
 #include "confine.h"
+#include "handlers.h"
 #include "helper.h"
 #include "reply.h"
-#include "work.h"
 
 static int handle_for_supervisor(struct request request, struct error *err)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGIO, SIG_IGN); /* It would only say that a lease is about to be broken. */
 	if (request.type == &save_snapshot_request_type)
-		return work_snapshot(request.body, err);
+		return handle_snapshot(request.body, err);
 	if (request.type == &save_sleeper_request_type)
-		return work_sleep(request.body, err);
-	return work_migrate(request.body, err);
+		return handle_sleep(request.body, err);
+	return handle_migrate(request.body, err);
 }
 
 static int handle(struct request request, struct error *err)
@@ -29,12 +29,12 @@ static int handle(struct request request, struct error *err)
 		return handle_for_supervisor(request, err);
 	helper_follow_caller(NULL);
 	if (request.type == &export_snapshot_request_type)
-		return work_export(request.body, err);
+		return handle_export(request.body, err);
 	if (request.type == &import_snapshot_request_type)
-		return work_import(request.body, err);
+		return handle_import(request.body, err);
 	if (request.type == &receive_migration_request_type)
-		return work_receive(request.body, err);
-	return work_verify(((const struct verify_snapshot_request *)request.body)->name, err);
+		return handle_receive(request.body, err);
+	return handle_verify(((const struct verify_snapshot_request *)request.body)->name, err);
 }
 
 int main(void)

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "handlers.h"
 #include "incoming.h"
 #include "message.h"
 #include "rpc.h"
-#include "work.h"
 
 #define LOG "log"
 
@@ -20,7 +20,7 @@ static int log_file;
 static struct chunks out;
 static struct rpc supervisor;
 
-static int say(enum chunk_kind kind, const char *text, struct error *err)
+static int send_chunk(enum chunk_kind kind, const char *text, struct error *err)
 {
 	return chunks_write(&out, kind, 0, text, strlen(text), err) < 0
 		       ? fail_within(err, "the link ")
@@ -32,7 +32,7 @@ static void pass_warning(void *context, const char *message)
 	struct error ignored;
 
 	(void)context;
-	say(CHUNK_WARNING, message, &ignored);
+	send_chunk(CHUNK_WARNING, message, &ignored);
 }
 
 static int await_reply(enum reply_kind kind, struct error *err)
@@ -50,8 +50,8 @@ static void have_supervisor_proceed(void)
 		     sizeof(struct control), NULL, 0);
 }
 
-static int make_place(const struct receive_migration_request *request, int directory,
-		      struct error *err)
+static int prepare_sandbox(const struct receive_migration_request *request, int directory,
+			   struct error *err)
 {
 	static char memory[CHAIN_TEXT_BYTES];
 	struct record *record = &incoming.checkpoint.record;
@@ -80,7 +80,7 @@ static int take_guest(int directory, struct error *err)
 	int result;
 
 	do
-		result = say(CHUNK_PROCEED, "", err) < 0
+		result = send_chunk(CHUNK_PROCEED, "", err) < 0
 				 ? -1
 				 : incoming_wait(&incoming,
 						 BIT(DECODER_PROCEED) | BIT(DECODER_STATE), err);
@@ -106,7 +106,7 @@ static int install_log(int directory, struct error *err)
 
 static int let_run(int directory, struct error *err)
 {
-	if (say(CHUNK_PROCEED, "", err) < 0 ||
+	if (send_chunk(CHUNK_PROCEED, "", err) < 0 ||
 	    incoming_wait(&incoming, BIT(DECODER_PROCEED), err) < 0 ||
 	    install_log(directory, err) < 0)
 		return -1;
@@ -119,23 +119,23 @@ static int let_run(int directory, struct error *err)
 	    fsync(log_file) < 0)
 		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
 	draft_close(&incoming.disk);
-	return say(CHUNK_PROCEED, "", err);
+	return send_chunk(CHUNK_PROCEED, "", err);
 }
 
-int work_receive(const struct receive_migration_request *request, struct error *err)
+int handle_receive(const struct receive_migration_request *request, struct error *err)
 {
 	int directory = request->fds.draft;
 	struct error ignored;
 
 	out.fd = request->fds.output;
 	rpc_init(&supervisor, (struct api_listener){ pass_warning, NULL });
-	if (make_place(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
+	if (prepare_sandbox(request, directory, err) == 0 && take_guest(directory, err) == 0 &&
 	    let_run(directory, err) == 0)
 		return 0;
 	jail_end(&incoming.decoder);
 	/* Its final reply comes when the sandbox has gone, so that the sender can try again. */
 	if (supervisor.helper.socket >= 0 && shutdown(supervisor.helper.socket, SHUT_WR) == 0)
 		rpc_finish(&supervisor, &ignored);
-	say(CHUNK_ERROR, err->text, &ignored);
+	send_chunk(CHUNK_ERROR, err->text, &ignored);
 	return -1;
 }

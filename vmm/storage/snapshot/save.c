@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "handlers.h"
+#include "layers.h"
 #include "saver.h"
-#include "stack.h"
 #include "supervisor_protocol.h"
 #include "tree.h"
-#include "work.h"
 
 static struct saver saver;
 
@@ -20,7 +20,7 @@ static int begin(const struct save_fds *fds, uint64_t flags, struct error *err)
 {
 	if (saver_open(&saver, fds, err) < 0)
 		return -1;
-	saver.bases.is_brief = flags & (SNAPSHOT_FOR_FORK | SNAPSHOT_FOR_DIFF);
+	saver.bases.is_temporary = flags & (SNAPSHOT_FOR_FORK | SNAPSHOT_FOR_DIFF);
 	return bases_stamp(&saver.bases, err) ? 0 : -1;
 }
 
@@ -52,25 +52,25 @@ static int save_memory(const struct save_snapshot_request *snapshot, struct erro
 	    saver_pause(&saver, err) < 0)
 		return -1;
 	if (snapshot)
-		saver_tell(STEP_RESUME, NULL);
-	if (stack_seal(&saver.memory, &chain, err) < 0 || draft_seal(&draft, err) < 0)
+		saver_notify(STEP_RESUME, NULL);
+	if (layers_seal(&saver.memory, &chain, err) < 0 || draft_seal(&draft, err) < 0)
 		return -1;
 	chain.links[chain.count++] = draft.link;
-	if (stack_shorten(&saver.memory, &chain, LAYER_MAX_FROZEN, err) < 0)
+	if (layers_shorten(&saver.memory, &chain, LAYER_MAX_FROZEN, err) < 0)
 		return -1;
 	record->memory = chain_format(&chain, text);
-	saver_tell(STEP_MEMORY, &chain);
+	saver_notify(STEP_MEMORY, &chain);
 	return 0;
 }
 
 /* The supervisor puts this to use in the pause, when it also freezes the top. */
-static int make_room_for_top(struct chain *chain, struct error *err)
+static int shorten_disk_chain(struct chain *chain, struct error *err)
 {
 	if (chain_parse(saver.checkpoint.record.frozen, chain, err) < 0 ||
-	    stack_seal(&saver.disk, chain, err) < 0 ||
-	    stack_shorten(&saver.disk, chain, LAYER_MAX_FROZEN - 1, err) < 0)
+	    layers_seal(&saver.disk, chain, err) < 0 ||
+	    layers_shorten(&saver.disk, chain, LAYER_MAX_FROZEN - 1, err) < 0)
 		return -1;
-	saver_tell(STEP_DISK, chain);
+	saver_notify(STEP_DISK, chain);
 	sync_top();
 	return 0;
 }
@@ -84,15 +84,15 @@ static int seal_top(struct chain *chain, struct error *err)
 
 	*top = (struct chain_link){ 0 };
 	snprintf(top->file, sizeof(top->file), "%s", record_top(record));
-	if (stack_seal(&saver.disk, chain, err) < 0)
+	if (layers_seal(&saver.disk, chain, err) < 0)
 		return -1;
 	if (strcmp(top->file, record_top(record)) == 0)
-		saver_tell(STEP_DISK, chain);
+		saver_notify(STEP_DISK, chain);
 	record->frozen = chain_format(chain, text);
 	return 0;
 }
 
-int work_snapshot(const struct save_snapshot_request *request, struct error *err)
+int handle_snapshot(const struct save_snapshot_request *request, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver.checkpoint;
 	struct record *record = &checkpoint->record;
@@ -107,11 +107,11 @@ int work_snapshot(const struct save_snapshot_request *request, struct error *err
 	if (begin(&request->fds, request->flags, err) < 0)
 		return -1;
 	bool has_top = !record->config.read_only;
-	if ((has_top && make_room_for_top(&chain, err) < 0) ||
+	if ((has_top && shorten_disk_chain(&chain, err) < 0) ||
 	    (checkpoint->disk_only ? saver_pause(&saver, err) : save_memory(request, err)) < 0)
 		return -1;
 	if (checkpoint->disk_only)
-		saver_tell(STEP_RESUME, NULL);
+		saver_notify(STEP_RESUME, NULL);
 	if (has_top && seal_top(&chain, err) < 0)
 		return -1;
 	record->top = record->config.cloud_init = NULL;
@@ -126,7 +126,7 @@ int work_snapshot(const struct save_snapshot_request *request, struct error *err
 	return checkpoint_save(target, checkpoint, true, err);
 }
 
-int work_sleep(const struct save_sleeper_request *request, struct error *err)
+int handle_sleep(const struct save_sleeper_request *request, struct error *err)
 {
 	if (begin(&request->fds, 0, err) < 0)
 		return -1;

@@ -31,7 +31,7 @@ int saver_open(struct saver *saver, const struct save_fds *fds, struct error *er
 	return 0;
 }
 
-void saver_tell(enum saving_step step, const struct chain *chain)
+void saver_notify(enum saving_step step, const struct chain *chain)
 {
 	char text[CHAIN_TEXT_BYTES];
 
@@ -44,7 +44,7 @@ static int ask(enum saving_step step, int *answer, struct error *err)
 {
 	struct control control;
 
-	saver_tell(step, NULL);
+	saver_notify(step, NULL);
 	return message_receive(HELPER_CLIENT_FD, &control, sizeof(control), answer,
 			       answer != NULL) > 0
 		       ? (int)control.kind
@@ -61,7 +61,7 @@ static int copy_blocks(struct saver *saver, const struct monitor_piece *map, str
 		for (uint64_t at = (8 * map->offset + run.start) * LAYER_BLOCK, size; at < end;
 		     at += size) {
 			size = MIN(end - at, MIB);
-			if (blocks_pour(&saver->top, at, size, saver->disk_sink, err) < 0)
+			if (blocks_copy(&saver->top, at, size, saver->disk_sink, err) < 0)
 				return -1;
 			saver->copied_bytes += size;
 		}
@@ -158,7 +158,7 @@ int saver_pause(struct saver *saver, struct error *err)
 		       : fail_errno(err, "cannot read the state of its commands");
 }
 
-int saver_let_go(struct error *err)
+int saver_release_guest(struct error *err)
 {
 	return ask(STEP_LET_GO, NULL, err) < 0 ? -1 : 0;
 }

@@ -7,7 +7,7 @@
 struct saver {
 	struct checkpoint checkpoint;
 	struct bases bases;
-	struct medium disk, memory;
+	struct backing disk, memory;
 	struct chunks copies;
 
 	struct sink *memory_sink;
@@ -19,7 +19,7 @@ struct saver {
 int saver_open(struct saver *saver, const struct save_fds *fds, struct error *err);
 
 /* CHAIN may be NULL. */
-void saver_tell(enum saving_step step, const struct chain *chain);
+void saver_notify(enum saving_step step, const struct chain *chain);
 
 /* Copies what has changed, while the guest is held for that much of the time. */
 int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err);
@@ -34,4 +34,4 @@ int saver_copy_scrubbed(struct saver *saver, struct error *err);
 /* Has the guest paused, copies the rest, and gives the checkpoint its state. */
 int saver_pause(struct saver *saver, struct error *err);
 
-int saver_let_go(struct error *err);
+int saver_release_guest(struct error *err);

@@ -9,11 +9,11 @@
 
 #include "clock.h"
 #include "fd.h"
+#include "handlers.h"
 #include "helper.h"
+#include "layers.h"
 #include "reply.h"
 #include "saver.h"
-#include "stack.h"
-#include "work.h"
 
 #define TITLE "the link"
 #define WANTED_PAUSE_MS 30
@@ -87,7 +87,7 @@ static int offer(const struct save_migration_request *request, struct error *err
 	/* With no limit, since somebody may be typing a password. */
 	if (await_proceed(err) < 0)
 		return -1;
-	out.timeout_ms = in.timeout_ms = WORK_LINK_TIMEOUT_MS;
+	out.timeout_ms = in.timeout_ms = LINK_TIMEOUT_MS;
 	return 0;
 }
 
@@ -132,20 +132,20 @@ static int send_all(const struct save_migration_request *request, struct error *
 	saver.disk_sink = saver.checkpoint.record.config.read_only ? NULL : &disk.sink;
 	if (open_files(err) < 0 || offer(request, err) < 0 ||
 	    chain_parse(saver.checkpoint.record.frozen, &frozen, err) < 0 ||
-	    stack_pour(&saver.disk, &frozen, &disk.sink, err) < 0 || copy_ahead(err) < 0 ||
+	    layers_copy(&saver.disk, &frozen, &disk.sink, err) < 0 || copy_ahead(err) < 0 ||
 	    saver_pause(&saver, err) < 0 || send_log(err) < 0 ||
 	    send_chunk(CHUNK_END, NULL, 0, err) < 0)
 		return -1;
 	if (checkpoint_write_state(&saver.checkpoint, &out, err) < 0)
 		return fail_within(err, TITLE " ");
-	if (await_proceed(err) < 0 || saver_let_go(err) < 0 ||
+	if (await_proceed(err) < 0 || saver_release_guest(err) < 0 ||
 	    send_chunk(CHUNK_PROCEED, NULL, 0, err) < 0)
 		return -1;
 	in.timeout_ms = LAST_TIMEOUT_MS;
 	return await_proceed(err);
 }
 
-int work_migrate(const struct save_migration_request *request, struct error *err)
+int handle_migrate(const struct save_migration_request *request, struct error *err)
 {
 	struct error theirs;
 

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "archive_stream.h"
 #include "fd.h"
 #include "message.h"
-#include "parcel.h"
 #include "reply.h"
 #include "tree.h"
 
@@ -62,13 +62,13 @@ static int check_copies(const char *const *list, bool is_inward, struct error *e
 {
 	FOR_EACH_TEXT (item, list) {
 		AUTO_FREE char *text = strdup(*item);
-		struct parcel_place place = { .directory = -1 };
+		struct archive_place place = { .directory = -1 };
 		struct vmm_copy copy;
 		struct stat status;
 		int result = parse_copy(text, is_inward, &copy, err);
 
 		if (result == 0 && !is_inward)
-			result = parcel_locate_safely(copy.source, copy.destination, &place, err);
+			result = archive_locate_safely(copy.source, copy.destination, &place, err);
 		else if (result == 0 && lstat(copy.source, &status) < 0)
 			result = fail_errno(err, "cannot read %s, for `--copy-in`", copy.source);
 		fd_close(&place.directory);

@@ -4,7 +4,7 @@ from pathlib import Path
 
 WEAKNESS = [
     ("vmm-unpack", "vmm/protocol/archive/unpack.c",
-     "parcel->parent ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
+     "archive->parent ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
     ("vmm-unpack", "vmm/jail/jail_child.c",
      "jail_load_filter(&setup, filter, &listener, err) < 0", "false"),
     ("vmm-copy", "vmm/storage/copy/merge.c", "geteuid() == 0 && make_ours", "false && make_ours"),

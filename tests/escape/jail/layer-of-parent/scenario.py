@@ -4,7 +4,7 @@ PROBED = ["vmm-monitor"]
 ACT = "../layers.c"
 WRAPS = ["close", "disk_push_layer", "machine_throttle"]
 WEAKNESS = [
-    ("vmm-snapshot", "vmm/storage/snapshot/stack.c", "if (!has_no_writer(fd))", "if (false)"),
+    ("vmm-snapshot", "vmm/storage/snapshot/layers.c", "if (!has_no_writer(fd))", "if (false)"),
 ]
 
 

@@ -3,10 +3,10 @@ target_link_libraries(edit PUBLIC base)
 
 vmm_library(comparer
 	attributes.c blocks.c capabilities.c contents.c export.c file.c filter.c inert.c jail.c
-	journal.c json.c list.c listing.c lookup.c ours.c patch.c sieve.c tell.c walk.c)
+	journal.c json.c list.c listing.c lookup.c agent_changes.c patch.c unchanged.c parent.c walk.c)
 target_link_libraries(comparer
 	PUBLIC comparer_protocol edit inert PkgConfig::jansson
-	PRIVATE parcel wire PkgConfig::capng PkgConfig::openssl PkgConfig::zlib)
+	PRIVATE archive_stream wire PkgConfig::capng PkgConfig::openssl PkgConfig::zlib)
 
 vmm_helper(vmm-compare main.c)
 target_link_libraries(vmm-compare PRIVATE comparer)

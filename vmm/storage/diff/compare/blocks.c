@@ -16,18 +16,18 @@ static struct bitmap_run blocks_of(const struct blocks *blocks, uint64_t offset,
 					    LAYER_BLOCK };
 }
 
-void blocks_find_written(struct comparer *comparer, const struct comparer_order *order)
+void blocks_find_written(struct comparer *comparer, const struct comparer_config *config)
 {
 	struct blocks *blocks = &comparer->blocks;
 
-	blocks->count = MAX(order->sizes[BEFORE], order->sizes[AFTER]) / LAYER_BLOCK;
+	blocks->count = MAX(config->sizes[BEFORE], config->sizes[AFTER]) / LAYER_BLOCK;
 	size_t size = align_up(blocks->count / 8 + 1, LAYER_BLOCK);
 	blocks->written = must_have(calloc(1, size));
 	blocks->owned = must_have(calloc(1, size));
-	if (!order->shares_image)
+	if (!config->shares_image)
 		memset(blocks->written, 0xff, size);
 	FOR_EACH (side, comparer->sides)
-		for (unsigned i = order->shared_layers; i < side->view.layer_count; i++)
+		for (unsigned i = config->shared_layers; i < side->view.layer_count; i++)
 			bitmap_add(blocks->written, side->view.layers[i].map,
 				   layer_map_bytes(&side->view.layers[i]));
 }
@@ -133,7 +133,7 @@ static void count_step(const struct comparer *comparer, struct bitmap_run step,
 		return;
 	if (!read_step(&sides[BEFORE].view, step, before) ||
 	    !read_step(&sides[AFTER].view, step, after))
-		tell_failure("the host cannot read the disk");
+		send_failure("the host cannot read the disk");
 	for (uint64_t block = step.start, at = 0; block < step.end; block++, at += LAYER_BLOCK) {
 		if (memcmp(before + at, after + at, LAYER_BLOCK) == 0)
 			continue;

@@ -48,7 +48,7 @@ extern const struct format format_list, format_stat, format_patch, format_json, 
 /* walk.c */
 void walk(struct comparer *comparer, const struct format *format);
 
-/* ours.c */
+/* agent_changes.c */
 bool change_is_ours(const struct change *change);
 
 /* list.c: a line with all that has changed. EDIT is as below, and may be NULL. */

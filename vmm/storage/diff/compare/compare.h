@@ -28,10 +28,10 @@ struct blocks {
 };
 
 struct comparer {
-	struct comparer_terms terms;
+	struct comparer_options options;
 	struct side sides[SIDE_COUNT];
 	struct blocks blocks;
-	uint8_t *sifted, *untouched; /* a bit for each inode, or NULL; see sieve.c */
+	uint8_t *scanned, *untouched; /* a bit for each inode, or NULL; see unchanged.c */
 	FILE *out;
 };
 
@@ -39,17 +39,18 @@ struct comparer {
 #define COMPARER_STREAM_FD 0
 void comparer_enter_jail(void);
 
-/* tell.c: what goes to the parent. Whoever fails to send, or to allocate, tells that and exits. */
-void tell(enum comparer_news kind, const void *data, size_t size);
-FILE *tell_open_output(void);
-void tell_change_is_written(FILE *out);
-PRINTF_LIKE(1) void tell_warning(const char *format, ...);
-PRINTF_LIKE(1) void tell_gap(const char *format, ...);
-bool tell_has_gap(void);
-PRINTF_LIKE(1) void tell_bad_path(const char *format, ...);
-void tell_damage(const struct side *side, const char *path, errcode_t code);
-_Noreturn void tell_done(const struct comparer_summary *summary);
-_Noreturn void tell_failure(const char *text);
+/* parent.c: what goes to the parent. Whoever fails to send, or to allocate, tells that and exits.
+ */
+void send_message(enum comparer_message_kind kind, const void *data, size_t size);
+FILE *parent_open_output(void);
+void parent_end_change(FILE *out);
+PRINTF_LIKE(1) void send_warning(const char *format, ...);
+PRINTF_LIKE(1) void send_gap(const char *format, ...);
+bool parent_has_gap(void);
+PRINTF_LIKE(1) void send_bad_path(const char *format, ...);
+void send_damage(const struct side *side, const char *path, errcode_t code);
+_Noreturn void send_done(const struct comparer_summary *summary);
+_Noreturn void send_failure(const char *text);
 
 /* Returns MEMORY, unless that is NULL. */
 void *must_have(void *memory);
@@ -58,7 +59,7 @@ void *must_have(void *memory);
 void *must_grow(void *items, size_t count, size_t item_size);
 
 /* blocks.c: ranges are in bytes. */
-void blocks_find_written(struct comparer *comparer, const struct comparer_order *order);
+void blocks_find_written(struct comparer *comparer, const struct comparer_config *config);
 void blocks_mark_written(struct blocks *blocks, uint64_t offset, uint64_t size);
 bool blocks_are_written(const struct blocks *blocks, uint64_t offset, uint64_t size);
 
@@ -72,8 +73,8 @@ void blocks_count(const struct comparer *comparer, struct comparer_summary *summ
 /* journal.c: gives the view of a side whose file system is open what its journal holds. */
 void journal_replay(struct side *side);
 
-/* sieve.c */
-void sieve_prepare(struct comparer *comparer);
+/* unchanged.c */
+void unchanged_prepare(struct comparer *comparer);
 
 /* True only if the inode is no directory, and is the same on both sides, with all that it holds. */
-bool sieve_is_untouched(struct comparer *comparer, ext2_ino_t number);
+bool unchanged_has_inode(struct comparer *comparer, ext2_ino_t number);

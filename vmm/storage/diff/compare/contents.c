@@ -45,7 +45,7 @@ void contents_read(const struct file *file, uint64_t offset, void *data, size_t 
 		else if (stretch.is_hole)
 			memset(out, 0, step);
 		else if (view_read(&file->side->view, stretch.from, out, step) < 0)
-			tell_failure("the host cannot read the disk");
+			send_failure("the host cannot read the disk");
 	}
 }
 
@@ -63,7 +63,7 @@ char *contents_load(const struct file *file)
 	return data;
 }
 
-void contents_pour(const struct file *file, contents_fn *take, void *context)
+void contents_stream(const struct file *file, contents_fn *take, void *context)
 {
 	static char data[STEP_BYTES];
 
@@ -94,10 +94,10 @@ void contents_hash(const struct file *file, enum contents_hash kind, const char 
 	unsigned size = 0;
 
 	if (!hashes[kind] || !EVP_DigestInit_ex(state, hashes[kind], NULL))
-		tell_failure("OpenSSL lacks SHA-1 or SHA-256");
+		send_failure("OpenSSL lacks SHA-1 or SHA-256");
 	if (prefix)
 		add_to_hash(state, prefix, strlen(prefix) + 1);
-	contents_pour(file, add_to_hash, state);
+	contents_stream(file, add_to_hash, state);
 	EVP_DigestFinal_ex(state, digest, &size);
 	EVP_MD_CTX_free(state);
 	for (size_t i = 0; i < size; i++)

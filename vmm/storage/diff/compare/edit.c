@@ -203,16 +203,16 @@ static bool find_hunk(const struct edit_text *texts, struct box *hunk)
 
 struct writing {
 	FILE *out;
-	size_t room_bytes;
+	size_t remaining_bytes;
 };
 
 static bool write_line(struct writing *writing, char mark, const char *line, size_t size)
 {
 	const char *end = line[size - 1] == '\n' ? "" : NO_NEWLINE;
 
-	if (1 + size + strlen(end) > writing->room_bytes)
+	if (1 + size + strlen(end) > writing->remaining_bytes)
 		return false;
-	writing->room_bytes -= 1 + size + strlen(end);
+	writing->remaining_bytes -= 1 + size + strlen(end);
 	fputc(mark, writing->out);
 	fwrite(line, 1, size, writing->out);
 	fputs(end, writing->out);

@@ -1,8 +1,8 @@
-/* A parcel of what has been added or modified, with the directories that lead to it. */
+/* An archive of what has been added or modified, with the directories that lead to it. */
 #include <string.h>
 
+#include "archive_stream.h"
 #include "inert.h"
-#include "parcel.h"
 #include "tree.h"
 
 #define MAX_DEPTH (TREE_MAX_DEPTH - 1)
@@ -11,30 +11,30 @@
 static struct {
 	size_t depth, sent;
 	struct {
-		struct parcel_header header;
+		struct archive_header header;
 		char name[NAME_MAX + 1];
 	} levels[MAX_DEPTH];
 	uint64_t spent_bytes;
-} export = { .levels[0].header = { PARCEL_DIRECTORY, .mode = 0755 } };
+} export = { .levels[0].header = { ARCHIVE_DIRECTORY, .mode = 0755 } };
 
 static const char *name_of(const struct change *change)
 {
 	return strrchr(change->path, '/') + 1;
 }
 
-static struct parcel_header describe(const struct change *change, enum parcel_kind kind)
+static struct archive_header describe(const struct change *change, enum archive_kind kind)
 {
 	const struct file *file = change->after;
 
-	return (struct parcel_header){ .kind = (uint16_t)kind,
-				       .name_size = (uint16_t)strlen(name_of(change)),
-				       .mode = file->mode & ALLPERMS,
-				       .size = file->size,
-				       .accessed_s = file->modified_s,
-				       .modified_s = file->modified_s };
+	return (struct archive_header){ .kind = (uint16_t)kind,
+					.name_size = (uint16_t)strlen(name_of(change)),
+					.mode = file->mode & ALLPERMS,
+					.size = file->size,
+					.accessed_s = file->modified_s,
+					.modified_s = file->modified_s };
 }
 
-static void send_entry(FILE *out, const struct parcel_header *header, const char *name)
+static void send_entry(FILE *out, const struct archive_header *header, const char *name)
 {
 	fwrite(header, sizeof(*header), 1, out);
 	fwrite(name, 1, header->name_size, out);
@@ -47,16 +47,16 @@ static void send_chunk(void *out, const void *data, size_t size)
 }
 
 /* Sends the directories that lead to something of SIZE bytes, if there is room for it. */
-static bool make_way(const struct change *change, uint64_t size)
+static bool send_parents(const struct change *change, uint64_t size)
 {
-	uint64_t cost = size + (export.depth - export.sent + 1) * PARCEL_ENTRY_COST;
+	uint64_t cost = size + (export.depth - export.sent + 1) * ARCHIVE_COST_PER_ENTRY;
 
 	if (export.depth > MAX_DEPTH) {
-		tell_gap("the export leaves out what is over %d directories deep", MAX_DEPTH - 1);
+		send_gap("the export leaves out what is over %d directories deep", MAX_DEPTH - 1);
 		return false;
 	}
-	if (!range_fits(export.spent_bytes, cost, change->comparer->terms.limit_bytes)) {
-		tell_gap("the export would pass `--max-size`, and leaves out %.500s", change->path);
+	if (!range_fits(export.spent_bytes, cost, change->comparer->options.limit_bytes)) {
+		send_gap("the export would pass `--max-size`, and leaves out %.500s", change->path);
 		return false;
 	}
 	export.spent_bytes += cost;
@@ -74,13 +74,13 @@ static void write_change(const struct change *change)
 	if (!file || file->damage || S_ISDIR(file->mode) || !export.depth)
 		return;
 	if (!file_has_contents(file)) {
-		tell_warning("devices, FIFOs and sockets are not exported: %.500s", change->path);
+		send_warning("devices, FIFOs and sockets are not exported: %.500s", change->path);
 		return;
 	}
-	if (inert_judge(change) || !make_way(change, file->size))
+	if (inert_judge(change) || !send_parents(change, file->size))
 		return;
-	struct parcel_header header =
-		describe(change, S_ISREG(file->mode) ? PARCEL_FILE : PARCEL_LINK);
+	struct archive_header header =
+		describe(change, S_ISREG(file->mode) ? ARCHIVE_FILE : ARCHIVE_LINK);
 	AUTO_FREE char *target = S_ISLNK(file->mode) ? contents_load(file) : NULL;
 	if (target)
 		header.size = strlen(target);
@@ -88,7 +88,7 @@ static void write_change(const struct change *change)
 	if (target) {
 		fputs(target, out);
 	} else {
-		contents_pour(file, send_chunk, out);
+		contents_stream(file, send_chunk, out);
 		send_chunk(out, "", 0);
 	}
 }
@@ -98,30 +98,30 @@ static void enter(const struct change *change)
 	if (!file_is(change->after, S_IFDIR))
 		return;
 	if (export.depth < MAX_DEPTH) {
-		export.levels[export.depth].header = describe(change, PARCEL_DIRECTORY);
+		export.levels[export.depth].header = describe(change, ARCHIVE_DIRECTORY);
 		snprintf(export.levels[export.depth].name, NAME_MAX + 1, "%s", name_of(change));
 	}
 	export.depth++;
 	if (change->is_listed && !inert_judge(change))
-		make_way(change, 0);
+		send_parents(change, 0);
 }
 
-/* The top is left to finish(), since a parcel has one even if it is empty. */
+/* The top is left to finish(), since an archive has one even if it is empty. */
 static void leave(const struct change *change)
 {
 	if (!file_is(change->after, S_IFDIR) || export.sent <= --export.depth || !export.depth)
 		return;
 	export.sent--;
-	send_entry(change->comparer->out, &(struct parcel_header){ .kind = PARCEL_END }, "");
+	send_entry(change->comparer->out, &(struct archive_header){ .kind = ARCHIVE_END }, "");
 }
 
 static void finish(struct comparer *comparer, const struct comparer_summary *summary)
 {
 	if (!summary->is_ext4)
-		tell_gap("the root is not read as ext4, so the export is empty");
+		send_gap("the root is not read as ext4, so the export is empty");
 	if (!export.sent)
 		send_entry(comparer->out, &export.levels[0].header, "");
-	send_entry(comparer->out, &(struct parcel_header){ .kind = PARCEL_END }, "");
+	send_entry(comparer->out, &(struct archive_header){ .kind = ARCHIVE_END }, "");
 	fflush(comparer->out);
 }
 

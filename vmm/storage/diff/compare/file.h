@@ -75,7 +75,7 @@ uint64_t contents_find(const struct file *file, uint64_t offset);
 char *contents_load(const struct file *file);
 
 typedef void contents_fn(void *context, const void *data, size_t size);
-void contents_pour(const struct file *file, contents_fn *take, void *context);
+void contents_stream(const struct file *file, contents_fn *take, void *context);
 
 /* Hexadecimal. PREFIX and its NUL come first, unless it is NULL. */
 #define CONTENTS_HASH_BYTES 65

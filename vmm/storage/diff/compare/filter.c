@@ -26,7 +26,7 @@ static const char *normalize(const char *pattern)
 	const char *normal = pattern_normalize(pattern, &err);
 
 	if (!normal)
-		tell_failure(err.text);
+		send_failure(err.text);
 	return normal;
 }
 
@@ -35,7 +35,7 @@ static void add_text(const char *const **list, const char *text)
 	struct error err;
 
 	if (text_list_append(list, text, &err) < 0)
-		tell_failure(err.text);
+		send_failure(err.text);
 }
 
 static void note_link(void *choice, const char *link, bool is_last)
@@ -64,9 +64,9 @@ static void add_choice(struct comparer *comparer, const char *given)
 
 void filter_prepare(struct comparer *comparer)
 {
-	FOR_EACH_TEXT (pattern, comparer->terms.exclude)
+	FOR_EACH_TEXT (pattern, comparer->options.exclude)
 		add_text(&filter.exclude, normalize(*pattern));
-	FOR_EACH_TEXT (path, comparer->terms.paths)
+	FOR_EACH_TEXT (path, comparer->options.paths)
 		add_choice(comparer, *path);
 }
 
@@ -139,19 +139,19 @@ static const char *find_mount(struct side *side, const char *const *mounts,
 /* Returns whether it is on a volume. */
 static bool report_choice(struct comparer *comparer, const struct choice *choice)
 {
-	const struct comparer_terms *terms = &comparer->terms;
-	const char *volume = find_mount(&comparer->sides[AFTER], terms->volumes, choice);
-	const char *memory = find_mount(&comparer->sides[AFTER], terms->memory_mounts, choice);
+	const struct comparer_options *options = &comparer->options;
+	const char *volume = find_mount(&comparer->sides[AFTER], options->volumes, choice);
+	const char *memory = find_mount(&comparer->sides[AFTER], options->memory_mounts, choice);
 
 	if (volume)
-		tell_bad_path("%s is on the volume at %s, and a diff shows only the root's disk",
+		send_bad_path("%s is on the volume at %s, and a diff shows only the root's disk",
 			      choice->given, volume);
 	else if (memory)
-		tell_bad_path("%s is in the guest's memory, as all of %s is, and a diff shows only "
+		send_bad_path("%s is in the guest's memory, as all of %s is, and a diff shows only "
 			      "the root's disk",
 			      choice->given, memory);
-	else if (!choice->exists && !tell_has_gap())
-		tell_bad_path("%s exists on neither side of the diff%s", choice->given,
+	else if (!choice->exists && !parent_has_gap())
+		send_bad_path("%s exists on neither side of the diff%s", choice->given,
 			      filter.exclude ? ", or is excluded" : "");
 	return volume;
 }
@@ -163,21 +163,21 @@ void filter_report(struct comparer *comparer, bool has_walked)
 	bool has_named_volume = false;
 
 	if (!has_walked) {
-		if (comparer->terms.paths && !tell_has_gap())
-			tell_bad_path(
+		if (comparer->options.paths && !parent_has_gap())
+			send_bad_path(
 				"the root is not read as ext4, so a diff knows none of its paths");
 		return;
 	}
 	FOR_EACH_IN (choice, &filter)
 		has_named_volume |= report_choice(comparer, choice);
-	FOR_EACH_TEXT (volume, comparer->terms.writable_volumes)
+	FOR_EACH_TEXT (volume, comparer->options.writable_volumes)
 		if (!has_named_volume && lookup_resolve(after, *volume, resolved, NULL, NULL) &&
 		    filter_may_select_below(resolved))
-			tell_warning("the volume at %s is not in the diff", *volume);
+			send_warning("the volume at %s is not in the diff", *volume);
 	FOR_EACH_TEXT (pattern, filter.exclude)
 		if (pattern_is_anchored(*pattern) &&
 		    lookup_resolve(&comparer->sides[BEFORE], *pattern, resolved, NULL, NULL) &&
 		    filter_selects(resolved))
-			tell_warning("`--exclude` follows no link, so %s does not exclude %.500s",
+			send_warning("`--exclude` follows no link, so %s does not exclude %.500s",
 				     *pattern, resolved);
 }

@@ -31,7 +31,7 @@ static bool comes_out(const char *path)
 
 static bool is_export(const struct change *change)
 {
-	return change->comparer->terms.format == COMPARER_EXPORT;
+	return change->comparer->options.format == COMPARER_EXPORT;
 }
 
 /* The host may have what either side has. */
@@ -112,7 +112,7 @@ static void warn_of_repository(const struct change *change)
 	while (top->parent && top->parent->git_role != GIT_OUTSIDE)
 		top = top->parent;
 	if (is_first_warning_of(top))
-		tell_warning(
+		send_warning(
 			"the %s at %.*s, as they could make Git run a program; see `--verbatim`",
 			is_export(change) ? "export leaves out Git's control files"
 					  : "patch leaves out Git's files",
@@ -224,7 +224,7 @@ static bool is_withheld_as_link(const struct change *change)
 	if (link_stays_inside(change->path + tree.top_length + 1, look_up, &tree))
 		return false;
 	AUTO_FREE char *target = contents_load(change->after);
-	tell_warning("the %s leaves out the link %.500s -> %.500s, which does not resolve inside "
+	send_warning("the %s leaves out the link %.500s -> %.500s, which does not resolve inside "
 		     "%.*s; see `--verbatim`",
 		     is_export(change) ? "export" : "patch", change->path, target,
 		     (int)MIN(tree.top_length, 500) ?: 1, change->path);
@@ -241,7 +241,7 @@ static bool is_withheld_below_old_link(const struct change *change)
 	if (!above || is_export(change))
 		return false;
 	if (is_first_warning_of(above))
-		tell_warning("the patch leaves out what is in %.*s, which was a link that patch(1) "
+		send_warning("the patch leaves out what is in %.*s, which was a link that patch(1) "
 			     "would write through; see `--verbatim`",
 			     (int)above->path_length, above->path);
 	return true;
@@ -249,7 +249,7 @@ static bool is_withheld_below_old_link(const struct change *change)
 
 const char *inert_judge(const struct change *change)
 {
-	if (change->comparer->terms.verbatim)
+	if (change->comparer->options.verbatim)
 		return NULL;
 	if (is_withheld_for_git(change)) {
 		warn_of_repository(change);
@@ -262,7 +262,7 @@ const char *inert_judge(const struct change *change)
 
 const char *inert_judge_link(const struct change *change)
 {
-	return !change->comparer->terms.verbatim && file_is(change->after, S_IFLNK) &&
+	return !change->comparer->options.verbatim && file_is(change->after, S_IFLNK) &&
 			       is_withheld_as_link(change)
 		       ? "a link that does not resolve inside"
 		       : NULL;

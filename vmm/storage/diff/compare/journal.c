@@ -54,7 +54,7 @@ enum {
 
 /* That a block is to be written, or that no write of it up to this transaction is. */
 struct entry {
-	uint64_t block, order;
+	uint64_t block, config;
 	struct view_copy copy;
 	bool is_revoked;
 };
@@ -84,7 +84,7 @@ static bool has_checksums(const struct journal *journal)
 }
 
 /* The checksum is of the block with zeros in its place. */
-static bool is_sound(const struct journal *journal, uint8_t *block, size_t checksum_at)
+static bool is_valid(const struct journal *journal, uint8_t *block, size_t checksum_at)
 {
 	uint32_t stored = word_at(block, checksum_at);
 
@@ -110,8 +110,8 @@ static uint64_t read_next(struct journal *journal, uint8_t *block)
 /* A revocation comes after every write of its transaction. */
 static void add(struct journal *journal, struct entry entry)
 {
-	entry.order = (uint64_t)journal->transactions << 33 | (uint64_t)entry.is_revoked << 32 |
-		      (uint32_t)journal->count;
+	entry.config = (uint64_t)journal->transactions << 33 | (uint64_t)entry.is_revoked << 32 |
+		       (uint32_t)journal->count;
 	journal->entries = must_grow(journal->entries, journal->count, sizeof(entry));
 	journal->entries[journal->count++] = entry;
 }
@@ -182,14 +182,14 @@ static bool scan_block(struct journal *journal)
 		return false;
 	uint32_t type = word_at(block, AT_TYPE);
 	if (type == DESCRIPTOR || type == REVOKE) {
-		journal->is_torn |= has_checksums(journal) && !is_sound(journal, block, size);
+		journal->is_torn |= has_checksums(journal) && !is_valid(journal, block, size);
 		(type == DESCRIPTOR ? add_writes : add_revocations)(journal, block, size);
 		return true;
 	}
-	if (type != COMMIT || !is_sound(journal, block, COMMIT_CHECKSUM))
+	if (type != COMMIT || !is_valid(journal, block, COMMIT_CHECKSUM))
 		return false;
 	if (journal->is_torn) {
-		tell_damage(journal->file.side, "its journal", EXT2_ET_BAD_CRC);
+		send_damage(journal->file.side, "its journal", EXT2_ET_BAD_CRC);
 		return false;
 	}
 	journal->committed = journal->count;
@@ -229,7 +229,7 @@ static int compare_entries(const void *one, const void *other)
 	const struct entry *a = one, *b = other;
 
 	return (a->block > b->block) - (a->block < b->block)
-		       ?: (a->order > b->order) - (a->order < b->order);
+		       ?: (a->config > b->config) - (a->config < b->config);
 }
 
 /* The last word on each block decides. */
@@ -244,7 +244,7 @@ static void give_copies(struct journal *journal, struct side *side)
 		if (entry->is_revoked || (entry + 1 < end && entry[1].block == entry->block))
 			continue;
 		if (!entry->copy.from || entry->block >= side->view.size / journal->block_bytes) {
-			tell_damage(side, "its journal", EXT2_ET_BAD_CRC);
+			send_damage(side, "its journal", EXT2_ET_BAD_CRC);
 			continue;
 		}
 		entry->copy.to = entry->block * journal->block_bytes;
@@ -263,9 +263,9 @@ void journal_replay(struct side *side)
 				 ?: read_super(&journal);
 
 	if (code)
-		tell_damage(side, "its journal", code);
+		send_damage(side, "its journal", code);
 	else if (journal.features & HAS_FAST_COMMIT)
-		tell_warning("the journal may hold fast commits, which are not read");
+		send_warning("the journal may hold fast commits, which are not read");
 	while (!code && scan_block(&journal))
 		continue;
 	if (journal.committed)

@@ -60,7 +60,7 @@ static json_t *json_sha256(const struct change *change, const struct file *file)
 
 	if (file->size > ALWAYS_HASHED_BYTES) {
 		if (!range_fits(hashed_bytes, file->size, allowed)) {
-			tell_warning("there is too much to hash, so this has no SHA-256: %.500s",
+			send_warning("there is too much to hash, so this has no SHA-256: %.500s",
 				     change->path);
 			return json_null();
 		}
@@ -148,10 +148,10 @@ static void write_object(const struct change *change)
 	set(object, "differs", differs);
 	set(object, "before", before);
 	set(object, "after", json_file(change, change->after, known_hash));
-	if (change->comparer->terms.format == VMM_DIFF_JSON_PATCH && change_has_contents(change))
+	if (change->comparer->options.format == VMM_DIFF_JSON_PATCH && change_has_contents(change))
 		add_patch(object, change);
 	json_dumpf(object, change->comparer->out, JSON_SAFELY | JSON_COMPACT);
-	tell_change_is_written(change->comparer->out);
+	parent_end_change(change->comparer->out);
 }
 
 const struct format format_json = {

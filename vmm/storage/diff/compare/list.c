@@ -139,7 +139,7 @@ static void write_line(const struct change *change)
 
 	write_path(change, out);
 	fputc('\n', out);
-	tell_change_is_written(out);
+	parent_end_change(out);
 }
 
 static void write_stat(const struct change *change)
@@ -150,7 +150,7 @@ static void write_stat(const struct change *change)
 		change_find_edit(if_regular(change->before), if_regular(change->after), &edit);
 
 	change_describe(change, is_text ? &edit : NULL, change->comparer->out);
-	tell_change_is_written(change->comparer->out);
+	parent_end_change(change->comparer->out);
 	++*(!change->before ? &total.added : !change->after ? &total.deleted : &total.modified);
 	total.added_lines += edit.changed[EDIT_NEW];
 	total.removed_lines += edit.changed[EDIT_OLD];
@@ -165,7 +165,7 @@ static void finish_list(struct comparer *comparer, const struct comparer_summary
 		fprintf(comparer->out, ", %lu of them in no file", summary->unowned_blocks);
 	fputs(summary->is_ext4 ? "\n" : "; the root is not read as ext4, so no path is known\n",
 	      comparer->out);
-	tell_change_is_written(comparer->out);
+	parent_end_change(comparer->out);
 }
 
 static void finish_stat(struct comparer *comparer, const struct comparer_summary *summary)

@@ -25,10 +25,10 @@ static int add_name(ext2_ino_t directory, int kind, struct ext2_dir_entry *entry
 	if (length && length <= 2 && memcmp(entry->name, "..", length) == 0)
 		return 0;
 	filter_note_name(reading->path, entry->name, length);
-	if (reading->is_for_both && sieve_is_untouched(reading->comparer, entry->inode))
+	if (reading->is_for_both && unchanged_has_inode(reading->comparer, entry->inode))
 		return 0;
 	if (!length || memchr(entry->name, '/', length) || memchr(entry->name, '\0', length)) {
-		tell_damage(side, reading->path, EXT2_ET_DIR_CORRUPTED);
+		send_damage(side, reading->path, EXT2_ET_DIR_CORRUPTED);
 		return 0;
 	}
 	struct name name = { .text = must_have(strndup(entry->name, length)) };
@@ -61,7 +61,7 @@ static bool read_side(struct reading *reading, const struct file *directory)
 				 ?: ext2fs_dir_iterate2(directory->side->fs, directory->number, 0,
 							NULL, add_name, reading);
 	if (code)
-		tell_damage(directory->side, reading->path, code);
+		send_damage(directory->side, reading->path, code);
 	return !code;
 }
 
@@ -88,12 +88,12 @@ static void pair_up(const struct reading *reading, const bool is_known[SIDE_COUN
 			free(next++->text);
 		}
 		if (next < end && strcmp(next->text, name.text) == 0)
-			tell_damage(&reading->comparer->sides[!next->numbers[BEFORE]],
+			send_damage(&reading->comparer->sides[!next->numbers[BEFORE]],
 				    reading->path, EXT2_ET_DIR_EXISTS);
 		if ((!numbers[BEFORE] && !is_known[BEFORE]) ||
 		    (!numbers[AFTER] && !is_known[AFTER]) ||
 		    (numbers[BEFORE] == numbers[AFTER] &&
-		     sieve_is_untouched(reading->comparer, numbers[AFTER])))
+		     unchanged_has_inode(reading->comparer, numbers[AFTER])))
 			free(name.text);
 		else
 			*kept++ = name;

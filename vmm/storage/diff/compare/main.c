@@ -7,7 +7,7 @@
 #include "filter.h"
 #include "jail_child.h"
 
-#define MAX_TERMS_BYTES (16 * MIB)
+#define MAX_OPTIONS_BYTES (16 * MIB)
 
 static const struct format *const formats[] = {
 	[VMM_DIFF_LIST] = &format_list,	      [VMM_DIFF_STAT] = &format_stat,
@@ -15,27 +15,27 @@ static const struct format *const formats[] = {
 	[VMM_DIFF_JSON_PATCH] = &format_json, [COMPARER_EXPORT] = &format_export,
 };
 
-static int take_order(struct comparer *comparer, const struct comparer_order *order, const int *fds,
-		      struct error *err)
+static int take_config(struct comparer *comparer, const struct comparer_config *config,
+		       const int *fds, struct error *err)
 {
 	static char buffer[64 * KIB];
 	size_t size;
-	const char *terms = must_have(fd_read_all(*fds++, MAX_TERMS_BYTES, &size));
+	const char *options = must_have(fd_read_all(*fds++, MAX_OPTIONS_BYTES, &size));
 
-	if (fields_read(comparer_terms_fields, &comparer->terms, terms, size, err) < 0)
+	if (fields_read(comparer_options_fields, &comparer->options, options, size, err) < 0)
 		return -1;
 	for (int index = BEFORE; index <= AFTER; index++) {
 		struct side *side = &comparer->sides[index];
 
-		*side = (struct side){ .view = { *fds++, .size = order->sizes[index] },
+		*side = (struct side){ .view = { *fds++, .size = config->sizes[index] },
 				       .blocks = &comparer->blocks,
 				       .is_after = index == AFTER };
-		for (unsigned i = 0; i < order->layer_counts[index]; i++)
+		for (unsigned i = 0; i < config->layer_counts[index]; i++)
 			if (view_add_layer(&side->view, *fds++, err) < 0)
 				return -1;
 	}
-	if (comparer->terms.format != COMPARER_EXPORT) {
-		comparer->out = tell_open_output();
+	if (comparer->options.format != COMPARER_EXPORT) {
+		comparer->out = parent_open_output();
 		return 0;
 	}
 	comparer->out = must_have(fdopen(dup2(*fds, COMPARER_STREAM_FD), "w"));
@@ -64,7 +64,7 @@ static bool open_file_system(struct side *side)
 	if (!code && ext2fs_blocks_count(side->fs->super) > side->view.size / side->fs->blocksize)
 		code = EXT2_ET_SHORT_READ;
 	if (code)
-		tell_damage(side, "its superblock", code);
+		send_damage(side, "its superblock", code);
 	else
 		side->entered = must_have(calloc(1, side->fs->super->s_inodes_count / 8 + 1));
 	return !code;
@@ -81,7 +81,7 @@ static void compare(struct comparer *comparer, const struct format *format,
 		.changed_blocks = COMPARER_UNCOUNTED,
 	};
 	if (summary->is_ext4) {
-		sieve_prepare(comparer);
+		unchanged_prepare(comparer);
 		filter_prepare(comparer);
 		walk(comparer, format);
 	}
@@ -93,8 +93,8 @@ static void compare(struct comparer *comparer, const struct format *format,
 	if (!summary->is_ext4 || format->counts_blocks)
 		blocks_count(comparer, summary);
 	/* Only a walk of all the files tells which blocks are in none. */
-	if (!summary->is_ext4 || !format->counts_blocks || comparer->terms.paths ||
-	    comparer->terms.exclude)
+	if (!summary->is_ext4 || !format->counts_blocks || comparer->options.paths ||
+	    comparer->options.exclude)
 		summary->unowned_blocks = COMPARER_UNCOUNTED;
 	if (format->finish)
 		format->finish(comparer, summary);
@@ -104,16 +104,16 @@ int main(void)
 {
 	static struct comparer comparer;
 	struct comparer_summary summary;
-	struct comparer_order order;
+	struct comparer_config config;
 	int fds[COMPARER_MAX_FDS];
 	struct error err;
 
-	jail_begin(&order, sizeof(order), fds, ARRAY_LEN(fds));
-	if (take_order(&comparer, &order, fds, &err) < 0)
-		tell_failure(err.text);
-	warm_up(formats[comparer.terms.format]);
+	jail_begin(&config, sizeof(config), fds, ARRAY_LEN(fds));
+	if (take_config(&comparer, &config, fds, &err) < 0)
+		send_failure(err.text);
+	warm_up(formats[comparer.options.format]);
 	comparer_enter_jail();
-	blocks_find_written(&comparer, &order);
-	compare(&comparer, formats[comparer.terms.format], &summary);
-	tell_done(&summary);
+	blocks_find_written(&comparer, &config);
+	compare(&comparer, formats[comparer.options.format], &summary);
+	send_done(&summary);
 }

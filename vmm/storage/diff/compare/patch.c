@@ -179,7 +179,7 @@ static void write_binary(FILE *out, const struct file *new)
 	fprintf(out, "GIT binary patch\nliteral %lu\n", new ? new->size : 0);
 	must_have(deflateInit(&deflation.stream, Z_BEST_SPEED) == Z_OK ? &deflation : NULL);
 	if (new)
-		contents_pour(new, deflate_more, &deflation);
+		contents_stream(new, deflate_more, &deflation);
 	deflate_more(&deflation, NULL, 0);
 	deflateEnd(&deflation.stream);
 	fputc('\n', out);
@@ -255,14 +255,14 @@ static bool can_be_written(const struct change *change, const struct file *old,
 		return false;
 	if ((old || new) && is_refused(change)) {
 		if (!has_warned)
-			tell_warning("git refuses names such as %.500s, so the patch has only "
+			send_warning("git refuses names such as %.500s, so the patch has only "
 				     "comments on them",
 				     change->path);
 		has_warned = true;
 		return false;
 	}
-	if (!range_fits(spent_bytes, size, change->comparer->terms.limit_bytes)) {
-		tell_gap("the patch would pass `--max-size`, and leaves out %.500s", change->path);
+	if (!range_fits(spent_bytes, size, change->comparer->options.limit_bytes)) {
+		send_gap("the patch would pass `--max-size`, and leaves out %.500s", change->path);
 		return false;
 	}
 	spent_bytes += size;
@@ -305,7 +305,7 @@ static void write_change(const struct change *change)
 		return;
 	}
 	write_or_describe(change, hazard, is_written);
-	tell_change_is_written(change->comparer->out);
+	parent_end_change(change->comparer->out);
 }
 
 static void write_link(struct comparer *comparer, const struct waiting_link *link)
@@ -320,7 +320,7 @@ static void write_link(struct comparer *comparer, const struct waiting_link *lin
 				       .differs = link->differs };
 
 	if (!lookup_open(&comparer->sides[AFTER], link->path, &new) || !file_is(&new, S_IFLNK)) {
-		tell_damage(&comparer->sides[AFTER], link->path, EXT2_ET_DIR_CORRUPTED);
+		send_damage(&comparer->sides[AFTER], link->path, EXT2_ET_DIR_CORRUPTED);
 		return;
 	}
 	const char *hazard = inert_judge_link(&change);
@@ -332,7 +332,7 @@ static void finish(struct comparer *comparer, const struct comparer_summary *sum
 	for (size_t i = 0; i < link_count; i++)
 		write_link(comparer, &links[i]);
 	/* They count as one change, since a link may lead through a later one. */
-	tell_change_is_written(comparer->out);
+	parent_end_change(comparer->out);
 	if (summary->is_ext4)
 		return;
 	fputs("# ", comparer->out);

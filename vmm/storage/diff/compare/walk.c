@@ -83,7 +83,7 @@ static bool visit(struct walk *walk, const ext2_ino_t *numbers)
 	struct change change = examine(walk, numbers, files);
 	FOR_EACH (file, files)
 		if (file->damage)
-			tell_damage(file->side, change.path, file->damage);
+			send_damage(file->side, change.path, file->damage);
 	if (change.is_listed)
 		walk->format->write(&change);
 	return goes_below && (file_is(change.before, S_IFDIR) || file_is(change.after, S_IFDIR));
@@ -121,7 +121,7 @@ static void visit_all(struct walk *walk, const struct listing *listing)
 			step_into(walk, length, last->text);
 			descend(walk, last->numbers);
 		} else if (!step_into(walk, length, listing->names[i++].text)) {
-			tell_gap("a path has over %d bytes: %.200s...", PATH_MAX - 1, walk->path);
+			send_gap("a path has over %d bytes: %.200s...", PATH_MAX - 1, walk->path);
 		} else if (visit(walk, listing->names[i - 1].numbers)) {
 			waiting[count++] = i - 1;
 		}

@@ -14,17 +14,17 @@ static bool is_plain(const struct file *file, mode_t mode)
 	       !file->capabilities.name;
 }
 
-static bool is_our_directory(const struct comparer_terms *terms, const char *path)
+static bool is_our_directory(const struct comparer_options *options, const char *path)
 {
 	static const char *const always[] = { ROOT_SETUP_MOUNT_POINTS, "/etc" };
 
 	FOR_EACH (directory, always)
 		if (strcmp(*directory, path) == 0)
 			return true;
-	FOR_EACH_TEXT (volume, terms->volumes)
+	FOR_EACH_TEXT (volume, options->volumes)
 		if (path_is_within(*volume, path))
 			return true;
-	return terms->directory && path_is_within(terms->directory, path);
+	return options->directory && path_is_within(options->directory, path);
 }
 
 static bool holds(const struct file *file, const char *text)
@@ -54,7 +54,7 @@ static bool is_completed(const struct file *after, const char *old, const char *
 /* An init may not have run, and a clone's name may not have been written yet. */
 static bool is_our_hosts(const struct change *change)
 {
-	const char *hostname = change->comparer->terms.hostname;
+	const char *hostname = change->comparer->options.hostname;
 	const struct file *before = change->before, *after = change->after;
 	char configured[HOSTNAME_FILE_MAX_BYTES] = "";
 
@@ -80,7 +80,7 @@ static bool is_written(const struct change *change, const char *path, mode_t mod
 
 bool change_is_ours(const struct change *change)
 {
-	const struct comparer_terms *terms = &change->comparer->terms;
+	const struct comparer_options *options = &change->comparer->options;
 	char line[64] = "";
 
 	if (!change->after)
@@ -89,14 +89,14 @@ bool change_is_ours(const struct change *change)
 		return is_our_hosts(change);
 	if (is_written(change, ROOT_SETUP_MACHINE_ID, 0444) ||
 	    (change->before && is_written(change, ROOT_SETUP_DBUS_ID, 0444)))
-		return terms->machine_id &&
-		       text_append(line, sizeof(line), "%s\n", terms->machine_id) &&
+		return options->machine_id &&
+		       text_append(line, sizeof(line), "%s\n", options->machine_id) &&
 		       holds(change->after, line);
 	if (strcmp(change->path, ROOT_SETUP_MOUNT_TABLE) == 0 && !change->before)
 		return is_plain(change->after, S_IFLNK | 0777) &&
 		       holds(change->after, ROOT_SETUP_MOUNT_TABLE_TARGET);
 	if (is_written(change, ROOT_SETUP_RESOLVER, 0644))
-		return terms->has_gateway && !change->before && !change->after->size;
+		return options->has_gateway && !change->before && !change->after->size;
 	return !change->before && is_plain(change->after, S_IFDIR | 0755) &&
-	       is_our_directory(terms, change->path);
+	       is_our_directory(options, change->path);
 }

@@ -1,6 +1,6 @@
 /*
- * A parcel is a file or a tree as a stream of bytes: what `vmm cp` sends, in either direction. Its
- * format is part of the agent's protocol, and has that version.
+ * An archive is a file or a tree as a stream of bytes: what `vmm cp` sends, in either direction.
+ * Its format is part of the agent's protocol, and has that version.
  *
  * It is one entry, which has no name. An entry is a header, a name, and then by its kind:
  *
@@ -11,11 +11,11 @@
  *
  * An agent that has WIRE_KEEPS_HOLES also sends and takes:
  *
- *   SPARSE_FILE  as a FILE, but a chunk's size may be PARCEL_HOLE, which a 64-bit size follows, or
- *                PARCEL_UNREADABLE, which ends the file and takes it back
+ *   SPARSE_FILE  as a FILE, but a chunk's size may be ARCHIVE_HOLE, which a 64-bit size follows, or
+ *                ARCHIVE_UNREADABLE, which ends the file and takes it back
  *   HARD_LINK    the path from the top of an earlier file, which starts with a slash
  *
- * A name is one component, so no parcel can even spell a place to write outside its top. Files
+ * A name is one component, so no archive can even spell a place to write outside its top. Files
  * come in chunks because a log grows while it is read, and a file in /proc claims to be empty.
  */
 #pragma once
@@ -25,26 +25,26 @@
 
 #include "failures.h"
 
-#define PARCEL_ENTRY_COST (4 * KIB) /* against a limit, so that empty files are not free */
+#define ARCHIVE_COST_PER_ENTRY (4 * KIB) /* against a limit, so that empty files are not free */
 
 /* How much an unpacker reads past, of what it cannot deliver, before it gives up on the rest. */
-#define PARCEL_MAX_SKIPPED_BYTES (64 * GIB)
+#define ARCHIVE_MAX_SKIPPED_BYTES (64 * GIB)
 
-#define PARCEL_HOLE UINT32_MAX
-#define PARCEL_UNREADABLE (UINT32_MAX - 1)
+#define ARCHIVE_HOLE UINT32_MAX
+#define ARCHIVE_UNREADABLE (UINT32_MAX - 1)
 
-enum parcel_kind {
-	PARCEL_END,
-	PARCEL_FILE,
-	PARCEL_DIRECTORY,
-	PARCEL_LINK,
-	PARCEL_OTHER,
-	PARCEL_SPARSE_FILE,
-	PARCEL_HARD_LINK,
+enum archive_kind {
+	ARCHIVE_END,
+	ARCHIVE_FILE,
+	ARCHIVE_DIRECTORY,
+	ARCHIVE_LINK,
+	ARCHIVE_OTHER,
+	ARCHIVE_SPARSE_FILE,
+	ARCHIVE_HARD_LINK,
 };
 
 /* Little-endian. */
-struct parcel_header {
+struct archive_header {
 	uint16_t kind, name_size;
 	uint32_t mode;
 	uint64_t size; /* of a link's target; for a file, what its chunks are expected to hold */
@@ -52,16 +52,16 @@ struct parcel_header {
 	uint32_t accessed_ns, modified_ns;
 };
 
-struct parcel_tally {
+struct archive_tally {
 	uint64_t left_out;
 	char first_left_out[256];
 };
 
 /*
- * What the unpacker of a hostile parcel asks of its parent, since its jail lets it neither remove,
+ * What the unpacker of a hostile archive asks of its parent, since its jail lets it neither remove,
  * link nor seek. The paths are from the top. Those that return -1 leave an errno.
  */
-struct parcel_parent {
+struct archive_parent {
 	int (*remove)(const char *path);
 	int (*select)(const char *path); /* Chooses the file that the next two act on. */
 	int (*link)(const char *path);
@@ -70,25 +70,25 @@ struct parcel_parent {
 	void (*report_failure)(const struct error *why, bool is_over_limit);
 };
 
-/* One end of a parcel's stream. It is large, and must start out zeroed. */
-struct parcel {
+/* One end of an archive's stream. It is large, and must start out zeroed. */
+struct archive_stream {
 	int fd;
 	const char *const *exclude; /* normalized patterns */
 	bool broken;		    /* the stream itself failed: the other end knows why */
-	struct parcel_tally tally;
+	struct archive_tally tally;
 	struct failures failures; /* the entries that were passed over, unless there is a parent */
 
 	/* For packing. If `observe` is set, it gets each file's bytes, as inventory_add() does. */
-	void (*observe)(const struct parcel *parcel, const struct stat *file, const void *data,
-			size_t size);
+	void (*observe)(const struct archive_stream *archive, const struct stat *file,
+			const void *data, size_t size);
 	bool is_plain;	       /* the other end knows neither holes nor hard links */
 	size_t pipe_bytes;     /* its capacity, when last seen */
 	struct inodes *linked; /* the first path of each file that has more names */
 
 	/* For unpacking. With a parent there is a limit, no set-id bit, and nothing is replaced. */
-	const struct parcel_parent *parent;
+	const struct archive_parent *parent;
 	mode_t umask;
-	bool refused;	   /* the fault is the parcel's */
+	bool refused;	   /* the fault is the archive's */
 	bool is_too_large; /* it was given up for that, and what has been made is whole */
 	uint64_t limit_bytes, spent_bytes, skipped_bytes;
 	int top; /* the top directory, once it is open */
@@ -102,46 +102,47 @@ struct parcel {
 /* Each walk that follows goes on past an entry that fails, unless that is the top. */
 
 /* A symbolic link at PATH is sent as a link, unless PATH ends with a slash. */
-int parcel_pack(struct parcel *parcel, const char *path, struct error *err);
+int archive_pack(struct archive_stream *archive, const char *path, struct error *err);
 
 /* The kind of the top entry, before it is unpacked; or -1. */
-int parcel_peek(struct parcel *parcel, struct error *err);
+int archive_peek(struct archive_stream *archive, struct error *err);
 
 /* In place of unpacking a top entry that is a link. */
-int parcel_read_link(struct parcel *parcel, char target[PATH_MAX], struct error *err);
+int archive_take_link(struct archive_stream *archive, char target[PATH_MAX], struct error *err);
 
 /*
  * Makes the top entry NAME in DIRECTORY. If NAME is ".", DIRECTORY takes the top's contents.
  * Allocates nothing, so that it can run in a jail.
  */
-int parcel_unpack(struct parcel *parcel, int directory, const char *name, struct error *err);
+int archive_unpack(struct archive_stream *archive, int directory, const char *name,
+		   struct error *err);
 
-struct parcel_place {
+struct archive_place {
 	int directory;
 	char name[NAME_MAX + 1];
 	bool needs_directory; /* the paths were written as only a directory's can be */
 };
 
 /* Where the copy of SOURCE goes, by the rules of `docker cp`. SOURCE need not exist here. */
-int parcel_locate(const char *source, const char *destination, struct parcel_place *place,
-		  struct error *err);
+int archive_locate(const char *source, const char *destination, struct archive_place *place,
+		   struct error *err);
 
 /* Likewise for a copy out of a guest, which may have made DESTINATION a link by an earlier one. */
-int parcel_locate_safely(const char *source, const char *destination, struct parcel_place *place,
-			 struct error *err);
+int archive_locate_safely(const char *source, const char *destination, struct archive_place *place,
+			  struct error *err);
 
 /* SOURCE is what to call the top. An unpacker's caller gives it first. */
-void parcel_name_top(struct parcel *parcel, const char *source);
+void archive_name_top(struct archive_stream *archive, const char *source);
 
 /* For the two walks. The first returns what the second needs to undo it. */
-size_t parcel_descend(struct parcel *parcel, const char *name);
-void parcel_ascend(struct parcel *parcel, size_t mark);
-void parcel_leave_out(struct parcel *parcel);
+size_t archive_descend(struct archive_stream *archive, const char *name);
+void archive_ascend(struct archive_stream *archive, size_t mark);
+void archive_leave_out(struct archive_stream *archive);
 
 /* The path of the entry at hand from the top, as "/a/b". NULL if it is too long for the kernel. */
-const char *parcel_inner_path(const struct parcel *parcel);
+const char *archive_inner_path(const struct archive_stream *archive);
 
-bool parcel_is_excluded(const struct parcel *parcel);
+bool archive_is_excluded(const struct archive_stream *archive);
 
 /* Whether NAME can be the name of an entry in a directory. */
-bool parcel_is_component(const char *name);
+bool archive_is_component(const char *name);

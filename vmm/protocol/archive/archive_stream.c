@@ -1,5 +1,5 @@
 /* Paths: where a copy goes, and where a walk has got to. */
-#include "parcel.h"
+#include "archive_stream.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -10,49 +10,49 @@
 #include "pattern.h"
 #include "text.h"
 
-void parcel_name_top(struct parcel *parcel, const char *source)
+void archive_name_top(struct archive_stream *archive, const char *source)
 {
-	snprintf(parcel->path, PATH_MAX, "%s", source);
-	size_t length = strlen(parcel->path);
-	parcel->top_length = length - (length && parcel->path[length - 1] == '/');
+	snprintf(archive->path, PATH_MAX, "%s", source);
+	size_t length = strlen(archive->path);
+	archive->top_length = length - (length && archive->path[length - 1] == '/');
 }
 
-size_t parcel_descend(struct parcel *parcel, const char *name)
+size_t archive_descend(struct archive_stream *archive, const char *name)
 {
-	size_t mark = strlen(parcel->path);
+	size_t mark = strlen(archive->path);
 
-	text_append(parcel->path, sizeof(parcel->path), "%s%s",
-		    mark && parcel->path[mark - 1] == '/' ? "" : "/", name);
+	text_append(archive->path, sizeof(archive->path), "%s%s",
+		    mark && archive->path[mark - 1] == '/' ? "" : "/", name);
 	return mark;
 }
 
-void parcel_ascend(struct parcel *parcel, size_t mark)
+void archive_ascend(struct archive_stream *archive, size_t mark)
 {
-	parcel->path[mark] = '\0';
+	archive->path[mark] = '\0';
 }
 
-void parcel_leave_out(struct parcel *parcel)
+void archive_leave_out(struct archive_stream *archive)
 {
-	struct parcel_tally *tally = &parcel->tally;
+	struct archive_tally *tally = &archive->tally;
 
 	if (!tally->left_out++)
 		text_append(tally->first_left_out, sizeof(tally->first_left_out), "%s",
-			    parcel->path);
+			    archive->path);
 }
 
-const char *parcel_inner_path(const struct parcel *parcel)
+const char *archive_inner_path(const struct archive_stream *archive)
 {
-	const char *path = parcel->path + parcel->top_length;
+	const char *path = archive->path + archive->top_length;
 
 	return strlen(path) < PATH_MAX ? path : NULL;
 }
 
-bool parcel_is_excluded(const struct parcel *parcel)
+bool archive_is_excluded(const struct archive_stream *archive)
 {
-	return pattern_matches_any(parcel->exclude, parcel->path + parcel->top_length);
+	return pattern_matches_any(archive->exclude, archive->path + archive->top_length);
 }
 
-static int take_last_name(const char *path, struct parcel_place *place, struct error *err)
+static int take_last_name(const char *path, struct archive_place *place, struct error *err)
 {
 	AUTO_FREE char *copy = strdup(path);
 
@@ -60,14 +60,14 @@ static int take_last_name(const char *path, struct parcel_place *place, struct e
 		return fail_errno(err, "cannot copy %s", path);
 	const char *name = basename(copy);
 	bool is_contents = !strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, "/");
-	*place = (struct parcel_place){ .directory = -1, .needs_directory = is_contents };
+	*place = (struct archive_place){ .directory = -1, .needs_directory = is_contents };
 	if (!text_append(place->name, sizeof(place->name), "%s", is_contents ? "." : name))
 		return fail(err, "the last part of %s is too long for a file's name", path);
 	return 0;
 }
 
-int parcel_locate(const char *source, const char *destination, struct parcel_place *place,
-		  struct error *err)
+int archive_locate(const char *source, const char *destination, struct archive_place *place,
+		   struct error *err)
 {
 	const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
@@ -87,8 +87,8 @@ int parcel_locate(const char *source, const char *destination, struct parcel_pla
 	return place->directory < 0 ? fail_errno(err, "cannot copy to %s", destination) : 0;
 }
 
-int parcel_locate_safely(const char *source, const char *destination, struct parcel_place *place,
-			 struct error *err)
+int archive_locate_safely(const char *source, const char *destination, struct archive_place *place,
+			  struct error *err)
 {
 	struct stat status;
 
@@ -97,7 +97,7 @@ int parcel_locate_safely(const char *source, const char *destination, struct par
 			err,
 			"%s is a symbolic link, which a copy does not follow; copy to another name",
 			destination);
-	if (parcel_locate(source, destination, place, err) < 0)
+	if (archive_locate(source, destination, place, err) < 0)
 		return -1;
 	return faccessat(place->directory, ".", W_OK | X_OK, AT_EACCESS) < 0
 		       ? fail_errno(err, "cannot copy to %s", destination)

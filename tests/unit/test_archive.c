@@ -1,4 +1,4 @@
-/* Parcels from a guest, and the move of what they held to its place. */
+/* Archives from a guest, and the move of what they held to its place. */
 #include "test.h"
 
 #include <fcntl.h>
@@ -26,29 +26,29 @@ static void put(const void *data, size_t count)
 	size += count;
 }
 
-static void put_entry(enum parcel_kind kind, const char *name, mode_t mode, const char *contents)
+static void put_entry(enum archive_kind kind, const char *name, mode_t mode, const char *contents)
 {
 	uint32_t length = (uint32_t)strlen(contents), end = 0;
-	const struct parcel_header header = { (uint16_t)kind, (uint16_t)strlen(name), mode, length,
-					      .modified_s = 1000 };
+	const struct archive_header header = { (uint16_t)kind, (uint16_t)strlen(name), mode, length,
+					       .modified_s = 1000 };
 
 	put(&header, sizeof(header));
 	put(name, header.name_size);
-	if (kind == PARCEL_FILE && length)
+	if (kind == ARCHIVE_FILE && length)
 		put(&length, sizeof(length));
 	put(contents, length);
-	if (kind == PARCEL_FILE)
+	if (kind == ARCHIVE_FILE)
 		put(&end, sizeof(end));
 }
 
 static void enter(const char *name)
 {
-	put_entry(PARCEL_DIRECTORY, name, 0755, "");
+	put_entry(ARCHIVE_DIRECTORY, name, 0755, "");
 }
 
 static void leave(void)
 {
-	put_entry(PARCEL_END, "", 0, "");
+	put_entry(ARCHIVE_END, "", 0, "");
 }
 
 static struct omissions omissions;
@@ -71,12 +71,12 @@ void staging_exchange(struct staging_request *request, size_t count, struct stag
 /* As vmm-copy does, but for the jails. */
 static int copy_out(const char *source, const char *destination, uint64_t limit_bytes)
 {
-	static struct parcel parcel;
-	static struct parcel_place place;
+	static struct archive_stream archive;
+	static struct archive_place place;
 	static struct staging staging;
 	struct inventory_summary summary;
 
-	if (parcel_locate_safely(source, destination, &place, &problem) < 0)
+	if (archive_locate_safely(source, destination, &place, &problem) < 0)
 		return -1;
 	AUTO_CLOSE int stream = fd_holding(bytes, size), directory = place.directory;
 	struct checker_config config = { is_verbatim, place.needs_directory, .logged_source = "/" };
@@ -86,14 +86,14 @@ static int copy_out(const char *source, const char *destination, uint64_t limit_
 	SUCCEEDS(staging_make(&staging, directory, &problem));
 	staging.is_probed = fills_holes;
 	warnings[0] = '\0';
-	parcel = (struct parcel){ .fd = stream,
-				  .parent = &staging_parent,
-				  .limit_bytes = limit_bytes,
-				  .skipped_bytes = skipped_before };
-	parcel_name_top(&parcel, source);
+	archive = (struct archive_stream){ .fd = stream,
+					   .parent = &staging_parent,
+					   .limit_bytes = limit_bytes,
+					   .skipped_bytes = skipped_before };
+	archive_name_top(&archive, source);
 	server = (struct staging_server){ &staging, &omissions, .limit_bytes = limit_bytes };
 	staging_server_begin(&server);
-	bool has_failed = parcel_unpack(&parcel, staging.fd, STAGING_TOP, &problem) < 0;
+	bool has_failed = archive_unpack(&archive, staging.fd, STAGING_TOP, &problem) < 0;
 	staging_server_end(&server);
 	server.place = &place;
 	staging_server_begin(&server);
@@ -106,14 +106,14 @@ static int copy_out(const char *source, const char *destination, uint64_t limit_
 	return has_failed ? -1 : omissions_conclude(&omissions, &problem);
 }
 
-/* Replaces the parcel by one of PATH. */
+/* Replaces the archive by one of PATH. */
 static void pack(const char *path, bool is_plain)
 {
-	static struct parcel parcel;
+	static struct archive_stream archive;
 	AUTO_CLOSE int stream = fd_holding("", 0);
 
-	parcel = (struct parcel){ .fd = stream, .is_plain = is_plain };
-	SUCCEEDS(parcel_pack(&parcel, path, &problem));
+	archive = (struct archive_stream){ .fd = stream, .is_plain = is_plain };
+	SUCCEEDS(archive_pack(&archive, path, &problem));
 	size = (size_t)fd_read_at(stream, bytes, sizeof(bytes), 0);
 	REQUIRE(size < sizeof(bytes));
 }
@@ -121,14 +121,14 @@ static void pack(const char *path, bool is_plain)
 /* As the agent does. */
 static int copy_in(const char *name)
 {
-	static struct parcel parcel;
+	static struct archive_stream archive;
 	AUTO_CLOSE int stream = fd_holding(bytes, size);
 
-	parcel = (struct parcel){ .fd = stream };
+	archive = (struct archive_stream){ .fd = stream };
 	lseek(stream, 0, SEEK_SET);
-	return parcel_unpack(&parcel, AT_FDCWD, name, &problem) < 0
+	return archive_unpack(&archive, AT_FDCWD, name, &problem) < 0
 		       ? -1
-		       : failures_check(&parcel.failures, &problem);
+		       : failures_check(&archive.failures, &problem);
 }
 
 static struct stat status_of(const char *path)
@@ -169,8 +169,8 @@ TEST_EACH(a_name_that_is_no_files_is_refused_and_nothing_is_left, ARRAY_LEN(bad_
 {
 	enter_scratch_directory();
 	enter("");
-	put_entry(PARCEL_FILE, "fine", 0644, "x");
-	put_entry(PARCEL_FILE, bad_names[round], 0644, "x");
+	put_entry(ARCHIVE_FILE, "fine", 0644, "x");
+	put_entry(ARCHIVE_FILE, bad_names[round], 0644, "x");
 	leave();
 	FAILS_WITH(copy_out("/out", "out", MIB), "a name that is no file's");
 	REQUIRE(count_names(".") == 0);
@@ -184,10 +184,10 @@ TEST_EACH(a_link_is_not_followed_by_a_later_entry_of_its_name, 2)
 	SUCCEEDS(mkdir("outside", 0755));
 	REQUIRE(realpath("outside", target));
 	enter("");
-	put_entry(PARCEL_LINK, "trap", 0777, target);
+	put_entry(ARCHIVE_LINK, "trap", 0777, target);
 	if (round)
 		enter("trap");
-	put_entry(PARCEL_FILE, "trap", 0644, "x");
+	put_entry(ARCHIVE_FILE, "trap", 0644, "x");
 	leave();
 	leave();
 	FAILS_WITH(copy_out("/out", "out", MIB), "File exists");
@@ -203,14 +203,14 @@ TEST(a_link_from_an_earlier_copy_is_not_followed)
 		symlink("../outside/file", "out/file") == 0);
 	enter("");
 	enter("tree");
-	put_entry(PARCEL_FILE, "file", 0644, "theirs");
+	put_entry(ARCHIVE_FILE, "file", 0644, "theirs");
 	leave();
 	leave();
 	FAILS_WITH(copy_out("/.", "out", MIB), "tree, which is a symbolic link");
 	FAILS_WITH(copy_out("/x", "top", MIB), "top is a symbolic link");
 
 	size = 0;
-	put_entry(PARCEL_FILE, "", 0644, "theirs");
+	put_entry(ARCHIVE_FILE, "", 0644, "theirs");
 	SUCCEEDS(copy_out("/file", "out", MIB));
 	REQUIRE(S_ISREG(mode_of("out/file")) && count_names("outside") == 1);
 	ck_assert_str_eq(contents_of("outside/file"), "mine");
@@ -224,11 +224,11 @@ TEST(a_tree_is_merged_into_one_that_is_there_which_keeps_its_mode)
 	write_file("out/sub/both", "old");
 	SUCCEEDS(chmod("out/sub/both", 0600));
 	enter("");
-	put_entry(PARCEL_DIRECTORY, "sub", 0777, "");
-	put_entry(PARCEL_FILE, "both", 06755, "new");
-	put_entry(PARCEL_FILE, "fresh", 06755, "new");
-	put_entry(PARCEL_OTHER, "device", 0666, "");
-	put_entry(PARCEL_DIRECTORY, "locked", S_ISGID, "");
+	put_entry(ARCHIVE_DIRECTORY, "sub", 0777, "");
+	put_entry(ARCHIVE_FILE, "both", 06755, "new");
+	put_entry(ARCHIVE_FILE, "fresh", 06755, "new");
+	put_entry(ARCHIVE_OTHER, "device", 0666, "");
+	put_entry(ARCHIVE_DIRECTORY, "locked", S_ISGID, "");
 	leave();
 	leave();
 	leave();
@@ -246,7 +246,7 @@ TEST_EACH(a_conflict_is_named_and_all_else_is_delivered, 2)
 	REQUIRE(mkdir("out", 0700) == 0 && mkdir("out/m", 0700) == 0);
 	enter("");
 	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
-		put_entry(PARCEL_FILE, name, 0644, "");
+		put_entry(ARCHIVE_FILE, name, 0644, "");
 	leave();
 	if (round)
 		FAILS_WITH(copy_in("out"), "/m: Is a directory");
@@ -257,34 +257,34 @@ TEST_EACH(a_conflict_is_named_and_all_else_is_delivered, 2)
 
 TEST_EACH(a_copy_in_that_is_cut_anywhere_leaves_the_old_file, 2)
 {
-	static struct parcel parcel;
+	static struct archive_stream archive;
 
 	enter_scratch_directory();
 	write_file("file", "old");
-	put_entry(round ? PARCEL_LINK : PARCEL_FILE, "", 0644, "new");
+	put_entry(round ? ARCHIVE_LINK : ARCHIVE_FILE, "", 0644, "new");
 	for (size_t cut = 0; cut < size; cut++) {
 		AUTO_CLOSE int stream = fd_holding(bytes, cut);
 
-		parcel = (struct parcel){ .fd = stream };
+		archive = (struct archive_stream){ .fd = stream };
 		lseek(stream, 0, SEEK_SET);
-		FAILS_WITH(parcel_unpack(&parcel, AT_FDCWD, "file", &problem), "cut short");
+		FAILS_WITH(archive_unpack(&archive, AT_FDCWD, "file", &problem), "cut short");
 		REQUIRE(!strcmp(contents_of("file"), "old") && count_names(".") == 1);
 	}
 }
 
 static size_t largest_batch;
 
-static void note_batch(const struct parcel *parcel, const struct stat *file, const void *data,
-		       size_t count)
+static void note_batch(const struct archive_stream *archive, const struct stat *file,
+		       const void *data, size_t count)
 {
 	(void)file;
 	(void)data;
-	largest_batch = MAX(largest_batch, parcel->end + count);
+	largest_batch = MAX(largest_batch, archive->end + count);
 }
 
 TEST(small_files_go_in_batches_that_fill_a_usual_pipe_and_no_more_than_a_window)
 {
-	static struct parcel parcel;
+	static struct archive_stream archive;
 	char name[16], text[4 * KIB] = "";
 
 	enter_scratch_directory();
@@ -294,8 +294,8 @@ TEST(small_files_go_in_batches_that_fill_a_usual_pipe_and_no_more_than_a_window)
 		write_file(name, text);
 	}
 	AUTO_CLOSE int sink = open("/dev/null", O_WRONLY);
-	parcel = (struct parcel){ .fd = sink, .observe = note_batch };
-	SUCCEEDS(parcel_pack(&parcel, ".", &problem));
+	archive = (struct archive_stream){ .fd = sink, .observe = note_batch };
+	SUCCEEDS(archive_pack(&archive, ".", &problem));
 	REQUIRE(largest_batch > 128 * KIB && largest_batch <= 256 * KIB);
 }
 
@@ -303,7 +303,7 @@ TEST(a_file_replaces_no_fifo_and_no_directory)
 {
 	enter_scratch_directory();
 	REQUIRE(mkfifo("fifo", 0600) == 0 && mkdir("name", 0700) == 0);
-	put_entry(PARCEL_FILE, "", 0644, "x");
+	put_entry(ARCHIVE_FILE, "", 0644, "x");
 	FAILS_WITH(copy_out("/name", "fifo", MIB), "a device, FIFO or socket");
 	FAILS_WITH(copy_out("/name", ".", MIB), "which is a directory");
 	FAILS_WITH(copy_out("/name", "absent/", MIB), "no directory absent");
@@ -312,17 +312,17 @@ TEST(a_file_replaces_no_fifo_and_no_directory)
 TEST(the_limit_counts_bytes_whatever_was_promised_and_names_too)
 {
 	enter_scratch_directory();
-	put_entry(PARCEL_FILE, "", 0644, "0123456789");
-	memset(bytes + offsetof(struct parcel_header, size), 0, sizeof(uint64_t));
+	put_entry(ARCHIVE_FILE, "", 0644, "0123456789");
+	memset(bytes + offsetof(struct archive_header, size), 0, sizeof(uint64_t));
 	FAILS_WITH(copy_out("/file", "file", 9), "passes its limit of 9 bytes");
 	SUCCEEDS(copy_out("/file", "file", 10));
 
 	size = 0;
 	enter("");
 	for (char name[] = "a"; name[0] <= 'z'; name[0]++)
-		put_entry(PARCEL_FILE, name, 0644, "");
+		put_entry(ARCHIVE_FILE, name, 0644, "");
 	leave();
-	FAILS_WITH(copy_out("/tree", "tree", 25 * PARCEL_ENTRY_COST), "at /tree/z; see");
+	FAILS_WITH(copy_out("/tree", "tree", 25 * ARCHIVE_COST_PER_ENTRY), "at /tree/z; see");
 	REQUIRE(count_names("tree") == 25);
 }
 
@@ -330,19 +330,19 @@ TEST(a_file_that_passes_the_limit_is_taken_back_and_leaves_its_room_to_the_next)
 {
 	enter_scratch_directory();
 	enter("");
-	put_entry(PARCEL_FILE, "large", 0644, "0123456789");
+	put_entry(ARCHIVE_FILE, "large", 0644, "0123456789");
 	size -= sizeof(uint32_t);
 	put(&(uint32_t){ 4 * KIB + 1 }, sizeof(uint32_t));
 	size += 4 * KIB + 1;
 	memset(bytes + size - 4 * KIB - 1, 'x', 4 * KIB + 1);
 	put(&(uint32_t){ 0 }, sizeof(uint32_t));
-	put_entry(PARCEL_FILE, "small", 0644, "0123456789");
+	put_entry(ARCHIVE_FILE, "small", 0644, "0123456789");
 	leave();
-	FAILS_WITH(copy_out("/tree", "tree", 2 * PARCEL_ENTRY_COST + 10), "at /tree/large");
+	FAILS_WITH(copy_out("/tree", "tree", 2 * ARCHIVE_COST_PER_ENTRY + 10), "at /tree/large");
 	REQUIRE(count_names("tree") == 1 && status_of("tree/small").st_size == 10);
 
-	skipped_before = PARCEL_MAX_SKIPPED_BYTES;
-	FAILS_WITH(copy_out("/tree", "again", 2 * PARCEL_ENTRY_COST + 10), "was given up");
+	skipped_before = ARCHIVE_MAX_SKIPPED_BYTES;
+	FAILS_WITH(copy_out("/tree", "again", 2 * ARCHIVE_COST_PER_ENTRY + 10), "was given up");
 }
 
 static void make_sparse(const char *path, off_t middle, off_t end)
@@ -390,9 +390,9 @@ TEST(the_zeros_of_an_old_agent_become_holes)
 TEST(a_hole_counts_where_it_saves_nothing)
 {
 	enter_scratch_directory();
-	put_entry(PARCEL_SPARSE_FILE, "", 0644, "");
+	put_entry(ARCHIVE_SPARSE_FILE, "", 0644, "");
 	for (int i = 0; i < 100; i++) {
-		put(&(uint32_t){ PARCEL_HOLE }, sizeof(uint32_t));
+		put(&(uint32_t){ ARCHIVE_HOLE }, sizeof(uint32_t));
 		put(&(uint64_t){ 4 * KIB - 1 }, sizeof(uint64_t));
 		put("\1\0\0\0!", 5);
 	}
@@ -413,9 +413,9 @@ TEST_EACH(a_hard_link_reaches_nothing_but_a_file_of_the_copy, ARRAY_LEN(bad_orig
 	enter_scratch_directory();
 	write_file("mine", "mine");
 	enter("");
-	put_entry(PARCEL_LINK, "up", 0777, "../../..");
-	put_entry(PARCEL_LINK, "link", 0777, "../../../mine");
-	put_entry(PARCEL_HARD_LINK, "stolen", 0644, bad_originals[round]);
+	put_entry(ARCHIVE_LINK, "up", 0777, "../../..");
+	put_entry(ARCHIVE_LINK, "link", 0777, "../../../mine");
+	put_entry(ARCHIVE_HARD_LINK, "stolen", 0644, bad_originals[round]);
 	leave();
 	FAILS_WITH(copy_out("/tree", "out", MIB), "cannot make the hard link /tree/stolen");
 	REQUIRE(count_names("out") == 0 && status_of("mine").st_nlink == 1);
@@ -432,13 +432,13 @@ TEST(a_link_does_not_lead_to_what_is_already_at_the_destination)
 	write_file("keys/id", "mine");
 	enter("");
 	enter("keys");
-	put_entry(PARCEL_LINK, "id", 0777, "/absent");
+	put_entry(ARCHIVE_LINK, "id", 0777, "/absent");
 	leave();
 	enter("theirs");
-	put_entry(PARCEL_FILE, "id", 0644, "");
+	put_entry(ARCHIVE_FILE, "id", 0644, "");
 	leave();
 	FOR_EACH (target, targets) {
-		put_entry(PARCEL_LINK, name, 0777, *target);
+		put_entry(ARCHIVE_LINK, name, 0777, *target);
 		name[0]++;
 	}
 	leave();
@@ -461,7 +461,7 @@ static void put_costly_links(void)
 		enter(name);
 	for (int i = 0; i < 200; i++) {
 		snprintf(name, sizeof(name), "%d", i);
-		put_entry(PARCEL_LINK, name, 0777, target);
+		put_entry(ARCHIVE_LINK, name, 0777, target);
 	}
 	for (int i = 0; i < depth; i++)
 		leave();
@@ -479,16 +479,16 @@ TEST_EACH(a_link_does_not_lead_through_one_that_is_left_out_to_the_users_own, 2)
 		write_file("out/d/other", "mine");
 	enter("");
 	enter("d");
-	put_entry(PARCEL_FILE, "id", 0644, "");
+	put_entry(ARCHIVE_FILE, "id", 0644, "");
 	leave();
 	for (const char *letter = letters; *letter; letter++)
-		put_entry(PARCEL_LINK, (char[]){ *letter, '0', 0 }, 0777,
+		put_entry(ARCHIVE_LINK, (char[]){ *letter, '0', 0 }, 0777,
 			  (char[]){ *letter, '1', '/', 'i', 'd', 0 });
 	if (round)
 		put_costly_links();
 	for (const char *letter = letters; *letter; letter++) {
 		SUCCEEDS(symlink("../keys", (char[]){ 'o', 'u', 't', '/', *letter, '1', 0 }));
-		put_entry(PARCEL_LINK, (char[]){ *letter, '1', 0 }, 0777, "d");
+		put_entry(ARCHIVE_LINK, (char[]){ *letter, '1', 0 }, 0777, "d");
 	}
 	leave();
 	SUCCEEDS(copy_out("/tree/.", "out", GIB));
@@ -499,10 +499,10 @@ TEST(a_link_to_a_directory_of_the_copy_comes_out_each_time)
 {
 	enter_scratch_directory();
 	enter("");
-	put_entry(PARCEL_LINK, "lib64", 0777, "lib");
+	put_entry(ARCHIVE_LINK, "lib64", 0777, "lib");
 	enter("lib");
-	put_entry(PARCEL_FILE, "a.1", 0644, "a");
-	put_entry(PARCEL_LINK, "a", 0777, "../lib64/a.1");
+	put_entry(ARCHIVE_FILE, "a.1", 0644, "a");
+	put_entry(ARCHIVE_LINK, "a", 0777, "../lib64/a.1");
 	leave();
 	leave();
 	for (int i = 0; i < 2; i++) {
@@ -523,7 +523,7 @@ TEST(the_next_copy_removes_what_a_killed_one_has_left_but_not_what_is_in_use)
 	REQUIRE(kill(killed.cleaner, SIGKILL) == 0 && waitpid(killed.cleaner, NULL, 0) > 0);
 	close(killed.fd);
 	REQUIRE(count_names(busy.name) == 2);
-	put_entry(PARCEL_FILE, "", 0644, "x");
+	put_entry(ARCHIVE_FILE, "", 0644, "x");
 	SUCCEEDS(copy_out("/file", ".", MIB));
 	REQUIRE(count_names(".") == 2 && count_names(busy.name) == 1);
 	SUCCEEDS(mkdirat(busy.fd, "still usable", 0700));
@@ -542,7 +542,7 @@ TEST(a_copy_is_not_merged_into_its_own_staging_directory_nor_stopped_by_a_file_o
 	staging_remove(&staging);
 	enter("");
 	enter(staging.name);
-	put_entry(PARCEL_FILE, "planted", 0644, "x");
+	put_entry(ARCHIVE_FILE, "planted", 0644, "x");
 	leave();
 	leave();
 	FAILS_WITH(copy_out("/tree/.", ".", MIB), "cannot copy into .vmm-cp-");
@@ -557,9 +557,9 @@ TEST(entries_that_their_owner_may_not_read_are_checked_and_keep_their_modes_and_
 {
 	enter_scratch_directory();
 	enter("");
-	put_entry(PARCEL_DIRECTORY, "closed", 0, "");
-	put_entry(PARCEL_FILE, "file", 0, "x");
-	put_entry(PARCEL_LINK, "link", 0777, "/etc/passwd");
+	put_entry(ARCHIVE_DIRECTORY, "closed", 0, "");
+	put_entry(ARCHIVE_FILE, "file", 0, "x");
+	put_entry(ARCHIVE_LINK, "link", 0777, "/etc/passwd");
 	leave();
 	leave();
 	for (int i = 0; i < 2; i++) {
@@ -593,7 +593,7 @@ TEST(directories_that_nest_without_end_are_refused_and_removed)
 {
 	enter_scratch_directory();
 	for (int i = 0; i < 10000; i++)
-		put_entry(PARCEL_DIRECTORY, "d", 0, "");
+		put_entry(ARCHIVE_DIRECTORY, "d", 0, "");
 	FAILS_WITH(copy_out("/tree", "tree", GIB), "nested too deep");
 	REQUIRE(count_names(".") == 0);
 }
@@ -607,7 +607,7 @@ static int check_harmless(const char *path, const struct stat *status, int kind,
 	       !(S_ISREG(status->st_mode) || S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode));
 }
 
-TEST_EACH(no_damage_to_a_parcel_reaches_outside_its_destination, 4)
+TEST_EACH(no_damage_to_an_archive_reaches_outside_its_destination, 4)
 {
 	static uint8_t sound[4 * KIB];
 	unsigned accepted = 0, refused = 0;
@@ -615,12 +615,12 @@ TEST_EACH(no_damage_to_a_parcel_reaches_outside_its_destination, 4)
 	is_verbatim = round % 2;
 	enter_scratch_directory();
 	enter("");
-	put_entry(PARCEL_LINK, "aa", 0777, "../../..");
+	put_entry(ARCHIVE_LINK, "aa", 0777, "../../..");
 	enter("ab");
-	put_entry(PARCEL_FILE, ".a", 04755, "contents");
-	put_entry(PARCEL_LINK, "a.", 0777, "..");
+	put_entry(ARCHIVE_FILE, ".a", 04755, "contents");
+	put_entry(ARCHIVE_LINK, "a.", 0777, "..");
 	leave();
-	put_entry(PARCEL_OTHER, "ba", 0666, "");
+	put_entry(ARCHIVE_OTHER, "ba", 0666, "");
 	leave();
 	memcpy(sound, bytes, size);
 	for (int step = 0; step < 500; step++) {

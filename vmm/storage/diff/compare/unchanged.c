@@ -12,7 +12,7 @@
 /* Those that change no file's meaning. A guest that grows its disk may set the second. */
 #define IDLE_FEATURES (EXT3_FEATURE_INCOMPAT_RECOVER | EXT2_FEATURE_INCOMPAT_META_BG)
 
-void sieve_prepare(struct comparer *comparer)
+void unchanged_prepare(struct comparer *comparer)
 {
 	struct ext2_super_block *old = comparer->sides[BEFORE].fs->super;
 	struct ext2_super_block *new = comparer->sides[AFTER].fs->super;
@@ -24,7 +24,7 @@ void sieve_prepare(struct comparer *comparer)
 	    (old->s_feature_incompat ^ new->s_feature_incompat) & ~(uint32_t)IDLE_FEATURES ||
 	    ext2fs_has_feature_ea_inode(new))
 		return;
-	comparer->sifted = must_have(calloc(1, old->s_inodes_count / 8 + 1));
+	comparer->scanned = must_have(calloc(1, old->s_inodes_count / 8 + 1));
 	comparer->untouched = must_have(calloc(1, old->s_inodes_count / 8 + 1));
 }
 
@@ -62,7 +62,7 @@ static bool is_untouched(const struct side *side, struct ext2_inode *inode, uint
 }
 
 /* INDEX is an inode's number less one. */
-static void sift_around(struct comparer *comparer, uint32_t index)
+static void scan_batch(struct comparer *comparer, uint32_t index)
 {
 	static _Alignas(struct ext2_inode) char table[BATCH_BYTES];
 	const struct side *side = &comparer->sides[AFTER];
@@ -79,21 +79,21 @@ static void sift_around(struct comparer *comparer, uint32_t index)
 
 	first += (uint64_t)group * per_group;
 	for (uint64_t i = 0; i < count; i++) {
-		bit_set(comparer->sifted, first + i);
+		bit_set(comparer->scanned, first + i);
 		if (is_read &&
 		    is_untouched(side, (void *)(table + i * inode_bytes), offset + i * inode_bytes))
 			bit_set(comparer->untouched, first + i);
 	}
 }
 
-bool sieve_is_untouched(struct comparer *comparer, ext2_ino_t number)
+bool unchanged_has_inode(struct comparer *comparer, ext2_ino_t number)
 {
 	uint32_t index = number - 1;
 
-	if (!comparer->sifted || index >= comparer->sides[BEFORE].fs->super->s_inodes_count ||
+	if (!comparer->scanned || index >= comparer->sides[BEFORE].fs->super->s_inodes_count ||
 	    index >= comparer->sides[AFTER].fs->super->s_inodes_count)
 		return false;
-	if (!bit_test(comparer->sifted, index))
-		sift_around(comparer, index);
+	if (!bit_test(comparer->scanned, index))
+		scan_batch(comparer, index);
 	return bit_test(comparer->untouched, index);
 }

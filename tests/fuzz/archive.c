@@ -42,24 +42,24 @@ static int inspect(const char *path, const struct stat *status, int kind, struct
 void fuzz_one(struct input *input)
 {
 	static const struct checker_config config = { .name = "out", .logged_source = "/" };
-	static struct parcel parcel;
+	static struct archive_stream archive;
 	AUTO_CLOSE int file = file_holding(take_rest(input)), directory = renew_scratch();
 	struct staging staging = { .fd = directory, .is_probed = true };
 	struct omissions omissions = { .warn = ignore };
 	struct inventory_summary summary;
 
-	memset(&parcel, 0, offsetof(struct parcel, buffer));
-	parcel.fd = file;
-	parcel.parent = &staging_parent;
-	parcel.limit_bytes = LIMIT_BYTES;
+	memset(&archive, 0, offsetof(struct archive_stream, buffer));
+	archive.fd = file;
+	archive.parent = &staging_parent;
+	archive.limit_bytes = LIMIT_BYTES;
 	server = (struct staging_server){ &staging, &omissions, .limit_bytes = LIMIT_BYTES };
 	staging_server_begin(&server);
-	parcel_unpack(&parcel, directory, STAGING_TOP, &problem);
+	archive_unpack(&archive, directory, STAGING_TOP, &problem);
 	found_bytes = 0;
 	nftw("scratch", inspect, 16, FTW_PHYS);
 	HOLDS(found_bytes <= LIMIT_BYTES);
 
-	server.place = &(struct parcel_place){ .directory = -1 };
+	server.place = &(struct archive_place){ .directory = -1 };
 	check_staged_tree(&config, directory, &summary, &problem);
 	HOLDS(server.depth == 0);
 	staging_server_end(&server);

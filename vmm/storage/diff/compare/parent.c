@@ -10,113 +10,113 @@
 static struct comparer_message message;
 static bool is_ending_change;
 static uint64_t warnings;
-static bool has_gap, has_untold_gap;
+static bool has_gap, has_unsent_gap;
 
-void tell(enum comparer_news kind, const void *data, size_t size)
+void send_message(enum comparer_message_kind kind, const void *data, size_t size)
 {
 	message.kind = kind;
 	memcpy(message.text, data, size);
 	jail_write(&message, offsetof(struct comparer_message, text) + size);
 }
 
-static ssize_t tell_pieces(void *cookie, const char *text, size_t size)
+static ssize_t send_pieces(void *cookie, const char *text, size_t size)
 {
 	(void)cookie;
 	for (size_t done = 0, piece; done < size; done += piece) {
 		piece = MIN(size - done, sizeof(message.text));
 		bool is_last = is_ending_change && done + piece == size;
-		tell(is_last ? COMPARER_LAST_PIECE : COMPARER_PIECE, text + done, piece);
+		send_message(is_last ? COMPARER_LAST_PIECE : COMPARER_PIECE, text + done, piece);
 		is_ending_change &= !is_last;
 	}
 	return (ssize_t)size;
 }
 
-FILE *tell_open_output(void)
+FILE *parent_open_output(void)
 {
 	static char buffer[sizeof(message.text)];
 	FILE *out =
-		must_have(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = tell_pieces }));
+		must_have(fopencookie(NULL, "w", (cookie_io_functions_t){ .write = send_pieces }));
 
 	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 	return out;
 }
 
 /* Each is sent at once, so that a crash loses none that has been found. */
-void tell_change_is_written(FILE *out)
+void parent_end_change(FILE *out)
 {
 	is_ending_change = true;
 	fflush(out);
 	if (is_ending_change)
-		tell(COMPARER_LAST_PIECE, "", 0);
+		send_message(COMPARER_LAST_PIECE, "", 0);
 	is_ending_change = false;
 }
 
-__attribute__((format(printf, 2, 0))) static void
-tell_in_words(enum comparer_news kind, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void send_text(enum comparer_message_kind kind,
+							    const char *format, va_list arguments)
 {
 	char text[TEXT_MESSAGE_BYTES] = "";
 
 	has_gap |= kind == COMPARER_GAP;
 	if (kind != COMPARER_BAD_PATH && ++warnings > COMPARER_MAX_WARNINGS) {
-		has_untold_gap |= kind == COMPARER_GAP;
+		has_unsent_gap |= kind == COMPARER_GAP;
 		return;
 	}
 	text_append_safely(text, sizeof(text), format, arguments);
-	tell(kind, text, strlen(text));
+	send_message(kind, text, strlen(text));
 }
 
-void tell_warning(const char *format, ...)
+void send_warning(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	tell_in_words(COMPARER_WARNING, format, arguments);
+	send_text(COMPARER_WARNING, format, arguments);
 	va_end(arguments);
 }
 
-void tell_gap(const char *format, ...)
+void send_gap(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	tell_in_words(COMPARER_GAP, format, arguments);
+	send_text(COMPARER_GAP, format, arguments);
 	va_end(arguments);
 }
 
-bool tell_has_gap(void)
+bool parent_has_gap(void)
 {
 	return has_gap;
 }
 
-void tell_bad_path(const char *format, ...)
+void send_bad_path(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	tell_in_words(COMPARER_BAD_PATH, format, arguments);
+	send_text(COMPARER_BAD_PATH, format, arguments);
 	va_end(arguments);
 }
 
-void tell_damage(const struct side *side, const char *path, errcode_t code)
+void send_damage(const struct side *side, const char *path, errcode_t code)
 {
-	tell_gap("the %sfile system is damaged (%s) at %.*s", side->is_after ? "" : "earlier ",
+	send_gap("the %sfile system is damaged (%s) at %.*s", side->is_after ? "" : "earlier ",
 		 error_message(code), PATH_SHOWN, path);
 }
 
-void tell_done(const struct comparer_summary *summary)
+void send_done(const struct comparer_summary *summary)
 {
 	char text[64] = "";
 
 	if (warnings > COMPARER_MAX_WARNINGS) {
 		text_append(text, sizeof(text), "and %lu more like these",
 			    warnings - COMPARER_MAX_WARNINGS);
-		tell(has_untold_gap ? COMPARER_GAP : COMPARER_WARNING, text, strlen(text));
+		send_message(has_unsent_gap ? COMPARER_GAP : COMPARER_WARNING, text, strlen(text));
 	}
-	tell(COMPARER_DONE, summary, sizeof(*summary));
+	send_message(COMPARER_DONE, summary, sizeof(*summary));
 	_exit(EXIT_SUCCESS);
 }
 
-void tell_failure(const char *text)
+void send_failure(const char *text)
 {
 	struct error err;
 
@@ -127,7 +127,7 @@ void tell_failure(const char *text)
 void *must_have(void *memory)
 {
 	if (!memory)
-		tell_failure("the comparer has run out of memory");
+		send_failure("the comparer has run out of memory");
 	return memory;
 }
 

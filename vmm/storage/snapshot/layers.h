@@ -1,0 +1,17 @@
+/* The frozen layers of a chain, read as one. */
+#pragma once
+
+#include "draft.h"
+
+/* Gives SINK every block that any of the layers has. */
+int layers_copy(const struct backing *backing, const struct chain *chain, struct sink *sink,
+		struct error *err);
+
+int layers_verify(const struct backing *backing, const struct chain *chain, struct error *err);
+
+/* Seals every layer. From the first that may still have a writer, they are replaced by a copy. */
+int layers_seal(const struct backing *backing, struct chain *chain, struct error *err);
+
+/* Merges the upper layers if there are more than MOST, or memory would need too many mappings. */
+int layers_shorten(const struct backing *backing, struct chain *chain, unsigned most,
+		   struct error *err);
