@@ -1,4 +1,4 @@
-/* A sandbox is compared as a snapshot of its disk that never gets a name. */
+/* vmm_diff(). To compare a sandbox, it takes a disk-only snapshot that never gets a name. */
 #include "diff_protocol.h"
 #include "fd.h"
 #include "rpc.h"

@@ -1,4 +1,6 @@
-/* Both ends of a migration. The command between them is the caller's child, with its terminal. */
+/*
+ * Both ends of a migration. The transport, such as ssh, is the caller's child and has its terminal.
+ */
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,7 +20,7 @@
 
 struct transport {
 	struct helper process;
-	int stderr_file; /* its standard error */
+	int stderr_file;
 };
 
 static int start_transport(struct transport *transport, const char *destination, struct error *err)
@@ -110,7 +112,7 @@ int vmm_receive(int input, int output, struct vmm_error *error)
 	if (input < 0 || output < 0)
 		return api_result(fail_as(&err, VMM_ERROR_INVALID, "there is no such descriptor"),
 				  &err, error);
-	/* A network with no name makes this lend the proxies, and no secret. */
+	/* With an unnamed network, this lends the proxy variables and no secret. */
 	const char *const *proxies =
 		environment_select(&(struct vmm_config){ .network = "" }, NULL, &selected);
 	int result = snapshots_ask(

@@ -37,7 +37,7 @@ int report_from_evidence(int directory, const char *excuse, int output, struct e
 				  output, err);
 }
 
-/* Returns a file, or -1 with the reason. A partial diff says so itself. */
+/* Returns a file with the diff, or -1. A partial diff is kept, since it says so itself. */
 static int make_diff(const char *name, struct api_listener listener, struct vmm_error *error)
 {
 	const struct vmm_diff diff = { sizeof(diff), .format = VMM_DIFF_JSON_PATCH,

@@ -151,7 +151,7 @@ int vmm_snapshot_list(vmm_snapshot_fn *found, void *context, struct vmm_error *e
 	return api_result(home_walk(HOME_SNAPSHOTS, list_one, &listing, &err), &err, error);
 }
 
-/* A name that is wrong should not cost the parent a pause. */
+/* The names are checked first, so that a wrong one does not cost the parent a pause. */
 static int check_names(const char *const *names, struct error *err)
 {
 	AUTO_CLOSE int sandboxes = home_open(HOME_SANDBOXES, err);

@@ -1,4 +1,4 @@
-/* A command that the caller follows: in a sandbox of its own, or in one that stays. */
+/* A command that the caller follows, in a sandbox of its own or in a persistent one. */
 #include <string.h>
 #include <sys/socket.h>
 
@@ -20,7 +20,7 @@ struct vmm_task {
 	struct evidence evidence;
 
 	bool is_over, has_console;
-	struct vmm_error error; /* its code is 0 unless that is how the task ended */
+	struct vmm_error error; /* Its code is 0 unless the task has ended with an error. */
 	char *console;
 	uint64_t oom_kills, refused_forks;
 	size_t timing_count;

@@ -1,4 +1,4 @@
-/* Paths: where a copy goes, and where a walk has got to. */
+/* Finds where a copy goes, and tracks the path of the current entry. */
 #include "archive_stream.h"
 
 #include <fcntl.h>

@@ -25,7 +25,8 @@
 
 #include "failures.h"
 
-#define ARCHIVE_COST_PER_ENTRY (4 * KIB) /* against a limit, so that empty files are not free */
+/* Each entry counts this much, so that empty files are not free. */
+#define ARCHIVE_COST_PER_ENTRY (4 * KIB)
 
 /* How much an unpacker reads past, of what it cannot deliver, before it gives up on the rest. */
 #define ARCHIVE_MAX_SKIPPED_BYTES (64 * GIB)
@@ -47,7 +48,8 @@ enum archive_kind {
 struct archive_header {
 	uint16_t kind, name_size;
 	uint32_t mode;
-	uint64_t size; /* of a link's target; for a file, what its chunks are expected to hold */
+	/* A link's target size, or the bytes that a file's chunks are expected to hold. */
+	uint64_t size;
 	int64_t accessed_s, modified_s;
 	uint32_t accessed_ns, modified_ns;
 };
@@ -74,32 +76,35 @@ struct archive_parent {
 struct archive_stream {
 	int fd;
 	const char *const *exclude; /* normalized patterns */
-	bool broken;		    /* the stream itself failed: the other end knows why */
+	bool broken;		    /* The stream itself has failed, and the other end knows why. */
 	struct archive_tally tally;
-	struct failures failures; /* the entries that were passed over, unless there is a parent */
+	struct failures failures; /* The skipped entries, unless there is a parent. */
 
 	/* For packing. If `observe` is set, it gets each file's bytes, as inventory_add() does. */
 	void (*observe)(const struct archive_stream *archive, const struct stat *file,
 			const void *data, size_t size);
-	bool is_plain;	       /* the other end knows neither holes nor hard links */
-	size_t pipe_bytes;     /* its capacity, when last seen */
-	struct inodes *linked; /* the first path of each file that has more names */
+	bool is_plain;	       /* The other end knows neither holes nor hard links. */
+	size_t pipe_bytes;     /* The pipe's capacity when it was last seen. */
+	struct inodes *linked; /* The first path of each file that has several names. */
 
-	/* For unpacking. With a parent there is a limit, no set-id bit, and nothing is replaced. */
+	/*
+	 * For unpacking. If there is a parent, the archive is hostile: the limit applies, no set-id
+	 * bit is kept, and no entry is replaced.
+	 */
 	const struct archive_parent *parent;
 	mode_t umask;
-	bool refused;	   /* the fault is the archive's */
-	bool is_too_large; /* it was given up for that, and what has been made is whole */
+	bool refused;	   /* The archive is malformed. */
+	bool is_too_large; /* It has passed the limit. The files so far are whole. */
 	uint64_t limit_bytes, spent_bytes, skipped_bytes;
 	int top; /* the top directory, once it is open */
 
-	char path[2 * PATH_MAX]; /* of the entry at hand, at the source */
-	size_t top_length;	 /* of the part of that which leads to the top */
+	char path[2 * PATH_MAX]; /* The current entry's path at the source. */
+	size_t top_length;	 /* The length of the top's part of that path. */
 	size_t start, end;
 	uint8_t buffer[MIB];
 };
 
-/* Each walk that follows goes on past an entry that fails, unless that is the top. */
+/* Packing and unpacking go on past an entry that fails, unless that is the top. */
 
 /* A symbolic link at PATH is sent as a link, unless PATH ends with a slash. */
 int archive_pack(struct archive_stream *archive, const char *path, struct error *err);
@@ -107,7 +112,7 @@ int archive_pack(struct archive_stream *archive, const char *path, struct error 
 /* The kind of the top entry, before it is unpacked; or -1. */
 int archive_peek(struct archive_stream *archive, struct error *err);
 
-/* In place of unpacking a top entry that is a link. */
+/* Reads a top entry that is a link, in place of unpacking it. */
 int archive_take_link(struct archive_stream *archive, char target[PATH_MAX], struct error *err);
 
 /*
@@ -120,21 +125,24 @@ int archive_unpack(struct archive_stream *archive, int directory, const char *na
 struct archive_place {
 	int directory;
 	char name[NAME_MAX + 1];
-	bool needs_directory; /* the paths were written as only a directory's can be */
+	bool needs_directory; /* The paths are spelled in a way that only fits a directory. */
 };
 
 /* Where the copy of SOURCE goes, by the rules of `docker cp`. SOURCE need not exist here. */
 int archive_locate(const char *source, const char *destination, struct archive_place *place,
 		   struct error *err);
 
-/* Likewise for a copy out of a guest, which may have made DESTINATION a link by an earlier one. */
+/*
+ * The same for a copy out of a guest. It refuses a DESTINATION that is a link, since an earlier
+ * copy may have made that.
+ */
 int archive_locate_safely(const char *source, const char *destination, struct archive_place *place,
 			  struct error *err);
 
 /* SOURCE is what to call the top. An unpacker's caller gives it first. */
 void archive_name_top(struct archive_stream *archive, const char *source);
 
-/* For the two walks. The first returns what the second needs to undo it. */
+/* These keep `path` up to date. The first returns what the second needs to undo it. */
 size_t archive_descend(struct archive_stream *archive, const char *name);
 void archive_ascend(struct archive_stream *archive, size_t mark);
 void archive_leave_out(struct archive_stream *archive);

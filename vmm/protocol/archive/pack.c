@@ -1,3 +1,4 @@
+/* Writes a file or a tree as an archive. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,7 +13,8 @@
 
 #define HOLE_BYTES (sizeof(uint32_t) + sizeof(uint64_t))
 #define LEAST_READ_BYTES (32 * KIB)
-#define LEAST_BATCH_BYTES (256 * KIB) /* fills a usual pipe, which is only then widened */
+/* This fills a pipe of the usual size, which is only then enlarged. */
+#define LEAST_BATCH_BYTES (256 * KIB)
 
 /* A batch grows only with its pipe, so that a copy with a narrow window touches little memory. */
 static size_t bytes_left(const struct archive_stream *archive)
@@ -46,7 +48,7 @@ static int put(struct archive_stream *archive, const void *data, size_t size, st
 	return 0;
 }
 
-/* An entry is AT in PARENT, and goes into the archive as NAME. */
+/* The entry is called `at` in `parent`, and `name` in the archive. */
 struct entry {
 	int parent;
 	const char *at, *name;

@@ -1,3 +1,4 @@
+/* Creates the entries of an archive. The agent and the jailed unpacker both use this. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,8 +10,8 @@
 #include "new_file.h"
 #include "tree.h"
 
-#define SKIPPED (-1)	      /* as a parent: the entry is read, and nothing is made of it */
-#define ZEROS_BYTES (4 * KIB) /* the unit in which a plain file's zeros become holes */
+#define SKIPPED (-1)	      /* With this as its parent, an entry is read but not created. */
+#define ZEROS_BYTES (4 * KIB) /* A plain file's zeros become holes in this unit. */
 
 struct entry {
 	int parent;
@@ -152,7 +153,7 @@ struct file {
 	struct new_file draft;
 	bool has_hole;
 	uint64_t spent_before;
-	uint64_t written, size; /* what lies between these is a hole */
+	uint64_t written, size; /* What lies between these two is a hole. */
 };
 
 /* A hostile archive's files are made in a new directory that nobody sees, so they need no draft. */
@@ -284,7 +285,7 @@ static int take_chunks(struct archive_stream *archive, struct file *file, struct
 
 		if (!size)
 			return 0;
-		/* The sender names it. */
+		/* The sender reports the file that it could not read. */
 		if (size == ARCHIVE_UNREADABLE && !file->entry->depth)
 			return malformed(archive, "no contents", err);
 		if (size == ARCHIVE_UNREADABLE) {
@@ -413,8 +414,7 @@ static int unpack_directory(struct archive_stream *archive, struct entry *entry,
 		return malformed(archive, "directories nested too deep", err);
 	if (entry->parent != SKIPPED) {
 		is_new = mkdirat(entry->parent, entry->name, S_IRWXU) == 0;
-		/* One that was there already keeps its mode, and may be a link, as /bin often is.
-		 */
+		/* An existing directory keeps its mode, and may be a link, as /bin often is. */
 		if (is_new || (errno == EEXIST && !archive->parent))
 			fd = openat(entry->parent, entry->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (fd < 0 && skip_entry_errno(archive, entry, err) < 0)

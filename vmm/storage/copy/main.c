@@ -20,7 +20,7 @@
 #include "text.h"
 
 #define DEFAULT_LIMIT_BYTES (4 * GIB)
-#define GRACE_MS 10000 /* after the time limit, at which its stream ends */
+#define GRACE_MS 10000 /* How long to wait past the time limit, at which the stream ends. */
 #define MAX_LINKS 40   /* as in Linux */
 
 static struct inventory inventory = { INVENTORY_MAX_HOLE_BYTES, .list_file = copy_log_add_file };
@@ -54,7 +54,7 @@ static int begin(const struct request_type *direction, struct copy_request *requ
 	return vmm_task_take_stream(*task, wanted);
 }
 
-/* Leaves ERR alone if the guest's end went well. */
+/* Leaves ERR unchanged if the guest's end of the copy has succeeded. */
 static int await_guest(struct vmm_task *task, struct error *err)
 {
 	struct vmm_result result = { .size = sizeof(result) };
@@ -152,7 +152,7 @@ static int receive(struct attempt *attempt, struct extraction *extraction, struc
 	return 0;
 }
 
-/* What the guest has to say of an archive that it has sent whole. Its silence changes nothing. */
+/* Fails if the guest reports entries that it could not read. If it stays silent, this succeeds. */
 static int await_guest_error(struct vmm_task *task, struct error *err)
 {
 	struct pollfd end = { .fd = vmm_task_fd(task), .events = POLLIN };
@@ -163,7 +163,10 @@ static int await_guest_error(struct vmm_task *task, struct error *err)
 		       : 0;
 }
 
-/* Why a stream was cut short. A hostile guest may never say, so the caller can leave meanwhile. */
+/*
+ * Waits to learn why a stream was cut short. A hostile guest may never say, so the caller may
+ * leave.
+ */
 static int await_cause(struct vmm_task *task, struct error *err)
 {
 	helper_hold_signals(SIG_UNBLOCK);
@@ -230,7 +233,7 @@ static int deliver(const struct attempt *attempt, struct extraction *extraction,
 	return merge(extraction->staging.fd, extraction->place, &extraction->omissions, err);
 }
 
-/* Of a tree that ends early, the files that have arrived are delivered all the same. */
+/* If a tree ends early, the files that have arrived are still delivered. */
 static int conclude(const struct attempt *attempt, struct extraction *extraction, struct error *err)
 {
 	const struct unpack_result *unpacked = &attempt->unpacked;

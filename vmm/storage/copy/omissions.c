@@ -1,6 +1,6 @@
 #include "omissions.h"
 
-#define MAX_WARNINGS 100 /* of each kind, since the guest chooses how many there are */
+#define MAX_WARNINGS 100 /* For each kind. The guest chooses how many entries there are. */
 
 void omissions_fail(struct omissions *omissions, const struct error *why)
 {

@@ -1,4 +1,4 @@
-/* Names what does not arrive, of a copy out of a guest. */
+/* Collects the entries that a copy out of a guest does not deliver, as warnings and one error. */
 #pragma once
 
 #include "failures.h"
@@ -16,8 +16,8 @@ struct omissions {
 /* An entry could not be delivered, which will fail the copy. WHY names it, and has its code. */
 void omissions_fail(struct omissions *omissions, const struct error *why);
 
-/* An entry is kept out because it is not safe, which is no failure. WHY names it. */
+/* An entry is left out because it is unsafe. That is only a warning. WHY names the entry. */
 void omissions_withhold(struct omissions *omissions, const struct error *why);
 
-/* Fails if any entry has. */
+/* Fails if any entry has failed. */
 int omissions_conclude(struct omissions *omissions, struct error *err);

@@ -1,4 +1,4 @@
-/* Runs the jailed comparer, and believes as little of it as can be. */
+/* Starts the jailed comparer, and passes its messages to comparer_reader.h until a deadline. */
 #pragma once
 
 #include "jail_parent.h"
@@ -15,8 +15,8 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 		     int stream, struct error *err);
 
 /*
- * Gives OUTPUT all that it says. A hostile disk may make it crash or loop. That is no failure, but
- * leaves the output partial.
+ * Writes all of the comparer's changes to OUTPUT. A hostile disk may make it crash or loop. That is
+ * not a failure, but marks the output as partial.
  */
 int comparison_follow(struct comparison *comparison, struct output *output, struct error *err);
 

@@ -29,7 +29,7 @@ static int compare(struct comparison *comparison, struct output *output, struct 
 	return result;
 }
 
-/* A second comparer sends an archive, which is unpacked as one from a guest would be. */
+/* A second comparer sends an archive, which is extracted like one from a guest. */
 static int unpack(struct output *output, struct extraction *extraction, struct error *err)
 {
 	struct unpacker_config config = { .is_plain = true, .source = "/" };

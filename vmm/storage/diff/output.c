@@ -8,7 +8,8 @@
 #include "reply.h"
 
 #define JSON_FORMAT 1
-#define PATCH_GROWTH 3 /* from the size of the files, which is what its limit is on */
+/* A patch may be this many times as large as the files, which its limit counts. */
+#define PATCH_GROWTH 3
 
 bool output_is_json(const struct output *output)
 {

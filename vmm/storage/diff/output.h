@@ -10,19 +10,19 @@ struct output {
 	FILE *file;
 	const struct vmm_diff *diff;
 	const struct sides *sides;
-	bool is_raw; /* a patch that goes to no terminal */
+	bool is_raw; /* It is a patch that goes to no terminal, so nothing is escaped. */
 	uint64_t remaining_bytes, changes;
 
-	size_t held; /* of a change whose end is yet to come */
+	size_t held; /* The bytes in `change`, whose last piece has not come yet. */
 	char change[4 * MIB];
 
 	bool is_partial;
-	struct error bad_paths; /* its text is empty if there are none */
+	struct error bad_paths; /* Its text is empty if there are none. */
 	size_t warning_count;
 	char *warnings[OUTPUT_MAX_WARNINGS];
 };
 
-/* OUTPUT is zero. */
+/* OUTPUT starts as zero. */
 int output_open(struct output *output, const struct diff_request *request,
 		const struct sides *sides, struct error *err);
 
@@ -34,7 +34,7 @@ void output_write_ascii(FILE *file, const char *text, size_t size);
 /* Fails if any write has failed. */
 int output_check(struct output *output, struct error *err);
 
-/* Tells the caller, unless it has been told. One that IS_GAP makes the diff partial. */
+/* Sends a warning to the caller, once for each text. One that IS_GAP marks the diff as partial. */
 PRINTF_LIKE(3) void output_warn(struct output *output, bool is_gap, const char *format, ...);
 
 int output_close(struct output *output, const struct comparer_summary *summary, struct error *err);

@@ -83,7 +83,7 @@ static int list_root_setup(struct comparer_options *options, const struct record
 	return options->directory ? 0 : -1;
 }
 
-/* As the agent mounts them. The host cannot know what the guest's programs have mounted. */
+/* Lists what the agent mounts. The host cannot know what the guest's programs have mounted. */
 static int list_mounts(struct comparer_options *options, const struct checkpoint *checkpoint,
 		       struct error *err)
 {
@@ -103,7 +103,9 @@ static int list_mounts(struct comparer_options *options, const struct checkpoint
 	return 0;
 }
 
-/* The comparer gets them as they are, since where ".." leads depends on the links before it. */
+/*
+ * The comparer gets the patterns unchanged, since where ".." leads depends on the links before it.
+ */
 static int check_patterns(const char *const *patterns, struct error *err)
 {
 	if (pattern_normalize_all(&patterns, err) == 0)

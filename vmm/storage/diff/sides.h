@@ -1,4 +1,4 @@
-/* The two disks of a diff, as files that nobody writes. */
+/* Opens the two disks of a diff: an image and its layers on each side, which nobody writes. */
 #pragma once
 
 #include "checkpoint.h"
@@ -6,12 +6,13 @@
 #include "diff_protocol.h"
 
 struct sides {
-	struct checkpoint checkpoints[SIDE_COUNT]; /* the first only for a snapshot */
+	/* The first is set only if the diff is since a snapshot. */
+	struct checkpoint checkpoints[SIDE_COUNT];
 	struct comparer_config config;
 	struct comparer_options options;
 	size_t fd_count;
 	int fds[SIDE_COUNT * (1 + VIEW_MAX_LAYERS)];
 };
 
-/* SIDES is zero. What it gets lasts as long as the process. */
+/* SIDES starts as zero, and is never freed. */
 int sides_open(struct sides *sides, const struct diff_request *request, struct error *err);

@@ -36,7 +36,7 @@ static bool is_disk(int fd)
 	return fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISBLK(status.st_mode));
 }
 
-/* A stranger may have chosen PATH, and to open some devices is to act on them. */
+/* A stranger may have chosen PATH, and opening some devices has side effects. */
 static int open_path(const char *path)
 {
 	AUTO_CLOSE int place = open_as(path, O_PATH);

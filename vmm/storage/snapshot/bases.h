@@ -1,7 +1,8 @@
 /*
- * The files that a saved sandbox needs and does not hold: its root's image, its other disks, and a
- * kernel or an initrd of the user's. On one host content.h tells whether they have changed.
- * Between hosts they are read whole, so a snapshot from a stranger cannot read a file by naming it.
+ * A base is a file that a saved sandbox needs and does not contain: its root's image, its other
+ * disks, and the user's own kernel or initrd. On one host, content.h tells whether a base has
+ * changed. Between hosts, each is compared by a digest of all its bytes, so a stranger's snapshot
+ * cannot get to read a file just by naming it.
  */
 #pragma once
 
@@ -11,26 +12,30 @@
 #include "layout.h"
 
 struct bases {
-	bool is_temporary; /* What is saved is used at once and not kept, so it needs no digests. */
+	bool is_temporary; /* The save is used at once and not kept, so it needs no digests. */
 	size_t count;
 	struct base {
-		int fd; /* the first is the root's */
+		int fd; /* The first base is the root's. */
 		enum {
-			BASE_IMAGE, /* whose name is its digest */
+			BASE_IMAGE, /* An image's name is its digest. */
 			BASE_DISK,
 			BASE_WRITTEN_DISK,
 			BASE_BOOT_FILE
 		} kind;
-		const char *option; /* as the record has a disk or a volume; "" for the root */
+		/* The disk or volume as the record spells it, or "" for the root. */
+		const char *option;
 		char title[256];
-		char digest[FINGERPRINT_BYTES]; /* once it has been stamped, if it has one */
+		/* bases_stamp() sets this, for a base that has a digest. */
+		char digest[FINGERPRINT_BYTES];
 		char *digest_stamp;
 		char mark[BLOCKS_DIGEST_BYTES];
 	} items[LAYOUT_MAX_DISKS + 2];
 	const char *marks[2 * (LAYOUT_MAX_DISKS + 2) + 1];
 };
 
-/* Opens them for good, and checks that they have not changed. DIRECTORY holds the layers. */
+/*
+ * Opens the bases, which stay open, and checks that none has changed. DIRECTORY holds the layers.
+ */
 int bases_open(struct bases *bases, const struct checkpoint *checkpoint, int directory,
 	       struct error *err);
 
@@ -53,5 +58,5 @@ static inline struct backing bases_memory(const struct checkpoint *checkpoint, i
 	return (struct backing){ directory, -1, checkpoint->memory_bytes };
 }
 
-/* The root is to be found at ROOTFS, unless that is NULL. */
+/* Sets the root's path to ROOTFS, unless that is NULL. */
 int bases_move_root(struct checkpoint *checkpoint, const char *rootfs, struct error *err);

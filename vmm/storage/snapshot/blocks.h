@@ -1,4 +1,4 @@
-/* Data in whole blocks of 4 KiB, on its way from one file or stream to another. */
+/* Copies, checksums and hashes data in whole blocks of 4 KiB. */
 #pragma once
 
 #include "chunks.h"
@@ -10,16 +10,16 @@ struct sink {
 		   struct error *err);
 };
 
-/* Passes on up to a MiB of a layer's file, whatever its map says, with blocks of zeros as such. */
+/* Gives SINK up to a MiB of a layer's file, ignoring its map. Blocks of zeros go as NULL. */
 int blocks_copy(const struct layer *layer, uint64_t offset, size_t size, struct sink *sink,
 		struct error *err);
 
-/* Each of these is of the blocks that are not all zeros, so holes make no difference. */
+/* These three cover only the blocks that are not all zeros, so holes make no difference. */
 int blocks_checksum(int fd, uint64_t *checksum, struct error *err);
 
 /*
- * The same for the layer of a backing of SIZE bytes, if it has no data but where its map says. It
- * does not read the rest, even where holes cannot be found, as on NFS before 4.2.
+ * Gives the same checksum for a layer of SIZE bytes that has data only where its map says. It does
+ * not read the rest, even where holes cannot be found, as on NFS before 4.2.
  */
 int blocks_checksum_mapped(const struct layer *layer, uint64_t size, uint64_t *checksum,
 			   struct error *err);

@@ -23,7 +23,7 @@ int draft_write_at(int fd, const void *data, size_t size, uint64_t offset, struc
 	return 0;
 }
 
-/* To ask for each scattered page would lengthen a guest's pause. */
+/* Checking free space for each scattered page would lengthen a guest's pause. */
 static int check_room(struct draft *draft, size_t size, struct error *err)
 {
 	if (size <= draft->unchecked_bytes) {

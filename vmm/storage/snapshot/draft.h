@@ -4,10 +4,10 @@
 #include "blocks.h"
 #include "chain.h"
 
-/* A root's disk or a guest's memory, and where its layers are. */
+/* What a chain of layers stands for: a root's disk or a guest's memory. */
 struct backing {
 	int directory;
-	int parent; /* the image, or -1 for memory */
+	int parent; /* The image, or -1 for memory. */
 	uint64_t size;
 };
 
@@ -16,8 +16,8 @@ struct draft {
 	struct chain_link link;
 	struct layer layer;
 	uint64_t size;
-	uint64_t unchecked_bytes; /* that may be written before it looks for room again */
-	bool is_over_zeros;	  /* so that it need not record any */
+	uint64_t unchecked_bytes; /* This much may be written before free space is checked again. */
+	bool is_over_zeros; /* Nothing lies below it, so it need not record blocks of zeros. */
 };
 
 /* DRAFT must be closed, even on failure. Its file is left for a sweep. */
@@ -39,7 +39,7 @@ int draft_write_at(int fd, const void *data, size_t size, uint64_t offset, struc
 /* Writes the map. */
 int draft_finish(struct draft *draft, struct error *err);
 
-/* Likewise, and syncs it and fills in the link. */
+/* Writes the map, syncs the file and fills in the link. */
 int draft_seal(struct draft *draft, struct error *err);
 
 void draft_close(struct draft *draft);

@@ -1,4 +1,4 @@
-/* Snapshots that are at rest: to check one, and to carry one between hosts. */
+/* Verifies, exports and imports stored snapshots. */
 #include <sys/file.h>
 
 #include "fd.h"
@@ -38,7 +38,7 @@ int handle_verify(const char *name, struct error *err)
 	return fail_within(err, "the snapshot %s cannot be used: ", name);
 }
 
-/* The variables that its image sets are no secret from a host that must have that image. */
+/* Drops the values of variables. Those that the image sets stay: the other host has that image. */
 static int drop_values(struct record *record, struct error *err)
 {
 	static const char **names;
@@ -76,7 +76,7 @@ static int write_stream(struct chunks *chunks, struct error *err)
 	return 0;
 }
 
-/* It is checked first, or damage would leave with checksums that are right. */
+/* The snapshot is verified first. Otherwise damage would be exported with valid checksums. */
 int handle_export(const struct export_snapshot_request *request, struct error *err)
 {
 	struct chunks chunks = { .fd = request->fds.output };

@@ -1,4 +1,4 @@
-/* What vmm-snapshot can be asked to do. */
+/* The handlers of the requests that vmm-snapshot serves. */
 #pragma once
 
 #include "snapshot_protocol.h"
@@ -16,4 +16,4 @@ int handle_verify(const char *name, struct error *err);
 int handle_export(const struct export_snapshot_request *request, struct error *err);
 int handle_import(const struct import_snapshot_request *request, struct error *err);
 
-#define LINK_TIMEOUT_MS 60000 /* for the other host of a migration */
+#define LINK_TIMEOUT_MS 60000 /* How long the other host of a migration may be silent. */

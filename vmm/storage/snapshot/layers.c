@@ -10,14 +10,15 @@
 #include "fd.h"
 #include "pages.h"
 
-#define LEASE_TIMEOUT_MS 1000 /* for a monitor to close a layer that it has been told to */
+/* How long a monitor may take to close a layer once it has been asked to. */
+#define LEASE_TIMEOUT_MS 1000
 #define RETRY_MS 2
 
 struct layers {
 	uint64_t blocks;
 	unsigned count;
 	struct layer items[CHAIN_MAX];
-	struct layer joined; /* only a map, of those that are wanted */
+	struct layer joined; /* It has only a map: the union of the wanted layers' maps. */
 };
 
 #define AUTO_CLOSE_LAYERS __attribute__((cleanup(close_layers)))
@@ -53,7 +54,7 @@ static void join(struct layers *layers, unsigned first)
 			   layer_map_bytes(&layers->joined));
 }
 
-/* A block that no layer has is only asked for in memory, where it is zero. */
+/* Only memory is asked for a block that no layer has, and there it is zero. */
 static int copy_run(const struct layers *layers, struct bitmap_run run, struct sink *sink,
 		    struct error *err)
 {

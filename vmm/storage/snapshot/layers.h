@@ -1,4 +1,4 @@
-/* The frozen layers of a chain, read as one. */
+/* Reads, verifies, seals and merges the frozen layers of a chain. */
 #pragma once
 
 #include "draft.h"
@@ -9,7 +9,10 @@ int layers_copy(const struct backing *backing, const struct chain *chain, struct
 
 int layers_verify(const struct backing *backing, const struct chain *chain, struct error *err);
 
-/* Seals every layer. From the first that may still have a writer, they are replaced by a copy. */
+/*
+ * Syncs and checksums every layer. The first that may still have a writer, and all above it, are
+ * replaced by a copy.
+ */
 int layers_seal(const struct backing *backing, struct chain *chain, struct error *err);
 
 /* Merges the upper layers if there are more than MOST, or memory would need too many mappings. */

@@ -22,7 +22,11 @@ static int handle_for_supervisor(struct request request, struct error *err)
 
 static int handle(struct request request, struct error *err)
 {
-	confine(CONFINE_PARENT);
+	/* Only these two start a decoder, and the second a supervisor too. */
+	bool has_children = request.type == &import_snapshot_request_type ||
+			    request.type == &receive_migration_request_type;
+
+	confine(has_children ? CONFINE_PARENT : CONFINE_OFFLINE);
 	if (request.type == &save_snapshot_request_type ||
 	    request.type == &save_sleeper_request_type ||
 	    request.type == &save_migration_request_type)

@@ -1,6 +1,7 @@
 /*
- * The side at which a sandbox arrives; send.c has the exchange. It is a creation like any other, so
- * it is undone if we fail or are killed. Its monitor is made ready while the guest still runs.
+ * The receiving side of a migration; send.c describes the exchange. To the supervisor this is a
+ * creation like any other, so it is undone if we fail or are killed. The monitor is made ready
+ * while the guest still runs on the sender.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -92,7 +93,7 @@ static int take_guest(int directory, struct error *err)
 	return await_reply(REPLY_STARTED, err);
 }
 
-/* It replaces the one that an earlier stay has left here, and holds all that was in that. */
+/* The new log replaces the one from an earlier stay on this host, and contains all of that. */
 static int install_log(int directory, struct error *err)
 {
 	AUTO_CLOSE int logs = home_open(HOME_LOGS, err);

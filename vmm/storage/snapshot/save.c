@@ -24,7 +24,7 @@ static int begin(const struct save_fds *fds, uint64_t flags, struct error *err)
 	return bases_stamp(&saver.bases, err) ? 0 : -1;
 }
 
-/* So that the flush in the pause has little left to do. */
+/* Syncs the top layer early, so that the flush in the pause has little left to do. */
 static void sync_top(void)
 {
 	AUTO_CLOSE int top = openat(saver.disk.directory, record_top(&saver.checkpoint.record),
@@ -33,8 +33,7 @@ static void sync_top(void)
 	fdatasync(top);
 }
 
-/* The first copy is of all memory, so the guest is not paused for that. SNAPSHOT is NULL for a
- * sleep. */
+/* The first copy is of all memory, so it is made before the pause. SNAPSHOT is NULL for a sleep. */
 static int save_memory(const struct save_snapshot_request *snapshot, struct error *err)
 {
 
@@ -63,7 +62,7 @@ static int save_memory(const struct save_snapshot_request *snapshot, struct erro
 	return 0;
 }
 
-/* The supervisor puts this to use in the pause, when it also freezes the top. */
+/* Makes room in the chain for the top layer. The supervisor switches to it in the pause. */
 static int shorten_disk_chain(struct chain *chain, struct error *err)
 {
 	if (chain_parse(saver.checkpoint.record.frozen, chain, err) < 0 ||
@@ -75,7 +74,7 @@ static int shorten_disk_chain(struct chain *chain, struct error *err)
 	return 0;
 }
 
-/* If a copy has had to take the top's place, only the snapshot gets that. */
+/* If the top layer had to be replaced by a copy, only the snapshot gets that copy. */
 static int seal_top(struct chain *chain, struct error *err)
 {
 	static char text[CHAIN_TEXT_BYTES];
@@ -96,7 +95,9 @@ int handle_snapshot(const struct save_snapshot_request *request, struct error *e
 {
 	struct checkpoint *checkpoint = &saver.checkpoint;
 	struct record *record = &checkpoint->record;
-	/* By name, since no hard link can be made through a mount of the caller's own. */
+	/*
+	 * The draft is opened by name, since a hard link cannot cross into a mount of the caller's.
+	 */
 	AUTO_CLOSE int store = home_open(HOME_SNAPSHOTS, err);
 	AUTO_CLOSE int target = store < 0 ? -1 : tree_open(store, request->draft ?: "");
 	struct chain chain;

@@ -108,7 +108,7 @@ static int put_zeros(struct sink *sink, uint64_t start, uint64_t end, struct err
 	return 0;
 }
 
-/* Saved memory is counted without the hole. */
+/* Offsets in saved memory skip the hole below 4 GiB. */
 static uint64_t offset_of_page(const struct saver *saver, uint64_t page)
 {
 	uint64_t address = page * LAYER_BLOCK;

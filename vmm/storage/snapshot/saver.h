@@ -1,4 +1,7 @@
-/* The helper's end of snapshot_protocol.h, and of the copies that come from the monitor. */
+/*
+ * Saves a running guest: asks the supervisor for each step of snapshot_protocol.h, and takes the
+ * copies that the monitor sends.
+ */
 #pragma once
 
 #include "bases.h"
@@ -11,17 +14,17 @@ struct saver {
 	struct chunks copies;
 
 	struct sink *memory_sink;
-	struct sink *disk_sink; /* with the root's top layer, if its changes are wanted */
+	struct sink *disk_sink; /* It is set, with `top`, if changes to the root are wanted. */
 	struct layer top;
-	uint64_t copied_bytes; /* by the last copy, without zeros */
+	uint64_t copied_bytes; /* How much the last copy has carried, without zeros. */
 };
 
 int saver_open(struct saver *saver, const struct save_fds *fds, struct error *err);
 
-/* CHAIN may be NULL. */
+/* Reports a step to the supervisor. CHAIN may be NULL. */
 void saver_notify(enum saving_step step, const struct chain *chain);
 
-/* Copies what has changed, while the guest is held for that much of the time. */
+/* Copies what has changed. The guest is throttled: it is held for HOLD_PERCENT of the time. */
 int saver_copy(struct saver *saver, unsigned hold_percent, struct error *err);
 
 /*

@@ -1,7 +1,8 @@
 /*
- * The side that a sandbox leaves. The other says PROCEED when it has a place for the sandbox, when
- * it has all of a copy, when the guest is ready to run, and when that runs and is on disk. Our own
- * PROCEED marks the end of a copy and, once all has been sent, is what lets the guest run there.
+ * The sending side of a migration. The receiver sends PROCEED when it has prepared the sandbox,
+ * when it has all of a copy, when the guest is ready to run, and when the guest runs and is on
+ * disk. Our own PROCEED marks the end of a copy. The last one, after all has been sent, lets the
+ * guest run there.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -19,7 +20,7 @@
 #define WANTED_PAUSE_MS 30
 #define MAX_COPIES 12
 #define MAX_HOLD_PERCENT 99
-#define LAST_TIMEOUT_MS 600000 /* while the other host syncs its disk */
+#define LAST_TIMEOUT_MS 600000 /* The receiver may take this long to sync its disk. */
 
 static struct saver saver;
 static struct chunks out, in;
@@ -84,14 +85,14 @@ static int offer(const struct save_migration_request *request, struct error *err
 		return -1;
 	if (checkpoint_write_manifest(&offered, &out, err) < 0)
 		return fail_within(err, TITLE " ");
-	/* With no limit, since somebody may be typing a password. */
+	/* This wait has no timeout, since somebody may be typing a password. */
 	if (await_proceed(err) < 0)
 		return -1;
 	out.timeout_ms = in.timeout_ms = LINK_TIMEOUT_MS;
 	return 0;
 }
 
-/* So that the time of a copy includes what the link has only buffered. */
+/* Waits until the receiver has a copy, so that its duration includes what the link has buffered. */
 static int await_arrival(struct error *err)
 {
 	return send_log(err) < 0 || send_chunk(CHUNK_PROCEED, NULL, 0, err) < 0
@@ -99,7 +100,7 @@ static int await_arrival(struct error *err)
 		       : await_proceed(err);
 }
 
-/* A guest that changes nearly as much as a copy carries is held for ever more of the time. */
+/* Pre-copy. A guest that dirties memory nearly as fast as it is sent is throttled ever more. */
 static int copy_ahead(struct error *err)
 {
 	uint64_t before = UINT64_MAX;
@@ -154,7 +155,7 @@ int handle_migrate(const struct save_migration_request *request, struct error *e
 	out.fd = in.fd = request->fds.link;
 	if (fd_set_nonblocking(out.fd) == 0 && send_all(request, err) == 0)
 		return 0;
-	/* A link that cannot be written may still have the reason why. */
+	/* If a write has failed, the receiver may have sent the reason before it hung up. */
 	in.timeout_ms = 1;
 	if (errno == EPIPE && await_proceed(&theirs) < 0)
 		*err = theirs;

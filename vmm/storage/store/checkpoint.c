@@ -130,7 +130,10 @@ int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_
 {
 	size_t state_bytes = checkpoint->machine.iov_len + checkpoint->saved_tasks.iov_len;
 
-	/* One with no state is small, and a diff or a run's evidence depends on it. */
+	/*
+	 * A checkpoint with no state is small, and a diff or a run's evidence needs it on a full
+	 * disk.
+	 */
 	if (state_bytes && free_space_check(directory, state_bytes, err) < 0)
 		return -1;
 	if (write_draft(directory, checkpoint, is_durable, err) == 0)

@@ -1,4 +1,7 @@
-/* All that is saved of a sandbox but its layers: a manifest, and if it ran, two more chunks. */
+/*
+ * A checkpoint is all that is saved of a sandbox except its layers: a manifest and, if it was
+ * running, the machine's state and the saved task state.
+ */
 #pragma once
 
 #include <sys/uio.h>
@@ -12,14 +15,15 @@
 struct checkpoint {
 	/* The manifest is these, as fields.h writes them, and then the record. */
 	uint64_t layout, created_at_ms, disk_only;
-	uint64_t cpus, memory_bytes, disk_bytes, mac; /* the record's may be for the next boot */
-	uint64_t unflushed;   /* the guest did not write out its files, so the disk may lack some */
-	const char *log_head; /* the hash of the record that announced the save */
-	const char *authority; /* that the guest trusts, with its key */
+	/* The record's values may be meant for the next boot. */
+	uint64_t cpus, memory_bytes, disk_bytes, mac;
+	uint64_t unflushed;    /* The guest did not flush its files, so the disk may lack some. */
+	const char *log_head;  /* The hash of the log's record that announced the save. */
+	const char *authority; /* The certificate authority that the guest trusts, with its key. */
 	const char *const
 		*stamps; /* of the guest's disks, in no order, and their digests (content.h) */
-	const char *const *digests; /* in place of those, between hosts */
-	/* That it had, for a diff whose record has none. */
+	const char *const *digests; /* Between hosts, these replace the stamps. */
+	/* A disk-only record drops these, and a diff needs them. */
 	const char *const *volumes, *const *disks;
 	struct record record;
 
@@ -30,9 +34,9 @@ struct checkpoint {
 
 #define AUTO_FREE_CHECKPOINT __attribute__((cleanup(checkpoint_free)))
 
-/* These four have errors as in chunks.h. */
+/* The errors of the next four functions are worded as in chunks.h. */
 
-/* The manifest, or the rest, which is nothing for one that is disk only. */
+/* The state is all that follows the manifest. A disk-only checkpoint has none. */
 int checkpoint_write_manifest(const struct checkpoint *checkpoint, struct chunks *chunks,
 			      struct error *err);
 int checkpoint_write_state(const struct checkpoint *checkpoint, struct chunks *chunks,
@@ -50,11 +54,11 @@ int checkpoint_format_manifest(const struct checkpoint *checkpoint, char **text,
 int checkpoint_parse_manifest(struct checkpoint *checkpoint, struct iovec manifest,
 			      struct error *err);
 
-/* All or nothing. */
+/* Replaces the directory's checkpoint atomically. */
 int checkpoint_save(int directory, const struct checkpoint *checkpoint, bool is_durable,
 		    struct error *err);
 
-/* As the reads above. Only one that IS_WHOLE has more than the manifest. */
+/* Reads the directory's checkpoint: its manifest, and its state too if IS_WHOLE. */
 int checkpoint_load(int directory, struct checkpoint *checkpoint, bool is_whole, struct error *err);
 
 /* Whether the guest that is saved in DIRECTORY may have held writes for its disks. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* So that no program pays for loading another library. */
+/* xxHash is compiled in, so that no program has to load another library. */
 #define XXH_INLINE_ALL
 #define XXH_NO_STREAM
 #include <xxhash.h>

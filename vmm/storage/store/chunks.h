@@ -18,9 +18,9 @@ enum chunk_kind {
 	CHUNK_MACHINE,
 	CHUNK_TASKS,
 	CHUNK_MEMORY,
-	CHUNK_MEMORY_ZEROS, /* this kind has a size, but no bytes */
+	CHUNK_MEMORY_ZEROS, /* This kind has a size, but no bytes. */
 	CHUNK_DISK,
-	CHUNK_DISK_ZEROS, /* likewise */
+	CHUNK_DISK_ZEROS, /* So has this one. */
 	CHUNK_END,
 	/* Only in a migration. */
 	CHUNK_LOG,
@@ -29,7 +29,10 @@ enum chunk_kind {
 	CHUNK_ERROR,
 };
 
-/* Little-endian. The checksum is of the rest and the bytes, and starts from that of the last. */
+/*
+ * Little-endian. The checksum covers the other members and the data, and is seeded with the
+ * previous chunk's.
+ */
 struct chunk {
 	uint32_t kind, size;
 	uint64_t offset, checksum;
@@ -38,10 +41,11 @@ struct chunk {
 /* One direction of a stream. All but the first two members start as zero. */
 struct chunks {
 	int fd;
-	uint64_t timeout_ms; /* for a peer that is silent or does not read; 0 is for ever */
+	/* How long a peer may be silent or not read. With 0 there is no limit. */
+	uint64_t timeout_ms;
 	bool has_begun;
 	struct chunk last;
-	char *data; /* of the last that was read, with a NUL after it; it may be taken */
+	char *data; /* The last chunk's data with a NUL after it. The caller may take it. */
 };
 
 #define AUTO_FREE_CHUNKS __attribute__((cleanup(chunks_free)))
@@ -52,7 +56,7 @@ int chunks_write(struct chunks *chunks, enum chunk_kind kind, uint64_t offset, c
 /* Returns the kind. An error is the end of a sentence, such as "is truncated". */
 int chunks_read(struct chunks *chunks, struct error *err);
 
-/* Reads plain bytes, with the same patience and errors. */
+/* Reads bytes that have no framing, with the same timeout and errors. */
 int chunks_read_raw(const struct chunks *chunks, void *data, size_t size, struct error *err);
 
 /* The descriptor stays open. */

@@ -1,4 +1,6 @@
-/* A change is the agent's only if it is, to the byte, one that the agent would have made. */
+/*
+ * Recognizes the changes that the agent makes at boot. One counts only if it matches to the byte.
+ */
 #include <string.h>
 
 #include "change.h"
@@ -70,7 +72,7 @@ static bool is_our_hosts(const struct change *change)
 	       is_completed(after, old, NULL, NULL);
 }
 
-/* One that was there keeps all but its contents. */
+/* When the agent writes an existing file, only its contents change. */
 static bool is_written(const struct change *change, const char *path, mode_t mode)
 {
 	return strcmp(change->path, path) == 0 &&

@@ -1,8 +1,9 @@
+/* Reads and compares the extended attributes of a file. */
 #include <string.h>
 
 #include "file.h"
 
-/* A file system that keeps values in inodes of their own allows far more than is of use. */
+/* The bound on one file's attributes. With ea_inode, ext4 itself allows far more. */
 #define MAX_BYTES (256 * KIB)
 
 struct reading {
@@ -12,7 +13,7 @@ struct reading {
 	errcode_t code;
 };
 
-/* The iterator gives a list as ext4 stores it, and only ext2fs_xattr_get() as Linux shows it. */
+/* The iterator gives an ACL as ext4 stores it. Only ext2fs_xattr_get() gives it as Linux does. */
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int read_one(char *name, char *stored, size_t size, void *context)
 {
@@ -21,7 +22,7 @@ static int read_one(char *name, char *stored, size_t size, void *context)
 	struct attribute attribute = { 0 };
 
 	(void)stored;
-	if (strcmp(name, "system.data") == 0) /* the rest of what is inside the inode */
+	if (strcmp(name, "system.data") == 0) /* This holds inline data, and is not an attribute. */
 		return 0;
 	reading->bytes += size + strlen(name);
 	reading->code = reading->bytes > MAX_BYTES
@@ -52,7 +53,7 @@ errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode)
 	blk64_t block = ext2fs_file_acl_block(fs, EXT2_INODE(inode));
 	struct reading reading = { .file = file };
 
-	/* Linux reads them whatever the superblock says. */
+	/* Linux reads attributes even if the superblock lacks this feature. */
 	ext2fs_set_feature_xattr(fs->super);
 	errcode_t code = ext2fs_xattrs_open(fs, file->number, &reading.handle);
 	if (code)

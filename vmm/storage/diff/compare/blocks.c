@@ -1,4 +1,6 @@
-/* Which blocks may differ, and how many of those that do are part of nothing. */
+/*
+ * Tracks which blocks may differ, and counts the changed ones that belong to no file or metadata.
+ */
 #include <string.h>
 
 #include "bitmap.h"
@@ -106,7 +108,7 @@ void blocks_claim_metadata(struct side *side)
 	}
 }
 
-/* Past the end of a disk there are zeros. */
+/* Blocks past the end of a disk read as zeros. */
 static bool read_step(const struct view *view, struct bitmap_run step, uint8_t *data)
 {
 	uint64_t offset = MIN(step.start * LAYER_BLOCK, view->size);

@@ -1,3 +1,4 @@
+/* Formats the attribute security.capability as getcap does. */
 #include <cap-ng.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static void add_set(char *text, uint64_t set, bool is_effective, const char *fla
 		text_append(text, CAPABILITIES_TEXT_BYTES, "=%s%s", is_effective ? "e" : "", flags);
 }
 
-/* Each revision only adds to the end of the one before. */
+/* Each revision of the attribute extends the one before, so one layout reads them all. */
 void capabilities_format(const struct file *file, char text[CAPABILITIES_TEXT_BYTES])
 {
 	struct vfs_ns_cap_data stored = { 0 };

@@ -19,24 +19,24 @@ enum aspect {
 
 struct change {
 	struct comparer *comparer;
-	struct change *parent; /* NULL for the root */
-	const char *path;      /* a parent's goes on with the names below it */
+	struct change *parent; /* It is NULL for the root. */
+	const char *path;      /* In a parent, only the first `path_length` bytes are its own. */
 	size_t path_length;
-	const struct file *before, *after; /* one may be NULL */
-	uint64_t differs;		   /* if neither is, a BIT() for each enum aspect */
-	bool is_listed;			   /* something differs, and the filters select it */
-	bool is_ours;			   /* the agent has made it, and nothing else differs */
+	const struct file *before, *after; /* One of the two may be NULL. */
+	uint64_t differs; /* If both exist, a BIT() for each enum aspect that differs. */
+	bool is_listed;	  /* Something differs, and the filters select this path. */
+	bool is_ours;	  /* The agent has made this change, and nothing else differs. */
 
-	/* Of a parent, once inert.c has needed it. */
+	/* inert.c caches a directory's role here. */
 	bool has_git_role;
 	enum git_role git_role;
 };
 
 /* Any member may be NULL. */
 struct format {
-	/* For each change that is listed, in the order of strcmp(). */
+	/* This is called for each listed change, in the order of strcmp(). */
 	void (*write)(const struct change *change);
-	/* Around all that is below a directory, whether it has changed or not. */
+	/* These are called before and after the entries of each directory, changed or not. */
 	void (*enter)(const struct change *change);
 	void (*leave)(const struct change *change);
 	void (*finish)(struct comparer *comparer, const struct comparer_summary *summary);
@@ -48,16 +48,19 @@ extern const struct format format_list, format_stat, format_patch, format_json, 
 /* walk.c */
 void walk(struct comparer *comparer, const struct format *format);
 
-/* agent_changes.c */
+/* agent_changes.c: whether the agent has made this change. */
 bool change_is_ours(const struct change *change);
 
-/* list.c: a line with all that has changed. EDIT is as below, and may be NULL. */
+/* list.c: writes a line that says all that has changed. EDIT may be NULL. */
 void change_describe(const struct change *change, const struct edit *edit, FILE *out);
 
 /* patch.c: whether the bytes of a regular file have come, gone or changed. */
 bool change_has_contents(const struct change *change);
 
-/* Finds the lines that differ, unless either is not text. Both may be NULL. EDIT is zero. */
+/*
+ * Finds the lines that differ, or returns false if either file is not text. Both may be NULL. EDIT
+ * starts as zero.
+ */
 bool change_find_edit(const struct file *before, const struct file *after, struct edit *edit);
 
 /* A file that is there but not regular counts as none. */

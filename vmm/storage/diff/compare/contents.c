@@ -1,3 +1,4 @@
+/* Reads, compares and hashes the contents of files. */
 #include <openssl/evp.h>
 #include <string.h>
 
@@ -7,7 +8,7 @@
 
 static const EVP_MD *hashes[2];
 
-/* From an offset in a file up to the next edge of a run. */
+/* The part of a file from an offset up to the next start or end of a run. */
 struct stretch {
 	bool is_hole;
 	uint64_t from, size;
@@ -104,7 +105,7 @@ void contents_hash(const struct file *file, enum contents_hash kind, const char 
 		snprintf(text + 2 * i, sizeof("ff"), "%02x", digest[i]);
 }
 
-/* Whether the next *SIZE bytes are the same by where they are. It may make *SIZE smaller. */
+/* Whether the next *SIZE bytes of both files are the same unwritten blocks. It may reduce *SIZE. */
 static bool is_shared(const struct file *before, const struct file *after, uint64_t offset,
 		      uint64_t *size)
 {

@@ -20,7 +20,7 @@ enum way {
 
 struct search {
 	struct edit_text *texts;
-	long *reach[2]; /* each way: by diagonal, how many old lines a path has passed */
+	long *reach[2]; /* For each direction and diagonal, how many old lines a path has passed. */
 	long steps;
 };
 

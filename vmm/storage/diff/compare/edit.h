@@ -1,4 +1,4 @@
-/* The lines by which two texts differ. */
+/* Finds the lines by which two texts differ, and writes them as a unified diff. */
 #pragma once
 
 #include "util.h"
@@ -10,28 +10,28 @@ enum {
 
 struct edit {
 	struct edit_text {
-		char *data;  /* from malloc(), or NULL if it is empty */
-		size_t size; /* less than 2 GiB */
+		char *data;  /* It is from malloc(), or NULL if the text is empty. */
+		size_t size; /* It is less than 2 GiB. */
 
 		long count;
 		struct edit_line {
-			uint32_t start, size; /* with its newline, if it has one */
+			uint32_t start, size; /* The size includes the newline, if there is one. */
 			uint32_t hash;
 			bool is_changed;
 		} * lines;
 	} texts[2];
-	size_t changed[2]; /* how many lines */
+	size_t changed[2]; /* How many lines of each text have changed. */
 };
 
 #define AUTO_FREE_EDIT __attribute__((cleanup(edit_free)))
 
 /*
- * EDIT is zero but for the data and the size of each text. The edit is as short as can be, unless
- * that would take long to find. False if there is no memory.
+ * Only the data and the size of each text are set in EDIT. The edit is minimal, unless that would
+ * take long to find. Returns false if memory runs out.
  */
 bool edit_find(struct edit *edit);
 
-/* The hunks of a unified diff. False if it has stopped, after a whole line, to stay within MAX. */
+/* Writes the hunks. Returns false if it has stopped after a line to stay within MAX bytes. */
 bool edit_write(const struct edit *edit, FILE *out, size_t max_bytes);
 
 void edit_free(struct edit *edit);

@@ -1,4 +1,4 @@
-/* An archive of what has been added or modified, with the directories that lead to it. */
+/* The export format: an archive of all added and modified files, with their parent directories. */
 #include <string.h>
 
 #include "archive_stream.h"

@@ -1,3 +1,4 @@
+/* Reads an inode, and maps its data as Linux would. */
 #include "file.h"
 
 #include <limits.h>
@@ -25,8 +26,8 @@ const char *file_type(const struct file *file)
 
 struct mapping {
 	struct file *file;
-	blk64_t next;  /* no run may start before this block of the file */
-	blk64_t spent; /* of the disk's blocks */
+	blk64_t next;  /* No run may start before this block of the file. */
+	blk64_t spent; /* How many of the disk's blocks the file has used so far. */
 	errcode_t code;
 };
 
@@ -128,7 +129,7 @@ static errcode_t read_inside(struct file *file, struct ext2_inode *inode)
 
 	if (code)
 		return code;
-	/* Linux reads zeros after what there is, up to the size. */
+	/* Linux reads zeros between the end of the inline data and the size. */
 	if (file->size > MAX(size, fs->blocksize) || (!is_long && inode->i_flags & EXT4_EXTENTS_FL))
 		return EXT2_ET_INODE_CORRUPTED;
 	file->inside = must_have(calloc(1, MAX(size, file->size)));

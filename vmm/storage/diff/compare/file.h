@@ -10,31 +10,33 @@
 struct file {
 	struct side *side;
 	ext2_ino_t number;
-	errcode_t damage; /* if it is set, nothing below is */
+	errcode_t damage; /* If this is set, none of the members below is. */
 	mode_t mode;
 	uint32_t uid, gid;
-	uint64_t size; /* of a regular file, a link or a directory */
+	uint64_t size; /* It is set for a regular file, a link or a directory. */
 	uint32_t major, minor;
 	int64_t modified_s;
 
-	/* Where its data is, in order. What is in no run is zeros. */
+	/* The runs say where its data is, in order. Whatever no run covers reads as zeros. */
 	size_t run_count;
 	struct run {
-		uint64_t at, from, size; /* in bytes: in the file, and on the disk */
+		/* The offsets in the file and on the disk, and the size, in bytes. */
+		uint64_t at, from, size;
 	} * runs;
-	char *inside; /* in place of the runs, if the inode holds it all */
+	char *inside; /* Inline data, in place of the runs. */
 
 	size_t attribute_count;
 	struct attribute {
 		char *name;
 		void *value;
 		size_t size;
-	} * attributes, capabilities; /* by name, and without that one */
+		/* The first is sorted by name, and lacks security.capability. */
+	} * attributes, capabilities;
 };
 
 #define AUTO_CLOSE_FILE __attribute__((cleanup(file_close)))
 
-/* Claims its blocks, and returns its `damage`. file_close() must follow. */
+/* Marks its blocks as owned, and returns its `damage`. file_close() must follow. */
 errcode_t file_open(struct file *file, struct side *side, ext2_ino_t number);
 void file_close(struct file *file);
 
@@ -68,16 +70,16 @@ void capabilities_format(const struct file *file, char text[CAPABILITIES_TEXT_BY
 /* contents.c: a link's contents are its target. */
 void contents_read(const struct file *file, uint64_t offset, void *data, size_t size);
 
-/* Where that offset is on the disk, or 0 if it is nowhere. */
+/* Returns where that offset is on the disk, or 0 if it is not stored in a block. */
 uint64_t contents_find(const struct file *file, uint64_t offset);
 
-/* All of it, with a NUL after it, to be freed. */
+/* Returns all of the contents with a NUL after them, to be freed. */
 char *contents_load(const struct file *file);
 
 typedef void contents_fn(void *context, const void *data, size_t size);
 void contents_stream(const struct file *file, contents_fn *take, void *context);
 
-/* Hexadecimal. PREFIX and its NUL come first, unless it is NULL. */
+/* A hash is in hexadecimal. A PREFIX that is not NULL is hashed first, with its NUL. */
 #define CONTENTS_HASH_BYTES 65
 enum contents_hash {
 	CONTENTS_SHA1,
@@ -86,10 +88,10 @@ enum contents_hash {
 void contents_hash(const struct file *file, enum contents_hash kind, const char *prefix,
 		   char text[CONTENTS_HASH_BYTES]);
 
-/* Before the jail, since OpenSSL opens files the first time that it is used. */
+/* Call this before entering the jail, since OpenSSL opens files when it is first used. */
 void contents_prepare_hashes(void);
 
 bool contents_are_equal(const struct file *before, const struct file *after);
 
-/* Whether that is known without reading them. */
+/* Whether the contents are known to be equal without reading them. */
 bool contents_are_shared(const struct file *before, const struct file *after);

@@ -9,14 +9,15 @@
 /* A PATH as the user has given it. */
 struct choice {
 	const char *given, *normal;
-	const char *patterns[SIDE_COUNT + 1]; /* what it means on each side; a list */
+	/* What it resolves to on each side, as a list that ends with NULL. */
+	const char *patterns[SIDE_COUNT + 1];
 	bool exists;
 };
 
 static struct {
 	size_t count, unseen;
 	struct choice **items;
-	const char *const *links; /* that the PATHs lead through */
+	const char *const *links; /* The links that the PATHs lead through. */
 	const char *const *exclude;
 } filter;
 

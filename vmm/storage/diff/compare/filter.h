@@ -7,7 +7,7 @@
 
 #include "compare.h"
 
-/* The file systems of both sides are open. */
+/* The file systems of both sides must be open. */
 void filter_prepare(struct comparer *comparer);
 
 bool filter_selects(const char *path);
@@ -16,8 +16,8 @@ bool filter_may_select_below(const char *path);
 /* The user's PATH, normalized and not resolved, if there is just one. Otherwise the root: "". */
 const char *filter_only_path(void);
 
-/* The walk has seen this name, whether it has changed or not. */
+/* Records that the walk has seen this name, whether it has changed or not. */
 void filter_note_name(const char *directory, const char *name, size_t length);
 
-/* Tells of each PATH that the walk has not seen, and of the volumes that it cannot see. */
+/* Reports each PATH that the walk has not seen, and the volumes, which it cannot see. */
 void filter_report(struct comparer *comparer, bool has_walked);

@@ -1,3 +1,4 @@
+/* Enters the comparer's jail. */
 #include "compare.h"
 #include "jail_child.h"
 

@@ -52,7 +52,7 @@ enum {
 	SUPER_FAST_BLOCKS = 84,
 };
 
-/* That a block is to be written, or that no write of it up to this transaction is. */
+/* A write of a block, or a revocation of all its writes up to this transaction. */
 struct entry {
 	uint64_t block, config;
 	struct view_copy copy;
@@ -63,11 +63,12 @@ struct journal {
 	struct file file;
 	size_t block_bytes;
 	uint32_t features, seed;
-	uint32_t first, end, next, left; /* in the ring; no block is read twice */
+	/* Positions in the journal's ring. `left` ensures that no block is read twice. */
+	uint32_t first, end, next, left;
 	uint32_t sequence, transactions;
 	size_t count, committed;
 	struct entry *entries;
-	bool is_torn; /* the transaction at hand has a wrong checksum */
+	bool is_torn; /* The current transaction has a wrong checksum. */
 };
 
 static uint32_t word_at(const uint8_t *block, size_t offset)
@@ -83,7 +84,7 @@ static bool has_checksums(const struct journal *journal)
 	return journal->features & (HAS_CHECKSUM_V2 | HAS_CHECKSUM_V3);
 }
 
-/* The checksum is of the block with zeros in its place. */
+/* The checksum covers the block with zeros in place of the checksum itself. */
 static bool is_valid(const struct journal *journal, uint8_t *block, size_t checksum_at)
 {
 	uint32_t stored = word_at(block, checksum_at);
@@ -171,7 +172,7 @@ static void add_revocations(struct journal *journal, const uint8_t *block, size_
 				    .is_revoked = true });
 }
 
-/* False at the end of the log. */
+/* Returns false at the end of the log. */
 static bool scan_block(struct journal *journal)
 {
 	static uint8_t block[EXT2_MAX_BLOCK_SIZE];
@@ -232,7 +233,7 @@ static int compare_entries(const void *one, const void *other)
 		       ?: (a->config > b->config) - (a->config < b->config);
 }
 
-/* The last word on each block decides. */
+/* For each block, the latest write or revocation wins. */
 static void give_copies(struct journal *journal, struct side *side)
 {
 	struct entry *entries = journal->entries, *end = entries + journal->committed;

@@ -1,4 +1,4 @@
-/* An object for each change. The parent writes what is around them. */
+/* The JSON format: one object for each change. The parent writes the document around them. */
 #include "change.h"
 #include "json_text.h"
 #include "text_stream.h"
@@ -35,13 +35,13 @@ static json_t *json_hex(const char *prefix, const void *bytes, size_t size)
 	return json_string(text);
 }
 
-/* As it is if it is UTF-8, and otherwise with \xNN escapes. */
+/* Valid UTF-8 stays as it is. Anything else gets \xNN escapes. */
 static json_t *json_lines(const char *bytes, size_t size)
 {
 	return must_have(json_stringn(bytes, size) ?: json_escaped(bytes, size, "\t\r\n"));
 }
 
-/* Text, or like getfattr, "0x" and hexadecimal digits. */
+/* A value is text or, as with getfattr, "0x" and hexadecimal digits. */
 static json_t *json_value(const struct attribute *attribute)
 {
 	const char *value = attribute->size ? attribute->value : "";

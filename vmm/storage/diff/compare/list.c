@@ -108,7 +108,9 @@ static bool has_aspect(const struct file *file, enum aspect aspect)
 	}
 }
 
-/* All of a file that has come or gone, or is of another type; and otherwise what differs. */
+/*
+ * Describes all of a file that was added, deleted or changed in type, and otherwise what differs.
+ */
 void change_describe(const struct change *change, const struct edit *edit, FILE *out)
 {
 	const struct file *file = change->after ?: change->before;

@@ -72,7 +72,7 @@ static int compare_names(const void *one, const void *other)
 	return strcmp(a->text, b->text) ?: !a->numbers[BEFORE] - !b->numbers[BEFORE];
 }
 
-/* Makes one of a name's two entries. One that is twice on a side stays twice. */
+/* Merges a name's entries from the two sides. A name that one side has twice stays twice. */
 static void pair_up(const struct reading *reading, const bool is_known[SIDE_COUNT])
 {
 	struct listing *listing = reading->listing;

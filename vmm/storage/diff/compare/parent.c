@@ -1,3 +1,4 @@
+/* Sends the comparer's output and warnings to its parent. */
 #include <string.h>
 #include <unistd.h>
 
@@ -131,7 +132,7 @@ void *must_have(void *memory)
 	return memory;
 }
 
-/* The room is the next power of two. */
+/* The capacity is always the next power of two, so it need not be stored. */
 void *must_grow(void *items, size_t count, size_t item_size)
 {
 	return count & (count - 1) ? items

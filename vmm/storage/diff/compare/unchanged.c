@@ -1,6 +1,7 @@
 /*
- * Most files are as they were. This finds the plain cases from the table of inodes alone, many at a
- * time and with no checksums, since those bytes are not the guest's. Any other gets a full look.
+ * Most files are unchanged. This finds the plain cases from the inode table alone, a batch at a
+ * time. It skips the checksums, since the guest has not written those bytes. Any other file is
+ * compared in full.
  */
 #include <string.h>
 
@@ -9,7 +10,7 @@
 #define BATCH_BYTES (64 * KIB)
 #define EXTENTS_IN_INODE 4
 
-/* Those that change no file's meaning. A guest that grows its disk may set the second. */
+/* These features change no file's meaning. A guest that grows its disk may set the second. */
 #define IDLE_FEATURES (EXT3_FEATURE_INCOMPAT_RECOVER | EXT2_FEATURE_INCOMPAT_META_BG)
 
 void unchanged_prepare(struct comparer *comparer)
@@ -17,7 +18,7 @@ void unchanged_prepare(struct comparer *comparer)
 	struct ext2_super_block *old = comparer->sides[BEFORE].fs->super;
 	struct ext2_super_block *new = comparer->sides[AFTER].fs->super;
 
-	/* Attributes that have inodes of their own are out of sight here. */
+	/* With ea_inode, an attribute could change in another inode, which this would miss. */
 	if (old->s_log_block_size != new->s_log_block_size ||
 	    EXT2_INODE_SIZE(old) != EXT2_INODE_SIZE(new) ||
 	    old->s_inodes_per_group != new->s_inodes_per_group ||

@@ -1,3 +1,4 @@
+/* Walks both file systems in the order of their paths, and gives each change to a format. */
 #include <limits.h>
 #include <string.h>
 
