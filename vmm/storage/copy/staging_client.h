@@ -1,10 +1,7 @@
 /* The jailed programs' end of staging_protocol.h. Functions that return -1 leave an errno. */
 #pragma once
 
-#include "staging_protocol.h"
-
-/* Sends a request and waits for the REPLY. The last message has none, and ends the process. */
-void staging_exchange(struct staging_request *request, size_t size, struct staging_reply *reply);
+#include "staging_exchange.h"
 
 /*
  * These two change the current directory. The parent is only told when a request depends on that,

@@ -12,8 +12,8 @@
 
 static bool is_plain(const struct file *file, mode_t mode)
 {
-	return file->mode == mode && !file->uid && !file->gid && !file->attribute_count &&
-	       !file->capabilities.name;
+	return file->mode == mode && !file->uid && !file->gid && !file->attributes.count &&
+	       !file->attributes.capabilities.name;
 }
 
 static bool is_our_directory(const struct comparer_options *options, const char *path)

@@ -1,14 +1,13 @@
-/* Reads and compares the extended attributes of a file. */
-#include <string.h>
+#include "attributes.h"
 
-#include "file.h"
+#include <string.h>
 
 /* The bound on one file's attributes. With ea_inode, ext4 itself allows far more. */
 #define MAX_BYTES (256 * KIB)
 
 struct reading {
 	struct ext2_xattr_handle *handle;
-	struct file *file;
+	struct attributes *attributes;
 	size_t bytes;
 	errcode_t code;
 };
@@ -18,7 +17,7 @@ struct reading {
 static int read_one(char *name, char *stored, size_t size, void *context)
 {
 	struct reading *reading = context;
-	struct file *file = reading->file;
+	struct attributes *attributes = reading->attributes;
 	struct attribute attribute = { 0 };
 
 	(void)stored;
@@ -32,12 +31,12 @@ static int read_one(char *name, char *stored, size_t size, void *context)
 	if (reading->code)
 		return XATTR_ABORT;
 	attribute.name = must_have(strdup(name));
-	if (strcmp(name, FILE_CAPABILITIES) == 0 && !file->capabilities.name) {
-		file->capabilities = attribute;
+	if (strcmp(name, FILE_CAPABILITIES) == 0 && !attributes->capabilities.name) {
+		attributes->capabilities = attribute;
 		return 0;
 	}
-	file->attributes = must_grow(file->attributes, file->attribute_count, sizeof(attribute));
-	file->attributes[file->attribute_count++] = attribute;
+	attributes->items = must_grow(attributes->items, attributes->count, sizeof(attribute));
+	attributes->items[attributes->count++] = attribute;
 	return 0;
 }
 
@@ -47,37 +46,38 @@ static int compare_names(const void *one, const void *other)
 		      ((const struct attribute *)other)->name);
 }
 
-errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode)
+errcode_t attributes_read(struct attributes *attributes, struct side *side, ext2_ino_t number,
+			  struct ext2_inode_large *inode)
 {
-	ext2_filsys fs = file->side->fs;
+	ext2_filsys fs = side->fs;
 	blk64_t block = ext2fs_file_acl_block(fs, EXT2_INODE(inode));
-	struct reading reading = { .file = file };
+	struct reading reading = { .attributes = attributes };
 
 	/* Linux reads attributes even if the superblock lacks this feature. */
 	ext2fs_set_feature_xattr(fs->super);
-	errcode_t code = ext2fs_xattrs_open(fs, file->number, &reading.handle);
+	errcode_t code = ext2fs_xattrs_open(fs, number, &reading.handle);
 	if (code)
 		return code;
 	code = ext2fs_xattrs_read_inode(reading.handle, inode)
 		       ?: ext2fs_xattrs_iterate(reading.handle, read_one, &reading);
 	ext2fs_xattrs_close(&reading.handle);
-	if (file->attribute_count)
-		qsort(file->attributes, file->attribute_count, sizeof(*file->attributes),
+	if (attributes->count)
+		qsort(attributes->items, attributes->count, sizeof(*attributes->items),
 		      compare_names);
 	if (block)
-		blocks_claim(file->side, block * fs->blocksize, fs->blocksize);
+		blocks_claim(side, block * fs->blocksize, fs->blocksize);
 	return code ?: reading.code;
 }
 
-void attributes_free(struct file *file)
+void attributes_free(struct attributes *attributes)
 {
-	for (size_t i = 0; i < file->attribute_count; i++) {
-		free(file->attributes[i].name);
-		free(file->attributes[i].value);
+	for (size_t i = 0; i < attributes->count; i++) {
+		free(attributes->items[i].name);
+		free(attributes->items[i].value);
 	}
-	free(file->attributes);
-	free(file->capabilities.name);
-	free(file->capabilities.value);
+	free(attributes->items);
+	free(attributes->capabilities.name);
+	free(attributes->capabilities.value);
 }
 
 bool attributes_are_equal(const struct attribute *one, const struct attribute *other, size_t count)

@@ -30,11 +30,11 @@ void capabilities_format(const struct file *file, char text[CAPABILITIES_TEXT_BY
 	struct vfs_ns_cap_data stored = { 0 };
 
 	text[0] = '\0';
-	if (!file->capabilities.name)
+	if (!file->attributes.capabilities.name)
 		return;
-	if (file->capabilities.size)
-		memcpy(&stored, file->capabilities.value,
-		       MIN(file->capabilities.size, sizeof(stored)));
+	if (file->attributes.capabilities.size)
+		memcpy(&stored, file->attributes.capabilities.value,
+		       MIN(file->attributes.capabilities.size, sizeof(stored)));
 	uint64_t permitted = (uint64_t)stored.data[1].permitted << 32 | stored.data[0].permitted;
 	uint64_t inherited =
 		(uint64_t)stored.data[1].inheritable << 32 | stored.data[0].inheritable;

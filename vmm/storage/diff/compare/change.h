@@ -54,7 +54,7 @@ bool change_is_ours(const struct change *change);
 /* list.c: writes a line that says all that has changed. EDIT may be NULL. */
 void change_describe(const struct change *change, const struct edit *edit, FILE *out);
 
-/* patch.c: whether the bytes of a regular file have come, gone or changed. */
+/* Whether the bytes of a regular file have come, gone or changed. */
 bool change_has_contents(const struct change *change);
 
 /*

@@ -71,8 +71,10 @@ bool blocks_are_written(const struct blocks *blocks, uint64_t offset, uint64_t s
 uint64_t blocks_run(const struct blocks *blocks, uint64_t offset, uint64_t size);
 
 void blocks_claim(const struct side *side, uint64_t offset, uint64_t size);
-void blocks_claim_metadata(struct side *side);
 void blocks_count(const struct comparer *comparer, struct comparer_summary *summary);
+
+/* metadata.c */
+void metadata_claim(struct side *side);
 
 /* journal.c: replays the journal of an open file system into its view. */
 void journal_replay(struct side *side);

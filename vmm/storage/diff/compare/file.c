@@ -179,7 +179,7 @@ static errcode_t describe(struct file *file, struct ext2_inode_large *large)
 	}
 	if (file_has_contents(file) || S_ISDIR(file->mode))
 		code = find_data(file, inode);
-	return code ?: attributes_read(file, large);
+	return code ?: attributes_read(&file->attributes, file->side, file->number, large);
 }
 
 errcode_t file_open(struct file *file, struct side *side, ext2_ino_t number)
@@ -203,5 +203,5 @@ void file_close(struct file *file)
 {
 	free(file->runs);
 	free(file->inside);
-	attributes_free(file);
+	attributes_free(&file->attributes);
 }

@@ -3,9 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "compare.h"
-
-#define FILE_CAPABILITIES "security.capability"
+#include "attributes.h"
 
 struct file {
 	struct side *side;
@@ -25,13 +23,7 @@ struct file {
 	} * runs;
 	char *inside; /* Inline data, in place of the runs. */
 
-	size_t attribute_count;
-	struct attribute {
-		char *name;
-		void *value;
-		size_t size;
-		/* The first is sorted by name, and lacks security.capability. */
-	} * attributes, capabilities;
+	struct attributes attributes;
 };
 
 #define AUTO_CLOSE_FILE __attribute__((cleanup(file_close)))
@@ -57,11 +49,6 @@ static inline bool file_is_device(const struct file *file)
 }
 
 const char *file_type(const struct file *file);
-
-/* attributes.c */
-errcode_t attributes_read(struct file *file, struct ext2_inode_large *inode);
-void attributes_free(struct file *file);
-bool attributes_are_equal(const struct attribute *one, const struct attribute *other, size_t count);
 
 /* capabilities.c: as getcap shows them. TEXT is empty if the file has none. */
 #define CAPABILITIES_TEXT_BYTES (2 * KIB)

@@ -91,12 +91,12 @@ static json_t *json_file(const struct change *change, const struct file *file, j
 		set(object, "device", json_sprintf("%u:%u", file->major, file->minor));
 	}
 	json_auto_t *xattrs = json_object();
-	for (size_t i = 0; i < file->attribute_count; i++) {
-		json_auto_t *name = must_have(json_text(file->attributes[i].name));
+	for (size_t i = 0; i < file->attributes.count; i++) {
+		json_auto_t *name = must_have(json_text(file->attributes.items[i].name));
 
-		set(xattrs, json_string_value(name), json_value(&file->attributes[i]));
+		set(xattrs, json_string_value(name), json_value(&file->attributes.items[i]));
 	}
-	if (file->attribute_count)
+	if (file->attributes.count)
 		set(object, "xattrs", json_incref(xattrs));
 	capabilities_format(file, capabilities);
 	if (capabilities[0])

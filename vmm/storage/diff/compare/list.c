@@ -61,11 +61,11 @@ static void write_owner(const struct file *file, FILE *out)
 
 static void write_xattrs(const struct file *file, FILE *out)
 {
-	for (size_t i = 0; i < file->attribute_count; i++) {
+	for (size_t i = 0; i < file->attributes.count; i++) {
 		fputs(i ? " " : "", out);
-		write_name(out, file->attributes[i].name);
+		write_name(out, file->attributes.items[i].name);
 	}
-	fputs(file->attribute_count ? "" : "none", out);
+	fputs(file->attributes.count ? "" : "none", out);
 }
 
 static void write_capabilities(const struct file *file, FILE *out)
@@ -100,9 +100,9 @@ static bool has_aspect(const struct file *file, enum aspect aspect)
 	case ASPECT_DEVICE:
 		return file_is_device(file);
 	case ASPECT_XATTRS:
-		return file->attribute_count;
+		return file->attributes.count;
 	case ASPECT_CAPABILITIES:
-		return file->capabilities.name;
+		return file->attributes.capabilities.name;
 	default:
 		return aspect == ASPECT_TYPE || !file->damage;
 	}

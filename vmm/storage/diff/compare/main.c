@@ -89,7 +89,7 @@ static void compare(struct comparer *comparer, const struct format *format,
 	if (format != &format_export)
 		filter_report(comparer, summary->is_ext4);
 	if (summary->is_ext4 && format->counts_blocks)
-		blocks_claim_metadata(&sides[AFTER]);
+		metadata_claim(&sides[AFTER]);
 	if (!summary->is_ext4 || format->counts_blocks)
 		blocks_count(comparer, summary);
 	/* Only a walk of all the files tells which blocks are in none. */

@@ -9,8 +9,6 @@
 #include "inert.h"
 #include "lookup.h"
 
-#define MAX_TEXT_BYTES (8 * MIB)
-#define FIRST_LOOK_BYTES (8 * KIB)
 #define BINARY_LINE_BYTES 52
 #define NO_BLOB "0000000000000000000000000000000000000000"
 
@@ -25,36 +23,6 @@ static struct waiting_link {
 	uint64_t differs;
 } * links;
 static size_t link_count;
-
-bool change_has_contents(const struct change *change)
-{
-	return change->differs & BIT(ASPECT_CONTENT) ||
-	       !if_regular(change->before) != !if_regular(change->after);
-}
-
-static bool load_text(const struct file *file, struct edit_text *text)
-{
-	char start[FIRST_LOOK_BYTES];
-
-	if (!file)
-		return true;
-	if (file->size > MAX_TEXT_BYTES)
-		return false;
-	contents_read(file, 0, start, MIN(file->size, sizeof(start)));
-	if (memchr(start, '\0', MIN(file->size, sizeof(start))))
-		return false;
-	text->data = contents_load(file);
-	text->size = file->size;
-	return strlen(text->data) == text->size;
-}
-
-bool change_find_edit(const struct file *before, const struct file *after, struct edit *edit)
-{
-	if (!load_text(before, &edit->texts[EDIT_OLD]) || !load_text(after, &edit->texts[EDIT_NEW]))
-		return false;
-	must_have(edit_find(edit) ? edit : NULL);
-	return true;
-}
 
 /* Git refuses a whole patch for one such name, as any file system might spell it. */
 static bool is_refused(const struct change *change)
@@ -237,8 +205,8 @@ static bool needs_comment(const struct change *change)
 		return false;
 	bool has_odd_mode = S_ISREG(new->mode) && new->mode != git_mode(new);
 	if (!change->before)
-		return has_odd_mode || new->uid || new->gid || new->attribute_count ||
-		       new->capabilities.name;
+		return has_odd_mode || new->uid || new->gid || new->attributes.count ||
+		       new->attributes.capabilities.name;
 	return change->differs &
 		       (BIT(ASPECT_OWNER) | BIT(ASPECT_XATTRS) | BIT(ASPECT_CAPABILITIES)) ||
 	       (change->differs & BIT(ASPECT_MODE) &&

@@ -27,11 +27,12 @@ static uint64_t find_differences(const struct file *old, const struct file *new)
 			is_same_type && (old->major != new->major || old->minor != new->minor),
 		[ASPECT_MODE] = (old->mode ^ new->mode) & ALLPERMS,
 		[ASPECT_OWNER] = old->uid != new->uid || old->gid != new->gid,
-		[ASPECT_XATTRS] = old->attribute_count != new->attribute_count ||
-				  !attributes_are_equal(old->attributes, new->attributes,
-							new->attribute_count),
-		[ASPECT_CAPABILITIES] =
-			!attributes_are_equal(&old->capabilities, &new->capabilities, 1),
+		[ASPECT_XATTRS] =
+			old->attributes.count != new->attributes.count ||
+			!attributes_are_equal(old->attributes.items, new->attributes.items,
+					      new->attributes.count),
+		[ASPECT_CAPABILITIES] = !attributes_are_equal(&old->attributes.capabilities,
+							      &new->attributes.capabilities, 1),
 	};
 	uint64_t bits = 0;
 
