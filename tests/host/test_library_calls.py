@@ -95,7 +95,8 @@ def test_the_checker_and_the_decoder_outlive_harmless_calls_and_no_others(vmm, p
         return vmm.attempt(*words, name, env=with_newer_library(vmm, program, calls))
 
     # The checker may open files to read them, so that call is not refused.
-    assert attempt("first", [HARMLESS[name] for name in HARMLESS.keys() - {"openat"}]).returncode == 0
+    refused = [HARMLESS[name] for name in HARMLESS.keys() - {"openat"}]
+    assert attempt("first", refused).returncode == 0
     result = attempt("second", [FORBIDDEN["execve"]])
     assert result.returncode == 125
     assert f"the {title} made a forbidden system call: execve(".encode() in result.stderr

@@ -198,18 +198,21 @@ static int give_up_file(struct archive_stream *archive, struct file *file, struc
 static int write_at_end(const struct archive_stream *archive, struct file *file, uint64_t hole,
 			const void *data, size_t size)
 {
-	if (hole && !archive->parent && lseek(file->draft.fd, (off_t)file->size, SEEK_SET) < 0)
+	const struct archive_parent *parent = archive->parent;
+
+	if (hole && !parent && lseek(file->draft.fd, (off_t)file->size, SEEK_SET) < 0)
 		return -1;
-	if (hole && archive->parent && !file->has_hole) {
+	if (!parent || (!hole && !file->has_hole))
+		return fd_write_all(file->draft.fd, data, size);
+	if (!file->has_hole) {
 		const char *path = archive_inner_path(archive);
 
 		errno = ENAMETOOLONG;
-		if (!path || archive->parent->select(path) < 0)
+		if (!path || parent->select(path) < 0)
 			return -1;
 		file->has_hole = true;
 	}
-	return file->has_hole ? archive->parent->write(file->size, data, size)
-			      : fd_write_all(file->draft.fd, data, size);
+	return parent->write(file->size, data, size);
 }
 
 /* Of the hole before these bytes, only the blocks that it wholly covers are free. */

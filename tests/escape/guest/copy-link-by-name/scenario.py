@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-WEAKNESS = [("vmm-copy", "vmm/storage/copy/main.c", "attempt.config.follows_link = !copy->verbatim;",
-             "extraction.is_verbatim = true;")]
+WEAKNESS = [("vmm-copy", "vmm/storage/copy/main.c",
+             "attempt.config.follows_link = !copy->verbatim;", "extraction.is_verbatim = true;")]
 
 
 def judge(trial):

@@ -6,7 +6,8 @@
 import os
 
 WEAKNESS = [
-    ("vmm-copy", "vmm/storage/copy/staging_server.c", "&status, AT_SYMLINK_NOFOLLOW)", "&status, 0)"),
+    ("vmm-copy", "vmm/storage/copy/staging_server.c", "&status, AT_SYMLINK_NOFOLLOW)",
+     "&status, 0)"),
     ("vmm-copy", "vmm/storage/copy/staging_server.c", "O_PATH | O_NOFOLLOW", "O_PATH"),
     ("vmm-copy", "vmm/storage/copy/merge.c", "&old, AT_SYMLINK_NOFOLLOW)", "&old, 0)"),
     ("vmm-copy", "vmm/storage/copy/merge.c", "O_DIRECTORY | O_NOFOLLOW", "O_DIRECTORY"),
