@@ -1,4 +1,4 @@
-"""The stream of docs/snapshots.md, from that page alone."""
+"""The stream of docs/formats.md, from that page alone."""
 
 import ctypes
 import struct

@@ -45,9 +45,10 @@ def write_script(name, *words):
 
 
 def set_up_podman(product, busybox):
+    """Wrappers keep all that Podman and vmm-oci store inside the test's own directories."""
     podman = podman_command(Path.cwd(), Path.cwd() / "bin/vmm-oci")
     write_script("sudo")
-    write_script("podman", *podman)
+    write_script("podman", "env", f"PATH={os.environ['PATH']}", *podman)
     write_script("vmm-oci", "env", f"VMM_HOME={product.state}", product.home / "vmm-oci")
     host(*podman, "load", "-qi", busybox)
 
