@@ -1,6 +1,6 @@
 /*
  * The framing of a checkpoint, an exported snapshot and a migration: 8 bytes of magic, the format
- * in 8 more, and then chunks. docs/snapshots.md has the rest. Every call blocks.
+ * in 8 more, and then chunks. docs/formats.md has the rest. Every call blocks.
  */
 #pragma once
 
