@@ -230,7 +230,7 @@ def test_the_key_is_in_no_jail_and_signs_what_another_reader_accepts(vmm, world)
     assert box.curl("http://web.test/hello") == "hello\n"
     seed = (vmm.state / "keys/audit.ed25519").read_bytes()[:32]
     assert seed in memory_of(box.supervisor) and seed not in box.initramfs
-    for program in "vmm-stack", "vmm-proxy", "vmm-resolve", "vmm-monitor":
+    for program in "vmm-stack", "vmm-proxy", "vmm-resolve", "vmm-monitor", "vmm-session":
         pid = box.helper(program)
         assert seed not in memory_of(pid)
         assert not [file for file in descriptors_of(pid) if re.search("/(keys|logs)", file)]

@@ -214,7 +214,7 @@ def test_the_value_is_in_no_file_and_in_no_process_that_has_no_need_of_it(box, v
     secret = VALUE.encode()
     assert secret not in box.initramfs and b"PRIVATE KEY" not in box.initramfs
     assert secret in memory_of(box.helper("vmm-proxy"))
-    for program in "vmm-stack", "vmm-resolve", "vmm-monitor":
+    for program in "vmm-stack", "vmm-resolve", "vmm-monitor", "vmm-session":
         assert secret not in memory_of(box.helper(program))
     for part in "cmdline", "environ":
         assert secret not in Path(f"/proc/{box.supervisor}/{part}").read_bytes()
