@@ -7,6 +7,7 @@ import pytest
 from harness import TOP
 
 DOCUMENTS = sorted([*TOP.glob("*.md"), *TOP.glob("docs/*.md")])
+PATH_IN_BACKQUOTES = r"`(\w[\w.-]*/[\w./-]*|\w+\.(?:[ch]|py|md|txt))[` ]"
 
 
 def prose(page):
@@ -54,3 +55,25 @@ def test_an_example_that_is_missing_or_untrue_fails(text, tmp_path, monkeypatch)
     (tmp_path / "page").write_text(f"# Page\n{text}\n")
     with pytest.raises(AssertionError):
         manual.Example("page").run()
+
+
+def missing_from_the_tree(text):
+    """A function() must be in a file that its paragraph, list item or table row names."""
+    missing = []
+    for passage in re.split(r"\n(?=\n|\d+\. |\|)", text):
+        paths = [TOP / path for path in re.findall(PATH_IN_BACKQUOTES, passage)]
+        missing += [str(path.relative_to(TOP)) for path in paths if not path.exists()]
+        code = "".join(path.read_text() for path in paths if path.is_file())
+        missing += [name for name in re.findall(r"`(\w+)\(\)`", passage)
+                    if not re.search(rf"^(\w.*[ *]| +def ){name}\(", code, re.M)]
+    return missing
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "contributing.md"])
+def test_the_paths_and_functions_that_a_page_names_exist(name):
+    assert missing_from_the_tree(prose(TOP / "docs" / name)) == []
+
+
+def test_a_missing_path_and_a_function_that_is_only_called_there_are_found():
+    text = "1. `main()` and `loop_serve()` in `vmm/supervisor/main.c`\n2. `main()` in `vmm/gone/`"
+    assert missing_from_the_tree(text) == ["loop_serve", "vmm/gone", "main"]
