@@ -143,9 +143,9 @@ def compare_qemu(rounds: int) -> None:
 
 
 def memory_mib(name: str, pattern: str) -> float:
-    info = json.loads(vmm("inspect", name))
-    texts = [Path(f"/proc/{pid}/smaps_rollup").read_text()
-             for pid in (info["supervisor_pid"], info["monitor_pid"]) if pid]
+    supervisor = json.loads(vmm("inspect", name))["supervisor_pid"]
+    children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+    texts = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (supervisor, *children)]
     return sum(map(int, re.findall(rf"^{pattern}: +(\d+)", "".join(texts), re.M))) / 1024
 
 
