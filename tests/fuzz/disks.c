@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "layer.h"
 #include "fd.h"
+#include "layer.h"
 #include "pages.h"
 
 #define PAIRS 4

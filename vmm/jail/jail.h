@@ -56,7 +56,7 @@ struct jail_limits {
 	unsigned threads;    /* This counts the workers that KVM and io_uring start. */
 	uint64_t file_bytes; /* No file grows past this size. */
 	int root; /* The directory that becomes its root, where it may make files; or -1. */
-	uint64_t memory_bytes; /* The limit on its address space, or 0 for none. */
+	uint64_t memory_bytes;	/* The limit on its address space, or 0 for none. */
 	bool is_root_read_only; /* It may read the files in its root, and not make any. */
 };
 
