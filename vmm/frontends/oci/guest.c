@@ -46,8 +46,10 @@ static int run_runtime_hooks(const struct guest *guest, int outside, struct erro
 		return 0;
 	pid_t pid = result < 0 ? -1 : fork();
 	if (pid == 0) {
-		if (setns(outside, CLONE_NEWNET) == 0 && run_hooks(guest, "prestart", err) == 0 &&
-		    run_hooks(guest, "createRuntime", err) == 0)
+		if (setns(outside, CLONE_NEWNET) < 0)
+			error_set(err, errno, "cannot run the hooks in the runtime's network");
+		else if (run_hooks(guest, "prestart", err) == 0 &&
+			 run_hooks(guest, "createRuntime", err) == 0)
 			err->text[0] = '\0';
 		_exit(fd_write_all(result, err, sizeof(*err)) < 0);
 	}
