@@ -26,7 +26,7 @@ def assert_partial(stored, phrase, *words):
     assert result.returncode == 125 and phrase in result.stderr.decode(), result.stderr
     assert result.stderr.endswith(b"vmm: the diff is partial\n")
     found = json.loads(stored.attempt("--json", *words).stdout)
-    assert not found["complete"] and phrase in "\n".join(found["warnings"]).replace("`", "")
+    assert not found["complete"] and phrase in "\n".join(found["warnings"])
     return result.stdout.decode().splitlines()
 
 

@@ -5,6 +5,7 @@
 #include "fd.h"
 #include "helper.h"
 #include "json_text.h"
+#include "mentions.h"
 #include "reply.h"
 
 #define JSON_FORMAT 1
@@ -93,13 +94,27 @@ static json_t *json_blocks(uint64_t count)
 	return count == COMPARER_UNCOUNTED ? json_null() : json_count(count);
 }
 
+/* The JSON is the same for every caller, so it names options as the CLI does, with no backquotes.
+ */
+static json_t *json_warning(const char *warning)
+{
+	static const char *const cli_names[] = { NULL };
+	char text[TEXT_MESSAGE_BYTES] = "";
+
+	text_append(text, sizeof(text), "%s", warning);
+	vmm_set_names(cli_names);
+	mentions_translate(text, sizeof(text));
+	vmm_set_names(NULL);
+	return json_text(text);
+}
+
 static void write_json_end(const struct output *output, const struct comparer_summary *summary)
 {
 	const struct checkpoint *checkpoints = output->sides->checkpoints;
 	json_t *warnings = json_array();
 
 	for (size_t i = 0; i < output->warning_count; i++)
-		json_array_append_new(warnings, json_text(output->warnings[i]));
+		json_array_append_new(warnings, json_warning(output->warnings[i]));
 	if (output->bad_paths.text[0])
 		json_array_append_new(warnings, json_text(output->bad_paths.text));
 	fputs("\n],", output->file);
