@@ -218,6 +218,7 @@ enum copy_cause {
 	COPY_OTHER_CAUSE,
 	COPY_OVER_LIMIT,
 	COPY_VIOLATION, /* The unpacker made a forbidden system call. */
+	COPY_CHECKER_VIOLATION,
 };
 
 /* From vmm-copy, for the log: what a copy held, or why it was not all delivered. */

@@ -58,7 +58,10 @@ static int serve_until_last_message(struct extraction *extraction, struct jail *
 		if (event < 0) {
 			int code = event == JAIL_FAILED ? jail->failure_code : 0;
 
-			extraction->has_violation = event == JAIL_VIOLATION;
+			if (event == JAIL_VIOLATION)
+				extraction->violation = jail == &extraction->checker
+								? COPY_CHECKER_VIOLATION
+								: COPY_VIOLATION;
 			err->code = code == VMM_ERROR_INVALID || code == VMM_ERROR_GUEST ? code : 0;
 			return -1;
 		}

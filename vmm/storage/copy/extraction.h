@@ -9,6 +9,7 @@
 #include "omissions.h"
 #include "staging.h"
 #include "staging_protocol.h"
+#include "supervisor_protocol.h"
 
 struct extraction {
 	const struct archive_place *place;
@@ -21,7 +22,8 @@ struct extraction {
 	/* The rest starts as zero. */
 	struct staging staging;
 	struct jail checker;
-	bool has_violation; /* One of the two has made a forbidden system call. */
+	enum copy_cause
+		violation; /* It is set if one of the two has made a forbidden system call. */
 };
 
 /* Adds normalized PATTERNS to those that the unpacker leaves out. */

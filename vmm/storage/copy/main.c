@@ -265,8 +265,8 @@ static int conclude(const struct attempt *attempt, struct extraction *extraction
 
 static enum copy_cause cause_of(const struct attempt *attempt, const struct extraction *extraction)
 {
-	if (extraction->has_violation)
-		return COPY_VIOLATION;
+	if (extraction->violation)
+		return extraction->violation;
 	return attempt->unpacked.outcome == UNPACK_TOO_LARGE || extraction->omissions.is_over_limit
 		       ? COPY_OVER_LIMIT
 		       : COPY_OTHER_CAUSE;

@@ -122,6 +122,8 @@ static int log_failed_copy(struct events *events, const struct copy_result_reque
 		events_record_limit(events, "copy", json_count(request->task));
 	if (contents->cause == COPY_VIOLATION)
 		events_record_violation(events, "unpacker", contents->failure);
+	if (contents->cause == COPY_CHECKER_VIOLATION)
+		events_record_violation(events, "checker", contents->failure);
 	return events_record(events, EVENT_COPY_FAILED,
 			     json_pack("{so so}", "task", json_count(request->task), "reason",
 				       json_text(contents->failure)),
