@@ -174,6 +174,15 @@ def registry_where(layout, for_layer):
                   else serve_layout(layout, request))
 
 
+def test_a_pull_that_needs_no_credentials_is_confined(vmm, layout):
+    with Server(lambda request: serve_layout(layout, request)) as registry:
+        vmm.do("image", "pull", f"{registry.name}/app",
+               under="strace -ff -o trace -e execve,seccomp -s 4096".split())
+    [trace] = [trace for trace in map(Path.read_text, Path().glob("trace.*"))
+               if re.search(r'execve\(".*?/libexec/vmm-image"', trace)]
+    assert re.search(r"FLAG_SPEC_ALLOW.* = 0", trace)
+
+
 def test_a_redirect_is_followed_and_gets_no_credentials(vmm, layout):
     def guard(request):
         if request.headers["Authorization"] != f"Basic {BASIC}":

@@ -232,6 +232,20 @@ static int fetch_token(struct registry *registry, const char *challenge, struct 
 }
 
 /*
+ * The user's credential helper should not inherit the confinement, so that waits for the first
+ * answer. Only a registry that gives the manifest to anyone, and asks for credentials later, has
+ * the helper run confined.
+ */
+static void confine_once(void)
+{
+	static bool is_confined;
+
+	if (!is_confined)
+		confine(CONFINE_PARENT);
+	is_confined = true;
+}
+
+/*
  * Returns 1 if there is a new authorization to try. A failed lookup of credentials is no error,
  * since a public image needs none.
  */
@@ -239,14 +253,12 @@ static int meet_challenge(struct registry *registry, const char *challenge, stru
 {
 	const struct credentials *credentials = &registry->credentials;
 
-	if (!registry->has_looked) {
-		if (credentials_find(registry->name, registry->http.stall_ms,
-				     &registry->credentials, &registry->no_credentials) == 0)
-			registry->no_credentials.text[0] = '\0';
-		/* The user's credential helper, which must not inherit this, has run now. */
-		confine(CONFINE_PARENT);
-	}
+	if (!registry->has_looked &&
+	    credentials_find(registry->name, registry->http.stall_ms, &registry->credentials,
+			     &registry->no_credentials) == 0)
+		registry->no_credentials.text[0] = '\0';
 	registry->has_looked = true;
+	confine_once();
 	if (strncasecmp(challenge, "Bearer ", strlen("Bearer ")) != 0)
 		return credentials->basic ? authorize(registry, "Basic", credentials->basic, err)
 					  : 0;
@@ -273,5 +285,6 @@ int registry_fetch(struct registry *registry, const char *path, struct http_requ
 		if (goes_on < 0)
 			return -1;
 	}
+	confine_once();
 	return reply.status == 200 || reply.status == 206 ? 0 : refuse(registry, &reply, err);
 }
