@@ -42,14 +42,6 @@ static void find_digest(const struct checkpoint *saved, const char *option,
 	}
 }
 
-void content_find_root_digest(const struct record *record, const struct checkpoint *saved,
-			      char digest[FINGERPRINT_BYTES])
-{
-	find_digest(saved, "", digest);
-	if (record->rootfs_digest)
-		snprintf(digest, FINGERPRINT_BYTES, "%s", record->rootfs_digest);
-}
-
 static int check_digest(int fd, const char *wanted, struct error *err)
 {
 	char digest[FINGERPRINT_BYTES];
@@ -93,7 +85,9 @@ int content_check_root(int fd, const struct record *record, const struct checkpo
 {
 	char digest[FINGERPRINT_BYTES];
 
-	content_find_root_digest(record, saved, digest);
+	find_digest(saved, "", digest);
+	if (record->rootfs_digest)
+		snprintf(digest, sizeof(digest), "%s", record->rootfs_digest);
 	if (digest[0])
 		return check_digest(fd, digest, err);
 	if (check_lowest_layer(fd, record, directory, err) == 0 && check_stamp(fd, saved, err) == 0)

@@ -21,13 +21,6 @@ int content_take_digest(int fd, char digest[FINGERPRINT_BYTES], struct error *er
  */
 char *content_make_stamp(const char *digest, const char *option);
 
-/*
- * Gives the digest of the --rootfs from RECORD or else from SAVED, or "" if neither has one. SAVED
- * may be NULL.
- */
-void content_find_root_digest(const struct record *record, const struct checkpoint *saved,
-			      char digest[FINGERPRINT_BYTES]);
-
 /* DIRECTORY holds the layers that RECORD names. SAVED may be NULL. */
 int content_check_root(int fd, const struct record *record, const struct checkpoint *saved,
 		       int directory, struct error *err);

@@ -127,9 +127,7 @@ static int describe_scope(const char *given, const struct limits *limits, struct
 		result |= texts_add(args, err, "-pMemoryMax=%lu", memory_of(limits));
 	result |= texts_add(args, err, "-pAllowedCPUs=%s", limits->cpus ?: "");
 	result |= texts_add(args, err, "-pAllowedMemoryNodes=%s", limits->nodes ?: "");
-	FOR_EACH_TEXT (word, scope_args)
-		result |= texts_add(args, err, "%s", *word);
-	return result;
+	return result | texts_add_all(args, scope_args, err);
 }
 
 /* Returns a socket. The shell that holds the scope open exits when that is closed. */

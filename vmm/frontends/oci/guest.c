@@ -13,21 +13,16 @@
 #define MAX_PIDS 4194304
 #define ARRANGEMENT_TIMEOUT_MS 600000
 
-static int refuse_second(struct error *err)
-{
-	return fail(err, "the pod has a container already, and vmm-oci runs one at a time in each: "
-			 "a sidecar needs a pod of its own");
-}
-
 /* A pod runs one guest at a time. Both locks are held until the shim exits. */
 static int claim_pod(const struct guest *guest, struct error *err)
 {
 	const char *pod = guest->bundle->pod;
 	int directory = pod ? tree_open(guest->container->root, pod) : -1;
 
-	return (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB) < 0) || redirect_claim() < 0
-		       ? refuse_second(err)
-		       : 0;
+	if ((directory < 0 || flock(directory, LOCK_EX | LOCK_NB) == 0) && redirect_claim() >= 0)
+		return 0;
+	return fail(err, "the pod has a container already, and vmm-oci runs one at a time in each: "
+			 "a sidecar needs a pod of its own");
 }
 
 static int run_hooks(const struct guest *guest, const char *kind, struct error *err)

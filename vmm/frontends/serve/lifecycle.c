@@ -6,11 +6,6 @@
 #include "reply.h"
 #include "timeout.h"
 
-int lifecycle_health(struct call *call, struct error *err)
-{
-	return reply_nothing(call, err);
-}
-
 /*
  * Removes any sandbox, even the operator's. An `id` protects a newer one that has taken the name.
  */

@@ -1,8 +1,10 @@
 #include "routes.h"
 
+#include "reply.h"
+
 /* clang-format off */
 static const struct route about_sandboxes[] = {
-	{ "GET",    "/health",                      lifecycle_health,              NEED_NOTHING, BODY_JSON },
+	{ "GET",    "/health",                      reply_nothing,                 NEED_NOTHING, BODY_JSON },
 	{ "POST",   "/sandboxes",                   create_sandbox,           NEED_KEY,     BODY_JSON },
 	{ "POST",   "/v2/sandboxes",                create_sandbox,           NEED_KEY,     BODY_JSON },
 	{ "GET",    "/sandboxes",                   list_running,             NEED_KEY,     BODY_JSON },
@@ -39,7 +41,7 @@ static const struct route about_sandboxes[] = {
 
 /* All need the sandbox's token. */
 static const struct route inside_one[] = {
-	{ "GET",  "/health",     lifecycle_health,          NEED_SANDBOX, BODY_JSON },
+	{ "GET",  "/health",     reply_nothing,             NEED_SANDBOX, BODY_JSON },
 	{ "GET",  "/files",      transfer_download,    NEED_SANDBOX, BODY_JSON },
 	{ "POST", "/files",      transfer_upload,      NEED_SANDBOX, BODY_RAW },
 	{ PROCESS "Start",       process_start,        NEED_SANDBOX, BODY_STREAM },

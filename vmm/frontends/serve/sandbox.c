@@ -10,7 +10,7 @@ const char *const timeout_actions[] = { [ON_TIMEOUT_KILL] = "kill",
 					[ON_TIMEOUT_PAUSE_AND_RESUME] = "pause-and-resume",
 					[ON_TIMEOUT_STOP] = "stop" };
 
-const char *sandbox_label(const char *const *labels, const char *key)
+static const char *find_label(const char *const *labels, const char *key)
 {
 	FOR_EACH_TEXT (label, labels) {
 		const char *rest = text_after(*label, key);
@@ -23,7 +23,7 @@ const char *sandbox_label(const char *const *labels, const char *key)
 
 static uint64_t read_number(const char *const *labels, const char *key)
 {
-	return strtoull(sandbox_label(labels, key) ?: "", NULL, 10);
+	return strtoull(find_label(labels, key) ?: "", NULL, 10);
 }
 
 /* The labels alone would not do: the child of the operator's `vmm fork` inherits them. */
@@ -31,7 +31,7 @@ bool sandbox_is_ours(const struct vmm_info *info)
 {
 	const char *letters = text_after(info->name, SANDBOX_NAME_PREFIX) ?: "";
 
-	return sandbox_label(info->config->labels, SANDBOX_TEMPLATE) &&
+	return find_label(info->config->labels, SANDBOX_TEMPLATE) &&
 	       strlen(letters) == SANDBOX_NAME_LETTERS &&
 	       strspn(letters, "abcdefghijklmnopqrstuvwxyz0123456789") == SANDBOX_NAME_LETTERS;
 }
@@ -42,7 +42,7 @@ bool sandbox_is_ours(const struct vmm_info *info)
  */
 bool sandbox_is_our_snapshot(const struct vmm_snapshot_info *snapshot)
 {
-	return strcmp(sandbox_label(snapshot->labels, SANDBOX_SNAPSHOT) ?: "", snapshot->name) == 0;
+	return strcmp(find_label(snapshot->labels, SANDBOX_SNAPSHOT) ?: "", snapshot->name) == 0;
 }
 
 void sandbox_read(struct sandbox *sandbox, const struct vmm_info *info)
@@ -58,7 +58,7 @@ void sandbox_read(struct sandbox *sandbox, const struct vmm_info *info)
 		.memory_bytes = info->config->memory_bytes,
 		.disk_bytes = info->config->disk_bytes,
 		.is_ours = is_ours,
-		.has_open_ports = strcmp(sandbox_label(labels, SANDBOX_PORTS) ?: "", "open") == 0,
+		.has_open_ports = strcmp(find_label(labels, SANDBOX_PORTS) ?: "", "open") == 0,
 		.timeout_ms = read_number(labels, SANDBOX_TIMEOUT),
 		.saved_ms = read_number(labels, SANDBOX_SAVED),
 		.pause_at_ms = read_number(labels, SANDBOX_PAUSE_AT),
@@ -68,13 +68,13 @@ void sandbox_read(struct sandbox *sandbox, const struct vmm_info *info)
 		snprintf(sandbox->id, sizeof(sandbox->id), "%s", info->id);
 	snprintf(sandbox->name, sizeof(sandbox->name), "%s", info->name);
 	snprintf(sandbox->template, sizeof(sandbox->template), "%s",
-		 sandbox_label(labels, SANDBOX_TEMPLATE) ?: info->config->from ?: info->config->image ?: "");
+		 find_label(labels, SANDBOX_TEMPLATE) ?: info->config->from ?: info->config->image ?: "");
 	snprintf(sandbox->request, sizeof(sandbox->request), "%s",
-		 sandbox_label(labels, SANDBOX_REQUEST) ?: "");
+		 find_label(labels, SANDBOX_REQUEST) ?: "");
 	sandbox->is_paused =
 		!runs || (sandbox->pause_at_ms && sandbox->pause_at_ms <= clock_wall_ms());
 	FOR_EACH (on_timeout, timeout_actions)
-		if (strcmp(sandbox_label(labels, SANDBOX_ON_TIMEOUT) ?: "", *on_timeout) == 0)
+		if (strcmp(find_label(labels, SANDBOX_ON_TIMEOUT) ?: "", *on_timeout) == 0)
 			sandbox->on_timeout = (enum timeout_action)(on_timeout - timeout_actions);
 }
 
@@ -170,7 +170,7 @@ static json_t *describe_more(const struct sandbox *sandbox, const struct vmm_inf
 
 json_t *sandbox_describe(const struct server *server, const struct vmm_info *info)
 {
-	const char *asked = sandbox_label(info->config->labels, SANDBOX_NETWORK);
+	const char *asked = find_label(info->config->labels, SANDBOX_NETWORK);
 	json_t *network = json_loads(asked ?: "", 0, NULL) ?: json_object();
 	json_t *internet = json_incref(json_object_get(network, "allowInternetAccess"));
 	struct sandbox sandbox = { 0 };

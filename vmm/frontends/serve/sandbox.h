@@ -39,9 +39,6 @@ void sandbox_close(struct sandbox *sandbox);
 void sandbox_read(struct sandbox *sandbox, const struct vmm_info *info);
 int sandbox_refresh(struct sandbox *sandbox, struct error *err);
 
-/* Returns the label's value, or NULL. */
-const char *sandbox_label(const char *const *labels, const char *key);
-
 /* Whether the server has made this sandbox or snapshot. */
 bool sandbox_is_ours(const struct vmm_info *info);
 bool sandbox_is_our_snapshot(const struct vmm_snapshot_info *snapshot);

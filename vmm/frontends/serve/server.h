@@ -95,7 +95,7 @@ route_fn create_sandbox, create_forks;					       /* create.c */
 route_fn list_sandboxes, list_running, list_all, list_one;		       /* list.c */
 route_fn removed_list;							       /* removed.c */
 route_fn lifecycle_kill, lifecycle_remove, lifecycle_timeout, lifecycle_pause; /* lifecycle.c */
-route_fn lifecycle_connect, lifecycle_health;				       /* lifecycle.c */
+route_fn lifecycle_connect;						       /* lifecycle.c */
 route_fn egress_update;							       /* egress.c */
 route_fn templates_snapshot, templates_list_snapshots;			       /* templates.c */
 route_fn templates_remove, templates_list;				       /* templates.c */

@@ -43,7 +43,7 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
 	if (jail_configure(&comparison->jail, sides->config.strict, &sides->config,
 			   sizeof(sides->config), fds, sides->fd_count + 2, err) == 0)
 		return 0;
-	comparison_end(comparison);
+	jail_end(&comparison->jail);
 	return -1;
 }
 
@@ -89,9 +89,4 @@ int comparison_follow(struct comparison *comparison, struct output *output, stru
 	if (result < 0)
 		output_warn(output, true, "%s", err->text);
 	return 0;
-}
-
-void comparison_end(struct comparison *comparison)
-{
-	jail_end(&comparison->jail);
 }

@@ -10,7 +10,7 @@ struct comparison {
 	struct comparer_summary summary;
 };
 
-/* STREAM is for COMPARER_EXPORT, and otherwise -1. On success, comparison_end() must follow. */
+/* STREAM is for COMPARER_EXPORT, and otherwise -1. On success, the caller ends the jail. */
 int comparison_begin(struct comparison *comparison, const struct output *output, uint64_t format,
 		     int stream, struct error *err);
 
@@ -19,5 +19,3 @@ int comparison_begin(struct comparison *comparison, const struct output *output,
  * not a failure, but marks the output as partial.
  */
 int comparison_follow(struct comparison *comparison, struct output *output, struct error *err);
-
-void comparison_end(struct comparison *comparison);

@@ -25,7 +25,7 @@ static int compare(struct comparison *comparison, struct output *output, struct 
 	if (comparison_begin(comparison, output, output->diff->format, -1, err) < 0)
 		return -1;
 	int result = comparison_follow(comparison, output, err);
-	comparison_end(comparison);
+	jail_end(&comparison->jail);
 	return result;
 }
 
@@ -47,7 +47,7 @@ static int unpack(struct output *output, struct extraction *extraction, struct e
 	extraction_unpack(extraction, &config, stream, comparison.deadline_ns, &unpacked);
 	if (unpacked.outcome == UNPACK_DONE || unpacked.outcome == UNPACK_CUT_SHORT)
 		result = comparison_follow(&comparison, output, err);
-	comparison_end(&comparison);
+	jail_end(&comparison.jail);
 	if (result == 0 && unpacked.outcome != UNPACK_DONE)
 		return fail_as(err,
 			       unpacked.outcome == UNPACK_FAILED ? VMM_ERROR_HOST : VMM_ERROR_GUEST,

@@ -10,9 +10,8 @@
 #include "digest.h"
 #include "fd.h"
 #include "image_use.h"
+#include "pages.h"
 #include "progress.h"
-
-#define BLOCK_BYTES (4 * KIB)
 
 /* A layer records its parent's modification time, so a disk must always get the same one. */
 #define DISK_TIME 946684800
@@ -76,8 +75,7 @@ void image_store_remove_drafts(void)
 /* Hashes the offset and the bytes of each block that is not all zeros, and then the size. */
 static int hash_disk(int disk, char digest[DIGEST_BYTES], struct error *err)
 {
-	static const char zeros[BLOCK_BYTES];
-	static char blocks[64][BLOCK_BYTES];
+	static _Alignas(uint64_t) char blocks[64][PAGE_BYTES];
 	AUTO_FREE_HASH struct hash hash = { 0 };
 	uint64_t done = 0;
 	struct stat status;
@@ -87,17 +85,17 @@ static int hash_disk(int disk, char digest[DIGEST_BYTES], struct error *err)
 	if (fstat(disk, &status) < 0)
 		return cannot_write(err);
 	for (off_t at = 0; (at = lseek(disk, at, SEEK_DATA)) >= 0;) {
-		at -= at % (off_t)BLOCK_BYTES;
+		at -= at % (off_t)PAGE_BYTES;
 		memset(blocks, 0, sizeof(blocks));
 		if (fd_read_at(disk, blocks, sizeof(blocks), (uint64_t)at) < 0)
 			return cannot_write(err);
 		FOR_EACH (block, blocks) {
-			if (memcmp(*block, zeros, BLOCK_BYTES) != 0) {
+			if (!page_is_zero(*block)) {
 				hash_add(&hash, &at, sizeof(at));
-				hash_add(&hash, *block, BLOCK_BYTES);
-				done += BLOCK_BYTES;
+				hash_add(&hash, *block, PAGE_BYTES);
+				done += PAGE_BYTES;
 			}
-			at += (off_t)BLOCK_BYTES;
+			at += (off_t)PAGE_BYTES;
 		}
 		progress_report("storing", done, (uint64_t)status.st_blocks * DEV_BSIZE);
 	}
