@@ -165,6 +165,14 @@ TEST(an_empty_string_is_a_value_and_only_a_name_in_a_list_takes_the_hosts)
 	expect_variables("[TOKEN=host]");
 }
 
+TEST_EACH(json_may_spell_a_character_as_a_surrogate_pair, 2)
+{
+	enter_scratch_directory();
+	save("{\n\t\"env\": {\"A\": \"\\ud83d\\ude00\", \"B\": 0.1}\n}\n", "UTF-8", round, "\r\n");
+	SUCCEEDS(parse(COMMAND_RUN, "--config file"));
+	expect_variables("[A=\xf0\x9f\x98\x80][B=0.1]");
+}
+
 TEST_EACH(a_file_of_variables_is_read_as_docker_does_with_or_without_a_mark, 2)
 {
 	enter_scratch_directory();
@@ -212,8 +220,9 @@ static const char *const mistakes[][2] = {
 	{ "- cpus", "must be a mapping" },
 	{ "cpus: 1\n---\ncpus: 2", "a second document" },
 	{ "cpus: 1\nappend: 'open", "line 2: this is not valid YAML" },
-	{ "{\n\"append\": \"\\ud83d\\ude00\"}",
-	  "line 2: this is not valid YAML: found invalid Unicode" },
+	{ "{\n\"append\": \"\\ud83d\"}", "line 2: this is not valid YAML: found invalid Unicode" },
+	{ "{\"append\": \"\\ud83d\\ude00\", \"nonsense\": 2}",
+	  "file: there is no option nonsense" },
 	{ "cpus: 1\nappend: \x01", "line 2: this is not UTF-8 text: control characters" },
 	{ "append: \"a\\0b\"", "append takes one value" },
 	{ "env: &self [*self]", "each item of env must be text" },

@@ -1,2 +1,2 @@
 vmm_library(document document.c suggestion.c)
-target_link_libraries(document PUBLIC base PkgConfig::yaml)
+target_link_libraries(document PUBLIC base PkgConfig::yaml PRIVATE PkgConfig::jansson)

@@ -1,5 +1,6 @@
 #include "document.h"
 
+#include <jansson.h>
 #include <string.h>
 
 #include "text.h"
@@ -124,6 +125,26 @@ static int refuse_nulls_in(struct document *document, const yaml_node_t *node, s
 	return 0;
 }
 
+/*
+ * Some JSON is not YAML, above all a surrogate pair, which Python's json.dump() writes for an
+ * emoji. If jansson takes the file, the document becomes jansson's own spelling of it.
+ */
+static bool adopt_json(struct document *document)
+{
+	const char *text = text_after(document->bytes, TEXT_BYTE_ORDER_MARK) ?: document->bytes;
+	json_t *json = json_loadb(text, document->size - (size_t)(text - document->bytes),
+				  JSON_REJECT_DUPLICATES, NULL);
+	AUTO_FREE char *plain = json_dumps(json, JSON_REAL_PRECISION(15));
+	struct document other = { .max_depth = document->max_depth, .has_no_lines = true };
+
+	json_decref(json);
+	if (!plain || document_check(&other, plain, &(struct error){ 0 }) < 0)
+		return false;
+	*document = other;
+	plain = NULL;
+	return true;
+}
+
 int document_load(struct document *document, FILE *file, const char *path, const yaml_node_t **top,
 		  struct error *err)
 {
@@ -131,7 +152,8 @@ int document_load(struct document *document, FILE *file, const char *path, const
 		text_file_read_bytes(file, path, DOCUMENT_MAX_BYTES, &document->size, err);
 	if (!document->bytes)
 		return -1;
-	if (parse(document, check_shape, err) < 0 || parse(document, load_nodes, err) < 0)
+	if ((parse(document, check_shape, err) < 0 && !adopt_json(document)) ||
+	    parse(document, load_nodes, err) < 0)
 		return document_blame(document, path, err);
 	for (const yaml_node_t *node = document->yaml.nodes.start; node < document->yaml.nodes.top;
 	     node++)
@@ -146,6 +168,8 @@ int document_load(struct document *document, FILE *file, const char *path, const
 
 int document_blame(const struct document *document, const char *path, struct error *err)
 {
+	if (document->has_no_lines)
+		return fail_within(err, "%s: ", path);
 	return fail_within(err, "%s, line %zu: ", path, document->line + 1);
 }
 

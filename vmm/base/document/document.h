@@ -1,6 +1,6 @@
 /*
- * A YAML file that a person has written, with the line of each mistake. libyaml decides what is
- * valid: it takes UTF-8, UTF-16 with a byte-order mark, and JSON as a kind of YAML. Nothing is ever
+ * A YAML or JSON file that a person has written, with the line of each mistake. libyaml and jansson
+ * decide what is valid, and libyaml also takes UTF-16 with a byte-order mark. Nothing is ever
  * freed, so callers may keep pointers into a document.
  */
 #pragma once
@@ -17,7 +17,8 @@ struct document {
 	size_t size;
 	yaml_encoding_t encoding;
 	yaml_document_t yaml;
-	size_t line; /* of the node that was visited last, from 0 */
+	size_t line;	   /* of the node that was visited last, from 0 */
+	bool has_no_lines; /* Only jansson could read the file, and it keeps no positions. */
 };
 
 /* Checks the syntax and the depth of TEXT, and loads nothing. */
