@@ -1,6 +1,8 @@
 /*
  * Clearing and filling these pages is the longest step before the guest's first instruction. So two
- * threads share it: one takes the even huge pages, and the other the odd ones.
+ * threads share it: one takes the even huge pages, and the other the odd ones. To map the kernel's
+ * file would be quicker, but its memory would then lack the host's huge pages, which slows the boot
+ * by more than it saves.
  */
 #include "parts.h"
 

@@ -1,6 +1,7 @@
 /*
  * The memory balloon (virtio 1.2, section 5.5), for free page reporting alone: memory that the
- * guest frees goes back to the host. We never ask the guest to inflate.
+ * guest frees goes back to the host. We never ask the guest to inflate. Linux first reports
+ * two seconds after its boot, so each clone of a younger snapshot does that work for itself.
  */
 #include <linux/virtio_balloon.h>
 

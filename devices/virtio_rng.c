@@ -1,4 +1,7 @@
-/* The entropy device (virtio 1.2, section 5.4). */
+/*
+ * The entropy device (virtio 1.2, section 5.4). Linux reads it whenever it reseeds, so even an idle
+ * guest wakes the I/O thread about once a minute.
+ */
 #include <linux/virtio_ids.h>
 #include <sys/syscall.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 
 /*
  * Polling is measured in turns of the loop. Unlike a time, that scales with the machine's speed and
- * needs no system call.
+ * needs no system call. The counts here have been tuned only on an emulated host.
  */
 #define POLLING_TURNS 256
 /*

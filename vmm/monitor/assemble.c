@@ -83,6 +83,7 @@ static int add_devices(struct machine *machine, struct error *err)
 			   machine->config->fds[MONITOR_FD_CONSOLE], err);
 }
 
+/* KVM_IRQ_LINE would be a little faster, but the sealed monitor would need another ioctl for it. */
 static int connect_interrupt(const struct machine *machine, int event_fd, unsigned irq,
 			     struct error *err)
 {
