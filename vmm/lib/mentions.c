@@ -62,14 +62,14 @@ static const char *find(const char *const *names, const char *mention, const cha
 }
 
 /* Turns " box --allow +host" into "(box, allow=+host)". */
-static void append_arguments(char *out, size_t capacity, char *arguments)
+static void append_arguments(const char *const *names, char *out, size_t capacity, char *arguments)
 {
 	const char *separator = "", *unused;
 
 	text_append(out, capacity, "(");
 	for (char *rest, *word = strtok_r(arguments, " ", &rest); word;
 	     word = strtok_r(NULL, " ", &rest)) {
-		const char *option = word[0] == '-' ? find(chosen_names, word, &unused) : NULL;
+		const char *option = word[0] == '-' ? find(names, word, &unused) : NULL;
 
 		text_append(out, capacity, "%s%s", separator, option ?: word);
 		/* An option is followed by its value, unless its name is that of a constant. */
@@ -79,7 +79,7 @@ static void append_arguments(char *out, size_t capacity, char *arguments)
 }
 
 /* TEXT starts with a backquote. Returns how much of it was a mention and has been added to OUT. */
-static size_t append_mention(char *out, size_t capacity, const char *text)
+static size_t append_mention(const char *const *names, char *out, size_t capacity, const char *text)
 {
 	/* No mention has the punctuation of a sentence, or ends at the start of the next one. */
 	size_t size = strcspn(text + 1, "`;(");
@@ -90,21 +90,21 @@ static size_t append_mention(char *out, size_t capacity, const char *text)
 	    !text_append(mention, sizeof(mention), "%.*s", (int)size, text + 1) ||
 	    strstr(mention, ", ") || !find(c_names, mention, &arguments))
 		return 0;
-	text_append(out, capacity, "%s", find(chosen_names, mention, &arguments) ?: mention);
+	text_append(out, capacity, "%s", find(names, mention, &arguments) ?: mention);
 	if (arguments)
-		append_arguments(out, capacity, (char *)arguments);
+		append_arguments(names, out, capacity, (char *)arguments);
 	return size + strlen("``");
 }
 
-void mentions_translate(char *message, size_t capacity)
+static void translate(const char *const *names, char *message, size_t capacity)
 {
-	AUTO_FREE char *original = chosen_names && strchr(message, '`') ? strdup(message) : NULL;
+	AUTO_FREE char *original = names && strchr(message, '`') ? strdup(message) : NULL;
 
 	if (!original)
 		return;
 	message[0] = '\0';
 	for (const char *next = original; *next;) {
-		size_t size = *next == '`' ? append_mention(message, capacity, next) : 0;
+		size_t size = *next == '`' ? append_mention(names, message, capacity, next) : 0;
 
 		if (!size) {
 			size = 1 + strcspn(next + 1, "`");
@@ -112,4 +112,14 @@ void mentions_translate(char *message, size_t capacity)
 		}
 		next += size;
 	}
+}
+
+void mentions_translate(char *message, size_t capacity)
+{
+	translate(chosen_names, message, capacity);
+}
+
+void mentions_unquote(char *message, size_t capacity)
+{
+	translate((const char *const[]){ NULL }, message, capacity);
 }

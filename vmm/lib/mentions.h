@@ -15,3 +15,6 @@
 
 /* Rewrites MESSAGE in place, and cuts it short if it no longer fits. */
 void mentions_translate(char *message, size_t capacity);
+
+/* The same for a file that anybody may read, which gets the CLI's names without the backquotes. */
+void mentions_unquote(char *message, size_t capacity);

@@ -54,7 +54,9 @@ static int serve_until_last_message(struct extraction *extraction, struct jail *
 		struct staging_reply reply;
 
 		if (event == JAIL_NOTHING)
-			return fail(err, "the copy was given up");
+			return clock_now_ns() < deadline_ns
+				       ? fail(err, "the copy was cancelled")
+				       : fail(err, "%s took too long", jail->program->title);
 		if (event < 0) {
 			int code = event == JAIL_FAILED ? jail->failure_code : 0;
 

@@ -94,17 +94,12 @@ static json_t *json_blocks(uint64_t count)
 	return count == COMPARER_UNCOUNTED ? json_null() : json_count(count);
 }
 
-/* The JSON is the same for every caller, so it names options as the CLI does, with no backquotes.
- */
 static json_t *json_warning(const char *warning)
 {
-	static const char *const cli_names[] = { NULL };
 	char text[TEXT_MESSAGE_BYTES] = "";
 
 	text_append(text, sizeof(text), "%s", warning);
-	vmm_set_names(cli_names);
-	mentions_translate(text, sizeof(text));
-	vmm_set_names(NULL);
+	mentions_unquote(text, sizeof(text));
 	return json_text(text);
 }
 

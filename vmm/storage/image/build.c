@@ -85,9 +85,12 @@ static int boot(struct build *build, struct error *err)
 		if (rpc_receive(&build->rpc, err) < 0)
 			return -1;
 	while (build->rpc.reply.kind != REPLY_STARTED);
-	if (vmm_open(build->name, warn, NULL, &build->context.sandbox, &error) < 0)
-		return rpc_finish(&build->rpc, err);
-	return 0;
+	if (vmm_open(build->name, warn, NULL, &build->context.sandbox, &error) == 0)
+		return 0;
+	/* If the sandbox has gone already, its supervisor's last reply says why. */
+	return error.code == VMM_ERROR_NOT_FOUND || error.code == VMM_ERROR_STATE
+		       ? rpc_finish(&build->rpc, err)
+		       : fail_as(err, (int)error.code, "%s", error.message);
 }
 
 /* The disks are opened now, since the sandbox is removed as soon as it has stopped. */
