@@ -5,6 +5,7 @@
  */
 #include "saved_state.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "fd.h"
@@ -82,6 +83,22 @@ static const struct field buffer_fields[] = {
 	{ 0 },
 };
 
+/* Fills a background command's empty pipe. If its input has ended, that takes a new pipe. */
+static bool refill_input(struct task_io *task, const void *bytes, size_t size)
+{
+	struct stream *stream = &task->streams.items[WIRE_STDIN];
+	int ends[2];
+
+	if (task->input >= 0)
+		return write(task->input, bytes, size) == (ssize_t)size;
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return false;
+	AUTO_CLOSE int input = ends[1];
+	fd_close(&stream->fd);
+	stream->fd = ends[0];
+	return write(input, bytes, size) == (ssize_t)size;
+}
+
 /* Writing. */
 
 struct writer {
@@ -126,18 +143,17 @@ static void put_bytes(struct writer *writer, void *data, size_t size)
 }
 
 /* Saves what waits in our own pipe for room in the window, and puts it back. */
-static void put_waiting_input(struct writer *writer, const struct task_io *task)
+static void put_waiting_input(struct writer *writer, struct task_io *task)
 {
 	static uint8_t bytes[PIPE_BYTES];
-	ssize_t size = task->input < 0
-			       ? 0
-			       : read(task->streams.items[WIRE_STDIN].fd, bytes, sizeof(bytes));
+	int pipe = task->streams.items[WIRE_STDIN].fd;
+	ssize_t size = task->spec.background ? read(pipe, bytes, sizeof(bytes)) : 0;
 
-	writer->has_failed |= size > 0 && write(task->input, bytes, (size_t)size) != size;
+	writer->has_failed |= size > 0 && !refill_input(task, bytes, (size_t)size);
 	put_bytes(writer, bytes, (size_t)MAX(size, 0));
 }
 
-static void put_task(struct writer *writer, struct stored_task *stored, const struct task_io *task)
+static void put_task(struct writer *writer, struct stored_task *stored, struct task_io *task)
 {
 	stored->title = stored->saved.title;
 	stored->reason = stored->saved.reason;
@@ -159,7 +175,8 @@ static void put_task(struct writer *writer, struct stored_task *stored, const st
 
 int saved_state_write(struct task_table *tasks, int given, int result, struct error *err)
 {
-	static const struct task_io never_opened = { .spec.background = true, .input = -1 };
+	static struct task_io never_opened = { .spec.background = true,
+					       .streams.items[WIRE_STDIN].fd = -1 };
 	AUTO_FCLOSE FILE *file = fd_open_stream(result);
 	struct writer writer = { given, .file = file, .has_failed = !file };
 	struct session_saved_head head = { 0 };
@@ -242,7 +259,7 @@ static int take_streams(struct iovec *rest, struct task_io *task, struct error *
 	}
 	if (!(bytes = take_buffer(rest, &buffer, PIPE_BYTES, err)))
 		return -1;
-	if (buffer.bytes && write(task->input, bytes, buffer.bytes) != (ssize_t)buffer.bytes)
+	if (buffer.bytes && !refill_input(task, bytes, buffer.bytes))
 		return fail(err, "a command's input does not fit its pipe");
 	FOR_EACH (backlog, task->backlogs) {
 		if (!(bytes = take_buffer(rest, &buffer, SESSION_BACKLOG_BYTES, err)))

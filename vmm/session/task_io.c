@@ -53,6 +53,8 @@ int task_io_open(struct task_io *task, uint32_t id, const struct session_task *s
 		streams[i] = fd_take(&stdio[i]);
 	if (stream_set_open(&task->streams, id, true, streams, spec->window_bytes, err) < 0)
 		return -1;
+	/* Our own pipe must keep its size, since the saved state has room for no more. */
+	task->streams.items[WIRE_STDIN].is_widened = spec->background;
 	return result;
 }
 
