@@ -490,3 +490,48 @@ TEST(a_session_that_keeps_a_task_past_its_time_limit_is_ended)
 	tasks_pump(tasks);
 	REQUIRE(task->finished && task->outcome.kind == REPLY_TIMEOUT);
 }
+
+TEST_EACH(input_that_waits_for_the_guest_is_saved_whole_and_in_order, 2)
+{
+	const struct vmm_command command = { .arguments = (const char *[]){ "cat", NULL },
+					     .keep_input = true };
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+	static uint8_t input[MIB], waiting[MIB];
+	size_t fed = 0, size;
+
+	greet();
+	SUCCEEDS(task_spec_of_command(&spec, &command, COMMAND_BACKGROUND, &command, &problem));
+	struct task *task = tasks_add(tasks, &spec, NULL, &problem);
+	random_fill(input, sizeof(input));
+	for (ssize_t more = 0; more >= 0;) {
+		fed += (size_t)more;
+		SUCCEEDS(turn(0));
+		more = write(io_of(task)->input, input + fed, sizeof(input) - fed);
+	}
+	if (round)
+		task_io_end_input(io_of(task));
+	/* The second save finds what the first has put back. */
+	close(pair_save(&problem));
+	AUTO_FREE char *saved = fd_read_all(pair_save(&problem), MIB, &size);
+	SUCCEEDS(pair_load((struct iovec){ saved, size }, &problem));
+
+	int pipe = io_of(tasks->items[0])->streams.items[WIRE_STDIN].fd;
+	REQUIRE(fed > WIRE_WINDOW && read(pipe, waiting, MIB) == (ssize_t)(fed - WIRE_WINDOW));
+	REQUIRE(memcmp(waiting, input + WIRE_WINDOW, fed - WIRE_WINDOW) == 0);
+	REQUIRE(read(pipe, waiting, 1) == (round ? 0 : -1));
+}
+
+TEST(a_task_that_is_killed_after_its_turn_gets_another_at_once)
+{
+	struct task *task = start(COMMAND_FOREGROUND, 0);
+	static struct pollset set;
+
+	task_kill(task);
+	for (int is_told = 0; is_told < 2; is_told++) {
+		pollset_clear(&set);
+		tasks_watch(tasks, &set);
+		REQUIRE(set.deadline_ns == (is_told ? task->kill_deadline_ns : 0));
+		tasks_pump(tasks);
+	}
+	REQUIRE(task->sent_control.flags & CONTROL_TASK_KILL);
+}

@@ -64,6 +64,7 @@ void task_restore(struct task *task, const struct session_saved_task *saved)
 	text_append_escaped(task->title, sizeof(task->title), saved->title, strlen(saved->title));
 	task->control = (struct session_control){ CONTROL_TASK_START, (uint32_t)saved->terminal };
 	task->sent_control = task->control;
+	task->control.flags |= saved->killed ? CONTROL_TASK_KILL : 0;
 	task->background = task->sent = true;
 	task->takes_input = saved->takes_input;
 	task->output_limit = saved->output_limit;
@@ -82,8 +83,17 @@ void task_restore(struct task *task, const struct session_saved_task *saved)
 					   saved->reason);
 }
 
+static bool needs_flush(const struct task *task)
+{
+	return !task->finished &&
+	       memcmp(&task->control, &task->sent_control, sizeof(task->control)) != 0;
+}
+
 void task_watch(const struct task *task, struct pollset *set)
 {
+	/* A job or a request may have acted on it after its turn in the loop. */
+	if (needs_flush(task))
+		pollset_add_deadline(set, 0);
 	if (!task->finished)
 		pollset_add_deadline(set, MIN(MIN(task->deadline_ns, task->kill_deadline_ns),
 					      task->drain_deadline_ns));
@@ -107,8 +117,7 @@ static void begin_kill(struct task *task, struct outcome outcome)
 	task->session->demands += !task->killed;
 	task->killed = true;
 	/* The agent then removes the file that it was writing, which it could not if killed. */
-	if (task->ends_by_input)
-		task->control.flags |= CONTROL_TASK_END_INPUT;
+	task->control.flags |= task->ends_by_input ? CONTROL_TASK_END_INPUT : CONTROL_TASK_KILL;
 }
 
 static void log_signal(const struct task *task, int number)
@@ -196,10 +205,7 @@ void task_flush(struct task *task)
 {
 	const uint32_t ending = CONTROL_TASK_GIVE_UP | CONTROL_TASK_DROP_OUTPUT;
 
-	if (task->killed && !task->ends_by_input)
-		task->control.flags |= CONTROL_TASK_KILL;
-	if (task->finished ||
-	    memcmp(&task->control, &task->sent_control, sizeof(task->control)) == 0)
+	if (!needs_flush(task))
 		return;
 	/* From now on, it waits for neither the guest nor a reader. */
 	if ((task->control.flags & ending) == ending && task->drain_deadline_ns == CLOCK_NEVER)
@@ -220,6 +226,7 @@ static void apply_time_limits(struct task *task)
 						"the time limit has passed"));
 	if (now_ns >= task->kill_deadline_ns && task->ends_by_input) {
 		task->ends_by_input = false;
+		task->control.flags |= CONTROL_TASK_KILL;
 		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
 	}
 	if (now_ns >= task->kill_deadline_ns)
