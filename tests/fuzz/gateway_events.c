@@ -48,7 +48,7 @@ static void read_stack(void)
 		return;
 	HOLDS(event.kind >= STACK_LOOKUP && event.kind <= STACK_BAD_LOOKUP);
 	if (event.kind == STACK_LOOKUP || event.kind == STACK_BAD_LOOKUP) {
-		HOLDS(event.lookup.ticket < GATEWAY_MAX_LOOKUPS);
+		HOLDS(event.lookup.request_id < GATEWAY_MAX_LOOKUPS);
 		(event.kind == STACK_LOOKUP ? check_name : check_text)(event.lookup.name,
 								       sizeof(event.lookup.name));
 	}

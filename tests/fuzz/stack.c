@@ -177,11 +177,12 @@ static void answer(struct conversation *conversation)
 {
 	uint64_t choice = take_below(input, 4);
 	bool is_lookup = request.kind == STACK_LOOKUP, is_refused = choice == 3;
-	struct stack_command command = { is_lookup ? STACK_ANSWER : STACK_GRANT,
-					 is_lookup ? request.lookup.ticket : request.connect.ticket,
-					 .answer = { WIRE_FIRST_NAMED_ADDRESS, is_refused ? 3 : 0,
-						     "a.test" },
-					 .arrival.protocol = request.connect.protocol };
+	struct stack_command command = {
+		is_lookup ? STACK_ANSWER : STACK_GRANT,
+		is_lookup ? request.lookup.request_id : request.connect.request_id,
+		.answer = { WIRE_FIRST_NAMED_ADDRESS, is_refused ? 3 : 0, "a.test" },
+		.arrival.protocol = request.connect.protocol
+	};
 
 	if (is_lookup && choice == 2)
 		send_response(command);

@@ -31,7 +31,7 @@
 /* What a guest holds in place of a secret, as a format for the variable's name. */
 #define GATEWAY_PLACEHOLDER "vmm-secret-%.*s-placeholder"
 
-/* From the stack. It chooses a ticket for each request, and the reply has the same one. */
+/* From the stack. It chooses an id for each request, and the reply has the same one. */
 
 enum stack_event_kind {
 	STACK_LOOKUP = 1,
@@ -53,12 +53,12 @@ struct stack_event {
 	uint32_t kind;
 	union {
 		struct stack_lookup {
-			uint32_t ticket; /* below GATEWAY_MAX_LOOKUPS */
-			uint16_t type;	 /* of DNS record */
+			uint32_t request_id; /* below GATEWAY_MAX_LOOKUPS */
+			uint16_t type;	     /* of DNS record */
 			char name[GATEWAY_NAME_BYTES];
 		} lookup;
 		struct stack_connect {
-			uint32_t ticket, address;
+			uint32_t request_id, address;
 			uint16_t port;
 			uint8_t protocol;
 		} connect;
@@ -83,7 +83,7 @@ enum stack_command_kind {
 };
 
 struct stack_command {
-	uint32_t kind, ticket;
+	uint32_t kind, request_id;
 	struct stack_answer {
 		uint32_t address;	       /* for a query of type A, or 0 */
 		uint16_t code;		       /* the DNS response code */

@@ -31,10 +31,10 @@ struct flow *flows_find(const struct packet *key)
 	return NULL;
 }
 
-struct flow *flows_find_ticket(uint32_t ticket)
+struct flow *flows_find_request(uint32_t request_id)
 {
 	FOR_EACH_IN (flow, &flows)
-		if (flow->socket < 0 && flow->ticket == ticket)
+		if (flow->socket < 0 && flow->request_id == request_id)
 			return flow;
 	return NULL;
 }
@@ -59,7 +59,7 @@ bool flows_are_asking(void)
 
 static struct flow *add(const struct packet *key)
 {
-	static uint32_t tickets;
+	static uint32_t last_request_id;
 
 	if (flows.count == GATEWAY_MAX_FLOWS) {
 		nic_count_drop(DROP_OVER_LIMIT);
@@ -68,7 +68,7 @@ static struct flow *add(const struct packet *key)
 	struct flow *flow = flows.items[flows.count++] = allocate(sizeof(*flow));
 	struct packet reverse = packet_reverse(key);
 	flow->key = packet_reverse(&reverse);
-	flow->ticket = ++tickets;
+	flow->request_id = ++last_request_id;
 	flow->socket = flow->reset_flag = -1;
 	return flow;
 }
@@ -82,7 +82,7 @@ struct flow *flows_ask(const struct packet *first)
 		return NULL;
 	}
 	const struct stack_event event = {
-		STACK_CONNECT, .connect = { flow->ticket, first->destination,
+		STACK_CONNECT, .connect = { flow->request_id, first->destination,
 					    first->destination_port, first->protocol }
 	};
 	jail_write(&event, sizeof(event));

@@ -7,7 +7,7 @@
 
 struct flow {
 	struct packet key; /* The protocol, addresses and ports of what the guest sends. */
-	uint32_t ticket;
+	uint32_t request_id;
 	int socket;	/* It is -1 until the supervisor has granted the flow. */
 	int reset_flag; /* It comes with the socket. */
 	bool confirms;	/* Its caller waits for a byte, which says that the guest has accepted. */
@@ -46,7 +46,7 @@ extern struct flows {
 } flows;
 
 struct flow *flows_find(const struct packet *key);
-struct flow *flows_find_ticket(uint32_t ticket);
+struct flow *flows_find_request(uint32_t request_id);
 struct flow *flows_find_socket(int socket);
 
 /* Whether a UDP flow still waits for the supervisor's reply. */

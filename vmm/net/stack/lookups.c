@@ -11,8 +11,8 @@
 #include "text.h"
 
 /*
- * A ticket is an index into this table. A UDP query holds its entry until it is answered, and a TCP
- * connection until it ends.
+ * A request id is an index into this table. A UDP query holds its entry until it is answered, and a
+ * TCP connection until it ends.
  */
 static struct lookup {
 	enum {
@@ -105,20 +105,20 @@ static void send_answer(struct lookup *lookup, size_t size)
 	lookup->state = LOOKUP_WRITING_ANSWER;
 }
 
-void lookups_answer(uint32_t ticket, const struct stack_answer *found)
+void lookups_answer(uint32_t request_id, const struct stack_answer *found)
 {
-	struct lookup *lookup = &lookups[ticket];
+	struct lookup *lookup = &lookups[request_id];
 
 	send_answer(lookup,
 		    dns_answer(&lookup->query, found->code, found->address, found->name, answer));
 }
 
-void lookups_await_resolver(uint32_t ticket, int socket)
+void lookups_await_resolver(uint32_t request_id, int socket)
 {
-	lookups[ticket].resolver = socket;
-	lookups[ticket].state = LOOKUP_AWAITING_RESOLVER;
+	lookups[request_id].resolver = socket;
+	lookups[request_id].state = LOOKUP_AWAITING_RESOLVER;
 	if (socket < 0)
-		lookups_answer(ticket, &(struct stack_answer){ .code = ns_r_servfail });
+		lookups_answer(request_id, &(struct stack_answer){ .code = ns_r_servfail });
 }
 
 static void read_response(struct lookup *lookup)

@@ -15,8 +15,8 @@ void lookups_ask(const struct packet *packet);
 void lookups_accept(int socket);
 
 /* These handle the supervisor's two replies. The second takes SOCKET. */
-void lookups_answer(uint32_t ticket, const struct stack_answer *found);
-void lookups_await_resolver(uint32_t ticket, int socket);
+void lookups_answer(uint32_t request_id, const struct stack_answer *found);
+void lookups_await_resolver(uint32_t request_id, int socket);
 
 void lookups_watch(struct pollset *set);
 void lookups_pump(void);

@@ -14,9 +14,9 @@
 #include "udp.h"
 #include "wire.h"
 
-static void handle_grant(uint32_t ticket, int fds[2])
+static void handle_grant(uint32_t request_id, int fds[2])
 {
-	struct flow *flow = flows_find_ticket(ticket);
+	struct flow *flow = flows_find_request(request_id);
 
 	if (!flow)
 		return;
@@ -62,13 +62,13 @@ static bool handle_command(void)
 	if (command.kind == STACK_GRANT_DNS)
 		lookups_accept(fd_take(&fds[1]));
 	if (command.kind == STACK_ANSWER)
-		lookups_answer(command.ticket, &command.answer);
+		lookups_answer(command.request_id, &command.answer);
 	else if (command.kind == STACK_AWAIT_RESOLVER)
-		lookups_await_resolver(command.ticket, fd_take(fds));
+		lookups_await_resolver(command.request_id, fd_take(fds));
 	else if (command.kind == STACK_ARRIVAL)
 		handle_arrival(&command.arrival, fds);
 	else
-		handle_grant(command.ticket, fds);
+		handle_grant(command.request_id, fds);
 	FOR_EACH (fd, fds)
 		fd_close(fd);
 	return true;

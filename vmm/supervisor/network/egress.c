@@ -267,10 +267,11 @@ void egress_begin(struct egress *egress, const struct stack_connect *request)
 	if (!flow) {
 		gateway_send_to_stack(
 			egress->flows->gateway,
-			(struct stack_command){ STACK_GRANT, .ticket = request->ticket }, NULL);
+			(struct stack_command){ STACK_GRANT, .request_id = request->request_id },
+			NULL);
 		return;
 	}
-	flow->ticket = request->ticket;
+	flow->request_id = request->request_id;
 	flow->has_address = !name;
 	flow->address = address_from_ipv4(
 		request->address == WIRE_GATEWAY_ADDRESS ? INADDR_LOOPBACK : request->address);

@@ -122,9 +122,10 @@ static void conclude(struct flows *flows, struct flow *flow, const struct proxy_
 	else
 		rate_limiter_count(flows->limiter, EVENT_FLOW, details);
 	if (!flow->is_inbound && flow->state != FLOW_CARRIED)
-		gateway_send_to_stack(flows->gateway,
-				      (struct stack_command){ STACK_GRANT, .ticket = flow->ticket },
-				      NULL);
+		gateway_send_to_stack(
+			flows->gateway,
+			(struct stack_command){ STACK_GRANT, .request_id = flow->request_id },
+			NULL);
 	for (size_t i = 0; i < flows->count; i++)
 		if (flows->items[i] == flow)
 			flows->items[i] = flows->items[--flows->count];
@@ -202,7 +203,7 @@ int flow_make_sockets(struct flow *flow, int ends[2])
 bool flows_give_to_stack(struct flows *flows, struct flow *flow,
 			 const struct stack_arrival *arrival)
 {
-	struct stack_command command = { STACK_GRANT, .ticket = flow->ticket };
+	struct stack_command command = { STACK_GRANT, .request_id = flow->request_id };
 	int ends[2];
 
 	if (flow_make_sockets(flow, ends) < 0) {

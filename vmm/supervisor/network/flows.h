@@ -23,7 +23,7 @@ struct flow {
 		FLOW_CARRIED  /* The proxy has it, and will report its end. */
 	} state;
 	bool is_inbound, is_peer, is_logged;
-	uint32_t ticket; /* The stack asked for it with this. */
+	uint32_t request_id; /* The stack asked for it with this. */
 
 	/* The far end. For an inbound flow, the port is the guest's. */
 	uint8_t protocol;

@@ -29,7 +29,7 @@ static bool check_lookup(struct stack_event *event)
 		escape(given.name, sizeof(given.name));
 		*event = (struct stack_event){ STACK_BAD_LOOKUP, .lookup = given };
 	}
-	return given.ticket < GATEWAY_MAX_LOOKUPS;
+	return given.request_id < GATEWAY_MAX_LOOKUPS;
 }
 
 static bool check_stack_event(struct stack_event *event)

@@ -12,7 +12,7 @@
 static void answer(struct lookups *lookups, const struct stack_lookup *lookup, uint32_t code,
 		   uint32_t address)
 {
-	const struct stack_command command = { STACK_ANSWER, lookup->ticket,
+	const struct stack_command command = { STACK_ANSWER, lookup->request_id,
 					       .answer = { address, (uint16_t)code, "" } };
 
 	gateway_send_to_stack(lookups->gateway, command, NULL);
@@ -26,13 +26,14 @@ static void make_socket_pair(const struct lookups *lookups, int type, int ends[2
 		ends[0] = ends[1] = -1;
 }
 
-void lookups_connect(struct lookups *lookups, uint32_t ticket)
+void lookups_connect(struct lookups *lookups, uint32_t request_id)
 {
 	int ends[2];
 
 	make_socket_pair(lookups, SOCK_STREAM, ends);
 	gateway_send_to_stack(lookups->gateway,
-			      (struct stack_command){ STACK_GRANT_DNS, .ticket = ticket }, ends);
+			      (struct stack_command){ STACK_GRANT_DNS, .request_id = request_id },
+			      ends);
 }
 
 bool lookups_is_made_up(const struct network_config *config, uint32_t address)
@@ -86,7 +87,8 @@ static void pass_on(struct lookups *lookups, const struct stack_lookup *lookup)
 	fd_close(&ends[1]);
 	gateway_send_to_stack(
 		lookups->gateway,
-		(struct stack_command){ STACK_AWAIT_RESOLVER, .ticket = lookup->ticket }, ends);
+		(struct stack_command){ STACK_AWAIT_RESOLVER, .request_id = lookup->request_id },
+		ends);
 }
 
 /* For a name under in-addr.arpa, the name that its made-up address stands for, or else NULL. */
@@ -184,7 +186,7 @@ void lookups_begin(struct lookups *lookups, const struct stack_lookup *lookup)
 	char peer[HOME_NAME_MAX + 1] = "";
 
 	if (owner || strcmp(lookup->name, NAME_OF_HOST) == 0) {
-		struct stack_command found = { STACK_ANSWER, lookup->ticket,
+		struct stack_command found = { STACK_ANSWER, lookup->request_id,
 					       .answer.address = owner ? 0 : WIRE_GATEWAY_ADDRESS };
 
 		text_append(found.answer.name, sizeof(found.answer.name), "%s", owner ?: "");

@@ -32,7 +32,7 @@ void lookups_refuse(struct lookups *lookups, const struct stack_lookup *lookup, 
 void lookups_resume(struct lookups *lookups);
 
 /* Grants a TCP connection to the name server, both of whose ends are in the stack. */
-void lookups_connect(struct lookups *lookups, uint32_t ticket);
+void lookups_connect(struct lookups *lookups, uint32_t request_id);
 
 /* Whether an address stands for a name. A real address that a rule names never does. */
 bool lookups_is_made_up(const struct network_config *config, uint32_t address);

@@ -263,7 +263,7 @@ static bool pump_stack(struct network *network, struct error *err)
 		break;
 	case STACK_CONNECT:
 		if (is_to_name_server(&event.connect))
-			lookups_connect(&network->lookups, event.connect.ticket);
+			lookups_connect(&network->lookups, event.connect.request_id);
 		else
 			egress_begin(&network->egress, &event.connect);
 		break;
