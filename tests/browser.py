@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE_S, unshared
+from harness import TIMEOUT_S, unshared
 
 # Chromium's own sandbox does not start as root, and these pages are the tests' own.
 FLAGS = ["--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-gpu", "--no-first-run",
@@ -44,12 +44,12 @@ class Browser:
 
     def __exit__(self, *_):
         """It ends when its pipe does."""
-        self.process.communicate(timeout=PATIENCE_S)
+        self.process.communicate(timeout=TIMEOUT_S)
         self.home.cleanup()
 
     def receive(self):
         while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], PATIENCE_S)[0], "Chromium is silent"
+            assert select.select([self.process.stdout], [], [], TIMEOUT_S)[0], "Chromium is silent"
             more = os.read(self.process.stdout.fileno(), 1 << 20)
             assert more, "Chromium has ended, or is not installed"
             self.unread += more

@@ -15,7 +15,7 @@ import pytest
 
 TOP = Path(__file__).resolve().parent.parent
 BUILD = TOP / "build"
-PATIENCE_S = 400  # an emulated host on a busy machine is very slow
+TIMEOUT_S = 400  # an emulated host on a busy machine is very slow
 MIB = 1 << 20
 CLONED_PROGRAMS = (
     "vmm: warning: clones share the keys and random state inside these running programs: ")
@@ -216,7 +216,7 @@ class Sandbox:
                   if info[f"{name}_pid"]}
         signal.pidfd_send_signal(pidfds[role], signal.SIGKILL)
         for pidfd in pidfds.values():
-            assert select.select([pidfd], [], [], PATIENCE_S)[0]
+            assert select.select([pidfd], [], [], TIMEOUT_S)[0]
             os.close(pidfd)
 
 
@@ -232,7 +232,7 @@ def plant(vmm, name, **fields):
 
 
 def finish(process, input=None):
-    stdout, stderr = process.communicate(input, timeout=PATIENCE_S)
+    stdout, stderr = process.communicate(input, timeout=TIMEOUT_S)
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
@@ -253,7 +253,7 @@ def read_until(stream, mark):
     fd = stream if isinstance(stream, int) else stream.fileno()
     seen = b""
     while not seen.endswith(mark):
-        assert select.select([fd], [], [], PATIENCE_S)[0], f"no {mark} in {seen}"
+        assert select.select([fd], [], [], TIMEOUT_S)[0], f"no {mark} in {seen}"
         byte = os.read(fd, 1)
         assert byte, f"no {mark} in {seen}"
         seen += byte
@@ -262,7 +262,7 @@ def read_until(stream, mark):
 
 def wait_until(condition):
     """For what no descriptor announces."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -282,7 +282,7 @@ def with_room(path, free_mib):
 
 def host(*words, **options):
     """The output of a program of the host's that succeeds."""
-    result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, **options)
+    result = subprocess.run(words, capture_output=True, text=True, timeout=TIMEOUT_S, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 

@@ -11,7 +11,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from harness import PATIENCE_S, TOP
+from harness import TIMEOUT_S, TOP
 
 # These explain the design and the measurements, and are not about a job for the reader.
 WITHOUT_EXAMPLE = {"architecture.md", "contributing.md", "performance.md", "security.md"}
@@ -46,7 +46,7 @@ class Example:
         script = SHOW + "".join(f"show {shlex.quote(line)}\n{line[2:]}\n" for line in commands)
         output = subprocess.run(
             [*under, "bash", "-c", script + "show END"], stdin=subprocess.DEVNULL, text=True,
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE_S, **options).stdout
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=TIMEOUT_S, **options).stdout
         # "..." may span lines, but cannot hide a command, a failure or a message from vmm.
         anything = r"(?:(?!^\$ |^\[exit status |^vmm: )(?s:.))*"
         pattern = anything.join(map(re.escape, self.transcript.split("...")))

@@ -6,7 +6,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import PATIENCE_S
+from harness import TIMEOUT_S
 
 
 class Hold:
@@ -18,7 +18,7 @@ class Hold:
 
     def release(self):
         self.is_released.set()
-        assert self.is_sent.wait(PATIENCE_S)
+        assert self.is_sent.wait(TIMEOUT_S)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -35,7 +35,7 @@ class Handler(BaseHTTPRequestHandler):
             answer.body = json.dumps(value).encode()
         if hold:
             hold.is_reached.set()
-            hold.is_released.wait(PATIENCE_S)
+            hold.is_released.wait(TIMEOUT_S)
         with contextlib.suppress(ConnectionError):
             self.send_response(answer.status)
             for name, value in answer.headers.items():

@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 
-from harness import PATIENCE_S, plant, read_until
+from harness import TIMEOUT_S, plant, read_until
 
 KEY = "e2b_0123456789abcdef0123456789abcdef"
 STOPPED = 3
@@ -45,7 +45,7 @@ class Client:
     def __init__(self, port, connect=None):
         self.port, self.url = port, f"http://127.0.0.1:{port}"
         self.connect = connect or (
-            lambda: socket.create_connection(("127.0.0.1", port), PATIENCE_S))
+            lambda: socket.create_connection(("127.0.0.1", port), TIMEOUT_S))
 
     def call(self, method, path, body=None, key=KEY, **headers):
         """A body that is a dict is sent as JSON, and an underscore in a header as a dash."""

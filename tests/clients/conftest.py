@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import tunnel
-from harness import BUILD, PATIENCE_S, TOP, host, read_until
+from harness import BUILD, TIMEOUT_S, TOP, host, read_until
 from serving import KEY, Client
 
 LAB = TOP / "tools/lab"
@@ -72,7 +72,7 @@ def server(station):
     def stop_last():
         process = servers.pop()
         process.terminate()
-        assert (process.communicate(timeout=PATIENCE_S)[1], process.returncode) == (b"", 0)
+        assert (process.communicate(timeout=TIMEOUT_S)[1], process.returncode) == (b"", 0)
 
     @contextlib.contextmanager
     def down():
@@ -97,7 +97,7 @@ def server(station):
     far.stdin.close()
     while servers:
         stop_last()
-    assert far.wait(PATIENCE_S) == 0
+    assert far.wait(TIMEOUT_S) == 0
     station.empty()
 
 
@@ -111,7 +111,7 @@ def node(tmp_path):
         given = {key: value if isinstance(value, str) else json.dumps(value, default=str)
                  for key, value in variables.items()}
         result = subprocess.run(["node", "--test-reporter=spec", name], cwd=tmp_path, text=True,
-                                env={**os.environ, **given}, timeout=4 * PATIENCE_S,
+                                env={**os.environ, **given}, timeout=4 * TIMEOUT_S,
                                 stdin=subprocess.DEVNULL, capture_output=True)
         print(result.stdout, result.stderr)
         passed = re.search(r"pass (\d+)", result.stdout)

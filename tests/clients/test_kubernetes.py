@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tunnel
-from harness import BUILD, PATIENCE_S, TOP, host, wait_until
+from harness import BUILD, TIMEOUT_S, TOP, host, wait_until
 from kubernetes_node import IMAGE, SERVICES, TOKEN, write_kubeconfig
 
 pytestmark = pytest.mark.slow
@@ -35,13 +35,13 @@ class Cluster:
 
     def attempt(self, *words, **options):
         return subprocess.run([*self.command, *words], capture_output=True, text=True,
-                              timeout=PATIENCE_S, **options)
+                              timeout=TIMEOUT_S, **options)
 
     def do(self, *words, **options):
         return host(*self.command, *words, **options)
 
     def wait(self, condition, *words):
-        self.do("wait", f"--timeout={PATIENCE_S - 10}s", f"--for={condition}", *words)
+        self.do("wait", f"--timeout={TIMEOUT_S - 10}s", f"--for={condition}", *words)
 
     def get(self, *words):
         return json.loads(self.do("get", "-o", "json", *words))
@@ -87,7 +87,7 @@ def cluster(station, tmp_path_factory):
             [LAB, "env", f"PYTHONPATH={TOP}/tests", "unshare", "--net", "--mount",
              "/usr/bin/python3", "-B", Path(__file__).with_name("kubernetes_node.py"), station.home,
              str(api_port), str(kubelet_port)], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        ending.callback(lambda: (far.stdin.close(), far.wait(PATIENCE_S)))
+        ending.callback(lambda: (far.stdin.close(), far.wait(TIMEOUT_S)))
         near = tunnel.End(far.stdout, far.stdin)
         tunnel.spawn(near.receive, api_port)
         tunnel.spawn(near.accept,

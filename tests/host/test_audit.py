@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MIB, PATIENCE_S, Sandbox, assert_refused, finish, host, pick, plant, read_until
+from harness import MIB, TIMEOUT_S, Sandbox, assert_refused, finish, host, pick, plant, read_until
 from harness import wait_until
 from processes import children, descriptors_of, memory_of, status_of
 from signing import Signer, check_chain
@@ -325,7 +325,7 @@ def test_a_follower_gets_each_record_as_it_comes_and_all_up_to_the_removal(vmm, 
 
 def listen(path, kind=socket.SOCK_STREAM):
     server = socket.socket(socket.AF_UNIX, kind)
-    server.settimeout(PATIENCE_S)
+    server.settimeout(TIMEOUT_S)
     server.bind(path)
     if kind == socket.SOCK_STREAM:
         server.listen()
@@ -334,7 +334,7 @@ def listen(path, kind=socket.SOCK_STREAM):
 
 def lines_from(server):
     stream = server.accept()[0]
-    stream.settimeout(PATIENCE_S)
+    stream.settimeout(TIMEOUT_S)
     with stream:
         return stream.makefile("rb")
 

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 
 import pytest
-from harness import BUILD, PATIENCE_S, TOP
+from harness import BUILD, TIMEOUT_S, TOP
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +45,7 @@ def on_host():
                    VMM_HOME="/var/tmp/state", BUILD=BUILD, PATH=f"{BUILD}:{os.environ['PATH']}")
         result = subprocess.run([TOP / "tools/lab", "sh", "-ec", script], env=env, cwd=directory,
                                 stdin=subprocess.DEVNULL, capture_output=True, text=True,
-                                timeout=2 * PATIENCE_S)
+                                timeout=2 * TIMEOUT_S)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from containers import Layout, disk_of, entry, layout_of, list_disk, stored, tar
-from harness import MIB, PATIENCE_S, assert_refused, finish, host, unshared, wait_until, with_room
+from harness import MIB, TIMEOUT_S, assert_refused, finish, host, unshared, wait_until, with_room
 from processes import children
 
 NOISE = tar(entry("noise", data=random.Random(2).randbytes(MIB)), "last")
@@ -250,7 +250,7 @@ def test_an_import_leaves_room_for_guests(vmm):
     importing = vmm.begin("image", "import", "-", "it", under=with_room(vmm.state, 12))
     with contextlib.suppress(BrokenPipeError):
         importing.stdin.write(archive[:10 * MIB])
-    importing.wait(PATIENCE_S)
+    importing.wait(TIMEOUT_S)
     assert_refused(finish(importing), "free space left for guests")
 
 

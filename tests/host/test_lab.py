@@ -9,7 +9,7 @@ import tempfile
 import termios
 from pathlib import Path
 
-from harness import BUILD, PATIENCE_S, TOP, read_until
+from harness import BUILD, TIMEOUT_S, TOP, read_until
 
 LAB = TOP / "tools/lab"
 
@@ -19,7 +19,7 @@ def test_streams_files_and_the_status_come_back():
     script = "grep -qwE 'vmx|svm' /proc/cpuinfo && test -w /dev/kvm && tee copy; echo e >&2; exit 7"
     with tempfile.TemporaryDirectory(dir=BUILD) as directory:
         result = subprocess.run([LAB, "sh", "-c", script], input=data, capture_output=True,
-                                cwd=directory, timeout=PATIENCE_S)
+                                cwd=directory, timeout=TIMEOUT_S)
         assert (result.returncode, result.stderr.splitlines()[-1]) == (7, b"e")
         assert result.stdout == Path(directory, "copy").read_bytes() == data
 
@@ -35,7 +35,7 @@ def test_a_terminal_passes_its_size_and_its_keys():
         try:
             read_until(master, b"31 101\r\n")
             os.write(master, b"\x03")
-            assert process.wait(PATIENCE_S) == 9
+            assert process.wait(TIMEOUT_S) == 9
         finally:
             process.kill()
 
@@ -47,7 +47,7 @@ def test_a_signal_reaches_the_command_and_does_not_end_the_lab():
         try:
             read_until(process.stdout, b"ready\n")
             process.terminate()
-            assert process.wait(PATIENCE_S) == 8
+            assert process.wait(TIMEOUT_S) == 8
         finally:
             process.kill()
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from containers import (Layout, Server, disk_of, entry, layout_of, list_disk, serve_layout, stored,
                         tar)
-from harness import BUILD, MIB, PATIENCE_S, assert_refused, finish, host, read_until, with_room
+from harness import BUILD, MIB, TIMEOUT_S, assert_refused, finish, host, read_until, with_room
 
 PASSWORD = "open:s\u00e9same"
 BASIC = base64.b64encode(f"ada:{PASSWORD}".encode()).decode()
@@ -231,7 +231,7 @@ def test_a_registry_that_restarts_is_waited_for(vmm, layout):
     has_gone = threading.Event()
     first = Server(last_words)
     process = vmm.begin("image", "pull", f"{first.name}/app")
-    assert has_gone.wait(PATIENCE_S)
+    assert has_gone.wait(TIMEOUT_S)
     time.sleep(0.2)
     with Server(lambda request: serve_layout(layout, request), first.server_port):
         assert finish(process).returncode == 0

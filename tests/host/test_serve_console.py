@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from browser import Browser, Page
-from harness import PATIENCE_S, finish, wait_until
+from harness import TIMEOUT_S, finish, wait_until
 from scripted import ScriptedProxy
 from serving import KEY, own_name, plant_own, plant_stopped, serve
 from signing import Signer
@@ -218,7 +218,7 @@ def test_a_late_answer_is_never_shown_under_another_name(page, proxy):
     holds = [proxy.hold(f"{OWN}/{route}") for route in ("audit", "metrics", "report-link")]
     page.click("a.name", OWN)
     page.click("#show-report")
-    assert all(hold.is_reached.wait(PATIENCE_S) for hold in holds)
+    assert all(hold.is_reached.wait(TIMEOUT_S) for hold in holds)
     del proxy.edits["/metrics"]
     page.run("() => { location.hash = 'mine' }")
     wait_until(lambda: not page.is_shown("#report"))
@@ -235,7 +235,7 @@ def test_a_late_answer_is_never_shown_under_another_name(page, proxy):
 def test_a_late_list_does_not_bring_back_what_was_removed(page, proxy):
     late = proxy.hold(LIST)
     refresh(page)
-    assert late.is_reached.wait(PATIENCE_S)
+    assert late.is_reached.wait(TIMEOUT_S)
     del proxy.holds[LIST]
     page.click("tr:first-child .remove")
     page.click("#agree")

@@ -12,7 +12,7 @@ import manual
 import pytest
 from harness import TOP, host, unshared
 
-BUILD_PATIENCE_S = 1800
+BUILD_TIMEOUT_S = 1800
 MAIN_JOB = """
     export VMM_HOME=$(mktemp -dp /var/tmp); cd $VMM_HOME; trap 'cd /; rm -r $VMM_HOME' EXIT
     echo hello | vmm --rootfs $root -i -- sh -c 'cat; exit 3' || echo status $?
@@ -29,7 +29,7 @@ def place():
             git clone -q "$0" clone; mv "$(clone/tools/build deb)" vmm.deb
             cmake --install clone/build --prefix 'a prefix' >/dev/null
             cp --sparse=always clone/build/guest/rootfs.ext4 .; rm -rf clone
-            """, TOP.as_uri()], cwd=name, check=True, timeout=BUILD_PATIENCE_S)
+            """, TOP.as_uri()], cwd=name, check=True, timeout=BUILD_TIMEOUT_S)
         yield Path(name)
 
 

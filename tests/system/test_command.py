@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, assert_refused, finish, host, read_until
+from harness import TIMEOUT_S, assert_refused, finish, host, read_until
 from processes import family, status_of
 
 
@@ -69,7 +69,7 @@ def test_signals_are_forwarded(vmm):
     process.send_signal(signal.SIGUSR1)
     read_until(process.stdout, b"usr1\n")
     process.terminate()
-    assert process.wait(PATIENCE_S) == 7
+    assert process.wait(TIMEOUT_S) == 7
 
 
 def test_a_command_that_ignores_interrupts_ends_when_they_keep_coming(vmm):
@@ -109,7 +109,7 @@ def test_a_stalled_reader_holds_the_command_back_and_costs_no_memory(vmm):
 def test_a_reader_that_leaves_gives_the_command_sigpipe(vmm):
     process = vmm.start_script("echo ready; exec yes")
     process.stdout.close()
-    assert (process.wait(PATIENCE_S), process.stderr.read()) == (141, b"")
+    assert (process.wait(TIMEOUT_S), process.stderr.read()) == (141, b"")
 
 
 def test_output_that_cannot_be_written_is_an_error(vmm):
@@ -155,7 +155,7 @@ def test_a_terminal_follows_resizes_passes_keys_and_is_put_back(vmm):
     os.write(master, b"typed\r")
     read_until(master, b"got typed\r\n")
     os.write(master, b"\x03")
-    assert process.wait(PATIENCE_S) == 9
+    assert process.wait(TIMEOUT_S) == 9
     assert termios.tcgetattr(terminal) == before
 
 
@@ -171,7 +171,7 @@ def test_the_escape_key_ends_a_console(vmm):
     process = start_on_terminal(vmm, terminal)
     read_until(master, b"# ")
     os.write(master, b"\x1d\x1d\x1d")
-    assert process.wait(PATIENCE_S) == 137
+    assert process.wait(TIMEOUT_S) == 137
 
 
 def test_piped_input_to_a_terminal_comes_to_an_end(vmm):

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, in_the_lab
+from harness import TIMEOUT_S, in_the_lab
 from managers import podman_command
 
 # Podman's profile allows these to all, and Docker's only with a capability, or never.
@@ -53,7 +53,7 @@ def test_a_user_with_no_capability_namespace_or_io_uring_can_do_the_whole_job(vm
         "--volume=/usr:/usr:ro", f"--volume={vmm.home}:/vmm:ro",
         f"--volume={here}/results:/results", "--env=PATH=/vmm:/usr/bin",
         "--env=ROOT=/vmm/rootfs.ext4", "--rootfs", here / "root", "sh", "-ec", JOB,
-    ], capture_output=True, text=True, timeout=PATIENCE_S)
+    ], capture_output=True, text=True, timeout=TIMEOUT_S)
     doctor = Path("results/doctor").read_text()
     assert result.returncode == 0, result.stderr + doctor
     assert result.stdout.splitlines() == [

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE_S, Sandbox
+from harness import BUILD, TIMEOUT_S, Sandbox
 
 SUBJECTS = {
     "files": "os posix fcntl mmap shutil tempfile fileio stat",
@@ -31,11 +31,11 @@ FAILING = {
 def run_suite(vmm, name, tests, *kernel):
     """Maps each outcome to its tests and their reasons. They get a terminal, and are not root."""
     vmm.do("create", name, "--rootfs", BUILD / "guest/debian.ext4", *kernel, "--memory", "1G",
-           "--boot-timeout", str(PATIENCE_S), "--agent-timeout", str(PATIENCE_S),
+           "--boot-timeout", str(TIMEOUT_S), "--agent-timeout", str(TIMEOUT_S),
            "--copy-in", f"{Path(__file__).with_name('cpython_runner.py')}:/")
     suite = vmm.begin("exec", name, "-t", "-u", "nobody", "-w", "/tmp", "--",
                       "python3", "/cpython_runner.py", "/var/tmp/results", *tests)
-    output = suite.communicate(timeout=4 * PATIENCE_S)
+    output = suite.communicate(timeout=4 * TIMEOUT_S)
     assert suite.returncode == 0, output
     outcomes = {"passed": {}, "skipped": {}, "failed": {}}
     for line in Sandbox(vmm, name).shell("cat /var/tmp/results").splitlines():

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE_S, assert_refused, finish, read_until, unshared
+from harness import BUILD, TIMEOUT_S, assert_refused, finish, read_until, unshared
 
 DEBIAN = BUILD / "guest/debian.ext4"
 
@@ -13,7 +13,7 @@ DEBIAN = BUILD / "guest/debian.ext4"
 def cloud(series):
     stem = BUILD / f"guest/cloud-{series}"
     return ["--kernel", f"{stem}.vmlinuz", "--initrd", f"{stem}.initrd",
-            "--boot-timeout", str(PATIENCE_S)]
+            "--boot-timeout", str(TIMEOUT_S)]
 
 
 def test_a_user_with_only_kvm_runs_a_task_and_leaves_nothing_but_its_log(vmm):

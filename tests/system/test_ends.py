@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from harness import (MIB, PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, pick,
+from harness import (MIB, TIMEOUT_S, Sandbox, assert_refused, finish, host, in_the_lab, pick,
                      read_until, sparse_file, wait_until)
 from serving import serve
 
@@ -233,7 +233,7 @@ def test_a_guest_that_goes_on_writing_is_cut_off_and_cannot_put_off_its_end(vmm)
     box = vmm.create("box", "--disk", disk, "--memory", "64", "--agent-timeout", "3",
                      "--allow", "none", "--vsock", "v")
     listener = socket.socket(socket.AF_UNIX)
-    listener.settimeout(PATIENCE_S)
+    listener.settimeout(TIMEOUT_S)
     listener.bind("v_52")
     listener.listen()
     box.detach(f"""read go; {FREEZE_AGENT}

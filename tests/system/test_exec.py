@@ -7,7 +7,7 @@ import random
 import signal
 import termios
 
-from harness import MIB, PATIENCE_S, assert_refused, finish, read_until, wait_until
+from harness import MIB, TIMEOUT_S, assert_refused, finish, read_until, wait_until
 from processes import status_of
 
 # Leaves its session and its parent, as a daemon does.
@@ -36,7 +36,7 @@ def test_64_commands_run_at_once_and_a_stalled_reader_holds_up_none(box):
     assert [(r.returncode, r.stdout) for r in results] == [(n, b"w%d\n" % n) for n in range(63)]
     assert int(status_of(box.ask("inspect")["supervisor_pid"])["RssAnon"][0]) < 4096
     stalled.stdout.close()
-    assert stalled.wait(PATIENCE_S) == 141
+    assert stalled.wait(TIMEOUT_S) == 141
 
 
 def test_a_time_limit_kills_the_whole_tree_and_keeps_the_sandbox(box):
@@ -63,7 +63,7 @@ def test_signals_are_forwarded(box):
     process = box.start("trap 'exit 7' INT; echo ready; while :; do read -t 1 x; done", "-i")
     read_until(process.stdout, b"ready\n")
     process.send_signal(signal.SIGINT)
-    assert process.wait(PATIENCE_S) == 7
+    assert process.wait(TIMEOUT_S) == 7
 
 
 def test_output_past_its_limit_ends_the_command(box):
@@ -83,7 +83,7 @@ def test_a_background_command_outlives_its_clients_and_keeps_its_output_and_stat
     first = box.vmm.begin("attach", "box", number)
     read_until(first.stdout, b"first\n")
     first.send_signal(signal.SIGINT)
-    first.wait(PATIENCE_S)
+    first.wait(TIMEOUT_S)
     assert task_of(box, number)["state"] == "running"
     for words in ["-i"], []:
         result = box.vmm.attempt("attach", "box", number, *words, input=b"second\n")
@@ -110,7 +110,7 @@ def test_kill_ends_the_whole_tree_and_a_signal_goes_to_the_group(box):
     read_until(reader.stdout, b"ready\n")
     box.vmm.do("kill", "box", number)
     assert (task_of(box, number)["status"], box.processes("tail sleep")) == (137, [])
-    assert reader.wait(PATIENCE_S) == 137
+    assert reader.wait(TIMEOUT_S) == 137
 
     number = box.detach("sleep 1000 # \x1b[2J")
     box.vmm.do("kill", "box", number, "--signal", "term")
@@ -134,7 +134,7 @@ def test_a_background_terminal_can_be_left_and_taken_up_again(box):
         read_until(master, b"ready\r\n")
         os.write(master, keys)
         read_until(master, output)
-        assert process.wait(PATIENCE_S) == 0
+        assert process.wait(TIMEOUT_S) == 0
 
 
 def test_commands_leave_nothing_in_the_supervisor_or_the_guest(box):

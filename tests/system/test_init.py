@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from containers import busybox, entry, tar
-from harness import BUILD, PATIENCE_S, Sandbox, assert_refused, host
+from harness import BUILD, TIMEOUT_S, Sandbox, assert_refused, host
 
 UNIT = """
 [Service]
@@ -21,12 +21,12 @@ WantedBy=multi-user.target
 def test_systemd_runs_units_and_shuts_down_cleanly(vmm):
     Path("story.service").write_text(UNIT)
     vmm.do("create", "box", "--rootfs", BUILD / "guest/debian.ext4", "--init", "--pids", "40",
-           "--copy-in", "story.service:/etc/systemd/system/", "--boot-timeout", str(PATIENCE_S))
+           "--copy-in", "story.service:/etc/systemd/system/", "--boot-timeout", str(TIMEOUT_S))
     box = Sandbox(vmm, "box")
     assert box.shell("""cat /proc/1/comm; systemctl is-system-running
         systemctl --quiet enable --now story; cat /sys/fs/cgroup/vmm/pids.max
         cat /proc/self/oom_score_adj""") == "systemd\nrunning\n40\n0\n"
-    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    vmm.do("stop", "box", "--timeout", str(TIMEOUT_S))
     vmm.do("start", "box")
     assert box.shell("cat /var/story; dmesg | grep -c 'recovery' || true") == (
         "started\nstopped\nstarted\n0\n")
@@ -45,7 +45,7 @@ def test_another_init_is_asked_in_its_own_way(vmm):
     box, volume = with_init(vmm, entry("sbin/init", "symlink", to="/bin/busybox"),
                             entry("etc/inittab", data=table))
     box.shell("until [ -e /up ]; do sleep 0.1; done")
-    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    vmm.do("stop", "box", "--timeout", str(TIMEOUT_S))
     assert host("debugfs", "-R", "cat f", volume) == "bye\n"
 
 

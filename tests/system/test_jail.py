@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import MIB, PATIENCE_S, Sandbox, assert_refused, finish, read_until
+from harness import MIB, TIMEOUT_S, Sandbox, assert_refused, finish, read_until
 from processes import descriptors_of, family, status_of, threads_of
 
 NAMESPACES = ["user", "mnt", "pid", "net", "ipc", "uts"]
@@ -106,7 +106,7 @@ def test_a_kill_leaves_no_process_and_only_files_that_gc_removes(vmm, victim):
     pidfds = {name: os.pidfd_open(pid) for name, pid in family(process).items()}
     signal.pidfd_send_signal(pidfds[victim], signal.SIGKILL)
     for name, pidfd in pidfds.items():
-        assert select.select([pidfd], [], [], PATIENCE_S)[0], f"the {name} lives"
+        assert select.select([pidfd], [], [], TIMEOUT_S)[0], f"the {name} lives"
     if victim != "caller":
         assert_refused(finish(process), f"the {victim} was killed by signal 9")
     if victim == "supervisor":

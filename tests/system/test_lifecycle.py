@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
+from harness import TIMEOUT_S, Sandbox, assert_refused, finish, host, in_the_lab, read_until
 from harness import wait_until
 from processes import stopped
 
@@ -148,5 +148,5 @@ def test_a_supervisor_that_is_stuck_costs_bounded_time_and_harms_no_other(vmm):
     with stopped(stuck.ask("inspect")["supervisor_pid"]):
         waiting = stuck.start("touch /late")
         assert other.shell("echo fine") == "fine\n" and len(vmm.states()) == 2
-        assert waiting.wait(PATIENCE_S) == 125 and b"does not answer" in waiting.stderr.read()
+        assert waiting.wait(TIMEOUT_S) == 125 and b"does not answer" in waiting.stderr.read()
     stuck.shell("test ! -e /late")

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, Sandbox, assert_refused, finish, host, read_until, sparse_file
+from harness import TIMEOUT_S, Sandbox, assert_refused, finish, host, read_until, sparse_file
 from harness import wait_until
 from processes import family, status_of
 
@@ -22,7 +22,7 @@ def test_cpus_are_the_cores_of_one_socket(vmm, cpus):
             echo $(taskset -c $cpu cat $t/physical_package_id $t/core_id $t/thread_siblings_list)
         done
         grep -m1 ^flags /proc/cpuinfo; dmesg | grep -i 'firmware bug\\|ACPI.*error' || true"""
-    output = vmm.shell(script, "--cpus", str(cpus), "--boot-timeout", str(PATIENCE_S))
+    output = vmm.shell(script, "--cpus", str(cpus), "--boot-timeout", str(TIMEOUT_S))
     tainted, online, *places, flags = output.splitlines()
     assert (tainted, online) == ("0", f"0-{cpus - 1}" if cpus > 1 else "0")
     assert places == [f"0 {cpu} {cpu}" for cpu in range(cpus)]
@@ -171,4 +171,4 @@ def test_a_console_that_nobody_reads_does_not_hold_the_run(vmm):
 def test_a_console_whose_reader_leaves_ends_the_run(vmm):
     process = vmm.start("--kernel", vmm.helper("console_flood.elf"))
     process.stdout.close()
-    assert process.wait(PATIENCE_S) == 141
+    assert process.wait(TIMEOUT_S) == 141

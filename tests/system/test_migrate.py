@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, TOP, Product, Sandbox, assert_refused, finish, host, pick
+from harness import TIMEOUT_S, TOP, Product, Sandbox, assert_refused, finish, host, pick
 from harness import read_until, unshared, wait_until
 from world import entering
 
@@ -150,7 +150,7 @@ def test_ports_go_along_but_flows_are_reset_and_secrets_stay_behind(hosts):
     box.shell(LISTENING)
     caller = near.call("127.0.0.1", "4000")
     assert_refused(near.attempt("migrate", "box", far.address()), "TOKEN has no value", status=0)
-    caller.wait(PATIENCE_S)
+    caller.wait(TIMEOUT_S)
     Sandbox(far, "box").shell(LISTENING)
     assert host(*far.under, "busybox", "nc", "127.0.0.1", "4000", input="") == "again\n"
     assert b"reset by peer" in far.attempt("attach", "box", server).stderr

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import (MIB, PATIENCE_S, TOP, Sandbox, finish, host, in_the_lab, read_until,
+from harness import (MIB, TIMEOUT_S, TOP, Sandbox, finish, host, in_the_lab, read_until,
                      wait_until)
 from processes import children, status_of, stopped
 from serving import KEY, Client, Inside, serve, start
@@ -197,7 +197,7 @@ def test_one_jailed_parser_serves_a_connection_and_passes_large_bodies_whole(ser
     inside.call("POST", "/files?path=/www/large", data)
     inside.call("POST", "/files?path=/www/cgi-bin/echo", b"#!/bin/sh\necho A: b; echo; cat")
     inside.run("chmod +x /www/cgi-bin/echo; httpd -p 81 -h /www")
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=PATIENCE_S)
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=TIMEOUT_S)
     assert fetch("GET", "/large") == (200, str(len(data)), data)
     wait_until(lambda: len(parsers()) == 1)
     (parser,) = parsers()

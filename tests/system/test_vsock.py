@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE_S, finish, read_until
+from harness import TIMEOUT_S, finish, read_until
 
 AGENT_PORT = 0x766D6D00
 
@@ -22,7 +22,7 @@ def start_echo(vmm, path="v", **options):
 def call(*pieces):
     connection = socket.socket(socket.AF_UNIX)
     connection.connect("v")
-    connection.settimeout(PATIENCE_S)
+    connection.settimeout(TIMEOUT_S)
     for piece in pieces:
         connection.sendall(piece)
     return connection
@@ -30,7 +30,7 @@ def call(*pieces):
 
 def listen(path, backlog=128):
     server = socket.socket(socket.AF_UNIX)
-    server.settimeout(PATIENCE_S)
+    server.settimeout(TIMEOUT_S)
     server.bind(path)
     server.listen(backlog)
     return server

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from conftest import fresh_product
-from harness import BUILD, PATIENCE_S, TOP, Sandbox, host
+from harness import BUILD, TIMEOUT_S, TOP, Sandbox, host
 
 pytestmark = pytest.mark.slow
 NETWORK = "--allow web.test --secret TOKEN@api.test".split()
-PATIENT = ["--boot-timeout", str(PATIENCE_S), "--agent-timeout", str(PATIENCE_S)]
+PATIENT = ["--boot-timeout", str(TIMEOUT_S), "--agent-timeout", str(TIMEOUT_S)]
 SOURCES = "deb [trusted=yes] https://api.test/served ./"
 
 
@@ -67,7 +67,7 @@ runcmd:
     assert box.shell("id -Gn; echo $HOME", "-u", "ada") == "ada sudo\n/home/ada\n"
     assert world.heard("web")[-1]["headers"]["Authorization"] == "the-real-value"
     os.remove("config")
-    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    vmm.do("stop", "box", "--timeout", str(TIMEOUT_S))
     vmm.do("start", "box", **repository)
     assert box.shell("cat /var/ran") == "greetings\n"
 
@@ -126,5 +126,5 @@ def test_the_development_definition_gives_a_whole_machine(vmm, world, repository
     (world.files / "large").write_bytes(bytes(1 << 20))
     assert box.shell("docker run --rm app wget -qO- http://web.test/large | wc -c") == "1048576\n"
 
-    vmm.do("stop", "box", "--timeout", str(PATIENCE_S))
+    vmm.do("stop", "box", "--timeout", str(TIMEOUT_S))
     assert [event for event in box.events("console") if "FAILED" in event["text"]] == []
