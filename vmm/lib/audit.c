@@ -7,7 +7,6 @@
 static int ask(struct rpc *rpc, struct request request, struct error *err)
 {
 	rpc_init(rpc, (struct api_listener){ 0 });
-	rpc->role = HELPER_AUDIT;
 	return rpc_spawn(rpc, HELPER_AUDIT, request, err) < 0 ? -1 : rpc_finish(rpc, err);
 }
 

@@ -7,15 +7,11 @@
 int diff_write(const struct vmm_diff *diff, int after, int output, struct error *err)
 {
 	AUTO_CLOSE int before = diff->since ? snapshot_open(diff->since, err) : -1;
-	AUTO_CLOSE_RPC struct rpc rpc;
 
-	rpc_init(&rpc, (struct api_listener){ diff->warn, diff->warn_context });
-	rpc.role = HELPER_DIFF;
-	if ((diff->since && before < 0) ||
-	    rpc_spawn(&rpc, HELPER_DIFF, REQUEST(diff_request, *diff, { output, after, before }),
-		      err) < 0)
+	if (diff->since && before < 0)
 		return -1;
-	return rpc_finish(&rpc, err);
+	return rpc_run_helper(HELPER_DIFF, REQUEST(diff_request, *diff, { output, after, before }),
+			      (struct api_listener){ diff->warn, diff->warn_context }, err);
 }
 
 static int freeze(const struct vmm_sandbox *sandbox, const struct vmm_diff *diff,

@@ -12,7 +12,6 @@ static int run_checks(const char *helper, struct request request, vmm_finding_fn
 	struct reply *reply = &rpc.reply;
 
 	rpc_init(&rpc, (struct api_listener){ 0 });
-	rpc.role = helper;
 	int result = rpc_spawn(&rpc, helper, request, err);
 	while (result == 0 && (result = rpc_receive(&rpc, err)) == 0 &&
 	       reply->kind == REPLY_FINDING) {

@@ -31,9 +31,8 @@ int evidence_open(struct evidence *evidence, struct run_request *run, struct err
 	rpc_init(&evidence->collector, (struct api_listener){ 0 });
 	if (!run || !run->config.evidence)
 		return 0;
-	rpc_init(&evidence->collector,
-		 (struct api_listener){ run->config.warn, run->config.warn_context });
-	evidence->collector.role = HELPER_DIFF;
+	evidence->collector.listener =
+		(struct api_listener){ run->config.warn, run->config.warn_context };
 	evidence->jail = run->config.jail;
 	evidence->verbatim = run->config.copy_verbatim;
 	evidence->directory = open_directory(run->config.evidence, err);

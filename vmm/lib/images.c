@@ -27,7 +27,6 @@ static int ask(struct request request, const struct vmm_image_options *options, 
 	AUTO_CLOSE_RPC struct rpc rpc;
 
 	rpc_init(&rpc, (struct api_listener){ options->warn, options->context });
-	rpc.role = HELPER_IMAGE;
 	if (rpc_spawn(&rpc, HELPER_IMAGE, request, err) < 0)
 		return -1;
 	do {

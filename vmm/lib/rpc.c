@@ -29,6 +29,8 @@ int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struc
 {
 	char path[PATH_MAX];
 
+	if (strcmp(helper, HELPER_SUPERVISOR) != 0)
+		rpc->role = helper;
 	if (locate_helper(helper, path, err) < 0)
 		return -1;
 	return helper_start(&rpc->helper, path, request, err);
@@ -186,6 +188,15 @@ int rpc_call(struct rpc *rpc, struct request request, struct error *err)
 		return fail_as(err, VMM_ERROR_INTERNAL, "the supervisor of %s has not exited",
 			       request_address(request)->name);
 	return 0;
+}
+
+int rpc_run_helper(const char *helper, struct request request, struct api_listener listener,
+		   struct error *err)
+{
+	AUTO_CLOSE_RPC struct rpc rpc;
+
+	rpc_init(&rpc, listener);
+	return rpc_spawn(&rpc, helper, request, err) < 0 ? -1 : rpc_finish(&rpc, err);
 }
 
 char *rpc_read_answer(struct rpc *rpc, size_t *size, struct error *err)

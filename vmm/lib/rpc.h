@@ -35,6 +35,10 @@ int rpc_finish(struct rpc *rpc, struct error *err);
 /* Does rpc_connect(), and then rpc_finish(). */
 int rpc_call(struct rpc *rpc, struct request request, struct error *err);
 
+/* Has a new helper serve a request whose only answer is success or failure. */
+int rpc_run_helper(const char *helper, struct request request, struct api_listener listener,
+		   struct error *err);
+
 /* Returns the contents of the file that came with the final reply, to be freed, or NULL. */
 char *rpc_read_answer(struct rpc *rpc, size_t *size, struct error *err);
 

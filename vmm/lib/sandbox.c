@@ -262,15 +262,13 @@ static int copy_files(struct vmm_sandbox *sandbox, const struct request_type *ty
 {
 	struct copy_request request = { api_address(sandbox), .jail = sandbox->jail,
 					.fds = TASK_FDS_NONE };
-	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
+	int result =
+		api_take(&request.copy, sizeof(request.copy), copy, &err)
+			?: rpc_run_helper(HELPER_COPY, (struct request){ type, .body = &request },
+					  sandbox->listener, &err);
 
-	rpc_init(&rpc, sandbox->listener);
-
-	if (api_take(&request.copy, sizeof(request.copy), copy, &err) < 0 ||
-	    rpc_spawn(&rpc, HELPER_COPY, (struct request){ type, .body = &request }, &err) < 0)
-		return api_result(-1, &err, error);
-	return api_result(rpc_finish(&rpc, &err), &err, error);
+	return api_result(result, &err, error);
 }
 
 int vmm_copy_in(struct vmm_sandbox *sandbox, const struct vmm_copy *copy, struct vmm_error *error)

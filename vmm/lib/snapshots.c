@@ -47,11 +47,7 @@ int vmm_snapshot_remove(const char *name, struct vmm_error *error)
 
 int snapshots_ask(struct request request, struct error *err)
 {
-	AUTO_CLOSE_RPC struct rpc rpc;
-
-	rpc_init(&rpc, (struct api_listener){ 0 });
-	rpc.role = HELPER_SNAPSHOT;
-	return rpc_spawn(&rpc, HELPER_SNAPSHOT, request, err) < 0 ? -1 : rpc_finish(&rpc, err);
+	return rpc_run_helper(HELPER_SNAPSHOT, request, (struct api_listener){ 0 }, err);
 }
 
 int vmm_snapshot_verify(const char *name, struct vmm_error *error)

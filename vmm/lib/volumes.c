@@ -8,14 +8,12 @@
 
 int vmm_volume_create(const char *name, uint64_t size_bytes, struct vmm_error *error)
 {
-	AUTO_CLOSE_RPC struct rpc rpc;
 	struct error err;
+	int result =
+		rpc_run_helper(HELPER_SUPERVISOR, REQUEST(make_volume_request, name, size_bytes),
+			       (struct api_listener){ 0 }, &err);
 
-	rpc_init(&rpc, (struct api_listener){ 0 });
-	if (rpc_spawn(&rpc, HELPER_SUPERVISOR, REQUEST(make_volume_request, name, size_bytes),
-		      &err) < 0)
-		return api_result(-1, &err, error);
-	return api_result(rpc_finish(&rpc, &err), &err, error);
+	return api_result(result, &err, error);
 }
 
 int vmm_volume_remove(const char *name, struct vmm_error *error)
