@@ -6,7 +6,7 @@ int main(int count, char **words)
 	const struct record record = { .id = "00000000000000000000",
 				       .state = VMM_STATE_STOPPED,
 				       .config = { .name = "long", .log_bytes = VMM_UNLIMITED } };
-	struct events events = EVENTS_CLOSED;
+	struct events events = { .log.fd = -1 };
 	uint64_t records;
 	struct error err;
 

@@ -169,7 +169,7 @@ static const char *read_log(void)
 
 TEST(a_full_log_takes_no_more_from_the_guest_but_still_takes_the_hosts_events)
 {
-	struct events events = EVENTS_CLOSED;
+	struct events events = { .log.fd = -1 };
 
 	enter_scratch_directory();
 	setenv("VMM_HOME", ".", true);
@@ -185,7 +185,7 @@ TEST(a_full_log_takes_no_more_from_the_guest_but_still_takes_the_hosts_events)
 
 TEST(a_line_that_a_crash_cut_short_is_dropped)
 {
-	struct events events = EVENTS_CLOSED;
+	struct events events = { .log.fd = -1 };
 
 	enter_scratch_directory();
 	setenv("VMM_HOME", ".", true);

@@ -6,6 +6,7 @@
 #include "cli.h"
 #include "fd.h"
 #include "json_text.h"
+#include "listing.h"
 #include "text_file.h"
 
 #define KEY_DIGITS 64
@@ -21,12 +22,11 @@ static void print_audit(const struct vmm_audit *audit, bool as_json)
 		       audit->records, audit->head);
 		return;
 	}
-	json_auto_t *object = json_pack(
-		"{ss so so so ss}", "verdict", verdict, "reason", json_text(audit->reason),
-		"records", json_count(audit->records), "first_bad",
-		audit->first_bad ? json_count(audit->first_bad) : json_null(), "head", audit->head);
-	json_dumpf(object, stdout, JSON_SAFELY | JSON_INDENT(2));
-	putchar('\n');
+	listing_print_json(json_pack("{ss so so so ss}", "verdict", verdict, "reason",
+				     json_text(audit->reason), "records",
+				     json_count(audit->records), "first_bad",
+				     audit->first_bad ? json_count(audit->first_bad) : json_null(),
+				     "head", audit->head));
 }
 
 int command_audit_verify(struct invocation *invocation)
@@ -52,16 +52,10 @@ int command_audit_verify(struct invocation *invocation)
 	return (int)audit.verdict;
 }
 
-static void print_key(void *context, const char *key)
-{
-	(void)context;
-	puts(key);
-}
-
 int command_audit_key(struct invocation *invocation)
 {
 	struct vmm_error error;
 
 	(void)invocation;
-	return say_result(vmm_audit_key(print_key, NULL, &error), &error);
+	return say_result(vmm_audit_key(listing_print_name, NULL, &error), &error);
 }

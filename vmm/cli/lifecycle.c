@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli.h"
+#include "listing.h"
 
 struct vmm_sandbox *cli_open(const char *name)
 {
@@ -144,19 +145,13 @@ int command_rm(struct invocation *invocation)
 	return for_each_sandbox(invocation, "removing", remove_sandbox);
 }
 
-static void print_name(void *context, const char *name)
-{
-	(void)context;
-	puts(name);
-}
-
 int command_gc(struct invocation *invocation)
 {
 	struct vmm_error error;
 
-	return say_result(
-		invocation->keep_logs_ms == KEEP_LOGS_DEFAULT
-			? vmm_gc(print_name, NULL, &error)
-			: vmm_gc_keeping_logs(invocation->keep_logs_ms, print_name, NULL, &error),
-		&error);
+	return say_result(invocation->keep_logs_ms == KEEP_LOGS_DEFAULT
+				  ? vmm_gc(listing_print_name, NULL, &error)
+				  : vmm_gc_keeping_logs(invocation->keep_logs_ms,
+							listing_print_name, NULL, &error),
+			  &error);
 }

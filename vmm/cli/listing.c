@@ -60,6 +60,12 @@ void listing_print_json(json_t *value)
 	json_decref(value);
 }
 
+void listing_print_name(void *context, const char *name)
+{
+	(void)context;
+	puts(name);
+}
+
 int listing_end(struct listing *listing, int result, const struct vmm_error *error)
 {
 	if (result == 0 && listing->json)

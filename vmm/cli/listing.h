@@ -28,6 +28,9 @@ int listing_end(struct listing *listing, int result, const struct vmm_error *err
 /* Takes ownership of VALUE. */
 void listing_print_json(json_t *value);
 
+/* Prints a name on a line of its own. */
+vmm_name_fn listing_print_name;
+
 /* Each adds a struct's member, by its name, to the json_t called `object`. */
 /* clang-format off */
 #define JSON_TEXT(from, member) json_object_set_new(object, #member, json_text((from)->member))

@@ -20,14 +20,6 @@ int link_open(struct link *link, struct error *err)
 	return 0;
 }
 
-void link_close(struct link *link)
-{
-	fd_close(&link->socket);
-	if (link->in.data)
-		munmap(link->in.data, 2 * MAX_FRAME);
-	*link = (struct link){ .socket = -1 };
-}
-
 void link_attach(struct link *link, int socket)
 {
 	fd_close(&link->socket);

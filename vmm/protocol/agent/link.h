@@ -18,8 +18,6 @@ struct link {
 
 int link_open(struct link *link, struct error *err);
 
-void link_close(struct link *link);
-
 /* Takes SOCKET, which may be -1, in place of the one before. Partial frames are forgotten. */
 void link_attach(struct link *link, int socket);
 

@@ -71,11 +71,6 @@ struct events {
 	struct error failure;
 };
 
-#define EVENTS_CLOSED        \
-	{                    \
-		.log.fd = -1 \
-	}
-
 static inline bool events_are_open(const struct events *events)
 {
 	return events->log.fd >= 0;

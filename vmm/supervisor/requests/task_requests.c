@@ -62,9 +62,10 @@ int handle_exec_background(struct call call, void *body, struct error *err)
 	return start_task(call, &spec, NULL, "", err);
 }
 
-static int start_copy(struct call call, struct copy_request *request, bool is_inward,
-		      struct error *err)
+int handle_copy(struct call call, void *body, struct error *err)
 {
+	struct copy_request *request = body;
+	bool is_inward = call.client->request.type == &copy_in_request_type;
 	AUTO_FREE_SPEC struct task_spec spec = { 0 };
 	bool keeps_holes = is_inward && agent_keeps_holes(&call.sandbox->guest->agent);
 
@@ -72,16 +73,6 @@ static int start_copy(struct call call, struct copy_request *request, bool is_in
 		return -1;
 	return start_task(call, &spec, request->fds.stdio, keeps_holes ? REPLY_KEEPS_HOLES : "",
 			  err);
-}
-
-int handle_copy_in(struct call call, void *body, struct error *err)
-{
-	return start_copy(call, body, true, err);
-}
-
-int handle_copy_out(struct call call, void *body, struct error *err)
-{
-	return start_copy(call, body, false, err);
 }
 
 int handle_copy_result(struct call call, void *body, struct error *err)

@@ -3,6 +3,6 @@
 
 #include "handler.h"
 
-handler_fn handle_exec, handle_exec_background, handle_exec_attached, handle_copy_in,
-	handle_copy_out, handle_copy_result, handle_file, handle_dial, handle_arrange,
-	handle_attach, handle_feed, handle_signal;
+handler_fn handle_exec, handle_exec_background, handle_exec_attached, handle_copy,
+	handle_copy_result, handle_file, handle_dial, handle_arrange, handle_attach, handle_feed,
+	handle_signal;
