@@ -71,9 +71,7 @@ bool cli_check_ssh_config(void);
 /* tasks.c: parses a command's id, or prints an error and returns false. */
 bool cli_parse_task_id(const char *text, uint64_t *id);
 
-/*
- * Prints one escaped line on standard error, and returns STATUS_FAILED. The rest is in say.c too.
- */
+/* Prints one escaped line on stderr, and returns STATUS_FAILED. The rest is in say.c too. */
 PRINTF_LIKE(1) int say(const char *format, ...);
 
 vmm_warn_fn say_warning;
@@ -81,9 +79,7 @@ vmm_warn_fn say_warning;
 /* Returns the exit status for the result of a libvmm call, and prints the error if it failed. */
 int say_result(int result, const struct vmm_error *error);
 
-/*
- * On a terminal, these show an activity that takes a while, until say_done() or the next message.
- */
+/* On a terminal, these show a slow activity until say_done() or the next message. */
 void say_busy(const char *activity);
 vmm_progress_fn say_progress;
 void say_done(void);

@@ -26,10 +26,7 @@ static bool is_help(const char *word)
 	return word && (!strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h"));
 }
 
-/*
- * Moves *WORDS past the command's name. If there is no such command, it prints why and returns
- * NULL.
- */
+/* Moves *WORDS past the command's name. If there is none such, prints why and returns NULL. */
 static const struct command *find_command(char ***words)
 {
 	const char *first = *(*words)++;

@@ -46,10 +46,7 @@ static void watch_keys(struct pump *pump, size_t size)
 	}
 }
 
-/*
- * Between two pipes, splice() saves a copy. The caller's read or write then meets the same end or
- * error.
- */
+/* Between pipes, splice() saves a copy. The caller's own I/O then meets the same end or error. */
 static void splice_if_pipes(const struct pump *pump)
 {
 	if (fcntl(pump->from, F_GETPIPE_SZ) > 0 && fcntl(pump->to, F_GETPIPE_SZ) > 0)

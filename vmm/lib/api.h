@@ -74,9 +74,7 @@ int logs_open(const char *name, struct error *err);
 int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
 	       struct error *err);
 
-/*
- * Returns the text of the task's REPLY_STARTED, which is valid until the task is next waited for.
- */
+/* Returns the text of the task's REPLY_STARTED, valid until the task is next waited for. */
 const char *task_start_text(const struct vmm_task *task);
 
 /*

@@ -114,10 +114,7 @@ static int receive_entry(struct vmm_file *file, struct error *err)
 	return result > 0 && entry_parse(entry, err) < 0 ? -1 : result;
 }
 
-/*
- * Writes without raising SIGPIPE. A library must not raise its caller's signals, or change their
- * handlers.
- */
+/* A library must not raise SIGPIPE in its caller, or change the caller's handlers. */
 static ssize_t write_quietly(int fd, const void *data, size_t size)
 {
 	sigset_t broken, before;

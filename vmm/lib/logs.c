@@ -100,10 +100,7 @@ static bool is_locked(FILE *file)
 	return fcntl(fileno(file), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/*
- * Returns 1 if the caller wants more lines. A line that is still being written is left for the next
- * time.
- */
+/* Returns 1 if the caller wants more lines. An unfinished line is left for the next call. */
 static int pass_lines(FILE *file, vmm_event_fn *found, void *context, struct error *err)
 {
 	AUTO_FREE char *line = NULL;
@@ -136,9 +133,7 @@ int vmm_logs(const char *name, unsigned flags, vmm_event_fn *found, void *contex
 		return api_result(-1, &err, error);
 	}
 	for (;; poll(NULL, 0, FOLLOW_PAUSE_MS)) {
-		/*
-		 * Check before reading, so that what it wrote just before it ended is not missed.
-		 */
+		/* Check before reading, so that its very last records are not missed. */
 		bool will_grow = flags & VMM_LOGS_FOLLOW && (is_running(&log) || is_locked(file));
 		int result = pass_lines(file, found, context, &err);
 

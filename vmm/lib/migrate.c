@@ -1,6 +1,4 @@
-/*
- * Both ends of a migration. The transport, such as ssh, is the caller's child and has its terminal.
- */
+/* Both ends of a migration. The transport, such as ssh, is the caller's child, on its terminal. */
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>

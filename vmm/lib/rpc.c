@@ -69,10 +69,7 @@ static int receive(struct rpc *rpc, struct error *err)
 		    reply->kind == REPLY_REFUSED_FORKS)
 			warn(rpc, reply->text);
 	} while (reply->kind == REPLY_WARNING);
-	/*
-	 * A new supervisor that refuses the request exits. Wait for that, so nothing is left
-	 * behind.
-	 */
+	/* A new supervisor that refuses the request exits. Wait, so that it is not left behind. */
 	if ((reply->kind == REPLY_ERROR || reply->kind == REPLY_ELSEWHERE) && rpc->attached >= 0)
 		await_input(rpc->attached, clock_after_ms(EXIT_TIMEOUT_MS));
 	return reply->kind == REPLY_ERROR ? fail_as(err, (int)reply->value, "%s", reply->text) : 1;
@@ -113,9 +110,7 @@ static int deliver(struct rpc *rpc, int sandboxes, struct request request, struc
 	return errno == EPIPE || errno == ECONNRESET ? 0 : -1;
 }
 
-/*
- * Returns 1 once it has been accepted, or 0 to try again, as the supervisor may have been exiting.
- */
+/* Returns 1 once it is accepted, or 0 to try again, as the supervisor may have been exiting. */
 static int await_acceptance(struct rpc *rpc, uint64_t deadline_ns, struct error *err)
 {
 	if (!await_input(rpc->helper.socket, deadline_ns))
@@ -138,9 +133,7 @@ int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 
 		if (result > 0)
 			result = await_acceptance(rpc, deadline_ns, err);
-		/*
-		 * A new supervisor has forked by now, and the process that we started has exited.
-		 */
+		/* A new supervisor has forked by now, and our own child has exited. */
 		if (result > 0)
 			helper_reap(&rpc->helper);
 		if (result)

@@ -20,10 +20,7 @@ void rpc_init(struct rpc *rpc, struct api_listener listener);
 /* Starts a helper for the request. */
 int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struct error *err);
 
-/*
- * Sends the request to its sandbox's supervisor, which it starts if need be, and waits for
- * acceptance.
- */
+/* Sends the request to its sandbox's supervisor, started if need be, and waits for acceptance. */
 int rpc_connect(struct rpc *rpc, struct request request, struct error *err);
 
 /* Waits for the next reply that is not a warning. An error, and the peer's death, are failures. */

@@ -9,8 +9,8 @@
 
 /* A task has its stdio, a pipe for signals and one for input. An attachment has its stdio. */
 #define MAX_FDS (7 * WIRE_MAX_TASKS + 3 * SESSION_MAX_ATTACHMENTS + 32)
-#define MAX_MEMORY_BYTES \
-	(3 * GIB) /* of address space: every window and backlog, and a saved state */
+/* This much address space holds every window and backlog, and a saved state. */
+#define MAX_MEMORY_BYTES (3 * GIB)
 
 extern const struct jail_filter session_filter;
 
@@ -27,9 +27,7 @@ int main(void)
 	struct error err;
 
 	jail_begin(&request, 0, NULL, 0);
-	/*
-	 * This also sets up malloc(), whose first use calls getrandom(). The filter forbids that.
-	 */
+	/* This also sets up malloc(), whose first use calls getrandom(). The filter forbids it. */
 	mallopt(M_TOP_PAD, 0);
 	if (session_loop_open(&loop, &err) < 0 || jail_enter(&limits, &err) < 0 ||
 	    jail_seal(&session_filter, &err) < 0)

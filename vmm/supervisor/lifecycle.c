@@ -101,8 +101,7 @@ void lifecycle_stop(struct sandbox *sandbox, uint64_t grace_ms, const char *why)
 	sandbox_transition(sandbox, TRIGGER_STOP, "");
 }
 
-/* Only a sleeper's memory can still hold writes. An earlier guest's end is not this removal's
- * doing. */
+/* Only a sleeper's memory can still hold writes. An earlier guest's losses are not a removal's. */
 static bool removal_loses_writes(const struct sandbox *sandbox)
 {
 	const struct vmm_config *config = &sandbox->record.config;

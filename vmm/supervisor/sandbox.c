@@ -1,7 +1,7 @@
 #include "sandbox.h"
 
-#define TASK_IDS_AT_ONCE \
-	100 /* Each write of the record reserves these, so few commands need one. */
+/* Each write of the record reserves these, so few commands need one. */
+#define TASK_IDS_AT_ONCE 100
 
 int sandbox_init(struct sandbox *sandbox, struct error *err)
 {

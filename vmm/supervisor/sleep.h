@@ -24,8 +24,7 @@ int sleep_wake(struct sandbox *sandbox, const struct vmm_config *given, struct e
 /* The guest that was being woken has ended before it ran, so the sandbox sleeps on. */
 void sleep_fail_to_wake(struct sandbox *sandbox);
 
-/* Wakes the sandbox if a published port or a task needs the guest. If nobody waits, ends its
- * session. */
+/* Wakes the sandbox if a published port or a task needs it. If nobody waits, ends its session. */
 void sleep_pump(struct sandbox *sandbox);
 
 /* Brings its tasks into memory without waking it, while clients wait. Returns as sleep_wake(). */

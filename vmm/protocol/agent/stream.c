@@ -67,10 +67,7 @@ void stream_watch(struct stream *stream, struct pollset *set)
 		    &stream->ready);
 }
 
-/*
- * Only a pipe that has been found full is enlarged, since a user's pipes share a small quota of
- * pages.
- */
+/* Only a pipe that was full is enlarged, since a user's pipes share a small quota of pages. */
 static void widen_pipe(struct stream *stream)
 {
 	if (!stream->is_widened)

@@ -257,10 +257,7 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(((const struct volume_use *)a)->path, ((const struct volume_use *)b)->path);
 }
 
-/*
- * Volumes are added in the order of their paths, so that each is mounted before any that is inside
- * it.
- */
+/* Volumes are sorted by path, so that each is mounted before any that is inside it. */
 static int add_volumes(const char *const *list, struct monitor_config *monitor, FILE *setup,
 		       struct error *err)
 {

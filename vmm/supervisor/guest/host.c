@@ -47,10 +47,7 @@ int host_open_kvm(struct error *err)
 
 int host_open_input(const char *what, const char *path, int mode, struct error *err)
 {
-	/*
-	 * O_NONBLOCK keeps a FIFO from hanging us. It is cleared, or io_uring would fail on a slow
-	 * disk.
-	 */
+	/* A FIFO would hang us without O_NONBLOCK, but io_uring would fail on a disk with it. */
 	AUTO_CLOSE int fd = open(path, mode | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct stat status;
 

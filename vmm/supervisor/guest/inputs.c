@@ -53,10 +53,7 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 
 	helper_close(&inputs->helper);
 	inputs->has_reply = false;
-	/*
-	 * Layers have been checked against the old digest, which is kept if the new one takes a
-	 * while.
-	 */
+	/* Layers were checked against the old digest, which stays if the new one takes a while. */
 	const char *digest = json_string_value(json_object_get(root, "digest"));
 	if (config->rootfs && (digest || config->read_only))
 		snprintf(rootfs_digest, FINGERPRINT_BYTES, "%s", digest ?: "");

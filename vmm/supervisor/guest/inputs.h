@@ -1,6 +1,4 @@
-/*
- * Logs the digests of what a guest boots from. A helper hashes a large root while the guest runs.
- */
+/* Logs the digests of a guest's inputs. A helper hashes a large root while the guest runs. */
 #pragma once
 
 #include "events.h"

@@ -21,8 +21,5 @@ void lost_writes_check(struct lost_writes *lost, const struct guest *guest);
 /* Does the same for a guest that has ended, after syncing its volumes and disks. */
 void lost_writes_finish(struct lost_writes *lost, const struct guest *guest);
 
-/*
- * Returns the error to report, or NULL. A loss on the root does not count unless the root
- * IS_WANTED.
- */
+/* Returns the error to report, or NULL. A loss on the root counts only if IS_ROOT_WANTED. */
 const struct outcome *lost_writes_error(const struct lost_writes *lost, bool is_root_wanted);

@@ -31,9 +31,7 @@
 	"console=ttyS0 quiet loglevel=3 pci=off noreplace-smp panic=-1 reboot=acpi,panic_warm " \
 	"rdinit=/" HOST_AGENT
 
-/*
- * Nobody could log in on the serial port, and without udev systemd would wait 90 s for the device.
- */
+/* Nobody could log in on the serial port, and without udev systemd would wait 90 s for it. */
 #define BESIDE_INIT " systemd.mask=serial-getty@ttyS0.service"
 
 /* The network is set up by the agent, or not at all. */
@@ -113,9 +111,7 @@ static int add_file(int archive, const char *name, mode_t mode, const void *data
 				   &(struct cpio_entry){ name, S_IFREG | mode, .contents = fd });
 }
 
-/*
- * Writes our initramfs up to the agent's contents, which the monitor reads from the agent's file.
- */
+/* Writes our initramfs up to the agent's contents, which the monitor reads from their own file. */
 static int pack(const struct vmm_config *config, int setup, const struct iovec *network,
 		const int *archives, struct error *err)
 {

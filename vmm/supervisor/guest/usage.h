@@ -8,10 +8,7 @@ struct usage {
 	bool is_idle;
 };
 
-/*
- * Sets no timer for an idle guest without clients, which is sampled only if something else wakes
- * us.
- */
+/* Sets no timer for an idle guest without clients. That is sampled when something else wakes us. */
 void usage_watch(const struct usage *usage, const struct guest *guest, bool has_clients,
 		 struct pollset *set);
 

@@ -132,10 +132,7 @@ static void connect_caller(const struct vsock *vsock, struct vsock_caller *calle
 			     fd_take(&caller->socket));
 }
 
-/*
- * It reads byte by byte, since what follows the line is for the guest. True if the line is
- * unfinished.
- */
+/* Returns true if the line is unfinished. It reads single bytes, since the rest is the guest's. */
 static bool read_line(const struct vsock *vsock, struct vsock_caller *caller)
 {
 	for (size_t used = strlen(caller->line); used + 1 < sizeof(caller->line); used++) {

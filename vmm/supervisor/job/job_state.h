@@ -37,6 +37,5 @@ struct job {
 	struct outcome copy_failure;
 	struct interruption interruption;
 	struct outcome outcome;
-	bool needs_turn; /* It has acted on the guest or a task, whose turn in the loop has passed.
-			  */
+	bool needs_turn; /* It has acted on the guest or a task after their turn in the loop. */
 };

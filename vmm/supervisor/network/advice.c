@@ -20,9 +20,7 @@ struct error advice_to_allow(const struct advice *advice, const char *rule)
 	const struct record *record = advice->record;
 	struct error text = { 0 };
 
-	/*
-	 * Adding a rule does not help if the ceiling forbids it, so no advice is given under one.
-	 */
+	/* No advice is given under a ceiling, since a rule that it forbids would not help. */
 	if (!rule || record->config.ceiling || !is_literal_rule(rule))
 		return text;
 	const char *quote = hints_quote(rule);

@@ -140,10 +140,7 @@ static int start_connecting(struct flow *flow, const struct address *address, ui
 		setsockopt(flow->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 		setsockopt(flow->socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
 	}
-	/*
-	 * A local server has accepted by the time that the first call returns, so the second saves
-	 * a wait.
-	 */
+	/* A local server has accepted when the first call returns, so the second saves a wait. */
 	if (connect(flow->socket, &to.any, to.size) == 0 ||
 	    (errno == EINPROGRESS && connect(flow->socket, &to.any, to.size) == 0))
 		return 0;
@@ -188,9 +185,7 @@ static void dial_next(struct egress *egress, struct flow *flow, int cause)
 	}
 }
 
-/*
- * Keeps the allowed addresses. An upstream proxy picks one itself, so for it all must be allowed.
- */
+/* Keeps the allowed addresses. An upstream proxy picks its own, so for it all must be allowed. */
 static struct verdict filter_addresses(const struct egress *egress, struct flow *flow,
 				       const struct resolution *found)
 {

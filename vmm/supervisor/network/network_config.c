@@ -34,9 +34,7 @@ static int check_value(const char *name, const char *value, struct error *err)
 		       : 0;
 }
 
-/*
- * We have inherited the secret in our environment. Hide it from our children, /proc and core files.
- */
+/* The secret is in our own environment too. Hide it from our children, /proc and core files. */
 static void hide(const char *name)
 {
 	char *value = getenv(name);
@@ -68,9 +66,7 @@ static int add_secret(struct network_config *config, const struct network_config
 	return check_value(name, variables_get(config->variables, name) ?: "", err);
 }
 
-/*
- * The advice lists every host, since an update drops those of a variable that it does not repeat.
- */
+/* The advice lists every host, since an update drops a variable's hosts that it does not repeat. */
 static void warn_of_missing_values(struct network_config *config, const struct vmm_config *options)
 {
 	char *text = config->warning.text;

@@ -96,10 +96,7 @@ enum gateway_route upstream_route(const struct upstreams *upstreams, const struc
 {
 	enum gateway_route route = to->port == HTTP_PORT ? ROUTE_FORWARD : ROUTE_TUNNEL;
 
-	/*
-	 * An internal address is reached directly, since it may mean another machine to the
-	 * upstream proxy.
-	 */
+	/* An internal address is reached directly, as it may mean another machine upstream. */
 	if (to->protocol != IPPROTO_TCP || !upstreams->by_route[route].host[0] ||
 	    (to->address && address_classify(to->address).name))
 		return ROUTE_DIRECT;

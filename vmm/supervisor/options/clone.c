@@ -92,10 +92,7 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 		config->ip = old->ip;
 		config->gateway = old->gateway;
 	}
-	/*
-	 * A guest that had a gateway gets a closed one, so its connections fail at once and are
-	 * logged.
-	 */
+	/* A guest that had a gateway gets a closed one, which refuses and logs its connections. */
 	if (config_wants_gateway(old) && !config_wants_gateway(config))
 		config->allow = nothing;
 	return 0;

@@ -120,9 +120,9 @@ static void remove_socket(struct directory *directory)
 }
 
 /*
- * This retries, because a supervisor that opened the directory just before may make the lock
- * again before it gives up. On NFS, a
- * file stays until its last user has closed it, which for a monitor is a moment after its end.
+ * This retries, because a supervisor that opened the directory just before may make the lock again
+ * before it gives up. On NFS, a file stays until its last user has closed it, which for a monitor
+ * is a moment after its end.
  */
 static int remove_files(const struct directory *directory, const char *name, struct error *err)
 {

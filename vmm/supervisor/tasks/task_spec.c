@@ -159,10 +159,7 @@ int task_spec_of_copy(struct task_spec *spec, const struct copy_request *request
 	put(out, WIRE_PLAIN, request->flags & COPY_PLAIN ? "" : NULL);
 	put_all(out, WIRE_EXCLUDE, is_inward ? NULL : copy->exclude);
 	put(out, WIRE_USER, copy->user);
-	/*
-	 * The working directory is sent only where it matters, since this may be the copy that
-	 * makes it.
-	 */
+	/* The working directory is sent only if it matters, since this copy may be making it. */
 	if (is_relative(is_inward ? copy->destination : copy->source))
 		put(out, WIRE_DIRECTORY, defaults->directory);
 	return check_fields(spec, out, err);
