@@ -4,11 +4,11 @@
 #include "snapshot_protocol.h"
 
 /* save.c */
-int handle_snapshot(const struct save_snapshot_request *request, struct error *err);
-int handle_sleep(const struct save_sleeper_request *request, struct error *err);
+int handle_save_snapshot(const struct save_snapshot_request *request, struct error *err);
+int handle_save_sleeper(const struct save_sleeper_request *request, struct error *err);
 
 /* send.c and receive.c */
-int handle_migrate(const struct save_migration_request *request, struct error *err);
+int handle_save_migration(const struct save_migration_request *request, struct error *err);
 int handle_receive(const struct receive_migration_request *request, struct error *err);
 
 /* export.c */

@@ -14,10 +14,10 @@ static int handle_for_supervisor(struct request request, struct error *err)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGIO, SIG_IGN); /* It would only say that a lease is about to be broken. */
 	if (request.type == &save_snapshot_request_type)
-		return handle_snapshot(request.body, err);
+		return handle_save_snapshot(request.body, err);
 	if (request.type == &save_sleeper_request_type)
-		return handle_sleep(request.body, err);
-	return handle_migrate(request.body, err);
+		return handle_save_sleeper(request.body, err);
+	return handle_save_migration(request.body, err);
 }
 
 static int handle(struct request request, struct error *err)

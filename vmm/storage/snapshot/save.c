@@ -91,7 +91,7 @@ static int seal_top(struct chain *chain, struct error *err)
 	return 0;
 }
 
-int handle_snapshot(const struct save_snapshot_request *request, struct error *err)
+int handle_save_snapshot(const struct save_snapshot_request *request, struct error *err)
 {
 	struct checkpoint *checkpoint = &saver.checkpoint;
 	struct record *record = &checkpoint->record;
@@ -127,7 +127,7 @@ int handle_snapshot(const struct save_snapshot_request *request, struct error *e
 	return checkpoint_save(target, checkpoint, true, err);
 }
 
-int handle_sleep(const struct save_sleeper_request *request, struct error *err)
+int handle_save_sleeper(const struct save_sleeper_request *request, struct error *err)
 {
 	if (begin(&request->fds, 0, err) < 0)
 		return -1;

@@ -146,7 +146,7 @@ static int send_all(const struct save_migration_request *request, struct error *
 	return await_proceed(err);
 }
 
-int handle_migrate(const struct save_migration_request *request, struct error *err)
+int handle_save_migration(const struct save_migration_request *request, struct error *err)
 {
 	struct error theirs;
 
