@@ -78,7 +78,7 @@ int task_accept(struct task *task, const struct wire_frame *frame, struct error 
 	else if (header->type == WIRE_KILL)
 		kill_all(task);
 	else if (header->type != WIRE_START)
-		return fail(err, "the supervisor sent a frame of type %u", header->type);
+		return fail(err, "the host sent a frame of type %u", header->type);
 	return 0;
 }
 

@@ -81,7 +81,7 @@ struct session_request {
 		struct session_task {
 			uint64_t start_bytes, window_bytes, output_limit;
 			uint32_t terminal;
-			bool background, takes_input, is_copy;
+			bool background, takes_input, is_agent_request;
 		} task;
 		struct session_control {
 			uint32_t flags, terminal;

@@ -159,7 +159,8 @@ static int accept_for_stream(struct task_io *task, const struct wire_frame *fram
 	if (stream_set_accept(&task->streams, frame, err) < 0)
 		return -1;
 	limit_output(task, &task->streams.items[header->stream]);
-	uint64_t reach = is_output && !task->spec.is_copy ? stream_reach(output(task, index)) : 0;
+	uint64_t reach =
+		is_output && !task->spec.is_agent_request ? stream_reach(output(task, index)) : 0;
 	if (reach > before)
 		transcript_add(&task->transcripts[index],
 			       frame->payload + (before - header->offset), reach - before);

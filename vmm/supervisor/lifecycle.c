@@ -246,7 +246,8 @@ static void finish_migration(struct sandbox *sandbox)
 	FOR_EACH_IN (client, &sandbox->clients) {
 		if (client->wait == WAIT_SAVED)
 			client->wait = WAIT_REMOVED;
-		else if (client->task && task_is_in_guest(client->task) && !client->task->is_copy)
+		else if (client->task && task_is_in_guest(client->task) &&
+			 !client->task->is_agent_request)
 			reply_text(client->socket, REPLY_WARNING, 0,
 				   "the command goes on; follow it there with: `vmm attach %s %u`",
 				   sandbox_name(sandbox), client->task->id);

@@ -124,7 +124,7 @@ static void handle_signal_to_end(struct loop *loop)
 
 	if (loop->has_signal && read(loop->signals, &signal, sizeof(signal)) > 0)
 		loop->is_leaving = loop->stop_is_pending = true;
-	/* A guest that is about to be safe in a checkpoint or on another host is let get there. */
+	/* A sleep or a migration that is in progress finishes first. */
 	if (!loop->stop_is_pending || save_takes_guest(&loop->sandbox.save))
 		return;
 	loop->stop_is_pending = false;
@@ -269,7 +269,8 @@ void loop_serve(struct request request)
 	if (result <= 0)
 		return;
 	take_turn(loop);
-	/* The monitor is starting by now, so this delays nothing. It has not been heard yet. */
+	/* The monitor is already starting, so this adds no delay. Nothing of it has been read yet.
+	 */
 	confine(CONFINE_PARENT);
 	for (; is_needed(loop); take_turn(loop))
 		wait_for_events(loop);

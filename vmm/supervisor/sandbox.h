@@ -31,7 +31,7 @@ struct sleeper {
 	bool tasks_changed; /* They differ from the checkpoint, so they must stay in memory. */
 	bool wake_requested; /* A task got input or a signal, and the guest must wake to take it. */
 	bool wake_failed;    /* A wake has failed in this turn of the loop. */
-	uint64_t demands;    /* The session's count of demands, when it was last looked at. */
+	uint64_t task_changes; /* The session's count when it was last looked at. */
 	struct monitor_config locked_disks;
 };
 

@@ -14,7 +14,7 @@ static bool receive(struct sandbox *sandbox)
 
 	if (found == JAIL_MESSAGE &&
 	    session_reader_accept(sandbox, &event, session->jail.message_bytes, &err) < 0)
-		/* A sound session passes on the faults of a stranger's saved state. */
+		/* Malformed saved state can make a correct session send bad fields. */
 		found = sandbox->tasks.is_loading ? JAIL_EXITED : JAIL_MISBEHAVED;
 	if (found >= 0)
 		return found != JAIL_NOTHING;

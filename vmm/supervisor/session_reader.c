@@ -141,7 +141,7 @@ static int accept_for_task(struct tasks *tasks, struct session_event *event, str
 	if (!task || task->finished)
 		return event->id < tasks->next_id ? 0 : refuse(err);
 	if (event->kind == SESSION_TASK_OUTPUT) {
-		if (!task->sent || task->is_copy)
+		if (!task->sent || task->is_agent_request)
 			return refuse(err);
 		events_record(
 			tasks->events, EVENT_OUTPUT,
@@ -232,7 +232,7 @@ int session_reader_accept(struct sandbox *sandbox, struct session_event *event, 
 		clients_note_detached(&sandbox->clients, event->id, event->value);
 		return 0;
 	case SESSION_INPUT:
-		tasks->session.demands++;
+		tasks->session.task_changes++;
 		return 0;
 	case SESSION_SAVED_HEAD:
 	case SESSION_SAVED_NAME:

@@ -36,7 +36,7 @@ static void free_memory(struct sandbox *sandbox)
 
 	if (!sleeper->tasks_changed && tasks_drop_all(&sandbox->tasks))
 		sleeper->has_tasks = false;
-	sleeper->demands = sandbox->tasks.session.demands;
+	sleeper->task_changes = sandbox->tasks.session.task_changes;
 	malloc_trim(0);
 }
 
@@ -83,7 +83,7 @@ void sleep_finish(struct sandbox *sandbox)
 	record_writer_sweep(&sandbox->writer);
 	sleeper->has_tasks = true;
 	sleeper->tasks_changed = sleeper->wake_requested =
-		sandbox->tasks.session.demands != sandbox->save.demands;
+		sandbox->tasks.session.task_changes != sandbox->save.task_changes;
 	free_memory(sandbox);
 	clients_finish(&sandbox->clients, WAIT_SAVED, 0, -1, NULL);
 }
@@ -102,7 +102,7 @@ void sleep_adopt(struct sandbox *sandbox)
 	free_memory(sandbox);
 }
 
-static void sleep_on(struct sandbox *sandbox, struct error *why)
+static void stay_asleep(struct sandbox *sandbox, struct error *why)
 {
 	error_prefix(why, "cannot wake the sandbox %s: ", sandbox_name(sandbox));
 	if (sandbox->guest)
@@ -133,14 +133,14 @@ int sleep_wake(struct sandbox *sandbox, const struct vmm_config *given, struct e
 	int result = restore(sandbox, given, err);
 
 	if (result < 0)
-		sleep_on(sandbox, err);
+		stay_asleep(sandbox, err);
 	return result;
 }
 
 void sleep_fail_to_wake(struct sandbox *sandbox)
 {
 	sandbox->ending.why = sandbox->guest->outcome;
-	sleep_on(sandbox, &sandbox->ending.why.why);
+	stay_asleep(sandbox, &sandbox->ending.why.why);
 	sandbox->sleeper.wake_failed = true;
 }
 
@@ -163,10 +163,10 @@ void sleep_pump(struct sandbox *sandbox)
 		return;
 	if (wake_failed)
 		network_reject_callers(&sandbox->network);
-	uint64_t demands = sandbox->tasks.session.demands;
-	if (demands != sleeper->demands)
+	uint64_t task_changes = sandbox->tasks.session.task_changes;
+	if (task_changes != sleeper->task_changes)
 		sleeper->tasks_changed = sleeper->wake_requested = true;
-	sleeper->demands = demands;
+	sleeper->task_changes = task_changes;
 	if (!sleeper->wake_requested && !network_has_caller(&sandbox->network)) {
 		if ((sleeper->has_tasks || sandbox->tasks.is_loading) && !sleeper->tasks_changed &&
 		    !has_waiting_client(sandbox))

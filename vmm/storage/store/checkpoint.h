@@ -28,7 +28,7 @@ struct checkpoint {
 	struct record record;
 
 	struct iovec machine;	  /* only a monitor reads it */
-	struct iovec saved_tasks; /* only a supervisor reads it */
+	struct iovec saved_tasks; /* only a session parses it */
 	char *text;
 };
 

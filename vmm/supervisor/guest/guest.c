@@ -152,7 +152,7 @@ int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held
 	arc4random_buf(load.boot_id.fresh, sizeof(load.boot_id.fresh));
 	monitor_send(&guest->monitor, load, state);
 	agent_restore(&guest->agent, guest->config.is_clone ? guest->record : NULL);
-	guest->has_base = true;
+	guest->can_save_incrementally = true;
 	if (!is_held)
 		expect_agent(guest);
 	return 0;

@@ -48,8 +48,9 @@ struct guest {
 
 	int tap; /* The TAP of a restored guest, until it has been announced there. */
 
-	bool has_base; /* The record's memory is what the monitor copied or mapped last. */
-	struct monitor_event pause; /* The last MONITOR_PAUSED. */
+	bool can_save_incrementally; /* The record's memory is what the monitor copied or mapped
+					last. */
+	struct monitor_event pause;  /* The last MONITOR_PAUSED. */
 
 	struct outcome failure; /* Why we are ending it, while it still writes out its files. */
 	enum guest_end end;

@@ -59,9 +59,9 @@ void interruption_enforce(struct job *job)
 	if (kills && sandbox->guest)
 		guest_isolate(sandbox->guest);
 	FOR_EACH_IN (task, &sandbox->tasks) {
-		if (task->is_copy && !task->killed)
+		if (task->is_agent_request && !task->killed)
 			task->deadline_ns = MIN(task->deadline_ns, copies_end_ns);
-		else if (!task->is_copy && kills)
+		else if (!task->is_agent_request && kills)
 			task_interrupt(task, interruption->why);
 	}
 }

@@ -208,7 +208,7 @@ void network_watch(struct network *network, bool accepts, struct pollset *set)
 {
 	rate_limiter_watch(&network->limiter, set);
 	authority_watch(&network->authority, set);
-	if (network_is_draining(network))
+	if (network_is_draining(network) && network->drain != DRAIN_OVER)
 		pollset_add_deadline(set, network->drain_deadline_ns);
 	if (network->state == NETWORK_ASLEEP && accepts)
 		ports_watch(&network->ports, set);
@@ -373,12 +373,13 @@ bool network_drain(struct network *network)
 		begin_drain_step(network,
 				 network->state == NETWORK_BUSY ? DRAIN_FRAMES : DRAIN_CUT_FLOWS);
 	}
-	while (is_drain_step_over(network)) {
+	while (network->drain != DRAIN_OVER && is_drain_step_over(network)) {
 		if (network->drain == DRAIN_CUT_FLOWS)
-			return true;
-		begin_drain_step(network, network->drain + 1);
+			network->drain = DRAIN_OVER;
+		else
+			begin_drain_step(network, network->drain + 1);
 	}
-	return false;
+	return network->drain == DRAIN_OVER;
 }
 
 void network_close(struct network *network)

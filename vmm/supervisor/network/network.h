@@ -26,6 +26,7 @@ enum network_drain {
 	DRAIN_FRAMES,	 /* The stack reads the last frames. */
 	DRAIN_FLOWS,	 /* The proxy delivers what the guest has sent. */
 	DRAIN_CUT_FLOWS, /* It reports on the flows that have been cut. */
+	DRAIN_OVER,
 };
 
 struct network {

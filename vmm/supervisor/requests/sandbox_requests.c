@@ -215,7 +215,7 @@ int handle_sleep(struct call call, void *body, struct error *err)
 	if (sandbox->state == STATE_SLEEPING)
 		return 0;
 	tasks_end_endless(&sandbox->tasks);
-	if (tasks_are_copying(&sandbox->tasks)) {
+	if (tasks_have_agent_request(&sandbox->tasks)) {
 		call.client->wait = WAIT_TURN;
 		return 0;
 	}

@@ -1,6 +1,6 @@
 #include "task_requests.h"
 
-/* As many may feed, which leaves room for other requests. */
+/* Readers of output and feeders of input each get half of the session's attachments. */
 #define MAX_ATTACHED (SESSION_MAX_ATTACHMENTS / 2)
 
 /* STDIO is NULL for a background command. Returns NULL on failure. */

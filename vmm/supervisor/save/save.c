@@ -76,7 +76,8 @@ static int start_helper(struct save *save, const struct save_spec *spec, struct 
 {
 	const struct record_writer *writer = save->of.writer;
 	bool migrates = save->kind == SAVE_MIGRATION;
-	bool is_incremental = !save->is_disk_only && !migrates && save->of.guest->has_base;
+	bool is_incremental =
+		!save->is_disk_only && !migrates && save->of.guest->can_save_incrementally;
 	AUTO_CLOSE int manifest = manifest_write(save, is_incremental, err);
 	int ends[2];
 
@@ -192,7 +193,7 @@ static int finish(struct save *save, struct error *err)
 	end_helper(save);
 	if (save->memory[0]) {
 		memcpy(save->of.writer->memory, save->memory, sizeof(save->memory));
-		save->of.guest->has_base = true;
+		save->of.guest->can_save_incrementally = true;
 	}
 	if (save->kind == SAVE_SNAPSHOT)
 		return finish_snapshot(save, err);
@@ -251,7 +252,7 @@ static bool give_up(struct save *save, struct error *err)
 		writer->moved_to[0] = '\0';
 	if (!writer->moved_to[0])
 		steps_resume_guest(save);
-	if (guest && !guest->has_base)
+	if (guest && !guest->can_save_incrementally)
 		writer->memory[0] = '\0';
 	/* After any other failure, the stored record may name a layer that we do not. */
 	if (record_writer_save(writer, NULL) == 0 || errno == ENOSPC || errno == EDQUOT)

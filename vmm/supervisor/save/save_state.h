@@ -56,9 +56,9 @@ struct save {
 	uint64_t hold_percent; /* The share of the time for which a busy guest is held. */
 	bool is_held;
 	uint64_t paused_ns, pause_ns;
-	bool is_unflushed; /* The guest has not written out its files. */
-	uint64_t demands;  /* The session's count of demands in the pause. */
-	int tasks_file;	   /* What the session writes, or -1. */
+	bool is_unflushed;     /* The guest has not written out its files. */
+	uint64_t task_changes; /* The session's count when the guest was paused. */
+	int tasks_file;	       /* What the session writes, or -1. */
 	char frozen[CHAIN_TEXT_BYTES],
 		memory[CHAIN_TEXT_BYTES]; /* The chains, as the helper has them. */
 };

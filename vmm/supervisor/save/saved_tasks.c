@@ -6,7 +6,7 @@
 static bool is_kept(const struct task *task)
 {
 	return task->finished ? task->background && !task->forgotten
-			      : task_is_in_guest(task) && !task->is_copy;
+			      : task_is_in_guest(task) && !task->is_agent_request;
 }
 
 /* Returns a file with the supervisor's part of the state. */

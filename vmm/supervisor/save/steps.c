@@ -27,19 +27,19 @@ static int request_copy(struct save *save, uint32_t flags, struct error *err)
 
 	if (stream < 0)
 		return fail_errno(err, "cannot give the monitor a socket");
-	save->of.guest->has_base = false;
+	save->of.guest->can_save_incrementally = false;
 	send_to_monitor(save, MONITOR_COPY, save->copy_flags | flags, stream);
 	save->copy_flags &= ~(uint32_t)MONITOR_ALL;
 	return 0;
 }
 
-static void take_turn(struct save *save)
+static void toggle_throttle(struct save *save)
 {
 	uint64_t run_percent = 100 - save->hold_percent;
 	uint64_t period_ms = MAX(LEAST_PERIOD_MS, 100 * LEAST_RUN_MS / run_percent);
 
 	save->is_held = !save->is_held;
-	agent_excuse(&save->of.guest->agent, true);
+	agent_suspend_heartbeat(&save->of.guest->agent, true);
 	send_to_monitor(save, save->is_held ? MONITOR_HOLD : MONITOR_RESUME, 0, -1);
 	save->deadline_ns = clock_after_ms(
 		period_ms * (save->is_held ? save->hold_percent : run_percent) / 100);
@@ -62,7 +62,7 @@ static void request_pause(struct save *save)
 	save->deadline_ns = clock_after_ms(PAUSE_TIMEOUT_MS);
 	if (!save->of.guest)
 		return;
-	agent_excuse(&save->of.guest->agent, true);
+	agent_suspend_heartbeat(&save->of.guest->agent, true);
 	send_to_monitor(save, MONITOR_PAUSE, save->kind == SAVE_MIGRATION ? 0 : MONITOR_FLUSH, -1);
 }
 
@@ -84,7 +84,7 @@ static int begin_scrub(struct save *save, enum saving_step step, struct error *e
 
 	save->phase = SAVE_SCRUBBING;
 	save->deadline_ns = clock_after_ms(guest_flush_ms(guest));
-	agent_excuse(&guest->agent, true);
+	agent_suspend_heartbeat(&guest->agent, true);
 	if (step == STEP_LIST_FREE)
 		return cloning_list_free(&guest->agent.cloning, memory_end, err);
 	cloning_ask(&guest->agent.cloning, WIRE_SCRUB);
@@ -105,7 +105,7 @@ static int end_scrub(struct save *save, struct error *err)
 
 	save->phase = SAVE_COPYING;
 	save->deadline_ns = CLOCK_NEVER;
-	agent_excuse(agent, false);
+	agent_suspend_heartbeat(agent, false);
 	if (agent->cloning.type == WIRE_LIST_FREE)
 		warn_of_cloning(save);
 	session_seal(agent->cloning.free_pages);
@@ -120,7 +120,7 @@ static void begin_freeze(struct save *save)
 	save->phase = SAVE_FREEZING;
 	save->deadline_ns = clock_after_ms(
 		MIN(save->of.writer->record->config.agent_timeout_ms, FREEZE_TIMEOUT_MS));
-	agent_excuse(&guest->agent, true);
+	agent_suspend_heartbeat(&guest->agent, true);
 	cloning_ask(&guest->agent.cloning, WIRE_FREEZE);
 }
 
@@ -202,7 +202,7 @@ static int use_session_answer(struct save *save, struct error *err)
 	if (save->tasks_file < 0)
 		return -1;
 	save->phase = SAVE_WRITING_TASKS;
-	save->demands = session->demands;
+	save->task_changes = session->task_changes;
 	return 0;
 }
 
@@ -215,7 +215,7 @@ void steps_resume_guest(struct save *save)
 	if (!save->of.guest)
 		return;
 	send_to_monitor(save, MONITOR_RESUME, 0, -1);
-	agent_excuse(&save->of.guest->agent, false);
+	agent_suspend_heartbeat(&save->of.guest->agent, false);
 	if (is_for_clones(save) || freezes_before_sync(save))
 		cloning_ask(&save->of.guest->agent.cloning, WIRE_THAW);
 }
@@ -226,7 +226,7 @@ int steps_take(struct save *save, const struct reply *reply, struct error *err)
 	case STEP_COPY:
 		text_to_number(reply->text, 99, &save->hold_percent);
 		if (save->hold_percent && save->deadline_ns == CLOCK_NEVER)
-			take_turn(save);
+			toggle_throttle(save);
 		return request_copy(save, 0, err);
 	case STEP_SCRUB:
 	case STEP_LIST_FREE:
@@ -263,7 +263,7 @@ int steps_advance(struct save *save, struct error *err)
 
 	bool is_late = is_overdue(save);
 	if (save->phase == SAVE_COPYING && is_late)
-		take_turn(save);
+		toggle_throttle(save);
 	if (save->phase == SAVE_SCRUBBING &&
 	    (is_late || !cloning_awaits_answer(&guest->agent.cloning)))
 		return end_scrub(save, err);

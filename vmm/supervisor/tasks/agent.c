@@ -64,11 +64,11 @@ bool agent_end(struct agent *agent, bool keeps_tasks)
 	return session_has_answered(session_of(agent));
 }
 
-void agent_excuse(struct agent *agent, bool is_excused)
+void agent_suspend_heartbeat(struct agent *agent, bool is_suspended)
 {
-	if (agent->is_excused && !is_excused)
+	if (agent->heartbeat_is_suspended && !is_suspended)
 		agent->heard_ns = clock_now_ns();
-	agent->is_excused = is_excused;
+	agent->heartbeat_is_suspended = is_suspended;
 }
 
 void agent_sync(struct agent *agent)
@@ -145,8 +145,8 @@ static uint64_t heartbeat_ns(const struct agent *agent)
 	uint64_t wait_ms =
 		agent->config->agent_timeout_ms / (agent->awaits_pong ? 1 : PINGS_PER_TIMEOUT);
 
-	if (!agent->reached || agent->is_leaving || agent->is_excused || !is_awaited(agent) ||
-	    wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
+	if (!agent->reached || agent->is_leaving || agent->heartbeat_is_suspended ||
+	    !is_awaited(agent) || wait_ms > CLOCK_NEVER / 2 / NS_PER_MS)
 		return CLOCK_NEVER;
 	return agent->heard_ns + wait_ms * NS_PER_MS;
 }

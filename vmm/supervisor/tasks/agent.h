@@ -16,13 +16,13 @@ struct agent {
 	bool is_connected;
 	bool reached;	  /* It has greeted us at least once. */
 	bool keeps_holes; /* It said so in its greeting. */
-	bool is_restored; /* It has served another guest, and has booted once it knows that. */
+	bool is_restored; /* The guest was restored, and is ready once the agent confirms that. */
 	bool has_booted;  /* Any init has booted too. */
 	struct error boot_complaint;
 	struct error breach; /* How it has broken the protocol, until agent_check() has said so. */
 
 	bool awaits_pong, awaits_sync;
-	bool is_excused;   /* It need not answer, since the guest is being held. */
+	bool heartbeat_is_suspended; /* A save is pausing or occupying the guest. */
 	uint64_t heard_ns; /* When it last answered or, while we await that, when we asked. */
 	bool is_leaving;   /* It has been told to shut the guest down. */
 	bool has_failed;   /* It is given no task, and what it says of one no longer counts. */
@@ -64,7 +64,7 @@ static inline bool agent_keeps_holes(const struct agent *agent)
 	return agent->reached ? agent->keeps_holes : !agent->is_restored;
 }
 
-void agent_excuse(struct agent *agent, bool is_excused);
+void agent_suspend_heartbeat(struct agent *agent, bool is_suspended);
 
 /* Has it write out what the guest's file systems hold. `awaits_sync` is set until it has. */
 void agent_sync(struct agent *agent);

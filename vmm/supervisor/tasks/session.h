@@ -20,8 +20,9 @@ struct session {
 	uint64_t answer_deadline_ns;
 	struct error refusal; /* Why the last request that was answered has failed, or "". */
 
-	/* It grows whenever a task gets something that the guest would have to take. */
-	uint64_t demands;
+	/* Counts the starts, signals, kills and exits of tasks. One during a save wakes the guest.
+	 */
+	uint64_t task_changes;
 
 	struct outcome failure; /* It is known from the session's end until that is acted on. */
 };

@@ -8,11 +8,11 @@
 
 int task_open(struct task *task, const struct task_spec *spec, int stdio[3], struct error *err)
 {
-	const struct session_request request = {
-		SESSION_OPEN_TASK, task->id,
-		.task = { spec->fields.iov_len, spec->window_bytes, spec->output_limit,
-			  spec->terminal, spec->background, spec->takes_input, spec->is_copy }
-	};
+	const struct session_request request = { SESSION_OPEN_TASK, task->id,
+						 .task = { spec->fields.iov_len, spec->window_bytes,
+							   spec->output_limit, spec->terminal,
+							   spec->background, spec->takes_input,
+							   spec->is_agent_request } };
 	int fds[4] = { session_make_input(spec->fields.iov_base, spec->fields.iov_len, err) };
 
 	if (fds[0] < 0)
@@ -24,7 +24,7 @@ int task_open(struct task *task, const struct task_spec *spec, int stdio[3], str
 	task->control.terminal = task->sent_control.terminal = spec->terminal;
 	task->background = spec->background;
 	task->takes_input = spec->takes_input;
-	task->is_copy = spec->is_copy;
+	task->is_agent_request = spec->is_agent_request;
 	task->ends_by_input = spec->ends_by_input;
 	task->is_endless = spec->is_endless;
 	task->output_limit = spec->output_limit;
@@ -114,7 +114,7 @@ static void begin_kill(struct task *task, struct outcome outcome)
 		give_up(task);
 	else if (!task->killed)
 		task->kill_deadline_ns = clock_after_ms(TASK_KILL_TIMEOUT_MS);
-	task->session->demands += !task->killed;
+	task->session->task_changes += !task->killed;
 	task->killed = true;
 	/* The agent then removes the file that it was writing, which it could not if killed. */
 	task->control.flags |= task->ends_by_input ? CONTROL_TASK_END_INPUT : CONTROL_TASK_KILL;
@@ -269,7 +269,7 @@ void task_signal(struct task *task, int number)
 		return;
 	log_signal(task, number);
 	if (task->sent && !task->exited) {
-		task->session->demands++;
+		task->session->task_changes++;
 		session_send(task->session, SESSION_SIGNAL_TASK, task->id, (uint64_t)number);
 	} else if (task_signal_is_fatal(number)) {
 		task->outcome = outcome_of(REPLY_EXIT, STATUS_SIGNAL_BASE + number, "");

@@ -21,8 +21,8 @@ struct task {
 
 	bool background, takes_input;
 	bool ends_by_input; /* A copy in is killed only if the end of its input does not end it. */
-	bool is_copy;	    /* The agent does the work itself, so the task is never saved. */
-	bool is_endless;    /* A sleep ends it, and does not wait for it. */
+	bool is_agent_request; /* The agent does the work itself, so the task is never saved. */
+	bool is_endless;       /* A sleep ends it, and does not wait for it. */
 
 	uint64_t output_limit, deadline_ns, kill_deadline_ns;
 	uint64_t drain_deadline_ns; /* By then, the session must have closed its streams. */

@@ -53,7 +53,7 @@ static FILE *begin(struct task_spec *spec, enum event event, uint64_t timeout_ms
 	spec->timeout_ms = timeout_ms;
 	spec->output_limit = VMM_UNLIMITED;
 	spec->window_bytes = WIRE_WINDOW;
-	spec->is_copy = event != EVENT_EXEC;
+	spec->is_agent_request = event != EVENT_EXEC;
 	if (!out)
 		error_set(err, 0, "out of memory");
 	return out;

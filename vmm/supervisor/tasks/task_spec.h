@@ -16,7 +16,7 @@ struct task_spec {
 	uint32_t terminal; /* A wire_terminal(), or 0 for pipes. */
 	size_t window_bytes;
 	bool background, takes_input;
-	bool is_copy, ends_by_input, is_endless; /* As in struct task. */
+	bool is_agent_request, ends_by_input, is_endless; /* As in struct task. */
 };
 
 #define AUTO_FREE_SPEC __attribute__((cleanup(task_spec_free)))

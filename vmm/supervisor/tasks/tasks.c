@@ -46,7 +46,7 @@ struct task *tasks_add(struct tasks *tasks, const struct task_spec *spec, int st
 		return NULL;
 	}
 	tasks->next_id++;
-	tasks->session.demands++;
+	tasks->session.task_changes++;
 	return tasks->items[tasks->count++] = task;
 }
 
@@ -164,10 +164,10 @@ struct task *tasks_find(struct tasks *tasks, uint64_t id)
 	return NULL;
 }
 
-bool tasks_are_copying(struct tasks *tasks)
+bool tasks_have_agent_request(struct tasks *tasks)
 {
 	FOR_EACH_IN (task, tasks)
-		if (task->is_copy && !task->finished)
+		if (task->is_agent_request && !task->finished)
 			return true;
 	return false;
 }
@@ -229,7 +229,7 @@ static void note_finish(struct tasks *tasks, struct task *task)
 					 before = task->sent ? task->counters : now;
 	const char *reason = task->outcome.why.text;
 
-	tasks->session.demands++;
+	tasks->session.task_changes++;
 	task->counters =
 		(struct wire_limit_counters){ increase(before.oom_kills, now.oom_kills),
 					      increase(before.refused_forks, now.refused_forks) };

@@ -54,7 +54,7 @@ int tasks_restore(struct tasks *tasks, const struct session_saved_task *saved, s
 struct task *tasks_find(struct tasks *tasks, uint64_t id);
 size_t tasks_count_unfinished(struct tasks *tasks);
 
-bool tasks_are_copying(struct tasks *tasks);
+bool tasks_have_agent_request(struct tasks *tasks);
 void tasks_end_endless(struct tasks *tasks);
 
 /* Their guest has gone, so each gets OUTCOME as from task_orphan(). */
