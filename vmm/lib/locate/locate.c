@@ -1,4 +1,3 @@
-/* The helpers are found from where this code is, so an installation can be moved as a whole. */
 #include "locate.h"
 
 #include <dlfcn.h>

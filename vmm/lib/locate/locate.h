@@ -1,3 +1,4 @@
+/* The helpers are found from where this code is, so an installation can be moved as a whole. */
 #pragma once
 
 #include <limits.h>
