@@ -14,7 +14,7 @@ import pytest
 from bundles import Runtime, write_image
 from harness import MIB, assert_refused, finish, host, in_the_lab, read_until, wait_until
 from managers import Containerd, podman_command
-from processes import children
+from processes import child_named, children
 
 pytestmark = in_the_lab
 IMAGE = "localhost/small:1"
@@ -107,7 +107,8 @@ def test_a_bundle_becomes_a_guest(runtime):
     assert state["status"] == "created"
     assert (info["config"]["memory_bytes"], info["config"]["pids"]) == (80 * MIB, 50)
     assert set(json.loads(runtime.do("ps", "-f", "json", "box"))) == {
-        state["pid"], info["supervisor_pid"], info["monitor_pid"]}
+        state["pid"], info["supervisor_pid"], info["monitor_pid"],
+        child_named(info["supervisor_pid"], "vmm-session")}
     assert (cgroup / "cpu.max").read_text() == "90000 100000\n"
     runtime.do("start", "box")
     assert read_until(output, b"ready\n").decode().splitlines() == [
