@@ -73,7 +73,7 @@ static void try_values(int call)
 	if (own_id >= 512)
 		try_value(call, 0, own_id);
 	/* Linux's own commands begin at F_SETLEASE, and a pipe's flags are larger still. */
-	for (long command = F_SETLEASE; command < 2 * F_SETLEASE && call == SYS_fcntl; command++)
+	for (long command = F_SETLEASE; command < 2L * F_SETLEASE && call == SYS_fcntl; command++)
 		try_value(call, 1, command);
 	for (int bit = 9; bit < 32 && call == SYS_pipe2; bit++)
 		try_value(call, 1, (long)((O_CLOEXEC | O_NONBLOCK) ^ BIT(bit)));
