@@ -17,9 +17,10 @@
 static uint64_t found_bytes;
 static struct staging_server server;
 
-void staging_exchange(struct staging_request *request, size_t size, struct staging_reply *reply)
+void staging_exchange(struct staging_request *request, size_t request_bytes,
+		      struct staging_reply *reply)
 {
-	HOLDS(staging_serve(&server, request, size, reply) == 1);
+	HOLDS(staging_serve(&server, request, request_bytes, reply) == 1);
 }
 
 static void ignore(void *context, const char *text)

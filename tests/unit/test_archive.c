@@ -63,9 +63,10 @@ static void warn(void *context, const char *text)
 	text_append(warnings, sizeof(warnings), "%s\n", text);
 }
 
-void staging_exchange(struct staging_request *request, size_t count, struct staging_reply *reply)
+void staging_exchange(struct staging_request *request, size_t request_bytes,
+		      struct staging_reply *reply)
 {
-	REQUIRE(staging_serve(&server, request, count, reply) == 1);
+	REQUIRE(staging_serve(&server, request, request_bytes, reply) == 1);
 }
 
 /* As vmm-copy does, but for the jails. */

@@ -4,9 +4,10 @@
 
 #include "jail_child.h"
 
-void staging_exchange(struct staging_request *request, size_t size, struct staging_reply *reply)
+void staging_exchange(struct staging_request *request, size_t request_bytes,
+		      struct staging_reply *reply)
 {
-	jail_write(request, size);
+	jail_write(request, request_bytes);
 	if (!reply || read(JAIL_CONTROL_FD, reply, sizeof(*reply)) != sizeof(*reply))
 		_exit(EXIT_SUCCESS);
 }

@@ -4,4 +4,5 @@
 #include "staging_protocol.h"
 
 /* Sends a request and waits for the REPLY. The last message has none, and ends the process. */
-void staging_exchange(struct staging_request *request, size_t size, struct staging_reply *reply);
+void staging_exchange(struct staging_request *request, size_t request_bytes,
+		      struct staging_reply *reply);

@@ -168,8 +168,8 @@ const LOST_WRITE = ["bad", "A write was lost"];
 
 /* A healthy guest whose write was lost is logged as crashed, with the write's reason. */
 function crashedByLostWrite(records, end) {
-	return end?.event === "crashed" &&
-		records.some(({ event, reason }) => event === "write-failed" && reason === end.reason);
+	return end?.event === "crashed" && records.some(
+		({ event, reason }) => event === "write-failed" && reason === end.reason);
 }
 
 /* Finds what has made a run fail, whatever its command's status was. */
