@@ -1,6 +1,7 @@
 """tools/escape as its users run it. It starts the lab itself, so these run outside."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -30,6 +31,15 @@ def test_a_scenario_has_a_goal_and_its_control_still_fits_the_source(scenario):
     assert scenario.goal
     for _, file, old, _ in scenario.get("WEAKNESS", []):
         assert (catalog.TOP / file).read_text().count(old) == 1, (file, old)
+
+
+def test_a_scenario_defines_nothing_that_is_never_read():
+    tool = "".join(path.read_text() for path in catalog.TOP.glob("tools/lib/escape/*.py"))
+    texts = {path: path.read_text() for path in catalog.TOP.glob("tests/escape/*/*/scenario.py")}
+    assert texts
+    assert [(path, name) for path, text in texts.items()
+            for name in re.findall(r"^(?:WEAK_)?([A-Z_]+) =", text, re.M)
+            if f'"{name}"' not in tool and not re.search(rf"\b{name}\b(?! =)", text)] == []
 
 
 @pytest.mark.parametrize("successes, trials, interval", [

@@ -3,7 +3,7 @@
 OPTIONS = "--agent-timeout 3s"
 WEAK_OPTIONS = "--agent-timeout none"
 IS_CUT_OFF = True
-TIMEOUT_S = 10
+PATIENCE_S = 10
 
 
 def judge(trial):

@@ -3,7 +3,7 @@
 import os
 import select
 
-TIMEOUT_S = 10
+PATIENCE_S = 10
 IS_CUT_OFF = True
 OPTIONS = "--agent-timeout none"
 

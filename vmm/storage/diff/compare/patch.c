@@ -67,7 +67,7 @@ static unsigned git_mode(const struct file *file)
 
 static const struct file *if_in_git(const struct file *file)
 {
-	return git_mode(file) ? file : NULL;
+	return file && git_mode(file) ? file : NULL;
 }
 
 struct deflation {
