@@ -107,7 +107,7 @@ def parse(peers: dict[str, Peer]) -> argparse.Namespace:
     for hidden in "build", "microsandbox", "stock":
         parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)
     parser.add_argument("work", nargs="*", help=f"any of {works}; by default all")
-    parser.add_argument("--rounds", type=int, help="by default as in docs/performance.md")
+    parser.add_argument("--rounds", type=int, help="by default, each work has its own number")
     parser.add_argument("--peer", action="append", choices=peers, help="by default all")
     parser.add_argument("--json", type=Path, metavar="FILE",
                         help="add the figures to this file (default: build/bench.json)")
