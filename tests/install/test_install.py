@@ -77,7 +77,7 @@ def test_the_libraries_offer_the_headers_calls_and_no_other_name(prefix):
     shared = host("nm", "-D", "--defined-only", "-j", prefix / "lib/libvmm.so.0").split()
     static = host("nm", "-g", "--defined-only", "-j", prefix / "lib/libvmm.a").split()
     assert {name.partition("@@VMM_")[0] for name in shared if "@@" in name} == declared
-    assert {name for name in shared if "@@" not in name} == {f"VMM_0.{n}" for n in range(1, 7)}
+    assert {name for name in shared if "@@" not in name} == {f"VMM_0.{n}" for n in range(1, 8)}
     assert set(static) - {"vmm_installed_libexec"} == declared
     for language, standard in ("c", "c99"), ("c++", "c++11"):
         host("cc", "-x", language, f"-std={standard}", "-pedantic-errors", "-fsyntax-only", header)
