@@ -365,7 +365,8 @@ def test_systemd_makes_the_cgroup_if_asked(runtime, vmm):
                                       "linux/resources/memory/limit": 80 * MIB})
     output = runtime.create("box")
     scope = cgroup / "pods.slice/pods-one.slice/cri-box.scope"
-    assert len((scope / "cgroup.procs").read_text().split()) == 3
+    # The shim, the supervisor, the monitor and the session.
+    assert len((scope / "cgroup.procs").read_text().split()) == 4
     host(*inside, "systemctl", "daemon-reload")
     assert int((scope / "memory.max").read_text()) == (80 + 64) * MIB
     runtime.do("start", "box")
