@@ -70,6 +70,9 @@ vmm_small_library(seccomp libseccomp seccomp)
 vmm_small_library(jansson jansson jansson)
 vmm_small_library(yaml yaml-0.1 yaml)
 vmm_small_library(sodium libsodium sodium)
+if(NOT VMM_CORE_ONLY)
+	vmm_small_library(crypto libcrypto crypto) # only for vmm/audit/sha256.h
+endif()
 
 # To load shared libraries takes longer than all else that these do to start. A call that would
 # still load one, such as getpwnam(), makes the linker warn.

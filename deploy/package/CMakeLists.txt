@@ -12,7 +12,7 @@ install(EXPORT vmm NAMESPACE vmm:: FILE vmm-config.cmake DESTINATION ${cmake_fil
 write_basic_package_version_file(vmm-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/vmm-config-version.cmake DESTINATION ${cmake_files})
 install(FILES ${kernel} ${kernel}-full ${CMAKE_BINARY_DIR}/guest/modules-full.cpio
-	DESTINATION ${VMM_LIBEXEC} OPTIONAL)
+	${CMAKE_BINARY_DIR}/libexec/kernel-digests DESTINATION ${VMM_LIBEXEC} OPTIONAL)
 
 install(FILES ${described}/vmm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${described}/vmm.bash RENAME vmm

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import shutil
 import socket
 import stat
 import time
@@ -269,6 +270,38 @@ def test_the_kernel_and_the_root_have_digests_that_follow_their_contents(vmm, wo
         note.unlink()
         note.write_bytes(b"damaged" * 100)
     assert inputs()["kernel"] == first["kernel"]
+
+
+def test_our_kernel_is_not_hashed_in_a_new_state_directory_unless_it_or_its_list_has_changed(
+        vmm, world):
+    def is_hashed(*words):
+        shutil.rmtree(vmm.state / "digests")
+        box = StandIn(vmm, world, "--allow", "none", *words)
+        read = int(re.search(r"rchar: (\d+)", Path(f"/proc/{box.supervisor}/io").read_text())[1])
+        box.end()
+        assert box.events("inputs")[0]["kernel"]["digest"] == (
+            "sha256:" + hashlib.sha256(kernel.read_bytes()).hexdigest())
+        return read > kernel.stat().st_size
+
+    def flip_a_bit(path, at):
+        data, before = bytearray(path.read_bytes()), path.stat()
+        data[at] ^= 1
+        path.write_bytes(data)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    StandIn(vmm, world, "--allow", "none").end()
+    kernel, listed = Path("libexec/vmlinux"), Path("libexec/kernel-digests")
+    kernel.unlink()
+    shutil.copy(vmm.kernel, kernel)
+    assert not is_hashed()
+    assert is_hashed("--kernel", kernel)
+    for path, at in (kernel, 3 * MIB), (listed, 0):
+        flip_a_bit(path, at)
+        assert is_hashed()
+        flip_a_bit(path, at)
+    assert not is_hashed()
+    listed.unlink()
+    assert is_hashed()
 
 
 def test_a_large_root_gets_its_digest_while_the_guest_runs_and_only_once(vmm, world):

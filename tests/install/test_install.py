@@ -91,6 +91,7 @@ def test_the_deb_installs_and_runs_the_main_job(place, prefix):
     for path in ["bin/vmm-oci", "share/vmm/deploy/runtimeclass.yaml",
                  "libexec/vmm/vmlinux", "libexec/vmm/vmm-agent", "share/man/man1/vmm.1",
                  "libexec/vmm/vmm-convert", "libexec/vmm/vmm-compare", "libexec/vmm/vmm-port",
+                 "libexec/vmm/kernel-digests",
                  "share/vmm/images/debian-dev.yaml", "share/bash-completion/completions/vmm",
                  "share/zsh/vendor-completions/_vmm"]:
         assert Path("system/usr", path).is_file()

@@ -189,10 +189,19 @@ cache_kernel() {
 	} | cached "$1" "$2"
 }
 
+# publish_kernel ENTRY: also lists the kernels' digests, if there is a build that could use them.
+publish_kernel() {
+	local lister=$top/build/obj/vmm/audit/list-kernel-digests list=$top/build/libexec/kernel-digests
+	publish "$1"
+	[[ -x $lister ]] || return 0
+	"$lister" "$top"/build/guest/vmlinux* >"$list.$$"
+	mv "$list.$$" "$list"
+}
+
 build_full_kernel() {
 	local entry
 	entry=$(cache_kernel full-kernel make_full_kernel "${full_fragments[@]}")
-	publish "$entry"
+	publish_kernel "$entry"
 }
 
 build_guest() {
@@ -200,7 +209,7 @@ build_guest() {
 	busybox=$(command -v busybox) || die "there is no busybox on the PATH; install a static one"
 	! ldd "$busybox" &>/dev/null || die "$busybox needs shared libraries; install a static BusyBox"
 	entry=$(cache_kernel kernel make_kernel "${stripped_fragments[@]}")
-	publish "$entry"
+	publish_kernel "$entry"
 	entry=$({ cat "$busybox" && declare -f make_busybox_root; } | cached busybox make_busybox_root)
 	publish "$entry"
 }

@@ -8,27 +8,29 @@
 
 #include "fd.h"
 #include "home.h"
+#include "kernel_digests.h"
 #include "pages.h"
 
-#define FORMAT 1
+#define FORMAT (2 << 8 | SHA256_LIBRARY)
 #define READ_BYTES (256 * KIB)
 #define STRIDE_BYTES (8 * MIB) /* progress is saved to the cache after this much */
 
 /* An entry of the cache. It is written in place, and one that is torn is ignored. */
 struct cache_entry {
 	struct subject {
-		uint64_t format, kind, size;
+		uint64_t format, is_disk, size;
 		struct timespec modified, changed;
 	} subject;
 	uint64_t offset;
-	crypto_hash_sha256_state state;
-	uint8_t checksum[crypto_hash_sha256_BYTES];
+	struct sha256 state;
+	uint64_t has_hash;
+	uint8_t hash[SHA256_BYTES], checksum[SHA256_BYTES];
 };
 
 static struct subject subject_of(const struct stat *status, enum fingerprint_kind kind)
 {
-	return (struct subject){ FORMAT, kind, (uint64_t)status->st_size, status->st_mtim,
-				 status->st_ctim };
+	return (struct subject){ FORMAT, kind == FINGERPRINT_DISK, (uint64_t)status->st_size,
+				 status->st_mtim, status->st_ctim };
 }
 
 /* The digest can be computed without the cache, so a failure here is not an error. */
@@ -44,8 +46,7 @@ static int open_entry(const struct stat *status)
 
 static void sum_up(struct cache_entry *entry)
 {
-	crypto_hash_sha256(entry->checksum, (uint8_t *)entry,
-			   offsetof(struct cache_entry, checksum));
+	sha256_of(entry, offsetof(struct cache_entry, checksum), entry->checksum);
 }
 
 static void load_entry(int file, const struct subject *subject, struct cache_entry *entry)
@@ -58,8 +59,8 @@ static void load_entry(int file, const struct subject *subject, struct cache_ent
 	sum_up(entry);
 	if (memcmp(entry->checksum, stored.checksum, sizeof(stored.checksum)) == 0)
 		return;
-	entry->offset = 0;
-	crypto_hash_sha256_init(&entry->state);
+	*entry = (struct cache_entry){ .subject = *subject };
+	sha256_begin(&entry->state);
 }
 
 static void save_entry(int file, struct cache_entry *entry)
@@ -68,14 +69,9 @@ static void save_entry(int file, struct cache_entry *entry)
 	(void)!pwrite(file, entry, sizeof(*entry), 0);
 }
 
-static void add(struct cache_entry *entry, const void *data, size_t size)
-{
-	crypto_hash_sha256_update(&entry->state, data, size);
-}
-
 static int read_more(int fd, struct cache_entry *entry, uint8_t buffer[READ_BYTES])
 {
-	bool is_disk = entry->subject.kind == FINGERPRINT_DISK;
+	bool is_disk = entry->subject.is_disk;
 
 	if (is_disk) {
 		off_t data = lseek(fd, (off_t)entry->offset, SEEK_DATA);
@@ -91,23 +87,52 @@ static int read_more(int fd, struct cache_entry *entry, uint8_t buffer[READ_BYTE
 	if (fd_read_at(fd, buffer, size, entry->offset) < 0)
 		return -1;
 	if (!is_disk)
-		add(entry, buffer, size);
+		sha256_add(&entry->state, buffer, size);
 	for (size_t at = 0; is_disk && at < size; at += PAGE_BYTES) {
 		const uint8_t *block = buffer + at;
 
 		if (page_is_zero(block))
 			continue;
-		add(entry, &(uint64_t){ entry->offset + at }, sizeof(uint64_t));
-		add(entry, block, PAGE_BYTES);
+		sha256_add(&entry->state, &(uint64_t){ entry->offset + at }, sizeof(uint64_t));
+		sha256_add(&entry->state, block, PAGE_BYTES);
 	}
 	entry->offset += size;
 	return 0;
 }
 
+/* Goes on from where ENTRY has stopped, and saves its progress in FILE. */
+static int compute(int fd, int file, struct cache_entry *entry)
+{
+	/* Not static, since a supervisor would keep those pages even while its sandbox sleeps. */
+	AUTO_FREE uint8_t *buffer = malloc(READ_BYTES);
+
+	for (uint64_t saved = entry->offset; entry->offset < entry->subject.size;) {
+		if (entry->offset - saved >= STRIDE_BYTES) {
+			save_entry(file, entry);
+			saved = entry->offset;
+		}
+		if (!buffer || read_more(fd, entry, buffer) < 0)
+			return -1;
+	}
+	if (entry->subject.is_disk)
+		sha256_add(&entry->state, &entry->subject.size, sizeof(entry->subject.size));
+	sha256_end(&entry->state, entry->hash);
+	return 0;
+}
+
+static bool has_changed(int fd, enum fingerprint_kind kind, const struct subject *before)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return false;
+	const struct subject now = subject_of(&status, kind);
+	return memcmp(&now, before, sizeof(now)) != 0;
+}
+
 int fingerprint_take(int fd, enum fingerprint_kind kind, uint64_t budget_bytes,
 		     char digest[FINGERPRINT_BYTES], struct error *err)
 {
-	uint8_t hash[crypto_hash_sha256_BYTES];
 	struct stat status;
 	struct cache_entry entry;
 
@@ -116,24 +141,18 @@ int fingerprint_take(int fd, enum fingerprint_kind kind, uint64_t budget_bytes,
 	const struct subject subject = subject_of(&status, kind);
 	AUTO_CLOSE int file = open_entry(&status);
 	load_entry(file, &subject, &entry);
-	if (entry.offset < subject.size && (uint64_t)status.st_blocks * DEV_BSIZE > budget_bytes)
-		return 0;
-	/* Not static, since a supervisor would keep those pages even while its sandbox sleeps. */
-	AUTO_FREE uint8_t *buffer = malloc(READ_BYTES);
-	for (uint64_t saved = entry.offset; entry.offset < subject.size;) {
-		if (!buffer || read_more(fd, &entry, buffer) < 0)
+	if (!entry.has_hash) {
+		if ((uint64_t)status.st_blocks * DEV_BSIZE > budget_bytes)
+			return 0;
+		bool is_listed =
+			kind == FINGERPRINT_OUR_KERNEL && kernel_digests_find(fd, entry.hash);
+		if (!is_listed && compute(fd, file, &entry) < 0)
 			return fail_errno(err, "cannot be read");
-		if (entry.offset - saved >= STRIDE_BYTES || entry.offset >= subject.size) {
-			save_entry(file, &entry);
-			saved = entry.offset;
-		}
+		if (has_changed(fd, kind, &subject))
+			return fail(err, "has changed while it was read");
+		entry.has_hash = true;
+		save_entry(file, &entry);
 	}
-	const struct subject now = fstat(fd, &status) == 0 ? subject_of(&status, kind) : subject;
-	if (memcmp(&now, &subject, sizeof(now)) != 0)
-		return fail(err, "has changed while it was read");
-	if (kind == FINGERPRINT_DISK)
-		add(&entry, &subject.size, sizeof(subject.size));
-	crypto_hash_sha256_final(&entry.state, hash);
-	seal_format_hex(hash, stpcpy(digest, kind == FINGERPRINT_DISK ? "blocks:" : "sha256:"));
+	seal_format_hex(entry.hash, stpcpy(digest, subject.is_disk ? "blocks:" : "sha256:"));
 	return 1;
 }

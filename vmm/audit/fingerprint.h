@@ -9,7 +9,8 @@
 #define FINGERPRINT_BYTES (sizeof("sha256:") - 1 + SEAL_HEX_BYTES)
 
 enum fingerprint_kind {
-	FINGERPRINT_FILE, /* "sha256:", as by sha256sum */
+	FINGERPRINT_FILE,	/* "sha256:", as by sha256sum */
+	FINGERPRINT_OUR_KERNEL, /* the same, for a file that kernel_digests.h may list */
 	FINGERPRINT_DISK, /* "blocks:", as the store names an image's disk; holes cost nothing */
 };
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "sha256.h"
 #include "text.h"
 
 #define SEQ ",\"seq\":"
@@ -13,12 +14,12 @@
 
 void seal_advance(struct seal_head *head, const char *body, size_t size)
 {
-	crypto_hash_sha256_state state;
+	struct sha256 sha256;
 
-	crypto_hash_sha256_init(&state);
-	crypto_hash_sha256_update(&state, head->hash, sizeof(head->hash));
-	crypto_hash_sha256_update(&state, (const uint8_t *)body, size);
-	crypto_hash_sha256_final(&state, head->hash);
+	sha256_begin(&sha256);
+	sha256_add(&sha256, head->hash, sizeof(head->hash));
+	sha256_add(&sha256, body, size);
+	sha256_end(&sha256, head->hash);
 	head->seq++;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "audit_protocol.h"
+#include "image.h"
 #include "message.h"
 #include "reply.h"
 #include "text.h"
@@ -26,6 +27,12 @@ static json_t *describe(int fd, const char *path, enum fingerprint_kind kind, bo
 		*is_slow = result == 0;
 	return json_pack("{so sI so}", "path", json_text(path), "size", (json_int_t)status.st_size,
 			 "digest", json_text(result > 0 ? digest : NULL));
+}
+
+static json_t *describe_kernel(int fd, const char *name)
+{
+	return describe(fd, name,
+			image_names_kernel(name) ? FINGERPRINT_OUR_KERNEL : FINGERPRINT_FILE, NULL);
 }
 
 /* An image's disk is named by its digest, so it need not be hashed. */
@@ -59,8 +66,8 @@ int inputs_log(struct inputs *inputs, const struct monitor_config *machine, stru
 		snprintf(rootfs_digest, FINGERPRINT_BYTES, "%s", digest ?: "");
 	if (events_record(events, EVENT_INPUTS,
 			  json_pack("{so* so* so*}", "kernel",
-				    describe(fds[MONITOR_FD_KERNEL], config->kernel ?: "stripped",
-					     FINGERPRINT_FILE, NULL),
+				    describe_kernel(fds[MONITOR_FD_KERNEL],
+						    config->kernel ?: KERNEL_STRIPPED),
 				    "initrd",
 				    describe(fds[MONITOR_FD_ARCHIVES + BOOT_USER_INITRD],
 					     config->initrd, FINGERPRINT_FILE, NULL),
