@@ -62,7 +62,7 @@ void fuzz_one(struct input *input)
 	AUTO_CLOSE int file = fd_holding("", 0);
 
 	answers = input;
-	registry_fetch(&registry, "manifests/latest", (struct http_request){ .file = file },
-		       &problem);
+	registry_fetch(&registry, &(struct http){ .cancel = -1 }, "manifests/latest",
+		       (struct http_request){ .file = file }, &problem);
 	free(registry.authorization);
 }

@@ -7,6 +7,7 @@ import os
 import pty
 import random
 import re
+import signal
 import subprocess
 import threading
 import time
@@ -17,6 +18,7 @@ import pytest
 from containers import (Layout, Server, disk_of, entry, layout_of, list_disk, serve_layout, stored,
                         tar)
 from harness import BUILD, MIB, TIMEOUT_S, assert_refused, finish, host, read_until, with_room
+from harness import wait_until
 
 PASSWORD = "open:s\u00e9same"
 BASIC = base64.b64encode(f"ada:{PASSWORD}".encode()).decode()
@@ -292,6 +294,127 @@ def test_a_registry_that_fails_leaves_the_store_as_it_was(vmm, layout, answer, p
         result = vmm.attempt("image", "pull", f"{registry.name}/app", "--stall-timeout=1")
     assert_refused(result, f"cannot pull {registry.name}/app", phrase)
     assert stored(vmm) == before and vmm.leftovers() == []
+
+
+class Layered(Server):
+    """Has an image of many layers. FOR_LAYER answers for those, and gets each one's number."""
+
+    def __init__(self, count, for_layer, size=1):
+        self.layout = layout_of("layered", *(
+            tar(f"in-{n}", entry("last", data=random.Random(n).randbytes(size)))
+            for n in range(count)))
+        numbers = {layer["digest"]: n for n, layer in enumerate(self.layout.layers)}
+
+        def answer(request):
+            number = numbers.get(request.path.rpartition("/")[2])
+            self.serve(request) if number is None else for_layer(request, number)
+
+        super().__init__(answer)
+        self.pull = "image", "pull", f"{self.name}/app"
+
+    def serve(self, request):
+        serve_layout(self.layout, request)
+
+    def assert_pulled(self, vmm):
+        vmm.do("image", "import", "layered", "imported")
+        assert disk_of(vmm, f"{self.name}/app") == disk_of(vmm, "imported")
+
+
+def test_six_layers_are_downloaded_at_once_and_applied_in_their_order(vmm):
+    def answer(request, number):
+        asked.append(number)
+        together.wait(TIMEOUT_S)
+        # The first layer arrives after the sixth.
+        if number == 0:
+            assert has_sixth.wait(TIMEOUT_S)
+        registry.serve(request)
+        if number == 5:
+            has_sixth.set()
+
+    def note():
+        crowds.append(len(asked))
+
+    asked, crowds, has_sixth, together = [], [], threading.Event(), threading.Barrier(6, note)
+    with Layered(12, answer) as registry:
+        vmm.do(*registry.pull)
+    assert crowds == [6, 12] and sorted(asked) == list(range(12))
+    registry.assert_pulled(vmm)
+
+
+def test_the_first_bad_layer_is_named_and_the_other_downloads_are_ended(vmm):
+    def answer(request, number):
+        if number == 1:
+            assert has_failed.wait(TIMEOUT_S)
+            request.send(404)
+        elif number == 2:
+            request.send(200, b"wrong")
+            has_failed.set()
+        elif number == 3:
+            request.send(429, Retry_After=30)
+        else:
+            registry.serve(request) if number == 0 else request.rfile.read()
+
+    has_failed = threading.Event()
+    with Layered(5, answer) as registry:
+        assert_refused(vmm.attempt(*registry.pull, "--stall-timeout=1h"), "answers 404")
+    assert stored(vmm) == {} and vmm.leftovers() == []
+
+
+def test_an_interrupt_ends_all_downloads(vmm):
+    def answer(request, number):
+        begun.wait(TIMEOUT_S)
+        request.rfile.read()
+        ended.wait(TIMEOUT_S)
+
+    begun, ended = threading.Barrier(4), threading.Barrier(4)
+    with Layered(3, answer) as registry:
+        process = vmm.begin(*registry.pull, "--stall-timeout=1h")
+        begun.wait(TIMEOUT_S)
+        process.send_signal(signal.SIGINT)
+        ended.wait(TIMEOUT_S)
+        assert finish(process).returncode != 0
+    wait_until(lambda: stored(vmm) == {} and vmm.leftovers() == [])
+
+
+@pytest.mark.parametrize("refuse", [lambda request: request.send(429, Retry_After=60),
+                                    lambda request: request.rfile.read()])
+def test_a_registry_that_cannot_serve_several_layers_is_asked_for_one_at_a_time(vmm, refuse):
+    def answer(request, number):
+        asked.append(number)
+        if asked.count(number) > 1:
+            registry.serve(request)
+        else:
+            together.wait(TIMEOUT_S)
+            refuse(request)
+
+    asked, together = [], threading.Barrier(4)
+    with Layered(4, answer) as registry:
+        vmm.do(*registry.pull, "--stall-timeout=2")
+    assert asked[4:] == [0, 1, 2, 3]
+    registry.assert_pulled(vmm)
+
+
+def test_a_token_that_expires_under_several_downloads_is_renewed_once(vmm):
+    def issue(request):
+        request.send(200, b'{"token": "new"}')
+
+    def answer(request, number):
+        if request.headers["Authorization"] == "Bearer new":
+            registry.serve(request)
+        else:
+            together.wait(TIMEOUT_S)
+            request.send(401, WWW_Authenticate=f'Bearer realm="http://{issuer.name}/token"')
+
+    together = threading.Barrier(6)
+    with Server(issue) as issuer, Layered(9, answer) as registry:
+        vmm.do(*registry.pull)
+    assert len(issuer.seen) == 1
+    registry.assert_pulled(vmm)
+
+
+def test_layers_that_wait_their_turn_do_not_take_the_space_that_the_image_needs(vmm):
+    with Layered(12, lambda request, _: registry.serve(request), 3 * MIB) as registry:
+        vmm.do(*registry.pull, under=with_room(vmm.state, 20))
 
 
 def test_a_registry_that_is_silent_or_absent_is_named(vmm):

@@ -15,8 +15,8 @@
 
 #define DEFAULT_LIMIT_BYTES (32 * GIB)
 #define LARGEST_LIMIT_BYTES (1024 * GIB)
-#define MAX_BLOB_REQUESTS 300 /* a few more than an image may have layers */
-#define LOOK_MS 10	      /* the jailed converter cannot see the free space */
+#define MAX_MESSAGES (2 * CONVERTER_MAX_BLOBS)
+#define LOOK_MS 10 /* the jailed converter cannot see the free space */
 
 int conversion_prepare(struct conversion *conversion, enum converter_input input,
 		       const struct vmm_image_options *options, struct error *err)
@@ -59,7 +59,7 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 {
 	struct converter_message message;
 
-	for (int count = 0; count < MAX_BLOB_REQUESTS;) {
+	for (int count = 0; count < MAX_MESSAGES;) {
 		enum jail_event event = jail_wait(jail, clock_after_ms(LOOK_MS), -1, &message, err);
 		int fd = -1;
 
@@ -79,6 +79,11 @@ static int follow(const struct conversion *conversion, struct jail *jail, const 
 			return -1;
 		} else if (message.kind == CONVERTER_DONE) {
 			return (int)message.disk;
+		} else if (message.kind == CONVERTER_BLOB_NOTICE) {
+			if (conversion->expect_blob &&
+			    conversion->expect_blob(conversion->context, &message, err) < 0)
+				return -1;
+			count++;
 		} else {
 			if (conversion->open_blob &&
 			    conversion->open_blob(conversion->context, &message, &fd, err) < 0) {

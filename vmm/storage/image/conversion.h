@@ -9,11 +9,16 @@
 typedef int conversion_open_blob_fn(void *context, const struct converter_message *request, int *fd,
 				    struct error *err);
 
+/* Hears of a file that the converter will request. */
+typedef int conversion_expect_blob_fn(void *context, const struct converter_message *notice,
+				      struct error *err);
+
 struct conversion {
 	struct converter_params params;
 	bool is_strict;
-	int source, layer;		    /* or -1 */
-	conversion_open_blob_fn *open_blob; /* or NULL */
+	int source, layer;			/* or -1 */
+	conversion_open_blob_fn *open_blob;	/* or NULL */
+	conversion_expect_blob_fn *expect_blob; /* or NULL */
 	void *context;
 
 	/* What has come of it. */

@@ -1,13 +1,15 @@
 /*
  * The messages between vmm-image and the jailed vmm-convert. The converter can open nothing, so it
  * sends a blob request for each file that it needs. The reply is one byte, with the file attached
- * if there is one.
+ * if there is one. A notice, which has no reply, names a layer that it will request from a
+ * registry, so that the download can begin. It requests those layers in the order of their notices.
  */
 #pragma once
 
 #include "jail.h"
 
 #define CONVERTER_MAX_JSON_BYTES (4 * MIB)
+#define CONVERTER_MAX_BLOBS 300 /* a few more than an image may have layers */
 
 enum converter_input {
 	INPUT_FILE, /* an archive or a disk, passed with the parameters */
@@ -42,6 +44,7 @@ enum blob_request {
 struct converter_message {
 	enum {
 		CONVERTER_BLOB_REQUEST, /* the name is in err.text */
+		CONVERTER_BLOB_NOTICE,
 		CONVERTER_DONE,
 	} kind;
 	enum blob_request wanted;

@@ -7,7 +7,6 @@
 
 #include "clock.h"
 #include "fd.h"
-#include "progress.h"
 #include "text.h"
 
 #define MAX_ATTEMPTS 4 /* in a row that make no progress */
@@ -19,6 +18,7 @@
 
 struct transfer {
 	CURL *curl;
+	int cancel;
 	const struct http_request *request;
 	struct http_reply *reply;
 	bool has_begun;
@@ -30,6 +30,18 @@ int http_open(struct http *http, struct error *err)
 {
 	http->curl = curl_easy_init();
 	return http->curl ? 0 : fail(err, "cannot set up libcurl");
+}
+
+void http_close(struct http *http)
+{
+	curl_easy_cleanup(http->curl);
+	http->curl = NULL;
+}
+
+/* Waits up to WAIT_MS for that. */
+static bool is_cancelled(int cancel, int wait_ms)
+{
+	return poll(&(struct pollfd){ .fd = cancel, .events = POLLIN }, 1, wait_ms) > 0;
 }
 
 static int keep(struct transfer *transfer, const char *data, size_t size)
@@ -49,8 +61,8 @@ static int keep(struct transfer *transfer, const char *data, size_t size)
 	    fd_write_all(request->file, data, size) < 0)
 		return fail_errno(err, "cannot keep what it sends");
 	reply->size += size;
-	if (request->activity)
-		progress_report(request->activity, reply->size, request->max_bytes);
+	if (request->received_bytes)
+		*request->received_bytes = reply->size;
 	return 0;
 }
 
@@ -69,7 +81,10 @@ static size_t receive(char *data, size_t one, size_t size, void *context)
 	return transfer->error_body_bytes < MIB ? size : 0;
 }
 
-/* libcurl reads the body of a redirect to its end, and shows none of it to receive(). */
+/*
+ * libcurl calls this at least once a second. It reads the body of a redirect to its end, and shows
+ * none of it to receive().
+ */
 static int watch(void *context, curl_off_t total, curl_off_t received, curl_off_t to_send,
 		 curl_off_t sent)
 {
@@ -80,7 +95,7 @@ static int watch(void *context, curl_off_t total, curl_off_t received, curl_off_
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
 	if (status / 100 == 3 && received > (curl_off_t)MIB)
 		return fail(&transfer->failure, "it sends a redirect that does not end");
-	return 0;
+	return is_cancelled(transfer->cancel, 0);
 }
 
 /* CURLOPT_CAINFO would replace the system's authorities, and a redirect may need those. */
@@ -188,11 +203,12 @@ static void note_redirect(CURL *curl, const char *asked, struct http_reply *repl
 static CURLcode attempt(struct http *http, const struct http_request *request,
 			struct http_reply *reply, struct error *err)
 {
-	struct transfer transfer = { .curl = http->curl, .request = request, .reply = reply };
+	struct transfer transfer = {
+		.curl = http->curl, .cancel = http->cancel, .request = request, .reply = reply
+	};
 	struct curl_slist *headers = add_header(add_header(NULL, "Accept", request->accept),
 						"Authorization", request->authorization);
-	static char detail[CURL_ERROR_SIZE];
-	char range[32];
+	char detail[CURL_ERROR_SIZE] = "", range[32];
 
 	*reply = (struct http_reply){ .size = reply->size < request->max_bytes ? reply->size : 0 };
 	configure(http);
@@ -208,6 +224,7 @@ static CURLcode attempt(struct http *http, const struct http_request *request,
 		curl_easy_setopt(http->curl, CURLOPT_FOLLOWLOCATION, 0L);
 	}
 	CURLcode code = curl_easy_perform(http->curl);
+	curl_easy_setopt(http->curl, CURLOPT_ERRORBUFFER, NULL);
 	read_headers(http->curl, reply);
 	note_redirect(http->curl, request->url, reply);
 	http->was_answered |= reply->status != 0;
@@ -259,9 +276,10 @@ int http_fetch(struct http *http, const struct http_request *request, struct htt
 		if (request->is_probe || !is_transient(http, code, reply) ||
 		    failures == MAX_ATTEMPTS || (reply->has_stalled && !has_advanced))
 			break;
-		poll(NULL, 0,
-		     MAX(FIRST_PAUSE_MS << failures,
-			 (int)(MIN(reply->retry_after_s, LONGEST_PAUSE_S) * MS_PER_S)));
+		int pause_ms = MAX(FIRST_PAUSE_MS << failures,
+				   (int)(MIN(reply->retry_after_s, LONGEST_PAUSE_S) * MS_PER_S));
+		if (is_cancelled(http->cancel, pause_ms))
+			break;
 	}
 	if (code != CURLE_OK)
 		return -1;

@@ -1,94 +1,72 @@
 /* Downloads the blobs that the converter requests, and checks each one's digest first. */
 #include "pull.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "conversion.h"
-#include "digest.h"
+#include "download_queue.h"
 #include "fd.h"
-#include "free_space.h"
 #include "image_store.h"
 #include "progress.h"
-#include "registry.h"
 #include "text.h"
 
 #define DEFAULT_STALL_MS 20000
-#define MANIFEST_TYPES                                                                          \
-	"application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, " \
-	"application/vnd.docker.distribution.manifest.list.v2+json, "                           \
-	"application/vnd.docker.distribution.manifest.v2+json"
 
 struct pull {
 	struct registry registry;
+	struct download_queue queue;
 	uint64_t budget_bytes; /* the most that may still be downloaded */
-	unsigned blobs;
-	int top; /* the first manifest, until the converter has requested it */
+	unsigned layers;       /* how many the converter has requested */
+	int top;	       /* the first manifest, until the converter has requested it */
 };
 
-static int hash_file(int file, const char *like, char digest[DIGEST_BYTES], struct error *err)
-{
-	static char data[256 * KIB];
-	AUTO_FREE_HASH struct hash hash = { 0 };
-	ssize_t size;
-
-	if (hash_begin(&hash, like, err) < 0)
-		return -1;
-	for (uint64_t at = 0; (size = fd_read_at(file, data, sizeof(data), at)) > 0;
-	     at += (uint64_t)size)
-		hash_add(&hash, data, (size_t)size);
-	hash_end(&hash, digest);
-	return size < 0 ? fail_errno(err, "cannot read a download") : 0;
-}
-
-/* NAME is a digest or, for a manifest, a tag. Returns a file. */
-static int download(struct pull *pull, bool is_manifest, const char *name, uint64_t max_bytes,
-		    char digest[DIGEST_BYTES], struct error *err)
-{
-	AUTO_CLOSE int file = image_store_open_scratch(err);
-	bool is_tag = !strchr(name, ':');
-	char path[2 * REFERENCE_MAX], activity[64];
-
-	snprintf(path, sizeof(path), "%s/%.*s", is_manifest ? "manifests" : "blobs", REFERENCE_MAX,
-		 name);
-	/* The first blob is the configuration. */
-	snprintf(activity, sizeof(activity), "downloading layer %u", pull->blobs);
-	const struct http_request request = { .accept = is_manifest ? MANIFEST_TYPES : NULL,
-					      .file = file,
-					      .max_bytes = max_bytes,
-					      .activity = !is_manifest && pull->blobs++ ? activity
-											: NULL };
-	if (file < 0 || (!is_manifest && free_space_check(file, max_bytes, err) < 0) ||
-	    registry_fetch(&pull->registry, path, request, err) < 0 ||
-	    hash_file(file, is_tag ? DIGEST_DEFAULT : name, digest, err) < 0)
-		return -1;
-	if (is_tag || digest_check(name, digest, err) == 0)
-		return fd_take(&file);
-	uint64_t size = (uint64_t)lseek(file, 0, SEEK_END);
-	if (!is_manifest && size < max_bytes)
-		error_set(err, 0, "it is truncated: it has %lu of %lu bytes", size, max_bytes);
-	return fail_within(err, "the %s that %s sends: ", is_manifest ? "manifest" : "blob",
-			   pull->registry.name);
-}
-
-static int open_blob(void *context, const struct converter_message *request, int *fd,
-		     struct error *err)
+static int expect_blob(void *context, const struct converter_message *request, struct error *err)
 {
 	struct pull *pull = context;
-	bool is_manifest = request->wanted == BLOB_REQUEST_MANIFEST;
-	char digest[DIGEST_BYTES];
 
-	if (pull->top >= 0) {
-		*fd = fd_take(&pull->top);
-		return 0;
-	}
 	if (digest_check_form(request->err.text, err) < 0)
 		return -1;
 	if (request->size > pull->budget_bytes)
 		return fail_as(err, VMM_ERROR_INVALID, "the image is too large; see `--max-size`");
 	pull->budget_bytes -= request->size;
-	*fd = download(pull, is_manifest, request->err.text, request->size, digest, err);
+	return download_queue_add(&pull->queue, request->err.text,
+				  request->wanted == BLOB_REQUEST_MANIFEST, request->size, err);
+}
+
+/* The converter gives notice of the layers, and of nothing else. */
+static int open_blob(void *context, const struct converter_message *request, int *fd,
+		     struct error *err)
+{
+	struct pull *pull = context;
+	bool is_layer = !download_queue_is_empty(&pull->queue);
+	char activity[64];
+
+	if (pull->top >= 0) {
+		*fd = fd_take(&pull->top);
+		return 0;
+	}
+	if (!is_layer && expect_blob(pull, request, err) < 0)
+		return -1;
+	pull->layers += is_layer;
+	snprintf(activity, sizeof(activity), "downloading layer %u", pull->layers);
+	*fd = download_queue_take(&pull->queue, is_layer ? activity : NULL, err);
 	return *fd < 0 ? -1 : 0;
+}
+
+static int convert(struct pull *pull, const struct http *http, struct conversion *conversion,
+		   struct error *err)
+{
+	conversion->params.manifest_bytes = (uint64_t)lseek(pull->top, 0, SEEK_END);
+	lseek(pull->top, 0, SEEK_SET);
+	pull->budget_bytes = conversion->params.limit_bytes + 8 * CONVERTER_MAX_JSON_BYTES;
+	conversion->expect_blob = expect_blob;
+	conversion->open_blob = open_blob;
+	conversion->context = pull;
+	if (download_queue_open(&pull->queue, &pull->registry, http, err) < 0)
+		return -1;
+	int result = conversion_run(conversion, err);
+	download_queue_close(&pull->queue);
+	return result;
 }
 
 static int pull(const char *name, const struct vmm_image_options *options, struct error *err)
@@ -97,29 +75,28 @@ static int pull(const char *name, const struct vmm_image_options *options, struc
 	struct conversion conversion;
 	struct converter_params *params = &conversion.params;
 	struct reference reference;
+	struct http http = { .stall_ms = options->stall_timeout_ms ?: DEFAULT_STALL_MS,
+			     .cancel = -1 };
+	struct download top = { .is_manifest = true, .max_bytes = CONVERTER_MAX_JSON_BYTES };
 	char source[3 * REFERENCE_MAX] = "";
 
 	progress_report("asking the registry", 0, 0);
 	if (reference_parse(name, &reference, err) < 0 ||
 	    (reference.digest[0] && digest_check_form(reference.digest, err) < 0) ||
 	    conversion_prepare(&conversion, INPUT_REGISTRY, options, err) < 0 ||
-	    registry_open(&pull.registry, &reference, options->stall_timeout_ms ?: DEFAULT_STALL_MS,
-			  err) < 0)
+	    registry_open(&pull.registry, &http, &reference, err) < 0)
 		return -1;
 	const char *version = reference.digest[0] ? reference.digest
 			      : reference.tag[0]  ? reference.tag
 						  : "latest";
-	pull.top = download(&pull, true, version, CONVERTER_MAX_JSON_BYTES, params->wanted, err);
+	snprintf(top.name, sizeof(top.name), "%s", version);
+	pull.top = download_run(&top, &pull.registry, &http, err);
+	snprintf(params->wanted, sizeof(params->wanted), "%s", top.digest);
 	int is_current = pull.top < 0 ? -1 : image_store_renew(name, params->wanted, err);
 	if (is_current)
 		return MIN(is_current, 0);
 
-	params->manifest_bytes = (uint64_t)lseek(pull.top, 0, SEEK_END);
-	lseek(pull.top, 0, SEEK_SET);
-	pull.budget_bytes = params->limit_bytes + 8 * CONVERTER_MAX_JSON_BYTES;
-	conversion.open_blob = open_blob;
-	conversion.context = &pull;
-	if (conversion_run(&conversion, err) < 0)
+	if (convert(&pull, &http, &conversion, err) < 0)
 		return -1;
 	text_append(source, sizeof(source), "%s/%s%c%s", pull.registry.name,
 		    pull.registry.repository, reference.digest[0] ? '@' : ':', version);

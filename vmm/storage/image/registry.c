@@ -13,6 +13,13 @@
 #define HUB_HOST "registry-1." REFERENCE_HUB
 #define URL_BYTES (4 * KIB)
 
+/* Who has last renewed the authorization that a request carries. */
+enum renewal {
+	NOT_RENEWED,
+	RENEWED_ELSEWHERE,
+	RENEWED_HERE
+};
+
 static bool is_loopback(const char *name)
 {
 	char host[INET_ADDRSTRLEN + 1];
@@ -33,28 +40,28 @@ static bool is_listed(const char *name, const char *list)
 	return false;
 }
 
-static void make_url(const struct registry *registry, const char *path, char url[URL_BYTES])
+static void make_url(const struct registry *registry, const struct http *http, const char *path,
+		     char url[URL_BYTES])
 {
-	snprintf(url, URL_BYTES, "%s://%s/v2/%s%s%s",
-		 registry->http.allows_plain ? "http" : "https",
+	snprintf(url, URL_BYTES, "%s://%s/v2/%s%s%s", http->allows_plain ? "http" : "https",
 		 strcmp(registry->name, REFERENCE_HUB) == 0 ? HUB_HOST : registry->name,
 		 path ? registry->repository : "", path ? "/" : "", path ?: "");
 }
 
 /* Even where plain HTTP is allowed, TLS is used if the registry speaks it. */
-static void choose_scheme(struct registry *registry)
+static void choose_scheme(const struct registry *registry, struct http *http)
 {
 	AUTO_CLOSE int file = fd_holding("", 0);
 	struct http_reply reply;
 	struct error ignored;
 	char url[URL_BYTES];
 
-	make_url(registry, NULL, url);
-	http_fetch(&registry->http,
+	make_url(registry, http, NULL, url);
+	http_fetch(http,
 		   &(struct http_request){
 			   .url = url, .file = file, .max_bytes = MIB, .is_probe = true },
 		   &reply, &ignored);
-	registry->http.allows_plain = !reply.status && !reply.is_untrusted;
+	http->allows_plain = !reply.status && !reply.is_untrusted;
 }
 
 /* As in Docker, a registry on loopback is never reached through a proxy. */
@@ -67,13 +74,13 @@ static void bypass_proxy(void)
 		setenv("no_proxy", all, true);
 }
 
-int registry_open(struct registry *registry, const struct reference *reference, uint64_t stall_ms,
+int registry_open(struct registry *registry, struct http *http, const struct reference *reference,
 		  struct error *err)
 {
 	const char *usual = getenv("VMM_REGISTRY");
 	bool is_official = !reference->registry[0] && !strchr(reference->repository, '/');
 
-	*registry = (struct registry){ .http.stall_ms = stall_ms };
+	*registry = (struct registry){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	text_append(registry->name, sizeof(registry->name), "%s",
 		    reference->registry[0] ? reference->registry
 		    : usual && usual[0]	   ? usual
@@ -88,13 +95,13 @@ int registry_open(struct registry *registry, const struct reference *reference, 
 			       "a name in a registry has no capital letters");
 	text_append(registry->ca_file, sizeof(registry->ca_file), "/etc/docker/certs.d/%s/ca.crt",
 		    registry->name);
-	registry->http.ca_file = access(registry->ca_file, R_OK) == 0 ? registry->ca_file : NULL;
+	http->ca_file = access(registry->ca_file, R_OK) == 0 ? registry->ca_file : NULL;
 	bypass_proxy();
-	if (http_open(&registry->http, err) < 0)
+	if (http_open(http, err) < 0)
 		return -1;
 	if (is_loopback(registry->name) ||
 	    is_listed(registry->name, getenv("VMM_INSECURE_REGISTRIES")))
-		choose_scheme(registry);
+		choose_scheme(registry, http);
 	return 0;
 }
 
@@ -191,7 +198,8 @@ static void add_field(char *query, size_t capacity, const char *name, const char
 	curl_free(escaped);
 }
 
-static int fetch_token(struct registry *registry, const char *challenge, struct error *err)
+static int fetch_token(struct registry *registry, struct http *http, const char *challenge,
+		       struct error *err)
 {
 	const struct credentials *credentials = &registry->credentials;
 	const char *refresh = credentials->refresh_token;
@@ -219,7 +227,7 @@ static int fetch_token(struct registry *registry, const char *challenge, struct 
 					      .form = refresh ? query : NULL,
 					      .file = file,
 					      .max_bytes = MIB };
-	if (http_fetch(&registry->http, &request, &reply, err) < 0)
+	if (http_fetch(http, &request, &reply, err) < 0)
 		return fail_within(err, "the token service of %s: ", registry->name);
 	if (reply.status != 200)
 		return refuse(registry, &reply, err);
@@ -249,12 +257,13 @@ static void confine_once(void)
  * Returns 1 if there is a new authorization to try. A failed lookup of credentials is no error,
  * since a public image needs none.
  */
-static int meet_challenge(struct registry *registry, const char *challenge, struct error *err)
+static int meet_challenge(struct registry *registry, struct http *http, const char *challenge,
+			  struct error *err)
 {
 	const struct credentials *credentials = &registry->credentials;
 
 	if (!registry->has_looked &&
-	    credentials_find(registry->name, registry->http.stall_ms, &registry->credentials,
+	    credentials_find(registry->name, http->stall_ms, &registry->credentials,
 			     &registry->no_credentials) == 0)
 		registry->no_credentials.text[0] = '\0';
 	registry->has_looked = true;
@@ -263,28 +272,57 @@ static int meet_challenge(struct registry *registry, const char *challenge, stru
 		return credentials->basic ? authorize(registry, "Basic", credentials->basic, err)
 					  : 0;
 	return credentials->token ? authorize(registry, "Bearer", credentials->token, err)
-				  : fetch_token(registry, challenge, err);
+				  : fetch_token(registry, http, challenge, err);
 }
 
-int registry_fetch(struct registry *registry, const char *path, struct http_request request,
-		   struct error *err)
+/*
+ * Returns 1 if the request is to be made again, since a token may expire at any time. If another
+ * thread has renewed the one that was USED, that is tried first. Whoever we were redirected to gets
+ * no credentials.
+ */
+static int renew(struct registry *registry, struct http *http, const struct http_reply *reply,
+		 const char *used, enum renewal *renewal, struct error *err)
 {
-	struct http_reply reply;
-	char url[URL_BYTES];
+	if (reply->status != 401 || reply->redirect_origin[0] || *renewal == RENEWED_HERE)
+		return 0;
+	bool is_stale = strcmp(used ?: "", registry->authorization ?: "") != 0;
+	*renewal = is_stale && *renewal == NOT_RENEWED ? RENEWED_ELSEWHERE : RENEWED_HERE;
+	return *renewal == RENEWED_HERE ? meet_challenge(registry, http, reply->challenge, err) : 1;
+}
 
-	make_url(registry, path, url);
-	request.url = url;
-	/* A token may expire at any time. Whoever we were redirected to gets no credentials. */
-	for (int round = 0, goes_on = 1; goes_on; round++) {
-		request.authorization = registry->authorization;
-		if (http_fetch(&registry->http, &request, &reply, err) < 0)
+/* It is called with the lock, which it releases while it downloads. */
+static int fetch(struct registry *registry, struct http *http, struct http_request request,
+		 struct error *err)
+{
+	enum renewal renewal = NOT_RENEWED;
+	struct http_reply reply;
+
+	for (int goes_on = 1; goes_on;) {
+		AUTO_FREE char *used =
+			registry->authorization ? strdup(registry->authorization) : NULL;
+
+		request.authorization = used;
+		pthread_mutex_unlock(&registry->lock);
+		int result = http_fetch(http, &request, &reply, err);
+		pthread_mutex_lock(&registry->lock);
+		if (result < 0)
 			return fail_within(err, "%s: ", registry->name);
-		goes_on = reply.status == 401 && !reply.redirect_origin[0] && !round
-				  ? meet_challenge(registry, reply.challenge, err)
-				  : 0;
-		if (goes_on < 0)
+		if ((goes_on = renew(registry, http, &reply, used, &renewal, err)) < 0)
 			return -1;
 	}
 	confine_once();
 	return reply.status == 200 || reply.status == 206 ? 0 : refuse(registry, &reply, err);
+}
+
+int registry_fetch(struct registry *registry, struct http *http, const char *path,
+		   struct http_request request, struct error *err)
+{
+	char url[URL_BYTES];
+
+	make_url(registry, http, path, url);
+	request.url = url;
+	pthread_mutex_lock(&registry->lock);
+	int result = fetch(registry, http, request, err);
+	pthread_mutex_unlock(&registry->lock);
+	return result;
 }

@@ -86,6 +86,8 @@ int container_add(struct root *root, const struct source *source, const struct m
 		packed_bytes += MIN(manifest->layers[i].size, root->limit_bytes + 1);
 	if (root_check_limit(root, packed_bytes, err) < 0)
 		return -1;
+	for (size_t i = 0; i < manifest->layer_count; i++)
+		source_expect(source, manifest->layers[i].digest, manifest->layers[i].size);
 	for (size_t i = 0; i < manifest->layer_count; i++) {
 		const struct part *layer = &manifest->layers[i];
 

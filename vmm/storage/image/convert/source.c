@@ -42,3 +42,15 @@ int source_open(const struct source *source, enum blob_request request, const ch
 	errcode_t code = ext2fs_file_open(source->archive->ext4.fs, found->inode, 0, &blob->file);
 	return code ? fail_ext4(err, code, "cannot read the archive") : 1;
 }
+
+void source_expect(const struct source *source, const char *digest, uint64_t size)
+{
+	struct converter_message notice = { .kind = CONVERTER_BLOB_NOTICE,
+					    .wanted = BLOB_REQUEST_BLOB,
+					    .size = size };
+
+	if (!source->is_registry)
+		return;
+	text_append(notice.err.text, sizeof(notice.err.text), "%s", digest);
+	jail_write(&notice, sizeof(notice));
+}
