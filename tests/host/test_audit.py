@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import resource
 import shutil
 import socket
 import stat
@@ -127,6 +128,55 @@ def test_any_byte_that_is_changed_added_or_removed_is_blamed_on_its_record(vmm, 
         flipped = bytes([line[at] ^ 1 << chance.randrange(8)])
         line[at:at + 1] = chance.choice([b"", flipped, flipped + line[at:at + 1]])
         assert judge(vmm, [*lines[:number], line, *lines[number + 1:]]) == ("altered", number + 1)
+
+
+def with_wrong_signature(lines, number):
+    line = lines[number - 1]
+    return [*lines[:number - 1], line[:-9] + (b"1" if line[-9:-8] == b"0" else b"0") + line[-8:],
+            *lines[number:]]
+
+
+@pytest.mark.parametrize("batch", [256, 100, 300, None])
+def test_a_wrong_signature_is_found_anywhere_in_a_batch_and_before_any_later_fault(vmm, batch):
+    lines = OURS.sign([STORY[2]] * 699 + STORY[-1:], batch=batch)
+    assert judge(vmm, lines) == ("finished", None)
+    for number in 1, 2, 100, 101, 256, 257, 258, 301, 512, 513, 699, 700:
+        wrong = with_wrong_signature(lines, number)
+        later = [line.replace(b"guest", b"host") for line in wrong[number:]]
+        for log in (wrong, wrong[:number], [*wrong[:number], *later],
+                    [*wrong[:number], *wrong[number + 1:]], [*wrong[:number], UNSEALED],
+                    THEIRS.sign(STORY[1:2], wrong[:number])):
+            audit = vmm.verify(b"".join(log), "--key", OURS.key)
+            assert pick(audit, "verdict", "first_bad", "records", "reason") == (
+                "altered", number, number - 1,
+                f"record {number} has been changed: its signature is wrong")
+
+
+def test_only_the_key_that_has_signed_a_batch_can_vouch_for_it(vmm):
+    lines = with_wrong_signature(OURS.sign([STORY[2]] * 256), 7)
+    voucher = {"event": "exec", "signatures": hashlib.sha256(b"".join(
+        bytes.fromhex(json.loads(line)["signature"]) for line in lines)).hexdigest()}
+    forged = THEIRS.sign([voucher], lines)
+    assert judge(vmm, forged) == ("altered", 7)
+    forged[-1] = forged[-1].replace(b',"key":"%s"' % THEIRS.key.encode(), b"")
+    assert judge(vmm, rehashed(forged)) == ("altered", 7)
+
+
+def test_our_own_log_vouches_for_its_signatures_and_so_verifies_many_times_faster(vmm):
+    def cpu_time(lines):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert judge(vmm, lines, key=key) == ("finished", None)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+
+    host(vmm.helper("long_log"), "10000", env={"VMM_HOME": vmm.state})
+    key, lines = vmm.do("audit", "key").strip(), Sandbox(vmm, "long").log().splitlines(True)
+    check_chain(lines[:600], key)
+    assert [number for number, line in enumerate(lines) if b"signatures" in line] == list(
+        range(256, 10000, 256))
+    assert "signature" not in vmm.do("audit", "show", "long")
+    ours = cpu_time(lines)
+    key = OURS.key
+    assert ours < cpu_time(OURS.sign([STORY[2]] * 9999 + STORY[-1:], batch=None)) / 4
 
 
 def test_a_guests_text_cannot_pass_for_the_end_or_for_a_seal(vmm):

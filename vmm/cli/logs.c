@@ -20,7 +20,8 @@ static const char *text_of(const json_t *event, const char *key)
 static void print_for_people(json_t *event)
 {
 	static const char *const common[] = { "time", "source", "event" };
-	static const char *const seal[] = { "sandbox", "seq", "key", "hash", "signature" };
+	static const char *const seal[] = { "sandbox", "seq",	    "key",
+					    "hash",    "signature", "signatures" };
 	const char *key;
 	json_t *value;
 

@@ -60,11 +60,12 @@ int audit_log_open(struct audit_log *log, const struct record *record, struct er
 ssize_t audit_log_append(struct audit_log *log, char *line, size_t size)
 {
 	struct seal_head head = log->head;
+	struct seal_batch batch = log->batch;
 
 	errno = EMSGSIZE;
 	if (size > SEAL_MAX_LINE_BYTES - SEAL_MAX_BYTES)
 		return -1;
-	size = seal_append(&head, log->key, !log->has_named_key, line, size);
+	size = seal_append(&head, &batch, log->key, line, size);
 	if (fd_write_all(log->fd, line, size) < 0) {
 		int cause = errno;
 
@@ -75,7 +76,7 @@ ssize_t audit_log_append(struct audit_log *log, char *line, size_t size)
 		return -1;
 	}
 	log->head = head;
-	log->has_named_key = true;
+	log->batch = batch;
 	log->size += size;
 	return (ssize_t)size;
 }

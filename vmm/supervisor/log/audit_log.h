@@ -8,9 +8,8 @@ struct audit_log {
 	int fd; /* It is -1 until the log is open. */
 	uint64_t size, reserved_bytes;
 	struct seal_head head;
+	struct seal_batch batch;
 	const struct key *key;
-	bool has_named_key; /* The first record from each supervisor says which key has signed it.
-			     */
 };
 
 /* Opens or creates the log, and continues its chain from the last whole line. */

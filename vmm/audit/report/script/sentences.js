@@ -6,7 +6,7 @@
 /* exported INPUTS, kindOf, describe, destination */
 
 const INPUTS = ["kernel", "initrd", "root"];
-const ENVELOPE = ["time", "event", "source", "seq", "hash", "signature", "key"];
+const ENVELOPE = ["time", "event", "source", "seq", "hash", "signature", "signatures", "key"];
 const LOOKUP_TYPES = { 1: "IPv4", 28: "IPv6" };
 
 function destination(record) {
