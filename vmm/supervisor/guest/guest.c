@@ -18,10 +18,6 @@
 #define MAX_FAULT_WARNINGS 8
 /* After this many, a fault is logged each time that their number has doubled. */
 #define MAX_LOGGED_FAULTS 64
-#define LONGEST_FLUSH_MS 600000
-/* The longest that a guest which is being killed may write nothing. */
-#define KILLED_QUIET_MS 10000
-#define SLOW_DISK_BYTES_PER_S (20 * MIB)
 
 static void notify(const struct guest *guest, enum reply_kind kind, uint64_t value,
 		   const char *text)
@@ -191,75 +187,6 @@ void guest_let_go(struct guest *guest)
 	expect_agent(guest);
 }
 
-/* If the guest ends in several ways, the first one counts. */
-static void end(struct guest *guest, enum guest_end how, enum vmm_error_code code, const char *why)
-{
-	if (guest->end)
-		return;
-	guest->end = guest->failure.known ? GUEST_FAILED : how;
-	guest->outcome =
-		guest->failure.known ? guest->failure : outcome_of(REPLY_ERROR, (int)code, why);
-}
-
-static void note_failure(struct guest *guest, enum vmm_error_code code, const char *why,
-			 bool show_console)
-{
-	struct outcome failure = outcome_of(REPLY_ERROR, (int)code, why);
-
-	/* With no agent, the caller has seen the console already. */
-	failure.show_console = show_console && guest->has_agent;
-	outcome_settle(&guest->failure, failure);
-}
-
-static void fail_at_once(struct guest *guest, const char *why, bool show_console)
-{
-	note_failure(guest, VMM_ERROR_GUEST, why, show_console);
-	guest_switch_off(guest);
-}
-
-/* For a guest whose kernel may be sound, and may hold writes for a disk that outlasts it. */
-static void fail_after_flush(struct guest *guest, enum vmm_error_code code, const char *why,
-			     bool show_console)
-{
-	const struct record *record = guest->record;
-
-	if (guest->failure.known)
-		return;
-	note_failure(guest, code, why, show_console);
-	agent_distrust(&guest->agent);
-	if (disks_are_kept(&guest->config) || record->config.evidence ||
-	    (record->is_persistent && !record->config.read_only))
-		guest_kill(guest);
-	else
-		guest_switch_off(guest);
-}
-
-void guest_end_for_log(struct guest *guest)
-{
-	struct error why = guest->events->failure;
-
-	error_prefix(&why, "the sandbox was ended, since nothing may happen off the record: ");
-	fail_after_flush(guest, VMM_ERROR_HOST, why.text, false);
-}
-
-void guest_lose_session(struct guest *guest, const struct outcome *why)
-{
-	struct error ignored;
-
-	agent_note_disconnection(&guest->agent);
-	guest->agent.console.is_drained = true;
-	if (guest->end)
-		return;
-	fail_after_flush(guest, (enum vmm_error_code)why->value, why->why.text, false);
-	if (guest->end)
-		return;
-	if (guest->has_lost_session ||
-	    agent_begin(&guest->agent, true, (int[]){ -1, -1, -1 }, &ignored) < 0)
-		guest_switch_off(guest);
-	guest->has_lost_session = true;
-	agent_shut_down(&guest->agent, 0);
-}
-
 static void begin(struct guest *guest, const struct monitor_event *ready)
 {
 	static const char *const milestones[MONITOR_MILESTONE_COUNT] = {
@@ -354,63 +281,13 @@ static void receive_from_monitor(struct guest *guest)
 		return;
 	if (found == JAIL_VIOLATION || found == JAIL_MISBEHAVED) {
 		events_record_violation(guest->events, "monitor", err.text);
-		fail_at_once(guest, err.text, false);
+		guest_fail_at_once(guest, err.text, false);
 	}
 	guest->drain_deadline_ns = CLOCK_NEVER;
 	if (found == JAIL_FAILED)
-		end(guest, GUEST_FAILED, VMM_ERROR_HOST, err.text);
+		guest_note_end(guest, GUEST_FAILED, VMM_ERROR_HOST, err.text);
 	else if (!guest->stopped)
-		end(guest, GUEST_FAILED, VMM_ERROR_INTERNAL, err.text);
-}
-
-static void explain_stop(struct guest *guest)
-{
-	const struct agent_console *console = &guest->agent.console;
-	uint32_t stop = guest->stop.stop;
-	struct error why;
-
-	if (stop == MONITOR_POWER_OFF) {
-		end(guest, GUEST_POWERED_OFF, VMM_ERROR_GUEST, "the guest powered off");
-		return;
-	}
-	if (stop == MONITOR_REBOOT) {
-		end(guest, GUEST_REBOOTED, VMM_ERROR_GUEST, "the guest rebooted");
-		return;
-	}
-	bool is_explained =
-		stop == MONITOR_PANIC && !guest->agent.reached && console->boot_failure.text[0];
-	if (is_explained)
-		error_set(&why, 0, "the guest could not boot: %s", console->boot_failure.text);
-	else if (stop == MONITOR_TRIPLE_FAULT)
-		error_set(&why, 0, "the guest crashed with a triple fault");
-	else if (stop != MONITOR_PANIC)
-		error_set(&why, 0, "KVM could not run the guest: %s", guest->stop.text);
-	else if (console->panic.text[0])
-		error_set(&why, 0, "the guest's kernel panicked: %s", console->panic.text);
-	else
-		error_set(&why, 0, "the guest's kernel panicked");
-	fail_at_once(guest, why.text, !is_explained);
-}
-
-struct traffic guest_read_traffic(const struct guest *guest)
-{
-	return monitor_event_read_traffic(guest->config.fds[MONITOR_FD_TRAFFIC]);
-}
-
-static uint64_t usual_quiet_ms(const struct guest *guest)
-{
-	return MIN(guest->record->config.agent_timeout_ms, LONGEST_FLUSH_MS);
-}
-
-/* Whether the guest has written since the last call. It also sets the deadline for the next. */
-static bool is_writing(struct guest *guest)
-{
-	struct traffic traffic = guest_read_traffic(guest);
-	uint64_t before = guest->written_bytes;
-
-	guest->written_bytes = traffic.disk_written_bytes;
-	guest->quiet_deadline_ns = clock_after_ms(guest->quiet_ms);
-	return guest->written_bytes != before || traffic.pending_flushes;
+		guest_note_end(guest, GUEST_FAILED, VMM_ERROR_INTERNAL, err.text);
 }
 
 void guest_watch(struct guest *guest, struct pollset *set)
@@ -445,14 +322,14 @@ static void end_boot(struct guest *guest)
 	if (complaint->text[0] && guest->record->is_persistent)
 		warn(guest, complaint);
 	else if (complaint->text[0])
-		fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);
+		guest_fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);
 }
 
 /* The console of a guest with no agent waits for its reader, however long that takes. */
 static void await_last_output(struct guest *guest)
 {
 	if (guest->agent.console.is_drained && !guest->agent.is_connected)
-		explain_stop(guest);
+		guest_explain_stop(guest);
 	else if (clock_now_ns() >= guest->session_deadline_ns)
 		session_time_out(&guest->agent.tasks->session);
 	else if (guest->has_agent && guest->session_deadline_ns == CLOCK_NEVER)
@@ -464,7 +341,7 @@ void guest_pump(struct guest *guest)
 	struct error err;
 
 	if (agent_check(&guest->agent, &err) < 0)
-		fail_after_flush(guest, VMM_ERROR_GUEST, err.text, false);
+		guest_fail_after_flush(guest, VMM_ERROR_GUEST, err.text, false);
 	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
 		end_boot(guest);
 	receive_from_monitor(guest);
@@ -474,69 +351,20 @@ void guest_pump(struct guest *guest)
 		await_last_output(guest);
 	uint64_t now_ns = clock_now_ns();
 	if (now_ns >= guest->boot_deadline_ns && guest->config.is_restored)
-		fail_at_once(
+		guest_fail_at_once(
 			guest,
 			"the guest was restored, and did not answer in time; see `--boot-timeout`",
 			true);
 	if (now_ns >= guest->boot_deadline_ns)
-		fail_after_flush(guest, VMM_ERROR_GUEST,
-				 guest->agent.reached
-					 ? "the guest's init did not finish booting in time; see "
-					   "`--boot-timeout`"
-					 : "the guest did not boot in time; see `--boot-timeout`, "
-					   "and `--append` loglevel=7 for more of its console",
-				 true);
-	if (now_ns >= guest->stop_deadline_ns ||
-	    (now_ns >= guest->quiet_deadline_ns && !is_writing(guest)))
-		fail_at_once(guest, "the guest did not shut down in time, and was switched off",
-			     false);
-}
-
-void guest_switch_off(struct guest *guest)
-{
-	end(guest, GUEST_SWITCHED_OFF, VMM_ERROR_STATE, "the guest was switched off");
-}
-
-/* Time to write all its memory to a slow disk. Nothing that the guest does can change this. */
-static uint64_t flush_ms(const struct guest *guest, uint64_t quiet_ms)
-{
-	const struct vmm_config *config = &guest->record->config;
-	uint64_t rate = MIN(config->disk_bytes_per_s ?: UINT64_MAX, SLOW_DISK_BYTES_PER_S);
-
-	return MIN(quiet_ms + guest->config.boot.memory_bytes * MS_PER_S / rate, LONGEST_FLUSH_MS);
-}
-
-uint64_t guest_flush_ms(const struct guest *guest)
-{
-	return flush_ms(guest, usual_quiet_ms(guest));
-}
-
-static void shut_down(struct guest *guest, uint64_t grace_ms, uint64_t quiet_ms)
-{
-	uint64_t deadline_ns = clock_after_ms(grace_ms + flush_ms(guest, quiet_ms));
-
-	if (!guest->agent.reached) {
-		guest_switch_off(guest);
-		return;
-	}
-	guest->boot_deadline_ns = CLOCK_NEVER;
-	agent_shut_down(&guest->agent, grace_ms);
-	guest->written_bytes = guest_read_traffic(guest).disk_written_bytes;
-	guest->quiet_ms = quiet_ms;
-	guest->quiet_deadline_ns = clock_after_ms(grace_ms + quiet_ms);
-	guest->stop_deadline_ns = MIN(guest->stop_deadline_ns, deadline_ns);
-}
-
-void guest_stop(struct guest *guest, uint64_t grace_ms)
-{
-	shut_down(guest, grace_ms, usual_quiet_ms(guest));
-}
-
-void guest_kill(struct guest *guest)
-{
-	shut_down(guest, 0, MIN(usual_quiet_ms(guest), KILLED_QUIET_MS));
-	if (!guest->end)
-		guest_isolate(guest);
+		guest_fail_after_flush(
+			guest, VMM_ERROR_GUEST,
+			guest->agent.reached
+				? "the guest's init did not finish booting in time; see "
+				  "`--boot-timeout`"
+				: "the guest did not boot in time; see `--boot-timeout`, "
+				  "and `--append` loglevel=7 for more of its console",
+			true);
+	guest_enforce_shutdown(guest);
 }
 
 void guest_plug(struct guest *guest, int frames)
@@ -546,18 +374,6 @@ void guest_plug(struct guest *guest, int frames)
 			     frames);
 	else
 		guest->config.fds[MONITOR_FD_FRAMES] = frames;
-}
-
-void guest_isolate(struct guest *guest)
-{
-	vsock_close(&guest->vsock);
-	if (guest->started_ns)
-		monitor_send(
-			&guest->monitor,
-			(struct monitor_request){ .kind = MONITOR_ISOLATE, .host_port = WIRE_PORT },
-			-1);
-	else
-		guest_plug(guest, -1);
 }
 
 void guest_apply_rates(struct guest *guest)
