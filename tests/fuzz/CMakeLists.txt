@@ -45,7 +45,7 @@ fuzzer(gateway_events LINKS supervisor_network WRAPS jail_receive jail_reject)
 fuzzer(http LINKS proxy)
 fuzzer(image PROGRAM vmm/storage/image/convert/main.c SOURCES image.c disks.c LINKS converter
 	WRAPS digest_check)
-fuzzer(jail LINKS supervisor WRAPS jail_spawn access)
+fuzzer(jail LINKS supervisor WRAPS jail_spawn)
 fuzzer(kernel LINKS boot)
 fuzzer(packets LINKS proxy stack)
 fuzzer(archive LINKS checker)

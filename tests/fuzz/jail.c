@@ -16,17 +16,11 @@
 static int child_socket;
 
 __typeof__(jail_spawn) __wrap_jail_spawn;
-__typeof__(access) __wrap_access;
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 
-int __wrap_access(const char *path, int mode)
-{
-	return 0;
-}
-
-int __wrap_jail_spawn(const char *program, struct jail_process *process, struct error *err)
+int __wrap_jail_spawn(const char *name, struct jail_process *process, struct error *err)
 {
 	int ends[2];
 

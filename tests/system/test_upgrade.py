@@ -4,10 +4,11 @@ A guest's memory holds Linux, which we cannot commit, so the release itself save
 """
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
-from harness import Sandbox, read_until
+from harness import Sandbox, assert_refused, read_until
 from release import Release, unpack_state
 
 OLD_AGENT = "its programs ran before it had its own random numbers and ids"
@@ -111,3 +112,17 @@ def test_its_supervisor_serves_todays_client_and_is_replaced_once_its_guest_slee
     assert other.shell("cat /file") == "unsynced\n"
     vmm.do("rm", "box", "other")
     assert box.verdict() == other.verdict() == "finished"
+
+
+def test_todays_supervisor_reboots_and_starts_its_gateway_after_the_next_upgrade(vmm, world):
+    shutil.copytree(vmm.home / "libexec", "libexec")
+    os.symlink(vmm.kernel, "libexec/vmlinux")
+    options = world.options()
+    options["env"]["VMM_LIBEXEC"] = os.path.abspath("libexec")
+    box = vmm.create("box", "--allow", "web.test", **options)
+    for name in "monitor", "session", "stack", "proxy":
+        os.unlink(f"libexec/vmm-{name}")
+        shutil.copy("/bin/false", f"libexec/vmm-{name}")
+
+    assert_refused(box.run("reboot -f"), "rebooted before the command")
+    assert box.shell("wget -qO- http://web.test/hello") == "hello\n"

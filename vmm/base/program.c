@@ -26,6 +26,49 @@ int program_find(const char *relative, char path[PATH_MAX], struct error *err)
 	return part_require(relative, path, err);
 }
 
+static struct {
+	const char *name;
+	int fd;
+} kept[8];
+static size_t kept_count;
+
+static int find_kept(const char *name)
+{
+	for (size_t i = 0; i < kept_count; i++)
+		if (strcmp(kept[i].name, name) == 0)
+			return kept[i].fd;
+	return -1;
+}
+
+int program_open(const char *name, char path[PATH_MAX], struct error *err)
+{
+	int fd = find_kept(name);
+
+	if (program_find(name, path, err) < 0)
+		return -1;
+	if (fd >= 0)
+		fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	else if (access(path, X_OK) == 0)
+		fd = open(path, O_PATH | O_CLOEXEC);
+	return fd < 0 ? fail_errno(err, "cannot start %s", path) : fd;
+}
+
+int program_keep(const char *name, struct error *err)
+{
+	char path[PATH_MAX];
+
+	if (find_kept(name) >= 0)
+		return 0;
+	if (kept_count == ARRAY_LEN(kept))
+		return fail(err, "cannot keep %s, since too many programs are kept", name);
+	int fd = program_open(name, path, err);
+	if (fd < 0)
+		return -1;
+	kept[kept_count].name = name;
+	kept[kept_count++].fd = fd;
+	return 0;
+}
+
 /* Returns an errno, or 0. The caller closes the COPIES, which no dup2() can overwrite too early. */
 static int plan_fds(const struct program *program, posix_spawn_file_actions_t *actions, int *copies)
 {

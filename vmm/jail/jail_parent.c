@@ -24,14 +24,9 @@ struct jail_queued {
 int jail_start(struct jail *jail, const struct jail_program *program, struct error *err)
 {
 	struct jail_process process;
-	char path[PATH_MAX];
 
 	*jail = (struct jail){ .program = program, .listener = -1 };
-	if (program_find(program->file, path, err) < 0)
-		return -1;
-	if (access(path, X_OK) < 0)
-		return fail_errno(err, "cannot start %s", path);
-	if (jail_spawn(path, &process, err) < 0)
+	if (jail_spawn(program->file, &process, err) < 0)
 		return -1;
 	jail->pid = process.pid;
 	jail->pidfd = process.pidfd;

@@ -38,13 +38,13 @@ struct jail_notice {
 
 struct jail_process {
 	pid_t pid;
-	int pidfd, control; /* The second is the other end of its JAIL_CONTROL_FD, and does not
-			       block. */
+	int pidfd;
+	int control; /* This is the other end of its JAIL_CONTROL_FD, and does not block. */
 	jail_layers layers;
 };
 
-/* Starts PROGRAM in as many new namespaces as the host allows. */
-int jail_spawn(const char *program, struct jail_process *process, struct error *err);
+/* Starts the program with this NAME in as many new namespaces as the host allows. */
+int jail_spawn(const char *name, struct jail_process *process, struct error *err);
 
 struct jail;
 

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -13,6 +12,7 @@
 
 #include "fd.h"
 #include "jail_private.h"
+#include "program.h"
 #include "text.h"
 
 /* The child makes its own mount namespace. See jail_isolate(). */
@@ -76,14 +76,10 @@ static int map_ids(pid_t pid)
 	return write_map(pid, "uid_map", geteuid(), false);
 }
 
-/*
- * Even root's child has no power over other users' files, so a private home on the program's path
- * would stop it. It starts from the program's DIRECTORY instead.
- *
- * The parent may have other threads, so only async-signal-safe functions may be called here.
- */
-static _Noreturn void exec_child(const char *program, int directory, int control)
+/* The parent may have other threads, so only async-signal-safe functions may be called here. */
+static _Noreturn void exec_child(const char *path, int program, int control)
 {
+	const int program_fd = JAIL_CONTROL_FD + 1;
 	sigset_t none;
 	char go;
 
@@ -91,21 +87,22 @@ static _Noreturn void exec_child(const char *program, int directory, int control
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	/* The parent writes a byte once it has mapped our ids. If it has died, the read fails. */
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && read(control, &go, 1) == 1 && setsid() >= 0 &&
-	    fchdir(directory) == 0 && dup2(control, JAIL_CONTROL_FD) >= 0 &&
-	    fcntl(JAIL_CONTROL_FD, F_SETFD, 0) == 0) {
-		closefrom(JAIL_CONTROL_FD + 1);
-		execve(basename(program), (char *[]){ (char *)program, NULL }, (char *[]){ NULL });
+	    chdir("/") == 0 && (program = fcntl(program, F_DUPFD, program_fd + 1)) >= 0 &&
+	    dup2(control, JAIL_CONTROL_FD) >= 0 && fcntl(JAIL_CONTROL_FD, F_SETFD, 0) == 0 &&
+	    dup3(program, program_fd, O_CLOEXEC) >= 0) {
+		closefrom(program_fd + 1);
+		execveat(program_fd, "", (char *[]){ (char *)path, NULL }, (char *[]){ NULL },
+			 AT_EMPTY_PATH);
 	}
 	_exit(127);
 }
 
-static int start(const char *program, unsigned long namespaces, struct jail_process *process)
+static int start(const char *path, int program, unsigned long namespaces,
+		 struct jail_process *process)
 {
-	AUTO_FREE char *path = strndup(program, (size_t)(basename(program) - program));
-	AUTO_CLOSE int directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	int ends[2];
 
-	if (directory < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return -1;
 	AUTO_CLOSE int ours = ends[0], theirs = ends[1], pidfd = -1;
 	pid_t pid = clone_into(namespaces, &pidfd);
@@ -113,7 +110,7 @@ static int start(const char *program, unsigned long namespaces, struct jail_proc
 		return -1;
 	if (pid == 0) {
 		fd_close(&ours);
-		exec_child(program, directory, theirs);
+		exec_child(path, program, theirs);
 	}
 	if ((namespaces & CLONE_NEWUSER && map_ids(pid) < 0) || write(ours, "", 1) < 0 ||
 	    fd_set_nonblocking(ours) < 0) {
@@ -128,29 +125,34 @@ static int start(const char *program, unsigned long namespaces, struct jail_proc
 	return 0;
 }
 
-int jail_spawn(const char *program, struct jail_process *process, struct error *err)
+int jail_spawn(const char *name, struct jail_process *process, struct error *err)
 {
+	char path[PATH_MAX];
+	AUTO_CLOSE int program = program_open(name, path, err);
 	unsigned long all = 0;
 	struct stat file;
 
-	if (geteuid() == 0 && stat(program, &file) == 0 && file.st_uid && !(file.st_mode & S_IXOTH))
+	if (program < 0)
+		return -1;
+	if (geteuid() == 0 && fstat(program, &file) == 0 && file.st_uid &&
+	    !(file.st_mode & S_IXOTH))
 		return fail(err,
 			    "cannot start %s: a jail has none of root's rights to another user's "
 			    "files; use chmod -R o+rX on its folder",
-			    program);
+			    path);
 	FOR_EACH (flag, clone_flags)
 		all |= *flag;
 	unsigned long namespaces = all;
-	int result = start(program, namespaces, process);
+	int result = start(path, program, namespaces, process);
 	if (result < 0)
-		result = start(program, namespaces = allowed_namespaces(all), process);
+		result = start(path, program, namespaces = allowed_namespaces(all), process);
 	/* A security module may grant a user namespace and then refuse to map ids into it. */
 	if (result < 0)
-		result = start(program,
+		result = start(path, program,
 			       namespaces = allowed_namespaces(all & ~(unsigned long)CLONE_NEWUSER),
 			       process);
 	if (result < 0)
-		return fail_errno(err, "cannot start %s", program);
+		return fail_errno(err, "cannot start %s", path);
 
 	for (int layer = 0; layer < JAIL_LAYER_COUNT; layer++)
 		if (namespaces & clone_flags[layer])

@@ -1,6 +1,6 @@
 /*
- * A supervisor can only drive a monitor of its own build. One that has outlived an upgrade keeps
- * the monitor that it has, but could not start a new one to wake its guest.
+ * A supervisor that has outlived an upgrade would wake its guest under the old monitor, without the
+ * new one's fixes. A supervisor of the first release could not wake it at all.
  */
 #pragma once
 

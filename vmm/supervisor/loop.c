@@ -7,6 +7,7 @@
 #include "dispatch.h"
 #include "fd.h"
 #include "free_space.h"
+#include "host.h"
 #include "lifecycle.h"
 #include "pages.h"
 #include "removal.h"
@@ -254,6 +255,17 @@ static void finish(struct loop *loop)
 	directory_leave(&sandbox->writer.directory);
 }
 
+/* If one is missing, its start says so. A sandbox can be removed without them. */
+static void keep_jailed_programs(void)
+{
+	static const char *const names[] = { HOST_MONITOR, SESSION_EXECUTABLE, GATEWAY_STACK,
+					     GATEWAY_PROXY };
+	struct error ignored;
+
+	FOR_EACH (name, names)
+		program_keep(*name, &ignored);
+}
+
 void loop_serve(struct request request)
 {
 	struct error err = { 0 };
@@ -269,8 +281,8 @@ void loop_serve(struct request request)
 	if (result <= 0)
 		return;
 	take_turn(loop);
-	/* The monitor is already starting, so this adds no delay. Nothing of it has been read yet.
-	 */
+	/* The monitor is starting, so these add no delay. None of its messages has been read. */
+	keep_jailed_programs();
 	confine(CONFINE_PARENT);
 	for (; is_needed(loop); take_turn(loop))
 		wait_for_events(loop);

@@ -6,6 +6,7 @@
 #include "auth.h"
 #include "clock.h"
 #include "confine.h"
+#include "program.h"
 
 static int set_defaults(struct server *server, struct error *err)
 {
@@ -102,6 +103,7 @@ static int serve(struct server *server, struct error *err)
 	int listener, signals;
 
 	if (set_defaults(server, err) < 0 || auth_read_key(server, err) < 0 ||
+	    program_keep(PORT_PARSER_EXECUTABLE, err) < 0 ||
 	    (options->certificate &&
 	     !(server->tls = peer_prepare_tls(options->certificate, options->private_key, err))) ||
 	    (listener = listener_open(options->listen, &bound, err)) < 0 ||

@@ -10,7 +10,8 @@
 #include "port_response.h"
 #include "text_stream.h"
 
-static const struct jail_program parser_program = { "vmm-port", "the parser of the port's response",
+static const struct jail_program parser_program = { PORT_PARSER_EXECUTABLE,
+						    "the parser of the port's response",
 						    sizeof(struct port_message),
 						    .min_message_bytes = PORT_MESSAGE_BYTES(0) };
 

@@ -70,6 +70,8 @@ enum call_style {
 	CALL_STREAM,
 };
 
+#define PORT_PARSER_EXECUTABLE "vmm-port"
+
 /* The jailed parser of ports' responses, which a client's connection keeps between requests. */
 struct port_parser {
 	struct jail jail;

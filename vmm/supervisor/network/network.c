@@ -153,15 +153,11 @@ void network_apply_config(struct network *network, struct network_config *config
 int network_open(struct network *network, struct error *err)
 {
 	static const char *const programs[] = { GATEWAY_STACK, GATEWAY_PROXY, RESOLVER };
-	char path[PATH_MAX];
 	int ends[2];
 
-	FOR_EACH (program, programs) {
-		if (program_find(*program, path, err) < 0)
+	FOR_EACH (program, programs)
+		if (program_keep(*program, err) < 0)
 			return -1;
-		if (access(path, X_OK) < 0)
-			return fail_errno(err, "cannot start %s", path);
-	}
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "cannot make a socket");
 	AUTO_CLOSE int monitors = ends[0], stacks = ends[1];

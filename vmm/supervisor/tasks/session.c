@@ -6,7 +6,7 @@
 #include "clock.h"
 #include "fd.h"
 
-static const struct jail_program program = { "vmm-session", "the session",
+static const struct jail_program program = { SESSION_EXECUTABLE, "the session",
 					     sizeof(struct session_event),
 					     .min_message_bytes = SESSION_EVENT_HEADER_BYTES };
 

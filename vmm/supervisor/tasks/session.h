@@ -8,6 +8,8 @@
 #include "outcome.h"
 #include "session_protocol.h"
 
+#define SESSION_EXECUTABLE "vmm-session"
+
 /* For whatever the session can do without the guest or a client. */
 #define SESSION_TIMEOUT_MS 10000
 
@@ -20,8 +22,7 @@ struct session {
 	uint64_t answer_deadline_ns;
 	struct error refusal; /* Why the last request that was answered has failed, or "". */
 
-	/* Counts the starts, signals, kills and exits of tasks. One during a save wakes the guest.
-	 */
+	/* Counts the tasks' starts, signals, kills and exits. One during a save wakes the guest. */
 	uint64_t task_changes;
 
 	struct outcome failure; /* It is known from the session's end until that is acted on. */
