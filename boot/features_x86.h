@@ -1,5 +1,4 @@
-/* The CPU features that a guest may have, and which of them a saved guest needs on its next host.
- */
+/* The CPU features that a guest may have, and those that a saved guest needs on its next host. */
 #pragma once
 
 #include <asm/kvm.h>

@@ -1,5 +1,4 @@
-/* Takes the place of the audit log. A guest's text must be JSON, and must not pass as the host's.
- */
+/* Replaces the audit log. A guest's text must be JSON, and must not pass as the host's. */
 #include "events.h"
 #include "fuzz.h"
 

@@ -1,5 +1,4 @@
-/* Whatever the unpacker and the checker ask for, and whatever is then merged, stays in its place.
- */
+/* Whatever the unpacker and the checker ask for, and whatever is merged, stays in its place. */
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -1,5 +1,4 @@
-/* A checker that has been taken over, in the real jail. The destination's name says what it does.
- */
+/* A compromised checker, in the real jail. The destination's name says what it does. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>

@@ -108,7 +108,7 @@ def test_a_kill_leaves_no_process_and_only_files_that_gc_removes(vmm, victim):
     for name, pidfd in pidfds.items():
         assert select.select([pidfd], [], [], TIMEOUT_S)[0], f"the {name} lives"
     if victim != "caller":
-        assert_refused(finish(process), f"the {victim} was killed by signal 9")
+        assert_refused(finish(process), f"{victim} was killed by signal 9")
     if victim == "supervisor":
         ((name, state),) = vmm.states().items()
         assert (state, os.listdir(), vmm.do("gc")) == ("dead", ["v"], f"{name}\n")

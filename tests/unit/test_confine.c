@@ -26,8 +26,7 @@ static const struct {
 	{ CONFINE_READ_ONLY, false, true, false },
 };
 
-/* With these arguments a call does nothing. Without a filter, those below fail with another errno.
- */
+/* With these arguments a call does nothing. Unfiltered, those below fail with another errno. */
 static bool is_denied(long call)
 {
 	return syscall(call, -1L, -1L, -1L, -1L, -1L, -1L) < 0 && errno == EPERM;

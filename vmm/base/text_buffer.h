@@ -29,8 +29,7 @@ size_t text_read_utf8(const uint8_t *bytes, size_t available, uint32_t *code);
  */
 size_t text_escape(char *buffer, size_t capacity, const void *bytes, size_t size, const char *kept);
 
-/* Returns the size of the character at BYTES if text_escape() would pass it unchanged, or else 0.
- */
+/* Returns the size of the character at BYTES if text_escape() would not change it, or else 0. */
 size_t text_measure_character(const void *bytes, size_t available, const char *kept);
 
 /* Adds escaped bytes to the string in BUFFER, as one line that is safe to show. */

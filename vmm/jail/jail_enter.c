@@ -41,8 +41,7 @@ static int set_limit(__rlimit_resource_t resource, rlim_t value)
 
 static int set_limits(const struct jail_setup *setup, const struct jail_limits *limits)
 {
-	/* Without a user namespace, the count of threads would include the user's other processes.
-	 */
+	/* Without a user namespace, the user's other processes would count as threads too. */
 	if (setup->layers & BIT(JAIL_USER_NAMESPACE) &&
 	    set_limit(RLIMIT_NPROC, limits->threads) < 0)
 		return -1;

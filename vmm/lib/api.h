@@ -23,6 +23,12 @@ struct vmm_sandbox {
 /* Returns 0 unless RESULT is negative. Then it fills ERROR, if there is one, and returns -1. */
 int api_result(int result, const struct error *err, struct vmm_error *error);
 
+/* The reverse, for our own code that has called a function of vmm.h. Returns -1. */
+static inline int api_fail(struct error *err, const struct vmm_error *error)
+{
+	return fail_as(err, (int)error->code, "%s", error->message);
+}
+
 /* Copies a struct that starts with its size, from a caller who may know more or fewer members. */
 int api_take(void *ours, size_t our_size, const void *theirs, struct error *err);
 

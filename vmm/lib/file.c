@@ -66,7 +66,7 @@ int file_finish(struct vmm_file *file, struct error *err)
 	if (await(file, vmm_task_fd(file->task), POLLIN, err) < 0)
 		return -1;
 	if (vmm_task_wait(file->task, &result, &error) < 0)
-		return fail_as(err, (int)error.code, "%s", error.message);
+		return api_fail(err, &error);
 	if (!result.status)
 		return 0;
 	return fail_as(

@@ -96,19 +96,15 @@ static size_t append_mention(const char *const *names, char *out, size_t capacit
 	return size + strlen("``");
 }
 
-static void translate(const char *const *names, char *message, size_t capacity)
+static void translate(const char *const *names, char *out, size_t capacity, const char *message)
 {
-	AUTO_FREE char *original = names && strchr(message, '`') ? strdup(message) : NULL;
-
-	if (!original)
-		return;
-	message[0] = '\0';
-	for (const char *next = original; *next;) {
-		size_t size = *next == '`' ? append_mention(names, message, capacity, next) : 0;
+	out[0] = '\0';
+	for (const char *next = message; *next;) {
+		size_t size = *next == '`' ? append_mention(names, out, capacity, next) : 0;
 
 		if (!size) {
 			size = 1 + strcspn(next + 1, "`");
-			text_append(message, capacity, "%.*s", (int)size, next);
+			text_append(out, capacity, "%.*s", (int)size, next);
 		}
 		next += size;
 	}
@@ -116,10 +112,14 @@ static void translate(const char *const *names, char *message, size_t capacity)
 
 void mentions_translate(char *message, size_t capacity)
 {
-	translate(chosen_names, message, capacity);
+	const char *const *names = chosen_names;
+	AUTO_FREE char *original = names && strchr(message, '`') ? strdup(message) : NULL;
+
+	if (original)
+		translate(names, message, capacity, original);
 }
 
-void mentions_unquote(char *message, size_t capacity)
+void mentions_unquote(char *out, size_t capacity, const char *message)
 {
-	translate((const char *const[]){ NULL }, message, capacity);
+	translate((const char *const[]){ NULL }, out, capacity, message);
 }

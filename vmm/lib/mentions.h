@@ -16,5 +16,5 @@
 /* Rewrites MESSAGE in place, and cuts it short if it no longer fits. */
 void mentions_translate(char *message, size_t capacity);
 
-/* The same for a file that anybody may read, which gets the CLI's names without the backquotes. */
-void mentions_unquote(char *message, size_t capacity);
+/* Copies MESSAGE for a file that anybody may read, with the CLI's names and no backquotes. */
+void mentions_unquote(char *out, size_t capacity, const char *message);

@@ -20,7 +20,7 @@
 void rpc_init(struct rpc *rpc, struct api_listener listener)
 {
 	rpc->helper = HELPER_NONE;
-	rpc->role = "the supervisor";
+	rpc->program = HELPER_SUPERVISOR;
 	rpc->listener = listener;
 	rpc->attached = -1;
 }
@@ -29,8 +29,7 @@ int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struc
 {
 	char path[PATH_MAX];
 
-	if (strcmp(helper, HELPER_SUPERVISOR) != 0)
-		rpc->role = helper;
+	rpc->program = helper;
 	if (locate_helper(helper, path, err) < 0)
 		return -1;
 	return helper_start(&rpc->helper, path, request, err);
@@ -83,9 +82,9 @@ int rpc_receive(struct rpc *rpc, struct error *err)
 		return MIN(result, 0);
 	siginfo_t status = helper_reap(&rpc->helper);
 	if (status.si_code == CLD_KILLED || status.si_code == CLD_DUMPED)
-		return fail_as(err, VMM_ERROR_INTERNAL, "%s was killed by signal %d", rpc->role,
+		return fail_as(err, VMM_ERROR_INTERNAL, "%s was killed by signal %d", rpc->program,
 			       status.si_status);
-	return fail_as(err, VMM_ERROR_INTERNAL, "%s has died; see `vmm ls`", rpc->role);
+	return fail_as(err, VMM_ERROR_INTERNAL, "%s has died; see `vmm ls`", rpc->program);
 }
 
 /* Returns 1 once the request is on its way, or 0 to try again. */

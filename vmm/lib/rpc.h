@@ -7,7 +7,7 @@
 
 struct rpc {
 	struct helper helper; /* It has a pidfd only while it is a child of ours. */
-	const char *role;     /* Errors call the peer this. */
+	const char *program;  /* Errors call the peer this. */
 	struct api_listener listener;
 	struct reply reply; /* This is the latest reply. */
 	int attached;	    /* This descriptor came with it, or is -1. */

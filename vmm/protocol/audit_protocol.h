@@ -9,8 +9,7 @@ extern const struct request_type *const audit_request_types[];
 struct audit_key_request {
 };
 
-/* The final reply brings a file with a struct vmm_audit. The strings are as for vmm_audit_verify().
- */
+/* The final reply has a file with a struct vmm_audit. vmm_audit_verify() describes the strings. */
 struct audit_verify_request {
 	const char *key, *head;
 	struct {

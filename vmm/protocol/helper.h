@@ -33,8 +33,7 @@ void helper_close(struct helper *helper);
 /* For the helper's main(): receives its request, which is of one of the TYPES, or exits. */
 struct request helper_begin(const struct request_type *const *types);
 
-/* From now on, the helper ends as soon as its caller hangs up. CLEAN_UP runs in a signal handler.
- */
+/* From now on, the helper ends when its caller hangs up. CLEAN_UP runs in a signal handler. */
 void helper_follow_caller(void (*clean_up)(void));
 
 /* HOW is SIG_BLOCK to delay that exit while there is something to clean up, then SIG_UNBLOCK. */

@@ -54,7 +54,7 @@ int task_io_open(struct task_io *task, uint32_t id, const struct session_task *s
 	if (stream_set_open(&task->streams, id, true, streams, spec->window_bytes, err) < 0)
 		return -1;
 	/* Our own pipe must keep its size, since the saved state has room for no more. */
-	task->streams.items[WIRE_STDIN].is_widened = spec->background;
+	task->streams.items[WIRE_STDIN].is_pipe_size_final = spec->background;
 	return result;
 }
 

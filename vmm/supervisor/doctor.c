@@ -1,5 +1,4 @@
-/* The checks of `vmm doctor` that need no guest: KVM, our files, the jail, TLS and side channels.
- */
+/* The doctor's checks that need no guest: KVM, our files, the jail, TLS and side channels. */
 #include "doctor.h"
 
 #include <dirent.h>

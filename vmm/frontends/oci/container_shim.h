@@ -1,5 +1,4 @@
-/* The shim of a container's first process. It owns the sandbox, and exits when the container ends.
- */
+/* The shim of a container's first process. It owns the sandbox, and ends with the container. */
 #pragma once
 
 #include "guest.h"

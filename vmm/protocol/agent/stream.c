@@ -70,9 +70,9 @@ void stream_watch(struct stream *stream, struct pollset *set)
 /* Only a pipe that was full is enlarged, since a user's pipes share a small quota of pages. */
 static void widen_pipe(struct stream *stream)
 {
-	if (!stream->is_widened)
+	if (!stream->is_pipe_size_final)
 		fcntl(stream->fd, F_SETPIPE_SZ, stream->window.capacity);
-	stream->is_widened = true;
+	stream->is_pipe_size_final = true;
 }
 
 static void read_source(struct stream *stream)

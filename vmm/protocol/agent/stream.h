@@ -13,9 +13,9 @@
 struct stream {
 	struct wire_header address; /* Its task and its number, for each frame. */
 	bool is_sender;
-	int fd;		 /* It does not block, and is -1 once it is finished with. */
-	bool ready;	 /* The pollset sets this. */
-	bool is_widened; /* Its pipe has been enlarged, or must not be. */
+	int fd;	    /* It does not block, and is -1 once it is finished with. */
+	bool ready; /* The pollset sets this. */
+	bool is_pipe_size_final;
 
 	struct ring window;
 	/* How much of a sender's window the receiver is known to have room for. */

@@ -22,8 +22,8 @@ struct extraction {
 	/* The rest starts as zero. */
 	struct staging staging;
 	struct jail checker;
-	enum copy_cause
-		violation; /* It is set if one of the two has made a forbidden system call. */
+	/* This is set if one of the two has made a forbidden system call. */
+	enum copy_cause violation;
 };
 
 /* Adds normalized PATTERNS to those that the unpacker leaves out. */

@@ -61,7 +61,7 @@ static int await_guest(struct vmm_task *task, struct error *err)
 	struct vmm_error error;
 
 	if (vmm_task_wait(task, &result, &error) < 0)
-		return fail_as(err, (int)error.code, "%s", error.message);
+		return api_fail(err, &error);
 	if (result.timed_out)
 		return fail_as(err, VMM_ERROR_TIMEOUT, "the copy was ended: %s", result.reason);
 	if (result.status && result.reason[0])

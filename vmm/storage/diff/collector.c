@@ -79,7 +79,7 @@ static int collect(const struct evidence_request *evidence, struct error *err)
 	const struct vmm_diff diff = { .jail = evidence->jail,
 				       .verbatim = evidence->verbatim,
 				       .warn = warn_once };
-	struct error why = { 0 }, later;
+	struct error why = { 0 }, later, reason;
 
 	if (copy_log(evidence, err) < 0 || copy_key(evidence, err) < 0)
 		return -1;
@@ -87,8 +87,7 @@ static int collect(const struct evidence_request *evidence, struct error *err)
 	bool is_whole = write_diff(evidence, diff, EVIDENCE_DIFF, VMM_DIFF_JSON_PATCH, &why);
 	is_whole &= write_diff(evidence, diff, EVIDENCE_PATCH, VMM_DIFF_PATCH,
 			       is_whole ? &why : &later);
-	struct error reason = why;
-	mentions_unquote(reason.text, sizeof(reason.text));
+	mentions_unquote(reason.text, sizeof(reason.text), why.text);
 	AUTO_CLOSE int page = make_file(evidence, EVIDENCE_REPORT, err);
 	if (page < 0 || report_from_evidence(evidence->fds.directory, reason.text, page, err) < 0)
 		return -1;

@@ -96,10 +96,9 @@ static json_t *json_blocks(uint64_t count)
 
 static json_t *json_warning(const char *warning)
 {
-	char text[TEXT_MESSAGE_BYTES] = "";
+	char text[TEXT_MESSAGE_BYTES];
 
-	text_append(text, sizeof(text), "%s", warning);
-	mentions_unquote(text, sizeof(text));
+	mentions_unquote(text, sizeof(text), warning);
 	return json_text(text);
 }
 

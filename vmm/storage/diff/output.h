@@ -1,5 +1,4 @@
-/* Writes what surrounds the changes of a diff, and its warnings. comparer_reader.h adds the rest.
- */
+/* Writes a diff's warnings and what surrounds its changes. comparer_reader.h adds the rest. */
 #pragma once
 
 #include "sides.h"

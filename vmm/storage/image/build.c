@@ -90,7 +90,7 @@ static int boot(struct build *build, struct error *err)
 	/* If the sandbox has gone already, its supervisor's last reply says why. */
 	return error.code == VMM_ERROR_NOT_FOUND || error.code == VMM_ERROR_STATE
 		       ? rpc_finish(&build->rpc, err)
-		       : fail_as(err, (int)error.code, "%s", error.message);
+		       : api_fail(err, &error);
 }
 
 /* The disks are opened now, since the sandbox is removed as soon as it has stopped. */
@@ -129,11 +129,11 @@ static int shut_down(struct build *build, struct error *err)
 
 	progress_report("shutting down", 0, 0);
 	if (vmm_start(&sandbox, &error) < 0)
-		return fail_as(err, (int)error.code, "%s", error.message);
+		return api_fail(err, &error);
 	err->text[0] = '\0';
 	sandbox.listener = (struct api_listener){ note_warning, err };
 	if (vmm_stop(&sandbox, GRACE_MS, &error) < 0)
-		return fail_as(err, (int)error.code, "%s", error.message);
+		return api_fail(err, &error);
 	return err->text[0] ? -1 : 0;
 }
 

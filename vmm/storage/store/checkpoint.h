@@ -47,8 +47,7 @@ int checkpoint_read_manifest(struct checkpoint *checkpoint, struct chunks *chunk
 			     struct error *err);
 int checkpoint_read_state(struct checkpoint *checkpoint, struct chunks *chunks, struct error *err);
 
-/* The text of a manifest, without its chunk. The first is as fields_write(). The second takes it.
- */
+/* These write a manifest's text as fields_write() does, and parse it, taking over MANIFEST. */
 int checkpoint_format_manifest(const struct checkpoint *checkpoint, char **text, size_t *size,
 			       struct error *err);
 int checkpoint_parse_manifest(struct checkpoint *checkpoint, struct iovec manifest,

@@ -8,8 +8,7 @@
 
 #define MAKE_IMAGE "make an image of it with `vmm image import`, and give that to `--image`"
 
-/* Fails if the file is in a format that is not a raw disk. The error goes on from the file's name.
- */
+/* Fails if the file's format is not a raw disk's. The error's text follows the file's name. */
 int disk_magic_check(int fd, bool is_root, struct error *err);
 
 /* Whether it holds an ext4 whose last writer crashed. Such a one must replay its journal. */

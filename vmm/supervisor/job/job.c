@@ -229,8 +229,7 @@ void job_watch(struct job *job, struct pollset *set)
 		pollset_add_deadline(set, job->interruption.kill_ns);
 }
 
-/* A file that a failed command never made is no surprise, and must not hide the command's status.
- */
+/* It is no surprise if a failed command made no file, and that must not hide its status. */
 static void note_copy_failure(struct job *job, const struct error *err)
 {
 	if (!job->task || !job->task->finished)

@@ -9,8 +9,7 @@
 struct sinks {
 	struct audit_sink {
 		bool is_open;
-		bool has_stalled; /* It has timed out, so we do not wait for it until it takes a
-				     line. */
+		bool has_stalled; /* It has timed out, so we do not wait until it takes a line. */
 		int fd;
 	} items[SINKS_MAX];
 };

@@ -11,8 +11,7 @@ struct record_writer {
 	struct record *record;
 	struct directory directory;
 
-	/* The record's strings that change. It points to these, or to NULL for one that is empty.
-	 */
+	/* The record's strings that change. It points to these, or to NULL for an empty one. */
 	char cgroup[PATH_MAX], vsock_file[2 * PATH_MAX], reason[1024];
 	char top[CHAIN_FILE_BYTES], frozen[CHAIN_TEXT_BYTES], memory[CHAIN_TEXT_BYTES];
 	char moved_to[256], rootfs_digest[FINGERPRINT_BYTES];
@@ -44,8 +43,7 @@ static inline bool record_writer_is_behind(const struct record_writer *writer)
 	return writer->retry_ns != CLOCK_NEVER;
 }
 
-/* Removes the layers that a persistent record does not name, and the checkpoint unless it sleeps.
- */
+/* Removes the layers that a persistent record does not name, and an awake sandbox's checkpoint. */
 void record_writer_sweep(struct record_writer *writer);
 
 /* Has the loop woken when the record expires. Call it whenever that time changes. */

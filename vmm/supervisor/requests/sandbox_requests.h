@@ -7,6 +7,5 @@ handler_fn handle_check, handle_start, handle_stop, handle_update, handle_remove
 	handle_stats, handle_list_tasks, handle_connect, handle_snapshot, handle_sleep,
 	handle_migrate;
 
-/* For a request that needs the guest of a sleeping sandbox. It is tried again once that is awake.
- */
+/* For a request that needs a sleeping sandbox's guest. It is tried again once that is awake. */
 int handle_by_waking(struct call call, struct error *err);
