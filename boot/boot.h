@@ -29,7 +29,7 @@ struct boot_plan {
 	uint64_t memory_bytes;
 	unsigned cpus, disks;
 	struct kernel_image kernel;
-	bool has_our_kernel; /* set on a restore; our kernels do not mitigate speculation */
+	bool has_our_kernel; /* our kernels do not mitigate speculation */
 	uint64_t archive_bytes[BOOT_ARCHIVE_COUNT];
 	uint8_t generation_id[BOOT_GENERATION_ID_BYTES];
 	char command_line[BOOT_COMMAND_LINE_BYTES];

@@ -1,6 +1,7 @@
 """Runs the built product."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -45,6 +46,7 @@ class Product:
         if not self.state.exists() and (root or "--rootfs" in words):
             built = [word for word in words if isinstance(word, Path) and BUILD in word.parents]
             self.share_digests(self.kernel, self.root, *source[1:], *built)
+            link_kernels(self.home, self.state)
         # No test may reach for a real registry, or with its user's credentials.
         options["env"] = {"VMM_HOME": self.state, "VMM_REGISTRY": "127.0.0.1:1",
                           "DOCKER_CONFIG": self.state, **options.get("env", os.environ)}
@@ -123,7 +125,20 @@ class Product:
         """All in the state directory but logs, images and volumes, and our live helpers."""
         found = [str(path) for path in self.state.glob("sandboxes/*")]
         found += [str(path) for path in self.state.glob("*/.*")]
-        return found + [f"{path.name} {words}" for path, words in self.live_helpers()]
+        with self.kernel_cache_at_rest():
+            return found + [f"{path.name} {words}" for path, words in self.live_helpers()]
+
+    @contextlib.contextmanager
+    def kernel_cache_at_rest(self):
+        """Waits for the process that caches a kernel, and keeps another from starting."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context(open(self.state / "kernels/lock")), fcntl.LOCK_SH)
+            yield
+
+    def cached_kernels(self):
+        with self.kernel_cache_at_rest():
+            return list_kernels(self.state)
 
     def live_helpers(self):
         """Each one's directory in /proc, and its command line, whatever its state directory."""
@@ -155,6 +170,19 @@ class Product:
             self.attempt("rm", "--force", *names)
         # What tidies up after a killed process writes to the directory that is about to go.
         wait_until(lambda: not self.is_state_in_use())
+        link_kernels(self.state, self.home)
+
+
+def list_kernels(state):
+    return sorted(path for path in state.glob("kernels/*") if path.name not in ("lock", "draft"))
+
+
+def link_kernels(source, destination):
+    """Tests share their cached kernels, so that most resume one, as most of a user's runs do."""
+    for path in list_kernels(source):
+        with contextlib.suppress(OSError):
+            (destination / "kernels").mkdir(0o700, exist_ok=True)
+            os.link(path, destination / "kernels" / path.name)
 
 
 class Sandbox:

@@ -13,19 +13,6 @@
 /* The root has its size already, and an image may lack the tools for that, or any locale. */
 #define VENDOR_DATA "#cloud-config\nresize_rootfs: false\ngrowpart: {mode: 'off'}\nlocale: false\n"
 
-static char *user_data;
-
-int cloud_read(struct error *err)
-{
-	size_t size;
-
-	if (!parameter(WIRE_SETUP_INSTANCE))
-		return 0;
-	AUTO_CLOSE int fd = open("/" WIRE_USER_DATA_FILE, O_RDONLY | O_CLOEXEC);
-	user_data = fd < 0 ? NULL : fd_read_all(fd, WIRE_USER_DATA_MAX_BYTES, &size);
-	return user_data ? 0 : fail_errno(err, "cannot read the #cloud-config");
-}
-
 static int put(const char *path, const char *text)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -35,6 +22,7 @@ static int put(const char *path, const char *text)
 
 int cloud_seed(struct error *err)
 {
+	const char *user_data = parameters_part(WIRE_PART_USER_DATA).iov_base;
 	char meta_data[128];
 
 	if (!user_data)
@@ -62,7 +50,7 @@ int cloud_await(bool has_booted, struct error *err)
 {
 	char said[4 * KIB];
 
-	if (!user_data)
+	if (!parameters_part(WIRE_PART_USER_DATA).iov_base)
 		return 0;
 	tool_run((const char *[]){ "cloud-init", "status", "--long", has_booted ? NULL : "--wait",
 				   NULL },

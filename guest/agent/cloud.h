@@ -3,9 +3,6 @@
 
 #include "error.h"
 
-/* Reads the user data. Call it while the initramfs is still the root. */
-int cloud_read(struct error *err);
-
 /* Writes the source. Call it once /run is a tmpfs. */
 int cloud_seed(struct error *err);
 

@@ -168,18 +168,12 @@ bool gateway_has_joined(void)
 	return config.has_joined;
 }
 
-int gateway_read(struct error *err)
-{
-	if (!root_setup_has_gateway())
-		return 0;
-	AUTO_CLOSE int fd = open("/" WIRE_NETWORK_FILE, O_RDONLY | O_CLOEXEC);
-	config.text = fd < 0 ? NULL : fd_read_all(fd, WIRE_MAX_PAYLOAD, &config.size);
-	return config.text ? 0 : fail_errno(err, "cannot read the network's settings");
-}
-
 int gateway_start(struct error *err)
 {
-	return config.text ? apply(err) : 0;
+	struct iovec given = parameters_part(WIRE_PART_NETWORK);
+
+	return root_setup_has_gateway() ? gateway_join(given.iov_base ?: "", given.iov_len, err)
+					: 0;
 }
 
 /* In /proc/net/snmp, a line of names is followed by one of numbers. */

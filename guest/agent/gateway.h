@@ -5,8 +5,7 @@
 
 #include "error.h"
 
-/* Call the first while the initramfs is the root, and the second once the real root is ready. */
-int gateway_read(struct error *err);
+/* Applies the setup's configuration, if the guest has a gateway, once the root is ready. */
 int gateway_start(struct error *err);
 
 /* Applies a network configuration as wire.h has it, in place of any earlier one. */

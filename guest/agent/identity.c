@@ -1,6 +1,8 @@
-/* Gives a clone its own identity: a machine id, a boot id and an SSH host key. */
+/* Gives a clone its own identity: random numbers, a machine id, a boot id and an SSH host key. */
 #include <fcntl.h>
+#include <linux/random.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
@@ -9,6 +11,20 @@
 
 #define MACHINE_ID_IN_MEMORY "/dev/.vmm-machine-id"
 #define SSH_HOST_KEY "/dev/.vmm/ssh/host" /* The next SSH connection makes a new one. */
+
+int identity_reseed(const uint8_t seed[WIRE_SEED_BYTES], struct error *err)
+{
+	struct {
+		int bits, size;
+		uint8_t bytes[WIRE_SEED_BYTES];
+	} entropy = { .bits = 8 * WIRE_SEED_BYTES, .size = WIRE_SEED_BYTES };
+	AUTO_CLOSE int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+
+	memcpy(entropy.bytes, seed, sizeof(entropy.bytes));
+	return fd < 0 || ioctl(fd, RNDADDENTROPY, &entropy) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0
+		       ? fail_errno(err, "cannot reseed the kernel's random numbers")
+		       : 0;
+}
 
 /* An id is as long as the one that it replaces, so the file need not be emptied first. */
 static bool write_id(const char *path, const char *id)

@@ -1,18 +1,39 @@
 /* The agent: brings up any root file system, then runs tasks for the supervisor. */
+#include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "cgroup.h"
 #include "cloud.h"
+#include "fd.h"
 #include "gateway.h"
 #include "init.h"
 #include "serve.h"
 #include "setup.h"
 #include "wire.h"
 
+/* This needs nothing of the sandbox, so a cached kernel has done it already. */
+static int prepare(struct error *err)
+{
+	if (mounts_add_essential(err) < 0 || parameters_read_command_line(err) < 0)
+		return -1;
+	limits_raise_sysctls();
+	mounts_add_customary();
+	network_raise_loopback();
+	return 0;
+}
+
+static int take_setup(struct error *err)
+{
+	AUTO_CLOSE int file = open("/" WIRE_SETUP_FILE, O_RDONLY | O_CLOEXEC);
+	struct wire_setup setup;
+
+	return file < 0 ? resume_await(err) : parameters_read_setup(file, &setup, err);
+}
+
 static int bring_up(bool serving, struct error *err)
 {
-	const char *root = parameter("root"), *address = parameter("vmm.ip");
+	const char *root = parameter("root"), *address = parameter(WIRE_SETUP_ADDRESS);
 	const char *hostname = parameter(WIRE_SETUP_HOSTNAME) ?: ROOT_SETUP_HOSTNAME;
 
 	root_setup_keep_modules();
@@ -23,8 +44,6 @@ static int bring_up(bool serving, struct error *err)
 				 (address || root_setup_has_gateway() ? DRIVER_FOR_NETWORK : 0),
 			 err) < 0)
 		return -1;
-	limits_raise_sysctls();
-	mounts_add_customary();
 	if (root_setup_apply(err) < 0 || storage_mount(err) < 0 ||
 	    root_setup_mount_modules(err) < 0 || cloud_seed(err) < 0)
 		return -1;
@@ -38,16 +57,16 @@ static int bring_up(bool serving, struct error *err)
 	 */
 	if (parameter(WIRE_SETUP_DIRECTORY))
 		root_setup_directory(parameter(WIRE_SETUP_DIRECTORY), err);
-	return network_configure(address, parameter("vmm.gateway"), err) < 0 ? -1
-									     : gateway_start(err);
+	return network_configure(address, parameter(WIRE_SETUP_GATEWAY), err) < 0
+		       ? -1
+		       : gateway_start(err);
 }
 
 static int run_agent(char **argv, struct error *err)
 {
 	int how;
 
-	if (mounts_add_essential(err) < 0 || parameters_read(err) < 0 || cloud_read(err) < 0 ||
-	    gateway_read(err) < 0)
+	if (prepare(err) < 0 || take_setup(err) < 0)
 		return -1;
 	bool serving = !parameter("vmm.console");
 	if (bring_up(serving, err) < 0)

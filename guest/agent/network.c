@@ -1,10 +1,13 @@
-/* Loopback, and the network card if it was given an address. */
+/* Loopback, vsock, and the network card if it was given an address. */
 #include <arpa/inet.h>
 #include <net/if.h>
+#include <net/if_arp.h>
 #include <net/route.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/ioctl.h>
+
+#include <linux/vm_sockets.h>
 
 #include "fd.h"
 #include "ipv4.h"
@@ -47,6 +50,27 @@ int network_dial_loopback(int family, uint16_t port, int flags)
 	return result == 0 || errno == EINPROGRESS ? fd_take(&fd) : -1;
 }
 
+int network_dial_host(uint32_t own_port, uint32_t host_port)
+{
+	AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const struct sockaddr_vm ours = { AF_VSOCK, .svm_cid = VMADDR_CID_ANY,
+					  .svm_port = own_port };
+	const struct sockaddr_vm host = { AF_VSOCK, .svm_cid = VMADDR_CID_HOST,
+					  .svm_port = host_port };
+	const uint64_t credit = WIRE_WIDE_WINDOW;
+
+	/*
+	 * With this much credit, a whole window can come with one interrupt. A failure only costs
+	 * speed.
+	 */
+	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_MAX_SIZE, &credit, sizeof(credit));
+	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &credit, sizeof(credit));
+	if (fd < 0 || bind(fd, (const struct sockaddr *)&ours, sizeof(ours)) < 0 ||
+	    connect(fd, (const struct sockaddr *)&host, sizeof(host)) < 0)
+		return -1;
+	return fd_take(&fd);
+}
+
 static int set_up(int control, const char *name)
 {
 	struct ifreq request = { 0 };
@@ -56,6 +80,25 @@ static int set_up(int control, const char *name)
 		return -1;
 	request.ifr_flags |= IFF_UP;
 	return ioctl(control, SIOCSIFFLAGS, &request);
+}
+
+/* A kernel with no TCP/IP can still run a task. */
+void network_raise_loopback(void)
+{
+	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	set_up(control, "lo");
+}
+
+int network_set_mac(const uint8_t mac[6], struct error *err)
+{
+	AUTO_CLOSE int control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ifreq request = { .ifr_name = NETWORK_CARD, .ifr_hwaddr.sa_family = ARPHRD_ETHER };
+
+	memcpy(request.ifr_hwaddr.sa_data, mac, 6);
+	return ioctl(control, SIOCSIFHWADDR, &request) < 0
+		       ? fail_errno(err, "cannot give " NETWORK_CARD " its hardware address")
+		       : 0;
 }
 
 static int set_address(int control, unsigned long which, uint32_t address)
@@ -110,8 +153,6 @@ int network_configure(const char *address, const char *gateway, struct error *er
 	struct ipv4_network network;
 	uint32_t router;
 
-	/* A kernel with no TCP/IP can still run a task. */
-	set_up(control, "lo");
 	errno = EINVAL;
 	if (address && (!ipv4_parse_network(address, &network) || raise_card(control, network) < 0))
 		return fail_errno(err, "cannot give " NETWORK_CARD " the address %s", address);

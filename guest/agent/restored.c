@@ -1,11 +1,8 @@
 #include "restored.h"
 
-#include <fcntl.h>
-#include <linux/random.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "fd.h"
 #include "freezer.h"
@@ -13,24 +10,6 @@
 #include "init.h"
 #include "setup.h"
 #include "wall_clock.h"
-
-/*
- * Reseeds the kernel's random numbers. The kernel also sees the new generation id, but only later,
- * or never if it lacks the driver.
- */
-static int reseed(const struct wire_restored *restored, struct error *err)
-{
-	struct {
-		int bits, size;
-		uint8_t bytes[sizeof(restored->seed)];
-	} entropy = { .bits = 8 * sizeof(restored->seed), .size = sizeof(restored->seed) };
-	AUTO_CLOSE int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
-
-	memcpy(entropy.bytes, restored->seed, sizeof(restored->seed));
-	return fd < 0 || ioctl(fd, RNDADDENTROPY, &entropy) < 0 || ioctl(fd, RNDRESEEDCRNG) < 0
-		       ? fail_errno(err, "cannot reseed the kernel's random numbers")
-		       : 0;
-}
 
 /*
  * Sends a socket a SYN from its peer's address. TCP answers that with an ACK (RFC 5961). The new
@@ -108,7 +87,8 @@ int restored_catch_up(const struct wire_frame *frame, struct error *err)
 		reset_flows("/proc/net/tcp6");
 	}
 	if (restored.hostname[0]) {
-		if (reseed(&restored, err) < 0)
+		/* The kernel sees the new generation id only later, or never without the driver. */
+		if (identity_reseed(restored.seed, err) < 0)
 			return -1;
 		hostname_set(restored.hostname);
 		identity_assume(restored.machine_id);

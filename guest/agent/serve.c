@@ -6,11 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/reboot.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <linux/vm_sockets.h>
 
 #include "cgroup.h"
 #include "clock.h"
@@ -53,26 +50,10 @@ struct agent {
 
 static int dial(unsigned attempt)
 {
-	AUTO_CLOSE int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	/* The last connection's port may linger, so each attempt takes another. */
-	struct sockaddr_vm ours = { .svm_family = AF_VSOCK,
-				    .svm_cid = VMADDR_CID_ANY,
-				    .svm_port = WIRE_PRIVILEGED_PORTS - 1 - attempt % 256 };
-	struct sockaddr_vm host = { .svm_family = AF_VSOCK,
-				    .svm_cid = VMADDR_CID_HOST,
-				    .svm_port = WIRE_PORT };
-	const uint64_t credit = WIRE_WIDE_WINDOW;
+	AUTO_CLOSE int fd = network_dial_host(WIRE_PRIVILEGED_PORTS - 1 - attempt % 256, WIRE_PORT);
 
-	/*
-	 * With this much credit, a whole window can come with one interrupt. A failure only costs
-	 * speed.
-	 */
-	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_MAX_SIZE, &credit, sizeof(credit));
-	setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_BUFFER_SIZE, &credit, sizeof(credit));
-	if (fd < 0 || bind(fd, (struct sockaddr *)&ours, sizeof(ours)) < 0 ||
-	    connect(fd, (struct sockaddr *)&host, sizeof(host)) < 0 || fd_set_nonblocking(fd) < 0)
-		return -1;
-	return fd_take(&fd);
+	return fd < 0 || fd_set_nonblocking(fd) < 0 ? -1 : fd_take(&fd);
 }
 
 static void stay_connected(struct agent *agent)

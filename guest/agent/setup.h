@@ -2,13 +2,18 @@
 #pragma once
 
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "error.h"
 #include "root_setup.h"
 #include "wire.h"
 
-/* parameters.c: the kernel's command line, and the supervisor's additions to it. */
-int parameters_read(struct error *err);
+/* parameters.c: the kernel's command line, and the supervisor's setup. */
+int parameters_read_command_line(struct error *err);
+int parameters_read_setup(int fd, struct wire_setup *setup, struct error *err);
+
+/* A NUL follows the part. If the setup has none, the address is NULL. */
+struct iovec parameters_part(enum wire_setup_part part);
 
 /* The value of the last NAME=VALUE, or NULL. */
 const char *parameter(const char *name);
@@ -65,7 +70,13 @@ int root_setup_mount_modules(struct error *err);
 /* Adds what an image expects of a container runtime, and a place for the kernel's modules. */
 int root_setup_apply(struct error *err);
 
-/* identity.c: makes a clone a machine of its own, as far as its root allows. */
+/* resume.c: waits to be saved in the kernel cache, and returns in each sandbox, with its setup. */
+int resume_await(struct error *err);
+
+/* identity.c: gives the kernel's random numbers a seed from the host, at once. */
+int identity_reseed(const uint8_t seed[WIRE_SEED_BYTES], struct error *err);
+
+/* Makes a clone a machine of its own, as far as its root allows. */
 void identity_assume(const char *machine_id);
 
 /* Linux lets no program change its boot id, so a clone's monitor does that in memory. */
@@ -86,7 +97,14 @@ int storage_mount(struct error *err);
 
 #define NETWORK_CARD "eth0"
 
-/* network.c. ADDRESS has its prefix length. Either may be NULL. */
+/* network.c */
+void network_raise_loopback(void);
+int network_set_mac(const uint8_t mac[6], struct error *err);
+
+/* Returns a vsock connection to the host, or -1. */
+int network_dial_host(uint32_t own_port, uint32_t host_port);
+
+/* ADDRESS has its prefix length. Either may be NULL. */
 int network_configure(const char *address, const char *gateway, struct error *err);
 int network_use_gateway(struct error *err);
 struct sockaddr network_socket_address(uint32_t address);

@@ -83,7 +83,7 @@ add_executable(rogue_comparer rogue_comparer.c)
 target_link_libraries(rogue_comparer PRIVATE comparer)
 
 # These run in a guest.
-foreach(name churn hog rogue_agent traffic vsock_peer)
+foreach(name churn hog rogue_agent tcp_keys traffic vsock_peer)
 	add_executable(${name} ${name}.c)
 	target_link_libraries(${name} PRIVATE archive_stream wire)
 	target_link_options(${name} PRIVATE -static -no-pie)

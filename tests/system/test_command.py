@@ -201,7 +201,7 @@ def test_timings_add_up(vmm):
     lines = vmm.run("--timings", "--", "true").stderr.decode().splitlines()
     steps = dict(re.fullmatch(r"vmm: (\D+?) +([\d.]+) ms", line).groups() for line in lines)
     total = float(steps.pop("total"))
-    assert {"monitor jailed", "kernel loaded", "guest booted"} <= steps.keys()
+    assert {"monitor jailed", "VM created", "guest booted"} <= steps.keys()
     assert sum(map(float, steps.values())) == pytest.approx(total, abs=0.1)
 
 

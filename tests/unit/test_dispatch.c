@@ -182,6 +182,7 @@ TEST(each_request_to_a_supervisor_keeps_its_number)
 		&dial_request_type,
 		&tether_request_type,
 		&arrange_request_type,
+		&cache_kernel_request_type,
 	};
 
 	for (const struct request_type *const *type = supervisor_request_types; *type; type++)

@@ -40,16 +40,20 @@ static int find_kept(const char *name)
 	return -1;
 }
 
-int program_open(const char *name, char path[PATH_MAX], struct error *err)
+int program_copy_kept(const char *name)
 {
 	int fd = find_kept(name);
 
+	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+int program_open(const char *name, char path[PATH_MAX], struct error *err)
+{
 	if (program_find(name, path, err) < 0)
 		return -1;
-	if (fd >= 0)
-		fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	else if (access(path, X_OK) == 0)
-		fd = open(path, O_PATH | O_CLOEXEC);
+	int fd = program_copy_kept(name);
+	if (fd < 0 && access(path, X_OK) == 0)
+		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	return fd < 0 ? fail_errno(err, "cannot start %s", path) : fd;
 }
 

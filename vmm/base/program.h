@@ -19,6 +19,9 @@ int program_open(const char *name, char path[PATH_MAX], struct error *err);
  */
 int program_keep(const char *name, struct error *err);
 
+/* Returns a new descriptor for a program that has been kept, or -1. */
+int program_copy_kept(const char *name);
+
 #define PROGRAM_MAX_FDS 4
 
 struct program {

@@ -202,6 +202,8 @@ struct vmm_config {
 	const char *const *ceiling;
 	/* This switch is `verbatim` of struct vmm_copy, for `copy_out` and `evidence`. */
 	uint64_t copy_verbatim;
+	/* "full" boots the kernel. With "cached", the default, one of ours resumes if it can. */
+	const char *boot;
 };
 
 struct vmm_command {

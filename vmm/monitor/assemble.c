@@ -79,6 +79,8 @@ static int add_devices(struct machine *machine, struct error *err)
 				KVM_MEM_READONLY, err) < 0)
 			return -1;
 	}
+	if (machine->config->is_for_cache)
+		virtio_pause(machine->slots[LAYOUT_SLOT_RNG], true);
 	return serial_open(&machine->serial, &machine->host,
 			   machine->config->fds[MONITOR_FD_CONSOLE], err);
 }

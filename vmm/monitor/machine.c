@@ -58,9 +58,10 @@ int machine_add_memory(struct machine *machine, struct error *err)
 	machine->dirty = pages_reserve(size / PAGE_BYTES / 8, err);
 	if (!machine->dirty)
 		return -1;
-	/* A restored guest is logged at once, so its next copy holds only what it has written. */
-	return machine->config->is_restored ? machine_log_writes(machine, err)
-					    : map_memory(machine, err);
+	/* These guests are logged at once, so their first copy holds only what has been written. */
+	if (machine->config->is_restored || machine->config->is_for_cache)
+		return machine_log_writes(machine, err);
+	return map_memory(machine, err);
 }
 
 void machine_throttle(struct machine *machine, const struct monitor_rates *rates)

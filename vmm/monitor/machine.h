@@ -82,6 +82,12 @@ void machine_stop(struct machine *machine, enum monitor_stop reason, const char 
 /* From now on, KVM and the devices log each page that is written. KVM then uses no huge pages. */
 int machine_log_writes(struct machine *machine, struct error *err);
 
+/* Only for use before the machine is loaded. */
+static inline bool machine_resumes_kernel(const struct machine *machine)
+{
+	return machine->config->fds[MONITOR_FD_CACHED_KERNEL] >= 0;
+}
+
 static inline struct disk *machine_disk(const struct machine *machine, unsigned index)
 {
 	return virtio_blk_disk(machine->slots[LAYOUT_SLOT_FIRST_DISK + index]);
@@ -107,8 +113,9 @@ void pause_end(struct machine *machine);
 int copy_open(struct machine *machine, struct error *err);
 void copy_begin(struct machine *machine, uint32_t flags, int stream);
 
-/* restore.c. Waits for the saved state of an assembled machine, and loads it. */
+/* restore.c. Each loads an assembled machine. The first waits for the saved state. */
 int restore_machine(struct machine *machine, struct error *err);
+int restore_cached_kernel(struct machine *machine, struct error *err);
 
 /* state_x86.c */
 void x86_transfer(struct machine *machine, struct state *state);

@@ -120,7 +120,7 @@ int x86_prepare_vcpus(struct machine *machine, struct error *err)
 					KVM_GET_SUPPORTED_CPUID, &supported, err) < 0)
 		return -1;
 	cpuid_filter(&supported, 0, plan->cpus, machine->cpuid);
-	if (machine->config->is_restored)
+	if (machine->config->is_restored || machine_resumes_kernel(machine))
 		return 0;
 	for (unsigned cpu = 0; cpu < plan->cpus; cpu++) {
 		cpuid_filter(&supported, cpu, plan->cpus, &guest);

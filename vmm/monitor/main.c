@@ -38,6 +38,18 @@ static int open_event_loop(struct machine *machine, struct monitor_event *ready,
 	return machine->host.io ? 0 : -1;
 }
 
+static int load(struct machine *machine, struct error *err)
+{
+	const struct monitor_config *config = machine->config;
+
+	if (config->is_restored)
+		return restore_machine(machine, err);
+	if (machine_resumes_kernel(machine))
+		return restore_cached_kernel(machine, err);
+	return boot_load(&machine->memory, &config->boot, config->fds[MONITOR_FD_KERNEL],
+			 config->fds + MONITOR_FD_ARCHIVES, err);
+}
+
 static int build(struct machine *machine, struct monitor_config *config, uint64_t *milestones_ns,
 		 struct error *err)
 {
@@ -48,10 +60,7 @@ static int build(struct machine *machine, struct monitor_config *config, uint64_
 		return -1;
 	milestones_ns[MONITOR_VM_MADE] = clock_now_ns();
 
-	if (config->is_restored
-		    ? restore_machine(machine, err) < 0
-		    : boot_load(&machine->memory, &config->boot, config->fds[MONITOR_FD_KERNEL],
-				config->fds + MONITOR_FD_ARCHIVES, err) < 0)
+	if (load(machine, err) < 0)
 		return -1;
 	for (int fd = MONITOR_FD_KVM; fd < MONITOR_FD_CONSOLE; fd++)
 		fd_close(&config->fds[fd]);

@@ -1,4 +1,8 @@
-/* Restores a saved guest. Its memory is only mapped, so a page costs nothing until it is used. */
+/*
+ * Restores a saved guest or a cached kernel. A saved guest's memory is only mapped, so a page costs
+ * nothing until it is used. A cached kernel's is copied, so that it lies in huge pages, and so that
+ * unrelated sandboxes share no page whose use they could time.
+ */
 #include <string.h>
 #include <unistd.h>
 
@@ -6,6 +10,7 @@
 #include "control.h"
 #include "fd.h"
 #include "machine.h"
+#include "parts.h"
 
 #define LEAST_BASE_GRANULE_PAGES 512
 #define MAX_BOOT_ID_RANGE (64 * MIB)
@@ -46,30 +51,40 @@ static int map_memory(const struct machine *machine, struct error *err)
 	return 0;
 }
 
-static int load_state(struct machine *machine, int file, struct error *err)
+static int load_state(struct machine *machine, int file, uint64_t offset, uint64_t size,
+		      struct error *err)
 {
-	size_t size;
-	AUTO_FREE uint8_t *bytes = (uint8_t *)fd_read_all(file, MONITOR_MAX_PIECE_BYTES, &size);
-
-	if (!bytes)
+	if (size > MONITOR_MAX_PIECE_BYTES)
+		return fail(err, "the machine's state is too large");
+	AUTO_FREE uint8_t *bytes = malloc(size + 1);
+	ssize_t got = bytes ? fd_read_at(file, bytes, size, offset) : -1;
+	if (got < 0)
 		return fail_errno(err, "cannot read the machine's state");
-	struct state state = { .is_loading = true, .next = bytes, .end = bytes + size, .err = err };
+	struct state state = { .is_loading = true, .next = bytes, .end = bytes + got, .err = err };
 	machine_transfer(machine, &state);
 	if (state.next != state.end)
 		state_fail(&state, "the machine's state has more than this vmm knows");
-	return state.has_failed ? -1 : 0;
+	if (state.has_failed)
+		return -1;
+	/* The link may have been up when the guest was saved and be down now, or the reverse. */
+	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
+	return 0;
+}
+
+static void write_generation(const struct machine *machine)
+{
+	memcpy(guest_writable(&machine->memory, GPA(LAYOUT_GENERATION_ID),
+			      BOOT_GENERATION_ID_BYTES),
+	       machine->config->boot.generation_id, BOOT_GENERATION_ID_BYTES);
 }
 
 /* Changes the VM generation id. The interrupt makes the guest reseed its random numbers. */
 static int renew_generation(const struct machine *machine, struct error *err)
 {
-	const uint8_t *id = machine->config->boot.generation_id;
 	struct kvm_irq_level raise = { .irq = LAYOUT_IRQ_GENERATION_ID, .level = 1 };
 	struct kvm_irq_level lower = { .irq = LAYOUT_IRQ_GENERATION_ID };
 
-	memcpy(guest_writable(&machine->memory, GPA(LAYOUT_GENERATION_ID),
-			      BOOT_GENERATION_ID_BYTES),
-	       id, BOOT_GENERATION_ID_BYTES);
+	write_generation(machine);
 	return kvm_call(machine->vm, KVM_IRQ_LINE, &raise, err) < 0
 		       ? -1
 		       : kvm_call(machine->vm, KVM_IRQ_LINE, &lower, err);
@@ -101,10 +116,8 @@ int restore_machine(struct machine *machine, struct error *err)
 	AUTO_CLOSE int file = -1;
 
 	if (control_await(MONITOR_LOAD, &request, &file, err) < 0 || map_memory(machine, err) < 0 ||
-	    load_state(machine, file, err) < 0)
+	    load_state(machine, file, 0, (uint64_t)lseek(file, 0, SEEK_END), err) < 0)
 		return -1;
-	/* The link may have been up when the guest was saved and be down now, or the reverse. */
-	virtio_announce_config(machine->slots[LAYOUT_SLOT_NET]);
 	if (machine->config->is_clone) {
 		renew_boot_id(machine, &request.boot_id);
 		return renew_generation(machine, err);
@@ -117,4 +130,46 @@ int restore_machine(struct machine *machine, struct error *err)
 	 */
 	pause_begin(machine, &request);
 	return root->layer.map ? layer_load(&root->layer, root->files.image, err) : 0;
+}
+
+static int copy_pages(const struct machine *machine, int file,
+		      const struct monitor_cache_footer *footer, struct error *err)
+{
+	const struct guest_memory without_hole = {
+		.regions[0] = { GPA(0), machine->config->boot.memory_bytes,
+				machine->memory.regions[0].host }
+	};
+	size_t count = MIN(footer->extent_count, MONITOR_MAX_CACHE_EXTENTS);
+	AUTO_FREE struct monitor_cache_extent *extents = calloc(count, sizeof(*extents));
+	AUTO_FREE struct boot_part *parts = calloc(count, sizeof(*parts));
+	uint64_t at = 0;
+
+	if (!extents || !parts ||
+	    fd_read_at(file, extents, count * sizeof(*extents),
+		       footer->page_bytes + footer->state_bytes) < 0)
+		return fail_errno(err, "cannot read the cached kernel");
+	for (size_t i = 0; i < count; at += extents[i++].size)
+		parts[i] = (struct boot_part){ "the cached kernel",
+					       file,
+					       { at, extents[i].size, GPA(extents[i].offset) } };
+	return parts_load(&without_hole, parts, count, err);
+}
+
+int restore_cached_kernel(struct machine *machine, struct error *err)
+{
+	int file = machine->config->fds[MONITOR_FD_CACHED_KERNEL];
+	struct monitor_cache_footer footer = { 0 };
+
+	fd_read_at(file, &footer, sizeof(footer),
+		   (uint64_t)lseek(file, 0, SEEK_END) - sizeof(footer));
+	if (copy_pages(machine, file, &footer, err) < 0 ||
+	    load_state(machine, file, footer.page_bytes, footer.state_bytes, err) < 0)
+		return -1;
+	/* The kernel last saw each disk with a size of zero. */
+	for (unsigned i = 0; i < machine->config->boot.disks; i++)
+		virtio_announce_config(machine->slots[LAYOUT_SLOT_FIRST_DISK + i]);
+	/* This needs no interrupt, since the agent seeds the kernel before it does anything else.
+	 */
+	write_generation(machine);
+	return 0;
 }

@@ -12,6 +12,7 @@
 
 enum monitor_fd {
 	MONITOR_FD_KVM,
+	MONITOR_FD_CACHED_KERNEL, /* if there is one, it is resumed and nothing boots */
 	MONITOR_FD_KERNEL,
 	MONITOR_FD_ARCHIVES,
 	MONITOR_FD_CONSOLE = MONITOR_FD_ARCHIVES + BOOT_ARCHIVE_COUNT,
@@ -35,6 +36,8 @@ struct monitor_config {
 	bool is_savable;  /* It may be asked to save, so its filter allows those calls. */
 	bool is_restored; /* It boots nothing, and its first request is LOAD. */
 	bool is_clone;	  /* The restored guest gets a new generation id. */
+	/* The guest is to become a cached kernel. Its writes are logged, and it gets no entropy. */
+	bool is_for_cache;
 	struct boot_plan boot;
 	struct {
 		bool read_only, scratch;
@@ -116,6 +119,18 @@ struct monitor_piece {
 	uint32_t kind, size;
 	uint64_t offset;
 };
+
+/* A cached kernel's file has its pages, the machine's state, a table of the pages, and this. */
+struct monitor_cache_footer {
+	uint64_t page_bytes, state_bytes, extent_count;
+};
+
+/* The pages lie in the order of the table. The offset is as for MONITOR_PAGES. */
+struct monitor_cache_extent {
+	uint64_t offset, size;
+};
+
+#define MONITOR_MAX_CACHE_EXTENTS 8192
 
 enum monitor_event_kind {
 	MONITOR_READY,	 /* The jail is sealed, and the guest has not run yet. */

@@ -60,6 +60,8 @@ enum option_use {
 	    "FILE", "an initramfs: the kernel's modules, or the root itself"), \
 	ROW(x, append, "append", OPTION_STRING, FOR_NEW | FOR_SERVERS | FOR_OCI, \
 	    "TEXT", "add this to the kernel's command line"), \
+	ROW(x, boot, "boot", OPTION_STRING, FOR_NEW | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	    "cached|full", "resume our kernel from a cache (default), or boot it"), \
 	ROW(x, init, "init", OPTION_FLAG, FOR_NEW | FOR_MCP, \
 	    NULL, "boot the root's own init, such as systemd, and wait for it"), \
 	ROW(x, cloud_init, "cloud-init", OPTION_DOCUMENT, FOR_NEW, \

@@ -9,6 +9,13 @@ REQUEST_TYPE(examine_host_request, 3);
 REQUEST_TYPE(make_volume_request, 4,
 	FIELD_AS(make_volume_request, name, "config.name"),
 	FIELD_AS(make_volume_request, size_bytes, "config.disk_bytes"));
+REQUEST_TYPE_WITH_FDS(cache_kernel_request, 47,
+	FIELD(cache_kernel_request, kernel),
+	FIELD(cache_kernel_request, command_line),
+	FIELD(cache_kernel_request, cpus),
+	FIELD(cache_kernel_request, memory_bytes),
+	FIELD(cache_kernel_request, disks),
+	FIELD(cache_kernel_request, read_only_disks));
 REQUEST_TYPE_WITH_FDS(run_request, 5,
 	CONFIG_FIELDS(run_request),
 	COMMAND_FIELDS(run_request),
@@ -131,6 +138,7 @@ const struct request_type copy_out_request_type = COPY_TYPE(19);
 const struct request_type *const supervisor_request_types[] = {
 	&examine_host_request_type,
 	&make_volume_request_type,
+	&cache_kernel_request_type,
 	&run_request_type,
 	&create_request_type,
 	&fork_request_type,

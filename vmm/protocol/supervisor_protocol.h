@@ -30,6 +30,16 @@ struct make_volume_request {
 	uint64_t size_bytes;
 };
 
+/* Boots one of our kernels on this machine, and saves it in the cache. It has no reply. */
+struct cache_kernel_request {
+	const char *kernel, *command_line;
+	uint64_t cpus, memory_bytes, disks;
+	uint64_t read_only_disks; /* It has a bit for each. */
+	struct {
+		int directory, lock;
+	} fds;
+};
+
 struct run_request {
 	struct vmm_config config;
 	struct vmm_command command;
@@ -61,7 +71,8 @@ struct incoming_migration_request {
 };
 
 extern const struct request_type examine_host_request_type, make_volume_request_type,
-	run_request_type, create_request_type, fork_request_type, incoming_migration_request_type;
+	cache_kernel_request_type, run_request_type, create_request_type, fork_request_type,
+	incoming_migration_request_type;
 
 /*
  * The rest are for the supervisor of a sandbox that exists, or for a new one that takes its place.

@@ -256,10 +256,10 @@ static void finish(struct loop *loop)
 }
 
 /* If one is missing, its start says so. A sandbox can be removed without them. */
-static void keep_jailed_programs(void)
+static void keep_programs(void)
 {
-	static const char *const names[] = { HOST_MONITOR, SESSION_EXECUTABLE, GATEWAY_STACK,
-					     GATEWAY_PROXY };
+	static const char *const names[] = { HOST_AGENT, HOST_MONITOR, SESSION_EXECUTABLE,
+					     GATEWAY_STACK, GATEWAY_PROXY };
 	struct error ignored;
 
 	FOR_EACH (name, names)
@@ -282,7 +282,7 @@ void loop_serve(struct request request)
 		return;
 	take_turn(loop);
 	/* The monitor is starting, so these add no delay. None of its messages has been read. */
-	keep_jailed_programs();
+	keep_programs();
 	confine(CONFINE_PARENT);
 	for (; is_needed(loop); take_turn(loop))
 		wait_for_events(loop);

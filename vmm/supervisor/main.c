@@ -1,7 +1,9 @@
 /* The supervisor: one for each sandbox. It opens everything, and trusts nothing that it starts. */
 #include <sys/resource.h>
+#include <syslog.h>
 #include <unistd.h>
 
+#include "cache_kernel.h"
 #include "doctor.h"
 #include "helper.h"
 #include "loop.h"
@@ -43,6 +45,9 @@ int main(void)
 
 		reply_result(HELPER_CLIENT_FD, make_volume(volume->name, volume->size_bytes, &err),
 			     &err);
+	} else if (request.type == &cache_kernel_request_type) {
+		if (leave_parent(&err) < 0 || cache_kernel(request.body, &err) < 0)
+			syslog(LOG_USER | LOG_INFO, "cannot cache a kernel: %s", err.text);
 	} else if (request.type == &run_request_type || leave_parent(&err) == 0) {
 		loop_serve(request);
 	} else {

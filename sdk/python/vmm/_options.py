@@ -53,6 +53,7 @@ CONFIG = [
     Member("evidence", "text", "evidence", ""),
     Member("ceiling", "texts", "", "ceiling"),
     Member("copy_verbatim", "flag", "verbatim", ""),
+    Member("boot", "text", "boot", "boot"),
 ]
 
 COMMAND = [
@@ -80,6 +81,7 @@ class WithOptions(Configurable):
         kernel: Text | None = None,
         initrd: Text | None = None,
         append: Text | None = None,
+        boot: Text | None = None,
         init: bool = False,
         cloud_init: str | None = None,
         cpus: int | None = None,

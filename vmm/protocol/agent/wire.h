@@ -28,11 +28,34 @@
 #define WIRE_GROW_FAILURE "the root keeps its size: "
 
 /*
- * What the agent must know before it can dial is in this file of the initramfs: strings that each
- * end with a NUL, and that it takes for more words of the kernel's command line.
+ * What the agent must know to bring up its root is a struct wire_setup and its parts. Those are in
+ * this file of the initramfs.
+ *
+ * A kernel that is booted for the cache has no such file. Its agent dials WIRE_SETUP_PORT, sends a
+ * byte, and is saved while it waits. In each sandbox that resumes it, that connection is reset, and
+ * the agent dials again and reads the setup.
  */
 #define WIRE_SETUP_FILE "vmm-setup"
-#define WIRE_SETUP_MAX_BYTES (64 * KIB)
+#define WIRE_SETUP_PORT (WIRE_PORT + 1)
+
+enum wire_setup_part {
+	WIRE_PART_WORDS,     /* more words for the kernel's command line, each with a NUL */
+	WIRE_PART_USER_DATA, /* a #cloud-config */
+	WIRE_PART_NETWORK,   /* a network configuration */
+	WIRE_PART_COUNT
+};
+
+#define WIRE_SEED_BYTES 32 /* for the kernel's random numbers */
+
+struct wire_setup {
+	uint32_t part_bytes[WIRE_PART_COUNT];
+	/* The rest is what a kernel that has booted would have found out by itself. */
+	uint32_t disks;
+	uint64_t wall_ns;
+	uint8_t seed[WIRE_SEED_BYTES], mac[6];
+};
+
+/* The names of the words. */
 #define WIRE_SETUP_PERSISTENT "vmm.lasting"
 #define WIRE_SETUP_READ_ONLY "vmm.read_only"
 #define WIRE_SETUP_GROW "vmm.grow" /* "must" or "try" */
@@ -42,6 +65,8 @@
 #define WIRE_SETUP_INIT "vmm.init"
 #define WIRE_SETUP_INSTANCE "vmm.instance" /* only for cloud-init: the sandbox's id */
 #define WIRE_SETUP_NETWORK "vmm.network"   /* "gateway" or "none"; not for a TAP */
+#define WIRE_SETUP_ADDRESS "vmm.ip"
+#define WIRE_SETUP_GATEWAY "vmm.gateway"
 #define WIRE_SETUP_HOSTNAME "vmm.hostname"
 #define WIRE_SETUP_MACHINE_ID "vmm.machine_id" /* for a clone whose disk does not have it */
 
@@ -60,20 +85,14 @@
  */
 #define WIRE_FORWARDER_PORT 4
 
-/*
- * A guest with a gateway gets a network configuration, in this file or by NETWORK. It has fields as
- * START does.
- */
-#define WIRE_NETWORK_FILE "vmm-network"
-
 /* Where distributions keep the authorities that they trust. */
 #define WIRE_USUAL_BUNDLES                                                        \
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", \
 		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"
 
-/* The initramfs may also have a #cloud-config, and a directory of the kernel's modules. */
-#define WIRE_USER_DATA_FILE "vmm-user-data"
 #define WIRE_USER_DATA_MAX_BYTES MIB
+
+/* The initramfs may also have a directory of the kernel's modules. */
 #define WIRE_MODULES "vmm-modules"
 
 /* Where the agent puts cloud-init's source, and the kernel's command line says that it is. */
@@ -107,7 +126,7 @@ enum wire_type {
 	WIRE_BOOTED,	     /* the root's own init has; payload: what went wrong, if anything */
 	WIRE_UNROUTED,	     /* a task has ended, and something has tried the absent network */
 	/* From the supervisor. */
-	WIRE_NETWORK,  /* payload: a network configuration */
+	WIRE_NETWORK,  /* payload: a network configuration, with fields as in START */
 	WIRE_RESTORED, /* payload: a wire_restored */
 	WIRE_SYNC,     /* write out what the file systems hold */
 	/* From the agent. */
@@ -188,7 +207,7 @@ struct wire_program {
 /* The guest has been saved and goes on. Its names are empty unless it is now another machine. */
 struct wire_restored {
 	uint64_t wall_ns;
-	uint8_t seed[32];
+	uint8_t seed[WIRE_SEED_BYTES];
 	char hostname[64], machine_id[40];
 };
 

@@ -1,7 +1,7 @@
 vmm_library(snapshot
-	bases.c blocks.c decoded.c draft.c export.c incoming.c monitor_copy.c receive.c save.c saver.c
-	send.c layers.c)
-target_link_libraries(snapshot PUBLIC audit boot client jail layer PRIVATE PkgConfig::sodium)
+	bases.c blocks.c decoded.c draft.c export.c incoming.c layers.c receive.c save.c saver.c
+	send.c)
+target_link_libraries(snapshot PUBLIC audit client monitor_copy PRIVATE PkgConfig::sodium)
 
 vmm_helper(vmm-snapshot main.c)
 target_link_libraries(vmm-snapshot PRIVATE snapshot libexec)

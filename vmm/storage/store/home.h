@@ -8,6 +8,7 @@
  *   logs/NAME.ID.jsonl
  *   keys/               the key that signs them
  *   digests/            a cache of those of kernels and roots
+ *   kernels/            a cache of our kernels as they stand after their boot
  *   notices/            an empty file for each piece of advice that has been given
  *   ssh/                the key that sandboxes accept
  *
@@ -28,6 +29,7 @@
 #define HOME_LOGS "logs"
 #define HOME_KEYS "keys"
 #define HOME_DIGESTS "digests"
+#define HOME_KERNELS "kernels"
 #define HOME_SSH "ssh"
 #define HOME_NOTICES "notices"
 #define HOME_LOG_SUFFIX ".jsonl"

@@ -35,6 +35,14 @@ static void note_time(const struct guest *guest, const char *step)
 	notify(guest, REPLY_TIMING, clock_now_ns(), step);
 }
 
+static void look_in_cache(struct guest *guest)
+{
+	int entry = kernel_cache_open(&guest->cache, &guest->record->config, &guest->config);
+
+	guest->config.fds[MONITOR_FD_CACHED_KERNEL] = entry;
+	guest->is_resumed = entry >= 0;
+}
+
 struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 			 struct guest_listener listener, struct error *err)
 {
@@ -50,12 +58,13 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	guest->has_agent = plan->has_agent;
 	guest->boot_deadline_ns = guest->stop_deadline_ns = guest->drain_deadline_ns = CLOCK_NEVER;
 	guest->quiet_deadline_ns = guest->session_deadline_ns = CLOCK_NEVER;
-	guest->tap = -1;
+	guest->tap = guest->cache.directory = -1;
+	guest->setup = AGENT_SETUP_NONE;
 	agent_init(&guest->agent, tasks, config);
 	vsock_init(&guest->vsock, &guest->monitor);
 	/* The monitor's program starts while we open the inputs. */
 	guest->is_buildable = monitor_spawn(&guest->monitor, &guest->build_failure) == 0;
-	if (plan_machine(plan, &guest->config, err) < 0 ||
+	if (plan_machine(plan, &guest->config, &guest->setup, err) < 0 ||
 	    vsock_listen(&guest->vsock, config->vsock, err) < 0) {
 		err->code = err->code ?: VMM_ERROR_INVALID;
 		guest_free(guest);
@@ -65,8 +74,10 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 		guest->tap = fcntl(guest->config.fds[MONITOR_FD_FRAMES], F_DUPFD_CLOEXEC, 0);
 	if (plan_is_warm(plan) && plan->network_config)
 		guest->network_config = *plan->network_config;
-	if (!guest->config.is_restored)
+	if (!guest->config.is_restored) {
 		tasks->counters = (struct wire_limit_counters){ 0 };
+		look_in_cache(guest);
+	}
 	error_set(&warning, 0, "the guest can use up all %luM of this host's memory and swap",
 		  host_memory_bytes() / MIB);
 	if (config->memory_bytes > host_memory_bytes())
@@ -74,7 +85,14 @@ struct guest *guest_plan(const struct plan *plan, struct tasks *tasks,
 	return guest;
 }
 
-static int launch(struct guest *guest, const char *cgroup, int stdio[2], struct error *err)
+static int configure_monitor(struct guest *guest, struct error *err)
+{
+	if (guest->cgroup && quota_enter(guest->cgroup, guest->monitor.jail.pid, err) < 0)
+		return -1;
+	return monitor_configure(&guest->monitor, &guest->config, err);
+}
+
+static int launch(struct guest *guest, int stdio[2], struct error *err)
 {
 	int *fds = guest->config.fds, ends[2];
 
@@ -86,8 +104,7 @@ static int launch(struct guest *guest, const char *cgroup, int stdio[2], struct 
 	AUTO_CLOSE int console = ends[0];
 	fds[MONITOR_FD_CONSOLE] = ends[1];
 	note_time(guest, "inputs checked");
-	if ((cgroup && quota_enter(cgroup, guest->monitor.jail.pid, err) < 0) ||
-	    monitor_configure(&guest->monitor, &guest->config, err) < 0)
+	if (configure_monitor(guest, err) < 0)
 		return -1;
 	/* The session starts while the monitor makes the machine. */
 	int given[3] = { fd_take(&console), -1, -1 };
@@ -102,8 +119,9 @@ static int launch(struct guest *guest, const char *cgroup, int stdio[2], struct 
 
 void guest_build(struct guest *guest, const char *cgroup, int stdio[2])
 {
+	guest->cgroup = cgroup;
 	if (guest->is_buildable)
-		guest->is_buildable = launch(guest, cgroup, stdio, &guest->build_failure) == 0;
+		guest->is_buildable = launch(guest, stdio, &guest->build_failure) == 0;
 }
 
 static void expect_agent(struct guest *guest)
@@ -114,16 +132,23 @@ static void expect_agent(struct guest *guest)
 	fd_close(&guest->tap);
 }
 
+/* We keep only the counters, and the disks, which carry locks. */
+static void close_monitors_files(struct guest *guest)
+{
+	for (int i = 0; i < MONITOR_FD_COUNT; i++)
+		if (i < MONITOR_FD_TRAFFIC || i >= MONITOR_FD_FROZEN)
+			fd_close(&guest->config.fds[i]);
+}
+
 int guest_start(struct guest *guest, struct error *err)
 {
 	if (!guest->is_buildable) {
 		*err = guest->build_failure;
 		return -1;
 	}
-	/* We keep only the counters, and the disks, which carry locks. */
-	for (int i = 0; i < MONITOR_FD_COUNT; i++)
-		if (i < MONITOR_FD_TRAFFIC || i >= MONITOR_FD_FROZEN)
-			fd_close(&guest->config.fds[i]);
+	/* If a cached kernel does not load, a second monitor will need the same files. */
+	if (!guest->is_resumed)
+		close_monitors_files(guest);
 	guest->started_ns = clock_now_ns();
 	if (guest->config.is_restored)
 		return 0;
@@ -192,15 +217,18 @@ static void begin(struct guest *guest, const struct monitor_event *ready)
 	static const char *const milestones[MONITOR_MILESTONE_COUNT] = {
 		[MONITOR_JAILED] = "monitor jailed",
 		[MONITOR_VM_MADE] = "VM created",
-		[MONITOR_LOADED] = "kernel loaded",
 	};
+	const char *loaded = guest->config.is_restored ? "state loaded"
+			     : guest->is_resumed       ? "cached kernel loaded"
+						       : "kernel loaded";
 	struct error warning;
 
 	for (int i = 0; i < MONITOR_MILESTONE_COUNT; i++)
-		notify(guest, REPLY_TIMING, ready->ready.milestones_ns[i],
-		       i == MONITOR_LOADED && guest->config.is_restored ? "state loaded"
-									: milestones[i]);
+		notify(guest, REPLY_TIMING, ready->ready.milestones_ns[i], milestones[i] ?: loaded);
 	note_time(guest, "jail sealed");
+	close_monitors_files(guest);
+	if (!guest->is_resumed)
+		agent_setup_close(&guest->setup);
 	guest->ready = *ready;
 	log_jail(guest);
 	if (jail_format_warning(guest->monitor.jail.layers, warning.text, home_is_first_time))
@@ -236,7 +264,9 @@ static void answer_dial(struct guest *guest, const struct monitor_event *event)
 {
 	struct monitor_request answer = { .kind = MONITOR_ANSWER, .id = event->dial.id };
 
-	if (event->dial.host_port != WIRE_PORT)
+	if (event->dial.host_port == WIRE_SETUP_PORT && agent_setup_is_waiting(&guest->setup))
+		monitor_send(&guest->monitor, answer, agent_setup_answer(&guest->setup));
+	else if (event->dial.host_port != WIRE_PORT)
 		vsock_dial(&guest->vsock, event->dial.id, event->dial.host_port);
 	else
 		monitor_send(&guest->monitor, answer,
@@ -267,6 +297,18 @@ static void handle_event(struct guest *guest, const struct monitor_event *event)
 	}
 }
 
+/* For a monitor that has failed to load a cached kernel. The guest has not run. */
+static int boot_instead(struct guest *guest, struct error *err)
+{
+	kernel_cache_discard(&guest->cache);
+	fd_close(&guest->config.fds[MONITOR_FD_CACHED_KERNEL]);
+	guest->is_resumed = false;
+	guest->config.rates = plan_rates(&guest->record->config);
+	if (monitor_spawn(&guest->monitor, err) < 0 || configure_monitor(guest, err) < 0)
+		return -1;
+	return guest_start(guest, err);
+}
+
 static void receive_from_monitor(struct guest *guest)
 {
 	struct monitor_event event;
@@ -277,7 +319,8 @@ static void receive_from_monitor(struct guest *guest)
 		handle_event(guest, &event);
 	if (found >= 0 && clock_now_ns() >= guest->drain_deadline_ns)
 		found = monitor_end(&guest->monitor, &err);
-	if (found >= 0)
+	if (found >= 0 || (found == JAIL_FAILED && guest->is_resumed && !guest->monitor.ready &&
+			   boot_instead(guest, &err) == 0))
 		return;
 	if (found == JAIL_VIOLATION || found == JAIL_MISBEHAVED) {
 		events_record_violation(guest->events, "monitor", err.text);
@@ -296,6 +339,7 @@ void guest_watch(struct guest *guest, struct pollset *set)
 	/* A restored guest resets all its vsock connections, so callers wait until it is ready. */
 	if (!guest->config.is_restored || guest_is_ready(guest))
 		vsock_watch(&guest->vsock, set);
+	agent_setup_watch(&guest->setup, set);
 	agent_watch(&guest->agent, set);
 	pollset_add_deadline(set, guest->boot_deadline_ns);
 	pollset_add_deadline(set, MIN(guest->stop_deadline_ns, guest->quiet_deadline_ns));
@@ -325,6 +369,14 @@ static void end_boot(struct guest *guest)
 		guest_fail_after_flush(guest, VMM_ERROR_GUEST, complaint->text, true);
 }
 
+/* The cache is filled only after the boot, which it would otherwise slow. */
+static void leave_cache(struct guest *guest)
+{
+	if (!guest->is_resumed)
+		kernel_cache_fill(&guest->cache, guest->record->config.kernel, &guest->config);
+	fd_close(&guest->cache.directory);
+}
+
 /* The console of a guest with no agent waits for its reader, however long that takes. */
 static void await_last_output(struct guest *guest)
 {
@@ -345,6 +397,9 @@ void guest_pump(struct guest *guest)
 	if (guest_is_ready(guest) && guest->boot_deadline_ns != CLOCK_NEVER)
 		end_boot(guest);
 	receive_from_monitor(guest);
+	agent_setup_pump(&guest->setup);
+	if (guest->cache.directory >= 0 && guest_is_ready(guest))
+		leave_cache(guest);
 	vsock_pump(&guest->vsock);
 
 	if (guest->stopped && !guest->monitor.jail.is_running)
@@ -406,11 +461,18 @@ void guest_end_monitor(struct guest *guest)
 	struct error ignored;
 
 	monitor_end(&guest->monitor, &ignored);
+	close_monitors_files(guest);
 }
 
 void guest_free(struct guest *guest)
 {
 	guest_end_monitor(guest);
+	/* A kernel that fails before it asks for its setup has seen nothing of this sandbox. */
+	if (guest->is_resumed && guest->end == GUEST_FAILED &&
+	    agent_setup_is_waiting(&guest->setup))
+		kernel_cache_discard(&guest->cache);
+	fd_close(&guest->cache.directory);
+	agent_setup_close(&guest->setup);
 	disks_release(&guest->config);
 	fd_close(&guest->tap);
 	FOR_EACH (fd, guest->config.fds)

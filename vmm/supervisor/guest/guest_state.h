@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent.h"
+#include "kernel_cache.h"
 #include "plan.h"
 #include "traffic.h"
 #include "vsock.h"
@@ -30,6 +31,11 @@ struct guest {
 	struct monitor monitor;
 	struct vsock vsock;
 	struct agent agent;
+
+	struct kernel_cache cache;
+	bool is_resumed; /* Its kernel is from that cache. */
+	struct agent_setup setup;
+	const char *cgroup;
 
 	struct iovec network_config; /* For a restored agent. The plan's owner keeps it. */
 	bool has_lost_session;

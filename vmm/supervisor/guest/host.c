@@ -73,6 +73,13 @@ int host_open_installed(const char *what, const char *relative, struct error *er
 						     : host_open_input(what, path, O_RDONLY, err);
 }
 
+int host_open_agent(struct error *err)
+{
+	int kept = program_copy_kept(HOST_AGENT);
+
+	return kept >= 0 ? kept : host_open_installed("the agent", HOST_AGENT, err);
+}
+
 int host_open_for_guest(const char *what, const char *name, struct error *err)
 {
 	char in_a_build[NAME_MAX], path[PATH_MAX];

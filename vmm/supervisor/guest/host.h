@@ -15,6 +15,9 @@ int host_open_input(const char *what, const char *path, int mode, struct error *
 /* Opens a file that is installed beside this program. */
 int host_open_installed(const char *what, const char *relative, struct error *err);
 
+/* After an upgrade, this is still the agent that goes with this supervisor. */
+int host_open_agent(struct error *err);
+
 /* Opens a kernel or its modules, from beside this program or from where a checkout builds them. */
 int host_open_for_guest(const char *what, const char *name, struct error *err);
 

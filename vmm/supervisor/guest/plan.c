@@ -1,18 +1,11 @@
 #include "plan.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
-#include "cpio.h"
+#include "boot_files.h"
 #include "disks.h"
 #include "fd.h"
 #include "host.h"
-#include "image.h"
 #include "ipv4.h"
 #include "tap.h"
 #include "text.h"
@@ -60,101 +53,6 @@ int plan_check_size(const struct vmm_config *config, struct error *err)
 		return fail(err,
 			    "`--memory` %luM is too large; this host has %luM of memory and swap",
 			    config->memory_bytes / MIB, host / MIB);
-	return 0;
-}
-
-static bool is_profile(const struct vmm_config *config, const char *profile)
-{
-	return strcmp(config->kernel ?: KERNEL_STRIPPED, profile) == 0;
-}
-
-static int open_kernel(const struct vmm_config *config, struct monitor_config *monitor,
-		       struct error *err)
-{
-	int *fd = &monitor->fds[MONITOR_FD_KERNEL];
-
-	if (is_profile(config, KERNEL_STRIPPED) && (*fd = host_open_default_kernel(err)) < 0)
-		text_append(err->text, sizeof(err->text), "; name a kernel with `--kernel`");
-	else if (is_profile(config, KERNEL_FULL) &&
-		 (*fd = host_open_for_guest("the full kernel", "vmlinux-full", err)) < 0)
-		text_append(err->text, sizeof(err->text),
-			    "; build it with tools/build full, and install again");
-	else if (*fd < 0)
-		*fd = host_open_input("the kernel", config->kernel, O_RDONLY, err);
-	if (*fd < 0)
-		return -1;
-	if (kernel_image_inspect(*fd, &monitor->boot.kernel, err) < 0)
-		return fail_within(err, "the kernel %s ", config->kernel ?: "that is installed");
-	return 0;
-}
-
-/* The modules are an archive of their own, which the kernel unpacks with the others. */
-static int add_modules(int archive, struct error *err)
-{
-	AUTO_CLOSE int modules =
-		host_open_for_guest("the full kernel's modules", "modules-full.cpio", err);
-	ssize_t size;
-
-	if (modules < 0)
-		return -1;
-	for (off_t at = 0; (size = sendfile(archive, modules, &at, GIB)) > 0;)
-		continue;
-	return size < 0 ? fail_errno(err, "cannot pack the full kernel's modules") : 0;
-}
-
-static int add_file(int archive, const char *name, mode_t mode, const void *data, size_t size)
-{
-	AUTO_CLOSE int fd = fd_holding(data, size);
-
-	return fd < 0 ? -1
-		      : cpio_write(archive,
-				   &(struct cpio_entry){ name, S_IFREG | mode, .contents = fd });
-}
-
-/* Writes our initramfs up to the agent's contents, which the monitor reads from their own file. */
-static int pack(const struct vmm_config *config, int setup, const struct iovec *network,
-		const int *archives, struct error *err)
-{
-	const int ours = archives[BOOT_OUR_ARCHIVE];
-	const char *text = config->cloud_init;
-	const struct cpio_entry entries[] = {
-		{ "dev", .mode = S_IFDIR | 0755 },
-		{ "dev/console", S_IFCHR | 0600, .device = makedev(5, 1) },
-		{ WIRE_SETUP_FILE, S_IFREG | 0644, .contents = setup },
-	}, agent = { HOST_AGENT, S_IFREG | 0755, .contents = archives[BOOT_AGENT] };
-
-	FOR_EACH (entry, entries)
-		if (ours < 0 || cpio_write(ours, entry) < 0)
-			return fail_errno(err, "cannot pack the agent");
-	if ((text && add_file(ours, WIRE_USER_DATA_FILE, 0600, text, strlen(text)) < 0) ||
-	    (network &&
-	     add_file(ours, WIRE_NETWORK_FILE, 0600, network->iov_base, network->iov_len) < 0))
-		return fail_errno(err, "cannot pack the agent's files");
-	if (is_profile(config, KERNEL_FULL) && add_modules(ours, err) < 0)
-		return -1;
-	return cpio_write_header(ours, &agent) < 0 ? fail_errno(err, "cannot pack the agent") : 0;
-}
-
-static int open_archives(const struct vmm_config *config, int setup, const struct iovec *network,
-			 struct monitor_config *monitor, struct error *err)
-{
-	int *archives = &monitor->fds[MONITOR_FD_ARCHIVES];
-	const char *initrd = config->initrd;
-
-	archives[BOOT_AGENT] = host_open_installed("the agent", HOST_AGENT, err);
-	if (archives[BOOT_AGENT] < 0)
-		return -1;
-	archives[BOOT_OUR_ARCHIVE] = memfd_create("initramfs", MFD_CLOEXEC);
-	if (pack(config, setup, network, archives, err) < 0)
-		return -1;
-	if (initrd) {
-		archives[BOOT_USER_INITRD] = host_open_input("the initrd", initrd, O_RDONLY, err);
-		if (archives[BOOT_USER_INITRD] < 0)
-			return -1;
-	}
-	for (int i = 0; i < BOOT_ARCHIVE_COUNT; i++)
-		monitor->boot.archive_bytes[i] =
-			archives[i] < 0 ? 0 : (uint64_t)lseek(archives[i], 0, SEEK_END);
 	return 0;
 }
 
@@ -223,10 +121,6 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 		text_append(line, capacity, FOR_CLOUD_INIT);
 	if (config_wants_gateway(config))
 		text_append(line, capacity, FOR_GATEWAY);
-	if (config->ip)
-		text_append(line, capacity, " vmm.ip=%s", config->ip);
-	if (config->gateway)
-		text_append(line, capacity, " vmm.gateway=%s", config->gateway);
 	size_t room = capacity - MIN(capacity, strlen(line) + sizeof(" "));
 	if (config->append && !text_append(line, capacity, " %s", config->append))
 		return fail(err,
@@ -236,19 +130,11 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 	return 0;
 }
 
-/* Returns a file that holds the agent's setup. */
-static int plan_storage(const struct plan *plan, struct monitor_config *monitor, struct error *err)
+static void write_words(const struct plan *plan, FILE *setup)
 {
 	const struct record *record = plan->record;
 	const struct vmm_config *config = &record->config;
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	AUTO_FCLOSE FILE *setup = text_stream_open(&text, &size);
 
-	if (!setup)
-		return fail(err, "out of memory");
-	if (disks_open(plan, monitor, setup, err) < 0)
-		return -1;
 	if (record->machine_id)
 		fprintf(setup, WIRE_SETUP_HOSTNAME "=%s%c", config->name, '\0');
 	if (record->machine_id && (plan->saved || config->read_only))
@@ -267,33 +153,61 @@ static int plan_storage(const struct plan *plan, struct monitor_config *monitor,
 			config_wants_gateway(config) ? "gateway" : "none", '\0');
 	if (config->cloud_init)
 		fprintf(setup, WIRE_SETUP_INSTANCE "=%s%c", record->id, '\0');
-	int fd = ferror(setup) ? -1 : fd_holding(text, size);
-	return fd < 0 ? fail_errno(err, "cannot pack the agent's setup") : fd;
+	if (config->ip)
+		fprintf(setup, WIRE_SETUP_ADDRESS "=%s%c", config->ip, '\0');
+	if (config->gateway)
+		fprintf(setup, WIRE_SETUP_GATEWAY "=%s%c", config->gateway, '\0');
 }
 
-static int plan_boot(const struct plan *plan, struct monitor_config *monitor, struct error *err)
+/* Opens the disks and the TAP, and writes what the agent must know of them and of the options. */
+static int plan_devices(const struct plan *plan, struct monitor_config *monitor,
+			struct agent_setup *setup, struct error *err)
+{
+	const struct vmm_config *config = &plan->record->config;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	AUTO_FCLOSE FILE *words = text_stream_open(&text, &size);
+
+	if (!words)
+		return fail(err, "out of memory");
+	if (disks_open(plan, monitor, words, err) < 0 || plan_network(config, monitor, err) < 0)
+		return -1;
+	if (plan_is_warm(plan))
+		return 0;
+	write_words(plan, words);
+	const struct iovec parts[WIRE_PART_COUNT] = {
+		[WIRE_PART_WORDS] = { text, size },
+		[WIRE_PART_USER_DATA] = { (void *)config->cloud_init,
+					  strlen(config->cloud_init ?: "") },
+		[WIRE_PART_NETWORK] =
+			plan->network_config ? *plan->network_config : (struct iovec){ 0 },
+	};
+	return ferror(words) ? fail(err, "out of memory")
+			     : agent_setup_compose(setup, parts, monitor, err);
+}
+
+static int plan_boot(const struct plan *plan, struct monitor_config *monitor,
+		     struct agent_setup *setup, struct error *err)
 {
 	const struct vmm_config *config = &plan->record->config;
 
-	if (open_kernel(config, monitor, err) < 0)
+	if (boot_files_open_kernel(config->kernel, monitor, err) < 0 ||
+	    plan_devices(plan, monitor, setup, err) < 0 ||
+	    boot_files_pack(config->kernel, config->initrd, &setup->bytes, monitor, err) < 0 ||
+	    check_fit(config, &monitor->boot, err) < 0)
 		return -1;
-	AUTO_CLOSE int setup = plan_storage(plan, monitor, err);
-	if (setup < 0 || open_archives(config, setup, plan->network_config, monitor, err) < 0 ||
-	    check_fit(config, &monitor->boot, err) < 0 || plan_network(config, monitor, err) < 0)
-		return -1;
+	monitor->boot.has_our_kernel = boot_files_are_ours(config->kernel);
 	return write_command_line(plan, &monitor->boot, err);
 }
 
 static int plan_restore(const struct plan *plan, struct monitor_config *monitor, struct error *err)
 {
 	const struct record *record = plan->record;
-	AUTO_CLOSE int setup = plan_storage(plan, monitor, err);
 
-	if (setup < 0 || plan_network(&record->config, monitor, err) < 0)
+	if (plan_devices(plan, monitor, NULL, err) < 0)
 		return -1;
 	monitor->is_restored = true;
-	monitor->boot.has_our_kernel = is_profile(&plan->saved->record.config, KERNEL_STRIPPED) ||
-				       is_profile(&plan->saved->record.config, KERNEL_FULL);
+	monitor->boot.has_our_kernel = boot_files_are_ours(plan->saved->record.config.kernel);
 	monitor->is_clone = strcmp(plan->saved->record.id, record->id) != 0;
 	memcpy(monitor->mac, &plan->saved->mac, sizeof(monitor->mac));
 	if (plan->saved->layout != LAYOUT_VERSION)
@@ -307,7 +221,8 @@ static int plan_restore(const struct plan *plan, struct monitor_config *monitor,
 		       : 0;
 }
 
-int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct error *err)
+int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct agent_setup *setup,
+		 struct error *err)
 {
 	struct vmm_config size = plan->record->config;
 	int *traffic = &monitor->fds[MONITOR_FD_TRAFFIC];
@@ -326,7 +241,8 @@ int plan_machine(const struct plan *plan, struct monitor_config *monitor, struct
 	monitor->boot.cpus = (unsigned)size.cpus;
 	monitor->boot.memory_bytes = align_up(size.memory_bytes, MIB);
 	arc4random_buf(monitor->boot.generation_id, sizeof(monitor->boot.generation_id));
-	if ((plan_is_warm(plan) ? plan_restore : plan_boot)(plan, monitor, err) < 0)
+	if (plan_is_warm(plan) ? plan_restore(plan, monitor, err) < 0
+			       : plan_boot(plan, monitor, setup, err) < 0)
 		return -1;
 	*traffic = fd_holding(&(struct traffic){ 0 }, sizeof(struct traffic));
 	return *traffic < 0 ? fail_errno(err, "cannot make a file in memory") : 0;

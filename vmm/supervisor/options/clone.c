@@ -81,6 +81,7 @@ static int take_machine(const struct checkpoint *saved, struct vmm_config *confi
 	config->kernel = config->kernel ?: old->kernel;
 	config->initrd = config->initrd ?: old->initrd;
 	config->append = config->append ?: old->append;
+	config->boot = config->boot ?: old->boot;
 	config->cpus = config->cpus ?: saved->cpus;
 	config->memory_bytes = config->memory_bytes ?: saved->memory_bytes;
 	config->disk_bytes = config->disk_bytes ?: saved->disk_bytes;

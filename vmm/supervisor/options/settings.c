@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "clock.h"
+#include "kernel_cache.h"
 #include "layer.h"
 #include "network_options.h"
 #include "plan.h"
@@ -104,6 +105,10 @@ static int check_purpose(const struct sandbox_spec *spec, struct error *err)
 	bool is_persistent = spec->purpose != PURPOSE_RUN,
 	     has_disk = config->rootfs || config->image;
 
+	if (config->boot && strcmp(config->boot, BOOT_CACHED) != 0 &&
+	    strcmp(config->boot, BOOT_FULL) != 0)
+		return fail(err, "`--boot` is " BOOT_CACHED " or " BOOT_FULL ", not '%s'",
+			    config->boot);
 	if (!has_disk && !config->initrd)
 		return fail(err, "there is nothing to boot; name a root with `--image` NAME or "
 				 "`--rootfs` FILE");
