@@ -1,13 +1,12 @@
 #include "arguments.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "cgroup.h"
 #include "text.h"
 
 #define LEAST_VALUE_BYTES 4	 /* A shorter value would match too many words by chance. */
-#define MAX_WORD_BYTES (8 * KIB) /* This is more than an audit message holds. */
+#define MAX_WORD_BYTES (8 * KIB) /* This is more than a record holds. */
 #define EVERY_TASK UINT32_MAX
 
 /* The variables that were set most recently. The text is NAME=VALUE, or NULL. */
@@ -17,8 +16,6 @@ static struct variable {
 } variables[1024];
 static size_t variable_count;
 static bool has_seen_own_variables;
-
-static char decoded[MAX_WORD_BYTES]; /* An argument, before it is masked. */
 
 #define FOR_EACH_VARIABLE(variable)                                                            \
 	for (struct variable * (variable) = variables;                                         \
@@ -82,24 +79,6 @@ void arguments_erase_finished(void)
 		if (is_finished(variable))
 			erase(variable);
 	}
-	explicit_bzero(decoded, sizeof(decoded));
-}
-
-const char *arguments_decode(const char *text, char *string, size_t capacity)
-{
-	bool is_quoted = *text == '"';
-	size_t size = 0;
-
-	for (text += is_quoted;
-	     is_quoted ? *text && *text != '"' : isxdigit(text[0]) && isxdigit(text[1]);
-	     text += is_quoted ? 1 : 2)
-		if (size + 1 < capacity)
-			string[size++] =
-				(char)(is_quoted ? *text
-						 : strtol((char[]){ text[0], text[1], '\0' }, NULL,
-							  16));
-	string[size] = '\0';
-	return text + (is_quoted && *text);
 }
 
 /*
@@ -140,28 +119,4 @@ bool arguments_mask(const char *word, char *place, size_t capacity)
 		}
 	}
 	return fits;
-}
-
-/*
- * The message reads "argc=2 a0=STRING a1=STRING". An argument that continues in another message
- * begins with "a1_len=".
- */
-size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut)
-{
-	const char *count_text = strstr(message, "argc=") ?: "argc=0";
-	char *end, key[32];
-	unsigned long count = strtoul(count_text + strlen("argc="), &end, 10), index = 0;
-	size_t size = 0;
-
-	for (const char *rest = end; index < count; index++) {
-		snprintf(key, sizeof(key), " a%lu=", index);
-		if (!text_after(rest, key))
-			break;
-		rest = arguments_decode(rest + strlen(key), decoded, sizeof(decoded));
-		if (!arguments_mask(decoded, words + size, capacity - size))
-			break;
-		size += strlen(words + size) + 1;
-	}
-	*is_cut = index < count;
-	return size;
 }

@@ -1,4 +1,4 @@
-/* A program's arguments, from the kernel's audit messages, without the values of variables. */
+/* Keeps the values of variables out of the paths and arguments that are reported. */
 #pragma once
 
 #include "wire.h"
@@ -14,11 +14,3 @@ void arguments_erase_finished(void);
 
 /* Copies WORD to PLACE without those values. False if it had to be cut. */
 bool arguments_mask(const char *word, char *place, size_t capacity);
-
-/*
- * Decodes a string that is quoted or in hexadecimal, and cuts it to fit. Returns what follows it.
- */
-const char *arguments_decode(const char *text, char *string, size_t capacity);
-
-/* Copies the complete arguments of an EXECVE message, each with its NUL. Returns their size. */
-size_t arguments_read(const char *message, char *words, size_t capacity, bool *is_cut);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "fd.h"
+#include "text.h"
 
 #define ROOT CGROUP_ROOT
 #define ALL ROOT "/vmm"
@@ -109,17 +110,23 @@ pid_t cgroup_fork(uint32_t task)
 	return pid;
 }
 
-bool cgroup_find_task(pid_t pid, uint32_t *task)
+int cgroup_read_path(pid_t pid, char *path, size_t capacity)
 {
-	static const char mark[] = "::/vmm/task-";
-	char path[32], text[256];
+	char file[32], text[256];
 
-	snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+	snprintf(file, sizeof(file), "/proc/%d/cgroup", pid);
 	const char *found =
-		file_read_text(path, text, sizeof(text)) < 0 ? NULL : strstr(text, mark);
-	if (found)
-		*task = (uint32_t)strtoul(found + strlen(mark), NULL, 10);
-	return found;
+		file_read_text(file, text, sizeof(text)) < 0 ? NULL : strstr(text, "::/");
+	return found ? snprintf(path, capacity, "%s", found + strlen("::")) : -1;
+}
+
+bool cgroup_find_task(const char *path, uint32_t *task)
+{
+	const char *number = text_after(path, "/vmm/task-");
+
+	if (number)
+		*task = (uint32_t)strtoul(number, NULL, 10);
+	return number;
 }
 
 void cgroup_kill(uint32_t task)

@@ -25,8 +25,11 @@ int cgroup_limit_processes(uint64_t most, struct error *err);
 /* Like fork(), into the task's own cgroup. */
 pid_t cgroup_fork(uint32_t task);
 
-/* False if the process is in no task's cgroup. */
-bool cgroup_find_task(pid_t pid, uint32_t *task);
+/* Copies the path of a process's cgroup. It fails if the process has gone. */
+int cgroup_read_path(pid_t pid, char *path, size_t capacity);
+
+/* False if the path is not within a task's cgroup. */
+bool cgroup_find_task(const char *path, uint32_t *task);
 
 void cgroup_kill(uint32_t task);
 bool cgroup_is_populated(uint32_t task);

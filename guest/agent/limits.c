@@ -19,6 +19,8 @@ static const struct {
 	{ "net.ipv4.ip_unprivileged_port_start", "0" },
 	{ "net.ipv4.ping_group_range", "0 2147483647" },
 	{ "vm.max_map_count", "1048576" },
+	/* This one is no limit. It would wake an idle guest twice a second. */
+	{ "vm.compaction_proactiveness", "0" },
 };
 
 static const struct {

@@ -1,15 +1,15 @@
 /*
- * Tells the supervisor of each program that starts, as the kernel's audit system reports it. That
- * has the arguments even of one that has ended already. A kernel without it reports nothing.
+ * Tells the supervisor of each program that starts. Our kernels report those themselves
+ * (../kernel/exec_log.c), and others through Linux's audit system, if they have it.
  */
 #pragma once
 
 #include "link.h"
 
-/* The task that a process belongs to. False if it has none, or has gone. */
+/* The task whose first process this is. False if there is none. */
 typedef bool programs_owner_fn(void *context, pid_t pid, uint32_t *task);
 
-/* Starts the reports, for processes that are made from now on. */
+/* Starts the reports, unless the kernel's command line says audit=0. */
 void programs_start(programs_owner_fn *owner, void *context);
 
 void programs_watch(struct pollset *set);

@@ -62,7 +62,7 @@ static size_t count_cached_pages(void)
 	return MIN(most + SPARE_PAGES, system.freeram * system.mem_unit / PAGE_BYTES / 2);
 }
 
-/* A START passes through socket buffers, as do the audit messages with a program's arguments. */
+/* A START passes through socket buffers, as do any audit messages with a program's arguments. */
 static void reuse_socket_buffers(const void *zeros, size_t pages)
 {
 	static const size_t sizes[] = { 1, 500, 1500, 3000, 6000 }; /* one for each slab */
@@ -102,6 +102,21 @@ static void reuse_pages(void *zeros, size_t size)
 	explicit_bzero(zeros, size);
 }
 
+/* Huge pages have a list too. The kernel clears each one that it hands out. */
+static void reuse_huge_pages(size_t size)
+{
+	struct error ignored;
+	char *memory = pages_reserve(size + HUGE_PAGE_BYTES, &ignored);
+
+	if (!memory)
+		return;
+	char *start = memory + (align_up((uintptr_t)memory, HUGE_PAGE_BYTES) - (uintptr_t)memory);
+	size_t whole = align_down(size, HUGE_PAGE_BYTES);
+	if (madvise(start, whole, MADV_HUGEPAGE) == 0)
+		madvise(start, whole, MADV_POPULATE_WRITE);
+	munmap(memory, size + HUGE_PAGE_BYTES);
+}
+
 static void reuse_caches_of_each_cpu(void)
 {
 	struct error ignored;
@@ -117,6 +132,7 @@ static void reuse_caches_of_each_cpu(void)
 				      : pages_reserve(pages * PAGE_BYTES, &ignored);
 		if (!zeros)
 			continue;
+		reuse_huge_pages(pages * PAGE_BYTES);
 		reuse_task_structures();
 		reuse_socket_buffers(zeros, pages);
 		reuse_pages(zeros, pages * PAGE_BYTES);

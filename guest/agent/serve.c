@@ -337,7 +337,7 @@ static bool find_owner(void *context, pid_t pid, uint32_t *task)
 			return true;
 		}
 	}
-	return cgroup_find_task(pid, task);
+	return false;
 }
 
 int serve(int *how, struct error *err)

@@ -9,6 +9,7 @@ kernel_sha256=08308460320e852ac0745b2be3c7ae1cd81bdad713506ed7d817ba1ec9e1a5a5
 
 packaged_sources=/usr/src
 oldest_series=6.1 usual_series=6.12
+our_kernel_code=("$top"/guest/kernel/exec_log.{c,h})
 stripped_fragments=("$top"/guest/kernel/*.config)
 full_fragments=("${stripped_fragments[@]}" "$top"/guest/kernel/full/*.config)
 
@@ -91,6 +92,8 @@ compile_kernel() {
 	local start=$SECONDS targets
 	read -ra targets <<<"$2"
 	XZ_OPT=-T0 tar -xf "$kernel_source" --strip-components=1
+	cp "${our_kernel_code[@]}" fs/
+	echo 'obj-y += exec_log.o' >>fs/Makefile
 	configure_kernel "${@:3}"
 	if ! KBUILD_BUILD_USER=vmm KBUILD_BUILD_HOST=vmm make -j"$(nproc)" "${targets[@]}" 2>&1 |
 		show_progress "$1" >build.log; then
@@ -185,6 +188,7 @@ cache_kernel() {
 		stat -c '%s %Y' "$kernel_source"
 		gcc -dumpfullversion
 		kernel_options "${@:3}"
+		cat "${our_kernel_code[@]}"
 		declare -f configure_kernel compile_kernel "$2"
 	} | cached "$1" "$2"
 }
