@@ -166,8 +166,9 @@ class Product:
         for process in self.started:
             process.kill()
             process.wait()
-        if names := [path.name for path in self.state.glob("sandboxes/[!.]*")]:
-            self.attempt("rm", "--force", *names)
+        for part, words in ("pools", ["pool", "rm"]), ("sandboxes", ["rm"]):
+            if names := [path.name for path in self.state.glob(f"{part}/[!.]*")]:
+                self.attempt(*words, "--force", *names)
         # What tidies up after a killed process writes to the directory that is about to go.
         wait_until(lambda: not self.is_state_in_use())
         link_kernels(self.state, self.home)

@@ -60,6 +60,14 @@ def test_no_program_of_a_burst_is_missed_and_long_arguments_are_cut(box):
     assert pick(long, "arguments", "cut") == (["/bin/true", "x"], True)
 
 
+def test_a_script_is_logged_once_as_its_interpreter_and_a_failed_exec_is_not(box):
+    box.shell("cd /tmp; echo '#!/bin/true x' >script; echo '#!/missing' >bad; chmod +x script bad")
+    box.shell("cd /tmp; ./bad 2>&- || ./script y; cat /proc/vmm-exec-log 2>&- || exit 0")
+    assert [event["arguments"] for event in of_last_task(box, "program")][1:2] == [
+        ["/bin/true", "x", "./script", "y"]]
+    assert len(of_last_task(box, "program")) == 3
+
+
 def test_the_values_of_variables_and_of_input_stay_out(box):
     box.shell('cp /bin/true /tmp/$KEY; /tmp/$KEY 2>&- || /bin/true "key=$KEY" $(cat) >&-',
               "-e", "KEY=hunter2", "-i", input=b"hunter2")
@@ -177,7 +185,7 @@ def test_a_disk_that_stays_full_ends_the_sandbox_while_the_log_can_still_say_so(
 
 
 @pytest.mark.slow
-def test_a_guest_with_no_audit_system_runs_commands_and_reports_no_program(vmm):
+def test_audit_0_turns_the_record_of_programs_off(vmm):
     box = vmm.create("box", "--append", "audit=0")
     assert box.shell("/bin/echo fine") == "fine\n"
     assert [event["event"] for event in of_last_task(box, "program", "output")] == ["output"]

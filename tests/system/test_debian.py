@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TIMEOUT_S, assert_refused, finish, read_until, unshared
+from harness import BUILD, TIMEOUT_S, Sandbox, assert_refused, finish, pick, read_until, unshared
 
 DEBIAN = BUILD / "guest/debian.ext4"
 
@@ -68,8 +68,12 @@ def test_many_requests_at_once_keep_their_data(vmm):
 
 @pytest.mark.parametrize("series", [pytest.param("6.1", marks=pytest.mark.slow), "6.12"])
 def test_a_command_runs_on_debians_cloud_kernel(vmm, series):
-    output = vmm.shell("uname -r; ls /sys/class/net", *cloud(series), root=DEBIAN)
+    output = vmm.shell('uname -r; ls /sys/class/net; /bin/true "a b" $KEY $(printf %020000d 0)',
+                       "--name", "job", "-e", "KEY=hunter2", *cloud(series), root=DEBIAN)
     assert re.fullmatch(rf"{series}\.\S+-cloud-amd64\neth0\nlo\n", output)
+    # This kernel reports programs through its audit system.
+    assert pick(Sandbox(vmm, "job").events("program")[-1], "path", "arguments", "cut", "task") == (
+        "/usr/bin/true", ["/bin/true", "a b", "${KEY}"], True, 0)
 
 
 def test_a_module_that_cannot_be_found_is_named(vmm):

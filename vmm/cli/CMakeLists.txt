@@ -1,7 +1,7 @@
 vmm_library(cli
 	audit.c commands.c config_file.c cp.c diff.c doctor.c env_file.c flags.c help.c image.c
 	inspect.c lifecycle.c listing.c logs.c options.c output.c parser.c pumps.c quantity.c run.c
-	say.c signals.c snapshot.c ssh.c tasks.c terminal.c terminal_filter.c volume.c)
+	pool.c say.c signals.c snapshot.c ssh.c tasks.c terminal.c terminal_filter.c volume.c)
 target_link_libraries(cli PUBLIC document locate protocol libvmm PRIVATE PkgConfig::jansson)
 
 add_executable(vmm main.c)

@@ -29,7 +29,7 @@ struct invocation {
 	} filter;
 	const char *const *config_files, *const *env_files;
 	const char *signal, *key, *head, *output;
-	uint64_t size_bytes, grace_ms, keep_logs_ms, result_bytes;
+	uint64_t size_bytes, capacity, grace_ms, keep_logs_ms, result_bytes;
 	/* These are flags. */
 	uint64_t interactive, terminal, detach, timings, disk_only;
 	uint64_t json, show_env, quiet, follow, force, volumes, stat, patch, help;
@@ -54,6 +54,7 @@ command_fn command_snapshot_create, command_snapshot_ls, command_snapshot_rm; /*
 command_fn command_snapshot_verify, command_snapshot_export;		      /* snapshot.c */
 command_fn command_snapshot_import, command_fork, command_migrate;	      /* snapshot.c */
 command_fn command_receive;						      /* snapshot.c */
+command_fn command_pool_create, command_pool_ls, command_pool_rm;	      /* pool.c */
 command_fn command_diff, command_report;				      /* diff.c */
 command_fn command_audit_verify, command_audit_key;			      /* audit.c */
 command_fn command_doctor;						      /* doctor.c */

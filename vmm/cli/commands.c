@@ -173,6 +173,20 @@ const struct command commands[COMMAND_COUNT] = {
 		"snapshot rm", command_snapshot_rm, "SNAPSHOT... [--force]",
 		{ A_SNAPSHOT }, ANY_NUMBER, OPERAND_SNAPSHOT, false,
 		"remove snapshots; their clones are not affected", NULL },
+	[COMMAND_POOL_CREATE] = {
+		"pool create", command_pool_create,
+		"NAME (--image IMAGE | --rootfs FILE | --from SNAPSHOT) --size N [OPTIONS]",
+		{ "a name for the pool" }, 1, OPERAND_OTHER, false,
+		"keep sandboxes started, for --pool",
+		"Each is used once, and then another is started. The machine is the pool's. Its rules,\n"
+		"limits, labels and variables are defaults, which run and create can add to.\n" },
+	[COMMAND_POOL_LS] = {
+		"pool ls", command_pool_ls, "[OPTIONS]",
+		{ 0 }, 0, OPERAND_OTHER, false, "list pools", NULL },
+	[COMMAND_POOL_RM] = {
+		"pool rm", command_pool_rm, "NAME... [--force]",
+		{ "the name of a pool" }, ANY_NUMBER, OPERAND_POOL, false,
+		"remove pools; sandboxes taken from them go on", NULL },
 	[COMMAND_IMAGE_IMPORT] = {
 		"image import", command_image_import, "SOURCE[:TAG] NAME [OPTIONS]",
 		{ "an archive or a directory", "a name for the image" }, 2, OPERAND_FILE, false,

@@ -18,6 +18,7 @@ struct command {
 		OPERAND_IMAGE,
 		OPERAND_VOLUME,
 		OPERAND_SNAPSHOT,
+		OPERAND_POOL,
 		OPERAND_FILE
 	} operand;	    /* The shells complete this kind of name. */
 	bool takes_program; /* The words after its operands are a command for the guest. */

@@ -88,6 +88,7 @@ static const char *find_lister(const struct command *command)
 	return command->operand == OPERAND_SANDBOX    ? "ls -q"
 	       : command->operand == OPERAND_IMAGE    ? "image ls -q"
 	       : command->operand == OPERAND_SNAPSHOT ? "snapshot ls -q"
+	       : command->operand == OPERAND_POOL     ? "pool ls -q"
 	       : command->operand == OPERAND_VOLUME   ? "volume ls -q"
 						      : NULL;
 }

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define IN(command) BIT(COMMAND_##command)
 #define TASKS (IN(RUN) | IN(EXEC))
-#define LISTS (IN(LS) | IN(IMAGE_LS) | IN(VOLUME_LS) | IN(SNAPSHOT_LS))
+#define LISTS (IN(LS) | IN(IMAGE_LS) | IN(VOLUME_LS) | IN(SNAPSHOT_LS) | IN(POOL_LS))
 #define FETCHES (IN(IMAGE_PULL) | IN(IMAGE_BUILD))
 #define LOGS (IN(LOGS) | IN(AUDIT_SHOW))
 
@@ -14,7 +14,8 @@
 	(((uses) & FOR_RUN ? IN(RUN) : 0) | ((uses) & FOR_CREATE ? IN(CREATE) : 0) | \
 	 ((uses) & FOR_UPDATE ? IN(UPDATE) : 0) | ((uses) & FOR_FORK ? IN(FORK) : 0) | \
 	 ((uses) & FOR_EXEC ? IN(EXEC) : 0) | ((uses) & FOR_BUILD ? IN(IMAGE_BUILD) : 0) | \
-	 ((uses) & FOR_SERVE ? IN(SERVE) : 0) | ((uses) & FOR_MCP ? IN(MCP) : 0))
+	 ((uses) & FOR_SERVE ? IN(SERVE) : 0) | ((uses) & FOR_MCP ? IN(MCP) : 0) | \
+	 ((uses) & FOR_POOL ? IN(POOL_CREATE) : 0))
 
 /* These turn a row of option_table.h into one of ours. */
 #define FROM_TABLE(owner, stored, member, flag, type, uses, ...) \
@@ -54,6 +55,9 @@ const struct option_spec options[] = {
 	    "TIME", "the longest timeout that a sandbox may get (default: 24h)"),
 	OWN(serve.timeout_ms, "client-timeout", OPTION_DURATION, IN(SERVE),
 	    "TIME", "drop a client that stalls for this long (default: 30s)"),
+
+	OWN(capacity, "size", OPTION_COUNT, IN(POOL_CREATE),
+	    "N", "how many sandboxes to keep ready, up to 256"),
 
 	STORED_CONFIG_OPTIONS(CONFIG, true),
 	UNSTORED_CONFIG_OPTIONS(CONFIG, false),
@@ -161,7 +165,8 @@ const struct option_spec options[] = {
 	    "SIGNAL", "send this to its process group instead, such as TERM", .letter = 's'),
 	OWN(follow, "follow", OPTION_FLAG, LOGS,
 	    NULL, "keep printing for as long as the sandbox runs", .letter = 'f'),
-	OWN(force, "force", OPTION_FLAG, IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM) | IN(SNAPSHOT_RM),
+	OWN(force, "force", OPTION_FLAG,
+	    IN(RM) | IN(IMAGE_RM) | IN(VOLUME_RM) | IN(SNAPSHOT_RM) | IN(POOL_RM),
 	    NULL, "ignore names that do not exist", .letter = 'f'),
 	OWN(force, "force", OPTION_FLAG, IN(WAKE),
 	    NULL, "wake it after a failed migration, if it does not run there", .letter = 'f'),

@@ -36,12 +36,12 @@ enum vmm_error_code {
 	VMM_ERROR_HOST,	       /* This host lacks something, or has run out of it. */
 	VMM_ERROR_GUEST,       /* The guest crashed, ended early or broke the protocol. */
 	VMM_ERROR_INTERNAL,    /* One of vmm's own processes died, or does not answer. */
-	VMM_ERROR_NOT_FOUND,  /* No sandbox, image, volume, snapshot or task has that name or id. */
-	VMM_ERROR_EXISTS,     /* The name is taken. */
-	VMM_ERROR_STATE,      /* The sandbox does not run, or the image or volume is in use. */
-	VMM_ERROR_TIMEOUT,    /* A copy or a build has passed its time limit. */
-	VMM_ERROR_CANNOT_RUN, /* A background command cannot be executed, as with status 126. */
-	VMM_ERROR_NO_COMMAND, /* A background command is not found, as with status 127. */
+	VMM_ERROR_NOT_FOUND,   /* No sandbox, image, task or the like has that name or id. */
+	VMM_ERROR_EXISTS,      /* The name is taken. */
+	VMM_ERROR_STATE,       /* The sandbox does not run, or the image or volume is in use. */
+	VMM_ERROR_TIMEOUT,     /* A copy or a build has passed its time limit. */
+	VMM_ERROR_CANNOT_RUN,  /* A background command cannot be executed, as with status 126. */
+	VMM_ERROR_NO_COMMAND,  /* A background command is not found, as with status 127. */
 	/* The guest reports the next three, for a struct vmm_file. */
 	VMM_ERROR_NO_FILE, /* There is no such file. A diff gives this for a missing path too. */
 	VMM_ERROR_DENIED,  /* The user may not do that to the file. */
@@ -83,8 +83,8 @@ enum vmm_jail {
 /*
  * The options of a sandbox. New members go at the end, so related ones are not always adjacent:
  *
- *   The root      image, rootfs or from; read_only, disk_bytes
- *   The machine   cpus, memory_bytes, kernel, initrd, append, init, cloud_init
+ *   The root      image, rootfs, from or pool; read_only, disk_bytes
+ *   The machine   cpus, memory_bytes, kernel, initrd, append, boot, init, cloud_init
  *   Files         disks, volumes, copy_in, copy_out, copy_limit_bytes, copy_verbatim
  *   The network   allow, deny, ceiling, secrets, publish, network; or tap, ip, gateway; vsock
  *   Limits        ttl_ms, idle_ms, pids, cpu_quota_percent, disk_bytes_per_s, net_bytes_per_s,
@@ -204,6 +204,11 @@ struct vmm_config {
 	uint64_t copy_verbatim;
 	/* "full" boots the kernel. With "cached", the default, one of ours resumes if it can. */
 	const char *boot;
+	/*
+	 * The sandbox comes from this pool, which gives it the root, the machine and defaults for
+	 * the other options. Lists are added to the pool's. If no sandbox is ready, one is started.
+	 */
+	const char *pool;
 };
 
 struct vmm_command {
@@ -822,6 +827,33 @@ int vmm_migrate(struct vmm_sandbox *sandbox, const struct vmm_migration *migrati
 
 /* Receives a migration, and trusts the sender as it would the caller. The descriptors stay open. */
 int vmm_receive(int input, int output, struct vmm_error *error);
+
+/* ---- Pools: sandboxes that have started before anybody asks, each to be used once ---- */
+
+/*
+ * Returns when CAPACITY sandboxes are ready, up to 256. Whenever one is taken, another is started.
+ * CONFIG and DEFAULTS are as for vmm_create(), but for what two sandboxes cannot share, and for
+ * copy_in, cloud_init, audit_sinks, ceiling and host_environment.
+ */
+int vmm_pool_create(const char *name, uint64_t capacity, const struct vmm_config *config,
+		    const struct vmm_command *defaults, struct vmm_error *error);
+
+/* Removes the pool and the sandboxes that wait in it. Those that have been taken go on. */
+int vmm_pool_remove(const char *name, struct vmm_error *error);
+
+/* Only the name and the problem are safe to print. */
+struct vmm_pool_info {
+	size_t size;
+	const char *name;
+	const char *problem; /* This says why it cannot be read. The rest is then zero. */
+	uint64_t capacity, ready, created_at_ms;
+	const struct vmm_config *config;
+};
+
+typedef void vmm_pool_fn(void *context, const struct vmm_pool_info *pool);
+
+/* Lists every pool. */
+int vmm_pool_list(vmm_pool_fn *found, void *context, struct vmm_error *error);
 
 /* ---- Evidence: what has changed on the root, the signed log, and a page with both ---- */
 

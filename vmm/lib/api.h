@@ -46,6 +46,9 @@ void api_mark_empty_lists(struct vmm_config *config);
 /* records.c: removes the sandbox with this name if it has expired or was left by a killed run. */
 void records_free_name(const char *name);
 
+/* records.c: removes the spares whose supervisors were killed. */
+void records_remove_dead_spares(void);
+
 /*
  * records.c: is like record_examine(), but removes an expired sandbox, and starts a supervisor for
  * a sleeping one that has none.

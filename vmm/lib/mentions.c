@@ -28,6 +28,7 @@ static const char *const c_names[] = {
 	"vmm exec=vmm_exec", "vmm gc=vmm_gc", "vmm image import=vmm_image_import",
 	"vmm image ls=vmm_image_list", "vmm inspect=vmm_inspect", "vmm logs=vmm_logs",
 	"vmm ls=vmm_list", "vmm ps=vmm_list_tasks", "vmm report=vmm_report", "vmm rm=vmm_remove",
+	"vmm pool ls=vmm_pool_list", "vmm pool rm=vmm_pool_remove",
 	"vmm snapshot import=vmm_snapshot_import", "vmm snapshot ls=vmm_snapshot_list",
 	"vmm snapshot rm=vmm_snapshot_remove", "vmm start=vmm_start", "vmm stop --timeout=vmm_stop",
 	"vmm update=vmm_update", "vmm volume create=vmm_volume_create",

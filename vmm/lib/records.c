@@ -47,6 +47,26 @@ void records_free_name(const char *name)
 	record_free(&record);
 }
 
+static int remove_if_dead_spare(void *context, int sandboxes, const char *name, struct error *err)
+{
+	struct record record;
+
+	(void)context;
+	if (record_examine(sandboxes, name, &record, err) < 0)
+		return 0;
+	if (record.is_spare && !record.has_supervisor)
+		ask_to_check(&record, err);
+	record_free(&record);
+	return 0;
+}
+
+void records_remove_dead_spares(void)
+{
+	struct error ignored;
+
+	home_walk(HOME_SANDBOXES, remove_if_dead_spare, NULL, &ignored);
+}
+
 int records_examine(int sandboxes, const char *name, struct record *record, struct error *err)
 {
 	if (record_examine(sandboxes, name, record, err) < 0)
@@ -135,10 +155,10 @@ static int list_one(void *context, int sandboxes, const char *name, struct error
 {
 	const struct listing *listing = context;
 	struct record record;
-	bool matches = true;
 
 	if (records_examine(sandboxes, name, &record, err) < 0)
 		return ignore_if_no_sandbox(err);
+	bool matches = !record.is_spare;
 	FOR_EACH_TEXT (label, listing->labels)
 		matches &= has_label(&record, *label);
 	if (matches)
@@ -209,6 +229,7 @@ int vmm_gc_keeping_logs(uint64_t keep_ms, vmm_name_fn *removed, void *context,
 	note_result(&collection, home_sweep(HOME_SANDBOXES, &err), &err);
 	note_result(&collection, home_sweep(HOME_VOLUMES, &err), &err);
 	note_result(&collection, home_sweep(HOME_SNAPSHOTS, &err), &err);
+	note_result(&collection, home_sweep(HOME_POOLS, &err), &err);
 	note_result(&collection, home_sweep(HOME_KEYS, &err), &err);
 	note_result(&collection, home_walk(HOME_SANDBOXES, collect_one, &collection, &err), &err);
 	note_result(&collection, retention_apply(keep_ms, &err), &err);

@@ -145,6 +145,23 @@ int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 		       request_address(request)->name);
 }
 
+/* A spare from before an upgrade may not understand the request, which is not the caller's fault.
+ */
+int rpc_offer(struct rpc *rpc, const struct sockaddr_un *address, struct request request,
+	      struct error *err)
+{
+	int socket = rpc->helper.socket = unix_connect(address, SOCK_SEQPACKET | SOCK_NONBLOCK);
+	bool is_heard = socket >= 0 && fcntl(socket, F_SETFL, 0) == 0 &&
+			request_send(socket, request, err) == 0 &&
+			await_acceptance(rpc, clock_after_ms(ACCEPT_TIMEOUT_MS), err) > 0;
+	int result = is_heard ? receive(rpc, err) : 0;
+
+	if (result > 0 && rpc->reply.kind == REPLY_ACCEPTED)
+		return 1;
+	helper_close(&rpc->helper);
+	return MIN(result, 0);
+}
+
 static void warn_of_console(const struct rpc *rpc)
 {
 	char message[512];

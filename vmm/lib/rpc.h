@@ -1,6 +1,8 @@
 /* One request, and the connection on which its replies come. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "api.h"
 #include "helper.h"
 #include "reply.h"
@@ -22,6 +24,13 @@ int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struc
 
 /* Sends the request to its sandbox's supervisor, started if need be, and waits for acceptance. */
 int rpc_connect(struct rpc *rpc, struct request request, struct error *err);
+
+/*
+ * Sends a claim to the spare at ADDRESS. Returns 1 with the REPLY_ACCEPTED of its job, or 0 if it
+ * is not there or has declined, or -1.
+ */
+int rpc_offer(struct rpc *rpc, const struct sockaddr_un *address, struct request request,
+	      struct error *err);
 
 /* Waits for the next reply that is not a warning. An error, and the peer's death, are failures. */
 int rpc_receive(struct rpc *rpc, struct error *err);

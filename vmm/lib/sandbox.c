@@ -3,7 +3,7 @@
 
 #include "environment.h"
 #include "fd.h"
-#include "rpc.h"
+#include "pools.h"
 #include "tree.h"
 
 static int make_handle(const char *name, const char *id, uint64_t jail,
@@ -20,28 +20,43 @@ static int make_handle(const char *name, const char *id, uint64_t jail,
 	return 0;
 }
 
+static int start_supervisor(struct create_request *request, struct rpc *rpc, struct error *err)
+{
+	if (images_provide(&request->config, err) < 0 ||
+	    rpc_spawn(rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, request), err) < 0)
+		return -1;
+	do
+		if (rpc_receive(rpc, err) < 0)
+			return -1;
+	while (rpc->reply.kind != REPLY_ACCEPTED);
+	helper_reap(&rpc->helper);
+	return 0;
+}
+
 static int create(struct create_request *request, struct vmm_sandbox **created, struct error *err)
 {
 	struct vmm_config *config = &request->config;
 	struct api_listener listener = { config->warn, config->warn_context };
 	AUTO_CLOSE_RPC struct rpc rpc;
 	const char *id = rpc.reply.text;
+	AUTO_END_POOL_USE struct pool_use pool;
 	struct environment selected;
 
 	rpc_init(&rpc, listener);
+	if (pools_begin_use(&pool, config, &request->command, FOR_CREATE, err) < 0)
+		return -1;
 	config->host_environment = environment_select(config, config->host_environment, &selected);
 	records_free_name(config->name);
-	if (images_provide(config, err) < 0 ||
-	    rpc_spawn(&rpc, HELPER_SUPERVISOR, REQUEST_OF(create_request, request), err) < 0)
+	const struct claim_request claim = { .config = *config,
+					     .command = request->command,
+					     .fds = TASK_FDS_NONE };
+	int claimed = pools_claim(&pool, claim, &rpc, err);
+	if (claimed < 0 || (!claimed && start_supervisor(request, &rpc, err) < 0) ||
+	    make_handle(id + HOME_ID_LENGTH + 1, id, config->jail, listener, created, err) < 0 ||
+	    rpc_finish(&rpc, err) < 0)
 		return -1;
-	do
-		if (rpc_receive(&rpc, err) < 0)
-			return -1;
-	while (rpc.reply.kind != REPLY_ACCEPTED);
-	helper_reap(&rpc.helper);
-	if (make_handle(id + HOME_ID_LENGTH + 1, id, config->jail, listener, created, err) < 0)
-		return -1;
-	return rpc_finish(&rpc, err);
+	pools_refill(&pool);
+	return 0;
 }
 
 int vmm_create(const struct vmm_config *config, const struct vmm_command *defaults,

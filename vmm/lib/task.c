@@ -6,8 +6,8 @@
 #include "evidence.h"
 #include "fd.h"
 #include "message.h"
+#include "pools.h"
 #include "reply.h"
-#include "rpc.h"
 #include "status.h"
 
 #define MAX_TIMINGS 16
@@ -84,32 +84,44 @@ static void close_descriptors(struct task_fds *fds)
 	fd_close(&fds->done);
 }
 
-static int start(struct vmm_task *task, struct request request, struct error *err)
+static int begin_run(struct rpc *rpc, struct run_request *run, const struct pool_use *pool,
+		     struct error *err)
+{
+	const struct claim_request claim = {
+		.config = run->config, .command = run->command, .is_run = true, .fds = run->fds
+	};
+	int claimed = pools_claim(pool, claim, rpc, err);
+
+	return claimed ?: rpc_spawn(rpc, HELPER_SUPERVISOR, REQUEST_OF(run_request, run), err);
+}
+
+static int start(struct vmm_task *task, struct request request, const struct pool_use *pool,
+		 struct error *err)
 {
 	struct task_fds *theirs = (void *)request_fds(request);
 
 	*theirs = TASK_FDS_NONE;
 	int result = make_descriptors(task, theirs, err);
 	if (result == 0)
-		result = request.type == &run_request_type
-				 ? rpc_spawn(&task->rpc, HELPER_SUPERVISOR, request, err)
-				 : rpc_connect(&task->rpc, request, err);
+		result = pool ? begin_run(&task->rpc, request.body, pool, err)
+			      : rpc_connect(&task->rpc, request, err);
 	close_descriptors(theirs);
 	/* A short timeout can pass before the guest starts, so the task may be over after this. */
 	return result < 0 ? -1 : await_start_or_end(task, err);
 }
 
-int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
-	       struct error *err)
+/* POOL is NULL unless the request is for a run. */
+static int begin(struct request request, const struct pool_use *pool, struct api_listener listener,
+		 struct vmm_task **started, struct error *err)
 {
 	struct vmm_task *task = calloc(1, sizeof(*task));
-	struct run_request *run = request.type == &run_request_type ? request.body : NULL;
+	struct run_request *run = pool ? request.body : NULL;
 
 	if (!task)
 		return fail(err, "out of memory");
 	rpc_init(&task->rpc, listener);
 	task->fds = TASK_FDS_NONE;
-	if (evidence_open(&task->evidence, run, err) < 0 || start(task, request, err) < 0) {
+	if (evidence_open(&task->evidence, run, err) < 0 || start(task, request, pool, err) < 0) {
 		evidence_cancel(&task->evidence);
 		vmm_task_free(task);
 		return -1;
@@ -118,24 +130,34 @@ int task_begin(struct request request, struct api_listener listener, struct vmm_
 	return 0;
 }
 
+int task_begin(struct request request, struct api_listener listener, struct vmm_task **started,
+	       struct error *err)
+{
+	return begin(request, NULL, listener, started, err);
+}
+
 int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	    struct vmm_task **started, struct vmm_error *error)
 {
 	struct run_request request = { 0 };
+	AUTO_END_POOL_USE struct pool_use pool = { .directory = -1 };
 	struct environment selected;
 	struct error err;
 
 	*started = NULL;
 	if (api_take(&request.config, sizeof(request.config), config, &err) < 0 ||
 	    api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
+	    pools_begin_use(&pool, &request.config, &request.command, FOR_RUN, &err) < 0 ||
 	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
 	request.config.host_environment =
 		environment_select(&request.config, request.config.host_environment, &selected);
 	records_free_name(request.config.name);
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
-	return api_result(task_begin(REQUEST_OF(run_request, &request), listener, started, &err),
-			  &err, error);
+	if (begin(REQUEST_OF(run_request, &request), &pool, listener, started, &err) < 0)
+		return api_result(-1, &err, error);
+	pools_refill(&pool);
+	return 0;
 }
 
 static int begin_in(struct vmm_sandbox *sandbox, struct request request, struct vmm_task **started,

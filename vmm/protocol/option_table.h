@@ -28,11 +28,15 @@ enum option_use {
 	FOR_SERVE = 1 << 6,
 	FOR_MCP = 1 << 7,
 	FOR_OCI = 1 << 8, /* vmm-oci takes it from the operator's defaults as it is. */
+	FOR_POOL = 1 << 9,
+	FOR_CLAIM = 1 << 10, /* It can still be given to a sandbox that comes from a pool. */
 
 	FOR_NEW = FOR_RUN | FOR_CREATE,
-	FOR_LIFE = FOR_NEW | FOR_UPDATE | FOR_FORK,
+	FOR_MACHINE = FOR_NEW | FOR_POOL,
+	FOR_OWN_LIFE = FOR_NEW | FOR_CLAIM | FOR_UPDATE | FOR_FORK,
+	FOR_LIFE = FOR_OWN_LIFE | FOR_POOL,
 	FOR_SERVERS = FOR_SERVE | FOR_MCP,
-	FOR_COMMANDS = FOR_NEW | FOR_FORK | FOR_EXEC | FOR_SERVERS,
+	FOR_COMMANDS = FOR_NEW | FOR_POOL | FOR_FORK | FOR_EXEC | FOR_SERVERS,
 };
 
 #define OPTION_MAX_DURATION_MS (MS_PER_S * 86400 * 365 * 100)
@@ -47,65 +51,70 @@ enum option_use {
 
 /* The members of struct vmm_config that a sandbox's record keeps. */
 #define STORED_CONFIG_OPTIONS(ROW, x) \
-	ROW(x, image, "image", OPTION_STRING, FOR_NEW | FOR_SERVERS, \
+	ROW(x, image, "image", OPTION_STRING, FOR_MACHINE | FOR_SERVERS, \
 	    "IMAGE", "an image to boot; it is pulled if it is missing"), \
-	ROW(x, rootfs, "rootfs", OPTION_STRING, FOR_NEW | FOR_SERVERS, \
+	ROW(x, rootfs, "rootfs", OPTION_STRING, FOR_MACHINE | FOR_SERVERS, \
 	    "FILE", "a raw disk image to boot; it is never written"), \
-	ROW(x, from, "from", OPTION_STRING, FOR_NEW | FOR_SERVERS, \
+	ROW(x, from, "from", OPTION_STRING, FOR_MACHINE | FOR_SERVERS, \
 	    "SNAPSHOT", "a snapshot to start from; its network is not inherited", \
 	    .keyword = "snapshot"), \
-	ROW(x, kernel, "kernel", OPTION_STRING, FOR_NEW | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	ROW(x, pool, "pool", OPTION_STRING, FOR_NEW | FOR_CLAIM | FOR_SERVE, \
+	    "POOL", "take a sandbox that has started already; see vmm pool create"), \
+	ROW(x, kernel, "kernel", OPTION_STRING, \
+	    FOR_MACHINE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
 	    "FILE|full", "a vmlinux or bzImage, or ours with Docker, FUSE and modules"), \
-	ROW(x, initrd, "initrd", OPTION_STRING, FOR_NEW | FOR_MCP | FOR_OCI, \
+	ROW(x, initrd, "initrd", OPTION_STRING, FOR_MACHINE | FOR_MCP | FOR_OCI, \
 	    "FILE", "an initramfs: the kernel's modules, or the root itself"), \
-	ROW(x, append, "append", OPTION_STRING, FOR_NEW | FOR_SERVERS | FOR_OCI, \
+	ROW(x, append, "append", OPTION_STRING, FOR_MACHINE | FOR_SERVERS | FOR_OCI, \
 	    "TEXT", "add this to the kernel's command line"), \
-	ROW(x, boot, "boot", OPTION_STRING, FOR_NEW | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	ROW(x, boot, "boot", OPTION_STRING, \
+	    FOR_MACHINE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
 	    "cached|full", "resume our kernel from a cache (default), or boot it"), \
-	ROW(x, init, "init", OPTION_FLAG, FOR_NEW | FOR_MCP, \
+	ROW(x, init, "init", OPTION_FLAG, FOR_MACHINE | FOR_MCP, \
 	    NULL, "boot the root's own init, such as systemd, and wait for it"), \
 	ROW(x, cloud_init, "cloud-init", OPTION_DOCUMENT, FOR_NEW, \
 	    "FILE", "like --init, and have cloud-init apply this #cloud-config"), \
-	ROW(x, entrypoint, "entrypoint", OPTION_STRING, FOR_RUN, \
+	ROW(x, entrypoint, "entrypoint", OPTION_STRING, FOR_RUN | FOR_CLAIM, \
 	    "PROGRAM", "replace the image's entry point and command; '' is none"), \
 	ROW(x, cpus, "cpus", OPTION_COUNT, \
-	    FOR_NEW | FOR_UPDATE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	    FOR_MACHINE | FOR_UPDATE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
 	    "N", "the number of vCPUs, up to 32 (default: 1)", .default_value = 1, .least = 1), \
-	ROW(x, memory_bytes, "memory", OPTION_MEMORY, FOR_NEW | FOR_UPDATE | FOR_SERVERS | FOR_OCI, \
+	ROW(x, memory_bytes, "memory", OPTION_MEMORY, \
+	    FOR_MACHINE | FOR_UPDATE | FOR_SERVERS | FOR_OCI, \
 	    "SIZE", "the guest's memory, at least 64M (default: 512M)", .letter = 'm', \
 	    .default_value = 512 * MIB, .least = 1), \
-	ROW(x, name, "name", OPTION_STRING, FOR_NEW | FOR_MCP, \
+	ROW(x, name, "name", OPTION_STRING, FOR_NEW | FOR_CLAIM | FOR_MCP, \
 	    "NAME", "the sandbox's name"), \
 	ROW(x, labels, "label", OPTION_PAIRS, FOR_LIFE | FOR_SERVERS, \
 	    "KEY=VALUE", "a label to find it by; may be repeated", .letter = 'l', \
 	    .keyword = "labels"), \
 	\
 	ROW(x, disk_bytes, "disk-size", OPTION_SIZE, \
-	    FOR_NEW | FOR_UPDATE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	    FOR_MACHINE | FOR_UPDATE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
 	    "SIZE", "grow the root's file system to this (an image: 8G more)", .least = 1), \
-	ROW(x, read_only, "read-only", OPTION_FLAG, FOR_NEW | FOR_SERVERS, \
+	ROW(x, read_only, "read-only", OPTION_FLAG, FOR_MACHINE | FOR_SERVERS, \
 	    NULL, "a root that cannot be written, with /tmp and /run in memory"), \
-	ROW(x, disks, "disk", OPTION_LIST, FOR_NEW, \
+	ROW(x, disks, "disk", OPTION_LIST, FOR_MACHINE, \
 	    "FILE[:ro]", "another disk, written in place; may be repeated", .keyword = "disks"), \
-	ROW(x, volumes, "volume", OPTION_LIST, FOR_NEW, \
+	ROW(x, volumes, "volume", OPTION_LIST, FOR_MACHINE, \
 	    "NAME:PATH[:ro]", "mount a volume; may be repeated", .letter = 'v', \
 	    .keyword = "volumes"), \
-	ROW(x, copy_in, "copy-in", OPTION_LIST, FOR_NEW | FOR_MCP, \
+	ROW(x, copy_in, "copy-in", OPTION_LIST, FOR_NEW | FOR_CLAIM | FOR_MCP, \
 	    "HOST:GUEST", "copy a file or a tree in first; may be repeated"), \
-	ROW(x, copy_out, "copy-out", OPTION_LIST, FOR_RUN, \
+	ROW(x, copy_out, "copy-out", OPTION_LIST, FOR_RUN | FOR_CLAIM, \
 	    "GUEST:HOST", "copy a file or a tree out after CMD; may be repeated"), \
-	ROW(x, copy_limit_bytes, "copy-limit", OPTION_SIZE, FOR_RUN, \
+	ROW(x, copy_limit_bytes, "copy-limit", OPTION_SIZE, FOR_RUN | FOR_CLAIM, \
 	    "SIZE", "the most that one copy may bring out (default: 4G)", .is_limit = true), \
 	\
 	ROW(x, allow, "allow", OPTION_LIST, FOR_LIFE | FOR_BUILD | FOR_MCP, \
 	    "HOST[:PORTS]", "allow a name, *.suffix, address, range or public; may be repeated"), \
 	ROW(x, deny, "deny", OPTION_LIST, FOR_LIFE | FOR_BUILD | FOR_MCP, \
 	    "HOST[:PORTS]", "refuse this, even if it is allowed; may be repeated"), \
-	ROW(x, ceiling, "", OPTION_LIST, FOR_LIFE, NULL), \
+	ROW(x, ceiling, "", OPTION_LIST, FOR_OWN_LIFE, NULL), \
 	ROW(x, secrets, "secret", OPTION_LIST, FOR_LIFE | FOR_BUILD | FOR_MCP, \
 	    "VARIABLE@HOST", "send HOST this variable's value, which the guest never has", \
 	    .keyword = "secrets"), \
-	ROW(x, publish, "publish", OPTION_LIST, FOR_LIFE, \
+	ROW(x, publish, "publish", OPTION_LIST, FOR_OWN_LIFE, \
 	    "HOST:GUEST", "publish a TCP port, on 127.0.0.1 unless ADDRESS: comes first", \
 	    .letter = 'p'), \
 	ROW(x, network, "network", OPTION_STRING, FOR_LIFE | FOR_BUILD | FOR_MCP, \
@@ -122,7 +131,8 @@ enum option_use {
 	ROW(x, ttl_ms, "ttl", OPTION_DURATION, FOR_LIFE | FOR_MCP, \
 	    "TIME", "remove the sandbox this long from now", .is_limit = true, \
 	    .least = 1, .most = OPTION_MAX_DURATION_MS), \
-	ROW(x, idle_ms, "idle", OPTION_DURATION, FOR_CREATE | FOR_UPDATE | FOR_FORK, \
+	ROW(x, idle_ms, "idle", OPTION_DURATION, \
+	    FOR_CREATE | FOR_POOL | FOR_CLAIM | FOR_UPDATE | FOR_FORK, \
 	    "TIME", "sleep after this long with no command, traffic or load", .is_limit = true, \
 	    .least = 1, .most = OPTION_MAX_DURATION_MS), \
 	ROW(x, cpu_quota_percent, "cpu-quota", OPTION_CPUS, FOR_LIFE | FOR_SERVERS, \
@@ -148,20 +158,21 @@ enum option_use {
 	    FOR_LIFE | FOR_BUILD | FOR_SERVERS, \
 	    "TIME", "end a guest that is silent this long (default: 30s)", .is_limit = true, \
 	    .default_value = 30 * MS_PER_S, .least = 1), \
-	ROW(x, jail, "jail", OPTION_JAIL, FOR_NEW | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
+	ROW(x, jail, "jail", OPTION_JAIL, \
+	    FOR_MACHINE | FOR_BUILD | FOR_SERVERS | FOR_OCI, \
 	    "best|strict", "if the host lacks a layer of the jail: warn (default), or fail", \
 	    .keyword = "strict_jail"), \
 	\
-	ROW(x, evidence, "evidence", OPTION_STRING, FOR_RUN, \
+	ROW(x, evidence, "evidence", OPTION_STRING, FOR_RUN | FOR_CLAIM, \
 	    "DIR", "leave the diff, the log and the report there"), \
-	ROW(x, audit_sinks, "audit-sink", OPTION_LIST, FOR_NEW | FOR_SERVERS, \
+	ROW(x, audit_sinks, "audit-sink", OPTION_LIST, FOR_NEW | FOR_CLAIM | FOR_SERVERS, \
 	    "URL", "copy the log to file:PATH, unix:PATH or syslog; may be repeated", \
 	    .keyword = "audit_sinks")
 
 /* The members of struct vmm_config that only a request carries. */
 #define UNSTORED_CONFIG_OPTIONS(ROW, x) \
-	ROW(x, host_environment, "", OPTION_PAIRS, FOR_LIFE, NULL), \
-	ROW(x, copy_verbatim, "verbatim", OPTION_FLAG, FOR_RUN, \
+	ROW(x, host_environment, "", OPTION_PAIRS, FOR_OWN_LIFE, NULL), \
+	ROW(x, copy_verbatim, "verbatim", OPTION_FLAG, FOR_RUN | FOR_CLAIM, \
 	    NULL, "copy out links and Git's control files as the guest has them")
 
 /* The members of struct vmm_command that a record keeps, as the defaults for its commands. */

@@ -24,6 +24,16 @@ REQUEST_TYPE(create_request, 6,
 	CONFIG_FIELDS(create_request),
 	COMMAND_FIELDS(create_request),
 	FIELD_AS(create_request, is_for_build, "flags"));
+REQUEST_TYPE_WITH_FDS(spare_request, 48,
+	FIELD(spare_request, pool),
+	FIELD(spare_request, slot));
+REQUEST_TYPE_WITH_FDS(claim_request, 49,
+	CONFIG_FIELDS(claim_request),
+	COMMAND_FIELDS(claim_request),
+	FIELD(claim_request, is_run),
+	FIELD(claim_request, context),
+	FIELD(claim_request, directory),
+	FIELD(claim_request, umask));
 REQUEST_TYPE_WITH_FDS(fork_request, 31,
 	CONFIG_FIELDS(fork_request),
 	COMMAND_FIELDS(fork_request));
@@ -141,6 +151,8 @@ const struct request_type *const supervisor_request_types[] = {
 	&cache_kernel_request_type,
 	&run_request_type,
 	&create_request_type,
+	&spare_request_type,
+	&claim_request_type,
 	&fork_request_type,
 	&incoming_migration_request_type,
 	&check_request_type,

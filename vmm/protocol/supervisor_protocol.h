@@ -53,6 +53,15 @@ struct create_request {
 	uint64_t is_for_build;	    /* It never becomes persistent, and it boots no init. */
 };
 
+/* Starts a spare (pool.h). The final reply comes when it is ready, and nobody need wait for it. */
+struct spare_request {
+	const char *pool;
+	uint64_t slot;
+	struct {
+		int directory, lock;
+	} fds;
+};
+
 /* The config and the command have only what differs from the parent. */
 struct fork_request {
 	struct vmm_config config;
@@ -71,8 +80,8 @@ struct incoming_migration_request {
 };
 
 extern const struct request_type examine_host_request_type, make_volume_request_type,
-	cache_kernel_request_type, run_request_type, create_request_type, fork_request_type,
-	incoming_migration_request_type;
+	cache_kernel_request_type, run_request_type, create_request_type, spare_request_type,
+	fork_request_type, incoming_migration_request_type;
 
 /*
  * The rest are for the supervisor of a sandbox that exists, or for a new one that takes its place.
@@ -93,6 +102,23 @@ static inline const struct sandbox_address *request_address(struct request reque
 struct check_request {
 	struct sandbox_address to;
 };
+
+/*
+ * Asks a spare to become a run or a creation. After REPLY_ACCEPTED it replies REPLY_ELSEWHERE, or
+ * else as a new supervisor would to that request. It has no address, since any spare will do.
+ */
+struct claim_request {
+	struct sandbox_address to;
+	struct vmm_config config;
+	struct vmm_command command;
+	uint64_t is_run;
+	/* A new supervisor would inherit these. The first is from pool_describe_context(). */
+	const char *context, *directory;
+	uint64_t umask;
+	struct task_fds fds;
+};
+
+extern const struct request_type claim_request_type;
 
 /* Boots a stopped sandbox, or wakes one that sleeps. */
 struct start_request {

@@ -66,6 +66,7 @@ int agent_io_handle(struct agent_io *agent, const struct session_request *reques
 	case SESSION_RESTORED:
 		guest->restored = request->restored;
 		guest->is_restored = guest->awaits_restored = guest->spec.has_past = true;
+		agent->sent.restored = false;
 		break;
 	case SESSION_CONNECT:
 		connect_to(agent, fd_take(&fds[0]));

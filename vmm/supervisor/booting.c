@@ -118,6 +118,20 @@ static int open_network(struct sandbox *sandbox, struct error *err)
 	return 0;
 }
 
+int booting_apply_claim(struct sandbox *sandbox, struct error *err)
+{
+	const struct network_config *net_config = sandbox->network.config;
+
+	if (booting_apply_quota(sandbox, err) < 0 || (net_config && open_network(sandbox, err) < 0))
+		return -1;
+	if (net_config)
+		agent_set_network(&sandbox->guest->agent, net_config->for_agent);
+	agent_apply_pids(&sandbox->guest->agent);
+	guest_apply_rates(sandbox->guest);
+	record_writer_set_timer(&sandbox->writer);
+	return 0;
+}
+
 int booting_plan(struct sandbox *sandbox, bool has_agent, const struct checkpoint *saved,
 		 int console[2], struct error *err)
 {

@@ -23,6 +23,9 @@ int booting_start(struct sandbox *sandbox, struct error *err);
 /* Both steps, for a sandbox that has had a guest before. */
 int booting_restart(struct sandbox *sandbox, const struct checkpoint *saved, struct error *err);
 
+/* Gives the running guest of a spare the network and the limits of its new record. */
+int booting_apply_claim(struct sandbox *sandbox, struct error *err);
+
 /* Opens the sandbox's socket and its log, if that has failed before. */
 int booting_reopen(struct sandbox *sandbox, struct error *err);
 

@@ -6,18 +6,6 @@
 #include "disks.h"
 #include "sleep.h"
 
-/* A persistent sandbox must not keep its first caller's directory busy. */
-static int leave_working_directory(struct error *err)
-{
-	char home[PATH_MAX];
-
-	if (home_find(home, err) < 0)
-		return -1;
-	return setenv("VMM_HOME", home, true) < 0 || chdir("/") < 0
-		       ? fail_errno(err, "cannot leave the working directory")
-		       : 0;
-}
-
 /* On a full disk most of these steps fail, and a sandbox must be removable even so. */
 int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err)
 {
@@ -52,7 +40,7 @@ int lifecycle_adopt(struct sandbox *sandbox, const char *name, struct error *err
 		sandbox_write_record_at_rest(sandbox);
 	if (sleeps)
 		sleep_adopt(sandbox);
-	return leave_working_directory(err) < 0 ? -1 : 1;
+	return home_leave_working_directory(err) < 0 ? -1 : 1;
 }
 
 int lifecycle_commit(struct sandbox *sandbox, struct error *err)
@@ -63,7 +51,7 @@ int lifecycle_commit(struct sandbox *sandbox, struct error *err)
 		return -1;
 	if (fsync(sandbox->writer.directory.parent) < 0)
 		return fail_errno(err, "cannot write to " HOME_IN_WORDS);
-	return leave_working_directory(err);
+	return home_leave_working_directory(err);
 }
 
 int lifecycle_start(struct sandbox *sandbox, const struct vmm_config *given, struct error *err)

@@ -54,6 +54,7 @@ CONFIG = [
     Member("ceiling", "texts", "", "ceiling"),
     Member("copy_verbatim", "flag", "verbatim", ""),
     Member("boot", "text", "boot", "boot"),
+    Member("pool", "text", "pool", "pool"),
 ]
 
 COMMAND = [
@@ -78,6 +79,7 @@ class WithOptions(Configurable):
         keep: bool = False,
         rootfs: Text | None = None,
         snapshot: Text | None = None,
+        pool: Text | None = None,
         kernel: Text | None = None,
         initrd: Text | None = None,
         append: Text | None = None,

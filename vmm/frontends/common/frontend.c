@@ -35,10 +35,17 @@ void frontend_choose_snapshot(struct vmm_config *config, const char *snapshot)
 {
 	config->from = snapshot;
 	config->image = config->rootfs = config->kernel = config->initrd = config->append = NULL;
-	config->cloud_init = NULL;
+	config->cloud_init = config->pool = NULL;
 	config->copy_in = config->disks = config->volumes = NULL;
 	config->cpus = config->memory_bytes = config->disk_bytes = 0;
 	config->read_only = config->init = false;
+}
+
+void frontend_choose_pool(struct vmm_config *config, const char *pool)
+{
+	frontend_choose_snapshot(config, NULL);
+	config->boot = NULL;
+	config->pool = pool;
 }
 
 void frontend_append_random(char *name, size_t capacity, size_t count)

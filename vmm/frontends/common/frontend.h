@@ -29,8 +29,9 @@ static inline void frontend_close_file(struct vmm_file **file)
 	vmm_file_close(*file);
 }
 
-/* Makes CONFIG take its root and machine from SNAPSHOT. Its limits and network stay. */
+/* These make CONFIG take its root and machine from elsewhere. Its limits and network stay. */
 void frontend_choose_snapshot(struct vmm_config *config, const char *snapshot);
+void frontend_choose_pool(struct vmm_config *config, const char *pool);
 
 /* Adds COUNT random lower-case letters and digits. */
 void frontend_append_random(char *name, size_t capacity, size_t count);

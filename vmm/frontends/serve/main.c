@@ -22,8 +22,8 @@ static int set_defaults(struct server *server, struct error *err)
 	options->timeout_ms = options->timeout_ms ?: 30 * MS_PER_S;
 	config->ceiling = config->allow;
 	config->allow = NULL;
-	if (!!config->image + !!config->rootfs + !!config->from > 1)
-		return fail(err, "give only one of --image, --rootfs and --from");
+	if (!!config->image + !!config->rootfs + !!config->from + !!config->pool > 1)
+		return fail(err, "give only one of --image, --rootfs, --from and --pool");
 	if (config->rootfs && access(config->rootfs, R_OK) < 0)
 		return fail_errno(err, "cannot read %s", config->rootfs);
 	if (!options->certificate != !options->private_key)
@@ -37,6 +37,21 @@ static void ignore_image(void *context, const struct vmm_image_info *image)
 	(void)image;
 }
 
+static void match_pool(void *context, const struct vmm_pool_info *pool)
+{
+	const char **wanted = context;
+
+	if (*wanted && strcmp(*wanted, pool->name) == 0)
+		*wanted = NULL;
+}
+
+static int check_pool(const char *name, struct error *err)
+{
+	if (LIBVMM(err, vmm_pool_list, match_pool, &name) < 0)
+		return -1;
+	return name ? fail(err, "there is no pool %s; see vmm pool ls", name) : 0;
+}
+
 /* Pulls the base template's image at the start, so that no client has to wait for that. */
 static int provide_base(const struct vmm_config *config, struct error *err)
 {
@@ -44,6 +59,8 @@ static int provide_base(const struct vmm_config *config, struct error *err)
 						   .warn = say_warning, .progress = say_progress };
 	struct vmm_config trial = { 0 };
 
+	if (config->pool)
+		return check_pool(config->pool, err);
 	if (config->from)
 		return templates_choose(config->from, &trial, err) < 0 || !trial.from
 			       ? fail(err, "there is no snapshot %s; see vmm snapshot ls",

@@ -7,7 +7,7 @@
 
 static bool has_base(const struct vmm_config *config)
 {
-	return config->image || config->rootfs || config->from;
+	return config->image || config->rootfs || config->from || config->pool;
 }
 
 struct search {
@@ -36,6 +36,8 @@ int templates_choose(const char *name, struct vmm_config *config, struct error *
 	if (strcmp(name, BASE) == 0 && has_base(config)) {
 		if (config->from)
 			frontend_choose_snapshot(config, config->from);
+		if (config->pool)
+			frontend_choose_pool(config, config->pool);
 		return 0;
 	}
 	if (LIBVMM(err, vmm_snapshot_list, match_snapshot, &search) < 0)
@@ -45,7 +47,7 @@ int templates_choose(const char *name, struct vmm_config *config, struct error *
 		return 0;
 	}
 	config->image = name;
-	config->rootfs = config->from = NULL;
+	config->rootfs = config->from = config->pool = NULL;
 	vmm_image_list(name, match_image, &search, NULL);
 	return search.is_found
 		       ? 0

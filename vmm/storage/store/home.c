@@ -124,6 +124,17 @@ static int lock(int part, int operation, struct error *err)
 	return fd_take(&fd);
 }
 
+int home_leave_working_directory(struct error *err)
+{
+	char home[PATH_MAX];
+
+	if (home_find(home, err) < 0)
+		return -1;
+	return setenv("VMM_HOME", home, true) < 0 || chdir("/") < 0
+		       ? fail_errno(err, "cannot leave the working directory")
+		       : 0;
+}
+
 int home_begin_change(int part, struct error *err)
 {
 	return lock(part, LOCK_SH, err);

@@ -5,6 +5,7 @@
  *   volumes/NAME.ext4
  *   images/             image.h says what is in it
  *   snapshots/NAME/     snapshot.h says what is in it
+ *   pools/NAME/         pool.h says what is in it
  *   logs/NAME.ID.jsonl
  *   keys/               the key that signs them
  *   digests/            a cache of those of kernels and roots
@@ -26,6 +27,7 @@
 #define HOME_VOLUMES "volumes"
 #define HOME_IMAGES "images"
 #define HOME_SNAPSHOTS "snapshots"
+#define HOME_POOLS "pools"
 #define HOME_LOGS "logs"
 #define HOME_KEYS "keys"
 #define HOME_DIGESTS "digests"
@@ -42,10 +44,13 @@
 /* Finds $VMM_HOME or its default, and makes the directory if it is missing. */
 int home_find(char path[PATH_MAX], struct error *err);
 
+/* For a process that outlives its caller, and must not keep the caller's directory busy. */
+int home_leave_working_directory(struct error *err);
+
 /* Opens one of the subdirectories above, and makes sure that only its owner may enter it. */
 int home_open(const char *part, struct error *err);
 
-/* KIND is for the error: "sandbox", "volume", "snapshot" or "network". */
+/* KIND is for the error: "sandbox", "volume", "snapshot", "pool" or "network". */
 int home_check_name(const char *kind, const char *name, struct error *err);
 
 /*

@@ -20,6 +20,7 @@ const struct field record_fields[] = {
 	FIELD(record, format),
 	FIELD(record, id),
 	FIELD_AS(record, is_persistent, "lasting"),
+	FIELD(record, is_spare),
 	FIELD(record, state),
 	FIELD(record, reason),
 	FIELD(record, created_at_ms),

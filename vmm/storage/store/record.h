@@ -25,6 +25,7 @@ struct record {
 	uint64_t format;
 	const char *id;
 	uint64_t is_persistent; /* 0 until its creation is complete */
+	uint64_t is_spare;	/* It waits in a pool, and is nobody's yet. */
 	uint64_t state;		/* an enum vmm_state */
 	const char *reason;
 	uint64_t created_at_ms, started_at_ms, expires_at_ms;

@@ -30,7 +30,8 @@
 /* The network is set up by the agent, or not at all. */
 #define FOR_CLOUD_INIT " ci.ds=NoCloud ds=nocloud;s=file://" WIRE_SEED " network-config=disabled"
 
-/* The gateway takes a frame at once, so transmit interrupts would only double the interrupts. */
+/* The gateway takes a frame at once, so transmit interrupts would only double the interrupts. A
+ * guest with no TAP can be given a gateway at any time. */
 #define FOR_GATEWAY " virtio_net.napi_tx=0"
 
 /*
@@ -119,7 +120,7 @@ static int write_command_line(const struct plan *plan, struct boot_plan *boot, s
 		text_append(line, capacity, FOR_SNAPSHOTS);
 	if (config->cloud_init)
 		text_append(line, capacity, FOR_CLOUD_INIT);
-	if (config_wants_gateway(config))
+	if (!config->tap)
 		text_append(line, capacity, FOR_GATEWAY);
 	size_t room = capacity - MIN(capacity, strlen(line) + sizeof(" "));
 	if (config->append && !text_append(line, capacity, " %s", config->append))

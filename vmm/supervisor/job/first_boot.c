@@ -5,21 +5,23 @@
 #include "fd.h"
 #include "settings.h"
 
-static int draft(struct job *job, struct error *err)
+int first_boot_draft(struct origin *origin, struct sandbox_spec *spec, struct record *record,
+		     struct error *err)
 {
-	struct record *record = &job->sandbox->record;
-
-	if (clone_is_asked_for(&job->spec))
-		return clone_draft(&job->origin, &job->spec, record, err);
-	return origin_apply(&job->origin, &job->spec, err) < 0
+	if (clone_is_asked_for(spec))
+		return clone_draft(origin, spec, record, err);
+	return origin_apply(origin, spec, err) < 0
 		       ? -1
-		       : settings_draft(&job->spec, &job->origin.image, record, err);
+		       : settings_draft(spec, &origin->image, record, err);
 }
 
 /* Returns as booting_configure_network() does. */
 static int configure_network(struct job *job, struct error *err)
 {
 	const struct network *network = &job->sandbox->network;
+
+	if (job->spec.purpose == PURPOSE_SPARE)
+		return 1;
 	int result = network->config ? 1
 				     : booting_configure_network(job->sandbox, &job->spec.config,
 								 job->origin.saved.authority, err);
@@ -36,7 +38,8 @@ int first_boot_claim(struct job *job, struct error *err)
 	struct sandbox *sandbox = job->sandbox;
 	const struct vmm_config *config = &sandbox->record.config;
 	bool failed =
-		draft(job, err) < 0 || configure_network(job, err) < 0 ||
+		first_boot_draft(&job->origin, &job->spec, &sandbox->record, err) < 0 ||
+		configure_network(job, err) < 0 ||
 		copies_prepare(&job->copies, &job->spec.config, err) < 0 ||
 		record_writer_claim(&sandbox->writer,
 				    (!sandbox->is_run || config->evidence) && !config->read_only,
@@ -52,14 +55,16 @@ static void put_off(uint64_t *deadline_ns, uint64_t delay_ns)
 	*deadline_ns += MIN(delay_ns, CLOCK_NEVER - *deadline_ns);
 }
 
-/* An input's digest can take long the first time, and that does not count against the task. */
-static int begin_log(struct job *job, const struct checkpoint *saved, struct error *err)
+static int log_creation(struct job *job, const struct checkpoint *saved, struct error *err)
 {
 	struct sandbox *sandbox = job->sandbox;
 	const struct record *record = &sandbox->record;
 	struct events *events = &sandbox->events;
-	uint64_t start_ns = clock_now_ns();
 
+	if (job->spec.purpose == PURPOSE_SPARE) {
+		events_hold(events, record);
+		return 0;
+	}
 	if (sinks_open(&events->sinks, record->config.audit_sinks, err) < 0 ||
 	    events_open(events, record, err) < 0 ||
 	    events_record(events, EVENT_CREATE,
@@ -69,12 +74,23 @@ static int begin_log(struct job *job, const struct checkpoint *saved, struct err
 				    events_name_variables(record->command.environment), "parent",
 				    saved ? json_text(saved->record.id) : NULL, "parent_head",
 				    saved && saved->log_head ? json_text(saved->log_head) : NULL),
-			  err) < 0 ||
-	    inputs_log(&sandbox->inputs, &sandbox->guest->config, events,
-		       sandbox->writer.rootfs_digest, err) < 0)
+			  err) < 0)
 		return -1;
 	if (sandbox->is_run)
 		audit_log_promise_end(&events->log);
+	return 0;
+}
+
+/* An input's digest can take long the first time, and that does not count against the task. */
+static int begin_log(struct job *job, const struct checkpoint *saved, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	uint64_t start_ns = clock_now_ns();
+
+	if (log_creation(job, saved, err) < 0 ||
+	    inputs_log(&sandbox->inputs, &sandbox->guest->config, &sandbox->events,
+		       sandbox->writer.rootfs_digest, err) < 0)
+		return -1;
 	uint64_t delay_ns = clock_now_ns() - start_ns;
 	put_off(&job->deadline_ns, delay_ns);
 	if (job->task)
@@ -124,6 +140,31 @@ static int boot(struct job *job, struct error *err)
 	return has_memory ? guest_load(sandbox->guest, saved, false, err) : 0;
 }
 
+/* Does for a claimed spare what boot() does for any other sandbox. */
+static int hand_over(struct job *job, struct error *err)
+{
+	struct sandbox *sandbox = job->sandbox;
+	struct record *record = &sandbox->record;
+	AUTO_FREE_SPEC struct task_spec spec = { 0 };
+
+	job->phase = JOB_WORKING;
+	job->needs_turn = true;
+	record->is_spare = false;
+	if (sandbox_write_record(sandbox, err) < 0 || booting_apply_claim(sandbox, err) < 0 ||
+	    (sandbox->is_run && add_task(job, &spec, err) < 0) ||
+	    log_creation(job, record->machine_id ? &job->origin.saved : NULL, err) < 0 ||
+	    events_release(&sandbox->events, err) < 0 ||
+	    (job->task && tasks_log(job->task, &spec, err) < 0))
+		return -1;
+	/* A clone has its name as its host name, and may have connections for a gateway to reset.
+	 */
+	if (record->machine_id && (job->is_renamed || sandbox->network.config))
+		agent_restore(&sandbox->guest->agent, job->is_renamed ? record : NULL);
+	clients_notify(&sandbox->clients, WAIT_JOB, REPLY_STARTED, job->task ? job->task->id : 0,
+		       "");
+	return 0;
+}
+
 /* The monitor is made ready while the guest still runs on the other host. */
 static int prepare_for_migration(struct job *job, struct error *err)
 {
@@ -164,6 +205,8 @@ int first_boot_try(struct job *job, struct error *err)
 	int result = configure_network(job, err);
 	if (result <= 0)
 		return result;
+	if (job->phase == JOB_CLAIMED)
+		return hand_over(job, err);
 	if (job->spec.purpose != PURPOSE_INCOMING_MIGRATION)
 		return boot(job, err);
 	job->phase = JOB_AWAITING_CHECKPOINT;

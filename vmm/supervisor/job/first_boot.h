@@ -11,3 +11,7 @@ int first_boot_try(struct job *job, struct error *err);
 
 /* Takes the next step of an incoming migration, as snapshot_protocol.h has them. */
 int first_boot_proceed(struct job *job, struct error *err);
+
+/* Makes the record that SPEC asks for, and reads its image or its snapshot into ORIGIN. */
+int first_boot_draft(struct origin *origin, struct sandbox_spec *spec, struct record *record,
+		     struct error *err);

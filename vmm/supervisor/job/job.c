@@ -6,6 +6,7 @@
 #include "interruption.h"
 #include "lifecycle.h"
 #include "settings.h"
+#include "spare.h"
 #include "status.h"
 
 #define INIT_GRACE_MS 10000
@@ -68,7 +69,7 @@ static void conclude(struct job *job, struct outcome outcome)
 bool job_is_asked_for(struct request request)
 {
 	return request.type == &run_request_type || request.type == &create_request_type ||
-	       request.type == &fork_request_type ||
+	       request.type == &spare_request_type || request.type == &fork_request_type ||
 	       request.type == &incoming_migration_request_type;
 }
 
@@ -111,27 +112,70 @@ static void try_to_boot(struct job *job)
 		conclude(job, outcome_of_error(&err));
 }
 
-int job_begin(struct job *job, struct request request, struct error *err)
+static void set_deadline(struct job *job)
 {
-	struct sandbox *sandbox = job->sandbox;
-	const struct vmm_command *command = &job->spec.command;
+	uint64_t timeout_ms = job->sandbox->is_run ? job->spec.command.timeout_ms : 0;
+
+	job->deadline_ns = timeout_ms ? clock_after_ms(timeout_ms) : CLOCK_NEVER;
+}
+
+static void announce(const struct job *job)
+{
+	const struct sandbox *sandbox = job->sandbox;
 	char identity[HOME_ID_LENGTH + 1 + HOME_NAME_MAX + 1] = "";
 
-	notify(job, REPLY_TIMING, clock_now_ns(), "supervisor started");
-	take_request(job, request);
-	sandbox->is_run = job->spec.purpose == PURPOSE_RUN;
-	job->deadline_ns = sandbox->is_run && command->timeout_ms
-				   ? clock_after_ms(command->timeout_ms)
-				   : CLOCK_NEVER;
-	if (first_boot_claim(job, err) < 0)
-		return -1;
 	text_append(identity, sizeof(identity), "%s %s", sandbox->record.id, sandbox_name(sandbox));
 	notify(job, REPLY_ACCEPTED, 0, identity);
-	if (sandbox->is_run && !command->arguments)
+	if (sandbox->is_run && !job->spec.command.arguments)
 		notify(job, REPLY_CONSOLE_ATTACHED, 0, "");
+}
+
+static bool is_spare(const struct job *job)
+{
+	return job->spec.purpose == PURPOSE_SPARE;
+}
+
+int job_begin(struct job *job, struct request request, struct error *err)
+{
+	notify(job, REPLY_TIMING, clock_now_ns(), "supervisor started");
+	if (request.type != &spare_request_type)
+		take_request(job, request);
+	else if (spare_begin(job, request.body, err) < 0)
+		return -1;
+	job->sandbox->is_run = job->spec.purpose == PURPOSE_RUN;
+	set_deadline(job);
+	if (first_boot_claim(job, err) < 0)
+		return -1;
+	if (is_spare(job))
+		spare_note_inputs(job);
+	announce(job);
 	job->phase = JOB_AWAITING_NETWORK;
 	try_to_boot(job);
 	return 0;
+}
+
+int job_claim(struct job *job, struct client *client, struct error *err)
+{
+	struct claim_request *request = client->request.body;
+	enum spare_answer answer = spare_claim(job, request, err);
+
+	if (answer == SPARE_OUTDATED)
+		conclude(job, outcome_of(REPLY_ERROR, VMM_ERROR_STATE, "its source has changed"));
+	if (answer != SPARE_CLAIMED)
+		return MIN(answer, 0);
+	for (int i = 0; i < 3; i++)
+		job->stdio[i] = fd_take(&request->fds.stdio[i]);
+	job->claim = client->request;
+	client->request = (struct request){ 0 };
+	client->wait = WAIT_JOB;
+	set_deadline(job);
+	announce(job);
+	notify(job, REPLY_TIMING, clock_now_ns(), "claimed from the pool");
+	if (copies_prepare(&job->copies, &job->spec.config, err) < 0)
+		conclude(job, outcome_of_error(err));
+	else
+		try_to_boot(job);
+	return 1;
 }
 
 void job_end_early(struct job *job, struct outcome outcome)
@@ -191,7 +235,8 @@ void job_control(struct job *job, const struct control *control)
 	struct task *task = job->task;
 	struct error err;
 
-	if (job->phase == JOB_NONE)
+	/* Nobody need wait for a spare. */
+	if (job->phase == JOB_NONE || is_spare(job))
 		return;
 	if (control->kind == CONTROL_PROCEED && first_boot_proceed(job, &err) < 0)
 		conclude(job, outcome_of_error(&err));
@@ -223,6 +268,8 @@ void job_watch(struct job *job, struct pollset *set)
 	job->needs_turn = false;
 	if (!is_under_way(job))
 		return;
+	if (is_spare(job))
+		pool_slot_watch(&job->slot, set);
 	copies_watch(&job->copies, set);
 	pollset_add_deadline(set, deadline_of(job));
 	if (job_is_interrupted(job))
@@ -308,7 +355,13 @@ static void finish_run(struct job *job)
 static void take_next_step(struct job *job)
 {
 	struct task *task = job->task;
+	struct error err;
 
+	if (is_spare(job)) {
+		if (spare_advance(job, &err) < 0)
+			conclude(job, outcome_of_error(&err));
+		return;
+	}
 	if ((task && !task->held && !task->finished) || job->spec.purpose == PURPOSE_BUILD)
 		return;
 	job->needs_turn = true;
@@ -366,7 +419,13 @@ void job_pump(struct job *job)
 		conclude(job, time_out(job));
 		return;
 	}
-	if (sandbox->state == STATE_NEW || job->phase == JOB_LOADING_TASKS) {
+	if (is_spare(job) && !pool_slot_pump(&job->slot)) {
+		conclude(job,
+			 outcome_of(REPLY_ERROR, VMM_ERROR_STATE, "the pool has been removed"));
+		return;
+	}
+	if (sandbox->state == STATE_NEW || job->phase == JOB_LOADING_TASKS ||
+	    (job->phase == JOB_CLAIMED && guest)) {
 		try_to_boot(job);
 		return;
 	}

@@ -2,7 +2,7 @@
  * A job is what the caller of vmm_run() or vmm_create() waits for. It boots a new sandbox and
  * copies in. A creation ends there. A run goes on to its command, copies out, and removes the
  * sandbox. If a job fails or its caller leaves, the sandbox is removed too. A fork and an incoming
- * migration are creations.
+ * migration are creations, and spare.h says how a job begins in a pool.
  */
 #pragma once
 
@@ -19,6 +19,12 @@ bool job_is_asked_for(struct request request);
  * fails, there is no sandbox. What fails later concludes the job.
  */
 int job_begin(struct job *job, struct request request, struct error *err);
+
+/*
+ * Has a spare do the job that CLIENT's claim_request asks for, and takes that request. Returns 1,
+ * or 0 if the client must go elsewhere, or -1.
+ */
+int job_claim(struct job *job, struct client *client, struct error *err);
 
 void job_watch(struct job *job, struct pollset *set);
 void job_pump(struct job *job);

@@ -3,6 +3,7 @@
 
 #include "copies.h"
 #include "origin.h"
+#include "pool_slot.h"
 #include "sandbox.h"
 
 enum job_phase {
@@ -11,9 +12,11 @@ enum job_phase {
 	JOB_AWAITING_CHECKPOINT, /* A migrating guest still runs on the other host. */
 	JOB_LOADING_TASKS,	 /* Its checkpoint has come, and the session reads its tasks. */
 	JOB_AWAITING_HANDOVER,	 /* It has been loaded, and must not run yet. */
-	JOB_WORKING,		 /* The boot, the copies in, the command and the copies out. */
-	JOB_SHUTTING_DOWN,	 /* A run's guest writes out what it holds. */
-	JOB_CONCLUDED,		 /* Its outcome is known, and the sandbox is being removed. */
+	JOB_IN_POOL,		 /* A spare is ready, and waits for a claim. */
+	JOB_CLAIMED,	   /* It has a new record, and may wait for a certificate authority. */
+	JOB_WORKING,	   /* The boot, the copies in, the command and the copies out. */
+	JOB_SHUTTING_DOWN, /* A run's guest writes out what it holds. */
+	JOB_CONCLUDED,	   /* Its outcome is known, and the sandbox is being removed. */
 };
 
 /* A run that is ended early still makes its copies out, with no network and a fixed deadline. */
@@ -30,6 +33,12 @@ struct job {
 	struct origin origin;
 	int stdio[3];		    /* A run's. */
 	const char *evidence_draft; /* As in its request. */
+
+	/* These are for a spare. */
+	struct pool_slot slot;
+	char *inputs;	      /* What it has started from, to be compared at the claim. */
+	struct request claim; /* The spec points into it. */
+	bool is_renamed;      /* The claim has given it a name. */
 
 	struct task *task; /* A run's command, or NULL. */
 	uint64_t deadline_ns;

@@ -3,6 +3,8 @@
 #include "clock.h"
 #include "option_json.h"
 
+#define MAX_HELD 256
+
 /*
  * An event that a guest can cause at will is dropped once the log has reached a part of its size.
  * The easier it is to cause, the smaller that part, so a flood leaves room for all that is rarer.
@@ -163,10 +165,43 @@ bool events_have_room(struct events *events, enum event event)
 	return false;
 }
 
+void events_hold(struct events *events, const struct record *record)
+{
+	events->record = record;
+	events->held = json_array();
+}
+
+int events_release(struct events *events, struct error *err)
+{
+	json_auto_t *held = events->held;
+
+	events->held = NULL;
+	for (size_t i = 0; i < json_array_size(held); i++) {
+		const json_t *pair = json_array_get(held, i);
+		json_t *details = json_array_get(pair, 1);
+
+		if (events_record(events, (enum event)json_integer_value(json_array_get(pair, 0)),
+				  json_is_null(details) ? NULL : json_incref(details), err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static bool describes_start(enum event event)
+{
+	return event == EVENT_INPUTS || event == EVENT_DIGEST || event == EVENT_JAIL ||
+	       event == EVENT_READY || event == EVENT_FAULT || event == EVENT_CALL_REFUSED;
+}
+
 int events_record(struct events *events, enum event event, json_t *details, struct error *err)
 {
 	json_auto_t *taken = details;
 
+	if (events->held && !events_are_open(events)) {
+		if (describes_start(event) && json_array_size(events->held) < MAX_HELD)
+			json_array_append_new(events->held, json_pack("[i O?]", event, taken));
+		return 0;
+	}
 	if (!events_have_room(events, event) ||
 	    (events_are_open(events) && append(events, event, taken) == 0))
 		return 0;

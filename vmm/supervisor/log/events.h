@@ -69,6 +69,7 @@ struct events {
 	unsigned full_budgets; /* A bit for each share of the log that has been used up. */
 	bool has_failed;       /* A record could not be written. It is cleared at the next boot. */
 	struct error failure;
+	json_t *held; /* Each is an event and its details. It is NULL unless events are held. */
 };
 
 static inline bool events_are_open(const struct events *events)
@@ -77,6 +78,13 @@ static inline bool events_are_open(const struct events *events)
 }
 
 int events_open(struct events *events, const struct record *record, struct error *err);
+
+/*
+ * These are for a spare, whose log begins only with its claim. Until then, what the host has seen
+ * of its start is kept, and other events are dropped. The second function writes what was kept.
+ */
+void events_hold(struct events *events, const struct record *record);
+int events_release(struct events *events, struct error *err);
 
 /*
  * Takes DETAILS, an object or NULL. ERR is NULL for what has happened already, or must happen

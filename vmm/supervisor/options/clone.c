@@ -160,9 +160,12 @@ static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct 
 					  : take_machine(&origin->saved, &spec->config, err) < 0 ||
 						    settings_draft(spec, &image, record, err) < 0)
 		return -1;
-	chain_name_file(top);
-	for (int i = 0; i < 4; i++)
-		text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
+	/* A spare is drafted again when it is claimed, and keeps these. */
+	if (!top[0]) {
+		chain_name_file(top);
+		for (int i = 0; i < 4; i++)
+			text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
+	}
 	record->top = top;
 	record->frozen = record->origin = parent->frozen;
 	record->memory = parent->memory;

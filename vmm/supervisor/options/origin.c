@@ -87,3 +87,9 @@ int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error 
 		       ? take_command_defaults(image, &spec->command, err)
 		       : 0;
 }
+
+void origin_free(struct origin *origin)
+{
+	image_free(&origin->image);
+	checkpoint_free(&origin->saved);
+}

@@ -5,7 +5,7 @@
 #include "image.h"
 #include "sandbox_spec.h"
 
-/* It is never freed, since the spec points into it. */
+/* A spec points into this. */
 struct origin {
 	struct image image; /* It is all zero if the spec names no image. */
 	int lock; /* It keeps the image in the store. Close it once the sandbox has a record. */
@@ -15,3 +15,6 @@ struct origin {
 
 /* Reads SPEC's image, if it has one, and fills in from that what SPEC leaves unset. */
 int origin_apply(struct origin *origin, struct sandbox_spec *spec, struct error *err);
+
+/* Frees its memory, once no spec uses it. */
+void origin_free(struct origin *origin);

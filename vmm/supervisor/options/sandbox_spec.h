@@ -7,6 +7,7 @@ enum sandbox_purpose {
 	PURPOSE_RUN,
 	PURPOSE_CREATE,
 	PURPOSE_BUILD, /* It is created, never becomes persistent, and boots no init. */
+	PURPOSE_SPARE, /* It is created for a pool, and a claim gives it another purpose. */
 	PURPOSE_FORK,
 	PURPOSE_INCOMING_MIGRATION,
 };

@@ -236,6 +236,7 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 	struct vmm_config *config = &draft.config;
 
 	reset(&draft, id);
+	draft.is_spare = spec->purpose == PURPOSE_SPARE;
 	snprintf(name, sizeof(name), "%s-%08x", spec->purpose == PURPOSE_RUN ? "run" : "box",
 		 arc4random());
 	config->name = config->name ?: name;
@@ -318,7 +319,7 @@ int settings_inherit(const struct record *parent, const struct sandbox_spec *spe
 	reset(&draft, id);
 	draft.config.name = changes->name;
 	draft.config.publish = draft.config.copy_in = NULL;
-	draft.config.vsock = draft.config.from = NULL;
+	draft.config.vsock = draft.config.from = draft.config.pool = NULL;
 	draft.command = spec->command;
 	if (changes->cpus || changes->memory_bytes || changes->disk_bytes)
 		return fail_as(err, VMM_ERROR_INVALID,

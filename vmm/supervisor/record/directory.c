@@ -44,6 +44,16 @@ static int provide_top(int directory, const char *file, int source)
 		       : mknodat(directory, file, S_IFREG | 0600, 0);
 }
 
+static int take_name(const struct directory *directory, const char *old, const char *name,
+		     struct error *err)
+{
+	if (renameat(directory->parent, old, directory->parent, name) == 0)
+		return 0;
+	if (errno != ENOTEMPTY && errno != EEXIST)
+		return cannot("make", directory, err);
+	return record_refuse_duplicate(name, err);
+}
+
 static int fill_and_publish(struct directory *directory, const char *draft,
 			    const struct record *record, bool with_layer, int source,
 			    struct error *err)
@@ -57,11 +67,7 @@ static int fill_and_publish(struct directory *directory, const char *draft,
 	    chain_share(record->memory, source, directory->fd, err) < 0 ||
 	    record_save(directory->fd, record, err) < 0 || directory_listen(directory, err) < 0)
 		return -1;
-	if (renameat(directory->parent, draft, directory->parent, directory->name) == 0)
-		return 0;
-	if (errno != ENOTEMPTY && errno != EEXIST)
-		return cannot("make", directory, err);
-	return record_refuse_duplicate(directory->name, err);
+	return take_name(directory, draft, directory->name, err);
 }
 
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
@@ -79,6 +85,14 @@ int directory_claim(struct directory *directory, const struct record *record, bo
 		return 0;
 	tree_remove(directory->parent, draft);
 	return -1;
+}
+
+int directory_rename(struct directory *directory, const char *name, struct error *err)
+{
+	if (take_name(directory, directory->name, name, err) < 0)
+		return -1;
+	snprintf(directory->name, sizeof(directory->name), "%s", name);
+	return 0;
 }
 
 static bool has_its_name(const struct directory *directory)

@@ -15,6 +15,9 @@ struct directory {
 int directory_claim(struct directory *directory, const struct record *record, bool with_layer,
 		    int source, struct error *err);
 
+/* Fails if another sandbox has that name. */
+int directory_rename(struct directory *directory, const char *name, struct error *err);
+
 /* Locks the directory of a sandbox that exists. Returns 1, or 0 if another supervisor has it. */
 int directory_adopt(struct directory *directory, const char *name, struct error *err);
 

@@ -30,6 +30,7 @@ static const struct handler {
 } handlers[] = {
 	/* clang-format off */
 	{ &check_request_type,		 handle_check,		 NEED_NOTHING,	    TURN_ANY },
+	{ &claim_request_type,		 handle_claim,		 NEED_NOTHING,	    TURN_ANY },
 	{ &remove_request_type,		 handle_remove,		 NEED_NOTHING,	    TURN_ANY },
 	{ &tether_request_type,		 handle_tether,		 NEED_RECORD,	    TURN_ANY },
 	{ &copy_result_request_type,	 handle_copy_result,	 NEED_RECORD,	    TURN_ANY },
@@ -88,6 +89,10 @@ static int check_need(const struct sandbox *sandbox, enum need need, struct erro
 	if (need >= NEED_RECORD && state_is_being_removed(state))
 		return fail_as(err, VMM_ERROR_NOT_FOUND, "the sandbox %s is gone: %s", name,
 			       sandbox->ending.why.why.text);
+	if (need >= NEED_RECORD && sandbox->record.is_spare)
+		return fail_as(err, VMM_ERROR_STATE,
+			       "the sandbox %s waits in the pool %s; take it with `--pool`", name,
+			       sandbox->record.config.pool);
 	if (need >= NEED_RECORD && sandbox->record.damaged)
 		return fail_as(err, VMM_ERROR_STATE,
 			       "the sandbox %s is dead (%s); remove it with: `vmm rm %s`", name,

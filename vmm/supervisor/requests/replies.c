@@ -132,7 +132,8 @@ static void reply_if_due(const struct job *job, struct client *client)
 		return;
 	if (client->task)
 		reply_about_task(sandbox, client);
-	else if ((client->wait == WAIT_JOB && job->phase == JOB_NONE) ||
+	else if ((client->wait == WAIT_JOB &&
+		  (job->phase == JOB_NONE || job->phase == JOB_IN_POOL)) ||
 		 (client->wait == WAIT_READY && sandbox_is_up(sandbox)))
 		client_finish(client, 0, -1, NULL);
 	else if (client->wait == WAIT_READY && !sandbox->guest)

@@ -41,6 +41,18 @@ int handle_check(struct call call, void *body, struct error *err)
 	return 0;
 }
 
+int handle_claim(struct call call, void *body, struct error *err)
+{
+	int result = job_claim(call.job, call.client, err);
+
+	(void)body;
+	if (result == 0) {
+		reply_text(call.client->socket, REPLY_ELSEWHERE, 0, "%s", "");
+		call.client->wait = WAIT_NOTHING;
+	}
+	return MIN(result, 0);
+}
+
 int handle_start(struct call call, void *body, struct error *err)
 {
 	const struct start_request *request = body;
