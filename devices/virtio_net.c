@@ -77,6 +77,15 @@ static bool is_negotiated(const struct net *net, const struct offloads *offloads
 	}
 }
 
+/* The offloads that frames to the guest may use, as a TAP's flags. */
+static uint16_t accepted_offloads(const struct net *net)
+{
+	if (!virtio_has(&net->device, to_guest.checksum))
+		return 0;
+	return TUN_F_CSUM | (virtio_has(&net->device, to_guest.tso4) ? TUN_F_TSO4 : 0) |
+	       (virtio_has(&net->device, to_guest.tso6) ? TUN_F_TSO6 : 0);
+}
+
 static void transmitted(struct io_op *op, int result)
 {
 	struct transmission *slot = CONTAINER_OF(op, struct transmission, op);
@@ -120,6 +129,8 @@ static void transmit(struct net *net, struct transmission *slot)
 		return;
 	}
 	slot->header.flags &= VIRTIO_NET_HDR_F_NEEDS_CSUM;
+	/* A TAP ignores this field. The gateway's socket has no ioctl() to learn it by. */
+	slot->header.num_buffers = accepted_offloads(net);
 	slot->iov[0] = (struct iovec){ &slot->header, HEADER_BYTES };
 	slot->op = (struct io_op){
 		.opcode = IO_WRITE,
@@ -202,11 +213,8 @@ static void received(struct io_op *op, int result)
  */
 static void update_tap_offloads(struct net *net)
 {
-	unsigned long wanted = 0;
+	unsigned long wanted = accepted_offloads(net);
 
-	if (virtio_has(&net->device, to_guest.checksum))
-		wanted = TUN_F_CSUM | (virtio_has(&net->device, to_guest.tso4) ? TUN_F_TSO4 : 0) |
-			 (virtio_has(&net->device, to_guest.tso6) ? TUN_F_TSO6 : 0);
 	if (wanted != net->tap_offloads)
 		ioctl(net->tap, TUNSETOFFLOAD, wanted);
 	net->tap_offloads = wanted;

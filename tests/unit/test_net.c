@@ -1,4 +1,5 @@
 /* A socket that keeps message boundaries stands in for the TAP. */
+#include <linux/if_tun.h>
 #include <linux/virtio_net.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ struct frame {
 
 static const uint8_t mac[NET_MAC_BYTES] = { 6 };
 static int wire;
+static uint16_t announced_offloads;
 
 static void start_card(int round, uint64_t features)
 {
@@ -43,11 +45,13 @@ static struct frame *make_frame(uint8_t flags, uint8_t gso_type)
 static bool transmit(struct frame *frame, size_t size)
 {
 	struct buffer chain[] = { { frame, 5, false }, { (uint8_t *)frame + 5, size - 5, false } };
-	struct frame seen;
+	struct frame seen = { 0 };
 
 	driver_offer(TRANSMIT, chain, ARRAY_LEN(chain));
 	driver_await(TRANSMIT);
 	ssize_t seen_size = read(wire, &seen, sizeof(seen));
+	announced_offloads = seen.header.num_buffers;
+	seen.header.num_buffers = frame->header.num_buffers;
 	REQUIRE(seen_size < 0 || (seen_size == (ssize_t)size && memcmp(&seen, frame, size) == 0));
 	return seen_size > 0;
 }
@@ -126,6 +130,24 @@ TEST(offloads_follow_the_features_and_not_the_frame)
 	arrive(make_frame(0, 0), 3000); /* too large, with no merging */
 	arrive(make_frame(0, 0), 100);
 	REQUIRE(driver_await(RECEIVE).len == 100);
+}
+
+TEST_EACH(each_frame_says_which_offloads_the_guest_accepts, 4)
+{
+	static const struct {
+		uint64_t refused_features;
+		uint16_t offloads;
+	} cases[] = {
+		{ 0, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 },
+		{ BIT(VIRTIO_NET_F_GUEST_TSO4), TUN_F_CSUM | TUN_F_TSO6 },
+		{ BIT(VIRTIO_NET_F_GUEST_TSO4) | BIT(VIRTIO_NET_F_GUEST_TSO6), TUN_F_CSUM },
+		{ BIT(VIRTIO_NET_F_GUEST_CSUM), 0 },
+	};
+
+	start_card(0, ALL_FEATURES & ~cases[round].refused_features);
+	struct frame *frame = make_frame(0, 0);
+	frame->header.num_buffers = UINT16_MAX;
+	REQUIRE(transmit(frame, 100) && announced_offloads == cases[round].offloads);
 }
 
 TEST_EACH(a_large_frame_waits_until_enough_buffers_can_be_merged, ENGINES)
