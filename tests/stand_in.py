@@ -15,6 +15,7 @@ from harness import Sandbox, finish, read_until, wait_until
 from processes import child_named, children
 from world import entering
 
+TUN_F_CSUM, TUN_F_TSO4 = 1, 2
 SETUP = """
     echo 1 >/proc/sys/net/ipv6/conf/eth0/disable_ipv6
     ip link set lo up; ip link set eth0 mtu 32768 up
@@ -66,6 +67,21 @@ class StandIn(Sandbox):
         assert (result.returncode, result.stderr.decode()) == (0, "")
         return result.stdout.decode()
 
+    def set_link(self, offloads=TUN_F_CSUM | TUN_F_TSO4, seed=0, lost=0, late=0, doubled=0):
+        """The last three are percentages of TCP's segments, in each direction."""
+        settings = bytes([offloads, seed, lost, late, doubled])
+        self.python(f"""
+            card = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+            card.bind(("eth0", 0))
+            card.send(bytes(12) + b"\\x88\\xb6" + {settings})""")
+
+    def counters(self):
+        """Those of the guest's TCP, by Linux's names."""
+        lines = [line.split() for line in self.shell("cat /proc/net/snmp /proc/net/netstat")
+                 .splitlines() if line.startswith("Tcp")]
+        return {name: int(value) for names, values in zip(lines[::2], lines[1::2])
+                for name, value in zip(names[1:], values[1:])}
+
     def curl(self, *words):
         """What it gets, or else its exit status."""
         result = self.run('exec curl -s "$@"', *words)
@@ -92,7 +108,7 @@ class StandIn(Sandbox):
 
 
 PREAMBLE = """
-import os, socket, ssl, struct, sys, threading, time
+import os, select, socket, ssl, struct, sys, threading, time
 
 def connect(host, port):
     return socket.create_connection((host, port))

@@ -73,6 +73,13 @@ uint64_t take_number(struct input *input)
 	return first == UINT8_MAX ? take(input, 8) : BIT(first - 191) + take_below(input, 4) - 2;
 }
 
+uint32_t take_error(struct input *input)
+{
+	uint64_t number = take_number(input);
+
+	return (uint32_t)(number % 2 ? -(number / 2) : number / 2);
+}
+
 struct iovec take_piece(struct input *input)
 {
 	size_t size = take(input, 1);

@@ -33,6 +33,9 @@ uint64_t take_below(struct input *input, uint64_t limit);
 /* Mostly small, but at times near a power of two or anything at all. */
 uint64_t take_number(struct input *input);
 
+/* Such a number with either sign, by which to bend one that wraps around. */
+uint32_t take_error(struct input *input);
+
 /* A size in one byte, or else 255 and two more; and then that many bytes. */
 struct iovec take_piece(struct input *input);
 struct iovec take_rest(struct input *input);

@@ -13,8 +13,8 @@ static void read_frame(uint8_t *frame, size_t size)
 	if (packet_parse(frame, size, &packet) != PACKET_IP)
 		return;
 	HOLDS(packet.payload >= frame && packet.payload + packet.payload_size <= frame + size);
-	packet_seal(frame, TH_URG);
-	HOLDS(packet_is_intact(frame));
+	HOLDS(!packet.has_scale || packet.flags & TH_SYN);
+	packet_is_intact(frame);
 }
 
 /* The same bytes then serve as the response, which so has the right question. */

@@ -270,6 +270,16 @@ def stack():
             b"\0\3\0" + piece(b"\x08" + bytes(11)), b"\x87\x09\1\0\x08\x09\1\0", b"\x47\x08\4\1\0"]
 
 
+def tcp():
+    """After the SYN's options: the handshake's end, bytes each way, a timeout, and both FINs."""
+    def segment(size=0, gap=0, flags=0):
+        return bytes([0, flags, gap, 0, 0, size])
+
+    rest = (segment() + segment(9) + segment(9, gap=20) + b"\1\x3f\2\x12\3\x3f" + segment()
+            + b"\4" + segment(flags=1) + segment())
+    return [b"\0\0\x3f\7" + rest, b"\1\0\x3f\0" + segment(flags=2) + rest]
+
+
 def readers():
     messages = b"".join(bytes([kind]) + piece("A /a\x1b\n") for kind in (0, 1, 2, 3, 5, 4))
     return [bytes([0, form]) + messages for form in range(5)] + [
@@ -328,7 +338,7 @@ def main():
     make_disks()
     for maker in (agent, config, devices, diff, file_entry, gateway_events, http, image, jail,
                   kernel, packets, archive, proxy, readers, registry, serve, session_reader,
-                  snapshot, stack, staging, texts):
+                  snapshot, stack, staging, tcp, texts):
         folder = top / "seeds" / maker.__name__
         folder.mkdir(parents=True)
         for number, seed in enumerate(maker()):

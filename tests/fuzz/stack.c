@@ -2,6 +2,7 @@
  * vmm-stack, whole. Whenever it would wait, the input takes one step as its guest, its supervisor
  * or the proxy. A segment starts as the right next one of its conversation, and is then bent.
  */
+#include <linux/if_tun.h>
 #include <linux/virtio_net.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -23,6 +24,7 @@
 static struct input *input;
 static int control, frames;
 static uint64_t now_ns = NS_PER_S;
+static uint16_t offloads = TUN_F_CSUM | TUN_F_TSO4;
 static struct stack_event request;
 static struct conversation {
 	struct packet next;
@@ -46,7 +48,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 
 static void send_frame(size_t size, uint8_t flags)
 {
-	wire.header.flags = flags;
+	wire.header = (struct virtio_net_hdr_v1){ .flags = flags, .num_buffers = offloads };
 	(void)!write(frames, &wire, sizeof(wire.header) + size);
 }
 
@@ -73,6 +75,8 @@ static void read_stack(void)
 			packet_parse(wire.frame, (size_t)size - sizeof(wire.header), &received);
 
 		HOLDS(kind == PACKET_IP || kind == PACKET_ARP);
+		HOLDS(kind == PACKET_ARP || wire.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM ||
+		      packet_is_intact(wire.frame));
 		if (kind != PACKET_IP || received.protocol == IPPROTO_ICMP)
 			continue;
 		struct packet *next =
@@ -102,13 +106,6 @@ static void begin(struct conversation *conversation)
 	};
 }
 
-static uint32_t take_error(void)
-{
-	uint64_t number = take_number(input);
-
-	return (uint32_t)(number % 2 ? -(number / 2) : number / 2);
-}
-
 static void send_packet(struct conversation *conversation, bool is_bent)
 {
 	static const uint8_t bulk[WIRE_MTU];
@@ -121,11 +118,19 @@ static void send_packet(struct conversation *conversation, bool is_bent)
 	packet.payload = payload.iov_base;
 	packet.payload_size = MIN(payload.iov_len, WIRE_MTU);
 	packet.window = UINT16_MAX;
+	packet.mss = WIRE_MTU;
+	packet.has_scale = true;
+	packet.scale = 2;
 	if (is_bent) {
 		packet.flags ^= (uint8_t)take(input, 1);
 		packet.window -= (uint16_t)take_number(input);
-		packet.sequence += take_error();
-		packet.acknowledged += take_error();
+		packet.sequence += take_error(input);
+		packet.acknowledged += take_error(input);
+		if (packet.flags & TH_SYN) {
+			packet.mss = (uint16_t)take_number(input);
+			packet.scale = (uint8_t)take(input, 1);
+			packet.has_scale = packet.scale;
+		}
 	}
 	conversation->next.sequence += (uint32_t)packet.payload_size;
 	if (packet.protocol &&
@@ -242,6 +247,7 @@ static void step(void)
 		now_ns += BIT(take_below(input, 20)) * NS_PER_MS;
 		break;
 	case 13:
+		offloads = (uint16_t)(choice / 16);
 		announce_address();
 		break;
 	default:

@@ -50,7 +50,7 @@ add_executable(rogue_stack rogue_stack.c)
 target_link_libraries(rogue_stack PRIVATE stack)
 
 add_executable(tap_monitor tap_monitor.c)
-target_link_libraries(tap_monitor PRIVATE monitor)
+target_link_libraries(tap_monitor PRIVATE monitor stack)
 
 add_executable(supervisor_without_kvm no_kvm.c ${PROJECT_SOURCE_DIR}/vmm/supervisor/main.c)
 target_link_libraries(supervisor_without_kvm PRIVATE supervisor)

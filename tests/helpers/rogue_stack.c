@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "gateway_jail.h"
+#include "write_once.h"
 
 #define PREAMBLE_BYTES (sizeof(struct virtio_net_hdr_v1) + 14)
 
@@ -24,7 +25,7 @@ static void converse(int socket)
 {
 	size_t size = 0;
 
-	send(socket, frame.text, strlen(frame.text), 0);
+	write_once(socket, frame.text, strlen(frame.text));
 	memset(frame.text, 0, sizeof(frame.text));
 	for (ssize_t count = 1; count > 0; size += (size_t)count) {
 		ppoll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, NULL, NULL);
@@ -49,7 +50,7 @@ int main(void)
 		frame.has_socket = fds[0] >= 0;
 		if (fds[0] >= 0)
 			converse(fds[0]);
-		send(frames, &frame, sizeof(frame), 0);
+		write_once(frames, &frame, sizeof(frame));
 	}
 	return EXIT_SUCCESS;
 }

@@ -375,8 +375,8 @@ def test_the_first_caller_is_not_kept_waiting_for_a_timer(guest, world):
         assert world.run("python3", "-c", CALL, "127.0.0.1", str(4100 + number)).returncode == 0
         return box.flows(1)[0]["duration_ms"]
 
-    # libslirp's runs every 500 ms. A busy machine is not slow five times over.
-    assert any(first_flow_ms(number) < 450 for number in range(5))
+    # A SYN is repeated after 200 ms. A busy machine is not slow five times over.
+    assert any(first_flow_ms(number) < 200 for number in range(5))
 
 
 def test_sandboxes_of_one_network_reach_each_other_and_no_others(guest):

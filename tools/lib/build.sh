@@ -5,7 +5,7 @@
 host_packages=(
 	build-essential cmake pkg-config liburing-dev libseccomp-dev libcap-ng-dev libjansson-dev
 	libyaml-dev libarchive-dev zlib1g-dev libext2fs-dev comerr-dev libssl-dev libcurl4-openssl-dev
-	libslirp-dev libllhttp-dev libsodium-dev libxxhash-dev
+	libllhttp-dev libsodium-dev libxxhash-dev
 )
 guest_packages=(
 	linux-source curl ca-certificates bzip2 xz-utils lz4 flex bison bc perl libelf-dev busybox-static

@@ -18,12 +18,17 @@ void *allocate(size_t size)
 	return or_exit(calloc(1, size));
 }
 
+void *allocate_uncleared(size_t size)
+{
+	return or_exit(malloc(size));
+}
+
 char *buffer_reserve(struct buffer *buffer, size_t size)
 {
 	if (!buffer->memory ||
 	    size > buffer->capacity - (size_t)(buffer->data - buffer->memory) - buffer->size) {
 		size_t capacity = MAX(2 * buffer->size + size, MIN_CAPACITY);
-		char *memory = or_exit(malloc(capacity));
+		char *memory = allocate_uncleared(capacity);
 
 		if (buffer->size)
 			memcpy(memory, buffer->data, buffer->size);

@@ -13,8 +13,9 @@ struct buffer {
 	size_t capacity, size;
 };
 
-/* Returns zeroed memory, or ends the process. */
+/* Both return memory, or end the process. The first zeroes it. */
 void *allocate(size_t size);
+void *allocate_uncleared(size_t size);
 
 /* Makes room for SIZE bytes after the data. The caller adds what it has put there to `size`. */
 char *buffer_reserve(struct buffer *buffer, size_t size);

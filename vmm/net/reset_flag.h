@@ -11,7 +11,14 @@
 
 #include "util.h"
 
+static inline bool has_event(int fd, short event)
+{
+	struct pollfd polled = { fd, event, 0 };
+
+	return ppoll(&polled, 1, &(struct timespec){ 0 }, NULL) > 0 && polled.revents & event;
+}
+
 static inline bool reset_flag_is_set(int flag)
 {
-	return ppoll(&(struct pollfd){ flag, POLLIN, 0 }, 1, &(struct timespec){ 0 }, NULL) > 0;
+	return has_event(flag, POLLIN);
 }

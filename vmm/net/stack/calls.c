@@ -4,7 +4,6 @@
 static const struct jail_rule rules[] = {
 	GATEWAY_RULES,
 	JAIL_ALLOW(recvfrom),
-	JAIL_ALLOW_IF(sendto, 4, 0), /* to no address */
 	JAIL_ALLOW(writev),
 };
 

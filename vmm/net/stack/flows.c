@@ -1,12 +1,11 @@
 #include "flows.h"
 
-#include <sys/uio.h>
-
 #include "clock.h"
 #include "fd.h"
 #include "jail_child.h"
 #include "nic.h"
 #include "wire.h"
+#include "write_once.h"
 
 #define FIRST_PORT 1024
 
@@ -35,16 +34,6 @@ struct flow *flows_find_request(uint32_t request_id)
 {
 	FOR_EACH_IN (flow, &flows)
 		if (flow->socket < 0 && flow->request_id == request_id)
-			return flow;
-	return NULL;
-}
-
-struct flow *flows_find_socket(int socket)
-{
-	if (recent && socket >= 0 && recent->socket == socket)
-		return recent;
-	FOR_EACH_IN (flow, &flows)
-		if (socket >= 0 && flow->socket == socket)
 			return flow;
 	return NULL;
 }
@@ -112,10 +101,11 @@ void flows_remove(struct flow *flow)
 		if (flows.items[i] == flow)
 			flows.items[i] = flows.items[--flows.count];
 	recent = NULL;
-	if (flow->tcp.fin != FIN_FED)
-		(void)!writev(flow->reset_flag,
-			      &(struct iovec){ &(uint64_t){ 1 }, sizeof(uint64_t) }, 1);
+	if (!flow->stream.is_shut)
+		write_once(flow->reset_flag, &(uint64_t){ 1 }, sizeof(uint64_t));
 	fd_close(&flow->reset_flag);
+	fd_close(&flow->socket);
+	tcp_free(&flow->stream.tcp);
 	buffer_free(&flow->udp.waiting);
 	free(flow);
 }

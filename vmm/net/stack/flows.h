@@ -3,7 +3,11 @@
 
 #include "buffer.h"
 #include "gateway_protocol.h"
-#include "packet.h"
+#include "pollset.h"
+#include "tcp.h"
+
+_Static_assert(2 * TCP_BUFFER_BYTES * GATEWAY_MAX_FLOWS <= GATEWAY_MAX_MEMORY_BYTES * 2 / 3,
+	       "a guest that fills every buffer must not run the stack out of memory");
 
 struct flow {
 	struct packet key; /* The protocol, addresses and ports of what the guest sends. */
@@ -13,25 +17,14 @@ struct flow {
 	bool confirms;	/* Its caller waits for a byte, which says that the guest has accepted. */
 
 	struct {
-		/* The guest's sequence numbers and window. */
-		uint32_t first_sequence, last_acknowledged, end;
-		uint16_t window;
-		enum {
-			FIN_NONE,
-			FIN_WITHHELD, /* The guest has sent its FIN, and libslirp has not seen it.
-				       */
-			FIN_FED
-		} fin;
-		/* libslirp's. */
-		uint32_t acknowledged, own_end;
-		uint16_t own_window;
-		uint32_t written; /* How many bytes it has written to the socket. */
-		bool has_ended, cannot_write;
-		unsigned answers; /* How many segments it has sent. */
-		unsigned
-			held; /* How many it holds that came out of order, and the last of those. */
-		uint32_t held_until;
-	} tcp;
+		struct tcp tcp;
+		const struct pollfd *polled;
+		bool has_changed;  /* A segment may have become due. */
+		bool awaits_guest; /* Its SYN waits for the guest's hardware address. */
+		bool has_read_eof, was_reset;
+		bool is_shut;	   /* The guest's FIN has been passed on. */
+		bool cannot_write; /* The socket takes no more of the guest's bytes. */
+	} stream;
 
 	struct {
 		struct buffer waiting; /* Datagrams that await the grant, each after its size. */
@@ -47,7 +40,6 @@ extern struct flows {
 
 struct flow *flows_find(const struct packet *key);
 struct flow *flows_find_request(uint32_t request_id);
-struct flow *flows_find_socket(int socket);
 
 /* Whether a UDP flow still waits for the supervisor's reply. */
 bool flows_are_asking(void);
@@ -58,5 +50,5 @@ struct flow *flows_ask(const struct packet *first);
 /* Starts one toward the guest. */
 struct flow *flows_admit(const struct stack_arrival *arrival);
 
-/* Leaves its socket open. Unless the guest's FIN has been passed on, closing that is a reset. */
+/* Closes its socket. Unless the guest's FIN has been passed on, that is a reset. */
 void flows_remove(struct flow *flow);

@@ -9,6 +9,7 @@
 #include "jail_child.h"
 #include "nic.h"
 #include "text.h"
+#include "write_once.h"
 
 /*
  * A request id is an index into this table. A UDP query holds its entry until it is answered, and a
@@ -152,7 +153,7 @@ static void read_query(struct lookup *lookup)
 
 static void write_answer(struct lookup *lookup)
 {
-	ssize_t size = sendto(lookup->stream, lookup->bytes.data, lookup->bytes.size, 0, NULL, 0);
+	ssize_t size = write_once(lookup->stream, lookup->bytes.data, lookup->bytes.size);
 
 	if (size < 0) {
 		release(lookup);

@@ -4,13 +4,12 @@
  * each name and each flow, and the only sockets that it holds are Unix sockets.
  */
 #include <arpa/nameser.h>
-#include <netinet/tcp.h>
 
-#include "engine.h"
 #include "fd.h"
 #include "gateway_jail.h"
 #include "lookups.h"
-#include "tcp.h"
+#include "nic.h"
+#include "streams.h"
 #include "udp.h"
 #include "wire.h"
 
@@ -22,17 +21,13 @@ static void handle_grant(uint32_t request_id, int fds[2])
 		return;
 	flow->socket = fd_take(&fds[0]);
 	flow->reset_flag = fd_take(&fds[1]);
-	if (flow->socket < 0) {
-		struct packet first = flow->key;
-
-		first.flags = TH_SYN;
-		first.sequence = flow->tcp.first_sequence;
-		nic_refuse(&first);
-		flows_remove(flow);
-	} else if (flow->key.protocol == IPPROTO_TCP) {
-		tcp_grant(flow);
-	} else {
+	if (flow->key.protocol == IPPROTO_TCP) {
+		streams_answer(flow);
+	} else if (flow->socket >= 0) {
 		udp_grant(flow);
+	} else {
+		nic_refuse(&flow->key);
+		flows_remove(flow);
 	}
 }
 
@@ -46,7 +41,7 @@ static void handle_arrival(const struct stack_arrival *arrival, int fds[2])
 	flow->reset_flag = fd_take(&fds[1]);
 	flow->confirms = arrival->confirms;
 	if (flow->key.protocol == IPPROTO_TCP)
-		engine_accept(flow);
+		streams_connect(flow);
 	else
 		udp_grant(flow);
 }
@@ -74,14 +69,10 @@ static bool handle_command(void)
 	return true;
 }
 
-static void handle_frame(const struct nic_frame *frame)
+static void handle_packet(const struct packet *packet)
 {
-	const struct packet *packet = &frame->packet;
-
-	if (frame->kind == PACKET_ARP)
-		engine_feed_arp(frame->data, frame->size);
-	else if (packet->protocol == IPPROTO_TCP)
-		tcp_receive(frame);
+	if (packet->protocol == IPPROTO_TCP)
+		streams_receive(packet);
 	else if (packet->destination == WIRE_GATEWAY_ADDRESS &&
 		 packet->destination_port == NS_DEFAULTPORT)
 		lookups_ask(packet);
@@ -89,21 +80,24 @@ static void handle_frame(const struct nic_frame *frame)
 		udp_receive(packet);
 }
 
-/* It runs once the guest has gone, and its last datagrams have got their flows. */
+/*
+ * It runs once the guest has gone, and its last datagrams have got their flows. If the guest had
+ * closed a stream, the rest of that is still delivered.
+ */
 static void finish(void)
 {
 	for (size_t i = flows.count; i--;)
-		(flows.items[i]->key.protocol == IPPROTO_TCP ? tcp_abandon
-							     : udp_close)(flows.items[i]);
+		if (!flows.items[i]->stream.tcp.in.has_ended)
+			flows_remove(flows.items[i]);
 	jail_write(&(struct stack_event){ .kind = STACK_FINISHED }, sizeof(struct stack_event));
 }
 
 static void serve(void)
 {
 	static struct pollset set;
-	bool has_command = false, has_finished = false;
+	bool has_command, has_finished = false;
 
-	do {
+	for (;;) {
 		if (!nic_has_guest() && !has_finished && (has_finished = !flows_are_asking()))
 			finish();
 		pollset_clear(&set);
@@ -111,15 +105,16 @@ static void serve(void)
 		nic_watch(&set);
 		udp_watch(&set);
 		lookups_watch(&set);
-		engine_watch(&set);
+		streams_watch(&set);
 		pollset_wait(&set);
-		engine_pump(&set);
-		tcp_pump();
 		udp_pump();
 		lookups_pump();
-		for (struct nic_frame frame; nic_receive(&frame);)
-			handle_frame(&frame);
-	} while (!has_command || handle_command());
+		for (struct packet packet; nic_receive(&packet);)
+			handle_packet(&packet);
+		if (has_command && !handle_command())
+			return;
+		streams_pump();
+	}
 }
 
 int main(void)
@@ -128,8 +123,7 @@ int main(void)
 	struct error err;
 	int frames;
 
-	if (gateway_enter_jail(&frames, &err) < 0 || engine_open(&err) < 0 ||
-	    jail_seal(&stack_filter, &err) < 0)
+	if (gateway_enter_jail(&frames, &err) < 0 || jail_seal(&stack_filter, &err) < 0)
 		jail_fail(&err);
 	nic_open(frames);
 	serve();

@@ -1,6 +1,8 @@
 #include "nic.h"
 
+#include <linux/if_tun.h>
 #include <linux/virtio_net.h>
+#include <net/if_arp.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -11,40 +13,98 @@
 #include "jail_child.h"
 #include "wire.h"
 
-#define FRAMES_PER_TURN 32
+/* A turn ends with acknowledgments, so it must end well before the guest has used its window. */
+#define BYTES_PER_TURN (120 * KIB)
+#define MIN_CHARGE_BYTES (4 * KIB) /* for each frame */
+#define OWN_ADDRESS_PREFIX 0x5255
 #define DROP_REPORT_MS 1000
 #define QUOTED_BYTES (PACKET_IP_BYTES + 8) /* An ICMP error quotes so much of a packet. */
 
 static struct {
 	int socket;
 	bool readable, is_closed;
-	unsigned budget; /* How many more frames may be read in this turn. */
-	/* The guest's hardware address, and then ours, which must be the one that libslirp uses. */
-	uint8_t addresses[2 * ETH_ALEN];
+	size_t turn_bytes; /* How much has been read in this turn. */
+	bool knows_guest;
+	uint16_t offloads;
 	uint64_t drops[DROP_KIND_COUNT], report_ns;
-} nic = { .addresses = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x52, 0x55 },
-	  .report_ns = CLOCK_NEVER };
+} nic = { .report_ns = CLOCK_NEVER };
 
+struct frame {
+	struct virtio_net_hdr_v1 header;
+	uint8_t bytes[PACKET_MAX_FRAME_BYTES];
+};
+
+/* It always begins with the guest's hardware address and ours. */
+static struct frame outgoing;
+
+/* A saved guest remembers our hardware address, so that must never change. */
 void nic_open(int socket)
 {
+	uint8_t *own = outgoing.bytes + ETH_ALEN;
+
 	nic.socket = socket;
-	store32(nic.addresses + sizeof(nic.addresses) - sizeof(uint32_t), WIRE_GATEWAY_ADDRESS);
+	memset(outgoing.bytes, UINT8_MAX, ETH_ALEN);
+	store16(own, OWN_ADDRESS_PREFIX);
+	store32(own + sizeof(uint16_t), WIRE_GATEWAY_ADDRESS);
 }
 
-void nic_send_frame(const void *frame, size_t size)
+/* Sends SIZE bytes of `outgoing`, and then the REST. */
+static void send_frame(struct virtio_net_hdr_v1 header, size_t size, struct iovec rest)
 {
-	static struct virtio_net_hdr_v1 header = { .flags = VIRTIO_NET_HDR_F_DATA_VALID };
-	const struct iovec parts[] = { { &header, sizeof(header) }, { (void *)frame, size } };
+	const struct iovec parts[] = { { &outgoing, sizeof(header) + size }, rest };
 
+	outgoing.header = header;
 	(void)!writev(nic.socket, parts, ARRAY_LEN(parts));
+}
+
+static void send_offloaded(const struct packet *segment)
+{
+	size_t headers = packet_build_headers(segment, outgoing.bytes);
+	struct virtio_net_hdr_v1 header = { .flags = VIRTIO_NET_HDR_F_NEEDS_CSUM,
+					    .csum_start = ETH_HLEN + PACKET_IP_BYTES,
+					    .csum_offset = offsetof(struct tcphdr, th_sum) };
+
+	if (segment->payload_size > segment->mss) {
+		header.gso_type = VIRTIO_NET_HDR_GSO_TCPV4;
+		header.gso_size = segment->mss;
+		header.hdr_len = (uint16_t)headers;
+	}
+	send_frame(header, headers,
+		   (struct iovec){ (void *)segment->payload, segment->payload_size });
 }
 
 void nic_send(const struct packet *packet)
 {
-	static uint8_t frame[PACKET_MAX_FRAME_BYTES];
+	if (packet->protocol == IPPROTO_TCP && packet->payload_size && nic.offloads & TUN_F_CSUM)
+		send_offloaded(packet);
+	else
+		send_frame((struct virtio_net_hdr_v1){ .flags = VIRTIO_NET_HDR_F_DATA_VALID },
+			   packet_build(packet, outgoing.bytes), (struct iovec){ 0 });
+}
 
-	memcpy(frame, nic.addresses, sizeof(nic.addresses));
-	nic_send_frame(frame, packet_build(packet, frame));
+bool nic_takes_large_segments(void)
+{
+	return nic.offloads & TUN_F_CSUM && nic.offloads & TUN_F_TSO4;
+}
+
+static void send_arp(uint8_t operation)
+{
+	const struct packet arp = { .source = WIRE_GATEWAY_ADDRESS,
+				    .destination = WIRE_GUEST_ADDRESS,
+				    .flags = operation };
+
+	send_frame((struct virtio_net_hdr_v1){ 0 }, packet_build_arp(&arp, outgoing.bytes),
+		   (struct iovec){ 0 });
+}
+
+bool nic_knows_guest(void)
+{
+	return nic.knows_guest;
+}
+
+void nic_ask_for_guest(void)
+{
+	send_arp(ARPOP_REQUEST);
 }
 
 static void send_reset(const struct packet *packet)
@@ -53,8 +113,8 @@ static void send_reset(const struct packet *packet)
 
 	reset.flags = packet->flags & TH_ACK ? TH_RST : TH_RST | TH_ACK;
 	reset.sequence = packet->acknowledged;
-	reset.acknowledged =
-		packet->sequence + (uint32_t)packet->payload_size + !!(packet->flags & TH_SYN);
+	reset.acknowledged = packet->sequence + (uint32_t)packet->payload_size +
+			     !!(packet->flags & TH_SYN) + !!(packet->flags & TH_FIN);
 	if (!(packet->flags & TH_RST))
 		nic_send(&reset);
 }
@@ -122,53 +182,51 @@ static void receive_icmp(uint8_t *frame, const struct packet *packet)
 }
 
 /* Returns whether the frame is for the rest of the stack. */
-static bool screen(struct nic_frame *frame)
+static bool screen(struct frame *frame, size_t size, struct packet *packet)
 {
-	const struct packet *packet = &frame->packet;
+	enum packet_kind kind = packet_parse(frame->bytes, size, packet);
+	bool has_checksum = !(frame->header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM);
 
-	frame->kind = packet_parse(frame->data, frame->size, &frame->packet);
-	if (frame->kind == PACKET_MALFORMED ||
-	    (frame->kind == PACKET_IP && frame->has_checksum && !packet_is_intact(frame->data))) {
+	if (kind == PACKET_MALFORMED ||
+	    (kind == PACKET_IP && has_checksum && !packet_is_intact(frame->bytes))) {
 		nic_count_drop(DROP_MALFORMED_FRAME);
 		return false;
 	}
-	if (frame->kind == PACKET_UNSUPPORTED || packet->source != WIRE_GUEST_ADDRESS ||
+	if (kind == PACKET_UNSUPPORTED || packet->source != WIRE_GUEST_ADDRESS ||
 	    IN_MULTICAST(packet->destination) || packet->destination == INADDR_BROADCAST) {
 		nic_count_drop(DROP_UNSUPPORTED);
 		return false;
 	}
-	memcpy(nic.addresses, frame->data + ETH_ALEN, ETH_ALEN);
+	memcpy(outgoing.bytes, frame->bytes + ETH_ALEN, ETH_ALEN);
+	nic.knows_guest = true;
+	nic.offloads = frame->header.num_buffers;
+	if (kind == PACKET_ARP && packet->flags == ARPOP_REQUEST &&
+	    packet->destination == WIRE_GATEWAY_ADDRESS)
+		send_arp(ARPOP_REPLY);
 	if (packet->protocol == IPPROTO_ICMP)
-		receive_icmp(frame->data, packet);
-	return packet->protocol != IPPROTO_ICMP;
+		receive_icmp(frame->bytes, packet);
+	return packet->protocol == IPPROTO_TCP || packet->protocol == IPPROTO_UDP;
 }
 
 void nic_watch(struct pollset *set)
 {
-	nic.budget = FRAMES_PER_TURN;
+	nic.turn_bytes = 0;
 	pollset_add(set, nic.is_closed ? -1 : nic.socket, POLLIN, &nic.readable);
 	pollset_add_deadline(set, nic.report_ns);
 }
 
-bool nic_receive(struct nic_frame *frame)
+bool nic_receive(struct packet *packet)
 {
-	static struct {
-		struct virtio_net_hdr_v1 header;
-		uint8_t frame[PACKET_MAX_FRAME_BYTES];
-	} in;
+	static struct frame incoming;
 
-	while (nic.readable && nic.budget) {
-		ssize_t size =
-			recv(nic.socket, &in, sizeof(in.header) + sizeof(in.frame), MSG_DONTWAIT);
+	while (nic.readable && nic.turn_bytes < BYTES_PER_TURN) {
+		ssize_t size = recv(nic.socket, &incoming, sizeof(incoming), MSG_DONTWAIT);
 
-		nic.budget--;
 		nic.is_closed = size == 0;
-		if (size < (ssize_t)sizeof(in.header))
+		if (size < (ssize_t)sizeof(incoming.header))
 			break;
-		frame->data = in.frame;
-		frame->size = (size_t)size - sizeof(in.header);
-		frame->has_checksum = !(in.header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM);
-		if (screen(frame))
+		nic.turn_bytes += MAX((size_t)size, MIN_CHARGE_BYTES);
+		if (screen(&incoming, (size_t)size - sizeof(incoming.header), packet))
 			return true;
 	}
 	if (nic.report_ns != CLOCK_NEVER && (nic.is_closed || clock_now_ns() >= nic.report_ns))

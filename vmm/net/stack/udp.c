@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include "clock.h"
-#include "fd.h"
 #include "nic.h"
+#include "write_once.h"
 
 #define IDLE_MS 60000
 #define MAX_WAITING_BYTES (64 * KIB)
@@ -14,7 +14,7 @@
 static void pass_on(struct flow *flow, const void *datagram, size_t size)
 {
 	flow->udp.deadline_ns = clock_after_ms(IDLE_MS);
-	send(flow->socket, datagram, size, 0);
+	write_once(flow->socket, datagram, size);
 }
 
 void udp_receive(const struct packet *packet)
@@ -78,18 +78,12 @@ static bool deliver(struct flow *flow)
 	return true;
 }
 
-void udp_close(struct flow *flow)
-{
-	fd_close(&flow->socket);
-	flows_remove(flow);
-}
-
 void udp_pump(void)
 {
 	for (size_t i = flows.count; i--;) {
 		struct flow *flow = flows.items[i];
 
 		if (is_open(flow) && !deliver(flow))
-			udp_close(flow);
+			flows_remove(flow);
 	}
 }

@@ -9,6 +9,5 @@ void udp_receive(const struct packet *packet);
 /* The flow has just got its socket. */
 void udp_grant(struct flow *flow);
 
-void udp_close(struct flow *flow);
 void udp_watch(struct pollset *set);
 void udp_pump(void);

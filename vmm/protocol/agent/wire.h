@@ -76,7 +76,7 @@ struct wire_setup {
 #define WIRE_GUEST_ADDRESS 0xc6120002U
 #define WIRE_GUEST_MASK 0xfffffffcU
 #define WIRE_FIRST_NAMED_ADDRESS 0xc6130001U
-#define WIRE_MTU 32768 /* two segments fill libslirp's window, and one frame with offload */
+#define WIRE_MTU 32768 /* two segments fill one frame with offload */
 
 /*
  * While ports are published, the agent listens on this one, which IANA has not assigned. The
