@@ -168,8 +168,7 @@ int restore_cached_kernel(struct machine *machine, struct error *err)
 	/* The kernel last saw each disk with a size of zero. */
 	for (unsigned i = 0; i < machine->config->boot.disks; i++)
 		virtio_announce_config(machine->slots[LAYOUT_SLOT_FIRST_DISK + i]);
-	/* This needs no interrupt, since the agent seeds the kernel before it does anything else.
-	 */
+	/* This needs no interrupt, since the agent's first act is to seed the kernel. */
 	write_generation(machine);
 	return 0;
 }

@@ -1,6 +1,8 @@
 #include "cache_kernel.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,11 +15,15 @@
 #include "kernel_cache.h"
 #include "monitor.h"
 #include "monitor_copy.h"
+#include "pages.h"
+#include "reply.h"
 #include "text.h"
 #include "traffic.h"
 #include "wire.h"
 
 #define TIMEOUT_MS 120000 /* for each step */
+#define DELAY_MS 1000
+#define POISON_BYTE 0xcc
 
 /*
  * Linux makes some keys as soon as its random numbers are ready. Without this, the CPU would make
@@ -100,29 +106,54 @@ static int boot_and_pause(struct monitor *monitor, const struct monitor_config *
 	return await(monitor, MONITOR_PAUSED, &event, err) < 0 ? -1 : fd_take(&agent);
 }
 
+/* Linux fills what it frees of its own image and of the initrd with this byte. */
+static bool is_freed(const uint8_t *page)
+{
+	return page[0] == POISON_BYTE && memcmp(page, page + 1, PAGE_BYTES - 1) == 0;
+}
+
+struct entry {
+	int file;
+	struct monitor_cache_footer footer;
+	struct monitor_cache_extent extents[MONITOR_MAX_CACHE_EXTENTS];
+};
+
+static int add_page(struct entry *entry, uint64_t offset, const uint8_t *page, struct error *err)
+{
+	uint64_t *count = &entry->footer.extent_count;
+	struct monitor_cache_extent *last = &entry->extents[MAX(*count, 1) - 1];
+
+	if (*count && last->offset + last->size == offset)
+		last->size += PAGE_BYTES;
+	else if (*count < ARRAY_LEN(entry->extents))
+		entry->extents[(*count)++] = (struct monitor_cache_extent){ offset, PAGE_BYTES };
+	else
+		return fail(err, "the kernel's memory is in too many pieces");
+	entry->footer.page_bytes += PAGE_BYTES;
+	return fd_write_all(entry->file, page, PAGE_BYTES) < 0
+		       ? fail_errno(err, "cannot write the kernel")
+		       : 0;
+}
+
 static int write_entry(struct monitor_copy *copy, int file, struct error *err)
 {
-	static struct monitor_cache_extent extents[MONITOR_MAX_CACHE_EXTENTS];
 	static uint8_t bytes[MONITOR_MAX_PIECE_BYTES];
-	struct monitor_cache_footer footer = { 0 };
+	static struct entry entry;
+	struct monitor_cache_footer *footer = &entry.footer;
 	struct monitor_piece piece;
 
+	entry.file = file;
 	do {
 		if (monitor_copy_read(copy, &piece, bytes, err) < 0)
 			return fail_within(err, "the monitor's copy of the kernel ");
-		if (piece.kind != MONITOR_ZERO_PAGES && fd_write_all(file, bytes, piece.size) < 0)
-			return fail_errno(err, "cannot write the kernel");
-		if (piece.kind != MONITOR_PAGES)
-			continue;
-		if (footer.extent_count == ARRAY_LEN(extents))
-			return fail(err, "the kernel's memory is in too many pieces");
-		extents[footer.extent_count++] =
-			(struct monitor_cache_extent){ piece.offset, piece.size };
-		footer.page_bytes += piece.size;
+		for (uint64_t at = 0; piece.kind == MONITOR_PAGES && at < piece.size; at += PAGE_BYTES)
+			if (!is_freed(bytes + at) && add_page(&entry, piece.offset + at, bytes + at, err) < 0)
+				return -1;
 	} while (piece.kind != MONITOR_END);
-	footer.state_bytes = piece.size;
-	if (fd_write_all(file, extents, footer.extent_count * sizeof(*extents)) < 0 ||
-	    fd_write_all(file, &footer, sizeof(footer)) < 0)
+	footer->state_bytes = piece.size;
+	if (fd_write_all(file, bytes, piece.size) < 0 ||
+	    fd_write_all(file, entry.extents, footer->extent_count * sizeof(*entry.extents)) < 0 ||
+	    fd_write_all(file, footer, sizeof(*footer)) < 0)
 		return fail_errno(err, "cannot write the kernel");
 	return 0;
 }
@@ -153,6 +184,8 @@ int cache_kernel(const struct cache_kernel_request *request, struct error *err)
 	setpriority(PRIO_PROCESS, 0, PRIO_MAX);
 	if (chdir("/") < 0)
 		return fail_errno(err, "cannot leave the working directory");
+	/* A short run ends first, so that we do not compete with it. */
+	poll(&(struct pollfd){ .fd = HELPER_CLIENT_FD, .events = POLLIN }, 1, DELAY_MS);
 	if (plan(request, &machine, err) < 0 ||
 	    kernel_cache_name(&cache, request->kernel, &machine, err) < 0)
 		return -1;

@@ -115,7 +115,8 @@ void kernel_cache_fill(const struct kernel_cache *cache, const char *kernel,
 		       const struct monitor_config *machine)
 {
 	const struct boot_plan *boot = &machine->boot;
-	struct helper helper;
+	/* The connection stays open, since its end tells that process that we have exited. */
+	static struct helper helper = { -1, -1 };
 	struct error ignored;
 
 	if (free_space_check(cache->directory, KERNEL_CACHE_MAX_BYTES, &ignored) < 0)
@@ -124,12 +125,13 @@ void kernel_cache_fill(const struct kernel_cache *cache, const char *kernel,
 				     O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
 	if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
 		return;
+	helper_close(&helper);
 	helper_start(&helper, HELPER_SUPERVISOR,
 		     REQUEST(cache_kernel_request, kernel, boot->command_line, boot->cpus,
 			     boot->memory_bytes, boot->disks, find_read_only_disks(machine),
 			     { cache->directory, lock }),
 		     &ignored);
-	helper_close(&helper);
+	helper_reap(&helper);
 }
 
 int kernel_cache_draft(const struct kernel_cache *cache, struct error *err)
