@@ -67,6 +67,12 @@ def test_a_bad_option_is_an_exception_that_names_it(vmm, options, phrase):
     assert not list(vmm.state.glob("sandboxes/*"))
 
 
+def test_the_import_leaves_out_what_takes_long_and_is_seldom_needed():
+    loaded = host(sys.executable, "-BSc", "import sys, vmm; print(*sys.modules)",
+                  cwd=TOP / "sdk/python").split()
+    assert "vmm._async" in loaded and not {"asyncio", "hashlib", "ssl"} & set(loaded)
+
+
 def test_the_wheel_works_elsewhere_and_finds_the_library_beside_the_program(vmm):
     host("cp", "-r", TOP / "sdk/python", "source")
     host(sys.executable, "-m", "pip", "wheel", "-q", "--no-index", "--no-build-isolation",

@@ -3,7 +3,6 @@ A call of libvmm cannot be interrupted, so a long one is made by a thread of its
 for that may stop waiting, on Ctrl-C or a cancellation; what the call then makes is thrown away.
 """
 
-import asyncio
 import socket
 import threading
 from collections.abc import Callable
@@ -63,6 +62,8 @@ def wait_for(work: Callable[[], T], discard: Callable[[T], object] | None = None
 
 
 async def await_for(work: Callable[[], T], discard: Callable[[T], object] | None = None) -> T:
+    import asyncio  # It takes long to import, and a caller of this has done that already.
+
     job, has_result = _Job(work, discard), False
     try:
         job.start()

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import json
 import os
-import secrets
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -29,7 +28,7 @@ _MAX_OUTPUT = _Default("256M")
 
 
 def _new_name() -> str:
-    return f"py-{secrets.token_hex(5)}"
+    return f"py-{os.urandom(5).hex()}"
 
 
 def _release(handle: ctypes.c_void_p, tether: ctypes.c_int) -> None:
