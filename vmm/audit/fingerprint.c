@@ -83,9 +83,10 @@ static int read_more(int fd, struct cache_entry *entry, uint8_t buffer[READ_BYTE
 	}
 	size_t size =
 		MIN(READ_BYTES, entry->subject.size - MIN(entry->offset, entry->subject.size));
-	memset(buffer, 0, READ_BYTES);
-	if (fd_read_at(fd, buffer, size, entry->offset) < 0)
+	ssize_t count = fd_read_at(fd, buffer, size, entry->offset);
+	if (count < 0)
 		return -1;
+	memset(buffer + count, 0, align_up(size, PAGE_BYTES) - (size_t)count);
 	if (!is_disk)
 		sha256_add(&entry->state, buffer, size);
 	for (size_t at = 0; is_disk && at < size; at += PAGE_BYTES) {

@@ -74,8 +74,8 @@ const char **image_users(const struct image_usage *usage, const char *name, cons
 	if (!users)
 		error_set(err, 0, "out of memory");
 	for (size_t i = 0; users && i < usage->count; i++)
-		if (reference_is_same(usage->items[i].image, name) &&
-		    (!digest || strcmp(usage->items[i].digest, digest) == 0))
+		if ((!digest || strcmp(usage->items[i].digest, digest) == 0) &&
+		    reference_is_same(usage->items[i].image, name))
 			*next++ = usage->items[i].sandbox;
 	return users;
 }
