@@ -71,7 +71,7 @@ vmm_small_library(jansson jansson jansson)
 vmm_small_library(yaml yaml-0.1 yaml)
 vmm_small_library(sodium libsodium sodium)
 if(NOT VMM_CORE_ONLY)
-	vmm_small_library(crypto libcrypto crypto) # only for vmm/audit/sha256.h
+	vmm_small_library(crypto libcrypto crypto) # for programs that need only SHA256_Update()
 endif()
 
 # To load shared libraries takes longer than all else that these do to start. A call that would

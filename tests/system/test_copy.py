@@ -61,6 +61,19 @@ def test_a_tree_comes_back_with_its_modes_times_links_and_names(box):
     assert sorted(os.listdir()) == ["back", "tree"]
 
 
+def test_small_files_that_are_not_cached_come_out_with_few_reads_and_their_times_of_access(box):
+    def count_reads():
+        return int(box.shell("cat /sys/block/vda/stat").split()[0])
+
+    box.shell("""mkdir /many; cd /many; for n in $(seq 100); do echo $n >$n; done
+        touch -d @1000 *; sync; echo 1 >/proc/sys/vm/drop_caches""")
+    before = count_reads()
+    box.vmm.do("cp", "box:/many", ".")
+    assert {os.stat(f"many/{n}").st_atime for n in range(1, 101)} == {1000}
+    assert all(Path(f"many/{n}").read_text() == f"{n}\n" for n in range(1, 101))
+    assert count_reads() - before < 50
+
+
 def test_paths_mean_what_they_do_to_docker(box):
     os.mkdir("dir")
     Path("dir/file").write_text("one")

@@ -32,6 +32,12 @@ static inline bool tree_is_file(const char *name)
 	return CONTAINER_OF(name, const struct dirent, d_name)->d_type == DT_REG;
 }
 
+/* The inode's number that the listing gives for a NAME from tree_next(). */
+static inline ino_t tree_inode(const char *name)
+{
+	return CONTAINER_OF(name, const struct dirent, d_name)->d_ino;
+}
+
 /* Makes each missing directory of PATH, up to its last slash. Links in PATH are followed. */
 int tree_make_parents(const char *path, mode_t mode);
 

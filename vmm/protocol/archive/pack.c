@@ -8,6 +8,7 @@
 #include "fd.h"
 #include "holes.h"
 #include "inodes.h"
+#include "prefetch.h"
 #include "text.h"
 #include "tree.h"
 
@@ -53,6 +54,8 @@ struct entry {
 	int parent;
 	const char *at, *name;
 	unsigned depth;
+	struct prefetch *prefetch; /* of its directory, or NULL for the top */
+	size_t position;	   /* in that directory's listing */
 	struct stat status;
 };
 
@@ -146,6 +149,8 @@ static int pack_file(struct archive_stream *archive, const struct entry *entry, 
 				   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return cannot_read(archive, entry, err);
+	if (entry->prefetch && status->st_size)
+		prefetch_from(entry->prefetch, entry->parent, entry->position, fd);
 
 	uint64_t holes = archive->is_plain ? 0 : holes_in(status);
 	struct sparse_reader reader = sparse_open(fd, holes);
@@ -192,8 +197,11 @@ static int pack_directory(struct archive_stream *archive, const struct entry *en
 		return cannot_read(archive, entry, err);
 	if (put_header(archive, ARCHIVE_DIRECTORY, entry, 0, err) < 0)
 		return -1;
+	AUTO_END_PREFETCH struct prefetch prefetch = { 0 };
+	size_t position = 0;
 	for (const char *name; (name = tree_next(listing));) {
-		struct entry child = { dirfd(listing), name, name, .depth = entry->depth + 1 };
+		struct entry child = { dirfd(listing),	 name,	    name,
+				       entry->depth + 1, &prefetch, .position = position++ };
 		size_t mark = archive_descend(archive, name);
 
 		if (!archive_is_excluded(archive) && pack_entry(archive, &child, err) < 0)

@@ -15,17 +15,20 @@ struct place {
 };
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int make_ours(struct place place, unsigned depth)
+static int give_to_root(struct place place, bool is_file, gid_t group, unsigned depth)
 {
-	if (fchownat(place.parent, place.name, geteuid(), getegid(), AT_SYMLINK_NOFOLLOW) < 0)
+	if (fchownat(place.parent, place.name, 0, group, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == EPERM ? 0 : -1; /* a file system with no owners */
+	if (is_file)
+		return 0;
 	AUTO_CLOSEDIR DIR *listing = tree_list(place.parent, place.name);
 	if (!listing)
 		return errno == ENOTDIR || errno == ELOOP ? 0 : -1;
 	for (const char *name; (name = tree_next(listing));) {
 		errno = ELOOP;
 		if (depth == TREE_MAX_DEPTH ||
-		    make_ours((struct place){ dirfd(listing), name }, depth + 1) < 0)
+		    give_to_root((struct place){ dirfd(listing), name }, tree_is_file(name), group,
+				 depth + 1) < 0)
 			return -1;
 	}
 	return errno ? -1 : 0;
@@ -95,7 +98,7 @@ int merge(int staging, const struct archive_place *place, struct omissions *omis
 {
 	const struct place from = { staging, STAGING_TOP }, to = { place->directory, place->name };
 
-	if (geteuid() == 0 && make_ours(from, 0) < 0)
+	if (geteuid() == 0 && give_to_root(from, false, getegid(), 0) < 0)
 		return fail_errno(err, "cannot change the owner of the copy");
 	return merge_entry(from, to, omissions, err);
 }
