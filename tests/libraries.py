@@ -19,7 +19,8 @@ def with_newer_library(vmm, program, calls=(), tls_calls=()):
     if not Path("libexec").exists():
         shutil.copytree(vmm.home / "libexec", "libexec")
         os.symlink(vmm.kernel, "libexec/vmlinux")
-    Path("libexec", program).write_text(
-        f"#!/bin/sh\nCALLS='{' '.join(calls)}' TLS_CALLS='{' '.join(tls_calls)}' "
-        f"LD_PRELOAD={vmm.helper('newer_library.so')} exec {vmm.home / 'libexec' / program}\n")
+    shutil.copy(vmm.helper("wrapper"), f"libexec/{program}")
+    words = ["/usr/bin/env", f"CALLS={' '.join(calls)}", f"TLS_CALLS={' '.join(tls_calls)}",
+             f"LD_PRELOAD={vmm.helper('newer_library.so')}", vmm.home / "libexec" / program]
+    Path("libexec", f"{program}.words").write_text("".join(f"{word}\0" for word in words))
     return {"VMM_LIBEXEC": os.path.abspath("libexec")}

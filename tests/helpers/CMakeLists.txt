@@ -18,6 +18,8 @@ add_library(newer_library MODULE newer_library.c)
 set_target_properties(newer_library PROPERTIES
 	PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
+add_executable(wrapper wrapper.c)
+
 add_executable(inject inject.c)
 target_link_libraries(inject PRIVATE base PkgConfig::seccomp)
 

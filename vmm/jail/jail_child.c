@@ -18,8 +18,7 @@ void jail_begin(void *config, size_t size, int *fds, size_t fd_count)
 			program_invocation_short_name);
 		_exit(EXIT_FAILURE);
 	}
-	/* Before 6.14, Linux names a program that is started by its descriptor after that number.
-	 */
+	/* Before 6.14, Linux names a program after the descriptor that it is started by. */
 	prctl(PR_SET_NAME, program_invocation_short_name);
 	setup.has_inherited_filter = prctl(PR_GET_SECCOMP) > 0;
 	signal(SIGPIPE, SIG_IGN);

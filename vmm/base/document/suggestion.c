@@ -36,6 +36,8 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 		distance <= (strlen(candidate) + 2) / 3 ||
 		(strlen(typed) > 2 && (strstr(candidate, typed) || text_after(typed, candidate)));
 
+	/* A name that has only been cut short is more likely meant than one that is misspelt. */
+	distance = MIN(distance, MAX_NAME) + (text_after(candidate, typed) ? 0 : MAX_NAME);
 	if (similar && (!suggestion->best || distance < suggestion->distance)) {
 		suggestion->best = candidate;
 		suggestion->distance = distance;
