@@ -1,19 +1,25 @@
 """What tools/bench makes of its figures, and the one of its programs that needs no guest."""
 
+import argparse
 import json
 import math
 import os
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import bench
 import chart
+import machines
 import method
 import pytest
 import results
-from contenders import Guest, load_peers
+from contenders import TO_BE_SAVED, Disk, Guest, vmm_options
 from harness import MIB, host, sparse_file
 from journal import Journal, count_samples
+from peers import PEERS, firecracker
+from targets import find_target
+from works import AGAINST_PEERS, list_works
 
 START, READS = "`-- true`, start to exit (ms)", "Random 4 KiB read, depth 1 (IOPS)"
 
@@ -52,8 +58,8 @@ def test_the_chart_has_the_last_figures_and_says_that_they_are_emulated(sheet):
         sheet.add(name, [ours], [100])
     picture = ElementTree.fromstring(chart.draw(results.read(sheet.path), ["<a peer>"]))
     texts = [each.text for each in picture.findall("{*}text")]
-    assert "emulated" in texts[0] and texts[1:] == [
-        "Against <a peer>", "-- true, start to exit", "4.00×",
+    assert texts[1:] == [
+        "Against <a peer>, on an emulated host", "-- true, start to exit", "4.00×",
         "Random 4 KiB read, depth 1", "0.50×"]
     assert [bar.get("class") for bar in picture.findall("{*}rect")[1:]] == ["better", "worse"]
 
@@ -138,10 +144,68 @@ def test_a_file_that_holds_something_else_is_refused_and_kept(tmp_path, text):
     assert path.read_text() == text
 
 
-def test_each_script_in_the_folder_is_a_peer():
-    peers = load_peers()
-    assert peers["microsandbox"].runtime and not peers["microsandbox"].machine
-    assert Guest("root").kernel_line() in peers["qemu"].machine(Guest("root"))
+def test_each_comparison_has_a_peer_and_each_peer_can_do_its_works():
+    works = list_works(Path(), Path())
+    assert {name for name, work in works.items() if work.sides in AGAINST_PEERS} == {
+        name for peer in PEERS.values() for name in peer.works}
+    for peer in PEERS.values():
+        assert all(getattr(peer, works[name].sides[0]) for name in peer.works), peer.name
+
+
+def test_a_full_boot_has_a_target_of_its_own():
+    targets = [[target and target.value
+                for target in (find_target(row, PEERS[word].name) for row in machines.STARTS)]
+               for word in ("firecracker", "jailer")]
+    assert targets == [[0.5, None], [None, 0.9]]
+
+
+def choose_peers(*works, peer=None):
+    return bench.choose_peers(argparse.Namespace(work=works, peer=peer, has_kvm=False))
+
+
+def test_a_missing_peer_is_named_and_is_an_error_if_it_was_asked_for(tmp_path, monkeypatch, capsys):
+    (tmp_path / "firecracker").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert set(PEERS) - set(choose_peers("start")) == {"jailer", "cloud-hypervisor"}
+    assert capsys.readouterr().err.splitlines() == [
+        "bench: Firecracker, jailed is left out, since the PATH has no jailer",
+        "bench: Cloud Hypervisor is left out, since the PATH has no cloud-hypervisor"]
+    with pytest.raises(SystemExit, match="cannot be run, since the PATH has no cloud-hypervisor"):
+        choose_peers("start", peer=["qemu", "cloud-hypervisor"])
+
+
+@pytest.mark.parametrize("needs_io_uring, engine", [(False, "Sync"), (True, "Async")])
+def test_firecracker_gets_the_guest_that_vmm_gets(tmp_path, needs_io_uring, engine):
+    guest = Guest("root", "fio", [Disk("data")], memory_mib=512, needs_io_uring=needs_io_uring)
+    config = json.loads((tmp_path / firecracker.configure(guest, tmp_path)[1]).read_text())
+    assert vmm_options(guest) == ["--rootfs", "root", "--memory", "512", "--disk", "data"]
+    assert config["machine-config"]["mem_size_mib"] == 512
+    assert [(drive["path_on_host"], drive.get("io_engine")) for drive in config["drives"]] == [
+        ("root", None), ("data", engine)]
+
+
+def test_firecracker_boots_on_huge_pages_if_the_host_has_enough(tmp_path, monkeypatch):
+    (tmp_path / "free").write_text("128\n")
+    monkeypatch.setattr(firecracker, "FREE_HUGE_PAGES", tmp_path / "free")
+    guests = Guest("root"), Guest("root", memory_mib=512), TO_BE_SAVED
+    assert list(map(firecracker.choose_pages, guests)) == ["2M", "None", "None"]
+
+
+def test_a_sample_waits_until_a_kernel_has_been_cached(tmp_path):
+    (tmp_path / "kernels").mkdir()
+    script = 'echo locked; sleep 0.3; touch "$0"'
+    with method.running(["flock", f"{tmp_path}/kernels/lock", "sh", "-c", script,
+                         f"{tmp_path}/done"], b"locked"):
+        method.await_kernel_cache(str(tmp_path))
+        assert (tmp_path / "done").exists()
+
+
+@pytest.mark.parametrize("script, error", [("echo began", "ended early"),
+                                           ("printf 'began ended'", "held its output back")])
+def test_a_guest_that_cannot_be_timed_gives_no_figure(monkeypatch, script, error):
+    monkeypatch.setattr(method, "settle", lambda: None)
+    with pytest.raises(subprocess.SubprocessError, match=error):
+        method.between_marks(["sh", "-c", script])
 
 
 def test_the_driver_without_a_guest_really_writes(vmm):

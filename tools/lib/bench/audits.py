@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from contenders import FULL_BOOT
 from method import MEMORY_MIB, Sample, compare, milliseconds_of, output_of
 from results import sheet
 from sandboxes import EMPTY_PROGRAM, peak_mib
@@ -25,9 +26,9 @@ IN_THE_GUEST = {
 
 @contextlib.contextmanager
 def running(name: str, *words: str, libexec: str = "libexec") -> Iterator[dict[str, int]]:
-    """Gives the ids of its processes."""
+    """Gives the ids of its processes. It boots, as any sandbox with `--append` must."""
     output_of(["env", f"VMM_LIBEXEC={os.path.abspath(libexec)}", "./vmm", "create", name,
-               "--rootfs", "rootfs.ext4", "--memory", f"{MEMORY_MIB}M", *words])
+               "--rootfs", "rootfs.ext4", "--memory", f"{MEMORY_MIB}M", *FULL_BOOT, *words])
     try:
         output_of(["./vmm", "exec", name, "/bin/true"])
         info = json.loads(output_of(["./vmm", "inspect", name]))
@@ -63,12 +64,21 @@ def compare_exec(build: Path, rounds: int) -> None:
                         lambda: measure_exec(title, "bare", bare), rounds)
 
 
+def has_recorded_programs(name: str) -> bool:
+    events = map(json.loads, output_of(["./vmm", "logs", name, "--json"]).splitlines())
+    return any(each["event"] == "program" for each in events)
+
+
 def compare_guest(rounds: int) -> None:
     def measure(name: str) -> Sample:
         return {f"{title} (ms)": milliseconds_of(["./vmm", "exec", name, "sh", "-c", script])
                 for title, script in IN_THE_GUEST.items()}
 
     with running("box"), running("bare", *NO_PROGRAMS):
+        for name in "box", "bare":
+            output_of(["./vmm", "exec", name, "sh", "-c", "/bin/true; sleep 1"])
+        if not has_recorded_programs("box") or has_recorded_programs("bare"):
+            raise SystemExit("bench: the two sandboxes do not differ in their record of programs")
         compare(lambda: measure("box"), lambda: measure("bare"), rounds)
 
 

@@ -1,5 +1,6 @@
 """The README's chart: how many times as fast, or as small, vmm is as each peer."""
 
+import itertools
 import math
 import re
 from html import escape
@@ -7,7 +8,8 @@ from html import escape
 from results import Row
 
 SHOWN = "start to exit|^`run … -- true` \\(|`exec … -- true`, net|^Idle PSS|^Random|" \
-    "^Sequential|^TAP|^Gateway|^Standard output|^`cp`.*MiB/s|^gcc"
+    "^Sequential|^TAP|^Gateway|^Standard output|^`cp`.*MiB/s|, elapsed|" \
+    "^`run.*against a restore|^An idle clone among"
 WIDTH, LINE, PARITY_X, DOUBLING = 760, 20, 400, 64  # pixels
 STYLE = """text { font: 13px sans-serif; fill: #222 } .peer { font-weight: bold }
 .better { fill: #2f7ebc } .worse { fill: #c8553d } line { stroke: #555 }"""
@@ -30,19 +32,18 @@ def draw_bar(row: Row, y: int) -> str:
 
 
 def draw(rows: list[Row], peers: list[str]) -> str:
-    parts, y, hosts = [], LINE, set()
-    for peer in peers:
+    parts, y = [], LINE
+    for peer, host in itertools.product(peers, sorted({row["host"] for row in rows})):
         shown = [row for row in rows if row["ratio"] and row["sides"][-1]["name"] == peer
-                 and re.search(SHOWN, row["name"])]
-        hosts |= {row["host"] for row in shown}
-        for number, row in enumerate(shown):
-            if not number:
-                y += LINE + 8
-                parts.append(f'<text class="peer" x="8" y="{y}">Against {escape(peer)}</text>')
+                 and row["host"] == host and re.search(SHOWN, row["name"])]
+        if shown:
+            y += LINE + 8
+            where = f", on an {host} host" * host.startswith("emulated")
+            parts.append(f'<text class="peer" x="8" y="{y}">Against {escape(peer + where)}</text>')
+        for row in shown:
             y += LINE
             parts.append(draw_bar(row, y))
-    title = "How many times as fast or as small vmm is" + (
-        ", on an emulated host" if "emulated" in hosts else "")
+    title = "How many times as fast or as small vmm is"
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{y + LINE}">',
         f'<title>{title}</title><style>{STYLE}</style>',

@@ -1,18 +1,19 @@
-"""What is asked of a monitor, and how vmm is asked. Each file in peers/ says it for another."""
+"""What is asked of a monitor, and how vmm is asked. The files in peers/ say it for the others."""
 
 import contextlib
-import runpy
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from method import MEMORY_MIB, output_of
+from method import MEMORY_MIB, STATE, await_kernel_cache, output_of
 
 HOST_ADDRESS, GUEST_ADDRESS, TAP = "192.0.2.1", "192.0.2.2/24", "bench0"
+USER_ROUTER, USER_ADDRESS = "10.0.2.2", "10.0.2.15"  # as in QEMU's own user-mode network
 SERVER_ADDRESS, SERVER_NAME, SERVER_PORT = "203.0.113.10", "bench.test", 5201
 # Each monitor's guest is faster with no interrupt for a frame that has gone. A gateway implies it.
 QUIET_SENDING = "virtio_net.napi_tx=0"
+FULL_BOOT = "--boot", "full"
 
 Network = Literal["tap", "user"] | None  # "user" reaches $SERVER without privilege
 
@@ -24,31 +25,38 @@ class Disk(NamedTuple):
 
 @dataclass
 class Guest:
-    """It has the kernel `vmlinux`, one vCPU and MEMORY_MIB."""
+    """It has the kernel `vmlinux` and one vCPU."""
 
     root: str  # a file that must not change
     script: str | None = None  # with none it runs `true`, and needs no console
     disks: list[Disk] = field(default_factory=list)
     network: Network = None
+    memory_mib: int = MEMORY_MIB
+    needs_io_uring: bool = False  # for its disks, even where that is not a monitor's default
 
-    def kernel_line(self) -> str:
-        """For a monitor that has no agent. The guest ends by a triple fault."""
-        line = "quiet loglevel=3 pci=off noreplace-smp panic=-1 reboot=t root=/dev/vda ro"
+    def kernel_line(self, *options: str, init: str = "init", last: str = "/bin/true") -> str:
+        """For a monitor that has no agent. When LAST exits, the kernel resets the guest."""
+        line = " ".join(["quiet loglevel=3 pci=off noreplace-smp panic=-1", *options])
         if not self.script:
-            return f"{line} init=/bin/true"
+            return f"{line} 8250.nr_uarts=0 {init}={last}"
         steps = [f"export PATH=/usr/bin:/usr/sbin:/bin:/sbin SERVER={SERVER_ADDRESS}"]
         if self.disks:
             steps.append("mount -t devtmpfs dev /dev")
         if self.network:
             line += f" {QUIET_SENDING}"
-            address = GUEST_ADDRESS if self.network == "tap" else "10.0.2.15/24"
-            steps += [f"ip address add {address} dev eth0", "ip link set eth0 up"]
-        if self.network == "user":
-            steps.append("ip route add default via 10.0.2.2")
+            address, router = (GUEST_ADDRESS, HOST_ADDRESS) if self.network == "tap" \
+                else (f"{USER_ADDRESS}/24", USER_ROUTER)
+            steps += [f"ip address add {address} dev eth0", "ip link set eth0 up",
+                      f"ip route add default via {router}"]
         # A monitor may list its devices at the end, where a "--" would hide them from the kernel.
         # The pause lets the console drain before init's exit ends the guest.
-        script = "; ".join([*steps, self.script, "sleep 1"])
-        return f'{line} console=ttyS0 S="{script}" init=/bin/sh -c "eval $S"'
+        script = "; ".join([*steps, self.script, "sleep 1", f"exec {last}"])
+        return f'{line} console=ttyS0 S="{script}" {init}=/bin/sh -c "eval $S"'
+
+
+# It has run one command when it is ready, and runs another when its console gets a line.
+TO_BE_SAVED = Guest("rootfs.ext4",
+                    "/bin/true; echo ready; read line; /bin/true; echo over; sleep 999")
 
 
 def with_debian(commands: list[str], *disks: str, root: str = "rootfs.ext4",
@@ -63,6 +71,8 @@ def with_debian(commands: list[str], *disks: str, root: str = "rootfs.ext4",
 
 # Gives the command that runs a guest to its end, with the script's output on standard output.
 Machine = Callable[[Guest], list[str]]
+# Starts a clone of a saved guest, and gives its process's id once it has answered a command.
+Restore = Callable[[], contextlib.AbstractContextManager[int]]
 
 
 @dataclass
@@ -101,29 +111,41 @@ VMM = Runtime("ours.raw", ["./vmm", "run", *OURS, "--"], ["./vmm", "create", "bo
               ["./vmm", "run", *OURS, *RULE, "--"], writes_root=False)
 
 
-def vmm(guest: Guest) -> list[str]:
-    words = ["./vmm", "--kernel", "vmlinux", "--rootfs", guest.root, "--memory", str(MEMORY_MIB)]
+def vmm_options(guest: Guest) -> list[str]:
+    """Its default kernel is `vmlinux`. With `--kernel`, it would never use its cache."""
+    words = ["--rootfs", guest.root, "--memory", str(guest.memory_mib)]
     for disk in guest.disks:
         words += ["--disk", disk.path + ":ro" * disk.is_read_only]
     if guest.network == "tap":
         words += ["--tap", TAP, "--ip", GUEST_ADDRESS, "--append", QUIET_SENDING]
-    script = guest.script
     if guest.network == "user":  # by a name, which costs the gateway more than an address does
         words += RULE
-        script = f"SERVER={LOOKUP}; {script}"
-    return [*words, "--", *(["sh", "-c", script] if script else ["true"])]
+    return words
+
+
+@functools.cache
+def fill_caches(*options: str) -> None:
+    """The first run with these options hashes the root and caches the kernel for later ones."""
+    output_of(["./vmm", "run", *options, "--", "true"])
+    await_kernel_cache(STATE)
+
+
+def vmm(guest: Guest) -> list[str]:
+    """The command finds the caches full. More options can go after its first word."""
+    options = vmm_options(guest)
+    fill_caches(*options)
+    script = f"SERVER={LOOKUP}; {guest.script}" if guest.network == "user" else guest.script
+    return ["./vmm", *options, "--", *(["sh", "-c", script] if script else ["true"])]
 
 
 @dataclass
 class Peer:
+    """It has whichever of the last three its works ask for."""
+
     name: str
-    machine: Machine | None
-    runtime: Runtime | None
-
-
-def load_peers() -> dict[str, Peer]:
-    """A script defines NAME, and `machine`, RUNTIME or both."""
-    scripts = {path.stem: runpy.run_path(str(path))
-               for path in sorted(Path(__file__).parent.glob("peers/*.py"))}
-    return {stem: Peer(script["NAME"], script.get("machine"), script.get("RUNTIME"))
-            for stem, script in scripts.items()}
+    works: list[str]
+    programs: list[str] = field(default_factory=list)  # copied from the PATH to where works run
+    needs_root: bool = False
+    machine: Machine | None = None
+    runtime: Runtime | None = None
+    save: Callable[[], Restore] | None = None  # saves TO_BE_SAVED

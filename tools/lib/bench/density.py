@@ -8,11 +8,13 @@ import statistics
 import subprocess
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from contenders import Restore
 from machines import pss_kib
-from method import HUNG_S, MEMORY_MIB, Sample, clear_freed_memory, compare
+from method import HUNG_S, MEMORY_MIB, Sample, compare, settle
 from results import sheet
 from snapshots import sandbox, vmm
 
@@ -57,10 +59,40 @@ def show_idleness(rounds: int) -> None:
               [statistics.mean(map(bool, wakeups[THREADS["vmm"]]))])
 
 
+@contextlib.contextmanager
+def clone(names: Iterator[str]) -> Iterator[int]:
+    name = next(names)
+    vmm("create", name, "--from", "box")
+    try:
+        vmm("exec", name, "true")
+        yield json.loads(vmm("inspect", name))["supervisor_pid"]
+    finally:
+        vmm("rm", "-f", name)
+
+
+def compare_crowd(save: Callable[[], Restore], rounds: int) -> None:
+    """Each clone has run a command. The sandbox that was saved is stopped, or it would take a share
+    of the programs' pages."""
+    title = f"An idle clone among {CROWD}, PSS with its guest (MiB)"
+
+    def measure(restore: Restore) -> Sample:
+        with contextlib.ExitStack() as ending:
+            pids = [ending.enter_context(restore()) for _ in range(CROWD)]
+            time.sleep(IDLE_S)
+            kib = statistics.mean(pss_kib(pid, with_guest=True) for pid in pids)
+        return {title: kib / 1024}
+
+    ours, theirs = partial(clone, map("clone{}".format, itertools.count())), save()
+    with sandbox("box"):
+        vmm("stop", "box")
+        columns = compare(partial(measure, ours), partial(measure, theirs), rounds)
+    sheet.add(title, columns[title][0])  # for its own target
+
+
 def time_clones(name: str, snapshot: str, count: int) -> Sample:
     """It waits on a pipe for each. To wait for a process with a timeout is to poll every 50 ms."""
     words = ["./vmm", "run", "--from", snapshot, "--", "true"]
-    clear_freed_memory()
+    settle()
     with contextlib.ExitStack() as ending:
         began = time.monotonic()
         clones = [subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)

@@ -1,12 +1,15 @@
 """fio: in a guest against other monitors, on a layer against a raw disk, and with no guest."""
 
+import contextlib
+import os
 import random
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from contenders import Machine, vmm, with_debian
-from method import SECONDS, Sample, compare, figures_of, output_of
+from method import SECONDS, Sample, between_marks, compare, find_figures, output_of
 
 DATA_MIB = 256
 
@@ -18,10 +21,13 @@ class Job:
     depth: int
 
     @property
+    def name(self) -> str:
+        kind = "Random 4 KiB" if self.kib == 4 else "Sequential 1 MiB"
+        return f"{kind} {self.order.removeprefix('rand')}, depth {self.depth}"
+
+    @property
     def title(self) -> str:
-        action = f"{self.order.removeprefix('rand')}, depth {self.depth}"
-        return (f"Random 4 KiB {action} (IOPS)" if self.kib == 4
-                else f"Sequential 1 MiB {action} (MiB/s)")
+        return f"{self.name} ({'IOPS' if self.kib == 4 else 'MiB/s'})"
 
     @property
     def options(self) -> str:
@@ -31,6 +37,8 @@ class Job:
 JOBS = [Job("randread", 4, 1), Job("randread", 4, 32), Job("read", 1024, 4),
         Job("randwrite", 4, 1), Job("randwrite", 4, 32), Job("write", 1024, 4)]
 TIMED = f"--time_based --runtime={SECONDS} --ramp_time=1 --minimal --size={DATA_MIB}M"
+# fio would send the output of these to files, but the rest of each line becomes a comment.
+MARKS = "--exec_prerun='echo began #' --exec_postrun='echo ended #'"
 # Version 3 of fio's terse format has the error, and then 41 fields each for reads and for writes.
 # The third of those is the IOPS, which for requests of 1 MiB is also the speed.
 TERSE = r"(?m)^3;fio-[^;]*;j;\d+;0;\d+;\d+;(\d+);(?:[^;]*;){40}(\d+);"
@@ -47,19 +55,44 @@ def fio_in_guest(target: str, timed: str = TIMED, jobs: list[Job] = JOBS) -> str
                      *(job.options for job in jobs)])
 
 
-def measure_fio(words: list[str], jobs: list[Job] = JOBS) -> Sample:
-    figures = figures_of(words, TERSE, 2 * len(jobs))
+def read_rates(output: str, jobs: list[Job] = JOBS) -> Sample:
+    figures = find_figures(output, TERSE, 2 * len(jobs))
     return {job.title: read + written
             for job, read, written in zip(jobs, figures[::2], figures[1::2])}
 
 
+@contextlib.contextmanager
+def ext4_folder() -> Iterator[Path]:
+    """This folder, if it is on an ext4, or else a new ext4 on a loop device."""
+    if output_of(["findmnt", "-nro", "FSTYPE", "-T", "."]).split()[-1] == "ext4":
+        yield Path()
+        return
+    if os.geteuid():
+        raise SystemExit("bench: /var/tmp is not on an ext4, and only root can mount one")
+    output_of(["sh", "-ec", f"""mke2fs -qFt ext4 -b 4096 -E lazy_itable_init=0 host.ext4 \
+        {3 * DATA_MIB}M; mkdir -p ext4; mount -o loop host.ext4 ext4"""])
+    try:
+        yield Path("ext4")
+    finally:
+        output_of(["umount", "--lazy", "ext4"])
+
+
 def compare_fio(peer: Machine, rounds: int) -> None:
     """Each job has a guest to itself. On the emulated host, few of QEMU's would outlive all."""
-    make_data("data")
-    for job in JOBS:
-        guest = with_debian([fio_in_guest("--filename=/dev/vdc", jobs=[job])], "data")
-        compare(partial(measure_fio, vmm(guest), [job]), partial(measure_fio, peer(guest), [job]),
-                rounds)
+    def measure(machine: Machine, job: Job) -> Sample:
+        output_of(["sync", data])  # or this side would write back what the other has changed
+        fio = fio_in_guest(f"--filename=/dev/vdc {MARKS}", jobs=[job])
+        guest = replace(with_debian([fio], data), needs_io_uring=True)
+        times, output = between_marks(machine(guest))
+        rate = read_rates(output, [job])[job.title]
+        return {job.title: rate, f"Host CPU time for each request: {job.name} (µs)":
+                1e6 * times.cpu_s / times.elapsed_s / rate}
+
+    with ext4_folder() as folder:
+        data = str(folder / "data")
+        make_data(data)
+        for job in JOBS:
+            compare(partial(measure, vmm, job), partial(measure, peer, job), rounds)
 
 
 def compare_layer(rounds: int) -> None:
@@ -74,7 +107,7 @@ def compare_layer(rounds: int) -> None:
 
     def measure(device: str) -> Sample:
         fio = fio_in_guest(f"--filename=/dev/{device} --offset={offset} --allow_mounted_write=1")
-        return measure_fio(vmm(with_debian([fio], "raw", root="longer.ext4")))
+        return read_rates(output_of(vmm(with_debian([fio], "raw", root="longer.ext4"))))
 
     compare(lambda: measure("vda"), lambda: measure("vdc"), rounds)
 
@@ -101,4 +134,5 @@ def compare_device(build: Path, rounds: int) -> None:
     words = [f"fio {TIMED} --ioengine=io_uring --filename=data --invalidate=0 --norandommap",
              "--mem_align=4096 --gtod_reduce=1 --iodepth_batch=0 --iodepth_batch_complete_max=32",
              *(job.options for job in JOBS)]
-    compare(lambda: measure_device(build), lambda: measure_fio(" ".join(words).split()), rounds)
+    compare(lambda: measure_device(build), lambda: read_rates(output_of(" ".join(words).split())),
+            rounds)

@@ -11,7 +11,7 @@ import tarfile
 import time
 from pathlib import Path
 
-from method import MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of
+from method import MEMORY_MIB, Sample, settle, compare, milliseconds_of, output_of
 
 FILES = 50_000
 FILES_IN_A_DIRECTORY = 100
@@ -113,7 +113,7 @@ def make_images(home: Path) -> None:
 
 def compare_create(images: Path, rounds: int) -> None:
     def create(image: str) -> Sample:
-        clear_freed_memory()
+        settle()
         took = milliseconds_of(["./vmm", "create", "box", "--image", image, f"-m{MEMORY_MIB}"])
         output_of(["./vmm", "rm", "box"])
         return {"`create` from an image of 10 GiB and of 10 MiB (ms)": took}

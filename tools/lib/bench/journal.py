@@ -27,6 +27,10 @@ class Journal:
         self.path = path
         self.earlier = deque(read(path))
 
+    def show_life(self) -> None:
+        """A lab is taken for frozen if the file stays as it is for long."""
+        self.path.touch()
+
     def add(self, attempt: Attempt) -> None:
         with self.path.open("a") as file:
             file.write(json.dumps(attempt) + "\n")

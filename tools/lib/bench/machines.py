@@ -1,17 +1,20 @@
-"""The machine alone, against other monitors: its start, its memory, and a guest that computes."""
+"""The machine alone, against other monitors: its start and its memory."""
 
 import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
-from contenders import Guest, Machine, vmm, with_debian
-from method import (MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of, output_of,
-                    running, show)
+from contenders import FULL_BOOT, Guest, Machine, vmm, vmm_options
+from method import (MEMORY_MIB, STATE, Sample, await_kernel_cache, compare, milliseconds_of,
+                    output_of, running, settle, show)
 
-SOURCES = Path(__file__).parents[3]
-BUILT = ["virtqueue", "virtio_mmio", "virtio_net", "serial"]
+# vmm's ways to start with no snapshot, and their options. Each is compared with the peer's boot.
+STARTS: dict[str, tuple[str, ...]] = {"`-- true`, start to exit (ms)": (),
+                                      "`--boot full -- true`, start to exit (ms)": FULL_BOOT}
+KERNEL = "The guest's kernel alone, up to init (ms)"
 
 
 def check(machine: Machine) -> None:
@@ -22,27 +25,49 @@ def check(machine: Machine) -> None:
             raise SystemExit(f"bench: {words[0]} did not boot the guest")
 
 
-def measure_start(machine: Machine) -> Sample:
-    clear_freed_memory()
-    elapsed = milliseconds_of(machine(Guest("rootfs.ext4")))
-    clear_freed_memory()
-    log = output_of(machine(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'")))
-    kernel = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
+def time_start(machine: Machine, *options: str) -> float:
+    program, *words = machine(Guest("rootfs.ext4"))
+    settle()
+    return milliseconds_of([program, *options, *words])
+
+
+def measure_kernel(machine: Machine, *options: str) -> Sample:
+    program, *words = machine(Guest("rootfs.ext4", "dmesg | grep -E 'Run /|Marking stable'"))
+    settle()
+    log = output_of([program, *options, *words])
+    seconds = float(re.findall(r"\[ *([\d.]+)\] Run ", log)[0])
     # The log's clock loses time while interrupts are off, and says how much when it settles.
-    kernel -= sum(int(ns) for ns in re.findall(r"Marking stable.*, (-?\d+)\)", log)) / 1e9
-    return {"`-- true`, start to exit (ms)": elapsed,
-            "The guest's kernel alone, up to init (ms)": 1000 * kernel}
+    seconds -= sum(int(ns) for ns in re.findall(r"Marking stable.*, (-?\d+)\)", log)) / 1e9
+    return {KERNEL: 1000 * seconds}
 
 
 def compare_start(peer: Machine, rounds: int) -> None:
     check(peer)
-    compare(lambda: measure_start(vmm), lambda: measure_start(peer), rounds)
+    compare(lambda: {name: time_start(vmm, *options) for name, options in STARTS.items()},
+            lambda: dict.fromkeys(STARTS, time_start(peer)), rounds)
+    compare(lambda: measure_kernel(vmm, *FULL_BOOT), lambda: measure_kernel(peer), min(rounds, 3))
 
 
-def steps_of(words: list[str]) -> dict[str, float]:
+def compare_first_run(rounds: int) -> None:
+    """A first run has no cached kernel, so it is compared with a later one that boots."""
+    def measure(home: str, *options: str) -> Sample:
+        settle()
+        took_ms = milliseconds_of(["env", f"VMM_HOME={home}", "./vmm", *options, *words])
+        await_kernel_cache(home)
+        return {"The first run in a new state directory (ms)": took_ms}
+
+    def measure_first() -> Sample:
+        with tempfile.TemporaryDirectory(dir=".", ignore_cleanup_errors=True) as parent:
+            return measure(f"{parent}/state")
+
+    words = vmm(Guest("rootfs.ext4"))[1:]
+    compare(measure_first, lambda: measure(STATE, *FULL_BOOT), rounds)
+
+
+def steps_of(words: list[str], needed: str = "jail sealed") -> dict[str, float]:
     said = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True).stderr
     steps = {name: float(ms) for name, ms in re.findall(r"vmm: (.*?) +(-?[\d.]+) ms", said)}
-    if "jail sealed" not in steps:
+    if needed not in steps:
         raise SystemExit(f"bench: vmm did not start its guest:\n{said}")
     return steps
 
@@ -54,7 +79,7 @@ def launch_ms(steps: dict[str, float]) -> float:
 
 def show_launch(rounds: int) -> None:
     def measure() -> Sample:
-        clear_freed_memory()
+        settle()
         steps = steps_of(["./vmm", "--timings", *vmm(Guest("rootfs.ext4"))[1:]])
         return {"`main` to the first guest instruction (ms)": launch_ms(steps),
                 "As a share of the run": launch_ms(steps) / steps["total"],
@@ -69,18 +94,18 @@ def show_own_launch(build: Path, rounds: int) -> None:
     os.unlink("lenient/vmm-supervisor")
     shutil.copy(build / "tests/supervisor_with_any_kvm", "lenient/vmm-supervisor")
     words = ["env", f"VMM_LIBEXEC={os.path.abspath('lenient')}", "./vmm", "--timings",
-             "--timeout", "300ms", *vmm(Guest("rootfs.ext4"))[1:]]
+             "--timeout", "300ms", *vmm_options(Guest("rootfs.ext4")), "--", "true"]
     steps_of(words)
     show(lambda: {"`main` to the first guest instruction (ms)": launch_ms(steps_of(words))}, rounds)
 
 
-def pss_kib(pid: int) -> int:
-    """Of a process and all its descendants, without the mapping of the guest's RAM."""
+def pss_kib(pid: int, with_guest: bool = False) -> int:
+    """Of a process and all its descendants. The guest's RAM is known by the size of its mapping."""
     mappings = re.findall(r"^Size: +(\d+) kB$.*?^Pss: +(\d+) kB$",
                           Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return (sum(int(pss) for size, pss in mappings if int(size) != MEMORY_MIB * 1024)
-            + sum(pss_kib(int(child)) for child in children))
+    return (sum(int(pss) for size, pss in mappings if with_guest or int(size) != MEMORY_MIB * 1024)
+            + sum(pss_kib(int(child), with_guest) for child in children))
 
 
 def compare_memory(peer: Machine, rounds: int) -> None:
@@ -88,26 +113,5 @@ def compare_memory(peer: Machine, rounds: int) -> None:
         guest = Guest("rootfs.ext4", "sleep 1; echo idle; sleep 999")
         with running(machine(guest), b"idle") as pid:
             return {"Idle PSS of one run, beside guest RAM (MiB)": pss_kib(pid) / 1024}
-
-    compare(lambda: measure(vmm), lambda: measure(peer), rounds)
-
-
-def compare_gcc(peer: Machine, rounds: int) -> None:
-    """The first file is built once before, to read the compiler in."""
-    for folder in "devices", "vmm/base", "vmm/monitor/io":
-        shutil.copytree(SOURCES / folder, "sources", dirs_exist_ok=True)
-    output_of(["mke2fs", "-qFt", "ext4", "-d", "sources", "sources.ext4", "16M"])
-    build, clock = "env -C /tmp gcc -O2 -D_GNU_SOURCE -I/mnt -c", "date +figure=%s%N"
-    guest = with_debian(["mount -o ro /dev/vdc /mnt", f"{build} /mnt/state.c", clock,
-                         f"{build} {' '.join(f'/mnt/{name}.c' for name in BUILT)}", clock,
-                         "ls -1 /tmp"], "sources.ext4")
-
-    def measure(machine: Machine) -> Sample:
-        clear_freed_memory()
-        output = output_of(machine(guest))
-        if not {f"{name}.o" for name in BUILT} <= set(output.split()):
-            raise SystemExit(f"bench: the build has failed:\n{output}")
-        began_ns, ended_ns = map(int, re.findall(r"figure=(\d+)", output))
-        return {"gcc -O2 (files a minute)": len(BUILT) * 60e9 / (ended_ns - began_ns)}
 
     compare(lambda: measure(vmm), lambda: measure(peer), rounds)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from contenders import (HOST_ADDRESS, LOOKUP, RULE, SERVER_ADDRESS, SERVER_NAME, TAP, VMM, Guest,
-                        Machine, Network, Runtime, vmm, with_debian)
-from method import (SECONDS, Sample, clear_freed_memory, compare, figures_of, milliseconds_of,
-                    output_of, running)
+                        Machine, Network, Runtime, fill_caches, vmm, vmm_options, with_debian)
+from method import (SECONDS, Sample, compare, find_figures, milliseconds_of, output_of, running,
+                    settle)
 
 ROOT = "traffic.ext4"
 STREAMS = {"guest to host (Mbit/s)": "", "host to guest (Mbit/s)": "-R"}
@@ -50,7 +50,8 @@ def with_iperf(network: Network, options: list[str]) -> Guest:
 def compare_iperf(peer: Machine, title: str, network: Network, rounds: int) -> None:
     def measure(machine: Machine) -> Sample:
         with iperf_server():
-            rates = figures_of(machine(guest), r"([\d.]+) Mbits/sec +receiver", len(STREAMS))
+            output = output_of(machine(guest))
+        rates = find_figures(output, r"([\d.]+) Mbits/sec +receiver", len(STREAMS))
         return {f"{title}, {name}": rate for name, rate in zip(STREAMS, rates)}
 
     guest = with_iperf(network, [f"-t {SECONDS} -O 1 -f m {flag}" for flag in STREAMS.values()])
@@ -69,7 +70,7 @@ def compare_gateway(peer: Machine, rounds: int) -> None:
 
 def measure_traffic(words: list[str], names: list[str]) -> Sample:
     with running(["./traffic", "serve"], b"listening"):
-        return dict(zip(names, figures_of(words, r"figure ([\d.]+)", len(names))))
+        return dict(zip(names, find_figures(output_of(words), r"figure ([\d.]+)", len(names))))
 
 
 def make_traffic_root(build: Path) -> None:
@@ -104,8 +105,10 @@ def compare_traffic(build: Path, peer: Runtime, rounds: int) -> None:
 
 def compare_start(rounds: int) -> None:
     def measure(*options: str) -> Sample:
-        clear_freed_memory()
+        options += tuple(vmm_options(Guest("rootfs.ext4")))
+        fill_caches(*options)
+        settle()
         return {"`-- true`, with `--allow` and without (ms)":
-                milliseconds_of(["./vmm", *options, *vmm(Guest("rootfs.ext4"))[1:]])}
+                milliseconds_of(["./vmm", *options, "--", "true"])}
 
     compare(lambda: measure(*RULE), measure, rounds)

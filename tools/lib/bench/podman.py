@@ -12,7 +12,7 @@ from pathlib import Path
 
 from density import IDLE_S, SETTLING_S
 from machines import pss_kib
-from method import MEMORY_MIB, Sample, clear_freed_memory, milliseconds_of, output_of, show
+from method import MEMORY_MIB, Sample, settle, milliseconds_of, output_of, show
 from results import sheet
 
 IMAGE = "localhost/small"
@@ -61,7 +61,7 @@ def show_run(rounds: int) -> None:
     with store():
         for number in range(1 + rounds):
             for name in list(commands)[::-1 if number % 2 else 1]:
-                clear_freed_memory()
+                settle()
                 times[name].append(milliseconds_of(commands[name]))
     for name, values in times.items():
         sheet.add(name, values[1:])

@@ -59,7 +59,7 @@ class Sheet:
 
     def begin(self, work: str, host: str) -> None:
         self.work, self.host = work, host
-        where = "an EMULATED host" if host == "emulated" else "this host itself"
+        where = f"an {host.upper()} host" if host.startswith("emulated") else "this host itself"
         print(f"\n{work}, on {where}: Linux {os.uname().release}, CPUs: {os.cpu_count()}.",
               flush=True)
 

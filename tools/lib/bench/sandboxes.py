@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from contenders import VMM, Runtime
-from method import HUNG_S, Sample, clear_freed_memory, compare, milliseconds_of, output_of
+from method import HUNG_S, Sample, settle, compare, milliseconds_of, output_of
 
 BIG_MIB = 64
 SMALL_FILES = 10_000
@@ -37,7 +37,7 @@ def compare_exec(peer: Runtime, rounds: int) -> None:
 
 def compare_run(peer: Runtime, rounds: int) -> None:
     def measure(runtime: Runtime) -> Sample:
-        clear_freed_memory()
+        settle()
         return with_floor("`run … -- true`", [*runtime.run, "/bin/true"])
 
     for runtime in VMM, peer:

@@ -1,4 +1,4 @@
-"""Restoring, waking, forking and migrating: against a cold start, and against QEMU."""
+"""Restoring, waking, forking and migrating: against a cold start, and against other monitors."""
 
 import contextlib
 import itertools
@@ -8,16 +8,16 @@ import re
 import select
 import socket
 import struct
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from contenders import GUEST_ADDRESS, HOST_ADDRESS, RULE, Guest, load_peers
-from method import HUNG_S, MEMORY_MIB, Sample, clear_freed_memory, compare, milliseconds_of
-from method import output_of
+from contenders import GUEST_ADDRESS, HOST_ADDRESS, RULE, Machine, Restore, fill_caches
+from machines import check, time_start
+from method import (HUNG_S, MEMORY_MIB, Sample, await_line, compare, milliseconds_of, output_of,
+                    settle)
+from peers import qemu
 from results import sheet
 
 PING_S = 0.02
@@ -46,25 +46,37 @@ def last_pause_ms(name: str, event: str) -> float:
 
 
 def timed(*words: str) -> float:
-    clear_freed_memory()
+    settle()
     return milliseconds_of(["./vmm", *words])
 
 
-def measure_warm(name: str) -> Sample:
+def time_wake(name: str) -> float:
     vmm("sleep", name)
-    return {"`run --from S -- true` (ms)": timed("run", "--from", name, "--", "true"),
-            "`wake` (ms)": timed("wake", name)}
+    return timed("wake", name)
 
 
-def in_both_rows(milliseconds: float) -> Sample:
-    return {"`run --from S -- true` (ms)": milliseconds, "`wake` (ms)": milliseconds}
+# Each gets the name of a sandbox and of its snapshot.
+WARM_STARTS: dict[str, Callable[[str], float]] = {
+    "`run --from S -- true`": lambda name: timed("run", "--from", name, "--", "true"),
+    "`wake`": time_wake,
+}
+
+
+def measure_warm(name: str, remark: str = "") -> Sample:
+    return {f"{title}{remark} (ms)": start(name) for title, start in WARM_STARTS.items()}
+
+
+def compare_warm_starts(remark: str, other: Callable[[], float], rounds: int) -> None:
+    rows = [f"{title}{remark} (ms)" for title in WARM_STARTS]
+    with sandbox("box"):
+        compare(lambda: measure_warm("box", remark), lambda: dict.fromkeys(rows, other()), rounds)
 
 
 def compare_cold(rounds: int) -> None:
     cold = ["run", "--rootfs", "rootfs.ext4", "--memory", str(MEMORY_MIB), "--", "true"]
-    with sandbox("box"):
-        compare(lambda: measure_warm("box"), lambda: in_both_rows(timed(*cold)), rounds)
+    compare_warm_starts("", lambda: timed(*cold), rounds)
     name, options = "`run --from S -- true`, network on, two vCPUs (ms)", ["--cpus", "2", *RULE]
+    fill_caches(*options, *cold[1:-2])
     with sandbox("box", *options):
         compare(lambda: {name: timed("run", "--from", "box", *RULE, "--", "true")},
                 lambda: {name: timed(cold[0], *options, *cold[1:])}, rounds)
@@ -75,71 +87,22 @@ def compare_sizes(rounds: int) -> None:
         compare(lambda: measure_warm("large"), lambda: measure_warm("small"), rounds)
 
 
-class Qemu:
-    """Its guest sets up any card, and then runs `true` when it gets a line."""
-
-    def __init__(self, *words: str, tap: str | None = None, fd: int | None = None) -> None:
-        script = "/bin/true; echo ready; read line; /bin/true; echo over; sleep 999"
-        if tap:
-            script = f"ip address add {GUEST_ADDRESS} dev eth0; ip link set eth0 up; {script}"
-            words += ("-device", "virtio-net-device,netdev=net",
-                      "-netdev", f"tap,id=net,ifname={tap},script=no,downscript=no,vhost=off")
-        qemu = load_peers()["qemu"].machine
-        assert qemu
-        ours, theirs = socket.socketpair()
-        self.control = ours.makefile("rw")
-        with ours, theirs:
-            self.process = subprocess.Popen(
-                [*qemu(Guest("rootfs.ext4", script)), *words,
-                 "-chardev", f"socket,id=qmp,fd={theirs.fileno()}", "-mon", "qmp,mode=control"],
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
-                pass_fds=[theirs.fileno(), *([] if fd is None else [fd])])
-
-    def await_line(self, mark: bytes = b"ready") -> "Qemu":
-        if not any(mark in line for line in self.process.stdout or ()):
-            raise SystemExit("bench: QEMU's guest ended early")
-        return self
-
-    def ask(self, command: str, **arguments: Any) -> Any:
-        print(json.dumps({"execute": command, "arguments": arguments}), file=self.control,
-              flush=True)
-        return next(answer for answer in map(json.loads, self.control)
-                    if "return" in answer or "error" in answer)["return"]
-
-    def migrate(self, uri: str) -> float:
-        """Returns the downtime that QEMU reports, and ends it."""
-        self.ask("qmp_capabilities")
-        self.ask("migrate-set-parameters", **{"max-bandwidth": 1 << 40})
-        self.ask("migrate", uri=uri)
-        while (answer := self.ask("query-migrate"))["status"] not in ("completed", "failed"):
-            time.sleep(0.2)
-        self.end()
-        return float(answer["downtime"])
-
-    def end(self) -> None:
-        self.process.kill()
-        self.process.wait()
+def compare_boot(peer: Machine, rounds: int) -> None:
+    check(peer)
+    compare_warm_starts(", against a boot", lambda: time_start(peer), rounds)
 
 
-def measure_qemu_restore() -> Sample:
-    """A line that comes before the console is restored is lost, so it is sent until it is taken."""
-    clear_freed_memory()
+def time_restore(restore: Restore) -> float:
+    """A peer is timed only up to the command's answer, but vmm until it has exited."""
+    settle()
     began = time.monotonic()
-    with open("qemu.state", "rb") as state:
-        restored = Qemu("-incoming", f"fd:{state.fileno()}", fd=state.fileno())
-    assert restored.process.stdin and restored.process.stdout
-    while not select.select([restored.process.stdout], [], [], PING_S)[0]:
-        restored.process.stdin.write(b"\n")
-    restored.await_line(b"over")
-    elapsed = 1000 * (time.monotonic() - began)
-    restored.end()
-    return in_both_rows(elapsed)
+    with restore():
+        return 1000 * (time.monotonic() - began)
 
 
-def compare_qemu(rounds: int) -> None:
-    Qemu().await_line().migrate("exec:cat >qemu.state")
-    with sandbox("box"):
-        compare(lambda: measure_warm("box"), measure_qemu_restore, rounds)
+def compare_restore(save: Callable[[], Restore], rounds: int) -> None:
+    restore = save()
+    compare_warm_starts(", against a restore", lambda: time_restore(restore), rounds)
 
 
 def memory_mib(name: str, pattern: str) -> float:
@@ -222,7 +185,7 @@ def measure_migration() -> Sample:
         vmm("migrate", "box", "exec:VMM_HOME=far exec ./vmm receive", "--tap", "far")
         return last_pause_ms("box", "migrated")
 
-    clear_freed_memory()
+    settle()
     vmm("create", "box", "--rootfs", "rootfs.ext4", "--memory", str(MEMORY_MIB), "--tap", "near",
         "--ip", GUEST_ADDRESS)
     try:
@@ -234,14 +197,14 @@ def measure_migration() -> Sample:
 
 
 def measure_qemu_migration() -> Sample:
-    clear_freed_memory()
+    settle()
     Path("link").unlink(missing_ok=True)
-    far, near = Qemu("-incoming", "unix:link", tap="far"), Qemu(tap="near").await_line()
     try:
-        return watch_silence(lambda: near.migrate("unix:link"))
+        with (qemu.controlled("-incoming", "unix:link", tap="far"),
+              qemu.controlled(tap="near") as near):
+            await_line(near.process, b"ready")
+            return watch_silence(lambda: near.migrate("unix:link"))
     finally:
-        for each in near, far:
-            each.end()
         output_of(["ip", "neighbour", "flush", "dev", "switch"])
 
 

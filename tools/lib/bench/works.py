@@ -15,13 +15,16 @@ import images
 import machines
 import network
 import podman
+import pools
 import sandboxes
 import server
 import snapshots
+import workloads
 
 ALONE, SIZES, WITH = ("vmm",), ("The larger", "The smaller"), ("With", "Without")
 LAYERS = "The layer", "A raw disk"
-MACHINES, RUNTIMES = ("machine",), ("runtime",)  # for sides: each peer that has that, in turn
+# For sides: that member of each peer that names the work, in turn.
+MACHINES, RUNTIMES, SAVERS = AGAINST_PEERS = ("machine",), ("runtime",), ("save",)
 # The CPUs of the lab, if one is needed. It is sound with one, but an I/O thread wants a second.
 NATIVE, ONE_CPU, TWO_CPUS = range(3)
 
@@ -34,24 +37,33 @@ class Step(NamedTuple):
 @dataclass
 class Work:
     sides: tuple[str, ...]
-    run: Callable[..., None]  # gets the peer's machine or runtime, if any, and the rounds
+    run: Callable[..., None]  # gets the peer's member, if any, and the rounds
     rounds: int
     cpus: int = ONE_CPU
     preparations: tuple[Step, ...] = ()  # each leaves something in the stock, for the next
 
 
 def list_works(build: Path, stock: Path) -> dict[str, Work]:
-    against_qemu = ("vmm", "QEMU microvm")
+    def workload(name: str) -> Work:
+        return Work(MACHINES, partial(workloads.compare_workload, name, stock), 5, TWO_CPUS,
+                    (Step(partial(workloads.make_disk, name, stock), NATIVE),))
+
     return {
         "start": Work(MACHINES, machines.compare_start, 11, TWO_CPUS),
+        "first-run": Work(("The first", "`--boot full`"), machines.compare_first_run, 11, TWO_CPUS),
         "run": Work(RUNTIMES, sandboxes.compare_run, 7, TWO_CPUS),
         "launch": Work(ALONE, machines.show_launch, 51, TWO_CPUS),
         "own-launch": Work(ALONE, partial(machines.show_own_launch, build), 31, NATIVE),
         "warm": Work(("vmm", "A cold run"), snapshots.compare_cold, 11, TWO_CPUS),
+        "warm-boot": Work(MACHINES, snapshots.compare_boot, 11, TWO_CPUS),
+        "restore": Work(SAVERS, snapshots.compare_restore, 11, TWO_CPUS),
+        "pool": Work(SAVERS, pools.compare_restore, 11, TWO_CPUS),
+        "pool-exec": Work(("vmm", "`exec`"), pools.compare_exec, 11, TWO_CPUS),
         "clones": Work(("All", "One"), density.compare_clones, 5, TWO_CPUS),
         "exec": Work(RUNTIMES, sandboxes.compare_exec, 21, TWO_CPUS),
         "memory": Work(MACHINES, machines.compare_memory, 3, TWO_CPUS),
         "idle": Work(ALONE, density.show_idleness, 2),
+        "crowd": Work(SAVERS, density.compare_crowd, 1),
         "fio": Work(MACHINES, fio.compare_fio, 5, TWO_CPUS),
         "layer": Work(LAYERS, fio.compare_layer, 7, TWO_CPUS),
         "device": Work(("vmm", "fio"), partial(fio.compare_device, build), 3, NATIVE),
@@ -64,7 +76,7 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "stdout": Work(RUNTIMES, sandboxes.compare_output, 1),
         "cp": Work(RUNTIMES, sandboxes.compare_copy, 7),
         "cp-files": Work(RUNTIMES, sandboxes.compare_small_copies, 1),
-        "gcc": Work(MACHINES, machines.compare_gcc, 9, TWO_CPUS),
+        **{name: workload(name) for name in workloads.WORKLOADS},
         "counts": Work(MACHINES, counts.compare_counts, 1, TWO_CPUS),
         "own-counts": Work(ALONE, counts.show_counts, 1),
         "stream": Work(SIZES, sandboxes.compare_stream, 1),
@@ -73,8 +85,7 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
                        (Step(partial(images.make_images, stock), NATIVE),)),
         "warm-size": Work(SIZES, snapshots.compare_sizes, 11),
         "fork": Work(SIZES, snapshots.compare_fork, 5),
-        "warm-qemu": Work(against_qemu, snapshots.compare_qemu, 11),
-        "migrate": Work(against_qemu, snapshots.compare_migration, 5),
+        "migrate": Work(("vmm", "QEMU microvm"), snapshots.compare_migration, 5),
         "clone-memory": Work(ALONE, snapshots.show_memory, 3),
         "log": Work(WITH, partial(audits.compare_exec, build), 501),
         "log-guest": Work(WITH, audits.compare_guest, 11),

@@ -1,10 +1,9 @@
 """microsandbox, which tools/bench fetches. It brings its own kernel."""
 
-from contenders import SERVER_ADDRESS, Runtime
+from contenders import SERVER_ADDRESS, Peer, Runtime
 from method import MEMORY_MIB
 
-NAME = "microsandbox"
-MSB = "./package/bin/msb"
+MSB = "./microsandbox/bin/msb"
 BOX = ["-q", "-c", "1", "-m", f"{MEMORY_MIB}M", "./theirs.raw"]
 
 RUNTIME = Runtime(
@@ -15,3 +14,6 @@ RUNTIME = Runtime(
     cp=[MSB, "cp", "-q"],
     remove=[MSB, "rm", "-qf", "box"],
     run_with_network=[MSB, "run", "--no-tty", "--net-rule", f"allow@{SERVER_ADDRESS}", *BOX, "--"])
+
+MICROSANDBOX = Peer("microsandbox", ["run", "exec", "traffic", "stdout", "cp", "cp-files"],
+                    runtime=RUNTIME)
