@@ -91,6 +91,18 @@ def test_its_sleeper_and_its_snapshot_go_on_with_its_agent(vmm, release):
         finish_task(Sandbox(vmm, name), task)
 
 
+def test_its_sleeper_downloads_through_todays_gateway(vmm, release, world):
+    (world.files / "data").write_bytes(data := os.urandom(1 << 20))
+    release.create("box", "--memory", "64")
+    release.do("sleep", "box")
+    box = Sandbox(vmm, "box")
+    box.kill("supervisor")
+
+    vmm.do("wake", "box", **world.options())
+    vmm.do("update", "box", "--allow", "web.test", **world.options())
+    assert box.run("wget -qO- http://web.test/data").stdout == data
+
+
 def test_its_supervisor_serves_todays_client_and_is_replaced_once_its_guest_sleeps(vmm, release):
     task = start_work(release)
     box, other = Sandbox(vmm, "box"), Sandbox(vmm, "other")
