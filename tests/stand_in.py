@@ -30,7 +30,8 @@ class StandIn(Sandbox):
         if not Path("libexec").exists():
             vmm.with_rogue("tap_monitor", "vmm-monitor")
             self.replace("vmm-supervisor", "supervisor_without_kvm")
-        self.process = vmm.start("--name", name, *words, **world.options(
+        # A stand-in can save no kernel for the cache.
+        self.process = vmm.start("--name", name, "--boot", "full", *words, **world.options(
             VMM_LIBEXEC=os.path.abspath("libexec"), **variables))
         read_until(self.process.stdout, b"ready\n")
         (self.supervisor,) = children(self.process.pid)
