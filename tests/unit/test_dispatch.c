@@ -183,6 +183,8 @@ TEST(each_request_to_a_supervisor_keeps_its_number)
 		&tether_request_type,
 		&arrange_request_type,
 		&cache_kernel_request_type,
+		&spare_request_type,
+		&claim_request_type,
 	};
 
 	for (const struct request_type *const *type = supervisor_request_types; *type; type++)

@@ -146,8 +146,10 @@ static int write_entry(struct monitor_copy *copy, int file, struct error *err)
 	do {
 		if (monitor_copy_read(copy, &piece, bytes, err) < 0)
 			return fail_within(err, "the monitor's copy of the kernel ");
-		for (uint64_t at = 0; piece.kind == MONITOR_PAGES && at < piece.size; at += PAGE_BYTES)
-			if (!is_freed(bytes + at) && add_page(&entry, piece.offset + at, bytes + at, err) < 0)
+		for (uint64_t at = 0; piece.kind == MONITOR_PAGES && at < piece.size;
+		     at += PAGE_BYTES)
+			if (!is_freed(bytes + at) &&
+			    add_page(&entry, piece.offset + at, bytes + at, err) < 0)
 				return -1;
 	} while (piece.kind != MONITOR_END);
 	footer->state_bytes = piece.size;

@@ -159,9 +159,11 @@ int pool_watch(int directory)
 /* The FIFO is closed after the options have gone, even if we are killed. */
 static int end_spares(int directory)
 {
-	AUTO_CLOSE int fifo = openat(directory, REMOVAL, O_RDWR | FILE_FLAGS);
+	int fifo = openat(directory, REMOVAL, O_RDWR | FILE_FLAGS);
+	int result = tree_remove(directory, OPTIONS);
 
-	return tree_remove(directory, OPTIONS);
+	fd_close(&fifo);
+	return result;
 }
 
 int pool_remove(const char *name, struct error *err)
