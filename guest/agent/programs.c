@@ -18,7 +18,7 @@
  * only once in each pause. Fewer are reported at once, as one of them may end the guest.
  */
 #define BURST_PROGRAMS 16
-#define PAUSE_MS 250
+#define PAUSE_MS UINT64_C(250)
 
 static struct {
 	int source;

@@ -7,7 +7,8 @@ WEAKNESS = [
      "archive->parent ? ACCESSPERMS | S_ISVTX : ALLPERMS", "ALLPERMS"),
     ("vmm-unpack", "vmm/jail/jail_child.c",
      "jail_load_filter(&setup, filter, &listener, err) < 0", "false"),
-    ("vmm-copy", "vmm/storage/copy/merge.c", "geteuid() == 0 && give_to_root", "false && give_to_root"),
+    ("vmm-copy", "vmm/storage/copy/merge.c", "geteuid() == 0 && give_to_root",
+     "false && give_to_root"),
 ]
 
 
