@@ -106,7 +106,7 @@ def test_the_manual_has_every_command_and_option(prefix):
                             capture_output=True, text=True, env={"MANWIDTH": "200"})
     overview = host(prefix / "bin/vmm", "--help")
     commands = re.findall(r"^  ([a-z][a-z-]*(?: [a-z]+)?)  +[a-z]", overview, re.M)
-    assert (result.stderr, len(commands)) == ("", 46)
+    assert (result.stderr, len(commands)) == ("", 49)
     for command in commands:
         options = re.findall(r"--[a-z-]+", host(prefix / "bin/vmm", *command.split(), "--help"))
         assert [word for word in [f"vmm {command}", *options] if word not in result.stdout] == []
