@@ -193,13 +193,17 @@ cache_kernel() {
 	} | cached "$1" "$2"
 }
 
-# publish_kernel ENTRY: also lists the kernels' digests, if there is a build that could use them.
-publish_kernel() {
+# Lists the kernels' digests, if there is a build that could use them.
+list_kernel_digests() {
 	local lister=$top/build/obj/vmm/audit/list-kernel-digests list=$top/build/libexec/kernel-digests
-	publish "$1"
 	[[ -x $lister ]] || return 0
 	"$lister" "$top"/build/guest/vmlinux* >"$list.$$"
 	mv "$list.$$" "$list"
+}
+
+publish_kernel() {
+	publish "$1"
+	list_kernel_digests
 }
 
 build_full_kernel() {
