@@ -183,7 +183,9 @@ int cache_kernel(const struct cache_kernel_request *request, struct error *err)
 	struct kernel_cache cache = { .directory = request->fds.directory };
 	struct monitor monitor = { 0 };
 
+	/* If the CPU or the memory is short, a sandbox comes first. */
 	setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+	file_write_text("/proc/self/oom_score_adj", "1000");
 	if (chdir("/") < 0)
 		return fail_errno(err, "cannot leave the working directory");
 	/* A short run ends first, so that we do not compete with it. */

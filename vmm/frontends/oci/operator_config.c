@@ -109,6 +109,8 @@ int operator_config_read(const char *directory, json_t *annotations,
 		.evidence = evidence.evidence ?: defaults.evidence,
 	};
 	config_copy(&operator_config->machine, &defaults, FOR_OCI);
+	/* Filling the kernel cache would count against a container's memory limit. */
+	operator_config->machine.boot = defaults.boot ?: "full";
 	return operator_config->evidence && operator_config->evidence[0] != '/'
 		       ? fail(err, "the operator's evidence, %s, is not an absolute path",
 			      operator_config->evidence)
