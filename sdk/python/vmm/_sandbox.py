@@ -47,8 +47,8 @@ class Sandbox(WithOptions):
     A running guest. It is removed at the end of its `with`, and also if this object is dropped or
     the process ends in any way, unless it is to be kept. Threads may share it.
 
-    Give one of `image`, `rootfs` and `snapshot`. The other options are those of `vmm create`. Sizes
-    are bytes or texts such as "2G", and times are seconds. A limit also accepts "none".
+    Give one of `image`, `rootfs`, `snapshot` and `pool`. The other options are as for `vmm create`.
+    Sizes are bytes or texts such as "2G", and times are seconds. A limit also accepts "none".
     `cloud_init` is the text itself, and `ceiling` and `host_environment` are as in vmm.h.
     """
 
