@@ -70,9 +70,11 @@ def test_a_claim_gives_its_name_limits_files_and_log_and_another_is_made(vmm):
     Path("in").write_text("brought\n")
     assert run(vmm, "cat /in >/out; echo $A $B; cat /sys/fs/cgroup/vmm/pids.max",
                "--name", "job", "-e", "B=claim", "--pids", "40", "-l", "by=claim",
-               "--copy-in", "in:/in", "--copy-out", "/out:out") == (True, "pool claim\n40\n")
+               "--copy-in", "in:/in", "--copy-out", "/out:out", "--audit-sink", "file:sink") == (
+        True, "pool claim\n40\n")
     assert Path("out").read_text() == "brought\n"
     job = Sandbox(vmm, "job")
+    assert Path("sink").read_bytes() == job.log()
     create, *start_events = job.events()[:4]
     assert pick(create["options"], "name", "pool", "labels") == (
         "job", "p", ["from=pool", "by=claim"])

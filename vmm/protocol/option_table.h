@@ -32,7 +32,8 @@ enum option_use {
 	FOR_CLAIM = 1 << 10, /* It can still be given to a sandbox that comes from a pool. */
 
 	FOR_NEW = FOR_RUN | FOR_CREATE,
-	FOR_MACHINE = FOR_NEW | FOR_POOL,
+	FOR_MACHINE = FOR_NEW | FOR_POOL, /* A pool fixes it for all its sandboxes. */
+	/* These two can change in a running sandbox. Only the second can have a pool's default. */
 	FOR_OWN_LIFE = FOR_NEW | FOR_CLAIM | FOR_UPDATE | FOR_FORK,
 	FOR_LIFE = FOR_OWN_LIFE | FOR_POOL,
 	FOR_SERVERS = FOR_SERVE | FOR_MCP,

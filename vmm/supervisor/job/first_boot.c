@@ -156,8 +156,7 @@ static int hand_over(struct job *job, struct error *err)
 	    events_release(&sandbox->events, err) < 0 ||
 	    (job->task && tasks_log(job->task, &spec, err) < 0))
 		return -1;
-	/* A clone has its name as its host name, and may have connections for a gateway to reset.
-	 */
+	/* A clone's name is its hostname, and it may have connections for a gateway to reset. */
 	if (record->machine_id && (job->is_renamed || sandbox->network.config))
 		agent_restore(&sandbox->guest->agent, job->is_renamed ? record : NULL);
 	clients_notify(&sandbox->clients, WAIT_JOB, REPLY_STARTED, job->task ? job->task->id : 0,

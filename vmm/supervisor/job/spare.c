@@ -109,19 +109,18 @@ static bool needs_boot(const struct sandbox_spec *spec, const struct record *dra
 }
 
 static enum spare_answer judge(struct job *job, const struct sandbox_spec *spec,
-			       const struct record *draft, const char *directory, struct error *err)
+			       const struct record *draft, struct error *err)
 {
 	AUTO_FREE char *inputs = describe_inputs(draft);
 	struct sandbox *sandbox = job->sandbox;
 
 	if (!inputs || !job->inputs || strcmp(inputs, job->inputs) != 0)
 		return SPARE_OUTDATED;
-	if (needs_boot(spec, draft, &sandbox->record) || chdir(directory) < 0)
+	if (needs_boot(spec, draft, &sandbox->record))
 		return SPARE_UNSUITABLE;
-	if (directory_rename(&sandbox->writer.directory, draft->config.name, err) == 0)
-		return SPARE_CLAIMED;
-	(void)!chdir("/");
-	return SPARE_REFUSED;
+	return directory_rename(&sandbox->writer.directory, draft->config.name, err) < 0
+		       ? SPARE_REFUSED
+		       : SPARE_CLAIMED;
 }
 
 static void adopt(struct job *job, struct record *draft)
@@ -148,13 +147,13 @@ enum spare_answer spare_claim(struct job *job, const struct claim_request *reque
 	struct record draft = { 0 };
 
 	if (job->phase != JOB_IN_POOL || !sandbox_is_up(job->sandbox) || !request->directory ||
-	    strcmp(request->context ?: "", job->slot.context) != 0)
+	    strcmp(request->context ?: "", job->slot.context) != 0 || chdir(request->directory) < 0)
 		return SPARE_UNSUITABLE;
 	job->is_renamed = spec.config.name;
 	spec.config.name = spec.config.name ?: sandbox_name(job->sandbox);
 	enum spare_answer answer = first_boot_draft(&origin, &spec, &draft, err) < 0
 					   ? SPARE_REFUSED
-					   : judge(job, &spec, &draft, request->directory, err);
+					   : judge(job, &spec, &draft, err);
 	fd_close(&origin.lock);
 	fd_close(&origin.directory);
 	if (answer == SPARE_OUTDATED || answer == SPARE_CLAIMED)
@@ -162,6 +161,7 @@ enum spare_answer spare_claim(struct job *job, const struct claim_request *reque
 	if (answer != SPARE_CLAIMED) {
 		record_free(&draft);
 		origin_free(&origin);
+		(void)!chdir("/");
 		return answer;
 	}
 	umask((mode_t)request->umask);

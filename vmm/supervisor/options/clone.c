@@ -178,7 +178,7 @@ static int draft_incoming_migration(const struct checkpoint *saved, struct recor
 {
 	struct record draft = saved->record;
 
-	draft.is_persistent = false;
+	draft.is_persistent = draft.is_spare = false;
 	draft.state = VMM_STATE_STARTING;
 	draft.cgroup = draft.vsock_file = draft.moved_to = draft.reason = NULL;
 	return record_copy(record, &draft, err);
