@@ -106,3 +106,8 @@ def test_a_kernel_from_another_source_boots_is_cloned_and_allows_the_same(vmm, n
     series = tuple(map(int, release.split(".")[:2]))
     assert series == (6, 1) if name == "oldest" else series > (6, 12)
     assert release.endswith("-vmm") and rest == ["2", "127.0.0.1"]
+
+
+def test_a_guest_of_more_than_512_mib_gives_huge_pages_to_those_who_ask(vmm):
+    assert vmm.shell("cat /sys/kernel/mm/transparent_hugepage/enabled", "--memory", "640") == (
+        "always [madvise] never\n")
