@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 
 #include "fd.h"
 #include "tree.h"
@@ -17,10 +16,17 @@ struct file {
 	char name[NAME_MAX + 1];
 };
 
+/* A read with RWF_NOWAIT would not do: it starts a request, which may be done before it returns. */
 static bool is_uncached(int file)
 {
-	return preadv2(file, &(struct iovec){ &(char){ 0 }, 1 }, 1, 0, RWF_NOWAIT) < 0 &&
-	       errno == EAGAIN;
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+	unsigned char residence = 1;
+
+	if (page == MAP_FAILED)
+		return false;
+	mincore(page, 1, &residence);
+	munmap(page, 1);
+	return !(residence & 1);
 }
 
 static int compare_inodes(const void *a, const void *b)
