@@ -8,6 +8,7 @@
 #define LEAST_VALUE_BYTES 4	 /* A shorter value would match too many words by chance. */
 #define MAX_WORD_BYTES (8 * KIB) /* This is more than a record holds. */
 #define EVERY_TASK UINT32_MAX
+#define NO_TASK (UINT32_MAX - 1) /* The variable is about to be erased. */
 
 /* The variables that were set most recently. The text is NAME=VALUE, or NULL. */
 static struct variable {
@@ -73,10 +74,18 @@ bool arguments_have_had_own_variables(void)
 	return has_seen_own_variables;
 }
 
-void arguments_erase_finished(void)
+void arguments_note_finished(void)
 {
 	FOR_EACH_VARIABLE (variable) {
 		if (is_finished(variable))
+			variable->task = NO_TASK;
+	}
+}
+
+void arguments_erase_noted(void)
+{
+	FOR_EACH_VARIABLE (variable) {
+		if (variable->task == NO_TASK)
 			erase(variable);
 	}
 }

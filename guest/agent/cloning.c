@@ -12,6 +12,13 @@
 static struct wire_header reply;
 static struct iovec payload[2];
 
+/* A scrub waits until the programs that started before its mark have been reported. */
+static struct {
+	bool is_waiting;
+	uint32_t request;
+	uint64_t mark;
+} scrub;
+
 static void list_free_pages(uint32_t request, uint64_t offset)
 {
 	static uint8_t bitmap[SCRUB_BITMAP_BYTES];
@@ -26,15 +33,24 @@ static void list_free_pages(uint32_t request, uint64_t offset)
 	payload[1].iov_len = 0;
 }
 
-static void scrub(uint32_t request, struct link *link)
+static void begin_scrub(uint32_t request)
+{
+	arguments_note_finished();
+	scrub.is_waiting = true;
+	scrub.request = request;
+	scrub.mark = arguments_have_had_own_variables() ? programs_mark() : 0;
+}
+
+static void finish_scrub(struct link *link)
 {
 	if (arguments_have_had_own_variables()) {
-		arguments_erase_finished();
+		arguments_erase_noted();
 		programs_erase_message();
 		link_erase(link);
 		scrub_caches();
 	}
-	reply = (struct wire_header){ .type = WIRE_SCRUBBED, .task = request, .value = true };
+	scrub.is_waiting = false;
+	reply = (struct wire_header){ .type = WIRE_SCRUBBED, .task = scrub.request, .value = true };
 	payload[0].iov_len = payload[1].iov_len = 0;
 }
 
@@ -53,10 +69,10 @@ static void freeze(uint32_t request)
 				      .value = freezer_freeze() };
 }
 
-bool cloning_accept(const struct wire_frame *frame, struct link *link)
+bool cloning_accept(const struct wire_frame *frame)
 {
 	if (frame->header.type == WIRE_SCRUB)
-		scrub(frame->header.task, link);
+		begin_scrub(frame->header.task);
 	else if (frame->header.type == WIRE_LIST_FREE)
 		list_free_pages(frame->header.task, 0);
 	else if (frame->header.type == WIRE_FREEZE)
@@ -70,6 +86,8 @@ bool cloning_accept(const struct wire_frame *frame, struct link *link)
 
 void cloning_pump(struct link *link)
 {
+	if (scrub.is_waiting && programs_have_passed(scrub.mark))
+		finish_scrub(link);
 	while (reply.type && link_send(link, reply, payload, 2)) {
 		if (reply.type == WIRE_FREE_PAGES)
 			list_free_pages(reply.task, reply.offset + SCRUB_BITMAP_BYTES);
@@ -80,5 +98,6 @@ void cloning_pump(struct link *link)
 
 void cloning_drop_replies(void)
 {
+	scrub.is_waiting = false;
 	reply.type = 0;
 }

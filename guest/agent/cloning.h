@@ -4,7 +4,7 @@
 #include "link.h"
 
 /* False if the frame is about something else. */
-bool cloning_accept(const struct wire_frame *frame, struct link *link);
+bool cloning_accept(const struct wire_frame *frame);
 
 void cloning_pump(struct link *link);
 

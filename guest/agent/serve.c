@@ -197,7 +197,7 @@ static int handle_frame(struct agent *agent, const struct wire_frame *frame, str
 	agent->owes_restored |= header->type == WIRE_RESTORED;
 	if (header->type == WIRE_RESTORED)
 		return restored_catch_up(frame, err);
-	if (cloning_accept(frame, &agent->link))
+	if (cloning_accept(frame))
 		return 0;
 	if (header->type == WIRE_SYNC)
 		begin_sync(agent);
@@ -260,8 +260,8 @@ static void flush_link(struct agent *agent)
 	if (memcmp(&agent->counters, &agent->sent_counters, counters.iov_len) != 0 &&
 	    link_send(link, (struct wire_header){ .type = WIRE_LIMIT_COUNTERS }, &counters, 1))
 		agent->sent_counters = agent->counters;
-	cloning_pump(link);
 	programs_pump(link);
+	cloning_pump(link);
 	/* Each task in turn is the first to get the link. */
 	agent->turn++;
 	for (size_t i = 0; i < agent->task_count; i++)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from chunks import read_chunks
-from harness import BUILD, CLONED_PROGRAMS, Sandbox, finish, wait_until
+from harness import BUILD, CLONED_PROGRAMS, Sandbox, finish, read_until, wait_until
 from processes import child_named, stopped
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -134,6 +134,21 @@ def test_an_export_has_no_variable_of_a_finished_command(vmm, cpus, memory):
     vmm.do("attach", "clone", running, "-i", input=b"\n")
     log = Sandbox(vmm, "clone").log()
     assert b"${T}" in log and values["running"].encode() not in log
+
+
+def test_a_value_stays_out_of_the_log_if_its_last_program_starts_just_before_a_snapshot(vmm):
+    """After a burst of programs, the agent reads their records only now and then."""
+    box = vmm.create("box")
+    value = os.urandom(20).hex()
+    box.shell("""mkfifo /tmp/go /tmp/done; {
+        read line </tmp/go; exec 3>/tmp/done; for n in $(seq 16); do /bin/true; done
+        exec /bin/true $T
+    } <&- >&- 2>&- &""", "-e", f"T={value}")
+    waiter = box.start("echo >/tmp/go; read line </tmp/done; echo done; read line", "-i")
+    read_until(waiter.stdout, b"done\n")
+    vmm.do("snapshot", "box", "saved")
+    assert ["/bin/true", "${T}"] in [event["arguments"] for event in box.events("program")]
+    assert value.encode() not in box.log()
 
 
 @pytest.mark.slow
