@@ -151,6 +151,16 @@ void fd_signal(int event_fd)
 	eventfd_write(event_fd, 1);
 }
 
+struct file_identity file_identity(const struct stat *file)
+{
+	struct file_identity identity = { 0 };
+
+	snprintf(identity.text, sizeof(identity.text), "%lx %lx %lx %lx.%lx %lx.%lx", file->st_dev,
+		 file->st_ino, file->st_size, file->st_mtim.tv_sec, file->st_mtim.tv_nsec,
+		 file->st_ctim.tv_sec, file->st_ctim.tv_nsec);
+	return identity;
+}
+
 int file_read_text(const char *path, char *text, size_t capacity)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -1,7 +1,7 @@
 /* Helpers for file descriptors, where -1 means none. A function that returns -1 sets errno. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "error.h"
 
@@ -56,6 +56,14 @@ int fd_open_event(struct error *err);
 
 /* Adds one to an eventfd. */
 void fd_signal(int event_fd);
+
+/*
+ * Returns a text that changes whenever the file is written or replaced. Unlike a digest, it costs
+ * nothing to read.
+ */
+struct file_identity {
+	char text[128];
+} file_identity(const struct stat *file);
 
 /* Reads as much of a small text file as fits, as a string. */
 int file_read_text(const char *path, char *text, size_t capacity);

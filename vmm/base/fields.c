@@ -95,6 +95,20 @@ ssize_t fields_read(const struct field *table, void *values, const char *text, s
 	return entry + 1 - text;
 }
 
+int fields_read_stored(const struct field *table, void *values, const char *text, size_t size,
+		       unsigned newest_format, struct error *err)
+{
+	ssize_t taken = fields_read(table, values, text, size, err);
+	uint64_t format = value_of(table, values)->number;
+
+	if (format > newest_format)
+		return fail(err, "it has format %lu, and this vmm reads format %u", format,
+			    newest_format);
+	if (taken < 0)
+		return -1;
+	return (size_t)taken != size || !format ? fail(err, "it is malformed") : 0;
+}
+
 void fields_free(const struct field *table, void *values)
 {
 	for (const struct field *field = table; field->name; field++) {

@@ -44,4 +44,8 @@ int fields_write(const struct field *table, const void *values, char **text, siz
 ssize_t fields_read(const struct field *table, void *values, const char *text, size_t size,
 		    struct error *err);
 
+/* The same, for a text that is one whole struct. The first field of TABLE is its format. */
+int fields_read_stored(const struct field *table, void *values, const char *text, size_t size,
+		       unsigned newest_format, struct error *err);
+
 void fields_free(const struct field *table, void *values);

@@ -5,8 +5,8 @@ endif()
 
 vmm_library(client
 	api.c arrange.c audit.c diff.c doctor.c entry.c environment.c evidence.c file.c images.c logs.c
-	mentions.c migrate.c pools.c records.c report.c sandbox.c rpc.c snapshots.c ssh.c task.c
-	upgrade.c volumes.c)
+	mentions.c migrate.c pool_use.c pools.c records.c report.c sandbox.c rpc.c snapshots.c ssh.c
+	task.c upgrade.c volumes.c)
 target_link_libraries(client PUBLIC locate store)
 target_include_directories(client PRIVATE ${PROJECT_SOURCE_DIR}/vmm/protocol/agent)
 target_compile_definitions(client PRIVATE VMM_VERSION="${PROJECT_VERSION}")

@@ -26,8 +26,8 @@ int rpc_spawn(struct rpc *rpc, const char *helper, struct request request, struc
 int rpc_connect(struct rpc *rpc, struct request request, struct error *err);
 
 /*
- * Sends a claim to the spare at ADDRESS. Returns 1 with the REPLY_ACCEPTED of its job, or 0 if it
- * is not there or has declined, or -1.
+ * Sends a claim to the spare at ADDRESS. Returns 1 once RPC has the REPLY_ACCEPTED of its job, 0 if
+ * the spare is not there or has declined, and -1 for an error.
  */
 int rpc_offer(struct rpc *rpc, const struct sockaddr_un *address, struct request request,
 	      struct error *err);

@@ -3,7 +3,7 @@
 
 #include "environment.h"
 #include "fd.h"
-#include "pools.h"
+#include "pool_use.h"
 #include "tree.h"
 
 static int make_handle(const char *name, const char *id, uint64_t jail,
@@ -43,19 +43,19 @@ static int create(struct create_request *request, struct vmm_sandbox **created, 
 	struct environment selected;
 
 	rpc_init(&rpc, listener);
-	if (pools_begin_use(&pool, config, &request->command, FOR_CREATE, err) < 0)
+	if (pool_use_begin(&pool, config, &request->command, FOR_CREATE, err) < 0)
 		return -1;
 	config->host_environment = environment_select(config, config->host_environment, &selected);
 	records_free_name(config->name);
 	const struct claim_request claim = { .config = *config,
 					     .command = request->command,
 					     .fds = TASK_FDS_NONE };
-	int claimed = pools_claim(&pool, claim, &rpc, err);
+	int claimed = pool_use_claim(&pool, claim, &rpc, err);
 	if (claimed < 0 || (!claimed && start_supervisor(request, &rpc, err) < 0) ||
 	    make_handle(id + HOME_ID_LENGTH + 1, id, config->jail, listener, created, err) < 0 ||
 	    rpc_finish(&rpc, err) < 0)
 		return -1;
-	pools_refill(&pool);
+	pool_use_refill(&pool);
 	return 0;
 }
 

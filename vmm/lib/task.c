@@ -6,7 +6,7 @@
 #include "evidence.h"
 #include "fd.h"
 #include "message.h"
-#include "pools.h"
+#include "pool_use.h"
 #include "reply.h"
 #include "status.h"
 
@@ -90,7 +90,7 @@ static int begin_run(struct rpc *rpc, struct run_request *run, const struct pool
 	const struct claim_request claim = {
 		.config = run->config, .command = run->command, .is_run = true, .fds = run->fds
 	};
-	int claimed = pools_claim(pool, claim, rpc, err);
+	int claimed = pool_use_claim(pool, claim, rpc, err);
 
 	return claimed ?: rpc_spawn(rpc, HELPER_SUPERVISOR, REQUEST_OF(run_request, run), err);
 }
@@ -147,7 +147,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	*started = NULL;
 	if (api_take(&request.config, sizeof(request.config), config, &err) < 0 ||
 	    api_take(&request.command, sizeof(request.command), command, &err) < 0 ||
-	    pools_begin_use(&pool, &request.config, &request.command, FOR_RUN, &err) < 0 ||
+	    pool_use_begin(&pool, &request.config, &request.command, FOR_RUN, &err) < 0 ||
 	    images_provide(&request.config, &err) < 0)
 		return api_result(-1, &err, error);
 	request.config.host_environment =
@@ -156,7 +156,7 @@ int vmm_run(const struct vmm_config *config, const struct vmm_command *command,
 	struct api_listener listener = { request.config.warn, request.config.warn_context };
 	if (begin(REQUEST_OF(run_request, &request), &pool, listener, started, &err) < 0)
 		return api_result(-1, &err, error);
-	pools_refill(&pool);
+	pool_use_refill(&pool);
 	return 0;
 }
 

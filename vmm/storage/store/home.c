@@ -101,6 +101,18 @@ int home_check_name(const char *kind, const char *name, struct error *err)
 	return 0;
 }
 
+int home_open_named(int part, const char *kind, const char *name, const char *listing_command,
+		    struct error *err)
+{
+	if (part < 0 || home_check_name(kind, name, err) < 0)
+		return -1;
+	int directory = tree_open(part, name);
+	if (directory < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no %s %s; see `%s`", kind, name,
+			       listing_command);
+	return directory < 0 ? fail_errno(err, "cannot open the %s %s", kind, name) : directory;
+}
+
 bool home_is_first_time(const char *subject)
 {
 	struct error ignored;

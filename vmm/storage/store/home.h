@@ -53,6 +53,10 @@ int home_open(const char *part, struct error *err);
 /* KIND is for the error: "sandbox", "volume", "snapshot", "pool" or "network". */
 int home_check_name(const char *kind, const char *name, struct error *err);
 
+/* Opens the directory NAME in PART, unless that is -1. A missing one is VMM_ERROR_NOT_FOUND. */
+int home_open_named(int part, const char *kind, const char *name, const char *listing_command,
+		    struct error *err);
+
 /*
  * Returns true only the first time that it is called for SUBJECT, so that a notice is shown once.
  * If that cannot be recorded, it returns true.

@@ -83,14 +83,9 @@ int image_read_file(int store, const char *file, struct image *image, struct err
 	if (!image->text)
 		return fail_as(err, errno == ENOENT ? VMM_ERROR_NOT_FOUND : VMM_ERROR_HOST, "%s",
 			       strerrordesc_np(errno));
-	ssize_t taken = fields_read(image_fields, image, image->text, size, err);
-	if (image->format > IMAGE_FORMAT)
-		return fail(err, "it has format %lu, and this vmm reads format %d", image->format,
-			    IMAGE_FORMAT);
-	if (taken < 0)
+	if (fields_read_stored(image_fields, image, image->text, size, IMAGE_FORMAT, err) < 0)
 		return -1;
-	if ((size_t)taken != size || !image->format || !image->name || !image->digest ||
-	    !is_disk_name(image->disk))
+	if (!image->name || !image->digest || !is_disk_name(image->disk))
 		return fail(err, "it is malformed");
 	return image_check_settings(&image->settings, err);
 }

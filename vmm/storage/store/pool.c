@@ -64,13 +64,7 @@ int pool_create(const char *name, const struct pool *pool, struct error *err)
 
 static int open_in(int pools, const char *name, struct error *err)
 {
-	if (pools < 0 || home_check_name("pool", name, err) < 0)
-		return -1;
-	int directory = tree_open(pools, name);
-	if (directory < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no pool %s; see `vmm pool ls`",
-			       name);
-	return directory < 0 ? fail_errno(err, "cannot open the pool %s", name) : directory;
+	return home_open_named(pools, "pool", name, "vmm pool ls", err);
 }
 
 int pool_open(const char *name, struct error *err)
@@ -87,15 +81,10 @@ static int read_options(int file, struct pool *pool, struct error *err)
 	pool->text = file < 0 ? NULL : fd_read_all(file, MAX_OPTIONS_BYTES, &size);
 	if (!pool->text)
 		return fail(err, "%s", strerrordesc_np(errno));
-	ssize_t taken = fields_read(fields, pool, pool->text, size, err);
-	if (pool->format > POOL_FORMAT)
-		return fail(err, "it has format %lu, and this vmm reads format %d", pool->format,
-			    POOL_FORMAT);
-	if (taken < 0)
+	if (fields_read_stored(fields, pool, pool->text, size, POOL_FORMAT, err) < 0)
 		return -1;
-	return (size_t)taken != size || !pool->capacity || pool->capacity > POOL_MAX_CAPACITY
-		       ? fail(err, "it is malformed")
-		       : 0;
+	return !pool->capacity || pool->capacity > POOL_MAX_CAPACITY ? fail(err, "it is malformed")
+								     : 0;
 }
 
 int pool_load(int directory, const char *name, struct pool *pool, struct error *err)

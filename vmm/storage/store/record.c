@@ -8,7 +8,6 @@
 #include "clock.h"
 #include "fd.h"
 #include "text.h"
-#include "tree.h"
 
 #define LOCK "lock"
 #define RECORD "record"
@@ -48,13 +47,7 @@ const struct field record_fields[] = {
 
 int record_open_directory(int sandboxes, const char *name, struct error *err)
 {
-	if (home_check_name("sandbox", name, err) < 0)
-		return -1;
-	int fd = tree_open(sandboxes, name);
-	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no sandbox %s; see `vmm ls`",
-			       name);
-	return fd < 0 ? fail_errno(err, "cannot open the sandbox %s", name) : fd;
+	return home_open_named(sandboxes, "sandbox", name, "vmm ls", err);
 }
 
 /* Unlike flock(), this kind of lock can be tested without being taken. */
@@ -77,15 +70,10 @@ static bool is_locked(int directory)
 
 int record_parse(struct record *record, const char *text, size_t size, struct error *err)
 {
-	ssize_t taken = fields_read(record_fields, record, text, size, err);
-
-	if (record->format > RECORD_FORMAT)
-		return fail(err, "it has format %lu, and this vmm reads format %d", record->format,
-			    RECORD_FORMAT);
-	if (taken < 0)
+	if (fields_read_stored(record_fields, record, text, size, RECORD_FORMAT, err) < 0)
 		return -1;
-	if ((size_t)taken != size || !record->format || record->state > VMM_STATE_SLEEPING ||
-	    !record->id || strlen(record->id) != HOME_ID_LENGTH || strchr(record->id, '/') ||
+	if (record->state > VMM_STATE_SLEEPING || !record->id ||
+	    strlen(record->id) != HOME_ID_LENGTH || strchr(record->id, '/') ||
 	    strchr(record_top(record), '/'))
 		return fail(err, "it is malformed");
 	return 0;

@@ -52,6 +52,8 @@ struct record {
 	char *text;   /* the strings point into this */
 };
 
+#define AUTO_FREE_RECORD __attribute__((cleanup(record_free)))
+
 extern const struct field record_fields[];
 
 /* Opens the directory of the sandbox NAME. A missing sandbox is VMM_ERROR_NOT_FOUND. */

@@ -35,21 +35,14 @@ static uint64_t find_read_only_disks(const struct monitor_config *machine)
 	return bits;
 }
 
-/* Unlike its contents, a file's identity costs nothing to read. */
 static int hash_identity(crypto_generichash_state *state, int fd)
 {
 	struct stat file;
 
 	if (fstat(fd, &file) < 0)
 		return -1;
-	const uint64_t identity[] = { file.st_dev,
-				      file.st_ino,
-				      (uint64_t)file.st_size,
-				      (uint64_t)file.st_mtim.tv_sec,
-				      (uint64_t)file.st_mtim.tv_nsec,
-				      (uint64_t)file.st_ctim.tv_sec,
-				      (uint64_t)file.st_ctim.tv_nsec };
-	return crypto_generichash_update(state, (const void *)identity, sizeof(identity));
+	struct file_identity identity = file_identity(&file);
+	return crypto_generichash_update(state, (const void *)&identity, sizeof(identity));
 }
 
 int kernel_cache_name(struct kernel_cache *cache, const char *kernel,

@@ -30,8 +30,10 @@
 /* The network is set up by the agent, or not at all. */
 #define FOR_CLOUD_INIT " ci.ds=NoCloud ds=nocloud;s=file://" WIRE_SEED " network-config=disabled"
 
-/* The gateway takes a frame at once, so transmit interrupts would only double the interrupts. A
- * guest with no TAP can be given a gateway at any time. */
+/*
+ * The gateway takes a frame at once, so transmit interrupts would only double the interrupts. A
+ * guest with no TAP can be given a gateway at any time.
+ */
 #define FOR_GATEWAY " virtio_net.napi_tx=0"
 
 /*

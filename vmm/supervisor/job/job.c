@@ -80,7 +80,7 @@ static void take_request(struct job *job, struct request request)
 	if (request.type == &run_request_type) {
 		struct run_request *run = request.body;
 
-		*spec = (struct sandbox_spec){ PURPOSE_RUN, run->config, run->command, -1 };
+		*spec = (struct sandbox_spec){ PURPOSE_RUN, run->config, run->command, -1, NULL };
 		job->evidence_draft = run->config.evidence ? run->evidence_draft : NULL;
 		for (int i = 0; i < 3; i++)
 			job->stdio[i] = fd_take(&run->fds.stdio[i]);
@@ -89,12 +89,12 @@ static void take_request(struct job *job, struct request request)
 
 		*spec = (struct sandbox_spec){ create->is_for_build ? PURPOSE_BUILD
 								    : PURPOSE_CREATE,
-					       create->config, create->command, -1 };
+					       create->config, create->command, -1, NULL };
 	} else if (request.type == &fork_request_type) {
 		struct fork_request *fork = request.body;
 
 		*spec = (struct sandbox_spec){ PURPOSE_FORK, fork->config, fork->command,
-					       fd_take(&fork->fds.checkpoint_directory) };
+					       fd_take(&fork->fds.checkpoint_directory), NULL };
 	} else {
 		struct incoming_migration_request *migration = request.body;
 

@@ -18,7 +18,7 @@ int spare_begin(struct job *job, struct spare_request *request, struct error *er
 	if (pool_slot_enter(&job->slot, request, err) < 0)
 		return -1;
 	job->spec = (struct sandbox_spec){ PURPOSE_SPARE, job->slot.pool.config,
-					   job->slot.pool.command, -1 };
+					   job->slot.pool.command, -1, NULL };
 	snprintf(name, sizeof(name), "%.54s-%08x", request->pool, arc4random());
 	config->name = name;
 	config->pool = request->pool;
@@ -31,8 +31,7 @@ static void describe_file(const char *path, FILE *out)
 
 	if (path)
 		stat(path, &file);
-	fprintf(out, "%lu %lu %ld %ld.%ld\n", file.st_dev, file.st_ino, file.st_size,
-		file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+	fprintf(out, "%s\n", file_identity(&file).text);
 }
 
 /* Returns a text, to be freed, that changes if an image, a snapshot or a file is replaced. */
@@ -142,7 +141,7 @@ enum spare_answer spare_claim(struct job *job, const struct claim_request *reque
 			      struct error *err)
 {
 	struct sandbox_spec spec = { request->is_run ? PURPOSE_RUN : PURPOSE_CREATE,
-				     request->config, request->command, -1 };
+				     request->config, request->command, -1, &job->sandbox->record };
 	struct origin origin = { .lock = -1, .directory = -1 };
 	struct record draft = { 0 };
 

@@ -141,12 +141,28 @@ static int take_defaults(const struct vmm_command *old, struct vmm_command *comm
 	return take_variables(old->environment, command, err);
 }
 
+/* A spare that is being claimed has its top layer and its machine id already. */
+static int add_layers(struct record draft, const struct record *parent, const struct record *spare,
+		      struct record *record, struct error *err)
+{
+	char top[CHAIN_FILE_BYTES], machine_id[33] = "";
+
+	chain_name_file(top);
+	for (int i = 0; i < 4; i++)
+		text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
+	draft.top = spare ? spare->top : top;
+	draft.machine_id = spare ? spare->machine_id : machine_id;
+	draft.frozen = draft.origin = parent->frozen;
+	draft.memory = parent->memory;
+	return record_copy(record, &draft, err);
+}
+
 static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct record *record,
 		       struct error *err)
 {
-	static char top[CHAIN_FILE_BYTES], machine_id[33];
 	const struct record *parent = &origin->saved.record;
 	const struct image image = { .digest = parent->image_digest, .disk = parent->image_disk };
+	AUTO_FREE_RECORD struct record draft = { 0 };
 
 	if (spec->purpose == PURPOSE_RUN && !spec->command.arguments)
 		return fail_as(err, VMM_ERROR_INVALID,
@@ -156,21 +172,11 @@ static int draft_clone(struct origin *origin, struct sandbox_spec *spec, struct 
 	if (spec->purpose == PURPOSE_FORK)
 		spec->command.output_bytes =
 			spec->command.output_bytes ?: parent->command.output_bytes;
-	if (spec->purpose == PURPOSE_FORK ? settings_inherit(parent, spec, record, err) < 0
+	if (spec->purpose == PURPOSE_FORK ? settings_inherit(parent, spec, &draft, err) < 0
 					  : take_machine(&origin->saved, &spec->config, err) < 0 ||
-						    settings_draft(spec, &image, record, err) < 0)
+						    settings_draft(spec, &image, &draft, err) < 0)
 		return -1;
-	/* A spare is drafted again when it is claimed, and keeps these. */
-	if (!top[0]) {
-		chain_name_file(top);
-		for (int i = 0; i < 4; i++)
-			text_append(machine_id, sizeof(machine_id), "%08x", arc4random());
-	}
-	record->top = top;
-	record->frozen = record->origin = parent->frozen;
-	record->memory = parent->memory;
-	record->machine_id = machine_id;
-	return 0;
+	return add_layers(draft, parent, spec->spare, record, err);
 }
 
 static int draft_incoming_migration(const struct checkpoint *saved, struct record *record,

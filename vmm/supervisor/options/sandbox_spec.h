@@ -17,4 +17,5 @@ struct sandbox_spec {
 	struct vmm_config config;
 	struct vmm_command command; /* A run's command, or else only the defaults for commands. */
 	int checkpoint_directory;   /* That of a fork or a migration, or -1. */
+	const struct record *spare; /* That of the spare that is being claimed, or NULL. */
 };

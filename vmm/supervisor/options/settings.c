@@ -7,11 +7,11 @@
 #include "kernel_cache.h"
 #include "layer.h"
 #include "network_options.h"
+#include "paths.h"
 #include "plan.h"
 #include "sinks.h"
 #include "task_spec.h"
 #include "text.h"
-#include "tree.h"
 #include "wire.h"
 
 #define CLOUD_INIT_TIMEOUT_MS (MS_PER_S * 60 * 15)
@@ -142,50 +142,15 @@ static int check_purpose(const struct sandbox_spec *spec, struct error *err)
 	return 0;
 }
 
-/* The paths that a later supervisor or a helper will open again, from another directory. */
-struct paths {
-	size_t count;
-	char *items[4 + LAYOUT_MAX_DISKS + 1 + SINKS_MAX];
-	const char *disks[LAYOUT_MAX_DISKS + 2], *sinks[SINKS_MAX + 1];
-};
-
-static void free_paths(struct paths *paths)
-{
-	FOR_EACH_IN (path, paths)
-		free(path);
-}
-
-/* A path that cannot be resolved is kept, so that the error for opening it names it as typed. */
-static void make_absolute(struct paths *paths, const char **path)
-{
-	char *absolute = *path && **path && **path != '/' ? tree_anchor(*path) : NULL;
-
-	if (absolute)
-		*path = paths->items[paths->count++] = absolute;
-}
-
-/* DISKS becomes the list of disks, and may be the one that CONFIG has. */
-static void make_paths_absolute(struct vmm_config *config, const char **disks, struct paths *paths)
-{
-	if (!image_names_kernel(config->kernel))
-		make_absolute(paths, &config->kernel);
-	make_absolute(paths, &config->initrd);
-	make_absolute(paths, &config->rootfs);
-	for (size_t i = 0; config->disks && config->disks[i] && i <= LAYOUT_MAX_DISKS; i++) {
-		disks[i] = config->disks[i];
-		make_absolute(paths, &disks[i]);
-	}
-	config->disks = disks;
-}
-
 void settings_make_paths_absolute(struct record *record)
 {
 	static struct paths paths; /* A supervisor has only one run. */
 
-	make_paths_absolute(&record->config, (const char **)record->config.disks, &paths);
+	paths_make_files_absolute(&paths, &record->config);
 }
 
-static int normalize_sinks(struct vmm_config *config, struct paths *paths, struct error *err)
+static int normalize_sinks(struct vmm_config *config, const char *sinks[SINKS_MAX + 1],
+			   struct paths *paths, struct error *err)
 {
 	for (size_t i = 0; config->audit_sinks && config->audit_sinks[i]; i++) {
 		if (i == SINKS_MAX)
@@ -193,9 +158,10 @@ static int normalize_sinks(struct vmm_config *config, struct paths *paths, struc
 		char *url = sinks_spell_out(config->audit_sinks[i], err);
 		if (!url)
 			return -1;
-		paths->sinks[i] = paths->items[paths->count++] = url;
+		if (!(sinks[i] = paths_keep(paths, url)))
+			return fail(err, "out of memory");
 	}
-	config->audit_sinks = paths->sinks;
+	config->audit_sinks = sinks;
 	return 0;
 }
 
@@ -225,9 +191,10 @@ static int as_invalid(struct error *err)
 int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 		   struct record *record, struct error *err)
 {
-	__attribute__((cleanup(free_paths))) struct paths paths = { 0 };
+	AUTO_FREE_PATHS struct paths paths = { 0 };
+	AUTO_FREE const char **disks = text_list_join(spec->config.disks, NULL);
 	__attribute__((cleanup(options_free))) struct option_lists lists = { 0 };
-	const char *labels[MAX_LABELS + 1] = { 0 };
+	const char *labels[MAX_LABELS + 1] = { 0 }, *sinks[SINKS_MAX + 1] = { 0 };
 	char id[HOME_ID_LENGTH + 1], name[HOME_NAME_MAX + 1];
 	struct record draft = { .image_digest = image->digest,
 				.image_disk = image->disk,
@@ -235,6 +202,8 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 				.command = spec->command };
 	struct vmm_config *config = &draft.config;
 
+	if (!disks)
+		return fail(err, "out of memory");
 	reset(&draft, id);
 	draft.is_spare = spec->purpose == PURPOSE_SPARE;
 	snprintf(name, sizeof(name), "%s-%08x", spec->purpose == PURPOSE_RUN ? "run" : "box",
@@ -245,13 +214,16 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 	if (config->cloud_init && !config->boot_timeout_ms)
 		config->boot_timeout_ms = CLOUD_INIT_TIMEOUT_MS;
 	if (home_check_name("sandbox", config->name, err) < 0 || check_purpose(spec, err) < 0 ||
-	    check_numbers(config, err) < 0 || normalize_sinks(config, &paths, err) < 0 ||
+	    check_numbers(config, err) < 0 || normalize_sinks(config, sinks, &paths, err) < 0 ||
 	    merge_labels(labels, spec->config.labels, err) < 0 ||
 	    options_merge(config, &spec->config, &lists, err) < 0)
 		return as_invalid(err);
+	/* A path that cannot be resolved is kept, so that the error for opening it names it as
+	 * typed. */
 	if (spec->purpose != PURPOSE_RUN) {
-		make_paths_absolute(config, paths.disks, &paths);
-		make_absolute(&paths, &config->vsock);
+		config->disks = disks;
+		paths_make_files_absolute(&paths, config);
+		paths_make_absolute(&paths, &config->vsock);
 	} else {
 		draft.expires_at_ms = settings_expiry(config->ttl_ms);
 	}
