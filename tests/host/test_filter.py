@@ -19,6 +19,12 @@ def test_what_the_filter_lets_through_is_the_published_table(vmm, probed, words)
     assert find_difference(probed, report + "passes socket\n") == "not as in its table: socket"
 
 
+def test_a_monitor_can_give_kvm_only_the_four_slots_that_were_fixed_before_it_was_sealed(vmm):
+    with open("/dev/zero") as zeros:
+        report = host(vmm.helper("filter_probe"), "savable", "slots", stdin=zeros)
+    assert report.split() == ["EFAULT", "intact", "0", "32", "64", "96"]
+
+
 def test_a_call_of_another_architecture_kills(vmm):
     """A kernel with no such calls sends the second signal."""
     status = subprocess.run([vmm.helper("filter_probe"), "i386"], capture_output=True).returncode

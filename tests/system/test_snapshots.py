@@ -75,6 +75,33 @@ def test_a_clone_goes_on_from_the_instant_and_is_a_machine_of_its_own(vmm, memor
     assert (vmm.layers(), vmm.leftovers()) == (set(), [])
 
 
+@in_the_lab
+def test_a_busy_guest_regains_huge_pages_and_its_next_snapshot_still_holds_only_changes(vmm):
+    def count_huge_pages():
+        return int(host("unshare", "-m", "sh", "-ec", f"""mount -t debugfs - /sys/kernel/debug
+            cat /sys/kernel/debug/kvm/{monitor}-*/pages_2m"""))
+
+    box = vmm.create("box", "--memory", "128")
+    monitor, task = box.ask("inspect")["monitor_pid"], box.churn(2, 200_000)
+    box.shell("cd /dev/shm; head -c 2000000 /dev/urandom >gone; echo first >file")
+    for name in "first", "second":
+        vmm.do("snapshot", "create", "box", name)
+        assert count_huge_pages() == 0
+        if name == "first":
+            spinner = box.detach("while :; do :; done")
+            wait_until(count_huge_pages)
+            vmm.do("kill", "box", spinner)
+            box.shell("cd /dev/shm; dd if=/dev/zero of=gone conv=notrunc count=4000 2>&-")
+            box.shell("echo second >/dev/shm/file")
+    sizes = {name: snapshot["used_bytes"] for name, snapshot in snapshots(vmm).items()}
+    assert sizes["second"] - sizes["first"] < sizes["first"] / 3
+    vmm.do("rm", "box")
+    vmm.do("create", "clone", "--from", "second")
+    clone = Sandbox(vmm, "clone")
+    assert clone.shell("cd /dev/shm; tr -d '\\0' <gone; cat file") == "second\n"
+    clone.end_churn(task)
+
+
 @pytest.mark.slow
 def test_later_snapshots_hold_only_changes_and_long_chains_are_merged(vmm):
     box = vmm.create("box", "--memory", "128")

@@ -54,11 +54,15 @@ static void check(int result, const char *what)
 
 static void allow(scmp_filter_ctx filter, const struct jail_rule *rule)
 {
-	const struct scmp_arg_cmp when = { (unsigned)rule->argument, SCMP_CMP_MASKED_EQ, rule->mask,
-					   rule->value };
+	const struct scmp_arg_cmp when[] = {
+		{ (unsigned)rule->argument, SCMP_CMP_MASKED_EQ, rule->mask, rule->value },
+		{ (unsigned)rule->argument + 1, SCMP_CMP_MASKED_EQ,
+		  ~((JAIL_FIXED_COUNT - 1) * JAIL_FIXED_BYTES),
+		  (uint64_t)JAIL_FIXED_HIGH << 32 | JAIL_FIXED_LOW },
+	};
 
-	check(seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, rule->call, rule->argument >= 0,
-					   &when),
+	check(seccomp_rule_add_exact_array(filter, SCMP_ACT_ALLOW, rule->call,
+					   rule->is_fixed ? 2 : rule->argument >= 0, when),
 	      "a rule of the table");
 }
 
@@ -94,8 +98,7 @@ static scmp_filter_ctx build(const struct jail_table *table, uint32_t forbid,
 	scmp_filter_ctx filter = begin(table->refuses_harmless_calls ? SCMP_ACT_TRAP : forbid);
 
 	for (size_t i = 0; i < table->rule_count; i++)
-		if (!table->rules[i].needs_approval || forbid != SCMP_ACT_NOTIFY)
-			allow(filter, &table->rules[i]);
+		allow(filter, &table->rules[i]);
 	deny(filter, killed_groups, SCMP_ACT_KILL_PROCESS);
 	if (table->refuses_harmless_calls)
 		deny(filter, ~killed_groups, forbid);
@@ -142,10 +145,10 @@ static void print_rule(const struct jail_rule *rule)
 {
 	AUTO_FREE char *call = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, rule->call);
 	bool is_exact = rule->mask == UINT64_MAX;
-	const char *kind = rule->argument < 0	  ? "always"
-			   : rule->needs_approval ? "asks"
-			   : is_exact		  ? "is"
-						  : "without";
+	const char *kind = rule->argument < 0 ? "always"
+			   : rule->is_fixed   ? "fixed"
+			   : is_exact	      ? "is"
+					      : "without";
 
 	printf("\t\t\"rule %s %d %s %lu %s\\n\"\n", call ?: "unknown", rule->argument, kind,
 	       is_exact ? rule->value : rule->mask, rule->name);

@@ -65,19 +65,34 @@ struct jail_rule {
 	int call;
 	int argument; /* The index of the argument that must equal VALUE under MASK, or -1. */
 	uint64_t mask, value;
-	bool needs_approval; /* The parent decides on each call, unless the jail has no listener. */
-	const char *name;    /* The source's text for VALUE or MASK, which the docs show. */
+	bool is_fixed;	  /* The next argument must also point to one from jail_fix_arguments(). */
+	const char *name; /* The source's text for VALUE or MASK, which the docs show. */
 };
 
 /* clang-format off */
 #define JAIL_ALLOW(name) { SYS_##name, -1, 0, 0, false, "" }
 #define JAIL_ALLOW_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, false, #value }
-#define JAIL_ASK_IF(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, true, #value }
+#define JAIL_ALLOW_FIXED(name, argument, value) { SYS_##name, argument, UINT64_MAX, value, true, #value }
 #define JAIL_ALLOW_WITHOUT(name, argument, bits) { SYS_##name, argument, bits, 0, false, #bits }
 /* clang-format on */
 
 /* In a rule, this stands for the id of the sealed process. No real id is so large. */
 #define JAIL_OWN_ID 0x7fff1d1d
+
+/* The number and the size of the arguments that jail_fix_arguments() takes: both powers of two. */
+#define JAIL_FIXED_COUNT UINT64_C(4)
+#define JAIL_FIXED_BYTES UINT64_C(32)
+
+/*
+ * A filter cannot see behind a pointer. So this copies the arguments for a JAIL_ALLOW_FIXED() rule
+ * to read-only memory, and the filter lets the call point only to those. It must allow no call that
+ * changes mappings. A program calls this once, before it is sealed. Returns the copy, or NULL.
+ */
+const void *jail_fix_arguments(const void *arguments, struct error *err);
+
+/* In a compiled filter, these stand for the two halves of the address of those arguments. */
+#define JAIL_FIXED_HIGH 0x7fff1d1e
+#define JAIL_FIXED_LOW 0x7fff1000
 
 #define JAIL_MAX_INSTRUCTIONS 512
 

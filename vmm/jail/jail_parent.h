@@ -19,7 +19,6 @@ struct jail_program {
 	const char *title; /* for errors, such as "the converter" */
 	/* The bounds on a message from the child. Without a minimum, all have the maximum size. */
 	size_t max_message_bytes, min_message_bytes;
-	const struct jail_rule *approvable; /* its JAIL_ASK_IF() rule, if it has one */
 };
 
 /* What jail_receive() has found. With a negative event, the child has been killed and reaped. */
@@ -50,9 +49,6 @@ struct jail {
 	size_t queued;	  /* messages that its socket has had no room for yet */
 	int failure_code; /* of the child's error, with JAIL_FAILED; it may be any number */
 	siginfo_t status; /* how it ended */
-
-	/* The caller sets this: how many more calls that match `approvable` may pass. */
-	unsigned approvals;
 
 	/* The rest is private. */
 	int pidfd, control, listener;

@@ -21,9 +21,8 @@ static void describe(const struct seccomp_data *call, char text[JAIL_CALL_BYTES]
 		 call->args[0], call->args[1], call->args[2], call->nr);
 }
 
-static void judge_call(struct jail *jail)
+static void take_violation(struct jail *jail)
 {
-	const struct jail_rule *rule = jail->program->approvable;
 	struct pollfd pending = { .fd = jail->listener, .events = POLLIN };
 	struct seccomp_notif stopped = { 0 };
 
@@ -33,14 +32,6 @@ static void judge_call(struct jail *jail)
 	if (!(pending.revents & POLLIN) ||
 	    ioctl(jail->listener, SECCOMP_IOCTL_NOTIF_RECV, &stopped) < 0)
 		return;
-	if (jail->approvals && stopped.data.nr == rule->call &&
-	    (stopped.data.args[rule->argument] & rule->mask) == rule->value) {
-		jail->approvals--;
-		ioctl(jail->listener, SECCOMP_IOCTL_NOTIF_SEND,
-		      &(struct seccomp_notif_resp){ stopped.id,
-						    .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE });
-		return;
-	}
 	/* The caller gets what the child had sent before, and then the violation. */
 	describe(&stopped.data, jail->violation);
 	pidfd_send_signal(jail->pidfd, SIGKILL, NULL, 0);
@@ -140,7 +131,7 @@ enum jail_event jail_receive(struct jail *jail, void *message, struct error *err
 	if (!jail->is_running)
 		return JAIL_NOTHING;
 	if (jail->has_call && !jail->violation[0])
-		judge_call(jail);
+		take_violation(jail);
 	if (jail->has_overflowed)
 		return jail_reject(jail, err);
 	return jail->has_message ? read_message(jail, message, err) : JAIL_NOTHING;

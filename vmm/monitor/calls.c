@@ -4,7 +4,6 @@
 #include <linux/kvm.h>
 
 #include "jail_table.h"
-#include "monitor_protocol.h"
 
 /* clang-format off */
 #define COMMON \
@@ -50,7 +49,7 @@
 	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_CLOCK), \
 	JAIL_ALLOW_IF(ioctl, 1, KVM_GET_DIRTY_LOG), \
 	JAIL_ALLOW_IF(ioctl, 1, KVM_KVMCLOCK_CTRL), \
-	MONITOR_LOGGING_RULE, \
+	JAIL_ALLOW_FIXED(ioctl, 1, KVM_SET_USER_MEMORY_REGION), /* to switch the dirty log */ \
 	JAIL_ALLOW_IF(tgkill, 0, JAIL_OWN_ID), /* to kick a vCPU */ \
 	JAIL_ALLOW(rt_sigreturn)
 /* clang-format on */

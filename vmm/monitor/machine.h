@@ -34,6 +34,7 @@ struct machine {
 	int vm;
 	struct guest_memory memory;
 	uint8_t *dirty; /* becomes memory.dirty once writes are logged */
+	const struct ram_slots *ram_slots;
 	struct vcpu vcpus[LAYOUT_MAX_CPUS];
 	pthread_barrier_t start_barrier;
 	struct gate gate;
@@ -79,8 +80,10 @@ void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *dat
 void machine_throttle(struct machine *machine, const struct monitor_rates *rates);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);
 
-/* From now on, KVM and the devices log each page that is written. KVM then uses no huge pages. */
+/* Between these two, KVM and the devices log each page that is written, and KVM uses no huge page.
+ */
 int machine_log_writes(struct machine *machine, struct error *err);
+void machine_stop_logging(struct machine *machine);
 
 /* Only for use before the machine is loaded. */
 static inline bool machine_resumes_kernel(const struct machine *machine)

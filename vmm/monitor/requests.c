@@ -53,6 +53,9 @@ static void handle(struct machine *machine, const struct monitor_request *reques
 	case MONITOR_KEEP_RESERVE:
 		machine->reserve = fd;
 		break;
+	case MONITOR_STOP_LOGGING:
+		machine_stop_logging(machine);
+		break;
 	}
 }
 

@@ -80,10 +80,11 @@ enum monitor_request_kind {
 
 	/* Keep the attached file as the reserve of disk space that device_host.h describes. */
 	MONITOR_KEEP_RESERVE,
-};
 
-/* This call starts KVM's dirty log. The supervisor approves it once for each region of RAM. */
-#define MONITOR_LOGGING_RULE JAIL_ASK_IF(ioctl, 1, KVM_SET_USER_MEMORY_REGION)
+	/* Stop logging the guest's writes. The next copy starts that again, and needs MONITOR_ALL.
+	 */
+	MONITOR_STOP_LOGGING,
+};
 
 enum monitor_flag {
 	MONITOR_HELD = 1,

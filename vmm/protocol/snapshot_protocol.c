@@ -3,8 +3,10 @@
 /* clang-format off */
 REQUEST_TYPE_WITH_FDS(save_snapshot_request, 24,
 	FIELD_AS(save_snapshot_request, draft, "tag"),
-	FIELD(save_snapshot_request, flags));
-REQUEST_TYPE_WITH_FDS(save_sleeper_request, 25);
+	FIELD(save_snapshot_request, flags),
+	FIELD(save_snapshot_request, copies_all));
+REQUEST_TYPE_WITH_FDS(save_sleeper_request, 25,
+	FIELD(save_sleeper_request, copies_all));
 REQUEST_TYPE_WITH_FDS(save_migration_request, 26,
 	FIELD_AS(save_migration_request, tap, "config.tap"),
 	FIELD_AS(save_migration_request, rootfs, "config.rootfs"));

@@ -104,8 +104,13 @@ int sandbox_begin_save(struct sandbox *sandbox, const struct save_spec *spec, st
 
 void sandbox_sample_usage(struct sandbox *sandbox, bool is_last)
 {
-	if (!usage_is_due(&sandbox->usage, sandbox->guest, is_last))
+	struct guest *guest = sandbox->guest;
+
+	if (!usage_is_due(&sandbox->usage, guest, is_last))
 		return;
-	lost_writes_check(&sandbox->lost_writes, sandbox->guest);
-	usage_sample(&sandbox->usage, sandbox->guest, sandbox->writer.directory.fd, is_last);
+	lost_writes_check(&sandbox->lost_writes, guest);
+	usage_sample(&sandbox->usage, guest, sandbox->writer.directory.fd, is_last);
+	if (!save_is_under_way(&sandbox->save))
+		dirty_log_review(&guest->dirty_log, &guest->monitor, &guest->config,
+				 sandbox->usage.cpu_ms);
 }

@@ -99,9 +99,7 @@ int __wrap_jail_load_filter(struct jail_setup *setup, const struct jail_filter *
 	*listener = -1;
 	if (!probe->has_no_jail && __real_jail_load_filter(setup, &adapted, listener, err) < 0)
 		return -1;
-	/* Only a monitor that is to be saved needs its supervisor's approval for a call. */
-	if (probe->is_armed)
-		fd_close(listener);
+	fd_close(listener);
 	if (!probe_act)
 		return 0;
 	probe_act();

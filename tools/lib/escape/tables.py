@@ -16,6 +16,7 @@ PLAIN_NAMES = {"JAIL_CONTROL_FD": "its parent's socket", "COMPARER_STREAM_FD": "
                "JAIL_OWN_ID": "its own id", "0": "null",
                "DECODER_SHARED_FD": "its output", "DECODER_DISK_FD": "the disk's layer",
                "DECODER_MEMORY_FD": "the memory's layer", "DECODER_LOG_FD": "the log"}
+VERBS = {"is": "is", "without": "lacks", "fixed": "is, with a fixed 3rd,"}
 UNTRIED = "exit_group"
 
 
@@ -44,7 +45,7 @@ def row_of(probed: str, report: str) -> str:
     conditions: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for call, position, kind, _, name in lines_of(report, "rule"):
         values = conditions[call]
-        verb = {"is": "is", "without": "lacks", "asks": "is, if its parent agrees,"}.get(kind)
+        verb = VERBS.get(kind)
         if verb:
             values[f"{PLACES[int(position)]} {verb}"].append(
                 PLAIN_NAMES.get(name, f"`{name}`".replace(" | ", "` with `")))

@@ -93,6 +93,56 @@ int layers_copy(const struct backing *backing, const struct chain *chain, struct
 	return pour(&layers, 1, sink, err);
 }
 
+struct changes {
+	struct sink sink;
+	struct layers layers;
+	struct draft *draft;
+};
+
+/* BLOCK is NULL for zeros. A block that cannot be read counts as changed. */
+static bool has_changed(const struct changes *changes, uint64_t offset, const uint8_t *block)
+{
+	const struct layer *layer = changes->layers.items + changes->layers.count;
+	_Alignas(uint64_t) uint8_t old[LAYER_BLOCK];
+
+	if (layer_has(&changes->draft->layer, offset))
+		return true;
+	do
+		if (layer-- == changes->layers.items)
+			return block && !page_is_zero(block);
+	while (!layer_has(layer, offset));
+	if (fd_read_at(layer->fd, old, sizeof(old), layer->data_offset + offset) != sizeof(old))
+		return true;
+	return block ? memcmp(block, old, sizeof(old)) != 0 : !page_is_zero(old);
+}
+
+static int put_changes(struct sink *sink, uint64_t offset, const void *data, size_t size,
+		       struct error *err)
+{
+	const struct changes *changes = CONTAINER_OF(sink, struct changes, sink);
+	struct sink *draft = &changes->draft->sink;
+	const uint8_t *bytes = data;
+
+	for (size_t start = 0, end; start < size; start = end + LAYER_BLOCK) {
+		for (end = start;
+		     end < size && has_changed(changes, offset + end, bytes ? bytes + end : NULL);)
+			end += LAYER_BLOCK;
+		if (end > start && draft->put(draft, offset + start, bytes ? bytes + start : NULL,
+					      end - start, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+struct sink *layers_drop_unchanged(const struct backing *backing, const struct chain *chain,
+				   struct draft *draft, struct error *err)
+{
+	static struct changes changes = { .sink = { put_changes } };
+
+	changes.draft = draft;
+	return open_layers(&changes.layers, backing, chain, err) < 0 ? NULL : &changes.sink;
+}
+
 int layers_verify(const struct backing *backing, const struct chain *chain, struct error *err)
 {
 	AUTO_CLOSE_LAYERS struct layers layers;

@@ -7,6 +7,13 @@
 int layers_copy(const struct backing *backing, const struct chain *chain, struct sink *sink,
 		struct error *err);
 
+/*
+ * For memory. Returns a sink that passes to DRAFT only the pages that differ from the chain's, or
+ * NULL. A process has only one such sink.
+ */
+struct sink *layers_drop_unchanged(const struct backing *backing, const struct chain *chain,
+				   struct draft *draft, struct error *err);
+
 int layers_verify(const struct backing *backing, const struct chain *chain, struct error *err);
 
 /*

@@ -33,22 +33,36 @@ static void sync_top(void)
 	fdatasync(top);
 }
 
-/* The first copy is of all memory, so it is made before the pause. SNAPSHOT is NULL for a sleep. */
-static int save_memory(const struct save_snapshot_request *snapshot, struct error *err)
+/* A copy of all memory is made before the pause, and only what differs from CHAIN is kept of it. */
+static int copy_while_running(bool may_be_exported, bool copies_all, const struct chain *chain,
+			      struct draft *draft, struct error *err)
 {
+	saver.memory_sink = copies_all && chain->count
+				    ? layers_drop_unchanged(&saver.memory, chain, draft, err)
+				    : &draft->sink;
+	if (!saver.memory_sink)
+		return -1;
+	if (may_be_exported)
+		return saver_copy_scrubbed(&saver, err);
+	return copies_all ? saver_copy(&saver, 0, err) : 0;
+}
 
+/* SNAPSHOT is NULL for a sleep. */
+static int save_memory(const struct save_snapshot_request *snapshot, bool copies_all,
+		       struct error *err)
+{
 	bool may_be_exported = snapshot && !(snapshot->flags & SNAPSHOT_FOR_FORK);
 	static char text[CHAIN_TEXT_BYTES];
 	AUTO_CLOSE_DRAFT struct draft draft = DRAFT_NONE;
 	struct record *record = &saver.checkpoint.record;
 	struct chain chain;
 
-	saver.memory_sink = &draft.sink;
 	if (chain_parse(record->memory, &chain, err) < 0 ||
 	    draft_open(&draft, &saver.memory, !chain.count, err) < 0 ||
-	    (may_be_exported ? saver_copy_scrubbed(&saver, err) < 0
-			     : !chain.count && saver_copy(&saver, 0, err) < 0) ||
-	    saver_pause(&saver, err) < 0)
+	    copy_while_running(may_be_exported, copies_all, &chain, &draft, err) < 0)
+		return -1;
+	saver.memory_sink = &draft.sink;
+	if (saver_pause(&saver, err) < 0)
 		return -1;
 	if (snapshot)
 		saver_notify(STEP_RESUME, NULL);
@@ -109,7 +123,8 @@ int handle_save_snapshot(const struct save_snapshot_request *request, struct err
 		return -1;
 	bool has_top = !record->config.read_only;
 	if ((has_top && shorten_disk_chain(&chain, err) < 0) ||
-	    (checkpoint->disk_only ? saver_pause(&saver, err) : save_memory(request, err)) < 0)
+	    (checkpoint->disk_only ? saver_pause(&saver, err)
+				   : save_memory(request, request->copies_all, err)) < 0)
 		return -1;
 	if (checkpoint->disk_only)
 		saver_notify(STEP_RESUME, NULL);
@@ -132,7 +147,7 @@ int handle_save_sleeper(const struct save_sleeper_request *request, struct error
 	if (begin(&request->fds, 0, err) < 0)
 		return -1;
 	sync_top();
-	if (save_memory(NULL, err) < 0)
+	if (save_memory(NULL, request->copies_all, err) < 0)
 		return -1;
 	saver.checkpoint.stamps = bases_stamp(&saver.bases, err);
 	if (!saver.checkpoint.stamps)

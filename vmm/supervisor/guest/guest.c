@@ -174,6 +174,7 @@ int guest_load(struct guest *guest, const struct checkpoint *saved, bool is_held
 	monitor_send(&guest->monitor, load, state);
 	agent_restore(&guest->agent, guest->config.is_clone ? guest->record : NULL);
 	guest->can_save_incrementally = true;
+	guest->dirty_log = DIRTY_LOG_BEGUN;
 	if (!is_held)
 		expect_agent(guest);
 	return 0;

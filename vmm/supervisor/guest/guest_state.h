@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent.h"
+#include "dirty_log.h"
 #include "kernel_cache.h"
 #include "plan.h"
 #include "traffic.h"
@@ -56,6 +57,7 @@ struct guest {
 
 	/* The record's memory is what the monitor last copied or mapped. */
 	bool can_save_incrementally;
+	struct dirty_log dirty_log;
 	struct monitor_event pause; /* The last MONITOR_PAUSED. */
 
 	struct outcome failure; /* Why we are ending it, while it still writes out its files. */

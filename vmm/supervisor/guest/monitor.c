@@ -1,9 +1,6 @@
 #include "monitor.h"
 
-#include <linux/kvm.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -12,10 +9,8 @@
 #include "pages.h"
 #include "text.h"
 
-static const struct jail_rule logging_rule = MONITOR_LOGGING_RULE;
 static const struct jail_program program = { HOST_MONITOR, "its monitor",
-					     sizeof(struct monitor_event),
-					     .approvable = &logging_rule };
+					     .max_message_bytes = sizeof(struct monitor_event) };
 
 int monitor_spawn(struct monitor *monitor, struct error *err)
 {
@@ -31,9 +26,6 @@ int monitor_configure(struct monitor *monitor, const struct monitor_config *conf
 
 void monitor_send(struct monitor *monitor, struct monitor_request request, int socket)
 {
-	if (request.kind == MONITOR_COPY && !monitor->is_logging)
-		monitor->jail.approvals = ARRAY_LEN(((struct guest_memory *)0)->regions);
-	monitor->is_logging |= request.kind == MONITOR_COPY || request.kind == MONITOR_LOAD;
 	jail_send(&monitor->jail, &request, sizeof(request), &socket, 1);
 }
 

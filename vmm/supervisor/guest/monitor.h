@@ -7,8 +7,7 @@
 /* All zero is a monitor that has not been started. */
 struct monitor {
 	struct jail jail;
-	bool ready;	 /* It has sent MONITOR_READY, so its guest may have run. */
-	bool is_logging; /* KVM logs the pages that the guest writes, or is about to. */
+	bool ready; /* It has sent MONITOR_READY, so its guest may have run. */
 };
 
 /* The monitor waits for its configuration, and then runs no guest until it is asked to. */

@@ -60,8 +60,9 @@ static int log_intent(const struct save *save, struct error *err)
 static int send_request(struct save *save, const struct save_spec *spec, struct save_fds fds,
 			struct error *err)
 {
-	struct save_snapshot_request snapshot = { spec->draft, spec->flags, fds };
-	struct save_sleeper_request sleeper = { fds };
+	bool copies_all = save->copy_flags & MONITOR_ALL;
+	struct save_snapshot_request snapshot = { spec->draft, spec->flags, copies_all, fds };
+	struct save_sleeper_request sleeper = { copies_all, fds };
 	struct save_migration_request migration = { spec->tap, spec->rootfs, { fds, spec->link } };
 	const struct request requests[] = {
 		[SAVE_SNAPSHOT] = REQUEST_OF(save_snapshot_request, &snapshot),
@@ -88,7 +89,7 @@ static int start_helper(struct save *save, const struct save_spec *spec, struct 
 	AUTO_CLOSE int theirs = ends[0];
 	save->copies = ends[1];
 	setsockopt(save->copies, SOL_SOCKET, SO_SNDBUF, &(int){ STREAM_BUFFER_BYTES }, sizeof(int));
-	save->copy_flags = (is_incremental ? 0 : MONITOR_ALL) |
+	save->copy_flags = (is_incremental && save->of.guest->dirty_log.is_on ? 0 : MONITOR_ALL) |
 			   (migrates && !writer->record->config.read_only ? MONITOR_WITH_ROOT : 0);
 	return send_request(save, spec, (struct save_fds){ writer->directory.fd, manifest, theirs },
 			    err);

@@ -28,6 +28,7 @@ static int request_copy(struct save *save, uint32_t flags, struct error *err)
 	if (stream < 0)
 		return fail_errno(err, "cannot give the monitor a socket");
 	save->of.guest->can_save_incrementally = false;
+	save->of.guest->dirty_log = DIRTY_LOG_BEGUN;
 	send_to_monitor(save, MONITOR_COPY, save->copy_flags | flags, stream);
 	save->copy_flags &= ~(uint32_t)MONITOR_ALL;
 	return 0;
