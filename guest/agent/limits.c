@@ -5,10 +5,15 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "exec_log.h"
 #include "fd.h"
 #include "setup.h"
 #include "text.h"
+
+#define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage/enabled"
+#define RESERVE "/proc/sys/vm/min_free_kbytes"
 
 static const struct {
 	const char *name, *value;
@@ -53,6 +58,22 @@ void limits_raise_sysctls(void)
 		if (!parameter(option))
 			limits_set_sysctl(sysctl->name, sysctl->value);
 	}
+}
+
+/*
+ * Linux turns huge pages off on a machine of 512 MiB or less, because it sets memory aside for
+ * them. We turn them on without that. Another's kernel keeps the setting that it was built with.
+ */
+void limits_allow_huge_pages(void)
+{
+	char setting[64], reserve[32];
+
+	if (parameter("transparent_hugepage") || access("/proc/" EXEC_LOG_FILE, F_OK) < 0 ||
+	    file_read_text(HUGE_PAGES, setting, sizeof(setting)) < 0 ||
+	    !strstr(setting, "[never]") || file_read_text(RESERVE, reserve, sizeof(reserve)) < 0)
+		return;
+	file_write_text(HUGE_PAGES, "madvise");
+	file_write_text(RESERVE, reserve);
 }
 
 void limits_raise_resources(void)

@@ -18,6 +18,7 @@ static int prepare(struct error *err)
 	if (mounts_add_essential(err) < 0 || parameters_read_command_line(err) < 0)
 		return -1;
 	limits_raise_sysctls();
+	limits_allow_huge_pages();
 	mounts_add_customary();
 	network_raise_loopback();
 	return 0;

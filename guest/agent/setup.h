@@ -88,6 +88,7 @@ int hostname_set(const char *hostname);
 /* limits.c. Commands inherit the agent's resource limits. */
 int limits_set_sysctl(const char *name, const char *value);
 void limits_raise_sysctls(void);
+void limits_allow_huge_pages(void);
 void limits_raise_resources(void);
 
 /* storage.c. The last two are for the present root. */

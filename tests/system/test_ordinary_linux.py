@@ -108,6 +108,10 @@ def test_a_kernel_from_another_source_boots_is_cloned_and_allows_the_same(vmm, n
     assert release.endswith("-vmm") and rest == ["2", "127.0.0.1"]
 
 
-def test_a_guest_of_more_than_512_mib_gives_huge_pages_to_those_who_ask(vmm):
-    assert vmm.shell("cat /sys/kernel/mm/transparent_hugepage/enabled", "--memory", "640") == (
-        "always [madvise] never\n")
+def test_a_default_guest_gives_huge_pages_to_those_who_ask_and_sets_none_aside(vmm):
+    script = r"""my $pages = syscall(9, 0, 8 << 20, 3, 0x22, -1, 0);  # mmap
+        syscall(28, $pages, 8 << 20, $_) for 14, 23;  # MADV_HUGEPAGE, MADV_POPULATE_WRITE
+        print grep /^AnonHugePages|^\d/, <>"""
+    huge, reserve = vmm.shell(f"perl -e '{script}' /proc/meminfo /proc/sys/vm/min_free_kbytes",
+                              root=DEBIAN).splitlines()
+    assert int(huge.split()[1]) >= 6 << 10 and int(reserve) < 4 << 10
