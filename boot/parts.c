@@ -55,10 +55,15 @@ static void *load_share(void *argument)
 int parts_load(const struct guest_memory *memory, const struct boot_part *parts, size_t count,
 	       struct error *err)
 {
-	struct share even = { memory, parts, count, .is_odd = false };
-	struct share odd = { memory, parts, count, .is_odd = true };
+	struct guest_memory unlogged = *memory;
+	struct share even = { &unlogged, parts, count, .is_odd = false };
+	struct share odd = { &unlogged, parts, count, .is_odd = true };
 	pthread_t helper;
 
+	/* The log of writes has no lock, so only this thread marks the pages. */
+	unlogged.dirty = NULL;
+	for (size_t i = 0; i < count; i++)
+		guest_writable(memory, parts[i].extent.address, parts[i].extent.size);
 	bool has_helper = thread_start_small(&helper, load_share, &odd, NULL) == 0;
 	load_share(&even);
 	if (has_helper)
