@@ -12,6 +12,7 @@ import density
 import diffs
 import fio
 import images
+import interfaces
 import machines
 import network
 import podman
@@ -90,6 +91,7 @@ def list_works(build: Path, stock: Path) -> dict[str, Work]:
         "log": Work(WITH, partial(audits.compare_exec, build), 501),
         "log-guest": Work(WITH, audits.compare_guest, 11),
         "serve": Work(("The server", "libvmm"), partial(server.compare_command, build), 201),
+        "interfaces": Work(ALONE, partial(interfaces.show_jobs, build), 3),
         "serve-load": Work(ALONE, server.show_load, 1),
         "serve-upload": Work(SIZES, server.compare_upload, 1),
         "oci": Work(ALONE, podman.show_run, 11),
