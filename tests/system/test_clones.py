@@ -146,7 +146,7 @@ def test_a_value_stays_out_of_the_log_if_its_last_program_starts_just_before_a_s
     } <&- >&- 2>&- &""", "-e", f"T={value}")
     waiter = box.start("echo >/tmp/go; read line </tmp/done; echo done; read line", "-i")
     read_until(waiter.stdout, b"done\n")
-    vmm.do("snapshot", "box", "saved")
+    vmm.do("snapshot", "create", "box", "saved")
     assert ["/bin/true", "${T}"] in [event["arguments"] for event in box.events("program")]
     assert value.encode() not in box.log()
 

@@ -1,4 +1,4 @@
-"""The same small and large jobs through each interface, to show where one is slower than another."""
+"""The same small and large jobs through each interface, to show where one is the slowest."""
 
 import contextlib
 import importlib
@@ -50,7 +50,7 @@ def use_python(build: Path) -> Interface:
     os.environ["VMM_LIBRARY"] = shutil.copy(build / "libvmm.so.0", os.getcwd())
     sys.path.append(str(Path(__file__).parents[3] / "sdk/python"))
     box = importlib.import_module("vmm").Sandbox.open("box")
-    return Interface(lambda words: box.run(words, check=True).stdout.encode(),
+    return Interface(lambda words: str(box.run(words, check=True).stdout).encode(),
                      partial(box.files.write, PATH), partial(box.files.read, PATH))
 
 
