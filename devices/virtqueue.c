@@ -16,6 +16,7 @@
 #define STREAK_STEP 32
 #define MAX_BATCH 16
 #define MAX_STREAK ((MAX_BATCH - 1) * STREAK_STEP)
+#define PROBE_INTERVAL 256 /* in lone requests */
 
 const struct state_field virtq_state[] = {
 	STATE_FIELD(struct virtq, size),
@@ -189,11 +190,14 @@ void virtq_start_polling(struct virtq *queue)
 	bool is_alone = (uint16_t)(queue->next_available - queue->published_used) < 2;
 
 	/*
-	 * A lone request does not start polling, unless there was a burst recently. Otherwise a
-	 * burst that we answer as fast as it comes would never be detected again after a pause.
+	 * A burst that we answer as fast as it comes looks like lone requests. So now and then one
+	 * answer is held back, to see whether the driver waits for it.
 	 */
-	if (is_alone && !queue->polling_turns && queue->streak < STREAK_STEP)
-		return;
+	if (is_alone && !queue->polling_turns && queue->streak < STREAK_STEP) {
+		if (++queue->lone_requests % PROBE_INTERVAL)
+			return;
+		queue->streak = STREAK_STEP;
+	}
 	queue->polling_turns = POLLING_TURNS + TURNS_EARNED * queue->streak;
 	queue->streak += queue->streak < MAX_STREAK;
 }

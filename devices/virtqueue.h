@@ -30,8 +30,7 @@ struct virtq {
 	bool is_in_order;
 	unsigned held; /* chains popped and not yet pushed */
 	uint8_t held_heads[VIRTQ_MAX_SIZE / 8];
-	unsigned polling_turns,
-		streak; /* turns left, and requests seen; see virtq_start_polling() */
+	unsigned polling_turns, streak, lone_requests; /* See virtq_start_polling(). */
 	const char *fault;
 };
 

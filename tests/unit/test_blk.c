@@ -257,13 +257,23 @@ TEST(a_long_burst_is_taken_up_again_after_a_pause)
 {
 	start_disk(1, IN_PLACE);
 	fd_mark_ready_if_in_memory(files.image);
-	REQUIRE(read_steadily(32, 8, 300) == 300);
+	REQUIRE(read_steadily(32, 8, 200) == 200);
 	submit_read();
 	submit_read();
 	read_steadily(32, 8, 500);
 	guest_settle();
 	/* These are further apart than a short burst's may be. */
 	REQUIRE(read_steadily(32, 400, 160) < 20);
+}
+
+TEST(a_burst_is_found_although_each_of_its_requests_comes_alone)
+{
+	const struct virtq *queue = start_disk(1, IN_PLACE)->queues;
+
+	fd_mark_ready_if_in_memory(files.image);
+	/* Polling ends at once for a driver that waits for each answer. */
+	REQUIRE(read_steadily(1, 8, 600) == 600 && queue->lone_requests == 600);
+	REQUIRE(read_steadily(32, 8, 2000) < 500);
 }
 
 TEST_EACH(discard_frees_space_and_harms_no_neighbour, 2 * ENGINES)
