@@ -108,7 +108,7 @@ int home_open_named(int part, const char *kind, const char *name, const char *li
 		return -1;
 	int directory = tree_open(part, name);
 	if (directory < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no %s %s; see `%s`", kind, name,
+		return fail_as(err, VMM_ERROR_NOT_FOUND, "there is no %s %s; see %s", kind, name,
 			       listing_command);
 	return directory < 0 ? fail_errno(err, "cannot open the %s %s", kind, name) : directory;
 }

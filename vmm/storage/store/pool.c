@@ -64,7 +64,7 @@ int pool_create(const char *name, const struct pool *pool, struct error *err)
 
 static int open_in(int pools, const char *name, struct error *err)
 {
-	return home_open_named(pools, "pool", name, "vmm pool ls", err);
+	return home_open_named(pools, "pool", name, "`vmm pool ls`", err);
 }
 
 int pool_open(const char *name, struct error *err)

@@ -47,7 +47,7 @@ const struct field record_fields[] = {
 
 int record_open_directory(int sandboxes, const char *name, struct error *err)
 {
-	return home_open_named(sandboxes, "sandbox", name, "vmm ls", err);
+	return home_open_named(sandboxes, "sandbox", name, "`vmm ls`", err);
 }
 
 /* Unlike flock(), this kind of lock can be tested without being taken. */
