@@ -21,6 +21,9 @@ MIB = 1 << 20
 CLONED_PROGRAMS = (
     "vmm: warning: clones share the keys and random state inside these running programs: ")
 
+# Such a lab often crashes if one guest wakes while another's kernel is being cached.
+IS_IN_LAB_WITH_SEVERAL_CPUS = bool(os.environ.get("VMM_LAB")) and os.cpu_count() > 1
+
 in_the_lab = pytest.mark.skipif(
     not os.environ.get("VMM_LAB"), reason="it changes cgroups, users or devices, so only in the lab"
 )
@@ -47,6 +50,8 @@ class Product:
             built = [word for word in words if isinstance(word, Path) and BUILD in word.parents]
             self.share_digests(self.kernel, self.root, *source[1:], *built)
             link_kernels(self.home, self.state)
+        if IS_IN_LAB_WITH_SEVERAL_CPUS:
+            self.cached_kernels()
         # No test may reach for a real registry, or with its user's credentials.
         options["env"] = {"VMM_HOME": self.state, "VMM_REGISTRY": "127.0.0.1:1",
                           "DOCKER_CONFIG": self.state, **options.get("env", os.environ)}
