@@ -137,11 +137,13 @@ static int add_page(struct entry *entry, uint64_t offset, const uint8_t *page, s
 
 static int write_entry(struct monitor_copy *copy, int file, struct error *err)
 {
-	static uint8_t bytes[MONITOR_MAX_PIECE_BYTES];
+	AUTO_FREE uint8_t *bytes = malloc(MONITOR_MAX_PIECE_BYTES);
 	static struct entry entry;
 	struct monitor_cache_footer *footer = &entry.footer;
 	struct monitor_piece piece;
 
+	if (!bytes)
+		return fail(err, "out of memory");
 	entry.file = file;
 	do {
 		if (monitor_copy_read(copy, &piece, bytes, err) < 0)
