@@ -1,5 +1,7 @@
-/* The requests that agent_request.h describes. Each runs in a child of the agent, as the task's
- * user. */
+/*
+ * The requests that agent_request.h describes. Each runs in a child of the agent, as the task's
+ * user.
+ */
 #pragma once
 
 #include "agent_request.h"

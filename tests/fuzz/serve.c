@@ -1,5 +1,7 @@
-/* What vmm serve reads: a client's requests and forms, and vmm-port's messages. And what that
- * reads. */
+/*
+ * What vmm serve reads: a client's requests and forms, and vmm-port's messages. And what that
+ * reads.
+ */
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -145,7 +145,8 @@ int rpc_connect(struct rpc *rpc, struct request request, struct error *err)
 		       request_address(request)->name);
 }
 
-/* A spare from before an upgrade may not understand the request, which is not the caller's fault.
+/*
+ * A spare from before an upgrade may not understand the request, which is not the caller's fault.
  */
 int rpc_offer(struct rpc *rpc, const struct sockaddr_un *address, struct request request,
 	      struct error *err)

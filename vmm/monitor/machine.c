@@ -26,7 +26,8 @@ int machine_map(const struct machine *machine, size_t index, struct guest_region
 	return kvm_call(machine->vm, KVM_SET_USER_MEMORY_REGION, &slot, err);
 }
 
-/* These are all that the sealed monitor can say about slots: each region's, without a log and with.
+/*
+ * These are all that the sealed monitor can say about slots: each region's, without a log and with.
  */
 struct ram_slots {
 	struct kvm_userspace_memory_region of[2][ARRAY_LEN(((struct guest_memory *)0)->regions)];

@@ -80,7 +80,8 @@ void machine_access_mmio(struct machine *machine, uint64_t address, uint8_t *dat
 void machine_throttle(struct machine *machine, const struct monitor_rates *rates);
 void machine_stop(struct machine *machine, enum monitor_stop reason, const char *text);
 
-/* Between these two, KVM and the devices log each page that is written, and KVM uses no huge page.
+/*
+ * Between these two, KVM and the devices log each page that is written, and KVM uses no huge page.
  */
 int machine_log_writes(struct machine *machine, struct error *err);
 void machine_stop_logging(struct machine *machine);

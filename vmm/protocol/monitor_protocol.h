@@ -81,7 +81,8 @@ enum monitor_request_kind {
 	/* Keep the attached file as the reserve of disk space that device_host.h describes. */
 	MONITOR_KEEP_RESERVE,
 
-	/* Stop logging the guest's writes. The next copy starts that again, and needs MONITOR_ALL.
+	/*
+	 * Stop logging the guest's writes. The next copy starts that again, and needs MONITOR_ALL.
 	 */
 	MONITOR_STOP_LOGGING,
 };

@@ -44,8 +44,10 @@ void session_loop_pump(struct session_loop *loop)
 	console_pump(&loop->console);
 	agent_io_receive(&loop->agent);
 	attachments_pump(&loop->attachments);
-	/* Flush first, so that a flood of input cannot starve control frames. The second flush is
-	 * for tasks that have just ended. */
+	/*
+	 * Flush first, so that a flood of input cannot starve control frames. The second flush is
+	 * for tasks that have just ended.
+	 */
 	agent_io_flush(&loop->agent);
 	task_table_pump(&loop->tasks, &loop->agent.link);
 	agent_io_flush(&loop->agent);

@@ -27,16 +27,20 @@ struct http1_reader {
 	llhttp_t parser;
 	/* The request's target or the response's reason. The headers follow it in memory. */
 	char *head;
-	/* The body's size. It is HTTP1_NO_LENGTH if the body is chunked or ends with the
-	 * connection. */
+	/*
+	 * The body's size. It is HTTP1_NO_LENGTH if the body is chunked or ends with the
+	 * connection.
+	 */
 	uint64_t length;
 	bool is_chunked;
 	/* False for the responses that never have one: 1xx, 204, 304 and any response to HEAD. */
 	bool may_have_body;
 	bool keeps_alive;
 
-	/* The owner sets this while the responses are to a HEAD request. It outlasts
-	 * http1_expect(). */
+	/*
+	 * The owner sets this while the responses are to a HEAD request. It outlasts
+	 * http1_expect().
+	 */
 	bool answers_head;
 
 	/* The rest is private. */

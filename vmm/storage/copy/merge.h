@@ -7,7 +7,8 @@
 #include "archive_stream.h"
 #include "omissions.h"
 
-/* An entry that cannot be moved is added to the OMISSIONS. Only a failure of the top is an error.
+/*
+ * An entry that cannot be moved is added to the OMISSIONS. Only a failure of the top is an error.
  */
 int merge(int staging, const struct archive_place *place, struct omissions *omissions,
 	  struct error *err);

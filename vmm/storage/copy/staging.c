@@ -34,7 +34,8 @@ static void remove_if_unused(int outer, const char *name, int lock_flags)
 		tree_remove(outer, name);
 }
 
-/* Waits for the lock, which the jailed programs share. Other copies may keep the outer directory.
+/*
+ * Waits for the lock, which the jailed programs share. Other copies may keep the outer directory.
  */
 static void remove_own(const struct staging *staging)
 {

@@ -108,9 +108,9 @@ static bool has_changed(const struct changes *changes, uint64_t offset, const ui
 	if (layer_has(&changes->draft->layer, offset))
 		return true;
 	do
-		if (layer-- == changes->layers.items)
+		if (layer == changes->layers.items)
 			return block && !page_is_zero(block);
-	while (!layer_has(layer, offset));
+	while (!layer_has(--layer, offset));
 	if (fd_read_at(layer->fd, old, sizeof(old), layer->data_offset + offset) != sizeof(old))
 		return true;
 	return block ? memcmp(block, old, sizeof(old)) != 0 : !page_is_zero(old);

@@ -1,6 +1,7 @@
 #include "dirty_log.h"
 
-/* To compare a GiB takes about a second, and small pages may cost a guest a twentieth of its time.
+/*
+ * To compare a GiB may take a second, and small pages may cost a guest a twentieth of its time.
  */
 #define CPU_MS_PER_MIB 20
 

@@ -1,4 +1,5 @@
-/* Starts the gateway's two jailed processes, and sends them commands. gateway_events.h reads them.
+/*
+ * Starts the gateway's two jailed processes, and sends them commands. gateway_events.h reads them.
  */
 #pragma once
 

@@ -25,8 +25,10 @@ struct network_config_source {
 	const struct vmm_config *options;
 	const char *const *environment;
 	const char *const *new_secrets; /* These must have values in the environment. */
-	/* The running guest's configuration, or NULL. Variables that are not given are kept from
-	 * it. */
+	/*
+	 * The running guest's configuration, or NULL. Variables that are not given are kept from
+	 * it.
+	 */
 	const struct network_config *old;
 	/* An authority that a saved guest trusts or that has just been made, or NULL. */
 	const char *authority;

@@ -218,8 +218,10 @@ int settings_draft(const struct sandbox_spec *spec, const struct image *image,
 	    merge_labels(labels, spec->config.labels, err) < 0 ||
 	    options_merge(config, &spec->config, &lists, err) < 0)
 		return as_invalid(err);
-	/* A path that cannot be resolved is kept, so that the error for opening it names it as
-	 * typed. */
+	/*
+	 * A path that cannot be resolved is kept, so that the error for opening it names it as
+	 * typed.
+	 */
 	if (spec->purpose != PURPOSE_RUN) {
 		config->disks = disks;
 		paths_make_files_absolute(&paths, config);

@@ -126,7 +126,8 @@ static enum verdict judge_entries(struct check *check, struct level *level, judg
 	return errno ? cannot_read(check, err) : VERDICT_KEEP;
 }
 
-/* Opens a staged entry to read it. If its mode forbids that, the parent lifts it until the close.
+/*
+ * Opens a staged entry to read it. If its mode forbids that, the parent lifts it until the close.
  */
 static int open_entry(const struct level *level, struct entry *entry)
 {
