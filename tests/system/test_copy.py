@@ -71,7 +71,7 @@ def test_small_files_that_are_not_cached_come_out_with_few_reads_and_their_times
     box.vmm.do("cp", "box:/many", ".")
     assert {os.stat(f"many/{n}").st_atime for n in range(1, 101)} == {1000}
     assert all(Path(f"many/{n}").read_text() == f"{n}\n" for n in range(1, 101))
-    assert count_reads() - before < 50
+    assert count_reads() - before < 20
 
 
 def test_paths_mean_what_they_do_to_docker(box):
