@@ -19,9 +19,9 @@ struct save_fds {
 
 struct save_snapshot_request {
 	const char *draft;
-	uint64_t flags;	     /* Those of the supervisor's snapshot_request. */
-	uint64_t copies_all; /* The first copy has all memory, even if the manifest has layers of
-				it. */
+	uint64_t flags; /* Those of the supervisor's snapshot_request. */
+	/* The monitor's first copy has all memory, and not only what has changed. */
+	uint64_t copies_all;
 	struct save_fds fds;
 };
 
